@@ -1,0 +1,31 @@
+from typing import Any, ClassVar, Self, TypeVar
+
+from django.db import models
+from django.db.backends.base.base import BaseDatabaseWrapper
+
+from djbus import conf
+
+M = TypeVar("M", bound=models.Model)
+
+
+class NameField(models.TextField):  # type: ignore[type-arg]
+    """Text that sorts by code point, so Python and an index agree on what lies between names."""
+
+    def db_parameters(self, connection: BaseDatabaseWrapper) -> dict[str, Any]:
+        collation = "C" if connection.vendor == "postgresql" else None
+        return {**super().db_parameters(connection), "collation": collation}
+
+
+class BusManager(models.Manager[M]):
+    """Reads from djbus's own alias, whatever the project's routers say."""
+
+    def get_queryset(self) -> models.QuerySet[M]:
+        return super().get_queryset().using(self._db or conf.current().database)
+
+
+class BusModel(models.Model):
+    objects: ClassVar[BusManager[Self]] = BusManager()
+
+    class Meta:
+        abstract = True
+        default_permissions = ()

@@ -1,0 +1,141 @@
+from django.db import models
+from django.db.models import Q
+
+from djbus.models.base import BusModel, NameField
+
+
+class JobRecord(BusModel):
+    """What a job carries, under one id, from `Job` to `FinishedJob` or `DeadJob`."""
+
+    enqueued_at = models.DateTimeField()
+    # When it is due; for a job that is ready or past that, when it last became ready.
+    run_at = models.DateTimeField()
+    # The start of its first recorded attempt.
+    started_at = models.DateTimeField(null=True)
+    # Rises with every claim and survives a redrive. Every write by a worker must name it.
+    claim = models.IntegerField()
+    # Attempts that have ended since it was enqueued or last redriven.
+    attempts = models.IntegerField()
+    max_attempts = models.IntegerField()
+    redrives = models.IntegerField()
+    priority = models.SmallIntegerField()
+    task = NameField()
+    queue = NameField()
+    # `[args, kwargs]` as JSON text: jsonb would reorder keys and rewrite numbers.
+    payload = models.TextField()
+    # What `using()` changed from the task's declaration, as JSON text.
+    overrides = models.TextField(null=True)  # noqa: DJ001
+    labels = models.JSONField(null=True)
+    keep = models.DurationField(null=True)
+    process = NameField(null=True)
+
+    class Meta(BusModel.Meta):
+        abstract = True
+
+    def __str__(self) -> str:
+        return f"job {self.pk} ({self.task})"
+
+
+class Job(JobRecord):
+    """A job that waits or runs."""
+
+    class State(models.TextChoices):
+        READY = "ready"
+        SCHEDULED = "scheduled"
+        RETRYING = "retrying"
+        RUNNING = "running"
+
+    id = models.BigAutoField(primary_key=True)
+    state = models.TextField(choices=State)
+    # A ready job's place in its queue, priority included: see `store/positions.py`.
+    position = models.BigIntegerField(null=True)
+    claimed_at = models.DateTimeField(null=True)
+    # Crashes that it was caught in since an attempt last ended.
+    crashes = models.SmallIntegerField()
+    # Why a scheduled job waits, if not by its sender's wish: "snoozed" or "unknown_task".
+    cause = models.TextField(null=True)  # noqa: DJ001
+    unknown_since = models.DateTimeField(null=True)
+
+    class Meta(JobRecord.Meta):
+        indexes = [
+            models.Index(
+                name="djbus_job_ready", fields=["queue", "position"], condition=Q(state="ready")
+            ),
+            models.Index(
+                name="djbus_job_due",
+                fields=["run_at"],
+                condition=Q(state__in=["scheduled", "retrying"]),
+            ),
+            models.Index(
+                name="djbus_job_running",
+                fields=["process", "claimed_at"],
+                condition=Q(state="running"),
+            ),
+        ]
+        constraints = [
+            models.CheckConstraint(
+                name="djbus_job_process_while_running",
+                condition=Q(state="running", process__isnull=False)
+                | (~Q(state="running") & Q(process__isnull=True)),
+            ),
+            models.CheckConstraint(
+                name="djbus_job_position_while_ready",
+                condition=~Q(state="ready") | Q(position__isnull=False),
+            ),
+        ]
+
+
+class EndedJob(JobRecord):
+    id = models.BigIntegerField(primary_key=True)
+    last_started_at = models.DateTimeField(null=True)
+    finished_at = models.DateTimeField()
+
+    class Meta(JobRecord.Meta):
+        abstract = True
+
+
+class FinishedJob(EndedJob):
+    """A job that needs nothing more. Rows are inserted, and deleted by retention."""
+
+    class Outcome(models.TextChoices):
+        SUCCEEDED = "succeeded"
+        DISCARDED = "discarded"
+
+    outcome = models.TextField(choices=Outcome)
+    # JSON text; null when the task returned None.
+    result = models.TextField(null=True)  # noqa: DJ001
+    # Set only for a job with its own `keep`, so a change of KEEP_FINISHED reaches all others.
+    keep_until = models.DateTimeField(null=True)
+
+    class Meta(EndedJob.Meta):
+        indexes = [
+            models.Index(
+                name="djbus_finished_at",
+                fields=["finished_at"],
+                condition=Q(keep_until__isnull=True),
+            ),
+            models.Index(
+                name="djbus_finished_keep_until",
+                fields=["keep_until"],
+                condition=Q(keep_until__isnull=False),
+            ),
+        ]
+
+
+class DeadJob(EndedJob):
+    """A job in the dead-letter queue, kept until an operator redrives or discards it."""
+
+    class Cause(models.TextChoices):
+        EXHAUSTED = "exhausted"
+        NOT_RETRYABLE = "not_retryable"
+        ABORTED = "aborted"
+        CRASHED = "crashed"
+        UNKNOWN_TASK = "unknown_task"
+        UNSTORABLE_RESULT = "unstorable_result"
+
+    cause = models.TextField(choices=Cause)
+    error_class = NameField()
+    message = models.TextField()
+
+    class Meta(EndedJob.Meta):
+        indexes = [models.Index(name="djbus_dead_at", fields=["finished_at", "id"])]

@@ -1,0 +1,33 @@
+from django.db import models
+
+from djbus.models.base import BusModel, NameField
+
+
+class Process(BusModel):
+    """A living process of some `runbus`. Its supervisor beats for it."""
+
+    class Role(models.TextChoices):
+        SUPERVISOR = "supervisor"
+        WORKER = "worker"
+        SCHEDULER = "scheduler"
+
+    # "host:pid:nonce": jobs and failures name it, and it stays readable after the row is gone.
+    id = NameField(primary_key=True)
+    supervisor = NameField(null=True)
+    role = models.TextField(choices=Role)
+    host = models.TextField()
+    pid = models.IntegerField()
+    revision = models.TextField(blank=True)
+    group = models.TextField(blank=True)
+    queues = models.JSONField(default=list)
+    threads = models.IntegerField()
+    draining = models.BooleanField()
+    lease = models.DurationField()
+    started_at = models.DateTimeField()
+    beat_at = models.DateTimeField()
+
+    class Meta(BusModel.Meta):
+        verbose_name_plural = "processes"
+
+    def __str__(self) -> str:
+        return f"{self.role} {self.id}"
