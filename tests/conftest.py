@@ -1,0 +1,58 @@
+from contextlib import ExitStack
+
+import pytest
+from scripts.devdb import PrivateServer, django_database
+
+from tests.project.ledger import Ledger
+from tests.support.databases import another_database, default_database, migrate, temporary_database
+from tests.support.proxy import Proxy
+from tests.support.sites import Site
+
+
+@pytest.fixture
+def ledger(settings, tmp_path):
+    """What the jobs of `tests.project` have recorded, in whichever process they ran."""
+    settings.LEDGER = str(tmp_path / "ledger")
+    return Ledger.create(settings.LEDGER)
+
+
+@pytest.fixture
+def site(transactional_db, ledger, tmp_path):
+    """Makes a `Site` on the test database; keywords are Django settings."""
+    sites = []
+
+    def make(**options):
+        sites.append(Site(tmp_path / f"site-{len(sites)}", **options))
+        return sites[-1]
+
+    yield make
+    for each in sites:
+        each.close()
+
+
+@pytest.fixture
+def runbus(site):
+    """Starts `manage.py runbus`: `runbus("--threads", "2", DJBUS={"DRAIN": 1})`."""
+    return lambda *flags, **options: site(**options).runbus(*flags)
+
+
+@pytest.fixture
+def proxy(transactional_db):
+    """Stands before the test database: `runbus(DATABASES={"default": proxy.database})`."""
+    with Proxy(default_database()) as proxy:
+        yield proxy
+
+
+@pytest.fixture
+def private_server(transactional_db):
+    """A migrated server that the test may break. It is the default database meanwhile."""
+    with PrivateServer() as server, another_database(django_database(server.url)):
+        migrate()
+        yield server
+
+
+@pytest.fixture
+def empty_database(transactional_db):
+    """Makes a database without tables and returns its `DATABASES` entry."""
+    with ExitStack() as stack:
+        yield lambda: stack.enter_context(temporary_database())
