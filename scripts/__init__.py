@@ -1,0 +1,1 @@
+"""Tools for working on a clone. They are not part of the djbus package."""

@@ -1,0 +1,2 @@
+class ServerError(RuntimeError):
+    """PostgreSQL could not be found, installed, started or stopped."""
