@@ -3,8 +3,8 @@
 import argparse
 import sys
 
-from scripts.devdb import conda, development
-from scripts.devdb.binaries import OLDEST_MAJOR
+from scripts.devdb import development
+from scripts.devdb.binaries import install_binaries
 from scripts.devdb.errors import ServerError
 
 
@@ -26,7 +26,7 @@ def main() -> None:
             development.stop(delete_data=True)
             print("The development server and its data are gone.")
         case "install":
-            print(conda.install("postgresql", f">={OLDEST_MAJOR}"))
+            print(install_binaries())
 
 
 if __name__ == "__main__":

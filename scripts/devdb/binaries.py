@@ -37,12 +37,16 @@ def find_binaries() -> Binaries:
     return _require(Path(named), "DJBUS_PG_BIN") if named else _discover()
 
 
+def install_binaries() -> Path:
+    return conda.install("postgresql", f"postgresql >={OLDEST_MAJOR}")
+
+
 @functools.cache
 def _discover() -> Binaries:
     usable = [found for folder in dict.fromkeys(_candidates()) if (found := _inspect(folder))]
     if usable:
         return max(usable, key=lambda found: found.major)
-    return _require(conda.install("postgresql", f">={OLDEST_MAJOR}"), "conda-forge's package")
+    return _require(install_binaries(), "conda-forge's package")
 
 
 def _candidates() -> Iterator[Path]:

@@ -13,15 +13,15 @@ from scripts.devdb.errors import ServerError
 INSTALLER = Path(__file__).with_name("conda_installer.py")
 
 
-def install(package: str, versions: str) -> Path:
-    """Install the package for this clone, once, and return the folder of its programs."""
-    name = f"conda-{package}"
+def install(label: str, spec: str) -> Path:
+    """Install a package for this clone, once for each label, and return its `bin` folder."""
+    name = f"conda-{label}"
     with folders.locked(name):
         prefix = folders.kept_folder(name)
         complete = prefix / ".complete"
         if not complete.exists():
-            print(f"Installing {package} from conda-forge in {prefix}", file=sys.stderr)
-            _download(f"{package} {versions}", prefix)
+            print(f"Installing {spec} from conda-forge in {prefix}", file=sys.stderr)
+            _download(spec, prefix)
             complete.touch()
     return prefix / "bin"
 
