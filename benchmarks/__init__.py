@@ -1,0 +1,1 @@
+"""Measures djbus beside its peers on one private PostgreSQL. Start it with `./benchmarks/run`."""

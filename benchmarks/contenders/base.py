@@ -1,0 +1,78 @@
+from abc import ABC, abstractmethod
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, ClassVar
+
+if TYPE_CHECKING:
+    import psycopg
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A contender and its sizing: one row of a table. None leaves the choice to the contender."""
+
+    name: str
+    processes: int = 1
+    threads: int | None = None
+    batch_size: int | None = None
+    pooled: bool = False
+
+    @property
+    def label(self) -> str:
+        batch = f", batch {self.batch_size}" if self.batch_size else ""
+        return self.name + batch + (", on a pool" if self.pooled else "")
+
+    @property
+    def sizing(self) -> str:
+        return "1 process" if self.processes == 1 else f"{self.processes} processes"
+
+
+class Contender(ABC):
+    """A queue with one task, which takes a number and passes it to `ledger.record`."""
+
+    # The distributions whose versions the report shows.
+    packages: ClassVar[tuple[str, ...]] = ()
+    # The part of a scenario's jobs that it gets, so that a slow peer does not take all day.
+    drain_share: float = 1
+    bulk_share: float = 1
+    # Seconds between looks at the queue, for workers that are not notified.
+    poll_interval: ClassVar[float] = 0
+
+    def __init__(self, entry: Entry, url: str, database: "psycopg.Connection[Any]") -> None:
+        self.entry = entry
+        self.url = url
+        self.database = database
+
+    @abstractmethod
+    def installed(self) -> AbstractContextManager[None]:
+        """Create its tables and connect. All other methods are called inside this block."""
+
+    @abstractmethod
+    def enqueue_each(self, numbers: range) -> None:
+        """Enqueue with one call and one commit for each job."""
+
+    @abstractmethod
+    def enqueue_many(self, numbers: range) -> None:
+        """Build the arguments and enqueue them in the fastest way that it offers."""
+
+    @abstractmethod
+    def worker_commands(self) -> list[list[str]]:
+        """The commands that together run `entry.processes` worker processes."""
+
+    @abstractmethod
+    def is_empty(self) -> bool:
+        """Whether no job waits or runs. Polled while the clock runs, so it must be cheap."""
+
+    @abstractmethod
+    def waiting(self) -> int:
+        """How many jobs the store has as waiting."""
+
+    @abstractmethod
+    def done(self) -> int:
+        """How many jobs the store has as successful."""
+
+    def _count(self, rows: str) -> int:
+        return self.database.execute(f"SELECT count(*) FROM {rows}").fetchall()[0][0]
+
+    def _none(self, rows: str) -> bool:
+        return not self.database.execute(f"SELECT FROM {rows} LIMIT 1").rowcount

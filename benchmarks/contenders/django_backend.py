@@ -1,0 +1,57 @@
+import json
+import os
+import sys
+from abc import abstractmethod
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any, ClassVar
+
+import django
+from django.core.management import call_command
+from django.db import connections
+
+from benchmarks.contenders.base import Contender
+from scripts.devdb import django_database
+
+
+class DjangoBackend(Contender):
+    """A `django.tasks` backend, run in `benchmarks.project`."""
+
+    app: ClassVar[str]
+    decorator: ClassVar[str] = "django.tasks.task"
+    # The peers close old connections around each job, and would reconnect at Django's default.
+    conn_max_age: ClassVar[int] = 600
+
+    @abstractmethod
+    def backend(self) -> dict[str, Any]:
+        """Its entry in TASKS."""
+
+    @contextmanager
+    def installed(self) -> Iterator[None]:
+        database = django_database(self.url) | {"CONN_MAX_AGE": self.conn_max_age}
+        os.environ["DJANGO_SETTINGS_MODULE"] = "benchmarks.project.settings"
+        os.environ["BENCHMARK_SETTINGS"] = json.dumps(
+            {
+                "DATABASES": {"default": database},
+                "INSTALLED_APPS": [self.app, "benchmarks.project"],
+                "TASKS": {"default": self.backend()},
+                "TASK_DECORATOR": self.decorator,
+            }
+        )
+        django.setup()
+        call_command("migrate", verbosity=0)
+        # Declaring a task builds its backend, which needs the settings above.
+        from benchmarks.project import tasks
+
+        self.tasks = tasks
+        try:
+            yield
+        finally:
+            connections.close_all()
+
+    def enqueue_each(self, numbers: range) -> None:
+        for number in numbers:
+            self.tasks.noop.enqueue(number)
+
+    def _manage(self, *arguments: str) -> list[str]:
+        return [sys.executable, "-m", "django", *arguments]

@@ -1,0 +1,40 @@
+from typing import Any
+
+import djbus
+from benchmarks.contenders.django_backend import DjangoBackend
+
+
+class Djbus(DjangoBackend):
+    """djbus as it comes: nothing is set but the number of processes."""
+
+    app = "djbus"
+    decorator = "djbus.task"
+    conn_max_age = 0
+
+    def backend(self) -> dict[str, Any]:
+        return {"BACKEND": "djbus.Backend"}
+
+    def enqueue_many(self, numbers: range) -> None:
+        noop = self.tasks.noop
+        djbus.enqueue_many(djbus.job(noop, number) for number in numbers)
+
+    def enqueue_mixed(self, numbers: range, slow: set[int]) -> None:
+        """Enqueue in one call, with a one-minute job for each number in `slow`."""
+        noop, one_minute = self.tasks.noop, self.tasks.one_minute
+        djbus.enqueue_many(djbus.job(one_minute if n in slow else noop, n) for n in numbers)
+
+    def enqueue_urgent(self, number: int, queue: str) -> None:
+        self.tasks.noop.using(priority=50, queue_name=queue).enqueue(number)
+
+    def worker_commands(self) -> list[list[str]]:
+        threads = ["--threads", str(self.entry.threads)] if self.entry.threads else []
+        return [self._manage("runbus", "--processes", str(self.entry.processes), *threads)]
+
+    def is_empty(self) -> bool:
+        return self._none("djbus_job ORDER BY id DESC")
+
+    def waiting(self) -> int:
+        return self._count("djbus_job WHERE state = 'ready'")
+
+    def done(self) -> int:
+        return self._count("djbus_finishedjob WHERE outcome = 'succeeded'")

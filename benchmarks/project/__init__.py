@@ -1,0 +1,1 @@
+"""The Django project that every Django contender runs in."""

@@ -1,0 +1,49 @@
+"""Figures and targets as Markdown."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+
+@dataclass(frozen=True)
+class Table:
+    title: str
+    columns: Sequence[str]
+    rows: Sequence[Sequence[str]]
+
+    def __str__(self) -> str:
+        widths = [max(3, *map(len, cells)) for cells in zip(self.columns, *self.rows, strict=True)]
+        lines = [
+            "| " + " | ".join(map(str.ljust, row, widths)) + " |"
+            for row in (self.columns, ["-" * width for width in widths], *self.rows)
+        ]
+        return "\n".join([f"## {self.title}", "", *lines, ""])
+
+
+@dataclass(frozen=True)
+class Target:
+    name: str
+    wanted: str
+    measured: str
+    met: bool
+
+
+@dataclass(frozen=True)
+class Report:
+    tables: list[Table]
+    targets: list[Target] = field(default_factory=list)
+
+
+def verdicts(targets: Sequence[Target]) -> Table:
+    rows = [[t.name, t.wanted, t.measured, "met" if t.met else "MISSED"] for t in targets]
+    return Table("Targets", ["target", "wanted", "measured", "verdict"], rows)
+
+
+def times(numerator: float | None, denominator: float | None) -> str:
+    """A ratio, or a blank where one side was not part of the run."""
+    if numerator is None or denominator is None:
+        return ""
+    return f"{numerator / denominator:,.2f}x"
+
+
+def milliseconds(seconds: float) -> str:
+    return f"{seconds * 1000:,.2f} ms"

@@ -1,0 +1,17 @@
+"""The questions that are asked, one to a file."""
+
+from collections.abc import Callable
+
+from benchmarks.plan import Plan
+from benchmarks.report import Report
+from benchmarks.scenarios import bulk, drain, fairness, latency, priority, single, snapshot
+
+SCENARIOS: dict[str, Callable[[Plan], Report]] = {
+    "drain": drain.run,
+    "bulk": bulk.run,
+    "single": single.run,
+    "latency": latency.run,
+    "snapshot": snapshot.run,
+    "fairness": fairness.run,
+    "priority": priority.run,
+}

@@ -1,0 +1,70 @@
+"""The time from just before the enqueue call to the first line of the job, on an idle worker."""
+
+import math
+import random
+import time
+from dataclasses import dataclass
+from functools import partial
+from statistics import median
+
+from benchmarks.contenders.base import Entry
+from benchmarks.plan import Plan
+from benchmarks.report import Report, Table, Target, milliseconds, times
+from benchmarks.trial import Trial
+
+JOBS = 400
+WARM_UP = 10
+FLIGHT = 0.01
+REST = 0.005
+
+
+@dataclass(frozen=True)
+class Latency:
+    jobs: int
+    median: float
+    p99: float
+
+
+def measure(jobs: int, trial: Trial) -> Latency:
+    # Rests that span a whole poll interval land at every phase of it, not always the worst.
+    spread = max(REST, trial.contender.poll_interval)
+    if trial.contender.poll_interval:
+        jobs = max(20, jobs // 4)
+    rests = random.Random(0)
+    sent_at = []
+    with trial.workers() as workers:
+        for number in range(WARM_UP + jobs):
+            sent_at.append(time.monotonic())
+            trial.contender.enqueue_each(range(number, number + 1))
+            # Sleeping first keeps the harness off the processor while the job is on its way.
+            time.sleep(FLIGHT)
+            trial.await_starts(workers, number + 1)
+            time.sleep(REST + rests.uniform(0, spread))
+        trial.await_stored(workers)
+    starts = trial.verified_starts(WARM_UP + jobs)
+    delays = sorted(s.time - sent_at[s.number] for s in starts if s.number >= WARM_UP)
+    return Latency(jobs, median(delays), delays[math.ceil(0.99 * jobs) - 1])
+
+
+def run(plan: Plan) -> Report:
+    results = plan.measure(map(Entry, plan.contenders), partial(measure, plan.size(JOBS)))
+    medians = {entry.name: median(t.median for t in trials) for entry, trials in results.items()}
+    ours, theirs = medians.get("djbus"), medians.get("pgqueuer")
+    rows = [
+        [
+            entry.label,
+            f"{trials[0].jobs:,}",
+            milliseconds(medians[entry.name]),
+            milliseconds(median(t.p99 for t in trials)),
+            times(medians[entry.name], ours),
+        ]
+        for entry, trials in results.items()
+    ]
+    columns = ["contender", "jobs", "median", "p99", "its median against djbus's"]
+    targets = []
+    if ours and theirs:
+        wanted = f"no slower than pgqueuer's {milliseconds(theirs)}"
+        targets.append(
+            Target("enqueue to start, median", wanted, milliseconds(ours), ours <= theirs)
+        )
+    return Report([Table("Enqueue to start on an idle worker", columns, rows)], targets)
