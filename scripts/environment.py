@@ -31,7 +31,7 @@ def prepare(extra: str) -> Path:
     folder.mkdir(parents=True, exist_ok=True)
     with (folder / ".lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
-        if not python.exists():
+        if not python.exists() or is_other_than_named(python):
             create(folder)
         if not stamp.exists() or stamp.read_text() != fingerprint:
             print(f"Installing djbus[{extra}] in {folder}", file=sys.stderr)
@@ -42,8 +42,16 @@ def prepare(extra: str) -> Path:
     return python
 
 
+def is_other_than_named(python: Path) -> bool:
+    if not os.environ.get("DJBUS_PYTHON"):
+        return False
+    return subprocess.check_output([python, "-VV"]) != subprocess.check_output(
+        [interpreter(), "-VV"]
+    )
+
+
 def create(folder: Path) -> None:
-    # What a removed interpreter left behind.
+    # What the previous interpreter left behind.
     for leftover in [*folder.glob("bin/python*"), *folder.glob(".installed-*")]:
         leftover.unlink()
     run(interpreter(), "-m", "venv", str(folder))

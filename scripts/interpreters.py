@@ -7,12 +7,14 @@ import os
 import subprocess
 import sys
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 
 from scripts.devdb import conda
 
 Version = tuple[int, ...]
 
+PROGRAM = "python3.[0-9][0-9]"
 REPORT = "import ensurepip, ssl, sys; print('%d.%d' % sys.version_info[:2])"
 
 
@@ -21,11 +23,12 @@ def parse(version: str) -> Version:
 
 
 def candidates() -> Iterator[Path]:
-    for folder in map(Path, os.get_exec_path()):
-        yield from folder.glob("python3.[0-9][0-9]")
     # pyenv's shims answer only for the selected version.
     pyenv = Path(os.environ.get("PYENV_ROOT") or Path.home() / ".pyenv")
-    yield from pyenv.glob("versions/3.*/bin/python3.[0-9][0-9]")
+    places = [(Path(folder), PROGRAM) for folder in os.get_exec_path()]
+    for folder, pattern in [*places, (pyenv, f"versions/3.*/bin/{PROGRAM}")]:
+        with suppress(PermissionError):
+            yield from folder.glob(pattern)
 
 
 def version_of(python: Path) -> Version | None:
