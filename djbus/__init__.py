@@ -1,0 +1,66 @@
+"""Background jobs for Django on the PostgreSQL that you already have.
+
+from djbus import task
+
+@task(max_attempts=8)
+def send_receipt(order_id: int) -> None: ...
+
+send_receipt.enqueue(7)
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from djbus.conf.backoff import Backoff as Backoff
+    from djbus.exceptions import Abort as Abort
+    from djbus.exceptions import BusError as BusError
+    from djbus.exceptions import Retry as Retry
+    from djbus.exceptions import Snooze as Snooze
+    from djbus.operations.dead import discard as discard
+    from djbus.operations.dead import redrive as redrive
+    from djbus.tasks.backend import Backend as Backend
+    from djbus.tasks.bulk import JobSpec as JobSpec
+    from djbus.tasks.bulk import aenqueue_many as aenqueue_many
+    from djbus.tasks.bulk import enqueue_many as enqueue_many
+    from djbus.tasks.bulk import job as job
+    from djbus.tasks.current import CurrentJob as CurrentJob
+    from djbus.tasks.current import current_job as current_job
+    from djbus.tasks.decorator import task as task
+    from djbus.tasks.definition import Task as Task
+    from djbus.tasks.middleware import NewJob as NewJob
+    from djbus.tasks.waiting import wait as wait
+
+# Resolved on first use, so that importing djbus is safe in settings and before apps have loaded.
+_HOMES = {
+    "Abort": "exceptions",
+    "Backend": "tasks.backend",
+    "Backoff": "conf.backoff",
+    "BusError": "exceptions",
+    "CurrentJob": "tasks.current",
+    "JobSpec": "tasks.bulk",
+    "NewJob": "tasks.middleware",
+    "Retry": "exceptions",
+    "Snooze": "exceptions",
+    "Task": "tasks.definition",
+    "aenqueue_many": "tasks.bulk",
+    "current_job": "tasks.current",
+    "discard": "operations.dead",
+    "enqueue_many": "tasks.bulk",
+    "job": "tasks.bulk",
+    "redrive": "operations.dead",
+    "task": "tasks.decorator",
+    "wait": "tasks.waiting",
+}
+
+if not TYPE_CHECKING:
+    __all__ = list(_HOMES)
+
+    def __getattr__(name):
+        if name not in _HOMES:
+            raise AttributeError(f"module 'djbus' has no attribute {name!r}")
+        globals()[name] = value = getattr(import_module(f"djbus.{_HOMES[name]}"), name)
+        return value
+
+    def __dir__():
+        return sorted({*globals(), *_HOMES})

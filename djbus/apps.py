@@ -1,0 +1,26 @@
+from typing import Any
+
+from django.apps import AppConfig
+from django.core.checks import register
+from django.db import connections
+from django.db.migrations.loader import MigrationLoader
+from django.db.models.signals import post_migrate
+
+
+class DjbusConfig(AppConfig):
+    name = "djbus"
+    verbose_name = "Bus"
+
+    def ready(self) -> None:
+        from djbus import checks
+
+        for check in checks.ALL:
+            register(check, "djbus")
+        post_migrate.connect(_install_routines_without_migrations, sender=self)
+
+
+def _install_routines_without_migrations(using: str, **kwargs: Any) -> None:
+    if MigrationLoader.migrations_module("djbus")[0] is None:
+        from djbus.store import ddl
+
+        ddl.install_all_routines(connections[using])

@@ -1,0 +1,86 @@
+"""System checks. They run before most commands, `migrate` included, so none of them queries."""
+
+from importlib.util import find_spec
+from typing import Any
+
+from django.conf import settings
+from django.core.checks import CheckMessage, Error, Warning
+from django.db import DEFAULT_DB_ALIAS, connections
+
+from djbus.conf import schema
+from djbus.db.caller import needs_postgresql
+from djbus.exceptions import NotConfigured
+from djbus.tasks import middleware, registry, routing
+
+
+def _read() -> tuple[schema.Settings, list[str]]:
+    return schema.read(getattr(settings, "DJBUS", {}))
+
+
+def check_settings(**kwargs: Any) -> list[CheckMessage]:
+    parsed, faults = _read()
+    messages: list[CheckMessage] = [Error(fault, id="djbus.E001") for fault in faults]
+    try:
+        middleware.load(parsed.middleware)
+    except NotConfigured as error:
+        messages.append(Error(str(error), id="djbus.E002"))
+    return messages
+
+
+def check_tasks(**kwargs: Any) -> list[CheckMessage]:
+    registry.discover()
+    if routing.tasks_is_set():
+        return []
+    return [
+        Warning(
+            "TASKS is not set, so tasks declared with Django's own @task run inline, in the "
+            "process that enqueues them. Only those declared with djbus.task reach the workers.",
+            hint='Add TASKS = {"default": {"BACKEND": "djbus.Backend"}} to the settings.',
+            id="djbus.W001",
+        )
+    ]
+
+
+def check_database(**kwargs: Any) -> list[CheckMessage]:
+    alias = _read()[0].database
+    messages: list[CheckMessage] = []
+    if connections[alias].vendor != "postgresql":
+        messages.append(Warning(needs_postgresql(connections[alias]), id="djbus.W002"))
+    if alias != DEFAULT_DB_ALIAS:
+        messages.append(
+            Warning(
+                f"djbus uses the database {alias!r}, so enqueueing is outside transactions on "
+                "other aliases: a job can run before such a transaction commits, or although "
+                "it rolls back. atomic=True covers only djbus's own alias.",
+                hint="Enqueue from transaction.on_commit(), then silence this check.",
+                id="djbus.W003",
+            )
+        )
+    return messages
+
+
+def check_driver(**kwargs: Any) -> list[CheckMessage]:
+    if find_spec("psycopg2") is None:
+        return []
+    from django.db.backends.postgresql.psycopg_any import is_psycopg3
+
+    if not is_psycopg3:
+        return [
+            Error(
+                "Django is using psycopg2, because psycopg 3 cannot be imported. djbus needs it.",
+                hint='Install "psycopg[binary]".',
+                id="djbus.E003",
+            )
+        ]
+    return [
+        Warning(
+            "psycopg2 is installed, but Django uses psycopg 3, which djbus brings. Code that "
+            "catches psycopg2's errors or uses copy_expert or psycopg2.extras on Django's "
+            "connections no longer works.",
+            hint="Move such code to psycopg 3, then uninstall psycopg2 or silence this check.",
+            id="djbus.W004",
+        )
+    ]
+
+
+ALL = (check_settings, check_tasks, check_database, check_driver)

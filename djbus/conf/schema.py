@@ -1,0 +1,152 @@
+"""The keys of `DJBUS`, their defaults and their ranges."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from django.conf import settings
+
+from djbus.conf import values
+from djbus.conf.backoff import Backoff
+from djbus.exceptions import NotConfigured
+
+MOST_ATTEMPTS = 1_000_000_000
+Readers = Mapping[str, Callable[[object], object]]
+
+
+@dataclass(frozen=True)
+class WorkerGroup:
+    name: str = "default"
+    queues: tuple[str, ...] = ("*",)
+    processes: int = 1
+    threads: int = 4
+
+
+@dataclass(frozen=True, eq=False)
+class Settings:
+    database: str = "default"
+    max_attempts: int = 5
+    backoff: Backoff = Backoff()  # noqa: RUF009
+    middleware: tuple[str, ...] = ()
+    lease: float = 20.0
+    drain: float = 25.0
+    poll: float = 1.0
+    listen: bool | str = True
+    keep_finished: float = 7 * 86_400.0
+    max_payload: int = 1_048_576
+    revision: str | None = None
+    workers: tuple[WorkerGroup, ...] = (WorkerGroup(),)
+
+    @property
+    def listen_alias(self) -> str | None:
+        if isinstance(self.listen, str):
+            return self.listen
+        return self.database if self.listen else None
+
+
+def _alias(value: object) -> str:
+    alias = values.name(value)
+    if alias not in settings.DATABASES:
+        hint = values.suggestion(alias, settings.DATABASES)
+        raise ValueError(f"names {alias!r}, which is not in DATABASES. {hint}")
+    return alias
+
+
+def _listen(value: object) -> bool | str:
+    try:
+        return values.flag(value)
+    except ValueError:
+        if isinstance(value, str):
+            return _alias(value)
+        raise values.refusal("True, False or a database alias", value) from None
+
+
+def _revision(value: object) -> str | None:
+    if value is None or (isinstance(value, str) and not value.strip()):
+        return None
+    return values.name(str(value) if type(value) is int else value)
+
+
+def _queues(value: object) -> tuple[str, ...]:
+    if patterns := values.names(value):
+        return patterns
+    raise values.refusal('at least one queue name or pattern, such as "*"', value)
+
+
+GROUP: Readers = {
+    "queues": _queues,
+    "processes": lambda value: values.whole(value, 1, 256),
+    "threads": lambda value: values.whole(value, 1, 1024),
+}
+_BACKOFF: Readers = {
+    "base": values.duration,
+    "cap": values.duration,
+    "jitter": lambda value: values.number(value, 0, 1),
+}
+
+
+class _Reading:
+    """One pass over the setting, which collects every fault instead of stopping at the first."""
+
+    def __init__(self) -> None:
+        self.faults: list[str] = []
+
+    def settings(self, raw: object) -> Settings:
+        readers: Readers = {
+            "DATABASE": _alias,
+            "MAX_ATTEMPTS": lambda value: values.whole(value, 1, MOST_ATTEMPTS),
+            "BACKOFF": self._backoff,
+            "MIDDLEWARE": values.names,
+            "LEASE": lambda value: values.duration(value, 0.5, 3600),
+            "DRAIN": values.duration,
+            "POLL": lambda value: values.duration(value, 0.001, 3600),
+            "LISTEN": _listen,
+            "KEEP_FINISHED": values.duration,
+            "MAX_PAYLOAD": lambda value: values.whole(value, 16, 2**27),
+            "REVISION": _revision,
+            "WORKERS": self._workers,
+        }
+        return Settings(**self._section("DJBUS", raw, readers))
+
+    def _section(self, path: str, raw: object, readers: Readers) -> dict[str, Any]:
+        if not isinstance(raw, Mapping):
+            self.faults.append(f"{path} {values.refusal('a dict', raw)}.")
+            return {}
+        clean = {}
+        for key, value in raw.items():
+            place = f'{path}["{key}"]'
+            if key not in readers:
+                self.faults.append(f"{place} is not a setting. {values.suggestion(key, readers)}")
+                continue
+            try:
+                clean[key.lower()] = readers[key](value)
+            except ValueError as error:
+                self.faults.append(f"{place} {error}{'' if str(error)[-1] in '.?' else '.'}")
+        return clean
+
+    def _backoff(self, raw: object) -> Backoff:
+        if isinstance(raw, Mapping):
+            return Backoff(**self._section('DJBUS["BACKOFF"]', raw, _BACKOFF))
+        return Backoff.of(raw)
+
+    def _workers(self, raw: object) -> tuple[WorkerGroup, ...]:
+        if not isinstance(raw, Mapping) or not raw:
+            raise values.refusal("a dict of one or more named worker groups", raw)
+        path = 'DJBUS["WORKERS"]["{}"]'
+        return tuple(
+            WorkerGroup(values.name(name), **self._section(path.format(name), group, GROUP))
+            for name, group in raw.items()
+        )
+
+
+def read(raw: object) -> tuple[Settings, list[str]]:
+    """The settings, with defaults in place of faulty values, and a sentence for each fault."""
+    reading = _Reading()
+    return reading.settings(raw), reading.faults
+
+
+def require(raw: object) -> Settings:
+    parsed, faults = read(raw)
+    if faults:
+        raise NotConfigured(" ".join(faults))
+    return parsed

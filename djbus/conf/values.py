@@ -1,0 +1,92 @@
+"""Readers for single values, shared by settings, task options and flags.
+
+Each returns the clean value or raises a ValueError that completes the sentence "<name> ...".
+"""
+
+import difflib
+import math
+import reprlib
+from collections.abc import Iterable
+from datetime import timedelta
+from decimal import Decimal
+
+LONGEST_DURATION = 100 * 365 * 86_400
+LONGEST_NAME = 200
+_TRUTH = {
+    **dict.fromkeys(("true", "yes", "on", "1"), True),
+    **dict.fromkeys(("false", "no", "off", "0"), False),
+}
+
+
+def refusal(wanted: str, value: object) -> ValueError:
+    return ValueError(f"must be {wanted}, not {reprlib.repr(value)}")
+
+
+def _finite(value: object) -> float | None:
+    if isinstance(value, bool) or not isinstance(value, int | float | str | Decimal):
+        return None
+    try:
+        result = float(value)
+    except (ValueError, OverflowError):
+        return None
+    return result if math.isfinite(result) else None
+
+
+def number(value: object, least: float, most: float) -> float:
+    result = _finite(value)
+    if result is None or not least <= result <= most:
+        raise refusal(f"a number from {least:g} to {most:g}", value)
+    return result
+
+
+def whole(value: object, least: int, most: int) -> int:
+    result = _finite(value)
+    if result is None or not result.is_integer() or not least <= result <= most:
+        raise refusal(f"a whole number from {least:,} to {most:,}", value)
+    return int(result)
+
+
+def duration(value: object, least: float = 0, most: float = LONGEST_DURATION) -> float:
+    """Seconds, from a number or a timedelta."""
+    result = value.total_seconds() if isinstance(value, timedelta) else _finite(value)
+    if result is None or not least <= result <= most:
+        top = "100 years" if most == LONGEST_DURATION else f"{most:g} s"
+        raise refusal(f"seconds or a timedelta, from {least:g} s to {top}", value)
+    return result
+
+
+def flag(value: object) -> bool:
+    result = _TRUTH.get(str(value).strip().lower()) if isinstance(value, int | str) else None
+    if result is None:
+        raise refusal("True or False", value)
+    return result
+
+
+def name(value: object) -> str:
+    """A short line of text, without the spaces around it."""
+    result = str.strip(value) if isinstance(value, str) else ""
+    if not 0 < len(result) <= LONGEST_NAME or not (result.isprintable() or _is_line(result)):
+        raise refusal(f"text of 1 to {LONGEST_NAME} characters with no control characters", value)
+    return result
+
+
+def _is_line(text: str) -> bool:
+    return not any(c < " " or "\x7f" <= c <= "\x9f" or "\ud800" <= c <= "\udfff" for c in text)
+
+
+def names(value: object) -> tuple[str, ...]:
+    """A list of names; a lone string stands for a list of one."""
+    if isinstance(value, str):
+        return (name(value),)
+    if not isinstance(value, list | tuple | set | frozenset):
+        raise refusal("a string or a list of strings", value)
+    return tuple(dict.fromkeys(name(item) for item in value))
+
+
+def suggestion(word: object, known: Iterable[str]) -> str:
+    """A sentence with the nearest valid spelling, or all of them if none is near."""
+    by_folded = {item.lower(): item for item in known}
+    nearest = difflib.get_close_matches(str(word)[:100].strip().lower(), by_folded, n=1)
+    if nearest:
+        return f"Did you mean {by_folded[nearest[0]]!r}?"
+    return f"Choose from: {', '.join(by_folded.values())}."

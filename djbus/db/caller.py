@@ -1,0 +1,80 @@
+"""The calling thread's Django connection, and with it the caller's transaction."""
+
+from contextlib import nullcontext
+
+from django.db import ProgrammingError, connections, transaction
+from django.db.backends.base.base import BaseDatabaseWrapper
+
+from djbus import conf
+from djbus.db import Call, Rows
+from djbus.exceptions import NotConfigured
+
+# The routine that the newest migration adds: where it is, the schema is complete.
+_LANDMARK = "djbus_claim_v1"
+_UNDEFINED = ("42883", "42P01", "3F000")
+_FIND_SCHEMA = """
+    SELECT pronamespace::regnamespace::text, pg_catalog.pg_function_is_visible(oid)
+    FROM pg_catalog.pg_proc WHERE proname = %s ORDER BY 2 DESC LIMIT 2
+"""
+_schemas: dict[tuple[str, str], str] = {}
+
+
+class Caller:
+    def __init__(self) -> None:
+        self.connection: BaseDatabaseWrapper = connections[conf.current().database]
+        self.alias = self.connection.alias
+        self._key = (self.alias, self.connection.settings_dict["NAME"])
+
+    @property
+    def in_transaction(self) -> bool:
+        return self.connection.in_atomic_block or not self.connection.get_autocommit()
+
+    def schema(self) -> str:
+        """Where djbus's tables are, quoted. Found once, so `search_path` may change later."""
+        if self._key not in _schemas:
+            _schemas[self._key] = self._find_schema()
+        return _schemas[self._key]
+
+    def adopt_schema(self, schema: str) -> None:
+        _schemas[self._key] = schema
+
+    def run(self, *calls: Call) -> list[Rows]:
+        schema = self.schema()
+        together = transaction.atomic(self.alias, savepoint=False) if calls[1:] else nullcontext()
+        results = []
+        try:
+            with together, self.connection.cursor() as cursor:
+                for call in calls:
+                    cursor.execute(call.sql(schema), call.arguments)  # type: ignore[arg-type]
+                    results.append(cursor.fetchall())
+        except ProgrammingError as error:
+            if getattr(error.__cause__, "sqlstate", None) not in _UNDEFINED:
+                raise
+            _schemas.pop(self._key, None)
+            raise self._not_migrated() from error
+        return results
+
+    def _find_schema(self) -> str:
+        if self.connection.vendor != "postgresql":
+            raise NotConfigured(needs_postgresql(self.connection))
+        with self.connection.cursor() as cursor:
+            cursor.execute(_FIND_SCHEMA, [_LANDMARK])
+            found = cursor.fetchall()
+        if found and (found[0][1] or len(found) == 1):
+            return str(found[0][0])
+        raise self._not_migrated()
+
+    def _not_migrated(self) -> NotConfigured:
+        flag = "" if self.alias == "default" else f" --database {self.alias}"
+        return NotConfigured(
+            f"djbus's tables are missing or out of date in the database {self.alias!r}. "
+            f"Run `manage.py migrate{flag}`."
+        )
+
+
+def needs_postgresql(connection: BaseDatabaseWrapper) -> str:
+    return (
+        f"djbus needs PostgreSQL, but the database {connection.alias!r} is "
+        f"{connection.display_name}. Change its ENGINE to django.db.backends.postgresql, "
+        'or name a PostgreSQL alias in DJBUS["DATABASE"].'
+    )

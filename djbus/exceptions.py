@@ -1,0 +1,85 @@
+"""Everything that djbus raises or records, and what a task raises to steer its job."""
+
+from datetime import timedelta
+
+from django.core.exceptions import ImproperlyConfigured
+
+from djbus.conf import values
+
+
+class BusError(Exception):
+    """The base of every djbus error."""
+
+
+class NotConfigured(BusError, ImproperlyConfigured):
+    """The settings or the database are not fit for djbus yet."""
+
+
+class InvalidOption(BusError, ValueError, TypeError):
+    """An option or a parameter that djbus does not know, or a value that it cannot take."""
+
+
+class PayloadError(BusError, ValueError, TypeError):
+    """Arguments, labels or a result that cannot be stored. Nothing was written."""
+
+
+class JobNotFound(BusError, LookupError):
+    """No job has this id: it never existed, was rolled back, or has been deleted."""
+
+
+class WrongState(BusError):
+    """The job is not in a state that allows this operation."""
+
+
+class NoCurrentJob(BusError, LookupError):
+    """`current_job()` was called outside a job."""
+
+
+class WaitTimeout(BusError, TimeoutError):
+    """`wait()` ran out of time. The job itself goes on."""
+
+
+class WorkerLost(BusError):
+    """Recorded for an attempt whose process crashed or stopped answering."""
+
+
+class UnknownTask(BusError):
+    """The running code has no task that fits a stored job."""
+
+
+class JobDiscarded(BusError):
+    """The last error in the result of a job that was discarded."""
+
+
+def _delay(owner: str, value: float | timedelta) -> float:
+    try:
+        return values.duration(value)
+    except ValueError as error:
+        raise InvalidOption(f"The delay of {owner} {error}.") from None
+
+
+class Retry(BusError):
+    """Fail this attempt and choose when the next one starts: `raise djbus.Retry(30)`.
+
+    Without a delay the task's back-off applies. It retries whatever `retry_on` says.
+    """
+
+    def __init__(self, delay: float | timedelta | None = None) -> None:
+        super().__init__(delay)
+        self.delay = None if delay is None else _delay("Retry", delay)
+
+    def __str__(self) -> str:
+        cause = f" after {type(self.__cause__).__name__}" if self.__cause__ else ""
+        return f"The task asked for another attempt{cause}."
+
+
+class Snooze(BusError):
+    """Run this job again later, spending no attempt: `raise djbus.Snooze(30)`."""
+
+    def __init__(self, delay: float | timedelta) -> None:
+        super().__init__(delay)
+        self.delay = _delay("Snooze", delay)
+
+
+class Abort(BusError):
+    """Send this job to the dead-letter queue now: `raise djbus.Abort("card expired")`."""

@@ -1,0 +1,1 @@
+"""Every write that an operator can make."""

@@ -1,0 +1,1 @@
+"""`runbus`: a supervisor, and the workers and the scheduler that are its children."""

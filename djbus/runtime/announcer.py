@@ -1,0 +1,48 @@
+import logging
+import threading
+from collections.abc import Callable
+from queue import SimpleQueue
+
+from djbus.runtime.connections import ThreadConnections
+from djbus.tasks import reports
+
+logger = logging.getLogger("djbus")
+
+
+class Announcer:
+    """Sends the signals of stored outcomes on a thread of its own.
+
+    So a receiver finds the outcome in the database, and a slow one holds up no other outcome.
+    """
+
+    def __init__(self, on_progress: Callable[[], None]) -> None:
+        self._on_progress = on_progress
+        self._batches: SimpleQueue[list[reports.Report]] = SimpleQueue()
+        self._given = self._sent = 0
+
+    @property
+    def backlog(self) -> int:
+        return self._given - self._sent
+
+    def give(self, batch: list[reports.Report]) -> None:
+        if not self._given:
+            threading.Thread(target=self._serve, name="djbus-signals", daemon=True).start()
+        self._given += len(batch)
+        self._batches.put(batch)
+
+    def _serve(self) -> None:
+        connections = ThreadConnections()
+        while True:
+            batch = self._batches.get()
+            while batch:
+                self._announce(batch.pop(0))
+                connections.release()
+                self._sent += 1
+            self._on_progress()
+
+    @staticmethod
+    def _announce(report: reports.Report) -> None:
+        try:
+            reports.announce(report)
+        except BaseException:
+            logger.exception("The signal for job %s could not be sent.", report.claim.id)

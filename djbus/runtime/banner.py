@@ -1,0 +1,54 @@
+"""What `runbus` prints as it starts. It names the database, but never its user or password."""
+
+from importlib import metadata
+
+import django
+
+from djbus.conf.revision import Revision
+from djbus.db.caller import Caller
+from djbus.runtime.launch import Orders
+from djbus.runtime.logs import printable
+
+
+def compose(orders: Orders, revision: Revision | None, *, burst: bool) -> str:
+    settings = orders.settings
+    server = Caller().connection.connection.info
+    version = server.parameter_status("server_version").split()[0]
+    wake_up = "notifications, and " if settings.listen_alias else ""
+    rows = [
+        (
+            "database",
+            f"{server.dbname} at {server.host}:{server.port}, schema {orders.schema} "
+            f"(alias {settings.database}, PostgreSQL {version})",
+        ),
+        (
+            "revision",
+            f"{revision.name} (from {revision.source})"
+            if revision
+            else "none (set DJBUS_REVISION to record one with each failure)",
+        ),
+        *(
+            (
+                "workers",
+                f"{group.name}: {_count(group.processes, 'process', 'processes')} of "
+                f"{_count(group.threads, 'thread', 'threads')}, queues {', '.join(group.queues)}",
+            )
+            for group in settings.workers
+        ),
+        ("wake-up", f"{wake_up}polling every {settings.poll:g} s"),
+        ("timing", f"lease {settings.lease:g} s, drain {settings.drain:g} s"),
+        ("stops", "once nothing is due" if burst else "at Ctrl-C or SIGTERM"),
+    ]
+    title = f"djbus {_version()} on Django {django.get_version()}"
+    return "\n".join([title, *(printable(f"  {name:<9} {text}") for name, text in rows)])
+
+
+def _count(number: int, one: str, many: str) -> str:
+    return f"{number} {one if number == 1 else many}"
+
+
+def _version() -> str:
+    try:
+        return metadata.version("djbus")
+    except metadata.PackageNotFoundError:
+        return "(not installed)"

@@ -1,0 +1,43 @@
+"""Memory that a child shares with its parent, which can read it even after the child's crash."""
+
+import mmap
+import os
+import tempfile
+
+_READY, _DRAINING, _IDLE, _HEADER = range(4)
+
+
+class _Flag:
+    def __init__(self, cell: int) -> None:
+        self._cell = cell
+
+    def __get__(self, board: "Board", owner: type) -> bool:
+        return bool(board.cells[self._cell])
+
+    def __set__(self, board: "Board", value: bool) -> None:
+        board.cells[self._cell] = value
+
+
+class Board:
+    # The child has started up.
+    ready = _Flag(_READY)
+    # The child must claim nothing more, and exit once it holds no job.
+    draining = _Flag(_DRAINING)
+    # The child holds no job and knows of none to claim.
+    idle = _Flag(_IDLE)
+
+    def __init__(self, descriptor: int) -> None:
+        self.cells = memoryview(mmap.mmap(descriptor, 0)).cast("q")
+        # For each thread, the id of the job that it is running, or 0.
+        self.running = self.cells[_HEADER:]
+
+    @staticmethod
+    def allocate(threads: int) -> int:
+        """A descriptor for the parent and the child to build their boards from."""
+        if hasattr(os, "memfd_create"):
+            descriptor = os.memfd_create("djbus-board")
+        else:
+            with tempfile.TemporaryFile() as file:
+                descriptor = os.dup(file.fileno())
+        os.ftruncate(descriptor, 8 * (_HEADER + max(threads, 1)))
+        return descriptor

@@ -1,0 +1,129 @@
+"""The Django connections of a thread that runs one job after another.
+
+They are kept between jobs even at CONN_MAX_AGE = 0, since connecting costs more than most jobs.
+"""
+
+import contextlib
+import logging
+import re
+import select
+import threading
+import time
+from collections.abc import Callable
+from typing import Any
+
+from django.db import Error, connections
+from django.db.backends.base.base import BaseDatabaseWrapper
+from django.db.backends.signals import connection_created
+from psycopg.pq import TransactionStatus
+
+logger = logging.getLogger("djbus")
+
+_SESSION_CHANGE = re.compile(
+    r"(?:^|;)\s*(?:RESET\b|SET\s+(?!LOCAL\b|CONSTRAINTS\b|TRANSACTION\b|\s))"
+    r"|set_config\s*\([^()]*,\s*false\s*\)",
+    re.IGNORECASE,
+)
+# A connection that worked this recently, and has no word from the server, needs no ping.
+_FRESH = 1.0
+_local = threading.local()
+_distrusted_before = 0.0
+
+
+def distrust_all() -> None:
+    """After a failover, connections that still answer may be to a server that cannot write."""
+    global _distrusted_before
+    _distrusted_before = time.monotonic()
+
+
+class _Kept:
+    def __init__(self, wrapper: BaseDatabaseWrapper) -> None:
+        self.wrapper = wrapper
+        self.opened = self.used = time.monotonic()
+        self.altered = False
+        self._pooled = bool(wrapper.settings_dict["OPTIONS"].get("pool"))
+        self._postgresql = wrapper.vendor == "postgresql"
+        self._ping = wrapper.is_usable
+        wrapper.is_usable = self._is_usable  # type: ignore[method-assign]
+        # At the front, because `execute_wrapper()` takes its own entry off the end.
+        wrapper.execute_wrappers.insert(0, self._watch)
+
+    def release(self, job: int | None) -> None:
+        wrapper = self.wrapper
+        if wrapper.connection is None and not wrapper.in_atomic_block:
+            return
+        if wrapper.health_check_done:
+            self.used = time.monotonic()
+        left_open = self._is_in_transaction()
+        if left_open and job is not None:
+            logger.warning("Job %s left a transaction open, which is rolled back.", job)
+        spoilt = left_open or self.altered or wrapper.errors_occurred
+        spoilt |= wrapper.autocommit != wrapper.settings_dict["AUTOCOMMIT"]
+        aged = bool(wrapper.settings_dict["CONN_MAX_AGE"]) and self.used > (wrapper.close_at or 0)
+        if spoilt or aged or self._pooled:
+            self._close(for_good=spoilt)
+        else:
+            # Django then checks it when the next job first uses it, and replaces it if broken.
+            wrapper.health_check_enabled, wrapper.health_check_done = True, False
+
+    def _is_in_transaction(self) -> bool:
+        if self.wrapper.in_atomic_block or not self._postgresql:
+            return self.wrapper.in_atomic_block
+        status = self.wrapper.connection.pgconn.transaction_status
+        return status not in (TransactionStatus.IDLE, TransactionStatus.UNKNOWN)
+
+    def _close(self, *, for_good: bool) -> None:
+        wrapper = self.wrapper
+        wrapper.in_atomic_block = wrapper.closed_in_transaction = wrapper.needs_rollback = False
+        wrapper.atomic_blocks, wrapper.savepoint_ids = [], []
+        with contextlib.suppress(Error):
+            if for_good and self._pooled and wrapper.connection is not None:
+                wrapper.connection.close()
+            wrapper.close()
+
+    def _is_usable(self) -> bool:
+        if self.opened < _distrusted_before:
+            return False
+        raw = self.wrapper.connection
+        if self._postgresql and raw and not raw.closed and time.monotonic() - self.used < _FRESH:
+            poll = select.poll()
+            poll.register(raw.fileno(), select.POLLIN)
+            if not poll.poll(0):
+                return True
+        return self._ping()
+
+    def _watch(self, execute: Callable[..., Any], sql: Any, *rest: Any) -> Any:
+        if isinstance(sql, str) and _SESSION_CHANGE.search(sql, 0, 2000):
+            self.altered = True
+        return execute(sql, *rest)
+
+
+class ThreadConnections:
+    """Made in the thread whose connections it looks after."""
+
+    def __init__(self) -> None:
+        self.kept: dict[str, _Kept] = {}
+        _local.kept = self.kept
+
+    def release(self, job: int | None = None) -> None:
+        """Undo whatever the last job left behind, so that the next finds them as new."""
+        for kept in self.kept.values():
+            kept.release(job)
+
+
+def look_after_connections() -> None:
+    for alias in connections:
+        # So that Django's pool never hands a job a broken connection.
+        if connections.settings[alias]["OPTIONS"].get("pool"):
+            connections.settings[alias]["CONN_HEALTH_CHECKS"] = True
+    # After the project's own receivers, so that what they set counts as the normal state.
+    connection_created.connect(_opened)
+
+
+def _opened(connection: BaseDatabaseWrapper, **kwargs: Any) -> None:
+    if (by_alias := getattr(_local, "kept", None)) is None:
+        return
+    if connection.alias in connections and connections[connection.alias] is connection:
+        kept = by_alias.get(connection.alias) or _Kept(connection)
+        kept.opened, kept.altered = time.monotonic(), False
+        by_alias[connection.alias] = kept

@@ -1,0 +1,99 @@
+"""A worker's task threads, and the reserved jobs that wait for them."""
+
+import logging
+import os
+import threading
+from collections import deque
+from collections.abc import Callable, Sequence
+from queue import SimpleQueue
+from time import monotonic
+
+from djbus.runtime.bell import Bell
+from djbus.runtime.board import Board
+from djbus.runtime.connections import ThreadConnections
+from djbus.store.claims import Claim
+from djbus.store.outcomes import Setback
+from djbus.tasks.reports import Report
+from djbus.tasks.verdicts import CRASHES_BEFORE_ISOLATION
+
+logger = logging.getLogger("djbus")
+
+Runner = Callable[[Claim], Report]
+
+
+def unstarted(claim: Claim) -> Report:
+    return Report(claim, Setback(claim.id, claim.number, "unstarted"))
+
+
+class Crew:
+    """Jobs pass through deques, so that a thread with work waiting takes no lock."""
+
+    def __init__(self, board: Board, bell: Bell, run: Runner, run_alone: Runner) -> None:
+        self._board, self._bell, self._run, self._run_alone = board, bell, run, run_alone
+        # Each job with the time by which it must have started.
+        self.reserved: deque[tuple[Claim, float]] = deque()
+        self._done: deque[Report] = deque()
+        self._wake_ups: SimpleQueue[None] = SimpleQueue()
+        self._size = len(board.running)
+        self._ring_at = -1
+
+    def start(self) -> None:
+        for slot in range(self._size):
+            name = f"djbus-{slot + 1}"
+            threading.Thread(target=self._serve, args=(slot,), name=name, daemon=True).start()
+
+    def give(self, claims: Sequence[Claim], start_by: float) -> None:
+        self.reserved.extend([(claim, start_by) for claim in claims])
+        for _ in range(min(len(claims), self._size - self._wake_ups.qsize())):
+            self._wake_ups.put(None)
+
+    def recall(self, late_at: float) -> None:
+        """Give up the reserved jobs that should have started by then."""
+        try:
+            while self.reserved[0][1] < late_at:
+                self._done.append(unstarted(self.reserved.popleft()[0]))
+        except IndexError:
+            return
+
+    def collect(self) -> list[Report]:
+        self._ring_at = -1
+        take = self._done.popleft
+        return [take() for _ in range(len(self._done))]
+
+    def ring_when(self, reserved: int) -> bool:
+        """Ring once a job is done and at most that many are reserved. True if that is now."""
+        self._ring_at = reserved
+        return bool(self._done) and len(self.reserved) <= reserved
+
+    def _serve(self, slot: int) -> None:
+        try:
+            self._work(slot)
+        except BaseException:
+            # The job would be held for ever. A crash is something that the supervisor can mend.
+            logger.exception("A task thread failed outside its task, so the worker ends.")
+            os._exit(70)
+
+    def _work(self, slot: int) -> None:
+        connections = ThreadConnections()
+        reserved, done, running = self.reserved, self._done, self._board.running
+        while True:
+            try:
+                claim, start_by = reserved.popleft()
+            except IndexError:
+                claim = report = None  # type: ignore[assignment]
+                self._wake_ups.get()
+                continue
+            if monotonic() > start_by or self._board.draining:
+                report = unstarted(claim)
+            elif claim.crashes >= CRASHES_BEFORE_ISOLATION:
+                report = self._run_alone(claim)
+            else:
+                running[slot] = claim.id
+                report = self._run(claim)
+                running[slot] = 0
+                if connections.kept:
+                    connections.release(claim.id)
+            done.append(report)
+            if len(reserved) <= self._ring_at:
+                self._ring_at = -1
+                self._bell.ring()

@@ -1,0 +1,96 @@
+"""A job that was caught in two crashes runs in a process of its own.
+
+If that process crashes too, the job is the killer and its neighbours go free. The worker keeps
+the claim and lends a thread to wait; the solo process stores the outcome itself.
+"""
+
+import logging
+import os
+import pickle
+import socket
+import struct
+import threading
+import time
+
+from djbus.exceptions import WorkerLost
+from djbus.runtime.announcer import Announcer
+from djbus.runtime.child import ChildLoop
+from djbus.runtime.holdings import LOCK_RETRY, Holdings
+from djbus.runtime.launch import Child, Orders
+from djbus.store.claims import Claim
+from djbus.store.hints import Hints
+from djbus.store.outcomes import Setback
+from djbus.store.processes import Held
+from djbus.tasks import reports, verdicts
+from djbus.tasks.executor import Executor
+from djbus.tasks.reports import Report
+
+logger = logging.getLogger("djbus")
+
+_LENGTH = struct.Struct("!Q")
+_RETRY_LAUNCH = 5.0
+
+
+def run_alone(orders: Orders, claim: Claim) -> Report:
+    logger.warning(
+        "Job %s %s was caught in %s crashes, so it runs in a process of its own.",
+        claim.id,
+        claim.task,
+        claim.crashes,
+    )
+    put_off = Report(claim, Setback(claim.id, claim.number, "unstarted", _RETRY_LAUNCH))
+    try:
+        child = Child(orders, "solo")
+    except OSError as error:
+        logger.error("No process could be started for job %s: %s", claim.id, error)
+        return put_off
+    with child.channel.socket as channel:
+        packed = pickle.dumps(claim)
+        try:
+            channel.sendall(_LENGTH.pack(len(packed)) + packed)
+        except OSError:
+            child.process.kill()
+        child.process.wait()
+
+    if not child.board.ready:
+        logger.error("The process for job %s %s as it started.", claim.id, child.how_it_ended())
+        return put_off
+    if child.board.idle:
+        return Report(claim, put_off.outcome, settled=True)
+    job = Held(claim.id, claim.number, claim.task, claim.attempt, claim.crashes)
+    death = verdicts.after_crash(job, f"Process {child.name} {child.how_it_ended()}")
+    death = death._replace(finished=int((time.monotonic() - claim.receipt.received) * 1e6))
+    report = Report(claim, death, WorkerLost(death.failure and death.failure.message), heard=True)
+    reports.log(report)
+    return report
+
+
+class Solo(ChildLoop):
+    """The process that `run_alone` starts. It finishes its job whatever signal comes."""
+
+    def start(self) -> None:
+        with self.channel.socket.makefile("rb") as stream:
+            (length,) = _LENGTH.unpack(stream.read(_LENGTH.size))
+            claim: Claim = pickle.loads(stream.read(length))
+        threading.Thread(target=_end_with_parent, args=(self.channel.socket,), daemon=True).start()
+        self._holdings = Holdings(self.session, self.orders.revision, Announcer(self.bell.ring))
+        self._holdings.take([claim])
+        self.board.ready = True
+        self._holdings.finish([Executor(self.orders.settings.lease).run(claim)])
+
+    def step(self) -> float:
+        self._holdings.save()
+        self._holdings.account()
+        return LOCK_RETRY
+
+    def is_finished(self) -> bool:
+        self.board.idle = finished = not self._holdings
+        return finished
+
+    def hear(self, hints: Hints) -> None:
+        """It claims nothing, so no hint concerns it."""
+
+
+def _end_with_parent(channel: socket.socket) -> None:
+    channel.recv(1)
+    os._exit(1)

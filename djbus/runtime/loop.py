@@ -1,0 +1,64 @@
+"""The only loop. A subclass writes one bounded `step` that gives the delay to the next."""
+
+import logging
+import random
+import time
+from abc import ABC, abstractmethod
+
+import psycopg
+
+from djbus import conf
+
+logger = logging.getLogger("djbus")
+
+_SECONDS_BETWEEN_COMPLAINTS = 15
+
+
+class Loop(ABC):
+    name: str
+
+    @abstractmethod
+    def step(self) -> float: ...
+
+    @abstractmethod
+    def pause(self, seconds: float) -> None:
+        """Wait that long, or less if there is news."""
+
+    @abstractmethod
+    def is_finished(self) -> bool: ...
+
+    def stumbled(self) -> None:  # noqa: B027
+        """Called after a step has failed."""
+
+    def run(self) -> None:
+        failures, retry_at, complain_at = 0, 0.0, 0.0
+        # Well inside a lease, so that a living process is back before it can be written off.
+        longest_wait = min(conf.current().lease / 8, 2)
+        while not self.is_finished():
+            if (delay := retry_at - time.monotonic()) <= 0:
+                try:
+                    delay = self.step()
+                except Exception as error:  # noqa: BLE001
+                    now = time.monotonic()
+                    if not failures or now >= complain_at:
+                        complain_at = now + _SECONDS_BETWEEN_COMPLAINTS
+                        self._complain(error)
+                    self.stumbled()
+                    delay = min(0.02 * 2 ** min(failures, 10), longest_wait)
+                    delay *= random.uniform(0.5, 1)
+                    failures, retry_at = failures + 1, now + delay
+                else:
+                    if failures:
+                        logger.info("The %s has the database again.", self.name)
+                    failures = 0
+            if not self.is_finished():
+                self.pause(max(delay, 0))
+
+    def _complain(self, error: Exception) -> None:
+        if isinstance(error, psycopg.Error):
+            cause = " ".join(str(error.diag.message_primary or error).split())
+            logger.warning(
+                "The %s cannot use the database and will reconnect: %s", self.name, cause
+            )
+        else:
+            logger.error("The %s failed and will try again.", self.name, exc_info=error)

@@ -1,0 +1,125 @@
+"""The supervisor's thread for the database: it beats for the living and settles for the gone.
+
+The supervisor runs no task code, so a task that holds the GIL costs its worker no lease.
+"""
+
+import logging
+import threading
+from collections.abc import Callable
+from dataclasses import replace
+from time import monotonic
+from typing import NamedTuple
+
+from djbus.db.session import Session
+from djbus.runtime import losses
+from djbus.runtime.holdings import LOCK_RETRY
+from djbus.runtime.launch import Orders
+from djbus.runtime.loop import Loop
+from djbus.store import processes
+from djbus.store.outcomes import Setback
+from djbus.store.processes import Registration
+from djbus.tasks import verdicts
+
+logger = logging.getLogger("djbus")
+
+
+class Departure(NamedTuple):
+    process: str
+    # The jobs that were running when it crashed, and how it crashed. All others go back unblamed.
+    caught: frozenset[int] = frozenset()
+    how: str = ""
+
+
+class Registrar(Loop):
+    name = "supervisor"
+
+    def __init__(self, orders: Orders, after_step: Callable[[Session], float] | None) -> None:
+        self._session = Session("supervisor", orders.schema)
+        self._lease = orders.settings.lease
+        self._revision = orders.revision
+        self._after_step = after_step
+        self._lock = threading.Lock()
+        self._news = threading.Event()
+        # A process that has left stays here until its jobs are settled, or a rescue would
+        # blame them all.
+        self._living: dict[str, Registration] = {}
+        self._departures: list[Departure] = []
+        self._gone: list[str] = []
+        self._registered: set[str] = set()
+        self._beat_at = 0.0
+        self._closed = False
+
+    @property
+    def is_settled(self) -> bool:
+        return not self._departures
+
+    def arrive(self, registration: Registration) -> None:
+        with self._lock:
+            self._living[registration.id] = registration
+            self._hurry()
+
+    def mark_draining(self, process: str) -> None:
+        with self._lock:
+            self._living[process] = replace(self._living[process], draining=True)
+            self._hurry()
+
+    def depart(self, departure: Departure) -> None:
+        with self._lock:
+            self._departures.append(departure)
+            self._hurry()
+
+    def abandon(self) -> None:
+        self._closed = True
+        self._news.set()
+
+    def run(self) -> None:
+        super().run()
+        self._session.close()
+
+    def is_finished(self) -> bool:
+        return self._closed or not (self._living or self._gone)
+
+    def pause(self, seconds: float) -> None:
+        self._news.wait(seconds)
+        self._news.clear()
+
+    def stumbled(self) -> None:
+        self._beat_at = 0
+
+    def step(self) -> float:
+        self._beat()
+        for departure in list(self._departures):
+            if self._settle(departure):
+                with self._lock:
+                    self._departures.remove(departure)
+                    del self._living[departure.process]
+                    self._gone.append(departure.process)
+                    self._beat_at = 0
+        delay = LOCK_RETRY if self._departures else self._lease
+        if self._after_step:
+            delay = min(delay, self._after_step(self._session))
+        return min(delay, self._beat_at - monotonic())
+
+    def _hurry(self) -> None:
+        self._beat_at = 0
+        self._news.set()
+
+    def _beat(self) -> None:
+        with self._lock:
+            if monotonic() < self._beat_at:
+                return
+            self._beat_at = monotonic() + self._lease / 4
+            living = list(self._living.values())
+        new = processes.beat(self._session, living, self._lease, self._gone)
+        if new & self._registered:
+            logger.warning("This host was written off after a silence, and has registered anew.")
+        self._registered, self._gone = {process.id for process in living}, []
+
+    def _settle(self, departure: Departure) -> bool:
+        verdict_of = {
+            job: verdicts.after_crash(job, departure.how, self._revision)
+            if job.id in departure.caught
+            else Setback(job.id, job.claim, "unstarted")
+            for job in processes.held(self._session, departure.process)
+        }
+        return len(losses.store(self._session, verdict_of)) == len(verdict_of)

@@ -1,0 +1,100 @@
+"""The periodic duties. Any number of hosts may run them at once."""
+
+import logging
+from collections.abc import Callable
+from dataclasses import dataclass
+from time import monotonic
+
+from django.db import connections
+
+from djbus.exceptions import WorkerLost
+from djbus.runtime import losses
+from djbus.runtime.child import ChildLoop
+from djbus.runtime.launch import Orders
+from djbus.store import hints, processes, records, upkeep
+from djbus.store.hints import Hints
+from djbus.tasks import announcements, results, verdicts
+
+logger = logging.getLogger("djbus")
+
+# After any hint it looks for due jobs within this many seconds, as one may have been held back.
+LOOK_AGAIN = 0.1
+_RESCUE_BATCH = 1000
+# Unless it has more to do, a duty rests for at least this many times what it took.
+_REST = 5
+
+
+@dataclass
+class _Duty:
+    # Gives the seconds until it should run again.
+    run: Callable[[], float]
+    due: float = 0.0
+    rested: float = 0.0
+
+    @property
+    def next_at(self) -> float:
+        return max(self.due, self.rested)
+
+
+class Scheduler(ChildLoop):
+    def __init__(self, orders: Orders) -> None:
+        super().__init__(orders)
+        self._settings = orders.settings
+        self._promotion = _Duty(self._promote)
+        self._duties = [_Duty(self._rescue), self._promotion, _Duty(self._prune)]
+        self._rescue_every = min(self._settings.lease / 4, 1)
+        self._last_rescue = monotonic()
+        self._trust_beats_at = 0.0
+
+    def is_finished(self) -> bool:
+        return self.board.draining
+
+    def stumbled(self) -> None:
+        # Whatever cut this process off may have kept the living from beating too.
+        self._trust_beats_at = monotonic() + self._settings.lease
+        self._promotion.due = 0
+
+    def hear(self, hints: Hints) -> None:
+        soon = monotonic() + min(hints.due_in, LOOK_AGAIN)
+        self._promotion.due = min(self._promotion.due, soon)
+
+    def step(self) -> float:
+        for duty in self._duties:
+            if (began := monotonic()) >= duty.next_at:
+                delay = duty.run()
+                now = monotonic()
+                duty.due = now + delay
+                duty.rested = now + min((now - began) * _REST, self._rescue_every) * (delay > 0)
+        self.board.ready = self.board.idle = True
+        return min(duty.next_at for duty in self._duties) - monotonic()
+
+    def _promote(self) -> float:
+        promotion = upkeep.promote(self.session)
+        hints.send(self.session, promotion.hints)
+        return min(promotion.next_in, self._settings.poll)
+
+    def _prune(self) -> float:
+        keep = self._settings.keep_finished
+        return 0 if upkeep.prune(self.session, keep) else min(max(keep / 2, 1), 5)
+
+    def _rescue(self) -> float:
+        lease, now = self._settings.lease, monotonic()
+        if now - self._last_rescue > lease * 0.75:
+            # The host was suspended, and its own supervisor has not had time to beat yet.
+            self._trust_beats_at = now + lease
+        self._last_rescue = now
+        if now < self._trust_beats_at:
+            return self._rescue_every
+
+        orphans = processes.orphans(self.session, lease, _RESCUE_BATCH)
+        verdict_of = {
+            job: verdicts.after_crash(job, f"Process {process} stopped answering", revision)
+            for job, process, revision in orphans
+        }
+        stored = losses.store(self.session, verdict_of)
+        for setback in stored:
+            if setback.kind == "dead" and (record := records.find(self.session, setback.id)):
+                error = WorkerLost(setback.failure and setback.failure.message)
+                announcements.send_failed(results.of_record(record), error)
+                connections.close_all()
+        return 0 if len(stored) == _RESCUE_BATCH else self._rescue_every

@@ -1,0 +1,160 @@
+"""A worker: claims jobs in batches for its threads, and stores what came of them."""
+
+import logging
+from functools import partial
+from time import monotonic
+
+from djbus.runtime import connections, isolation, pace
+from djbus.runtime.announcer import Announcer
+from djbus.runtime.child import ChildLoop
+from djbus.runtime.crew import Crew
+from djbus.runtime.holdings import Holdings
+from djbus.runtime.lanes import Lanes
+from djbus.runtime.launch import Orders
+from djbus.runtime.lookout import Lookout
+from djbus.runtime.patterns import QueuePatterns
+from djbus.store import claims, processes
+from djbus.store.claims import Stretch
+from djbus.store.hints import Hints
+from djbus.tasks.executor import Executor
+
+logger = logging.getLogger("djbus")
+
+# While jobs are reserved, outcomes are stored at least this often.
+_SAVE_EVERY = 0.02
+# Seconds between claims while the supervisor has not registered this process.
+_UNREGISTERED_WAIT = 0.05
+# Claims stop while this many outcomes wait for a slow signal receiver.
+_MOST_UNANNOUNCED = 2000
+
+
+class Worker(ChildLoop):
+    def __init__(self, orders: Orders) -> None:
+        super().__init__(orders)
+        assert orders.group is not None
+        self._lease = orders.settings.lease
+        self._threads = orders.group.threads
+        self._lanes = Lanes(QueuePatterns(orders.group.queues))
+        self._lookout = Lookout(orders.settings.poll)
+        self._pace = pace.Pace(self._threads)
+        self._announcer = Announcer(self.bell.ring)
+        self._holdings = Holdings(self.session, orders.revision, self._announcer)
+        run_alone = partial(isolation.run_alone, orders)
+        self._crew = Crew(self.board, self.bell, Executor(self._lease).run, run_alone)
+        # Jobs that are reserved or running.
+        self._in_hand = 0
+        self._claim_at = 0.0
+        self._audited = monotonic()
+        self._audit_at = self._audited + self._lease
+        # Whether the lanes that are open came from a hint just now, so no survey need come first.
+        self._tipped_off = False
+
+    def start(self) -> None:
+        connections.look_after_connections()
+        self._crew.start()
+        self.board.ready = True
+
+    def is_finished(self) -> bool:
+        return self.board.draining and not self._holdings
+
+    def stumbled(self) -> None:
+        self._audit_at = 0
+        connections.distrust_all()
+
+    def hear(self, hints: Hints) -> None:
+        now = monotonic()
+        self._tipped_off |= not self._lanes and not hints.vague
+        for (queue, _), position in hints.places.items():
+            self._lanes.hint(queue, position)
+        self._lookout.hinted(now)
+
+    def step(self) -> float:
+        now = monotonic()
+        self._collect(now)
+        if now >= self._audit_at:
+            self._audit(now)
+        stretches, limit = self._plan(now)
+        if stretches:
+            self._claim(stretches, limit)
+        elif now >= self._holdings.save_at:
+            self._holdings.save()
+        self._holdings.account()
+        self.board.idle = not (self._holdings or self._lanes)
+        return self._delay(monotonic())
+
+    def _collect(self, now: float) -> None:
+        self._crew.recall(float("inf") if self.board.draining else now)
+        if not (reports := self._crew.collect()):
+            return
+        self._in_hand -= len(reports)
+        self._holdings.finish(reports)
+        # The jobs may have enqueued others.
+        self._lookout.want(now)
+        spans = [
+            outcome.finished - outcome.started
+            for _, outcome, *_ in reports
+            if outcome.finished is not None and outcome.started is not None
+        ]
+        if spans:
+            self._pace.observe(len(spans), sum(spans) / 1e6)
+        if len(spans) < len(reports):
+            self._pace.limit(0)
+
+    def _audit(self, now: float) -> None:
+        """A claim can commit while its reply is lost, even some time after the reconnect."""
+        jobs = processes.held(self.session, self.process, now - self._audited + 2 * self._lease)
+        self._audited, self._audit_at = now, now + self._lease
+        if strays := self._holdings.hand_back_strays(jobs):
+            logger.warning("Handing back %s jobs whose claim never reached this worker.", strays)
+
+    def _room(self) -> int:
+        """How many jobs are worth claiming now."""
+        if self.board.draining or self._announcer.backlog > _MOST_UNANNOUNCED:
+            return 0
+        if len(self._crew.reserved) > self._pace.reserve // 2:
+            return 0
+        return min(self._threads + self._pace.reserve - self._in_hand, pace.MOST_A_CLAIM)
+
+    def _plan(self, now: float) -> tuple[list[Stretch], int]:
+        room = self._room()
+        tipped_off, self._tipped_off = self._tipped_off, False
+        if room <= 0 or now < self._claim_at:
+            return [], 0
+        if self._lanes and not tipped_off:
+            self._lookout.want(now)
+        if now >= self._lookout.next_at:
+            from_head = self._lookout.may_start_from_head(now)
+            survey = claims.survey(self.session, *self._lanes.to_survey(from_head=from_head))
+            self._lanes.surveyed(survey.heads, from_head=from_head)
+            self._lookout.surveyed(now, survey.seconds, from_head=from_head)
+        stretches, suspects = self._lanes.to_claim()
+        limit = min(room, self._threads - self._in_hand) if suspects else room
+        return (stretches, limit) if limit > 0 else ([], 0)
+
+    def _claim(self, stretches: list[Stretch], limit: int) -> None:
+        sent = monotonic()
+        [rows] = self._holdings.save(claims.request(self.process, limit, stretches))
+        haul = claims.receive(self.process, rows)
+        now = monotonic()
+        if haul is None:
+            self._claim_at = now + _UNREGISTERED_WAIT
+            return
+        self._holdings.take(haul.claims)
+        self._in_hand += len(haul.claims)
+        # A reply that lay unread for long may be for jobs that have since been rescued.
+        self._crew.give(haul.claims, min(now + pace.PATIENCE, sent + self._lease * 0.75))
+        self._lanes.claimed(stretches, haul)
+        if not self._lanes:
+            self._pace.limit(2 * len(haul.claims))
+
+    def _delay(self, now: float) -> float:
+        if self._crew.ring_when(self._pace.reserve // 2):
+            return 0
+        wake = min(self._audit_at, self._holdings.save_at)
+        if self._crew.reserved:
+            wake = min(wake, now + _SAVE_EVERY)
+        if self._room() > 0:
+            stretches, suspects = self._lanes.to_claim()
+            can_claim = stretches and (not suspects or self._in_hand < self._threads)
+            wake = min(wake, max(self._claim_at, now if can_claim else self._lookout.next_at))
+        return wake - now

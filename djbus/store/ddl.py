@@ -1,0 +1,63 @@
+"""What migrations install beside the tables: the routines and the storage parameters.
+
+A routine's name carries a version. A released one is never edited: a change is a new file, so
+that the previous release's workers keep calling theirs.
+"""
+
+from collections.abc import Sequence
+from importlib import resources
+from typing import Any
+
+from django.db import migrations, router
+from django.db.backends.base.base import BaseDatabaseWrapper
+
+# The live table swings between empty and huge, so its statistics mislead the planner.
+_PINNED = """
+    SET search_path = {schema} SET plan_cache_mode = force_generic_plan SET jit = off
+    SET enable_seqscan = off SET enable_bitmapscan = off SET enable_sort = off
+"""
+_SCHEMA = "SELECT relnamespace::regnamespace::text FROM pg_class WHERE oid = to_regclass(%s)"
+
+
+def _schema(connection: BaseDatabaseWrapper) -> str | None:
+    """The schema of djbus's tables, or None where this database is not meant to run djbus."""
+    if connection.vendor != "postgresql":
+        return None
+    if not router.allow_migrate(connection.alias, "djbus", model_name="job"):
+        return None
+    with connection.cursor() as cursor:
+        cursor.execute(_SCHEMA, ["djbus_job"])
+        found = cursor.fetchone()
+    return found[0] if found else None
+
+
+def _execute(connection: BaseDatabaseWrapper, statements: Sequence[str]) -> None:
+    if schema := _schema(connection):
+        with connection.cursor() as cursor:
+            for statement in statements:
+                cursor.execute(statement.replace("{pinned}", _PINNED).replace("{schema}", schema))
+
+
+def _create(name: str) -> str:
+    source = resources.files("djbus.store").joinpath("routines", f"{name}.sql").read_text("utf-8")
+    return source.replace("CREATE FUNCTION ", "CREATE OR REPLACE FUNCTION {schema}.", 1)
+
+
+def on_postgresql(forward: Sequence[str], backward: Sequence[str] = ()) -> migrations.RunPython:
+    """A migration step that other databases skip. `{schema}` stands for djbus's schema."""
+
+    def step(statements: Sequence[str]) -> Any:
+        return lambda apps, editor: _execute(editor.connection, statements)
+
+    return migrations.RunPython(step(forward), step(backward), hints={"model_name": "job"})
+
+
+def add_routines(*names: str) -> migrations.RunPython:
+    drops = [f"DROP FUNCTION IF EXISTS {{schema}}.djbus_{name}" for name in names]
+    return on_postgresql([_create(name) for name in names], drops)
+
+
+def install_all_routines(connection: BaseDatabaseWrapper) -> None:
+    """For test databases that are built with migrations turned off."""
+    files = resources.files("djbus.store").joinpath("routines").iterdir()
+    _execute(connection, [_create(file.name.removesuffix(".sql")) for file in files])

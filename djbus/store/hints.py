@@ -1,0 +1,125 @@
+"""Notifications: hints at where to look. Polling alone is correct; hints only make it sooner."""
+
+import json
+import logging
+import math
+import threading
+import time
+from dataclasses import dataclass, field
+from functools import partial
+from weakref import WeakKeyDictionary
+
+from django.db import Error
+
+from djbus.db import Call, Link
+from djbus.db.caller import Caller
+from djbus.store import positions
+
+logger = logging.getLogger("djbus")
+
+CHANNEL = "djbus"
+# A process notifies at most once in this many seconds. A woken worker looks again after it.
+WINDOW = 0.001
+_LONGEST_PAYLOAD = 7000
+_MOST_LANES = 200
+
+
+@dataclass
+class Hints:
+    # The lowest position that became ready, by queue and lane.
+    places: dict[tuple[str, int], int] = field(default_factory=dict)
+    # Seconds until the soonest job that was put off is due.
+    due_in: float = math.inf
+    # There may be ready jobs that `places` does not name.
+    vague: bool = False
+
+    def __bool__(self) -> bool:
+        return bool(self.places) or self.vague or self.due_in < math.inf
+
+    def add(self, queue: str, place: int | None, due_in: float | None = None) -> None:
+        if due_in is not None:
+            self.due_in = min(self.due_in, due_in)
+        if place is not None:
+            key = (queue, positions.lane_of(place))
+            if key in self.places or len(self.places) < _MOST_LANES:
+                self.places[key] = min(place, self.places.get(key, place))
+            else:
+                self.vague = True
+
+    def merge(self, other: "Hints") -> None:
+        for (queue, _), place in other.places.items():
+            self.add(queue, place)
+        self.due_in = min(self.due_in, other.due_in)
+        self.vague |= other.vague
+
+    def encode(self) -> str:
+        due_in = self.due_in if self.due_in < math.inf else None
+        places = [(queue, place) for (queue, _), place in self.places.items()]
+        text = json.dumps([places, due_in, self.vague])
+        return text if len(text) <= _LONGEST_PAYLOAD else json.dumps([[], due_in, True])
+
+    @classmethod
+    def decode(cls, payload: str) -> "Hints":
+        """Anyone can notify the channel, so what is not understood just means "look"."""
+        hints = cls()
+        try:
+            places, due_in, vague = json.loads(payload)[:3]
+            for queue, place in places:
+                if not isinstance(queue, str) or not 0 <= place < positions.END or "\0" in queue:
+                    raise ValueError(payload)
+                hints.add(queue.encode().decode(), int(place))
+            hints.add("", None, None if due_in is None else float(due_in))
+            hints.vague |= bool(vague)
+        except (ValueError, TypeError, LookupError, RecursionError):
+            return cls(due_in=0, vague=True)
+        return hints
+
+
+class _Throttle:
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._held = Hints()
+        self._opens = 0.0
+
+    def pass_on(self, hints: Hints) -> Hints | None:
+        """What to send now, if anything. Hints held back ride with the next notification."""
+        with self._lock:
+            self._held.merge(hints)
+            now = time.monotonic()
+            if now < self._opens:
+                return None
+            self._opens = now + WINDOW
+            held, self._held = self._held, Hints()
+            return held
+
+
+_throttle = _Throttle()
+_uncommitted: WeakKeyDictionary[object, Hints] = WeakKeyDictionary()
+
+
+def send(link: Link, hints: Hints) -> None:
+    """Notify of work that is already committed."""
+    if hints and (due := _throttle.pass_on(hints)):
+        link.run(Call("notify_v1", [due.encode()]))
+
+
+def send_on_commit(caller: Caller, hints: Hints) -> None:
+    """Notify once the caller's transaction commits, of all that it enqueued at once."""
+    connection = caller.connection
+    if connection.commit_on_exit if connection.in_atomic_block else connection.get_autocommit():
+        _uncommitted.setdefault(connection, Hints()).merge(hints)
+        # A hook that is still listed can only be dropped by a rollback that takes this job too.
+        hooks = connection.run_on_commit
+        if not (hooks and getattr(hooks[-1][1], "func", None) is _flush):
+            connection.on_commit(partial(_flush, caller))
+    else:
+        # Manual transactions have no commit hook, so PostgreSQL holds the notification.
+        caller.run(Call("notify_v1", [hints.encode()]))
+
+
+def _flush(caller: Caller) -> None:
+    try:
+        send(caller, _uncommitted.pop(caller.connection, Hints()))
+    except Error as error:
+        # The jobs are committed, so the caller must not be told that enqueueing failed.
+        logger.warning("Could not notify the workers, which will poll instead: %s", error)

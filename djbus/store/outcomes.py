@@ -1,0 +1,117 @@
+"""How a claim can end, and the fenced writes that store it."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from operator import itemgetter
+from typing import Literal, NamedTuple
+
+from djbus.db import Call, Link, Rows
+from djbus.store.arrays import integers
+from djbus.store.hints import Hints
+
+
+class Success(NamedTuple):
+    id: int
+    claim: int
+    # Microseconds since the claim.
+    started: int
+    finished: int
+    result: str | None
+
+
+class Failure(NamedTuple):
+    error_class: str
+    message: str
+    traceback: str
+
+
+class Setback(NamedTuple):
+    """Any other end of a claim. Only "failed" and "dead" spend an attempt."""
+
+    id: int
+    claim: int
+    kind: Literal["unstarted", "crashed", "snoozed", "unknown_task", "failed", "dead"]
+    delay: float = 0
+    started: int | None = None
+    finished: int | None = None
+    failure: Failure | None = None
+    # For "dead": one of `DeadJob.Cause`.
+    death: str | None = None
+    # Of the code that failed, if that is not the code that stores the failure.
+    revision: str | None = None
+
+
+Outcome = Success | Setback
+
+
+@dataclass
+class Settlement:
+    """A batch of outcomes, at most one for each job: run its `calls`, then `read` the rows."""
+
+    outcomes: Sequence[Outcome]
+    revision: str = ""
+    written: set[int] = field(default_factory=set, init=False)
+    hints: Hints = field(default_factory=Hints, init=False)
+
+    def __post_init__(self) -> None:
+        by_id = sorted(self.outcomes, key=itemgetter(0))
+        self._successes = [outcome for outcome in by_id if type(outcome) is Success]
+        self._setbacks = [outcome for outcome in by_id if type(outcome) is Setback]
+
+    def calls(self) -> list[Call]:
+        calls = []
+        if self._successes:
+            *numbers, _ = zip(*self._successes, strict=True)
+            results = {one.id: one.result for one in self._successes if one.result is not None}
+            notes = json.dumps(results, ensure_ascii=False) if results else None
+            calls.append(Call("end_v1", ["succeeded", *map(integers, numbers), notes]))
+        if self._setbacks:
+            records = [
+                setback._asdict() | {"failure": None} | setback.failure._asdict()
+                if setback.failure
+                else setback._asdict()
+                for setback in self._setbacks
+            ]
+            arguments = [
+                integers(setback.id for setback in self._setbacks),
+                integers(setback.claim for setback in self._setbacks),
+                json.dumps(records, ensure_ascii=False),
+                self.revision,
+            ]
+            calls.append(Call("set_back_v1", arguments))
+        return calls
+
+    def read(self, results: Sequence[Rows]) -> None:
+        if self._successes:
+            self.written.update(results[0][0][0])
+        if self._setbacks:
+            for job_id, queue, position, due_in in results[-1]:
+                self.written.add(job_id)
+                self.hints.add(queue, position, due_in)
+
+    def unwritten(self) -> list[Outcome]:
+        if len(self.written) == len(self.outcomes):
+            return []
+        return [outcome for outcome in self.outcomes if outcome.id not in self.written]
+
+
+def settle(link: Link, outcomes: Sequence[Outcome], revision: str = "") -> Settlement:
+    settlement = Settlement(outcomes, revision)
+    if outcomes:
+        settlement.read(link.run(*settlement.calls()))
+    return settlement
+
+
+def still_standing(link: Link, outcomes: Sequence[Outcome]) -> list[Outcome]:
+    """Of outcomes that were not written, those that only a row lock held up."""
+    [rows] = link.run(Call("standing_v1", [integers(outcome.id for outcome in outcomes)]))
+    standing = set(rows)
+    return [outcome for outcome in outcomes if outcome[:2] in standing]
+
+
+def complete(link: Link, success: Success, lease: float) -> bool:
+    """End one job in the transaction of its task, waiting for its row. False if fenced."""
+    settlement = Settlement([success])
+    settlement.read(link.run(Call("hold_v1", [success.id, lease]), *settlement.calls())[1:])
+    return bool(settlement.written)

@@ -1,0 +1,58 @@
+"""Heartbeats, and the jobs that a process holds or has left behind."""
+
+import json
+import time
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, field
+from typing import NamedTuple
+
+from djbus.db import Call, Link
+
+
+@dataclass(frozen=True)
+class Registration:
+    id: str
+    supervisor: str | None
+    role: str
+    host: str
+    pid: int
+    revision: str
+    group: str = ""
+    queues: tuple[str, ...] = ()
+    threads: int = 0
+    draining: bool = False
+    born: float = field(default_factory=time.monotonic)
+
+
+class Held(NamedTuple):
+    id: int
+    claim: int
+    task: str
+    attempt: int
+    crashes: int
+
+
+class Orphan(NamedTuple):
+    job: Held
+    process: str
+    revision: str
+
+
+def beat(
+    link: Link, living: Sequence[Registration], lease: float, gone: Sequence[str] = ()
+) -> set[str]:
+    """Renew the living and remove the gone. Gives the ids that had to be registered."""
+    now = time.monotonic()
+    records = [{**asdict(process), "uptime": now - process.born} for process in living]
+    [rows] = link.run(Call("beat_v1", [json.dumps(records), lease, list(gone)]))
+    return {process for (process,) in rows}
+
+
+def held(link: Link, process: str, within: float | None = None) -> list[Held]:
+    [rows] = link.run(Call("held_v1", [process, within]))
+    return [Held(*row) for row in rows]
+
+
+def orphans(link: Link, lease: float, limit: int) -> list[Orphan]:
+    [rows] = link.run(Call("orphans_v1", [lease, limit]))
+    return [Orphan(Held(*row[:5]), *row[5:]) for row in rows]

@@ -1,0 +1,21 @@
+-- For `djbus.testing.advance`: move every job's times back, as if that long had passed.
+CREATE FUNCTION djbus_age_v1(p_seconds float8) RETURNS void
+LANGUAGE plpgsql SET search_path = {schema} AS $$
+DECLARE
+    passed interval := make_interval(secs => p_seconds);
+BEGIN
+    UPDATE djbus_job SET
+        enqueued_at = enqueued_at - passed, run_at = run_at - passed,
+        started_at = started_at - passed, claimed_at = claimed_at - passed,
+        unknown_since = unknown_since - passed;
+    UPDATE djbus_finishedjob SET
+        enqueued_at = enqueued_at - passed, run_at = run_at - passed,
+        started_at = started_at - passed, last_started_at = last_started_at - passed,
+        finished_at = finished_at - passed, keep_until = keep_until - passed;
+    UPDATE djbus_deadjob SET
+        enqueued_at = enqueued_at - passed, run_at = run_at - passed,
+        started_at = started_at - passed, last_started_at = last_started_at - passed,
+        finished_at = finished_at - passed;
+    UPDATE djbus_failedevent SET started_at = started_at - passed, failed_at = failed_at - passed;
+END
+$$;

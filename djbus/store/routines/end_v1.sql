@@ -1,0 +1,59 @@
+-- The one way out of the live table: move jobs to `FinishedJob`, or to `DeadJob` if `p_outcome`
+-- is 'dead'. Gives the ids that it ended.
+--
+-- A running job ends only under its current claim number; a waiting one only under none. A row
+-- that someone has locked is skipped, so that it holds up no other.
+-- `p_ids` is sorted, which lets width_bucket find a job's entry in the arrays beside it.
+-- `p_started` and `p_finished` are microseconds since the claim, so no host's clock is involved.
+-- `p_notes` maps an id to its result, or for a dead job to [cause, error class, message].
+CREATE FUNCTION djbus_end_v1(
+    p_outcome text, p_ids bigint[], p_claims integer[], p_started bigint[], p_finished bigint[],
+    p_notes jsonb
+) RETURNS bigint[] LANGUAGE plpgsql {pinned} AS $$
+DECLARE
+    moment timestamptz := clock_timestamp();
+    ids bigint[] := ARRAY(
+        SELECT j.id FROM djbus_job j
+        WHERE j.id = ANY (p_ids) AND p_claims[width_bucket(j.id, p_ids)]
+            IS NOT DISTINCT FROM CASE WHEN j.process IS NOT NULL THEN j.claim END
+        FOR UPDATE SKIP LOCKED
+    );
+BEGIN
+    WITH gone AS (
+        DELETE FROM djbus_job j WHERE j.id = ANY (ids)
+        RETURNING j.*,
+            j.attempts + (j.process IS NOT NULL)::integer AS attempts_made,
+            j.claimed_at + p_started[width_bucket(j.id, p_ids)] * interval '1 us' AS began,
+            coalesce(
+                j.claimed_at + p_finished[width_bucket(j.id, p_ids)] * interval '1 us', moment
+            ) AS ended,
+            p_notes -> j.id::text AS note
+    ), dead AS (
+        INSERT INTO djbus_deadjob (
+            id, enqueued_at, run_at, started_at, last_started_at, finished_at, claim, attempts,
+            max_attempts, redrives, priority, task, queue, payload, overrides, labels, keep,
+            process, cause, error_class, message
+        )
+        SELECT id, enqueued_at, run_at, coalesce(started_at, began), began, ended, claim,
+            attempts_made, max_attempts, redrives, priority, task, queue, payload, overrides,
+            labels, keep, process, note ->> 0, note ->> 1, note ->> 2
+        FROM gone WHERE p_outcome = 'dead'
+    ), finished AS (
+        INSERT INTO djbus_finishedjob (
+            id, enqueued_at, run_at, started_at, last_started_at, finished_at, claim, attempts,
+            max_attempts, redrives, priority, task, queue, payload, overrides, labels, keep,
+            process, outcome, result, keep_until
+        )
+        SELECT id, enqueued_at, run_at, coalesce(started_at, began), began, ended, claim,
+            attempts_made, max_attempts, redrives, priority, task, queue, payload, overrides,
+            labels, keep, process, p_outcome, note #>> '{}', ended + nullif(keep, interval '0')
+        FROM gone
+        WHERE p_outcome <> 'dead'
+            AND (p_outcome <> 'succeeded' OR keep IS DISTINCT FROM interval '0')
+    )
+    DELETE FROM djbus_failedevent f WHERE f.job_id = ANY (ARRAY(
+        SELECT id FROM gone WHERE p_outcome = 'succeeded' AND keep = interval '0' AND claim > 1
+    ));
+    RETURN ids;
+END
+$$;

@@ -1,0 +1,44 @@
+-- Insert many jobs, with ids rising in the order given.
+-- Jobs that differ only in payload and labels share one of `p_templates`; `p_uses` names each
+-- job's. Payloads and labels come one to a line: JSON text holds no raw line break.
+-- Gives a row for each template, with its jobs' ids and the place of the first.
+CREATE FUNCTION djbus_enqueue_many_v1(
+    p_templates json, p_uses integer[], p_payloads text, p_labels text
+) RETURNS TABLE (
+    template integer, job_ids bigint[], enqueued timestamptz, place bigint, due_in float8
+) LANGUAGE plpgsql SET search_path = {schema} SET jit = off SET enable_nestloop = off
+SET work_mem = '32MB' AS $$
+DECLARE
+    moment timestamptz := clock_timestamp();
+BEGIN
+    RETURN QUERY
+    WITH templates AS MATERIALIZED (
+        SELECT t.*, greatest(moment, t.run_after, moment + make_interval(secs => t.delay)) AS due
+        FROM json_to_recordset(p_templates) AS t (
+            number integer, task text, queue text, priority integer, max_attempts integer,
+            keep float8, overrides text, run_after timestamptz, delay float8
+        )
+    ), jobs AS MATERIALIZED (
+        SELECT nextval('djbus_job_id_seq') AS id, j.number, j.payload, j.labels
+        FROM (
+            SELECT unnest(p_uses) AS number, string_to_table(p_payloads, E'\n') AS payload,
+                string_to_table(p_labels, E'\n', '') AS labels
+        ) j
+    ), inserted AS (
+        INSERT INTO djbus_job (
+            id, state, position, enqueued_at, run_at, claim, attempts, max_attempts, redrives,
+            crashes, priority, task, queue, payload, overrides, labels, keep
+        )
+        SELECT j.id, CASE WHEN t.due > moment THEN 'scheduled' ELSE 'ready' END,
+            CASE WHEN t.due <= moment THEN djbus_position_v1(t.priority, 2, j.id) END,
+            moment, t.due, 0, 0, t.max_attempts, 0, 0, t.priority, t.task, t.queue, j.payload,
+            t.overrides, j.labels::jsonb, make_interval(secs => t.keep)
+        FROM jobs j JOIN templates t USING (number)
+    )
+    SELECT t.number, used.ids, moment,
+        CASE WHEN t.due <= moment THEN djbus_position_v1(t.priority, 2, used.first) END,
+        CASE WHEN t.due > moment THEN extract(epoch FROM t.due - moment)::float8 END
+    FROM (SELECT number, array_agg(id) AS ids, min(id) AS first FROM jobs GROUP BY number) used
+    JOIN templates t USING (number);
+END
+$$;

@@ -1,0 +1,24 @@
+-- A job by id, wherever it is. One statement sees one snapshot, so a job on the move is found.
+CREATE FUNCTION djbus_find_v1(p_id bigint) RETURNS TABLE (
+    id bigint, state text, task text, queue text, priority smallint, payload text, overrides text,
+    redrives integer, enqueued_at timestamptz, started_at timestamptz,
+    last_started_at timestamptz, finished_at timestamptz, process text, result text, history text
+) LANGUAGE plpgsql STABLE {pinned} AS $$
+BEGIN
+    RETURN QUERY
+    SELECT r.*, djbus_history_v1(p_id) FROM (
+        SELECT j.id, j.state, j.task, j.queue, j.priority, j.payload, j.overrides, j.redrives,
+            j.enqueued_at, coalesce(j.started_at, j.claimed_at), j.claimed_at, NULL::timestamptz,
+            j.process, NULL::text
+        FROM djbus_job j WHERE j.id = p_id
+        UNION ALL
+        SELECT f.id, f.outcome, f.task, f.queue, f.priority, f.payload, f.overrides, f.redrives,
+            f.enqueued_at, f.started_at, f.last_started_at, f.finished_at, f.process, f.result
+        FROM djbus_finishedjob f WHERE f.id = p_id
+        UNION ALL
+        SELECT d.id, 'dead', d.task, d.queue, d.priority, d.payload, d.overrides, d.redrives,
+            d.enqueued_at, d.started_at, d.last_started_at, d.finished_at, d.process, NULL
+        FROM djbus_deadjob d WHERE d.id = p_id
+    ) r;
+END
+$$;

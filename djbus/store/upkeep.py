@@ -1,0 +1,37 @@
+"""What the passing of time does to jobs, in batches that any number of hosts may run at once."""
+
+import math
+from datetime import datetime
+from typing import NamedTuple
+
+from djbus.db import Call, Link
+from djbus.store.hints import Hints
+
+PROMOTE_BATCH = 2000
+PRUNE_BATCH = 5000
+
+
+class Promotion(NamedTuple):
+    hints: Hints
+    # Seconds until more jobs are due: 0 if the batch was full, infinity if none waits.
+    next_in: float
+
+
+def promote(link: Link, horizon: datetime | None = None) -> Promotion:
+    [[*lanes, (*_, due_in)]] = link.run(Call("promote_v1", [PROMOTE_BATCH, horizon]))
+    hints = Hints()
+    for queue, position, _, _ in lanes:
+        hints.add(queue, position)
+    if sum(lane[2] for lane in lanes) == PROMOTE_BATCH:
+        return Promotion(hints, 0)
+    return Promotion(hints, math.inf if due_in is None else max(due_in, 0))
+
+
+def prune(link: Link, keep: float) -> bool:
+    """Delete one batch of old finished jobs. True if there may be more."""
+    [[(deleted,)]] = link.run(Call("prune_v1", [keep, PRUNE_BATCH]))
+    return bool(deleted >= PRUNE_BATCH)
+
+
+def age(link: Link, seconds: float) -> None:
+    link.run(Call("age_v1", [seconds]))

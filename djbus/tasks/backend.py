@@ -1,0 +1,52 @@
+"""`djbus.Backend`, for the `TASKS` setting."""
+
+import math
+from collections.abc import Mapping, Sequence
+from datetime import datetime
+from typing import Any
+
+from djbus import compat
+from djbus.conf import values
+from djbus.tasks import enqueue, results
+from djbus.tasks.definition import AnyTask
+
+
+class Backend(compat.BaseTaskBackend):
+    """TASKS = {"default": {"BACKEND": "djbus.Backend"}}
+
+    It is built while apps load and once for each thread, so it holds nothing but its settings.
+    """
+
+    supports_defer = True
+    supports_async_task = True
+    supports_get_result = True
+    supports_priority = True
+
+    def __init__(self, alias: str, params: dict[str, Any]) -> None:
+        # Django allows only "default" where QUEUES is absent, and splits a string into letters.
+        queues = params.get("QUEUES") or []
+        super().__init__(alias, {**params, "QUEUES": [queues] if type(queues) is str else queues})
+
+    def validate_task(self, task: AnyTask) -> None:
+        priority: object = task.priority
+        if not isinstance(priority, int | float) or not math.isfinite(priority):
+            raise compat.InvalidTask(f"priority {values.refusal('a whole number', priority)}.")
+        if not isinstance(task.run_after, datetime | None):
+            raise compat.InvalidTask(
+                f"run_after {values.refusal('a datetime', task.run_after)}. "
+                "For a duration, use djbus.task and .using(delay=...)."
+            )
+        try:
+            values.name(task.queue_name)
+        except ValueError as error:
+            raise compat.InvalidTask(f"queue_name {error}.") from None
+        super().validate_task(task)
+
+    def enqueue(
+        self, task: AnyTask, args: Sequence[Any], kwargs: Mapping[str, Any]
+    ) -> results.Result:
+        self.validate_task(task)
+        return enqueue.enqueue(task, args, kwargs)
+
+    def get_result(self, result_id: str) -> results.Result:
+        return results.load(result_id)

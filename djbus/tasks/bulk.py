@@ -1,0 +1,112 @@
+"""Many jobs at once."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, NamedTuple, ParamSpec
+
+from asgiref.sync import sync_to_async
+from django.db import transaction
+
+from djbus import compat
+from djbus.db.caller import Caller
+from djbus.exceptions import InvalidOption, PayloadError
+from djbus.store import inserts
+from djbus.tasks import announcements, enqueue, results
+from djbus.tasks.backend import Backend
+from djbus.tasks.definition import AnyTask
+
+P = ParamSpec("P")
+
+_JOBS_A_STATEMENT = 5000
+_CHARACTERS_A_STATEMENT = 4 * 2**20
+
+
+class JobSpec(NamedTuple):
+    """A call of a task that is not yet enqueued."""
+
+    task: AnyTask
+    args: Sequence[Any]
+    kwargs: Mapping[str, Any]
+
+    def enqueue(self) -> "compat.TaskResult[..., Any]":
+        return self.task.enqueue(*self.args, **self.kwargs)
+
+
+def job(task: "compat.Task[P, Any]", /, *args: P.args, **kwargs: P.kwargs) -> JobSpec:
+    """A call to enqueue later: `djbus.job(send_receipt, 7, shop_id=1)`."""
+    if not isinstance(task, compat.Task):
+        raise InvalidOption(f"djbus.job() takes a task first, not {type(task).__name__}.")
+    return JobSpec(task, args, kwargs)
+
+
+def enqueue_many(jobs: Iterable[JobSpec]) -> list[str]:
+    """Enqueue all of the jobs or none, and give their ids in order.
+
+    djbus.enqueue_many(djbus.job(send_receipt, n) for n in order_ids)
+    """
+    if isinstance(jobs, JobSpec):
+        jobs = [jobs]
+    writer = _Writer()
+    with transaction.atomic(writer.caller.alias):
+        for index, spec in enumerate(jobs):
+            if type(spec) is not JobSpec:
+                raise InvalidOption(
+                    f"enqueue_many() takes what djbus.job() makes, but item {index} is of type "
+                    f"{type(spec).__name__}."
+                )
+            try:
+                writer.add(spec)
+            except PayloadError as error:
+                raise PayloadError(f"Item {index}: {error}") from None
+        writer.flush()
+    return writer.ids
+
+
+async def aenqueue_many(jobs: Iterable[JobSpec]) -> list[str]:
+    return await sync_to_async(enqueue_many)(jobs)
+
+
+class _Writer:
+    """Holds one statement's worth of jobs at a time, however many there are."""
+
+    def __init__(self) -> None:
+        self.caller = Caller()
+        self.ids: list[str] = []
+        self._drafts: list[inserts.Draft] = []
+        self._tasks: list[AnyTask] = []
+        self._size = 0
+        # By identity, which is quicker than comparing tasks. The entry keeps its task alive.
+        self._drafters: dict[int, tuple[AnyTask, enqueue.Drafter | None]] = {}
+
+    def add(self, spec: JobSpec) -> None:
+        task, args, kwargs = spec
+        _, drafter = self._drafters.get(id(task)) or self._meet(task)
+        if drafter is None:
+            self.flush()
+            self.ids.append(spec.enqueue().id)
+            return
+        draft = drafter.draft(args, kwargs)
+        self._drafts.append(draft)
+        self._tasks.append(task)
+        self._size += len(draft.payload)
+        if len(self._drafts) >= _JOBS_A_STATEMENT or self._size >= _CHARACTERS_A_STATEMENT:
+            self.flush()
+
+    def flush(self) -> None:
+        if self._drafts:
+            ids, enqueued_at = inserts.insert_many(self.caller, self._drafts)
+            self.ids += map(str, ids)
+            if announcements.enqueues_are_heard():
+                for task, job_id, draft in zip(self._tasks, ids, self._drafts, strict=True):
+                    result = results.of_new_job(task, job_id, draft.payload, enqueued_at)
+                    announcements.send(compat.task_signals.task_enqueued, result)
+        self._drafts, self._tasks, self._size, self._drafters = [], [], 0, {}
+
+    def _meet(self, task: AnyTask) -> tuple[AnyTask, enqueue.Drafter | None]:
+        """No drafter for a job that must go one at a time: inline, or to another backend."""
+        backend = task.get_backend()
+        drafter = None
+        if isinstance(backend, Backend) and not enqueue.inline_runners:
+            backend.validate_task(task)
+            drafter = enqueue.drafter_for(task)
+        self._drafters[id(task)] = entry = (task, drafter)
+        return entry

@@ -1,0 +1,85 @@
+"""The job that the calling code is part of."""
+
+import json
+from collections.abc import Mapping
+from contextvars import ContextVar
+from types import MappingProxyType
+from typing import Any, Protocol, TypeVar, overload
+
+from djbus.exceptions import NoCurrentJob
+
+T = TypeVar("T")
+_REQUIRED: Any = object()
+
+
+class Facts(Protocol):
+    """The part of a claim that a task may read."""
+
+    @property
+    def id(self) -> int | str: ...
+    @property
+    def queue(self) -> str: ...
+    @property
+    def labels(self) -> str | None: ...
+    @property
+    def attempt(self) -> int: ...
+    @property
+    def max_attempts(self) -> int: ...
+
+
+running: ContextVar[Facts | None] = ContextVar("djbus_running", default=None)
+
+
+class CurrentJob:
+    __slots__ = ("_facts",)
+
+    def __init__(self, facts: Facts) -> None:
+        self._facts = facts
+
+    def __repr__(self) -> str:
+        return f"<CurrentJob {self.id}, attempt {self.attempt} of {self.max_attempts}>"
+
+    @property
+    def id(self) -> str:
+        return str(self._facts.id)
+
+    @property
+    def queue_name(self) -> str:
+        return self._facts.queue
+
+    @property
+    def attempt(self) -> int:
+        """Counted from 1. A crash or a snooze does not raise it; a redrive starts it again."""
+        return self._facts.attempt
+
+    @property
+    def max_attempts(self) -> int:
+        return self._facts.max_attempts
+
+    @property
+    def last_attempt(self) -> bool:
+        """True if a failure now would send the job to the dead-letter queue."""
+        return self.attempt >= self.max_attempts
+
+    @property
+    def labels(self) -> Mapping[str, str]:
+        return MappingProxyType(json.loads(self._facts.labels or "{}"))
+
+
+@overload
+def current_job() -> CurrentJob: ...
+@overload
+def current_job(default: T) -> CurrentJob | T: ...
+def current_job(default: Any = _REQUIRED) -> Any:
+    """The running job: `if djbus.current_job().last_attempt: ...`.
+
+    Outside a job it gives `default`, or raises NoCurrentJob if there is none.
+    """
+    if (facts := running.get()) is not None:
+        return CurrentJob(facts)
+    if default is _REQUIRED:
+        raise NoCurrentJob(
+            "current_job() was called outside a job. In a test, enqueue the task and call "
+            "djbus.testing.drain(); in code that also runs outside jobs, use current_job(None)."
+        )
+    return default

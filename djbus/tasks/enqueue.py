@@ -1,0 +1,93 @@
+"""From a call of a task to a row. Everything is validated here, before any SQL."""
+
+from collections.abc import Callable, Mapping, Sequence
+from datetime import UTC, datetime
+from functools import lru_cache
+from typing import Any
+
+from django.utils import timezone
+
+from djbus import compat, conf
+from djbus.conf import values
+from djbus.conf.schema import Settings
+from djbus.db.caller import Caller
+from djbus.exceptions import PayloadError, UnknownTask
+from djbus.store import inserts
+from djbus.tasks import announcements, labels, middleware, overrides, payloads, registry, results
+from djbus.tasks.definition import AnyTask, Task
+from djbus.tasks.parameters import parameters_of
+
+# While `testing.inline` is on, its last entry runs each new job, given its queue and position.
+inline_runners: list[Callable[[str, int], results.Result | None]] = []
+# Later times, moved to another zone, would leave the range of Python's datetime.
+_TIMES = (datetime(1970, 1, 1, tzinfo=UTC), datetime(9999, 1, 1, tzinfo=UTC))
+
+
+class Drafter:
+    """Drafts the jobs of one task, doing once what is the same for all of them."""
+
+    def __init__(self, task: AnyTask, settings: Settings) -> None:
+        self._task = task
+        self._misfit = parameters_of(task).misfit if isinstance(task, Task) else None
+        self._labelled = bool(getattr(task, "labels", None) or middleware.current().on_enqueue)
+        self._template = inserts.Template(
+            task=task.module_path,
+            queue=values.name(task.queue_name),
+            priority=int(task.priority),
+            max_attempts=getattr(task, "max_attempts", None) or settings.max_attempts,
+            keep=getattr(task, "keep", None),
+            overrides=overrides.pack(task, _declaration(task)),
+            run_after=task.run_after and _instant(task.run_after),
+            delay=getattr(task, "delay", None),
+        )
+
+    def draft(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> inserts.Draft:
+        task = self._task
+        if self._misfit and (misfit := self._misfit(len(args), *kwargs)):
+            raise PayloadError(f"Cannot enqueue {task.module_path}: {misfit}.")
+        payload = payloads.pack_arguments(task, args, kwargs)
+        tags = labels.for_job(task, args, kwargs) if self._labelled else None
+        return inserts.Draft(self._template, payload, tags)
+
+
+_drafters = lru_cache(maxsize=1024)(Drafter)
+
+
+def drafter_for(task: AnyTask) -> Drafter:
+    if task.run_after is not None:
+        # Two readings of a repeated hour compare equal, so they must not share a cache entry.
+        return Drafter(task, conf.current())
+    return _drafters(task, conf.current())
+
+
+def enqueue(task: AnyTask, args: Sequence[Any], kwargs: Mapping[str, Any]) -> results.Result:
+    draft = drafter_for(task).draft(args, kwargs)
+    if inline_runners:
+        draft = draft._replace(template=draft.template._replace(run_after=None, delay=None))
+    row = inserts.insert(Caller(), draft)
+    result = results.of_new_job(task, row.id, draft.payload, row.enqueued_at)
+    announcements.send(compat.task_signals.task_enqueued, result)
+    if inline_runners and row.position is not None:
+        return inline_runners[-1](draft.template.queue, row.position) or result
+    return result
+
+
+def _declaration(task: AnyTask) -> AnyTask:
+    """The task as a worker will find it."""
+    try:
+        declared = registry.at(task.module_path)
+        if declared.func is task.func:
+            return declared
+        problem = f"{task.module_path} is another task."
+    except UnknownTask as error:
+        problem = str(error)
+    raise compat.InvalidTask(
+        f"A worker could not find this task: {problem} Declare it at the top level of an "
+        "importable module, under the function's own name, with @task as the outermost decorator."
+    )
+
+
+def _instant(moment: datetime) -> datetime:
+    if timezone.is_naive(moment):
+        moment = moment.replace(tzinfo=timezone.get_default_timezone())
+    return min(max(moment, _TIMES[0]), _TIMES[1]).astimezone(UTC)

@@ -1,0 +1,57 @@
+"""A `djbus.Task` on Django's ImmediateBackend, where many projects' tests send it.
+
+That backend takes JSON values only and knows no current job, so a stand-in carries the typed
+values through it. Retries, delays and the other options of a stored job do not apply.
+"""
+
+import json
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+from django.conf import settings
+
+from djbus import compat
+from djbus.exceptions import PayloadError
+from djbus.tasks import codec, current, labels, payloads
+from djbus.tasks.definition import AnyTask, Task, unchecked
+from djbus.tasks.parameters import parameters_of
+
+
+class _Facts(NamedTuple):
+    queue: str
+    labels: str | None
+    id: str = "immediate"
+    attempt: int = 1
+    max_attempts: int = 1
+
+
+class _StandIn(Task[..., Any]):
+    def call(self, *args: Any, **kwargs: Any) -> Any:
+        context, given = (args[:1], args[1:]) if self.takes_context else ((), args)
+        typed_args, typed_kwargs = codec.decode(json.dumps([given, kwargs]))
+        value = super().call(*context, *typed_args, **typed_kwargs)
+        return json.loads(payloads.pack_result(self, value) or "null")
+
+
+def enqueue(
+    backend: compat.ImmediateBackend, task: AnyTask, args: Sequence[Any], kwargs: Mapping[str, Any]
+) -> "compat.TaskResult[..., Any]":
+    if misfit := parameters_of(task).misfit(len(args), *kwargs):
+        raise PayloadError(f"Cannot enqueue {task.module_path}: {misfit}.")
+    payload = payloads.pack_arguments(task, args, kwargs)
+    any_queue = "QUEUES" not in settings.TASKS[backend.alias]
+    stand_in = unchecked(_StandIn, task, queue_name="default" if any_queue else task.queue_name)
+
+    token = current.running.set(_Facts(task.queue_name, labels.for_job(task, args, kwargs)))
+    try:
+        result = backend.enqueue(stand_in, *json.loads(payload))
+    finally:
+        current.running.reset(token)
+
+    typed_args, typed_kwargs = codec.decode(payload)
+    succeeded = result.status == compat.TaskResultStatus.SUCCESSFUL
+    value = codec.decode(json.dumps(result.return_value)) if succeeded else None
+    restored = {"task": task, "args": typed_args, "kwargs": typed_kwargs, "_return_value": value}
+    for name, restored_value in restored.items():
+        object.__setattr__(result, name, restored_value)
+    return result

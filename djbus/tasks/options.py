@@ -1,0 +1,87 @@
+"""The options of `djbus.task` and `using`, and how each is read."""
+
+from collections.abc import Callable, Mapping, Sequence
+from datetime import timedelta
+from typing import Any, TypedDict
+
+from djbus.conf import values
+from djbus.conf.backoff import Backoff
+from djbus.conf.schema import MOST_ATTEMPTS
+from djbus.exceptions import InvalidOption
+
+Duration = float | timedelta
+
+
+class JobOptions(TypedDict, total=False):
+    """What both the decorator and `using` take."""
+
+    priority: int | None
+    queue_name: str | None
+    backend: str | None
+    max_attempts: int | None
+    backoff: Backoff | Duration | None
+    retry_on: type[BaseException] | Sequence[type[BaseException]] | None
+    atomic: bool | None
+    keep: Duration | None
+    labels: Mapping[str, object] | None
+
+
+class TaskOptions(JobOptions, total=False):
+    aliases: str | Sequence[str] | None
+
+
+def _retry_on(value: object) -> tuple[type[BaseException], ...]:
+    classes = tuple(value) if isinstance(value, list | tuple | set | frozenset) else (value,)
+    if not all(isinstance(one, type) and issubclass(one, BaseException) for one in classes):
+        raise values.refusal("an exception class or a tuple of them", value)
+    return classes
+
+
+def _labels(value: object) -> dict[str, str]:
+    if not isinstance(value, Mapping):
+        raise values.refusal("a dict of names and templates", value)
+    return {values.name(key): str(text) for key, text in value.items() if text is not None}
+
+
+Readers = Mapping[str, Callable[[object], object]]
+_SHARED: Readers = {
+    # Django's own options, which the backend validates.
+    "priority": lambda value: value,
+    "queue_name": lambda value: value,
+    "backend": lambda value: value,
+    "max_attempts": lambda value: values.whole(value, 1, MOST_ATTEMPTS),
+    "backoff": Backoff.of,
+    "retry_on": _retry_on,
+    "atomic": values.flag,
+    "keep": values.duration,
+    "labels": _labels,
+}
+OF_DECORATOR: Readers = {**_SHARED, "takes_context": values.flag, "aliases": values.names}
+OF_USING: Readers = {
+    **_SHARED,
+    "run_after": lambda value: value,
+    # A delay computed as "then minus now" may just have turned negative.
+    "delay": lambda value: max(0.0, values.duration(value, -values.LONGEST_DURATION)),
+}
+
+
+def read(options: Mapping[str, object], readers: Readers, owner: str) -> dict[str, Any]:
+    """The clean values of the options that were given. None means "not given"."""
+    clean = {}
+    for key, value in options.items():
+        if key not in readers:
+            raise InvalidOption(f"{owner} has no option {key!r}. {_advice(key, readers)}")
+        try:
+            if value is not None:
+                clean[key] = readers[key](value)
+        except ValueError as error:
+            raise InvalidOption(f"{key} of {owner} {error}.") from None
+    return clean
+
+
+def _advice(key: str, readers: Readers) -> str:
+    if key in OF_USING:
+        return f"Set it for each job, with .using({key}=...)."
+    if key in OF_DECORATOR:
+        return "Set it on the decorator."
+    return values.suggestion(key, readers)

@@ -1,0 +1,82 @@
+"""What `using()` changed about a task, as stored text, and the task again from that text."""
+
+import sys
+from dataclasses import astuple, fields
+from typing import Any
+
+from django.utils.module_loading import import_string
+
+from djbus.conf.backoff import Backoff
+from djbus.exceptions import InvalidOption, UnknownTask
+from djbus.tasks import codec
+from djbus.tasks.definition import AnyTask, Task, unchecked
+
+# The queue and the priority are columns of the job.
+_STORED = (
+    "backend",
+    "run_after",
+    "delay",
+    "max_attempts",
+    "backoff",
+    "retry_on",
+    "atomic",
+    "keep",
+    "labels",
+)
+
+
+def pack(task: AnyTask, declared: AnyTask) -> str | None:
+    changes: dict[str, Any] = {
+        name: getattr(task, name)
+        for name in _STORED
+        if getattr(task, name, None) != getattr(declared, name, None) and hasattr(task, name)
+    }
+    if task.backend != "default":
+        changes["backend"] = task.backend
+    if changes.get("backoff"):
+        changes["backoff"] = astuple(changes["backoff"])
+    if changes.get("retry_on"):
+        changes["retry_on"] = [_path(error_class, task) for error_class in changes["retry_on"]]
+    try:
+        return codec.encode(changes, typed=True, limit=2**16) if changes else None
+    except codec.Refusal:
+        raise InvalidOption(f"The options of {task.module_path} cannot be stored.") from None
+
+
+def _path(error_class: type, task: AnyTask) -> str:
+    path = f"{error_class.__module__}:{error_class.__qualname__}"
+    if error_class.__module__ in sys.modules and "<locals>" not in path:
+        return path
+    raise InvalidOption(
+        f"retry_on in {task.module_path}.using() names {path}, which a worker cannot import."
+    )
+
+
+def _error_class(path: str) -> type[BaseException]:
+    module, _, name = path.partition(":")
+    outer, *inner = name.split(".")
+    try:
+        found = import_string(f"{module}.{outer}")
+        for attribute in inner:
+            found = getattr(found, attribute)
+    except (ImportError, AttributeError):
+        found = None
+    if isinstance(found, type) and issubclass(found, BaseException):
+        return found
+    raise UnknownTask(f"The job retries on {module}.{name}, which this code does not have.")
+
+
+def apply(declared: AnyTask, text: str | None) -> AnyTask:
+    if text is None:
+        return declared
+    changes = codec.decode(text)
+    if changes.get("backoff"):
+        changes["backoff"] = Backoff(*changes["backoff"])
+    if "retry_on" in changes and changes["retry_on"] is not None:
+        changes["retry_on"] = tuple(map(_error_class, changes["retry_on"]))
+    known = {one.name for one in fields(declared)}
+    if known.issuperset(changes):
+        return unchecked(type(declared), declared, **changes)
+    # The function has since been declared with Django's decorator, but the job keeps its options.
+    plain = {name: getattr(declared, name) for name in known}
+    return unchecked(Task, Task, **{"labels": {}, **plain, **changes})

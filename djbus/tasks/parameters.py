@@ -1,0 +1,58 @@
+"""The parameters of a task's function, less `context`."""
+
+import inspect
+import sys
+from collections.abc import Callable, Mapping, Sequence
+from functools import lru_cache
+from typing import Any
+
+from djbus import compat
+
+if sys.version_info >= (3, 14):
+    from annotationlib import Format
+
+    # Annotations are evaluated late there, and may name what only a type checker imports.
+    _SIGNATURE_OPTIONS = {"annotation_format": Format.STRING}
+else:
+    _SIGNATURE_OPTIONS: dict[str, Any] = {}
+
+_POSITIONAL = (inspect.Parameter.POSITIONAL_ONLY, inspect.Parameter.POSITIONAL_OR_KEYWORD)
+
+
+class Parameters:
+    def __init__(self, func: Callable[..., Any], takes_context: bool) -> None:
+        # A decorator may supply arguments itself, so its own signature rules unless it takes all.
+        outer = inspect.signature(func, follow_wrapped=False, **_SIGNATURE_OPTIONS)
+        passes_on = any(one.kind is one.VAR_POSITIONAL for one in outer.parameters.values())
+        signature = inspect.signature(func, **_SIGNATURE_OPTIONS) if passes_on else outer
+        self._all = list(signature.parameters.values())[1 if takes_context else 0 :]
+        self._signature = signature.replace(parameters=self._all)
+        self.names = [one.name for one in self._all if one.kind is not one.VAR_KEYWORD]
+        self.takes_any_name = len(self.names) < len(self._all)
+        # Only the shape of a call decides whether it fits, and a task sees few shapes.
+        self.misfit = lru_cache(maxsize=256)(self._misfit)
+
+    def _misfit(self, positional: int, *keywords: str) -> str | None:
+        try:
+            self._signature.bind(*[None] * positional, **dict.fromkeys(keywords))
+        except TypeError as error:
+            return str(error)
+        return None
+
+    def by_name(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> dict[str, Any]:
+        """Each argument under its parameter's name, however it was passed, with the defaults."""
+        bound = self._signature.bind(*args, **kwargs)
+        bound.apply_defaults()
+        return {**kwargs, **bound.arguments}
+
+    def name_at(self, index: int) -> str:
+        if index < len(self._all) and self._all[index].kind in _POSITIONAL:
+            return repr(self._all[index].name)
+        return f"number {index + 1}"
+
+
+_parameters = lru_cache(maxsize=4096)(Parameters)
+
+
+def parameters_of(task: "compat.Task[..., Any]") -> Parameters:
+    return _parameters(task.func, task.takes_context)

@@ -1,0 +1,65 @@
+"""From the path in a row to the task in this code."""
+
+import sys
+import time
+from collections.abc import Iterable
+from importlib import import_module
+
+from django.utils.module_loading import autodiscover_modules
+
+from djbus import compat
+from djbus.exceptions import InvalidOption, UnknownTask
+from djbus.tasks.definition import AnyTask
+
+# A failed import is not tried again for this many seconds, however many jobs name it.
+_PATIENCE = 5.0
+_aliases: dict[str, str] = {}
+_failed: dict[str, tuple[float, str]] = {}
+
+
+def discover() -> None:
+    """Import `tasks.py` and `subscribers.py` of every installed app."""
+    autodiscover_modules("tasks", "subscribers")
+
+
+def note_aliases(path: str, aliases: Iterable[str]) -> None:
+    for alias in aliases:
+        if _aliases.setdefault(alias, path) != path:
+            raise InvalidOption(f"{path} and {_aliases[alias]} both claim the alias {alias!r}.")
+
+
+def resolve(path: str) -> AnyTask:
+    """The task at `path`, or the one that lists it as an alias. Nothing else is ever given."""
+    try:
+        return at(path)
+    except UnknownTask:
+        if path not in _aliases:
+            raise
+    return at(_aliases[path])
+
+
+def at(path: str) -> AnyTask:
+    module, _, name = path.rpartition(".")
+    if module.rpartition(".")[2] in ("", "__main__"):
+        raise UnknownTask(f"{path} is not in a module that a worker can import.")
+    # From the module's own names, so that no module-level __getattr__ is run.
+    found = vars(_import(module, path)).get(name)
+    if found is None:
+        raise UnknownTask(f"{path} does not exist in this code.")
+    if not issubclass(type(found), compat.Task):
+        raise UnknownTask(f"{path} is not a task.")
+    task: AnyTask = found
+    return task
+
+
+def _import(module: str, path: str) -> object:
+    until, cause = _failed.get(module, (0.0, ""))
+    if module in sys.modules or time.monotonic() >= until:
+        try:
+            return import_module(module)
+        except (Exception, SystemExit) as error:  # noqa: BLE001
+            cause = f"{type(error).__name__}: {error}"
+            if len(_failed) > 1000:
+                _failed.clear()
+            _failed[module] = (time.monotonic() + _PATIENCE, cause)
+    raise UnknownTask(f"{path} cannot be imported ({cause}).")

@@ -1,0 +1,102 @@
+"""What came of running a claim, and telling the log and the signals' receivers."""
+
+import logging
+from datetime import timedelta
+from typing import NamedTuple
+
+from djbus import compat, signals
+from djbus.store.claims import Claim
+from djbus.store.outcomes import Outcome, Setback, Success
+from djbus.store.records import PastFailure, Record
+from djbus.tasks import announcements, results
+
+logger = logging.getLogger("djbus")
+
+_DEATHS = {
+    "exhausted": "that was its last attempt",
+    "not_retryable": "that error is not in its retry_on",
+    "aborted": "the task aborted it",
+    "crashed": "it crashed its process",
+    "unknown_task": "no worker has its task",
+    "unstorable_result": "its result cannot be stored",
+}
+
+
+class Report(NamedTuple):
+    claim: Claim
+    outcome: Outcome
+    error: BaseException | None = None
+    # Whether `announce` has anything to send.
+    heard: bool = False
+    # An atomic task's outcome is settled in its own transaction: True if it was stored there,
+    # and False if it was fenced.
+    settled: bool | None = None
+
+
+def log(report: Report) -> None:
+    claim, outcome, error, _, _ = report
+    took = ((outcome.finished or 0) - (outcome.started or 0)) / 1e6
+    facts = (claim.id, claim.task, claim.attempt, claim.max_attempts, took)
+    extra = {"job_id": claim.id, "task": claim.task, "attempt": claim.attempt, "duration": took}
+    subject = "Job %s %s, attempt %s of %s, ran %.3f s"
+    if isinstance(outcome, Success):
+        logger.debug(f"{subject} and succeeded.", *facts, extra=extra)
+    elif outcome.kind == "snoozed":
+        logger.debug(f"{subject} and snoozes for %g s.", *facts, outcome.delay, extra=extra)
+    elif outcome.kind == "unknown_task":
+        level = logging.WARNING if claim.past.unknown_for is None else logging.DEBUG
+        message = "Job %s waits up to an hour for newer code, spending no attempt: %s"
+        logger.log(level, message, claim.id, error, extra=extra)
+    elif outcome.failure:
+        dead = outcome.death is not None
+        logger.log(
+            logging.ERROR if dead else logging.WARNING,
+            f"{subject} and failed; %s. %s: %s",
+            *facts,
+            f"it is dead, as {_DEATHS[outcome.death]}"
+            if outcome.death
+            else f"next attempt in {outcome.delay:.1f} s",
+            outcome.failure.error_class.removeprefix("builtins."),
+            outcome.failure.message,
+            exc_info=error if error is not None and error.__traceback__ else None,
+            extra=extra,
+        )
+
+
+def record_after(report: Report) -> Record:
+    """The job as the store shows it once the outcome is written, without asking the store."""
+    claim, outcome = report[:2]
+    record = results.record_of(claim, outcome.started or 0)
+    ended = claim.receipt.claimed_at + timedelta(microseconds=outcome.finished or 0)
+    if isinstance(outcome, Success):
+        return record._replace(state="succeeded", finished_at=ended, result=outcome.result)
+    if outcome.failure and record.last_started_at:
+        error_class, _, trace = outcome.failure
+        began = record.last_started_at.timestamp()
+        record.failures.append(
+            PastFailure(error_class, trace, claim.receipt.process, True, record.redrives, began)
+        )
+    if outcome.kind == "dead":
+        return record._replace(state="dead", finished_at=ended)
+    return record._replace(state="scheduled", process=None)
+
+
+def is_heard(outcome: Setback) -> bool:
+    if outcome.kind == "failed":
+        return bool(signals.job_retrying.receivers)
+    if outcome.kind == "snoozed":
+        return bool(signals.job_snoozed.receivers)
+    return outcome.kind == "dead"
+
+
+def announce(report: Report) -> None:
+    """Send the signal for an outcome that has been stored."""
+    outcome, result = report.outcome, results.of_record(record_after(report))
+    if isinstance(outcome, Success):
+        announcements.send(compat.task_signals.task_finished, result)
+    elif outcome.kind == "dead" and report.error is not None:
+        announcements.send_failed(result, report.error)
+    elif outcome.kind == "failed":
+        announcements.send(signals.job_retrying, result, error=report.error, delay=outcome.delay)
+    elif outcome.kind == "snoozed":
+        announcements.send(signals.job_snoozed, result, delay=outcome.delay)

@@ -1,0 +1,169 @@
+"""Django's TaskResult, from a job's row."""
+
+import logging
+from datetime import UTC, datetime, timedelta
+from types import SimpleNamespace
+from typing import TYPE_CHECKING, Any, NoReturn
+
+from django.conf import settings
+from django.utils import timezone
+
+from djbus import compat
+from djbus.db.caller import Caller
+from djbus.exceptions import JobDiscarded, JobNotFound, UnknownTask
+from djbus.store import positions, records
+from djbus.store.claims import Claim
+from djbus.tasks import codec, ids, overrides, registry
+from djbus.tasks.definition import AnyTask, unchecked
+from djbus.tasks.failures import class_path
+
+logger = logging.getLogger("djbus")
+
+if TYPE_CHECKING:
+    _Base = compat.TaskResult[..., Any]
+else:
+    _Base = compat.TaskResult
+
+Status = compat.TaskResultStatus
+_STATUS = {
+    "running": Status.RUNNING,
+    "succeeded": Status.SUCCESSFUL,
+    "discarded": Status.FAILED,
+    "dead": Status.FAILED,
+}
+
+
+class Result(_Base):
+    __slots__ = ()
+
+    def __post_init__(self) -> None:
+        """The arguments come from stored JSON; normalising them again would lose their types."""
+
+
+def of_new_job(task: AnyTask, job_id: int, payload: str, enqueued_at: datetime) -> Result:
+    args, kwargs = codec.decode(payload)
+    return Result(
+        task=task,
+        id=str(job_id),
+        status=Status.READY,
+        enqueued_at=_local(enqueued_at),
+        started_at=None,
+        last_attempted_at=None,
+        finished_at=None,
+        args=args,
+        kwargs=kwargs,
+        backend=task.backend,
+        errors=[],
+        worker_ids=[],
+    )
+
+
+def load(job: object) -> Result:
+    try:
+        number = ids.job_id(job)
+        if record := records.find(Caller(), number):
+            return of_record(record)
+        raise ids.not_found(number)
+    except JobNotFound as error:
+        raise compat.TaskResultDoesNotExist(str(error)) from None
+
+
+def record_of(claim: Claim, started: int) -> records.Record:
+    """The running job as the store would show it, `started` microseconds after its claim."""
+    past = claim.past
+    start = claim.receipt.claimed_at + timedelta(microseconds=started)
+    return records.Record(
+        id=claim.id,
+        state="running",
+        task=claim.task,
+        queue=claim.queue,
+        priority=positions.priority_of(positions.lane_of(claim.position)),
+        payload=claim.payload,
+        overrides=claim.overrides,
+        redrives=past.redrives,
+        enqueued_at=claim.enqueued_at,
+        started_at=datetime.fromtimestamp(past.started_at, UTC) if past.started_at else start,
+        last_started_at=start,
+        finished_at=None,
+        process=claim.receipt.process,
+        result=None,
+        failures=records.read_history(past.history),
+    )
+
+
+def of_record(record: records.Record) -> Result:
+    """Every failure is an error; only attempts spent since the last redrive are `worker_ids`."""
+    errors = [
+        compat.TaskError(exception_class_path=failure.error_class, traceback=failure.traceback)
+        for failure in record.failures
+    ]
+    workers = [f.process for f in record.failures if f.spent and f.redrives == record.redrives]
+    if record.state in ("running", "succeeded") and record.process:
+        workers.append(record.process)
+    if record.state == "discarded":
+        path = class_path(JobDiscarded)
+        text = f"{path}: The job was discarded.\n"
+        errors.append(compat.TaskError(exception_class_path=path, traceback=text))
+    last_start = record.last_started_at
+    if last_start is None and record.failures:
+        last_start = datetime.fromtimestamp(record.failures[-1].started_at, UTC)
+
+    task = _task_of(record)
+    args, kwargs = _arguments(record)
+    result = Result(
+        task=task,
+        id=str(record.id),
+        status=_STATUS.get(record.state, Status.READY),
+        enqueued_at=_local(record.enqueued_at),
+        started_at=_local(record.started_at),
+        last_attempted_at=_local(last_start or record.started_at),
+        finished_at=_local(record.finished_at),
+        args=args,
+        kwargs=kwargs,
+        backend=task.backend,
+        errors=errors,
+        worker_ids=workers,
+    )
+    if record.result is not None:
+        object.__setattr__(result, "_return_value", codec.decode(record.result))
+    return result
+
+
+def _arguments(record: records.Record) -> tuple[list[Any], dict[str, Any]]:
+    try:
+        args, kwargs = codec.decode(record.payload)
+        return list(args), dict(kwargs)
+    except (ValueError, TypeError, LookupError, ArithmeticError, RecursionError):
+        logger.warning("The arguments of job %s cannot be read; giving their text.", record.id)
+        return [record.payload], {}
+
+
+def _task_of(record: records.Record) -> AnyTask:
+    try:
+        task = overrides.apply(registry.resolve(record.task), record.overrides)
+    except UnknownTask as error:
+        task = _absent(record.task, str(error))
+    if (task.queue_name.strip(), task.priority) == (record.queue, record.priority):
+        return task
+    return unchecked(type(task), task, queue_name=record.queue, priority=record.priority)
+
+
+def _absent(path: str, why: str) -> AnyTask:
+    """Stands in for a task that this code does not have, so that its job can still be viewed."""
+
+    def missing(*args: Any, **kwargs: Any) -> NoReturn:
+        raise UnknownTask(why)
+
+    missing.__module__, _, missing.__qualname__ = path.rpartition(".")
+    missing.__name__ = missing.__qualname__
+    blank = SimpleNamespace(priority=0, queue_name="", run_after=None, takes_context=False)
+    return unchecked(compat.Task, blank, func=missing, backend="default")
+
+
+def _local(moment: datetime | None) -> datetime | None:
+    """As Django would read it: in UTC, or naive in TIME_ZONE where USE_TZ is off."""
+    if moment is None or timezone.is_naive(moment):
+        return moment
+    if settings.USE_TZ:
+        return moment.astimezone(UTC)
+    return timezone.make_naive(moment, timezone.get_default_timezone())

@@ -1,0 +1,42 @@
+"""Which backend a `djbus.Task` goes to."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from asgiref.sync import sync_to_async
+from django.conf import settings
+
+from djbus import compat
+from djbus.tasks import immediate
+from djbus.tasks.backend import Backend
+from djbus.tasks.definition import AnyTask
+
+_unconfigured = Backend("default", {})
+
+
+def tasks_is_set() -> bool:
+    return bool(hasattr(settings, "TASKS") and settings.is_overridden("TASKS"))
+
+
+def backend_for(task: AnyTask) -> compat.BaseTaskBackend:
+    if task.backend == "default" and not tasks_is_set():
+        return _unconfigured
+    return compat.task_backends[task.backend]
+
+
+def validate(task: AnyTask) -> None:
+    """By djbus's rules, so that swapping the backend in tests cannot break an import."""
+    backend = backend_for(task)
+    (backend if isinstance(backend, Backend) else _unconfigured).validate_task(task)
+
+
+def enqueue(
+    task: AnyTask, args: Sequence[Any], kwargs: Mapping[str, Any]
+) -> "compat.TaskResult[..., Any]":
+    backend = backend_for(task)
+    if isinstance(backend, compat.ImmediateBackend):
+        return immediate.enqueue(backend, task, args, kwargs)
+    return backend.enqueue(task, list(args), dict(kwargs))
+
+
+aenqueue = sync_to_async(enqueue)

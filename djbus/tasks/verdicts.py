@@ -1,0 +1,66 @@
+"""What happens to a job after each kind of trouble. Pure decisions; the store carries them out."""
+
+from typing import NamedTuple
+
+from djbus.conf.backoff import Backoff
+from djbus.exceptions import Abort, Retry, UnknownTask, WorkerLost
+from djbus.store.claims import Claim
+from djbus.store.outcomes import Setback
+from djbus.store.processes import Held
+from djbus.tasks.failures import describe
+
+# How long a job waits for code that has its task.
+UNKNOWN_TASK_PATIENCE = 3600.0
+# A job that was caught in this many crashes runs in a process of its own.
+CRASHES_BEFORE_ISOLATION = 2
+
+
+class Span(NamedTuple):
+    """When an attempt started and finished, in microseconds since its claim."""
+
+    started: int
+    finished: int | None
+
+
+def after_error(
+    claim: Claim,
+    span: Span,
+    error: BaseException,
+    backoff: Backoff,
+    retry_on: tuple[type[BaseException], ...] | None,
+) -> Setback:
+    if isinstance(error, Abort):
+        return death(claim, span, error, "aborted")
+    if not isinstance(error, Retry) and retry_on is not None and not isinstance(error, retry_on):
+        return death(claim, span, error, "not_retryable")
+    if claim.attempt >= claim.max_attempts:
+        return death(claim, span, error, "exhausted")
+    chosen = error.delay if isinstance(error, Retry) else None
+    delay = backoff.delay(claim.attempt) if chosen is None else chosen
+    return Setback(claim.id, claim.number, "failed", delay, *span, describe(error))
+
+
+def death(claim: Claim, span: Span, error: BaseException, cause: str) -> Setback:
+    return Setback(claim.id, claim.number, "dead", 0, *span, describe(error), cause)
+
+
+def after_unknown_task(claim: Claim, error: UnknownTask) -> Setback:
+    waited = claim.past.unknown_for or 0.0
+    if waited >= UNKNOWN_TASK_PATIENCE:
+        last_word = UnknownTask(f"{error} No worker could run the job for an hour.")
+        return death(claim, Span(0, 0), last_word, "unknown_task")
+    # Offered often at first, for the new half of a rolling deploy, and then once a minute.
+    return Setback(claim.id, claim.number, "unknown_task", min(max(waited / 4, 1), 60))
+
+
+def after_crash(job: Held, what_happened: str, revision: str | None = None) -> Setback:
+    if job.crashes < CRASHES_BEFORE_ISOLATION:
+        failure = describe(WorkerLost(f"{what_happened}."))
+        return Setback(job.id, job.claim, "crashed", 0, 0, None, failure, None, revision)
+    failure = describe(
+        WorkerLost(
+            f"{what_happened}. The job had been caught in {job.crashes} crashes and was running "
+            "in a process of its own, so it is taken to be what kills its process."
+        )
+    )
+    return Setback(job.id, job.claim, "dead", 0, 0, None, failure, "crashed", revision)

@@ -1,0 +1,83 @@
+"""Run jobs inside a test: in its thread, on its connection and in its transaction.
+
+Jobs take the same path as in a worker, so retries, middleware and signals behave as they will in
+production.
+"""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import timedelta
+from typing import Any
+
+from djbus import compat, conf
+from djbus.conf import values
+from djbus.db.caller import Caller
+from djbus.exceptions import BusError, InvalidOption
+from djbus.models import Job
+from djbus.store import records, upkeep
+from djbus.tasks import enqueue, registry, results
+from djbus.tasks.definition import AnyTask
+from djbus.testing.runner import Runner
+
+__all__ = ["advance", "drain", "enqueued", "inline"]
+
+
+def drain(*, scheduled: bool = False, raise_errors: bool = True, max_jobs: int = 10_000) -> int:
+    """Run every job that is due, and those that they enqueue. Gives the number of runs.
+
+    With `scheduled`, delayed jobs and retries run too, in the order of their times. A task's
+    error is recorded and then raised, unless `raise_errors` is off.
+    """
+    runner, runs = Runner(raise_errors), 0
+    # A job whose task is missing would come back for ever, as no real time passes.
+    waiting = Job.objects.filter(state__in=["scheduled", "retrying"], unknown_since=None)
+    while True:
+        if stretch := runner.next_due():
+            if runs >= max_jobs:
+                raise BusError(
+                    f"drain() has run {runs:,} jobs and more are due. If no task keeps snoozing "
+                    "or enqueueing itself, pass a higher max_jobs."
+                )
+            runner.run(stretch)
+            runs += 1
+        elif scheduled and (soonest := waiting.order_by("run_at").first()):
+            upkeep.promote(Caller(), soonest.run_at)
+        else:
+            return runs
+
+
+def advance(duration: float | timedelta) -> None:
+    """Make it as if that long had passed for the stored jobs. `drain()` then runs what is due."""
+    try:
+        seconds = values.duration(duration)
+    except ValueError as error:
+        raise InvalidOption(f"The duration of advance() {error}.") from None
+    caller = Caller()
+    upkeep.age(caller, seconds)
+    while upkeep.promote(caller).next_in == 0:
+        continue
+    while upkeep.prune(caller, conf.current().keep_finished):
+        continue
+
+
+@contextmanager
+def inline(*, raise_errors: bool = True) -> Iterator[None]:
+    """Run each job as it is enqueued, once and whatever its delay. Also works as a decorator."""
+    run = Runner(raise_errors).run_at
+    enqueue.inline_runners.append(run)
+    try:
+        yield
+    finally:
+        enqueue.inline_runners.remove(run)
+
+
+def enqueued(task: AnyTask | None = None) -> "list[compat.TaskResult[..., Any]]":
+    """The waiting jobs of a task, or of all tasks, oldest first."""
+    waiting = Job.objects.exclude(state="running").order_by("id")
+    if task is not None:
+        if not isinstance(task, compat.Task):
+            raise InvalidOption(f"enqueued() takes a task, not {type(task).__name__}.")
+        waiting = waiting.filter(task__in=[task.module_path, *getattr(task, "aliases", ())])
+    registry.discover()
+    found = (records.find(Caller(), number) for number in waiting.values_list("id", flat=True))
+    return [results.of_record(record) for record in found if record]

@@ -1,0 +1,94 @@
+"""A worker for tests: one job at a time, on the caller's connection."""
+
+import logging
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from django.db.backends.base.base import BaseDatabaseWrapper
+from psycopg.pq import TransactionStatus
+
+from djbus.db.caller import Caller
+from djbus.exceptions import Retry, Snooze
+from djbus.store import claims, outcomes, positions, upkeep
+from djbus.store.claims import Stretch
+from djbus.store.outcomes import Setback
+from djbus.tasks import registry, reports, results
+from djbus.tasks.executor import Executor
+
+logger = logging.getLogger("djbus")
+
+Hook = Callable[[], object]
+_PROCESS = "djbus.testing"
+
+
+class Runner:
+    def __init__(self, raise_errors: bool) -> None:
+        self._raise_errors = raise_errors
+        registry.discover()
+
+    def next_due(self) -> Stretch | None:
+        """Where the job with the highest priority is, the oldest of them first."""
+        caller = Caller()
+        upkeep.promote(caller)
+        heads = claims.survey(caller, [], [("", None)]).heads
+        if not heads:
+            return None
+        queue, position = min(heads, key=lambda head: head[1])
+        return Stretch(queue, position, positions.END)
+
+    def run_at(self, queue: str, position: int) -> results.Result | None:
+        report = self.run(Stretch(queue, position, position + 1))
+        return results.of_record(reports.record_after(report)) if report else None
+
+    def run(self, stretch: Stretch) -> reports.Report | None:
+        caller = Caller()
+        [rows] = caller.run(claims.request(_PROCESS, 1, [stretch], registered=False))
+        haul = claims.receive(_PROCESS, rows)
+        if not haul or not haul.claims:
+            return None
+        with _as_if_alone(caller.connection) as hooks:
+            report = Executor(idle_limit=0).run(haul.claims[0])
+        if report.settled is None:
+            outcomes.settle(caller, [report.outcome])
+        for hook, robust in hooks:
+            self._run_hook(hook, robust)
+        if report.heard:
+            reports.announce(report)
+        if report.error is not None and self._should_raise(report):
+            raise report.error
+        return report
+
+    def _run_hook(self, hook: Hook, robust: bool) -> None:
+        try:
+            hook()
+        except Exception:
+            if self._raise_errors and not robust:
+                raise
+            logger.exception("An on_commit hook of a job failed.")
+
+    def _should_raise(self, report: reports.Report) -> bool:
+        if isinstance(report.error, KeyboardInterrupt):
+            return True
+        dead = isinstance(report.outcome, Setback) and report.outcome.kind == "dead"
+        return self._raise_errors and (dead or not isinstance(report.error, Retry | Snooze))
+
+
+@contextmanager
+def _as_if_alone(connection: BaseDatabaseWrapper) -> Iterator[list[tuple[Hook, bool]]]:
+    """Inside a test's transaction, give a job the effects of the autocommit it would have had.
+
+    Its writes stay unless a failed query forces a rollback. Its on_commit hooks, which that
+    transaction would never run, are put in the list, each with whether it is robust.
+    """
+    hooks: list[tuple[Hook, bool]] = []
+    savepoint = connection.savepoint() if connection.in_atomic_block else None
+    earlier = len(connection.run_on_commit)
+    yield hooks
+    if savepoint is not None:
+        status = connection.connection.pgconn.transaction_status
+        if connection.needs_rollback or status == TransactionStatus.INERROR:
+            connection.needs_rollback = False
+            connection.savepoint_rollback(savepoint)
+        connection.savepoint_commit(savepoint)
+        hooks += [(hook, robust) for _, hook, robust in connection.run_on_commit[earlier:]]
+        del connection.run_on_commit[earlier:]
