@@ -1,4 +1,4 @@
-from typing import Any, ClassVar, Self, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeVar
 
 from django.db import models
 from django.db.backends.base.base import BaseDatabaseWrapper
@@ -8,7 +8,13 @@ from djbus import conf
 M = TypeVar("M", bound=models.Model)
 
 
-class NameField(models.TextField):  # type: ignore[type-arg]
+if TYPE_CHECKING:
+    _TextField = models.TextField[Any, Any]
+else:
+    _TextField = models.TextField
+
+
+class NameField(_TextField):
     """Text that sorts by code point, so Python and an index agree on what lies between names."""
 
     def db_parameters(self, connection: BaseDatabaseWrapper) -> dict[str, Any]:

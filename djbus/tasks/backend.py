@@ -44,7 +44,7 @@ class Backend(compat.BaseTaskBackend):
 
     def enqueue(
         self, task: AnyTask, args: Sequence[Any], kwargs: Mapping[str, Any]
-    ) -> results.Result:
+    ) -> "compat.TaskResult[Any, Any]":
         self.validate_task(task)
         return enqueue.enqueue(task, args, kwargs)
 

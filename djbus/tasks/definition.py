@@ -53,7 +53,7 @@ class Task(_Base[P, R]):
             except ValueError as error:
                 raise InvalidOption(f"The label {key!r} of {self.module_path} {error}.") from None
 
-    def using(  # type: ignore[override]
+    def using(
         self,
         *,
         run_after: datetime | None = None,

@@ -15,7 +15,7 @@ _unconfigured = Backend("default", {})
 
 
 def tasks_is_set() -> bool:
-    return bool(hasattr(settings, "TASKS") and settings.is_overridden("TASKS"))
+    return hasattr(settings, "TASKS") and settings.is_overridden("TASKS")  # type: ignore[misc]
 
 
 def backend_for(task: AnyTask) -> compat.BaseTaskBackend:
