@@ -43,6 +43,10 @@ class Ledger:
         entries = (SimpleNamespace(**json.loads(line)) for line in lines)
         return [each for each in entries if kind in (None, each.kind) and name in (None, each.name)]
 
+    def size(self):
+        """Grows with every entry, and is cheap to poll."""
+        return (self.path / "entries").stat().st_size
+
     def starts(self, name=None):
         return self.entries("start", name)
 

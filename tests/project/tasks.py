@@ -4,6 +4,8 @@ import asyncio
 import os
 import time
 
+from django.db import connection
+
 import djbus
 from tests.project.ledger import Ledger
 from tests.project.models import Note
@@ -19,6 +21,14 @@ def mark(name, seconds=0):
     with Ledger().run(name):
         time.sleep(seconds)
     return name
+
+
+@djbus.task
+def relay(queues):
+    """Passes itself on through these queues, slowly enough for other workers to go idle."""
+    time.sleep(0.3)
+    if queues:
+        relay.using(queue_name=queues[0]).enqueue(queues[1:])
 
 
 @djbus.task
@@ -39,8 +49,27 @@ def fail(name, times=None):
 
 
 @djbus.task
-def write_note(name):
-    with Ledger().run(name):
+def hold_then_fail(name):
+    with Ledger().run(name) as ledger:
+        ledger.hold(name)
+        raise ConnectionError(f"{name} failed")
+
+
+@djbus.task
+def write_note(name, held=False):
+    """Returns the server's pid for the connection that it used."""
+    with Ledger().run(name) as ledger:
+        Note.objects.create(text=name)
+        ledger.record("wrote", name)
+        if held:
+            ledger.hold(name)
+    return connection.connection.info.backend_pid
+
+
+@djbus.task
+def hold_then_write_note(name):
+    with Ledger().run(name) as ledger:
+        ledger.hold(name)
         Note.objects.create(text=name)
 
 

@@ -38,6 +38,8 @@ class Site:
         }
         # It would hide a banner that is never flushed.
         self.env.pop("PYTHONUNBUFFERED", None)
+        # Hundreds of interpreters would each compile the package anew.
+        self.env.pop("PYTHONDONTWRITEBYTECODE", None)
         values = {
             "DATABASES": {"default": default_database()},
             "LEDGER": settings.LEDGER,

@@ -1,0 +1,112 @@
+"""Tasks that harm their process or connection, or end with something that cannot be stored."""
+
+import asyncio
+import ctypes
+import os
+import signal
+from functools import reduce
+
+from django.db import connection, transaction
+
+import djbus
+from tests.project.ledger import Ledger
+from tests.project.models import Note
+
+UNSTORABLE = {
+    "nul": lambda: "before\0after",
+    "surrogate": lambda: "before\ud800after",
+    "nan": lambda: float("nan"),
+    "model": lambda: Note(text="unsaved"),
+    "huge": lambda: "x" * 2_000_000,
+    "deep": lambda: reduce(lambda inner, _: [inner], range(1000), []),
+}
+
+
+class UnprintableError(Exception):
+    def __str__(self):
+        raise RuntimeError("no text")
+
+
+ODD_ERRORS = {
+    error.__name__: error
+    for error in (
+        SystemExit,
+        KeyboardInterrupt,
+        GeneratorExit,
+        StopIteration,
+        MemoryError,
+        asyncio.CancelledError,
+        UnprintableError,
+    )
+}
+
+
+@djbus.task
+def return_unstorable(name):
+    with Ledger().run(name):
+        return {"value": UNSTORABLE[name]()}
+
+
+@djbus.task
+def raise_unstorable(name):
+    with Ledger().run(name):
+        raise ValueError(UNSTORABLE[name]())
+
+
+@djbus.task
+def raise_odd_error(name):
+    with Ledger().run(name):
+        raise ODD_ERRORS[name]
+
+
+@djbus.task
+async def raise_odd_error_async(name):
+    with Ledger().run(name):
+        raise ODD_ERRORS[name]
+
+
+@djbus.task
+def end_process(name, how):
+    with Ledger().run(name):
+        if how == "exit":
+            os._exit(0)
+        os.kill(os.getpid(), signal.SIGKILL)
+
+
+@djbus.task
+def hold_gil(name, seconds):
+    with Ledger().run(name):
+        # A call through PyDLL keeps the GIL, and this one needs no processor.
+        ctypes.PyDLL(None).sleep(seconds)
+
+
+@djbus.task
+def leave_transaction_open(name, how):
+    with Ledger().run(name), connection.cursor() as cursor:
+        if how == "atomic":
+            transaction.atomic().__enter__()
+        elif how == "autocommit off":
+            transaction.set_autocommit(False)
+        else:
+            cursor.execute("BEGIN")
+        Note.objects.create(text=name)
+        if how == "aborted":
+            cursor.execute("SELECT 1 / 0")
+
+
+def not_a_task(name):
+    Ledger().record("start", name)
+
+
+class NotATask:
+    def __init__(self, name):
+        not_a_task(name)
+
+
+class Lookalike:
+    func = call = __call__ = staticmethod(not_a_task)
+    module_path = f"{__name__}.lookalike"
+    takes_context = False
+
+
+lookalike = Lookalike()
