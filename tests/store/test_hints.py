@@ -1,0 +1,87 @@
+import math
+import time
+
+import pytest
+from django.db import transaction
+
+import djbus
+from djbus.models import Job
+from djbus.store import hints
+from djbus.store.hints import Hints
+from tests.project.tasks import noop
+from tests.support.databases import connect
+from tests.support.waiting import wait_for
+
+
+@pytest.fixture
+def heard(transactional_db):
+    """Gives the notifications that have been committed since it was last called."""
+    with connect() as listener:
+        listener.execute("LISTEN djbus")
+
+        def since_last_call():
+            listener.execute("NOTIFY djbus, 'fence'")
+            payloads = []
+            while "fence" not in payloads:
+                payloads += [note.payload for note in listener.notifies(timeout=30, stop_after=1)]
+            # So that the next notification is not held back.
+            quiet = time.monotonic() + hints.WINDOW
+            wait_for(lambda: time.monotonic() > quiet)
+            return [Hints.decode(payload) for payload in payloads if payload != "fence"]
+
+        yield since_last_call
+
+
+def test_transaction_notifies_once_after_its_commit_of_all_its_lanes(heard):
+    with transaction.atomic():
+        for priority in (0, 5, 0):
+            noop.using(priority=priority, queue_name="hinted").enqueue()
+        noop.using(delay=40).enqueue()
+        assert heard() == []
+
+    [news] = heard()
+    firsts = {Job.objects.filter(priority=n, state="ready").earliest("id").position for n in (0, 5)}
+    assert {place for (queue, _), place in news.places.items() if queue == "hinted"} == firsts
+    assert news.due_in <= 40
+
+
+def test_job_after_a_rolled_back_savepoint_still_notifies(heard):
+    with transaction.atomic():
+        with transaction.atomic():
+            noop.enqueue()
+            transaction.set_rollback(True)
+        noop.enqueue()
+
+    assert len(heard()) == 1
+
+
+def test_process_notifies_at_most_once_a_window(heard, monkeypatch):
+    monkeypatch.setattr(hints, "_throttle", hints._Throttle())
+    with monkeypatch.context() as patch:
+        patch.setattr(hints, "WINDOW", 600)
+        for _ in range(5):
+            noop.enqueue()
+
+    assert len(heard()) == 1
+
+
+def test_too_many_queues_for_one_notification_mean_look_everywhere(heard):
+    djbus.enqueue_many(djbus.job(noop.using(queue_name=f"{n}" + "é" * 150)) for n in range(300))
+
+    [news] = heard()
+    assert news.vague
+
+
+@pytest.mark.parametrize(
+    "payload",
+    ["", "hello", "{}", "[1,2,3]", "[[[1,2]],null,false]", '[[["a",-1]],null,0]', "[" * 7000],
+)
+def test_notification_from_a_stranger_means_look(payload):
+    assert Hints.decode(payload) == Hints(due_in=0, vague=True)
+
+
+def test_hints_read_back():
+    news = Hints()
+    news.add("a\u2028b", 2**60 + 5)
+
+    assert Hints.decode(news.encode()) == Hints({("a\u2028b", 256): 2**60 + 5}, math.inf)
