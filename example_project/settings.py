@@ -1,0 +1,76 @@
+"""Settings for trying djbus on your own machine. They are not fit for a public site."""
+
+import os
+from datetime import timedelta
+
+from scripts.devdb import database_url, django_database
+
+INSTALLED_APPS = [
+    "django.contrib.admin",
+    "django.contrib.auth",
+    "django.contrib.contenttypes",
+    "django.contrib.messages",
+    "django.contrib.sessions",
+    "whitenoise.runserver_nostatic",
+    "django.contrib.staticfiles",
+    "djbus",
+    "example_project.shop",
+]
+
+DATABASES = {"default": django_database(database_url())}
+
+TASKS = {"default": {"BACKEND": "djbus.Backend"}}
+
+DJBUS = {
+    # Far shorter than the defaults, so that there is something to watch.
+    "BACKOFF": {"base": 1, "cap": 10},
+    "DRAIN": 10,
+    "KEEP_FINISHED": timedelta(hours=1),
+    "MIDDLEWARE": ["example_project.shop.tenancy.StoreJobMiddleware"],
+    "WORKERS": {
+        "shop": {"queues": ["default", "payments", "mail", "partner-*"], "threads": 6},
+        # Slow work has a group of its own, where it cannot hold up a payment.
+        "documents": {"queues": ["documents"], "processes": 1, "threads": 2},
+    },
+}
+
+MIDDLEWARE = [
+    "django.middleware.security.SecurityMiddleware",
+    "whitenoise.middleware.WhiteNoiseMiddleware",
+    "django.contrib.sessions.middleware.SessionMiddleware",
+    "django.middleware.common.CommonMiddleware",
+    "django.middleware.csrf.CsrfViewMiddleware",
+    "django.contrib.auth.middleware.AuthenticationMiddleware",
+    "django.contrib.messages.middleware.MessageMiddleware",
+    "django.middleware.clickjacking.XFrameOptionsMiddleware",
+    "example_project.shop.tenancy.store_request_middleware",
+]
+
+TEMPLATES = [
+    {
+        "BACKEND": "django.template.backends.django.DjangoTemplates",
+        "APP_DIRS": True,
+        "OPTIONS": {
+            "context_processors": [
+                "django.template.context_processors.request",
+                "django.contrib.auth.context_processors.auth",
+                "django.contrib.messages.context_processors.messages",
+            ],
+        },
+    }
+]
+
+ALLOWED_HOSTS = ["127.0.0.1", "localhost"]
+DEBUG = os.environ.get("SHOP_DEBUG", "1") == "1"
+DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
+ROOT_URLCONF = "example_project.urls"
+SECRET_KEY = os.environ.get("SHOP_SECRET_KEY", "for-the-example-only")
+TIME_ZONE = "UTC"
+WSGI_APPLICATION = "example_project.wsgi.application"
+
+# Browsers share cookies between ports, so the default names would log you out of other projects.
+CSRF_COOKIE_NAME = "shop_csrftoken"
+SESSION_COOKIE_NAME = "shop_sessionid"
+
+STATIC_URL = "static/"
+WHITENOISE_USE_FINDERS = True

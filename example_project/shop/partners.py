@@ -1,0 +1,43 @@
+"""Imitations of the services that a shop calls. They are slow and they fail, on no network."""
+
+import asyncio
+import random
+import time
+from decimal import Decimal
+from uuid import UUID
+
+
+class CardDeclined(Exception):
+    pass
+
+
+class TooManyRequests(Exception):
+    retry_after = 2
+
+
+def charge(card: str, amount: Decimal, *, reference: UUID, attempt: int) -> str:
+    """Return the payment's id. A repeated `reference` is the same payment, not a second one."""
+    time.sleep(random.uniform(0.05, 0.2))
+    if card == "declined":
+        raise CardDeclined(f"The bank declined {amount}.")
+    if card == "flaky" and attempt <= 2:
+        raise TimeoutError("The bank did not answer in time.")
+    if card == "throttled" and attempt == 1:
+        raise TooManyRequests
+    return f"pay_{reference.hex[:10]}"
+
+
+async def book_parcel(reference: UUID) -> str:
+    """Return the tracking number."""
+    await asyncio.sleep(random.uniform(0.1, 0.5))
+    return reference.hex[-10:].upper()
+
+
+def print_invoice(lines: int) -> int:
+    """Return the number of pages."""
+    time.sleep(random.uniform(1.5, 3.5))
+    return 1 + lines // 20
+
+
+def fetch_price_list(supplier: str) -> dict[str, Decimal]:
+    raise ConnectionError(f"{supplier} is not answering.")

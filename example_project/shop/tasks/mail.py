@@ -1,0 +1,18 @@
+"""Letters to customers."""
+
+import djbus
+from example_project.shop.models import Letter, Order
+from example_project.shop.tenancy import current_store
+
+
+@djbus.task(queue_name="mail", priority=10)
+def send_letter(to: str, subject: str) -> None:
+    Letter.objects.create(store_id=current_store(), to=to, subject=subject)
+
+
+@djbus.task(atomic=True)
+def send_newsletter(subject: str) -> int:
+    """One job for each customer, enqueued in bulk, and behind the letters that people wait for."""
+    customers = Order.objects.here().order_by("email").values_list("email", flat=True).distinct()
+    letter = send_letter.using(priority=-50, labels={"mailing": "newsletter"})
+    return len(djbus.enqueue_many(djbus.job(letter, to, subject) for to in customers))

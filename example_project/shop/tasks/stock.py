@@ -1,0 +1,44 @@
+"""The stock, and the suppliers who refill it."""
+
+from decimal import Decimal
+
+from django.db.models import F, Sum
+
+import djbus
+from example_project.shop import partners
+from example_project.shop.models import Product
+
+LARGEST_ORDER = 5
+DELIVERY_SIZE = 12
+DELIVERY_SECONDS = 6
+
+
+def reorder(product: Product) -> None:
+    """Send for more if the next order might not be met. The caller holds the product's lock."""
+    if product.stock < LARGEST_ORDER and not product.on_order:
+        product.on_order = True
+        product.save(update_fields=["on_order"])
+        receive_delivery.using(delay=DELIVERY_SECONDS).enqueue(product.id, DELIVERY_SIZE)
+
+
+@djbus.task
+def take_inventory() -> dict[str, Decimal]:
+    """What each store's stock is worth. Whoever reads the result gets Decimals, not strings."""
+    return dict(Product.objects.values_list("store").annotate(worth=Sum(F("stock") * F("price"))))
+
+
+@djbus.task(atomic=True, labels={"product": "{product_id}"})
+def receive_delivery(product_id: int, quantity: int) -> int:
+    product = Product.objects.here().select_for_update(no_key=True).get(id=product_id)
+    product.stock += quantity
+    product.on_order = False
+    product.save(update_fields=["stock", "on_order"])
+    return product.stock
+
+
+@djbus.task(queue_name="partner-supplier", max_attempts=3, backoff=djbus.Backoff(base=0.5, cap=4))
+def import_prices(supplier: str) -> int:
+    """The supplier is always down, so this fails three times and ends as a dead job."""
+    prices = partners.fetch_price_list(supplier)
+    products = Product.objects.here()
+    return sum(products.filter(name=name).update(price=price) for name, price in prices.items())

@@ -1,0 +1,11 @@
+from django.contrib import admin
+from django.urls import path
+
+from example_project.shop import views
+
+urlpatterns = [
+    path("", views.home, name="home"),
+    path("stores/<slug:store>/", views.storefront, name="storefront"),
+    path("stores/<slug:store>/orders/<uuid:order_id>/", views.order, name="order"),
+    path("admin/", admin.site.urls),
+]
