@@ -1,0 +1,50 @@
+"""The people who keep the shop busy."""
+
+import itertools
+import random
+from collections.abc import Iterator
+
+from example_project.shop.checkout import place_order
+from example_project.shop.models import Order, Product
+from example_project.shop.tasks.mail import send_newsletter
+from example_project.shop.tasks.stock import LARGEST_ORDER, import_prices
+from example_project.shop.tenancy import in_store
+
+CARDS = {
+    Order.Card.GOOD: 14,
+    Order.Card.FLAKY: 3,
+    Order.Card.THROTTLED: 2,
+    Order.Card.DECLINED: 1,
+}
+
+
+def visits() -> Iterator[float]:
+    """Make one visit at each step, and yield the seconds until the next."""
+    opening_rush()
+    for number in itertools.count(1):
+        yield random.uniform(0.6, 2.4)
+        if (product := Product.objects.order_by("?").first()) is None:
+            continue
+        with in_store(product.store_id):
+            (card,) = random.choices(list(CARDS), list(CARDS.values()))
+            order(product, random.randint(1, 3), card)
+            if number % 15 == 0:
+                send_newsletter.enqueue(f"This week at {product.store}")
+            if number % 40 == 0:
+                import_prices.enqueue("The wholesaler")
+
+
+def opening_rush() -> None:
+    """One of everything, so that the first few seconds show it all."""
+    if (scarce := Product.objects.order_by("stock").first()) is None:
+        return
+    store = scarce.store
+    with in_store(store.slug):
+        for card in CARDS:
+            order(scarce, LARGEST_ORDER, card)
+        send_newsletter.enqueue(f"{store} is open")
+        import_prices.enqueue("The wholesaler")
+
+
+def order(product: Product, quantity: int, card: str) -> None:
+    place_order(product, quantity, f"customer{random.randrange(500)}@example.com", card)

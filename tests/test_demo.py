@@ -1,0 +1,143 @@
+"""`./scripts/demo`, past the step that makes its virtual environment."""
+
+import os
+import re
+import signal
+import subprocess
+import sys
+from contextlib import suppress
+from pathlib import Path
+from urllib.error import HTTPError
+from urllib.parse import urlencode
+from urllib.request import HTTPCookieProcessor, ProxyHandler, build_opener
+
+import psutil
+import pytest
+
+from scripts.devdb.folders import CLONE
+from tests.scripts.processes import alive
+from tests.support.waiting import PATIENCE, wait_for
+
+
+class Demo:
+    def __init__(self, output, *arguments):
+        self.output = output
+        environment = dict(os.environ)
+        environment.pop("DJBUS_DATABASE_URL", None)
+        with output.open("w") as file:
+            self.process = subprocess.Popen(
+                [sys.executable, "-m", "scripts.demonstration", *arguments],
+                cwd=CLONE,
+                env=environment,
+                stdout=file,
+                stderr=file,
+                start_new_session=True,
+            )
+
+    def printed(self, label):
+        def find():
+            ended = self.process.poll() is not None
+            match = re.search(rf"^  {label} +(.+)\n", self.output.read_text(), re.MULTILINE)
+            assert match or not ended, self.output.read_text()
+            return match
+
+        return wait_for(find, timeout=3 * PATIENCE)[1]
+
+    def family(self):
+        self.printed("Shop")
+        return psutil.Process(self.process.pid).children(recursive=True)
+
+    def exits_cleanly(self):
+        assert self.process.wait(PATIENCE) == 0, self.output.read_text()
+        assert "Traceback" not in self.output.read_text()
+
+
+class Browser:
+    def __init__(self):
+        self.opener = build_opener(ProxyHandler({}), HTTPCookieProcessor())
+
+    def get(self, url, data=None):
+        with self.opener.open(url, data, timeout=PATIENCE) as response:
+            self.url = response.url
+            return response.read().decode()
+
+    def submit(self, url, **fields):
+        token = re.search(r'name="csrfmiddlewaretoken" value="(\w+)"', self.get(url))[1]
+        return self.get(self.url, urlencode({**fields, "csrfmiddlewaretoken": token}).encode())
+
+
+@pytest.fixture
+def start(tmp_path):
+    demos = []
+
+    def start(*arguments):
+        demos.append(Demo(tmp_path / "output", *arguments))
+        return demos[-1]
+
+    yield start
+    for demo in demos:
+        demo.process.kill()
+        demo.process.wait()
+        (CLONE / ".dev" / f"demo-{demo.process.pid}.log").unlink(missing_ok=True)
+
+
+def listening_hosts(processes):
+    hosts = set()
+    for process in processes:
+        with suppress(psutil.NoSuchProcess, psutil.AccessDenied):
+            sockets = process.net_connections()
+            hosts |= {each.laddr.ip for each in sockets if each.status == psutil.CONN_LISTEN}
+    return hosts
+
+
+def test_timed_run_stops_by_itself_and_prints_what_ran(start):
+    demo = start("--seconds", "5")
+    family = demo.family()
+
+    demo.exits_cleanly()
+
+    succeeded, failed_attempts, dead, _ = map(int, demo.printed("charge_order").split())
+    assert succeeded > 0
+    assert failed_attempts > dead > 0
+    wait_for(lambda: not alive(family))
+
+
+def test_shop_works_until_ctrl_c_which_leaves_nothing_running(start):
+    demo = start()
+    shop = demo.printed("Shop")
+    browser = Browser()
+
+    assert "--accent" in browser.get(f"{shop}static/shop/shop.css")
+    storefront = f"{shop}stores/stationery/"
+    notebook = re.search(r'value="(\d+)">Dotted notebook', browser.get(storefront))[1]
+    browser.submit(storefront, product=notebook, quantity=1, email="a@example.com", card="good")
+    order = browser.url
+    # Three jobs, each enqueued by the one before, and each finds the order through its store.
+    wait_for(lambda: "Shipped, as parcel" in browser.get(order))
+    with pytest.raises(HTTPError, match="404") as refusal:
+        browser.get(order.replace("stationery", "coffee"))
+    refusal.value.close()
+
+    username, password = demo.printed("Login").split(" / ")
+    orders = f"{demo.printed('Admin')}shop/order/"
+    assert "Select order to change" in browser.submit(orders, username=username, password=password)
+
+    family = demo.family()
+    assert listening_hosts([psutil.Process(demo.process.pid), *family]) == {"127.0.0.1"}
+    log = Path(demo.printed("Log"))
+    os.killpg(demo.process.pid, signal.SIGINT)
+
+    demo.exits_cleanly()
+    assert int(demo.printed("ship_order").split()[0]) > 0
+    assert not log.exists()
+    wait_for(lambda: not alive(family))
+
+
+def test_killed_demo_leaves_nothing_running(start):
+    demo = start()
+    family = demo.family()
+    assert len(family) > 3
+
+    os.killpg(demo.process.pid, signal.SIGKILL)
+
+    wait_for(lambda: not alive(family))
