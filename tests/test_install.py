@@ -1,0 +1,105 @@
+"""djbus as a user gets it: installed by pip, in a project made by `startproject`."""
+
+import os
+import shutil
+import subprocess
+import sys
+import zipfile
+
+import django
+import pytest
+
+from scripts.devdb.folders import CLONE
+
+SET_UP = """
+INSTALLED_APPS += ["djbus"]
+TASKS = {"default": {"BACKEND": "djbus.Backend"}}
+"""
+
+TASKS = """
+import djbus
+
+@djbus.task
+def add(a: int, b: int) -> int:
+    return a + b
+"""
+
+pytestmark = pytest.mark.xdist_group("install")
+
+
+def run(*command, cwd):
+    # Nothing of this clone or of its tests may leak into the new project.
+    leaks = ("DJANGO_SETTINGS_MODULE", "PYTHONPATH", "GIT_DIR", "GIT_INDEX_FILE", "GIT_WORK_TREE")
+    environment = {name: value for name, value in os.environ.items() if name not in leaks}
+    done = subprocess.run(
+        command, cwd=cwd, env=environment, capture_output=True, text=True, timeout=600
+    )
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout.strip()
+
+
+@pytest.fixture(scope="module")
+def wheel(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("dist")
+    run(sys.executable, "-m", "build", "--wheel", "--outdir", folder, cwd=CLONE)
+    (built,) = folder.glob("*.whl")
+    return built
+
+
+@pytest.fixture
+def git_url(tmp_path):
+    """A repository of the files as they are now, so that uncommitted work is what is tested."""
+    repository = tmp_path / "repository"
+    shutil.copytree(CLONE / "djbus", repository / "djbus")
+    for name in (".gitignore", "LICENSE", "README.md", "pyproject.toml"):
+        shutil.copy(CLONE / name, repository)
+    identity = ["-c", "user.name=test", "-c", "user.email=test@example.com"]
+    run("git", "init", cwd=repository)
+    run("git", "add", ".", cwd=repository)
+    run("git", *identity, "commit", "--no-gpg-sign", "--no-verify", "-m", "All", cwd=repository)
+    return f"git+{repository.as_uri()}"
+
+
+def test_wheel_holds_the_whole_package_and_nothing_else(wheel):
+    with zipfile.ZipFile(wheel) as archive:
+        names = set(archive.namelist())
+    statements = {str(path.relative_to(CLONE)) for path in CLONE.glob("djbus/**/*.sql")}
+    assert statements
+    assert statements | {"djbus/py.typed"} <= names
+    assert any(name.endswith(".dist-info/licenses/LICENSE") for name in names)
+    assert {name.split("/")[0] for name in names if ".dist-info/" not in name} == {"djbus"}
+
+
+@pytest.mark.parametrize("source", ["wheel", "git_url"])
+def test_new_project_runs_a_job_with_only_the_set_up_lines(
+    source, request, empty_database, tmp_path
+):
+    python = tmp_path / "venv" / "bin" / "python"
+    requirements = [request.getfixturevalue(source), f"Django=={django.__version__}"]
+    run(sys.executable, "-m", "venv", "--without-pip", "venv", cwd=tmp_path)
+    pip = [sys.executable, "-m", "pip", "--python", python]
+    run(*pip, "install", "--no-compile", *requirements, cwd=tmp_path)
+
+    project = tmp_path / "mysite"
+    run(python, "-m", "django", "startproject", "mysite", cwd=tmp_path)
+    (project / "mysite" / "tasks.py").write_text(TASKS)
+    with (project / "mysite" / "settings.py").open("a") as settings:
+        settings.write(f"DATABASES = {{'default': {empty_database()!r}}}\n")
+        settings.write("INSTALLED_APPS += ['mysite']\n")
+        settings.write(SET_UP)
+
+    def manage(*arguments):
+        return run(python, "manage.py", *arguments, cwd=project)
+
+    def evaluate(expression):
+        return manage("shell", "-v0", "-c", f"from mysite.tasks import *; print({expression})")
+
+    manage("migrate")
+    manage("check", "--database", "default", "--fail-level", "WARNING")
+    job, status, origin = evaluate("(r := add.enqueue(2, 3)).id, r.status, djbus.__file__").split()
+    assert status == "READY"
+    assert origin.startswith(str(tmp_path / "venv"))
+
+    manage("runbus", "--burst")
+
+    assert evaluate(f"add.get_result({job!r}).return_value") == "5"
