@@ -49,7 +49,7 @@ def measure(noops: int, layout: tuple[float, ...], trial: Trial) -> HoldUp:
     check_exactly_once(starts, sent, cut_short=not finished)
 
     moments = [s.time for s in starts if s.time > enqueued_at and s.number not in slow]
-    stranded = len(set(sent) - slow - {start.number for start in starts})
+    stranded = len(sent) - len(starts)
     moments = [enqueued_at, *moments, *([deadline] if stranded else [])]
     gaps = [later - earlier for earlier, later in itertools.pairwise(moments)]
     # The no-op that started last waited through every one of the standstills.
