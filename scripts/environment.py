@@ -10,6 +10,7 @@ This file must run on an older `python3` too, such as that of macOS, to look for
 import fcntl
 import hashlib
 import os
+import shlex
 import shutil
 import subprocess
 import sys
@@ -72,10 +73,9 @@ def interpreter() -> str:
 
 
 def run(*command: str) -> None:
-    # Our own output is the answer, so theirs goes beside it.
-    quiet = {**os.environ, "PIP_DISABLE_PIP_VERSION_CHECK": "1"}
-    if subprocess.run(command, stdout=sys.stderr, env=quiet).returncode:
-        sys.exit(f"Could not prepare the virtual environment. This failed: {' '.join(command)}")
+    done = subprocess.run(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
+    if done.returncode:
+        sys.exit(f"{done.stdout}\nCould not prepare the environment: {shlex.join(command)} failed.")
 
 
 if __name__ == "__main__":
