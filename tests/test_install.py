@@ -31,6 +31,8 @@ def run(*command, cwd):
     # Nothing of this clone or of its tests may leak into the new project.
     leaks = ("DJANGO_SETTINGS_MODULE", "PYTHONPATH", "GIT_DIR", "GIT_INDEX_FILE", "GIT_WORK_TREE")
     environment = {name: value for name, value in os.environ.items() if name not in leaks}
+    # pip compiles nothing here, and each command would compile Django afresh.
+    environment.pop("PYTHONDONTWRITEBYTECODE", None)
     done = subprocess.run(
         command, cwd=cwd, env=environment, capture_output=True, text=True, timeout=600
     )
