@@ -40,6 +40,25 @@ def prepare(orders: Orders) -> None:
     connections.close_all()
 
 
+def _give_forks_ordinary_signals() -> None:
+    """With the inherited handlers, terminating a task's fork would drain its worker instead."""
+
+    def unblock() -> None:
+        signal.pthread_sigmask(signal.SIG_UNBLOCK, STOP_SIGNALS)
+
+    def reset() -> None:
+        signal.set_wakeup_fd(-1)
+        signal.signal(signal.SIGTERM, signal.SIG_DFL)
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        unblock()
+
+    os.register_at_fork(
+        before=lambda: signal.pthread_sigmask(signal.SIG_BLOCK, STOP_SIGNALS),
+        after_in_parent=unblock,
+        after_in_child=reset,
+    )
+
+
 class ChildLoop(Loop):
     def __init__(self, orders: Orders) -> None:
         self.orders = orders
@@ -61,6 +80,7 @@ class ChildLoop(Loop):
     def serve(self) -> None:
         with self.bell.on_stop_signal(self._drain):
             signal.pthread_sigmask(signal.SIG_UNBLOCK, STOP_SIGNALS)
+            _give_forks_ordinary_signals()
             self.start()
             self.run()
             # What remains is the interpreter's exit, which a late signal should not cut short.
