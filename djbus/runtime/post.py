@@ -29,11 +29,15 @@ class Post:
         self.failed_starts = 0
         self._short_lives = 0
         self._started = 0.0
+        self._stopped_alone: str | None = None
         self.fill_at = 0.0
         self.kill_at = math.inf
 
     def fill(self, supervisor: str) -> None:
         self._started = monotonic()
+        if self._stopped_alone:
+            logger.info("Process %s was signalled to stop, and is replaced.", self._stopped_alone)
+            self._stopped_alone = None
         try:
             self.child = child = Child(self._orders, self.role, self.group)
         except OSError as error:
@@ -87,6 +91,7 @@ class Post:
         self.child, self.kill_at = None, math.inf
         child.channel.close()
         self._registrar.depart(Departure(child.name, running if crashed else frozenset(), how))
+        self._stopped_alone = None if crashed else child.name
         if crashed:
             wait = self._back_off(started=child.board.ready)
             stage = "" if child.board.ready else " as it started"
