@@ -31,7 +31,9 @@ class Loop(ABC):
         """Called after a step has failed."""
 
     def run(self) -> None:
-        failures, retry_at, complain_at = 0, 0.0, 0.0
+        failures, retry_at = 0, 0.0
+        # By kind, or a dropped connection would hide the read-only server that follows it.
+        complain_at: dict[type[Exception], float] = {}
         # Well inside a lease, so that a living process is back before it can be written off.
         longest_wait = min(conf.current().lease / 8, 2)
         while not self.is_finished():
@@ -40,8 +42,8 @@ class Loop(ABC):
                     delay = self.step()
                 except Exception as error:  # noqa: BLE001
                     now = time.monotonic()
-                    if not failures or now >= complain_at:
-                        complain_at = now + _SECONDS_BETWEEN_COMPLAINTS
+                    if now >= complain_at.get(type(error), now):
+                        complain_at[type(error)] = now + _SECONDS_BETWEEN_COMPLAINTS
                         self._complain(error)
                     self.stumbled()
                     delay = min(0.02 * 2 ** min(failures, 10), longest_wait)
@@ -50,6 +52,7 @@ class Loop(ABC):
                 else:
                     if failures:
                         logger.info("The %s has the database again.", self.name)
+                        complain_at.clear()
                     failures = 0
             if not self.is_finished():
                 self.pause(max(delay, 0))
