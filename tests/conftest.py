@@ -1,8 +1,8 @@
 from contextlib import ExitStack
 
 import pytest
-from scripts.devdb import PrivateServer, django_database
 
+from scripts.devdb import PrivateServer, django_database
 from tests.project.ledger import Ledger
 from tests.support.databases import another_database, default_database, migrate, temporary_database
 from tests.support.proxy import Proxy

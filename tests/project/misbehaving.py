@@ -2,8 +2,10 @@
 
 import asyncio
 import ctypes
+import multiprocessing
 import os
 import signal
+import time
 from functools import reduce
 
 from django.db import connection, transaction
@@ -92,6 +94,19 @@ def leave_transaction_open(name, how):
         Note.objects.create(text=name)
         if how == "aborted":
             cursor.execute("SELECT 1 / 0")
+
+
+@djbus.task
+def fork_and_terminate():
+    """Does what leaving a `multiprocessing.Pool` does, and returns the fork's exit code."""
+    context = multiprocessing.get_context("fork")
+    started = context.Event()
+    fork = context.Process(target=lambda: (started.set(), time.sleep(10)))
+    fork.start()
+    started.wait()
+    fork.terminate()
+    fork.join()
+    return fork.exitcode
 
 
 def not_a_task(name):

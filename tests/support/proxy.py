@@ -27,14 +27,18 @@ class Link:
         self.closed = False
         self._request = b""
         self._answered = False
+        self._freeze_at = None
         self._flowing = threading.Event()
         self._flowing.set()
 
-    def freeze(self):
-        """Holds all bytes until `thaw`."""
-        self._flowing.clear()
+    def freeze(self, at=None):
+        """Holds all bytes until `thaw`: from now, or from the next request that contains `at`."""
+        self._freeze_at = at
+        if at is None:
+            self._flowing.clear()
 
     def thaw(self):
+        self._freeze_at = None
         self._flowing.set()
 
     def drop(self):
@@ -68,6 +72,8 @@ class Link:
         self.sent += data
         self._request = data if self._answered else self._request + data
         self._answered = False
+        if self._freeze_at and self._freeze_at in self._request:
+            self.freeze()
 
     def on_reply(self, data):
         self._answered = True
