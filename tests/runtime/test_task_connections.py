@@ -1,0 +1,97 @@
+import pytest
+
+from djbus.models import Process
+from tests.project.misbehaving import leave_transaction_open
+from tests.project.models import Note
+from tests.project.tasks import mark, write_note, write_note_async, write_note_atomically
+from tests.support.databases import default_database, query, sessions, terminate
+from tests.support.jobs import LEASE, ended, failures, returned
+from tests.support.waiting import stays_true, wait_for
+
+WRITERS = [write_note, write_note_atomically, write_note_async]
+
+
+def notes():
+    return list(Note.objects.order_by("id").values_list("text", flat=True))
+
+
+def task_sessions():
+    return sessions() - sessions("djbus %")
+
+
+def test_thread_keeps_its_connection_from_job_to_job(runbus):
+    runbus("--threads", 1, DATABASES={"default": default_database(CONN_MAX_AGE=0)})
+
+    assert len({returned(write_note.enqueue(name)) for name in "abc"}) == 1
+
+
+@pytest.mark.parametrize(
+    "entry",
+    [{"CONN_MAX_AGE": 0}, {"CONN_MAX_AGE": None}, {"OPTIONS": {"pool": {"min_size": 1}}}],
+    ids=["CONN_MAX_AGE=0", "CONN_MAX_AGE=None", "pool"],
+)
+def test_terminated_idle_connection_costs_the_next_job_no_attempt(runbus, entry):
+    runbus("--threads", 1, DATABASES={"default": default_database(**entry)})
+
+    for task in WRITERS:
+        returned(task.enqueue("before"))
+        terminate(task_sessions())
+        returned(task.using(max_attempts=1).enqueue("after"))
+
+    assert notes() == ["before", "after"] * 3
+    assert failures() == []
+
+
+def test_connection_that_breaks_during_a_job_is_replaced_for_the_next(runbus, ledger):
+    runbus("--threads", 1)
+    broken = write_note_atomically.using(max_attempts=2, backoff=0).enqueue("broken", held=True)
+    wait_for(lambda: ledger.entries("wrote"))
+
+    terminate(task_sessions())
+    ledger.release("broken")
+
+    returned(broken)
+    assert notes() == ["broken"]
+
+
+def test_exhausted_pool_starves_neither_claims_nor_beats(runbus, ledger):
+    pooled = default_database(OPTIONS={"pool": {"min_size": 1, "max_size": 2, "timeout": 600}})
+    host = runbus("--threads", 8, DATABASES={"default": pooled}, DJBUS={"LEASE": LEASE})
+    jobs = [write_note.enqueue("pooled", held=True) for _ in range(6)]
+    wait_for(lambda: len(ledger.starts()) == 6 and len(ledger.entries("wrote")) == 2)
+    [worker] = host.workers()
+
+    assert returned(mark.using(delay=0.1).enqueue("no ORM")) == "no ORM"
+    stays_true(lambda: len(ledger.entries("wrote")) == 2, 2 * LEASE)
+    assert Process.objects.get(pk=worker.pk).beat_at > worker.beat_at + worker.lease
+    ledger.release("pooled")
+
+    jobs += [task.enqueue("more") for task in WRITERS * 8]
+    assert all(returned(job) for job in jobs)
+    assert Note.objects.count() == len(jobs)
+    assert failures() == []
+
+
+def test_transaction_that_a_task_leaves_open_is_rolled_back(runbus):
+    runbus("--threads", 1)
+
+    ways = ["atomic", "autocommit off", "begin", "aborted"]
+    for how in ways:
+        ended(leave_transaction_open.using(max_attempts=1).enqueue("abandoned", how))
+        assert not query(
+            "SELECT FROM pg_stat_activity WHERE pid = ANY(%s) AND state <> 'idle'",
+            [list(task_sessions())],
+        ), how
+        returned(write_note.using(max_attempts=1).enqueue(how))
+
+    assert notes() == ways
+
+
+def test_async_tasks_use_the_orm_and_know_their_job(runbus):
+    runbus("--threads", 3)
+
+    jobs = [write_note_async.enqueue(f"note-{n}") for n in range(30)]
+
+    assert [str(returned(job)) for job in jobs] == [job.id for job in jobs]
+    assert Note.objects.count() == 30
+    assert len(task_sessions()) <= 3
