@@ -4,14 +4,16 @@ A TaskResult and Django's signals cost more than the database does for a short j
 own receivers only write log lines that the default handlers drop.
 """
 
+import logging
 from typing import Any
 
 from django.dispatch import Signal
 
 from djbus import compat
 
+logger = logging.getLogger("djbus")
+
 _signals = compat.task_signals
-_logger = compat.task_logger
 _ENQUEUED, _STARTED, _FINISHED = (
     id(getattr(_signals, f"log_task_{step}")) for step in ("enqueued", "started", "finished")
 )
@@ -20,7 +22,9 @@ _ENQUEUED, _STARTED, _FINISHED = (
 def _heard(signal: Signal, built_in: int) -> bool:
     receivers = signal.receivers
     try:
-        return len(receivers) > 1 or bool(receivers[0][0][0] != built_in or _logger.level)
+        return len(receivers) > 1 or bool(
+            receivers[0][0][0] != built_in or compat.task_logger.level
+        )
     except IndexError:
         return False
 
@@ -37,7 +41,11 @@ def send(signal: Signal, result: "compat.TaskResult[..., Any]", **facts: Any) ->
     # The backend is built on this module, so it can only be reached late.
     from djbus.tasks.backend import Backend
 
-    signal.send_robust(Backend, task_result=result, **facts)
+    for receiver, answer in signal.send_robust(Backend, task_result=result, **facts):
+        # Django logs it too, but to a logger that prints nothing unless DEBUG is on.
+        if isinstance(answer, Exception):
+            name = getattr(receiver, "__qualname__", type(receiver).__name__)
+            logger.error("The receiver %s failed for job %s.", name, result.id, exc_info=answer)
 
 
 def send_failed(result: "compat.TaskResult[..., Any]", error: BaseException) -> None:
