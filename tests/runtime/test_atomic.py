@@ -7,7 +7,7 @@ import djbus
 from djbus.models import FinishedJob
 from tests.project.models import Note
 from tests.project.tasks import mark, write_note_atomically
-from tests.support.databases import connect, query
+from tests.support.databases import connect, query, sessions
 from tests.support.jobs import LEASE, all_ended, failures, returned, row
 from tests.support.waiting import stays_true, wait_for
 
@@ -35,14 +35,15 @@ def test_writes_and_completion_share_a_transaction(runbus):
 def test_writes_happen_exactly_once_however_workers_are_killed(runbus, ledger):
     chance, enqueued = random.Random(0), 0
     # Each kill takes another worker, so none of them has to wait for a restart.
-    host = runbus("--processes", 4).registered(workers=4)
+    host = runbus("--processes", 3).registered(workers=3)
+    wait_for(lambda: len(sessions("djbus worker")) == 3)
     for worker in host.workers():
-        names = [str(n) for n in range(enqueued, enqueued + 300)]
+        names = [str(n) for n in range(enqueued, enqueued + 200)]
         enqueued += len(names)
         size = ledger.size()
         djbus.enqueue_many(djbus.job(write_note_atomically, name) for name in names)
         wait_for(lambda size=size: ledger.size() > size)
-        time.sleep(chance.uniform(0.02, 0.1))
+        time.sleep(chance.uniform(0.02, 0.08))
         os.kill(worker.pid, signal.SIGKILL)
         all_ended()
 

@@ -8,6 +8,7 @@ import djbus
 from djbus.models import FinishedJob, Process
 from tests.project.misbehaving import end_process
 from tests.project.tasks import hold, mark, noop
+from tests.support.databases import sessions
 from tests.support.jobs import LEASE, all_ended, dead, failures, returned
 from tests.support.waiting import wait_for
 
@@ -32,7 +33,8 @@ def test_job_of_a_killed_child_runs_again_without_waiting_for_the_lease(runbus, 
 
 def test_job_of_a_killed_child_starts_again_within_two_seconds(runbus, ledger):
     # With a second worker at hand, the time that this machine needs to start Python is left out.
-    runbus("--processes", 2).registered(workers=2)
+    runbus("--processes", 2)
+    wait_for(lambda: len(sessions("djbus worker")) == 2)
     hold.enqueue("long")
     [first] = wait_for(ledger.starts)
 

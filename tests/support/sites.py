@@ -12,7 +12,14 @@ from tests.support.databases import default_database
 
 ROOT = Path(__file__).parents[2]
 
+# The suite starts hundreds of interpreters, and collecting garbage as each one imports and
+# exits is a third of their cost.
 MANAGE = """\
+import atexit, gc
+
+gc.set_threshold(100_000)
+atexit.register(gc.freeze)
+
 from django.core.management import execute_from_command_line
 
 execute_from_command_line()
