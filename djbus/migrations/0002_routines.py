@@ -30,6 +30,7 @@ class Migration(migrations.Migration):
             "claim_v1",
             "discard_v1",
             "end_v1",
+            "enqueue_and_notify_v1",
             "enqueue_many_v1",
             "enqueue_v1",
             "find_v1",

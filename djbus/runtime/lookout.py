@@ -8,6 +8,7 @@ _FROM_HEAD_REST = 40
 # What a round trip costs beside the server's own time.
 _OVERHEAD = 0.0002
 _LONGEST_REST = 30.0
+_LONGEST_DEFERRAL = 0.05
 
 
 class Lookout:
@@ -28,6 +29,11 @@ class Lookout:
 
     def want(self, now: float) -> None:
         self._wanted = min(self._wanted, now)
+
+    def defer(self, now: float) -> None:
+        """Let a moment pass before the next survey, unless that is long overdue."""
+        if now < self._wanted + _LONGEST_DEFERRAL:
+            self._allowed = max(self._allowed, now + hints.WINDOW)
 
     def hinted(self, now: float) -> None:
         self._window_ends = now + hints.WINDOW

@@ -146,6 +146,8 @@ class Worker(ChildLoop):
         self._lanes.claimed(stretches, haul)
         if not self._lanes:
             self._pace.limit(2 * len(haul.claims))
+            # A survey right now would compete with the threads that are starting these jobs.
+            self._lookout.defer(now)
 
     def _delay(self, now: float) -> float:
         if self._crew.ring_when(self._pace.reserve // 2):

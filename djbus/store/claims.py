@@ -9,6 +9,7 @@ from operator import itemgetter
 from typing import NamedTuple
 
 from djbus.db import Call, Link, Rows
+from djbus.store.arrays import integers, texts
 
 # A claim stops once its payloads add up to this, which bounds a worker's memory.
 _MOST_BYTES = 16 * 2**20
@@ -84,7 +85,7 @@ def survey(
     link: Link, stretches: Sequence[Stretch], gaps: Sequence[tuple[str, str | None]]
 ) -> Survey:
     """Look in the stretches, and in all queues whose names fall inside the gaps."""
-    bounds = [[gap[0] for gap in gaps], [gap[1] for gap in gaps]]
+    bounds = [texts([gap[0] for gap in gaps]), texts([gap[1] for gap in gaps])]
     [[*heads, (_, microseconds)]] = link.run(Call("survey_v1", [*_columns(stretches), *bounds]))
     return Survey(heads, microseconds / 1e6)
 
@@ -109,9 +110,10 @@ def receive(process: str, rows: Rows) -> Haul | None:
 
 def outstanding(link: Link, processes: Sequence[str]) -> tuple[list[str], bool]:
     """The queues with a job that is ready or due, and whether the processes hold any."""
-    [rows] = link.run(Call("outstanding_v1", [list(processes)]))
+    [rows] = link.run(Call("outstanding_v1", [texts(processes)]))
     return [queue for (queue,) in rows if queue is not None], (None,) in rows
 
 
-def _columns(stretches: Sequence[Stretch]) -> list[list[object]]:
-    return [[stretch[column] for stretch in stretches] for column in range(3)]
+def _columns(stretches: Sequence[Stretch]) -> list[str]:
+    queues, starts, ends = zip(*stretches, strict=True) if stretches else ((), (), ())
+    return [texts(queues), integers(starts), integers(ends)]

@@ -4,6 +4,7 @@ A routine's name carries a version. A released one is never edited: a change is 
 that the previous release's workers keep calling theirs.
 """
 
+import re
 from collections.abc import Sequence
 from importlib import resources
 from typing import Any
@@ -40,7 +41,7 @@ def _execute(connection: BaseDatabaseWrapper, statements: Sequence[str]) -> None
 
 def _create(name: str) -> str:
     source = resources.files("djbus.store").joinpath("routines", f"{name}.sql").read_text("utf-8")
-    return source.replace("CREATE FUNCTION ", "CREATE OR REPLACE FUNCTION {schema}.", 1)
+    return re.sub(r"(?m)^CREATE (\w+) ", r"CREATE OR REPLACE \1 {schema}.", source, count=1)
 
 
 def on_postgresql(forward: Sequence[str], backward: Sequence[str] = ()) -> migrations.RunPython:
@@ -53,7 +54,7 @@ def on_postgresql(forward: Sequence[str], backward: Sequence[str] = ()) -> migra
 
 
 def add_routines(*names: str) -> migrations.RunPython:
-    drops = [f"DROP FUNCTION IF EXISTS {{schema}}.djbus_{name}" for name in names]
+    drops = [f"DROP ROUTINE IF EXISTS {{schema}}.djbus_{name}" for name in names]
     return on_postgresql([_create(name) for name in names], drops)
 
 

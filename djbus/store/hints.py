@@ -75,16 +75,17 @@ class Hints:
         return hints
 
 
-class _Throttle:
+class Throttle:
     def __init__(self) -> None:
         self._lock = threading.Lock()
         self._held = Hints()
         self._opens = 0.0
 
-    def pass_on(self, hints: Hints) -> Hints | None:
-        """What to send now, if anything. Hints held back ride with the next notification."""
+    def take_turn(self, hints: Hints | None = None) -> Hints | None:
+        """All that is to be sent now, or None if it is too soon and the hints must wait."""
         with self._lock:
-            self._held.merge(hints)
+            if hints:
+                self._held.merge(hints)
             now = time.monotonic()
             if now < self._opens:
                 return None
@@ -93,13 +94,13 @@ class _Throttle:
             return held
 
 
-_throttle = _Throttle()
+throttle = Throttle()
 _uncommitted: WeakKeyDictionary[object, Hints] = WeakKeyDictionary()
 
 
 def send(link: Link, hints: Hints) -> None:
     """Notify of work that is already committed."""
-    if hints and (due := _throttle.pass_on(hints)):
+    if hints and (due := throttle.take_turn(hints)):
         link.run(Call("notify_v1", [due.encode()]))
 
 

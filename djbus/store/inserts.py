@@ -37,8 +37,12 @@ class Inserted(NamedTuple):
 
 
 def insert(caller: Caller, draft: Draft) -> Inserted:
-    call = Call("enqueue_v1", [*draft.template, draft.payload, draft.labels])
-    [[(job_id, enqueued_at, position, due_in)]] = caller.run(call)
+    job = [*draft.template, draft.payload, draft.labels]
+    if not caller.in_transaction and (held := hints.throttle.take_turn()) is not None:
+        call = Call("enqueue_and_notify_v1", [*job, held.encode() if held else None], True)
+        [[row]] = caller.run(call)
+        return Inserted(*row[:3])
+    [[(job_id, enqueued_at, position, due_in)]] = caller.run(Call("enqueue_v1", job))
     news = hints.Hints()
     news.add(draft.template.queue, position, due_in)
     hints.send_on_commit(caller, news)

@@ -7,6 +7,7 @@ from dataclasses import asdict, dataclass, field
 from typing import NamedTuple
 
 from djbus.db import Call, Link
+from djbus.store.arrays import texts
 
 
 @dataclass(frozen=True)
@@ -44,7 +45,7 @@ def beat(
     """Renew the living and remove the gone. Gives the ids that had to be registered."""
     now = time.monotonic()
     records = [{**asdict(process), "uptime": now - process.born} for process in living]
-    [rows] = link.run(Call("beat_v1", [json.dumps(records), lease, list(gone)]))
+    [rows] = link.run(Call("beat_v1", [json.dumps(records), lease, texts(gone)]))
     return {process for (process,) in rows}
 
 

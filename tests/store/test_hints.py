@@ -45,6 +45,16 @@ def test_transaction_notifies_once_after_its_commit_of_all_its_lanes(heard):
     assert news.due_in <= 40
 
 
+@pytest.mark.parametrize("delay", [None, 40])
+def test_enqueue_in_autocommit_notifies_of_its_job(heard, monkeypatch, delay):
+    monkeypatch.setattr(hints, "throttle", hints.Throttle())
+    noop.using(queue_name='a "quoted" \\ é', delay=delay).enqueue()
+
+    job, expected = Job.objects.get(), Hints()
+    expected.add(job.queue, job.position, delay)
+    assert heard() == [expected]
+
+
 def test_job_after_a_rolled_back_savepoint_still_notifies(heard):
     with transaction.atomic():
         with transaction.atomic():
@@ -56,7 +66,7 @@ def test_job_after_a_rolled_back_savepoint_still_notifies(heard):
 
 
 def test_process_notifies_at_most_once_a_window(heard, monkeypatch):
-    monkeypatch.setattr(hints, "_throttle", hints._Throttle())
+    monkeypatch.setattr(hints, "throttle", hints.Throttle())
     with monkeypatch.context() as patch:
         patch.setattr(hints, "WINDOW", 600)
         for _ in range(5):
