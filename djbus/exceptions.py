@@ -53,7 +53,7 @@ class JobDiscarded(BusError):
 
 def _delay(owner: str, value: float | timedelta) -> float:
     try:
-        return values.duration(value)
+        return values.delay(value)
     except ValueError as error:
         raise InvalidOption(f"The delay of {owner} {error}.") from None
 

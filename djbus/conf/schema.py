@@ -132,6 +132,8 @@ class _Reading:
     def _workers(self, raw: object) -> tuple[WorkerGroup, ...]:
         if not isinstance(raw, Mapping) or not raw:
             raise values.refusal("a dict of one or more named worker groups", raw)
+        if len(set(map(values.name, raw))) < len(raw):
+            raise values.refusal("groups with different names", list(raw))
         path = 'DJBUS["WORKERS"]["{}"]'
         return tuple(
             WorkerGroup(values.name(name), **self._section(path.format(name), group, GROUP))

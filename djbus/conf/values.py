@@ -18,8 +18,17 @@ _TRUTH = {
 }
 
 
+def brief(value: object) -> str:
+    """A short repr for a message."""
+    try:
+        return reprlib.repr(value)
+    except ValueError:
+        # Python refuses to print integers of more than 4,300 digits.
+        return f"<a vast {type(value).__name__}>"
+
+
 def refusal(wanted: str, value: object) -> ValueError:
-    return ValueError(f"must be {wanted}, not {reprlib.repr(value)}")
+    return ValueError(f"must be {wanted}, not {brief(value)}")
 
 
 def _finite(value: object) -> float | None:
@@ -51,12 +60,19 @@ def duration(value: object, least: float = 0, most: float = LONGEST_DURATION) ->
     result = value.total_seconds() if isinstance(value, timedelta) else _finite(value)
     if result is None or not least <= result <= most:
         top = "100 years" if most == LONGEST_DURATION else f"{most:g} s"
-        raise refusal(f"seconds or a timedelta, from {least:g} s to {top}", value)
+        raise refusal(f"seconds or a timedelta, from {max(least, 0):g} s to {top}", value)
     return result
 
 
+def delay(value: object) -> float:
+    """A duration from now. One computed as "then minus now" may just have turned negative."""
+    return max(0.0, duration(value, -LONGEST_DURATION))
+
+
 def flag(value: object) -> bool:
-    result = _TRUTH.get(str(value).strip().lower()) if isinstance(value, int | str) else None
+    if isinstance(value, int) and value in (0, 1):
+        return bool(value)
+    result = _TRUTH.get(value.strip().lower()) if isinstance(value, str) else None
     if result is None:
         raise refusal("True or False", value)
     return result

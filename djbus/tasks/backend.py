@@ -1,6 +1,5 @@
 """`djbus.Backend`, for the `TASKS` setting."""
 
-import math
 from collections.abc import Mapping, Sequence
 from datetime import datetime
 from typing import Any
@@ -28,9 +27,15 @@ class Backend(compat.BaseTaskBackend):
         super().__init__(alias, {**params, "QUEUES": [queues] if type(queues) is str else queues})
 
     def validate_task(self, task: AnyTask) -> None:
+        if not isinstance(task, compat.Task):
+            raise compat.InvalidTask(
+                f"This task was made by {type(task).__module__}. On Django 6, djbus runs the "
+                "tasks of django.tasks, not of its backport."
+            )
         priority: object = task.priority
-        if not isinstance(priority, int | float) or not math.isfinite(priority):
-            raise compat.InvalidTask(f"priority {values.refusal('a whole number', priority)}.")
+        if not isinstance(priority, int | float) or not -100 <= priority <= 100 or priority % 1:
+            refusal = values.refusal("a whole number between -100 and 100", priority)
+            raise compat.InvalidTask(f"priority {refusal}.")
         if not isinstance(task.run_after, datetime | None):
             raise compat.InvalidTask(
                 f"run_after {values.refusal('a datetime', task.run_after)}. "

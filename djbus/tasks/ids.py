@@ -1,8 +1,8 @@
 import re
-import reprlib
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from djbus import compat
+from djbus.conf import values
 from djbus.exceptions import JobNotFound
 
 if TYPE_CHECKING:
@@ -20,8 +20,7 @@ def job_id(job: object) -> int:
         return given
     if isinstance(given, str) and (match := _DIGITS.fullmatch(given)):
         return int(match[1])
-    shown = "That number" if type(given) is int else reprlib.repr(given)
-    raise JobNotFound(f"{shown} is not the id of a djbus job.")
+    raise JobNotFound(f"{values.brief(given)} is not the id of a djbus job.")
 
 
 def not_found(number: int) -> JobNotFound:

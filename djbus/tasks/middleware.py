@@ -57,9 +57,11 @@ def load(paths: tuple[str, ...]) -> Hooks:
         around_run = getattr(instance, "around_run", None)
         if not (on_enqueue or around_run):
             raise NotConfigured(f"{place} has neither on_enqueue nor around_run.")
-        for hook in (on_enqueue, around_run):
-            if inspect.iscoroutinefunction(hook) or inspect.isasyncgenfunction(hook):
-                raise NotConfigured(f"{place} has an async hook; hooks are plain functions.")
+        for hook in filter(None, (on_enqueue, around_run)):
+            is_async = inspect.iscoroutinefunction(hook) or inspect.isasyncgenfunction(hook)
+            if is_async or not callable(hook):
+                fault = "an async hook" if is_async else "a hook that cannot be called"
+                raise NotConfigured(f"{place} has {fault}; hooks are plain functions.")
         if on_enqueue:
             hooks.on_enqueue.append(on_enqueue)
         if around_run:

@@ -60,8 +60,7 @@ OF_DECORATOR: Readers = {**_SHARED, "takes_context": values.flag, "aliases": val
 OF_USING: Readers = {
     **_SHARED,
     "run_after": lambda value: value,
-    # A delay computed as "then minus now" may just have turned negative.
-    "delay": lambda value: max(0.0, values.duration(value, -values.LONGEST_DURATION)),
+    "delay": values.delay,
 }
 
 
