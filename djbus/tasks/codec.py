@@ -1,30 +1,26 @@
-"""Values as JSON text that reads back exactly, or a refusal that says which value and why.
-
-What JSON has no word for is written as `{"__djbus__": [kind, data]}`.
-"""
+"""Values as JSON text that reads back exactly, or a refusal that says which value and why."""
 
 import base64
 import json
 import math
 import re
-import reprlib
-from collections.abc import Callable, Mapping, Sequence
-from datetime import date, datetime, time, timedelta
-from decimal import Decimal
+from collections.abc import Mapping, Sequence
 from typing import Any
-from uuid import UUID
-from zoneinfo import ZoneInfo
 
 from django.db.models import Model
 from django.utils.datastructures import MultiValueDict
-from django.utils.functional import Promise
+from django.utils.functional import LazyObject, Promise
+
+from djbus.conf import values
+from djbus.tasks.tags import DESCRIBED, TAG, describe, revive
 
 DEEPEST = 100
-TAG = "__djbus__"
 UNSTORABLE = re.compile("[\0\ud800-\udfff]")
 # Python refuses to print or parse integers of more than 4,300 digits.
 _LARGEST_INTEGER = 10**4000
-_TYPED = (UUID, Decimal, date, time, timedelta)
+_SCALARS = frozenset((str, int, float, bool, type(None)))
+_CONTAINERS = frozenset((list, tuple, dict))
+_WORTH_REMEMBERING = 100
 _dumps = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), check_circular=False).encode
 
 
@@ -54,18 +50,23 @@ def _too_large(limit: int) -> Refusal:
 
 
 class _Writer:
-    __slots__ = ("limit", "room", "typed")
+    __slots__ = ("limit", "room", "seen", "typed")
 
     def __init__(self, typed: bool, limit: int) -> None:
         self.typed = typed
         # Counts down a lower bound of the size, so a huge value is refused before it is walked.
         self.room = self.limit = limit
+        # By id and depth: the container, which keeps its id taken, its size and its JSON form.
+        self.seen: dict[tuple[int, int], tuple[object, int, object]] = {}
 
     def write(self, value: Any, depth: int) -> object:
-        self.room -= len(value) + 2 if isinstance(value, str | bytes | bytearray) else 1
-        if self.room < 0:
-            raise _too_large(self.limit)
+        if type(value) in _CONTAINERS:
+            return self._once(value, depth + 1)
+        # A lazy object passes isinstance() as whatever it wraps.
+        if type(value) not in _SCALARS and isinstance(value, LazyObject):
+            raise Refusal(_unsupported(value))
         if isinstance(value, str):
+            self._spend(len(value) + 2)
             if found := UNSTORABLE.search(value):
                 what = "a NUL character" if found[0] == "\0" else "a lone surrogate"
                 raise Refusal(f"contains {what}, which PostgreSQL cannot store")
@@ -73,6 +74,7 @@ class _Writer:
         if isinstance(value, int):
             if abs(value) >= _LARGEST_INTEGER:
                 raise Refusal("is an integer of more than 4,000 digits")
+            self._spend(value.bit_length() // 4)
             return value
         if value is None:
             return None
@@ -80,22 +82,41 @@ class _Writer:
             if not math.isfinite(value):
                 raise Refusal(f"is {value}, which JSON cannot hold")
             return value
-        if isinstance(value, bytes | bytearray):
-            return self._bytes(bytes(value), depth)
-        if isinstance(value, list | tuple | dict | Mapping | Sequence):
+        if isinstance(value, bytes) or (self.typed and isinstance(value, bytearray)):
+            return self._bytes(value, depth)
+        if isinstance(value, Mapping | Sequence):
             return self._container(value, depth + 1)
-        if self.typed and isinstance(value, _TYPED):
-            return {TAG: _describe(value)}
+        if self.typed and isinstance(value, DESCRIBED):
+            kind, data = describe(value)
+            self._spend(len(TAG) + len(kind) + len(data))
+            return {TAG: [kind, data]}
         raise Refusal(_unsupported(value))
 
-    def _bytes(self, value: bytes, depth: int) -> object:
+    def _spend(self, size: int) -> None:
+        self.room -= size
+        if self.room < 0:
+            raise _too_large(self.limit)
+
+    def _bytes(self, value: bytes | bytearray, depth: int) -> object:
         if self.typed:
-            return {TAG: ["bytes", base64.b64encode(value).decode()]}
-        self.room += len(value) + 2
+            self._spend(len(TAG) + len(value))
+            kind = "bytes" if isinstance(value, bytes) else "bytearray"
+            return {TAG: [kind, base64.b64encode(value).decode()]}
         try:
             return self.write(value.decode(), depth)
         except UnicodeDecodeError:
             raise Refusal("is bytes that are not UTF-8; djbus.task can carry those") from None
+
+    def _once(self, value: Any, depth: int) -> object:
+        """A few lists that hold each other many times can stand for billions of items."""
+        if self.seen and (known := self.seen.get((id(value), depth))):
+            self._spend(known[1])
+            return known[2]
+        before = self.room
+        written = self._container(value, depth)
+        if before - self.room > _WORTH_REMEMBERING:
+            self.seen[id(value), depth] = (value, before - self.room, written)
+        return written
 
     def _container(self, value: Any, depth: int) -> object:
         if depth > DEEPEST:
@@ -103,17 +124,22 @@ class _Writer:
             raise Refusal(reason, located=False)
         if isinstance(value, MultiValueDict):
             raise Refusal("would lose its repeated values; pass .dict() or dict(.lists())")
+        try:
+            # Brackets and commas.
+            self._spend(len(value) + 1)
+        except OverflowError:
+            raise _too_large(self.limit) from None
         step: object = None
         try:
-            if isinstance(value, list | tuple) or not isinstance(value, dict | Mapping):
+            if type(value) is list or not isinstance(value, Mapping):
                 items = []
                 for step, item in enumerate(value):  # noqa: B007
                     items.append(self.write(item, depth))
                 return {TAG: ["tuple", items]} if self.typed and isinstance(value, tuple) else items
             pairs = []
             for step, item in value.items():
-                if not self.typed and isinstance(step, tuple):
-                    raise Refusal("has a tuple as its key; djbus.task can carry that")
+                if type(step) is not str:
+                    self._check_key(step)
                 pairs.append((self.write(step, depth), self.write(item, depth)))
         except Refusal as refusal:
             refusal.path.append(step)
@@ -122,63 +148,37 @@ class _Writer:
             return dict(pairs)
         return {TAG: ["dict", pairs]}
 
-
-def _describe(value: UUID | Decimal | date | time | timedelta) -> list[object]:
-    if isinstance(value, datetime | time):
-        zone = value.tzinfo.key if isinstance(value.tzinfo, ZoneInfo) else None
-        kind = "datetime" if isinstance(value, datetime) else "time"
-        return [kind, [value.isoformat(), zone, value.fold]]
-    if isinstance(value, date):
-        return ["date", value.isoformat()]
-    if isinstance(value, timedelta):
-        return ["timedelta", [value.days, value.seconds, value.microseconds]]
-    return ["uuid" if isinstance(value, UUID) else "decimal", str(value)]
+    def _check_key(self, key: object, depth: int = 0) -> None:
+        """A key that was read back as a list or a dict could not be hashed."""
+        if isinstance(key, tuple):
+            if not self.typed:
+                raise Refusal("has a tuple as its key; djbus.task can carry that")
+            for part in key if depth < DEEPEST else ():
+                self._check_key(part, depth + 1)
+        elif isinstance(key, Mapping | Sequence) and not isinstance(key, str | bytes):
+            raise Refusal(f"has a {type(key).__name__} in its key, which cannot be stored")
 
 
 def _unsupported(value: object) -> str:
-    kind = type(value).__name__
+    kind = value.__class__.__name__
     if isinstance(value, Model):
         return f"is a model instance ({kind}); pass its primary key instead"
     if isinstance(value, Promise):
         return "is a lazy value; pass str() of it instead"
-    if isinstance(value, _TYPED):
+    if isinstance(value, LazyObject):
+        return f"is a lazy object; pass a plain {kind} instead"
+    if isinstance(value, DESCRIBED):
         return f"is a {kind}, which Django's own @task cannot carry; djbus.task can"
     return f"is of type {kind}, which cannot be stored; pass JSON values"
 
 
 def subscripts(path: Sequence[object]) -> str:
     """A path, outermost first, as Python would index it."""
-    return "".join(f"[{reprlib.repr(step)}]" for step in path[:8])
-
-
-def _moment(parse: Callable[[str], Any], data: list[Any]) -> Any:
-    text, zone, fold = data
-    value = parse(text).replace(fold=fold)
-    return value.replace(tzinfo=ZoneInfo(zone)) if zone else value
-
-
-_READERS: dict[str, Callable[[Any], object]] = {
-    "bytes": base64.b64decode,
-    "date": date.fromisoformat,
-    "datetime": lambda data: _moment(datetime.fromisoformat, data),
-    "decimal": Decimal,
-    "dict": dict,
-    "time": lambda data: _moment(time.fromisoformat, data),
-    "timedelta": lambda data: timedelta(*data),
-    "tuple": tuple,
-    "uuid": UUID,
-}
-
-
-def _revive(mapping: dict[str, Any]) -> object:
-    if TAG not in mapping:
-        return mapping
-    kind, data = mapping[TAG]
-    return _READERS[kind](data)
+    return "".join(f"[{values.brief(step)}]" for step in path[:8])
 
 
 _read_plain = json.JSONDecoder().raw_decode
-_read_tagged = json.JSONDecoder(object_hook=_revive).raw_decode
+_read_tagged = json.JSONDecoder(object_hook=revive).raw_decode
 
 
 def decode(text: str) -> Any:
