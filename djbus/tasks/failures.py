@@ -3,6 +3,7 @@
 import traceback
 from pathlib import Path
 
+from djbus.exceptions import BusError
 from djbus.store.outcomes import Failure
 from djbus.tasks.codec import UNSTORABLE
 
@@ -21,14 +22,26 @@ def describe(error: BaseException) -> Failure:
         message = str(error)
     except BaseException as second:  # noqa: BLE001
         message = f"(no message: its __str__ raised {type(second).__name__})"
+    frames = error.__traceback__
+    while frames and frames.tb_next and frames.tb_frame.f_code.co_filename.startswith(_HERE):
+        frames = frames.tb_next
     try:
-        frames = error.__traceback__
-        while frames and frames.tb_next and frames.tb_frame.f_code.co_filename.startswith(_HERE):
-            frames = frames.tb_next
         trace = "".join(traceback.format_exception(type(error), error, frames))
-    except BaseException as second:  # noqa: BLE001
-        trace = f"(no traceback: formatting it raised {type(second).__name__})\n{path}: {message}\n"
+    except BaseException:  # noqa: BLE001
+        lines = "".join(traceback.format_tb(frames))
+        trace = f"Traceback (most recent call last):\n{lines}{path}: {message}\n"
     return Failure(path, _storable(message, LONGEST_MESSAGE), _storable(trace, LONGEST_TRACEBACK))
+
+
+def loggable(error: BaseException) -> BaseException:
+    """The error, or a stand-in with its frames if formatting it would raise inside `logging`."""
+    try:
+        traceback.TracebackException(type(error), error, None, lookup_lines=False)
+    except BaseException:  # noqa: BLE001
+        failure = describe(error)
+        stand_in = BusError(f"{failure.error_class}: {failure.message}")
+        return stand_in.with_traceback(error.__traceback__)
+    return error
 
 
 def cut(text: str, longest: int) -> str:

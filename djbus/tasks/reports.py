@@ -8,7 +8,7 @@ from djbus import compat, signals
 from djbus.store.claims import Claim
 from djbus.store.outcomes import Outcome, Setback, Success
 from djbus.store.records import PastFailure, Record
-from djbus.tasks import announcements, results
+from djbus.tasks import announcements, failures, results
 
 logger = logging.getLogger("djbus")
 
@@ -58,7 +58,9 @@ def log(report: Report) -> None:
             else f"next attempt in {outcome.delay:.1f} s",
             outcome.failure.error_class.removeprefix("builtins."),
             outcome.failure.message,
-            exc_info=error if error is not None and error.__traceback__ else None,
+            exc_info=failures.loggable(error)
+            if error is not None and error.__traceback__
+            else None,
             extra=extra,
         )
 
@@ -95,7 +97,7 @@ def announce(report: Report) -> None:
     if isinstance(outcome, Success):
         announcements.send(compat.task_signals.task_finished, result)
     elif outcome.kind == "dead" and report.error is not None:
-        announcements.send_failed(result, report.error)
+        announcements.send_failed(result, failures.loggable(report.error))
     elif outcome.kind == "failed":
         announcements.send(signals.job_retrying, result, error=report.error, delay=outcome.delay)
     elif outcome.kind == "snoozed":

@@ -24,6 +24,8 @@ if TYPE_CHECKING:
 else:
     _Base = compat.TaskResult
 
+_UNREADABLE = (ValueError, TypeError, LookupError, AttributeError, ArithmeticError, RecursionError)
+
 Status = compat.TaskResultStatus
 _STATUS = {
     "running": Status.RUNNING,
@@ -133,7 +135,7 @@ def _arguments(record: records.Record) -> tuple[list[Any], dict[str, Any]]:
     try:
         args, kwargs = codec.decode(record.payload)
         return list(args), dict(kwargs)
-    except (ValueError, TypeError, LookupError, ArithmeticError, RecursionError):
+    except _UNREADABLE:
         logger.warning("The arguments of job %s cannot be read; giving their text.", record.id)
         return [record.payload], {}
 
@@ -141,7 +143,7 @@ def _arguments(record: records.Record) -> tuple[list[Any], dict[str, Any]]:
 def _task_of(record: records.Record) -> AnyTask:
     try:
         task = overrides.apply(registry.resolve(record.task), record.overrides)
-    except UnknownTask as error:
+    except (UnknownTask, *_UNREADABLE) as error:
         task = _absent(record.task, str(error))
     if (task.queue_name.strip(), task.priority) == (record.queue, record.priority):
         return task
