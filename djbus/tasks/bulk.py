@@ -1,6 +1,7 @@
 """Many jobs at once."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import nullcontext
 from typing import Any, NamedTuple, ParamSpec
 
 from asgiref.sync import sync_to_async
@@ -10,7 +11,7 @@ from djbus import compat
 from djbus.db.caller import Caller
 from djbus.exceptions import InvalidOption, PayloadError
 from djbus.store import inserts
-from djbus.tasks import announcements, enqueue, results
+from djbus.tasks import announcements, enqueue, results, routing
 from djbus.tasks.backend import Backend
 from djbus.tasks.definition import AnyTask
 
@@ -46,7 +47,8 @@ def enqueue_many(jobs: Iterable[JobSpec]) -> list[str]:
     if isinstance(jobs, JobSpec):
         jobs = [jobs]
     writer = _Writer()
-    with transaction.atomic(writer.caller.alias):
+    # Tests that swap djbus for another backend may have no database.
+    with transaction.atomic(writer.caller.alias) if routing.djbus_is_a_backend() else nullcontext():
         for index, spec in enumerate(jobs):
             if type(spec) is not JobSpec:
                 raise InvalidOption(

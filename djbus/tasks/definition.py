@@ -6,6 +6,8 @@ from dataclasses import dataclass, field, fields, replace
 from datetime import datetime
 from typing import TYPE_CHECKING, Any, Generic, ParamSpec, Self, TypeAlias, TypeVar, Unpack
 
+from django.utils.module_loading import import_string
+
 from djbus import compat
 from djbus.conf.backoff import Backoff
 from djbus.exceptions import InvalidOption
@@ -53,6 +55,11 @@ class Task(_Base[P, R]):
             except ValueError as error:
                 raise InvalidOption(f"The label {key!r} of {self.module_path} {error}.") from None
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        # The function's own name leads to the task, so pickle cannot find the function itself.
+        state = {one.name: getattr(self, one.name) for one in fields(self) if one.name != "func"}
+        return _unpickle, (type(self), self.module_path, state)
+
     def using(
         self,
         *,
@@ -91,6 +98,10 @@ def _backends() -> Any:
     from djbus.tasks import routing
 
     return routing
+
+
+def _unpickle(kind: type[T], path: str, state: dict[str, Any]) -> T:
+    return unchecked(kind, import_string(path), **state)
 
 
 def unchecked(kind: type[T], source: object, **changes: Any) -> T:

@@ -7,7 +7,7 @@ from asgiref.sync import sync_to_async
 from django.conf import settings
 
 from djbus import compat
-from djbus.tasks import immediate
+from djbus.tasks import stand_ins
 from djbus.tasks.backend import Backend
 from djbus.tasks.definition import AnyTask
 
@@ -24,6 +24,10 @@ def backend_for(task: AnyTask) -> compat.BaseTaskBackend:
     return compat.task_backends[task.backend]
 
 
+def djbus_is_a_backend() -> bool:
+    return not tasks_is_set() or any(isinstance(one, Backend) for one in compat.task_backends.all())
+
+
 def validate(task: AnyTask) -> None:
     """By djbus's rules, so that swapping the backend in tests cannot break an import."""
     backend = backend_for(task)
@@ -34,8 +38,8 @@ def enqueue(
     task: AnyTask, args: Sequence[Any], kwargs: Mapping[str, Any]
 ) -> "compat.TaskResult[..., Any]":
     backend = backend_for(task)
-    if isinstance(backend, compat.ImmediateBackend):
-        return immediate.enqueue(backend, task, args, kwargs)
+    if stand_ins.are_needed(backend):
+        return stand_ins.enqueue(backend, task, args, kwargs)
     return backend.enqueue(task, list(args), dict(kwargs))
 
 

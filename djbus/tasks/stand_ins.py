@@ -1,7 +1,7 @@
-"""A `djbus.Task` on Django's ImmediateBackend, where many projects' tests send it.
+"""A `djbus.Task` on Django's ImmediateBackend or DummyBackend, where many projects' tests send it.
 
-That backend takes JSON values only and knows no current job, so a stand-in carries the typed
-values through it. Retries, delays and the other options of a stored job do not apply.
+Those take JSON values only and know no current job, so a stand-in carries the typed values
+through them. Retries, delays and the other options of a stored job do not apply.
 """
 
 import json
@@ -33,8 +33,18 @@ class _StandIn(Task[..., Any]):
         return json.loads(payloads.pack_result(self, value) or "null")
 
 
+def are_needed(backend: compat.BaseTaskBackend) -> bool:
+    return isinstance(backend, compat.ImmediateBackend) or _kept_by(backend) is not None
+
+
+def _kept_by(backend: compat.BaseTaskBackend) -> "list[compat.TaskResult[..., Any]] | None":
+    """The list in which a DummyBackend keeps what it was given."""
+    kept = getattr(backend, "results", None)
+    return kept if isinstance(kept, list) else None
+
+
 def enqueue(
-    backend: compat.ImmediateBackend, task: AnyTask, args: Sequence[Any], kwargs: Mapping[str, Any]
+    backend: compat.BaseTaskBackend, task: AnyTask, args: Sequence[Any], kwargs: Mapping[str, Any]
 ) -> "compat.TaskResult[..., Any]":
     if misfit := parameters_of(task).misfit(len(args), *kwargs):
         raise PayloadError(f"Cannot enqueue {task.module_path}: {misfit}.")
@@ -48,10 +58,17 @@ def enqueue(
     finally:
         current.running.reset(token)
 
-    typed_args, typed_kwargs = codec.decode(payload)
+    kept = next((one for one in reversed(_kept_by(backend) or []) if one.id == result.id), result)
+    if kept is not result:
+        _restore(kept, task, payload)
+    _restore(result, task, payload)
+    return result
+
+
+def _restore(result: "compat.TaskResult[..., Any]", task: AnyTask, payload: str) -> None:
+    args, kwargs = codec.decode(payload)
     succeeded = result.status == compat.TaskResultStatus.SUCCESSFUL
     value = codec.decode(json.dumps(result.return_value)) if succeeded else None
-    restored = {"task": task, "args": typed_args, "kwargs": typed_kwargs, "_return_value": value}
+    restored = {"task": task, "args": args, "kwargs": kwargs, "_return_value": value}
     for name, restored_value in restored.items():
         object.__setattr__(result, name, restored_value)
-    return result
