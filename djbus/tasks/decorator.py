@@ -1,5 +1,15 @@
-from collections.abc import Callable
-from typing import Any, Concatenate, Literal, ParamSpec, TypeVar, Unpack, overload
+from collections.abc import Callable, Coroutine
+from typing import (
+    Any,
+    Concatenate,
+    Literal,
+    ParamSpec,
+    Protocol,
+    TypeAlias,
+    TypeVar,
+    Unpack,
+    overload,
+)
 
 from djbus import compat
 from djbus.tasks import options, registry
@@ -7,10 +17,36 @@ from djbus.tasks.definition import Task
 
 P = ParamSpec("P")
 R = TypeVar("R")
+Context: TypeAlias = "compat.TaskContext[Any, Any]"
 
 _DJANGO_DEFAULTS = {"priority": 0, "queue_name": "default", "backend": "default", "run_after": None}
 
 
+# In each pair of overloads, the first gives an async task the type of its awaited value.
+class _Decorator(Protocol):
+    @overload
+    def __call__(self, function: Callable[P, Coroutine[Any, Any, R]], /) -> Task[P, R]: ...
+    @overload
+    def __call__(self, function: Callable[P, R], /) -> Task[P, R]: ...
+
+
+class _ContextDecorator(Protocol):
+    @overload
+    def __call__(
+        self, function: "Callable[Concatenate[Context, P], Coroutine[Any, Any, R]]", /
+    ) -> Task[P, R]: ...
+    @overload
+    def __call__(self, function: "Callable[Concatenate[Context, P], R]", /) -> Task[P, R]: ...
+
+
+@overload
+def task(
+    function: Callable[P, Coroutine[Any, Any, R]],
+    /,
+    *,
+    takes_context: Literal[False] = False,
+    **given: Unpack[options.TaskOptions],
+) -> Task[P, R]: ...
 @overload
 def task(
     function: Callable[P, R],
@@ -22,11 +58,11 @@ def task(
 @overload
 def task(
     *, takes_context: Literal[False] = False, **given: Unpack[options.TaskOptions]
-) -> Callable[[Callable[P, R]], Task[P, R]]: ...
+) -> _Decorator: ...
 @overload
 def task(
     *, takes_context: Literal[True], **given: Unpack[options.TaskOptions]
-) -> "Callable[[Callable[Concatenate[compat.TaskContext[Any, Any], P], R]], Task[P, R]]": ...
+) -> _ContextDecorator: ...
 def task(function: Callable[..., Any] | None = None, /, **given: Any) -> Any:
     """Declare a module-level function as a task.
 
