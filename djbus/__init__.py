@@ -12,6 +12,9 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from djbus import exceptions as exceptions
+    from djbus import signals as signals
+    from djbus import testing as testing
     from djbus.conf.backoff import Backoff as Backoff
     from djbus.exceptions import Abort as Abort
     from djbus.exceptions import BusError as BusError
@@ -52,11 +55,14 @@ _HOMES = {
     "task": "tasks.decorator",
     "wait": "tasks.waiting",
 }
+_MODULES = ("exceptions", "signals", "testing")
 
 if not TYPE_CHECKING:
     __all__ = list(_HOMES)
 
     def __getattr__(name):
+        if name in _MODULES:
+            return import_module(f"djbus.{name}")
         if name not in _HOMES:
             raise AttributeError(f"module 'djbus' has no attribute {name!r}")
         globals()[name] = value = getattr(import_module(f"djbus.{_HOMES[name]}"), name)

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from django.db.backends.base.base import BaseDatabaseWrapper
 from psycopg.pq import TransactionStatus
 
+from djbus import conf
 from djbus.db.caller import Caller
 from djbus.exceptions import Retry, Snooze
 from djbus.store import claims, outcomes, positions, upkeep
@@ -49,7 +50,7 @@ class Runner:
         with _as_if_alone(caller.connection) as hooks:
             report = Executor(idle_limit=0).run(haul.claims[0])
         if report.settled is None:
-            outcomes.settle(caller, [report.outcome])
+            outcomes.settle(caller, [report.outcome], conf.current().revision or "")
         for hook, robust in hooks:
             self._run_hook(hook, robust)
         if report.heard:
