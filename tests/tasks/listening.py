@@ -1,0 +1,20 @@
+import sys
+from contextlib import contextmanager
+from types import SimpleNamespace
+
+
+@contextmanager
+def listening(*signals):
+    """Gives a list that grows by an entry for each of these signals that is sent."""
+    heard = []
+
+    def receive(task_result, **facts):
+        heard.append(SimpleNamespace(result=task_result, handling=sys.exception(), **facts))
+
+    for signal in signals:
+        signal.connect(receive)
+    try:
+        yield heard
+    finally:
+        for signal in signals:
+            signal.disconnect(receive)
