@@ -58,11 +58,17 @@ def let_time_pass(duration):
     Job.objects.update(unknown_since=F("unknown_since") - duration, run_at=Now())
 
 
+def statuses(model):
+    """As this process sees them, which has neither the old code nor the new."""
+    return [mark.get_backend().get_result(str(job.id)).status for job in model.objects.all()]
+
+
 def test_jobs_that_need_newer_code_wait_for_it_and_spend_no_attempt(new_code, old_host, ledger):
     assert returned(mark.enqueue("other")) == "other"
     assert "shop.refund" in old_host.log
     assert old_host.stop() == 0
     assert set(Job.objects.values_list("attempts", flat=True)) == {0}
+    assert statuses(Job) == ["READY"] * 4
 
     new_code.runbus()
 
@@ -85,6 +91,7 @@ def test_jobs_whose_code_never_comes_are_dead_after_an_hour(old_host, ledger):
     jobs = DeadJob.objects.order_by("id")
     assert [job.cause for job in jobs] == ["unknown_task"] * 4
     assert all(job.task in job.message for job in jobs)
+    assert statuses(DeadJob) == ["FAILED"] * 4
     assert "express" in jobs[0].message
     assert ledger.started() == []
 
