@@ -64,6 +64,8 @@ class Retry(BusError):
     Without a delay the task's back-off applies. It retries whatever `retry_on` says.
     """
 
+    delay: float | None = None
+
     def __init__(self, delay: float | timedelta | None = None) -> None:
         super().__init__(delay)
         self.delay = None if delay is None else _delay("Retry", delay)
@@ -75,6 +77,9 @@ class Retry(BusError):
 
 class Snooze(BusError):
     """Run this job again later, spending no attempt: `raise djbus.Snooze(30)`."""
+
+    # For a subclass that does not pass one up.
+    delay = 60.0
 
     def __init__(self, delay: float | timedelta) -> None:
         super().__init__(delay)

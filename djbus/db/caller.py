@@ -4,6 +4,7 @@ from contextlib import nullcontext
 
 from django.db import ProgrammingError, connections, transaction
 from django.db.backends.base.base import BaseDatabaseWrapper
+from psycopg.pq import TransactionStatus
 
 from djbus import conf
 from djbus.db import Call, Rows
@@ -28,6 +29,18 @@ class Caller:
     @property
     def in_transaction(self) -> bool:
         return self.connection.in_atomic_block or not self.connection.get_autocommit()
+
+    @property
+    def can_call_procedure(self) -> bool:
+        """Not in a transaction begun by raw SQL, nor through a wrapper that may add statements."""
+        raw = self.connection.connection
+        if (
+            raw is None
+            or self.connection.execute_wrappers
+            or self.connection.vendor != "postgresql"
+        ):
+            return False
+        return not self.in_transaction and raw.pgconn.transaction_status == TransactionStatus.IDLE
 
     def schema(self) -> str:
         """Where djbus's tables are, quoted. Found once, so `search_path` may change later."""

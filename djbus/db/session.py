@@ -53,7 +53,8 @@ class Session:
             parameters.setdefault("connect_timeout", max(2, math.ceil(self._patience)))
             parameters.setdefault("application_name", f"djbus {self._role}")
             self._wire = wire = Wire(parameters, self._patience)
-            self._preamble = []
+            # Otherwise a session that was given up on would wait on for its lock, and they pile up.
+            self._preamble = [f"SET LOCAL statement_timeout = {math.ceil(self._patience * 900)}"]
             if self.execute("SHOW transaction_isolation") != [[("read committed",)]]:
                 self._preamble.append("SET TRANSACTION ISOLATION LEVEL READ COMMITTED")
             if role := wrapper.settings_dict["OPTIONS"].get("assume_role"):

@@ -16,13 +16,15 @@ from django.db import Error, connections
 from django.db.backends.base.base import BaseDatabaseWrapper
 from django.db.backends.signals import connection_created
 from psycopg.pq import TransactionStatus
+from psycopg.sql import Composable
 
 logger = logging.getLogger("djbus")
 
 _SESSION_CHANGE = re.compile(
-    r"(?:^|;)\s*(?:RESET\b|SET\s+(?!LOCAL\b|CONSTRAINTS\b|TRANSACTION\b|\s))"
-    r"|set_config\s*\([^()]*,\s*false\s*\)",
-    re.IGNORECASE,
+    r"(?:^|;)(?:\s|--[^\n]*\n|/\*.*?\*/)*+"
+    r"(?:RESET\b|SET\s++(?!LOCAL\b|CONSTRAINTS\b|TRANSACTION\b))"
+    r"|set_config\s*\((?![^()]*,\s*true\s*\))",
+    re.IGNORECASE | re.DOTALL,
 )
 # A connection that worked this recently, and has no word from the server, needs no ping.
 _FRESH = 1.0
@@ -93,7 +95,9 @@ class _Kept:
         return self._ping()
 
     def _watch(self, execute: Callable[..., Any], sql: Any, *rest: Any) -> Any:
-        if isinstance(sql, str) and _SESSION_CHANGE.search(sql, 0, 2000):
+        text = sql.as_string(self.wrapper.connection) if isinstance(sql, Composable) else sql
+        text = text[:2000].decode(errors="replace") if isinstance(text, bytes) else text
+        if isinstance(text, str) and _SESSION_CHANGE.search(text, 0, 2000):
             self.altered = True
         return execute(sql, *rest)
 

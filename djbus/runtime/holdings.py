@@ -71,11 +71,14 @@ class Holdings:
         self._answered = settlement
         return results[len(calls) :]
 
-    def account(self) -> None:
-        """Follow `save`. It is a step of its own so that claimed jobs can start first."""
+    def account(self) -> hints.Hints:
+        """Follow `save`, and give where jobs went back to.
+
+        It is a step of its own so that claimed jobs can start first.
+        """
         settlement, self._answered = self._answered, None
         if settlement is None:
-            return
+            return hints.Hints()
         left_out = len(self._unsaved) > len(settlement.outcomes)
         unwritten = settlement.unwritten()
         written = settlement.outcomes
@@ -90,6 +93,7 @@ class Holdings:
         retry_at = time.monotonic() + LOCK_RETRY if self._unsaved else float("inf")
         self.save_at = 0 if left_out else retry_at
         hints.send(self._link, settlement.hints)
+        return settlement.hints
 
     def _keep(self, outcome: Outcome) -> None:
         self.save_at = 0

@@ -4,6 +4,7 @@ If that process crashes too, the job is the killer and its neighbours go free. T
 the claim and lends a thread to wait; the solo process stores the outcome itself.
 """
 
+import fcntl
 import logging
 import os
 import pickle
@@ -11,6 +12,8 @@ import socket
 import struct
 import threading
 import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 
 from djbus.exceptions import WorkerLost
 from djbus.runtime.announcer import Announcer
@@ -29,9 +32,34 @@ logger = logging.getLogger("djbus")
 
 _LENGTH = struct.Struct("!Q")
 _RETRY_LAUNCH = 5.0
+_RETRY_TURN = 2.0
+_turn = threading.Lock()
 
 
 def run_alone(orders: Orders, claim: Claim) -> Report:
+    if claim.crashes < verdicts.CRASHES_BEFORE_SOLITUDE:
+        return _run_in_own_process(orders, claim)
+    with _turn_on_this_host(orders.host_lock) as has_turn:
+        if has_turn:
+            return _run_in_own_process(orders, claim)
+    return Report(claim, Setback(claim.id, claim.number, "unstarted", _RETRY_TURN))
+
+
+@contextmanager
+def _turn_on_this_host(descriptor: int) -> Iterator[bool]:
+    """The file's lock excludes other workers, but cannot tell this one's threads apart."""
+    with ExitStack() as held:
+        if has_turn := _turn.acquire(blocking=False):
+            held.callback(_turn.release)
+            try:
+                fcntl.lockf(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                held.callback(fcntl.lockf, descriptor, fcntl.LOCK_UN)
+            except (BlockingIOError, PermissionError):
+                has_turn = False
+        yield has_turn
+
+
+def _run_in_own_process(orders: Orders, claim: Claim) -> Report:
     logger.warning(
         "Job %s %s was caught in %s crashes, so it runs in a process of its own.",
         claim.id,
@@ -58,7 +86,7 @@ def run_alone(orders: Orders, claim: Claim) -> Report:
     if child.board.idle:
         return Report(claim, put_off.outcome, settled=True)
     job = Held(claim.id, claim.number, claim.task, claim.attempt, claim.crashes)
-    death = verdicts.after_crash(job, f"Process {child.name} {child.how_it_ended()}")
+    death = verdicts.after_own_crash(job, f"Process {child.name} {child.how_it_ended()}")
     death = death._replace(finished=int((time.monotonic() - claim.receipt.received) * 1e6))
     report = Report(claim, death, WorkerLost(death.failure and death.failure.message), heard=True)
     reports.log(report)

@@ -13,6 +13,7 @@ from itertools import pairwise, takewhile
 from djbus.runtime.patterns import QueuePatterns
 from djbus.store import positions
 from djbus.store.claims import Haul, Stretch
+from djbus.store.hints import Hints
 
 Lane = tuple[str, int]
 Gap = tuple[str, str | None]
@@ -34,6 +35,10 @@ class Lanes:
 
     def __bool__(self) -> bool:
         return bool(self._open)
+
+    def hear(self, hints: Hints) -> None:
+        for (queue, _), position in hints.places.items():
+            self.hint(queue, position)
 
     def hint(self, queue: str, position: int) -> None:
         """A job became ready there. In a lane that is new here, older ones may be ahead of it."""
@@ -66,13 +71,15 @@ class Lanes:
 
     def surveyed(self, heads: Iterable[tuple[str, int]], *, from_head: bool) -> None:
         if from_head:
-            self._dry.update(self._open)
+            self._dry.update(
+                (lane, at) for lane, at in self._open.items() if positions.only_grows(lane[1])
+            )
             self._open, self._foreign = {}, set()
         for queue, position in heads:
             lane = (queue, positions.lane_of(position))
             if lane in self._dry or self._patterns.match(queue):
                 self._dry.pop(lane, None)
-                self._open[lane] = position
+                self._move(lane, position)
             else:
                 self._foreign.add(queue)
         self._forget()
@@ -96,12 +103,16 @@ class Lanes:
             self._turns[queue] = self._turn
             if index < haul.dry:
                 del self._open[lane]
-                self._dry[lane] = positions.start_of(lane[1]) | haul.watermark
+                if positions.only_grows(lane[1]):
+                    self._dry[lane] = positions.start_of(lane[1]) | haul.watermark
                 continue
             for claim in reversed(haul.claims):
                 if claim.position < end and claim.queue == queue:
-                    self._open[lane] = max(start, claim.position + 1)
+                    self._move(lane, max(start, claim.position + 1))
                     break
+
+    def _move(self, lane: Lane, cursor: int) -> None:
+        self._open[lane] = cursor if positions.only_grows(lane[1]) else positions.start_of(lane[1])
 
     def _rank(self, lane: Lane) -> tuple[int, int, int]:
         return -positions.priority_of(lane[1]), self._turns.get(lane[0], 0), self._open[lane]

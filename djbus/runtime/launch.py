@@ -30,6 +30,8 @@ class Orders:
     schema: str
     revision: str
     verbosity: int
+    # A file that all processes of this `runbus` have open, to lock.
+    host_lock: int
     role: str = "supervisor"
     group: WorkerGroup | None = None
     nonce: str = ""
@@ -75,7 +77,7 @@ class Child:
             self.process = subprocess.Popen(
                 [*orders.command, "--child", role],
                 stdin=subprocess.DEVNULL,
-                pass_fds=(theirs.fileno(), board),
+                pass_fds=(theirs.fileno(), board, orders.host_lock),
                 env=_environment(orders),
             )
         finally:

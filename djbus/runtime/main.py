@@ -1,5 +1,6 @@
 """The two ways into the runtime: as the supervisor, and as one of its children."""
 
+import os
 from collections.abc import Callable
 from dataclasses import replace
 
@@ -12,6 +13,7 @@ from djbus.db.caller import Caller
 from djbus.exceptions import BusError, NotConfigured
 from djbus.runtime import banner, child, logs
 from djbus.runtime.bell import Bell
+from djbus.runtime.board import Board
 from djbus.runtime.isolation import Solo
 from djbus.runtime.launch import Orders
 from djbus.runtime.scheduler import Scheduler
@@ -47,6 +49,7 @@ def supervise(
         schema=_reach_database(),
         revision=found.name if found else "",
         verbosity=verbosity,
+        host_lock=Board.allocate(0),
     )
     logs.configure(verbosity, "supervisor")
     bell = Bell()
@@ -57,6 +60,7 @@ def supervise(
         _let_go_of_connections()
         supervisor.run()
     bell.close()
+    os.close(orders.host_lock)
     if supervisor.failure:
         raise BusError(supervisor.failure)
 

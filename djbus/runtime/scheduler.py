@@ -5,6 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from time import monotonic
 
+import psycopg
 from django.db import connections
 
 from djbus.exceptions import WorkerLost
@@ -22,6 +23,8 @@ LOOK_AGAIN = 0.1
 _RESCUE_BATCH = 1000
 # Unless it has more to do, a duty rests for at least this many times what it took.
 _REST = 5
+# SQLSTATEs: the connection, a read-only server, its resources, a shutdown.
+_OUTAGES = ("08", "25006", "53", "57P")
 
 
 @dataclass
@@ -44,15 +47,12 @@ class Scheduler(ChildLoop):
         self._duties = [_Duty(self._rescue), self._promotion, _Duty(self._prune)]
         self._rescue_every = min(self._settings.lease / 4, 1)
         self._last_rescue = monotonic()
-        self._trust_beats_at = 0.0
+        # The database may only just have come back, with living hosts yet to reconnect.
+        self._trust_beats_at = monotonic() + min(self._settings.lease / 4, 3)
+        self._orphans_wait = False
 
     def is_finished(self) -> bool:
         return self.board.draining
-
-    def stumbled(self) -> None:
-        # Whatever cut this process off may have kept the living from beating too.
-        self._trust_beats_at = monotonic() + self._settings.lease
-        self._promotion.due = 0
 
     def hear(self, hints: Hints) -> None:
         soon = monotonic() + min(hints.due_in, LOOK_AGAIN)
@@ -61,12 +61,26 @@ class Scheduler(ChildLoop):
     def step(self) -> float:
         for duty in self._duties:
             if (began := monotonic()) >= duty.next_at:
-                delay = duty.run()
+                try:
+                    delay = duty.run()
+                except Exception as error:
+                    self._failed(duty, error, monotonic() - began)
+                    raise
                 now = monotonic()
                 duty.due = now + delay
                 duty.rested = now + min((now - began) * _REST, self._rescue_every) * (delay > 0)
-        self.board.ready = self.board.idle = True
+        self.board.ready, self.board.idle = True, not self._orphans_wait
         return min(duty.next_at for duty in self._duties) - monotonic()
+
+    def _failed(self, duty: _Duty, error: Exception, took: float) -> None:
+        state = getattr(error, "sqlstate", None) or "08"
+        outage = isinstance(error, psycopg.Error) and state.startswith(_OUTAGES)
+        if outage or duty.run == self._rescue:
+            # Whatever cut this process off may have kept the living from beating too.
+            self._trust_beats_at = monotonic() + self._settings.lease
+        else:
+            # A duty that keeps failing must leave time for the others.
+            duty.rested = monotonic() + max(took * _REST, self._rescue_every)
 
     def _promote(self) -> float:
         promotion = upkeep.promote(self.session)
@@ -83,10 +97,13 @@ class Scheduler(ChildLoop):
             # The host was suspended, and its own supervisor has not had time to beat yet.
             self._trust_beats_at = now + lease
         self._last_rescue = now
-        if now < self._trust_beats_at:
+        if self._trust_beats_at - now > lease / 4:
             return self._rescue_every
 
         orphans = processes.orphans(self.session, lease, _RESCUE_BATCH)
+        self._orphans_wait = bool(orphans) and now < self._trust_beats_at
+        if self._orphans_wait:
+            return min(self._trust_beats_at - now, self._rescue_every)
         verdict_of = {
             job: verdicts.after_crash(job, f"Process {process} stopped answering", revision)
             for job, process, revision in orphans

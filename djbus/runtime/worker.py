@@ -64,8 +64,7 @@ class Worker(ChildLoop):
     def hear(self, hints: Hints) -> None:
         now = monotonic()
         self._tipped_off |= not self._lanes and not hints.vague
-        for (queue, _), position in hints.places.items():
-            self._lanes.hint(queue, position)
+        self._lanes.hear(hints)
         self._lookout.hinted(now)
 
     def step(self) -> float:
@@ -78,7 +77,7 @@ class Worker(ChildLoop):
             self._claim(stretches, limit)
         elif now >= self._holdings.save_at:
             self._holdings.save()
-        self._holdings.account()
+        self._lanes.hear(self._holdings.account())
         self.board.idle = not (self._holdings or self._lanes)
         return self._delay(monotonic())
 
@@ -99,6 +98,9 @@ class Worker(ChildLoop):
             self._pace.observe(len(spans), sum(spans) / 1e6)
         if len(spans) < len(reports):
             self._pace.limit(0)
+            # Jobs that go back are older than any that a claim in the same breath could find.
+            self._holdings.save()
+            self._lanes.hear(self._holdings.account())
 
     def _audit(self, now: float) -> None:
         """A claim can commit while its reply is lost, even some time after the reconnect."""

@@ -38,7 +38,7 @@ class Inserted(NamedTuple):
 
 def insert(caller: Caller, draft: Draft) -> Inserted:
     job = [*draft.template, draft.payload, draft.labels]
-    if not caller.in_transaction and (held := hints.throttle.take_turn()) is not None:
+    if caller.can_call_procedure and (held := hints.throttle.take_turn()) is not None:
         call = Call("enqueue_and_notify_v1", [*job, held.encode() if held else None], True)
         [[row]] = caller.run(call)
         return Inserted(*row[:3])

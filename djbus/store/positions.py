@@ -4,7 +4,9 @@ From the top: the priority (inverted), the kind, and a 52-bit serial from the id
 Priority and kind together are a *lane*. Within a lane positions only ever grow, so a worker can
 claim onward from where it stopped instead of wading through dead rows at the head of the index.
 
-The kinds are 0, suspects of a crash; 1, jobs back from a claim; 2, all others.
+The kinds are 0, suspects of a crash; 1, jobs that were handed back; 2, retries; 3, all others.
+Jobs that were handed back keep their serials, and with them their order. So that lane, which is
+short, is the one that must always be read from its start.
 """
 
 SERIAL_BITS = 52
@@ -21,6 +23,10 @@ def start_of(lane: int) -> int:
 
 def priority_of(lane: int) -> int:
     return 100 - lane // 4
+
+
+def only_grows(lane: int) -> bool:
+    return lane % 4 != 1
 
 
 def holds_suspects(lane: int) -> bool:

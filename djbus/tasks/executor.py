@@ -2,18 +2,19 @@
 
 import inspect
 import logging
+import os
 from collections.abc import Callable
 from contextlib import ExitStack
 from functools import lru_cache
 from time import monotonic
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, NoReturn
 
 from asgiref.sync import async_to_sync
 from django.db import transaction
 
 from djbus import compat, conf
 from djbus.db.caller import Caller
-from djbus.exceptions import Snooze, UnknownTask
+from djbus.exceptions import BusError, Snooze, UnknownTask
 from djbus.store import outcomes
 from djbus.store.claims import Claim
 from djbus.store.outcomes import Setback, Success
@@ -35,6 +36,11 @@ from djbus.tasks.reports import Report
 from djbus.tasks.verdicts import Span
 
 logger = logging.getLogger("djbus")
+
+# Grows in the child of every fork.
+_forks: list[None] = []
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=lambda: _forks.append(None))
 
 
 class _Recipe(NamedTuple):
@@ -77,11 +83,13 @@ class Executor:
     def run(self, claim: Claim) -> Report:
         """Never raises: whatever the task does becomes an outcome."""
         started = _since(claim)
-        token = running.set(claim)
+        token, forks = running.set(claim), len(_forks)
         try:
             report = self._attempt(claim, started)
         finally:
             running.reset(token)
+        if len(_forks) > forks:
+            _end_fork(report.error)
         if self._verbose or report.error is not None:
             reports.log(report)
         return report
@@ -130,6 +138,8 @@ class Executor:
     ) -> Report:
         report = None
         committed: list[bool] = []
+        # Only a test runs a job inside a transaction, and that one never commits.
+        in_test = recipe.atomic and Caller().connection.in_atomic_block
         try:
             with ExitStack() as stack:
                 for wrapper in self._wrappers:
@@ -144,15 +154,26 @@ class Executor:
                     if not outcomes.complete(caller, done.outcome, self._idle_limit):
                         raise _Final(done._replace(settled=False))
                     report = done._replace(settled=True)
-                return report  # noqa: RET504 (the handler below reads it too)
         except BaseException:
-            if not (committed and report):
+            if not committed:
                 raise
             logger.exception("Job %s committed, but what ran after the commit failed.", claim.id)
-            return report
-        # Middleware swallowed the task's error.
-        success = Success(claim.id, claim.number, started, _since(claim), None)
-        return report if committed and report else Report(claim, success, None, heard)
+        if report is None:
+            # Middleware swallowed the task's error.
+            success = Success(claim.id, claim.number, started, _since(claim), None)
+            return Report(claim, success, None, heard)
+        if not (committed or in_test):
+            raise BusError(
+                "The transaction of this atomic task never committed. Either middleware holds a "
+                "transaction of its own around it, or AUTOCOMMIT is off for djbus's database."
+            )
+        return report
+
+
+def _end_fork(error: BaseException | None) -> NoReturn:
+    """A task's fork has left the task. It has a copy of the worker's jobs, and must not go on."""
+    status = error.code if isinstance(error, SystemExit) else error
+    os._exit(status if isinstance(status, int) else int(status is not None))
 
 
 def _judge(claim: Claim, span: Span, error: BaseException, task: AnyTask | None) -> Setback:

@@ -13,6 +13,8 @@ from djbus.tasks.failures import describe
 UNKNOWN_TASK_PATIENCE = 3600.0
 # A job that was caught in this many crashes runs in a process of its own.
 CRASHES_BEFORE_ISOLATION = 2
+# If its whole host was lost even so, any such job there may be the cause. So they take turns.
+CRASHES_BEFORE_SOLITUDE = 3
 
 
 class Span(NamedTuple):
@@ -54,13 +56,20 @@ def after_unknown_task(claim: Claim, error: UnknownTask) -> Setback:
 
 
 def after_crash(job: Held, what_happened: str, revision: str | None = None) -> Setback:
-    if job.crashes < CRASHES_BEFORE_ISOLATION:
+    """The job was running beside others, or on a host that was lost as a whole."""
+    if job.crashes < CRASHES_BEFORE_SOLITUDE:
         failure = describe(WorkerLost(f"{what_happened}."))
         return Setback(job.id, job.claim, "crashed", 0, 0, None, failure, None, revision)
-    failure = describe(
-        WorkerLost(
-            f"{what_happened}. The job had been caught in {job.crashes} crashes and was running "
-            "in a process of its own, so it is taken to be what kills its process."
-        )
+    return _killer(job, what_happened, "was the only such job on its host", "host", revision)
+
+
+def after_own_crash(job: Held, what_happened: str) -> Setback:
+    return _killer(job, what_happened, "was running in a process of its own", "process", None)
+
+
+def _killer(job: Held, what_happened: str, how: str, victim: str, revision: str | None) -> Setback:
+    error = WorkerLost(
+        f"{what_happened}. The job had been caught in {job.crashes} crashes and {how}, "
+        f"so it is taken to be what kills its {victim}."
     )
-    return Setback(job.id, job.claim, "dead", 0, 0, None, failure, "crashed", revision)
+    return Setback(job.id, job.claim, "dead", 0, 0, None, describe(error), "crashed", revision)

@@ -46,6 +46,11 @@ BEGIN
         ) c;
 
         IF locked > 0 THEN
+            IF locked > 100 OR bytes > 32768 THEN
+                -- A reply too large for the socket's buffer would keep these locks for as long as
+                -- TCP tries to reach a host that has gone.
+                SET LOCAL tcp_user_timeout = '60s';
+            END IF;
             moment := clock_timestamp();
             RETURN QUERY
             UPDATE djbus_job j

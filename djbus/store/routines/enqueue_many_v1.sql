@@ -30,13 +30,13 @@ BEGIN
             crashes, priority, task, queue, payload, overrides, labels, keep
         )
         SELECT j.id, CASE WHEN t.due > moment THEN 'scheduled' ELSE 'ready' END,
-            CASE WHEN t.due <= moment THEN djbus_position_v1(t.priority, 2, j.id) END,
+            CASE WHEN t.due <= moment THEN djbus_position_v1(t.priority, 3, j.id) END,
             moment, t.due, 0, 0, t.max_attempts, 0, 0, t.priority, t.task, t.queue, j.payload,
             t.overrides, j.labels::jsonb, make_interval(secs => t.keep)
         FROM jobs j JOIN templates t USING (number)
     )
     SELECT t.number, used.ids, moment,
-        CASE WHEN t.due <= moment THEN djbus_position_v1(t.priority, 2, used.first) END,
+        CASE WHEN t.due <= moment THEN djbus_position_v1(t.priority, 3, used.first) END,
         CASE WHEN t.due > moment THEN extract(epoch FROM t.due - moment)::float8 END
     FROM (SELECT number, array_agg(id) AS ids, min(id) AS first FROM jobs GROUP BY number) used
     JOIN templates t USING (number);

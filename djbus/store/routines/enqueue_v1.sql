@@ -14,7 +14,7 @@ BEGIN
     IF due > enqueued THEN
         due_in := extract(epoch FROM due - enqueued);
     ELSE
-        place := djbus_position_v1(p_priority, 2, job_id);
+        place := djbus_position_v1(p_priority, 3, job_id);
     END IF;
     INSERT INTO djbus_job (
         id, state, position, enqueued_at, run_at, claim, attempts, max_attempts, redrives,

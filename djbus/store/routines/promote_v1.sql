@@ -30,7 +30,7 @@ BEGIN
                 run_at = least(j.run_at, moment),
                 position = djbus_position_v1(
                     j.priority,
-                    CASE WHEN j.crashes > 0 THEN 0 WHEN j.state = 'retrying' THEN 1 ELSE 2 END,
+                    CASE WHEN j.crashes > 0 THEN 0 WHEN j.state = 'retrying' THEN 2 ELSE 3 END,
                     serials[width_bucket(j.id, ids)]
                 )
             WHERE j.id = ANY (ids)

@@ -9,7 +9,7 @@ BEGIN
         id, state, position, enqueued_at, run_at, started_at, claim, attempts, max_attempts,
         redrives, crashes, priority, task, queue, payload, overrides, labels, keep
     )
-    SELECT r.id, 'ready', djbus_position_v1(r.priority, 2, nextval('djbus_job_id_seq')),
+    SELECT r.id, 'ready', djbus_position_v1(r.priority, 3, nextval('djbus_job_id_seq')),
         r.enqueued_at, clock_timestamp(), r.started_at, r.claim, 0, r.max_attempts,
         r.redrives + 1, 0, r.priority, r.task, coalesce(p_queue, r.queue), r.payload, r.overrides,
         r.labels, r.keep

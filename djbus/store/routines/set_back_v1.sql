@@ -3,8 +3,8 @@
 -- Gives the jobs that it wrote, with where or when each can be claimed again.
 --
 -- `p_ids` is sorted, and `p_setbacks` holds an object for each. A job that comes straight back
--- goes to a lane ahead of jobs that have never been claimed, under a new serial: so it keeps its
--- turn, and is not behind the point that workers have already scanned to.
+-- goes to a lane ahead of jobs that have never been claimed: so it keeps its turn, and is not
+-- behind the point that workers have already scanned to.
 CREATE FUNCTION djbus_set_back_v1(
     p_ids bigint[], p_claims integer[], p_setbacks jsonb, p_revision text
 ) RETURNS TABLE (job_id bigint, name text, place bigint, due_in float8)
@@ -67,8 +67,11 @@ BEGIN
                     WHEN s.kind = 'failed' THEN 'retrying' ELSE 'scheduled' END,
                 position = CASE WHEN due_in IS NULL THEN djbus_position_v1(
                     j.priority,
-                    CASE WHEN job.crashes > 0 THEN 0 WHEN s.kind = 'snoozed' THEN 2 ELSE 1 END,
-                    nextval('djbus_job_id_seq')
+                    CASE WHEN job.crashes > 0 THEN 0 WHEN s.kind = 'unstarted' THEN 1
+                        WHEN s.kind = 'failed' THEN 2 ELSE 3 END,
+                    CASE WHEN job.crashes = 0 AND s.kind = 'unstarted'
+                        THEN j.position & ((1::bigint << 52) - 1)
+                        ELSE nextval('djbus_job_id_seq') END
                 ) END,
                 run_at = CASE WHEN s.kind = 'unstarted' AND due_in IS NULL THEN j.run_at
                     ELSE moment + make_interval(secs => s.delay) END,
