@@ -1,0 +1,100 @@
+"""The docs' examples run, their links lead somewhere, and they name what can be set."""
+
+import re
+import sys
+import types
+import unittest
+from dataclasses import fields
+from pathlib import Path
+
+import pytest
+
+import djbus
+from djbus import signals, testing
+from djbus.conf import revision, schema
+from djbus.models import FinishedJob, Job
+from djbus.tasks import options
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def text_of(name):
+    return (ROOT / "docs" / name).read_text()
+
+
+@pytest.fixture
+def examples(db, monkeypatch):
+    """Runs the Python blocks of a page as one module."""
+
+    def run(name):
+        module = types.ModuleType(f"examples_of_{name.removesuffix('.md')}")
+        monkeypatch.setitem(sys.modules, module.__name__, module)
+        for block in re.findall(r"```python\n(.*?)```", text_of(name), re.DOTALL):
+            exec(block, vars(module))
+        return module
+
+    return run
+
+
+def test_examples_of_tasks_run(examples, settings):
+    page = examples("tasks.md")
+    assert testing.drain() == 1001
+    assert Job.objects.get().labels == {"shop": "1"}
+
+    settings.DJBUS = {"MIDDLEWARE": f"{page.__name__}.TenantMiddleware"}
+    token = page.tenant.set("acme")
+    busy = page.charge.enqueue("busy")
+    page.tenant.reset(token)
+    testing.drain(scheduled=True)
+
+    finished = FinishedJob.objects.get(pk=busy.id)
+    assert (finished.attempts, finished.labels) == (4, {"tenant": "acme"})
+
+
+@pytest.mark.parametrize("name", ["test_reminder_goes_out_after_an_hour", "test_inline"])
+def test_examples_of_testing_pass(examples, name):
+    outcome = unittest.TestResult()
+
+    examples("testing.md").ReminderTests(name).run(outcome)
+
+    assert (outcome.testsRun, outcome.errors, outcome.failures) == (1, [], [])
+
+
+@pytest.mark.parametrize("name", ["settings.md", "workers.md"])
+def test_example_settings_are_valid(examples, name):
+    assert schema.read(examples(name).DJBUS)[1] == []
+
+
+@pytest.mark.parametrize(
+    ("page", "names"),
+    [
+        ("settings.md", [field.name.upper() for field in fields(schema.Settings)]),
+        ("settings.md", schema.GROUP),
+        ("settings.md", re.findall(r'id="(djbus\.\w+)"', (ROOT / "djbus/checks.py").read_text())),
+        ("tasks.md", {**options.OF_DECORATOR, **options.OF_USING}),
+        ("tasks.md", [name for name in vars(signals) if name.startswith("job_")]),
+        ("testing.md", testing.__all__),
+        ("workers.md", revision.VARIABLES),
+    ],
+)
+def test_page_names_all_there_is(page, names):
+    assert names
+    assert [name for name in names if not re.search(rf"[`.]{name}\b", text_of(page))] == []
+
+
+def test_every_public_function_is_documented():
+    manual = "".join(page.read_text() for page in PAGES)
+    functions = [name for name in djbus.__all__ if name.islower()]
+
+    assert [name for name in functions if not re.search(rf"[`.]{name}\b", manual)] == []
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    for path, anchor in re.findall(r"\]\(([^)#:]*)#?([^):]*)\)", page.read_text()):
+        target = page.parent / path if path else page
+        assert target.exists()
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE)
+            assert anchor in [re.sub(r"\W+", "-", heading.lower()) for heading in headings]
