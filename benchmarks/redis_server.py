@@ -15,7 +15,7 @@ from scripts.devdb.ports import HOST, free_port
 def binary() -> str:
     """The machine's redis-server, or else conda-forge's."""
     return shutil.which("redis-server") or str(
-        conda.install("redis-server", ">=7") / "redis-server"
+        conda.install("redis", "redis-server>=7") / "redis-server"
     )
 
 
