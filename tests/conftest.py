@@ -9,6 +9,16 @@ from tests.support.proxy import Proxy
 from tests.support.sites import Site
 
 
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    """Some tests log lone surrogates, which pytest-xdist cannot send between its processes."""
+    report = yield
+    report.sections = [
+        (title, text.encode(errors="backslashreplace").decode()) for title, text in report.sections
+    ]
+    return report
+
+
 @pytest.fixture
 def ledger(settings, tmp_path):
     """What the jobs of `tests.project` have recorded, in whichever process they ran."""

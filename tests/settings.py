@@ -1,7 +1,6 @@
 import secrets
 
 from scripts.devdb import database_url, django_database
-
 from tests.project.settings import *  # noqa: F403
 
 DATABASES = {
