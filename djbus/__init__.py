@@ -20,8 +20,16 @@ if TYPE_CHECKING:
     from djbus.exceptions import BusError as BusError
     from djbus.exceptions import Retry as Retry
     from djbus.exceptions import Snooze as Snooze
-    from djbus.operations.dead import discard as discard
-    from djbus.operations.dead import redrive as redrive
+    from djbus.insight.explanations import why as why
+    from djbus.insight.reasons import Reason as Reason
+    from djbus.insight.verdict import Health as Health
+    from djbus.insight.verdict import health as health
+    from djbus.operations.jobs import cancel as cancel
+    from djbus.operations.jobs import discard as discard
+    from djbus.operations.jobs import redrive as redrive
+    from djbus.operations.jobs import run_now as run_now
+    from djbus.operations.queues import pause as pause
+    from djbus.operations.queues import resume as resume
     from djbus.tasks.backend import Backend as Backend
     from djbus.tasks.bulk import JobSpec as JobSpec
     from djbus.tasks.bulk import aenqueue_many as aenqueue_many
@@ -41,19 +49,27 @@ _HOMES = {
     "Backoff": "conf.backoff",
     "BusError": "exceptions",
     "CurrentJob": "tasks.current",
+    "Health": "insight.verdict",
     "JobSpec": "tasks.bulk",
     "NewJob": "tasks.middleware",
+    "Reason": "insight.reasons",
     "Retry": "exceptions",
     "Snooze": "exceptions",
     "Task": "tasks.definition",
     "aenqueue_many": "tasks.bulk",
+    "cancel": "operations.jobs",
     "current_job": "tasks.current",
-    "discard": "operations.dead",
+    "discard": "operations.jobs",
     "enqueue_many": "tasks.bulk",
+    "health": "insight.verdict",
     "job": "tasks.bulk",
-    "redrive": "operations.dead",
+    "pause": "operations.queues",
+    "redrive": "operations.jobs",
+    "resume": "operations.queues",
+    "run_now": "operations.jobs",
     "task": "tasks.decorator",
     "wait": "tasks.waiting",
+    "why": "insight.explanations",
 }
 _MODULES = ("exceptions", "signals", "testing")
 

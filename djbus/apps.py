@@ -1,6 +1,6 @@
 from typing import Any
 
-from django.apps import AppConfig
+from django.apps import AppConfig, apps
 from django.core.checks import register
 from django.db import connections
 from django.db.migrations.loader import MigrationLoader
@@ -17,6 +17,10 @@ class DjbusConfig(AppConfig):
         for check in checks.ALL:
             register(check, "djbus")
         post_migrate.connect(_install_routines_without_migrations, sender=self)
+        if apps.is_installed("django.contrib.admin"):
+            from djbus.dashboard import sections
+
+            sections.add_to_every_admin_site()
 
 
 def _install_routines_without_migrations(using: str, **kwargs: Any) -> None:

@@ -8,6 +8,7 @@ from django.core.checks import CheckMessage, Error, Warning
 from django.db import DEFAULT_DB_ALIAS, connections
 
 from djbus.conf import schema
+from djbus.dashboard import links
 from djbus.db.caller import needs_postgresql
 from djbus.exceptions import NotConfigured
 from djbus.tasks import middleware, registry, routing
@@ -83,4 +84,17 @@ def check_driver(**kwargs: Any) -> list[CheckMessage]:
     ]
 
 
-ALL = (check_settings, check_tasks, check_database, check_driver)
+def check_dashboard(**kwargs: Any) -> list[CheckMessage]:
+    if not getattr(settings, "ROOT_URLCONF", None):
+        return []
+    has_admin = bool(links.namespaces("admin"))
+    if has_admin and not links.namespaces():
+        hint = 'Add path("bus/", include("djbus.urls")) to urlpatterns.'
+        return [Warning("No URL leads to djbus's dashboard.", hint=hint, id="djbus.W005")]
+    if links.namespaces() and not has_admin:
+        hint = 'Install django.contrib.admin, and add path("admin/", admin.site.urls).'
+        return [Warning(links.NEEDS_ADMIN, hint=hint, id="djbus.W006")]
+    return []
+
+
+ALL = (check_settings, check_tasks, check_database, check_driver, check_dashboard)

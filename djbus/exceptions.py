@@ -47,6 +47,10 @@ class UnknownTask(BusError):
     """The running code has no task that fits a stored job."""
 
 
+class JobCancelled(BusError):
+    """The last error in the result of a job that was cancelled."""
+
+
 class JobDiscarded(BusError):
     """The last error in the result of a job that was discarded."""
 

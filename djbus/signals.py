@@ -12,3 +12,10 @@ job_retrying = Signal()
 job_snoozed = Signal()
 job_redriven = Signal()
 job_discarded = Signal()
+job_cancelled = Signal()
+# An operator had it run now.
+job_hurried = Signal()
+
+# These have no `task_result`. They are given `queue` and `by`, and the first also `reason`.
+queue_paused = Signal()
+queue_resumed = Signal()

@@ -1,5 +1,5 @@
 from django.contrib import admin
-from django.urls import path
+from django.urls import include, path
 
 from example_project.shop import views
 
@@ -8,4 +8,5 @@ urlpatterns = [
     path("stores/<slug:store>/", views.storefront, name="storefront"),
     path("stores/<slug:store>/orders/<uuid:order_id>/", views.order, name="order"),
     path("admin/", admin.site.urls),
+    path("bus/", include("djbus.urls")),
 ]

@@ -34,6 +34,10 @@ class Settings:
     listen: bool | str = True
     keep_finished: float = 7 * 86_400.0
     max_payload: int = 1_048_576
+    redact: tuple[str, ...] = (
+        *("password", "passwd", "secret", "token", "api_key", "private_key"),
+        *("authorization", "cookie", "credential", "card_number", "cvv"),
+    )
     revision: str | None = None
     workers: tuple[WorkerGroup, ...] = (WorkerGroup(),)
 
@@ -103,6 +107,7 @@ class _Reading:
             "LISTEN": _listen,
             "KEEP_FINISHED": values.duration,
             "MAX_PAYLOAD": lambda value: values.whole(value, 16, 2**27),
+            "REDACT": values.names,
             "REVISION": _revision,
             "WORKERS": self._workers,
         }

@@ -10,6 +10,42 @@ class Migration(migrations.Migration):
 
     operations = [
         migrations.CreateModel(
+            name="Activity",
+            fields=[
+                ("id", models.BigAutoField(primary_key=True, serialize=False)),
+                ("at", models.DateTimeField(db_index=True)),
+                ("by", models.TextField(blank=True)),
+                ("action", models.TextField()),
+                ("facts", models.JSONField()),
+            ],
+            options={
+                "verbose_name": "bus",
+                "verbose_name_plural": "bus",
+                "permissions": [
+                    ("view_bus", "Can view the bus"),
+                    ("view_payloads", "Can view arguments, results and error text"),
+                    ("operate_bus", "Can operate the bus"),
+                ],
+                "abstract": False,
+                "default_permissions": (),
+            },
+        ),
+        migrations.CreateModel(
+            name="Gauge",
+            fields=[
+                ("name", djbus.models.base.NameField(primary_key=True, serialize=False)),
+                ("read_at", models.DateTimeField()),
+                ("ready", models.BigIntegerField()),
+                ("ended", models.BigIntegerField()),
+                ("rate", models.FloatField()),
+                ("trend", models.FloatField()),
+            ],
+            options={
+                "abstract": False,
+                "default_permissions": (),
+            },
+        ),
+        migrations.CreateModel(
             name="Process",
             fields=[
                 ("id", djbus.models.base.NameField(primary_key=True, serialize=False)),
@@ -30,13 +66,49 @@ class Migration(migrations.Migration):
                 ("group", models.TextField(blank=True)),
                 ("queues", models.JSONField(default=list)),
                 ("threads", models.IntegerField()),
+                ("ready", models.BooleanField()),
                 ("draining", models.BooleanField()),
+                ("memory", models.BigIntegerField(null=True)),
+                ("job_rate", models.FloatField(null=True)),
+                ("failure_rate", models.FloatField(null=True)),
+                ("progress", models.JSONField(null=True)),
                 ("lease", models.DurationField()),
                 ("started_at", models.DateTimeField()),
                 ("beat_at", models.DateTimeField()),
             ],
             options={
                 "verbose_name_plural": "processes",
+                "abstract": False,
+                "default_permissions": (),
+            },
+        ),
+        migrations.CreateModel(
+            name="Release",
+            fields=[
+                ("id", models.BigAutoField(primary_key=True, serialize=False)),
+                ("at", models.DateTimeField()),
+                ("revision", models.TextField()),
+            ],
+            options={
+                "abstract": False,
+                "default_permissions": (),
+            },
+        ),
+        migrations.CreateModel(
+            name="Tally",
+            fields=[
+                ("id", models.BigAutoField(primary_key=True, serialize=False)),
+                ("at", models.DateTimeField()),
+                ("queue", djbus.models.base.NameField()),
+                ("task", djbus.models.base.NameField()),
+                ("outcome", models.TextField()),
+                ("jobs", models.IntegerField()),
+                ("run_bucket", models.SmallIntegerField(null=True)),
+                ("wait_bucket", models.SmallIntegerField(null=True)),
+                ("run_seconds", models.FloatField(null=True)),
+                ("longest_run", models.FloatField(null=True)),
+            ],
+            options={
                 "abstract": False,
                 "default_permissions": (),
             },
@@ -137,10 +209,15 @@ class Migration(migrations.Migration):
                 (
                     "outcome",
                     models.TextField(
-                        choices=[("succeeded", "Succeeded"), ("discarded", "Discarded")]
+                        choices=[
+                            ("succeeded", "Succeeded"),
+                            ("cancelled", "Cancelled"),
+                            ("discarded", "Discarded"),
+                        ]
                     ),
                 ),
                 ("result", models.TextField(null=True)),
+                ("ended_by", models.TextField(null=True)),
                 ("keep_until", models.DateTimeField(null=True)),
             ],
             options={
@@ -151,6 +228,11 @@ class Migration(migrations.Migration):
                         condition=models.Q(("keep_until__isnull", True)),
                         fields=["finished_at"],
                         name="djbus_finished_at",
+                    ),
+                    models.Index(
+                        condition=models.Q(("keep_until__isnull", False)),
+                        fields=["finished_at"],
+                        name="djbus_finished_at_if_kept",
                     ),
                     models.Index(
                         condition=models.Q(("keep_until__isnull", False)),
@@ -186,6 +268,7 @@ class Migration(migrations.Migration):
                             ("ready", "Ready"),
                             ("scheduled", "Scheduled"),
                             ("retrying", "Retrying"),
+                            ("blocked", "Blocked"),
                             ("running", "Running"),
                         ]
                     ),
@@ -209,6 +292,16 @@ class Migration(migrations.Migration):
                         condition=models.Q(("state__in", ["scheduled", "retrying"])),
                         fields=["run_at"],
                         name="djbus_job_due",
+                    ),
+                    models.Index(
+                        condition=models.Q(("state", "retrying")),
+                        fields=["run_at"],
+                        name="djbus_job_retrying",
+                    ),
+                    models.Index(
+                        condition=models.Q(("state", "blocked")),
+                        fields=["id"],
+                        name="djbus_job_blocked",
                     ),
                     models.Index(
                         condition=models.Q(("state", "running")),
@@ -236,6 +329,74 @@ class Migration(migrations.Migration):
                         ),
                         name="djbus_job_position_while_ready",
                     ),
+                ],
+            },
+        ),
+        migrations.CreateModel(
+            name="Queue",
+            fields=[
+                ("name", djbus.models.base.NameField(primary_key=True, serialize=False)),
+                ("paused_at", models.DateTimeField(null=True)),
+                ("paused_until", models.DateTimeField(null=True)),
+                ("paused_by", models.TextField(blank=True)),
+                ("pause_reason", models.TextField(blank=True)),
+            ],
+            options={
+                "abstract": False,
+                "default_permissions": (),
+                "indexes": [
+                    models.Index(
+                        condition=models.Q(("paused_at__isnull", False)),
+                        fields=["name"],
+                        name="djbus_queue_paused",
+                    )
+                ],
+            },
+        ),
+        migrations.CreateModel(
+            name="Rollup",
+            fields=[
+                ("id", models.BigAutoField(primary_key=True, serialize=False)),
+                ("span", models.IntegerField()),
+                ("start", models.DateTimeField()),
+                ("queue", djbus.models.base.NameField()),
+                ("task", djbus.models.base.NameField()),
+                ("succeeded", models.BigIntegerField()),
+                ("failed", models.BigIntegerField()),
+                ("dead", models.BigIntegerField()),
+                ("dropped", models.BigIntegerField()),
+                ("timed_runs", models.BigIntegerField()),
+                ("run_seconds", models.FloatField()),
+                ("longest_run", models.FloatField()),
+            ],
+            options={
+                "abstract": False,
+                "default_permissions": (),
+                "constraints": [
+                    models.UniqueConstraint(
+                        fields=("span", "start", "queue", "task"), name="djbus_rollup_once"
+                    )
+                ],
+            },
+        ),
+        migrations.CreateModel(
+            name="Series",
+            fields=[
+                ("id", models.BigAutoField(primary_key=True, serialize=False)),
+                ("span", models.IntegerField()),
+                ("start", models.DateTimeField()),
+                ("kind", models.TextField()),
+                ("bucket", models.SmallIntegerField()),
+                ("value", models.BigIntegerField()),
+            ],
+            options={
+                "verbose_name_plural": "series",
+                "abstract": False,
+                "default_permissions": (),
+                "constraints": [
+                    models.UniqueConstraint(
+                        fields=("span", "start", "kind", "bucket"), name="djbus_series_once"
+                    )
                 ],
             },
         ),

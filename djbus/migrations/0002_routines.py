@@ -17,33 +17,63 @@ BEATS = """
         fillfactor = 50, autovacuum_vacuum_scale_factor = 0, autovacuum_vacuum_threshold = 200
     )
 """
+TALLIES = """
+    ALTER TABLE {schema}.djbus_tally SET (
+        autovacuum_vacuum_scale_factor = 0, autovacuum_vacuum_threshold = 10000,
+        vacuum_truncate = false
+    )
+"""
+# For the dashboard's filters. A summary of each range of pages costs a finishing job far less
+# than a b-tree would, and a job without labels pays nothing for theirs.
+SEARCH = [
+    """
+    CREATE INDEX djbus_finished_search ON {schema}.djbus_finishedjob USING brin (
+        task text_bloom_ops (n_distinct_per_range = 64),
+        queue text_bloom_ops (n_distinct_per_range = 64),
+        enqueued_at
+    ) WITH (autosummarize = on)
+    """,
+    """
+    CREATE INDEX djbus_finished_labels ON {schema}.djbus_finishedjob USING gin (labels)
+    WHERE labels IS NOT NULL
+    """,
+]
+NO_SEARCH = ["DROP INDEX {schema}.djbus_finished_search, {schema}.djbus_finished_labels"]
 
 
 class Migration(migrations.Migration):
     dependencies = [("djbus", "0001_initial")]
 
     operations = [
-        on_postgresql([AUTOVACUUM, BEATS]),
+        on_postgresql([AUTOVACUUM, BEATS, TALLIES, *SEARCH], NO_SEARCH),
         add_routines(
             "age_v1",
             "beat_v1",
+            "bucket_v1",
             "claim_v1",
-            "discard_v1",
+            "copy_v1",
+            "drop_v1",
             "end_v1",
             "enqueue_and_notify_v1",
             "enqueue_many_v1",
             "enqueue_v1",
             "find_v1",
+            "forget_v1",
+            "gauge_v1",
             "held_v1",
             "history_v1",
             "hold_v1",
             "notify_v1",
             "orphans_v1",
             "outstanding_v1",
+            "paused_v1",
             "position_v1",
+            "progress_v1",
             "promote_v1",
             "prune_v1",
             "redrive_v1",
+            "roll_up_v1",
+            "run_now_v1",
             "set_back_v1",
             "standing_v1",
             "survey_v1",

@@ -43,6 +43,7 @@ class Job(JobRecord):
         READY = "ready"
         SCHEDULED = "scheduled"
         RETRYING = "retrying"
+        BLOCKED = "blocked"
         RUNNING = "running"
 
     id = models.BigAutoField(primary_key=True)
@@ -66,6 +67,10 @@ class Job(JobRecord):
                 fields=["run_at"],
                 condition=Q(state__in=["scheduled", "retrying"]),
             ),
+            models.Index(
+                name="djbus_job_retrying", fields=["run_at"], condition=Q(state="retrying")
+            ),
+            models.Index(name="djbus_job_blocked", fields=["id"], condition=Q(state="blocked")),
             models.Index(
                 name="djbus_job_running",
                 fields=["process", "claimed_at"],
@@ -99,11 +104,14 @@ class FinishedJob(EndedJob):
 
     class Outcome(models.TextChoices):
         SUCCEEDED = "succeeded"
+        CANCELLED = "cancelled"
         DISCARDED = "discarded"
 
     outcome = models.TextField(choices=Outcome)
     # JSON text; null when the task returned None.
     result = models.TextField(null=True)  # noqa: DJ001
+    # The operator who cancelled or discarded it.
+    ended_by = models.TextField(null=True)  # noqa: DJ001
     # Set only for a job with its own `keep`, so a change of KEEP_FINISHED reaches all others.
     keep_until = models.DateTimeField(null=True)
 
@@ -113,6 +121,11 @@ class FinishedJob(EndedJob):
                 name="djbus_finished_at",
                 fields=["finished_at"],
                 condition=Q(keep_until__isnull=True),
+            ),
+            models.Index(
+                name="djbus_finished_at_if_kept",
+                fields=["finished_at"],
+                condition=Q(keep_until__isnull=False),
             ),
             models.Index(
                 name="djbus_finished_keep_until",

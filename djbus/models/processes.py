@@ -21,7 +21,14 @@ class Process(BusModel):
     group = models.TextField(blank=True)
     queues = models.JSONField(default=list)
     threads = models.IntegerField()
+    ready = models.BooleanField()
     draining = models.BooleanField()
+    # Null where the process did not report it.
+    memory = models.BigIntegerField(null=True)
+    job_rate = models.FloatField(null=True)
+    failure_rate = models.FloatField(null=True)
+    # [done, total, note] by job id.
+    progress = models.JSONField(null=True)
     lease = models.DurationField()
     started_at = models.DateTimeField()
     beat_at = models.DateTimeField()

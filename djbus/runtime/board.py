@@ -4,7 +4,7 @@ import mmap
 import os
 import tempfile
 
-_READY, _DRAINING, _IDLE, _HEADER = range(4)
+_READY, _DRAINING, _IDLE, _ATTEMPTS, _FAILURES, _HEADER = range(6)
 
 
 class _Flag:
@@ -30,6 +30,15 @@ class Board:
         self.cells = memoryview(mmap.mmap(descriptor, 0)).cast("q")
         # For each thread, the id of the job that it is running, or 0.
         self.running = self.cells[_HEADER:]
+
+    def count(self, attempts: int, failures: int) -> None:
+        self.cells[_ATTEMPTS] += attempts
+        self.cells[_FAILURES] += failures
+
+    @property
+    def counts(self) -> tuple[int, int]:
+        """The attempts that have ended in this child, and how many of them failed."""
+        return self.cells[_ATTEMPTS], self.cells[_FAILURES]
 
     @staticmethod
     def allocate(threads: int) -> int:

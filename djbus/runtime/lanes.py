@@ -10,7 +10,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from itertools import pairwise, takewhile
 
-from djbus.runtime.patterns import QueuePatterns
+from djbus.conf.patterns import QueuePatterns
 from djbus.store import positions
 from djbus.store.claims import Haul, Stretch
 from djbus.store.hints import Hints
@@ -104,7 +104,8 @@ class Lanes:
             if index < haul.dry:
                 del self._open[lane]
                 if positions.only_grows(lane[1]):
-                    self._dry[lane] = positions.start_of(lane[1]) | haul.watermark
+                    emptied = positions.start_of(lane[1]) | haul.watermark
+                    self._dry[lane] = start if queue in haul.paused else emptied
                 continue
             for claim in reversed(haul.claims):
                 if claim.position < end and claim.queue == queue:

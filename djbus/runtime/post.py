@@ -29,12 +29,13 @@ class Post:
         self.failed_starts = 0
         self._short_lives = 0
         self._started = 0.0
+        self._seen_ready = False
         self._stopped_alone: str | None = None
         self.fill_at = 0.0
         self.kill_at = math.inf
 
     def fill(self, supervisor: str) -> None:
-        self._started = monotonic()
+        self._started, self._seen_ready = monotonic(), False
         if self._stopped_alone:
             logger.info("Process %s was signalled to stop, and is replaced.", self._stopped_alone)
             self._stopped_alone = None
@@ -56,7 +57,8 @@ class Post:
                 group=group.name,
                 queues=group.queues,
                 threads=group.threads,
-            )
+            ),
+            child.board if self.group else None,
         )
 
     def drain(self, seconds: float) -> None:
@@ -66,13 +68,16 @@ class Post:
         if self.kill_at == math.inf:
             self.child.board.draining = True
             self.child.channel.send(Hints())
-            self._registrar.mark_draining(self.child.name)
+            self._registrar.mark(self.child.name, draining=True)
         self.kill_at = min(self.kill_at, monotonic() + (seconds if self.child.board.ready else 0))
 
     def watch(self) -> None:
         """Enforce the drain time, and account for a child that has ended."""
         if (child := self.child) is None:
             return
+        if child.board.ready and not self._seen_ready:
+            self._seen_ready = True
+            self._registrar.mark(child.name, ready=True)
         if child.board.draining:
             # It may have been signalled by itself.
             self.drain(self._orders.settings.drain)

@@ -8,13 +8,15 @@ import threading
 from collections.abc import Callable
 from dataclasses import replace
 from time import monotonic
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from djbus.db.session import Session
 from djbus.runtime import losses
+from djbus.runtime.board import Board
 from djbus.runtime.holdings import LOCK_RETRY
 from djbus.runtime.launch import Orders
 from djbus.runtime.loop import Loop
+from djbus.runtime.vitals import Vitals
 from djbus.store import processes
 from djbus.store.outcomes import Setback
 from djbus.store.processes import Registration
@@ -43,6 +45,7 @@ class Registrar(Loop):
         # A process that has left stays here until its jobs are settled, or a rescue would
         # blame them all.
         self._living: dict[str, Registration] = {}
+        self._vitals: dict[str, Vitals] = {}
         self._departures: list[Departure] = []
         self._gone: list[str] = []
         self._registered: set[str] = set()
@@ -53,14 +56,15 @@ class Registrar(Loop):
     def is_settled(self) -> bool:
         return not self._departures
 
-    def arrive(self, registration: Registration) -> None:
+    def arrive(self, registration: Registration, board: Board | None = None) -> None:
         with self._lock:
+            self._vitals[registration.id] = Vitals(registration.pid, board)
             self._living[registration.id] = registration
             self._hurry()
 
-    def mark_draining(self, process: str) -> None:
+    def mark(self, process: str, **facts: Any) -> None:
         with self._lock:
-            self._living[process] = replace(self._living[process], draining=True)
+            self._living[process] = replace(self._living[process], **facts)
             self._hurry()
 
     def depart(self, departure: Departure) -> None:
@@ -92,7 +96,7 @@ class Registrar(Loop):
             if self._settle(departure):
                 with self._lock:
                     self._departures.remove(departure)
-                    del self._living[departure.process]
+                    del self._living[departure.process], self._vitals[departure.process]
                     self._gone.append(departure.process)
                     self._beat_at = 0
         delay = LOCK_RETRY if self._departures else self._lease
@@ -109,7 +113,7 @@ class Registrar(Loop):
             if monotonic() < self._beat_at:
                 return
             self._beat_at = monotonic() + self._lease / 4
-            living = list(self._living.values())
+            living = [self._vitals[one.id].add_to(one) for one in self._living.values()]
         new = processes.beat(self._session, living, self._lease, self._gone)
         if new & self._registered:
             logger.warning("This host was written off after a silence, and has registered anew.")

@@ -21,6 +21,7 @@ logger = logging.getLogger("djbus")
 # After any hint it looks for due jobs within this many seconds, as one may have been held back.
 LOOK_AGAIN = 0.1
 _RESCUE_BATCH = 1000
+_ROLL_UP_EVERY = 4.0
 # Unless it has more to do, a duty rests for at least this many times what it took.
 _REST = 5
 # SQLSTATEs: the connection, a read-only server, its resources, a shutdown.
@@ -44,7 +45,13 @@ class Scheduler(ChildLoop):
         super().__init__(orders)
         self._settings = orders.settings
         self._promotion = _Duty(self._promote)
-        self._duties = [_Duty(self._rescue), self._promotion, _Duty(self._prune)]
+        self._duties = [
+            _Duty(self._rescue),
+            self._promotion,
+            _Duty(self._prune),
+            _Duty(self._roll_up, due=monotonic() + 1),
+            _Duty(self._forget, due=monotonic() + 10),
+        ]
         self._rescue_every = min(self._settings.lease / 4, 1)
         self._last_rescue = monotonic()
         # The database may only just have come back, with living hosts yet to reconnect.
@@ -90,6 +97,12 @@ class Scheduler(ChildLoop):
     def _prune(self) -> float:
         keep = self._settings.keep_finished
         return 0 if upkeep.prune(self.session, keep) else min(max(keep / 2, 1), 5)
+
+    def _roll_up(self) -> float:
+        return 0 if upkeep.roll_up(self.session, _ROLL_UP_EVERY * 0.9) else _ROLL_UP_EVERY
+
+    def _forget(self) -> float:
+        return 0 if upkeep.forget(self.session) else 600
 
     def _rescue(self) -> float:
         lease, now = self._settings.lease, monotonic()

@@ -7,12 +7,12 @@ import socket
 import threading
 from time import monotonic, sleep
 
+from djbus.conf.patterns import QueuePatterns
 from djbus.db.session import Session
 from djbus.runtime import scheduler
 from djbus.runtime.bell import Bell
 from djbus.runtime.launch import Orders, new_nonce, process_name
 from djbus.runtime.listener import Listener
-from djbus.runtime.patterns import QueuePatterns
 from djbus.runtime.post import Post
 from djbus.runtime.registrar import Departure, Registrar
 from djbus.store import claims
@@ -55,6 +55,7 @@ class Supervisor:
                 self._name, None, "supervisor", socket.gethostname(), os.getpid(), orders.revision
             )
         )
+        self._registrar.mark(self._name, ready=True)
         registrar = threading.Thread(target=self._registrar.run, name="registrar", daemon=True)
         registrar.start()
         alias = orders.settings.listen_alias
@@ -100,7 +101,7 @@ class Supervisor:
 
     def _drain(self, seconds: float) -> None:
         self._draining = True
-        self._registrar.mark_draining(self._name)
+        self._registrar.mark(self._name, draining=True)
         for post in self._posts:
             post.drain(seconds)
 
@@ -112,7 +113,7 @@ class Supervisor:
             for post in self._posts:
                 if post.child:
                     selector.register(post.child.channel, selectors.EVENT_READ)
-                    wake = min(wake, post.kill_at)
+                    wake = min(wake, post.kill_at if post.child.board.ready else now + 0.02)
                 elif not self._draining:
                     wake = min(wake, post.fill_at)
             for key, _ in selector.select(wake - now):

@@ -4,6 +4,7 @@ import logging
 from functools import partial
 from time import monotonic
 
+from djbus.conf.patterns import QueuePatterns
 from djbus.runtime import connections, isolation, pace
 from djbus.runtime.announcer import Announcer
 from djbus.runtime.child import ChildLoop
@@ -12,16 +13,17 @@ from djbus.runtime.holdings import Holdings
 from djbus.runtime.lanes import Lanes
 from djbus.runtime.launch import Orders
 from djbus.runtime.lookout import Lookout
-from djbus.runtime.patterns import QueuePatterns
 from djbus.store import claims, processes
 from djbus.store.claims import Stretch
 from djbus.store.hints import Hints
 from djbus.tasks.executor import Executor
+from djbus.tasks.progress import progress
 
 logger = logging.getLogger("djbus")
 
 # While jobs are reserved, outcomes are stored at least this often.
 _SAVE_EVERY = 0.02
+_PROGRESS_EVERY = 0.5
 # Seconds between claims while the supervisor has not registered this process.
 _UNREGISTERED_WAIT = 0.05
 # Claims stop while this many outcomes wait for a slow signal receiver.
@@ -43,7 +45,7 @@ class Worker(ChildLoop):
         self._crew = Crew(self.board, self.bell, Executor(self._lease).run, run_alone)
         # Jobs that are reserved or running.
         self._in_hand = 0
-        self._claim_at = 0.0
+        self._claim_at = self._progress_at = 0.0
         self._audited = monotonic()
         self._audit_at = self._audited + self._lease
         # Whether the lanes that are open came from a hint just now, so no survey need come first.
@@ -51,6 +53,7 @@ class Worker(ChildLoop):
 
     def start(self) -> None:
         connections.look_after_connections()
+        progress.on_change = self.bell.ring
         self._crew.start()
         self.board.ready = True
 
@@ -78,6 +81,9 @@ class Worker(ChildLoop):
         elif now >= self._holdings.save_at:
             self._holdings.save()
         self._lanes.hear(self._holdings.account())
+        if progress.changed and now >= self._progress_at:
+            self._progress_at = now + _PROGRESS_EVERY
+            progress.publish(partial(processes.report_progress, self.session, self.process))
         self.board.idle = not (self._holdings or self._lanes)
         return self._delay(monotonic())
 
@@ -96,6 +102,9 @@ class Worker(ChildLoop):
         ]
         if spans:
             self._pace.observe(len(spans), sum(spans) / 1e6)
+            troubled = [report.outcome for report in reports if report.error is not None]
+            failures = sum(bool(getattr(outcome, "failure", None)) for outcome in troubled)
+            self.board.count(len(spans), failures)
         if len(spans) < len(reports):
             self._pace.limit(0)
             # Jobs that go back are older than any that a claim in the same breath could find.
@@ -155,6 +164,8 @@ class Worker(ChildLoop):
         if self._crew.ring_when(self._pace.reserve // 2):
             return 0
         wake = min(self._audit_at, self._holdings.save_at)
+        if progress.changed:
+            wake = min(wake, self._progress_at)
         if self._crew.reserved:
             wake = min(wake, now + _SAVE_EVERY)
         if self._room() > 0:

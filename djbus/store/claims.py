@@ -73,6 +73,8 @@ class Haul(NamedTuple):
     dry: int
     # Every position below this serial was issued before the claim looked.
     watermark: int
+    # Their stretches count as dry, but still hold their jobs.
+    paused: Sequence[str] = ()
 
 
 class Survey(NamedTuple):
@@ -105,7 +107,8 @@ def receive(process: str, rows: Rows) -> Haul | None:
     jobs.sort(key=itemgetter(2))
     tail = (Receipt(process, summary[11], time.monotonic()),)
     make = tuple.__new__
-    return Haul([make(Claim, row + tail) for row in jobs], summary[1], summary[2] + 1)
+    taken = [make(Claim, row + tail) for row in jobs]
+    return Haul(taken, summary[1], summary[2] + 1, json.loads(summary[12]) if summary[12] else ())
 
 
 def outstanding(link: Link, processes: Sequence[str]) -> tuple[list[str], bool]:

@@ -2,7 +2,7 @@
 
 import json
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from typing import NamedTuple
 
@@ -21,7 +21,11 @@ class Registration:
     group: str = ""
     queues: tuple[str, ...] = ()
     threads: int = 0
+    ready: bool = False
     draining: bool = False
+    memory: int | None = None
+    job_rate: float | None = None
+    failure_rate: float | None = None
     born: float = field(default_factory=time.monotonic)
 
 
@@ -47,6 +51,10 @@ def beat(
     records = [{**asdict(process), "uptime": now - process.born} for process in living]
     [rows] = link.run(Call("beat_v1", [json.dumps(records), lease, texts(gone)]))
     return {process for (process,) in rows}
+
+
+def report_progress(link: Link, process: str, by_job: Mapping[str, object]) -> None:
+    link.run(Call("progress_v1", [process, json.dumps(by_job, ensure_ascii=False)]))
 
 
 def held(link: Link, process: str, within: float | None = None) -> list[Held]:

@@ -33,5 +33,18 @@ def prune(link: Link, keep: float) -> bool:
     return bool(deleted >= PRUNE_BATCH)
 
 
+def roll_up(link: Link, read_gauges_every: float) -> bool:
+    """Fold one batch of tallies into the statistics. True if there may be more."""
+    calls = Call("roll_up_v1", [PRUNE_BATCH]), Call("gauge_v1", [read_gauges_every])
+    [[(folded,)], _] = link.run(*calls)
+    return bool(folded >= PRUNE_BATCH)
+
+
+def forget(link: Link) -> bool:
+    """Delete one batch of old statistics and activity. True if there may be more."""
+    [[(deleted,)]] = link.run(Call("forget_v1", [PRUNE_BATCH]))
+    return bool(deleted >= PRUNE_BATCH)
+
+
 def age(link: Link, seconds: float) -> None:
     link.run(Call("age_v1", [seconds]))

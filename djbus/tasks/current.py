@@ -7,6 +7,7 @@ from types import MappingProxyType
 from typing import Any, Protocol, TypeVar, overload
 
 from djbus.exceptions import NoCurrentJob
+from djbus.tasks.progress import progress
 
 T = TypeVar("T")
 _REQUIRED: Any = object()
@@ -64,6 +65,13 @@ class CurrentJob:
     @property
     def labels(self) -> Mapping[str, str]:
         return MappingProxyType(json.loads(self._facts.labels or "{}"))
+
+    def progress(self, done: float, total: float | None = None, note: str = "") -> None:
+        """Show how far the job is: `job.progress(40, 100, "resizing")`.
+
+        It makes no query, so call it as often as you like, from async code too.
+        """
+        progress.note(self.id, done, total, note)
 
 
 @overload

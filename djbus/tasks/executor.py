@@ -32,6 +32,7 @@ from djbus.tasks import (
 from djbus.tasks.current import CurrentJob, running
 from djbus.tasks.definition import AnyTask, Task
 from djbus.tasks.parameters import parameters_of
+from djbus.tasks.progress import progress
 from djbus.tasks.reports import Report
 from djbus.tasks.verdicts import Span
 
@@ -88,6 +89,8 @@ class Executor:
             report = self._attempt(claim, started)
         finally:
             running.reset(token)
+            if progress.by_job:
+                progress.forget(str(claim.id))
         if len(_forks) > forks:
             _end_fork(report.error)
         if self._verbose or report.error is not None:

@@ -13,7 +13,7 @@ _HERE = str(Path(__file__).parent)
 
 
 def class_path(error_class: type) -> str:
-    return _storable(f"{error_class.__module__}.{error_class.__qualname__}", 500)
+    return storable(f"{error_class.__module__}.{error_class.__qualname__}", 500)
 
 
 def describe(error: BaseException) -> Failure:
@@ -30,7 +30,7 @@ def describe(error: BaseException) -> Failure:
     except BaseException:  # noqa: BLE001
         lines = "".join(traceback.format_tb(frames))
         trace = f"Traceback (most recent call last):\n{lines}{path}: {message}\n"
-    return Failure(path, _storable(message, LONGEST_MESSAGE), _storable(trace, LONGEST_TRACEBACK))
+    return Failure(path, storable(message, LONGEST_MESSAGE), storable(trace, LONGEST_TRACEBACK))
 
 
 def loggable(error: BaseException) -> BaseException:
@@ -52,5 +52,5 @@ def cut(text: str, longest: int) -> str:
     return f"{text[:half]} [... {len(text) - 2 * half:,} characters ...] {text[-half:]}"
 
 
-def _storable(text: str, longest: int) -> str:
+def storable(text: str, longest: int) -> str:
     return UNSTORABLE.sub(lambda found: ascii(found[0])[1:-1], cut(text, longest))

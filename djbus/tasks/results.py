@@ -10,7 +10,7 @@ from django.utils import timezone
 
 from djbus import compat
 from djbus.db.caller import Caller
-from djbus.exceptions import JobDiscarded, JobNotFound, UnknownTask
+from djbus.exceptions import JobCancelled, JobDiscarded, JobNotFound, UnknownTask
 from djbus.store import positions, records
 from djbus.store.claims import Claim
 from djbus.tasks import codec, ids, overrides, registry
@@ -30,9 +30,11 @@ Status = compat.TaskResultStatus
 _STATUS = {
     "running": Status.RUNNING,
     "succeeded": Status.SUCCESSFUL,
+    "cancelled": Status.FAILED,
     "discarded": Status.FAILED,
     "dead": Status.FAILED,
 }
+DROPS = {"cancelled": JobCancelled, "discarded": JobDiscarded}
 
 
 class Result(_Base):
@@ -102,9 +104,9 @@ def of_record(record: records.Record) -> Result:
     workers = [f.process for f in record.failures if f.spent and f.redrives == record.redrives]
     if record.state in ("running", "succeeded") and record.process:
         workers.append(record.process)
-    if record.state == "discarded":
-        path = class_path(JobDiscarded)
-        text = f"{path}: The job was discarded.\n"
+    if record.state in DROPS:
+        path = class_path(DROPS[record.state])
+        text = f"{path}: The job was {record.state}.\n"
         errors.append(compat.TaskError(exception_class_path=path, traceback=text))
     last_start = record.last_started_at
     if last_start is None and record.failures:

@@ -15,6 +15,7 @@ from djbus.exceptions import PayloadError
 from djbus.tasks import codec, current, labels, payloads
 from djbus.tasks.definition import AnyTask, Task, unchecked
 from djbus.tasks.parameters import parameters_of
+from djbus.tasks.progress import progress
 
 
 class _Facts(NamedTuple):
@@ -57,6 +58,7 @@ def enqueue(
         result = backend.enqueue(stand_in, *json.loads(payload))
     finally:
         current.running.reset(token)
+        progress.forget(_Facts._field_defaults["id"])
 
     kept = next((one for one in reversed(_kept_by(backend) or []) if one.id == result.id), result)
     if kept is not result:

@@ -9,6 +9,8 @@ from uuid import UUID
 from zoneinfo import ZoneInfo
 
 TAG = "__djbus__"
+# What is shown in place of a value that DJBUS["REDACT"] hides.
+REDACTED = "[redacted]"
 DESCRIBED = (UUID, Decimal, date, time, timedelta)
 
 

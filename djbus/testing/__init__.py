@@ -56,7 +56,7 @@ def advance(duration: float | timedelta) -> None:
     upkeep.age(caller, seconds)
     while upkeep.promote(caller).next_in == 0:
         continue
-    while upkeep.prune(caller, conf.current().keep_finished):
+    while upkeep.prune(caller, conf.current().keep_finished) or upkeep.roll_up(caller, 1):
         continue
 
 

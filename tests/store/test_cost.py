@@ -5,10 +5,10 @@ from contextlib import suppress
 import pytest
 
 import djbus
+from djbus.conf.patterns import QueuePatterns
 from djbus.db import Call
 from djbus.db.caller import Caller
 from djbus.runtime.lanes import Lanes
-from djbus.runtime.patterns import QueuePatterns
 from djbus.store import claims, outcomes, processes, records, upkeep
 from djbus.store.outcomes import Failure, Setback, Success
 from tests.project.tasks import noop

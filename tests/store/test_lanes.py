@@ -5,9 +5,9 @@ import random
 import pytest
 
 import djbus
+from djbus.conf.patterns import QueuePatterns
 from djbus.models import Job
 from djbus.runtime.lanes import Lanes
-from djbus.runtime.patterns import QueuePatterns
 from djbus.store import claims, outcomes, positions
 from djbus.store.outcomes import Setback
 from tests.project.tasks import noop

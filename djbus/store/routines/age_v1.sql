@@ -17,5 +17,6 @@ BEGIN
         started_at = started_at - passed, last_started_at = last_started_at - passed,
         finished_at = finished_at - passed;
     UPDATE djbus_failedevent SET started_at = started_at - passed, failed_at = failed_at - passed;
+    UPDATE djbus_queue SET paused_at = paused_at - passed, paused_until = paused_until - passed;
 END
 $$;

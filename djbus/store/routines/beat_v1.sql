@@ -9,18 +9,29 @@ BEGIN
     RETURN QUERY
     WITH written AS (
         INSERT INTO djbus_process AS p (
-            id, supervisor, role, host, pid, revision, "group", queues, threads, draining, lease,
-            started_at, beat_at
+            id, supervisor, role, host, pid, revision, "group", queues, threads, ready, draining,
+            memory, job_rate, failure_rate, lease, started_at, beat_at
         )
         SELECT r.id, r.supervisor, r.role, r.host, r.pid, r.revision, r."group", r.queues,
-            r.threads, r.draining, make_interval(secs => p_lease),
-            moment - make_interval(secs => r.uptime), moment
+            r.threads, r.ready, r.draining, r.memory, r.job_rate, r.failure_rate,
+            make_interval(secs => p_lease), moment - make_interval(secs => r.uptime), moment
         FROM json_to_recordset(p_processes) AS r (
             id text, supervisor text, role text, host text, pid integer, revision text,
-            "group" text, queues jsonb, threads integer, draining boolean, uptime float8
+            "group" text, queues jsonb, threads integer, ready boolean, draining boolean,
+            memory bigint, job_rate float8, failure_rate float8, uptime float8
         )
-        ON CONFLICT (id) DO UPDATE SET beat_at = excluded.beat_at, draining = excluded.draining
-        RETURNING p.id, p.xmax = 0 AS inserted
+        ON CONFLICT (id) DO UPDATE SET
+            beat_at = excluded.beat_at, ready = excluded.ready, draining = excluded.draining,
+            memory = excluded.memory, job_rate = excluded.job_rate,
+            failure_rate = excluded.failure_rate
+        RETURNING p.id, p.role, p.revision, p.started_at, p.xmax = 0 AS inserted
+    ), released AS (
+        INSERT INTO djbus_release (at, revision)
+        SELECT w.started_at, w.revision FROM written w
+        WHERE w.inserted AND w.role = 'supervisor' AND w.revision <> '' AND NOT EXISTS (
+            SELECT FROM (SELECT * FROM djbus_release ORDER BY id DESC LIMIT 1) newest
+            WHERE newest.revision = w.revision OR newest.at > w.started_at
+        )
     )
     SELECT w.id FROM written w WHERE w.inserted;
 END

@@ -2,8 +2,9 @@
 -- in the order given. Each claim raises the job's claim number, which fences all earlier ones.
 --
 -- The last row has no id. It gives in `claim` how many stretches ran dry, in `place` the newest
--- serial issued before the scan, and in `enqueued_at` the time of the claim. It is missing if
--- the process is not registered as alive: whatever that claimed, a rescue would take away.
+-- serial issued before the scan, in `enqueued_at` the time of the claim, and in `past` the paused
+-- queues, which count as dry. It is missing if the process is not registered as alive: whatever
+-- that claimed, a rescue would take away.
 CREATE FUNCTION djbus_claim_v1(
     p_process text, p_registered boolean, p_limit integer, p_bytes bigint,
     p_queues text[], p_from bigint[], p_to bigint[]
@@ -15,6 +16,7 @@ CREATE FUNCTION djbus_claim_v1(
 DECLARE
     moment timestamptz := clock_timestamp();
     newest bigint := pg_sequence_last_value('djbus_job_id_seq');
+    paused text[] := djbus_paused_v1();
     dry integer := 0;
     locked integer;
     ids bigint[];
@@ -33,6 +35,10 @@ BEGIN
     END IF;
 
     FOR i IN 1 .. cardinality(p_queues) LOOP
+        IF p_queues[i] = ANY (paused) THEN
+            dry := i;
+            CONTINUE;
+        END IF;
         SELECT count(*), array_agg(c.id) FILTER (WHERE c.ahead < p_bytes), sum(c.size)
         INTO locked, ids, bytes
         FROM (
@@ -72,6 +78,7 @@ BEGIN
     claim := dry;
     place := coalesce(newest, 0);
     enqueued_at := moment;
+    past := to_json(nullif(paused, '{}'));
     RETURN NEXT;
 END
 $$;

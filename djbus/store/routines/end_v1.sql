@@ -8,7 +8,7 @@
 -- `p_notes` maps an id to its result, or for a dead job to [cause, error class, message].
 CREATE FUNCTION djbus_end_v1(
     p_outcome text, p_ids bigint[], p_claims integer[], p_started bigint[], p_finished bigint[],
-    p_notes jsonb
+    p_notes jsonb, p_by text = NULL
 ) RETURNS bigint[] LANGUAGE plpgsql {pinned} AS $$
 DECLARE
     moment timestamptz := clock_timestamp();
@@ -28,6 +28,18 @@ BEGIN
                 j.claimed_at + p_finished[width_bucket(j.id, p_ids)] * interval '1 us', moment
             ) AS ended,
             p_notes -> j.id::text AS note
+    ), tallied AS (
+        INSERT INTO djbus_tally (
+            at, queue, task, outcome, jobs, run_bucket, wait_bucket, run_seconds, longest_run
+        )
+        SELECT moment, queue, task, p_outcome, count(*), djbus_bucket_v1(ran),
+            djbus_bucket_v1(waited), sum(ran), max(ran)
+        FROM (
+            SELECT queue, task, date_part('epoch', ended - began) AS ran,
+                date_part('epoch', began - run_at) AS waited
+            FROM gone
+        ) timed
+        GROUP BY queue, task, djbus_bucket_v1(ran), djbus_bucket_v1(waited)
     ), dead AS (
         INSERT INTO djbus_deadjob (
             id, enqueued_at, run_at, started_at, last_started_at, finished_at, claim, attempts,
@@ -42,11 +54,12 @@ BEGIN
         INSERT INTO djbus_finishedjob (
             id, enqueued_at, run_at, started_at, last_started_at, finished_at, claim, attempts,
             max_attempts, redrives, priority, task, queue, payload, overrides, labels, keep,
-            process, outcome, result, keep_until
+            process, outcome, result, ended_by, keep_until
         )
         SELECT id, enqueued_at, run_at, coalesce(started_at, began), began, ended, claim,
             attempts_made, max_attempts, redrives, priority, task, queue, payload, overrides,
-            labels, keep, process, p_outcome, note #>> '{}', ended + nullif(keep, interval '0')
+            labels, keep, process, p_outcome, note #>> '{}', p_by,
+            ended + nullif(keep, interval '0')
         FROM gone
         WHERE p_outcome <> 'dead'
             AND (p_outcome <> 'succeeded' OR keep IS DISTINCT FROM interval '0')

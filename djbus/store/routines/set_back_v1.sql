@@ -22,7 +22,7 @@ DECLARE
 BEGIN
     FOR job IN
         SELECT j.id, j.claim, j.claimed_at, j.attempts, j.redrives, j.crashes, j.task, j.queue,
-            j.process, width_bucket(j.id, p_ids) AS entry
+            j.process, j.run_at, width_bucket(j.id, p_ids) AS entry
         FROM djbus_job j
         WHERE j.id = ANY (p_ids) AND j.process IS NOT NULL
             AND j.claim = p_claims[width_bucket(j.id, p_ids)]
@@ -48,6 +48,15 @@ BEGIN
                 job.queue, s.error_class, s.message, s.traceback, job.process,
                 coalesce(s.revision, p_revision)
             );
+        END IF;
+
+        IF s.kind IN ('failed', 'crashed') THEN
+            INSERT INTO djbus_tally (
+                at, queue, task, outcome, jobs, run_bucket, wait_bucket, run_seconds, longest_run
+            )
+            SELECT moment, job.queue, job.task, 'failed', 1, djbus_bucket_v1(t.ran),
+                djbus_bucket_v1(date_part('epoch', began - job.run_at)), t.ran, t.ran
+            FROM (SELECT (s.finished - s.started) / 1e6::float8 AS ran) t;
         END IF;
 
         IF s.kind = 'dead' THEN

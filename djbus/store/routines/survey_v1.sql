@@ -1,12 +1,14 @@
 -- The first ready job of each lane within the given stretches of the ready index, and of each
 -- queue whose name lies strictly inside one of the gaps (a null `p_before` has no end).
 -- Every probe is bounded on both sides, so it never wades into dead rows that the caller has
--- asked to skip. The last row has no queue; it gives the microseconds that all this took.
+-- asked to skip. Paused queues are left out. The last row has no queue; it gives the
+-- microseconds that all this took.
 CREATE FUNCTION djbus_survey_v1(
     p_queues text[], p_from bigint[], p_to bigint[], p_after text[], p_before text[]
 ) RETURNS TABLE (name text, place bigint) LANGUAGE plpgsql STABLE {pinned} AS $$
 DECLARE
     began timestamptz := clock_timestamp();
+    paused text[] := djbus_paused_v1();
     low bigint;
     high bigint;
     before text;
@@ -23,6 +25,7 @@ BEGIN
                 ORDER BY j.queue, j.position LIMIT 1;
             END IF;
             EXIT WHEN NOT FOUND;
+            CONTINUE WHEN name = ANY (paused);
             RETURN NEXT;
             p_queues := p_queues || name;
             p_from := p_from || (((place >> 52) + 1) << 52);
@@ -31,6 +34,7 @@ BEGIN
     END LOOP;
 
     FOR name, low, high IN SELECT * FROM unnest(p_queues, p_from, p_to) LOOP
+        CONTINUE WHEN name = ANY (paused);
         WHILE low < high LOOP
             SELECT j.position INTO place FROM djbus_job j
             WHERE j.state = 'ready' AND j.queue = name AND j.position >= low AND j.position < high

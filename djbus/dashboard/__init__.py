@@ -1,0 +1,1 @@
+"""The pages. They present what `insight` read, and act through `operations`."""

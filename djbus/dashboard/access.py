@@ -1,0 +1,87 @@
+"""Who may see and do what. The admin's login decides who gets in at all."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import wraps
+from typing import Any, Concatenate, ParamSpec
+from urllib.parse import urlsplit
+
+from django.conf import settings
+from django.contrib.admin import AdminSite
+from django.contrib.auth.decorators import login_not_required
+from django.core.exceptions import PermissionDenied
+from django.db import transaction
+from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
+from django.urls import get_resolver, get_urlconf, reverse
+from django.utils.cache import patch_vary_headers
+from django.utils.http import urlencode
+from django.views.decorators.cache import never_cache
+from django.views.decorators.csrf import csrf_protect
+from django_htmx.http import HttpResponseClientRedirect
+from django_htmx.middleware import HtmxDetails
+
+from djbus.dashboard import links
+from djbus.exceptions import NotConfigured
+
+P = ParamSpec("P")
+
+
+@dataclass(frozen=True)
+class Visit:
+    request: HttpRequest
+    site: AdminSite
+    # Asked for by htmx, which wants only the part that changes.
+    partial: bool
+    may_operate: bool
+    sees_payloads: bool
+
+
+def admin_sites() -> list[AdminSite]:
+    """Those that the project's URLs lead to, the one named "admin" first."""
+    sites: list[AdminSite] = []
+    for namespace in sorted(links.namespaces("admin"), key=lambda name: name != "admin"):
+        resolver = get_resolver(get_urlconf())
+        for part in namespace.split(":"):
+            resolver = resolver.namespace_dict[part][1]
+        views = (getattr(pattern, "callback", None) for pattern in resolver.url_patterns)
+        sites += [view.admin_site for view in views if hasattr(view, "admin_site")][:1]  # type: ignore[union-attr]
+    return sites
+
+
+def guarded(view: Callable[Concatenate[Visit, P], HttpResponse]) -> Callable[..., HttpResponse]:
+    """For staff with `djbus.view_bus`."""
+
+    @wraps(view)
+    def guard(request: HttpRequest, /, *args: P.args, **kwargs: P.kwargs) -> HttpResponse:
+        if not (sites := admin_sites()):
+            raise NotConfigured(links.NEEDS_ADMIN)
+        htmx = HtmxDetails(request)
+        site = next((one for one in sites if one.has_permission(request)), None)
+        if site is None:
+            return _to_login(request, sites[0], htmx)
+        allows = request.user.has_perm
+        if not allows("djbus.view_bus"):
+            raise PermissionDenied
+        request.current_app = site.name
+        partial = bool(htmx) and not htmx.history_restore_request
+        visit = Visit(
+            request, site, partial, allows("djbus.operate_bus"), allows("djbus.view_payloads")
+        )
+        response = view(visit, *args, **kwargs)
+        patch_vary_headers(response, ["HX-Request"])
+        return response
+
+    guarded_view: Any = login_not_required(never_cache(csrf_protect(guard)))
+    # Pages read in a snapshot of their own, and actions commit batch by batch.
+    for alias in settings.DATABASES:
+        guarded_view = transaction.non_atomic_requests(alias)(guarded_view)
+    return guarded_view  # type: ignore[no-any-return]
+
+
+def _to_login(request: HttpRequest, site: AdminSite, htmx: HtmxDetails) -> HttpResponse:
+    back = request.get_full_path() if request.method == "GET" else links.to("overview")
+    if page := htmx.current_url_abs_path:
+        back = urlsplit(page)._replace(fragment="").geturl()
+    login = f"{reverse('admin:login', current_app=site.name)}?{urlencode({'next': back})}"
+    # htmx would follow a redirect, and put the login form inside the page.
+    return HttpResponseClientRedirect(login) if htmx else HttpResponseRedirect(login)

@@ -1,0 +1,189 @@
+// Refreshing without disturbing the operator, and the dialog. Pages work without it.
+"use strict";
+
+(() => {
+  const EVERY = 5000;
+  const byId = (id) => document.getElementById(id);
+  const live = byId("bus-live");
+  const dialog = byId("bus-dialog");
+  const all = (selector) => [...live.querySelectorAll(selector)];
+  const clock = new Intl.DateTimeFormat(document.documentElement.lang, { timeStyle: "medium" });
+  const exact = new Intl.DateTimeFormat(document.documentElement.lang, {
+    dateStyle: "medium",
+    timeStyle: "long",
+  });
+  let updatedAt = new Date();
+  let failed = false;
+  let pointerDown = false;
+  let afterAction = false;
+  let kept = null;
+
+  const isPaused = () => new URLSearchParams(location.search).has("paused");
+
+  function setParameter(name, value) {
+    const url = new URL(location.href);
+    if (value) url.searchParams.set(name, value);
+    else url.searchParams.delete(name);
+    history.replaceState(null, "", url);
+  }
+
+  function isActing() {
+    const selection = getSelection();
+    const fields = all("input[type=text], input[type=search]");
+    return (
+      dialog.open ||
+      pointerDown ||
+      (!selection.isCollapsed && live.contains(selection.anchorNode)) ||
+      fields.some((field) => field === document.activeElement || field.value !== field.defaultValue)
+    );
+  }
+
+  function showFreshness() {
+    const status = byId("bus-freshness");
+    if (!status) return;
+    const time = clock.format(updatedAt);
+    const state = isPaused() ? "paused" : isActing() ? "held" : "fresh";
+    status.textContent = status.dataset[state].replace("{time}", time);
+    const warning = byId("bus-stale");
+    const text = failed ? warning.dataset.text.replace("{time}", time) : "";
+    if (warning.textContent !== text) warning.textContent = text;
+    live.classList.toggle("bus-is-stale", failed);
+    const pause = byId("bus-pause");
+    pause.textContent = isPaused() ? pause.dataset.resume : pause.dataset.pause;
+    pause.hidden = false;
+  }
+
+  function refresh() {
+    if (live.hasAttribute("hx-get")) htmx.trigger(live, "bus:refresh");
+  }
+
+  function tick() {
+    if (!document.hidden && !isPaused() && !isActing()) refresh();
+    showFreshness();
+  }
+
+  // Most controls have no id, so one is found again by what it leads to, and its turn among those.
+  const keyOf = (element) =>
+    element.id ||
+    element.getAttribute("href") ||
+    element.getAttribute("formaction") ||
+    `${element.tagName} ${element.parentElement.id}`;
+  const twinsOf = (key) =>
+    all("a, button, input, summary, [tabindex]").filter((element) => keyOf(element) === key);
+
+  function remember() {
+    const focused = live.contains(document.activeElement) && document.activeElement;
+    return {
+      focus: focused && [keyOf(focused), twinsOf(keyOf(focused)).indexOf(focused)],
+      checked: afterAction ? [] : all("input[name=id]:checked").map((box) => box.id),
+      unfolded: all("details[id]").map((details) => [details.id, details.open]),
+      scrolled: all("[id][tabindex]").map((pane) => [pane.id, pane.scrollLeft, pane.scrollTop]),
+      rows: all(".bus-toggle").map((toggle) => [toggle.id, toggle.ariaExpanded === "true"]),
+      page: [scrollX, scrollY],
+    };
+  }
+
+  function restore({ focus, checked, unfolded, scrolled, rows, page }) {
+    for (const id of checked) if (byId(id)) byId(id).checked = true;
+    for (const [id, open] of unfolded) if (byId(id)) byId(id).open = open;
+    for (const [id, open] of rows) if (byId(id)) setRow(byId(id), open);
+    for (const [id, left, top] of scrolled) byId(id)?.scrollTo(left, top);
+    if (focus) {
+      const twins = twinsOf(focus[0]);
+      (twins[focus[1]] ?? twins[0] ?? live).focus({ preventScroll: true });
+    }
+    scrollTo(...page);
+  }
+
+  function setRow(toggle, open) {
+    toggle.setAttribute("aria-expanded", open);
+    byId(toggle.getAttribute("aria-controls")).hidden = !open;
+  }
+
+  function showSelection() {
+    const boxes = all("input[name=id]");
+    const count = boxes.filter((box) => box.checked).length;
+    for (const button of all("[data-needs-selection]")) button.disabled = !count;
+    for (const number of all("[data-selected]")) number.textContent = count;
+    for (const box of all("#bus-select-all")) {
+      box.checked = count > 0 && count === boxes.length;
+      box.indeterminate = count > 0 && count < boxes.length;
+    }
+  }
+
+  function dress() {
+    for (const time of all("time[datetime]")) time.title = exact.format(new Date(time.dateTime));
+    showSelection();
+    showFreshness();
+  }
+
+  function complain() {
+    const report = byId("bus-report");
+    const line = Object.assign(document.createElement("p"), { className: "bus-note bus-bad" });
+    line.textContent = report.dataset.failed;
+    dialog.close();
+    report.replaceChildren(line);
+  }
+
+  const on = (name, handler) => document.addEventListener(name, handler);
+
+  on("click", ({ target }) => {
+    const toggle = target.closest(".bus-toggle");
+    if (toggle) {
+      setRow(toggle, toggle.getAttribute("aria-expanded") !== "true");
+      const open = all(".bus-toggle[aria-expanded=true]").map((one) => one.dataset.job);
+      setParameter("open", open.join(","));
+    } else if (target.closest("[data-close]")) {
+      dialog.close();
+    } else if (target.closest("[data-dismiss]")) {
+      byId("bus-report").replaceChildren();
+    } else if (target.id === "bus-pause") {
+      setParameter("paused", isPaused() ? "" : "1");
+      tick();
+    }
+  });
+  on("change", ({ target }) => {
+    if (target.id === "bus-select-all") {
+      for (const box of all("input[name=id]")) box.checked = target.checked;
+    }
+    showSelection();
+  });
+  on("pointerdown", ({ button }) => (pointerDown = button === 0));
+  on("pointerup", () => (pointerDown = false));
+  on("pointercancel", () => (pointerDown = false));
+  on("visibilitychange", tick);
+
+  on("htmx:beforeSwap", ({ detail }) => {
+    if (detail.target !== live || !detail.shouldSwap) return;
+    // A proxy's own login page is a 200 too.
+    failed = !detail.xhr.getResponseHeader("Bus-Page");
+    detail.shouldSwap = !failed && (afterAction || !isActing());
+    kept = remember();
+  });
+  on("htmx:afterSwap", ({ detail }) => {
+    if (detail.target === live) {
+      updatedAt = new Date();
+      afterAction = false;
+      restore(kept);
+      dress();
+    } else if (detail.target.id === "bus-dialog-body") {
+      if (!dialog.open) dialog.showModal();
+      dialog.querySelector("[aria-invalid], textarea, input:not([type=hidden]), [data-close]").focus();
+    }
+  });
+  for (const name of ["htmx:responseError", "htmx:sendError", "htmx:timeout"]) {
+    on(name, ({ detail }) => {
+      if (detail.elt === live) failed = true;
+      else complain();
+    });
+  }
+  on("htmx:afterRequest", () => setTimeout(showFreshness));
+  on("bus:done", () => {
+    dialog.close();
+    afterAction = true;
+    refresh();
+  });
+
+  dress();
+  setInterval(tick, EVERY);
+})();

@@ -1,0 +1,141 @@
+"""Actions on one job (`?job=`), on the selected ones or on all that match (`?scope=`)."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from django import forms as django_forms
+from django.http import Http404, HttpResponse
+from django.utils.translation import gettext as _
+from django.utils.translation import gettext_lazy, ngettext_lazy
+
+from djbus.dashboard import buttons, dialogs, forms
+from djbus.dashboard.access import Visit
+from djbus.dashboard.dialogs import Question
+from djbus.insight import filters, history, jobs, payloads, selections
+from djbus.insight.jobs import FINISHED, WAITING
+from djbus.insight.selections import Selection
+from djbus.insight.snapshot import Snapshot, reading
+from djbus.insight.wording import number, say
+from djbus.operations import batches
+
+
+class Action(NamedTuple):
+    label: object
+    states: Sequence[str]
+    question: str
+    consequence: object
+    form: type[django_forms.Form] = forms.Confirmation
+
+
+def _counted(one: str, many: str) -> str:
+    return ngettext_lazy(one, many, "count")  # type: ignore[return-value]
+
+
+ACTIONS = {
+    "run_now": Action(
+        gettext_lazy("Run now"),
+        ("ready", "scheduled", "retrying"),
+        _counted("Run %(n)s job now?", "Run %(n)s jobs now?"),
+        gettext_lazy("They skip their delay, and go first among the jobs of their priority."),
+    ),
+    "cancel": Action(
+        gettext_lazy("Cancel"),
+        WAITING,
+        _counted("Cancel %(n)s waiting job?", "Cancel %(n)s waiting jobs?"),
+        gettext_lazy("A cancelled job never runs. It stays on record, under Finished."),
+    ),
+    "enqueue_again": Action(
+        gettext_lazy("Enqueue again"),
+        FINISHED,
+        _counted("Enqueue %(n)s finished job again?", "Enqueue %(n)s finished jobs again?"),
+        gettext_lazy("Each gets a new job with the same task and arguments."),
+    ),
+    "redrive": Action(
+        gettext_lazy("Redrive"),
+        ("dead",),
+        _counted("Redrive %(n)s dead job?", "Redrive %(n)s dead jobs?"),
+        gettext_lazy("Each runs again under its own id, with all its attempts."),
+        forms.RedriveForm,
+    ),
+    "edit": Action(
+        gettext_lazy("Edit and redrive"),
+        ("dead",),
+        _counted("Edit and redrive %(n)s dead job", "Edit and redrive %(n)s dead jobs"),
+        gettext_lazy("It runs again with these arguments. The old ones are not kept."),
+        forms.EditForm,
+    ),
+    "discard": Action(
+        gettext_lazy("Discard"),
+        ("dead",),
+        _counted("Discard %(n)s dead job?", "Discard %(n)s dead jobs?"),
+        gettext_lazy("A discarded job cannot be redriven. It stays on record, under Finished."),
+    ),
+    "purge": Action(
+        gettext_lazy("Purge"),
+        WAITING,
+        _counted("Purge %(n)s waiting job?", "Purge %(n)s waiting jobs?"),
+        gettext_lazy("Ready, scheduled and retrying jobs are discarded. Running jobs go on."),
+    ),
+}
+
+
+def offered(visit: Visit, states: Sequence[str], *, one_job: bool) -> list[str]:
+    """The actions that this visitor could apply to jobs in these states."""
+    hidden = {"purge"} if one_job and visit.sees_payloads else {"purge", "edit"}
+    fitting = (name for name, action in ACTIONS.items() if set(states) & set(action.states))
+    return [name for name in fitting if name not in hidden and visit.may_operate]
+
+
+def perform(visit: Visit, name: str, by: str) -> HttpResponse:
+    action, one_job = ACTIONS[name], "job" in visit.request.GET
+    if name == "edit" and not one_job:
+        raise Http404
+    at_once = one_job and name != "edit" and name not in buttons.DESTRUCTIVE
+    form = action.form({}) if at_once else dialogs.form_of(visit, action.form)
+    with reading() as snapshot:
+        selection = _selection(visit, snapshot, action)
+        question = None if form.is_valid() else _question(snapshot, name, selection, form)
+    if question:
+        return dialogs.ask(visit, question)
+
+    entry = None
+    if form.is_valid():
+        options = dict(form.cleaned_data)
+        chosen = selection.in_batches(options.pop("most", None))
+        entry = batches.apply(name, chosen, by, scope=selection.scope, **options)
+    if entry is None:
+        nothing = _("Nothing was done: no chosen job is in a state for that any more.")
+        return dialogs.report(visit, say(nothing), done=False)
+    return dialogs.report(visit, history.describe(entry))
+
+
+def _selection(visit: Visit, snapshot: Snapshot, action: Action) -> Selection:
+    query, posted = visit.request.GET, visit.request.POST
+    if "job" in query:
+        return selections.of_ids(action.states, query.getlist("job")[:1])
+    if query.get("scope") == "selected":
+        return selections.of_ids(action.states, posted.getlist("id"))
+    if query.get("scope") != "all":
+        raise Http404
+    chosen = filters.read(snapshot, query.dict(), dead="dead" in action.states)
+    tab = query.get("state", "all")
+    return selections.of_filter(snapshot, action.states, tab, chosen, posted.get("as_of"))
+
+
+def _question(
+    snapshot: Snapshot, name: str, selection: Selection, form: django_forms.Form
+) -> Question | None:
+    action = ACTIONS[name]
+    if not (count := selection.count(snapshot)):
+        return None
+    if name == "edit":
+        [job] = jobs.load(snapshot, selection.ids, whole=True)
+        form.initial["payload"] = payloads.editable(job.payload or "")
+    title = action.question % {"count": count, "n": number(count)}
+    consequence = say("%(what)s", what=action.consequence)
+    if selection.scope:
+        consequence = say(_("All that match %(scope)s."), scope=selection.scope) + consequence
+    carried = [*(("id", job) for job in selection.ids), ("as_of", selection.as_of)]
+    verb = _("Cancel the jobs") if name == "cancel" and count > 1 else action.label
+    verb = _("Cancel the job") if name == "cancel" and count == 1 else verb
+    return Question(title, consequence, verb, name in buttons.DESTRUCTIVE, form, carried)

@@ -1,0 +1,185 @@
+"""The list of jobs with its tabs, filters and actions, which several pages share."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+from django.utils.html import format_html, format_html_join
+from django.utils.safestring import SafeString
+from django.utils.translation import gettext as _
+from django.utils.translation import gettext_lazy
+
+from djbus.dashboard import buttons, job_actions, layout, links, markup, tables
+from djbus.dashboard.access import Visit
+from djbus.dashboard.tables import column
+from djbus.insight import explanations, listing, payloads
+from djbus.insight.explanations import Explained
+from djbus.insight.filters import Filter
+from djbus.insight.jobs import FINISHED, WAITING, JobView
+from djbus.insight.listing import PAGE_SIZE, Page
+from djbus.insight.snapshot import Snapshot
+from djbus.insight.wording import Count, JobId, Moment, QueueName, number, size
+
+_TABS = {
+    "all": (gettext_lazy("All"), gettext_lazy("Jobs appear here as soon as a task is enqueued.")),
+    "ready": (gettext_lazy("Ready"), gettext_lazy("Jobs that are due and wait for a worker.")),
+    "scheduled": (
+        gettext_lazy("Scheduled"),
+        gettext_lazy("Jobs enqueued with a delay or a time wait here, and so do snoozed ones."),
+    ),
+    "running": (gettext_lazy("Running"), gettext_lazy("Jobs appear here while a worker has them.")),
+    "retrying": (
+        gettext_lazy("Retrying"),
+        gettext_lazy("A job waits here between a failed attempt and its next."),
+    ),
+    "blocked": (
+        gettext_lazy("Blocked"),
+        gettext_lazy("Jobs that are held back by something other than time or workers."),
+    ),
+    "finished": (
+        gettext_lazy("Finished"),
+        gettext_lazy("Jobs that succeeded, or were cancelled or discarded, are kept for a while."),
+    ),
+}
+_SHOWN_IN_A_ROW = 600
+
+
+class Tab(NamedTuple):
+    title: object
+    jobs: Count
+    url: str
+    current: bool
+
+
+def action_buttons(visit: Visit, job: JobView) -> SafeString:
+    about = _("job %(id)s") % {"id": job.id}
+    made = (
+        [buttons.button(name, job_actions.ACTIONS[name].label, about, job=job.id)]
+        for name in job_actions.offered(visit, [job.state], one_job=True)
+    )
+    return format_html_join(" ", "{}", made)
+
+
+def reason_html(row: Explained) -> SafeString:
+    facts = row.reason.facts
+    if not facts.get("total"):
+        return markup.words(row.reason)
+    bar = '{}<progress value="{}" max="{}" aria-label="{}"></progress>'
+    amounts = (repr(facts["done"]), repr(facts["total"]))
+    return format_html(bar, markup.words(row.reason), *amounts, _("Progress"))
+
+
+def label_links(job: JobView) -> list[tuple[str, str]]:
+    pairs = payloads.labels(job.labels)
+    return [(f"{key}={value}", links.to("jobs", label=f"{key}={value}")) for key, value in pairs]
+
+
+class JobTable(tables.Table):
+    caption = gettext_lazy("Jobs")
+    layout = "djbus/parts/job_table.html"
+
+    select = column(gettext_lazy("Select"), "bus-select")
+    id = column(gettext_lazy("Id"), "bus-id")
+    task = column(gettext_lazy("Task"), "bus-wide")
+    queue = column(gettext_lazy("Queue"))
+    state = column(gettext_lazy("State"))
+    attempts = column(gettext_lazy("Attempts"), "bus-number")
+    reason = column(gettext_lazy("Reason"), "bus-sentence")
+    actions = column(gettext_lazy("Actions"), "bus-actions")
+
+    def render_select(self, record: Explained) -> SafeString:
+        label = _("Select job %(id)s") % {"id": record.job.id}
+        box = '<input type="checkbox" name="id" value="{0}" id="select-{0}" form="bus-form" '
+        return format_html(box + 'aria-label="{1}">', record.job.id, label)
+
+    def render_id(self, record: Explained) -> SafeString:
+        job, is_open = record.job.id, record.job.id in self.opened
+        return format_html(
+            '<button type="button" class="bus-toggle" id="toggle-{0}" data-job="{0}" '
+            'aria-controls="details-{0}" aria-expanded="{1}" aria-label="{2}"></button>{3}',
+            job,
+            str(is_open).lower(),
+            _("Details of job %(id)s") % {"id": job},
+            markup.words(JobId(job)),
+        )
+
+    def render_task(self, record: Explained) -> SafeString:
+        return markup.breakable(record.job.task)
+
+    def render_queue(self, record: Explained) -> SafeString:
+        return markup.words(QueueName(record.job.queue))
+
+    def render_state(self, record: Explained) -> SafeString:
+        return markup.badge(record.job.state)
+
+    def render_attempts(self, record: Explained) -> str:
+        return f"{number(record.job.attempts_begun)} / {number(record.job.max_attempts)}"
+
+    def render_reason(self, record: Explained) -> SafeString:
+        return reason_html(record)
+
+    def render_actions(self, record: Explained) -> SafeString:
+        return action_buttons(self.visit, record.job)
+
+    def rows_with_details(self) -> list[tuple[Any, dict[str, Any]]]:
+        return [(row, self._details(row.record.job)) for row in self.rows]
+
+    def _details(self, job: JobView) -> dict[str, Any]:
+        details = {"job": job, "open": job.id in self.opened, "labels": label_links(job)}
+        details["enqueued"] = Moment(job.enqueued_at, self.now)
+        if self.visit.sees_payloads:
+            too_large = _("%(size)s; see the job's page.") % {"size": size(job.payload_size)}
+            shown = payloads.arguments(job.payload, _SHOWN_IN_A_ROW) if job.payload else too_large
+            details["arguments"] = shown or _("None")
+            details["result"] = job.result and payloads.result(job.result, _SHOWN_IN_A_ROW)
+            details["message"] = job.failure and job.failure.message[:_SHOWN_IN_A_ROW]
+        return details
+
+
+def tab_of(visit: Visit) -> str:
+    typed = visit.request.GET.get("state", "").strip().lower()
+    return "finished" if typed in FINISHED else typed if typed in (*_TABS, "dead") else "all"
+
+
+def read(visit: Visit, snapshot: Snapshot, tab: str, chosen: Filter) -> dict[str, Any]:
+    """The context for `parts/job_list.html`."""
+    found = listing.page(snapshot, tab, chosen, layout.page_number(visit))
+    shown = Page(explanations.explain(snapshot, found.rows), found.number, found.has_more)
+    states = {"all": (*WAITING, *FINISHED), "finished": FINISHED}.get(tab, (tab,))
+    bulk = job_actions.offered(visit, states, one_job=False)
+    left_out = ["select"] * (not bulk) + ["actions"] * (not visit.may_operate)
+    table = JobTable(visit, shown, exclude=left_out)
+    table.now, table.opened = snapshot.now, _opened(visit)
+    return {
+        "table": table,
+        "chosen": chosen,
+        "tab": tab,
+        "shown": shown,
+        "when_empty": _TABS[tab][1] if tab in _TABS else "",
+        "for_selected": _bulk_buttons(bulk, _("the selected jobs"), scope="selected"),
+        "for_all": _bulk_buttons(
+            bulk, _("all jobs that match"), **chosen.as_query(), scope="all", state=tab
+        ),
+    }
+
+
+def tabs(visit: Visit, current: str, counts: Mapping[str, Count], shown: Page[Any]) -> list[Tab]:
+    seen = (shown.number - 1) * PAGE_SIZE + len(shown.rows)
+    made = []
+    for tab, (title, _empty) in _TABS.items():
+        count = counts[tab]
+        if tab == current and (shown.rows or shown.number == 1):
+            # The list looked further than the count did.
+            exact = not shown.has_more
+            count = Count(seen) if exact else Count(max(seen, count.value), count.more)
+        url = links.here(visit.request, state=tab * (tab != "all"), page=None, open=None)
+        made.append(Tab(title, count, url, tab == current))
+    return made
+
+
+def _opened(visit: Visit) -> set[int]:
+    typed = visit.request.GET.get("open", "").split(",")[:PAGE_SIZE]
+    return {int(text) for text in typed if text.isdecimal() and len(text) < 19}
+
+
+def _bulk_buttons(names: Sequence[str], about: str, **query: str) -> list[SafeString]:
+    return [buttons.button(name, job_actions.ACTIONS[name].label, about, **query) for name in names]

@@ -1,0 +1,100 @@
+"""A page in the admin's chrome, and the lists on it."""
+
+import re
+from collections.abc import Callable, Mapping
+from functools import wraps
+from typing import Any, Concatenate, NamedTuple, ParamSpec
+
+from django.http import HttpResponse
+from django.shortcuts import render
+from django.utils.translation import gettext as _
+from django.views.decorators.http import require_safe
+
+from djbus.dashboard import links
+from djbus.dashboard.access import Visit, guarded
+from djbus.dashboard.sections import PAGES
+from djbus.exceptions import NotConfigured
+from djbus.insight.listing import LAST_PAGE, PAGE_SIZE, Page
+from djbus.insight.snapshot import Snapshot, reading
+from djbus.insight.wording import number
+
+P = ParamSpec("P")
+
+
+class Content(NamedTuple):
+    template: str
+    context: Mapping[str, Any]
+    title: str = ""
+    status: int = 200
+
+
+def show(visit: Visit, section: str, content: Content) -> HttpResponse:
+    request = visit.request
+    context = {
+        **({} if visit.partial else visit.site.each_context(request)),
+        "layout": "djbus/fragment.html" if visit.partial else "djbus/frame.html",
+        "title": content.title or PAGES[section],
+        "subtitle": None,
+        "request": request,
+        "visit": visit,
+        "section": section,
+        "sections": [(page, title, links.to(page)) for page, title in PAGES.items()],
+        **content.context,
+    }
+    # A page that refreshes should learn that its job has gone, not that refreshing failed.
+    status = 200 if visit.partial and content.status == 404 else content.status
+    response = render(request, f"djbus/{content.template}.html", context, status=status)
+    response["Bus-Page"] = section
+    return response
+
+
+def page(
+    section: str,
+) -> Callable[[Callable[Concatenate[Visit, Snapshot, P], Content]], Callable[..., HttpResponse]]:
+    """A view that reads from one snapshot."""
+
+    def decorate(read: Callable[Concatenate[Visit, Snapshot, P], Content]) -> Any:
+        @wraps(read)
+        def view(visit: Visit, /, *args: P.args, **kwargs: P.kwargs) -> HttpResponse:
+            try:
+                with reading() as snapshot:
+                    content = read(visit, snapshot, *args, **kwargs)
+            except NotConfigured as error:
+                content = Content("notice", {"notice": str(error)}, status=503)
+            return show(visit, section, content)
+
+        return require_safe(guarded(view))
+
+    return decorate
+
+
+class Pager(NamedTuple):
+    label: str
+    previous: str | None
+    next: str | None
+    note: str
+
+
+def page_number(visit: Visit, name: str = "page") -> int:
+    text = visit.request.GET.get(name, "").strip()
+    return min(max(int(text), 1), LAST_PAGE) if re.fullmatch(r"\d{1,9}", text) else 1
+
+
+def pager(visit: Visit, shown: Page[Any], name: str = "page") -> Pager | None:
+    def link(to: int) -> str:
+        return links.here(visit.request, **{name: to if to > 1 else None, "open": None})
+
+    if shown.number == 1 and not shown.has_more:
+        return None
+    first = (shown.number - 1) * PAGE_SIZE
+    label = _("%(first)s to %(last)s") % {
+        "first": number(first + 1),
+        "last": number(first + len(shown.rows)),
+    }
+    at_the_end = shown.number == LAST_PAGE and shown.has_more
+    return Pager(
+        label if shown.rows else _("Past the end"),
+        link(shown.number - 1 if shown.rows else 1) if shown.number > 1 else None,
+        link(shown.number + 1) if shown.has_more and not at_the_end else None,
+        _("Lists stop here. Narrow the filters to see the rest.") if at_the_end else "",
+    )

@@ -1,0 +1,47 @@
+"""The dashboard's addresses, wherever and however deep the project has included it."""
+
+from functools import lru_cache
+from urllib.parse import quote, unquote, urlencode
+
+from django.http import HttpRequest
+from django.urls import URLResolver, get_resolver, get_urlconf, reverse
+
+NEEDS_ADMIN = "djbus's dashboard uses the admin's login and layout, but no URL leads to an admin."
+
+
+@lru_cache(maxsize=16)
+def _find(resolver: URLResolver, app: str) -> tuple[str, ...]:
+    found = list(resolver.app_dict.get(app, []))
+    for outer, (_, inner) in resolver.namespace_dict.items():
+        if outer not in found:
+            found += [f"{outer}:{name}" for name in _find(inner, app)]
+    return tuple(found)
+
+
+def namespaces(app: str = "djbus") -> tuple[str, ...]:
+    """Those under which the project's URLs include an application."""
+    return _find(get_resolver(get_urlconf()), app)
+
+
+def to(page: str, /, *args: object, **query: object) -> str:
+    given = {name: value for name, value in query.items() if value not in (None, "")}
+    return reverse(f"{namespaces()[0]}:{page}", args=args) + (f"?{urlencode(given)}" * bool(given))
+
+
+def to_queue(name: str) -> str:
+    """Servers decode %2F and browsers drop "..", so the name is escaped with "~" instead."""
+    escaped = quote(name, safe="").replace("~", "%7E")
+    if not escaped.strip("."):
+        escaped = escaped.replace(".", "%2E")
+    return to("queue", escaped.replace("%", "~"))
+
+
+def queue_of(token: str) -> str:
+    return unquote(token.replace("%", "%25").replace("~", "%"))
+
+
+def here(request: HttpRequest, **changes: object) -> str:
+    """This page with other parameters; None takes one away."""
+    query = {**request.GET.dict(), **changes}
+    given = {name: value for name, value in query.items() if value not in (None, "")}
+    return quote(request.path) + (f"?{urlencode(given)}" * bool(given))

@@ -1,0 +1,78 @@
+"""What `insight` says, as HTML. Users' text is escaped here and nowhere trusted."""
+
+import re
+from datetime import datetime
+
+from django.utils import timezone
+from django.utils.html import conditional_escape, escape, format_html
+from django.utils.safestring import SafeString, mark_safe
+from django.utils.translation import gettext_lazy as _
+
+from djbus.dashboard import links
+from djbus.insight.reasons import Reason
+from djbus.insight.wording import JobId, Moment, Name, Phrase, QueueName
+
+DASH = "\N{EM DASH}"
+_BADGES = {
+    "ready": (_("Ready"), "info"),
+    "scheduled": (_("Scheduled"), "quiet"),
+    "retrying": (_("Retrying"), "warn"),
+    "blocked": (_("Blocked"), "warn"),
+    "running": (_("Running"), "active"),
+    "succeeded": (_("Succeeded"), "good"),
+    "cancelled": (_("Cancelled"), "quiet"),
+    "discarded": (_("Discarded"), "quiet"),
+    "dead": (_("Dead"), "bad"),
+    "stalled": (_("Stalled"), "bad"),
+    "paused": (_("Paused"), "warn"),
+    "busy": (_("Busy"), "active"),
+    "flowing": (_("Flowing"), "good"),
+    "unserved": (_("No worker"), "warn"),
+    "idle": (_("Idle"), "quiet"),
+    "up": (_("Up"), "good"),
+    "starting": (_("Starting"), "info"),
+    "draining": (_("Draining"), "warn"),
+    "silent": (_("Silent"), "bad"),
+}
+
+
+def words(value: object) -> SafeString:
+    match value:
+        case Reason():
+            return words(value.phrase)
+        case Phrase():
+            return mark_safe(value.fill(words, escape))
+        case QueueName():
+            return format_html('<a href="{}">{}</a>', links.to_queue(value.text), value.text)
+        case Name():
+            return format_html("<code>{}</code>", value.text)
+        case JobId():
+            return format_html('<a href="{}">{}</a>', links.to("job", value.id), value.id)
+        case Moment():
+            return time_element(value.at, str(value))
+    return conditional_escape(DASH if value is None else str(value))
+
+
+def local(moment: datetime) -> datetime:
+    if timezone.is_naive(moment):
+        moment = timezone.make_aware(moment, timezone.get_default_timezone())
+    return timezone.localtime(moment)
+
+
+def time_element(moment: datetime, text: str) -> SafeString:
+    """The script replaces the title with the time in the browser's own zone."""
+    exact = local(moment)
+    title = exact.strftime("%Y-%m-%d %H:%M:%S %Z")
+    return format_html('<time datetime="{}" title="{}">{}</time>', exact.isoformat(), title, text)
+
+
+def badge(state: str) -> SafeString:
+    label, tone = _BADGES.get(state, (state, "quiet"))
+    return format_html('<span class="bus-badge bus-{}">{}</span>', tone, label)
+
+
+def breakable(path: str) -> SafeString:
+    """A dotted path with its last word to the fore."""
+    module, dot, name = path[:300].rpartition(".")
+    module = mark_safe(re.sub(r"\.", ".<wbr>", escape(module + dot)))
+    return format_html('<span class="bus-path">{}<b>{}</b></span>', module, name)

@@ -1,0 +1,82 @@
+from typing import Any
+
+from django.utils.html import format_html, format_html_join
+from django.utils.safestring import SafeString
+from django.utils.translation import gettext_lazy as _
+
+from djbus.dashboard import buttons, job_actions, job_list, layout, links, markup, tables
+from djbus.dashboard.access import Visit
+from djbus.dashboard.layout import Content, page
+from djbus.dashboard.tables import column
+from djbus.insight import dead, filters
+from djbus.insight.dead import Problem
+from djbus.insight.snapshot import Snapshot
+from djbus.insight.wording import Moment, last_word
+
+_PROBLEMS_PAGE = "problems-page"
+_FIRST_PAGES: dict[str, Any] = {"page": None, _PROBLEMS_PAGE: None, "open": None}
+_FACETS = {"queue": _("Queue"), "task": _("Task"), "error": _("Error"), "label": _("Label")}
+
+
+class ProblemTable(tables.Table):
+    caption = _("Problems")
+
+    jobs = column(_("Jobs"), "bus-number bus-name")
+    task = column(_("Task"), "bus-wide")
+    cause = column(_("Why they died"), "bus-sentence")
+    died_at = column(_("Newest"), "bus-time")
+    actions = column(_("Actions"), "bus-actions")
+
+    def render_jobs(self, record: Problem) -> SafeString:
+        narrowed = {**_FIRST_PAGES, "task": record.task, "error": record.error_class}
+        return format_html(
+            '<a href="{}">{}</a>', links.here(self.visit.request, **narrowed), record.jobs
+        )
+
+    def render_task(self, value: str) -> SafeString:
+        return markup.breakable(value)
+
+    def render_cause(self, record: Problem) -> SafeString:
+        message = record.message[:300] if self.visit.sees_payloads else ""
+        aside = format_html('<span class="bus-aside">{}</span>', message) if message else ""
+        return format_html("{}{}", markup.words(record.cause), aside)
+
+    def render_died_at(self, record: Problem) -> SafeString:
+        return markup.words(Moment(record.died_at, self.now))
+
+    def render_actions(self, record: Problem) -> SafeString:
+        query = {**self.given, "scope": "all", "task": record.task, "error": record.error_class}
+        about = f"{last_word(record.task)}, {last_word(record.error_class)}"
+        made = (
+            [buttons.button(name, job_actions.ACTIONS[name].label, about, **query)]
+            for name in ("redrive", "discard")
+        )
+        return format_html_join(" ", "{}", made)
+
+
+@page("dlq")
+def dlq(visit: Visit, snapshot: Snapshot) -> Content:
+    chosen = filters.read(snapshot, visit.request.GET.dict(), dead=True)
+    summary = dead.summarise(snapshot, chosen, layout.page_number(visit, _PROBLEMS_PAGE))
+    left_out = [] if visit.may_operate else ["actions"]
+    problems = ProblemTable(visit, summary.problems, _PROBLEMS_PAGE, exclude=left_out)
+    problems.now, problems.given = snapshot.now, chosen.given
+
+    def choice(name: str, value: str) -> tuple[str, str, bool]:
+        is_on = chosen.given.get(name) == value
+        url = links.here(visit.request, **_FIRST_PAGES, **{name: None if is_on else value})
+        return last_word(value) if name in ("task", "error") else value, url, is_on
+
+    facets = [
+        (title, [(*choice(name, value), count) for value, count in summary.choices[name]])
+        for name, title in _FACETS.items()
+        if summary.choices[name]
+    ]
+    context = {
+        **job_list.read(visit, snapshot, "dead", chosen),
+        "total": summary.total,
+        "problems": problems,
+        "facets": facets,
+        "filtered": bool(chosen),
+    }
+    return Content("dlq", context)

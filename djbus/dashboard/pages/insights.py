@@ -1,0 +1,112 @@
+from collections.abc import Sequence
+from functools import partial
+
+from django.utils import timezone
+from django.utils.html import format_html
+from django.utils.safestring import SafeString
+from django.utils.translation import gettext
+from django.utils.translation import gettext_lazy as _
+
+from djbus.dashboard import links, markup, tables
+from djbus.dashboard.access import Visit
+from djbus.dashboard.charts import Chart, Line
+from djbus.dashboard.layout import Content, page
+from djbus.dashboard.tables import column
+from djbus.insight import captions, statistics
+from djbus.insight.snapshot import Snapshot
+from djbus.insight.statistics import Figures, TaskFigures, Timings
+from djbus.insight.wording import Moment, amount, duration, number
+
+_PERIODS = {
+    "1h": _("1 hour"),
+    "6h": _("6 hours"),
+    "24h": _("24 hours"),
+    "7d": _("7 days"),
+    "30d": _("30 days"),
+}
+_OUTCOMES = {
+    "succeeded": (_("Succeeded"), "good"),
+    "failed": (_("Failed, tried again"), "warn"),
+    "dead": (_("Died"), "bad"),
+    "dropped": (_("Cancelled or discarded"), "quiet"),
+}
+_seconds = partial(duration, exact=True)
+
+
+class _TaskTable(tables.Table):
+    task = column(_("Task"), "bus-wide")
+    attempts = column(_("Attempts"), "bus-number")
+
+    def render_task(self, value: str) -> SafeString:
+        return format_html(
+            '<a href="{}">{}</a>', links.to("jobs", task=value), markup.breakable(value)
+        )
+
+    def render_attempts(self, value: int) -> str:
+        return number(value)
+
+
+class SlowestTable(_TaskTable):
+    caption = _("Slowest tasks")
+
+    mean_run = column(_("Mean run"), "bus-number")
+    longest_run = column(_("Longest run"), "bus-number")
+
+    def render_mean_run(self, value: float) -> str:
+        return _seconds(value)
+
+    render_longest_run = render_mean_run
+
+
+class FailingTable(_TaskTable):
+    caption = _("Most failing tasks")
+
+    failures = column(_("Failures"), "bus-number")
+    share = column(_("Share"), "bus-number")
+
+    def render_failures(self, value: int) -> str:
+        return number(value)
+
+    def render_share(self, record: TaskFigures) -> str:
+        return gettext("%(n)s%%") % {"n": amount(100 * record.failures / record.attempts)}
+
+
+def _percentiles(timings: Timings) -> list[Line]:
+    tones = zip(timings.points.items(), ("info", "active", "warn"), strict=True)
+    return [Line(f"p{rank}", tone, values) for (rank, values), tone in tones]
+
+
+def _charts(figures: Figures) -> Sequence[Chart]:
+    pace = [Line(_("Attempts a minute"), "info", captions.attempts_a_minute(figures))]
+    outcomes = [Line(*_OUTCOMES[name], counts) for name, counts in figures.outcomes.items()]
+    depth = [Line(_("Ready jobs"), "info", figures.depth)]
+    drawn = {
+        "throughput": (gettext("Throughput"), captions.throughput, pace, amount),
+        "outcomes": (gettext("Outcomes"), captions.outcomes, outcomes, amount),
+        "run": (gettext("Run time"), captions.run_time, _percentiles(figures.run), _seconds),
+        "wait": (gettext("Wait time"), captions.wait_time, _percentiles(figures.wait), _seconds),
+        "depth": (gettext("Queue depth"), captions.depth, depth, amount),
+    }
+    return [
+        Chart(key, title, caption(figures), figures, lines, show, bars=key == "outcomes")  # type: ignore[arg-type]
+        for key, (title, caption, lines, show) in drawn.items()
+    ]
+
+
+@page("insights")
+def insights(visit: Visit, snapshot: Snapshot) -> Content:
+    typed = "".join(visit.request.GET.get("period", "").lower().split())
+    period = typed if typed in _PERIODS else "1h"
+    figures = statistics.figures(snapshot, statistics.WINDOWS[period])
+    context = {
+        "periods": [
+            (title, links.to("insights", period=key), key == period)
+            for key, title in _PERIODS.items()
+        ],
+        "zone": timezone.get_current_timezone_name(),
+        "charts": _charts(figures),
+        "releases": [(name, Moment(at, snapshot.now)) for at, name in figures.releases[::-1]],
+        "slowest": SlowestTable(visit, figures.slowest),
+        "failing": FailingTable(visit, figures.most_failing),
+    }
+    return Content("insights", context)

@@ -1,0 +1,84 @@
+from typing import Any
+
+from django.utils.safestring import SafeString
+from django.utils.translation import gettext_lazy as _
+
+from djbus.dashboard import links, markup, tables
+from djbus.dashboard.access import Visit
+from djbus.dashboard.layout import Content, page
+from djbus.dashboard.pages.queues import queue_table
+from djbus.dashboard.tables import column
+from djbus.insight import cards, history, queues, verdict
+from djbus.insight.reasons import Reason
+from djbus.insight.snapshot import Snapshot
+from djbus.insight.wording import JobId, Moment, last_word
+
+_QUEUES_SHOWN = 8
+_FAILURES_SHOWN = 8
+_VERDICTS = {
+    "ok": (_("OK"), "good"),
+    "degraded": (_("DEGRADED"), "warn"),
+    "stalled": (_("STALLED"), "bad"),
+}
+# The page that explains a card, or a reason of the verdict.
+_PLACES: dict[str, tuple[str, str | None]] = {
+    **{state: ("jobs", state) for state in ("ready", "running", "retrying", "blocked")},
+    "queues": ("queues", None),
+    "more_queues": ("queues", None),
+    "dead": ("dlq", None),
+    "dead_jobs": ("dlq", None),
+    "throughput": ("insights", None),
+    "worker_lost": ("jobs", "running"),
+    "unknown_task": ("jobs", "scheduled"),
+}
+
+
+class FailureTable(tables.Table):
+    caption = _("Recent failures")
+
+    when = column(_("When"), "bus-time")
+    job = column(_("Job"))
+    task = column(_("Task"), "bus-wide")
+    attempt = column(_("Attempt"), "bus-number")
+    error = column(_("Error"), "bus-sentence")
+
+    def render_task(self, value: str) -> SafeString:
+        return markup.breakable(value)
+
+
+def _place(key: str) -> str:
+    name, state = _PLACES.get(key, ("processes", None))
+    return links.to(name, state=state)
+
+
+def _finding(reason: Reason) -> dict[str, Any]:
+    queue = reason.facts.get("queue")
+    url = links.to_queue(queue) if queue else _place(reason.code)
+    return {"reason": reason, "url": url, "paused": reason.code == "queue_paused" and queue}
+
+
+@page("overview")
+def overview(visit: Visit, snapshot: Snapshot) -> Content:
+    health = verdict.assess(snapshot)
+    states = queues.worst_first(snapshot)
+    failures = [
+        {
+            "when": Moment(failure.failed_at, snapshot.now),
+            "job": JobId(failure.job_id),
+            "task": failure.task,
+            "attempt": failure.attempt,
+            "error": last_word(failure.error_class)
+            + (f": {failure.message[:160]}" if visit.sees_payloads and failure.message else ""),
+        }
+        for failure in history.recent_failures(_FAILURES_SHOWN)
+    ]
+    context = {
+        "verdict": _VERDICTS[health.verdict][0],
+        "tone": _VERDICTS[health.verdict][1],
+        "findings": [_finding(reason) for reason in health.reasons],
+        "cards": [(card, _place(card.key)) for card in cards.read(snapshot)],
+        "queues": queue_table(visit, snapshot, states[:_QUEUES_SHOWN]),
+        "more_queues": len(states) > _QUEUES_SHOWN,
+        "failures": FailureTable(visit, failures),
+    }
+    return Content("overview", context)

@@ -1,0 +1,91 @@
+from typing import Any
+
+from django.utils.html import format_html, format_html_join
+from django.utils.safestring import SafeString
+from django.utils.translation import gettext
+from django.utils.translation import gettext_lazy as _
+
+from djbus.dashboard import layout, markup, tables
+from djbus.dashboard.access import Visit
+from djbus.dashboard.layout import Content, page
+from djbus.dashboard.tables import column
+from djbus.insight import fleet
+from djbus.insight.fleet import Member
+from djbus.insight.listing import Page
+from djbus.insight.snapshot import Snapshot
+from djbus.insight.wording import JobId, amount, duration, number, size
+
+_ROLES = {"supervisor": _("Supervisor"), "worker": _("Worker"), "scheduler": _("Scheduler")}
+
+
+class ProcessTable(tables.Table):
+    caption = _("Processes")
+
+    process = column(_("Process"), "bus-wide")
+    status = column(_("Status"), "bus-sentence")
+    queues = column(_("Queues"))
+    threads = column(_("Busy threads"), "bus-number")
+    jobs = column(_("Current jobs"))
+    reserved = column(_("Reserved"), "bus-number")
+    job_rate = column(_("Jobs a second"), "bus-number")
+    failure_rate = column(_("Failures a second"), "bus-number")
+    memory = column(_("Memory"), "bus-number")
+    uptime = column(_("Uptime"), "bus-number")
+    revision = column(_("Revision"))
+
+    class Meta:
+        row_attrs = {"class": lambda record: "bus-child" * bool(record["process"].supervisor)}
+
+    def render_process(self, value: Member) -> SafeString:
+        where = gettext("%(host)s, pid %(pid)s") % {"host": value.host, "pid": value.pid}
+        role = _ROLES.get(value.role, value.role)
+        return format_html(
+            '<b>{}</b> {}<span class="bus-aside">{}</span>', role, value.group, where
+        )
+
+    def render_status(self, record: dict[str, Any]) -> SafeString:
+        badge = markup.badge(record["process"].status)
+        return format_html("{} {}", badge, markup.words(record["status"]))
+
+    def render_jobs(self, record: dict[str, Any]) -> SafeString:
+        member = record["process"]
+        shown = format_html_join(
+            ", ", "{}", ([markup.words(JobId(n))] for n in member.current_jobs)
+        )
+        more = "…" * (member.busy > len(member.current_jobs))
+        return format_html("{}{}", shown or markup.DASH, more)
+
+    def render_revision(self, value: str) -> SafeString:
+        if not value:
+            return markup.words(None)
+        short = value if len(value) <= 14 else value[:10] if len(value) == 40 else f"…{value[-10:]}"
+        return format_html('<code title="{}">{}</code>', value, short)
+
+
+def _row(snapshot: Snapshot, members: fleet.Fleet, member: Member) -> dict[str, Any]:
+    works, heard = member.role == "worker", member.status != "silent"
+    rates = {"job_rate": member.job_rate, "failure_rate": member.failure_rate}
+    return {
+        "process": member,
+        "status": members.describe(member),
+        "queues": ", ".join(member.queues) or None,
+        "threads": f"{number(member.busy)} / {number(member.threads)}" if works else None,
+        "reserved": number(member.reserved) if works else None,
+        **{
+            name: amount(rate) if heard and rate is not None else None
+            for name, rate in rates.items()
+        },
+        "memory": size(member.memory) if heard and member.memory else None,
+        "uptime": duration(snapshot.age(member.started_at)) if heard else None,
+        "revision": member.revision,
+    }
+
+
+@page("processes")
+def processes(visit: Visit, snapshot: Snapshot) -> Content:
+    members = fleet.read(snapshot)
+    ordered = [member for family in members.families() for member in family]
+    shown: Page[Member] = Page.cut(ordered, layout.page_number(visit))
+    rows = [_row(snapshot, members, member) for member in shown.rows]
+    table = ProcessTable(visit, Page(rows, shown.number, shown.has_more))
+    return Content("processes", {"processes": table})

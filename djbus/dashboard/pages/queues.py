@@ -1,0 +1,100 @@
+from collections.abc import Sequence
+from typing import Any
+
+from django.http import Http404
+from django.utils.safestring import SafeString
+from django.utils.translation import gettext
+from django.utils.translation import gettext_lazy as _
+
+from djbus.conf import values
+from djbus.dashboard import buttons, charts, job_list, layout, links, markup, tables
+from djbus.dashboard.access import Visit
+from djbus.dashboard.layout import Content, page
+from djbus.dashboard.tables import column
+from djbus.insight import filters, listing, statistics
+from djbus.insight import queues as insight
+from djbus.insight.listing import Page
+from djbus.insight.queues import QueueState
+from djbus.insight.snapshot import Snapshot
+from djbus.insight.wording import QueueName, amount, duration, number
+
+
+class QueueTable(tables.Table):
+    caption = _("Queues")
+
+    queue = column(_("Queue"), "bus-wide bus-name")
+    status = column(_("Status"))
+    sentence = column(_("What is happening"), "bus-sentence")
+    ready = column(_("Ready"), "bus-number")
+    waited = column(_("Oldest wait"), "bus-number")
+    rate = column(_("A minute"), "bus-number")
+    recent = column(_("Last 30 min"))
+    actions = column(_("Actions"), "bus-actions")
+
+    def render_status(self, value: str) -> SafeString:
+        return markup.badge(value)
+
+    def render_recent(self, value: Sequence[int]) -> SafeString:
+        label = gettext("Attempts that ended in the last 30 minutes: %(n)s")
+        return charts.sparkline(value, label % {"n": number(sum(value))})
+
+    def render_actions(self, value: QueueState) -> SafeString:
+        return _pause_button(value)
+
+
+def _pause_button(state: QueueState) -> SafeString:
+    action, label = ("resume", _("Resume")) if state.pause else ("pause", _("Pause"))
+    return buttons.button(action, label, state.name, queue=state.name)
+
+
+def queue_table(
+    visit: Visit, snapshot: Snapshot, shown: Sequence[QueueState] | Page[QueueState]
+) -> QueueTable:
+    states: Any = shown.rows if isinstance(shown, Page) else shown
+    names = [state.name for state in states]
+    depths, recent = insight.depths(snapshot, names), statistics.recent_attempts(snapshot, names)
+    rows = [
+        {
+            "queue": QueueName(state.name),
+            "status": state.status,
+            "sentence": state.sentence(),
+            "ready": depths[state.name],
+            "waited": duration(state.waited) if state.oldest else None,
+            "rate": amount(round(state.rate * 60, 1)),
+            "recent": recent[state.name],
+            "actions": state,
+        }
+        for state in states
+    ]
+    data = Page(rows, shown.number, shown.has_more) if isinstance(shown, Page) else rows
+    return QueueTable(visit, data, exclude=[] if visit.may_operate else ["actions"])
+
+
+@page("queues")
+def queues(visit: Visit, snapshot: Snapshot) -> Content:
+    shown: Page[QueueState] = Page.cut(insight.worst_first(snapshot), layout.page_number(visit))
+    return Content("queues", {"queues": queue_table(visit, snapshot, shown)})
+
+
+@page("queues")
+def queue(visit: Visit, snapshot: Snapshot, token: str) -> Content:
+    try:
+        state = insight.named(snapshot, values.name(links.queue_of(token)))
+    except ValueError:
+        raise Http404 from None
+    chosen = filters.read(snapshot, visit.request.GET.dict()).within(state.name)
+    tab, counts = job_list.tab_of(visit), listing.counts(chosen)
+    jobs = job_list.read(visit, snapshot, tab, chosen)
+    is_empty = not (state.oldest or any(counts[live].value for live in listing.LIVE_TABS))
+    context = {
+        **jobs,
+        "tabs": job_list.tabs(visit, tab, counts, jobs["shown"]),
+        "queue": state,
+        "ready": insight.depths(snapshot, [state.name])[state.name],
+        "waited": duration(state.waited) if state.oldest else None,
+        "rate": amount(round(state.rate * 60, 1)),
+        "pause_button": _pause_button(state),
+        "is_empty": is_empty and set(chosen.given) == {"queue"},
+        "filtered": set(chosen.given) != {"queue"},
+    }
+    return Content("queue", context, gettext("Queue %(name)s") % {"name": state.name})

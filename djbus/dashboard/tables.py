@@ -1,0 +1,42 @@
+"""The base of every table. Rows come already paged and ordered, so the table does neither."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import django_tables2
+from django.utils.safestring import SafeString
+
+from djbus.dashboard import layout, markup
+from djbus.dashboard.access import Visit
+from djbus.insight.listing import Page
+
+
+def column(title: object, style: str = "", accessor: str | None = None) -> Any:
+    """Its cell is what `render_<name>` gives, or else the row's value in words."""
+    return _Column(title, accessor, empty_values=(), attrs={"cell": {"class": style}})
+
+
+class _Column(django_tables2.Column):  # type: ignore[misc]
+    def render(self, value: object) -> SafeString:
+        return markup.words(value)
+
+
+class Table(django_tables2.Table):  # type: ignore[misc]
+    # Read out for the table, and never shown.
+    caption: object = ""
+    layout = "djbus/parts/table.html"
+
+    def __init__(
+        self, visit: Visit, rows: Sequence[Any] | Page[Any], page_name: str = "page", **options: Any
+    ) -> None:
+        # All given, so that the project's own django-tables2 settings cannot leak in.
+        options.update(template_name=self.layout, attrs={}, orderable=False)
+        super().__init__(list(rows.rows if isinstance(rows, Page) else rows), **options)
+        self.visit = visit
+        self.pager = layout.pager(visit, rows, page_name) if isinstance(rows, Page) else None
+        self.key = type(self).__name__.lower()
+
+    @property
+    def html(self) -> SafeString:
+        html: SafeString = self.as_html(self.visit.request)
+        return html

@@ -1,0 +1,59 @@
+"""Reasons for a whole page of jobs at once, in a fixed number of queries."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from djbus.insight import fleet, jobs, queues
+from djbus.insight.jobs import JobView
+from djbus.insight.reasons import Circumstances, Reason, reason_for
+from djbus.insight.snapshot import Snapshot, reading
+from djbus.insight.wording import CAP, Count
+from djbus.store.arrays import integers, texts
+from djbus.tasks import ids
+
+# One capped scan for each queue, in which a binary search then places each of its jobs.
+_AHEAD = """
+    WITH asked AS (
+        SELECT * FROM unnest(%s::bigint[], %s::text[], %s::bigint[]) a (id, name, place)
+    ), lines AS MATERIALIZED (
+        SELECT name, ids, places, ARRAY(
+            SELECT position FROM djbus_job
+            WHERE state = 'ready' AND queue = name AND position < last
+            ORDER BY position LIMIT %s
+        ) AS line
+        FROM (
+            SELECT name, array_agg(id) AS ids, array_agg(place) AS places, max(place) AS last
+            FROM asked GROUP BY name
+        ) grouped
+    )
+    SELECT id, width_bucket(place - 1, line) FROM lines, unnest(ids, places) one (id, place)
+"""
+
+
+class Explained(NamedTuple):
+    job: JobView
+    reason: Reason
+
+
+def explain(snapshot: Snapshot, found: Sequence[JobView]) -> list[Explained]:
+    ready = [job for job in found if job.state == "ready"]
+    columns = [
+        integers(job.id for job in ready),
+        texts(job.queue for job in ready),
+        integers(job.position or 0 for job in ready),
+    ]
+    ahead = {job: Count.capped(count) for job, count in snapshot.rows(_AHEAD, [*columns, CAP + 1])}
+    queues.read(snapshot)
+    states = {job.queue: queues.named(snapshot, job.queue) for job in found}
+    world = Circumstances(snapshot.now, fleet.read(snapshot), states, ahead)
+    return [Explained(job, reason_for(job, world)) for job in found]
+
+
+def why(job: ids.JobRef) -> Reason:
+    """Why a job is in its state, and what happens next: `print(djbus.why(result))`."""
+    number = ids.job_id(job)
+    with reading() as snapshot:
+        explained = explain(snapshot, jobs.load(snapshot, [number]))
+    if not explained:
+        raise ids.not_found(number)
+    return explained[0].reason

@@ -1,0 +1,66 @@
+"""What has happened: failed attempts, and what operators did."""
+
+from collections.abc import Sequence
+
+from django.utils.translation import gettext as _
+from django.utils.translation import ngettext
+
+from djbus.insight.listing import Page
+from djbus.insight.wording import JobId, Phrase, QueueName, number, say
+from djbus.models import Activity, FailedEvent
+
+
+def failures_of(job: int, page: int) -> Page[FailedEvent]:
+    """The newest first."""
+    return Page.cut(FailedEvent.objects.filter(job_id=job).order_by("-claim"), page)
+
+
+def recent_failures(most: int) -> Sequence[FailedEvent]:
+    return list(FailedEvent.objects.defer("traceback").order_by("-id")[:most])
+
+
+def activity(page: int) -> Page[Activity]:
+    return Page.cut(Activity.objects.order_by("-id"), page)
+
+
+def describe(entry: Activity) -> Phrase:
+    facts = entry.facts
+    if "count" not in facts:
+        pattern = {
+            "pause": _("Paused the queue %(queue)s: %(reason)s")
+            if facts.get("reason")
+            else _("Paused the queue %(queue)s."),
+            "resume": _("Resumed the queue %(queue)s."),
+            "delete_queue": _("Deleted the queue %(queue)s."),
+        }[entry.action]
+        return say(pattern, queue=QueueName(facts["queue"]), reason=facts.get("reason"))
+
+    count = facts["count"]
+    if count == 1:
+        jobs = say(_("job %(id)s"), id=JobId(facts["job"]))
+    else:
+        jobs = say(ngettext("%(n)s job", "%(n)s jobs", count), n=number(count))
+    if facts["scope"]:
+        jobs = say("%(jobs)s (%(scope)s)", jobs=jobs, scope=facts["scope"])
+    if facts["to"]:
+        jobs = say(_("%(jobs)s to the queue %(queue)s"), jobs=jobs, queue=QueueName(facts["to"]))
+    pattern = {
+        "run_now": _("Put %(jobs)s first in line."),
+        "enqueue_again": _("Enqueued again, as %(jobs)s."),
+        "cancel": _("Cancelled %(jobs)s."),
+        "purge": _("Purged %(jobs)s."),
+        "discard": _("Discarded %(jobs)s."),
+        "redrive": _("Redrove %(jobs)s."),
+        "edit": _("Edited the arguments of %(jobs)s, and redrove it."),
+    }[entry.action]
+    phrase = say(pattern, jobs=jobs)
+    if skipped := facts.get("skipped"):
+        pattern = ngettext(
+            "%(n)s other was not in a state for that.",
+            "%(n)s others were not in a state for that.",
+            skipped,
+        )
+        phrase += say(pattern, n=number(skipped))
+    if facts.get("unfinished"):
+        phrase += say(_("Time ran out before the end; do it again for the rest."))
+    return phrase

@@ -1,0 +1,87 @@
+"""Jobs from any of the three tables, in one shape."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any, NamedTuple
+
+from djbus.insight.snapshot import Snapshot
+from djbus.store.arrays import integers
+
+WAITING = ("ready", "scheduled", "retrying", "blocked")
+FINISHED = ("succeeded", "cancelled", "discarded")
+# A list brings a payload along only up to this many bytes.
+SMALL_PAYLOAD = 4096
+
+_SHARED = """
+    id, task, queue, priority, attempts, max_attempts, redrives, labels::json, process,
+    enqueued_at, run_at, octet_length(payload),
+    CASE WHEN octet_length(payload) <= %(most)s THEN payload END
+"""
+_JOBS = f"""
+    SELECT j.*, f.error_class, f.message, f.attempt, f.spent FROM (
+        SELECT {_SHARED}, state, cause, claimed_at AS started_at, NULL::timestamptz AS finished_at,
+            position, crashes, unknown_since, NULL::text AS result, NULL::text AS ended_by
+        FROM djbus_job WHERE id = ANY (%(ids)s::bigint[])
+        UNION ALL
+        SELECT {_SHARED}, outcome, NULL, last_started_at, finished_at, NULL, 0, NULL,
+            CASE WHEN octet_length(result) <= %(most)s THEN result END, ended_by
+        FROM djbus_finishedjob WHERE id = ANY (%(ids)s::bigint[])
+        UNION ALL
+        SELECT {_SHARED}, 'dead', cause, last_started_at, finished_at, NULL, 0, NULL, NULL, NULL
+        FROM djbus_deadjob WHERE id = ANY (%(ids)s::bigint[])
+    ) j LEFT JOIN LATERAL (
+        SELECT * FROM djbus_failedevent WHERE job_id = j.id ORDER BY claim DESC LIMIT 1
+    ) f ON true
+"""
+
+
+class LastFailure(NamedTuple):
+    error_class: str
+    message: str
+    attempt: int
+    spent: bool
+
+
+@dataclass(frozen=True)
+class JobView:
+    id: int
+    task: str
+    queue: str
+    priority: int
+    # Those that have ended since it was enqueued or last redriven.
+    attempts: int
+    max_attempts: int
+    redrives: int
+    labels: Mapping[str, Any] | None
+    process: str | None
+    enqueued_at: datetime
+    run_at: datetime
+    payload_size: int
+    payload: str | None
+    # A `Job.State`, a `FinishedJob.Outcome`, or "dead".
+    state: str
+    cause: str | None
+    # Of its current or last attempt.
+    started_at: datetime | None
+    finished_at: datetime | None
+    position: int | None
+    crashes: int
+    unknown_since: datetime | None
+    result: str | None
+    ended_by: str | None
+    failure: LastFailure | None
+
+    @property
+    def attempts_begun(self) -> int:
+        return self.attempts + (self.state == "running")
+
+
+def load(snapshot: Snapshot, ids: Sequence[int], *, whole: bool = False) -> list[JobView]:
+    """In the order given, less those that do not exist. `whole` brings payloads of any size."""
+    arguments = {"ids": integers(ids), "most": 2**30 if whole else SMALL_PAYLOAD}
+    found = {}
+    for row in snapshot.rows(_JOBS, arguments):
+        fields: list[Any] = [*row[:-4], LastFailure(*row[-4:]) if row[-4] else None]
+        found[row[0]] = JobView(*fields)
+    return [found[job] for job in ids if job in found]

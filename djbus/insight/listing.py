@@ -1,0 +1,89 @@
+"""Pages of jobs, and the counts on their tabs."""
+
+from collections.abc import Sequence
+from contextlib import nullcontext
+from typing import Any, Generic, NamedTuple, TypeVar
+
+from django.db.models import Count as SqlCount
+from django.db.models import Q, QuerySet
+
+from djbus.insight import jobs
+from djbus.insight.filters import Filter
+from djbus.insight.snapshot import Snapshot
+from djbus.insight.wording import CAP, Count
+from djbus.models import DeadJob, FinishedJob, Job
+
+T = TypeVar("T")
+
+LIVE_TABS = ("ready", "scheduled", "running", "retrying", "blocked")
+PAGE_SIZE = 25
+LAST_PAGE = CAP // PAGE_SIZE
+# A count under a filter looks at this many jobs of each state, and then says "or more".
+_EXAMINED = 25_000
+
+
+class Page(NamedTuple, Generic[T]):
+    rows: Sequence[T]
+    number: int
+    has_more: bool
+
+    @classmethod
+    def cut(cls, everything: "Sequence[T] | QuerySet[Any]", number: int) -> "Page[T]":
+        start = (number - 1) * PAGE_SIZE
+        rows = list(everything[start : start + PAGE_SIZE + 1])
+        return cls(rows[:PAGE_SIZE], number, len(rows) > PAGE_SIZE)
+
+
+def _sources(tab: str) -> tuple[list[QuerySet[Any]], tuple[str, ...]]:
+    """Where a tab's jobs are, and their order: one that an index gives without a sort."""
+    if tab == "all":
+        return [Job.objects.all(), FinishedJob.objects.all(), DeadJob.objects.all()], ("-id",)
+    if tab == "finished":
+        halves = [FinishedJob.objects.filter(keep_until__isnull=half) for half in (True, False)]
+        return list(halves), ("-finished_at",)
+    if tab == "dead":
+        return [DeadJob.objects.all()], ("-finished_at", "-id")
+    order = {"ready": ("queue", "position"), "running": ("claimed_at", "id"), "blocked": ("id",)}
+    return [Job.objects.filter(state=tab)], order.get(tab, ("run_at",))
+
+
+def page(snapshot: Snapshot, tab: str, chosen: Filter, number: int) -> Page[jobs.JobView]:
+    sources, order = _sources(tab)
+    indexed = not chosen or tab in ("running", "retrying", "blocked")
+    indexed |= tab == "ready" and set(chosen.given) == {"queue"}
+    end = number * PAGE_SIZE + 1
+    with nullcontext() if indexed else snapshot.planner_free():
+        keys = [
+            key
+            for source in sources
+            for key in source.filter(chosen.where())
+            .order_by(*order)
+            .values_list(order[0].lstrip("-"), "id")[:end]
+        ]
+    if len(sources) > 1:
+        keys.sort(key=lambda key: key[0], reverse=True)
+    ids: Page[int] = Page.cut([job for _, job in keys], number)
+    return Page(jobs.load(snapshot, ids.rows), number, ids.has_more)
+
+
+def counts(chosen: Filter) -> dict[str, Count]:
+    """For each tab, and for "dead"."""
+    found = {tab: _count(tab, chosen) for tab in (*LIVE_TABS, "finished", "dead")}
+    total = sum(count.value for count in found.values())
+    return {"all": Count.capped(total, more=any(one.more for one in found.values())), **found}
+
+
+def _count(tab: str, chosen: Filter) -> Count:
+    sources, order = _sources(tab)
+    narrow, rest = Q(), chosen.where()
+    if tab == "ready" and "queue" in chosen.conditions:
+        narrow, rest = chosen.conditions["queue"], chosen.where(without="queue")
+    if chosen.is_one_job:
+        narrow, rest, order = chosen.where(), Q(), ("id",)
+    most = _EXAMINED if rest else CAP + 1
+    value, more = 0, False
+    for source in sources:
+        window = source.filter(narrow).order_by(*(() if tab == "running" else order))[:most]
+        found = window.aggregate(seen=SqlCount("*"), hits=SqlCount("id", filter=rest or None))
+        value, more = value + found["hits"], more or found["seen"] == most
+    return Count.capped(value, more=more)

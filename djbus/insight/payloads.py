@@ -1,0 +1,96 @@
+"""Arguments, results and labels as text to show: secrets hidden, and cut to size."""
+
+import json
+import re
+from collections.abc import Mapping
+from typing import Any
+
+from django.utils.translation import gettext as _
+
+from djbus import conf
+from djbus.tasks.failures import cut
+from djbus.tasks.tags import REDACTED, TAG
+
+LONGEST_SHOWN = 20_000
+_SEPARATORS = re.compile(r"[\W_]+")
+
+
+def is_secret(key: object) -> bool:
+    """Letter case and separators do not count: "api_key" also hides "X-API-Key" and "apiKey"."""
+    folded = _SEPARATORS.sub("", str(key).casefold())
+    fragments = (_SEPARATORS.sub("", one.casefold()) for one in conf.current().redact)
+    return any(fragment and fragment in folded for fragment in fragments)
+
+
+def _load(text: str) -> Any:
+    verdicts: dict[str, bool] = {}
+
+    def shown(key: object, value: object) -> object:
+        if (name := str(key)) not in verdicts:
+            verdicts[name] = is_secret(name)
+        return REDACTED if verdicts[name] else value
+
+    def hide(mapping: dict[str, Any]) -> dict[str, Any]:
+        match mapping.get(TAG):
+            case ["dict", list(pairs)]:
+                return {TAG: ["dict", [[key, shown(key, value)] for key, value in pairs]]}
+            case [str(), _]:
+                return mapping
+        return {key: shown(key, value) for key, value in mapping.items()}
+
+    return json.loads(text, object_hook=hide)
+
+
+def _literal(value: Any) -> str:
+    match value:
+        case {"__djbus__": ["tuple", list(items)]}:
+            return f"({', '.join(map(_literal, items))}{',' * (len(items) == 1)})"
+        case {"__djbus__": ["dict", list(pairs)]}:
+            return "{" + ", ".join(f"{_literal(k)}: {_literal(v)}" for k, v in pairs) + "}"
+        case {"__djbus__": ["datetime" | "time" as kind, [str(text), *_]]}:
+            return f'{kind}("{text}")'
+        case {"__djbus__": [str(kind), data]}:
+            inside = ", ".join(map(_literal, data)) if isinstance(data, list) else _literal(data)
+            return f"{kind}({inside})"
+        case dict():
+            return "{" + ", ".join(f"{_literal(k)}: {_literal(v)}" for k, v in value.items()) + "}"
+        case list():
+            return f"[{', '.join(map(_literal, value))}]"
+    return json.dumps(value, ensure_ascii=False) if isinstance(value, str) else repr(value)
+
+
+def _parts(payload: str) -> tuple[list[Any], list[tuple[Any, Any]]]:
+    args, kwargs = _load(payload)
+    return args, kwargs[TAG][1] if TAG in kwargs else list(kwargs.items())
+
+
+_UNREADABLE = (ValueError, TypeError, LookupError, AttributeError, RecursionError)
+
+
+def arguments(payload: str, longest: int = LONGEST_SHOWN) -> str:
+    """One to a line, as a call would have them."""
+    try:
+        args, kwargs = _parts(payload)
+        lines = [*map(_literal, args), *(f"{key}={_literal(value)}" for key, value in kwargs)]
+    except _UNREADABLE:
+        return _("(cannot be read)")
+    return cut(",\n".join(lines), longest)
+
+
+def result(text: str | None, longest: int = LONGEST_SHOWN) -> str:
+    try:
+        return cut(_literal(_load(text or "null")), longest)
+    except _UNREADABLE:
+        return _("(cannot be read)")
+
+
+def editable(payload: str) -> str:
+    try:
+        args, kwargs = _load(payload)
+    except _UNREADABLE:
+        args, kwargs = [], {}
+    return json.dumps({"args": args, "kwargs": kwargs}, ensure_ascii=False, indent=2)
+
+
+def labels(stored: Mapping[str, Any] | None) -> list[tuple[str, str]]:
+    return [(key, REDACTED if is_secret(key) else str(one)) for key, one in (stored or {}).items()]

@@ -1,0 +1,224 @@
+"""Why a job is in its state, and what happens next. Pure: everything it needs is given to it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+from typing import Any
+
+from django.utils.translation import gettext as _
+from django.utils.translation import ngettext
+
+from djbus.insight.fleet import Fleet
+from djbus.insight.jobs import JobView
+from djbus.insight.queues import QueueState
+from djbus.insight.wording import Count, Moment, Phrase, amount, duration, last_word, number, say
+from djbus.tasks.verdicts import UNKNOWN_TASK_PATIENCE
+
+
+@dataclass(frozen=True)
+class Reason:
+    """`code` and `facts` are for programs; `str(reason)` is the sentence."""
+
+    code: str
+    phrase: Phrase = field(repr=False, compare=False)
+    facts: dict[str, Any]
+
+    def __str__(self) -> str:
+        return str(self.phrase)
+
+
+@dataclass(frozen=True)
+class Circumstances:
+    now: datetime
+    fleet: Fleet
+    queues: Mapping[str, QueueState]
+    # For each ready job, the jobs before it in its queue.
+    ahead: Mapping[int, Count]
+
+
+def reason_for(job: JobView, world: Circumstances) -> Reason:
+    explain = {
+        "ready": _ready,
+        "scheduled": _scheduled,
+        "retrying": _retrying,
+        "running": _running,
+        "succeeded": _succeeded,
+        "dead": _dead,
+    }.get(job.state, _dropped)
+    reason = explain(job, world)
+    reason.facts.update(state=job.state, queue=job.queue, task=job.task)
+    return reason
+
+
+def _ready(job: JobView, world: Circumstances) -> Reason:
+    queue, ahead = world.queues[job.queue], world.ahead[job.id]
+    facts: dict[str, Any] = {"ahead": ahead.value, "ahead_capped": ahead.more}
+    if pause := queue.pause:
+        facts.update(paused_at=pause.at, until=pause.until, by=pause.by, reason=pause.reason)
+    if obstacle := queue.obstacle():
+        return Reason(queue.hindrance, obstacle, facts)
+
+    eta = ahead.value / queue.rate if queue.rate and ahead else None
+    facts.update(threads=queue.service.threads, idle_threads=queue.service.idle, starts_in=eta)
+    busy = queue.hindrance == "workers_busy"
+    if not ahead:
+        turn = say(_("It is next.") if busy else _("It is next, and a thread is free."))
+    else:
+        turn = say(ngettext("%(n)s job ahead", "%(n)s jobs ahead", ahead.value), n=ahead)
+        if eta is None:
+            pattern = "%(ahead)s."
+        elif ahead.more:
+            pattern = _("%(ahead)s; should start in more than %(time)s.")
+        else:
+            pattern = _("%(ahead)s; should start in about %(time)s.")
+        turn = say(pattern, ahead=turn, time=duration(max(eta or 0, 1)))
+    return Reason(queue.hindrance, (queue.all_busy() + turn if busy else turn) + _scars(job), facts)
+
+
+def _scars(job: JobView) -> Phrase | None:
+    if not job.crashes:
+        return None
+    pattern = ngettext(
+        "It was caught in %(n)s crash, which cost it no attempt.",
+        "It was caught in %(n)s crashes, so it runs in a process of its own.",
+        job.crashes,
+    )
+    return say(pattern, n=job.crashes)
+
+
+def _timed(job: JobView, world: Circumstances, future: str, **parts: object) -> Phrase:
+    """`future` has a place for `when`. Once that has passed, only a scheduler is missing."""
+    when = Moment(max(job.run_at, world.now + timedelta(microseconds=1)), world.now)
+    if job.run_at <= world.now and not world.fleet.has_scheduler:
+        return say(
+            _("It fell due %(when)s, but no scheduler is running to make it ready. Start runbus."),
+            when=Moment(job.run_at, world.now),
+        )
+    phrase, queue = say(future, when=when, **parts), world.queues[job.queue]
+    if queue.pause and (queue.pause.until is None or queue.pause.until > job.run_at):
+        return phrase + say(_("Its queue is paused, so it will wait then."))
+    if not queue.service.workers:
+        return phrase + say(_("No live worker serves its queue."))
+    return phrase
+
+
+def _scheduled(job: JobView, world: Circumstances) -> Reason:
+    facts: dict[str, Any] = {"run_at": job.run_at}
+    if job.cause == "unknown_task" and job.unknown_since:
+        facts["dead_at"] = job.unknown_since + timedelta(seconds=UNKNOWN_TASK_PATIENCE)
+        phrase = say(
+            _(
+                "The workers' code has no such task, or the task does not take these arguments. "
+                "Unless newer code is deployed, the job is dead %(when)s."
+            ),
+            when=Moment(max(facts["dead_at"], job.run_at), world.now),
+        )
+        return Reason("unknown_task", phrase, facts)
+    if job.cause == "snoozed":
+        pattern = _("The task snoozed, spending no attempt; it runs again %(when)s.")
+        return Reason("snoozed", _timed(job, world, pattern), facts)
+    return Reason("scheduled", _timed(job, world, _("Scheduled to run %(when)s.")), facts)
+
+
+def _error_facts(job: JobView) -> dict[str, Any]:
+    error, message = job.failure[:2] if job.failure else ("", "")
+    attempts = {"attempt": job.attempts, "max_attempts": job.max_attempts}
+    return {"error": error, "message": message, **attempts}
+
+
+def _retrying(job: JobView, world: Circumstances) -> Reason:
+    facts = {**_error_facts(job), "run_at": job.run_at}
+    failed = say(
+        _("Attempt %(n)s of %(most)s failed with %(error)s"),
+        n=number(job.attempts),
+        most=number(job.max_attempts),
+        error=last_word(facts["error"]),
+    )
+    phrase = _timed(job, world, _("%(failed)s; next %(when)s."), failed=failed)
+    if job.run_at <= world.now and not world.fleet.has_scheduler:
+        phrase = say("%(failed)s.", failed=failed) + phrase
+    return Reason("retrying", phrase, facts)
+
+
+def _running(job: JobView, world: Circumstances) -> Reason:
+    worker = world.fleet.by_id.get(job.process or "")
+    host = worker.host if worker else (job.process or "").partition(":")[0]
+    seconds = (world.now - (job.started_at or world.now)).total_seconds()
+    facts: dict[str, Any] = {"process": job.process, "host": host, "seconds": seconds}
+    facts.update(attempt=job.attempts + 1, max_attempts=job.max_attempts)
+    if worker is None or worker.status == "silent":
+        lost = say(_("Its worker on %(host)s has stopped answering."), host=host)
+        if world.fleet.has_scheduler:
+            fate = _("The job is about to be rescued, and runs again with no attempt spent.")
+        else:
+            fate = _("Nothing will rescue the job until a runbus is started.")
+        return Reason("worker_lost", lost + say(fate), facts)
+
+    phrase = say(_("Running for %(time)s on %(host)s"), time=duration(seconds), host=host)
+    if progress := worker.progress.get(str(job.id)):
+        done, total, note = progress
+        facts.update(done=done, total=total, note=note)
+        pattern = (
+            _("%(run)s, %(done)s done") if total is None else _("%(run)s, %(done)s of %(all)s")
+        )
+        phrase = say(pattern, run=phrase, done=amount(done), all=amount(total or 0))
+        phrase = say("%(run)s: %(note)s", run=phrase, note=note.rstrip(".")) if note else phrase
+    phrase = say("%(run)s.", run=phrase)
+    if worker.draining:
+        phrase += say(_("Its worker is shutting down; if it is cut off, it runs again."))
+    return Reason("running", phrase, facts)
+
+
+def _succeeded(job: JobView, world: Circumstances) -> Reason:
+    finished = job.finished_at or world.now
+    seconds = (finished - (job.started_at or finished)).total_seconds()
+    if job.attempts > 1:
+        pattern = _("Succeeded %(when)s, in %(time)s, at attempt %(n)s.")
+    else:
+        pattern = _("Succeeded %(when)s, in %(time)s.")
+    took = duration(seconds, exact=True)
+    phrase = say(pattern, when=Moment(finished, world.now), time=took, n=number(job.attempts))
+    facts = {"finished_at": finished, "seconds": seconds, "attempt": job.attempts}
+    return Reason("succeeded", phrase, facts)
+
+
+def _dropped(job: JobView, world: Circumstances) -> Reason:
+    pattern = {
+        ("cancelled", True): _("Cancelled by %(by)s %(when)s. It will not run."),
+        ("cancelled", False): _("Cancelled %(when)s. It will not run."),
+        ("discarded", True): _("Discarded by %(by)s %(when)s. It will not run."),
+        ("discarded", False): _("Discarded %(when)s. It will not run."),
+    }[job.state, bool(job.ended_by)]
+    phrase = say(pattern, by=job.ended_by, when=Moment(job.finished_at or world.now, world.now))
+    return Reason(job.state, phrase, {"finished_at": job.finished_at, "by": job.ended_by})
+
+
+def cause_of_death(cause: str | None, error_class: str, attempts: int | None = None) -> Phrase:
+    if attempts is None:
+        exhausted = _("The last attempt failed with %(error)s.")
+    else:
+        exhausted = ngettext(
+            "Its only attempt failed with %(error)s.",
+            "All %(n)s attempts failed, the last with %(error)s.",
+            attempts,
+        )
+    pattern = {
+        "not_retryable": _("Failed with %(error)s, which the task does not retry on."),
+        "aborted": _("The task gave up, by raising %(error)s."),
+        "crashed": _("It kept killing its process, even when it ran alone."),
+        "unknown_task": _("No worker had the task, or took these arguments, for an hour."),
+        "unstorable_result": _("The task ran to its end, but its result cannot be stored."),
+    }.get(cause or "", exhausted)
+    return say(pattern, error=last_word(error_class), n=number(attempts or 0))
+
+
+def _dead(job: JobView, world: Circumstances) -> Reason:
+    facts = {**_error_facts(job), "cause": job.cause, "redrives": job.redrives}
+    facts["finished_at"] = job.finished_at
+    phrase = cause_of_death(job.cause, facts["error"], job.attempts)
+    if job.redrives:
+        pattern = ngettext("Redriven once before.", "Redriven %(n)s times before.", job.redrives)
+        phrase += say(pattern, n=number(job.redrives))
+    when = Moment(job.finished_at or world.now, world.now)
+    phrase += say(_("It died %(when)s, and waits to be redriven or discarded."), when=when)
+    return Reason("dead", phrase, facts)

@@ -1,0 +1,79 @@
+"""The jobs that an action is meant for."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from django.db.models import Max, Q, QuerySet
+from django.utils import dateparse
+
+from djbus.insight.filters import Filter
+from djbus.insight.jobs import FINISHED, WAITING
+from djbus.insight.snapshot import Snapshot
+from djbus.models import DeadJob, FinishedJob, Job
+
+_BATCH = 1000
+
+
+@dataclass(frozen=True)
+class Selection:
+    jobs: QuerySet[Any]
+    # If they were named one by one.
+    ids: Sequence[int] = ()
+    # If they were chosen by a filter: that in words, and the moment of the choice.
+    scope: str = ""
+    as_of: str = ""
+
+    def count(self, snapshot: Snapshot) -> int:
+        with snapshot.planner_free():
+            return self.jobs.count()
+
+    def in_batches(self, most: int | None = None) -> Iterator[Sequence[int]]:
+        """Their ids, oldest first, each batch read just before it is used."""
+        if self.ids and most is None:
+            # Those in other states too, so that the report can say how many were passed over.
+            yield self.ids
+            return
+        left, after = most or 10**18, -1
+        ids = self.jobs.order_by("id").values_list("id", flat=True)
+        while left and (batch := list(ids.filter(id__gt=after)[: min(_BATCH, left)])):
+            yield batch
+            left, after = left - len(batch), batch[-1]
+
+
+def _table(states: Sequence[str]) -> QuerySet[Any]:
+    if "dead" in states:
+        return DeadJob.objects.all()
+    if set(states) & set(FINISHED):
+        return FinishedJob.objects.all()
+    return Job.objects.filter(state__in=states)
+
+
+def of_ids(states: Sequence[str], typed: Iterable[str]) -> Selection:
+    ids = sorted({int(text) for text in typed if re.fullmatch(r"\s*\d{1,18}\s*", text)})[:_BATCH]
+    return Selection(_table(states).filter(id__in=ids), ids)
+
+
+def of_filter(
+    snapshot: Snapshot, states: Sequence[str], tab: str, chosen: Filter, as_of: str | None
+) -> Selection:
+    """Given the `as_of` of an earlier selection, it spares the jobs that came after that."""
+    on_tab = {"all": states, "finished": FINISHED}.get(tab, (tab,))
+    jobs = _table([state for state in states if state in on_tab])
+    if not as_of:
+        newest = jobs.model.objects.aggregate(top=Max("id"))["top"] or 0
+        as_of = f"{newest} {snapshot.now.isoformat()}"
+    scope = ", ".join(filter(None, [f"state: {tab}" * (tab in WAITING), str(chosen)]))
+    return Selection(jobs.filter(chosen.where(), _before(as_of, jobs)), (), scope, as_of)
+
+
+def _before(as_of: str, jobs: QuerySet[Any]) -> Q:
+    newest, _, text = as_of.partition(" ")
+    try:
+        moment, bound = dateparse.parse_datetime(text), Q(id__lte=int(newest[:18]))
+    except ValueError:
+        moment = None
+    if moment is None:
+        return Q(id__lt=0)
+    return bound if jobs.model is Job else bound & Q(finished_at__lte=moment)

@@ -1,0 +1,67 @@
+"""One consistent view of the database, for as long as an answer takes."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from datetime import datetime
+from functools import cached_property
+from typing import Any
+
+from django.db import transaction
+
+from djbus.db import Rows
+from djbus.db.caller import Caller
+
+_PLANNER = "SELECT set_config('enable_seqscan', %s, true), set_config('enable_sort', %s, true)"
+
+
+class Snapshot:
+    def __init__(self, caller: Caller) -> None:
+        self._connection = caller.connection
+        self.memo: dict[object, Any] = {}
+
+    @cached_property
+    def now(self) -> datetime:
+        [(now,)] = self.rows("SELECT clock_timestamp()")
+        moment: datetime = now
+        return moment
+
+    def age(self, moment: datetime) -> float:
+        return (self.now - moment).total_seconds()
+
+    def rows(self, sql: str, arguments: Sequence[Any] | Mapping[str, Any] = ()) -> Rows:
+        with self._connection.cursor() as cursor:
+            cursor.execute(sql, arguments)
+            return cursor.fetchall() if cursor.description else []
+
+    @contextmanager
+    def planner_free(self) -> Iterator[None]:
+        """For filters that no index follows, where only the planner can tell what is quickest."""
+        self.rows(_PLANNER, ["on", "on"])
+        yield
+        self.rows(_PLANNER, ["off", "off"])
+
+
+@contextmanager
+def reading() -> Iterator[Snapshot]:
+    """Plans are pinned to indexes, as the live table's statistics mislead the planner.
+
+    Inside the caller's own transaction it sees what that sees, and leaves no setting behind.
+    """
+    caller = Caller()
+    schema, own = caller.schema(), not caller.in_transaction
+    with transaction.atomic(caller.alias):
+        snapshot = Snapshot(caller)
+        if own:
+            snapshot.rows("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY")
+        snapshot.rows(
+            f"{_PLANNER}, set_config('jit', 'off', true), set_config('search_path', %s, true), "
+            "set_config('work_mem', '32MB', true)",
+            ["off", "off", schema],
+        )
+        yield snapshot
+        transaction.set_rollback(True, caller.alias)
+
+
+def among(ids: Iterable[int]) -> list[int]:
+    """For `id__in`. Django skips a query on an empty list, and a page's queries must not vary."""
+    return [*ids, 0]

@@ -1,0 +1,127 @@
+"""Sentences as data, so that a page can link and mark up what a terminal prints as plain text.
+
+This is also the one place where numbers, durations and times become words.
+"""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import NamedTuple
+
+from django.utils.formats import number_format
+from django.utils.translation import gettext as _
+
+# Counts stop here.
+CAP = 10_000
+
+
+class Count(NamedTuple):
+    value: int
+    # There may be more: counting stopped.
+    more: bool = False
+
+    @classmethod
+    def capped(cls, value: int, *, more: bool = False) -> "Count":
+        return cls(min(value, CAP), more or value > CAP)
+
+    def __str__(self) -> str:
+        return number(self.value) + "+" * self.more
+
+    def __bool__(self) -> bool:
+        return self.value > 0 or self.more
+
+
+@dataclass(frozen=True)
+class Name:
+    """Of a queue, a setting or anything else that is typed."""
+
+    text: str
+
+    def __str__(self) -> str:
+        return f"`{self.text}`"
+
+
+class QueueName(Name):
+    pass
+
+
+@dataclass(frozen=True)
+class JobId:
+    id: int
+
+    def __str__(self) -> str:
+        return str(self.id)
+
+
+@dataclass(frozen=True)
+class Moment:
+    at: datetime
+    now: datetime
+
+    def __str__(self) -> str:
+        seconds = (self.at - self.now).total_seconds()
+        if abs(seconds) < 1:
+            return _("just now") if seconds <= 0 else _("in a moment")
+        pattern = _("%(duration)s ago") if seconds < 0 else _("in %(duration)s")
+        return pattern % {"duration": duration(abs(seconds))}
+
+
+@dataclass(frozen=True)
+class Phrase:
+    """Translated text with `%(name)s` places, and what goes in them."""
+
+    pattern: str
+    parts: Mapping[str, object] = field(default_factory=dict)
+
+    def __str__(self) -> str:
+        return self.fill(str)
+
+    def __add__(self, other: "Phrase | None") -> "Phrase":
+        return say("%(a)s %(b)s", a=self, b=other) if other else self
+
+    def fill(self, show: Callable[[object], str], quote: Callable[[str], str] = str) -> str:
+        parts = {
+            key: part.fill(show, quote) if isinstance(part, Phrase) else show(part)
+            for key, part in self.parts.items()
+        }
+        return quote(self.pattern) % parts
+
+
+def say(pattern: str, /, **parts: object) -> Phrase:
+    return Phrase(pattern, parts)
+
+
+def number(value: float, places: int = 0) -> str:
+    shown = round(value, places) if places else round(value)
+    return number_format(shown, places, force_grouping=True)
+
+
+def amount(value: float) -> str:
+    """With decimals only where they tell something."""
+    if value >= 10 or value == int(value):
+        return number(value)
+    return number(value, 1 if value >= 0.1 else 2)
+
+
+def duration(seconds: float, *, exact: bool = False) -> str:
+    """Rounded to one unit; with `exact`, to two or three digits."""
+    units = [
+        (0.9995, 0.001, _("%(n)s ms")),
+        (89.5, 1, _("%(n)s s")),
+        (89.5 * 60, 60, _("%(n)s min")),
+        (47.5 * 3600, 3600, _("%(n)s h")),
+        (float("inf"), 86_400, _("%(n)s days")),
+    ]
+    size, pattern = next((size, pattern) for below, size, pattern in units if seconds < below)
+    value = max(seconds, 0) / size
+    return pattern % {"n": amount(round(value, 2)) if exact else number(value)}
+
+
+def size(octets: int) -> str:
+    if octets < 2**20:
+        return _("%(n)s kB") % {"n": amount(round(octets / 2**10, 1))}
+    return _("%(n)s MB") % {"n": amount(round(octets / 2**20, 1))}
+
+
+def last_word(path: str) -> str:
+    return path.rpartition(".")[2]

@@ -1,0 +1,82 @@
+"""Figures that outlive the jobs. `span` is the seconds that a row covers: a minute or an hour."""
+
+from django.db import models
+
+from djbus.models.base import BusModel, NameField
+
+
+class Tally(BusModel):
+    """Like outcomes of one batch, written with them. The scheduler folds these into the rest."""
+
+    id = models.BigAutoField(primary_key=True)
+    at = models.DateTimeField()
+    queue = NameField()
+    task = NameField()
+    # How the jobs ended, or "failed" for attempts after which they went on.
+    outcome = models.TextField()
+    jobs = models.IntegerField()
+    run_bucket = models.SmallIntegerField(null=True)
+    wait_bucket = models.SmallIntegerField(null=True)
+    run_seconds = models.FloatField(null=True)
+    longest_run = models.FloatField(null=True)
+
+    def __str__(self) -> str:
+        return f"{self.jobs} {self.outcome}"
+
+
+class Rollup(BusModel):
+    id = models.BigAutoField(primary_key=True)
+    span = models.IntegerField()
+    start = models.DateTimeField()
+    queue = NameField()
+    task = NameField()
+    succeeded = models.BigIntegerField()
+    failed = models.BigIntegerField()
+    dead = models.BigIntegerField()
+    dropped = models.BigIntegerField()
+    timed_runs = models.BigIntegerField()
+    run_seconds = models.FloatField()
+    longest_run = models.FloatField()
+
+    class Meta(BusModel.Meta):
+        constraints = [
+            models.UniqueConstraint(
+                name="djbus_rollup_once", fields=["span", "start", "queue", "task"]
+            )
+        ]
+
+    def __str__(self) -> str:
+        return f"{self.task} from {self.start}"
+
+
+class Series(BusModel):
+    """Histograms of "run" and "wait" times, and in bucket 0 the greatest "depth", of all jobs."""
+
+    id = models.BigAutoField(primary_key=True)
+    span = models.IntegerField()
+    start = models.DateTimeField()
+    kind = models.TextField()
+    bucket = models.SmallIntegerField()
+    value = models.BigIntegerField()
+
+    class Meta(BusModel.Meta):
+        verbose_name_plural = "series"
+        constraints = [
+            models.UniqueConstraint(
+                name="djbus_series_once", fields=["span", "start", "kind", "bucket"]
+            )
+        ]
+
+    def __str__(self) -> str:
+        return f"{self.kind} from {self.start}"
+
+
+class Release(BusModel):
+    """A `runbus` started on another revision than the one before it."""
+
+    id = models.BigAutoField(primary_key=True)
+    at = models.DateTimeField()
+    revision = models.TextField()
+
+    def __str__(self) -> str:
+        return self.revision

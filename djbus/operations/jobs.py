@@ -1,0 +1,46 @@
+"""Operations on one job. Each raises JobNotFound or WrongState if it cannot be done."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+
+from djbus.conf import values
+from djbus.db.caller import Caller
+from djbus.exceptions import InvalidOption, WrongState
+from djbus.operations import steps
+from djbus.store import records
+from djbus.tasks import ids
+
+
+def cancel(job: ids.JobRef) -> None:
+    """End a waiting job before it runs: `djbus.cancel(result)`."""
+    step = partial(steps.drop, outcome="cancelled", by=None, dead=False, waiting=True)
+    _apply(job, step, "only a waiting job can be cancelled")
+
+
+def run_now(job: ids.JobRef) -> None:
+    """Skip a waiting job's delay, and put it first of its priority: `djbus.run_now(result)`."""
+    _apply(job, steps.run_now, "only a ready, scheduled or retrying job can be run now")
+
+
+def redrive(job: ids.JobRef, *, queue_name: str | None = None) -> None:
+    """Run a dead job again, under its own id and with all its attempts: `djbus.redrive(result)`."""
+    try:
+        queue = None if queue_name is None else values.name(queue_name)
+    except ValueError as error:
+        raise InvalidOption(f"queue_name of redrive() {error}.") from None
+    _apply(job, partial(steps.redrive, queue=queue), "only a dead job can be redriven")
+
+
+def discard(job: ids.JobRef) -> None:
+    """Give up on a dead or waiting job, which stays on record: `djbus.discard(result)`."""
+    step = partial(steps.drop, outcome="discarded", by=None, dead=True, waiting=True)
+    _apply(job, step, "only a dead or waiting job can be discarded")
+
+
+def _apply(job: ids.JobRef, step: Callable[[Sequence[int]], list[int]], rule: str) -> None:
+    number = ids.job_id(job)
+    if step([number]):
+        return
+    if record := records.find(Caller(), number):
+        raise WrongState(f"The state of job {number} is {record.state!r}, and {rule}.")
+    raise ids.not_found(number)

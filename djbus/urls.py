@@ -1,0 +1,22 @@
+"""The dashboard: `path("bus/", include("djbus.urls"))`."""
+
+from django.urls import path
+
+from djbus.dashboard import actions, static
+from djbus.dashboard.pages import activity, dlq, insights, jobs, overview, processes, queues
+
+app_name = "djbus"
+
+urlpatterns = [
+    path("", overview.overview, name="overview"),
+    path("jobs/", jobs.jobs, name="jobs"),
+    path("jobs/<int:number>/", jobs.job, name="job"),
+    path("queues/", queues.queues, name="queues"),
+    path("queues/<path:token>/", queues.queue, name="queue"),
+    path("processes/", processes.processes, name="processes"),
+    path("dlq/", dlq.dlq, name="dlq"),
+    path("insights/", insights.insights, name="insights"),
+    path("activity/", activity.activity, name="activity"),
+    path("actions/<slug:name>/", actions.act, name="action"),
+    path("assets/<slug:version>/<str:name>", static.asset, name="asset"),
+]
