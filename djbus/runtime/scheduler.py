@@ -1,6 +1,6 @@
 """The periodic duties. Any number of hosts may run them at once."""
 
-import logging
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from time import monotonic
@@ -15,8 +15,6 @@ from djbus.runtime.launch import Orders
 from djbus.store import hints, processes, records, upkeep
 from djbus.store.hints import Hints
 from djbus.tasks import announcements, results, verdicts
-
-logger = logging.getLogger("djbus")
 
 # After any hint it looks for due jobs within this many seconds, as one may have been held back.
 LOOK_AGAIN = 0.1
@@ -57,12 +55,14 @@ class Scheduler(ChildLoop):
         # The database may only just have come back, with living hosts yet to reconnect.
         self._trust_beats_at = monotonic() + min(self._settings.lease / 4, 3)
         self._orphans_wait = False
+        self._look_again_at = 0.0
 
     def is_finished(self) -> bool:
         return self.board.draining
 
     def hear(self, hints: Hints) -> None:
-        soon = monotonic() + min(hints.due_in, LOOK_AGAIN)
+        self._look_again_at = monotonic() + LOOK_AGAIN
+        soon = min(monotonic() + hints.due_in, self._look_again_at)
         self._promotion.due = min(self._promotion.due, soon)
 
     def step(self) -> float:
@@ -90,9 +90,11 @@ class Scheduler(ChildLoop):
             duty.rested = monotonic() + max(took * _REST, self._rescue_every)
 
     def _promote(self) -> float:
+        # A look that comes before that time does not stand in for the one after it.
+        owed_in = self._look_again_at - monotonic()
         promotion = upkeep.promote(self.session)
         hints.send(self.session, promotion.hints)
-        return min(promotion.next_in, self._settings.poll)
+        return min(promotion.next_in, self._settings.poll, owed_in if owed_in > 0 else math.inf)
 
     def _prune(self) -> float:
         keep = self._settings.keep_finished
