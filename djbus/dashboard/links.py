@@ -4,7 +4,8 @@ from functools import lru_cache
 from urllib.parse import quote, unquote, urlencode
 
 from django.http import HttpRequest
-from django.urls import URLResolver, get_resolver, get_urlconf, reverse
+from django.urls import URLResolver, get_resolver, get_script_prefix, get_urlconf, reverse
+from django.utils.translation import get_language
 
 NEEDS_ADMIN = "djbus's dashboard uses the admin's login and layout, but no URL leads to an admin."
 
@@ -25,7 +26,16 @@ def namespaces(app: str = "djbus") -> tuple[str, ...]:
 
 def to(page: str, /, *args: object, **query: object) -> str:
     given = {name: value for name, value in query.items() if value not in (None, "")}
-    return reverse(f"{namespaces()[0]}:{page}", args=args) + (f"?{urlencode(given)}" * bool(given))
+    path = _path(get_resolver(get_urlconf()), get_script_prefix(), get_language(), page, args)
+    return f"{path}?{urlencode(given)}" if given else path
+
+
+@lru_cache(maxsize=512)
+def _path(
+    resolver: URLResolver, prefix: str, language: str | None, page: str, args: tuple[object, ...]
+) -> str:
+    """A list asks for the same few paths in every row. The key is all that one depends on."""
+    return reverse(f"{namespaces()[0]}:{page}", args=args)
 
 
 def to_queue(name: str) -> str:

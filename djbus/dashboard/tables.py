@@ -1,9 +1,11 @@
 """The base of every table. Rows come already paged and ordered, so the table does neither."""
 
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Any
 
 import django_tables2
+from django.utils.html import format_html, format_html_join
 from django.utils.safestring import SafeString
 
 from djbus.dashboard import layout, markup
@@ -36,7 +38,17 @@ class Table(django_tables2.Table):  # type: ignore[misc]
         self.pager = layout.pager(visit, rows, page_name) if isinstance(rows, Page) else None
         self.key = type(self).__name__.lower()
 
+    @cached_property
+    def openings(self) -> list[SafeString]:
+        cell = '<td {} data-label="{}">'
+        return [format_html(cell, one.attrs["td"].as_html(), one.header) for one in self.columns]
+
     @property
     def html(self) -> SafeString:
         html: SafeString = self.as_html(self.visit.request)
         return html
+
+
+def cells(row: Any) -> SafeString:
+    """In a template, django-tables2 would work out each column's attributes again for each row."""
+    return format_html_join("", "{}{}</td>", zip(row.table.openings, row, strict=True))

@@ -10,6 +10,7 @@ from django.db.models import Q
 from django.utils import dateparse, timezone
 from django.utils.translation import gettext as _
 
+from djbus.insight import periods
 from djbus.insight.snapshot import Snapshot
 from djbus.tasks.codec import UNSTORABLE
 
@@ -105,9 +106,9 @@ def known_names(snapshot: Snapshot) -> tuple[set[str], set[str]]:
 def _condition(snapshot: Snapshot, name: str, text: str) -> Q:
     folded = text.casefold()
     if name == "since":
-        return Q(enqueued_at__gte=moment(text, snapshot.now))
+        return periods.since(snapshot, moment(text, snapshot.now))
     if name == "until":
-        return Q(enqueued_at__lt=moment(text, snapshot.now))
+        return periods.until(snapshot, moment(text, snapshot.now))
     if name == "label":
         key, sign, value = text.partition("=" if "=" in text else ":")
         wanted = (

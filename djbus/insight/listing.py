@@ -49,6 +49,9 @@ def _sources(tab: str) -> tuple[list[QuerySet[Any]], tuple[str, ...]]:
 
 def page(snapshot: Snapshot, tab: str, chosen: Filter, number: int) -> Page[jobs.JobView]:
     sources, order = _sources(tab)
+    if tab == "finished" and {"since", "until"} & set(chosen.given):
+        # A period is a range of ids.
+        order = ("-id",)
     indexed = not chosen or tab in ("running", "retrying", "blocked")
     indexed |= tab == "ready" and set(chosen.given) == {"queue"}
     end = number * PAGE_SIZE + 1

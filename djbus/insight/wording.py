@@ -10,9 +10,17 @@ from typing import NamedTuple
 
 from django.utils.formats import number_format
 from django.utils.translation import gettext as _
+from django.utils.translation import gettext_noop
 
 # Counts stop here.
 CAP = 10_000
+_UNITS = [
+    (0.9995, 0.001, gettext_noop("%(n)s ms")),
+    (89.5, 1, gettext_noop("%(n)s s")),
+    (89.5 * 60, 60, gettext_noop("%(n)s min")),
+    (47.5 * 3600, 3600, gettext_noop("%(n)s h")),
+    (float("inf"), 86_400, gettext_noop("%(n)s days")),
+]
 
 
 class Count(NamedTuple):
@@ -93,6 +101,9 @@ def say(pattern: str, /, **parts: object) -> Phrase:
 
 def number(value: float, places: int = 0) -> str:
     shown = round(value, places) if places else round(value)
+    # Charts have a thousand of these, and no locale has a way of its own to write them.
+    if not places and shown < 100:
+        return str(shown)
     return number_format(shown, places, force_grouping=True)
 
 
@@ -105,16 +116,9 @@ def amount(value: float) -> str:
 
 def duration(seconds: float, *, exact: bool = False) -> str:
     """Rounded to one unit; with `exact`, to two or three digits."""
-    units = [
-        (0.9995, 0.001, _("%(n)s ms")),
-        (89.5, 1, _("%(n)s s")),
-        (89.5 * 60, 60, _("%(n)s min")),
-        (47.5 * 3600, 3600, _("%(n)s h")),
-        (float("inf"), 86_400, _("%(n)s days")),
-    ]
-    size, pattern = next((size, pattern) for below, size, pattern in units if seconds < below)
+    size, pattern = next((size, pattern) for below, size, pattern in _UNITS if seconds < below)
     value = max(seconds, 0) / size
-    return pattern % {"n": amount(round(value, 2)) if exact else number(value)}
+    return _(pattern) % {"n": amount(round(value, 2)) if exact else number(value)}
 
 
 def size(octets: int) -> str:

@@ -2,11 +2,12 @@
 
 from django import template
 
-from djbus.dashboard import buttons, links, markup, static
+from djbus.dashboard import buttons, links, markup, static, tables
 
 register = template.Library()
 
 register.filter("words", markup.words)
+register.filter("cells", tables.cells)
 register.filter("badge", markup.badge)
 register.filter("breakable", markup.breakable)
 register.simple_tag(links.to, name="bus_url")
