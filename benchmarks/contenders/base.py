@@ -16,6 +16,7 @@ class Entry:
     threads: int | None = None
     batch_size: int | None = None
     pooled: bool = False
+    admin: bool = False
 
     @property
     def label(self) -> str:

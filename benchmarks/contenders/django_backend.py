@@ -11,6 +11,7 @@ from django.core.management import call_command
 from django.db import connections
 
 from benchmarks.contenders.base import Contender
+from benchmarks.project import admin_settings
 from scripts.devdb import django_database
 
 
@@ -29,13 +30,15 @@ class DjangoBackend(Contender):
     @contextmanager
     def installed(self) -> Iterator[None]:
         database = django_database(self.url) | {"CONN_MAX_AGE": self.conn_max_age}
+        admin = self.entry.admin
         os.environ["DJANGO_SETTINGS_MODULE"] = "benchmarks.project.settings"
         os.environ["BENCHMARK_SETTINGS"] = json.dumps(
             {
                 "DATABASES": {"default": database},
-                "INSTALLED_APPS": [self.app, "benchmarks.project"],
+                "INSTALLED_APPS": [*admin_settings.APPS * admin, self.app, "benchmarks.project"],
                 "TASKS": {"default": self.backend()},
                 "TASK_DECORATOR": self.decorator,
+                **(admin_settings.SETTINGS if admin else {}),
             }
         )
         django.setup()

@@ -4,7 +4,16 @@ from collections.abc import Callable
 
 from benchmarks.plan import Plan
 from benchmarks.report import Report
-from benchmarks.scenarios import bulk, drain, fairness, latency, priority, single, snapshot
+from benchmarks.scenarios import (
+    bulk,
+    dashboard,
+    drain,
+    fairness,
+    latency,
+    priority,
+    single,
+    snapshot,
+)
 
 SCENARIOS: dict[str, Callable[[Plan], Report]] = {
     "drain": drain.run,
@@ -14,4 +23,5 @@ SCENARIOS: dict[str, Callable[[Plan], Report]] = {
     "snapshot": snapshot.run,
     "fairness": fairness.run,
     "priority": priority.run,
+    "dashboard": dashboard.run,
 }
