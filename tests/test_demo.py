@@ -122,6 +122,18 @@ def test_shop_works_until_ctrl_c_which_leaves_nothing_running(start):
     orders = f"{demo.printed('Admin')}shop/order/"
     assert "Select order to change" in browser.submit(orders, username=username, password=password)
 
+    bus = demo.printed("Bus")
+    assert "The accountant is on holiday" in browser.get(bus)
+    shown = set()
+
+    def every_state_was_shown():
+        for tab in ("ready", "scheduled", "running", "retrying", "finished", "dead"):
+            page = browser.get(f"{bus}jobs/?state={tab}")
+            shown.update(re.findall(r'class="bus-badge[^>]*>(\w+)<', page))
+        return len(shown) == 8
+
+    wait_for(every_state_was_shown, timeout=2 * PATIENCE)
+
     family = demo.family()
     assert listening_hosts([psutil.Process(demo.process.pid), *family]) == {"127.0.0.1"}
     log = Path(demo.printed("Log"))

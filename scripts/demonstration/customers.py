@@ -3,11 +3,14 @@
 import itertools
 import random
 from collections.abc import Iterator
+from datetime import timedelta
 
+import djbus
 from example_project.shop.checkout import place_order
 from example_project.shop.models import Order, Product
+from example_project.shop.tasks.books import send_books, write_annual_report
 from example_project.shop.tasks.mail import send_newsletter
-from example_project.shop.tasks.stock import LARGEST_ORDER, import_prices
+from example_project.shop.tasks.stock import LARGEST_ORDER, check_prices, import_prices
 from example_project.shop.tenancy import in_store
 
 CARDS = {
@@ -30,6 +33,8 @@ def visits() -> Iterator[float]:
             order(product, random.randint(1, 3), card)
             if number % 15 == 0:
                 send_newsletter.enqueue(f"This week at {product.store}")
+            if number % 6 == 0:
+                write_annual_report.enqueue(2000 + number // 6 % 26)
             if number % 40 == 0:
                 import_prices.enqueue("The wholesaler")
 
@@ -44,6 +49,20 @@ def opening_rush() -> None:
             order(scarce, LARGEST_ORDER, card)
         send_newsletter.enqueue(f"{store} is open")
         import_prices.enqueue("The wholesaler")
+        check_prices.enqueue("The importer")
+        close_the_books()
+
+
+def close_the_books() -> None:
+    """Leaves a job in each state that orders alone would not reach."""
+    write_annual_report.enqueue(2025)
+    djbus.pause(send_books.queue_name, reason="The accountant is on holiday", by="demo")
+    djbus.enqueue_many(djbus.job(send_books, month, api_token="s3cr3t") for month in (1, 2, 3))
+    # No worker group serves this queue.
+    tomorrow = write_annual_report.using(queue_name="archive", delay=timedelta(days=1))
+    tomorrow.enqueue(2022)
+    djbus.cancel(tomorrow.enqueue(2023))
+    djbus.discard(tomorrow.enqueue(2024))
 
 
 def order(product: Product, quantity: int, card: str) -> None:

@@ -29,7 +29,8 @@ def run(seconds: float) -> None:
     print("Starting runbus and the web server")
     with Workers() as workers, web_server() as url, stop_requests() as requests:
         print(
-            f"\n  Shop    {url}/\n"
+            f"\n  Bus     {url}/bus/\n"
+            f"  Shop    {url}/\n"
             f"  Admin   {url}/admin/\n"
             f"  Login   {USERNAME} / {password}\n"
             f"  Log     {workers.log}\n\n"

@@ -36,6 +36,12 @@ def receive_delivery(product_id: int, quantity: int) -> int:
     return product.stock
 
 
+@djbus.task(queue_name="partner-supplier", max_attempts=20, backoff=djbus.Backoff(base=20, cap=120))
+def check_prices(supplier: str) -> int:
+    """More patient than `import_prices`, so it stays among the retrying jobs."""
+    return len(partners.fetch_price_list(supplier))
+
+
 @djbus.task(queue_name="partner-supplier", max_attempts=3, backoff=djbus.Backoff(base=0.5, cap=4))
 def import_prices(supplier: str) -> int:
     """The supplier is always down, so this fails three times and ends as a dead job."""
