@@ -12,6 +12,7 @@ import pytest
 import djbus
 from djbus import signals, testing
 from djbus.conf import revision, schema
+from djbus.insight import filters
 from djbus.models import FinishedJob, Job
 from djbus.tasks import options
 
@@ -61,6 +62,11 @@ def test_examples_of_testing_pass(examples, name):
     assert (outcome.testsRun, outcome.errors, outcome.failures) == (1, [], [])
 
 
+def test_examples_of_operations_and_the_dashboard_run(examples):
+    assert "SMTP is down" in str(examples("operations.md").reason)
+    assert examples("dashboard.md").urlpatterns[-1].app_name == "djbus"
+
+
 @pytest.mark.parametrize("name", ["settings.md", "workers.md"])
 def test_example_settings_are_valid(examples, name):
     assert schema.read(examples(name).DJBUS)[1] == []
@@ -73,7 +79,8 @@ def test_example_settings_are_valid(examples, name):
         ("settings.md", schema.GROUP),
         ("settings.md", re.findall(r'id="(djbus\.\w+)"', (ROOT / "djbus/checks.py").read_text())),
         ("tasks.md", {**options.OF_DECORATOR, **options.OF_USING}),
-        ("tasks.md", [name for name in vars(signals) if name.startswith("job_")]),
+        ("tasks.md", [name for name in vars(signals) if name.startswith(("job_", "queue_"))]),
+        ("dashboard.md", filters.NAMES),
         ("testing.md", testing.__all__),
         ("workers.md", revision.VARIABLES),
     ],
