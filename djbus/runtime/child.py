@@ -1,6 +1,7 @@
 """The inside of a child: taking its orders, and the loop that listens to its parent."""
 
 import ctypes
+import gc
 import os
 import selectors
 import signal
@@ -38,6 +39,8 @@ def prepare(orders: Orders) -> None:
     logs.configure(orders.verbosity, orders.role)
     registry.discover()
     connections.close_all()
+    # Batches of jobs set off full collections, which need not walk all that start-up has built.
+    gc.freeze()
 
 
 def _give_forks_ordinary_signals() -> None:

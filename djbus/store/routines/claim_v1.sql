@@ -19,7 +19,8 @@ DECLARE
     paused text[] := djbus_paused_v1();
     dry integer := 0;
     locked integer;
-    ids bigint[];
+    -- A row that is locked stays where it is, so it need not be looked up again.
+    addresses tid[];
     bytes bigint;
 BEGIN
     -- Lets `djbus_held_v1` wait for a claim that is still on its way to a commit.
@@ -39,12 +40,12 @@ BEGIN
             dry := i;
             CONTINUE;
         END IF;
-        SELECT count(*), array_agg(c.id) FILTER (WHERE c.ahead < p_bytes), sum(c.size)
-        INTO locked, ids, bytes
+        SELECT count(*), array_agg(c.ctid) FILTER (WHERE c.ahead < p_bytes), sum(c.size)
+        INTO locked, addresses, bytes
         FROM (
-            SELECT l.id, l.size, sum(l.size) OVER (ROWS UNBOUNDED PRECEDING) - l.size AS ahead
+            SELECT l.ctid, l.size, sum(l.size) OVER (ROWS UNBOUNDED PRECEDING) - l.size AS ahead
             FROM (
-                SELECT j.id, octet_length(j.payload) AS size FROM djbus_job j
+                SELECT j.ctid, octet_length(j.payload) AS size FROM djbus_job j
                 WHERE j.state = 'ready' AND j.queue = p_queues[i]
                     AND j.position >= p_from[i] AND j.position < p_to[i]
                 ORDER BY j.position LIMIT p_limit FOR UPDATE SKIP LOCKED
@@ -61,7 +62,7 @@ BEGIN
             RETURN QUERY
             UPDATE djbus_job j
             SET state = 'running', claim = j.claim + 1, process = p_process, claimed_at = moment
-            WHERE j.id = ANY (ids)
+            WHERE j.ctid = ANY (addresses)
             RETURNING j.id, j.claim, j.position, j.task, j.queue, j.payload, j.overrides,
                 j.labels::text, j.attempts, j.max_attempts, j.crashes, j.enqueued_at,
                 CASE WHEN j.claim > 1 THEN json_build_array(

@@ -12,15 +12,19 @@ CREATE FUNCTION djbus_end_v1(
 ) RETURNS bigint[] LANGUAGE plpgsql {pinned} AS $$
 DECLARE
     moment timestamptz := clock_timestamp();
-    ids bigint[] := ARRAY(
-        SELECT j.id FROM djbus_job j
+    ids bigint[];
+    -- A row that is locked stays where it is, so it need not be looked up again.
+    addresses tid[];
+BEGIN
+    SELECT coalesce(array_agg(l.id), '{}'), array_agg(l.ctid) INTO ids, addresses FROM (
+        SELECT j.id, j.ctid FROM djbus_job j
         WHERE j.id = ANY (p_ids) AND p_claims[width_bucket(j.id, p_ids)]
             IS NOT DISTINCT FROM CASE WHEN j.process IS NOT NULL THEN j.claim END
         FOR UPDATE SKIP LOCKED
-    );
-BEGIN
+    ) l;
+
     WITH gone AS (
-        DELETE FROM djbus_job j WHERE j.id = ANY (ids)
+        DELETE FROM djbus_job j WHERE j.ctid = ANY (addresses)
         RETURNING j.*,
             j.attempts + (j.process IS NOT NULL)::integer AS attempts_made,
             j.claimed_at + p_started[width_bucket(j.id, p_ids)] * interval '1 us' AS began,
