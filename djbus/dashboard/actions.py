@@ -1,11 +1,15 @@
 """The one view that changes anything."""
 
 from django.core.exceptions import PermissionDenied
+from django.db import ProgrammingError
 from django.http import Http404, HttpResponse
 from django.views.decorators.http import require_POST
 
-from djbus.dashboard import job_actions, queue_actions
+from djbus.dashboard import dialogs, job_actions, layout, queue_actions
 from djbus.dashboard.access import Visit, guarded
+from djbus.dashboard.layout import Content
+from djbus.exceptions import NotConfigured
+from djbus.insight.wording import say
 
 
 @require_POST
@@ -14,8 +18,14 @@ def act(visit: Visit, name: str) -> HttpResponse:
     if not visit.may_operate or (name == "edit" and not visit.sees_payloads):
         raise PermissionDenied
     by = str(visit.request.user.get_username())
-    if name in queue_actions.ACTIONS:
-        return queue_actions.perform(visit, name, by)
-    if name in job_actions.ACTIONS:
-        return job_actions.perform(visit, name, by)
+    try:
+        if name in queue_actions.ACTIONS:
+            return queue_actions.perform(visit, name, by)
+        if name in job_actions.ACTIONS:
+            return job_actions.perform(visit, name, by)
+    except (NotConfigured, ProgrammingError) as error:
+        notice = layout.advice_on(error)
+        if visit.partial:
+            return dialogs.report(visit, say("%(notice)s", notice=notice), done=False)
+        return layout.show(visit, "overview", Content("notice", {"notice": notice}, status=503))
     raise Http404

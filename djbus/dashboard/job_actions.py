@@ -18,6 +18,8 @@ from djbus.insight.snapshot import Snapshot, reading
 from djbus.insight.wording import number, say
 from djbus.operations import batches
 
+_NO_FILTERS = ("scope", "state", "only")
+
 
 class Action(NamedTuple):
     label: object
@@ -118,6 +120,9 @@ def _selection(visit: Visit, snapshot: Snapshot, action: Action) -> Selection:
     if query.get("scope") != "all":
         raise Http404
     chosen = filters.read(snapshot, query.dict(), dead="dead" in action.states)
+    if {name for name in query if str(query[name]).strip()} - {*chosen.given, *_NO_FILTERS}:
+        # To pass over a filter that does not apply would reach more jobs than were meant.
+        return selections.of_ids(action.states, [])
     tab = query.get("state", "all")
     return selections.of_filter(snapshot, action.states, tab, chosen, posted.get("as_of"))
 

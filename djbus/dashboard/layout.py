@@ -5,11 +5,13 @@ from collections.abc import Callable, Mapping
 from functools import wraps
 from typing import Any, Concatenate, NamedTuple, ParamSpec
 
+from django.db import ProgrammingError
 from django.http import HttpResponse
 from django.shortcuts import render
 from django.utils.translation import gettext as _
 from django.views.decorators.http import require_safe
 
+from djbus import conf
 from djbus.dashboard import links
 from djbus.dashboard.access import Visit, guarded
 from djbus.dashboard.sections import PAGES
@@ -19,6 +21,9 @@ from djbus.insight.snapshot import Snapshot, reading
 from djbus.insight.wording import number
 
 P = ParamSpec("P")
+
+# No such table, column or function.
+_UNDEFINED = ("42P01", "42703", "42883")
 
 
 class Content(NamedTuple):
@@ -48,6 +53,18 @@ def show(visit: Visit, section: str, content: Content) -> HttpResponse:
     return response
 
 
+def advice_on(error: NotConfigured | ProgrammingError) -> str:
+    """What to do about a database that is not ready. Any other error is raised again."""
+    if isinstance(error, NotConfigured):
+        return str(error)
+    if getattr(error.__cause__, "sqlstate", None) not in _UNDEFINED:
+        raise error
+    advice = _("djbus's tables seem out of date (%(fault)s). Run `manage.py migrate%(flag)s`.")
+    alias = conf.current().database
+    flag = "" if alias == "default" else f" --database {alias}"
+    return advice % {"fault": str(error).partition("\n")[0], "flag": flag}
+
+
 def page(
     section: str,
 ) -> Callable[[Callable[Concatenate[Visit, Snapshot, P], Content]], Callable[..., HttpResponse]]:
@@ -59,8 +76,8 @@ def page(
             try:
                 with reading() as snapshot:
                     content = read(visit, snapshot, *args, **kwargs)
-            except NotConfigured as error:
-                content = Content("notice", {"notice": str(error)}, status=503)
+            except (NotConfigured, ProgrammingError) as error:
+                content = Content("notice", {"notice": advice_on(error)}, status=503)
             return show(visit, section, content)
 
         return require_safe(guarded(view))

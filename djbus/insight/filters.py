@@ -3,32 +3,20 @@
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from datetime import datetime, timedelta
+from functools import reduce
+from operator import or_
 
-from django.conf import settings
 from django.db.models import Q
-from django.utils import dateparse, timezone
 from django.utils.translation import gettext as _
 
-from djbus.insight import periods
+from djbus.insight import moments, payloads, periods
 from djbus.insight.snapshot import Snapshot
 from djbus.tasks.codec import UNSTORABLE
+from djbus.tasks.tags import REDACTED
 
 NAMES = ("q", "queue", "task", "label", "error", "since", "until")
 _LONGEST = 500
-_AGO = re.compile(r"(\d{1,6}(?:[.,]\d+)?)\s*([a-z]+)(?:\s+ago)?")
-_UNITS = {
-    name: seconds
-    for seconds, names in {
-        1: "s sec secs second seconds",
-        60: "m min mins minute minutes",
-        3600: "h hr hrs hour hours",
-        86_400: "d day days",
-        604_800: "w week weeks",
-    }.items()
-    for name in names.split()
-}
-_ID = re.compile(r"(?:job)?\s*#?\s*(\d[\d, ]*)", re.IGNORECASE)
+_ID = re.compile(r"(?:job)?\s*#?\s*(\d[\d,.\s]*)", re.IGNORECASE)
 _KNOWN = """
     SELECT DISTINCT queue, task FROM (
         SELECT queue, task FROM djbus_rollup WHERE span = 3600 AND start > now() - interval '8 days'
@@ -37,6 +25,14 @@ _KNOWN = """
         UNION ALL (SELECT queue, task FROM djbus_finishedjob ORDER BY id DESC LIMIT 2000)
         UNION ALL (SELECT queue, task FROM djbus_deadjob ORDER BY id DESC LIMIT 2000)
     ) seen
+"""
+_LABELS_ALIKE = """
+    SELECT DISTINCT key, value FROM (
+        (SELECT labels FROM djbus_job ORDER BY id DESC LIMIT 2000)
+        UNION ALL (SELECT labels FROM djbus_finishedjob ORDER BY id DESC LIMIT 2000)
+        UNION ALL (SELECT labels FROM djbus_deadjob ORDER BY id DESC LIMIT 2000)
+    ) seen, jsonb_each_text(labels)
+    WHERE lower(key) = lower(%(key)s::text) AND lower(value) = lower(coalesce(%(value)s, value))
 """
 _NOTHING = Q(id__lt=0)
 
@@ -55,7 +51,12 @@ class Filter:
         return bool(self.given)
 
     def __str__(self) -> str:
-        return ", ".join(f"{name}: {text}" for name, text in self.given.items())
+        shown = dict(self.given)
+        key, value = _label_parts(shown.get("label", ""))
+        if value is not None and payloads.is_secret(key):
+            # These words go on record, for everyone to read.
+            shown["label"] = f"{key}={REDACTED}"
+        return ", ".join(f"{name}: {text}" for name, text in shown.items())
 
     @property
     def is_one_job(self) -> bool:
@@ -106,15 +107,11 @@ def known_names(snapshot: Snapshot) -> tuple[set[str], set[str]]:
 def _condition(snapshot: Snapshot, name: str, text: str) -> Q:
     folded = text.casefold()
     if name == "since":
-        return periods.since(snapshot, moment(text, snapshot.now))
+        return periods.since(snapshot, moments.read(text, snapshot.now))
     if name == "until":
-        return periods.until(snapshot, moment(text, snapshot.now))
+        return periods.until(snapshot, moments.read(text, snapshot.now))
     if name == "label":
-        key, sign, value = text.partition("=" if "=" in text else ":")
-        wanted = (
-            Q(labels__contains={key.strip(): value.strip()}) if sign else Q(labels__has_key=key)
-        )
-        return Q(labels__isnull=False) & wanted
+        return _label(snapshot, text)
     if name == "error":
         return Q(error_class__iexact=text) | Q(error_class__iendswith=f".{text}")
     if name == "q" and (match := _ID.fullmatch(text)):
@@ -127,20 +124,20 @@ def _condition(snapshot: Snapshot, name: str, text: str) -> Q:
     if name == "q":
         return Q(task__in=sorted({text, *(one for one in tasks if folded in one.casefold())}))
     alike = {one for one in tasks if f".{one}".casefold().endswith(f".{folded}")}
-    return Q(task__in=[text] if text in alike or not alike else sorted(alike))
+    return Q(task__in=[text] if text in alike else sorted({text, *alike}))
 
 
-def moment(text: str, now: datetime) -> datetime:
-    """A time from a duration back, such as "2h", or from ISO 8601 in any usual form."""
-    try:
-        if (ago := _AGO.fullmatch(text.lower())) and ago[2] in _UNITS:
-            return now - timedelta(seconds=float(ago[1].replace(",", ".")) * _UNITS[ago[2]])
-        tidy = re.sub(r"\s*(UTC|GMT)$", "Z", " ".join(text.upper().replace("/", "-").split()))
-        parsed = dateparse.parse_datetime(tidy) or dateparse.parse_datetime(f"{tidy} 00:00")
-        if parsed and parsed.year > 1:
-            aware = timezone.make_aware(parsed) if timezone.is_naive(parsed) else parsed
-            return aware if settings.USE_TZ else timezone.make_naive(aware)
-    except (ValueError, OverflowError):
-        pass
-    advice = _("“%(text)s” is not a time. Write it like 2h, 30 min or 2026-03-09 14:00.")
-    raise ValueError(advice % {"text": text})
+def _label_parts(text: str) -> tuple[str, str | None]:
+    key, sign, value = text.partition("=" if "=" in text else ":")
+    return key.strip(), value.strip() if sign and value.strip() != REDACTED else None
+
+
+def _label(snapshot: Snapshot, text: str) -> Q:
+    key, value = _label_parts(text)
+    seen = snapshot.rows(_LABELS_ALIKE, {"key": key, "value": value})
+    spellings = {(one, None if value is None else its) for one, its in seen}
+    wanted = (
+        Q(labels__has_key=one) if its is None else Q(labels__contains={one: its})
+        for one, its in [(key, value), *(() if (key, value) in spellings else spellings)]
+    )
+    return Q(labels__isnull=False) & reduce(or_, wanted)

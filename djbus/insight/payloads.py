@@ -8,7 +8,7 @@ from typing import Any
 from django.utils.translation import gettext as _
 
 from djbus import conf
-from djbus.tasks.failures import cut
+from djbus.tasks.failures import storable
 from djbus.tasks.tags import REDACTED, TAG
 
 LONGEST_SHOWN = 20_000
@@ -32,9 +32,9 @@ def _load(text: str) -> Any:
 
     def hide(mapping: dict[str, Any]) -> dict[str, Any]:
         match mapping.get(TAG):
-            case ["dict", list(pairs)]:
+            case ["dict", list(pairs)] if len(mapping) == 1:
                 return {TAG: ["dict", [[key, shown(key, value)] for key, value in pairs]]}
-            case [str(), _]:
+            case [str(), _] if len(mapping) == 1:
                 return mapping
         return {key: shown(key, value) for key, value in mapping.items()}
 
@@ -74,12 +74,12 @@ def arguments(payload: str, longest: int = LONGEST_SHOWN) -> str:
         lines = [*map(_literal, args), *(f"{key}={_literal(value)}" for key, value in kwargs)]
     except _UNREADABLE:
         return _("(cannot be read)")
-    return cut(",\n".join(lines), longest)
+    return storable(",\n".join(lines), longest)
 
 
 def result(text: str | None, longest: int = LONGEST_SHOWN) -> str:
     try:
-        return cut(_literal(_load(text or "null")), longest)
+        return storable(_literal(_load(text or "null")), longest)
     except _UNREADABLE:
         return _("(cannot be read)")
 
@@ -89,7 +89,8 @@ def editable(payload: str) -> str:
         args, kwargs = _load(payload)
     except _UNREADABLE:
         args, kwargs = [], {}
-    return json.dumps({"args": args, "kwargs": kwargs}, ensure_ascii=False, indent=2)
+    text = json.dumps({"args": args, "kwargs": kwargs}, ensure_ascii=False, indent=2)
+    return storable(text, len(text))
 
 
 def labels(stored: Mapping[str, Any] | None) -> list[tuple[str, str]]:

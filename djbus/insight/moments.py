@@ -1,0 +1,72 @@
+"""A time as an operator types it."""
+
+import re
+from contextlib import suppress
+from datetime import UTC, datetime, time, timedelta
+
+from django.conf import settings
+from django.utils import dateparse, formats, timezone
+from django.utils.translation import gettext as _
+
+_AMOUNT = re.compile(r"(\d{1,6}(?:[.,]\d+)?) ?([a-z]+) ?")
+_UNITS = {
+    name: seconds
+    for seconds, names in {
+        1: "s sec secs second seconds",
+        60: "m min mins minute minutes",
+        3600: "h hr hrs hour hours",
+        86_400: "d day days",
+        604_800: "w week weeks",
+    }.items()
+    for name in names.split()
+}
+_DAYS_BACK = {"today": 0, "yesterday": 1}
+_DATES = ("%d.%m.%Y", "%d %B %Y", "%d %b %Y", "%B %d %Y", "%b %d %Y")
+_TIMES = ("", " %H:%M", " %H:%M:%S")
+
+
+def read(text: str, now: datetime) -> datetime:
+    """From a duration back, such as "2h", or from a date or a time in the current zone."""
+    tidy = " ".join(text.lower().split())
+    now = now if timezone.is_aware(now) else now.replace(tzinfo=timezone.get_default_timezone())
+    with suppress(ValueError, OverflowError):
+        found = _ago(tidy, now) or _of_day(tidy, now) or _iso(tidy) or _written(tidy)
+        if found and found.year > 1:
+            # In UTC, as PostgreSQL takes no offset beyond 16 hours.
+            exact = (found if found.tzinfo else timezone.make_aware(found)).astimezone(UTC)
+            zone = timezone.get_default_timezone()
+            return exact if settings.USE_TZ else timezone.make_naive(exact, zone)
+    advice = _("“%(text)s” is not a time. Write it like 2h, 30 min or 2026-03-09 14:00.")
+    raise ValueError(advice % {"text": text})
+
+
+def _ago(text: str, now: datetime) -> datetime | None:
+    amounts = _AMOUNT.findall(text := text.removesuffix(" ago"))
+    if not amounts or _AMOUNT.sub("", text) or any(unit not in _UNITS for _n, unit in amounts):
+        return None
+    seconds = sum(float(n.replace(",", ".")) * _UNITS[unit] for n, unit in amounts)
+    return now.astimezone(UTC) - timedelta(seconds=seconds)
+
+
+def _of_day(text: str, now: datetime) -> datetime | None:
+    match = re.fullmatch(r"(today|yesterday)? ?(\d\d?:\d\d(?::\d\d)?)?", text)
+    if not match:
+        return None
+    day = timezone.localdate(now) - timedelta(days=_DAYS_BACK.get(match[1], 0))
+    return datetime.combine(day, dateparse.parse_time(match[2] or "") or time())
+
+
+def _iso(text: str) -> datetime | None:
+    text = re.sub(r" ?(UTC|GMT)$", "Z", text.upper().replace("/", "-"))
+    # The plus sign of an offset that was pasted into an address arrives as a space.
+    text = re.sub(r"(:\d\d(?:\.\d+)?) (\d\d:?\d\d)$", r"\1+\2", text)
+    return dateparse.parse_datetime(text) or dateparse.parse_datetime(f"{text} 00:00")
+
+
+def _written(text: str) -> datetime | None:
+    """Whether the day or the month comes first between slashes is the language's to say."""
+    for date in (*formats.get_format("DATE_INPUT_FORMATS"), *_DATES):
+        for clock in _TIMES:
+            with suppress(ValueError):
+                return datetime.strptime(text.replace(",", ""), date + clock)
+    return None
