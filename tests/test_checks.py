@@ -1,6 +1,7 @@
 import pytest
 from django.core import checks
 
+from tests import urls
 from tests.support.databases import default_database
 
 
@@ -66,6 +67,29 @@ def test_every_fault_is_reported_at_once(settings):
     settings.DJBUS = {"POL": 1, "LEASE": 0, "BACKOFF": {"base": -1, "cap": -1}, "MIDDLEWARE": "a.B"}
 
     assert sum(each.is_serious() for each in messages()) == 5
+
+
+@pytest.mark.parametrize(
+    ("kept", "expected"),
+    [
+        (["admin/"], {"djbus.W005": 'path("bus/", include("djbus.urls"))'}),
+        (["bus/"], {"djbus.W006": 'path("admin/", admin.site.urls)'}),
+        ([], {}),
+    ],
+)
+def test_dashboard_or_admin_without_the_other_is_told_the_url_line(settings, kept, expected):
+    settings.ROOT_URLCONF = tuple(one for one in urls.urlpatterns if str(one.pattern) in kept)
+
+    hints = {each.id: each.hint for each in messages() if each.id != "djbus.W004"}
+
+    assert hints.keys() == expected.keys()
+    assert all(line in hints[name] for name, line in expected.items())
+
+
+def test_dashboard_is_found_inside_other_namespaces(settings):
+    settings.ROOT_URLCONF = "tests.dashboard.nested_urls"
+
+    assert [each for each in messages() if each.id != "djbus.W004"] == []
 
 
 def test_risky_set_ups_are_warnings(site):

@@ -1,0 +1,25 @@
+"""Every address and action, read from the dashboard itself so that a new one is tested too."""
+
+from django.urls import reverse
+
+from djbus import urls
+from djbus.dashboard import job_actions, queue_actions
+from tests.dashboard import rows
+
+# These two have tests of their own.
+PAGES = [one.name for one in urls.urlpatterns if one.name not in ("action", "asset")]
+ACTIONS = [*job_actions.ACTIONS, *queue_actions.ACTIONS]
+
+
+def page_url(name, job):
+    [route] = (one.pattern for one in urls.urlpatterns if one.name == name)
+    examples = {"number": job, "token": "mail"}
+    return reverse(f"djbus:{name}", kwargs={part: examples[part] for part in route.converters})
+
+
+def action_url(name):
+    """With something for it to act on."""
+    if name in job_actions.ACTIONS:
+        return f"/bus/actions/{name}/?job={rows.job(job_actions.ACTIONS[name].states[0])}"
+    rows.Queue.objects.update_or_create(name="pdf", defaults={"paused_at": rows.ago()})
+    return f"/bus/actions/{name}/?queue=pdf"

@@ -1,0 +1,148 @@
+import json
+from urllib.parse import unquote, urljoin
+from uuid import uuid4
+
+import pytest
+
+from djbus import testing
+from djbus.models import Job, Queue, Release
+from tests.dashboard import routes, rows
+from tests.dashboard.visitor import EVERYTHING, staff
+from tests.project import tasks
+
+MARKUP = "\"'></textarea><x-bad x-bad=1>%(a)s{0}{{a}}"
+QUEUES = ["a/b", "/", "a//b/", ".", "..", "../x", "~", "~2F", "100%", "%2F", "a?b#c&d=e+f"]
+QUEUES += ['"it\'s"', "📬 post", "a\\b", "{a,b}", "NULL"]
+
+
+@pytest.mark.parametrize("name", QUEUES)
+def test_queue_of_any_name_has_a_page_whose_buttons_work(ana, name):
+    job, other = rows.job(queue=name), rows.job(queue="other")
+    [url] = (a["href"] for a in ana.refresh(f"/bus/jobs/{job}/").one("dl").all("a")[1:])
+    assert urljoin("/", unquote(url)) == url
+
+    page = ana.refresh(url)
+    ana.confirm(page.button("pause"))
+    ana.confirm(page.button("purge"))
+
+    assert page.jobs == [job]
+    assert Queue.objects.get().name == name
+    assert Job.objects.get().id == other
+
+
+def test_markup_in_anything_that_users_write_stays_text(db):
+    visitor = staff(*EVERYTHING, name=MARKUP)
+    worker = rows.process(
+        id=MARKUP, host=MARKUP, group=MARKUP, revision=MARKUP, queues=[MARKUP, "mail"]
+    )
+    own = {"task": MARKUP, "queue": MARKUP, "labels": {MARKUP: MARKUP}, "kwargs": {MARKUP: MARKUP}}
+    dead = rows.job("dead", error_class=MARKUP, message=MARKUP, **own)
+    running = rows.job("running", process=worker.id, **own)
+    ids = [dead, running, rows.job(**own), rows.job("cancelled", ended_by=MARKUP, **own)]
+    ids.append(rows.job("succeeded", result=json.dumps(MARKUP), process=MARKUP, **own))
+    worker.progress = {str(running): [1, 2, MARKUP]}
+    worker.save()
+    rows.figures(task=MARKUP, queue=MARKUP)
+    Release.objects.create(at=rows.ago(minutes=1), revision=MARKUP)
+
+    queues = visitor.open("/bus/queues/")
+    pause = queues.button("pause", "x-bad")
+    pages = [visitor.press(pause), visitor.confirm(pause, reason=MARKUP)]
+    pages.append(visitor.press(f"/bus/actions/edit/?job={dead}"))
+    cancel = visitor.refresh("/bus/jobs/", queue=MARKUP).button("cancel", "scope=all")
+    pages += [visitor.press(cancel), visitor.confirm(cancel)]
+    visitor.post(pause, {"confirm": 1, "reason": MARKUP})
+    urls = {routes.page_url(name, job) for name in routes.PAGES for job in ids}
+    urls |= {row["Queue"].one("a")["href"] for row in queues.rows("Queues")}
+    pages += [visitor.open(url) for url in urls]
+    typed = dict.fromkeys(["q", "queue", "task", "label", "error", "since", "state"], MARKUP)
+    pages += [visitor.open(url, **typed) for url in ("/bus/jobs/", "/bus/dlq/")]
+
+    for page in pages:
+        assert "<x-bad" in page.text, page.response.request
+        assert not page.all("x-bad") + page.all(x_bad=True), page.response.request
+
+
+def test_values_under_redact_keys_are_hidden_everywhere(ana):
+    secrets = {
+        "user": {"list": [{"Password": "hush", "X-API-Key": ["hush"], "name": "plain"}]},
+        "by_id": {7: {"token": "hush"}, uuid4(): "plain", "apiKey": "hush"},
+        "pair": ({"secret": {"deep": "hush"}},),
+    }
+    result = tasks.mark.using(labels={"token": "hush"}).enqueue(name=secrets)
+    stored = Job.objects.get().payload
+    ids = [result.id, rows.job("dead", payload=stored, labels={"token": "hush"})]
+    ids.append(rows.job("succeeded", result=stored))
+    ids.append(rows.job(kwargs={"cvv": "hush", "a": {"__djbus__": ["a", 1], "token": "hush"}}))
+
+    pages = [ana.refresh(f"/bus/jobs/{job}/") for job in ids]
+    pages += [ana.refresh(url) for url in ("/bus/jobs/", "/bus/dlq/", "/bus/queues/mail/")]
+    pages.append(ana.press(f"/bus/actions/edit/?job={ids[1]}"))
+
+    for page in pages:
+        assert "hush" not in page.html
+        assert "[redacted]" in page.text
+    assert pages[0].one(id="arguments").text.count("plain") == 2
+
+
+def test_hidden_label_links_to_its_key_and_stays_off_the_record(ana):
+    job = rows.job(labels={"token": "hush"})
+
+    link = ana.refresh(f"/bus/jobs/{job}/").all("a", class_="bus-chip")[-1]
+    assert (link.text, ana.refresh(link["href"]).jobs) == ("token=[redacted]", [job])
+
+    ana.confirm(ana.refresh("/bus/jobs/", label="token=hush").button("cancel", "scope=all"))
+    assert "(label: token=[redacted])" in ana.refresh("/bus/activity/").text
+
+
+def test_redact_setting_chooses_the_keys(ana, settings):
+    settings.DJBUS = {"REDACT": "IBAN"}
+    job = rows.job(kwargs={"payee_iban": "hush", "token": "plain"})
+
+    shown = ana.refresh(f"/bus/jobs/{job}/").one(id="arguments").text
+
+    assert shown == 'payee_iban="[redacted]", token="plain"'
+
+
+def test_edit_that_would_save_the_marker_is_refused(ana):
+    job = rows.job("dead", kwargs={"password": "hush"})
+    question = ana.press(f"/bus/actions/edit/?job={job}")
+    [offered] = question.fields["payload"]
+
+    for text in (offered, offered.replace("[r", "\\u005bR")):
+        assert "hidden value" in ana.answer(question, payload=text).one(class_="errorlist").text
+    assert rows.state_of(job) == "dead"
+
+    ana.answer(question, payload=offered.replace("[redacted]", "new"))
+    assert json.loads(Job.objects.get().payload) == [[], {"password": "new"}]
+
+
+def test_arguments_keep_their_types_through_an_edit(ana, ledger):
+    name = {"id": uuid4(), "at": rows.ago(), "pair": (1, 2.0), 7: 2**70}
+    result = tasks.mark.using(max_attempts=1).enqueue(name, seconds="never")
+    stored = Job.objects.get().payload
+    testing.drain(raise_errors=False)
+
+    ana.confirm(f"/bus/actions/edit/?job={result.id}")
+
+    assert Job.objects.get().payload == stored
+
+
+def test_large_payloads_and_errors_are_cut_to_size(ana, ledger):
+    large = "x" * 900_000
+    ids = [tasks.fail.using(max_attempts=1, queue_name="mail").enqueue(large).id]
+    testing.drain(raise_errors=False)
+    assert rows.state_of(ids[0]) == "dead"
+    ids.append(rows.job("succeeded", args=[list(range(100_000))], result=json.dumps(large)))
+
+    for url in {routes.page_url(name, job) for name in routes.PAGES for job in ids}:
+        assert len(ana.refresh(url).html) < 150_000, url
+    assert "characters ...]" in ana.refresh(f"/bus/jobs/{ids[0]}/").one(id="arguments").text
+
+
+def test_payload_that_cannot_be_read_does_not_break_a_page(ana):
+    for payload in ("{", "[1, 2]", "[" * 3000, '[["\\ud800"], {}]'):
+        job = rows.job("dead", payload=payload)
+        assert ana.refresh(f"/bus/jobs/{job}/").one(id="arguments").text
+        assert ana.press(f"/bus/actions/edit/?job={job}").fields["payload"]
+    assert len(ana.refresh("/bus/dlq/").jobs) == 4

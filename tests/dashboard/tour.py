@@ -1,0 +1,69 @@
+"""Follows each kind of link and presses each kind of button, wherever the dashboard is."""
+
+import re
+from urllib.parse import parse_qs, urljoin, urlsplit
+
+from django.db import transaction
+
+from djbus import conf
+from djbus.models import Activity
+from tests.dashboard import routes
+from tests.dashboard.document import Document
+
+
+def _kind(url):
+    parts = urlsplit(url)
+    return re.sub(r"\d+", "0", parts.path), frozenset(parse_qs(parts.query))
+
+
+def follow_links(visitor, home):
+    """Gives the pages by their addresses."""
+    pages, waiting, seen = {}, [home], {_kind(home)}
+    while waiting:
+        url = waiting.pop(0)
+        pages[url] = page = visitor.open(url)
+        for link in page.one(class_="bus").all("a"):
+            target = urljoin(url, link["href"])
+            assert target.startswith(home), (url, target)
+            if (kind := _kind(target)) not in seen and len(kind[1]) < 2:
+                seen.add(kind)
+                waiting.append(target)
+    return pages
+
+
+def take(visitor, home):
+    """Needs `rows.everything()`, and leaves it as it was."""
+    pages = follow_links(visitor, home)
+    assert {page.response.resolver_match.url_name for page in pages.values()} == {*routes.PAGES}
+    visitor.refresh(home)
+    front = pages[home]
+    assets = [one["src"] for one in front.all("script", src=True)]
+    assets += [one["href"] for one in front.all("link", href=True)]
+    assert [visitor.get(url).status_code for url in assets if url.startswith(home)] == [200] * 3
+
+    buttons = {}
+    for url, page in pages.items():
+        for button in page.all("button", formaction=True):
+            buttons.setdefault(_kind(button["formaction"]), (url, page, button["formaction"]))
+    assert {path.split("/")[-2] for path, _ in buttons} == {*routes.ACTIONS}
+    for url, page, target in buttons.values():
+        with transaction.atomic(conf.current().database):
+            _press(visitor, url, page, target)
+            transaction.set_rollback(True, conf.current().database)
+    return pages
+
+
+def _press(visitor, url, page, target):
+    """Without the script, so that each redirect is tried as well."""
+    before = Activity.objects.count()
+    sent = {field["name"]: field["value"] for field in page.one(id="bus-form").all("input")}
+    sent["id"] = [box["value"] for box in page.all("input", name="id")]
+    response = visitor.post(target, sent)
+    if response.status_code == 200:
+        question = Document(response)
+        target = question.one("form", class_="bus-question")["action"]
+        response = visitor.post(target, question.fields)
+    assert response.status_code == 302, target
+    assert response["Location"] in (url, url.partition("queues/")[0] + "queues/"), target
+    assert Activity.objects.count() == before + 1, target
+    assert Activity.objects.latest("id").by == visitor.user.get_username()
