@@ -18,7 +18,8 @@ _PROCESSES = """
     SELECT p.id, p.supervisor, p.role, p.host, p.pid, p.revision, p."group",
         ARRAY(SELECT jsonb_array_elements_text(p.queues)), p.threads, p.ready, p.draining,
         p.memory, p.job_rate, p.failure_rate, coalesce(p.progress, '{}')::json,
-        date_part('epoch', p.lease), p.started_at, date_part('epoch', %s - p.beat_at),
+        date_part('epoch', p.lease), p.started_at,
+        date_part('epoch', clock_timestamp() - p.beat_at),
         (SELECT count(*) FROM djbus_job j WHERE j.state = 'running' AND j.process = p.id),
         ARRAY(
             SELECT j.id FROM djbus_job j WHERE j.state = 'running' AND j.process = p.id
@@ -139,7 +140,9 @@ class Fleet:
             )
             if not self.has_scheduler:
                 return cause + say(_("Nothing will happen until a runbus is started."))
-            return cause + say(_("It is about to be written off, and any jobs of its run again."))
+            return cause + say(
+                _("It is about to be written off, and any jobs that it holds will run again.")
+            )
         if member.status == "draining":
             return say(_("Shutting down. It claims nothing more, and exits when its jobs end."))
         if member.status == "starting":
@@ -165,7 +168,7 @@ def _at_work(member: Member) -> Phrase:
 
 def read(snapshot: Snapshot) -> Fleet:
     if Fleet not in snapshot.memo:
-        rows = snapshot.rows(_PROCESSES, [snapshot.now, _MOST_JOBS_SHOWN])
+        rows = snapshot.rows(_PROCESSES, [_MOST_JOBS_SHOWN])
         snapshot.memo[Fleet] = Fleet([Member(*row) for row in rows])
     fleet: Fleet = snapshot.memo[Fleet]
     return fleet

@@ -99,10 +99,19 @@ class QueueState:
     depth: int = 0
     rate: float = 0
     trend: float = 0
+    # When its last pause ended.
+    resumed: datetime | None = None
 
     @property
     def waited(self) -> float:
         return (self.now - self.oldest).total_seconds() if self.oldest else 0
+
+    @property
+    def claimable_for(self) -> float:
+        """The part of that wait with a worker up and no pause."""
+        first_up = min((one.started_at for one in self.service.healthy), default=self.now)
+        since = max(self.oldest or self.now, first_up, self.resumed or first_up)
+        return (self.now - since).total_seconds()
 
     @property
     def hindrance(self) -> str:
@@ -124,8 +133,7 @@ class QueueState:
         if self.oldest is None:
             return "flowing" if self.rate >= _STEADY else "idle"
         at_rest = self.service.idle == self.service.threads and not self.rate
-        up_for = max((self.now - one.started_at).total_seconds() for one in self.service.healthy)
-        if at_rest and min(self.waited, up_for) > STUCK_AFTER:
+        if at_rest and self.claimable_for > STUCK_AFTER:
             return "stalled"
         return "flowing" if self.service.idle else "busy"
 
@@ -150,7 +158,7 @@ class QueueState:
         if self.status == "stalled":
             return say(
                 _("Its workers are idle, but have not claimed for %(time)s. Read their log."),
-                time=duration(self.waited),
+                time=duration(self.claimable_for),
             )
         if self.status == "busy":
             return self.all_busy() + self.outlook()
@@ -165,7 +173,7 @@ class QueueState:
     def all_busy(self) -> Phrase:
         threads = self.service.threads
         pattern = ngettext(
-            "The %(n)s thread that serves %(queue)s is busy.",
+            "The only thread that serves %(queue)s is busy.",
             "All %(n)s threads that serve %(queue)s are busy.",
             threads,
         )
@@ -211,9 +219,10 @@ def read(snapshot: Snapshot) -> dict[str, QueueState]:
     if QueueState not in snapshot.memo:
         members, now = fleet.read(snapshot), snapshot.now
         found = {}
-        for name, oldest, at, until, by, reason, *gauge in snapshot.rows(_QUEUES):
+        for name, oldest, at, until, by, reason, depth, rate, trend in snapshot.rows(_QUEUES):
             pause = Pause(at, until, by, reason) if at and (not until or until > now) else None
-            found[name] = QueueState(name, members.serving(name), now, oldest, pause, *gauge)
+            service, resumed = members.serving(name), None if pause else until
+            found[name] = QueueState(name, service, now, oldest, pause, depth, rate, trend, resumed)
         for name in {name for one in members.workers for name in one.patterns.exact} - set(found):
             found[name] = QueueState(name, members.serving(name), now)
         snapshot.memo[QueueState] = found

@@ -12,7 +12,7 @@ from djbus.insight.fleet import Fleet
 from djbus.insight.jobs import JobView
 from djbus.insight.queues import QueueState
 from djbus.insight.wording import Count, Moment, Phrase, amount, duration, last_word, number, say
-from djbus.tasks.verdicts import UNKNOWN_TASK_PATIENCE
+from djbus.tasks.verdicts import CRASHES_BEFORE_SOLITUDE, UNKNOWN_TASK_PATIENCE
 
 
 @dataclass(frozen=True)
@@ -62,7 +62,11 @@ def _ready(job: JobView, world: Circumstances) -> Reason:
     facts.update(threads=queue.service.threads, idle_threads=queue.service.idle, starts_in=eta)
     busy = queue.hindrance == "workers_busy"
     if not ahead:
-        turn = say(_("It is next.") if busy else _("It is next, and a thread is free."))
+        turn = say(
+            _("It is next in its queue.")
+            if busy
+            else _("It is next in its queue, and a thread is free.")
+        )
     else:
         turn = say(ngettext("%(n)s job ahead", "%(n)s jobs ahead", ahead.value), n=ahead)
         if eta is None:
@@ -97,7 +101,7 @@ def _timed(job: JobView, world: Circumstances, future: str, **parts: object) -> 
     phrase, queue = say(future, when=when, **parts), world.queues[job.queue]
     if queue.pause and (queue.pause.until is None or queue.pause.until > job.run_at):
         return phrase + say(_("Its queue is paused, so it will wait then."))
-    if not queue.service.workers:
+    if all(worker.status == "silent" for worker in queue.service.workers):
         return phrase + say(_("No live worker serves its queue."))
     return phrase
 
@@ -106,13 +110,15 @@ def _scheduled(job: JobView, world: Circumstances) -> Reason:
     facts: dict[str, Any] = {"run_at": job.run_at}
     if job.cause == "unknown_task" and job.unknown_since:
         facts["dead_at"] = job.unknown_since + timedelta(seconds=UNKNOWN_TASK_PATIENCE)
+        end = max(facts["dead_at"], job.run_at)
+        if end > world.now:
+            fate = _("Unless newer code is deployed, the job is dead %(when)s.")
+        else:
+            fate = _("Unless newer code is deployed, the job is dead when it is next tried.")
         phrase = say(
-            _(
-                "The workers' code has no such task, or the task does not take these arguments. "
-                "Unless newer code is deployed, the job is dead %(when)s."
-            ),
-            when=Moment(max(facts["dead_at"], job.run_at), world.now),
+            _("The workers' code has no such task, or the task does not take these arguments.")
         )
+        phrase += say(fate, when=Moment(end, world.now))
         return Reason("unknown_task", phrase, facts)
     if job.cause == "snoozed":
         pattern = _("The task snoozed, spending no attempt; it runs again %(when)s.")
@@ -148,10 +154,12 @@ def _running(job: JobView, world: Circumstances) -> Reason:
     facts.update(attempt=job.attempts + 1, max_attempts=job.max_attempts)
     if worker is None or worker.status == "silent":
         lost = say(_("Its worker on %(host)s has stopped answering."), host=host)
-        if world.fleet.has_scheduler:
-            fate = _("The job is about to be rescued, and runs again with no attempt spent.")
-        else:
+        if not world.fleet.has_scheduler:
             fate = _("Nothing will rescue the job until a runbus is started.")
+        elif job.crashes >= CRASHES_BEFORE_SOLITUDE:
+            fate = _("After so many crashes the job is taken for the cause, and is about to die.")
+        else:
+            fate = _("The job is about to be rescued, and runs again with no attempt spent.")
         return Reason("worker_lost", lost + say(fate), facts)
 
     phrase = say(_("Running for %(time)s on %(host)s"), time=duration(seconds), host=host)

@@ -30,7 +30,7 @@ WINDOWS = {
 }
 _RECENT = Window(60, 60, 30)
 
-_START = "SELECT date_bin(%s * interval '1 s', now(), 'epoch') - %s * interval '1 s'"
+_START = "SELECT date_bin(%s * interval '1 s', clock_timestamp(), 'epoch') - %s * interval '1 s'"
 _POINT = "floor(date_part('epoch', start - %(start)s) / %(step)s)::integer"
 _WITHIN = "span = %(span)s AND start >= %(start)s"
 _SUMS = "sum(succeeded)::bigint, sum(failed)::bigint, sum(dead)::bigint"

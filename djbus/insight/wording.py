@@ -10,14 +10,16 @@ from typing import NamedTuple
 
 from django.utils.formats import number_format
 from django.utils.translation import gettext as _
-from django.utils.translation import gettext_noop
+
+# Unlike the one in `translation`, this reads no settings, so it is safe as djbus is imported.
+from django.utils.translation.trans_null import gettext_noop
 
 # Counts stop here.
 CAP = 10_000
 _UNITS = [
     (0.9995, 0.001, gettext_noop("%(n)s ms")),
-    (89.5, 1, gettext_noop("%(n)s s")),
-    (89.5 * 60, 60, gettext_noop("%(n)s min")),
+    (90, 1, gettext_noop("%(n)s s")),
+    (90 * 60, 60, gettext_noop("%(n)s min")),
     (47.5 * 3600, 3600, gettext_noop("%(n)s h")),
     (float("inf"), 86_400, gettext_noop("%(n)s days")),
 ]
@@ -109,9 +111,8 @@ def number(value: float, places: int = 0) -> str:
 
 def amount(value: float) -> str:
     """With decimals only where they tell something."""
-    if value >= 10 or value == int(value):
-        return number(value)
-    return number(value, 1 if value >= 0.1 else 2)
+    shown = round(value, 0 if value >= 10 else 1 if value >= 0.1 else 2)
+    return number(shown, 0 if shown == int(shown) else 1 if shown >= 0.1 else 2)
 
 
 def duration(seconds: float, *, exact: bool = False) -> str:
@@ -122,6 +123,8 @@ def duration(seconds: float, *, exact: bool = False) -> str:
 
 
 def size(octets: int) -> str:
+    if octets < 2**10:
+        return _("%(n)s B") % {"n": number(octets)}
     if octets < 2**20:
         return _("%(n)s kB") % {"n": amount(round(octets / 2**10, 1))}
     return _("%(n)s MB") % {"n": amount(round(octets / 2**20, 1))}

@@ -15,13 +15,14 @@ from djbus.db.caller import Caller
 from djbus.exceptions import InvalidOption, WrongState
 from djbus.operations import journal
 from djbus.store import hints
-from djbus.tasks.backend import Backend
+from djbus.tasks.announcements import send_about
 from djbus.tasks.failures import storable
 
 if TYPE_CHECKING:
     from djbus.models import Activity
 
 _LONGEST_REASON = 500
+_LONGEST_BY = 200
 
 
 def pause(
@@ -43,29 +44,30 @@ def pause_on_record(queue: str, reason: str, until: object, by: str) -> "Activit
     from djbus.models import Queue
 
     name, caller = _name(queue, "pause"), Caller()
-    reason, by = storable(str(reason or "").strip(), _LONGEST_REASON), storable(str(by), 200)
+    reason, by = _text(reason, _LONGEST_REASON), _text(by, _LONGEST_BY)
     fields = {"paused_at": Now(), "paused_until": _end(until), "paused_by": by}
     caller.schema()
     with transaction.atomic(caller.alias):
         Queue.objects.update_or_create(name=name, defaults={**fields, "pause_reason": reason})
         entry = journal.record("pause", by, queue=name, reason=reason)
-    signals.queue_paused.send_robust(Backend, queue=name, reason=reason, by=by)
+    send_about(f"queue {name}", signals.queue_paused, queue=name, reason=reason, by=by)
     return entry
 
 
 def resume_on_record(queue: str, by: str) -> "Activity | None":
     from djbus.models import Queue
 
-    name, caller = _name(queue, "resume"), Caller()
+    name, by, caller = _name(queue, "resume"), _text(by, _LONGEST_BY), Caller()
     caller.schema()
     with transaction.atomic(caller.alias):
         paused = Queue.objects.filter(name=name, paused_at__isnull=False)
         lasting = paused.filter(Q(paused_until=None) | Q(paused_until__gt=Now()))
-        if not lasting.update(paused_at=None, paused_until=None, paused_by="", pause_reason=""):
+        # The end of the pause stays, so that the wait during it is not blamed on the workers.
+        if not lasting.update(paused_at=None, paused_until=Now(), paused_by="", pause_reason=""):
             return None
-        entry = journal.record("resume", str(by), queue=name)
+        entry = journal.record("resume", by, queue=name)
         hints.send_on_commit(caller, hints.Hints(vague=True))
-    signals.queue_resumed.send_robust(Backend, queue=name, by=by)
+    send_about(f"queue {name}", signals.queue_resumed, queue=name, by=by)
     return entry
 
 
@@ -87,6 +89,10 @@ def _name(queue: object, operation: str) -> str:
         return values.name(queue)
     except ValueError as error:
         raise InvalidOption(f"The queue of {operation}() {error}.") from None
+
+
+def _text(given: object, longest: int) -> str:
+    return storable(str(given or "").strip(), longest)
 
 
 def _end(until: object) -> object:

@@ -38,14 +38,18 @@ def runs_are_heard() -> bool:
 
 
 def send(signal: Signal, result: "compat.TaskResult[..., Any]", **facts: Any) -> None:
+    send_about(f"job {result.id}", signal, task_result=result, **facts)
+
+
+def send_about(subject: str, signal: Signal, **facts: Any) -> None:
     # The backend is built on this module, so it can only be reached late.
     from djbus.tasks.backend import Backend
 
-    for receiver, answer in signal.send_robust(Backend, task_result=result, **facts):
+    for receiver, answer in signal.send_robust(Backend, **facts):
         # Django logs it too, but to a logger that prints nothing unless DEBUG is on.
         if isinstance(answer, Exception):
             name = getattr(receiver, "__qualname__", type(receiver).__name__)
-            logger.error("The receiver %s failed for job %s.", name, result.id, exc_info=answer)
+            logger.error("The receiver %s failed for %s.", name, subject, exc_info=answer)
 
 
 def send_failed(result: "compat.TaskResult[..., Any]", error: BaseException) -> None:

@@ -116,3 +116,18 @@ def test_python_reads_positions_as_the_store_writes_them():
 
     assert [positions.priority_of(lane) for lane in lanes.values()] == list(lanes)
     assert not any(map(positions.holds_suspects, lanes.values()))
+
+
+def test_pause_between_a_survey_and_its_claim_moves_no_cursor_past_the_jobs(claimant):
+    worker, lanes = claimant(), Lanes(QueuePatterns(["*"]))
+    ids = [int(n) for n in djbus.enqueue_many([djbus.job(noop)] * 3)]
+    survey(worker, lanes)
+    djbus.pause("default")
+    assert take(worker, lanes, 5) == []
+    survey(worker, lanes)
+    assert not lanes
+
+    djbus.resume("default")
+    survey(worker, lanes)
+
+    assert [claim.id for claim in take(worker, lanes, 5)] == ids
