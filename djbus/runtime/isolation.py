@@ -16,6 +16,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 
 from djbus.exceptions import WorkerLost
+from djbus.runtime import solo_progress
 from djbus.runtime.announcer import Announcer
 from djbus.runtime.child import ChildLoop
 from djbus.runtime.holdings import LOCK_RETRY, Holdings
@@ -78,6 +79,7 @@ def _run_in_own_process(orders: Orders, claim: Claim) -> Report:
             channel.sendall(_LENGTH.pack(len(packed)) + packed)
         except OSError:
             child.process.kill()
+        solo_progress.relay(child, str(claim.id))
         child.process.wait()
 
     if not child.board.ready:
@@ -101,6 +103,7 @@ class Solo(ChildLoop):
             (length,) = _LENGTH.unpack(stream.read(_LENGTH.size))
             claim: Claim = pickle.loads(stream.read(length))
         threading.Thread(target=_end_with_parent, args=(self.channel.socket,), daemon=True).start()
+        solo_progress.start_sending(self.channel.socket)
         self._holdings = Holdings(self.session, self.orders.revision, Announcer(self.bell.ring))
         self._holdings.take([claim])
         self.board.ready = True

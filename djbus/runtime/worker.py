@@ -17,13 +17,12 @@ from djbus.store import claims, processes
 from djbus.store.claims import Stretch
 from djbus.store.hints import Hints
 from djbus.tasks.executor import Executor
-from djbus.tasks.progress import progress
+from djbus.tasks.progress import PUBLISH_EVERY, progress
 
 logger = logging.getLogger("djbus")
 
 # While jobs are reserved, outcomes are stored at least this often.
 _SAVE_EVERY = 0.02
-_PROGRESS_EVERY = 0.5
 # Seconds between claims while the supervisor has not registered this process.
 _UNREGISTERED_WAIT = 0.05
 # Claims stop while this many outcomes wait for a slow signal receiver.
@@ -82,7 +81,7 @@ class Worker(ChildLoop):
             self._holdings.save()
         self._lanes.hear(self._holdings.account())
         if progress.changed and now >= self._progress_at:
-            self._progress_at = now + _PROGRESS_EVERY
+            self._progress_at = now + PUBLISH_EVERY
             progress.publish(partial(processes.report_progress, self.session, self.process))
         self.board.idle = not (self._holdings or self._lanes)
         return self._delay(monotonic())

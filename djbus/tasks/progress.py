@@ -6,6 +6,7 @@ from djbus.conf import values
 from djbus.exceptions import InvalidOption
 from djbus.tasks.failures import storable
 
+PUBLISH_EVERY = 0.5
 _LARGEST = 1e18
 
 
