@@ -10,10 +10,47 @@ import django
 import pytest
 
 from scripts.devdb.folders import CLONE
+from tests.dashboard import routes
 
 SET_UP = """
 INSTALLED_APPS += ["djbus"]
 TASKS = {"default": {"BACKEND": "djbus.Backend"}}
+"""
+
+URL_LINE = """
+from django.urls import include
+urlpatterns += [path("bus/", include("djbus.urls"))]
+"""
+
+PRODUCTION = """
+DEBUG = False
+ALLOWED_HOSTS = ["testserver"]
+STATIC_ROOT = BASE_DIR / "collected"
+STORAGES = {
+    "staticfiles": {"BACKEND": "django.contrib.staticfiles.storage.ManifestStaticFilesStorage"}
+}
+"""
+
+# Prints each asset that the pages name. What is under STATIC_URL is the web server's to serve.
+VISIT = """
+import re
+from django.conf import settings
+from django.contrib.auth.models import User
+from django.test import Client
+
+client = Client()
+client.force_login(User.objects.create_superuser("ana"))
+assets = set()
+for url in {urls!r}:
+    page = client.get(url)
+    assert page.status_code == 200, url
+    assets.update(re.findall(r'<(?:script|link|img)[^>]* (?:src|href)="([^"]+)"', page.text))
+for url in assets:
+    if url.startswith(settings.STATIC_URL):
+        assert (settings.STATIC_ROOT / url.removeprefix(settings.STATIC_URL)).is_file(), url
+    else:
+        assert url.startswith("/bus/") and client.get(url).status_code == 200, url
+    print(url)
 """
 
 TASKS = """
@@ -73,7 +110,7 @@ def test_wheel_holds_the_whole_package_and_nothing_else(wheel):
 
 
 @pytest.mark.parametrize("source", ["wheel", "git_url"])
-def test_new_project_runs_a_job_with_only_the_set_up_lines(
+def test_new_project_runs_a_job_and_shows_it_with_only_the_set_up_lines(
     source, request, empty_database, tmp_path
 ):
     python = tmp_path / "venv" / "bin" / "python"
@@ -88,7 +125,9 @@ def test_new_project_runs_a_job_with_only_the_set_up_lines(
     with (project / "mysite" / "settings.py").open("a") as settings:
         settings.write(f"DATABASES = {{'default': {empty_database()!r}}}\n")
         settings.write("INSTALLED_APPS += ['mysite']\n")
-        settings.write(SET_UP)
+        settings.write(SET_UP + PRODUCTION)
+    with (project / "mysite" / "urls.py").open("a") as urls:
+        urls.write(URL_LINE)
 
     def manage(*arguments):
         return run(python, "manage.py", *arguments, cwd=project)
@@ -105,3 +144,9 @@ def test_new_project_runs_a_job_with_only_the_set_up_lines(
     manage("runbus", "--burst")
 
     assert evaluate(f"add.get_result({job!r}).return_value") == "5"
+
+    manage("collectstatic", "--no-input")
+    pages = [routes.page_url(name, job) for name in routes.PAGES]
+    assets = manage("shell", "-v0", "-c", VISIT.format(urls=pages)).split()
+
+    assert {"bus.css", "bus.js", "htmx.js"} < {url.rpartition("/")[2] for url in assets}
