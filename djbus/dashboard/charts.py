@@ -61,6 +61,7 @@ class Chart:
             "times": [times[0], times[len(times) // 2], times[-1]],
             "bars": self._bars(columns, top, width) if self.bars else [],
             "paths": [(line.tone, _path(line.values, top)) for line in self.lines if not self.bars],
+            "area": _path(self.lines[0].values, top, closed=True) if len(self.lines) == 1 else "",
             "width": _text(width),
             "bar_width": _text(width * 0.8),
             "hovers": [(_text(n * width), self._hover(*row)) for n, row in enumerate(table)],
@@ -94,20 +95,24 @@ class Chart:
         return date_format(markup.local(moment), "H:i" if within_a_day else "M j, H:i")
 
 
-def _path(values: Sequence[float | None], top: float) -> str:
+def _path(values: Sequence[float | None], top: float, *, closed: bool = False) -> str:
     """It breaks where there is no value. A lone value is a dot: a line with no length."""
     width, parts = 100 / len(values), []
     for missing, run in groupby(enumerate(values), key=lambda point: point[1] is None):
         points = [f"{(n + 0.5) * width:.2f},{98 - (value or 0) / top * 96:.2f}" for n, value in run]
         if not missing:
-            parts.append(f"M{points[0]}L{' '.join(points)}")
+            floor = f"V100H{points[0].partition(',')[0]}Z" if closed else ""
+            parts.append(f"M{points[0]}L{' '.join(points)}{floor}")
     return "".join(parts)
 
 
 def sparkline(values: Sequence[float], label: str) -> SafeString:
+    top = max(values) or 1
     return format_html(
-        '<svg class="bus-spark bus-info" viewBox="0 0 100 100" preserveAspectRatio="none" '
-        'role="img"><title>{}</title><path d="{}"/></svg>',
+        '<svg class="bus-spark bus-{}" viewBox="0 0 100 100" preserveAspectRatio="none" '
+        'role="img"><title>{}</title><path class="bus-area" d="{}"/><path d="{}"/></svg>',
+        "info" if any(values) else "quiet",
         label,
-        _path(values, max(values) or 1),
+        _path(values, top, closed=True),
+        _path(values, top),
     )

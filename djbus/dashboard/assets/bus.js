@@ -177,7 +177,8 @@
       else complain();
     });
   }
-  on("htmx:afterRequest", () => setTimeout(showFreshness));
+  // A failure is announced after the request's end, in the same turn.
+  on("htmx:afterRequest", () => queueMicrotask(showFreshness));
   on("bus:done", () => {
     dialog.close();
     afterAction = true;
