@@ -2,11 +2,12 @@
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from datetime import UTC
 from typing import Any
 
 from django.db.models import Max, Q, QuerySet
-from django.utils import dateparse
+from django.utils import dateparse, timezone
 
 from djbus.insight.filters import Filter
 from djbus.insight.jobs import FINISHED, WAITING
@@ -29,6 +30,11 @@ class Selection:
         with snapshot.planner_free():
             return self.jobs.count()
 
+    def after(self, typed: str) -> "Selection":
+        """What is left for an action that got as far as this id."""
+        reached = int(typed) if re.fullmatch(r"\d{1,18}", typed) else 10**18
+        return replace(self, jobs=self.jobs.filter(id__gt=reached))
+
     def in_batches(self, most: int | None = None) -> Iterator[Sequence[int]]:
         """Their ids, oldest first, each batch read just before it is used."""
         if self.ids and most is None:
@@ -46,7 +52,8 @@ def _table(states: Sequence[str]) -> QuerySet[Any]:
     if "dead" in states:
         return DeadJob.objects.all()
     if set(states) & set(FINISHED):
-        return FinishedJob.objects.all()
+        some = set(states) != set(FINISHED)
+        return FinishedJob.objects.filter(Q(outcome__in=states) if some else Q())
     return Job.objects.filter(state__in=states)
 
 
@@ -64,7 +71,7 @@ def of_filter(
     if not as_of:
         newest = jobs.model.objects.aggregate(top=Max("id"))["top"] or 0
         as_of = f"{newest} {snapshot.now.isoformat()}"
-    scope = ", ".join(filter(None, [f"state: {tab}" * (tab in WAITING), str(chosen)]))
+    scope = ", ".join(filter(None, [f"state: {tab}" * (tab in (*WAITING, *FINISHED)), str(chosen)]))
     return Selection(jobs.filter(chosen.where(), _before(as_of, jobs)), (), scope, as_of)
 
 
@@ -72,8 +79,13 @@ def _before(as_of: str, jobs: QuerySet[Any]) -> Q:
     newest, _, text = as_of.partition(" ")
     try:
         moment, bound = dateparse.parse_datetime(text), Q(id__lte=int(newest[:18]))
-    except ValueError:
+        if moment and timezone.is_aware(moment):
+            moment = moment.astimezone(UTC)
+    except (ValueError, OverflowError):
         moment = None
     if moment is None:
         return Q(id__lt=0)
-    return bound if jobs.model is Job else bound & Q(finished_at__lte=moment)
+    if jobs.model is not Job:
+        return bound & Q(finished_at__lte=moment)
+    # A redriven job comes back under its old id.
+    return bound & ~Q(state="ready", redrives__gt=0, attempts=0, run_at__gt=moment)

@@ -2,6 +2,7 @@ import json
 
 import pytest
 
+import djbus
 from djbus.models import Activity, DeadJob, FinishedJob, Job, Queue
 from djbus.operations import batches
 from tests.dashboard import rows
@@ -252,3 +253,15 @@ def test_queue_is_deleted_only_while_it_is_empty(ana):
     assert done["HX-Redirect"] == "/bus/queues/"
     assert_on_record(ana, ana.open("/bus/queues/"), "Deleted the queue mail.")
     assert not Queue.objects.exists()
+
+
+def test_purge_spares_a_job_that_was_redriven_after_the_confirmation(ana):
+    early, late, _ = rows.job("dead"), rows.job("dead"), rows.job()
+    djbus.redrive(early)
+    question = ana.press(ana.refresh("/bus/queues/mail/").button("purge"))
+    assert question.one("h2").text == "Purge 2 waiting jobs?"
+    djbus.redrive(late)
+
+    ana.answer(question)
+
+    assert [job.id for job in Job.objects.all()] == [late]
