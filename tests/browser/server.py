@@ -1,0 +1,27 @@
+"""The test project on loopback, under the strictest policy that the dashboard promises to meet."""
+
+import threading
+from contextlib import contextmanager
+
+from django.contrib.staticfiles.handlers import StaticFilesHandler
+from django.core.handlers.wsgi import WSGIHandler
+from django.core.servers.basehttp import ThreadedWSGIServer
+from django.test.testcases import QuietWSGIRequestHandler
+
+POLICY = ("Content-Security-Policy", "default-src 'self'")
+
+
+@contextmanager
+def serving():
+    project = StaticFilesHandler(WSGIHandler())
+
+    def application(environ, start_response):
+        return project(environ, lambda status, headers: start_response(status, [*headers, POLICY]))
+
+    with ThreadedWSGIServer(("127.0.0.1", 0), QuietWSGIRequestHandler) as server:
+        server.set_app(application)
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        try:
+            yield f"http://127.0.0.1:{server.server_port}"
+        finally:
+            server.shutdown()

@@ -1,0 +1,53 @@
+"""WCAG 2.2 AA, no sideways scrolling and, through the `page` fixture, `default-src 'self'`."""
+
+from urllib.parse import urlsplit
+
+import pytest
+from django.urls import resolve
+
+from djbus import urls
+from djbus.dashboard import job_actions, queue_actions
+from tests.browser import audit, scene, tour
+
+pytestmark = pytest.mark.xdist_group("browser")
+ROUTES = {pattern.name for pattern in urls.urlpatterns}
+NOT_PAGES = {"asset"}
+# Resuming asks nothing.
+QUESTIONS = {*job_actions.ACTIONS, *queue_actions.ACTIONS} - {"resume"}
+
+
+def take(stops, page):
+    """The names of the stops, and their routes."""
+    names, routes, faults = set(), set(), []
+    for name in stops:
+        names.add(name)
+        routes.add(resolve(urlsplit(page.url).path).url_name)
+        faults += [f"{name}, {fault}" for fault in audit.faults(page)]
+    assert not faults, "\n".join(faults)
+    return names, routes
+
+
+def test_every_route_passes_when_empty(page):
+    _, routes = take(tour.empty(page), page)
+    assert routes == ROUTES - NOT_PAGES
+
+
+def test_every_page_and_dialog_passes_when_full(page, runbus):
+    names, routes = take(tour.full(page, scene.fill(runbus)), page)
+    assert routes == ROUTES - NOT_PAGES - {"action"}
+    # Only an empty queue can be deleted, so that dialog is on the other tour.
+    assert names >= {f"dialog-{name}" for name in QUESTIONS - {"delete"}}
+
+
+def test_the_audit_and_the_policy_notice_faults(page, errors):
+    page.goto("/bus/?paused=1")
+    page.locator("#bus-live").evaluate(
+        """live => {
+          live.innerHTML = '<button class="bus-button"></button><p style="color: red">.</p>';
+          live.style.width = "600px";
+        }"""
+    )
+    found = "\n".join(audit.faults(page))
+    assert "light: button-name" in found
+    assert "phone: HTML scrolls" in found
+    assert "style-src" in errors.pop()

@@ -1,0 +1,125 @@
+from urllib.parse import parse_qs, urlsplit
+
+import pytest
+from django.contrib.sessions.models import Session
+from playwright.sync_api import expect
+
+import djbus
+from djbus.insight.listing import PAGE_SIZE
+from tests.project.tasks import noop
+
+pytestmark = pytest.mark.xdist_group("browser")
+COUNT_REQUESTS = """
+window.requests = 0;
+document.addEventListener("htmx:beforeRequest", () => (window.requests += 1));
+"""
+SET_HIDDEN = """(value) => {
+  Object.defineProperty(document, "hidden", { value, configurable: true });
+  document.dispatchEvent(new Event("visibilitychange"));
+}"""
+
+
+@pytest.fixture(autouse=True)
+def _still_clock(page):
+    page.clock.install(time=0)
+    page.clock.pause_at(3600)
+    page.add_init_script(COUNT_REQUESTS)
+
+
+def tick(page):
+    """Lets five seconds pass, and gives the number of requests that the page began."""
+    before = page.evaluate("requests")
+    page.clock.run_for(5000)
+    return page.evaluate("requests") - before
+
+
+def test_a_refresh_keeps_the_operators_place(page):
+    djbus.enqueue_many(
+        djbus.job(noop.using(queue_name=queue))
+        for queue in ["mail"] * (2 * PAGE_SIZE + 1) + ["other"] * 3
+    )
+    page.goto("/bus/jobs/?state=ready&queue=mail&page=2")
+    rows = page.locator("tr[id^=job-]")
+    ids = "rows => rows.map(row => row.id)"
+    listed, row = rows.evaluate_all(ids), rows.nth(PAGE_SIZE - 5)
+    row.get_by_role("checkbox").check()
+    row.get_by_role("button", name="Details").click()
+    row.get_by_role("button", name="Cancel").focus()
+    scrolled = page.evaluate("scrollY")
+    assert scrolled > 0
+
+    noop.using(queue_name="mail", delay=3600).enqueue()
+    assert tick(page) == 1
+    expect(page.get_by_role("link", name="Scheduled 1")).to_be_attached()
+    assert rows.evaluate_all(ids) == listed
+    assert page.evaluate("scrollY") == scrolled
+    expect(page.get_by_role("textbox", name="Queue", exact=True)).to_have_value("mail")
+    expect(row.get_by_role("checkbox")).to_be_checked()
+    expect(page.locator("[data-selected]")).to_have_text("1")
+    expect(row.get_by_role("button", name="Cancel")).to_be_focused()
+    expect(page.locator(".bus-details:visible")).to_have_count(1)
+
+    page.reload()
+    expect(row.get_by_role("button", name="Details")).to_have_attribute("aria-expanded", "true")
+
+
+def test_a_hidden_tab_asks_nothing_and_catches_up_when_shown(page):
+    page.goto("/bus/")
+    # A headless browser has no hidden tabs.
+    page.evaluate(SET_HIDDEN, True)
+    noop.enqueue()
+    assert tick(page) == 0
+    page.evaluate(SET_HIDDEN, False)
+    expect(page.locator("#card-ready strong")).to_have_text("1")
+
+
+def test_nothing_is_refreshed_while_the_operator_acts_or_has_paused(page):
+    job = noop.enqueue()
+    page.goto("/bus/jobs/")
+    field = page.get_by_role("textbox", name="Task")
+    field.fill("half a na")
+    field.blur()
+    assert tick(page) == 0
+    expect(page.locator("#bus-freshness")).to_contain_text("Held while you work")
+    field.clear()
+    field.blur()
+
+    page.locator("td.bus-sentence").select_text()
+    assert tick(page) == 0
+    page.evaluate("getSelection().empty()")
+
+    page.get_by_role("button", name=f"Cancel job {job.id}").click()
+    expect(page.get_by_role("dialog")).to_be_visible()
+    assert tick(page) == 0
+    page.keyboard.press("Escape")
+
+    page.get_by_role("button", name="Pause updates").click()
+    noop.enqueue()
+    assert tick(page) == 0
+    page.get_by_role("button", name="Resume updates").click()
+    expect(page.locator("tr[id^=job-]")).to_have_count(2)
+
+
+def test_a_failing_refresh_says_so_until_one_succeeds(page):
+    page.goto("/bus/")
+    for fault in (
+        lambda route: route.abort(),
+        lambda route: route.fulfill(status=500, body="Server error"),
+        lambda route: route.fulfill(status=200, body="The login of a proxy"),
+    ):
+        page.route("**/bus/", fault)
+        tick(page)
+        expect(page.locator("#bus-stale")).to_contain_text("Updates are failing.")
+        expect(page.locator("#card-ready")).to_be_visible()
+        page.unroute("**/bus/")
+        tick(page)
+        expect(page.locator("#bus-stale")).to_be_empty()
+
+
+def test_an_expired_session_sends_the_whole_page_to_the_login(page):
+    page.goto("/bus/jobs/?state=ready")
+    Session.objects.all().delete()
+    tick(page)
+    expect(page.get_by_label("Password:", exact=True)).to_be_visible()
+    expect(page.locator("#bus-live")).to_have_count(0)
+    assert parse_qs(urlsplit(page.url).query) == {"next": ["/bus/jobs/?state=ready"]}

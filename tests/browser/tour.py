@@ -1,0 +1,64 @@
+"""Every page and dialog. A tour puts each on the screen in turn, and yields its name."""
+
+from playwright.sync_api import expect
+
+from djbus.dashboard import links
+from tests.browser.scene import LONG_QUEUE
+
+SECTIONS = ("overview", "jobs", "queues", "processes", "dlq", "insights", "activity")
+
+
+def _pages(page, urls):
+    for name, url in urls.items():
+        # Paused, so that nothing is replaced while it is being examined.
+        page.goto(f"{url}?paused=1")
+        expect(page.locator("#bus-pause")).to_be_visible()
+        for closed in ("#bus-live .bus-toggle", "#data-outcomes summary"):
+            if page.locator(closed).count():
+                page.locator(closed).first.click()
+        yield name
+
+
+def _dialog(page, name, button):
+    page.get_by_role("button", name=button).first.click()
+    expect(page.get_by_role("dialog")).to_be_visible()
+    yield f"dialog-{name}"
+    page.keyboard.press("Escape")
+
+
+def empty(page):
+    urls = {name: links.to(name) for name in SECTIONS}
+    yield from _pages(page, {**urls, "job": links.to("job", 404), "queue": links.to_queue("mail")})
+    yield from _dialog(page, "delete", "Delete")
+    # As a browser without the script would post it.
+    with page.expect_navigation():
+        page.get_by_role("button", name="Pause mail").evaluate(
+            "button => button.form.requestSubmit(button)"
+        )
+    yield "question"
+
+
+def full(page, jobs):
+    yield from _pages(page, {name: links.to(name) for name in SECTIONS if name != "dlq"})
+    for state in ("running", "retrying", "succeeded", "dead"):
+        yield from _pages(page, {f"job-{state}": links.to("job", getattr(jobs, state).id)})
+
+    yield from _pages(page, {"dlq": links.to("dlq")})
+    yield from _dialog(page, "redrive", "Redrive all jobs that match")
+    yield from _dialog(page, "discard", "Discard all jobs that match")
+    page.get_by_role("button", name="Edit and redrive").click()
+    page.get_by_role("dialog").get_by_role("button", name="Edit and redrive").click()
+    expect(page.locator("dialog .errorlist")).to_be_visible()
+    yield "dialog-edit"
+
+    yield from _pages(page, {"queue": links.to_queue(LONG_QUEUE)})
+    yield from _dialog(page, "pause", f"Pause {LONG_QUEUE}")
+    yield from _dialog(page, "purge", "Purge")
+    yield from _dialog(page, "cancel", "Cancel job")
+    yield from _dialog(page, "run_now", "Run now all jobs that match")
+    page.get_by_role("button", name="Run now job").click()
+    expect(page.get_by_role("button", name="Dismiss")).to_be_visible()
+    yield "report"
+
+    page.goto(links.to("jobs", state="finished", paused=1))
+    yield from _dialog(page, "enqueue_again", "Enqueue again all jobs that match")
