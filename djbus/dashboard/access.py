@@ -56,9 +56,10 @@ def guarded(view: Callable[Concatenate[Visit, P], HttpResponse]) -> Callable[...
         if not (sites := admin_sites()):
             raise NotConfigured(links.NEEDS_ADMIN)
         htmx = HtmxDetails(request)
-        site = next((one for one in sites if one.has_permission(request)), None)
-        if site is None:
-            return _to_login(request, sites[0], htmx)
+        # Only the first: another site may ask less of its visitors, such as no second factor.
+        site = sites[0]
+        if not site.has_permission(request):
+            return _to_login(request, site, htmx)
         allows = request.user.has_perm
         if not allows("djbus.view_bus"):
             raise PermissionDenied

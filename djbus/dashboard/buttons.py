@@ -13,7 +13,7 @@ def button(action: str, label: object, /, about: object = "", **query: object) -
     url = links.to("action", action, **query)
     return format_html(
         '<button type="submit" class="bus-button{}" form="bus-form" formaction="{}" hx-post="{}" '
-        'hx-target="#bus-dialog-body"{}>{}{}</button>',
+        'hx-target="#bus-dialog-body" hx-sync="#bus-form:drop"{}>{}{}</button>',
         " bus-danger" * (action in DESTRUCTIVE),
         url,
         url,

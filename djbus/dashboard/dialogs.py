@@ -7,6 +7,7 @@ from django import forms
 from django.contrib import messages
 from django.http import HttpResponse, HttpResponseRedirect
 from django.shortcuts import render
+from django.utils.html import format_html
 from django.utils.http import url_has_allowed_host_and_scheme
 from django_htmx.http import HttpResponseClientRedirect, retarget, trigger_client_event
 
@@ -39,12 +40,16 @@ def ask(visit: Visit, question: Question) -> HttpResponse:
     return layout.show(visit, "jobs", layout.Content("question", context, question.title))
 
 
-def report(visit: Visit, what: Phrase, *, done: bool = True, go_to: str = "") -> HttpResponse:
+def report(
+    visit: Visit, what: Phrase, *, done: bool = True, go_to: str = "", rest: str = ""
+) -> HttpResponse:
+    """`rest` is a button that takes up an action where it stopped."""
+    text = format_html("{} {}", markup.words(what), rest) if rest else markup.words(what)
     if visit.partial and not go_to:
-        response = render(visit.request, "djbus/parts/report.html", {"what": what, "done": done})
+        response = render(visit.request, "djbus/parts/report.html", {"what": text, "done": done})
         return trigger_client_event(retarget(response, "#bus-report"), "bus:done")
     level = messages.SUCCESS if done else messages.WARNING
-    messages.add_message(visit.request, level, markup.words(what), fail_silently=True)
+    messages.add_message(visit.request, level, text, fail_silently=True)
     redirect = HttpResponseClientRedirect if visit.partial else HttpResponseRedirect
     return redirect(go_to or _back(visit))
 

@@ -16,9 +16,10 @@ from djbus.insight.jobs import FINISHED, WAITING
 from djbus.insight.selections import Selection
 from djbus.insight.snapshot import Snapshot, reading
 from djbus.insight.wording import number, say
+from djbus.models import Activity
 from djbus.operations import batches
 
-_NO_FILTERS = ("scope", "state", "only")
+_NO_FILTERS = ("scope", "state", "only", "exact", "after", "as_of", "most")
 
 
 class Action(NamedTuple):
@@ -93,22 +94,48 @@ def perform(visit: Visit, name: str, by: str) -> HttpResponse:
     if name == "edit" and not one_job:
         raise Http404
     at_once = one_job and name != "edit" and name not in buttons.DESTRUCTIVE
-    form = action.form({}) if at_once else dialogs.form_of(visit, action.form)
+    form = action.form({}) if at_once else dialogs.form_of(visit, action.form, **_left(visit))
     with reading() as snapshot:
         selection = _selection(visit, snapshot, action)
-        question = None if form.is_valid() else _question(snapshot, name, selection, form)
+        agreed = form.is_valid() and not _has_grown(visit, snapshot, selection)
+        question = None if agreed else _question(snapshot, name, selection, form)
     if question:
         return dialogs.ask(visit, question)
 
     entry = None
-    if form.is_valid():
+    if agreed:
         options = dict(form.cleaned_data)
         chosen = selection.in_batches(options.pop("most", None))
         entry = batches.apply(name, chosen, by, scope=selection.scope, **options)
     if entry is None:
         nothing = _("Nothing was done: no chosen job is in a state for that any more.")
         return dialogs.report(visit, say(nothing), done=False)
-    return dialogs.report(visit, history.describe(entry))
+    rest = _rest(visit, name, selection, form, entry) if entry.facts.get("unfinished") else ""
+    return dialogs.report(visit, history.describe(entry), rest=rest)
+
+
+def _has_grown(visit: Visit, snapshot: Snapshot, selection: Selection) -> bool:
+    """Older jobs can come to match, by changing state, while the question is on the screen."""
+    counted = visit.request.POST.get("counted", "")
+    return counted.isdecimal() and selection.count(snapshot) > int(counted[:18])
+
+
+def _rest(
+    visit: Visit, name: str, selection: Selection, form: django_forms.Form, entry: Activity
+) -> str:
+    """Starting again would repeat an action that leaves its jobs matching, and overrun a cap."""
+    query = {
+        **visit.request.GET.dict(),
+        "after": entry.facts["unfinished"],
+        "as_of": selection.as_of,
+    }
+    if most := form.cleaned_data.get("most"):
+        query["most"] = most - entry.facts["count"]
+    return buttons.button(name, _("Go on with the rest"), **query)
+
+
+def _left(visit: Visit) -> dict[str, str]:
+    return {"most": visit.request.GET.get("most", "")}
 
 
 def _selection(visit: Visit, snapshot: Snapshot, action: Action) -> Selection:
@@ -123,8 +150,9 @@ def _selection(visit: Visit, snapshot: Snapshot, action: Action) -> Selection:
     if {name for name in query if str(query[name]).strip()} - {*chosen.given, *_NO_FILTERS}:
         # To pass over a filter that does not apply would reach more jobs than were meant.
         return selections.of_ids(action.states, [])
-    tab = query.get("state", "all")
-    return selections.of_filter(snapshot, action.states, tab, chosen, posted.get("as_of"))
+    tab, as_of = query.get("state", "all"), posted.get("as_of") or query.get("as_of")
+    selection = selections.of_filter(snapshot, action.states, tab, chosen, as_of)
+    return selection.after(query.get("after", "0"))
 
 
 def _question(
@@ -140,7 +168,10 @@ def _question(
     consequence = say("%(what)s", what=action.consequence)
     if selection.scope:
         consequence = say(_("All that match %(scope)s."), scope=selection.scope) + consequence
+    if form.is_valid():
+        consequence = say(_("More jobs match by now, so nothing was done yet.")) + consequence
     carried = [*(("id", job) for job in selection.ids), ("as_of", selection.as_of)]
+    carried.append(("counted", count))
     verb = _("Cancel the jobs") if name == "cancel" and count > 1 else action.label
     verb = _("Cancel the job") if name == "cancel" and count == 1 else verb
     return Question(title, consequence, verb, name in buttons.DESTRUCTIVE, form, carried)

@@ -137,7 +137,7 @@ class JobTable(tables.Table):
 
 def tab_of(visit: Visit) -> str:
     typed = visit.request.GET.get("state", "").strip().lower()
-    return "finished" if typed in FINISHED else typed if typed in (*_TABS, "dead") else "all"
+    return typed if typed in (*_TABS, *FINISHED, "dead") else "all"
 
 
 def read(visit: Visit, snapshot: Snapshot, tab: str, chosen: Filter) -> dict[str, Any]:
@@ -154,6 +154,7 @@ def read(visit: Visit, snapshot: Snapshot, tab: str, chosen: Filter) -> dict[str
         "chosen": chosen,
         "tab": tab,
         "shown": shown,
+        "outcomes": _outcomes(visit, tab) if tab in ("finished", *FINISHED) else [],
         "when_empty": _TABS[tab][1] if tab in _TABS else "",
         "for_selected": _bulk_buttons(bulk, _("the selected jobs"), scope="selected"),
         "for_all": _bulk_buttons(
@@ -172,8 +173,16 @@ def tabs(visit: Visit, current: str, counts: Mapping[str, Count], shown: Page[An
             exact = not shown.has_more
             count = Count(seen) if exact else Count(max(seen, count.value), count.more)
         url = links.here(visit.request, state=tab * (tab != "all"), page=None, open=None)
-        made.append(Tab(title, count, url, tab == current))
+        made.append(Tab(title, count, url, tab == ("finished" if current in FINISHED else current)))
     return made
+
+
+def _outcomes(visit: Visit, current: str) -> list[tuple[object, str, bool]]:
+    titles = {"finished": _("Any outcome"), **{one: markup.title_of(one) for one in FINISHED}}
+    return [
+        (title, links.here(visit.request, state=state, page=None, open=None), state == current)
+        for state, title in titles.items()
+    ]
 
 
 def _opened(visit: Visit) -> set[int]:

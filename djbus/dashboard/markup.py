@@ -66,6 +66,10 @@ def time_element(moment: datetime, text: str) -> SafeString:
     return format_html('<time datetime="{}" title="{}">{}</time>', exact.isoformat(), title, text)
 
 
+def title_of(state: str) -> str:
+    return str(_BADGES[state][0])
+
+
 def badge(state: str) -> SafeString:
     label, tone = _BADGES.get(state, (state, "quiet"))
     return format_html('<span class="bus-badge bus-{}">{}</span>', tone, label)

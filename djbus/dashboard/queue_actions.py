@@ -32,7 +32,7 @@ def _resume(visit: Visit, queue: str, by: str) -> HttpResponse:
 def _delete(visit: Visit, queue: str, by: str) -> HttpResponse:
     if not dialogs.is_answered(visit):
         title = _("Delete the queue “%(queue)s”?") % {"queue": queue}
-        consequence = _("It leaves the list, and any pause ends. It is back when a job names it.")
+        consequence = _("Any pause ends. It is listed only while a job or a worker group names it.")
         question = Question(title, consequence, _("Delete"), True, forms.Confirmation())
         return dialogs.ask(visit, question)
     try:

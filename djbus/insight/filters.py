@@ -34,6 +34,7 @@ _LABELS_ALIKE = """
     ) seen, jsonb_each_text(labels)
     WHERE lower(key) = lower(%(key)s::text) AND lower(value) = lower(coalesce(%(value)s, value))
 """
+_COLUMNS = {"task": "task", "error": "error_class"}
 _NOTHING = Q(id__lt=0)
 
 
@@ -46,17 +47,14 @@ class Filter:
     conditions: dict[str, Q] = field(default_factory=dict)
     # The queue is this very one, not what its name most likely means.
     exact_queue: bool = False
+    # So are the task and the error, as on the row of one problem.
+    exact: bool = False
 
     def __bool__(self) -> bool:
         return bool(self.given)
 
     def __str__(self) -> str:
-        shown = dict(self.given)
-        key, value = _label_parts(shown.get("label", ""))
-        if value is not None and payloads.is_secret(key):
-            # These words go on record, for everyone to read.
-            shown["label"] = f"{key}={REDACTED}"
-        return ", ".join(f"{name}: {text}" for name, text in shown.items())
+        return ", ".join(f"{name}: {text}" for name, text in self.given.items())
 
     @property
     def is_one_job(self) -> bool:
@@ -64,12 +62,13 @@ class Filter:
 
     def within(self, queue: str) -> "Filter":
         given, conditions = {**self.given, "queue": queue}, {**self.conditions}
-        return Filter(given, self.errors, conditions | {"queue": Q(queue=queue)}, exact_queue=True)
+        return Filter(given, self.errors, conditions | {"queue": Q(queue=queue)}, True, self.exact)
 
     def as_query(self) -> dict[str, str]:
         """What `read` makes this filter of again."""
         renamed = {"queue": "only"} if self.exact_queue else {}
-        return {renamed.get(name, name): text for name, text in self.given.items()}
+        query = {renamed.get(name, name): text for name, text in self.given.items()}
+        return {**query, "exact": "1"} if self.exact else query
 
     def where(self, *, without: str = "") -> Q:
         return Q(*(one for name, one in self.conditions.items() if name != without))
@@ -77,7 +76,7 @@ class Filter:
 
 def read(snapshot: Snapshot, typed: Mapping[str, object], *, dead: bool = False) -> Filter:
     """`dead` is for the dead-letter queue, whose jobs have an error to filter by."""
-    found = Filter()
+    found = Filter(exact=dead and bool(typed.get("exact")))
     for name in NAMES:
         text = str(typed.get(name) or "").strip()
         if not text or (name == "error" and not dead):
@@ -86,7 +85,10 @@ def read(snapshot: Snapshot, typed: Mapping[str, object], *, dead: bool = False)
         try:
             if len(text) > _LONGEST or UNSTORABLE.search(text):
                 raise ValueError(_("A filter is up to 500 characters, with no NUL."))
-            found.conditions[name] = _condition(snapshot, name, text)
+            if found.exact and name in _COLUMNS:
+                found.conditions[name] = Q((_COLUMNS[name], text))
+            else:
+                found.conditions[name] = _condition(snapshot, name, text)
         except ValueError as error:
             found.errors.append(str(error))
             found.conditions[name] = _NOTHING
@@ -134,6 +136,8 @@ def _label_parts(text: str) -> tuple[str, str | None]:
 
 def _label(snapshot: Snapshot, text: str) -> Q:
     key, value = _label_parts(text)
+    if value is not None and payloads.is_secret(key):
+        raise ValueError(_("That label's values are hidden, so it can be searched by name only."))
     seen = snapshot.rows(_LABELS_ALIKE, {"key": key, "value": value})
     spellings = {(one, None if value is None else its) for one, its in seen}
     wanted = (

@@ -116,7 +116,7 @@ class Fleet:
 
     @cached_property
     def has_scheduler(self) -> bool:
-        return any(one.role == "scheduler" and one.status != "silent" for one in self.members)
+        return any(one.role == "scheduler" and one.status == "up" for one in self.members)
 
     def serving(self, queue: str) -> Service:
         return Service([worker for worker in self.workers if worker.patterns.match(queue)])

@@ -62,5 +62,5 @@ def describe(entry: Activity) -> Phrase:
         )
         phrase += say(pattern, n=number(skipped))
     if facts.get("unfinished"):
-        phrase += say(_("Time ran out before the end; do it again for the rest."))
+        phrase += say(_("Time ran out before the end."))
     return phrase

@@ -38,9 +38,11 @@ def _sources(tab: str) -> tuple[list[QuerySet[Any]], tuple[str, ...]]:
     """Where a tab's jobs are, and their order: one that an index gives without a sort."""
     if tab == "all":
         return [Job.objects.all(), FinishedJob.objects.all(), DeadJob.objects.all()], ("-id",)
-    if tab == "finished":
-        halves = [FinishedJob.objects.filter(keep_until__isnull=half) for half in (True, False)]
-        return list(halves), ("-finished_at",)
+    if tab in ("finished", "succeeded"):
+        ended = FinishedJob.objects.filter(Q() if tab == "finished" else Q(outcome=tab))
+        return [ended.filter(keep_until__isnull=half) for half in (True, False)], ("-finished_at",)
+    if tab in jobs.FINISHED:
+        return [FinishedJob.objects.filter(outcome=tab)], ("-finished_at",)
     if tab == "dead":
         return [DeadJob.objects.all()], ("-finished_at", "-id")
     order = {"ready": ("queue", "position"), "running": ("claimed_at", "id"), "blocked": ("id",)}
@@ -49,7 +51,7 @@ def _sources(tab: str) -> tuple[list[QuerySet[Any]], tuple[str, ...]]:
 
 def page(snapshot: Snapshot, tab: str, chosen: Filter, number: int) -> Page[jobs.JobView]:
     sources, order = _sources(tab)
-    if tab == "finished" and {"since", "until"} & set(chosen.given):
+    if tab in ("finished", "succeeded") and {"since", "until"} & set(chosen.given):
         # A period is a range of ids.
         order = ("-id",)
     indexed = not chosen or tab in ("running", "retrying", "blocked")

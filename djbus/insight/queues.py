@@ -48,8 +48,14 @@ _QUEUES = """
         )
     )
     SELECT n.name, n.oldest, q.paused_at, q.paused_until, q.paused_by, q.pause_reason,
-        coalesce(g.ready, 0), coalesce(g.rate, 0), coalesce(g.trend, 0)
+        coalesce(g.ready, 0), coalesce(g.rate, 0), coalesce(g.trend, 0), coalesce(r.pace, 0)
     FROM (SELECT name, min(run_at) AS oldest FROM named GROUP BY name) n
+    LEFT JOIN (
+        SELECT queue,
+            sum(succeeded + failed + dead) / date_part('epoch', now() - min(start)) AS pace
+        FROM djbus_rollup WHERE span = 60 AND start > now() - interval '30 min' AND start < now()
+        GROUP BY queue HAVING sum(succeeded + failed + dead) >= 3
+    ) r ON r.queue = n.name
     LEFT JOIN djbus_queue q ON q.name = n.name
     LEFT JOIN djbus_gauge g ON g.name = n.name AND g.read_at > now() - interval '5 min'
 """
@@ -64,6 +70,7 @@ _DEPTHS = """
 STUCK_AFTER = 60.0
 SLOW_AFTER = 300.0
 _STEADY = 0.01
+_BRISK = 0.5
 
 
 class Pause(NamedTuple):
@@ -99,12 +106,19 @@ class QueueState:
     depth: int = 0
     rate: float = 0
     trend: float = 0
+    # The rate over the last half hour.
+    slow_rate: float = 0
     # When its last pause ended.
     resumed: datetime | None = None
 
     @property
     def waited(self) -> float:
         return (self.now - self.oldest).total_seconds() if self.oldest else 0
+
+    @property
+    def pace(self) -> float:
+        """For estimates. In a slow queue, too few jobs end for the gauge to hold still."""
+        return self.rate if self.rate >= _BRISK else self.slow_rate
 
     @property
     def claimable_for(self) -> float:
@@ -132,7 +146,7 @@ class QueueState:
             return "stalled" if self.oldest else "unserved"
         if self.oldest is None:
             return "flowing" if self.rate >= _STEADY else "idle"
-        at_rest = self.service.idle == self.service.threads and not self.rate
+        at_rest = self.service.idle == self.service.threads and self.rate < _STEADY
         if at_rest and self.claimable_for > STUCK_AFTER:
             return "stalled"
         return "flowing" if self.service.idle else "busy"
@@ -219,10 +233,10 @@ def read(snapshot: Snapshot) -> dict[str, QueueState]:
     if QueueState not in snapshot.memo:
         members, now = fleet.read(snapshot), snapshot.now
         found = {}
-        for name, oldest, at, until, by, reason, depth, rate, trend in snapshot.rows(_QUEUES):
+        for name, oldest, at, until, by, reason, *figures in snapshot.rows(_QUEUES):
             pause = Pause(at, until, by, reason) if at and (not until or until > now) else None
             service, resumed = members.serving(name), None if pause else until
-            found[name] = QueueState(name, service, now, oldest, pause, depth, rate, trend, resumed)
+            found[name] = QueueState(name, service, now, oldest, pause, *figures, resumed=resumed)  # type: ignore[misc]
         for name in {name for one in members.workers for name in one.patterns.exact} - set(found):
             found[name] = QueueState(name, members.serving(name), now)
         snapshot.memo[QueueState] = found

@@ -14,6 +14,9 @@ from djbus.insight.queues import QueueState
 from djbus.insight.wording import Count, Moment, Phrase, amount, duration, last_word, number, say
 from djbus.tasks.verdicts import CRASHES_BEFORE_SOLITUDE, UNKNOWN_TASK_PATIENCE
 
+# A scheduler that leaves a due job for this long is not doing its work.
+OVERDUE_AFTER = 60.0
+
 
 @dataclass(frozen=True)
 class Reason:
@@ -41,6 +44,7 @@ def reason_for(job: JobView, world: Circumstances) -> Reason:
         "ready": _ready,
         "scheduled": _scheduled,
         "retrying": _retrying,
+        "blocked": _blocked,
         "running": _running,
         "succeeded": _succeeded,
         "dead": _dead,
@@ -58,7 +62,7 @@ def _ready(job: JobView, world: Circumstances) -> Reason:
     if obstacle := queue.obstacle():
         return Reason(queue.hindrance, obstacle, facts)
 
-    eta = ahead.value / queue.rate if queue.rate and ahead else None
+    eta = ahead.value / queue.pace if queue.pace and ahead else None
     facts.update(threads=queue.service.threads, idle_threads=queue.service.idle, starts_in=eta)
     busy = queue.hindrance == "workers_busy"
     if not ahead:
@@ -90,14 +94,22 @@ def _scars(job: JobView) -> Phrase | None:
     return say(pattern, n=job.crashes)
 
 
+def _is_overdue(job: JobView, world: Circumstances) -> bool:
+    late = (world.now - job.run_at).total_seconds()
+    return late >= (OVERDUE_AFTER if world.fleet.has_scheduler else 0)
+
+
 def _timed(job: JobView, world: Circumstances, future: str, **parts: object) -> Phrase:
     """`future` has a place for `when`. Once that has passed, only a scheduler is missing."""
     when = Moment(max(job.run_at, world.now + timedelta(microseconds=1)), world.now)
-    if job.run_at <= world.now and not world.fleet.has_scheduler:
-        return say(
-            _("It fell due %(when)s, but no scheduler is running to make it ready. Start runbus."),
-            when=Moment(job.run_at, world.now),
-        )
+    if _is_overdue(job, world):
+        if world.fleet.has_scheduler:
+            late = _("It fell due %(when)s, but the scheduler has not made it ready. Read its log.")
+        else:
+            late = _(
+                "It fell due %(when)s, but no scheduler is running to make it ready. Start runbus."
+            )
+        return say(late, when=Moment(job.run_at, world.now))
     phrase, queue = say(future, when=when, **parts), world.queues[job.queue]
     if queue.pause and (queue.pause.until is None or queue.pause.until > job.run_at):
         return phrase + say(_("Its queue is paused, so it will wait then."))
@@ -141,9 +153,15 @@ def _retrying(job: JobView, world: Circumstances) -> Reason:
         error=last_word(facts["error"]),
     )
     phrase = _timed(job, world, _("%(failed)s; next %(when)s."), failed=failed)
-    if job.run_at <= world.now and not world.fleet.has_scheduler:
+    if _is_overdue(job, world):
         phrase = say("%(failed)s.", failed=failed) + phrase
     return Reason("retrying", phrase, facts)
+
+
+def _blocked(job: JobView, world: Circumstances) -> Reason:
+    """Only a newer djbus, in a fleet that is being upgraded, leaves a job in this state."""
+    phrase = say(_("Held back by a rule that this version of djbus does not know."))
+    return Reason(job.cause or "blocked", phrase, {})
 
 
 def _running(job: JobView, world: Circumstances) -> Reason:

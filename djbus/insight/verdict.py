@@ -13,15 +13,14 @@ from django.utils.translation import gettext as _
 from django.utils.translation import ngettext
 
 from djbus.insight import fleet, queues
-from djbus.insight.fleet import Fleet
+from djbus.insight.fleet import Fleet, Service
 from djbus.insight.queues import SLOW_AFTER, QueueState
-from djbus.insight.reasons import Reason, cause_of_death
+from djbus.insight.reasons import OVERDUE_AFTER, Reason, cause_of_death
 from djbus.insight.snapshot import Snapshot, reading
 from djbus.insight.wording import CAP, Count, Moment, Phrase, QueueName, duration, number, say
 
 Verdict = Literal["ok", "degraded", "stalled"]
 
-_OVERDUE_AFTER = 60.0
 _MOST_QUEUES_NAMED = 10
 _SIGNS = """
     SELECT
@@ -125,6 +124,9 @@ def _of_fleet(members: Fleet, signs: _Signs, snapshot: Snapshot) -> Iterator[Rea
     elif not members.workers:
         phrase = say(_("No worker is running, so no job can start. Start runbus."))
         yield _found("degraded", "nothing_running", phrase)
+    elif not (workers := Service(members.workers)).healthy:
+        phrase = say(_("No worker is taking jobs.")) + workers.trouble()
+        yield _found("degraded", "nothing_running", phrase)
 
     if signs.lost:
         pattern = ngettext(
@@ -136,12 +138,15 @@ def _of_fleet(members: Fleet, signs: _Signs, snapshot: Snapshot) -> Iterator[Rea
         yield _found(verdict, "worker_lost", say(pattern, n=Count.capped(signs.lost)))
 
     overdue = snapshot.age(signs.next_due) if signs.next_due else 0
-    if signs.next_due and overdue > (_OVERDUE_AFTER if members.has_scheduler else 0):
+    if signs.next_due and overdue > (OVERDUE_AFTER if members.has_scheduler else 0):
         phrase = say(
             _("A job fell due %(when)s, and no scheduler has made it ready."),
             when=Moment(signs.next_due, snapshot.now),
         )
         yield _found("stalled", "no_scheduler", phrase, overdue=overdue)
+    elif Service(members.workers).healthy and not members.has_scheduler:
+        phrase = say(_("No scheduler is up, so no delayed job or retry will start."))
+        yield _found("degraded", "no_scheduler", phrase)
 
 
 def _of_jobs(signs: _Signs) -> Iterator[Reason]:

@@ -235,6 +235,11 @@ class Migration(migrations.Migration):
                         name="djbus_finished_at_if_kept",
                     ),
                     models.Index(
+                        condition=models.Q(("outcome", "succeeded"), _negated=True),
+                        fields=["outcome", "finished_at"],
+                        name="djbus_finished_otherwise",
+                    ),
+                    models.Index(
                         condition=models.Q(("keep_until__isnull", False)),
                         fields=["keep_until"],
                         name="djbus_finished_keep_until",

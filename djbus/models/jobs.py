@@ -128,6 +128,11 @@ class FinishedJob(EndedJob):
                 condition=Q(keep_until__isnull=False),
             ),
             models.Index(
+                name="djbus_finished_otherwise",
+                fields=["outcome", "finished_at"],
+                condition=~Q(outcome="succeeded"),
+            ),
+            models.Index(
                 name="djbus_finished_keep_until",
                 fields=["keep_until"],
                 condition=Q(keep_until__isnull=False),

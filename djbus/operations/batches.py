@@ -11,7 +11,7 @@ from djbus.db.caller import Caller
 from djbus.models import Activity
 from djbus.operations import journal, steps
 
-# A web request must end. What is left then is reported, and the operator goes again.
+# A web request must end. What is left then is reported, with the id to go on after.
 LONGEST_RUN = 20.0
 
 
@@ -45,7 +45,7 @@ def apply(
     skipped = 0
     for batch in batches:
         if entry and time.monotonic() > deadline:
-            entry.facts["unfinished"] = True
+            entry.facts["unfinished"] = batch[0] - 1
             break
         with transaction.atomic(Caller().alias):
             reached = step(batch)

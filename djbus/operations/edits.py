@@ -3,6 +3,8 @@
 import json
 from typing import Any, NoReturn
 
+from django.utils.translation import gettext as _
+
 from djbus import conf
 from djbus.exceptions import PayloadError
 from djbus.tasks import codec
@@ -17,20 +19,20 @@ def read_arguments(text: str) -> str:
     """From `{"args": [...], "kwargs": {...}}`. Whether they fit the task is for a worker to say."""
     limit = conf.current().max_payload
     if len(text) > 8 * limit:
-        raise PayloadError(f'The text is far longer than DJBUS["MAX_PAYLOAD"], {limit:,} bytes.')
+        raise PayloadError(_('The text is far longer than DJBUS["MAX_PAYLOAD"].'))
     try:
         given: Any = json.loads(
             text.lstrip("\ufeff"), object_hook=revive, parse_constant=_no_constant
         )
     except (ValueError, TypeError, LookupError, ArithmeticError, AttributeError) as error:
-        raise PayloadError(f"This cannot be read as JSON: {error}.") from None
+        raise PayloadError(_("This cannot be read as JSON: %s.") % error) from None
     except RecursionError:
-        raise PayloadError(f"This is nested more than {codec.DEEPEST} levels deep.") from None
+        raise PayloadError(_("This is nested more than %s levels deep.") % codec.DEEPEST) from None
     if isinstance(given, dict) and set(given) <= {"args", "kwargs"}:
         args, kwargs = given.get("args", []), given.get("kwargs", {})
         if type(args) is list and type(kwargs) is dict and all(type(key) is str for key in kwargs):
             return _stored(args, kwargs, limit)
-    raise PayloadError('Give an object with "args", a list, and "kwargs", an object.')
+    raise PayloadError(_('Give an object with "args", a list, and "kwargs", an object.'))
 
 
 def _stored(args: list[Any], kwargs: dict[str, Any], limit: int) -> str:
@@ -42,7 +44,10 @@ def _stored(args: list[Any], kwargs: dict[str, Any], limit: int) -> str:
         raise PayloadError(f"{place} {refusal.reason}.") from None
     if REDACTED in payload.lower():
         raise PayloadError(
-            f"{REDACTED} stands for a hidden value, and would be saved in its place. "
-            "Type the real value, or redrive the job unchanged."
+            _(
+                "%s stands for a hidden value, and would be saved in its place. "
+                "Type the real value, or redrive the job unchanged."
+            )
+            % REDACTED
         )
     return payload

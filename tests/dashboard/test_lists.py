@@ -20,7 +20,8 @@ def test_each_tab_lists_and_counts_its_own_jobs(ana):
     for tab, expected in ids.items():
         page = ana.refresh("/bus/jobs/", state=f" {tab.upper()} ")
         assert (sorted(page.jobs), page.tabs) == (expected, counts)
-        assert page.one("a", aria_current="true").text.startswith(tab.title())
+        current = page.one("nav", aria_label="States").one("a", aria_current="true")
+        assert current.text.startswith(tab.title())
     assert ana.refresh("/bus/jobs/").jobs == list(range(dead, dead - 14, -1))
 
 

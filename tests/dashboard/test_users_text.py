@@ -91,7 +91,10 @@ def test_hidden_label_links_to_its_key_and_stays_off_the_record(ana):
     link = ana.refresh(f"/bus/jobs/{job}/").all("a", class_="bus-chip")[-1]
     assert (link.text, ana.refresh(link["href"]).jobs) == ("token=[redacted]", [job])
 
-    ana.confirm(ana.refresh("/bus/jobs/", label="token=hush").button("cancel", "scope=all"))
+    guess = ana.refresh("/bus/jobs/", label="token=hush")
+    assert (guess.jobs, "by name only" in guess.text) == ([], True)
+
+    ana.confirm(ana.refresh(link["href"]).button("cancel", "scope=all"))
     assert "(label: token=[redacted])" in ana.refresh("/bus/activity/").text
 
 

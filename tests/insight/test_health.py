@@ -199,3 +199,17 @@ def test_health_needs_no_time_zone(naive_times):
 
     assert verdict() == ("stalled", ["no_worker", "no_scheduler"])
     assert all(" 2 h" in sentence for sentence in sentences())
+
+
+@pytest.mark.parametrize("status", ["starting", "draining"])
+def test_fleet_with_no_worker_that_takes_jobs_is_not_ok(status):
+    fleet.scheduler()
+    fleet.worker(status=status)
+
+    assert verdict() == ("degraded", ["nothing_running"])
+
+
+def test_fleet_without_a_scheduler_is_not_ok_even_with_nothing_due():
+    fleet.worker()
+
+    assert verdict() == ("degraded", ["no_scheduler"])

@@ -207,7 +207,13 @@ def test_overdue_job_is_told_whether_a_scheduler_will_come():
     assert told(job)[1] == (
         "It fell due 2 h ago, but no scheduler is running to make it ready. Start runbus."
     )
+    fleet.scheduler("starting")
+    assert "no scheduler is running" in told(job)[1]
     fleet.scheduler()
+    assert told(job)[1] == (
+        "It fell due 2 h ago, but the scheduler has not made it ready. Read its log."
+    )
+    Job.objects.update(run_at=Now() - timedelta(seconds=1))
     assert told(job)[1] == "Scheduled to run in a moment."
 
 

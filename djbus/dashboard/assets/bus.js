@@ -33,6 +33,8 @@
     return (
       dialog.open ||
       pointerDown ||
+      // Rows must not move under a pointer that is about to press one of their buttons.
+      live.querySelector(".bus-actions button:hover") !== null ||
       (!selection.isCollapsed && live.contains(selection.anchorNode)) ||
       fields.some((field) => field === document.activeElement || field.value !== field.defaultValue)
     );

@@ -18,6 +18,10 @@ _FIRST_PAGES: dict[str, Any] = {"page": None, _PROBLEMS_PAGE: None, "open": None
 _FACETS = {"queue": _("Queue"), "task": _("Task"), "error": _("Error"), "label": _("Label")}
 
 
+def _only(problem: Problem) -> dict[str, str]:
+    return {"task": problem.task, "error": problem.error_class, "exact": "1"}
+
+
 class ProblemTable(tables.Table):
     caption = _("Problems")
 
@@ -28,7 +32,7 @@ class ProblemTable(tables.Table):
     actions = column(_("Actions"), "bus-actions")
 
     def render_jobs(self, record: Problem) -> SafeString:
-        narrowed = {**_FIRST_PAGES, "task": record.task, "error": record.error_class}
+        narrowed = {**_FIRST_PAGES, **_only(record)}
         return format_html(
             '<a href="{}">{}</a>', links.here(self.visit.request, **narrowed), record.jobs
         )
@@ -45,7 +49,7 @@ class ProblemTable(tables.Table):
         return markup.words(Moment(record.died_at, self.now))
 
     def render_actions(self, record: Problem) -> SafeString:
-        query = {**self.given, "scope": "all", "task": record.task, "error": record.error_class}
+        query = {**self.given, "scope": "all", **_only(record)}
         about = f"{last_word(record.task)}, {last_word(record.error_class)}"
         made = (
             [buttons.button(name, job_actions.ACTIONS[name].label, about, **query)]

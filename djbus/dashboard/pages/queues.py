@@ -85,7 +85,8 @@ def queue(visit: Visit, snapshot: Snapshot, token: str) -> Content:
     chosen = filters.read(snapshot, visit.request.GET.dict()).within(state.name)
     tab, counts = job_list.tab_of(visit), listing.counts(chosen)
     jobs = job_list.read(visit, snapshot, tab, chosen)
-    is_empty = not (state.oldest or any(counts[live].value for live in listing.LIVE_TABS))
+    live = [counts[one] for one in listing.LIVE_TABS]
+    narrowed = set(chosen.given) != {"queue"}
     context = {
         **jobs,
         "tabs": job_list.tabs(visit, tab, counts, jobs["shown"]),
@@ -94,7 +95,9 @@ def queue(visit: Visit, snapshot: Snapshot, token: str) -> Content:
         "waited": duration(state.waited) if state.oldest else None,
         "rate": amount(round(state.rate * 60, 1)),
         "pause_button": _pause_button(state),
-        "is_empty": is_empty and set(chosen.given) == {"queue"},
-        "filtered": set(chosen.given) != {"queue"},
+        # On a large site a count may not have seen every job, and then both are offered.
+        "may_have_jobs": narrowed or any(live),
+        "may_be_empty": not (narrowed or state.oldest or any(count.value for count in live)),
+        "filtered": narrowed,
     }
     return Content("queue", context, gettext("Queue %(name)s") % {"name": state.name})
