@@ -38,8 +38,9 @@ def browser(executable, django_db_setup):
         connections.close_all()
 
 
-@pytest.fixture(scope="package")
-def origin():
+@pytest.fixture
+def origin(transactional_db, settings):
+    settings.ALLOWED_HOSTS = ["127.0.0.1"]
     with serving() as origin:
         yield origin
 
@@ -53,9 +54,8 @@ def errors():
 
 
 @pytest.fixture
-def page(browser, origin, errors, transactional_db, django_user_model, client, settings):
+def page(browser, origin, errors, django_user_model, client, settings):
     """An operator's tab."""
-    settings.ALLOWED_HOSTS = ["127.0.0.1"]
     client.force_login(django_user_model.objects.create_superuser("ana"))
     session = client.cookies[settings.SESSION_COOKIE_NAME]
     with browser.new_context(

@@ -20,7 +20,9 @@ def serving():
 
     with ThreadedWSGIServer(("127.0.0.1", 0), QuietWSGIRequestHandler) as server:
         server.set_app(application)
-        threading.Thread(target=server.serve_forever, daemon=True).start()
+        # Closing then waits for requests in flight, which would deadlock with the database's flush.
+        server.daemon_threads = False
+        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
         try:
             yield f"http://127.0.0.1:{server.server_port}"
         finally:
