@@ -18,8 +18,6 @@ T = TypeVar("T")
 LIVE_TABS = ("ready", "scheduled", "running", "retrying", "blocked")
 PAGE_SIZE = 25
 LAST_PAGE = CAP // PAGE_SIZE
-# A count under a filter looks at this many jobs of each state, and then says "or more".
-_EXAMINED = 25_000
 
 
 class Page(NamedTuple, Generic[T]):
@@ -85,7 +83,8 @@ def _count(tab: str, chosen: Filter) -> Count:
         narrow, rest = chosen.conditions["queue"], chosen.where(without="queue")
     if chosen.is_one_job:
         narrow, rest, order = chosen.where(), Q(), ("id",)
-    most = _EXAMINED if rest else CAP + 1
+    # Under a filter too it looks at no more jobs than this, and then says "or more".
+    most = CAP + 1
     value, more = 0, False
     for source in sources:
         window = source.filter(narrow).order_by(*(() if tab == "running" else order))[:most]

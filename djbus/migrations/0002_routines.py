@@ -37,8 +37,15 @@ SEARCH = [
     CREATE INDEX djbus_finished_labels ON {schema}.djbus_finishedjob USING gin (labels)
     WHERE labels IS NOT NULL
     """,
+    """
+    CREATE INDEX djbus_job_labels ON {schema}.djbus_job USING gin (labels)
+    WHERE labels IS NOT NULL
+    """,
 ]
-NO_SEARCH = ["DROP INDEX {schema}.djbus_finished_search, {schema}.djbus_finished_labels"]
+NO_SEARCH = [
+    f"DROP INDEX {{schema}}.djbus_{name}"
+    for name in ("finished_search", "finished_labels", "job_labels")
+]
 
 
 class Migration(migrations.Migration):
