@@ -5,6 +5,7 @@ import os
 import threading
 from collections import deque
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from queue import SimpleQueue
 from time import monotonic
 
@@ -48,12 +49,11 @@ class Crew:
             self._wake_ups.put(None)
 
     def recall(self, late_at: float) -> None:
-        """Give up the reserved jobs that should have started by then."""
-        try:
-            while self.reserved[0][1] < late_at:
+        """If a reserved job should have started by then, give up all, so none overtakes it."""
+        with suppress(IndexError):
+            is_late = self.reserved[0][1] < late_at
+            while is_late:
                 self._done.append(unstarted(self.reserved.popleft()[0]))
-        except IndexError:
-            return
 
     def collect(self) -> list[Report]:
         self._ring_at = -1
@@ -84,6 +84,7 @@ class Crew:
                 self._wake_ups.get()
                 continue
             if monotonic() > start_by or self._board.draining:
+                self.recall(float("inf"))
                 report = unstarted(claim)
             elif claim.crashes >= CRASHES_BEFORE_ISOLATION:
                 report = self._run_alone(claim)
