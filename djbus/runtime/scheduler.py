@@ -19,7 +19,7 @@ from djbus.tasks import announcements, results, verdicts
 # After any hint it looks for due jobs within this many seconds, as one may have been held back.
 LOOK_AGAIN = 0.1
 _RESCUE_BATCH = 1000
-_ROLL_UP_EVERY = 4.0
+ROLL_UP_EVERY = 4.0
 # Unless it has more to do, a duty rests for at least this many times what it took.
 _REST = 5
 # SQLSTATEs: the connection, a read-only server, its resources, a shutdown.
@@ -101,7 +101,7 @@ class Scheduler(ChildLoop):
         return 0 if upkeep.prune(self.session, keep) else min(max(keep / 2, 1), 5)
 
     def _roll_up(self) -> float:
-        return 0 if upkeep.roll_up(self.session, _ROLL_UP_EVERY * 0.9) else _ROLL_UP_EVERY
+        return 0 if upkeep.roll_up(self.session, ROLL_UP_EVERY * 0.9) else ROLL_UP_EVERY
 
     def _forget(self) -> float:
         return 0 if upkeep.forget(self.session) else 600

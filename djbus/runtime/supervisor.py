@@ -15,7 +15,7 @@ from djbus.runtime.launch import Orders, new_nonce, process_name
 from djbus.runtime.listener import Listener
 from djbus.runtime.post import Post
 from djbus.runtime.registrar import Departure, Registrar
-from djbus.store import claims
+from djbus.store import claims, upkeep
 from djbus.store.hints import Hints
 from djbus.store.processes import Registration
 
@@ -141,7 +141,8 @@ class Supervisor:
             queues, holding = claims.outstanding(session, names)
             if any(map(self._served.match, queues)):
                 self._relay(Hints(due_in=0, vague=True))
-            elif not holding:
+            # A burst can be over before the scheduler has got round to the statistics.
+            elif not holding and not upkeep.roll_up(session, scheduler.ROLL_UP_EVERY):
                 self._nothing_due = True
                 self._bell.ring()
         return _BURST_CHECK_EVERY

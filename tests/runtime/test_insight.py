@@ -1,7 +1,7 @@
 """What real processes report, as `why` and `health` then tell it."""
 
 import djbus
-from djbus.models import Job, Process, Release
+from djbus.models import Job, Process, Release, Rollup
 from tests.project.progressing import resize, resize_async
 from tests.project.tasks import fail, hold, mark
 from tests.support.jobs import LEASE, returned
@@ -66,3 +66,11 @@ def test_busy_fleet_reports_its_vitals_and_when_a_job_should_start(runbus, ledge
     wait_for(lambda: djbus.why(last).code == "workers_busy")
     assert " jobs ahead; should start in about " in str(djbus.why(last))
     wait_for(lambda: [reason.code for reason in djbus.health().reasons] == ["dead_jobs"])
+
+
+def test_burst_leaves_its_jobs_in_the_statistics(runbus):
+    mark.enqueue("quick")
+
+    assert runbus("--burst").wait() == 0
+
+    assert Rollup.objects.get(span=60).succeeded == 1
