@@ -122,13 +122,14 @@ class Fleet:
         return Service([worker for worker in self.workers if worker.patterns.match(queue)])
 
     def families(self) -> list[list[Member]]:
-        """Each supervisor, followed by its children."""
+        """Each supervisor, followed by its children; those with a silent process first."""
         families: dict[str, list[Member]] = {}
         for member in self.members:
             families.setdefault(member.supervisor or member.id, []).append(member)
         for family in families.values():
             family.sort(key=lambda one: (bool(one.supervisor), one.role, one.group, one.pid))
-        return sorted(families.values(), key=lambda family: (family[0].host, family[0].pid))
+        by_host = sorted(families.values(), key=lambda family: (family[0].host, family[0].pid))
+        return sorted(by_host, key=lambda family: all(one.status != "silent" for one in family))
 
     def describe(self, member: Member) -> Phrase:
         """Its status with the cause, and what happens next."""

@@ -3,8 +3,6 @@
 from axe_playwright_python.base import AXE_SCRIPT
 
 WCAG_22_AA = {"type": "tag", "values": ["wcag2a", "wcag2aa", "wcag21a", "wcag21aa", "wcag22aa"]}
-# A theme changes nothing but colours.
-COLOURS = {"type": "rule", "values": ["color-contrast", "link-in-text-block"]}
 _AXE = """async (runOnly) => {
   for (const transition of document.getAnimations()) transition.finish();
   const { violations } = await axe.run({ runOnly, resultTypes: ["violations"], preload: false });
@@ -24,7 +22,7 @@ def faults(page):
         page.evaluate(AXE_SCRIPT)
     found = {"light": page.evaluate(_AXE, WCAG_22_AA), "desk": page.evaluate(_TOO_WIDE)}
     page.emulate_media(color_scheme="dark")
-    found["dark"] = page.evaluate(_AXE, COLOURS)
+    found["dark"] = page.evaluate(_AXE, WCAG_22_AA)
     page.emulate_media(color_scheme="light")
     desk = page.viewport_size
     page.set_viewport_size(PHONE)

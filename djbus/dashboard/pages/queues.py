@@ -27,7 +27,7 @@ class QueueTable(tables.Table):
     sentence = column(_("What is happening"), "bus-sentence")
     ready = column(_("Ready"), "bus-number")
     waited = column(_("Oldest wait"), "bus-number")
-    rate = column(_("A minute"), "bus-number")
+    rate = column(_("Attempts a minute"), "bus-number")
     recent = column(_("Last 30 min"))
     actions = column(_("Actions"), "bus-actions")
 
