@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from djbus import signals as signals
     from djbus import testing as testing
     from djbus.conf.backoff import Backoff as Backoff
+    from djbus.deploy.web import RevisionMiddleware as RevisionMiddleware
     from djbus.exceptions import Abort as Abort
     from djbus.exceptions import BusError as BusError
     from djbus.exceptions import Retry as Retry
@@ -30,6 +31,8 @@ if TYPE_CHECKING:
     from djbus.operations.jobs import run_now as run_now
     from djbus.operations.queues import pause as pause
     from djbus.operations.queues import resume as resume
+    from djbus.recurring.scheduling import schedule as schedule
+    from djbus.recurring.scheduling import unschedule as unschedule
     from djbus.tasks.backend import Backend as Backend
     from djbus.tasks.bulk import JobSpec as JobSpec
     from djbus.tasks.bulk import aenqueue_many as aenqueue_many
@@ -54,6 +57,7 @@ _HOMES = {
     "NewJob": "tasks.middleware",
     "Reason": "insight.reasons",
     "Retry": "exceptions",
+    "RevisionMiddleware": "deploy.web",
     "Snooze": "exceptions",
     "Task": "tasks.definition",
     "aenqueue_many": "tasks.bulk",
@@ -67,7 +71,9 @@ _HOMES = {
     "redrive": "operations.jobs",
     "resume": "operations.queues",
     "run_now": "operations.jobs",
+    "schedule": "recurring.scheduling",
     "task": "tasks.decorator",
+    "unschedule": "recurring.scheduling",
     "wait": "tasks.waiting",
     "why": "insight.explanations",
 }

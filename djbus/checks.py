@@ -11,6 +11,7 @@ from djbus.conf import schema
 from djbus.dashboard import links
 from djbus.db.caller import needs_postgresql
 from djbus.exceptions import NotConfigured
+from djbus.runtime import manifest
 from djbus.tasks import middleware, registry, routing
 
 
@@ -39,6 +40,18 @@ def check_tasks(**kwargs: Any) -> list[CheckMessage]:
             hint='Add TASKS = {"default": {"BACKEND": "djbus.Backend"}} to the settings.',
             id="djbus.W001",
         )
+    ]
+
+
+def check_entries(**kwargs: Any) -> list[CheckMessage]:
+    """Warnings, so that one faulty entry stops neither `migrate` nor the other entries."""
+    if _read()[1]:
+        return []
+    found = manifest.read()
+    skipped = "runbus skips this entry, and runs the others."
+    return [
+        *(Warning(fault, hint=skipped, id="djbus.W007") for fault in found.faults),
+        *(Warning(doubt, id="djbus.W008") for doubt in found.doubts),
     ]
 
 
@@ -97,4 +110,4 @@ def check_dashboard(**kwargs: Any) -> list[CheckMessage]:
     return []
 
 
-ALL = (check_settings, check_tasks, check_database, check_driver, check_dashboard)
+ALL = (check_settings, check_tasks, check_entries, check_database, check_driver, check_dashboard)

@@ -27,6 +27,10 @@ class JobNotFound(BusError, LookupError):
     """No job has this id: it never existed, was rolled back, or has been deleted."""
 
 
+class EntryNotFound(BusError, LookupError):
+    """No deploy or recurring entry has this key."""
+
+
 class WrongState(BusError):
     """The job is not in a state that allows this operation."""
 
@@ -53,6 +57,10 @@ class JobCancelled(BusError):
 
 class JobDiscarded(BusError):
     """The last error in the result of a job that was discarded."""
+
+
+class JobExpired(BusError):
+    """The last error in the result of a job that did not start before it expired."""
 
 
 def _delay(owner: str, value: float | timedelta) -> float:

@@ -13,8 +13,19 @@ job_snoozed = Signal()
 job_redriven = Signal()
 job_discarded = Signal()
 job_cancelled = Signal()
+job_expired = Signal()
 # An operator had it run now.
 job_hurried = Signal()
+
+# A deploy or recurring entry made the job. Also given: its `key`, and `by`, which names the
+# operator who had it run now and is otherwise None. The first is also given `version` (None with
+# `every_deploy`) and `revision`, and the second `tick` (None when run by an operator).
+deploy_task_enqueued = Signal()
+recurring_task_enqueued = Signal()
+
+# It has no `task_result`. Given: `key`, the newest `tick` skipped, and the `cause`, which is
+# "missed" or "overlap".
+tick_skipped = Signal()
 
 # These have no `task_result`. They are given `queue` and `by`, and the first also `reason`.
 queue_paused = Signal()

@@ -3,7 +3,17 @@
 from django.urls import path
 
 from djbus.dashboard import actions, static
-from djbus.dashboard.pages import activity, dlq, insights, jobs, overview, processes, queues
+from djbus.dashboard.pages import (
+    activity,
+    deploy,
+    dlq,
+    insights,
+    jobs,
+    overview,
+    processes,
+    queues,
+    recurring,
+)
 
 app_name = "djbus"
 
@@ -15,6 +25,8 @@ urlpatterns = [
     path("queues/<path:token>/", queues.queue, name="queue"),
     path("processes/", processes.processes, name="processes"),
     path("dlq/", dlq.dlq, name="dlq"),
+    path("deploy/", deploy.deploy, name="deploy"),
+    path("recurring/", recurring.recurring, name="recurring"),
     path("insights/", insights.insights, name="insights"),
     path("activity/", activity.activity, name="activity"),
     path("actions/<slug:name>/", actions.act, name="action"),

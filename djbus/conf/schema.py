@@ -1,7 +1,7 @@
 """The keys of `DJBUS`, their defaults and their ranges."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from django.conf import settings
@@ -40,6 +40,9 @@ class Settings:
     )
     revision: str | None = None
     workers: tuple[WorkerGroup, ...] = (WorkerGroup(),)
+    # As they were written. A faulty entry is skipped, so each is read where it is used.
+    deploy_tasks: Mapping[object, object] = field(default_factory=dict)
+    recurring_tasks: Mapping[object, object] = field(default_factory=dict)
 
     @property
     def listen_alias(self) -> str | None:
@@ -77,6 +80,12 @@ def _queues(value: object) -> tuple[str, ...]:
     raise values.refusal('at least one queue name or pattern, such as "*"', value)
 
 
+def _entries(value: object) -> Mapping[object, object]:
+    if isinstance(value, Mapping):
+        return value
+    raise values.refusal("a dict of named entries", value)
+
+
 GROUP: Readers = {
     "queues": _queues,
     "processes": lambda value: values.whole(value, 1, 256),
@@ -87,6 +96,24 @@ _BACKOFF: Readers = {
     "cap": values.duration,
     "jitter": lambda value: values.number(value, 0, 1),
 }
+
+
+def section(path: str, raw: object, readers: Readers, faults: list[str]) -> dict[str, Any]:
+    """The clean values of a dict of settings. Adds a sentence to `faults` for each other one."""
+    if not isinstance(raw, Mapping):
+        faults.append(f"{path} {values.refusal('a dict', raw)}.")
+        return {}
+    clean = {}
+    for key, value in raw.items():
+        place = f'{path}["{key}"]'
+        if key not in readers:
+            faults.append(f"{place} is not a setting. {values.suggestion(key, readers)}")
+            continue
+        try:
+            clean[key.lower()] = readers[key](value)
+        except ValueError as error:
+            faults.append(f"{place} {error}{'' if str(error)[-1] in '.?' else '.'}")
+    return clean
 
 
 class _Reading:
@@ -110,28 +137,14 @@ class _Reading:
             "REDACT": values.names,
             "REVISION": _revision,
             "WORKERS": self._workers,
+            "DEPLOY_TASKS": _entries,
+            "RECURRING_TASKS": _entries,
         }
-        return Settings(**self._section("DJBUS", raw, readers))
-
-    def _section(self, path: str, raw: object, readers: Readers) -> dict[str, Any]:
-        if not isinstance(raw, Mapping):
-            self.faults.append(f"{path} {values.refusal('a dict', raw)}.")
-            return {}
-        clean = {}
-        for key, value in raw.items():
-            place = f'{path}["{key}"]'
-            if key not in readers:
-                self.faults.append(f"{place} is not a setting. {values.suggestion(key, readers)}")
-                continue
-            try:
-                clean[key.lower()] = readers[key](value)
-            except ValueError as error:
-                self.faults.append(f"{place} {error}{'' if str(error)[-1] in '.?' else '.'}")
-        return clean
+        return Settings(**section("DJBUS", raw, readers, self.faults))
 
     def _backoff(self, raw: object) -> Backoff:
         if isinstance(raw, Mapping):
-            return Backoff(**self._section('DJBUS["BACKOFF"]', raw, _BACKOFF))
+            return Backoff(**section('DJBUS["BACKOFF"]', raw, _BACKOFF, self.faults))
         return Backoff.of(raw)
 
     def _workers(self, raw: object) -> tuple[WorkerGroup, ...]:
@@ -141,7 +154,7 @@ class _Reading:
             raise values.refusal("groups with different names", list(raw))
         path = 'DJBUS["WORKERS"]["{}"]'
         return tuple(
-            WorkerGroup(values.name(name), **self._section(path.format(name), group, GROUP))
+            WorkerGroup(values.name(name), **section(path.format(name), group, GROUP, self.faults))
             for name, group in raw.items()
         )
 

@@ -5,6 +5,7 @@ Each returns the clean value or raises a ValueError that completes the sentence 
 
 import difflib
 import math
+import re
 import reprlib
 from collections.abc import Iterable
 from datetime import timedelta
@@ -15,6 +16,18 @@ LONGEST_NAME = 200
 _TRUTH = {
     **dict.fromkeys(("true", "yes", "on", "1"), True),
     **dict.fromkeys(("false", "no", "off", "0"), False),
+}
+_AMOUNT = re.compile(r"(\d{1,9}(?:[.,]\d+)?) ?([a-z]+) ?")
+_UNITS = {
+    name: seconds
+    for seconds, names in {
+        1: "s sec secs second seconds",
+        60: "m min mins minute minutes",
+        3600: "h hr hrs hour hours",
+        86_400: "d day days",
+        604_800: "w week weeks",
+    }.items()
+    for name in names.split()
 }
 
 
@@ -67,6 +80,22 @@ def duration(value: object, least: float = 0, most: float = LONGEST_DURATION) ->
 def delay(value: object) -> float:
     """A duration from now. One computed as "then minus now" may just have turned negative."""
     return max(0.0, duration(value, -LONGEST_DURATION))
+
+
+def seconds_in(text: str) -> float | None:
+    """From a duration in lower-case words, such as "2h" or "1 hour 30 min"."""
+    amounts = _AMOUNT.findall(text)
+    if not amounts or _AMOUNT.sub("", text) or any(unit not in _UNITS for _, unit in amounts):
+        return None
+    return sum(float(n.replace(",", ".")) * _UNITS[unit] for n, unit in amounts)
+
+
+def choice(value: object, *choices: str) -> str:
+    word = value.strip().lower() if isinstance(value, str) else None
+    if word is None or word not in choices:
+        *others, last = (f'"{one}"' for one in choices)
+        raise refusal(f"{', '.join(others)} or {last}", value)
+    return word
 
 
 def flag(value: object) -> bool:

@@ -5,7 +5,7 @@ from django.db import ProgrammingError
 from django.http import Http404, HttpResponse
 from django.views.decorators.http import require_POST
 
-from djbus.dashboard import dialogs, job_actions, layout, queue_actions
+from djbus.dashboard import dialogs, entry_actions, job_actions, layout, queue_actions
 from djbus.dashboard.access import Visit, guarded
 from djbus.dashboard.layout import Content
 from djbus.exceptions import NotConfigured
@@ -21,6 +21,8 @@ def act(visit: Visit, name: str) -> HttpResponse:
     try:
         if name in queue_actions.ACTIONS:
             return queue_actions.perform(visit, name, by)
+        if name in entry_actions.ACTIONS:
+            return entry_actions.perform(visit, name, by)
         if name in job_actions.ACTIONS:
             return job_actions.perform(visit, name, by)
     except (NotConfigured, ProgrammingError) as error:

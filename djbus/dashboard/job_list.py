@@ -37,7 +37,9 @@ _TABS = {
     ),
     "finished": (
         gettext_lazy("Finished"),
-        gettext_lazy("Jobs that succeeded, or were cancelled or discarded, are kept for a while."),
+        gettext_lazy(
+            "Jobs that succeeded, were cancelled or discarded, or expired stay for a while."
+        ),
     ),
 }
 _SHOWN_IN_A_ROW = 600

@@ -10,7 +10,7 @@ from django.utils.translation import gettext_lazy as _
 
 from djbus.dashboard import links
 from djbus.insight.reasons import Reason
-from djbus.insight.wording import JobId, Moment, Name, Phrase, QueueName
+from djbus.insight.wording import JobId, Moment, Name, Phrase, QueueName, RevisionName
 
 DASH = "\N{EM DASH}"
 _BADGES = {
@@ -22,6 +22,7 @@ _BADGES = {
     "succeeded": (_("Succeeded"), "good"),
     "cancelled": (_("Cancelled"), "quiet"),
     "discarded": (_("Discarded"), "quiet"),
+    "expired": (_("Expired"), "quiet"),
     "dead": (_("Dead"), "bad"),
     "stalled": (_("Stalled"), "bad"),
     "paused": (_("Paused"), "warn"),
@@ -33,6 +34,14 @@ _BADGES = {
     "starting": (_("Starting"), "info"),
     "draining": (_("Draining"), "warn"),
     "silent": (_("Silent"), "bad"),
+    "waiting": (_("Waiting"), "info"),
+    "held": (_("Held"), "warn"),
+    "failing": (_("Failing"), "bad"),
+    "disabled": (_("Disabled"), "warn"),
+    "undeclared": (_("Not declared"), "quiet"),
+    "active": (_("Active"), "good"),
+    "skipped": (_("Skipped"), "warn"),
+    "ended": (_("Ended"), "quiet"),
 }
 
 
@@ -44,6 +53,8 @@ def words(value: object) -> SafeString:
             return mark_safe(value.fill(words, escape))
         case QueueName():
             return format_html('<a href="{}">{}</a>', links.to_queue(value.text), value.text)
+        case RevisionName():
+            return format_html('<code title="{}">{}</code>', value.text, str(value))
         case Name():
             return format_html("<code>{}</code>", value.text)
         case JobId():
@@ -73,6 +84,11 @@ def title_of(state: str) -> str:
 def badge(state: str) -> SafeString:
     label, tone = _BADGES.get(state, (state, "quiet"))
     return format_html('<span class="bus-badge bus-{}">{}</span>', tone, label)
+
+
+def with_aside(main: object, aside: object) -> SafeString:
+    below = format_html('<span class="bus-aside">{}</span>', words(aside)) if aside else ""
+    return format_html("{}{}", words(main), below)
 
 
 def breakable(path: str) -> SafeString:

@@ -15,6 +15,8 @@ PAGES = {
     "queues": _("Queues"),
     "processes": _("Processes"),
     "dlq": _("Dead jobs"),
+    "deploy": _("Deploy"),
+    "recurring": _("Recurring"),
     "insights": _("Insights"),
     "activity": _("Activity"),
 }

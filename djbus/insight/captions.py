@@ -30,7 +30,7 @@ def outcomes(figures: Figures) -> Phrase:
         return say(_("No job ended or failed in this period."))
     pattern = _(
         "Succeeded: %(succeeded)s. Failed and tried again: %(failed)s. Died: %(dead)s. "
-        "Cancelled or discarded: %(dropped)s."
+        "Cancelled, discarded or expired: %(dropped)s."
     )
     return say(pattern, **{name: number(total) for name, total in totals.items()})
 

@@ -6,11 +6,11 @@ from typing import NamedTuple
 from django.utils.translation import gettext as _
 from django.utils.translation import ngettext
 
-from djbus.insight import fleet, listing, queues
+from djbus.insight import deploys, fleet, listing, queues, schedules
 from djbus.insight.filters import Filter
-from djbus.insight.reasons import cause_of_death
+from djbus.insight.reasons import OVERDUE_AFTER, cause_of_death
 from djbus.insight.snapshot import Snapshot
-from djbus.insight.wording import Moment, Phrase, amount, duration, last_word, number, say
+from djbus.insight.wording import Moment, Name, Phrase, amount, duration, last_word, number, say
 
 _LATEST = """
     SELECT
@@ -109,7 +109,33 @@ def read(snapshot: Snapshot) -> list[Card]:
             amount(round(rate * 60, 1)),
             say(_("Attempts that end in a minute, at the present pace.")),
         ),
+        _deploy(snapshot),
+        _recurring(snapshot),
     ]
+
+
+def _deploy(snapshot: Snapshot) -> Card:
+    found = deploys.read(snapshot)
+    owed = [one for one in found.entries if one.status not in deploys.DONE]
+    troubled = [one for one in owed if one.status in ("dead", "failing") or found.is_stuck(one)]
+    if owed:
+        first = (troubled or owed)[0]
+        meaning = say(_("Yet to succeed; the first is %(key)s."), key=Name(first.key))
+    else:
+        meaning = say(_("None is owed.") if found.entries else _("None is declared."))
+    return Card("deploy", _("Deploy tasks"), number(len(owed)), meaning, bool(troubled))
+
+
+def _recurring(snapshot: Snapshot) -> Card:
+    totals = schedules.totals(snapshot)
+    meaning = say(_("None will fire.") if totals.entries else _("None is declared."))
+    if totals.next_at:
+        meaning = say(_("The next is due %(when)s."), when=Moment(totals.next_at, snapshot.now))
+    if totals.disabled:
+        meaning += say(_("Disabled: %(n)s."), n=number(totals.disabled))
+    overdue = totals.next_at is not None and snapshot.age(totals.next_at) > OVERDUE_AFTER
+    title = _("Recurring tasks")
+    return Card("recurring", title, number(totals.entries), meaning, overdue or totals.failing > 0)
 
 
 def _both(statuses: Counter[str]) -> dict[str, str]:

@@ -26,6 +26,8 @@ _PROCESSES = """
             ORDER BY j.claimed_at LIMIT least(p.threads, %s)
         )
     FROM djbus_process p
+    -- A web process reports only while it gets requests, so its silence means nothing.
+    WHERE p.role <> 'web' OR p.beat_at + p.lease > clock_timestamp()
 """
 
 
@@ -155,7 +157,11 @@ def _at_work(member: Member) -> Phrase:
     if member.role == "supervisor":
         return say(_("Beats for its children, and replaces any that end."))
     if member.role == "scheduler":
-        return say(_("Makes due jobs ready, rescues lost ones and deletes old ones."))
+        return say(
+            _("Makes due jobs ready, fires entries, rescues lost jobs and deletes old ones.")
+        )
+    if member.role == "web":
+        return say(_("Serves requests, and reports its revision to the deploy gate."))
     if not member.busy:
         return say(_("Idle. It starts the next job in its queues at once."))
     if member.busy == member.threads:

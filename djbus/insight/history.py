@@ -6,7 +6,7 @@ from django.utils.translation import gettext as _
 from django.utils.translation import ngettext
 
 from djbus.insight.listing import Page
-from djbus.insight.wording import JobId, Phrase, QueueName, number, say
+from djbus.insight.wording import JobId, Name, Phrase, QueueName, number, say
 from djbus.models import Activity, FailedEvent
 
 
@@ -23,8 +23,22 @@ def activity(page: int) -> Page[Activity]:
     return Page.cut(Activity.objects.order_by("-id"), page)
 
 
+def _about_entry(entry: Activity) -> Phrase:
+    pattern = {
+        "deploy_enable": _("Enabled the deploy task %(key)s."),
+        "deploy_disable": _("Disabled the deploy task %(key)s."),
+        "deploy_run": _("Ran the deploy task %(key)s now, as job %(job)s."),
+        "recurring_enable": _("Enabled the recurring task %(key)s."),
+        "recurring_disable": _("Disabled the recurring task %(key)s."),
+        "recurring_run": _("Ran the recurring task %(key)s now, as job %(job)s."),
+    }[entry.action]
+    return say(pattern, key=Name(entry.facts["key"]), job=JobId(entry.facts.get("job", 0)))
+
+
 def describe(entry: Activity) -> Phrase:
     facts = entry.facts
+    if "key" in facts:
+        return _about_entry(entry)
     if "count" not in facts:
         pattern = {
             "pause": _("Paused the queue %(queue)s: %(reason)s")

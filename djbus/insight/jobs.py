@@ -7,28 +7,32 @@ from typing import Any, NamedTuple
 
 from djbus.insight.snapshot import Snapshot
 from djbus.store.arrays import integers
+from djbus.tasks.overrides import origin_of
 
 WAITING = ("ready", "scheduled", "retrying", "blocked")
-FINISHED = ("succeeded", "cancelled", "discarded")
+FINISHED = ("succeeded", "cancelled", "discarded", "expired")
 # A list brings a payload along only up to this many bytes.
 SMALL_PAYLOAD = 4096
 
 _SHARED = """
     id, task, queue, priority, attempts, max_attempts, redrives, labels::json, process,
-    enqueued_at, run_at, octet_length(payload),
+    enqueued_at, run_at, CASE WHEN overrides LIKE '%%"origin"%%' THEN overrides END,
+    octet_length(payload),
     CASE WHEN octet_length(payload) <= %(most)s THEN payload END
 """
 _JOBS = f"""
     SELECT j.*, f.error_class, f.message, f.attempt, f.spent FROM (
         SELECT {_SHARED}, state, cause, claimed_at AS started_at, NULL::timestamptz AS finished_at,
-            position, crashes, unknown_since, NULL::text AS result, NULL::text AS ended_by
+            position, crashes, unknown_since, NULL::text AS result, NULL::text AS ended_by,
+            expires_at
         FROM djbus_job WHERE id = ANY (%(ids)s::bigint[])
         UNION ALL
         SELECT {_SHARED}, outcome, NULL, last_started_at, finished_at, NULL, 0, NULL,
-            CASE WHEN octet_length(result) <= %(most)s THEN result END, ended_by
+            CASE WHEN octet_length(result) <= %(most)s THEN result END, ended_by, NULL
         FROM djbus_finishedjob WHERE id = ANY (%(ids)s::bigint[])
         UNION ALL
-        SELECT {_SHARED}, 'dead', cause, last_started_at, finished_at, NULL, 0, NULL, NULL, NULL
+        SELECT {_SHARED}, 'dead', cause, last_started_at, finished_at, NULL, 0, NULL, NULL, NULL,
+            NULL
         FROM djbus_deadjob WHERE id = ANY (%(ids)s::bigint[])
     ) j LEFT JOIN LATERAL (
         SELECT * FROM djbus_failedevent WHERE job_id = j.id ORDER BY claim DESC LIMIT 1
@@ -57,6 +61,8 @@ class JobView:
     process: str | None
     enqueued_at: datetime
     run_at: datetime
+    # Only for a job that a deploy or recurring entry made.
+    overrides: str | None
     payload_size: int
     payload: str | None
     # A `Job.State`, a `FinishedJob.Outcome`, or "dead".
@@ -70,7 +76,12 @@ class JobView:
     unknown_since: datetime | None
     result: str | None
     ended_by: str | None
+    expires_at: datetime | None
     failure: LastFailure | None
+
+    @property
+    def origin(self) -> Mapping[str, Any]:
+        return origin_of(self.overrides)
 
     @property
     def attempts_begun(self) -> int:

@@ -8,18 +8,8 @@ from django.conf import settings
 from django.utils import dateparse, formats, timezone
 from django.utils.translation import gettext as _
 
-_AMOUNT = re.compile(r"(\d{1,6}(?:[.,]\d+)?) ?([a-z]+) ?")
-_UNITS = {
-    name: seconds
-    for seconds, names in {
-        1: "s sec secs second seconds",
-        60: "m min mins minute minutes",
-        3600: "h hr hrs hour hours",
-        86_400: "d day days",
-        604_800: "w week weeks",
-    }.items()
-    for name in names.split()
-}
+from djbus.conf import values
+
 _DAYS_BACK = {"today": 0, "yesterday": 1}
 _DATES = ("%d.%m.%Y", "%d %B %Y", "%d %b %Y", "%B %d %Y", "%b %d %Y")
 _TIMES = ("", " %H:%M", " %H:%M:%S")
@@ -41,11 +31,8 @@ def read(text: str, now: datetime) -> datetime:
 
 
 def _ago(text: str, now: datetime) -> datetime | None:
-    amounts = _AMOUNT.findall(text := text.removesuffix(" ago"))
-    if not amounts or _AMOUNT.sub("", text) or any(unit not in _UNITS for _n, unit in amounts):
-        return None
-    seconds = sum(float(n.replace(",", ".")) * _UNITS[unit] for n, unit in amounts)
-    return now.astimezone(UTC) - timedelta(seconds=seconds)
+    seconds = values.seconds_in(text.removesuffix(" ago"))
+    return None if seconds is None else now.astimezone(UTC) - timedelta(seconds=seconds)
 
 
 def _of_day(text: str, now: datetime) -> datetime | None:

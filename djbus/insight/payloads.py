@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from django.utils.translation import gettext as _
@@ -95,3 +95,14 @@ def editable(payload: str) -> str:
 
 def labels(stored: Mapping[str, Any] | None) -> list[tuple[str, str]]:
     return [(key, REDACTED if is_secret(key) else str(one)) for key, one in (stored or {}).items()]
+
+
+def command_line(words: Sequence[str]) -> list[str]:
+    """With the value of each secret option hidden, whether it follows a space or an equals sign."""
+    shown, hide_next = [], False
+    for word in words:
+        option, sign, _value = word.partition("=")
+        secret = option.startswith("-") and is_secret(option)
+        shown.append(REDACTED if hide_next else f"{option}={REDACTED}" if secret and sign else word)
+        hide_next = secret and not sign and not hide_next
+    return shown

@@ -11,7 +11,17 @@ from django.utils.translation import ngettext
 from djbus.insight.fleet import Fleet
 from djbus.insight.jobs import JobView
 from djbus.insight.queues import QueueState
-from djbus.insight.wording import Count, Moment, Phrase, amount, duration, last_word, number, say
+from djbus.insight.wording import (
+    Count,
+    Moment,
+    Name,
+    Phrase,
+    amount,
+    duration,
+    last_word,
+    number,
+    say,
+)
 from djbus.tasks.verdicts import CRASHES_BEFORE_SOLITUDE, UNKNOWN_TASK_PATIENCE
 
 # A scheduler that leaves a due job for this long is not doing its work.
@@ -50,8 +60,19 @@ def reason_for(job: JobView, world: Circumstances) -> Reason:
         "dead": _dead,
     }.get(job.state, _dropped)
     reason = explain(job, world)
+    if job.expires_at and job.state != "running":
+        reason = _with_expiry(reason, job.expires_at, world.now)
     reason.facts.update(state=job.state, queue=job.queue, task=job.task)
     return reason
+
+
+def _with_expiry(reason: Reason, expires_at: datetime, now: datetime) -> Reason:
+    facts = {**reason.facts, "expires_at": expires_at}
+    if expires_at <= now:
+        phrase = say(_("Its time to start is up, so a scheduler will end it as expired."))
+        return Reason("expired", phrase, facts)
+    limit = say(_("Unless it has started, it expires %(when)s."), when=Moment(expires_at, now))
+    return Reason(reason.code, reason.phrase + limit, facts)
 
 
 def _ready(job: JobView, world: Circumstances) -> Reason:
@@ -130,6 +151,11 @@ def _scheduled(job: JobView, world: Circumstances) -> Reason:
         phrase = say(
             _("The workers' code has no such task, or the task does not take these arguments.")
         )
+        if key := job.origin.get("deploy"):
+            lack = _(
+                "It was offered to a worker whose code is not that of the deploy task %(key)s."
+            )
+            phrase = say(lack, key=Name(key))
         phrase += say(fate, when=Moment(end, world.now))
         return Reason("unknown_task", phrase, facts)
     if job.cause == "snoozed":
@@ -212,6 +238,7 @@ def _dropped(job: JobView, world: Circumstances) -> Reason:
     pattern = {
         ("cancelled", True): _("Cancelled by %(by)s %(when)s. It will not run."),
         ("cancelled", False): _("Cancelled %(when)s. It will not run."),
+        ("expired", False): _("Expired %(when)s, as it had not started in time. It will not run."),
         ("discarded", True): _("Discarded by %(by)s %(when)s. It will not run."),
         ("discarded", False): _("Discarded %(when)s. It will not run."),
     }[job.state, bool(job.ended_by)]

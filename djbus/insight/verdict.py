@@ -12,12 +12,12 @@ from typing import Any, Literal, NamedTuple
 from django.utils.translation import gettext as _
 from django.utils.translation import ngettext
 
-from djbus.insight import fleet, queues
+from djbus.insight import deploys, fleet, queues, schedules
 from djbus.insight.fleet import Fleet, Service
 from djbus.insight.queues import SLOW_AFTER, QueueState
 from djbus.insight.reasons import OVERDUE_AFTER, Reason, cause_of_death
 from djbus.insight.snapshot import Snapshot, reading
-from djbus.insight.wording import CAP, Count, Moment, Phrase, QueueName, duration, number, say
+from djbus.insight.wording import CAP, Count, Moment, Name, Phrase, QueueName, duration, number, say
 
 Verdict = Literal["ok", "degraded", "stalled"]
 
@@ -80,7 +80,7 @@ def assess(snapshot: Snapshot) -> Health:
     signs = _Signs(*snapshot.rows(_SIGNS, arguments)[0])
     of_queues = [one for queue in queues.worst_first(snapshot) if (one := _of_queue(queue))]
     reasons = [*of_queues[:_MOST_QUEUES_NAMED], *_of_fleet(members, signs, snapshot)]
-    reasons += _of_jobs(signs)
+    reasons += [*_of_jobs(signs), *_of_deploys(snapshot), *_of_schedules(snapshot)]
     if others := len(of_queues[_MOST_QUEUES_NAMED:]):
         pattern = ngettext(
             "%(n)s more queue needs a look.", "%(n)s more queues need a look.", others
@@ -147,6 +147,40 @@ def _of_fleet(members: Fleet, signs: _Signs, snapshot: Snapshot) -> Iterator[Rea
     elif Service(members.workers).healthy and not members.has_scheduler:
         phrase = say(_("No scheduler is up, so no delayed job or retry will start."))
         yield _found("degraded", "no_scheduler", phrase)
+
+
+def _of_deploys(snapshot: Snapshot) -> Iterator[Reason]:
+    found = deploys.read(snapshot)
+    failed = [one for one in found.entries if one.status in ("dead", "failing")]
+    stuck = [one for one in found.entries if found.is_stuck(one)]
+    for code, entries in (("deploy_failed", failed), ("deploy_waiting", stuck)):
+        if entries:
+            pattern = ngettext(
+                "The deploy task %(key)s needs a look.",
+                "%(n)s deploy tasks need a look, the first being %(key)s.",
+                len(entries),
+            )
+            phrase = say(pattern, key=Name(entries[0].key), n=number(len(entries)))
+            keys = [one.key for one in entries]
+            yield _found("degraded", code, phrase + entries[0].reason.phrase, keys=keys)
+
+
+def _of_schedules(snapshot: Snapshot) -> Iterator[Reason]:
+    totals = schedules.totals(snapshot)
+    if totals.failing:
+        pattern = ngettext(
+            "%(n)s recurring task cannot be enqueued.",
+            "%(n)s recurring tasks cannot be enqueued.",
+            totals.failing,
+        )
+        phrase = say(pattern, n=number(totals.failing))
+        yield _found("degraded", "recurring_failing", phrase, entries=totals.failing)
+    if totals.next_at and snapshot.age(totals.next_at) > OVERDUE_AFTER:
+        phrase = say(
+            _("A recurring task fell due %(when)s, and no scheduler has fired it."),
+            when=Moment(totals.next_at, snapshot.now),
+        )
+        yield _found("stalled", "recurring_overdue", phrase, overdue=snapshot.age(totals.next_at))
 
 
 def _of_jobs(signs: _Signs) -> Iterator[Reason]:

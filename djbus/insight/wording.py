@@ -3,7 +3,7 @@
 This is also the one place where numbers, durations and times become words.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import NamedTuple
@@ -55,6 +55,16 @@ class QueueName(Name):
     pass
 
 
+class RevisionName(Name):
+    """Shortened. A hash is told apart by its start, and an image's name by its end."""
+
+    def __str__(self) -> str:
+        if len(self.text) <= 14:
+            return self.text
+        is_hash = all(digit in "0123456789abcdef" for digit in self.text)
+        return self.text[:10] if is_hash else f"…{self.text[-10:]}"
+
+
 @dataclass(frozen=True)
 class JobId:
     id: int
@@ -99,6 +109,15 @@ class Phrase:
 
 def say(pattern: str, /, **parts: object) -> Phrase:
     return Phrase(pattern, parts)
+
+
+def listed(items: Sequence[object], *, more: bool = False) -> Phrase:
+    """As "a, b and c", or with `more` as "a, b, c, …"."""
+    places = [f"%({index})s" for index in range(len(items))]
+    pattern = ", ".join([*places, "…"] if more else places[:-1])
+    if not more:
+        pattern = _("%(a)s and %(b)s") % {"a": pattern, "b": places[-1]} if pattern else places[0]
+    return Phrase(pattern, {str(index): item for index, item in enumerate(items)})
 
 
 def number(value: float, places: int = 0) -> str:

@@ -31,6 +31,21 @@ class Migration(migrations.Migration):
             },
         ),
         migrations.CreateModel(
+            name="DeployTask",
+            fields=[
+                ("key", djbus.models.base.NameField(primary_key=True, serialize=False)),
+                ("disabled_at", models.DateTimeField(null=True)),
+                ("disabled_by", models.TextField(blank=True)),
+                ("failures", models.IntegerField()),
+                ("error", models.TextField(blank=True)),
+                ("retry_at", models.DateTimeField(null=True)),
+            ],
+            options={
+                "abstract": False,
+                "default_permissions": (),
+            },
+        ),
+        migrations.CreateModel(
             name="Gauge",
             fields=[
                 ("name", djbus.models.base.NameField(primary_key=True, serialize=False)),
@@ -39,6 +54,19 @@ class Migration(migrations.Migration):
                 ("ended", models.BigIntegerField()),
                 ("rate", models.FloatField()),
                 ("trend", models.FloatField()),
+            ],
+            options={
+                "abstract": False,
+                "default_permissions": (),
+            },
+        ),
+        migrations.CreateModel(
+            name="Manifest",
+            fields=[
+                ("name", djbus.models.base.NameField(primary_key=True, serialize=False)),
+                ("revision", models.TextField(blank=True)),
+                ("digests", models.JSONField()),
+                ("live_until", models.DateTimeField()),
             ],
             options={
                 "abstract": False,
@@ -57,6 +85,7 @@ class Migration(migrations.Migration):
                             ("supervisor", "Supervisor"),
                             ("worker", "Worker"),
                             ("scheduler", "Scheduler"),
+                            ("web", "Web"),
                         ]
                     ),
                 ),
@@ -88,6 +117,21 @@ class Migration(migrations.Migration):
                 ("id", models.BigAutoField(primary_key=True, serialize=False)),
                 ("at", models.DateTimeField()),
                 ("revision", models.TextField()),
+            ],
+            options={
+                "abstract": False,
+                "default_permissions": (),
+            },
+        ),
+        migrations.CreateModel(
+            name="Rollout",
+            fields=[
+                ("id", models.SmallIntegerField(primary_key=True, serialize=False)),
+                ("checked_at", models.DateTimeField()),
+                ("uniform", models.TextField(null=True)),
+                ("uniform_since", models.DateTimeField()),
+                ("settled", models.TextField(null=True)),
+                ("rollovers", models.IntegerField()),
             ],
             options={
                 "abstract": False,
@@ -149,11 +193,81 @@ class Migration(migrations.Migration):
                 ),
                 ("error_class", djbus.models.base.NameField()),
                 ("message", models.TextField()),
+                ("watcher", models.TextField(null=True)),
             ],
             options={
                 "abstract": False,
                 "default_permissions": (),
                 "indexes": [models.Index(fields=["finished_at", "id"], name="djbus_dead_at")],
+            },
+        ),
+        migrations.CreateModel(
+            name="Declaration",
+            fields=[
+                ("digest", djbus.models.base.NameField(primary_key=True, serialize=False)),
+                ("kind", models.TextField()),
+                ("key", djbus.models.base.NameField()),
+                ("definition", models.JSONField()),
+                ("introduced_at", models.DateTimeField()),
+                ("in_force", models.BooleanField()),
+                ("omitted_since", models.DateTimeField(null=True)),
+            ],
+            options={
+                "abstract": False,
+                "default_permissions": (),
+                "constraints": [
+                    models.UniqueConstraint(
+                        condition=models.Q(("in_force", True)),
+                        fields=("kind", "key"),
+                        name="djbus_declaration_in_force",
+                    )
+                ],
+            },
+        ),
+        migrations.CreateModel(
+            name="DeployTaskRun",
+            fields=[
+                ("id", models.BigAutoField(primary_key=True, serialize=False)),
+                ("key", djbus.models.base.NameField()),
+                ("at", models.DateTimeField()),
+                ("by", models.TextField(null=True)),
+                ("job_id", models.BigIntegerField(null=True)),
+                ("outcome", models.TextField(null=True)),
+                ("started_at", models.DateTimeField(null=True)),
+                ("finished_at", models.DateTimeField(null=True)),
+                ("occasion", djbus.models.base.NameField()),
+                ("revision", models.TextField(blank=True)),
+            ],
+            options={
+                "abstract": False,
+                "default_permissions": (),
+                "indexes": [
+                    models.Index(fields=["key", "occasion", "id"], name="djbus_deploy_run_of"),
+                    models.Index(fields=["job_id"], name="djbus_deploy_run_job"),
+                ],
+                "constraints": [
+                    models.UniqueConstraint(
+                        condition=models.Q(("by__isnull", True)),
+                        fields=("key", "occasion"),
+                        name="djbus_deploy_run_once",
+                    )
+                ],
+            },
+        ),
+        migrations.CreateModel(
+            name="Ending",
+            fields=[
+                ("id", models.BigAutoField(primary_key=True, serialize=False)),
+                ("watcher", models.TextField()),
+                ("job_id", models.BigIntegerField()),
+                ("outcome", models.TextField()),
+                ("started_at", models.DateTimeField(null=True)),
+                ("finished_at", models.DateTimeField()),
+            ],
+            options={
+                "abstract": False,
+                "default_permissions": (),
+                "indexes": [models.Index(fields=["watcher", "id"], name="djbus_ending_unread")],
             },
         ),
         migrations.CreateModel(
@@ -213,6 +327,7 @@ class Migration(migrations.Migration):
                             ("succeeded", "Succeeded"),
                             ("cancelled", "Cancelled"),
                             ("discarded", "Discarded"),
+                            ("expired", "Expired"),
                         ]
                     ),
                 ),
@@ -283,6 +398,8 @@ class Migration(migrations.Migration):
                 ("crashes", models.SmallIntegerField()),
                 ("cause", models.TextField(null=True)),
                 ("unknown_since", models.DateTimeField(null=True)),
+                ("expires_at", models.DateTimeField(null=True)),
+                ("watcher", models.TextField(null=True)),
             ],
             options={
                 "abstract": False,
@@ -302,6 +419,13 @@ class Migration(migrations.Migration):
                         condition=models.Q(("state", "retrying")),
                         fields=["run_at"],
                         name="djbus_job_retrying",
+                    ),
+                    models.Index(
+                        condition=models.Q(
+                            ("expires_at__isnull", False), ("process__isnull", True)
+                        ),
+                        fields=["expires_at"],
+                        name="djbus_job_expiring",
                     ),
                     models.Index(
                         condition=models.Q(("state", "blocked")),
@@ -354,6 +478,63 @@ class Migration(migrations.Migration):
                         condition=models.Q(("paused_at__isnull", False)),
                         fields=["name"],
                         name="djbus_queue_paused",
+                    )
+                ],
+            },
+        ),
+        migrations.CreateModel(
+            name="RecurringTask",
+            fields=[
+                ("key", djbus.models.base.NameField(primary_key=True, serialize=False)),
+                ("disabled_at", models.DateTimeField(null=True)),
+                ("disabled_by", models.TextField(blank=True)),
+                ("failures", models.IntegerField()),
+                ("error", models.TextField(blank=True)),
+                ("digest", djbus.models.base.NameField(null=True)),
+                ("definition", models.JSONField()),
+                ("cursor", models.DateTimeField()),
+                ("due_at", models.DateTimeField(null=True)),
+                ("ahead", models.DurationField()),
+            ],
+            options={
+                "abstract": False,
+                "default_permissions": (),
+                "indexes": [
+                    models.Index(fields=["due_at"], name="djbus_recurring_due"),
+                    models.Index(
+                        condition=models.Q(("digest__isnull", False)),
+                        fields=["key"],
+                        name="djbus_recurring_declared",
+                    ),
+                ],
+            },
+        ),
+        migrations.CreateModel(
+            name="RecurringTaskRun",
+            fields=[
+                ("id", models.BigAutoField(primary_key=True, serialize=False)),
+                ("key", djbus.models.base.NameField()),
+                ("at", models.DateTimeField()),
+                ("by", models.TextField(null=True)),
+                ("job_id", models.BigIntegerField(null=True)),
+                ("outcome", models.TextField(null=True)),
+                ("started_at", models.DateTimeField(null=True)),
+                ("finished_at", models.DateTimeField(null=True)),
+                ("tick", models.DateTimeField(null=True)),
+                ("skipped", models.TextField(null=True)),
+                ("first_tick", models.DateTimeField(null=True)),
+                ("behind", models.BigIntegerField(null=True)),
+            ],
+            options={
+                "abstract": False,
+                "default_permissions": (),
+                "indexes": [
+                    models.Index(fields=["key", "id"], name="djbus_recurring_run_of"),
+                    models.Index(fields=["job_id"], name="djbus_recurring_run_job"),
+                ],
+                "constraints": [
+                    models.UniqueConstraint(
+                        fields=("key", "tick"), name="djbus_recurring_tick_once"
                     )
                 ],
             },

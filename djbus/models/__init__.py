@@ -1,8 +1,10 @@
 """djbus's tables. The model names are public; their fields are private and may change."""
 
 from djbus.models.activity import Activity
+from djbus.models.declarations import Declaration, Manifest
+from djbus.models.entries import DeployTask, DeployTaskRun, RecurringTask, RecurringTaskRun, Rollout
 from djbus.models.failures import FailedEvent
-from djbus.models.jobs import DeadJob, FinishedJob, Job
+from djbus.models.jobs import DeadJob, Ending, FinishedJob, Job
 from djbus.models.processes import Process
 from djbus.models.queues import Gauge, Queue
 from djbus.models.statistics import Release, Rollup, Series, Tally
@@ -10,13 +12,21 @@ from djbus.models.statistics import Release, Rollup, Series, Tally
 __all__ = [
     "Activity",
     "DeadJob",
+    "Declaration",
+    "DeployTask",
+    "DeployTaskRun",
+    "Ending",
     "FailedEvent",
     "FinishedJob",
     "Gauge",
     "Job",
+    "Manifest",
     "Process",
     "Queue",
+    "RecurringTask",
+    "RecurringTaskRun",
     "Release",
+    "Rollout",
     "Rollup",
     "Series",
     "Tally",

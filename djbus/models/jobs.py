@@ -56,6 +56,10 @@ class Job(JobRecord):
     # Why a scheduled job waits, if not by its sender's wish: "snoozed" or "unknown_task".
     cause = models.TextField(null=True)  # noqa: DJ001
     unknown_since = models.DateTimeField(null=True)
+    # Cleared once an attempt has started.
+    expires_at = models.DateTimeField(null=True)
+    # The feature that wants an `Ending` when the job ends.
+    watcher = models.TextField(null=True)  # noqa: DJ001
 
     class Meta(JobRecord.Meta):
         indexes = [
@@ -69,6 +73,11 @@ class Job(JobRecord):
             ),
             models.Index(
                 name="djbus_job_retrying", fields=["run_at"], condition=Q(state="retrying")
+            ),
+            models.Index(
+                name="djbus_job_expiring",
+                fields=["expires_at"],
+                condition=Q(expires_at__isnull=False, process__isnull=True),
             ),
             models.Index(name="djbus_job_blocked", fields=["id"], condition=Q(state="blocked")),
             models.Index(
@@ -106,6 +115,7 @@ class FinishedJob(EndedJob):
         SUCCEEDED = "succeeded"
         CANCELLED = "cancelled"
         DISCARDED = "discarded"
+        EXPIRED = "expired"
 
     outcome = models.TextField(choices=Outcome)
     # JSON text; null when the task returned None.
@@ -154,6 +164,25 @@ class DeadJob(EndedJob):
     cause = models.TextField(choices=Cause)
     error_class = NameField()
     message = models.TextField()
+    watcher = models.TextField(null=True)  # noqa: DJ001
 
     class Meta(EndedJob.Meta):
         indexes = [models.Index(name="djbus_dead_at", fields=["finished_at", "id"])]
+
+
+class Ending(BusModel):
+    """Word that a watched job has ended, written with its end and deleted by its watcher."""
+
+    id = models.BigAutoField(primary_key=True)
+    watcher = models.TextField()
+    job_id = models.BigIntegerField()
+    # A `FinishedJob.Outcome`, or "dead".
+    outcome = models.TextField()
+    started_at = models.DateTimeField(null=True)
+    finished_at = models.DateTimeField()
+
+    class Meta(BusModel.Meta):
+        indexes = [models.Index(name="djbus_ending_unread", fields=["watcher", "id"])]
+
+    def __str__(self) -> str:
+        return f"job {self.job_id} {self.outcome}"

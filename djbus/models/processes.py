@@ -4,12 +4,13 @@ from djbus.models.base import BusModel, NameField
 
 
 class Process(BusModel):
-    """A living process of some `runbus`. Its supervisor beats for it."""
+    """A living process of some `runbus`, whose supervisor beats for it, or of a web server."""
 
     class Role(models.TextChoices):
         SUPERVISOR = "supervisor"
         WORKER = "worker"
         SCHEDULER = "scheduler"
+        WEB = "web"
 
     # "host:pid:nonce": jobs and failures name it, and it stays readable after the row is gone.
     id = NameField(primary_key=True)

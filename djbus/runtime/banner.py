@@ -9,6 +9,8 @@ from djbus.db.caller import Caller
 from djbus.runtime.launch import Orders
 from djbus.runtime.logs import printable
 
+_MOST_KEYS = 10
+
 
 def compose(orders: Orders, revision: Revision | None, *, burst: bool) -> str:
     settings = orders.settings
@@ -25,7 +27,7 @@ def compose(orders: Orders, revision: Revision | None, *, burst: bool) -> str:
             "revision",
             f"{revision.name} (from {revision.source})"
             if revision
-            else "none (set DJBUS_REVISION to record one with each failure)",
+            else "none (set DJBUS_REVISION to record one with each failure and run deploy tasks)",
         ),
         *(
             (
@@ -34,6 +36,11 @@ def compose(orders: Orders, revision: Revision | None, *, burst: bool) -> str:
                 f"{_count(group.threads, 'thread', 'threads')}, queues {', '.join(group.queues)}",
             )
             for group in settings.workers
+        ),
+        *(
+            (kind, ", ".join(keys[:_MOST_KEYS]) + ", ..." * bool(keys[_MOST_KEYS:]))
+            for kind in ("deploy", "recurring")
+            if (keys := [one.key for one in orders.declared if one.kind == kind])
         ),
         ("wake-up", f"{wake_up}polling every {settings.poll:g} s"),
         ("timing", f"lease {settings.lease:g} s, drain {settings.drain:g} s"),

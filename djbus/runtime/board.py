@@ -7,6 +7,13 @@ import tempfile
 _READY, _DRAINING, _IDLE, _ATTEMPTS, _FAILURES, _HEADER = range(6)
 
 
+def nameless_file() -> int:
+    if hasattr(os, "memfd_create"):
+        return os.memfd_create("djbus")
+    with tempfile.TemporaryFile() as file:
+        return os.dup(file.fileno())
+
+
 class _Flag:
     def __init__(self, cell: int) -> None:
         self._cell = cell
@@ -43,10 +50,6 @@ class Board:
     @staticmethod
     def allocate(threads: int) -> int:
         """A descriptor for the parent and the child to build their boards from."""
-        if hasattr(os, "memfd_create"):
-            descriptor = os.memfd_create("djbus-board")
-        else:
-            with tempfile.TemporaryFile() as file:
-                descriptor = os.dup(file.fileno())
+        descriptor = nameless_file()
         os.ftruncate(descriptor, 8 * (_HEADER + max(threads, 1)))
         return descriptor

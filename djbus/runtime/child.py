@@ -14,13 +14,15 @@ from django.db import connections
 from djbus import conf
 from djbus.db.caller import Caller
 from djbus.db.session import Session
+from djbus.deploy import guard
 from djbus.runtime import logs
 from djbus.runtime.bell import STOP_SIGNALS, Bell
 from djbus.runtime.board import Board
 from djbus.runtime.channel import Channel
-from djbus.runtime.launch import Orders, process_name
+from djbus.runtime.launch import Orders
 from djbus.runtime.loop import Loop
 from djbus.store.hints import Hints
+from djbus.store.processes import process_name
 from djbus.tasks import registry
 
 _PR_SET_PDEATHSIG = 1
@@ -31,6 +33,7 @@ def prepare(orders: Orders) -> None:
         # The kernel ends the child even while a task holds the GIL. Elsewhere the channel does.
         ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
     conf.adopt(orders.settings)
+    guard.adopt(orders.declared, orders.revision)
     for alias, name in orders.database_names.items():
         if alias in connections and connections[alias].settings_dict["NAME"] != name:
             connections[alias].close()

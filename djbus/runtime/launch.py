@@ -1,10 +1,7 @@
 """Starting a child: a fresh interpreter, never a fork of a live Django."""
 
-import base64
 import os
 import pickle
-import re
-import secrets
 import signal
 import socket
 import subprocess
@@ -13,10 +10,13 @@ from dataclasses import dataclass, replace
 
 from djbus.conf.schema import Settings, WorkerGroup
 from djbus.runtime.bell import STOP_SIGNALS
-from djbus.runtime.board import Board
+from djbus.runtime.board import Board, nameless_file
 from djbus.runtime.channel import Channel
+from djbus.store.declarations import Declared
+from djbus.store.processes import new_nonce, process_name
 
-_VARIABLE = "DJBUS_CHILD_ORDERS"
+# Set for a child, whose standard input then holds its orders.
+_VARIABLE = "DJBUS_CHILD"
 
 
 @dataclass(frozen=True)
@@ -32,6 +32,7 @@ class Orders:
     verbosity: int
     # A file that all processes of this `runbus` have open, to lock.
     host_lock: int
+    declared: tuple[Declared, ...] = ()
     role: str = "supervisor"
     group: WorkerGroup | None = None
     nonce: str = ""
@@ -40,18 +41,9 @@ class Orders:
 
     @classmethod
     def received(cls) -> "Orders | None":
-        packed = os.environ.pop(_VARIABLE, None)
-        orders: Orders | None = pickle.loads(base64.b64decode(packed)) if packed else None
+        is_child = os.environ.pop(_VARIABLE, None)
+        orders: Orders | None = pickle.loads(sys.stdin.buffer.read()) if is_child else None
         return orders
-
-
-def process_name(pid: int, nonce: str) -> str:
-    host = re.sub(r"[^\w.-]", "_", socket.gethostname(), flags=re.ASCII)
-    return f"{host}:{pid}:{nonce}"
-
-
-def new_nonce() -> str:
-    return secrets.token_hex(3)
 
 
 class Child:
@@ -74,12 +66,15 @@ class Child:
         mask = signal.pthread_sigmask(signal.SIG_BLOCK, STOP_SIGNALS)
         try:
             self.board = Board(board)
-            self.process = subprocess.Popen(
-                [*orders.command, "--child", role],
-                stdin=subprocess.DEVNULL,
-                pass_fds=(theirs.fileno(), board, orders.host_lock),
-                env=_environment(orders),
-            )
+            with os.fdopen(nameless_file(), "w+b") as letter:
+                pickle.dump(orders, letter)
+                letter.seek(0)
+                self.process = subprocess.Popen(
+                    [*orders.command, "--child", role],
+                    stdin=letter,
+                    pass_fds=(theirs.fileno(), board, orders.host_lock),
+                    env=_environment(orders),
+                )
         finally:
             signal.pthread_sigmask(signal.SIG_SETMASK, mask)
             theirs.close()
@@ -96,7 +91,7 @@ class Child:
 
 
 def _environment(orders: Orders) -> dict[str, str]:
-    environment = {**os.environ, _VARIABLE: base64.b64encode(pickle.dumps(orders)).decode()}
+    environment = {**os.environ, _VARIABLE: "1"}
     if orders.command == module_command():
         environment["PYTHONPATH"] = os.pathsep.join(sys.path)
     return environment

@@ -1,5 +1,6 @@
 """The two ways into the runtime: as the supervisor, and as one of its children."""
 
+import logging
 import os
 from collections.abc import Callable
 from dataclasses import replace
@@ -11,14 +12,16 @@ from djbus.conf import revision
 from djbus.conf.schema import WorkerGroup
 from djbus.db.caller import Caller
 from djbus.exceptions import BusError, NotConfigured
-from djbus.runtime import banner, child, logs
+from djbus.runtime import banner, child, logs, manifest
 from djbus.runtime.bell import Bell
-from djbus.runtime.board import Board
+from djbus.runtime.board import nameless_file
 from djbus.runtime.isolation import Solo
 from djbus.runtime.launch import Orders
 from djbus.runtime.scheduler import Scheduler
 from djbus.runtime.supervisor import Supervisor
 from djbus.runtime.worker import Worker
+
+logger = logging.getLogger("djbus")
 
 ROLES: dict[str, type[child.ChildLoop]] = {"worker": Worker, "scheduler": Scheduler, "solo": Solo}
 
@@ -40,8 +43,9 @@ def supervise(
     burst: bool,
 ) -> None:
     """Run until stopped. `command` starts this program again; `group` replaces WORKERS."""
-    settings = conf.current()
-    found = revision.find()
+    found, entries = revision.find(), manifest.read()
+    # Children get the entries as they were read here. As written, they might not pickle.
+    settings = replace(conf.current(), deploy_tasks={}, recurring_tasks={})
     orders = Orders(
         command=command,
         settings=replace(settings, workers=(group,)) if group else settings,
@@ -49,7 +53,8 @@ def supervise(
         schema=_reach_database(),
         revision=found.name if found else "",
         verbosity=verbosity,
-        host_lock=Board.allocate(0),
+        host_lock=nameless_file(),
+        declared=entries.declared,
     )
     logs.configure(verbosity, "supervisor")
     bell = Bell()
@@ -57,6 +62,8 @@ def supervise(
     with bell.on_stop_signal(supervisor.request_stop):
         if verbosity:
             say(banner.compose(orders, found, burst=burst))
+        for fault in entries.faults:
+            logger.warning("An entry is skipped: %s", fault)
         _let_go_of_connections()
         supervisor.run()
     bell.close()

@@ -11,13 +11,13 @@ from time import monotonic
 from typing import Any, NamedTuple
 
 from djbus.db.session import Session
-from djbus.runtime import losses
+from djbus.runtime import losses, manifest
 from djbus.runtime.board import Board
 from djbus.runtime.holdings import LOCK_RETRY
 from djbus.runtime.launch import Orders
 from djbus.runtime.loop import Loop
 from djbus.runtime.vitals import Vitals
-from djbus.store import processes
+from djbus.store import declarations, processes
 from djbus.store.outcomes import Setback
 from djbus.store.processes import Registration
 from djbus.tasks import verdicts
@@ -39,6 +39,8 @@ class Registrar(Loop):
         self._session = Session("supervisor", orders.schema)
         self._lease = orders.settings.lease
         self._revision = orders.revision
+        self._declared = orders.declared
+        self._manifest = declarations.name_of(orders.declared, orders.revision)
         self._after_step = after_step
         self._lock = threading.Lock()
         self._news = threading.Event()
@@ -114,6 +116,11 @@ class Registrar(Loop):
                 return
             self._beat_at = monotonic() + self._lease / 4
             living = [self._vitals[one.id].add_to(one) for one in self._living.values()]
+        # First, so that no worker claims before this code's declarations are in force.
+        if not declarations.renew(self._session, self._manifest, self._lease):
+            manifest.declare(
+                self._session, self._manifest, self._revision, self._lease, self._declared
+            )
         new = processes.beat(self._session, living, self._lease, self._gone)
         if new & self._registered:
             logger.warning("This host was written off after a silence, and has registered anew.")

@@ -3,18 +3,21 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from time import monotonic
 
 import psycopg
 from django.db import connections
 
+from djbus.deploy.firing import Deployer
 from djbus.exceptions import WorkerLost
-from djbus.runtime import losses
+from djbus.recurring.ticking import Ticker
+from djbus.runtime import losses, manifest
 from djbus.runtime.child import ChildLoop
 from djbus.runtime.launch import Orders
 from djbus.store import hints, processes, records, upkeep
 from djbus.store.hints import Hints
-from djbus.tasks import announcements, results, verdicts
+from djbus.tasks import announcements, notices, results, verdicts
 
 # After any hint it looks for due jobs within this many seconds, as one may have been held back.
 LOOK_AGAIN = 0.1
@@ -43,9 +46,14 @@ class Scheduler(ChildLoop):
         super().__init__(orders)
         self._settings = orders.settings
         self._promotion = _Duty(self._promote)
+        deployer = Deployer(orders.declared, orders.revision, orders.settings.lease)
         self._duties = [
             _Duty(self._rescue),
+            _Duty(self._expire),
             self._promotion,
+            _Duty(self._reconcile),
+            _Duty(partial(Ticker(orders.declared).step, self.session)),
+            _Duty(partial(deployer.step, self.session)),
             _Duty(self._prune),
             _Duty(self._roll_up, due=monotonic() + 1),
             _Duty(self._forget, due=monotonic() + 10),
@@ -73,6 +81,9 @@ class Scheduler(ChildLoop):
                 except Exception as error:
                     self._failed(duty, error, monotonic() - began)
                     raise
+                finally:
+                    # Receivers and middleware may have opened some.
+                    connections.close_all()
                 now = monotonic()
                 duty.due = now + delay
                 duty.rested = now + min((now - began) * _REST, self._rescue_every) * (delay > 0)
@@ -95,6 +106,15 @@ class Scheduler(ChildLoop):
         promotion = upkeep.promote(self.session)
         hints.send(self.session, promotion.hints)
         return min(promotion.next_in, self._settings.poll, owed_in if owed_in > 0 else math.inf)
+
+    def _expire(self) -> float:
+        expired = upkeep.expire(self.session)
+        notices.dropped(self.session, "expired", expired)
+        return 0 if len(expired) == upkeep.EXPIRE_BATCH else 1
+
+    def _reconcile(self) -> float:
+        manifest.reconcile(self.session)
+        return min(self._settings.lease / 4, 5)
 
     def _prune(self) -> float:
         keep = self._settings.keep_finished
@@ -128,5 +148,4 @@ class Scheduler(ChildLoop):
             if setback.kind == "dead" and (record := records.find(self.session, setback.id)):
                 error = WorkerLost(setback.failure and setback.failure.message)
                 announcements.send_failed(results.of_record(record), error)
-                connections.close_all()
         return 0 if len(stored) == _RESCUE_BATCH else self._rescue_every

@@ -11,13 +11,13 @@ from djbus.conf.patterns import QueuePatterns
 from djbus.db.session import Session
 from djbus.runtime import scheduler
 from djbus.runtime.bell import Bell
-from djbus.runtime.launch import Orders, new_nonce, process_name
+from djbus.runtime.launch import Orders
 from djbus.runtime.listener import Listener
 from djbus.runtime.post import Post
 from djbus.runtime.registrar import Departure, Registrar
 from djbus.store import claims, upkeep
 from djbus.store.hints import Hints
-from djbus.store.processes import Registration
+from djbus.store.processes import Registration, new_nonce, process_name
 
 logger = logging.getLogger("djbus")
 

@@ -6,7 +6,9 @@ that the previous release's workers keep calling theirs.
 
 import re
 from collections.abc import Sequence
+from functools import cache
 from importlib import resources
+from importlib.resources.abc import Traversable
 from typing import Any
 
 from django.db import migrations, router
@@ -39,8 +41,16 @@ def _execute(connection: BaseDatabaseWrapper, statements: Sequence[str]) -> None
                 cursor.execute(statement.replace("{pinned}", _PINNED).replace("{schema}", schema))
 
 
+@cache
+def _files() -> dict[str, Traversable]:
+    """The store has most of the routines, and each feature its own."""
+    folders = (package / "routines" for package in resources.files("djbus").iterdir())
+    files = (file for folder in folders if folder.is_dir() for file in folder.iterdir())
+    return {file.name.removesuffix(".sql"): file for file in files if file.name.endswith(".sql")}
+
+
 def _create(name: str) -> str:
-    source = resources.files("djbus.store").joinpath("routines", f"{name}.sql").read_text("utf-8")
+    source = _files()[name].read_text("utf-8")
     return re.sub(r"(?m)^CREATE (\w+) ", r"CREATE OR REPLACE \1 {schema}.", source, count=1)
 
 
@@ -60,5 +70,4 @@ def add_routines(*names: str) -> migrations.RunPython:
 
 def install_all_routines(connection: BaseDatabaseWrapper) -> None:
     """For test databases that are built with migrations turned off."""
-    files = resources.files("djbus.store").joinpath("routines").iterdir()
-    _execute(connection, [_create(file.name.removesuffix(".sql")) for file in files])
+    _execute(connection, [_create(name) for name in _files()])

@@ -12,7 +12,7 @@ from djbus.store.arrays import integers
 
 
 class Template(NamedTuple):
-    """All of a new job but its payload and labels."""
+    """What many new jobs have in common."""
 
     task: str
     queue: str
@@ -28,6 +28,14 @@ class Draft(NamedTuple):
     template: Template
     payload: str
     labels: str | None
+    # As a JSON object: "watcher", and "expires_in" or "expires_at".
+    extras: str | None = None
+
+    def as_json(self) -> dict[str, object]:
+        """For a routine that makes the job itself, through `enqueue_draft`."""
+        run_after = self.template.run_after and self.template.run_after.isoformat()
+        own = {"payload": self.payload, "labels": self.labels, "extras": self.extras}
+        return {**self.template._asdict(), "run_after": run_after, **own}
 
 
 class Inserted(NamedTuple):
@@ -37,7 +45,7 @@ class Inserted(NamedTuple):
 
 
 def insert(caller: Caller, draft: Draft) -> Inserted:
-    job = [*draft.template, draft.payload, draft.labels]
+    job = [*draft.template, draft.payload, draft.labels, draft.extras]
     if caller.can_call_procedure and (held := hints.throttle.take_turn()) is not None:
         call = Call("enqueue_and_notify_v1", [*job, held.encode() if held else None], True)
         [[row]] = caller.run(call)
@@ -59,6 +67,7 @@ def insert_many(caller: Caller, drafts: Sequence[Draft]) -> tuple[list[int], dat
         integers(uses),
         "\n".join([draft.payload for draft in drafts]),
         "\n".join([draft.labels or "" for draft in drafts]),
+        "\n".join([draft.extras or "" for draft in drafts]),
     ]
     [rows] = caller.run(Call("enqueue_many_v1", arguments))
     ids: list[int] = []

@@ -1,6 +1,9 @@
 """Heartbeats, and the jobs that a process holds or has left behind."""
 
 import json
+import re
+import secrets
+import socket
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field
@@ -41,6 +44,15 @@ class Orphan(NamedTuple):
     job: Held
     process: str
     revision: str
+
+
+def process_name(pid: int, nonce: str) -> str:
+    host = re.sub(r"[^\w.-]", "_", socket.gethostname(), flags=re.ASCII)
+    return f"{host}:{pid}:{nonce}"
+
+
+def new_nonce() -> str:
+    return secrets.token_hex(3)
 
 
 def beat(

@@ -8,6 +8,7 @@ from djbus.db import Call, Link
 from djbus.store.hints import Hints
 
 PROMOTE_BATCH = 2000
+EXPIRE_BATCH = 2000
 PRUNE_BATCH = 5000
 
 
@@ -25,6 +26,12 @@ def promote(link: Link, horizon: datetime | None = None) -> Promotion:
     if sum(lane[2] for lane in lanes) == PROMOTE_BATCH:
         return Promotion(hints, 0)
     return Promotion(hints, math.inf if due_in is None else max(due_in, 0))
+
+
+def expire(link: Link, horizon: datetime | None = None) -> list[int]:
+    """End one batch of the waiting jobs whose time to start is up."""
+    [[(ids,)]] = link.run(Call("expire_v1", [EXPIRE_BATCH, horizon]))
+    return list(ids)
 
 
 def prune(link: Link, keep: float) -> bool:

@@ -3,10 +3,12 @@
 import json
 from collections.abc import Mapping
 from contextvars import ContextVar
+from datetime import datetime
 from types import MappingProxyType
 from typing import Any, Protocol, TypeVar, overload
 
 from djbus.exceptions import NoCurrentJob
+from djbus.tasks import overrides
 from djbus.tasks.progress import progress
 
 T = TypeVar("T")
@@ -22,6 +24,8 @@ class Facts(Protocol):
     def queue(self) -> str: ...
     @property
     def labels(self) -> str | None: ...
+    @property
+    def overrides(self) -> str | None: ...
     @property
     def attempt(self) -> int: ...
     @property
@@ -65,6 +69,11 @@ class CurrentJob:
     @property
     def labels(self) -> Mapping[str, str]:
         return MappingProxyType(json.loads(self._facts.labels or "{}"))
+
+    @property
+    def tick(self) -> datetime | None:
+        """The time, in UTC, that a recurring task's job is for. None for any other job."""
+        return overrides.origin_of(self._facts.overrides).get("tick")
 
     def progress(self, done: float, total: float | None = None, note: str = "") -> None:
         """Show how far the job is: `job.progress(40, 100, "resizing")`.

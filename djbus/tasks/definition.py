@@ -41,6 +41,7 @@ class Task(_Base[P, R]):
     aliases: tuple[str, ...] = ()
     labels: Mapping[str, str] = field(default_factory=dict, hash=False)
     delay: float | None = None
+    expires: float | datetime | None = None
 
     def __post_init__(self) -> None:
         _backends().validate(self)

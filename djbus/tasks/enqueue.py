@@ -1,5 +1,6 @@
 """From a call of a task to a row. Everything is validated here, before any SQL."""
 
+import json
 from collections.abc import Callable, Mapping, Sequence
 from datetime import UTC, datetime
 from functools import lru_cache
@@ -36,25 +37,39 @@ class Drafter:
             priority=int(task.priority),
             max_attempts=getattr(task, "max_attempts", None) or settings.max_attempts,
             keep=getattr(task, "keep", None),
-            overrides=overrides.pack(task, _declaration(task)),
+            overrides=overrides.pack(task, declaration_of(task)),
             run_after=task.run_after and _instant(task.run_after),
             delay=getattr(task, "delay", None),
         )
+        expires = getattr(task, "expires", None)
+        self._extras: dict[str, object] = {} if expires is None else {"expires_in": expires}
+        if isinstance(expires, datetime):
+            self._extras = {"expires_at": _instant(expires).isoformat()}
 
-    def draft(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> inserts.Draft:
+    def draft(
+        self,
+        args: Sequence[Any],
+        kwargs: Mapping[str, Any],
+        kept_labels: Mapping[str, str] | None = None,
+        **extras: object,
+    ) -> inserts.Draft:
+        """`kept_labels` are from an earlier draft of this call, and stand in for the middleware."""
         task = self._task
         if self._misfit and (misfit := self._misfit(len(args), *kwargs)):
             raise PayloadError(f"Cannot enqueue {task.module_path}: {misfit}.")
         payload = payloads.pack_arguments(task, args, kwargs)
-        tags = labels.for_job(task, args, kwargs) if self._labelled else None
-        return inserts.Draft(self._template, payload, tags)
+        labelled = self._labelled or kept_labels
+        tags = labels.for_job(task, args, kwargs, kept_labels) if labelled else None
+        if not (extras or self._extras):
+            return inserts.Draft(self._template, payload, tags)
+        return inserts.Draft(self._template, payload, tags, json.dumps(self._extras | extras))
 
 
 _drafters = lru_cache(maxsize=1024)(Drafter)
 
 
 def drafter_for(task: AnyTask) -> Drafter:
-    if task.run_after is not None:
+    if task.run_after is not None or isinstance(getattr(task, "expires", None), datetime):
         # Two readings of a repeated hour compare equal, so they must not share a cache entry.
         return Drafter(task, conf.current())
     return _drafters(task, conf.current())
@@ -72,7 +87,7 @@ def enqueue(task: AnyTask, args: Sequence[Any], kwargs: Mapping[str, Any]) -> re
     return result
 
 
-def _declaration(task: AnyTask) -> AnyTask:
+def declaration_of(task: AnyTask) -> AnyTask:
     """The task as a worker will find it."""
     try:
         declared = registry.at(task.module_path)

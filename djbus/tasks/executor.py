@@ -3,7 +3,7 @@
 import inspect
 import logging
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import ExitStack
 from functools import lru_cache
 from time import monotonic
@@ -38,6 +38,8 @@ from djbus.tasks.verdicts import Span
 
 logger = logging.getLogger("djbus")
 
+# Each is given a job's origin, and raises UnknownTask if this process must not run the job.
+guards: list[Callable[[Mapping[str, Any]], None]] = []
 # Grows in the child of every fork.
 _forks: list[None] = []
 if hasattr(os, "register_at_fork"):
@@ -62,6 +64,9 @@ class _Final(BaseException):
 
 
 def _recipe(path: str, changes: str | None) -> _Recipe:
+    if origin := overrides.origin_of(changes):
+        for guard in guards:
+            guard(origin)
     task = overrides.apply(registry.resolve(path), changes)
     misfit = parameters_of(task).misfit if isinstance(task, Task) else None
     atomic, is_async = getattr(task, "atomic", False), inspect.iscoroutinefunction(task.func)

@@ -15,11 +15,16 @@ from djbus.tasks.parameters import parameters_of
 MOST_LABELS = 32
 
 
-def for_job(task: AnyTask, args: Sequence[Any], kwargs: Mapping[str, Any]) -> str | None:
-    """The task's own labels and those of the middleware, as JSON text."""
+def for_job(
+    task: AnyTask,
+    args: Sequence[Any],
+    kwargs: Mapping[str, Any],
+    kept: Mapping[str, str] | None = None,
+) -> str | None:
+    """The task's own labels, with those of the middleware or else the `kept`, as JSON text."""
     declared: Mapping[str, str] = getattr(task, "labels", {})
     arguments = parameters_of(task).by_name(args, kwargs) if declared else {}
-    labels: dict[str, Any] = {}
+    labels: dict[str, Any] = dict(kept or {})
     for key, template in declared.items():
         try:
             labels[key] = templates.fill(template, arguments)
@@ -27,7 +32,7 @@ def for_job(task: AnyTask, args: Sequence[Any], kwargs: Mapping[str, Any]) -> st
             raise _refusal(task, key, error) from None
 
     job = middleware.NewJob(task, args, kwargs, labels)
-    for hook in middleware.current().on_enqueue:
+    for hook in middleware.current().on_enqueue if kept is None else ():
         hook(job)
 
     if len(job.labels) > MOST_LABELS:

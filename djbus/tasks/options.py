@@ -1,7 +1,7 @@
 """The options of `djbus.task` and `using`, and how each is read."""
 
 from collections.abc import Callable, Mapping, Sequence
-from datetime import timedelta
+from datetime import datetime, timedelta
 from typing import Any, TypedDict
 
 from djbus.conf import values
@@ -24,6 +24,7 @@ class JobOptions(TypedDict, total=False):
     atomic: bool | None
     keep: Duration | None
     labels: Mapping[str, object] | None
+    expires: Duration | datetime | None
 
 
 class TaskOptions(JobOptions, total=False):
@@ -55,6 +56,7 @@ _SHARED: Readers = {
     "atomic": values.flag,
     "keep": values.duration,
     "labels": _labels,
+    "expires": lambda value: value if isinstance(value, datetime) else values.delay(value),
 }
 OF_DECORATOR: Readers = {**_SHARED, "takes_context": values.flag, "aliases": values.names}
 OF_USING: Readers = {

@@ -1,6 +1,7 @@
 """What `using()` changed about a task, as stored text, and the task again from that text."""
 
 import sys
+from collections.abc import Mapping
 from dataclasses import astuple, fields
 from typing import Any
 
@@ -22,7 +23,10 @@ _STORED = (
     "atomic",
     "keep",
     "labels",
+    "expires",
 )
+# Beside the options: what made the job, if that was a deploy or recurring entry.
+_ORIGIN = "origin"
 
 
 def pack(task: AnyTask, declared: AnyTask) -> str | None:
@@ -66,10 +70,20 @@ def _error_class(path: str) -> type[BaseException]:
     raise UnknownTask(f"The job retries on {module}.{name}, which this code does not have.")
 
 
+def with_origin(text: str | None, origin: Mapping[str, object]) -> str:
+    return codec.encode({**codec.decode(text or "{}"), _ORIGIN: origin}, typed=True, limit=2**17)
+
+
+def origin_of(text: str | None) -> Mapping[str, Any]:
+    origin: Mapping[str, Any] = codec.decode(text).get(_ORIGIN, {}) if text else {}
+    return origin
+
+
 def apply(declared: AnyTask, text: str | None) -> AnyTask:
     if text is None:
         return declared
     changes = codec.decode(text)
+    changes.pop(_ORIGIN, None)
     if changes.get("backoff"):
         changes["backoff"] = Backoff(*changes["backoff"])
     if "retry_on" in changes and changes["retry_on"] is not None:

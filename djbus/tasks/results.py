@@ -10,7 +10,7 @@ from django.utils import timezone
 
 from djbus import compat
 from djbus.db.caller import Caller
-from djbus.exceptions import JobCancelled, JobDiscarded, JobNotFound, UnknownTask
+from djbus.exceptions import JobCancelled, JobDiscarded, JobExpired, JobNotFound, UnknownTask
 from djbus.store import positions, records
 from djbus.store.claims import Claim
 from djbus.tasks import codec, ids, overrides, registry
@@ -32,9 +32,15 @@ _STATUS = {
     "succeeded": Status.SUCCESSFUL,
     "cancelled": Status.FAILED,
     "discarded": Status.FAILED,
+    "expired": Status.FAILED,
     "dead": Status.FAILED,
 }
-DROPS = {"cancelled": JobCancelled, "discarded": JobDiscarded}
+DROPS = {"cancelled": JobCancelled, "discarded": JobDiscarded, "expired": JobExpired}
+
+
+def drop_error(outcome: str) -> Exception:
+    what = "expired before it started" if outcome == "expired" else f"was {outcome}"
+    return DROPS[outcome](f"The job {what}.")
 
 
 class Result(_Base):
@@ -106,7 +112,7 @@ def of_record(record: records.Record) -> Result:
         workers.append(record.process)
     if record.state in DROPS:
         path = class_path(DROPS[record.state])
-        text = f"{path}: The job was {record.state}.\n"
+        text = f"{path}: {drop_error(record.state)}\n"
         errors.append(compat.TaskError(exception_class_path=path, traceback=text))
     last_start = record.last_started_at
     if last_start is None and record.failures:

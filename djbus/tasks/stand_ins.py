@@ -21,6 +21,7 @@ from djbus.tasks.progress import progress
 class _Facts(NamedTuple):
     queue: str
     labels: str | None
+    overrides: str | None = None
     id: str = "immediate"
     attempt: int = 1
     max_attempts: int = 1

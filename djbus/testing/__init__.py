@@ -14,10 +14,12 @@ from djbus.conf import values
 from djbus.db.caller import Caller
 from djbus.exceptions import BusError, InvalidOption
 from djbus.models import Job
+from djbus.recurring.ticking import Ticker
+from djbus.runtime import manifest
 from djbus.store import records, upkeep
 from djbus.tasks import enqueue, registry, results
 from djbus.tasks.definition import AnyTask
-from djbus.testing.runner import Runner
+from djbus.testing.runner import PROCESS, Runner, catch_up
 
 __all__ = ["advance", "drain", "enqueued", "inline"]
 
@@ -41,20 +43,25 @@ def drain(*, scheduled: bool = False, raise_errors: bool = True, max_jobs: int =
             runner.run(stretch)
             runs += 1
         elif scheduled and (soonest := waiting.order_by("run_at").first()):
-            upkeep.promote(Caller(), soonest.run_at)
+            catch_up(Caller(), soonest.run_at)
         else:
             return runs
 
 
 def advance(duration: float | timedelta) -> None:
-    """Make it as if that long had passed for the stored jobs. `drain()` then runs what is due."""
+    """Make it as if that long had passed for jobs and schedules. `drain()` runs what is due."""
     try:
         seconds = values.duration(duration)
     except ValueError as error:
         raise InvalidOption(f"The duration of advance() {error}.") from None
     caller = Caller()
+    declared = manifest.read().declared
+    if any(one.kind == "recurring" for one in declared):
+        manifest.declare(caller, PROCESS, "", conf.current().lease, declared)
     upkeep.age(caller, seconds)
-    while upkeep.promote(caller).next_in == 0:
+    catch_up(caller)
+    ticker = Ticker(declared, in_test=True)
+    while ticker.step(caller) == 0:
         continue
     while upkeep.prune(caller, conf.current().keep_finished) or upkeep.roll_up(caller, 1):
         continue

@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from datetime import datetime
 
 from django.db.backends.base.base import BaseDatabaseWrapper
 from psycopg.pq import TransactionStatus
@@ -13,13 +14,21 @@ from djbus.exceptions import Retry, Snooze
 from djbus.store import claims, outcomes, positions, upkeep
 from djbus.store.claims import Stretch
 from djbus.store.outcomes import Setback
-from djbus.tasks import registry, reports, results
+from djbus.tasks import notices, registry, reports, results
 from djbus.tasks.executor import Executor
 
 logger = logging.getLogger("djbus")
 
 Hook = Callable[[], object]
-_PROCESS = "djbus.testing"
+PROCESS = "djbus.testing"
+
+
+def catch_up(caller: Caller, horizon: datetime | None = None) -> None:
+    """Do what a scheduler would have done by now, or by then."""
+    while expired := upkeep.expire(caller, horizon):
+        notices.dropped(caller, "expired", expired)
+    while upkeep.promote(caller, horizon).next_in == 0 and horizon is None:
+        continue
 
 
 class Runner:
@@ -30,7 +39,7 @@ class Runner:
     def next_due(self) -> Stretch | None:
         """Where the job with the highest priority is, the oldest of them first."""
         caller = Caller()
-        upkeep.promote(caller)
+        catch_up(caller)
         heads = claims.survey(caller, [], [("", None)]).heads
         if not heads:
             return None
@@ -43,8 +52,8 @@ class Runner:
 
     def run(self, stretch: Stretch) -> reports.Report | None:
         caller = Caller()
-        [rows] = caller.run(claims.request(_PROCESS, 1, [stretch], registered=False))
-        haul = claims.receive(_PROCESS, rows)
+        [rows] = caller.run(claims.request(PROCESS, 1, [stretch], registered=False))
+        haul = claims.receive(PROCESS, rows)
         if not haul or not haul.claims:
             return None
         with _as_if_alone(caller.connection) as hooks:

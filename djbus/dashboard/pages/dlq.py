@@ -42,8 +42,7 @@ class ProblemTable(tables.Table):
 
     def render_cause(self, record: Problem) -> SafeString:
         message = record.message[:300] if self.visit.sees_payloads else ""
-        aside = format_html('<span class="bus-aside">{}</span>', message) if message else ""
-        return format_html("{}{}", markup.words(record.cause), aside)
+        return markup.with_aside(record.cause, message)
 
     def render_died_at(self, record: Problem) -> SafeString:
         return markup.words(Moment(record.died_at, self.now))

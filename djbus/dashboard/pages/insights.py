@@ -28,7 +28,7 @@ _OUTCOMES = {
     "succeeded": (_("Succeeded"), "good"),
     "failed": (_("Failed, tried again"), "warn"),
     "dead": (_("Died"), "bad"),
-    "dropped": (_("Cancelled or discarded"), "quiet"),
+    "dropped": (_("Cancelled, discarded or expired"), "quiet"),
 }
 _seconds = partial(duration, exact=True)
 

@@ -41,6 +41,11 @@ def job(visit: Visit, snapshot: Snapshot, number: int) -> Content:
         "reason": job_list.reason_html(explained),
         "buttons": job_list.action_buttons(visit, one),
         "queue": QueueName(one.queue),
+        "origins": [
+            (kind, one.origin[kind], links.to(kind, key=one.origin[kind]))
+            for kind in ("deploy", "recurring")
+            if kind in one.origin
+        ],
         "labels": job_list.label_links(one),
         "enqueued": Moment(one.enqueued_at, snapshot.now),
         "started": one.started_at and Moment(one.started_at, snapshot.now),

@@ -23,6 +23,8 @@ _VERDICTS = {
 # The page that explains a card, or a reason of the verdict.
 _PLACES: dict[str, tuple[str, str | None]] = {
     **{state: ("jobs", state) for state in ("ready", "running", "retrying", "blocked")},
+    **dict.fromkeys(("deploy", "deploy_failed", "deploy_waiting"), ("deploy", None)),
+    **dict.fromkeys(("recurring", "recurring_failing", "recurring_overdue"), ("recurring", None)),
     "queues": ("queues", None),
     "more_queues": ("queues", None),
     "dead": ("dlq", None),

@@ -13,9 +13,14 @@ from djbus.insight import fleet
 from djbus.insight.fleet import Member
 from djbus.insight.listing import Page
 from djbus.insight.snapshot import Snapshot
-from djbus.insight.wording import JobId, amount, duration, number, size
+from djbus.insight.wording import JobId, RevisionName, amount, duration, number, size
 
-_ROLES = {"supervisor": _("Supervisor"), "worker": _("Worker"), "scheduler": _("Scheduler")}
+_ROLES = {
+    "supervisor": _("Supervisor"),
+    "worker": _("Worker"),
+    "scheduler": _("Scheduler"),
+    "web": _("Web"),
+}
 
 
 class ProcessTable(tables.Table):
@@ -55,12 +60,6 @@ class ProcessTable(tables.Table):
         more = "…" * (member.busy > len(member.current_jobs))
         return format_html("{}{}", shown or markup.DASH, more)
 
-    def render_revision(self, value: str) -> SafeString:
-        if not value:
-            return markup.words(None)
-        short = value if len(value) <= 14 else value[:10] if len(value) == 40 else f"…{value[-10:]}"
-        return format_html('<code title="{}">{}</code>', value, short)
-
 
 def _row(snapshot: Snapshot, members: fleet.Fleet, member: Member) -> dict[str, Any]:
     works, heard = member.role == "worker", member.status != "silent"
@@ -77,7 +76,7 @@ def _row(snapshot: Snapshot, members: fleet.Fleet, member: Member) -> dict[str, 
         },
         "memory": size(member.memory) if heard and member.memory else None,
         "uptime": duration(snapshot.age(member.started_at)) if heard else None,
-        "revision": member.revision,
+        "revision": RevisionName(member.revision) if member.revision else None,
     }
 
 

@@ -7,7 +7,7 @@ BEGIN
     UPDATE djbus_job SET
         enqueued_at = enqueued_at - passed, run_at = run_at - passed,
         started_at = started_at - passed, claimed_at = claimed_at - passed,
-        unknown_since = unknown_since - passed;
+        unknown_since = unknown_since - passed, expires_at = expires_at - passed;
     UPDATE djbus_finishedjob SET
         enqueued_at = enqueued_at - passed, run_at = run_at - passed,
         started_at = started_at - passed, last_started_at = last_started_at - passed,
@@ -18,5 +18,9 @@ BEGIN
         finished_at = finished_at - passed;
     UPDATE djbus_failedevent SET started_at = started_at - passed, failed_at = failed_at - passed;
     UPDATE djbus_queue SET paused_at = paused_at - passed, paused_until = paused_until - passed;
+    UPDATE djbus_declaration SET omitted_since = omitted_since - passed;
+    UPDATE djbus_deploytask SET retry_at = retry_at - passed;
+    -- Ticks fall on times of day, which moving a cursor back would not keep.
+    UPDATE djbus_recurringtask SET due_at = due_at - passed, ahead = ahead + passed;
 END
 $$;

@@ -48,6 +48,7 @@ BEGIN
                 SELECT j.ctid, octet_length(j.payload) AS size FROM djbus_job j
                 WHERE j.state = 'ready' AND j.queue = p_queues[i]
                     AND j.position >= p_from[i] AND j.position < p_to[i]
+                    AND (j.expires_at IS NULL OR j.expires_at > moment)
                 ORDER BY j.position LIMIT p_limit FOR UPDATE SKIP LOCKED
             ) l
         ) c;

@@ -1,5 +1,5 @@
 -- The one way out of the live table: move jobs to `FinishedJob`, or to `DeadJob` if `p_outcome`
--- is 'dead'. Gives the ids that it ended.
+-- is 'dead', and leave an `Ending` for each that is watched. Gives the ids that it ended.
 --
 -- A running job ends only under its current claim number; a waiting one only under none. A row
 -- that someone has locked is skipped, so that it holds up no other.
@@ -44,15 +44,18 @@ BEGIN
             FROM gone
         ) timed
         GROUP BY queue, task, djbus_bucket_v1(ran), djbus_bucket_v1(waited)
+    ), watched AS (
+        INSERT INTO djbus_ending (watcher, job_id, outcome, started_at, finished_at)
+        SELECT watcher, id, p_outcome, began, ended FROM gone WHERE watcher IS NOT NULL
     ), dead AS (
         INSERT INTO djbus_deadjob (
             id, enqueued_at, run_at, started_at, last_started_at, finished_at, claim, attempts,
             max_attempts, redrives, priority, task, queue, payload, overrides, labels, keep,
-            process, cause, error_class, message
+            process, cause, error_class, message, watcher
         )
         SELECT id, enqueued_at, run_at, coalesce(started_at, began), began, ended, claim,
             attempts_made, max_attempts, redrives, priority, task, queue, payload, overrides,
-            labels, keep, process, note ->> 0, note ->> 1, note ->> 2
+            labels, keep, process, note ->> 0, note ->> 1, note ->> 2, watcher
         FROM gone WHERE p_outcome = 'dead'
     ), finished AS (
         INSERT INTO djbus_finishedjob (

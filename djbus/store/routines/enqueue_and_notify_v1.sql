@@ -4,14 +4,14 @@
 CREATE PROCEDURE djbus_enqueue_and_notify_v1(
     p_task text, p_queue text, p_priority integer, p_max_attempts integer, p_keep float8,
     p_overrides text, p_run_after timestamptz, p_delay float8, p_payload text, p_labels text,
-    p_held text,
+    p_extras text, p_held text,
     INOUT job_id bigint = NULL, INOUT enqueued timestamptz = NULL, INOUT place bigint = NULL,
     INOUT due_in float8 = NULL
 ) LANGUAGE plpgsql AS $$
 DECLARE
     job record := {schema}.djbus_enqueue_v1(
         p_task, p_queue, p_priority, p_max_attempts, p_keep, p_overrides, p_run_after, p_delay,
-        p_payload, p_labels
+        p_payload, p_labels, p_extras
     );
     sent text;
 BEGIN

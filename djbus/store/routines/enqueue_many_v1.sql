@@ -1,9 +1,9 @@
 -- Insert many jobs, with ids rising in the order given.
--- Jobs that differ only in payload and labels share one of `p_templates`; `p_uses` names each
--- job's. Payloads and labels come one to a line: JSON text holds no raw line break.
+-- Jobs that differ only in payload, labels and extras share one of `p_templates`; `p_uses` names
+-- each job's. Those three come one to a line: JSON text holds no raw line break.
 -- Gives a row for each template, with its jobs' ids and the place of the first.
 CREATE FUNCTION djbus_enqueue_many_v1(
-    p_templates json, p_uses integer[], p_payloads text, p_labels text
+    p_templates json, p_uses integer[], p_payloads text, p_labels text, p_extras text
 ) RETURNS TABLE (
     template integer, job_ids bigint[], enqueued timestamptz, place bigint, due_in float8
 ) LANGUAGE plpgsql SET search_path = {schema} SET jit = off SET enable_nestloop = off
@@ -19,20 +19,23 @@ BEGIN
             keep float8, overrides text, run_after timestamptz, delay float8
         )
     ), jobs AS MATERIALIZED (
-        SELECT nextval('djbus_job_id_seq') AS id, j.number, j.payload, j.labels
+        SELECT nextval('djbus_job_id_seq') AS id, j.number, j.payload, j.labels,
+            j.extras::jsonb
         FROM (
             SELECT unnest(p_uses) AS number, string_to_table(p_payloads, E'\n') AS payload,
-                string_to_table(p_labels, E'\n', '') AS labels
+                string_to_table(p_labels, E'\n', '') AS labels,
+                string_to_table(p_extras, E'\n', '') AS extras
         ) j
     ), inserted AS (
         INSERT INTO djbus_job (
             id, state, position, enqueued_at, run_at, claim, attempts, max_attempts, redrives,
-            crashes, priority, task, queue, payload, overrides, labels, keep
+            crashes, priority, task, queue, payload, overrides, labels, keep, watcher, expires_at
         )
         SELECT j.id, CASE WHEN t.due > moment THEN 'scheduled' ELSE 'ready' END,
             CASE WHEN t.due <= moment THEN djbus_position_v1(t.priority, 3, j.id) END,
             moment, t.due, 0, 0, t.max_attempts, 0, 0, t.priority, t.task, t.queue, j.payload,
-            t.overrides, j.labels::jsonb, make_interval(secs => t.keep)
+            t.overrides, j.labels::jsonb, make_interval(secs => t.keep), j.extras ->> 'watcher',
+            djbus_expiry_v1(j.extras, moment)
         FROM jobs j JOIN templates t USING (number)
     )
     SELECT t.number, used.ids, moment,

@@ -89,6 +89,7 @@ BEGIN
                 crashes = job.crashes,
                 attempts = j.attempts + (s.kind = 'failed')::integer,
                 started_at = coalesce(j.started_at, began),
+                expires_at = CASE WHEN began IS NULL THEN j.expires_at END,
                 cause = CASE WHEN s.kind IN ('snoozed', 'unknown_task') THEN s.kind END,
                 unknown_since = CASE s.kind
                     WHEN 'unknown_task' THEN coalesce(j.unknown_since, moment)

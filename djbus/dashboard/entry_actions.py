@@ -1,0 +1,58 @@
+"""Enable, disable and run now, for deploy and recurring entries."""
+
+from django.http import Http404, HttpResponse
+from django.utils.html import format_html
+from django.utils.safestring import SafeString
+from django.utils.translation import gettext as _
+
+from djbus.conf import values
+from djbus.dashboard import buttons, dialogs, forms
+from djbus.dashboard.access import Visit
+from djbus.dashboard.dialogs import Question
+from djbus.exceptions import BusError, EntryNotFound, NotConfigured
+from djbus.insight import history
+from djbus.insight.wording import Name, say
+from djbus.operations import entries
+
+ACTIONS = [
+    f"{kind}_{verb}" for kind in ("deploy", "recurring") for verb in ("enable", "disable", "run")
+]
+
+
+def buttons_for(kind: str, key: str, *, is_disabled: bool) -> SafeString:
+    verb, label = ("enable", _("Enable")) if is_disabled else ("disable", _("Disable"))
+    return format_html(
+        "{} {}",
+        buttons.button(f"{kind}_run", _("Run now"), key, key=key),
+        buttons.button(f"{kind}_{verb}", label, key, key=key),
+    )
+
+
+def perform(visit: Visit, name: str, by: str) -> HttpResponse:
+    kind, _underscore, verb = name.partition("_")
+    try:
+        key = values.name(visit.request.GET.get("key"))
+    except ValueError:
+        raise Http404 from None
+    if name == "deploy_run" and not dialogs.is_answered(visit):
+        title = _("Run the deploy task “%(key)s” now?") % {"key": key}
+        consequence = _(
+            "It skips the gate, so old code may still be live. What is owed still runs."
+        )
+        return dialogs.ask(
+            visit, Question(title, consequence, _("Run now"), False, forms.Confirmation())
+        )
+    try:
+        if verb == "run":
+            return dialogs.report(visit, history.describe(entries.run_now(kind, key, by)))
+        if entry := entries.switch(kind, key, by, on=verb == "enable"):
+            return dialogs.report(visit, history.describe(entry))
+        refusal = say(_("%(key)s was so already."), key=Name(key))
+    except NotConfigured:
+        raise
+    except EntryNotFound:
+        refusal = say(_("There is no entry %(key)s any more."), key=Name(key))
+    except BusError as error:
+        refusal = say(_("%(key)s could not be enqueued."), key=Name(key))
+        refusal += say("%(error)s", error=error) if visit.sees_payloads else None
+    return dialogs.report(visit, refusal, done=False)

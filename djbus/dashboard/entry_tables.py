@@ -1,0 +1,83 @@
+"""What the tables of the Deploy and Recurring pages have in common."""
+
+from collections.abc import Callable
+from typing import Any
+
+from django.utils.html import format_html
+from django.utils.safestring import SafeString
+from django.utils.translation import gettext_lazy as _
+
+from djbus.dashboard import entry_actions, links, markup, tables
+from djbus.dashboard.access import Visit
+from djbus.dashboard.tables import column
+from djbus.insight import runs
+from djbus.insight.listing import Page
+from djbus.insight.runs import RunView
+from djbus.insight.snapshot import Snapshot
+from djbus.insight.wording import JobId, Moment, RevisionName
+from djbus.tasks.failures import storable
+
+RUNS_PAGE = "runs-page"
+
+
+def typed(visit: Visit, name: str) -> str:
+    return storable(visit.request.GET.get(name, "").strip(), 500)
+
+
+def key_link(kind: str, key: str) -> SafeString:
+    return format_html('<a href="{}">{}</a>', links.to(kind, key=key), key)
+
+
+class EntryTable(tables.Table):
+    """Its rows are an `EntryView` of either kind."""
+
+    kind = ""
+
+    def render_key(self, record: Any) -> SafeString:
+        name = format_html("<b>{}</b>", key_link(self.kind, record.key))
+        return markup.with_aside(name, record.definition["description"])
+
+    def render_call(self, record: Any) -> SafeString:
+        what, arguments = runs.call_of(record.definition)
+        shown = format_html("<code>{}</code>", what) if " " in what else markup.breakable(what)
+        return markup.with_aside(shown, arguments if self.visit.sees_payloads else "")
+
+    def render_reason(self, record: Any) -> SafeString:
+        said = format_html("{} {}", markup.badge(record.status), markup.words(record.reason))
+        return markup.with_aside(said, record.error[:300] if self.visit.sees_payloads else "")
+
+    def render_actions(self, record: Any) -> SafeString:
+        return entry_actions.buttons_for(self.kind, record.key, is_disabled=record.is_disabled)
+
+
+class RunTable(tables.Table):
+    caption = _("Runs")
+
+    when = column(_("When"), "bus-time")
+    entry = column(_("Entry"), "bus-wide")
+    trigger = column(_("Started by"))
+    revision = column(_("Revision"))
+    job = column(_("Job"))
+    outcome = column(_("Outcome"), "bus-sentence")
+
+
+def run_table(
+    visit: Visit,
+    snapshot: Snapshot,
+    kind: str,
+    shown: Page[RunView[Any]],
+    trigger: Callable[[Any], object],
+) -> RunTable:
+    rows = [
+        {
+            "when": Moment(view.run.at, snapshot.now),
+            "entry": key_link(kind, view.run.key),
+            "trigger": trigger(view.run),
+            "revision": RevisionName(name) if (name := getattr(view.run, "revision", "")) else None,
+            "job": JobId(view.run.job_id) if view.job_is_kept else view.run.job_id,
+            "outcome": format_html("{} {}", markup.badge(view.state), markup.words(view.phrase)),
+        }
+        for view in shown.rows
+    ]
+    left_out = [] if kind == "deploy" else ["revision"]
+    return RunTable(visit, Page(rows, shown.number, shown.has_more), RUNS_PAGE, exclude=left_out)

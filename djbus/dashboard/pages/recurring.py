@@ -1,0 +1,73 @@
+from functools import partial
+from zoneinfo import ZoneInfo
+
+from django.utils.formats import date_format
+from django.utils.html import format_html, format_html_join
+from django.utils.safestring import SafeString
+from django.utils.translation import gettext
+from django.utils.translation import gettext_lazy as _
+
+from djbus.dashboard import entry_tables, layout, markup
+from djbus.dashboard.access import Visit
+from djbus.dashboard.layout import Content, page
+from djbus.dashboard.tables import column
+from djbus.insight import schedules
+from djbus.insight.schedules import EntryView
+from djbus.insight.snapshot import Snapshot
+from djbus.insight.wording import JobId, Moment, Name, listed
+
+_MOST_NAMED = 10
+
+
+class RecurringTable(entry_tables.EntryTable):
+    caption = _("Recurring tasks")
+    kind = "recurring"
+
+    key = column(_("Entry"), "bus-wide")
+    call = column(_("Runs"), "bus-wide")
+    schedule = column(_("Schedule"), "bus-sentence")
+    reason = column(_("State"), "bus-sentence")
+    next_ticks = column(_("Next runs"), "bus-time")
+    last_run = column(_("Last run"), "bus-time")
+    actions = column(_("Actions"), "bus-actions")
+
+    def render_schedule(self, record: EntryView) -> SafeString:
+        policies = schedules.policies(record.definition)
+        source = "" if record.in_settings else f" {gettext('Made by djbus.schedule.')}"
+        return markup.with_aside(schedules.in_words(record.definition), policies + source)
+
+    def render_next_ticks(self, record: EntryView) -> SafeString:
+        zone = ZoneInfo(record.definition["timezone"])
+        layout = "M j, H:i:s" if any(tick.at.second for tick in record.next_ticks) else "M j, H:i T"
+        times = (
+            [markup.time_element(tick.at, date_format(tick.at.astimezone(zone), layout))]
+            for tick in record.next_ticks
+        )
+        return format_html_join("", "<div>{}</div>", times) or markup.words(None)
+
+    def render_last_run(self, record: EntryView) -> SafeString:
+        if (view := record.last_run) is None:
+            return markup.words(None)
+        job = markup.words(JobId(view.run.job_id or 0)) if view.job_is_kept else ""
+        outcome = format_html("{} {}", markup.badge(view.state), job)
+        return markup.with_aside(outcome, Moment(view.run.at, self.now))
+
+
+@page("recurring")
+def recurring(visit: Visit, snapshot: Snapshot) -> Content:
+    search, key = entry_tables.typed(visit, "q"), entry_tables.typed(visit, "key")
+    shown = schedules.page(snapshot, search, key, layout.page_number(visit))
+    entries = RecurringTable(visit, shown, exclude=[] if visit.may_operate else ["actions"])
+    entries.now = snapshot.now
+    history = schedules.history(snapshot, key, layout.page_number(visit, entry_tables.RUNS_PAGE))
+    trigger = partial(schedules.trigger, now=snapshot.now)
+    lacking = [Name(one) for one in schedules.not_yet_declared()]
+    context = {
+        "key": key,
+        "search": search,
+        "searchable": not key and (search or shown.has_more or shown.number > 1),
+        "lacking": lacking and listed(lacking[:_MOST_NAMED], more=len(lacking) > _MOST_NAMED),
+        "entries": entries,
+        "runs": entry_tables.run_table(visit, snapshot, "recurring", history, trigger),
+    }
+    return Content("recurring", context)

@@ -1,0 +1,1 @@
+"""Deploy tasks: jobs that are made once the whole fleet is on the new code."""

@@ -1,0 +1,67 @@
+"""`DJBUS["DEPLOY_TASKS"]`, read and checked."""
+
+from collections.abc import Mapping
+from graphlib import CycleError, TopologicalSorter
+from typing import Any
+
+from djbus.conf import schema, values
+from djbus.store.declarations import Declared
+from djbus.tasks import entries
+
+KIND = "deploy"
+_SETTING = "DEPLOY_TASKS"
+
+
+def _version(value: object) -> str:
+    if isinstance(value, float) and value.is_integer():
+        value = int(value)
+    try:
+        return values.name(str(value) if type(value) in (int, float) else value)
+    except ValueError:
+        raise values.refusal("a number or a short text that is not blank", value) from None
+
+
+_READERS: schema.Readers = {"version": _version, "every_deploy": values.flag, "after": values.names}
+
+
+def read(
+    raw: Mapping[object, object], faults: list[str], doubts: list[str], *, outline: bool = False
+) -> list[Declared]:
+    """The sound entries in key order. Each has a `version`, which `every_deploy` makes None."""
+    sound = entries.read(_SETTING, raw, _READERS, faults, outline=outline)
+    for key, entry in sound.items():
+        every_deploy = entry.pop("every_deploy", False)
+        if every_deploy and "version" in entry:
+            place = entries.place_of(_SETTING, key)
+            doubts.append(f'{place} has "every_deploy", so its "version" has no effect.')
+        entry["version"] = None if every_deploy else entry.get("version", "1")
+        entry["after"] = sorted(entry.get("after", ()))
+    _drop_cycles(sound, faults)
+    _drop_stranded(sound, [str(key).strip() for key in raw], faults)
+    return [Declared(KIND, key, entry) for key, entry in sound.items()]
+
+
+def _drop_cycles(sound: dict[str, dict[str, Any]], faults: list[str]) -> None:
+    while True:
+        try:
+            return TopologicalSorter({key: one["after"] for key, one in sound.items()}).prepare()
+        except CycleError as error:
+            cycle = error.args[1][::-1]
+        for key in cycle[1:]:
+            del sound[key]
+            place = entries.place_of(_SETTING, key)
+            faults.append(f'{place} is in a cycle of "after": {" -> ".join(cycle)}.')
+
+
+def _drop_stranded(sound: dict[str, dict[str, Any]], keys: list[str], faults: list[str]) -> None:
+    """An entry must not run without one that it comes after."""
+    order = TopologicalSorter({key: one["after"] for key, one in sound.items()}).static_order()
+    for key in filter(sound.__contains__, order):
+        if lacking := next((one for one in sound[key]["after"] if one not in sound), None):
+            del sound[key]
+            why = (
+                "is skipped."
+                if lacking in keys
+                else f"is no entry. {values.suggestion(lacking, keys)}"
+            )
+            faults.append(f"{entries.place_of(_SETTING, key)} comes after {lacking!r}, which {why}")

@@ -1,0 +1,117 @@
+"""Making the jobs of deploy entries."""
+
+import json
+import logging
+from collections.abc import Iterable, Mapping
+from typing import Any, NamedTuple
+
+from djbus import signals
+from djbus.db import Call, Link
+from djbus.deploy import entries, standing
+from djbus.deploy.standing import Situation
+from djbus.store import hints
+from djbus.store.declarations import Declared
+from djbus.store.hints import Hints
+from djbus.tasks import calls, notices
+from djbus.tasks.calls import KeptCall
+
+logger = logging.getLogger("djbus")
+
+_MOST_NAMED = 5
+
+
+class Shot(NamedTuple):
+    job: int | None
+    fault: str | None
+    hints: Hints
+
+
+def fire(
+    link: Link, entry: Declared, revision: str, rollover: int, by: str | None = None
+) -> Shot | None:
+    """None if another host was first, or the gate has closed. With `by`, it skips the gate."""
+    version, draft, fault = entry.definition["version"], None, None
+    origin = {"deploy": entry.key, "version": version, "revision": revision if by is None else None}
+    try:
+        draft = KeptCall(**entry.definition["call"]).draft(origin, watcher=entries.KIND)
+    except Exception as error:  # noqa: BLE001
+        fault = calls.fault_of(error)
+    packed = json.dumps(draft.as_json()) if draft else None
+    arguments = [entry.key, version, revision, rollover, by, packed, fault]
+    [rows] = link.run(Call("deploy_fire_v1", arguments))
+    if not rows:
+        return None
+    [(job, position, due_in, fault)], news = rows, Hints()
+    if job and draft:
+        news.add(draft.template.queue, position, due_in)
+        notices.enqueued(link, [job])
+        facts = {"key": entry.key, "version": version, "revision": revision, "by": by}
+        notices.send(link, signals.deploy_task_enqueued, [job], **facts)
+    return Shot(job, fault, news)
+
+
+class Deployer:
+    """The scheduler's duty. With no entry it still counts rollovers, for code that has some."""
+
+    def __init__(self, declared: Iterable[Declared], revision: str, lease: float) -> None:
+        self._entries = {one.key: one for one in declared if one.kind == entries.KIND}
+        self._definitions: Mapping[str, Any] = {
+            key: one.definition for key, one in self._entries.items()
+        }
+        self._revision = revision
+        self._every = min(lease / 4, 4)
+        self._told: dict[str, str] = {}
+
+    def step(self, link: Link) -> float:
+        looks = Call("deploy_note_endings_v1"), Call("deploy_gate_v1", [self._revision])
+        situation = standing.read(link, self._definitions, *looks)
+        stands = {key: situation.of(key, self._revision) for key in sorted(self._entries)}
+        for key, stand in stands.items():
+            if stand == "due" and not self._fire(link, key, situation.rollovers):
+                # Going on could make a later key's job before this one's.
+                break
+        self._tell({key: self._obstacle(situation, key, stand) for key, stand in stands.items()})
+        at_rest = set(stands.values()) <= {"fired", "no_revision"}
+        return self._every if at_rest else min(self._every, 1)
+
+    def _fire(self, link: Link, key: str, rollover: int) -> bool:
+        shot = fire(link, self._entries[key], self._revision, rollover)
+        if shot and shot.fault:
+            logger.error(
+                "Deploy task %s could not be enqueued, and stays owed: %s", key, shot.fault
+            )
+        elif shot:
+            logger.info("Deploy task %s is job %s, on %s.", key, shot.job, self._revision)
+            hints.send(link, shot.hints)
+        return shot is not None
+
+    def _obstacle(self, situation: Situation, key: str, stand: str) -> str:
+        if stand == "mixed_revisions":
+            others = situation.stragglers(self._revision)
+            names = [
+                f"{one.role} on {one.host} (pid {one.pid}, {one.revision or 'no revision'})"
+                for one in others[:_MOST_NAMED]
+            ]
+            rest = f" and {len(others) - _MOST_NAMED} more" * (len(others) > _MOST_NAMED)
+            return f"the processes that are not on {self._revision}: {', '.join(names)}{rest}"
+        if stand == "waiting_for_task":
+            awaited = situation.awaited(key, self._revision)
+            states = {one: situation.facts[one].state for one in awaited}
+            held = ("dead", "cancelled", "discarded", "expired")
+            return ", ".join(f"{k} ({s})" if s in held else k for k, s in states.items())
+        return {
+            "no_revision": 'a revision; set DJBUS["REVISION"] or DJBUS_REVISION',
+            "no_worker": f"a worker on {self._revision}",
+            "settling": f"the fleet to have been on {self._revision} for one lease",
+            "disabled": "an operator to enable it",
+        }.get(stand, "")
+
+    def _tell(self, obstacles: dict[str, str]) -> None:
+        changed: dict[str, list[str]] = {}
+        for key, obstacle in obstacles.items():
+            if obstacle and obstacle != self._told.get(key):
+                changed.setdefault(obstacle, []).append(key)
+        for obstacle, keys in changed.items():
+            subject = "Deploy tasks %s wait" if keys[1:] else "Deploy task %s waits"
+            logger.info(f"{subject} for %s.", ", ".join(keys), obstacle)
+        self._told = obstacles

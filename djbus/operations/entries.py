@@ -1,0 +1,69 @@
+"""Enabling, disabling and running deploy and recurring entries."""
+
+from django.db import transaction
+from django.db.models import F
+from django.db.models.functions import Greatest, Now
+
+from djbus.db.caller import Caller
+from djbus.deploy import firing, standing
+from djbus.exceptions import BusError, EntryNotFound
+from djbus.models import Activity, Declaration, DeployTask, RecurringTask
+from djbus.operations import journal
+from djbus.recurring import ticking
+from djbus.store import hints
+from djbus.store.declarations import Declared
+from djbus.tasks import calls
+from djbus.tasks.failures import storable
+
+
+def switch(kind: str, key: str, by: str, *, on: bool) -> Activity | None:
+    """None if it was so already. A recurring entry starts from now, catching up on nothing."""
+    changes: dict[str, object] = {"failures": 0, "error": ""}
+    changes.update(disabled_at=None if on else Now(), disabled_by="" if on else storable(by, 200))
+    if kind == "deploy":
+        entry = DeployTask.objects.filter(key=key)
+        changes["retry_at"] = None
+    else:
+        entry = RecurringTask.objects.filter(key=key)  # type: ignore[assignment]
+        changes.update(due_at=Now() if on else None, cursor=Greatest("cursor", Now() + F("ahead")))
+    with transaction.atomic(Caller().alias):
+        if entry.filter(disabled_at__isnull=not on).update(**changes):
+            return journal.record(f"{kind}_{'enable' if on else 'disable'}", by, key=key)
+    if not entry.exists():
+        raise _not_found(kind, key)
+    return None
+
+
+def run_now(kind: str, key: str, by: str) -> Activity:
+    """It settles nothing: what the entry owes, or its next tick, still comes."""
+    caller, by = Caller(), storable(by, 200)
+    with transaction.atomic(caller.alias):
+        job = (_run_deploy if kind == "deploy" else _run_recurring)(caller, key, by)
+        return journal.record(f"{kind}_run", by, key=key, job=job)
+
+
+def _run_deploy(caller: Caller, key: str, by: str) -> int:
+    stored = Declaration.objects.filter(kind="deploy", key=key, in_force=True).first()
+    if stored is None:
+        raise _not_found("deploy", key)
+    situation = standing.read(caller, {})
+    entry = Declared(stored.kind, key, stored.definition)
+    shot = firing.fire(caller, entry, situation.uniform or "", situation.rollovers, by)
+    if shot is None or shot.job is None:
+        raise BusError(shot and shot.fault)
+    hints.send_on_commit(caller, shot.hints)
+    return shot.job
+
+
+def _run_recurring(caller: Caller, key: str, by: str) -> int:
+    entry = RecurringTask.objects.select_for_update().filter(key=key).first()
+    if entry is None:
+        raise _not_found("recurring", key)
+    try:
+        return ticking.run_now(caller, key, entry.definition, by)
+    except Exception as error:
+        raise BusError(calls.fault_of(error)) from error
+
+
+def _not_found(kind: str, key: str) -> EntryNotFound:
+    return EntryNotFound(f"There is no {kind} task {key!r}.")

@@ -1,0 +1,1 @@
+"""Recurring tasks: a job for each tick of a schedule."""

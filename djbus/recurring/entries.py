@@ -1,0 +1,35 @@
+"""`DJBUS["RECURRING_TASKS"]`, read and checked."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from django.conf import settings
+
+from djbus.conf import schema, values
+from djbus.recurring import schedules
+from djbus.store.declarations import Declared
+from djbus.tasks import entries
+
+KIND = "recurring"
+_SETTING = "RECURRING_TASKS"
+READERS: schema.Readers = {
+    "schedule": schedules.read,
+    "timezone": schedules.read_zone,
+    "missed": lambda value: values.choice(value, "once", "skip", "all"),
+    "overlap": values.flag,
+}
+
+
+def with_defaults(definition: Mapping[str, Any]) -> dict[str, Any]:
+    zone = settings.TIME_ZONE or "UTC"
+    return {"timezone": zone, "missed": "once", "overlap": True, "description": "", **definition}
+
+
+def read(raw: Mapping[object, object], faults: list[str]) -> list[Declared]:
+    declared = []
+    for key, entry in entries.read(_SETTING, raw, READERS, faults).items():
+        if "schedule" in entry:
+            declared.append(Declared(KIND, key, with_defaults(entry)))
+        else:
+            faults.append(f'{entries.place_of(_SETTING, key)} has no "schedule".')
+    return declared

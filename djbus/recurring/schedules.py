@@ -1,0 +1,75 @@
+"""When an entry's ticks fall."""
+
+import itertools
+import re
+from collections import deque
+from collections.abc import Iterator, Mapping
+from datetime import datetime, timedelta
+from functools import cache
+from typing import Any, NamedTuple
+from zoneinfo import ZoneInfo, available_timezones
+
+from djbus.conf import values
+from djbus.recurring import cron
+
+
+def read(value: object) -> str | float:
+    """A cron expression, or the seconds of an interval."""
+    if isinstance(value, timedelta | int | float):
+        return values.duration(value, 1)
+    if not isinstance(value, str) or len(value) > 1000:
+        raise values.refusal('a cron expression or an interval, such as "every 30s"', value)
+    text = " ".join(value.lower().split())
+    try:
+        if not (match := re.fullmatch(r"@?every ?(.*)", text)):
+            return values.duration(text, 1) if text.isdecimal() else cron.tidy(text)
+        seconds = values.seconds_in(match[1] if match[1][:1].isdigit() else f"1 {match[1]}")
+        if seconds is None or not 1 <= seconds <= values.LONGEST_DURATION:
+            raise ValueError('is not an interval of 1 s or more, such as "every 5 minutes"')
+    except ValueError as error:
+        raise ValueError(f"is {values.brief(value)}, which {error}") from None
+    return seconds
+
+
+@cache
+def _zones() -> dict[str, str]:
+    return {name.lower(): name for name in available_timezones()}
+
+
+def read_zone(value: object) -> str:
+    name = value.key if isinstance(value, ZoneInfo) else str(value).strip()
+    try:
+        return ZoneInfo(name).key
+    except (ValueError, LookupError, OSError):
+        if found := _zones().get(name.lower().replace(" ", "_")):
+            return found
+    advice = values.suggestion(name, _zones().values())
+    advice = advice if advice.endswith("?") else 'Give a name such as "Europe/Berlin".'
+    raise ValueError(f"names {values.brief(value)}, which is no time zone. {advice}")
+
+
+class Schedule(NamedTuple):
+    rule: str | float
+    zone: str
+
+    @classmethod
+    def of(cls, definition: Mapping[str, Any]) -> "Schedule":
+        return cls(definition["schedule"], definition["timezone"])
+
+    def after(self, cursor: datetime, moment: datetime | None = None) -> Iterator[datetime]:
+        """The ticks after `moment`, if that is later. Those of an interval count from `cursor`."""
+        moment = max(cursor, moment or cursor)
+        if isinstance(self.rule, str):
+            return cron.ticks_after(self.rule, ZoneInfo(self.zone), moment)
+        interval = timedelta(seconds=self.rule)
+        return (cursor + interval * n for n in itertools.count((moment - cursor) // interval + 1))
+
+    def newest(self, cursor: datetime, now: datetime, most: int) -> list[datetime]:
+        """The last ticks up to `now`, without walking through all those of a long outage."""
+        window = timedelta(minutes=2)
+        while True:
+            ticks = itertools.takewhile(now.__ge__, self.after(cursor, now - window))
+            found = deque(ticks, most)
+            if len(found) == most or now - window <= cursor:
+                return list(found)
+            window *= 4

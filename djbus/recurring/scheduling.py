@@ -1,0 +1,68 @@
+"""Recurring entries that the project makes and removes as it runs."""
+
+import json
+from datetime import timedelta
+from typing import Literal
+from zoneinfo import ZoneInfo
+
+from djbus import conf
+from djbus.conf import values
+from djbus.db import Call
+from djbus.db.caller import Caller
+from djbus.exceptions import InvalidOption
+from djbus.recurring import entries
+from djbus.tasks import options
+from djbus.tasks.bulk import JobSpec
+from djbus.tasks.calls import KeptCall
+from djbus.tasks.entries import description as read_description
+
+
+def schedule(
+    key: str,
+    job: JobSpec,
+    schedule: str | timedelta | float,
+    *,
+    timezone: str | ZoneInfo | None = None,
+    missed: Literal["once", "skip", "all"] = "once",
+    overlap: bool = True,
+    description: str = "",
+) -> None:
+    """Make or replace a recurring entry, as part of the current transaction.
+
+    djbus.schedule("report:42", djbus.job(report, 42), "0 6 * * *", timezone="Asia/Tokyo")
+    """
+    name = _key(key, "schedule")
+    if type(job) is not JobSpec:
+        raise InvalidOption(f"schedule() takes what djbus.job() makes, not {type(job).__name__}.")
+    if job.task.run_after is not None:
+        raise InvalidOption("schedule() takes no task with run_after: the schedule says when.")
+    given = {"schedule": schedule or "", "timezone": timezone, "missed": missed, "overlap": overlap}
+    clean = options.read(given, entries.READERS, f"the recurring entry {name!r}")
+    clean.update(call=KeptCall.of(*job)._asdict(), description=read_description(description))
+    definition = json.dumps(entries.with_defaults(clean))
+    [[(written,)]] = Caller().run(Call("recurring_put_v1", [name, None, definition]))
+    if not written:
+        raise _declared(name)
+
+
+def unschedule(key: str) -> bool:
+    """Remove an entry that `schedule` made, and say whether there was one. Its jobs go on."""
+    name = _key(key, "unschedule")
+    [[(outcome,)]] = Caller().run(Call("recurring_remove_v1", [name, False]))
+    if outcome == "declared":
+        raise _declared(name)
+    return outcome is not None
+
+
+def _key(key: object, operation: str) -> str:
+    try:
+        name = values.name(key)
+    except ValueError as error:
+        raise InvalidOption(f"The key of {operation}() {error}.") from None
+    if name in conf.current().recurring_tasks:
+        raise _declared(name)
+    return name
+
+
+def _declared(key: str) -> InvalidOption:
+    return InvalidOption(f'{key!r} is an entry of DJBUS["RECURRING_TASKS"]; change it there.')

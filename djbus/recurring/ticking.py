@@ -1,0 +1,115 @@
+"""Making the jobs of recurring entries."""
+
+import json
+import logging
+from collections.abc import Iterable, Mapping
+from datetime import UTC, datetime, timedelta
+from time import monotonic
+from typing import Any
+
+from django.db import transaction
+
+from djbus import signals
+from djbus.db import Call, Link, Rows
+from djbus.db.caller import Caller
+from djbus.recurring import catch_up, entries
+from djbus.recurring.schedules import Schedule
+from djbus.store import hints, inserts
+from djbus.store.arrays import texts
+from djbus.store.declarations import Declared
+from djbus.store.hints import Hints
+from djbus.store.inserts import Draft
+from djbus.tasks import announcements, calls, notices
+from djbus.tasks.calls import KeptCall
+
+logger = logging.getLogger("djbus")
+
+# Each entry is a subtransaction, and PostgreSQL slows down past 64 of those.
+_BATCH = 50
+_LOOK_EVERY = 1.0
+# A scheduler that could not look for this long was down.
+_LONGEST_GAP = 5.0
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_SKIPS = {"missed": "no scheduler was there in time", "overlap": "its last job has not ended"}
+
+
+class Ticker:
+    """The scheduler's duty. In a test nothing was down, so the newest tick is never missed."""
+
+    def __init__(self, declared: Iterable[Declared], *, in_test: bool = False) -> None:
+        self._digests = texts(one.digest for one in declared if one.kind == entries.KIND)
+        self._in_test = in_test
+        self._watching_since = self._looked_at = monotonic()
+
+    def step(self, link: Link) -> float:
+        [[*due, (*_, wait)]] = link.run(Call("recurring_due_v1", [self._digests, _BATCH]))
+        now = monotonic()
+        if now - self._looked_at > _LONGEST_GAP:
+            self._watching_since = now
+        self._looked_at = now
+        if not due:
+            return _LOOK_EVERY if wait is None else min(max(wait, 0.001), _LOOK_EVERY)
+        watched = timedelta(seconds=0 if self._in_test else now - self._watching_since)
+        moves = [self._move(watched, *row[:4]) for row in due]
+        [rows] = link.run(
+            Call("recurring_tick_v1", [json.dumps(moves, default=datetime.isoformat)])
+        )
+        self._tell(link, rows)
+        return 0
+
+    def _move(
+        self, watched: timedelta, key: str, text: str, done_to: int, present: int
+    ) -> dict[str, Any]:
+        cursor, now = (_EPOCH + timedelta(microseconds=count) for count in (done_to, present))
+        definition = json.loads(text)
+        move = {"key": key, "definition": definition, "cursor": cursor}
+        policy = (
+            "once" if self._in_test and definition["missed"] == "skip" else definition["missed"]
+        )
+        try:
+            plan = catch_up.plan(Schedule.of(definition), policy, cursor, now, watched)
+            ticks = [
+                {"at": at, "draft": _draft(key, definition, at).as_json()} for at in plan.ticks
+            ]
+        except Exception as error:
+            if self._in_test:
+                raise
+            return {**move, "error": calls.fault_of(error)}
+        move["first_missed"], move["last_missed"] = plan.missed or (None, None)
+        return {**move, "ticks": ticks, "new_cursor": plan.cursor, "next": plan.next}
+
+    def _tell(self, link: Link, rows: Rows) -> None:
+        news = Hints()
+        for *_, queue, position, due_in, _, _ in rows:
+            news.add(queue, position, due_in)
+        hints.send(link, news)
+        for key, stamp, job, *_, skip, fault in rows:
+            if fault:
+                logger.error("Recurring task %s could not be enqueued: %s", key, fault)
+            elif skip:
+                logger.info("Recurring task %s skips %s, as %s.", key, stamp, _SKIPS[skip])
+                facts = {"key": key, "tick": datetime.fromisoformat(stamp), "cause": skip}
+                announcements.send_about(f"recurring task {key}", signals.tick_skipped, **facts)
+            else:
+                logger.debug("Recurring task %s is job %s, for %s.", key, job, stamp)
+                _announce(link, job, key, datetime.fromisoformat(stamp), None)
+
+
+def run_now(caller: Caller, key: str, definition: Mapping[str, Any], by: str) -> int:
+    """A job beside the schedule, whose cursor stays where it is."""
+    draft = _draft(key, definition, None)
+    with transaction.atomic(caller.alias):
+        job = inserts.insert(caller, draft).id
+        caller.run(Call("recurring_record_v1", [key, None, job, by]))
+    _announce(caller, job, key, None, by)
+    return job
+
+
+def _draft(key: str, definition: Mapping[str, Any], tick: datetime | None) -> Draft:
+    origin = {"recurring": key, "tick": tick}
+    return KeptCall(**definition["call"]).draft(origin, watcher=entries.KIND)
+
+
+def _announce(link: Link, job: int, key: str, tick: datetime | None, by: str | None) -> None:
+    notices.enqueued(link, [job])
+    notices.send(link, signals.recurring_task_enqueued, [job], key=key, tick=tick, by=by)

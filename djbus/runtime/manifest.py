@@ -1,0 +1,44 @@
+"""All that this code declares, gathered from each feature that has declarations."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from djbus import conf
+from djbus.db import Call, Link
+from djbus.deploy import entries as deploy
+from djbus.recurring import entries as recurring
+from djbus.store import declarations
+from djbus.store.declarations import Declared
+from djbus.tasks import registry
+
+_RECONCILE = (declarations.RECONCILE, Call("deploy_sync_v1"), Call("recurring_sync_v1"))
+
+
+class Reading(NamedTuple):
+    declared: tuple[Declared, ...]
+    # Sentences about the entries that are left out, and about those that are only doubtful.
+    faults: list[str]
+    doubts: list[str]
+
+
+def read() -> Reading:
+    registry.discover()
+    settings = conf.current()
+    faults: list[str] = []
+    doubts: list[str] = []
+    declared = (
+        *deploy.read(settings.deploy_tasks, faults, doubts),
+        *recurring.read(settings.recurring_tasks, faults),
+    )
+    return Reading(declared, faults, doubts)
+
+
+def declare(
+    link: Link, name: str, revision: str, lease: float, declared: Sequence[Declared]
+) -> None:
+    link.run(declarations.declaring(name, revision, lease, declared), *_RECONCILE)
+
+
+def reconcile(link: Link) -> None:
+    """Put in force what the live fleet declares, and retire what it has long omitted."""
+    link.run(*_RECONCILE)

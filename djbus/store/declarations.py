@@ -1,0 +1,41 @@
+"""What a version of the project's code declares, written to the database as it starts."""
+
+import hashlib
+import json
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+from djbus.db import Call, Link
+
+
+class Declared(NamedTuple):
+    kind: str
+    key: str
+    # JSON values only.
+    definition: Mapping[str, Any]
+
+    @property
+    def digest(self) -> str:
+        return _digest(self)
+
+
+def name_of(declared: Iterable[Declared], revision: str) -> str:
+    """Of the manifest: the same on every host that runs the same code with the same settings."""
+    return _digest([revision, sorted(one.digest for one in declared)])
+
+
+def renew(link: Link, manifest: str, lease: float) -> bool:
+    [[(was_live,)]] = link.run(Call("renew_v1", [manifest, lease]))
+    return bool(was_live)
+
+
+def declaring(manifest: str, revision: str, lease: float, declared: Sequence[Declared]) -> Call:
+    records = [{**one._asdict(), "digest": one.digest} for one in declared]
+    return Call("declare_v1", [manifest, revision, lease, json.dumps(records)])
+
+
+RECONCILE = Call("reconcile_v1")
+
+
+def _digest(value: object) -> str:
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:32]

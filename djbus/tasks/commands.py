@@ -1,0 +1,110 @@
+"""A management command as a task."""
+
+import argparse
+import shlex
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from django.core import management
+from django.core.management.base import BaseCommand, CommandError
+
+from djbus import conf
+from djbus.conf import values
+from djbus.tasks import output
+from djbus.tasks.definition import Task, unchecked
+
+LONGEST_OUTPUT = 20_000
+_LAUNCHERS = ("python", "python3", "manage.py", "./manage.py", "django-admin")
+
+
+def words_of(line: object) -> list[str]:
+    """A command line as a shell would split it, less any `python manage.py`."""
+    try:
+        words = shlex.split(line) if isinstance(line, str) else line
+    except ValueError as error:
+        raise ValueError(f"cannot be split into words ({error})") from None
+    if not isinstance(words, list | tuple):
+        raise values.refusal("a management command line", line)
+    for index, word in enumerate(words):
+        if word not in _LAUNCHERS:
+            return list(map(str, words[index:]))
+    raise values.refusal("a management command line", line)
+
+
+def check(words: Sequence[str], options: Mapping[str, object]) -> None:
+    """Raise a ValueError that completes the sentence "<entry> ..." if it could never run."""
+    name, known = words[0], management.get_commands()
+    if name not in known:
+        raise ValueError(f"names no management command: {name!r}. {values.suggestion(name, known)}")
+    try:
+        home: Any = known[name]
+        command = (
+            home if isinstance(home, BaseCommand) else management.load_command_class(home, name)
+        )
+        parser = command.create_parser("", name)
+    except Exception as error:
+        raise ValueError(f"names the command {name!r}, which cannot be loaded: {error}") from error
+    names = _disarm(parser, options) | {*command.base_stealth_options, *command.stealth_options}
+    if unknown := sorted(set(options) - names):
+        raise ValueError(f"has arguments that do not fit {name}: it has no option {unknown[0]!r}")
+    try:
+        with output.captured(0):
+            parser.parse_args(words[1:])
+    except (CommandError, SystemExit) as error:
+        why = str(error).removeprefix("Error: ") if isinstance(error, CommandError) else "it exits"
+        raise ValueError(f"has arguments that do not fit {name}: {why}") from None
+
+
+def _disarm(parser: argparse.ArgumentParser, options: Mapping[str, object]) -> set[str]:
+    """A check must not open files or query, as converting a value may. Gives the options' names."""
+    names = set()
+    for action in parser._actions:
+        own = {action.dest, *(one.lstrip("-").replace("-", "_") for one in action.option_strings)}
+        names |= own
+        if own & set(options):
+            action.required = False
+            for group in parser._mutually_exclusive_groups:
+                group.required &= action not in group._group_actions
+        if isinstance(action, argparse._SubParsersAction):
+            names.update(*(_disarm(inner, options) for inner in action.choices.values()))
+        elif action.type not in (None, str, int, float):
+            action.type = action.choices = None
+    return names
+
+
+def _run_command(name: str, /, *args: str, **options: Any) -> str:
+    # JSON takes up to six bytes for a character.
+    with output.captured(min(LONGEST_OUTPUT, conf.current().max_payload // 7)) as said:
+        try:
+            if not options.get("force_color") and "--force-color" not in args:
+                options["no_color"] = True
+            management.call_command(name, *args, **{"stdout": said, "stderr": said, **options})
+        except SystemExit as ending:
+            if ending.code:
+                error = CommandError(f"{name} exited with status {ending.code}.")
+                raise _with_output(error, said.text()) from ending
+        except Exception as error:
+            _with_output(error, said.text())
+            raise
+    return said.text()
+
+
+def _with_output(error: Exception, text: str) -> Exception:
+    if text:
+        error.add_note(f"The command's output:\n{text}")
+    return error
+
+
+_run_command.__name__ = _run_command.__qualname__ = "run_command"
+# Not through the decorator, since a project's TASKS may not allow the default queue.
+run_command: Task[..., str] = unchecked(
+    Task,
+    Task,
+    func=_run_command,
+    priority=0,
+    backend="default",
+    queue_name="default",
+    run_after=None,
+    takes_context=False,
+    labels={"command": "{name}"},
+)
