@@ -26,17 +26,46 @@ DJBUS = {
     "BACKOFF": {"base": 1, "cap": 10},
     "DRAIN": 10,
     "KEEP_FINISHED": timedelta(hours=1),
+    "LEASE": 10,
     "MIDDLEWARE": ["example_project.shop.tenancy.StoreJobMiddleware"],
     "WORKERS": {
         "shop": {"queues": ["default", "payments", "mail", "partner-*"], "threads": 6},
         # Slow work has a group of its own, where it cannot hold up a payment.
         "documents": {"queues": ["documents"], "processes": 1, "threads": 2},
     },
+    "DEPLOY_TASKS": {
+        "lowercase_emails": {
+            "task": "example_project.shop.tasks.backfills.lowercase_emails",
+            "version": 2,
+            "description": "So that nobody gets a newsletter twice.",
+        },
+        "check_catalogue": {
+            "command": "check_catalogue --low 5",
+            "every_deploy": True,
+            "after": ["lowercase_emails"],
+        },
+    },
+    "RECURRING_TASKS": {
+        "inventory": {
+            "task": "example_project.shop.tasks.stock.take_inventory",
+            "schedule": "0 6 * * MON-FRI",
+            "timezone": "Europe/Berlin",
+            "description": "Before the warehouse opens.",
+        },
+        "reconcile": {
+            "task": "example_project.shop.tasks.books.reconcile_payments",
+            "schedule": "every 5s",
+            "overlap": False,
+            "description": "Takes longer than its interval.",
+        },
+        "sessions": {"command": "clearsessions", "schedule": "@daily", "missed": "skip"},
+    },
 }
 
 MIDDLEWARE = [
     "django.middleware.security.SecurityMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
+    "djbus.RevisionMiddleware",
     "django.contrib.sessions.middleware.SessionMiddleware",
     "django.middleware.common.CommonMiddleware",
     "django.middleware.csrf.CsrfViewMiddleware",

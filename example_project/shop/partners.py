@@ -39,5 +39,9 @@ def print_invoice(lines: int) -> int:
     return 1 + lines // 20
 
 
+def fetch_statement() -> None:
+    time.sleep(6)
+
+
 def fetch_price_list(supplier: str) -> dict[str, Decimal]:
     raise ConnectionError(f"{supplier} is not answering.")

@@ -40,6 +40,8 @@ def main() -> None:
         signal.signal(number, signal.default_int_handler)
 
     os.environ["DJANGO_SETTINGS_MODULE"] = "example_project.settings"
+    # Deploy tasks need a revision, and a copy without .git has none.
+    os.environ.setdefault("DJBUS_REVISION", "demo-1")
     os.environ["SHOP_DEBUG"] = "0"
     os.environ["SHOP_SECRET_KEY"] = secrets.token_urlsafe(50)
     with ExitStack() as stack:

@@ -9,7 +9,7 @@ import djbus
 from example_project.shop.checkout import place_order
 from example_project.shop.models import Order, Product
 from example_project.shop.tasks.books import send_books, write_annual_report
-from example_project.shop.tasks.mail import send_newsletter
+from example_project.shop.tasks.mail import schedule_newsletter, send_newsletter
 from example_project.shop.tasks.stock import LARGEST_ORDER, check_prices, import_prices
 from example_project.shop.tenancy import in_store
 
@@ -44,6 +44,7 @@ def opening_rush() -> None:
     if (scarce := Product.objects.order_by("stock").first()) is None:
         return
     store = scarce.store
+    schedule_newsletter(store)
     with in_store(store.slug):
         for card in CARDS:
             order(scarce, LARGEST_ORDER, card)

@@ -3,6 +3,7 @@
 import time
 
 import djbus
+from example_project.shop import partners
 from example_project.shop.models import Order
 
 MONTHS = 12
@@ -15,6 +16,14 @@ def write_annual_report(year: int, seconds_a_month: float = 0.5) -> dict[str, in
         djbus.current_job().progress(month, MONTHS, f"adding up month {month + 1}")
         time.sleep(seconds_a_month)
     return {"orders": Order.objects.here().count()}
+
+
+@djbus.task(queue_name="payments")
+def reconcile_payments() -> dict[str, int]:
+    """Recurring, and slower than its schedule: with `overlap` off, every other tick is skipped."""
+    partners.fetch_statement()
+    unpaid = (Order.Status.PLACED, Order.Status.DECLINED)
+    return {"paid": Order.objects.exclude(status__in=unpaid).count()}
 
 
 @djbus.task(queue_name="partner-accountant")

@@ -1,8 +1,8 @@
 """Letters to customers."""
 
 import djbus
-from example_project.shop.models import Letter, Order
-from example_project.shop.tenancy import current_store
+from example_project.shop.models import Letter, Order, Store
+from example_project.shop.tenancy import current_store, in_store
 
 
 @djbus.task(queue_name="mail", priority=10)
@@ -16,3 +16,10 @@ def send_newsletter(subject: str) -> int:
     customers = Order.objects.here().order_by("email").values_list("email", flat=True).distinct()
     letter = send_letter.using(priority=-50, labels={"mailing": "newsletter"})
     return len(djbus.enqueue_many(djbus.job(letter, to, subject) for to in customers))
+
+
+def schedule_newsletter(store: Store) -> None:
+    """A recurring entry for each store. Its jobs keep the store that is current here."""
+    with in_store(store.slug):
+        job = djbus.job(send_newsletter, f"This week at {store}")
+        djbus.schedule(f"newsletter:{store.slug}", job, "0 9 * * FRI", timezone="America/New_York")
