@@ -28,26 +28,36 @@ def buttons_for(kind: str, key: str, *, is_disabled: bool) -> SafeString:
     )
 
 
+def _question(kind: str, key: str) -> Question:
+    if kind == "deploy":
+        title = _("Run the deploy task “%(key)s” now?")
+        consequence = _(
+            "It does not wait for the rollout or for other tasks, so old code may still be live. "
+            "If the task has yet to fire for this deploy, it will still do so."
+        )
+    else:
+        title = _("Run the recurring task “%(key)s” now?")
+        consequence = _(
+            "It makes one extra job, even if the last has not ended. The schedule stays as it is."
+        )
+    return Question(title % {"key": key}, consequence, _("Run now"), False, forms.Confirmation())
+
+
 def perform(visit: Visit, name: str, by: str) -> HttpResponse:
     kind, _underscore, verb = name.partition("_")
     try:
         key = values.name(visit.request.GET.get("key"))
     except ValueError:
         raise Http404 from None
-    if name == "deploy_run" and not dialogs.is_answered(visit):
-        title = _("Run the deploy task “%(key)s” now?") % {"key": key}
-        consequence = _(
-            "It skips the gate, so old code may still be live. What is owed still runs."
-        )
-        return dialogs.ask(
-            visit, Question(title, consequence, _("Run now"), False, forms.Confirmation())
-        )
+    if verb == "run" and not dialogs.is_answered(visit):
+        return dialogs.ask(visit, _question(kind, key))
     try:
         if verb == "run":
             return dialogs.report(visit, history.describe(entries.run_now(kind, key, by)))
         if entry := entries.switch(kind, key, by, on=verb == "enable"):
             return dialogs.report(visit, history.describe(entry))
-        refusal = say(_("%(key)s was so already."), key=Name(key))
+        on, off = _("%(key)s is already enabled."), _("%(key)s is already disabled.")
+        refusal = say(on if verb == "enable" else off, key=Name(key))
     except NotConfigured:
         raise
     except EntryNotFound:

@@ -5,6 +5,7 @@ from typing import Any
 
 from django.utils.html import format_html
 from django.utils.safestring import SafeString
+from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
 from djbus.dashboard import entry_actions, links, markup, tables
@@ -14,7 +15,7 @@ from djbus.insight import runs
 from djbus.insight.listing import Page
 from djbus.insight.runs import RunView
 from djbus.insight.snapshot import Snapshot
-from djbus.insight.wording import JobId, Moment, RevisionName
+from djbus.insight.wording import JobId, Moment, RevisionName, say
 from djbus.tasks.failures import storable
 
 RUNS_PAGE = "runs-page"
@@ -34,17 +35,20 @@ class EntryTable(tables.Table):
     kind = ""
 
     def render_key(self, record: Any) -> SafeString:
-        name = format_html("<b>{}</b>", key_link(self.kind, record.key))
-        return markup.with_aside(name, record.definition["description"])
-
-    def render_call(self, record: Any) -> SafeString:
-        what, arguments = runs.call_of(record.definition)
-        shown = format_html("<code>{}</code>", what) if " " in what else markup.breakable(what)
-        return markup.with_aside(shown, arguments if self.visit.sees_payloads else "")
+        call = format_html(
+            '<code title="{}">{}</code>',
+            record.definition["call"]["task"],
+            runs.call_of(record.definition, with_arguments=self.visit.sees_payloads),
+        )
+        named = markup.with_aside(key_link(self.kind, record.key), record.definition["description"])
+        return markup.with_aside(named, call)
 
     def render_reason(self, record: Any) -> SafeString:
         said = format_html("{} {}", markup.badge(record.status), markup.words(record.reason))
-        return markup.with_aside(said, record.error[:300] if self.visit.sees_payloads else "")
+        if not (record.error and self.visit.sees_payloads):
+            return said
+        error = say(gettext("Last error: %(error)s"), error=record.error[:300])
+        return markup.with_aside(said, error)
 
     def render_actions(self, record: Any) -> SafeString:
         return entry_actions.buttons_for(self.kind, record.key, is_disabled=record.is_disabled)
@@ -54,8 +58,8 @@ class RunTable(tables.Table):
     caption = _("Runs")
 
     when = column(_("When"), "bus-time")
-    entry = column(_("Entry"), "bus-wide")
-    trigger = column(_("Started by"))
+    entry = column(_("Entry"), "bus-wide bus-phrase")
+    trigger = column(_("Started by"), "bus-phrase")
     revision = column(_("Revision"))
     job = column(_("Job"))
     outcome = column(_("Outcome"), "bus-sentence")

@@ -11,7 +11,7 @@ from django.utils.translation import gettext_lazy, ngettext_lazy
 from djbus.dashboard import buttons, dialogs, forms
 from djbus.dashboard.access import Visit
 from djbus.dashboard.dialogs import Question
-from djbus.insight import filters, history, jobs, payloads, selections
+from djbus.insight import commands, filters, history, jobs, selections
 from djbus.insight.jobs import FINISHED, WAITING
 from djbus.insight.selections import Selection
 from djbus.insight.snapshot import Snapshot, reading
@@ -163,7 +163,7 @@ def _question(
         return None
     if name == "edit":
         [job] = jobs.load(snapshot, selection.ids, whole=True)
-        form.initial["payload"] = payloads.editable(job.payload or "")
+        form.initial["payload"] = commands.editable(job.task, job.payload or "")
     title = action.question % {"count": count, "n": number(count)}
     consequence = say("%(what)s", what=action.consequence)
     if selection.scope:

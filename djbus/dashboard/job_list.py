@@ -11,7 +11,7 @@ from django.utils.translation import gettext_lazy
 from djbus.dashboard import buttons, job_actions, layout, links, markup, tables
 from djbus.dashboard.access import Visit
 from djbus.dashboard.tables import column
-from djbus.insight import explanations, listing, payloads
+from djbus.insight import commands, explanations, listing, payloads
 from djbus.insight.explanations import Explained
 from djbus.insight.filters import Filter
 from djbus.insight.jobs import FINISHED, WAITING, JobView
@@ -130,9 +130,11 @@ class JobTable(tables.Table):
         details["enqueued"] = Moment(job.enqueued_at, self.now)
         if self.visit.sees_payloads:
             too_large = _("%(size)s; see the job's page.") % {"size": size(job.payload_size)}
-            shown = payloads.arguments(job.payload, _SHOWN_IN_A_ROW) if job.payload else too_large
-            details["arguments"] = shown or _("None")
-            details["result"] = job.result and payloads.result(job.result, _SHOWN_IN_A_ROW)
+            shown = job.payload and commands.arguments(job.task, job.payload, _SHOWN_IN_A_ROW)
+            details["arguments"] = (shown or _("None")) if job.payload else too_large
+            details["result"] = job.result and commands.result(
+                job.task, job.result, _SHOWN_IN_A_ROW
+            )
             details["message"] = job.failure and job.failure.message[:_SHOWN_IN_A_ROW]
         return details
 

@@ -41,6 +41,9 @@ _BADGES = {
     "undeclared": (_("Not declared"), "quiet"),
     "active": (_("Active"), "good"),
     "skipped": (_("Skipped"), "warn"),
+    "rolled_out": (_("Rolled out"), "good"),
+    "rolling_out": (_("Rolling out"), "active"),
+    "no_revision": (_("No revision"), "warn"),
     "ended": (_("Ended"), "quiet"),
 }
 

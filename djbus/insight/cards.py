@@ -1,6 +1,7 @@
 """The overview's numbers, each with a sentence that says what it means."""
 
 from collections import Counter
+from datetime import timedelta
 from typing import NamedTuple
 
 from django.utils.translation import gettext as _
@@ -12,6 +13,7 @@ from djbus.insight.reasons import OVERDUE_AFTER, cause_of_death
 from djbus.insight.snapshot import Snapshot
 from djbus.insight.wording import Moment, Name, Phrase, amount, duration, last_word, number, say
 
+_MOMENT = timedelta(milliseconds=1)
 _LATEST = """
     SELECT
         (SELECT run_at FROM djbus_job WHERE state = 'retrying' ORDER BY run_at LIMIT 1),
@@ -85,17 +87,17 @@ def read(snapshot: Snapshot) -> list[Card]:
 
     rate = sum(queue.rate for queue in states) if members.has_scheduler else 0
     return [
-        Card("queues", _("Queues"), number(len(states)), about_queues, bool(statuses["stalled"])),
         Card("ready", _("Ready"), str(counts["ready"]), about_ready, longest > queues.SLOW_AFTER),
         Card("running", _("Running"), str(counts["running"]), about_running),
         Card("retrying", _("Retrying"), str(counts["retrying"]), about_retrying),
-        Card("dead", _("Dead"), str(counts["dead"]), about_dead, bool(counts["dead"])),
         Card(
             "blocked",
             _("Blocked"),
             str(counts["blocked"]),
             say(_("Held back by something other than time or workers.")),
         ),
+        Card("dead", _("Dead"), str(counts["dead"]), about_dead, bool(counts["dead"])),
+        Card("queues", _("Queues"), number(len(states)), about_queues, bool(statuses["stalled"])),
         Card(
             "processes",
             _("Processes"),
@@ -118,22 +120,27 @@ def _deploy(snapshot: Snapshot) -> Card:
     found = deploys.read(snapshot)
     owed = [one for one in found.entries if one.status not in deploys.DONE]
     troubled = [one for one in owed if one.status in ("dead", "failing") or found.is_stuck(one)]
-    if owed:
-        first = (troubled or owed)[0]
-        meaning = say(_("Yet to succeed; the first is %(key)s."), key=Name(first.key))
+    if troubled:
+        meaning = say(_("%(key)s needs a look."), key=Name(troubled[0].key))
+    elif owed:
+        meaning = say(_("%(key)s has yet to succeed."), key=Name(owed[0].key))
     else:
-        meaning = say(_("None is owed.") if found.entries else _("None is declared."))
-    return Card("deploy", _("Deploy tasks"), number(len(owed)), meaning, bool(troubled))
+        meaning = say(_("None is left to run.") if found.entries else _("None is declared."))
+    return Card("deploy", _("Deploy tasks owed"), number(len(owed)), meaning, bool(troubled))
 
 
 def _recurring(snapshot: Snapshot) -> Card:
     totals = schedules.totals(snapshot)
+    overdue = totals.next_at is not None and snapshot.age(totals.next_at) > OVERDUE_AFTER
     meaning = say(_("None will fire.") if totals.entries else _("None is declared."))
     if totals.next_at:
-        meaning = say(_("The next is due %(when)s."), when=Moment(totals.next_at, snapshot.now))
+        pattern = _("One fell due %(when)s.") if overdue else _("The next is due %(when)s.")
+        due = totals.next_at if overdue else max(totals.next_at, snapshot.now + _MOMENT)
+        meaning = say(pattern, when=Moment(due, snapshot.now))
+    if totals.failing:
+        meaning += say(_("Failing: %(n)s."), n=number(totals.failing))
     if totals.disabled:
         meaning += say(_("Disabled: %(n)s."), n=number(totals.disabled))
-    overdue = totals.next_at is not None and snapshot.age(totals.next_at) > OVERDUE_AFTER
     title = _("Recurring tasks")
     return Card("recurring", title, number(totals.entries), meaning, overdue or totals.failing > 0)
 

@@ -6,13 +6,15 @@ from typing import Any, Generic, NamedTuple, TypeVar
 
 from django.utils.translation import gettext as _
 
-from djbus.insight import explanations, jobs, payloads
+from djbus.insight import commands, explanations, jobs, payloads
 from djbus.insight.snapshot import Snapshot
-from djbus.insight.wording import Moment, Phrase, duration, say
+from djbus.insight.wording import Moment, Phrase, duration, last_word, say
 from djbus.models.entries import Run
 from djbus.tasks.commands import run_command
 
 R = TypeVar("R", bound=Run)
+
+_LONGEST_CALL = 200
 
 
 class RunView(NamedTuple, Generic[R]):
@@ -65,11 +67,12 @@ def disabled(by: str, when: Moment) -> Phrase:
     return say(pattern, by=by, when=when)
 
 
-def call_of(definition: Mapping[str, Any]) -> tuple[str, str]:
-    """What an entry runs, and its arguments as text."""
-    call = definition["call"]
-    if call["task"] != run_command.module_path:
-        return call["task"], payloads.arguments(call["payload"], 200)
-    (name, *words), options = json.loads(call["payload"])
-    named = payloads.arguments(json.dumps([[], options]), 200)
-    return f"manage.py {name}", " ".join([*payloads.command_line(words), named])[:200].strip()
+def call_of(definition: Mapping[str, Any], *, with_arguments: bool) -> str:
+    """What an entry runs, as `send(7)` or as a command line."""
+    task, payload = definition["call"]["task"], definition["call"]["payload"]
+    if task == run_command.module_path:
+        name_alone = json.dumps([json.loads(payload)[0][:1], {}])
+        return commands.arguments(task, payload if with_arguments else name_alone, _LONGEST_CALL)
+    if not with_arguments:
+        return last_word(task)
+    return f"{last_word(task)}({payloads.arguments(payload, _LONGEST_CALL)})"

@@ -18,6 +18,7 @@ from djbus.insight.queues import SLOW_AFTER, QueueState
 from djbus.insight.reasons import OVERDUE_AFTER, Reason, cause_of_death
 from djbus.insight.snapshot import Snapshot, reading
 from djbus.insight.wording import CAP, Count, Moment, Name, Phrase, QueueName, duration, number, say
+from djbus.models import RecurringTask
 
 Verdict = Literal["ok", "degraded", "stalled"]
 
@@ -168,13 +169,16 @@ def _of_deploys(snapshot: Snapshot) -> Iterator[Reason]:
 def _of_schedules(snapshot: Snapshot) -> Iterator[Reason]:
     totals = schedules.totals(snapshot)
     if totals.failing:
+        # One that no code declares any more is not retried, so its time lies further back.
+        failing = RecurringTask.objects.filter(failures__gt=0).exclude(due_at=None)
+        key = failing.values_list("key", flat=True).latest("due_at")
         pattern = ngettext(
-            "%(n)s recurring task cannot be enqueued.",
-            "%(n)s recurring tasks cannot be enqueued.",
+            "The recurring task %(key)s cannot be enqueued.",
+            "%(n)s recurring tasks cannot be enqueued, among them %(key)s.",
             totals.failing,
         )
-        phrase = say(pattern, n=number(totals.failing))
-        yield _found("degraded", "recurring_failing", phrase, entries=totals.failing)
+        phrase = say(pattern, n=number(totals.failing), key=Name(key))
+        yield _found("degraded", "recurring_failing", phrase, entries=totals.failing, key=key)
     if totals.next_at and snapshot.age(totals.next_at) > OVERDUE_AFTER:
         phrase = say(
             _("A recurring task fell due %(when)s, and no scheduler has fired it."),

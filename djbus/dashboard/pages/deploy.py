@@ -1,8 +1,11 @@
+from collections.abc import Sequence
+
+from django.utils.html import format_html
 from django.utils.safestring import SafeString
 from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
-from djbus.dashboard import entry_tables, layout, markup, tables
+from djbus.dashboard import buttons, entry_tables, layout, markup, tables
 from djbus.dashboard.access import Visit
 from djbus.dashboard.layout import Content, page
 from djbus.dashboard.tables import column
@@ -10,7 +13,7 @@ from djbus.insight import deploys
 from djbus.insight.deploys import EntryView, LiveRevision
 from djbus.insight.listing import Page
 from djbus.insight.snapshot import Snapshot
-from djbus.insight.wording import RevisionName, listed, number, say
+from djbus.insight.wording import Phrase, RevisionName, listed, number, say
 
 _MOST_HOSTS = 6
 
@@ -19,30 +22,35 @@ class RevisionTable(tables.Table):
     caption = _("Live revisions")
 
     name = column(_("Revision"), "bus-wide")
-    workers = column(_("Workers"), "bus-number")
-    web = column(_("Web processes"), "bus-number")
-    others = column(_("Supervisors and schedulers"), "bus-number")
     hosts = column(_("Hosts"), "bus-sentence")
+    workers = column(_("Workers"), "bus-number")
+    web = column(_("Web"), "bus-number")
+    others = column(_("Supervisors and schedulers"), "bus-number")
 
 
 class DeployTable(entry_tables.EntryTable):
     caption = _("Deploy tasks")
     kind = "deploy"
 
-    key = column(_("Entry"), "bus-wide")
-    call = column(_("Runs"), "bus-wide")
-    when = column(_("When"))
+    key = column(_("Entry"), "bus-wide bus-phrase bus-entry")
+    when = column(_("Runs"), "bus-phrase")
     reason = column(_("State"), "bus-sentence")
     actions = column(_("Actions"), "bus-actions")
 
     def render_when(self, record: EntryView) -> SafeString:
         version, after = record.definition["version"], record.definition["after"]
-        when = gettext("Every deploy") if version is None else gettext("Once for version %(n)s")
+        when = gettext("At every deploy") if version is None else gettext("Once, as version %(n)s")
         order = say(gettext("After %(keys)s"), keys=listed(after)) if after else None
         return markup.with_aside(say(when, n=version), order)
 
     def render_actions(self, record: EntryView) -> SafeString:
-        return super().render_actions(record) if record.is_stored else SafeString()
+        usual = super().render_actions(record) if record.is_stored else SafeString()
+        if record.status != "dead":
+            return usual
+        job = record.reason.facts["job"]
+        return format_html(
+            "{} {}", buttons.button("redrive", _("Redrive"), record.key, job=job), usual
+        )
 
 
 def _revision(live: LiveRevision) -> dict[str, object]:
@@ -55,6 +63,21 @@ def _revision(live: LiveRevision) -> dict[str, object]:
     }
 
 
+def _rollout(revisions: Sequence[LiveRevision]) -> tuple[str, Phrase]:
+    """The fleet in one sentence, with a badge."""
+    newest, *older = revisions
+    if older:
+        pattern = gettext("%(n)s revisions are live. Deploy tasks wait until only one is left.")
+        return "rolling_out", say(pattern, n=number(len(revisions)))
+    if not newest.name:
+        return "no_revision", say(gettext("No process reports a revision, so nothing fires."))
+    if not newest.roles["worker"]:
+        pattern = gettext("No worker is on %(revision)s, so nothing fires. Start runbus.")
+        return "unserved", say(pattern, revision=RevisionName(newest.name))
+    pattern = gettext("Every live process is on %(revision)s.")
+    return "rolled_out", say(pattern, revision=RevisionName(newest.name))
+
+
 @page("deploy")
 def deploy(visit: Visit, snapshot: Snapshot) -> Content:
     found, key = deploys.read(snapshot), entry_tables.typed(visit, "key")
@@ -63,8 +86,9 @@ def deploy(visit: Visit, snapshot: Snapshot) -> Content:
     history = deploys.history(snapshot, key, layout.page_number(visit, entry_tables.RUNS_PAGE))
     context = {
         "key": key,
+        "rollout": found.revisions and _rollout(found.revisions),
         "revisions": RevisionTable(visit, [_revision(live) for live in found.revisions]),
         "entries": DeployTable(visit, shown, exclude=[] if visit.may_operate else ["actions"]),
         "runs": entry_tables.run_table(visit, snapshot, "deploy", history, deploys.trigger),
     }
-    return Content("deploy", context)
+    return Content("deploy", context, key and gettext("Deploy task %(key)s") % {"key": key})

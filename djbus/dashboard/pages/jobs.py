@@ -1,11 +1,13 @@
+from collections.abc import Mapping
 from typing import Any
 
+from django.utils.html import format_html
 from django.utils.translation import gettext as _
 
-from djbus.dashboard import job_list, layout, links
+from djbus.dashboard import job_list, layout, links, markup
 from djbus.dashboard.access import Visit
 from djbus.dashboard.layout import Content, page
-from djbus.insight import explanations, filters, history, listing, payloads
+from djbus.insight import commands, explanations, filters, history, listing
 from djbus.insight import jobs as insight
 from djbus.insight.snapshot import Snapshot
 from djbus.insight.wording import Moment, QueueName, duration, number
@@ -41,11 +43,7 @@ def job(visit: Visit, snapshot: Snapshot, number: int) -> Content:
         "reason": job_list.reason_html(explained),
         "buttons": job_list.action_buttons(visit, one),
         "queue": QueueName(one.queue),
-        "origins": [
-            (kind, one.origin[kind], links.to(kind, key=one.origin[kind]))
-            for kind in ("deploy", "recurring")
-            if kind in one.origin
-        ],
+        "origins": _origins(snapshot, one.origin),
         "labels": job_list.label_links(one),
         "enqueued": Moment(one.enqueued_at, snapshot.now),
         "started": one.started_at and Moment(one.started_at, snapshot.now),
@@ -55,9 +53,24 @@ def job(visit: Visit, snapshot: Snapshot, number: int) -> Content:
         "pager": layout.pager(visit, failures),
     }
     if visit.sees_payloads:
-        context["arguments"] = payloads.arguments(one.payload or "")
-        context["result"] = payloads.result(one.result) if one.state == "succeeded" else None
+        context["arguments"] = commands.arguments(one.task, one.payload or "")
+        if one.state == "succeeded":
+            context["result"] = commands.result(one.task, one.result)
     return Content("job", context, title)
+
+
+def _origins(snapshot: Snapshot, origin: Mapping[str, Any]) -> list[tuple[str, object]]:
+    """The entry that made a job, and what for."""
+    facts: list[tuple[str, object]] = [
+        (title, format_html('<a class="bus-chip" href="{}">{}</a>', links.to(kind, key=key), key))
+        for kind, title in (("deploy", _("Deploy task")), ("recurring", _("Recurring task")))
+        if (key := origin.get(kind))
+    ]
+    if version := origin.get("version"):
+        facts.append((_("Version"), version))
+    if tick := origin.get("tick"):
+        facts.append((_("Tick"), Moment(tick, markup.local(snapshot.now))))
+    return facts
 
 
 def _attempt(snapshot: Snapshot, failure: FailedEvent) -> dict[str, Any]:

@@ -48,14 +48,14 @@ class FailureTable(tables.Table):
         return markup.breakable(value)
 
 
-def _place(key: str) -> str:
-    name, state = _PLACES.get(key, ("processes", None))
-    return links.to(name, state=state)
+def _place(subject: str, key: str | None = None) -> str:
+    name, state = _PLACES.get(subject, ("processes", None))
+    return links.to(name, state=state, key=key)
 
 
 def _finding(reason: Reason) -> dict[str, Any]:
     queue = reason.facts.get("queue")
-    url = links.to_queue(queue) if queue else _place(reason.code)
+    url = links.to_queue(queue) if queue else _place(reason.code, reason.facts.get("key"))
     return {"reason": reason, "url": url, "paused": reason.code == "queue_paused" and queue}
 
 

@@ -7,14 +7,14 @@ from django.utils.safestring import SafeString
 from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
-from djbus.dashboard import entry_tables, layout, markup
+from djbus.dashboard import entry_tables, layout, links, markup
 from djbus.dashboard.access import Visit
 from djbus.dashboard.layout import Content, page
 from djbus.dashboard.tables import column
 from djbus.insight import schedules
 from djbus.insight.schedules import EntryView
 from djbus.insight.snapshot import Snapshot
-from djbus.insight.wording import JobId, Moment, Name, listed
+from djbus.insight.wording import Moment, Name, listed
 
 _MOST_NAMED = 10
 
@@ -23,22 +23,26 @@ class RecurringTable(entry_tables.EntryTable):
     caption = _("Recurring tasks")
     kind = "recurring"
 
-    key = column(_("Entry"), "bus-wide")
-    call = column(_("Runs"), "bus-wide")
-    schedule = column(_("Schedule"), "bus-sentence")
+    key = column(_("Entry"), "bus-wide bus-phrase bus-entry")
+    schedule = column(_("Schedule"), "bus-phrase")
     reason = column(_("State"), "bus-sentence")
-    next_ticks = column(_("Next runs"), "bus-time")
+    next_ticks = column(_("Next runs"), "bus-time bus-ticks")
     last_run = column(_("Last run"), "bus-time")
     actions = column(_("Actions"), "bus-actions")
 
     def render_schedule(self, record: EntryView) -> SafeString:
-        policies = schedules.policies(record.definition)
-        source = "" if record.in_settings else f" {gettext('Made by djbus.schedule.')}"
-        return markup.with_aside(schedules.in_words(record.definition), policies + source)
+        definition, notes = record.definition, []
+        if (definition["missed"], definition["overlap"]) != ("once", True):
+            notes.append(schedules.policies(definition))
+        if not record.in_settings:
+            notes.append(gettext("Made by djbus.schedule."))
+        return markup.with_aside(schedules.in_words(definition), " ".join(notes))
 
     def render_next_ticks(self, record: EntryView) -> SafeString:
         zone = ZoneInfo(record.definition["timezone"])
-        layout = "M j, H:i:s" if any(tick.at.second for tick in record.next_ticks) else "M j, H:i T"
+        layout = (
+            "M j, H:i:s T" if any(tick.at.second for tick in record.next_ticks) else "M j, H:i T"
+        )
         times = (
             [markup.time_element(tick.at, date_format(tick.at.astimezone(zone), layout))]
             for tick in record.next_ticks
@@ -48,9 +52,12 @@ class RecurringTable(entry_tables.EntryTable):
     def render_last_run(self, record: EntryView) -> SafeString:
         if (view := record.last_run) is None:
             return markup.words(None)
-        job = markup.words(JobId(view.run.job_id or 0)) if view.job_is_kept else ""
-        outcome = format_html("{} {}", markup.badge(view.state), job)
-        return markup.with_aside(outcome, Moment(view.run.at, self.now))
+        badge = markup.badge(view.state)
+        if view.job_is_kept:
+            url, about = links.to("job", view.run.job_id), gettext("job %(id)s")
+            link = '<a href="{}">{}<span class="visually-hidden">, {}</span></a>'
+            badge = format_html(link, url, badge, about % {"id": view.run.job_id})
+        return markup.with_aside(badge, Moment(view.run.at, self.now))
 
 
 @page("recurring")
@@ -70,4 +77,5 @@ def recurring(visit: Visit, snapshot: Snapshot) -> Content:
         "entries": entries,
         "runs": entry_tables.run_table(visit, snapshot, "recurring", history, trigger),
     }
-    return Content("recurring", context)
+    title = key and gettext("Recurring task %(key)s") % {"key": key}
+    return Content("recurring", context, title)
