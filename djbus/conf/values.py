@@ -17,7 +17,7 @@ _TRUTH = {
     **dict.fromkeys(("true", "yes", "on", "1"), True),
     **dict.fromkeys(("false", "no", "off", "0"), False),
 }
-_AMOUNT = re.compile(r"(\d{1,9}(?:[.,]\d+)?) ?([a-z]+) ?")
+_AMOUNT = re.compile(r"(\d{1,9}(?:\.\d+|,\d\d?)?) ?([a-z]+) ?")
 _UNITS = {
     name: seconds
     for seconds, names in {

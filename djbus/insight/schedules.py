@@ -14,7 +14,7 @@ from djbus.insight.listing import Page
 from djbus.insight.reasons import OVERDUE_AFTER, Reason
 from djbus.insight.runs import RunView
 from djbus.insight.snapshot import Snapshot, among
-from djbus.insight.wording import JobId, Moment, Phrase, duration, say
+from djbus.insight.wording import JobId, Moment, Phrase, number, say
 from djbus.models import Declaration, RecurringTask, RecurringTaskRun
 from djbus.recurring import cron
 from djbus.recurring.entries import KIND
@@ -122,7 +122,8 @@ def _judge(
         phrase += say(_("Nothing fires until it is enabled."))
         return "disabled", Reason("disabled", phrase, {"by": entry.disabled_by})
     if is_undeclared:
-        phrase = say(_("No running code declares it, so nothing fires. It is removed in an hour."))
+        phrase = say(_("No running code declares it, so nothing fires."))
+        phrase += say(_("It is removed within an hour."))
         return "undeclared", Reason("undeclared", phrase, {})
     if entry.due_at is None or not ticks:
         return "ended", Reason("ended", say(_("Its schedule has no more ticks.")), {})
@@ -144,12 +145,15 @@ def in_words(definition: Mapping[str, Any]) -> str:
     rule, zone = Schedule.of(definition)
     if isinstance(rule, str):
         return f"{cron.in_words(rule)} ({zone})"
-    unit = next(size for size in (86_400, 3600, 60, 1, rule) if rule % size == 0)
-    pattern = {86_400: _("Every %(n)s days"), 3600: _("Every %(n)s h"), 60: _("Every %(n)s min")}
-    if rule == 86_400 or unit not in pattern:
-        exact = duration(rule) if rule == 86_400 else _("%(n)s s") % {"n": f"{rule:g}"}
-        return _("Every %(time)s") % {"time": exact}
-    return pattern[int(unit)] % {"n": int(rule // unit)}
+    for size, one, many in (
+        (86_400, _("Every day"), _("Every %(n)s days")),
+        (3600, _("Every hour"), _("Every %(n)s hours")),
+        (60, _("Every minute"), _("Every %(n)s minutes")),
+    ):
+        if rule % size == 0:
+            return one if rule == size else many % {"n": number(rule / size)}
+    seconds = number(rule, 0 if rule % 1 == 0 else 1)
+    return _("Every second") if rule == 1 else _("Every %(n)s seconds") % {"n": seconds}
 
 
 def policies(definition: Mapping[str, Any]) -> str:

@@ -1,8 +1,11 @@
 """Cron expressions as people write them, in the one form that cronsim reads correctly."""
 
+import heapq
+import itertools
 import re
 from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
+from functools import lru_cache
 from zoneinfo import ZoneInfo
 
 from cronsim import CronSim, CronSimError
@@ -24,17 +27,21 @@ _MONTHS = (
 )
 _SPANS = {"second": 60, "minute": 60, "hour": 24, "day": 31, "month": 12, "weekday": 7}
 _FORMS = 'a cron expression of five or six fields, "@daily" or its kin, or "every 30s"'
+_SIGNS = str.maketrans("?\u2013\u2014\u2212", "*---")
+_LONGEST_CHANGE = timedelta(hours=3)
+_HORIZON = timedelta(days=50 * 365)
 _SOME_DAY = datetime(2001, 1, 1, tzinfo=UTC)
 
 
 def tidy(text: str) -> str:
     """Raises a ValueError that completes the sentence "<schedule> ..."."""
     text = _NICKNAMES.get(text.lower().removeprefix("@").strip(), text)
-    fields = re.sub(r" ?([,/#-]) ?", r"\1", text.upper().replace("?", "*")).split()
+    fields = re.sub(r" ?([,/#-]) ?", r"\1", text.upper().translate(_SIGNS)).split()
     if len(fields) not in (5, 6):
         raise ValueError(f"is not {_FORMS}")
-    fields[-2] = _numbered(fields[-2], _MONTHS, 1)
-    fields[-1] = ",".join(map(_unwrapped, _numbered(fields[-1], _DAYS, 0).split(",")))
+    fields[-4] = _unwrapped(fields[-4], 0, 24)
+    fields[-2] = _unwrapped(_numbered(fields[-2], _MONTHS, 1), 1, 12)
+    fields[-1] = _unwrapped(_numbered(fields[-1], _DAYS, 0), 0, 7)
     for field, (unit, span) in zip(reversed(fields), reversed(_SPANS.items()), strict=False):
         # cronsim would take */90 for */60.
         if any(int(step) > span for step in re.findall(r"/(\d{1,9})", field)):
@@ -45,7 +52,7 @@ def tidy(text: str) -> str:
     except CronSimError as error:
         field = str(error).lower().removeprefix("bad ")
         impossible = ", or names a date that does not exist" * (field == "day-of-month")
-        raise ValueError(f"has a {field} field that cannot be read{impossible}") from None
+        raise ValueError(f"cannot be read in its {field} field{impossible}") from None
     except StopIteration:
         raise ValueError("names a date that never comes") from None
     return expression
@@ -62,26 +69,58 @@ def _numbered(field: str, names: tuple[str, ...], first: int) -> str:
     return re.sub(r"[A-Z]+", number, field)
 
 
-def _unwrapped(term: str) -> str:
-    """cronsim has no range that passes the end of the week, such as SAT-SUN or FRI-MON."""
-    match = re.fullmatch(r"([0-7])-([0-7])(?:/([1-7]))?", term)
-    if not match or match[1] <= match[2]:
+def _unwrapped(field: str, first: int, count: int) -> str:
+    """cronsim has no range that passes the end of its field, such as SAT-SUN or 22-6."""
+
+    def listed(term: str) -> str:
+        if match := re.fullmatch(r"(\d\d?)-(\d\d?)(?:/([1-9]))?", term):
+            start, end, step = map(int, match.groups("1"))
+            # Sunday is 7 as well as 0.
+            if first <= end < start < first + count + (count == 7):
+                numbers = range(start, end + count + 1, step)
+                return ",".join(str((n - first) % count + first) for n in numbers)
         return term
-    days = range(int(match[1]), int(match[2]) + 8, int(match[3] or 1))
-    return ",".join(str(day % 7) for day in days)
+
+    return ",".join(map(listed, field.split(",")))
 
 
 def ticks_after(expression: str, zone: ZoneInfo, moment: datetime) -> Iterator[datetime]:
     """In UTC, rising."""
-    fields = expression.split()
     # cronsim carries a fixed time over a change of the clocks only if it has five fields.
-    seconds = sorted(CronSim(expression, _SOME_DAY).seconds)
-    for start in CronSim(" ".join(fields[-5:]), (moment - timedelta(minutes=1)).astimezone(zone)):
-        for second in seconds:
-            # Within a repeated hour, its next time can lie in the past.
-            if (tick := start.astimezone(UTC) + timedelta(seconds=second)) > moment:
+    for start in _minutes(expression.split()[-5:], zone, moment - timedelta(minutes=1)):
+        for second in _seconds(expression):
+            # Around a repeated hour, a minute can come twice or lie in the past.
+            if (tick := start + second) > moment:
                 moment = tick
                 yield tick
+
+
+@lru_cache(maxsize=1024)
+def _seconds(expression: str) -> list[timedelta]:
+    return [timedelta(seconds=n) for n in sorted(CronSim(expression, _SOME_DAY).seconds)]
+
+
+def _minutes(fields: list[str], zone: ZoneInfo, moment: datetime) -> Iterator[datetime]:
+    expression = " ".join(fields)
+    if "*" not in (fields[0][0], fields[1][0]):
+        return (time.astimezone(UTC) for time in CronSim(expression, moment.astimezone(zone)))
+    # Given the zone, cronsim would lose ticks after a change by half an hour.
+    wall_time = min(
+        (moment + ahead).astimezone(zone).replace(tzinfo=None) - ahead
+        for ahead in (timedelta(0), _LONGEST_CHANGE)
+    )
+    # The search must end even if every time that it names is one that the clocks skip.
+    end = wall_time + _HORIZON
+    passes = itertools.tee(itertools.takewhile(end.__gt__, CronSim(expression, wall_time)))
+    return heapq.merge(*(_instants(times, zone, fold) for fold, times in enumerate(passes)))
+
+
+def _instants(wall_times: Iterator[datetime], zone: ZoneInfo, fold: int) -> Iterator[datetime]:
+    """When the clocks show each of those times, if they ever do."""
+    for time in wall_times:
+        local = time.replace(tzinfo=zone, fold=fold)
+        if (instant := local.astimezone(UTC)).astimezone(zone).utcoffset() == local.utcoffset():
+            yield instant
 
 
 def in_words(expression: str) -> str:

@@ -20,9 +20,13 @@ def read(value: object) -> str | float:
     if not isinstance(value, str) or len(value) > 1000:
         raise values.refusal('a cron expression or an interval, such as "every 30s"', value)
     text = " ".join(value.lower().split())
+    if text.isdecimal():
+        return values.duration(text, 1)
+    if values.seconds_in(text) is not None:
+        text = f"every {text}"
     try:
         if not (match := re.fullmatch(r"@?every ?(.*)", text)):
-            return values.duration(text, 1) if text.isdecimal() else cron.tidy(text)
+            return cron.tidy(text)
         seconds = values.seconds_in(match[1] if match[1][:1].isdigit() else f"1 {match[1]}")
         if seconds is None or not 1 <= seconds <= values.LONGEST_DURATION:
             raise ValueError('is not an interval of 1 s or more, such as "every 5 minutes"')
@@ -67,9 +71,11 @@ class Schedule(NamedTuple):
     def newest(self, cursor: datetime, now: datetime, most: int) -> list[datetime]:
         """The last ticks up to `now`, without walking through all those of a long outage."""
         window = timedelta(minutes=2)
+        if (first := next(self.after(cursor), None)) is None or first > now:
+            return []
         while True:
             ticks = itertools.takewhile(now.__ge__, self.after(cursor, now - window))
             found = deque(ticks, most)
-            if len(found) == most or now - window <= cursor:
+            if len(found) == most or now - window < first:
                 return list(found)
             window *= 4
