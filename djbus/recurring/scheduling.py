@@ -1,7 +1,7 @@
 """Recurring entries that the project makes and removes as it runs."""
 
 import json
-from datetime import timedelta
+from datetime import datetime, timedelta
 from typing import Literal
 from zoneinfo import ZoneInfo
 
@@ -36,6 +36,8 @@ def schedule(
         raise InvalidOption(f"schedule() takes what djbus.job() makes, not {type(job).__name__}.")
     if job.task.run_after is not None:
         raise InvalidOption("schedule() takes no task with run_after: the schedule says when.")
+    if isinstance(getattr(job.task, "expires", None), datetime):
+        raise InvalidOption("schedule() takes no task that expires at a datetime: give a duration.")
     given = {"schedule": schedule or "", "timezone": timezone, "missed": missed, "overlap": overlap}
     clean = options.read(given, entries.READERS, f"the recurring entry {name!r}")
     clean.update(call=KeptCall.of(*job)._asdict(), description=read_description(description))
@@ -59,7 +61,7 @@ def _key(key: object, operation: str) -> str:
         name = values.name(key)
     except ValueError as error:
         raise InvalidOption(f"The key of {operation}() {error}.") from None
-    if name in conf.current().recurring_tasks:
+    if any(name == str(own).strip() for own in conf.current().recurring_tasks):
         raise _declared(name)
     return name
 

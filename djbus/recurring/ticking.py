@@ -26,6 +26,8 @@ logger = logging.getLogger("djbus")
 
 # Each entry is a subtransaction, and PostgreSQL slows down past 64 of those.
 _BATCH = 50
+# A batch is also full at this many jobs, so that it ends well within its statement's time limit.
+_BATCH_JOBS = 100
 _LOOK_EVERY = 1.0
 # A scheduler that could not look for this long was down.
 _LONGEST_GAP = 5.0
@@ -50,7 +52,11 @@ class Ticker:
         if not due:
             return _LOOK_EVERY if wait is None else min(max(wait, 0.001), _LOOK_EVERY)
         watched = timedelta(seconds=0 if self._in_test else now - self._watching_since)
-        moves = [self._move(watched, *row[:4]) for row in due]
+        moves, jobs = [], 0
+        for row in due:
+            moves.append(self._move(watched, *row[:4]))
+            if (jobs := jobs + len(moves[-1].get("ticks", ()))) >= _BATCH_JOBS:
+                break
         [rows] = link.run(
             Call("recurring_tick_v1", [json.dumps(moves, default=datetime.isoformat)])
         )

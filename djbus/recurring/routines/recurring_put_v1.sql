@@ -6,6 +6,12 @@ RETURNS boolean LANGUAGE plpgsql {pinned} AS $$
 DECLARE
     moment timestamptz := clock_timestamp();
 BEGIN
+    -- Code that schedules at every save should neither lock the entry nor cut a back-off short.
+    PERFORM FROM djbus_recurringtask t
+    WHERE t.key = p_key AND t.definition = p_definition AND t.digest IS NOT DISTINCT FROM p_digest;
+    IF FOUND THEN
+        RETURN true;
+    END IF;
     INSERT INTO djbus_recurringtask AS t (
         key, digest, definition, cursor, due_at, ahead, disabled_by, failures, error
     ) VALUES (p_key, p_digest, p_definition, moment, moment, '0', '', 0, '')

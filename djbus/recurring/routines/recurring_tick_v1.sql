@@ -36,7 +36,8 @@ BEGIN
                 obstacle := (
                     SELECT j.id FROM djbus_job j
                     WHERE move.definition -> 'overlap' = 'false' AND j.id = ANY (ARRAY(
-                        SELECT r.job_id FROM djbus_recurringtaskrun r WHERE r.key = move.key
+                        SELECT coalesce(r.job_id, r.behind) FROM djbus_recurringtaskrun r
+                        WHERE r.key = move.key
                     )) LIMIT 1
                 );
                 IF obstacle IS NULL THEN

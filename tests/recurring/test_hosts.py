@@ -1,0 +1,66 @@
+"""Real `runbus` processes."""
+
+import signal
+from itertools import pairwise
+
+import djbus
+from djbus.models import FinishedJob, Job, RecurringTask
+from tests.project.tasks import noop
+from tests.recurring.hosts import elapse, entry, history
+from tests.recurring.tasks import record_tick
+from tests.support.jobs import LEASE
+from tests.support.waiting import wait_for
+
+
+def code(revision, **schedules):
+    entries = {
+        key: {"task": record_tick.module_path, "args": [key], "schedule": rule, "missed": "all"}
+        for key, rule in schedules.items()
+    }
+    return {"LEASE": 2 * LEASE, "REVISION": revision, "RECURRING_TASKS": entries}
+
+
+def test_three_hosts_fire_each_tick_once_while_old_code_is_killed_and_restarts(site, ledger):
+    def seen(key):
+        return sorted(one.tick for one in ledger.entries("tick", key))
+
+    old = site(DJBUS=code("a1", same="* * * * * *", changed="every 1h"))
+    new = site(
+        DJBUS=code("b2", same="* * * * * *", changed="every 1s", added="every 1s", bad="0 0 31 2 *")
+    )
+    first = old.runbus("--threads", "1")
+    wait_for(RecurringTask.objects.exists)
+    hosts = [new.runbus("--threads", "1") for _ in range(2)]
+    for host in [first, *hosts]:
+        host.registered()
+    wait_for(lambda: seen("added"))
+
+    first.signal(signal.SIGKILL, group=True)
+    hosts.append(old.runbus("--threads", "1").registered())
+    so_far = len(seen("added"))
+    wait_for(lambda: len(seen("added")) >= so_far + 3)
+    assert entry("changed").definition["schedule"] == 1
+    for host in hosts:
+        host.signal(signal.SIGTERM)
+    assert [host.wait() for host in hosts] == [0, 0, 0]
+
+    # A job that the kill caught may run twice, so jobs are counted and not their runs.
+    made = 0
+    for key in ("same", "changed", "added"):
+        runs = history(key)
+        made += len(runs)
+        assert {(b.tick - a.tick).total_seconds() for a, b in pairwise(runs)} == {1}
+        assert set(seen(key)) <= {run.tick.timestamp() for run in runs}
+    assert Job.objects.count() + FinishedJob.objects.count() == made
+    assert 'An entry is skipped: DJBUS["RECURRING_TASKS"]["bad"]' in hosts[0].log
+
+
+def test_burst_fires_every_due_tick_before_it_exits(runbus, ledger):
+    for n in range(1000):
+        djbus.schedule(f"idle:{n}", djbus.job(noop), "0 0 29 2 *", timezone="Europe/Berlin")
+    djbus.schedule("last", djbus.job(record_tick, "last"), "every 1h")
+    elapse(3600)
+
+    assert runbus("--burst", USE_TZ=False, TIME_ZONE="Asia/Tokyo").wait() == 0
+
+    assert [one.tick for one in ledger.entries("tick")] == [entry("last").cursor.timestamp()]
