@@ -14,6 +14,8 @@ from djbus import signals, testing
 from djbus.conf import revision, schema
 from djbus.insight import filters
 from djbus.models import FinishedJob, Job
+from djbus.recurring import entries as recurring
+from djbus.recurring import schedules
 from djbus.tasks import options
 
 ROOT = Path(__file__).parents[1]
@@ -53,13 +55,39 @@ def test_examples_of_tasks_run(examples, settings):
     assert (finished.attempts, finished.labels) == (4, {"tenant": "acme"})
 
 
-@pytest.mark.parametrize("name", ["test_reminder_goes_out_after_an_hour", "test_inline"])
-def test_examples_of_testing_pass(examples, name):
+@pytest.mark.parametrize(
+    ("case", "name"),
+    [
+        ("ReminderTests", "test_reminder_goes_out_after_an_hour"),
+        ("ReminderTests", "test_inline"),
+        ("ScheduleTests", "test_reminder_goes_out_daily"),
+    ],
+)
+def test_examples_of_testing_pass(examples, case, name):
     outcome = unittest.TestResult()
 
-    examples("testing.md").ReminderTests(name).run(outcome)
+    getattr(examples("testing.md"), case)(name).run(outcome)
 
     assert (outcome.testsRun, outcome.errors, outcome.failures) == (1, [], [])
+
+
+def test_examples_of_recurring_tasks_run(examples):
+    entries = examples("recurring.md").DJBUS["RECURRING_TASKS"]
+    testing.advance(86_400)
+    assert testing.drain() == 1
+
+    faults = []
+    for entry in entries.values():
+        entry.update({"task": "tests.project.tasks.noop"} if "task" in entry else {})
+    assert (len(recurring.read(entries, faults)), faults) == (3, [])
+
+
+def test_schedules_in_the_docs_can_be_read():
+    [table] = re.findall(r"\| form \|.*?\n\n", text_of("recurring.md"), re.DOTALL)
+    examples = re.findall(r"`(.*?)`", table.replace("`timedelta`", ""))
+
+    assert examples
+    assert all(schedules.read(one) for one in examples)
 
 
 def test_examples_of_operations_and_the_dashboard_run(examples):
@@ -81,6 +109,7 @@ def test_example_settings_are_valid(examples, name):
         ("tasks.md", {**options.OF_DECORATOR, **options.OF_USING}),
         ("tasks.md", [name for name in vars(signals) if name.startswith(("job_", "queue_"))]),
         ("dashboard.md", filters.NAMES),
+        ("recurring.md", recurring.READERS),
         ("testing.md", testing.__all__),
         ("workers.md", revision.VARIABLES),
     ],
