@@ -7,13 +7,16 @@ from types import SimpleNamespace
 from django.utils import timezone
 
 import djbus
-from djbus.models import FailedEvent, Process, Release, Rollup, Series
+from djbus.models import FailedEvent, Process, Release, Rollout, Rollup, Series
 from tests.browser import tasks
+from tests.dashboard import entry_rows, rows
+from tests.dashboard.entry_rows import DAILY, NOOP
 from tests.project.tasks import mark, noop
 from tests.support.jobs import dead, returned
 from tests.support.waiting import wait_for
 
 LONG_QUEUE = "partner_webhooks_for_the_european_wholesale_market_second_generation"
+LONG_KEY = "rebuild_the_search_index_of_every_regional_subsidiary_after_the_merger"
 
 
 def fill(runbus):
@@ -40,7 +43,45 @@ def fill(runbus):
     # Its rows stay for the length of the lease, and nothing changes them under the test.
     host.kill()
     _silent_process()
+    entries("4f2a9c1", jobs.succeeded.id, jobs.running.id, jobs.dead.id)
     return jobs
+
+
+def entries(revision, succeeded, running, died):
+    """Deploy and recurring entries in each state that an open gate allows."""
+    charge = {"task": tasks.charge.module_path, "args": [7], "kwargs": {"token": "hidden"}}
+    deploy = {
+        "backfill_slugs": {**NOOP, "version": 2, "description": "Gives old products a slug."},
+        "charge_arrears": charge,
+        "notify_debtors": {**NOOP, "after": ["charge_arrears"]},
+        "warm_cache": {"command": "check --tag models", "every_deploy": True},
+        LONG_KEY: NOOP,
+    }
+    recurring = {
+        "digest": {**charge, "schedule": "0 8 * * MON-FRI", "timezone": "America/Los_Angeles"},
+        "export": {**NOOP, "schedule": "every 5 min", "overlap": False, "description": "To S3."},
+        "sessions": {"command": "clearsessions", "schedule": "@daily", "missed": "skip"},
+        LONG_KEY: DAILY,
+    }
+    entry_rows.declare(revision, deploy, recurring)
+    djbus.schedule("report:42", djbus.job(mark, "report"), "15 */6 1,15 * *")
+    rows.process("web", revision=revision)
+    Rollout.objects.update_or_create(
+        id=1,
+        defaults={"uniform": revision, "settled": revision, "rollovers": 3}
+        | {"checked_at": rows.ago(), "uniform_since": rows.ago(minutes=20)},
+    )
+    for kind, off in (("deploy", "warm_cache"), ("recurring", "sessions")):
+        entry_rows.disable(kind, off)
+        entry_rows.fail(kind, LONG_KEY)
+    long_ago = {"outcome": "succeeded", "at": rows.ago(days=9), "finished_at": rows.ago(days=9)}
+    entry_rows.deployed("warm_cache", 404, "rollover 2", "b81d07e", **long_ago)
+    entry_rows.deployed("backfill_slugs", succeeded, "version 2", revision)
+    entry_rows.deployed("charge_arrears", died, revision=revision)
+    entry_rows.ticked("digest", died, by="ana", tick=None)
+    entry_rows.ticked("digest", skipped="missed", first_tick=rows.ago(days=2))
+    entry_rows.ticked("export", running)
+    entry_rows.ticked("export", skipped="overlap", behind=running)
 
 
 def _silent_process():

@@ -3,9 +3,8 @@
 from playwright.sync_api import expect
 
 from djbus.dashboard import links
-from tests.browser.scene import LONG_QUEUE
-
-SECTIONS = ("overview", "jobs", "queues", "processes", "dlq", "insights", "activity")
+from djbus.dashboard.sections import PAGES
+from tests.browser.scene import LONG_KEY, LONG_QUEUE
 
 
 def _pages(page, urls):
@@ -27,7 +26,7 @@ def _dialog(page, name, button):
 
 
 def empty(page):
-    urls = {name: links.to(name) for name in SECTIONS}
+    urls = {name: links.to(name) for name in PAGES}
     yield from _pages(page, {**urls, "job": links.to("job", 404), "queue": links.to_queue("mail")})
     yield from _dialog(page, "delete", "Delete")
     # As a browser without the script would post it.
@@ -39,7 +38,7 @@ def empty(page):
 
 
 def full(page, jobs):
-    yield from _pages(page, {name: links.to(name) for name in SECTIONS if name != "dlq"})
+    yield from _pages(page, {name: links.to(name) for name in PAGES if name != "dlq"})
     for state in ("running", "retrying", "succeeded", "dead"):
         yield from _pages(page, {f"job-{state}": links.to("job", getattr(jobs, state).id)})
 
@@ -59,6 +58,10 @@ def full(page, jobs):
     page.get_by_role("button", name="Run now job").click()
     expect(page.get_by_role("button", name="Dismiss")).to_be_visible()
     yield "report"
+
+    for kind in ("deploy", "recurring"):
+        page.goto(links.to(kind, key=LONG_KEY, paused=1))
+        yield from _dialog(page, f"{kind}_run", "Run now")
 
     page.goto(links.to("jobs", state="finished", paused=1))
     yield from _dialog(page, "enqueue_again", "Enqueue again all jobs that match")

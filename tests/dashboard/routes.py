@@ -3,12 +3,12 @@
 from django.urls import reverse
 
 from djbus import urls
-from djbus.dashboard import job_actions, queue_actions
-from tests.dashboard import rows
+from djbus.dashboard import entry_actions, job_actions, queue_actions
+from tests.dashboard import entry_rows, rows
 
 # These two have tests of their own.
 PAGES = [one.name for one in urls.urlpatterns if one.name not in ("action", "asset")]
-ACTIONS = [*job_actions.ACTIONS, *queue_actions.ACTIONS]
+ACTIONS = [*job_actions.ACTIONS, *queue_actions.ACTIONS, *entry_actions.ACTIONS]
 
 
 def page_url(name, job):
@@ -21,5 +21,11 @@ def action_url(name):
     """With something for it to act on."""
     if name in job_actions.ACTIONS:
         return f"/bus/actions/{name}/?job={rows.job(job_actions.ACTIONS[name].states[0])}"
+    if name in entry_actions.ACTIONS:
+        kind, _, verb = name.partition("_")
+        entry_rows.declare(deploy={"warm": entry_rows.NOOP}, recurring={"warm": entry_rows.DAILY})
+        if verb == "enable":
+            entry_rows.disable(kind, "warm")
+        return f"/bus/actions/{name}/?key=warm"
     rows.Queue.objects.update_or_create(name="pdf", defaults={"paused_at": rows.ago()})
     return f"/bus/actions/{name}/?queue=pdf"

@@ -19,11 +19,13 @@ from djbus.models import (
     Rollup,
     Series,
 )
+from tests.dashboard import entry_rows
 
 TASK = "shop.tasks.send"
 ERROR = "builtins.TimeoutError"
 LIVE = ("ready", "scheduled", "retrying", "running")
-STATES = (*LIVE, "succeeded", "cancelled", "discarded", "dead")
+OUTCOMES = ("succeeded", "cancelled", "discarded", "expired")
+STATES = (*LIVE, *OUTCOMES, "dead")
 _serial = count(1)
 
 
@@ -126,4 +128,5 @@ def everything():
     Activity.objects.create(at=ago(hours=2), by="ana", action="pause", facts={"queue": "pdf"})
     Release.objects.create(at=ago(minutes=10), revision="v2")
     figures()
+    entry_rows.some(ids)
     return ids

@@ -3,7 +3,7 @@ from urllib.parse import parse_qs, urlsplit
 import pytest
 
 from djbus.models import Activity
-from tests.dashboard import routes, rows
+from tests.dashboard import entry_rows, routes, rows
 from tests.dashboard.document import Document
 from tests.dashboard.visitor import EVERYTHING, HTMX, Visitor, staff
 
@@ -70,6 +70,11 @@ def test_arguments_results_and_error_text_need_their_own_permission():
     ids = [rows.job("dead", args=["k-args"], message="k-error")]
     ids.append(rows.job("succeeded", result='"k-result"'))
     rows.FailedEvent.objects.filter(job_id=rows.job("retrying")).update(message="k-error")
+    for kind, entry in (("deploy", entry_rows.NOOP), ("recurring", entry_rows.DAILY)):
+        own = {**entry, "task": "tests.project.tasks.mark", "args": ["k-args"]}
+        command = {**entry, "task": None, "command": "check k-args"}
+        entry_rows.declare(kind, **{kind: {"a": own, "b": command}})
+        entry_rows.fail(kind, "a", "k-error")
     urls = {routes.page_url(name, job) for name in routes.PAGES for job in ids}
 
     def seen_by(visitor):

@@ -17,6 +17,10 @@ EMPTY = {
     "/bus/queues/": "when a job is enqueued",
     "/bus/processes/": "manage.py runbus",
     "/bus/dlq/": "when its last attempt fails",
+    "/bus/deploy/": "DEPLOY_TASKS",
+    "/bus/deploy/?key=warm": "There is no entry warm",
+    "/bus/recurring/": "RECURRING_TASKS",
+    "/bus/recurring/?q=warm": "No key matches",
     "/bus/insights/": "No task ran in this period",
     "/bus/activity/": "with who made it",
 }
@@ -117,7 +121,7 @@ def test_each_chart_is_named_by_its_caption_with_hover_values_data_and_revisions
     assert page.column("Most failing tasks", "Failures") == ["34"]
 
 
-def test_pages_and_actions_never_import_task_code(ana, tmp_path, monkeypatch):
+def test_pages_and_actions_on_jobs_never_import_task_code(ana, tmp_path, monkeypatch):
     (tmp_path / "shop").mkdir()
     (tmp_path / "shop" / "tasks.py").write_text("def send(n): pass")
     monkeypatch.syspath_prepend(tmp_path)

@@ -56,9 +56,7 @@ def test_button_of_one_problem_spares_problems_with_longer_names(ana):
 
 
 def test_one_outcome_can_be_listed_and_enqueued_again(ana):
-    ids = {
-        state: rows.job(state, args=[state]) for state in ("succeeded", "cancelled", "discarded")
-    }
+    ids = {state: rows.job(state, args=[state]) for state in rows.OUTCOMES}
 
     for state, job in ids.items():
         assert ana.refresh("/bus/jobs/", state=state).jobs == [job]

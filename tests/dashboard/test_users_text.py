@@ -4,9 +4,11 @@ from uuid import uuid4
 
 import pytest
 
+import djbus
 from djbus import testing
 from djbus.models import Job, Queue, Release
-from tests.dashboard import routes, rows
+from djbus.tasks.commands import run_command
+from tests.dashboard import entry_rows, routes, rows
 from tests.dashboard.visitor import EVERYTHING, staff
 from tests.project import tasks
 
@@ -44,6 +46,10 @@ def test_markup_in_anything_that_users_write_stays_text(db):
     worker.save()
     rows.figures(task=MARKUP, queue=MARKUP)
     Release.objects.create(at=rows.ago(minutes=1), revision=MARKUP)
+    entry = {"task": "tests.project.tasks.mark", "args": [MARKUP], "description": MARKUP}
+    deploy = {MARKUP: {**entry, "version": MARKUP}, "b": {**entry, "after": [MARKUP]}}
+    entry_rows.declare(MARKUP, deploy, {MARKUP: {**entry, "schedule": "@daily"}})
+    entry_rows.deployed(MARKUP, dead, f"version {MARKUP}", MARKUP)
 
     queues = visitor.open("/bus/queues/")
     pause = queues.button("pause", "x-bad")
@@ -52,6 +58,14 @@ def test_markup_in_anything_that_users_write_stays_text(db):
     cancel = visitor.refresh("/bus/jobs/", queue=MARKUP).button("cancel", "scope=all")
     pages += [visitor.press(cancel), visitor.confirm(cancel)]
     visitor.post(pause, {"confirm": 1, "reason": MARKUP})
+    for kind in entry_rows.MODELS:
+        entry_rows.fail(kind, MARKUP, MARKUP)
+        page = visitor.open(f"/bus/{kind}/", key=MARKUP)
+        run = page.button(f"{kind}_run")
+        pages += [page, visitor.press(run), visitor.confirm(run)]
+        pages += [visitor.press(page.button(f"{kind}_disable")) for _ in ("done", "refused")]
+        pages.append(visitor.open(f"/bus/{kind}/", key=f"no {MARKUP}"))
+        ids.append(Job.objects.latest("id").id)
     urls = {routes.page_url(name, job) for name in routes.PAGES for job in ids}
     urls |= {row["Queue"].one("a")["href"] for row in queues.rows("Queues")}
     pages += [visitor.open(url) for url in urls]
@@ -83,6 +97,19 @@ def test_values_under_redact_keys_are_hidden_everywhere(ana):
         assert "hush" not in page.html
         assert "[redacted]" in page.text
     assert pages[0].one(id="arguments").text.count("plain") == 2
+
+
+def test_secret_options_of_a_command_are_hidden_everywhere(ana):
+    words = ["sync", "--api-key", "hush", "--password=hush", "--shop", "plain one"]
+    job = rows.job("dead", task=run_command.module_path, args=words, kwargs={"token": "hush"})
+    djbus.schedule("sync", djbus.job(run_command, *words, token="hush"), "@daily")
+
+    pages = [ana.refresh(f"/bus/{rest}/") for rest in (f"jobs/{job}", "jobs", "dlq", "recurring")]
+    pages.append(ana.press(f"/bus/actions/edit/?job={job}"))
+
+    for page in pages:
+        assert ("hush" in page.html, "plain one" in page.text) == (False, True)
+    assert "hidden value" in ana.answer(pages[-1]).one(class_="errorlist").text
 
 
 def test_hidden_label_links_to_its_key_and_stays_off_the_record(ana):
