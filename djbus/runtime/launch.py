@@ -33,6 +33,7 @@ class Orders:
     # A file that all processes of this `runbus` have open, to lock.
     host_lock: int
     declared: tuple[Declared, ...] = ()
+    burst: bool = False
     role: str = "supervisor"
     group: WorkerGroup | None = None
     nonce: str = ""

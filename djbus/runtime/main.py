@@ -55,6 +55,7 @@ def supervise(
         verbosity=verbosity,
         host_lock=nameless_file(),
         declared=entries.declared,
+        burst=burst,
     )
     logs.configure(verbosity, "supervisor")
     bell = Bell()

@@ -46,13 +46,15 @@ class Scheduler(ChildLoop):
         super().__init__(orders)
         self._settings = orders.settings
         self._promotion = _Duty(self._promote)
-        deployer = Deployer(orders.declared, orders.revision, orders.settings.lease)
+        deploys = () if orders.burst else orders.declared
+        deployer = Deployer(deploys, orders.revision, orders.settings.lease)
+        self._ticking = _Duty(partial(Ticker(orders.declared).step, self.session))
         self._duties = [
             _Duty(self._rescue),
             _Duty(self._expire),
             self._promotion,
             _Duty(self._reconcile),
-            _Duty(partial(Ticker(orders.declared).step, self.session)),
+            self._ticking,
             _Duty(partial(deployer.step, self.session)),
             _Duty(self._prune),
             _Duty(self._roll_up, due=monotonic() + 1),
@@ -87,7 +89,8 @@ class Scheduler(ChildLoop):
                 now = monotonic()
                 duty.due = now + delay
                 duty.rested = now + min((now - began) * _REST, self._rescue_every) * (delay > 0)
-        self.board.ready, self.board.idle = True, not self._orphans_wait
+        more_ticks = self._ticking.due <= monotonic()
+        self.board.ready, self.board.idle = True, not (self._orphans_wait or more_ticks)
         return min(duty.next_at for duty in self._duties) - monotonic()
 
     def _failed(self, duty: _Duty, error: Exception, took: float) -> None:
