@@ -36,6 +36,9 @@ def fire(
         draft = KeptCall(**entry.definition["call"]).draft(origin, watcher=entries.KIND)
     except Exception as error:  # noqa: BLE001
         fault = calls.fault_of(error)
+    if fault and by is not None:
+        # There is nothing to record, and the error may have broken the operator's transaction.
+        return Shot(None, fault, Hints())
     packed = json.dumps(draft.as_json()) if draft else None
     arguments = [entry.key, version, revision, rollover, by, packed, fault]
     [rows] = link.run(Call("deploy_fire_v1", arguments))

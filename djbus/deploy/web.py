@@ -8,13 +8,12 @@ from time import monotonic
 from typing import Any
 
 from asgiref.sync import iscoroutinefunction, markcoroutinefunction, sync_to_async
-from django.db import Error, transaction
+from django.db import transaction
 from django.http import HttpRequest
 
 from djbus import conf
 from djbus.conf import revision
 from djbus.db.caller import Caller
-from djbus.exceptions import BusError
 from djbus.store import processes
 from djbus.store.processes import Registration
 
@@ -66,5 +65,6 @@ class RevisionMiddleware:
         try:
             with transaction.atomic(caller.alias):
                 processes.beat(caller, [self._registration], conf.current().lease)
-        except (Error, BusError) as error:
+        except Exception as error:  # noqa: BLE001
+            # Whatever it is, such as a test that forbids queries, the request goes on.
             logger.warning("This web process could not report its revision: %s", error)

@@ -32,6 +32,8 @@ BEGIN
     IF is_open AND one_revision IS DISTINCT FROM gate.settled THEN
         gate.settled := one_revision;
         gate.rollovers := gate.rollovers + 1;
+        -- Other code may not have the fault, so it does not inherit the wait.
+        UPDATE djbus_deploytask SET failures = 0, error = '', retry_at = NULL WHERE failures > 0;
     END IF;
 
     UPDATE djbus_rollout SET
