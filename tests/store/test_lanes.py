@@ -16,7 +16,7 @@ from tests.support.databases import connect
 QUEUES = ["a", 'a "b" \\,{%s}', "NULL", "B", "mail", "mail-eu", "pdf", "é", "😀"]
 LATE_JOB = """
     SELECT job_id, place FROM djbus_enqueue_v1(
-        'tests.project.tasks.noop', 'default', 0, 1, NULL, NULL, NULL, NULL, '[[],{}]', NULL
+        'tests.project.tasks.noop', 'default', 0, 1, NULL, NULL, NULL, NULL, '[[],{}]', NULL, NULL
     )
 """
 

@@ -1,8 +1,9 @@
-from importlib import resources
+from pathlib import Path
 
 import pytest
 from django.core.management import call_command
 
+import djbus
 from tests.support.databases import query
 
 pytestmark = pytest.mark.django_db
@@ -15,7 +16,7 @@ def test_models_match_the_migrations(capsys):
 
 
 def test_migrations_install_every_routine():
-    files = resources.files("djbus.store").joinpath("routines").iterdir()
+    files = Path(djbus.__file__).parent.glob("*/routines/*.sql")
     installed = query("SELECT proname FROM pg_proc WHERE proname LIKE 'djbus%'")
 
     assert {name for (name,) in installed} == {f"djbus_{file.name[:-4]}" for file in files}
