@@ -1,6 +1,7 @@
 """A management command as a task."""
 
 import argparse
+import re
 import shlex
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -10,25 +11,38 @@ from django.core.management.base import BaseCommand, CommandError
 
 from djbus import conf
 from djbus.conf import values
+from djbus.exceptions import Abort
+from djbus.store.claims import Claim
 from djbus.tasks import output
+from djbus.tasks.current import CurrentJob, running
 from djbus.tasks.definition import Task, unchecked
 
 LONGEST_OUTPUT = 20_000
-_LAUNCHERS = ("python", "python3", "manage.py", "./manage.py", "django-admin")
+_LAUNCHER = re.compile(r"(.*/)?(python[\d.]*|manage\.py|django-admin)")
+_CONTINUATION = re.compile(r"\\\r?\n")
+_OF_A_SHELL = ("&&", "||", "|", ";", ">", ">>", "2>&1")
 
 
 def words_of(line: object) -> list[str]:
     """A command line as a shell would split it, less any `python manage.py`."""
     try:
-        words = shlex.split(line) if isinstance(line, str) else line
+        words = shlex.split(_CONTINUATION.sub("", line)) if isinstance(line, str) else line
     except ValueError as error:
         raise ValueError(f"cannot be split into words ({error})") from None
     if not isinstance(words, list | tuple):
         raise values.refusal("a management command line", line)
+    if isinstance(line, str) and (sign := _shell_sign(line)):
+        raise ValueError(f"has {sign!r}, but no shell runs it; give each command its own entry")
     for index, word in enumerate(words):
-        if word not in _LAUNCHERS:
+        if not _LAUNCHER.fullmatch(str(word)):
             return list(map(str, words[index:]))
     raise values.refusal("a management command line", line)
+
+
+def _shell_sign(line: str) -> str | None:
+    """The first that is not in quotes. A command that takes any words would take it for one."""
+    bare = re.sub(r"""\\.|'[^']*'|"(?:\\.|[^"\\])*\"""", "_", line)
+    return next((word for word in bare.split() if word in _OF_A_SHELL), None)
 
 
 def check(words: Sequence[str], options: Mapping[str, object]) -> None:
@@ -73,6 +87,11 @@ def _disarm(parser: argparse.ArgumentParser, options: Mapping[str, object]) -> s
 
 
 def _run_command(name: str, /, *args: str, **options: Any) -> str:
+    claim = running.get()
+    redriven = isinstance(claim, Claim) and claim.past.redrives
+    # An operator may edit a dead job's arguments, which must not be a way to `shell -c`.
+    if claim and redriven and CurrentJob(claim).labels.get("command", name) != name:
+        raise Abort(f"This job was made for another command than {name!r}, which cannot change.")
     # JSON takes up to six bytes for a character.
     with output.captured(min(LONGEST_OUTPUT, conf.current().max_payload // 7)) as said:
         try:
@@ -81,7 +100,8 @@ def _run_command(name: str, /, *args: str, **options: Any) -> str:
             management.call_command(name, *args, **{"stdout": said, "stderr": said, **options})
         except SystemExit as ending:
             if ending.code:
-                error = CommandError(f"{name} exited with status {ending.code}.")
+                how = " with status" if isinstance(ending.code, int) else ":"
+                error = CommandError(f"{name} exited{how} {ending.code}")
                 raise _with_output(error, said.text()) from ending
         except Exception as error:
             _with_output(error, said.text())

@@ -3,7 +3,7 @@
 import io
 import sys
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any, TextIO
@@ -18,13 +18,16 @@ class Output(io.TextIOBase):
         self._half = max(longest // 2 - 20, 0)
         self._start = self._end = ""
         self._dropped = 0
+        # A command may hand its `stdout` to threads of its own.
+        self._lock = threading.RLock()
 
     def write(self, text: str) -> int:
-        room = self._half - len(self._start)
-        self._start += text[:room]
-        self._end += text[room:]
-        if (excess := len(self._end) - self._half) > 0:
-            self._end, self._dropped = self._end[excess:], self._dropped + excess
+        with self._lock:
+            room = self._half - len(self._start)
+            self._start += text[:room]
+            self._end += text[room:]
+            if (excess := len(self._end) - self._half) > 0:
+                self._end, self._dropped = self._end[excess:], self._dropped + excess
         return len(text)
 
     def text(self) -> str:
@@ -46,6 +49,12 @@ class _Switch:
 
     def write(self, text: str) -> int:
         return (_current.get() or self.stream).write(text)
+
+    def writelines(self, lines: Iterable[str]) -> None:
+        (_current.get() or self.stream).writelines(lines)
+
+    def isatty(self) -> bool:
+        return (_current.get() or self.stream).isatty()
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self.stream, name)
