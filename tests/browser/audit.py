@@ -1,6 +1,7 @@
 """What must hold for whatever is on the screen."""
 
 from axe_playwright_python.base import AXE_SCRIPT
+from playwright.sync_api import expect
 
 WCAG_22_AA = {"type": "tag", "values": ["wcag2a", "wcag2aa", "wcag21a", "wcag21aa", "wcag22aa"]}
 _AXE = """async (runOnly) => {
@@ -18,6 +19,8 @@ PHONE = {"width": 390, "height": 844}
 
 
 def faults(page):
+    # An action refreshes even a paused page, which would be replaced while it is examined.
+    expect(page.locator(".htmx-request, .htmx-swapping, .htmx-settling")).to_have_count(0)
     if not page.evaluate("'axe' in window"):
         page.evaluate(AXE_SCRIPT)
     found = {"light": page.evaluate(_AXE, WCAG_22_AA), "desk": page.evaluate(_TOO_WIDE)}

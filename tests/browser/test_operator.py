@@ -115,7 +115,8 @@ def test_a_time_gives_the_exact_moment_in_the_browsers_zone(page):
 
 def test_rows_become_cards_at_phone_width(page):
     noop.enqueue()
-    page.goto("/bus/jobs/")
+    # Paused, as a cell that a refresh has replaced has no box and no style.
+    page.goto("/bus/jobs/?paused=1")
     task, reason = (page.locator(f"td[data-label={name}]") for name in ("Task", "Reason"))
     assert task.bounding_box()["y"] == reason.bounding_box()["y"]
     page.set_viewport_size(PHONE)

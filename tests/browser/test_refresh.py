@@ -9,9 +9,15 @@ from djbus.insight.listing import PAGE_SIZE
 from tests.project.tasks import noop
 
 pytestmark = pytest.mark.xdist_group("browser")
+# An answer may send the tab elsewhere at any moment. So the count outlives the document, and is
+# shown where a locator can read it: that waits out a navigation, where `evaluate` would raise.
 COUNT_REQUESTS = """
-window.requests = 0;
-document.addEventListener("htmx:beforeRequest", () => (window.requests += 1));
+const count = (more) => {
+  sessionStorage.requests = Number(sessionStorage.requests ?? 0) + more;
+  document.documentElement.dataset.requests = sessionStorage.requests;
+};
+document.addEventListener("DOMContentLoaded", () => count(0));
+document.addEventListener("htmx:beforeRequest", () => count(1));
 """
 SET_HIDDEN = """(value) => {
   Object.defineProperty(document, "hidden", { value, configurable: true });
@@ -26,11 +32,15 @@ def _still_clock(page):
     page.add_init_script(COUNT_REQUESTS)
 
 
+def requests(page):
+    return int(page.locator("html[data-requests]").get_attribute("data-requests"))
+
+
 def tick(page):
     """Lets five seconds pass, and gives the number of requests that the page began."""
-    before = page.evaluate("requests")
+    before = requests(page)
     page.clock.run_for(5000)
-    return page.evaluate("requests") - before
+    return requests(page) - before
 
 
 def test_a_refresh_keeps_the_operators_place(page):
@@ -119,7 +129,8 @@ def test_a_failing_refresh_says_so_until_one_succeeds(page):
 def test_an_expired_session_sends_the_whole_page_to_the_login(page):
     page.goto("/bus/jobs/?state=ready")
     Session.objects.all().delete()
-    tick(page)
+    with page.expect_navigation():
+        assert tick(page) == 1
     expect(page.get_by_label("Password:", exact=True)).to_be_visible()
     expect(page.locator("#bus-live")).to_have_count(0)
     assert parse_qs(urlsplit(page.url).query) == {"next": ["/bus/jobs/?state=ready"]}
