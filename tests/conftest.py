@@ -1,10 +1,17 @@
 from contextlib import ExitStack
 
 import pytest
+from django.db.backends.postgresql.operations import DatabaseOperations
 
 from scripts.devdb import PrivateServer, django_database
 from tests.project.ledger import Ledger
-from tests.support.databases import another_database, default_database, migrate, temporary_database
+from tests.support.databases import (
+    another_database,
+    default_database,
+    flush_written,
+    migrate,
+    temporary_database,
+)
 from tests.support.proxy import Proxy
 from tests.support.sites import Site
 
@@ -17,6 +24,13 @@ def pytest_runtest_makereport():
         (title, text.encode(errors="backslashreplace").decode()) for title, text in report.sections
     ]
     return report
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _quick_flush():
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(DatabaseOperations, "sql_flush", flush_written)
+        yield
 
 
 @pytest.fixture
