@@ -13,11 +13,11 @@ from tests.support.databases import default_database
 ROOT = Path(__file__).parents[2]
 
 # The suite starts hundreds of interpreters, and collecting garbage as each one imports and
-# exits is a third of their cost.
+# exits is a third of their cost. The threshold must stay above the objects that start-up makes.
 MANAGE = """\
 import atexit, gc
 
-gc.set_threshold(100_000)
+gc.set_threshold(500_000)
 atexit.register(gc.freeze)
 
 from django.core.management import execute_from_command_line
