@@ -21,7 +21,14 @@ from scripts.devdb.development import DATABASE, users_file
 from scripts.devdb.errors import ServerError
 from scripts.devdb.ports import free_port, is_free
 
-SETTINGS = {"max_connections": "300"}
+# Its data is for tests and the demo, and need not outlast a power cut. A private server, on which
+# durability is tested and measured, keeps PostgreSQL's defaults.
+SETTINGS = {
+    "max_connections": "300",
+    "fsync": "off",
+    "full_page_writes": "off",
+    "wal_init_zero": "off",
+}
 IDLE_SECONDS = float(os.environ.get("DJBUS_PG_IDLE", 15 * 60))
 LOOK_EVERY = min(5.0, IDLE_SECONDS / 4)
 
