@@ -12,13 +12,12 @@ from typing import Any, Literal, NamedTuple
 from django.utils.translation import gettext as _
 from django.utils.translation import ngettext
 
-from djbus.insight import deploys, fleet, queues, schedules
+from djbus.insight import fleet, queues
 from djbus.insight.fleet import Fleet, Service
 from djbus.insight.queues import SLOW_AFTER, QueueState
 from djbus.insight.reasons import OVERDUE_AFTER, Reason, cause_of_death
 from djbus.insight.snapshot import Snapshot, reading
 from djbus.insight.wording import CAP, Count, Moment, Name, Phrase, QueueName, duration, number, say
-from djbus.models import RecurringTask
 
 Verdict = Literal["ok", "degraded", "stalled"]
 
@@ -151,6 +150,9 @@ def _of_fleet(members: Fleet, signs: _Signs, snapshot: Snapshot) -> Iterator[Rea
 
 
 def _of_deploys(snapshot: Snapshot) -> Iterator[Reason]:
+    # Late, as `djbus.health` can be imported before the models can.
+    from djbus.insight import deploys
+
     found = deploys.read(snapshot)
     failed = [one for one in found.entries if one.status in ("dead", "failing")]
     stuck = [one for one in found.entries if found.is_stuck(one)]
@@ -167,6 +169,9 @@ def _of_deploys(snapshot: Snapshot) -> Iterator[Reason]:
 
 
 def _of_schedules(snapshot: Snapshot) -> Iterator[Reason]:
+    from djbus.insight import schedules
+    from djbus.models import RecurringTask
+
     totals = schedules.totals(snapshot)
     if totals.failing:
         # One that no code declares any more is not retried, so its time lies further back.
