@@ -34,6 +34,8 @@ DEFAULTS = {
     ],
     "REVISION": None,
     "WORKERS": {"default": {"queues": ["*"], "processes": 1, "threads": 4}},
+    "DEPLOY_TASKS": {},
+    "RECURRING_TASKS": {},
 }
 
 
