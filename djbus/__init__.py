@@ -19,18 +19,23 @@ if TYPE_CHECKING:
     from djbus.deploy.web import RevisionMiddleware as RevisionMiddleware
     from djbus.exceptions import Abort as Abort
     from djbus.exceptions import BusError as BusError
+    from djbus.exceptions import DuplicateJob as DuplicateJob
     from djbus.exceptions import Retry as Retry
     from djbus.exceptions import Snooze as Snooze
     from djbus.insight.explanations import why as why
     from djbus.insight.reasons import Reason as Reason
     from djbus.insight.verdict import Health as Health
     from djbus.insight.verdict import health as health
+    from djbus.limits.kinds import Concurrency as Concurrency
+    from djbus.limits.kinds import Ordered as Ordered
+    from djbus.limits.kinds import RateLimit as RateLimit
+    from djbus.limits.kinds import Unique as Unique
     from djbus.operations.jobs import cancel as cancel
     from djbus.operations.jobs import discard as discard
     from djbus.operations.jobs import redrive as redrive
     from djbus.operations.jobs import run_now as run_now
-    from djbus.operations.queues import pause as pause
-    from djbus.operations.queues import resume as resume
+    from djbus.operations.pauses import pause as pause
+    from djbus.operations.pauses import resume as resume
     from djbus.recurring.scheduling import schedule as schedule
     from djbus.recurring.scheduling import unschedule as unschedule
     from djbus.tasks.backend import Backend as Backend
@@ -51,15 +56,20 @@ _HOMES = {
     "Backend": "tasks.backend",
     "Backoff": "conf.backoff",
     "BusError": "exceptions",
+    "Concurrency": "limits.kinds",
     "CurrentJob": "tasks.current",
+    "DuplicateJob": "exceptions",
     "Health": "insight.verdict",
     "JobSpec": "tasks.bulk",
     "NewJob": "tasks.middleware",
+    "Ordered": "limits.kinds",
+    "RateLimit": "limits.kinds",
     "Reason": "insight.reasons",
     "Retry": "exceptions",
     "RevisionMiddleware": "deploy.web",
     "Snooze": "exceptions",
     "Task": "tasks.definition",
+    "Unique": "limits.kinds",
     "aenqueue_many": "tasks.bulk",
     "cancel": "operations.jobs",
     "current_job": "tasks.current",
@@ -67,9 +77,9 @@ _HOMES = {
     "enqueue_many": "tasks.bulk",
     "health": "insight.verdict",
     "job": "tasks.bulk",
-    "pause": "operations.queues",
+    "pause": "operations.pauses",
     "redrive": "operations.jobs",
-    "resume": "operations.queues",
+    "resume": "operations.pauses",
     "run_now": "operations.jobs",
     "schedule": "recurring.scheduling",
     "task": "tasks.decorator",

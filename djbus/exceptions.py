@@ -35,6 +35,14 @@ class WrongState(BusError):
     """The job is not in a state that allows this operation."""
 
 
+class DuplicateJob(BusError):
+    """The job `job_id` holds the unique key `key`. Nothing was written."""
+
+    def __init__(self, message: str, job_id: str = "", key: str = "") -> None:
+        super().__init__(message)
+        self.job_id, self.key = job_id, key
+
+
 class NoCurrentJob(BusError, LookupError):
     """`current_job()` was called outside a job."""
 

@@ -14,6 +14,10 @@ job_redriven = Signal()
 job_discarded = Signal()
 job_cancelled = Signal()
 job_expired = Signal()
+# A call was folded into this job, which holds its unique key.
+job_deduplicated = Signal()
+# An operator took a key from the job. Also given: `kind`, `key` and `by`.
+key_released = Signal()
 # An operator had it run now.
 job_hurried = Signal()
 
@@ -30,3 +34,6 @@ tick_skipped = Signal()
 # These have no `task_result`. They are given `queue` and `by`, and the first also `reason`.
 queue_paused = Signal()
 queue_resumed = Signal()
+# The same, with `task`, its path, in place of `queue`.
+task_paused = Signal()
+task_resumed = Signal()

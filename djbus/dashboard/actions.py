@@ -5,7 +5,7 @@ from django.db import ProgrammingError
 from django.http import Http404, HttpResponse
 from django.views.decorators.http import require_POST
 
-from djbus.dashboard import dialogs, entry_actions, job_actions, layout, queue_actions
+from djbus.dashboard import dialogs, entry_actions, job_actions, layout, lock_actions, pause_actions
 from djbus.dashboard.access import Visit, guarded
 from djbus.dashboard.layout import Content
 from djbus.exceptions import NotConfigured
@@ -19,8 +19,10 @@ def act(visit: Visit, name: str) -> HttpResponse:
         raise PermissionDenied
     by = str(visit.request.user.get_username())
     try:
-        if name in queue_actions.ACTIONS:
-            return queue_actions.perform(visit, name, by)
+        if name == "release":
+            return lock_actions.release(visit, by)
+        if name in pause_actions.ACTIONS:
+            return pause_actions.perform(visit, name, by)
         if name in entry_actions.ACTIONS:
             return entry_actions.perform(visit, name, by)
         if name in job_actions.ACTIONS:

@@ -1,12 +1,15 @@
 """What the dialogs ask."""
 
+from datetime import datetime
 from typing import Any
 
 from django import forms
+from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
 from djbus.conf import values
 from djbus.exceptions import PayloadError
+from djbus.insight import moments
 from djbus.operations import edits
 
 
@@ -36,6 +39,25 @@ class PauseForm(forms.Form):
         max_length=500,
         help_text=_("Shown to everyone who wonders why these jobs wait."),
     )
+    until = forms.CharField(
+        label=_("Until"),
+        required=False,
+        max_length=100,
+        help_text=_("A duration such as 2h, or a time. Leave it empty to pause until resumed."),
+    )
+
+    def clean_until(self) -> datetime | float | None:
+        text = " ".join(self.cleaned_data["until"].lower().split())
+        seconds = values.seconds_in(text.removeprefix("for ").removeprefix("in "))
+        if not text or (seconds is not None and seconds <= values.LONGEST_DURATION):
+            return seconds
+        try:
+            until = moments.read(text, timezone.now())
+        except ValueError as error:
+            raise forms.ValidationError(str(error)) from None
+        if until <= timezone.now():
+            raise forms.ValidationError(_("That time has passed."))
+        return until
 
 
 class RedriveForm(forms.Form):
@@ -55,8 +77,11 @@ class EditForm(forms.Form):
     )
     queue = QueueField()
 
-    def clean_payload(self) -> str:
+    # The dead job, whose keys follow its arguments.
+    job = 0
+
+    def clean_payload(self) -> dict[str, object]:
         try:
-            return edits.read_arguments(self.cleaned_data["payload"])
+            return edits.with_keys(self.job, edits.read_arguments(self.cleaned_data["payload"]))
         except PayloadError as error:
             raise forms.ValidationError(str(error)) from None

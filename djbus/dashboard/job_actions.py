@@ -77,7 +77,7 @@ ACTIONS = {
         gettext_lazy("Purge"),
         WAITING,
         _counted("Purge %(n)s waiting job?", "Purge %(n)s waiting jobs?"),
-        gettext_lazy("Ready, scheduled and retrying jobs are discarded. Running jobs go on."),
+        gettext_lazy("Waiting jobs are discarded, whatever they wait for. Running jobs go on."),
     ),
 }
 
@@ -97,6 +97,8 @@ def perform(visit: Visit, name: str, by: str) -> HttpResponse:
     form = action.form({}) if at_once else dialogs.form_of(visit, action.form, **_left(visit))
     with reading() as snapshot:
         selection = _selection(visit, snapshot, action)
+        if isinstance(form, forms.EditForm) and selection.ids:
+            form.job = selection.ids[0]
         agreed = form.is_valid() and not _has_grown(visit, snapshot, selection)
         question = None if agreed else _question(snapshot, name, selection, form)
     if question:
@@ -111,7 +113,7 @@ def perform(visit: Visit, name: str, by: str) -> HttpResponse:
         nothing = _("Nothing was done: no chosen job is in a state for that any more.")
         return dialogs.report(visit, say(nothing), done=False)
     rest = _rest(visit, name, selection, form, entry) if entry.facts.get("unfinished") else ""
-    return dialogs.report(visit, history.describe(entry), rest=rest)
+    return dialogs.report(visit, history.describe(entry), done=entry.facts["count"] > 0, rest=rest)
 
 
 def _has_grown(visit: Visit, snapshot: Snapshot, selection: Selection) -> bool:

@@ -33,7 +33,7 @@ _TABS = {
     ),
     "blocked": (
         gettext_lazy("Blocked"),
-        gettext_lazy("Jobs that are held back by something other than time or workers."),
+        gettext_lazy("Jobs that a limit, an order or a paused task holds back."),
     ),
     "finished": (
         gettext_lazy("Finished"),

@@ -10,7 +10,7 @@ from django.utils.translation import gettext_lazy as _
 
 from djbus.dashboard import links
 from djbus.insight.reasons import Reason
-from djbus.insight.wording import JobId, Moment, Name, Phrase, QueueName, RevisionName
+from djbus.insight.wording import JobId, KeyName, Moment, Name, Phrase, QueueName, RevisionName
 
 DASH = "\N{EM DASH}"
 _BADGES = {
@@ -56,6 +56,9 @@ def words(value: object) -> SafeString:
             return mark_safe(value.fill(words, escape))
         case QueueName():
             return format_html('<a href="{}">{}</a>', links.to_queue(value.text), value.text)
+        case KeyName():
+            key = value.text.partition(":")[2]
+            return format_html('<a href="{}"><code>{}</code></a>', links.to("locks", q=key), key)
         case RevisionName():
             return format_html('<code title="{}">{}</code>', value.text, str(value))
         case Name():

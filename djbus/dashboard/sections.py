@@ -15,6 +15,7 @@ PAGES = {
     "queues": _("Queues"),
     "processes": _("Processes"),
     "dlq": _("Dead jobs"),
+    "locks": _("Locks"),
     "deploy": _("Deploy"),
     "recurring": _("Recurring"),
     "insights": _("Insights"),

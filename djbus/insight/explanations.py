@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from djbus.insight import fleet, jobs, queues
+from djbus.insight import fleet, jobs, keys, queues
 from djbus.insight.jobs import JobView
 from djbus.insight.reasons import Circumstances, Reason, reason_for
 from djbus.insight.snapshot import Snapshot, reading
@@ -45,7 +45,9 @@ def explain(snapshot: Snapshot, found: Sequence[JobView]) -> list[Explained]:
     ahead = {job: Count.capped(count) for job, count in snapshot.rows(_AHEAD, [*columns, CAP + 1])}
     queues.read(snapshot)
     states = {job.queue: queues.named(snapshot, job.queue) for job in found}
-    world = Circumstances(snapshot.now, fleet.read(snapshot), states, ahead)
+    world = Circumstances(
+        snapshot.now, fleet.read(snapshot), states, ahead, keys.read(snapshot, found)
+    )
     return [Explained(job, reason_for(job, world)) for job in found]
 
 

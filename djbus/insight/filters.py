@@ -11,10 +11,11 @@ from django.utils.translation import gettext as _
 
 from djbus.insight import moments, payloads, periods
 from djbus.insight.snapshot import Snapshot
+from djbus.limits import names
 from djbus.tasks.codec import UNSTORABLE
 from djbus.tasks.tags import REDACTED
 
-NAMES = ("q", "queue", "task", "label", "error", "since", "until")
+NAMES = ("q", "queue", "task", "label", "key", "error", "since", "until")
 _LONGEST = 500
 _ID = re.compile(r"(?:job)?\s*#?\s*(\d[\d,.\s]*)", re.IGNORECASE)
 _KNOWN = """
@@ -102,8 +103,8 @@ def known_names(snapshot: Snapshot) -> tuple[set[str], set[str]]:
     if known_names not in snapshot.memo:
         rows = snapshot.rows(_KNOWN)
         snapshot.memo[known_names] = ({row[0] for row in rows}, {row[1] for row in rows})
-    names: tuple[set[str], set[str]] = snapshot.memo[known_names]
-    return names
+    found: tuple[set[str], set[str]] = snapshot.memo[known_names]
+    return found
 
 
 def _condition(snapshot: Snapshot, name: str, text: str) -> Q:
@@ -114,6 +115,8 @@ def _condition(snapshot: Snapshot, name: str, text: str) -> Q:
         return periods.until(snapshot, moments.read(text, snapshot.now))
     if name == "label":
         return _label(snapshot, text)
+    if name == "key":
+        return _key(text)
     if name == "error":
         return Q(error_class__iexact=text) | Q(error_class__iendswith=f".{text}")
     if name == "q" and (match := _ID.fullmatch(text)):
@@ -127,6 +130,16 @@ def _condition(snapshot: Snapshot, name: str, text: str) -> Q:
         return Q(task__in=sorted({text, *(one for one in tasks if folded in one.casefold())}))
     alike = {one for one in tasks if f".{one}".casefold().endswith(f".{folded}")}
     return Q(task__in=[text] if text in alike else sorted({text, *alike}))
+
+
+def _key(text: str) -> Q:
+    """A stored name is that very key. Any other text is a key of whichever kind."""
+    kind = names.split(text)[0]
+    if kind in names.SHOWN_KINDS:
+        return Q(limits__contains={kind: text})
+    return reduce(
+        or_, (Q(limits__contains={one: names.of(one, text)}) for one in names.SHOWN_KINDS)
+    )
 
 
 def _label_parts(text: str) -> tuple[str, str | None]:

@@ -1,12 +1,13 @@
 """What has happened: failed attempts, and what operators did."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 from django.utils.translation import gettext as _
 from django.utils.translation import ngettext
 
 from djbus.insight.listing import Page
-from djbus.insight.wording import JobId, Name, Phrase, QueueName, number, say
+from djbus.insight.wording import JobId, KeyName, Name, Phrase, QueueName, number, say
 from djbus.models import Activity, FailedEvent
 
 
@@ -35,10 +36,33 @@ def _about_entry(entry: Activity) -> Phrase:
     return say(pattern, key=Name(entry.facts["key"]), job=JobId(entry.facts.get("job", 0)))
 
 
+def _stayed_dead(facts: Mapping[str, Any]) -> Phrase:
+    pattern = ngettext(
+        "Job %(job)s stayed dead, as job %(twin)s holds its unique key.",
+        "%(n)s jobs stayed dead, as others hold their unique keys: job %(twin)s that of %(job)s.",
+        facts["twins"],
+    )
+    job, twin = map(JobId, facts["first_twin"])
+    return say(pattern, n=number(facts["twins"]), job=job, twin=twin)
+
+
 def describe(entry: Activity) -> Phrase:
     facts = entry.facts
     if "key" in facts:
         return _about_entry(entry)
+    if "lock" in facts:
+        pattern = _("Released %(key)s from job %(job)s.")
+        return say(pattern, key=KeyName(facts["lock"]), job=JobId(facts["job"]))
+    if "task" in facts:
+        paused = (
+            _("Paused the task %(task)s: %(reason)s")
+            if facts.get("reason")
+            else _("Paused the task %(task)s.")
+        )
+        pattern = paused if entry.action == "pause" else _("Resumed the task %(task)s.")
+        return say(pattern, task=Name(facts["task"]), reason=facts.get("reason"))
+    if facts.get("count") == 0:
+        return _stayed_dead(facts)
     if "count" not in facts:
         pattern = {
             "pause": _("Paused the queue %(queue)s: %(reason)s")
@@ -75,6 +99,8 @@ def describe(entry: Activity) -> Phrase:
             skipped,
         )
         phrase += say(pattern, n=number(skipped))
+    if facts.get("twins"):
+        phrase += _stayed_dead(facts)
     if facts.get("unfinished"):
         phrase += say(_("Time ran out before the end."))
     return phrase

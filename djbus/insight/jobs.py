@@ -15,7 +15,8 @@ FINISHED = ("succeeded", "cancelled", "discarded", "expired")
 SMALL_PAYLOAD = 4096
 
 _SHARED = """
-    id, task, queue, priority, attempts, max_attempts, redrives, labels::json, process,
+    id, task, queue, priority, attempts, max_attempts, redrives, labels::json, limits::json,
+    process,
     enqueued_at, run_at, CASE WHEN overrides LIKE '%%"origin"%%' THEN overrides END,
     octet_length(payload),
     CASE WHEN octet_length(payload) <= %(most)s THEN payload END
@@ -24,15 +25,15 @@ _JOBS = f"""
     SELECT j.*, f.error_class, f.message, f.attempt, f.spent FROM (
         SELECT {_SHARED}, state, cause, claimed_at AS started_at, NULL::timestamptz AS finished_at,
             position, crashes, unknown_since, NULL::text AS result, NULL::text AS ended_by,
-            expires_at
+            expires_at, waits_on, order_key
         FROM djbus_job WHERE id = ANY (%(ids)s::bigint[])
         UNION ALL
-        SELECT {_SHARED}, outcome, NULL, last_started_at, finished_at, NULL, 0, NULL,
-            CASE WHEN octet_length(result) <= %(most)s THEN result END, ended_by, NULL
+        SELECT {_SHARED}, outcome, cause, last_started_at, finished_at, NULL, 0, NULL,
+            CASE WHEN octet_length(result) <= %(most)s THEN result END, ended_by, NULL, NULL, NULL
         FROM djbus_finishedjob WHERE id = ANY (%(ids)s::bigint[])
         UNION ALL
         SELECT {_SHARED}, 'dead', cause, last_started_at, finished_at, NULL, 0, NULL, NULL, NULL,
-            NULL
+            NULL, NULL, order_key
         FROM djbus_deadjob WHERE id = ANY (%(ids)s::bigint[])
     ) j LEFT JOIN LATERAL (
         SELECT * FROM djbus_failedevent WHERE job_id = j.id ORDER BY claim DESC LIMIT 1
@@ -58,6 +59,7 @@ class JobView:
     max_attempts: int
     redrives: int
     labels: Mapping[str, Any] | None
+    limits: Mapping[str, Any] | None
     process: str | None
     enqueued_at: datetime
     run_at: datetime
@@ -77,7 +79,12 @@ class JobView:
     result: str | None
     ended_by: str | None
     expires_at: datetime | None
+    waits_on: str | None
+    order_key: str | None
     failure: LastFailure | None
+
+    def key(self, kind: str) -> str | None:
+        return (self.limits or {}).get(kind)
 
     @property
     def origin(self) -> Mapping[str, Any]:

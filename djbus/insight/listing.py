@@ -43,7 +43,11 @@ def _sources(tab: str) -> tuple[list[QuerySet[Any]], tuple[str, ...]]:
         return [FinishedJob.objects.filter(outcome=tab)], ("-finished_at",)
     if tab == "dead":
         return [DeadJob.objects.all()], ("-finished_at", "-id")
-    order = {"ready": ("queue", "position"), "running": ("claimed_at", "id"), "blocked": ("id",)}
+    order = {
+        "ready": ("queue", "position"),
+        "running": ("claimed_at", "id"),
+        "blocked": ("waits_on", "position"),
+    }
     return [Job.objects.filter(state=tab)], order.get(tab, ("run_at",))
 
 

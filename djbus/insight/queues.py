@@ -79,14 +79,20 @@ class Pause(NamedTuple):
     by: str
     reason: str
 
-    def sentence(self, now: datetime) -> Phrase:
-        patterns = {
+    def sentence(self, now: datetime, *, of_task: bool = False) -> Phrase:
+        for_task = {
+            (True, True): _("Task paused by %(by)s %(when)s: %(reason)s"),
+            (True, False): _("Task paused by %(by)s %(when)s"),
+            (False, True): _("Task paused %(when)s: %(reason)s"),
+            (False, False): _("Task paused %(when)s"),
+        }
+        for_queue = {
             (True, True): _("Queue paused by %(by)s %(when)s: %(reason)s"),
             (True, False): _("Queue paused by %(by)s %(when)s"),
             (False, True): _("Queue paused %(when)s: %(reason)s"),
             (False, False): _("Queue paused %(when)s"),
         }
-        pattern = patterns[bool(self.by), bool(self.reason)]
+        pattern = (for_task if of_task else for_queue)[bool(self.by), bool(self.reason)]
         pattern += "" if self.reason.endswith((".", "!", "?")) else "."
         what = say(pattern, by=self.by, when=Moment(self.at, now), reason=self.reason)
         if self.until:

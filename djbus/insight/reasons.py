@@ -3,16 +3,20 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
-from typing import Any
+from typing import Any, Literal
 
 from django.utils.translation import gettext as _
 from django.utils.translation import ngettext
 
+from djbus.insight import blocks
 from djbus.insight.fleet import Fleet
 from djbus.insight.jobs import JobView
+from djbus.insight.keys import Keys
 from djbus.insight.queues import QueueState
 from djbus.insight.wording import (
     Count,
+    JobId,
+    KeyName,
     Moment,
     Name,
     Phrase,
@@ -27,6 +31,8 @@ from djbus.tasks.verdicts import CRASHES_BEFORE_SOLITUDE, UNKNOWN_TASK_PATIENCE
 # A scheduler that leaves a due job for this long is not doing its work.
 OVERDUE_AFTER = 60.0
 
+Verdict = Literal["ok", "degraded", "stalled"]
+
 
 @dataclass(frozen=True)
 class Reason:
@@ -40,6 +46,11 @@ class Reason:
         return str(self.phrase)
 
 
+def finding(verdict: Verdict, code: str, phrase: Phrase, **facts: Any) -> Reason:
+    """A reason for the verdict on the whole bus."""
+    return Reason(code, phrase, {"verdict": verdict, **facts})
+
+
 @dataclass(frozen=True)
 class Circumstances:
     now: datetime
@@ -47,6 +58,7 @@ class Circumstances:
     queues: Mapping[str, QueueState]
     # For each ready job, the jobs before it in its queue.
     ahead: Mapping[int, Count]
+    keys: Keys
 
 
 def reason_for(job: JobView, world: Circumstances) -> Reason:
@@ -80,8 +92,13 @@ def _ready(job: JobView, world: Circumstances) -> Reason:
     facts: dict[str, Any] = {"ahead": ahead.value, "ahead_capped": ahead.more}
     if pause := queue.pause:
         facts.update(paused_at=pause.at, until=pause.until, by=pause.by, reason=pause.reason)
+    elif block := blocks.of_pause(job, world.keys, world.now):
+        return Reason(*block)
     if obstacle := queue.obstacle():
         return Reason(queue.hindrance, obstacle, facts)
+    # It is ready only because no claim has come to it yet.
+    if block := blocks.of_limits(job, world.keys, world.now):
+        return Reason(*block)
 
     eta = ahead.value / queue.pace if queue.pace and ahead else None
     facts.update(threads=queue.service.threads, idle_threads=queue.service.idle, starts_in=eta)
@@ -134,6 +151,9 @@ def _timed(job: JobView, world: Circumstances, future: str, **parts: object) -> 
     phrase, queue = say(future, when=when, **parts), world.queues[job.queue]
     if queue.pause and (queue.pause.until is None or queue.pause.until > job.run_at):
         return phrase + say(_("Its queue is paused, so it will wait then."))
+    pause = world.keys.paused_tasks.get(job.task)
+    if pause and (pause.until is None or pause.until > job.run_at):
+        return phrase + say(_("Its task is paused, so it will wait then."))
     if all(worker.status == "silent" for worker in queue.service.workers):
         return phrase + say(_("No live worker serves its queue."))
     return phrase
@@ -185,9 +205,14 @@ def _retrying(job: JobView, world: Circumstances) -> Reason:
 
 
 def _blocked(job: JobView, world: Circumstances) -> Reason:
-    """Only a newer djbus, in a fleet that is being upgraded, leaves a job in this state."""
-    phrase = say(_("Held back by a rule that this version of djbus does not know."))
-    return Reason(job.cause or "blocked", phrase, {})
+    code, phrase, facts = (
+        blocks.of_pause(job, world.keys, world.now)
+        or blocks.of_limits(job, world.keys, world.now)
+        or blocks.of_last_verdict(job, world.fleet.has_scheduler)
+    )
+    if world.queues[job.queue].pause:
+        phrase += say(_("Its queue is paused too."))
+    return Reason(code, phrase, facts)
 
 
 def _running(job: JobView, world: Circumstances) -> Reason:
@@ -235,6 +260,13 @@ def _succeeded(job: JobView, world: Circumstances) -> Reason:
 
 
 def _dropped(job: JobView, world: Circumstances) -> Reason:
+    when = Moment(job.finished_at or world.now, world.now)
+    facts = {"finished_at": job.finished_at, "by": job.ended_by, "cause": job.cause}
+    if job.cause == "key_full":
+        full = _("Discarded %(when)s, as every slot of %(key)s was taken. It will not run.")
+        return Reason(
+            job.state, say(full, when=when, key=KeyName(job.key("concurrency") or "")), facts
+        )
     pattern = {
         ("cancelled", True): _("Cancelled by %(by)s %(when)s. It will not run."),
         ("cancelled", False): _("Cancelled %(when)s. It will not run."),
@@ -242,8 +274,7 @@ def _dropped(job: JobView, world: Circumstances) -> Reason:
         ("discarded", True): _("Discarded by %(by)s %(when)s. It will not run."),
         ("discarded", False): _("Discarded %(when)s. It will not run."),
     }[job.state, bool(job.ended_by)]
-    phrase = say(pattern, by=job.ended_by, when=Moment(job.finished_at or world.now, world.now))
-    return Reason(job.state, phrase, {"finished_at": job.finished_at, "by": job.ended_by})
+    return Reason(job.state, say(pattern, by=job.ended_by, when=when), facts)
 
 
 def cause_of_death(cause: str | None, error_class: str, attempts: int | None = None) -> Phrase:
@@ -274,4 +305,10 @@ def _dead(job: JobView, world: Circumstances) -> Reason:
         phrase += say(pattern, n=number(job.redrives))
     when = Moment(job.finished_at or world.now, world.now)
     phrase += say(_("It died %(when)s, and waits to be redriven or discarded."), when=when)
+    if job.order_key:
+        phrase += say(_("Until then, later jobs on %(key)s wait."), key=KeyName(job.order_key))
+    for twin in world.keys.holding(job.key("unique")).jobs:
+        facts["twin"] = str(twin.id)
+        pattern = _("It cannot be redriven while job %(job)s holds its unique key.")
+        phrase += say(pattern, job=JobId(twin.id))
     return Reason("dead", phrase, facts)

@@ -7,7 +7,7 @@ wants a look. A backlog behind busy workers is neither, until its wait is long.
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any, Literal, NamedTuple
+from typing import NamedTuple
 
 from django.utils.translation import gettext as _
 from django.utils.translation import ngettext
@@ -15,11 +15,17 @@ from django.utils.translation import ngettext
 from djbus.insight import fleet, queues
 from djbus.insight.fleet import Fleet, Service
 from djbus.insight.queues import SLOW_AFTER, QueueState
-from djbus.insight.reasons import OVERDUE_AFTER, Reason, cause_of_death
+from djbus.insight.reasons import OVERDUE_AFTER, Reason, Verdict, cause_of_death, finding
 from djbus.insight.snapshot import Snapshot, reading
-from djbus.insight.wording import CAP, Count, Moment, Name, Phrase, QueueName, duration, number, say
-
-Verdict = Literal["ok", "degraded", "stalled"]
+from djbus.insight.wording import (
+    CAP,
+    Count,
+    Moment,
+    QueueName,
+    duration,
+    number,
+    say,
+)
 
 _MOST_QUEUES_NAMED = 10
 _SIGNS = """
@@ -74,24 +80,23 @@ def health() -> Health:
 
 
 def assess(snapshot: Snapshot) -> Health:
+    # Late, as `djbus.health` can be imported before the models can.
+    from djbus.insight import troubles
+
     members = fleet.read(snapshot)
     living = [member.id for member in members.members if member.status != "silent"]
     arguments = {"cap": CAP + 1, "living": living}
     signs = _Signs(*snapshot.rows(_SIGNS, arguments)[0])
     of_queues = [one for queue in queues.worst_first(snapshot) if (one := _of_queue(queue))]
     reasons = [*of_queues[:_MOST_QUEUES_NAMED], *_of_fleet(members, signs, snapshot)]
-    reasons += [*_of_jobs(signs), *_of_deploys(snapshot), *_of_schedules(snapshot)]
+    reasons += [*_of_jobs(signs), *troubles.of_features(snapshot)]
     if others := len(of_queues[_MOST_QUEUES_NAMED:]):
         pattern = ngettext(
             "%(n)s more queue needs a look.", "%(n)s more queues need a look.", others
         )
-        reasons.append(_found("degraded", "more_queues", say(pattern, n=number(others))))
+        reasons.append(finding("degraded", "more_queues", say(pattern, n=number(others))))
     reasons.sort(key=lambda reason: reason.facts["verdict"] != "stalled")
     return Health(reasons[0].facts["verdict"] if reasons else "ok", reasons)
-
-
-def _found(verdict: Verdict, code: str, phrase: Phrase, **facts: Any) -> Reason:
-    return Reason(code, phrase, {"verdict": verdict, **facts})
 
 
 def _of_queue(queue: QueueState) -> Reason | None:
@@ -106,10 +111,10 @@ def _of_queue(queue: QueueState) -> Reason | None:
     facts = {"queue": queue.name, "waited": queue.waited}
     if queue.status == "stalled":
         code = queue.hindrance if queue.obstacle() else "not_claiming"
-        return _found("stalled", code, phrase, **facts)
+        return finding("stalled", code, phrase, **facts)
     if queue.pause:
-        return _found("degraded", "queue_paused", phrase, **facts)
-    return _found("degraded", "backlog", phrase, **facts) if queue.waited > SLOW_AFTER else None
+        return finding("degraded", "queue_paused", phrase, **facts)
+    return finding("degraded", "backlog", phrase, **facts) if queue.waited > SLOW_AFTER else None
 
 
 def _of_fleet(members: Fleet, signs: _Signs, snapshot: Snapshot) -> Iterator[Reason]:
@@ -120,13 +125,13 @@ def _of_fleet(members: Fleet, signs: _Signs, snapshot: Snapshot) -> Iterator[Rea
             len(silent),
         )
         phrase = say(pattern, n=number(len(silent)), host=silent[0].host)
-        yield _found("degraded", "silent_processes", phrase + members.describe(silent[0]))
+        yield finding("degraded", "silent_processes", phrase + members.describe(silent[0]))
     elif not members.workers:
         phrase = say(_("No worker is running, so no job can start. Start runbus."))
-        yield _found("degraded", "nothing_running", phrase)
+        yield finding("degraded", "nothing_running", phrase)
     elif not (workers := Service(members.workers)).healthy:
         phrase = say(_("No worker is taking jobs.")) + workers.trouble()
-        yield _found("degraded", "nothing_running", phrase)
+        yield finding("degraded", "nothing_running", phrase)
 
     if signs.lost:
         pattern = ngettext(
@@ -135,7 +140,7 @@ def _of_fleet(members: Fleet, signs: _Signs, snapshot: Snapshot) -> Iterator[Rea
             signs.lost,
         )
         verdict: Verdict = "degraded" if members.has_scheduler else "stalled"
-        yield _found(verdict, "worker_lost", say(pattern, n=Count.capped(signs.lost)))
+        yield finding(verdict, "worker_lost", say(pattern, n=Count.capped(signs.lost)))
 
     overdue = snapshot.age(signs.next_due) if signs.next_due else 0
     if signs.next_due and overdue > (OVERDUE_AFTER if members.has_scheduler else 0):
@@ -143,53 +148,10 @@ def _of_fleet(members: Fleet, signs: _Signs, snapshot: Snapshot) -> Iterator[Rea
             _("A job fell due %(when)s, and no scheduler has made it ready."),
             when=Moment(signs.next_due, snapshot.now),
         )
-        yield _found("stalled", "no_scheduler", phrase, overdue=overdue)
+        yield finding("stalled", "no_scheduler", phrase, overdue=overdue)
     elif Service(members.workers).healthy and not members.has_scheduler:
         phrase = say(_("No scheduler is up, so no delayed job or retry will start."))
-        yield _found("degraded", "no_scheduler", phrase)
-
-
-def _of_deploys(snapshot: Snapshot) -> Iterator[Reason]:
-    # Late, as `djbus.health` can be imported before the models can.
-    from djbus.insight import deploys
-
-    found = deploys.read(snapshot)
-    failed = [one for one in found.entries if one.status in ("dead", "failing")]
-    stuck = [one for one in found.entries if found.is_stuck(one)]
-    for code, entries in (("deploy_failed", failed), ("deploy_waiting", stuck)):
-        if entries:
-            pattern = ngettext(
-                "The deploy task %(key)s needs a look.",
-                "%(n)s deploy tasks need a look, the first being %(key)s.",
-                len(entries),
-            )
-            phrase = say(pattern, key=Name(entries[0].key), n=number(len(entries)))
-            keys = [one.key for one in entries]
-            yield _found("degraded", code, phrase + entries[0].reason.phrase, keys=keys)
-
-
-def _of_schedules(snapshot: Snapshot) -> Iterator[Reason]:
-    from djbus.insight import schedules
-    from djbus.models import RecurringTask
-
-    totals = schedules.totals(snapshot)
-    if totals.failing:
-        # One that no code declares any more is not retried, so its time lies further back.
-        failing = RecurringTask.objects.filter(failures__gt=0).exclude(due_at=None)
-        key = failing.values_list("key", flat=True).latest("due_at")
-        pattern = ngettext(
-            "The recurring task %(key)s cannot be enqueued.",
-            "%(n)s recurring tasks cannot be enqueued, among them %(key)s.",
-            totals.failing,
-        )
-        phrase = say(pattern, n=number(totals.failing), key=Name(key))
-        yield _found("degraded", "recurring_failing", phrase, entries=totals.failing, key=key)
-    if totals.next_at and snapshot.age(totals.next_at) > OVERDUE_AFTER:
-        phrase = say(
-            _("A recurring task fell due %(when)s, and no scheduler has fired it."),
-            when=Moment(totals.next_at, snapshot.now),
-        )
-        yield _found("stalled", "recurring_overdue", phrase, overdue=snapshot.age(totals.next_at))
+        yield finding("degraded", "no_scheduler", phrase)
 
 
 def _of_jobs(signs: _Signs) -> Iterator[Reason]:
@@ -200,7 +162,7 @@ def _of_jobs(signs: _Signs) -> Iterator[Reason]:
             signs.unknown,
         )
         phrase = say(pattern, n=Count.capped(signs.unknown))
-        yield _found("degraded", "unknown_task", phrase, jobs=signs.unknown)
+        yield finding("degraded", "unknown_task", phrase, jobs=signs.unknown)
     if signs.died_lately and signs.newest_death:
         pattern = ngettext(
             "%(n)s job died in the last hour. %(cause)s",
@@ -209,4 +171,4 @@ def _of_jobs(signs: _Signs) -> Iterator[Reason]:
         )
         cause = cause_of_death(signs.newest_death[0], signs.newest_death[1])
         phrase = say(pattern, n=Count.capped(signs.died_lately), cause=cause)
-        yield _found("degraded", "dead_jobs", phrase, jobs=signs.died_lately)
+        yield finding("degraded", "dead_jobs", phrase, jobs=signs.died_lately)

@@ -55,6 +55,13 @@ class QueueName(Name):
     pass
 
 
+class KeyName(Name):
+    """Its text is the stored name, which starts with the kind."""
+
+    def __str__(self) -> str:
+        return f"`{self.text.partition(':')[2]}`"
+
+
 class RevisionName(Name):
     """Shortened. A hash is told apart by its start, and an image's name by its end."""
 

@@ -175,6 +175,7 @@ class Migration(migrations.Migration):
                 ("labels", models.JSONField(null=True)),
                 ("keep", models.DurationField(null=True)),
                 ("process", djbus.models.base.NameField(null=True)),
+                ("limits", models.JSONField(null=True)),
                 ("id", models.BigIntegerField(primary_key=True, serialize=False)),
                 ("last_started_at", models.DateTimeField(null=True)),
                 ("finished_at", models.DateTimeField()),
@@ -194,11 +195,19 @@ class Migration(migrations.Migration):
                 ("error_class", djbus.models.base.NameField()),
                 ("message", models.TextField()),
                 ("watcher", models.TextField(null=True)),
+                ("order_key", djbus.models.base.NameField(null=True)),
             ],
             options={
                 "abstract": False,
                 "default_permissions": (),
-                "indexes": [models.Index(fields=["finished_at", "id"], name="djbus_dead_at")],
+                "indexes": [
+                    models.Index(fields=["finished_at", "id"], name="djbus_dead_at"),
+                    models.Index(
+                        condition=models.Q(("order_key__isnull", False)),
+                        fields=["order_key", "id"],
+                        name="djbus_dead_ordered",
+                    ),
+                ],
             },
         ),
         migrations.CreateModel(
@@ -317,6 +326,7 @@ class Migration(migrations.Migration):
                 ("labels", models.JSONField(null=True)),
                 ("keep", models.DurationField(null=True)),
                 ("process", djbus.models.base.NameField(null=True)),
+                ("limits", models.JSONField(null=True)),
                 ("id", models.BigIntegerField(primary_key=True, serialize=False)),
                 ("last_started_at", models.DateTimeField(null=True)),
                 ("finished_at", models.DateTimeField()),
@@ -333,6 +343,7 @@ class Migration(migrations.Migration):
                 ),
                 ("result", models.TextField(null=True)),
                 ("ended_by", models.TextField(null=True)),
+                ("cause", models.TextField(null=True)),
                 ("keep_until", models.DateTimeField(null=True)),
             ],
             options={
@@ -380,6 +391,7 @@ class Migration(migrations.Migration):
                 ("labels", models.JSONField(null=True)),
                 ("keep", models.DurationField(null=True)),
                 ("process", djbus.models.base.NameField(null=True)),
+                ("limits", models.JSONField(null=True)),
                 ("id", models.BigAutoField(primary_key=True, serialize=False)),
                 (
                     "state",
@@ -399,6 +411,11 @@ class Migration(migrations.Migration):
                 ("cause", models.TextField(null=True)),
                 ("unknown_since", models.DateTimeField(null=True)),
                 ("expires_at", models.DateTimeField(null=True)),
+                ("unique_key", djbus.models.base.NameField(null=True)),
+                ("order_key", djbus.models.base.NameField(null=True)),
+                ("slot_key", djbus.models.base.NameField(null=True)),
+                ("slot", models.IntegerField(null=True)),
+                ("waits_on", djbus.models.base.NameField(null=True)),
                 ("watcher", models.TextField(null=True)),
             ],
             options={
@@ -428,9 +445,16 @@ class Migration(migrations.Migration):
                         name="djbus_job_expiring",
                     ),
                     models.Index(
-                        condition=models.Q(("state", "blocked")),
-                        fields=["id"],
+                        condition=models.Q(
+                            ("state", "blocked"), ("waits_on__isnull", False), _connector="OR"
+                        ),
+                        fields=["waits_on", "position"],
                         name="djbus_job_blocked",
+                    ),
+                    models.Index(
+                        condition=models.Q(("order_key__isnull", False)),
+                        fields=["order_key", "id"],
+                        name="djbus_job_ordered",
                     ),
                     models.Index(
                         condition=models.Q(("state", "running")),
@@ -439,6 +463,23 @@ class Migration(migrations.Migration):
                     ),
                 ],
                 "constraints": [
+                    models.UniqueConstraint(
+                        condition=models.Q(("unique_key__isnull", False)),
+                        fields=("unique_key",),
+                        name="djbus_job_unique",
+                    ),
+                    models.UniqueConstraint(
+                        condition=models.Q(("slot_key__isnull", False)),
+                        fields=("slot_key", "slot"),
+                        name="djbus_job_one_in_a_slot",
+                    ),
+                    models.UniqueConstraint(
+                        condition=models.Q(
+                            ("order_key__isnull", False), ("process__isnull", False)
+                        ),
+                        fields=("order_key",),
+                        name="djbus_job_one_has_the_turn",
+                    ),
                     models.CheckConstraint(
                         condition=models.Q(
                             models.Q(("process__isnull", False), ("state", "running")),
@@ -458,6 +499,27 @@ class Migration(migrations.Migration):
                         ),
                         name="djbus_job_position_while_ready",
                     ),
+                ],
+            },
+        ),
+        migrations.CreateModel(
+            name="Lock",
+            fields=[
+                ("name", djbus.models.base.NameField(primary_key=True, serialize=False)),
+                ("wake_at", models.DateTimeField(null=True)),
+                ("unfinished", models.BooleanField()),
+                ("starts", models.JSONField(null=True)),
+                ("per", models.FloatField(null=True)),
+            ],
+            options={
+                "abstract": False,
+                "default_permissions": (),
+                "indexes": [
+                    models.Index(
+                        condition=models.Q(("wake_at__isnull", False)),
+                        fields=["wake_at"],
+                        name="djbus_lock_due",
+                    )
                 ],
             },
         ),
@@ -582,6 +644,27 @@ class Migration(migrations.Migration):
                 "constraints": [
                     models.UniqueConstraint(
                         fields=("span", "start", "kind", "bucket"), name="djbus_series_once"
+                    )
+                ],
+            },
+        ),
+        migrations.CreateModel(
+            name="TaskPause",
+            fields=[
+                ("name", djbus.models.base.NameField(primary_key=True, serialize=False)),
+                ("paused_at", models.DateTimeField(null=True)),
+                ("paused_until", models.DateTimeField(null=True)),
+                ("paused_by", models.TextField(blank=True)),
+                ("pause_reason", models.TextField(blank=True)),
+            ],
+            options={
+                "abstract": False,
+                "default_permissions": (),
+                "indexes": [
+                    models.Index(
+                        condition=models.Q(("paused_at__isnull", False)),
+                        fields=["name"],
+                        name="djbus_taskpause_paused",
                     )
                 ],
             },

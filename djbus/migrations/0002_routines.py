@@ -23,6 +23,12 @@ TALLIES = """
         vacuum_truncate = false
     )
 """
+LOCKS = """
+    ALTER TABLE {schema}.djbus_lock SET (
+        fillfactor = 70, autovacuum_vacuum_scale_factor = 0, autovacuum_vacuum_threshold = 5000,
+        vacuum_truncate = false
+    )
+"""
 # For the dashboard's filters. A summary of each range of pages costs a finishing job far less
 # than a b-tree would, and a job without labels pays nothing for theirs.
 SEARCH = [
@@ -52,14 +58,17 @@ class Migration(migrations.Migration):
     dependencies = [("djbus", "0001_initial")]
 
     operations = [
-        on_postgresql([AUTOVACUUM, BEATS, TALLIES, *SEARCH], NO_SEARCH),
+        on_postgresql([AUTOVACUUM, BEATS, TALLIES, LOCKS, *SEARCH], NO_SEARCH),
         add_routines(
+            "admit_v1",
             "age_v1",
             "beat_v1",
             "bucket_v1",
             "claim_v1",
+            "contenders_v1",
             "copy_v1",
             "declare_v1",
+            "declared_sizes_v1",
             "deploy_fire_v1",
             "deploy_gate_v1",
             "deploy_note_endings_v1",
@@ -69,24 +78,32 @@ class Migration(migrations.Migration):
             "end_v1",
             "enqueue_and_notify_v1",
             "enqueue_draft_v1",
+            "enqueue_each_v1",
             "enqueue_many_v1",
+            "enqueue_unique_v1",
             "enqueue_v1",
             "expire_v1",
             "expiry_v1",
             "find_v1",
+            "fit_v1",
             "forget_v1",
             "gauge_v1",
             "held_v1",
             "history_v1",
             "hold_v1",
+            "keys_v1",
+            "lock_keys_v1",
+            "note_starts_v1",
             "notify_v1",
             "orphans_v1",
             "outstanding_v1",
+            "paused_tasks_v1",
             "paused_v1",
             "position_v1",
             "progress_v1",
             "promote_v1",
             "prune_v1",
+            "rate_v1",
             "reconcile_v1",
             "recurring_due_v1",
             "recurring_put_v1",
@@ -95,13 +112,18 @@ class Migration(migrations.Migration):
             "recurring_sync_v1",
             "recurring_tick_v1",
             "redrive_v1",
+            "release_v1",
             "renew_v1",
             "retry_in_v1",
             "roll_up_v1",
             "run_now_v1",
+            "seat_v1",
             "set_back_v1",
+            "size_v1",
             "standing_v1",
             "survey_v1",
             "take_endings_v1",
+            "turn_v1",
+            "wake_v1",
         ),
     ]

@@ -5,8 +5,9 @@ from djbus.models.declarations import Declaration, Manifest
 from djbus.models.entries import DeployTask, DeployTaskRun, RecurringTask, RecurringTaskRun, Rollout
 from djbus.models.failures import FailedEvent
 from djbus.models.jobs import DeadJob, Ending, FinishedJob, Job
+from djbus.models.limits import Lock
 from djbus.models.processes import Process
-from djbus.models.queues import Gauge, Queue
+from djbus.models.queues import Gauge, Queue, TaskPause
 from djbus.models.statistics import Release, Rollup, Series, Tally
 
 __all__ = [
@@ -20,6 +21,7 @@ __all__ = [
     "FinishedJob",
     "Gauge",
     "Job",
+    "Lock",
     "Manifest",
     "Process",
     "Queue",
@@ -30,4 +32,5 @@ __all__ = [
     "Rollup",
     "Series",
     "Tally",
+    "TaskPause",
 ]

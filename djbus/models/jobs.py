@@ -28,6 +28,8 @@ class JobRecord(BusModel):
     labels = models.JSONField(null=True)
     keep = models.DurationField(null=True)
     process = NameField(null=True)
+    # Its keys and sizes: see `tasks/keys.py`.
+    limits = models.JSONField(null=True)
 
     class Meta(BusModel.Meta):
         abstract = True
@@ -48,7 +50,7 @@ class Job(JobRecord):
 
     id = models.BigAutoField(primary_key=True)
     state = models.TextField(choices=State)
-    # A ready job's place in its queue, priority included: see `store/positions.py`.
+    # A ready job's place in its queue (see `store/positions.py`), or a blocked one's on its key.
     position = models.BigIntegerField(null=True)
     claimed_at = models.DateTimeField(null=True)
     # Crashes that it was caught in since an attempt last ended.
@@ -58,6 +60,13 @@ class Job(JobRecord):
     unknown_since = models.DateTimeField(null=True)
     # Cleared once an attempt has started.
     expires_at = models.DateTimeField(null=True)
+    # The keys that it holds: a unique one until that is freed, and a slot while it runs.
+    unique_key = NameField(null=True)
+    order_key = NameField(null=True)
+    slot_key = NameField(null=True)
+    slot = models.IntegerField(null=True)
+    # The key that it is blocked on, or that was kept for it as it was woken.
+    waits_on = NameField(null=True)
     # The feature that wants an `Ending` when the job ends.
     watcher = models.TextField(null=True)  # noqa: DJ001
 
@@ -79,7 +88,16 @@ class Job(JobRecord):
                 fields=["expires_at"],
                 condition=Q(expires_at__isnull=False, process__isnull=True),
             ),
-            models.Index(name="djbus_job_blocked", fields=["id"], condition=Q(state="blocked")),
+            models.Index(
+                name="djbus_job_blocked",
+                fields=["waits_on", "position"],
+                condition=Q(state="blocked") | Q(waits_on__isnull=False),
+            ),
+            models.Index(
+                name="djbus_job_ordered",
+                fields=["order_key", "id"],
+                condition=Q(order_key__isnull=False),
+            ),
             models.Index(
                 name="djbus_job_running",
                 fields=["process", "claimed_at"],
@@ -87,6 +105,21 @@ class Job(JobRecord):
             ),
         ]
         constraints = [
+            models.UniqueConstraint(
+                name="djbus_job_unique",
+                fields=["unique_key"],
+                condition=Q(unique_key__isnull=False),
+            ),
+            models.UniqueConstraint(
+                name="djbus_job_one_in_a_slot",
+                fields=["slot_key", "slot"],
+                condition=Q(slot_key__isnull=False),
+            ),
+            models.UniqueConstraint(
+                name="djbus_job_one_has_the_turn",
+                fields=["order_key"],
+                condition=Q(order_key__isnull=False, process__isnull=False),
+            ),
             models.CheckConstraint(
                 name="djbus_job_process_while_running",
                 condition=Q(state="running", process__isnull=False)
@@ -122,6 +155,8 @@ class FinishedJob(EndedJob):
     result = models.TextField(null=True)  # noqa: DJ001
     # The operator who cancelled or discarded it.
     ended_by = models.TextField(null=True)  # noqa: DJ001
+    # "key_full" if its own concurrency limit discarded it.
+    cause = models.TextField(null=True)  # noqa: DJ001
     # Set only for a job with its own `keep`, so a change of KEEP_FINISHED reaches all others.
     keep_until = models.DateTimeField(null=True)
 
@@ -165,9 +200,18 @@ class DeadJob(EndedJob):
     error_class = NameField()
     message = models.TextField()
     watcher = models.TextField(null=True)  # noqa: DJ001
+    # The ordered key that it holds up.
+    order_key = NameField(null=True)
 
     class Meta(EndedJob.Meta):
-        indexes = [models.Index(name="djbus_dead_at", fields=["finished_at", "id"])]
+        indexes = [
+            models.Index(name="djbus_dead_at", fields=["finished_at", "id"]),
+            models.Index(
+                name="djbus_dead_ordered",
+                fields=["order_key", "id"],
+                condition=Q(order_key__isnull=False),
+            ),
+        ]
 
 
 class Ending(BusModel):

@@ -3,9 +3,7 @@ from django.db import models
 from djbus.models.base import BusModel, NameField
 
 
-class Queue(BusModel):
-    """What an operator has set for a queue. A queue needs no row to exist."""
-
+class Pausable(BusModel):
     name = NameField(primary_key=True)
     paused_at = models.DateTimeField(null=True)
     paused_until = models.DateTimeField(null=True)
@@ -13,9 +11,10 @@ class Queue(BusModel):
     pause_reason = models.TextField(blank=True)
 
     class Meta(BusModel.Meta):
+        abstract = True
         indexes = [
             models.Index(
-                name="djbus_queue_paused",
+                name="djbus_%(class)s_paused",
                 fields=["name"],
                 condition=models.Q(paused_at__isnull=False),
             )
@@ -23,6 +22,14 @@ class Queue(BusModel):
 
     def __str__(self) -> str:
         return str(self.name)
+
+
+class Queue(Pausable):
+    """What an operator has set for a queue. A queue needs no row to exist."""
+
+
+class TaskPause(Pausable):
+    """The pause of one task, by its path."""
 
 
 class Gauge(BusModel):

@@ -1,7 +1,7 @@
 """An operator's action on any number of jobs: a transaction for each batch, and one record."""
 
 import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
 from typing import Any
 
@@ -36,10 +36,11 @@ def apply(
     *,
     scope: str = "",
     queue: str | None = None,
-    payload: str | None = None,
+    payload: Mapping[str, object] | None = None,
 ) -> Activity | None:
     """Gives the record, which always counts what is committed; None if no job was reached."""
-    step = _step(action, by, queue=queue, payload=payload)
+    twins: dict[int, int] = {}
+    step = _step(action, by, queue=queue, edit=payload, twins=twins)
     deadline = time.monotonic() + LONGEST_RUN
     entry: Activity | None = None
     skipped = 0
@@ -56,8 +57,11 @@ def apply(
             elif reached and entry:
                 entry.facts["count"] += len(reached)
                 _save(entry)
+    if twins:
+        entry = entry or journal.record(action, by, count=0)
+        entry.facts.update(twins=len(twins), first_twin=min(twins.items()))
     if entry and (skipped or entry.facts.get("unfinished")):
-        entry.facts["skipped"] = skipped
+        entry.facts["skipped"] = skipped - len(twins)
         _save(entry)
     return entry
 

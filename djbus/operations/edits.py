@@ -5,9 +5,11 @@ from typing import Any, NoReturn
 
 from django.utils.translation import gettext as _
 
-from djbus import conf
-from djbus.exceptions import PayloadError
+from djbus import compat, conf
+from djbus.exceptions import BusError, PayloadError
+from djbus.models import DeadJob
 from djbus.tasks import codec
+from djbus.tasks.calls import KeptCall
 from djbus.tasks.tags import REDACTED, revive
 
 
@@ -33,6 +35,20 @@ def read_arguments(text: str) -> str:
         if type(args) is list and type(kwargs) is dict and all(type(key) is str for key in kwargs):
             return _stored(args, kwargs, limit)
     raise PayloadError(_('Give an object with "args", a list, and "kwargs", an object.'))
+
+
+def with_keys(job: int, payload: str) -> dict[str, object]:
+    """The edit for a redrive. A job with limits gets the keys and labels of its new arguments."""
+    dead = DeadJob.objects.filter(id=job, limits__isnull=False).defer("payload").first()
+    if dead is None:
+        return {"payload": payload}
+    try:
+        draft = KeptCall(dead.task, payload, dead.overrides, labels=dead.labels or {}).draft({})
+    except (BusError, compat.InvalidTask) as error:
+        refusal = _("The job has limits, and its keys cannot be worked out again: %s")
+        raise PayloadError(refusal % error) from None
+    limits = json.loads(draft.extras or "{}").get("limits")
+    return {"payload": payload, "labels": json.loads(draft.labels or "null"), "limits": limits}
 
 
 def _stored(args: list[Any], kwargs: dict[str, Any], limit: int) -> str:

@@ -5,7 +5,7 @@ from functools import partial
 
 from djbus.conf import values
 from djbus.db.caller import Caller
-from djbus.exceptions import InvalidOption, WrongState
+from djbus.exceptions import DuplicateJob, InvalidOption, WrongState
 from djbus.operations import steps
 from djbus.store import records
 from djbus.tasks import ids
@@ -28,7 +28,17 @@ def redrive(job: ids.JobRef, *, queue_name: str | None = None) -> None:
         queue = None if queue_name is None else values.name(queue_name)
     except ValueError as error:
         raise InvalidOption(f"queue_name of redrive() {error}.") from None
-    _apply(job, partial(steps.redrive, queue=queue), "only a dead job can be redriven")
+
+    def step(numbers: Sequence[int]) -> list[int]:
+        twins: dict[int, int] = {}
+        redriven = steps.redrive(numbers, queue, twins=twins)
+        for number, twin in twins.items():
+            raise DuplicateJob(
+                f"Job {number} stays dead: job {twin} holds its unique key.", str(twin)
+            )
+        return redriven
+
+    _apply(job, step, "only a dead job can be redriven")
 
 
 def discard(job: ids.JobRef) -> None:

@@ -1,6 +1,6 @@
 """Each thing that can be done to a batch of jobs, with its signals. Gives the ids it reached."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from django.dispatch import Signal
 
@@ -10,8 +10,13 @@ from djbus.store import moves
 from djbus.tasks import notices
 
 
-def redrive(ids: Sequence[int], queue: str | None = None, payload: str | None = None) -> list[int]:
-    return _announce(signals.job_redriven, moves.redrive(Caller(), ids, queue, payload))
+def redrive(
+    ids: Sequence[int],
+    queue: str | None = None,
+    edit: Mapping[str, object] | None = None,
+    twins: dict[int, int] | None = None,
+) -> list[int]:
+    return _announce(signals.job_redriven, moves.redrive(Caller(), ids, queue, edit, twins))
 
 
 def run_now(ids: Sequence[int]) -> list[int]:

@@ -4,7 +4,6 @@ from collections.abc import Callable
 from queue import SimpleQueue
 
 from djbus.runtime.connections import ThreadConnections
-from djbus.tasks import reports
 
 logger = logging.getLogger("djbus")
 
@@ -17,14 +16,14 @@ class Announcer:
 
     def __init__(self, on_progress: Callable[[], None]) -> None:
         self._on_progress = on_progress
-        self._batches: SimpleQueue[list[reports.Report]] = SimpleQueue()
+        self._batches: SimpleQueue[list[Callable[[], None]]] = SimpleQueue()
         self._given = self._sent = 0
 
     @property
     def backlog(self) -> int:
         return self._given - self._sent
 
-    def give(self, batch: list[reports.Report]) -> None:
+    def give(self, batch: list[Callable[[], None]]) -> None:
         if not self._given:
             threading.Thread(target=self._serve, name="djbus-signals", daemon=True).start()
         self._given += len(batch)
@@ -41,8 +40,8 @@ class Announcer:
             self._on_progress()
 
     @staticmethod
-    def _announce(report: reports.Report) -> None:
+    def _announce(send: Callable[[], None]) -> None:
         try:
-            reports.announce(report)
+            send()
         except BaseException:
-            logger.exception("The signal for job %s could not be sent.", report.claim.id)
+            logger.exception("The signal for a job could not be sent.")

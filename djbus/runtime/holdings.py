@@ -3,14 +3,16 @@
 import logging
 import time
 from collections.abc import Iterable, Sequence
+from functools import partial
 
 from djbus.db import Call, Link, Rows
 from djbus.runtime.announcer import Announcer
+from djbus.runtime.wakeups import Wakeups
 from djbus.store import hints, outcomes
 from djbus.store.claims import Claim
 from djbus.store.outcomes import Outcome, Setback, Settlement, Success
 from djbus.store.processes import Held
-from djbus.tasks.reports import Report
+from djbus.tasks.reports import Report, announce
 
 logger = logging.getLogger("djbus")
 
@@ -30,6 +32,7 @@ class Holdings:
         # Sent and answered, but not yet accounted for.
         self._answered: Settlement | None = None
         self.save_at = float("inf")
+        self.wakeups = Wakeups()
 
     def __bool__(self) -> bool:
         return bool(self._claims or self._announcer.backlog)
@@ -40,6 +43,8 @@ class Holdings:
     def finish(self, reports: Sequence[Report]) -> None:
         for report in reports:
             outcome = report.outcome
+            if keys := report.claim.keys:
+                self.wakeups.free(keys.split("\n"), report.claim.queue)
             if report.heard:
                 self._to_announce[outcome[:2]] = report
             if report.settled is None:
@@ -57,8 +62,11 @@ class Holdings:
             self._keep(Setback(job.id, job.claim, "unstarted"))
         return len(strays)
 
-    def save(self, *also: Call) -> list[Rows]:
-        """Store what has ended, in one transaction with the other calls, and give their rows."""
+    def save(self, *also: Call, waking: Sequence[str] = ()) -> list[Rows]:
+        """Store what has ended, in one transaction with the other calls, and give their rows.
+
+        `waking` are the keys that those calls see to.
+        """
         batch = self._batch()
         settlement = Settlement(batch, self._revision)
         calls = settlement.calls()
@@ -68,6 +76,8 @@ class Holdings:
             self._in_doubt.update(outcome.id for outcome in batch)
             raise
         settlement.read(results[: len(calls)])
+        self.wakeups.free(settlement.freed)
+        self.wakeups.done(waking)
         self._answered = settlement
         return results[len(calls) :]
 
@@ -132,7 +142,7 @@ class Holdings:
         if self._to_announce:
             heard = [self._to_announce.pop(key) for key in keys if key in self._to_announce]
             if heard:
-                self._announcer.give(heard)
+                self._announcer.give([partial(announce, report) for report in heard])
         self._claims.difference_update(keys)
 
     def _fenced(self, outcome: Outcome) -> None:

@@ -110,6 +110,7 @@ class Solo(ChildLoop):
         self._holdings.finish([Executor(self.orders.settings.lease).run(claim)])
 
     def step(self) -> float:
+        # Its keys are woken by the worker that waits for this process.
         self._holdings.save()
         self._holdings.account()
         return LOCK_RETRY

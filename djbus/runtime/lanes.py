@@ -98,7 +98,7 @@ class Lanes:
 
     def claimed(self, stretches: Sequence[Stretch], haul: Haul) -> None:
         self._turn += 1
-        for index, (queue, start, end) in enumerate(stretches[: haul.dry + 1]):
+        for index, (queue, start, _) in enumerate(stretches[: haul.dry + 1]):
             lane = (queue, positions.lane_of(start))
             self._turns[queue] = self._turn
             if index < haul.dry:
@@ -106,11 +106,8 @@ class Lanes:
                 if positions.only_grows(lane[1]):
                     emptied = positions.start_of(lane[1]) | haul.watermark
                     self._dry[lane] = start if queue in haul.paused else emptied
-                continue
-            for claim in reversed(haul.claims):
-                if claim.position < end and claim.queue == queue:
-                    self._move(lane, max(start, claim.position + 1))
-                    break
+            elif haul.onward is not None:
+                self._move(lane, haul.onward)
 
     def _move(self, lane: Lane, cursor: int) -> None:
         self._open[lane] = cursor if positions.only_grows(lane[1]) else positions.start_of(lane[1])

@@ -9,7 +9,7 @@ from djbus.deploy import entries as deploy
 from djbus.recurring import entries as recurring
 from djbus.store import declarations
 from djbus.store.declarations import Declared
-from djbus.tasks import registry
+from djbus.tasks import keys, registry
 
 _RECONCILE = (declarations.RECONCILE, Call("deploy_sync_v1"), Call("recurring_sync_v1"))
 
@@ -29,6 +29,7 @@ def read() -> Reading:
     declared = (
         *deploy.read(settings.deploy_tasks, faults, doubts),
         *recurring.read(settings.recurring_tasks, faults),
+        *keys.declared_sizes(),
     )
     return Reading(declared, faults, doubts)
 

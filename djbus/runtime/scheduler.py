@@ -11,6 +11,7 @@ from django.db import connections
 
 from djbus.deploy.firing import Deployer
 from djbus.exceptions import WorkerLost
+from djbus.limits import waking
 from djbus.recurring.ticking import Ticker
 from djbus.runtime import losses, manifest
 from djbus.runtime.child import ChildLoop
@@ -49,10 +50,15 @@ class Scheduler(ChildLoop):
         deploys = () if orders.burst else orders.declared
         deployer = Deployer(deploys, orders.revision, orders.settings.lease)
         self._ticking = _Duty(partial(Ticker(orders.declared).step, self.session))
+        self._waking = _Duty(self._wake)
+        self._freed: set[str] = set()
+        self._swept_to = ""
         self._duties = [
             _Duty(self._rescue),
             _Duty(self._expire),
             self._promotion,
+            self._waking,
+            _Duty(self._sweep),
             _Duty(self._reconcile),
             self._ticking,
             _Duty(partial(deployer.step, self.session)),
@@ -74,6 +80,9 @@ class Scheduler(ChildLoop):
         self._look_again_at = monotonic() + LOOK_AGAIN
         soon = min(monotonic() + hints.due_in, self._look_again_at)
         self._promotion.due = min(self._promotion.due, soon)
+        self._freed |= hints.keys
+        if hints.due_in < math.inf:
+            self._waking.due = min(self._waking.due, monotonic() + hints.due_in)
 
     def step(self) -> float:
         for duty in self._duties:
@@ -109,6 +118,21 @@ class Scheduler(ChildLoop):
         promotion = upkeep.promote(self.session)
         hints.send(self.session, promotion.hints)
         return min(promotion.next_in, self._settings.poll, owed_in if owed_in > 0 else math.inf)
+
+    def _wake(self) -> float:
+        freed, self._freed = self._freed, set()
+        return self._follow(waking.wake(self.session, freed))
+
+    def _sweep(self) -> float:
+        found = waking.wake(self.session, (), self._swept_to)
+        self._swept_to = found.cursor
+        self._waking.due = min(self._waking.due, monotonic() + self._follow(found))
+        return 0 if found.hurried else 1
+
+    def _follow(self, found: waking.Round) -> float:
+        hints.send(self.session, found.news.hints)
+        notices.dropped(self.session, "discarded", found.news.discarded)
+        return max(found.next_in, 0)
 
     def _expire(self) -> float:
         expired = upkeep.expire(self.session)

@@ -9,6 +9,7 @@ from time import monotonic, sleep
 
 from djbus.conf.patterns import QueuePatterns
 from djbus.db.session import Session
+from djbus.limits import waking
 from djbus.runtime import scheduler
 from djbus.runtime.bell import Bell
 from djbus.runtime.launch import Orders
@@ -138,6 +139,7 @@ class Supervisor:
         children = [post.child for post in self._posts]
         names = [child.name for child in children if child and child.board.idle]
         if len(names) == len(children) and self._registrar.is_settled and not self._nothing_due:
+            waking.sweep_all(session)
             queues, holding = claims.outstanding(session, names)
             if any(map(self._served.match, queues)):
                 self._relay(Hints(due_in=0, vague=True))

@@ -1,10 +1,13 @@
 """A worker: claims jobs in batches for its threads, and stores what came of them."""
 
 import logging
+from collections.abc import Sequence
 from functools import partial
 from time import monotonic
 
 from djbus.conf.patterns import QueuePatterns
+from djbus.db.caller import Caller
+from djbus.limits import waking
 from djbus.runtime import connections, isolation, pace
 from djbus.runtime.announcer import Announcer
 from djbus.runtime.child import ChildLoop
@@ -13,9 +16,10 @@ from djbus.runtime.holdings import Holdings
 from djbus.runtime.lanes import Lanes
 from djbus.runtime.launch import Orders
 from djbus.runtime.lookout import Lookout
-from djbus.store import claims, processes
+from djbus.store import claims, hints, processes
 from djbus.store.claims import Stretch
 from djbus.store.hints import Hints
+from djbus.tasks import notices
 from djbus.tasks.executor import Executor
 from djbus.tasks.progress import PUBLISH_EVERY, progress
 
@@ -27,6 +31,8 @@ _SAVE_EVERY = 0.02
 _UNREGISTERED_WAIT = 0.05
 # Claims stop while this many outcomes wait for a slow signal receiver.
 _MOST_UNANNOUNCED = 2000
+# The most jobs that one claim looks at, to get past those that must wait on their keys.
+_WIDEST_SCAN = 2500
 
 
 class Worker(ChildLoop):
@@ -44,6 +50,8 @@ class Worker(ChildLoop):
         self._crew = Crew(self.board, self.bell, Executor(self._lease).run, run_alone)
         # Jobs that are reserved or running.
         self._in_hand = 0
+        self._wakeups = self._holdings.wakeups
+        self._scan = 0
         self._claim_at = self._progress_at = 0.0
         self._audited = monotonic()
         self._audit_at = self._audited + self._lease
@@ -57,7 +65,7 @@ class Worker(ChildLoop):
         self.board.ready = True
 
     def is_finished(self) -> bool:
-        return self.board.draining and not self._holdings
+        return self.board.draining and not self._holdings and self._wakeups.due_at > 0
 
     def stumbled(self) -> None:
         self._audit_at = 0
@@ -75,11 +83,12 @@ class Worker(ChildLoop):
         if now >= self._audit_at:
             self._audit(now)
         stretches, limit = self._plan(now)
-        if stretches:
-            self._claim(stretches, limit)
-        elif now >= self._holdings.save_at:
-            self._holdings.save()
-        self._lanes.hear(self._holdings.account())
+        freed = self._wakeups.due(now)
+        if stretches or (freed and limit):
+            news = self._claim(stretches, limit, freed)
+        else:
+            news = self._save(freed) if freed or now >= self._holdings.save_at else None
+        self._follow(news)
         if progress.changed and now >= self._progress_at:
             self._progress_at = now + PUBLISH_EVERY
             progress.publish(partial(processes.report_progress, self.session, self.process))
@@ -107,8 +116,22 @@ class Worker(ChildLoop):
         if len(spans) < len(reports):
             self._pace.limit(0)
             # Jobs that go back are older than any that a claim in the same breath could find.
-            self._holdings.save()
-            self._lanes.hear(self._holdings.account())
+            self._follow(self._save(self._wakeups.due(now)))
+
+    def _save(self, freed: list[str]) -> waking.News | None:
+        calls = [waking.request(freed)] if freed else []
+        results = self._holdings.save(*calls, waking=freed)
+        return waking.receive(results[0]) if freed else None
+
+    def _follow(self, news: waking.News | None) -> None:
+        if news:
+            self._lanes.hear(news.hints)
+            news.hints.add("", None, self._wakeups.set_alarms(news.alarms, monotonic()))
+            if news.discarded:
+                self._announcer.give([partial(_announce_discards, news.discarded)])
+        self._lanes.hear(self._holdings.account())
+        if news:
+            hints.send(self.session, news.hints)
 
     def _audit(self, now: float) -> None:
         """A claim can commit while its reply is lost, even some time after the reconnect."""
@@ -141,28 +164,44 @@ class Worker(ChildLoop):
         limit = min(room, self._threads - self._in_hand) if suspects else room
         return (stretches, limit) if limit > 0 else ([], 0)
 
-    def _claim(self, stretches: list[Stretch], limit: int) -> None:
+    def _claim(self, stretches: list[Stretch], limit: int, freed: list[str]) -> waking.News | None:
         sent = monotonic()
-        [rows] = self._holdings.save(claims.request(self.process, limit, stretches))
+        request = claims.request(
+            self.process,
+            limit,
+            stretches,
+            scan=self._scan,
+            idle=max(self._threads - self._in_hand, 0),
+            freed=freed,
+            served=self._wakeups.queues,
+        )
+        [rows] = self._holdings.save(request, waking=freed)
         haul = claims.receive(self.process, rows)
         now = monotonic()
         if haul is None:
             self._claim_at = now + _UNREGISTERED_WAIT
-            return
+            self._wakeups.free(freed)
+            return None
         self._holdings.take(haul.claims)
         self._in_hand += len(haul.claims)
         # A reply that lay unread for long may be for jobs that have since been rescued.
         self._crew.give(haul.claims, min(now + pace.PATIENCE, sent + self._lease * 0.75))
         self._lanes.claimed(stretches, haul)
+        passed = haul.news.parked + len(haul.news.discarded) if haul.news else 0
+        falls_short = len(haul.claims) < limit and passed > len(haul.claims)
+        self._scan = min(4 * passed, _WIDEST_SCAN) if falls_short and haul.onward else 0
+        if haul.news and haul.news.wants_idle:
+            self._pace.limit(0)
         if not self._lanes:
             self._pace.limit(2 * len(haul.claims))
             # A survey right now would compete with the threads that are starting these jobs.
             self._lookout.defer(now)
+        return haul.news
 
     def _delay(self, now: float) -> float:
         if self._crew.ring_when(self._pace.reserve // 2):
             return 0
-        wake = min(self._audit_at, self._holdings.save_at)
+        wake = min(self._audit_at, self._holdings.save_at, self._wakeups.due_at)
         if progress.changed:
             wake = min(wake, self._progress_at)
         if self._crew.reserved:
@@ -172,3 +211,7 @@ class Worker(ChildLoop):
             can_claim = stretches and (not suspects or self._in_hand < self._threads)
             wake = min(wake, max(self._claim_at, now if can_claim else self._lookout.next_at))
         return wake - now
+
+
+def _announce_discards(ids: Sequence[int]) -> None:
+    notices.dropped(Caller(), "discarded", ids)

@@ -2,13 +2,14 @@
 
 import json
 import time
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from operator import itemgetter
 from typing import NamedTuple
 
 from djbus.db import Call, Link, Rows
+from djbus.limits.waking import News
 from djbus.store.arrays import integers, texts
 
 # A claim stops once its payloads add up to this, which bounds a worker's memory.
@@ -56,6 +57,8 @@ class Claim(NamedTuple):
     crashes: int
     enqueued_at: datetime
     packed_past: str | None
+    # Those of its limits, one to a line.
+    keys: str | None
     receipt: Receipt
 
     @property
@@ -75,6 +78,9 @@ class Haul(NamedTuple):
     watermark: int
     # Their stretches count as dry, but still hold their jobs.
     paused: Sequence[str] = ()
+    # Where the first stretch that is not dry goes on.
+    onward: int | None = None
+    news: News | None = None
 
 
 class Survey(NamedTuple):
@@ -93,10 +99,25 @@ def survey(
 
 
 def request(
-    process: str, limit: int, stretches: Sequence[Stretch], *, registered: bool = True
+    process: str,
+    limit: int,
+    stretches: Sequence[Stretch],
+    *,
+    registered: bool = True,
+    scan: int = 0,
+    idle: int | None = None,
+    freed: Iterable[str] = (),
+    served: Iterable[str] = (),
 ) -> Call:
-    """A call that claims, to be run with others and read by `receive`."""
-    return Call("claim_v1", [process, registered, limit, _MOST_BYTES, *_columns(stretches)])
+    """A call that claims, to be run with others and read by `receive`.
+
+    It looks at up to `scan` jobs, to get past those that must wait. It wakes the waiters of the
+    `freed` keys, and takes them itself if their queue is `served` or that of a stretch.
+    """
+    limits = [max(scan, limit), limit if idle is None else idle, texts(freed), texts(served)]
+    return Call(
+        "claim_v1", [process, registered, limit, _MOST_BYTES, *_columns(stretches), *limits]
+    )
 
 
 def receive(process: str, rows: Rows) -> Haul | None:
@@ -108,7 +129,9 @@ def receive(process: str, rows: Rows) -> Haul | None:
     tail = (Receipt(process, summary[11], time.monotonic()),)
     make = tuple.__new__
     taken = [make(Claim, row + tail) for row in jobs]
-    return Haul(taken, summary[1], summary[2] + 1, json.loads(summary[12]) if summary[12] else ())
+    paused = json.loads(summary[12]) if summary[12] else ()
+    news = News.of(json.loads(summary[5])) if summary[5] else None
+    return Haul(taken, summary[1], summary[2] + 1, paused, summary[0], news)
 
 
 def outstanding(link: Link, processes: Sequence[str]) -> tuple[list[str], bool]:

@@ -5,7 +5,7 @@ that the previous release's workers keep calling theirs.
 """
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import cache
 from importlib import resources
 from importlib.resources.abc import Traversable
@@ -49,9 +49,17 @@ def _files() -> dict[str, Traversable]:
     return {file.name.removesuffix(".sql"): file for file in files if file.name.endswith(".sql")}
 
 
-def _create(name: str) -> str:
-    source = _files()[name].read_text("utf-8")
-    return re.sub(r"(?m)^CREATE (\w+) ", r"CREATE OR REPLACE \1 {schema}.", source, count=1)
+def _creations(names: Iterable[str]) -> list[str]:
+    """A file holds a function, a procedure or a type. The others use the types, which go first."""
+    types, routines = [], []
+    for source in (_files()[name].read_text("utf-8") for name in names):
+        _, kind, rest = re.split(r"(?m)^CREATE (\w+) ", source, maxsplit=1)
+        if kind == "TYPE":
+            unless_there = "EXCEPTION WHEN duplicate_object THEN NULL;"
+            types.append(f"DO $$ BEGIN CREATE TYPE {{schema}}.{rest} {unless_there} END $$")
+        else:
+            routines.append(f"CREATE OR REPLACE {kind} {{schema}}.{rest}")
+    return types + routines
 
 
 def on_postgresql(forward: Sequence[str], backward: Sequence[str] = ()) -> migrations.RunPython:
@@ -64,10 +72,14 @@ def on_postgresql(forward: Sequence[str], backward: Sequence[str] = ()) -> migra
 
 
 def add_routines(*names: str) -> migrations.RunPython:
-    drops = [f"DROP ROUTINE IF EXISTS {{schema}}.djbus_{name}" for name in names]
-    return on_postgresql([_create(name) for name in names], drops)
+    drops = [
+        f"DROP {kind} IF EXISTS {{schema}}.djbus_{name}"
+        for kind in ("ROUTINE", "TYPE")
+        for name in names
+    ]
+    return on_postgresql(_creations(names), drops)
 
 
 def install_all_routines(connection: BaseDatabaseWrapper) -> None:
     """For test databases that are built with migrations turned off."""
-    _execute(connection, [_create(name) for name in _files()])
+    _execute(connection, _creations(_files()))

@@ -5,6 +5,7 @@ import logging
 import math
 import threading
 import time
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import partial
 from weakref import WeakKeyDictionary
@@ -22,6 +23,8 @@ CHANNEL = "djbus"
 WINDOW = 0.001
 _LONGEST_PAYLOAD = 7000
 _MOST_LANES = 200
+# The sweep finds any more.
+_MOST_KEYS = 20
 
 
 @dataclass
@@ -32,6 +35,8 @@ class Hints:
     due_in: float = math.inf
     # There may be ready jobs that `places` does not name.
     vague: bool = False
+    # Those that may have room for their waiters.
+    keys: set[str] = field(default_factory=set)
 
     def __bool__(self) -> bool:
         return bool(self.places) or self.vague or self.due_in < math.inf
@@ -46,16 +51,23 @@ class Hints:
             else:
                 self.vague = True
 
+    def free(self, keys: Iterable[str] | None) -> None:
+        for key in keys or ():
+            self.due_in = 0
+            if len(self.keys) < _MOST_KEYS:
+                self.keys.add(key)
+
     def merge(self, other: "Hints") -> None:
         for (queue, _), place in other.places.items():
             self.add(queue, place)
         self.due_in = min(self.due_in, other.due_in)
         self.vague |= other.vague
+        self.free(other.keys)
 
     def encode(self) -> str:
         due_in = self.due_in if self.due_in < math.inf else None
         places = [(queue, place) for (queue, _), place in self.places.items()]
-        text = json.dumps([places, due_in, self.vague])
+        text = json.dumps([places, due_in, self.vague, list(self.keys)])
         return text if len(text) <= _LONGEST_PAYLOAD else json.dumps([[], due_in, True])
 
     @classmethod
@@ -63,14 +75,15 @@ class Hints:
         """Anyone can notify the channel, so what is not understood just means "look"."""
         hints = cls()
         try:
-            places, due_in, vague = json.loads(payload)[:3]
+            places, due_in, vague, *rest = json.loads(payload)
+            hints.free(key.encode().decode().replace("\0", "")[:500] for key in (rest or [[]])[0])
             for queue, place in places:
                 if not isinstance(queue, str) or not 0 <= place < positions.END or "\0" in queue:
                     raise ValueError(payload)
                 hints.add(queue.encode().decode(), int(place))
             hints.add("", None, None if due_in is None else float(due_in))
             hints.vague |= bool(vague)
-        except (ValueError, TypeError, LookupError, RecursionError):
+        except (ValueError, TypeError, LookupError, AttributeError, RecursionError):
             return cls(due_in=0, vague=True)
         return hints
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from datetime import datetime
 from typing import NamedTuple
 
-from djbus.db import Call
+from djbus.db import Call, Rows
 from djbus.db.caller import Caller
 from djbus.store import hints
 from djbus.store.arrays import integers
@@ -28,8 +28,13 @@ class Draft(NamedTuple):
     template: Template
     payload: str
     labels: str | None
-    # As a JSON object: "watcher", and "expires_in" or "expires_at".
+    # As a JSON object: "watcher", "expires_in" or "expires_at", "limits" and "on_conflict".
     extras: str | None = None
+
+    @property
+    def is_unique(self) -> bool:
+        # Within a JSON string, the quotes would be escaped.
+        return self.extras is not None and '"on_conflict":' in self.extras
 
     def as_json(self) -> dict[str, object]:
         """For a routine that makes the job itself, through `enqueue_draft`."""
@@ -42,19 +47,36 @@ class Inserted(NamedTuple):
     id: int
     enqueued_at: datetime
     position: int | None
+    # The call was folded into this job, which holds its unique key.
+    is_twin: bool = False
 
 
 def insert(caller: Caller, draft: Draft) -> Inserted:
     job = [*draft.template, draft.payload, draft.labels, draft.extras]
-    if caller.can_call_procedure and (held := hints.throttle.take_turn()) is not None:
+    is_simple = not draft.is_unique and caller.can_call_procedure
+    if is_simple and (held := hints.throttle.take_turn()) is not None:
         call = Call("enqueue_and_notify_v1", [*job, held.encode() if held else None], True)
         [[row]] = caller.run(call)
         return Inserted(*row[:3])
-    [[(job_id, enqueued_at, position, due_in)]] = caller.run(Call("enqueue_v1", job))
+    [rows] = caller.run(Call("enqueue_v1", job))
+    return _tell(caller, [draft], rows)[0]
+
+
+def insert_each(caller: Caller, drafts: Sequence[Draft]) -> list[Inserted]:
+    """Slower than `insert_many`, but any of them may have a unique key."""
+    packed = json.dumps([draft.as_json() for draft in drafts], ensure_ascii=False)
+    [rows] = caller.run(Call("enqueue_each_v1", [packed]))
+    return _tell(caller, drafts, [row[1:] for row in sorted(rows)])
+
+
+def _tell(caller: Caller, drafts: Sequence[Draft], rows: Rows) -> list[Inserted]:
+    """A twin was locked meanwhile, so workers may have passed over it and need the hint too."""
     news = hints.Hints()
-    news.add(draft.template.queue, position, due_in)
-    hints.send_on_commit(caller, news)
-    return Inserted(job_id, enqueued_at, position)
+    for draft, (_, _, position, due_in, twin) in zip(drafts, rows, strict=True):
+        news.add(twin or draft.template.queue, position, due_in)
+    if news:
+        hints.send_on_commit(caller, news)
+    return [Inserted(job, at, position, twin is not None) for job, at, position, _, twin in rows]
 
 
 def insert_many(caller: Caller, drafts: Sequence[Draft]) -> tuple[list[int], datetime]:

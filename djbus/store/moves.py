@@ -3,18 +3,34 @@
 Each gives the ids that it applied to, and leaves jobs in other states alone.
 """
 
-from collections.abc import Iterable
+import json
+from collections.abc import Iterable, Mapping
 
-from djbus.db import Call
+from djbus.db import Call, Rows
 from djbus.db.caller import Caller
 from djbus.store import hints
 from djbus.store.arrays import integers
 
 
 def redrive(
-    caller: Caller, ids: Iterable[int], queue: str | None = None, payload: str | None = None
+    caller: Caller,
+    ids: Iterable[int],
+    queue: str | None = None,
+    edit: Mapping[str, object] | None = None,
+    twins: dict[int, int] | None = None,
 ) -> list[int]:
-    return _make_ready(caller, Call("redrive_v1", [_sorted(ids), queue, payload]))
+    """A job stays dead if another holds its unique key. `twins` is told which other."""
+    [rows] = caller.run(Call("redrive_v1", [_sorted(ids), queue, edit and json.dumps(edit)]))
+    if twins is not None:
+        twins.update((job, twin) for job, _, _, twin, _ in rows if twin is not None)
+    _hint(caller, rows, [row[4] for row in rows if row[4]])
+    return [job for job, _, _, twin, _ in rows if twin is None]
+
+
+def release(caller: Caller, key: str, job: int) -> bool:
+    [[(held,)]] = caller.run(Call("release_v1", [key, job]))
+    _hint(caller, [], [key] if held else [])
+    return bool(held)
 
 
 def run_now(caller: Caller, ids: Iterable[int]) -> list[int]:
@@ -30,8 +46,11 @@ def drop(
     caller: Caller, ids: Iterable[int], outcome: str, by: str | None, *, dead: bool, waiting: bool
 ) -> dict[int, bool]:
     """With each id, whether its job had been dead."""
-    [rows] = caller.run(Call("drop_v1", [outcome, _sorted(ids), dead, waiting, by]))
-    return dict(rows)
+    [[(ended, were_dead, freed)]] = caller.run(
+        Call("drop_v1", [outcome, _sorted(ids), dead, waiting, by])
+    )
+    _hint(caller, [], freed)
+    return dict.fromkeys(ended, False) | dict.fromkeys(were_dead or (), True)
 
 
 def _sorted(ids: Iterable[int]) -> str:
@@ -40,9 +59,14 @@ def _sorted(ids: Iterable[int]) -> str:
 
 def _make_ready(caller: Caller, call: Call) -> list[int]:
     [rows] = caller.run(call)
+    _hint(caller, rows)
+    return [row[0] for row in rows]
+
+
+def _hint(caller: Caller, ready: Rows, freed: Iterable[str] | None = None) -> None:
     news = hints.Hints()
-    for _, queue, position in rows:
+    news.free(freed)
+    for _, queue, position, *_ in ready:
         news.add(queue, position)
     if news:
         hints.send_on_commit(caller, news)
-    return [row[0] for row in rows]

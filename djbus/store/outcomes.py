@@ -53,6 +53,8 @@ class Settlement:
     revision: str = ""
     written: set[int] = field(default_factory=set, init=False)
     hints: Hints = field(default_factory=Hints, init=False)
+    # The keys of the jobs that were written.
+    freed: set[str] = field(default_factory=set, init=False)
 
     def __post_init__(self) -> None:
         by_id = sorted(self.outcomes, key=itemgetter(0))
@@ -84,9 +86,12 @@ class Settlement:
 
     def read(self, results: Sequence[Rows]) -> None:
         if self._successes:
-            self.written.update(results[0][0][0])
+            [(ids, freed)] = results[0]
+            self.written.update(ids)
+            self.freed.update(freed or ())
         if self._setbacks:
-            for job_id, queue, position, due_in in results[-1]:
+            for job_id, queue, position, due_in, freed in results[-1]:
+                self.freed.update(freed)
                 self.written.add(job_id)
                 self.hints.add(queue, position, due_in)
 
@@ -100,6 +105,7 @@ def settle(link: Link, outcomes: Sequence[Outcome], revision: str = "") -> Settl
     settlement = Settlement(outcomes, revision)
     if outcomes:
         settlement.read(link.run(*settlement.calls()))
+        settlement.hints.free(settlement.freed)
     return settlement
 
 

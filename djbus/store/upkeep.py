@@ -5,7 +5,7 @@ from datetime import datetime
 from typing import NamedTuple
 
 from djbus.db import Call, Link
-from djbus.store.hints import Hints
+from djbus.store.hints import Hints, send
 
 PROMOTE_BATCH = 2000
 EXPIRE_BATCH = 2000
@@ -30,7 +30,10 @@ def promote(link: Link, horizon: datetime | None = None) -> Promotion:
 
 def expire(link: Link, horizon: datetime | None = None) -> list[int]:
     """End one batch of the waiting jobs whose time to start is up."""
-    [[(ids,)]] = link.run(Call("expire_v1", [EXPIRE_BATCH, horizon]))
+    [[(ids, freed)]] = link.run(Call("expire_v1", [EXPIRE_BATCH, horizon]))
+    news = Hints()
+    news.free(freed)
+    send(link, news)
     return list(ids)
 
 

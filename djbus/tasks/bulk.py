@@ -2,12 +2,13 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import nullcontext
+from datetime import datetime
 from typing import Any, NamedTuple, ParamSpec
 
 from asgiref.sync import sync_to_async
 from django.db import transaction
 
-from djbus import compat
+from djbus import compat, signals
 from djbus.db.caller import Caller
 from djbus.exceptions import InvalidOption, PayloadError
 from djbus.store import inserts
@@ -67,6 +68,11 @@ async def aenqueue_many(jobs: Iterable[JobSpec]) -> list[str]:
     return await sync_to_async(enqueue_many)(jobs)
 
 
+def _announce(task: AnyTask, job_id: int, draft: inserts.Draft, enqueued_at: datetime) -> None:
+    result = results.of_new_job(task, job_id, draft.payload, enqueued_at)
+    announcements.send(compat.task_signals.task_enqueued, result)
+
+
 class _Writer:
     """Holds one statement's worth of jobs at a time, however many there are."""
 
@@ -94,14 +100,27 @@ class _Writer:
             self.flush()
 
     def flush(self) -> None:
-        if self._drafts:
+        if any(draft.is_unique for draft in self._drafts):
+            self._flush_unique()
+        elif self._drafts:
             ids, enqueued_at = inserts.insert_many(self.caller, self._drafts)
             self.ids += map(str, ids)
             if announcements.enqueues_are_heard():
                 for task, job_id, draft in zip(self._tasks, ids, self._drafts, strict=True):
-                    result = results.of_new_job(task, job_id, draft.payload, enqueued_at)
-                    announcements.send(compat.task_signals.task_enqueued, result)
+                    _announce(task, job_id, draft, enqueued_at)
         self._drafts, self._tasks, self._size, self._drafters = [], [], 0, {}
+
+    def _flush_unique(self) -> None:
+        rows = inserts.insert_each(self.caller, self._drafts)
+        calls = list(zip(self._tasks, self._drafts, rows, strict=True))
+        for call in filter(lambda call: call[2].is_twin, calls):
+            enqueue.refuse_twin(*call)
+        self.ids += [str(row.id) for row in rows]
+        for task, draft, row in calls:
+            if row.is_twin and signals.job_deduplicated.receivers:
+                enqueue.folded(task, draft, row)
+            elif not row.is_twin and announcements.enqueues_are_heard():
+                _announce(task, row.id, draft, row.enqueued_at)
 
     def _meet(self, task: AnyTask) -> tuple[AnyTask, enqueue.Drafter | None]:
         """No drafter for a job that must go one at a time: inline, or to another backend."""

@@ -74,7 +74,7 @@ def task(function: Callable[..., Any] | None = None, /, **given: Any) -> Any:
         owner = f"@task on {getattr(func, '__qualname__', func)}"
         clean = options.read(given, options.OF_DECORATOR, owner)
         declared: Task[..., Any] = Task(func=func, **{**_DJANGO_DEFAULTS, **clean})
-        registry.note_aliases(declared.module_path, declared.aliases)
+        registry.note(declared)
         return declared
 
     return declare if function is None else declare(function)

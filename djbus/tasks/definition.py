@@ -11,6 +11,7 @@ from django.utils.module_loading import import_string
 from djbus import compat
 from djbus.conf.backoff import Backoff
 from djbus.exceptions import InvalidOption
+from djbus.limits.kinds import KINDS, Concurrency, Ordered, RateLimit, Unique
 from djbus.tasks import options, templates
 from djbus.tasks.parameters import parameters_of
 
@@ -21,6 +22,10 @@ T = TypeVar("T", bound="AnyTask")
 if TYPE_CHECKING:
     AnyTask: TypeAlias = compat.Task[..., Any]
     _Base = compat.Task
+
+    class Enqueued(compat.TaskResult[P, R]):
+        duplicate: bool
+
 else:
     AnyTask = compat.Task
 
@@ -42,6 +47,10 @@ class Task(_Base[P, R]):
     labels: Mapping[str, str] = field(default_factory=dict, hash=False)
     delay: float | None = None
     expires: float | datetime | None = None
+    unique: Unique | None = None
+    concurrency: Concurrency | None = None
+    rate_limit: RateLimit | None = None
+    ordered: Ordered | None = None
 
     def __post_init__(self) -> None:
         _backends().validate(self)
@@ -55,6 +64,13 @@ class Task(_Base[P, R]):
                 templates.check(template, parameters_of(self))
             except ValueError as error:
                 raise InvalidOption(f"The label {key!r} of {self.module_path} {error}.") from None
+        for option in KINDS:
+            if (limit := getattr(self, option)) and isinstance(limit.key, str):
+                try:
+                    templates.check(limit.key, parameters_of(self), "labels")
+                except ValueError as error:
+                    which = f"The key of {type(limit).__name__} on {self.module_path}"
+                    raise InvalidOption(f"{which} {error}.") from None
 
     def __reduce__(self) -> tuple[Any, ...]:
         # The function's own name leads to the task, so pickle cannot find the function itself.
@@ -84,13 +100,13 @@ class Task(_Base[P, R]):
         backend: compat.BaseTaskBackend = _backends().backend_for(self)
         return backend
 
-    def enqueue(self, /, *args: P.args, **kwargs: P.kwargs) -> "compat.TaskResult[P, R]":
+    def enqueue(self, /, *args: P.args, **kwargs: P.kwargs) -> "Enqueued[P, R]":
         """Make a job that runs this task, as part of the current transaction."""
-        result: compat.TaskResult[P, R] = _backends().enqueue(self, args, kwargs)
+        result: Enqueued[P, R] = _backends().enqueue(self, args, kwargs)
         return result
 
-    async def aenqueue(self, /, *args: P.args, **kwargs: P.kwargs) -> "compat.TaskResult[P, R]":
-        result: compat.TaskResult[P, R] = await _backends().aenqueue(self, args, kwargs)
+    async def aenqueue(self, /, *args: P.args, **kwargs: P.kwargs) -> "Enqueued[P, R]":
+        result: Enqueued[P, R] = await _backends().aenqueue(self, args, kwargs)
         return result
 
 

@@ -8,13 +8,23 @@ from typing import Any
 
 from django.utils import timezone
 
-from djbus import compat, conf
+from djbus import compat, conf, signals
 from djbus.conf import values
 from djbus.conf.schema import Settings
 from djbus.db.caller import Caller
-from djbus.exceptions import PayloadError, UnknownTask
-from djbus.store import inserts
-from djbus.tasks import announcements, labels, middleware, overrides, payloads, registry, results
+from djbus.exceptions import DuplicateJob, PayloadError, UnknownTask
+from djbus.limits import names
+from djbus.store import inserts, records
+from djbus.tasks import (
+    announcements,
+    keys,
+    labels,
+    middleware,
+    overrides,
+    payloads,
+    registry,
+    results,
+)
 from djbus.tasks.definition import AnyTask, Task
 from djbus.tasks.parameters import parameters_of
 
@@ -28,7 +38,8 @@ class Drafter:
     """Drafts the jobs of one task, doing once what is the same for all of them."""
 
     def __init__(self, task: AnyTask, settings: Settings) -> None:
-        self._task = task
+        self._task, self._declared = task, declaration_of(task)
+        self._limited = keys.has_limits(task)
         self._misfit = parameters_of(task).misfit if isinstance(task, Task) else None
         self._labelled = bool(getattr(task, "labels", None) or middleware.current().on_enqueue)
         self._template = inserts.Template(
@@ -37,7 +48,7 @@ class Drafter:
             priority=int(task.priority),
             max_attempts=getattr(task, "max_attempts", None) or settings.max_attempts,
             keep=getattr(task, "keep", None),
-            overrides=overrides.pack(task, declaration_of(task)),
+            overrides=overrides.pack(task, self._declared),
             run_after=task.run_after and _instant(task.run_after),
             delay=getattr(task, "delay", None),
         )
@@ -60,6 +71,8 @@ class Drafter:
         payload = payloads.pack_arguments(task, args, kwargs)
         labelled = self._labelled or kept_labels
         tags = labels.for_job(task, args, kwargs, kept_labels) if labelled else None
+        if self._limited:
+            extras.update(keys.Call(task, args, kwargs, tags).extras(self._declared))
         if not (extras or self._extras):
             return inserts.Draft(self._template, payload, tags)
         return inserts.Draft(self._template, payload, tags, json.dumps(self._extras | extras))
@@ -80,10 +93,33 @@ def enqueue(task: AnyTask, args: Sequence[Any], kwargs: Mapping[str, Any]) -> re
     if inline_runners:
         draft = draft._replace(template=draft.template._replace(run_after=None, delay=None))
     row = inserts.insert(Caller(), draft)
+    if row.is_twin:
+        return folded(task, draft, row)
     result = results.of_new_job(task, row.id, draft.payload, row.enqueued_at)
     announcements.send(compat.task_signals.task_enqueued, result)
     if inline_runners and row.position is not None:
         return inline_runners[-1](draft.template.queue, row.position) or result
+    return result
+
+
+def refuse_twin(task: AnyTask, draft: inserts.Draft, row: inserts.Inserted) -> None:
+    extras = json.loads(draft.extras or "{}")
+    if extras["on_conflict"] == "raise":
+        _, key = names.split(extras["limits"]["unique"])
+        message = f"Cannot enqueue {task.module_path}: job {row.id} holds the unique key {key!r}."
+        raise DuplicateJob(message, str(row.id), key)
+
+
+def folded(task: AnyTask, draft: inserts.Draft, row: inserts.Inserted) -> results.Result:
+    """The result of the job that a call was folded into."""
+    refuse_twin(task, draft, row)
+    if record := records.find(Caller(), row.id):
+        result = results.of_record(record)
+    else:
+        # It has just succeeded, and its task keeps no results.
+        result = results.of_new_job(task, row.id, draft.payload, row.enqueued_at)
+    object.__setattr__(result, "__class__", results.Duplicate)
+    announcements.send(signals.job_deduplicated, result)
     return result
 
 

@@ -2,12 +2,13 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from datetime import datetime, timedelta
-from typing import Any, TypedDict
+from typing import Any, Literal, TypedDict
 
 from djbus.conf import values
 from djbus.conf.backoff import Backoff
 from djbus.conf.schema import MOST_ATTEMPTS
 from djbus.exceptions import InvalidOption
+from djbus.limits.kinds import Concurrency, Limit, Ordered, RateLimit, Unique
 
 Duration = float | timedelta
 
@@ -25,6 +26,10 @@ class JobOptions(TypedDict, total=False):
     keep: Duration | None
     labels: Mapping[str, object] | None
     expires: Duration | datetime | None
+    unique: Unique | bool | None
+    concurrency: Concurrency | Literal[False] | None
+    rate_limit: RateLimit | Literal[False] | None
+    ordered: Ordered | bool | None
 
 
 class TaskOptions(JobOptions, total=False):
@@ -44,6 +49,19 @@ def _labels(value: object) -> dict[str, str]:
     return {values.name(key): str(text) for key, text in value.items() if text is not None}
 
 
+def _limit(kind: type[Limit], example: str) -> Callable[[object], Limit | None]:
+    """False takes away the limit that the task declares."""
+
+    def read(value: object) -> Limit | None:
+        if value is True and issubclass(kind, Unique | Ordered):
+            return kind()
+        if value is False or isinstance(value, kind):
+            return value or None
+        raise values.refusal(f"a djbus.{kind.__name__}, such as {kind.__name__}({example})", value)
+
+    return read
+
+
 Readers = Mapping[str, Callable[[object], object]]
 _SHARED: Readers = {
     # Django's own options, which the backend validates.
@@ -56,6 +74,10 @@ _SHARED: Readers = {
     "atomic": values.flag,
     "keep": values.duration,
     "labels": _labels,
+    "unique": _limit(Unique, '"receipt:{order_id}"'),
+    "concurrency": _limit(Concurrency, "2"),
+    "rate_limit": _limit(RateLimit, "100, per=60"),
+    "ordered": _limit(Ordered, '"order:{order_id}"'),
     "expires": lambda value: value if isinstance(value, datetime) else values.delay(value),
 }
 OF_DECORATOR: Readers = {**_SHARED, "takes_context": values.flag, "aliases": values.names}

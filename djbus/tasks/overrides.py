@@ -1,14 +1,15 @@
 """What `using()` changed about a task, as stored text, and the task again from that text."""
 
 import sys
-from collections.abc import Mapping
-from dataclasses import astuple, fields
+from collections.abc import Callable, Mapping
+from dataclasses import astuple, dataclass, fields
 from typing import Any
 
 from django.utils.module_loading import import_string
 
 from djbus.conf.backoff import Backoff
 from djbus.exceptions import InvalidOption, UnknownTask
+from djbus.limits.kinds import KINDS
 from djbus.tasks import codec
 from djbus.tasks.definition import AnyTask, Task, unchecked
 
@@ -24,6 +25,7 @@ _STORED = (
     "keep",
     "labels",
     "expires",
+    *KINDS,
 )
 # Beside the options: what made the job, if that was a deploy or recurring entry.
 _ORIGIN = "origin"
@@ -41,10 +43,40 @@ def pack(task: AnyTask, declared: AnyTask) -> str | None:
         changes["backoff"] = astuple(changes["backoff"])
     if changes.get("retry_on"):
         changes["retry_on"] = [_path(error_class, task) for error_class in changes["retry_on"]]
+    for option in filter(changes.get, KINDS):
+        parts = vars(changes[option]).items()
+        changes[option] = {name: _named(part) if callable(part) else part for name, part in parts}
     try:
         return codec.encode(changes, typed=True, limit=2**16) if changes else None
     except codec.Refusal:
         raise InvalidOption(f"The options of {task.module_path} cannot be stored.") from None
+
+
+def _named(function: Any) -> list[str]:
+    if isinstance(function, _Function):
+        return [function.path]
+    return [f"{function.__module__}.{getattr(function, '__qualname__', type(function).__name__)}"]
+
+
+@dataclass(frozen=True)
+class _Function:
+    """A key or size function that was given to `using()`. Only a new draft of the job needs it."""
+
+    path: str
+
+    def load(self) -> Callable[..., object]:
+        try:
+            function: Callable[..., object] = import_string(self.path)
+        except ImportError:
+            raise ImportError(f"using() gave it {self.path}, which cannot be imported") from None
+        return function
+
+    def __call__(self, *args: Any, **kwargs: Any) -> object:
+        return self.load()(*args, **kwargs)
+
+
+def loaded(function: Callable[..., object]) -> Callable[..., object]:
+    return function.load() if isinstance(function, _Function) else function
 
 
 def _path(error_class: type, task: AnyTask) -> str:
@@ -88,6 +120,12 @@ def apply(declared: AnyTask, text: str | None) -> AnyTask:
         changes["backoff"] = Backoff(*changes["backoff"])
     if "retry_on" in changes and changes["retry_on"] is not None:
         changes["retry_on"] = tuple(map(_error_class, changes["retry_on"]))
+    for option in filter(changes.get, KINDS):
+        parts: dict[str, Any] = {
+            name: _Function(*part) if isinstance(part, list) else part
+            for name, part in changes[option].items()
+        }
+        changes[option] = KINDS[option](**parts)
     known = {one.name for one in fields(declared)}
     if known.issuperset(changes):
         return unchecked(type(declared), declared, **changes)

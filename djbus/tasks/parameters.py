@@ -41,9 +41,12 @@ class Parameters:
 
     def by_name(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> dict[str, Any]:
         """Each argument under its parameter's name, however it was passed, with the defaults."""
+        return {**kwargs, **self.bind(args, kwargs).arguments}
+
+    def bind(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> inspect.BoundArguments:
         bound = self._signature.bind(*args, **kwargs)
         bound.apply_defaults()
-        return {**kwargs, **bound.arguments}
+        return bound
 
     def name_at(self, index: int) -> str:
         if index < len(self._all) and self._all[index].kind in _POSITIONAL:

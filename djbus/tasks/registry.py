@@ -2,18 +2,19 @@
 
 import sys
 import time
-from collections.abc import Iterable
 from importlib import import_module
+from typing import Any
 
 from django.utils.module_loading import autodiscover_modules
 
 from djbus import compat
 from djbus.exceptions import InvalidOption, UnknownTask
-from djbus.tasks.definition import AnyTask
+from djbus.tasks.definition import AnyTask, Task
 
 # A failed import is not tried again for this many seconds, however many jobs name it.
 _PATIENCE = 5.0
 _aliases: dict[str, str] = {}
+_declared: dict[str, Task[..., Any]] = {}
 _failed: dict[str, tuple[float, str]] = {}
 
 
@@ -22,8 +23,15 @@ def discover() -> None:
     autodiscover_modules("tasks", "subscribers")
 
 
-def note_aliases(path: str, aliases: Iterable[str]) -> None:
-    for alias in aliases:
+def declared() -> list[Task[..., Any]]:
+    """Those of `djbus.task` that have been imported so far."""
+    return list(_declared.values())
+
+
+def note(task: Task[..., Any]) -> None:
+    path = task.module_path
+    _declared[path] = task
+    for alias in task.aliases:
         if _aliases.setdefault(alias, path) != path:
             raise InvalidOption(f"{path} and {_aliases[alias]} both claim the alias {alias!r}.")
 

@@ -45,9 +45,22 @@ def drop_error(outcome: str) -> Exception:
 
 class Result(_Base):
     __slots__ = ()
+    duplicate = False
 
     def __post_init__(self) -> None:
         """The arguments come from stored JSON; normalising them again would lose their types."""
+
+
+class Duplicate(Result):
+    """Given for a call that `Unique` folded into an existing job."""
+
+    __slots__ = ()
+    duplicate = True
+
+
+class OfOtherBackend(_Base):
+    __slots__ = ()
+    duplicate = False
 
 
 def of_new_job(task: AnyTask, job_id: int, payload: str, enqueued_at: datetime) -> Result:

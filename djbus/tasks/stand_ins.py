@@ -12,7 +12,7 @@ from django.conf import settings
 
 from djbus import compat
 from djbus.exceptions import PayloadError
-from djbus.tasks import codec, current, labels, payloads
+from djbus.tasks import codec, current, labels, payloads, results
 from djbus.tasks.definition import AnyTask, Task, unchecked
 from djbus.tasks.parameters import parameters_of
 from djbus.tasks.progress import progress
@@ -73,5 +73,7 @@ def _restore(result: "compat.TaskResult[..., Any]", task: AnyTask, payload: str)
     succeeded = result.status == compat.TaskResultStatus.SUCCESSFUL
     value = codec.decode(json.dumps(result.return_value)) if succeeded else None
     restored = {"task": task, "args": args, "kwargs": kwargs, "_return_value": value}
+    if type(result) is compat.TaskResult:
+        restored["__class__"] = results.OfOtherBackend
     for name, restored_value in restored.items():
         object.__setattr__(result, name, restored_value)

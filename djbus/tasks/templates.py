@@ -8,18 +8,19 @@ from typing import Any
 from djbus.tasks.parameters import Parameters
 
 
-def check(template: str, parameters: Parameters) -> None:
+def check(template: str, parameters: Parameters, *also: str) -> None:
     """Raise a ValueError that completes the sentence "<name> ..." if it could never be filled."""
     try:
         fields = [field for _, field, _, _ in Formatter().parse(template) if field is not None]
     except ValueError as error:
         raise ValueError(f"is not a valid template ({error}); write a brace as two") from None
+    names = list(dict.fromkeys([*parameters.names, *also]))
     for field in fields:
         name = re.split(r"[.\[]", field)[0]
         if "._" in field:
             raise ValueError(f"reads a private attribute in {{{field}}}")
-        if name not in parameters.names and not (parameters.takes_any_name and name.isidentifier()):
-            usable = ", ".join(parameters.names) or "none"
+        if name not in names and not (parameters.takes_any_name and name.isidentifier()):
+            usable = ", ".join(names) or "none"
             raise ValueError(f"names {{{name}}}, which is not a parameter; it can use: {usable}")
 
 

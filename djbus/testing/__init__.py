@@ -30,18 +30,18 @@ def drain(*, scheduled: bool = False, raise_errors: bool = True, max_jobs: int =
     With `scheduled`, delayed jobs and retries run too, in the order of their times. A task's
     error is recorded and then raised, unless `raise_errors` is off.
     """
-    runner, runs = Runner(raise_errors), 0
+    runner, runs, steps = Runner(raise_errors), 0, 0
     # A job whose task is missing would come back for ever, as no real time passes.
     waiting = Job.objects.filter(state__in=["scheduled", "retrying"], unknown_since=None)
     while True:
         if stretch := runner.next_due():
-            if runs >= max_jobs:
+            if steps - runner.passed >= max_jobs:
                 raise BusError(
                     f"drain() has run {runs:,} jobs and more are due. If no task keeps snoozing "
                     "or enqueueing itself, pass a higher max_jobs."
                 )
-            runner.run(stretch)
-            runs += 1
+            runs += runner.run(stretch) is not None
+            steps += 1
         elif scheduled and (soonest := waiting.order_by("run_at").first()):
             catch_up(Caller(), soonest.run_at)
         else:

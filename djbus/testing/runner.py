@@ -11,6 +11,7 @@ from psycopg.pq import TransactionStatus
 from djbus import conf
 from djbus.db.caller import Caller
 from djbus.exceptions import Retry, Snooze
+from djbus.limits import waking
 from djbus.store import claims, outcomes, positions, upkeep
 from djbus.store.claims import Stretch
 from djbus.store.outcomes import Setback
@@ -34,6 +35,8 @@ def catch_up(caller: Caller, horizon: datetime | None = None) -> None:
 class Runner:
     def __init__(self, raise_errors: bool) -> None:
         self._raise_errors = raise_errors
+        # The jobs that it came to, and that their limits did not let start.
+        self.passed = 0
         registry.discover()
 
     def next_due(self) -> Stretch | None:
@@ -41,6 +44,9 @@ class Runner:
         caller = Caller()
         catch_up(caller)
         heads = claims.survey(caller, [], [("", None)]).heads
+        if not heads:
+            notices.dropped(caller, "discarded", waking.sweep_all(caller).discarded)
+            heads = claims.survey(caller, [], [("", None)]).heads
         if not heads:
             return None
         queue, position = min(heads, key=lambda head: head[1])
@@ -54,12 +60,17 @@ class Runner:
         caller = Caller()
         [rows] = caller.run(claims.request(PROCESS, 1, [stretch], registered=False))
         haul = claims.receive(PROCESS, rows)
+        if haul and haul.news:
+            self.passed += haul.news.parked + len(haul.news.discarded)
+            notices.dropped(caller, "discarded", haul.news.discarded)
         if not haul or not haul.claims:
             return None
         with _as_if_alone(caller.connection) as hooks:
             report = Executor(idle_limit=0).run(haul.claims[0])
         if report.settled is None:
             outcomes.settle(caller, [report.outcome], conf.current().revision or "")
+        if keys := report.claim.keys:
+            waking.wake(caller, keys.split("\n"))
         for hook, robust in hooks:
             self._run_hook(hook, robust)
         if report.heard:

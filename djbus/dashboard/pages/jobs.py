@@ -3,15 +3,23 @@ from typing import Any
 
 from django.utils.html import format_html
 from django.utils.translation import gettext as _
+from django.utils.translation import gettext_lazy
 
-from djbus.dashboard import job_list, layout, links, markup
+from djbus.dashboard import job_list, layout, links, markup, pause_actions
 from djbus.dashboard.access import Visit
 from djbus.dashboard.layout import Content, page
-from djbus.insight import commands, explanations, filters, history, listing
+from djbus.insight import commands, explanations, filters, history, keys, listing
 from djbus.insight import jobs as insight
 from djbus.insight.snapshot import Snapshot
-from djbus.insight.wording import Moment, QueueName, duration, number
+from djbus.insight.wording import KeyName, Moment, QueueName, duration, number
 from djbus.models import FailedEvent
+
+_KEYS = {
+    "unique": gettext_lazy("Unique key"),
+    "order": gettext_lazy("Ordered on"),
+    "concurrency": gettext_lazy("Concurrency key"),
+    "rate": gettext_lazy("Rate key"),
+}
 
 
 @page("jobs")
@@ -44,6 +52,11 @@ def job(visit: Visit, snapshot: Snapshot, number: int) -> Content:
         "buttons": job_list.action_buttons(visit, one),
         "queue": QueueName(one.queue),
         "origins": _origins(snapshot, one.origin),
+        "keys": [
+            (title, KeyName(name)) for kind, title in _KEYS.items() if (name := one.key(kind))
+        ],
+        "pause_button": visit.may_operate
+        and pause_actions.task_button(one.task, is_paused=one.task in keys.paused_tasks(snapshot)),
         "labels": job_list.label_links(one),
         "enqueued": Moment(one.enqueued_at, snapshot.now),
         "started": one.started_at and Moment(one.started_at, snapshot.now),

@@ -18,6 +18,12 @@ BEGIN
         finished_at = finished_at - passed;
     UPDATE djbus_failedevent SET started_at = started_at - passed, failed_at = failed_at - passed;
     UPDATE djbus_queue SET paused_at = paused_at - passed, paused_until = paused_until - passed;
+    UPDATE djbus_taskpause SET paused_at = paused_at - passed, paused_until = paused_until - passed;
+    UPDATE djbus_lock SET wake_at = wake_at - passed, starts = (
+        SELECT jsonb_agg(
+            jsonb_build_array((e -> 0)::float8 - p_seconds, (e -> 1)::float8 - p_seconds, e -> 2)
+        ) FROM jsonb_array_elements(starts) e
+    );
     UPDATE djbus_declaration SET omitted_since = omitted_since - passed;
     UPDATE djbus_deploytask SET retry_at = retry_at - passed;
     -- Ticks fall on times of day, which moving a cursor back would not keep.

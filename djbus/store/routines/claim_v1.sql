@@ -1,27 +1,37 @@
 -- Claim up to `p_limit` jobs, and about `p_bytes` of payload, from stretches of the ready index
 -- in the order given. Each claim raises the job's claim number, which fences all earlier ones.
 --
--- The last row has no id. It gives in `claim` how many stretches ran dry, in `place` the newest
--- serial issued before the scan, in `enqueued_at` the time of the claim, and in `past` the paused
--- queues, which count as dry. It is missing if the process is not registered as alive: whatever
--- that claimed, a rescue would take away.
+-- It looks at up to `p_scan` jobs. If any has limits, or keys were freed, `admit` chooses.
+--
+-- The last row is no job. It gives in `claim` how many stretches ran dry, in `id` where the next
+-- one goes on, in `place` the newest serial issued before the scan, in `enqueued_at` the time of
+-- the claim, in `past` the paused queues, which count as dry, and in `payload` what `admit` had to
+-- tell. It is missing if the process is not registered as alive: whatever that claimed, a rescue
+-- would take away.
 CREATE FUNCTION djbus_claim_v1(
     p_process text, p_registered boolean, p_limit integer, p_bytes bigint,
-    p_queues text[], p_from bigint[], p_to bigint[]
+    p_queues text[], p_from bigint[], p_to bigint[],
+    p_scan integer, p_idle integer, p_freed text[], p_served text[]
 ) RETURNS TABLE (
     id bigint, claim integer, place bigint, task text, queue text, payload text, overrides text,
     labels text, attempts integer, max_attempts integer, crashes smallint,
-    enqueued_at timestamptz, past text
+    enqueued_at timestamptz, past text, keys text
 ) LANGUAGE plpgsql {pinned} AS $$
 DECLARE
     moment timestamptz := clock_timestamp();
     newest bigint := pg_sequence_last_value('djbus_job_id_seq');
     paused text[] := djbus_paused_v1();
+    paused_tasks text[] := djbus_paused_tasks_v1();
+    needs_admitting boolean := p_freed <> '{}' OR p_scan > p_limit;
     dry integer := 0;
-    locked integer;
+    onward bigint;
+    batch record;
     -- A row that is locked stays where it is, so it need not be looked up again.
-    addresses tid[];
-    bytes bigint;
+    addresses tid[] := '{}';
+    bytes bigint := 0;
+    ids bigint[];
+    slots integer[];
+    news json;
 BEGIN
     -- Lets `djbus_held_v1` wait for a claim that is still on its way to a commit.
     PERFORM pg_advisory_xact_lock(hashtext('djbus'), hashtext(p_process));
@@ -40,47 +50,71 @@ BEGIN
             dry := i;
             CONTINUE;
         END IF;
-        SELECT count(*), array_agg(c.ctid) FILTER (WHERE c.ahead < p_bytes), sum(c.size)
-        INTO locked, addresses, bytes
+        SELECT count(*) AS jobs, array_agg(c.ctid) AS addresses, sum(c.size) AS bytes,
+            max(c.position) AS last, bool_or(c.is_limited) AS has_limits
+        INTO batch
         FROM (
-            SELECT l.ctid, l.size, sum(l.size) OVER (ROWS UNBOUNDED PRECEDING) - l.size AS ahead
+            SELECT l.*, sum(l.size) OVER (ROWS UNBOUNDED PRECEDING) - l.size AS ahead
             FROM (
-                SELECT j.ctid, octet_length(j.payload) AS size FROM djbus_job j
+                SELECT j.ctid, j.position, octet_length(j.payload) AS size,
+                    j.limits - 'unique' <> '{}' OR j.task = ANY (paused_tasks) AS is_limited
+                FROM djbus_job j
                 WHERE j.state = 'ready' AND j.queue = p_queues[i]
                     AND j.position >= p_from[i] AND j.position < p_to[i]
                     AND (j.expires_at IS NULL OR j.expires_at > moment)
-                ORDER BY j.position LIMIT p_limit FOR UPDATE SKIP LOCKED
+                ORDER BY j.position LIMIT p_scan FOR UPDATE SKIP LOCKED
             ) l
-        ) c;
+        ) c WHERE c.ahead < p_bytes - bytes;
 
-        IF locked > 0 THEN
-            IF locked > 100 OR bytes > 32768 THEN
-                -- A reply too large for the socket's buffer would keep these locks for as long as
-                -- TCP tries to reach a host that has gone.
-                SET LOCAL tcp_user_timeout = '60s';
+        IF batch.jobs > 0 THEN
+            addresses := addresses || batch.addresses;
+            needs_admitting := needs_admitting OR batch.has_limits IS TRUE;
+            p_scan := p_scan - batch.jobs;
+            bytes := bytes + batch.bytes;
+            IF p_scan = 0 OR bytes >= p_bytes THEN
+                onward := batch.last + 1;
+                EXIT;
             END IF;
-            moment := clock_timestamp();
-            RETURN QUERY
-            UPDATE djbus_job j
-            SET state = 'running', claim = j.claim + 1, process = p_process, claimed_at = moment
-            WHERE j.ctid = ANY (addresses)
-            RETURNING j.id, j.claim, j.position, j.task, j.queue, j.payload, j.overrides,
-                j.labels::text, j.attempts, j.max_attempts, j.crashes, j.enqueued_at,
-                CASE WHEN j.claim > 1 THEN json_build_array(
-                    extract(epoch FROM j.started_at), j.redrives,
-                    extract(epoch FROM moment - j.unknown_since), djbus_history_v1(j.id)
-                )::text END;
-            p_limit := p_limit - locked;
-            p_bytes := p_bytes - bytes;
-            EXIT WHEN p_limit = 0 OR p_bytes <= 0;
         END IF;
         dry := i;
     END LOOP;
 
+    IF needs_admitting THEN
+        SELECT a.* INTO ids, addresses, slots, news FROM djbus_admit_v1(
+            addresses, p_freed, '{}', p_served || p_queues, p_limit, p_idle, p_registered
+        ) a;
+    END IF;
+    IF addresses <> '{}' THEN
+        IF cardinality(addresses) > 100 OR bytes > 32768 OR needs_admitting THEN
+            -- A reply too large for the socket's buffer would keep these locks for as long as
+            -- TCP tries to reach a host that has gone.
+            SET LOCAL tcp_user_timeout = '60s';
+        END IF;
+        moment := clock_timestamp();
+        RETURN QUERY
+        UPDATE djbus_job j SET
+            state = 'running', claim = j.claim + 1, process = p_process, claimed_at = moment,
+            position = CASE WHEN j.waits_on IS NULL OR j.state = 'ready' THEN j.position
+                ELSE djbus_position_v1(j.priority, 1, j.id) END,
+            waits_on = NULL, slot_key = j.limits ->> 'concurrency',
+            slot = slots[width_bucket(j.id, ids)],
+            unique_key = CASE WHEN j.limits ? 'until_started' THEN NULL ELSE j.unique_key END
+        WHERE j.ctid = ANY (addresses)
+        RETURNING j.id, j.claim, j.position, j.task, j.queue, j.payload, j.overrides,
+            j.labels::text, j.attempts, j.max_attempts, j.crashes, j.enqueued_at,
+            CASE WHEN j.claim > 1 THEN json_build_array(
+                extract(epoch FROM j.started_at), j.redrives,
+                extract(epoch FROM moment - j.unknown_since), djbus_history_v1(j.id)
+            )::text END,
+            CASE WHEN j.limits IS NOT NULL THEN array_to_string(djbus_keys_v1(j.limits), E'\n') END;
+    END IF;
+
+    id := onward;
     claim := dry;
     place := coalesce(newest, 0);
     enqueued_at := moment;
     past := to_json(nullif(paused, '{}'));
+    payload := news;
     RETURN NEXT;
 END
 $$;

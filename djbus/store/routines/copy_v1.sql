@@ -1,4 +1,4 @@
--- Enqueue ended jobs again, as new jobs that are ready at once.
+-- Enqueue ended jobs again, as new jobs that are ready at once; none whose unique key is held.
 CREATE FUNCTION djbus_copy_v1(p_ids bigint[])
 RETURNS TABLE (job_id bigint, name text, place bigint) LANGUAGE plpgsql {pinned} AS $$
 DECLARE
@@ -7,14 +7,21 @@ BEGIN
     RETURN QUERY
     INSERT INTO djbus_job AS j (
         id, state, position, enqueued_at, run_at, claim, attempts, max_attempts, redrives,
-        crashes, priority, task, queue, payload, overrides, labels, keep
+        crashes, priority, task, queue, payload, overrides, labels, keep, limits, unique_key,
+        order_key
     )
     SELECT c.fresh, 'ready', djbus_position_v1(c.priority, 3, c.fresh), moment, moment, 0, 0,
-        c.max_attempts, 0, 0, c.priority, c.task, c.queue, c.payload, c.overrides, c.labels, c.keep
+        c.max_attempts, 0, 0, c.priority, c.task, c.queue, c.payload,
+        -- A copy is no run of a deploy or recurring entry.
+        CASE WHEN c.overrides LIKE '%"origin"%' THEN (c.overrides::jsonb - 'origin')::text
+            ELSE c.overrides END,
+        c.labels, c.keep,
+        c.limits, c.limits ->> 'unique', c.limits ->> 'order'
     FROM (
         SELECT nextval('djbus_job_id_seq') AS fresh, f.*
         FROM (SELECT * FROM djbus_finishedjob WHERE id = ANY (p_ids) ORDER BY id) f
     ) c
+    ON CONFLICT (unique_key) WHERE unique_key IS NOT NULL DO NOTHING
     RETURNING j.id, j.queue, j.position;
 END
 $$;

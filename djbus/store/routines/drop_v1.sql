@@ -1,22 +1,21 @@
 -- End dead jobs, waiting jobs or both, as cancelled or discarded. A dead job passes through the
 -- live table, unseen by other transactions, so that it too leaves by the one way out.
+-- Gives what `end` gives, and which of the jobs had been dead.
 CREATE FUNCTION djbus_drop_v1(
-    p_outcome text, p_ids bigint[], p_dead boolean, p_waiting boolean, p_by text
-) RETURNS TABLE (job_id bigint, was_dead boolean) LANGUAGE plpgsql {pinned} AS $$
-DECLARE
-    dead bigint[];
-    ids bigint[];
+    p_outcome text, p_ids bigint[], p_dead boolean, p_waiting boolean, p_by text,
+    OUT ids bigint[], OUT dead bigint[], OUT freed text[]
+) LANGUAGE plpgsql {pinned} AS $$
 BEGIN
     WITH revived AS (
         DELETE FROM djbus_deadjob d WHERE p_dead AND d.id = ANY (p_ids) RETURNING d.*
     ), inserted AS (
         INSERT INTO djbus_job (
             id, state, enqueued_at, run_at, started_at, claim, attempts, max_attempts, redrives,
-            crashes, priority, task, queue, payload, overrides, labels, keep, watcher
+            crashes, priority, task, queue, payload, overrides, labels, keep, watcher, limits
         )
         SELECT r.id, 'scheduled', r.enqueued_at, r.run_at, r.started_at, r.claim, r.attempts,
             r.max_attempts, r.redrives, 0, r.priority, r.task, r.queue, r.payload, r.overrides,
-            r.labels, r.keep, r.watcher
+            r.labels, r.keep, r.watcher, r.limits
         FROM revived r
     )
     SELECT array_agg(r.id) INTO dead FROM revived r;
@@ -27,8 +26,6 @@ BEGIN
         WHERE j.id = ANY (CASE WHEN p_waiting THEN p_ids ELSE dead END) AND j.process IS NULL
         ORDER BY j.id FOR UPDATE
     );
-    RETURN QUERY
-    SELECT e.id, coalesce(e.id = ANY (dead), false)
-    FROM unnest(djbus_end_v1(p_outcome, ids, NULL, NULL, NULL, NULL, p_by)) e (id);
+    SELECT e.* INTO ids, freed FROM djbus_end_v1(p_outcome, ids, NULL, NULL, NULL, NULL, p_by) e;
 END
 $$;

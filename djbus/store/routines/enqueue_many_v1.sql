@@ -1,4 +1,4 @@
--- Insert many jobs, with ids rising in the order given.
+-- Insert many jobs that have no unique key, with ids rising in the order given.
 -- Jobs that differ only in payload, labels and extras share one of `p_templates`; `p_uses` names
 -- each job's. Those three come one to a line: JSON text holds no raw line break.
 -- Gives a row for each template, with its jobs' ids and the place of the first.
@@ -29,13 +29,14 @@ BEGIN
     ), inserted AS (
         INSERT INTO djbus_job (
             id, state, position, enqueued_at, run_at, claim, attempts, max_attempts, redrives,
-            crashes, priority, task, queue, payload, overrides, labels, keep, watcher, expires_at
+            crashes, priority, task, queue, payload, overrides, labels, keep, watcher, expires_at,
+            limits, order_key
         )
         SELECT j.id, CASE WHEN t.due > moment THEN 'scheduled' ELSE 'ready' END,
             CASE WHEN t.due <= moment THEN djbus_position_v1(t.priority, 3, j.id) END,
             moment, t.due, 0, 0, t.max_attempts, 0, 0, t.priority, t.task, t.queue, j.payload,
             t.overrides, j.labels::jsonb, make_interval(secs => t.keep), j.extras ->> 'watcher',
-            djbus_expiry_v1(j.extras, moment)
+            djbus_expiry_v1(j.extras, moment), j.extras -> 'limits', j.extras #>> '{limits,order}'
         FROM jobs j JOIN templates t USING (number)
     )
     SELECT t.number, used.ids, moment,

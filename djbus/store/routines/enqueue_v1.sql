@@ -1,17 +1,19 @@
--- Insert one job. It touches no shared row, so it makes no other transaction wait.
--- `p_extras` is a JSON object of what few jobs have: see `Draft` in `store/inserts.py`.
+-- Insert one job. Unless it has a unique key it touches no shared row, so it makes no other
+-- transaction wait. `p_extras` is a JSON object of what few jobs have: see `Draft`.
 -- `due_in` is null for a job that is ready at once, and `place` is null for one that is not.
+-- `twin` is the queue of the job that the call was folded into; the rest is then about that job.
 CREATE FUNCTION djbus_enqueue_v1(
     p_task text, p_queue text, p_priority integer, p_max_attempts integer, p_keep float8,
     p_overrides text, p_run_after timestamptz, p_delay float8, p_payload text, p_labels text,
-    p_extras text,
-    OUT job_id bigint, OUT enqueued timestamptz, OUT place bigint, OUT due_in float8
+    p_extras text, p_id bigint = NULL,
+    OUT job_id bigint, OUT enqueued timestamptz, OUT place bigint, OUT due_in float8, OUT twin text
 ) LANGUAGE plpgsql SET search_path = {schema} AS $$
 DECLARE
     due timestamptz;
     extras jsonb := p_extras;
+    job djbus_job;
 BEGIN
-    job_id := nextval('djbus_job_id_seq');
+    job_id := coalesce(p_id, nextval('djbus_job_id_seq'));
     enqueued := clock_timestamp();
     due := greatest(enqueued, p_run_after, enqueued + make_interval(secs => p_delay));
     IF due > enqueued THEN
@@ -19,14 +21,43 @@ BEGIN
     ELSE
         place := djbus_position_v1(p_priority, 3, job_id);
     END IF;
-    INSERT INTO djbus_job (
-        id, state, position, enqueued_at, run_at, claim, attempts, max_attempts, redrives,
-        crashes, priority, task, queue, payload, overrides, labels, keep, watcher, expires_at
-    ) VALUES (
-        job_id, CASE WHEN place IS NULL THEN 'scheduled' ELSE 'ready' END, place, enqueued, due,
-        0, 0, p_max_attempts, 0, 0, p_priority, p_task, p_queue, p_payload, p_overrides,
-        p_labels::jsonb, make_interval(secs => p_keep), extras ->> 'watcher',
-        djbus_expiry_v1(extras, enqueued)
-    );
+
+    job.id := job_id;
+    job.state := CASE WHEN place IS NULL THEN 'scheduled' ELSE 'ready' END;
+    job.position := place;
+    job.enqueued_at := enqueued;
+    job.run_at := due;
+    job.claim := 0;
+    job.attempts := 0;
+    job.redrives := 0;
+    job.crashes := 0;
+    job.max_attempts := p_max_attempts;
+    job.priority := p_priority;
+    job.task := p_task;
+    job.queue := p_queue;
+    job.payload := p_payload;
+    job.overrides := p_overrides;
+    job.labels := p_labels::jsonb;
+    job.keep := make_interval(secs => p_keep);
+    IF extras IS NOT NULL THEN
+        job.watcher := extras ->> 'watcher';
+        job.expires_at := djbus_expiry_v1(extras, enqueued);
+        job.limits := extras -> 'limits';
+        job.order_key := job.limits ->> 'order';
+        job.unique_key := job.limits ->> 'unique';
+    END IF;
+    IF job.unique_key IS NULL THEN
+        INSERT INTO djbus_job SELECT job.*;
+        RETURN;
+    END IF;
+
+    job := djbus_enqueue_unique_v1(job, extras ->> 'on_conflict');
+    IF job.id <> job_id THEN
+        job_id := job.id;
+        twin := job.queue;
+        place := CASE WHEN job.state = 'ready' THEN job.position END;
+        due_in := CASE WHEN job.state IN ('scheduled', 'retrying')
+            THEN greatest(extract(epoch FROM job.run_at - enqueued), 0) END;
+    END IF;
 END
 $$;

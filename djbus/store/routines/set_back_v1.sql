@@ -1,13 +1,13 @@
 -- Store every outcome of a claim other than success: record the failure if there is one, then
 -- put the job back to wait, or end it as dead. Fenced and skipping locked rows, as `end` is.
--- Gives the jobs that it wrote, with where or when each can be claimed again.
+-- Gives the jobs that it wrote, with where or when each can be claimed again, and its keys.
 --
 -- `p_ids` is sorted, and `p_setbacks` holds an object for each. A job that comes straight back
 -- goes to a lane ahead of jobs that have never been claimed: so it keeps its turn, and is not
 -- behind the point that workers have already scanned to.
 CREATE FUNCTION djbus_set_back_v1(
     p_ids bigint[], p_claims integer[], p_setbacks jsonb, p_revision text
-) RETURNS TABLE (job_id bigint, name text, place bigint, due_in float8)
+) RETURNS TABLE (job_id bigint, name text, place bigint, due_in float8, freed text[])
 LANGUAGE plpgsql {pinned} AS $$
 DECLARE
     moment timestamptz := clock_timestamp();
@@ -22,7 +22,7 @@ DECLARE
 BEGIN
     FOR job IN
         SELECT j.id, j.claim, j.claimed_at, j.attempts, j.redrives, j.crashes, j.task, j.queue,
-            j.process, j.run_at, width_bucket(j.id, p_ids) AS entry
+            j.process, j.run_at, j.limits, width_bucket(j.id, p_ids) AS entry
         FROM djbus_job j
         WHERE j.id = ANY (p_ids) AND j.process IS NOT NULL
             AND j.claim = p_claims[width_bucket(j.id, p_ids)]
@@ -35,6 +35,7 @@ BEGIN
         job_id := job.id;
         name := job.queue;
         place := NULL;
+        freed := djbus_keys_v1(job.limits);
         due_in := nullif(s.delay, 0);
         began := job.claimed_at + s.started * interval '1 us';
 
@@ -86,6 +87,8 @@ BEGIN
                     ELSE moment + make_interval(secs => s.delay) END,
                 process = NULL,
                 claimed_at = NULL,
+                slot_key = NULL,
+                slot = NULL,
                 crashes = job.crashes,
                 attempts = j.attempts + (s.kind = 'failed')::integer,
                 started_at = coalesce(j.started_at, began),

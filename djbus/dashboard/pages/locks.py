@@ -1,0 +1,137 @@
+from django.utils.html import format_html, format_html_join
+from django.utils.safestring import SafeString
+from django.utils.translation import gettext
+from django.utils.translation import gettext_lazy as _
+
+from djbus.dashboard import buttons, layout, links, markup, pause_actions, tables
+from djbus.dashboard.access import Visit
+from djbus.dashboard.entry_tables import typed
+from djbus.dashboard.layout import Content, page
+from djbus.dashboard.tables import column
+from djbus.insight import keys, locks
+from djbus.insight.keys import Holder
+from djbus.insight.listing import Page
+from djbus.insight.locks import KeyView, Waiters
+from djbus.insight.snapshot import Snapshot
+from djbus.insight.wording import JobId, duration, number
+from djbus.limits import names
+
+_KINDS = {"concurrency": _("Concurrency"), "rate": _("Rate limit"), "order": _("Ordered")}
+
+
+def _waiting(snapshot: Snapshot, waiters: Waiters, url: str) -> SafeString:
+    if not (waiters.jobs and waiters.oldest):
+        return markup.words(None)
+    waited = gettext("for up to %(time)s") % {
+        "time": duration(max(snapshot.age(waiters.oldest), 1))
+    }
+    return markup.with_aside(format_html('<a href="{}">{}</a>', url, waiters.jobs), waited)
+
+
+class _KeyTable(tables.Table):
+    def render_name(self, record: KeyView) -> SafeString:
+        kind, key = names.split(record.name)
+        link = format_html(
+            '<a href="{}"><code>{}</code></a>', links.to("jobs", key=record.name), key
+        )
+        return markup.with_aside(link, _KINDS.get(kind))
+
+    def render_holders(self, record: KeyView) -> SafeString:
+        shown = ([self._holder(record.name, holder)] for holder in record.holders.jobs)
+        rest = record.holders.total - len(record.holders.jobs)
+        more = gettext("and %(n)s more") % {"n": number(rest)} if rest else ""
+        lines = format_html_join("", '<div class="bus-holder">{}</div>', shown)
+        return markup.with_aside(lines or None, more)
+
+    def _holder(self, name: str, holder: Holder) -> SafeString:
+        facts = {
+            "time": duration(max(self.snapshot.age(holder.since), 0)),
+            "process": holder.process,
+        }
+        pattern = (
+            gettext("for %(time)s, in %(process)s") if holder.process else gettext("for %(time)s")
+        )
+        job = format_html("{} {}", markup.words(JobId(holder.id)), markup.badge(holder.state))
+        about = gettext("the key of job %(id)s") % {"id": holder.id}
+        release = buttons.button("release", gettext("Release"), about, key=name, job=holder.id)
+        said = markup.with_aside(job, pattern % facts)
+        return format_html("<div>{}</div>{}", said, release if self.visit.may_operate else "")
+
+
+class LimitTable(_KeyTable):
+    caption = _("Limit keys")
+
+    name = column(_("Key"), "bus-wide")
+    usage = column(_("Usage"))
+    holders = column(_("Held by"), "bus-sentence")
+    waiters = column(_("Waiting"), "bus-number")
+    actions = column(_("Actions"), "bus-actions")
+
+    def render_waiters(self, record: KeyView) -> SafeString:
+        return _waiting(
+            self.snapshot, record.waiters, links.to("jobs", state="blocked", key=record.name)
+        )
+
+    def render_actions(self, record: KeyView) -> SafeString:
+        if not record.waiters.jobs:
+            return SafeString()
+        label, key = gettext("Discard waiting"), names.split(record.name)[1]
+        return buttons.button("purge", label, key, scope="all", key=record.name)
+
+
+class UniqueTable(_KeyTable):
+    caption = _("Unique keys")
+
+    name = column(_("Key"), "bus-wide")
+    usage = column(_("Held"))
+    holders = column(_("Held by"), "bus-sentence")
+
+
+class PausedTaskTable(tables.Table):
+    caption = _("Paused tasks")
+
+    task = column(_("Task"), "bus-wide")
+    why = column(_("Why"), "bus-sentence")
+    waiters = column(_("Waiting"), "bus-number")
+    actions = column(_("Actions"), "bus-actions")
+
+
+def _paused_tasks(visit: Visit, snapshot: Snapshot) -> PausedTaskTable:
+    pauses = keys.paused_tasks(snapshot)
+    shown: Page[str] = Page.cut(list(pauses), layout.page_number(visit, "tasks-page"))
+    waiting = locks.waiters(snapshot, [names.of_task(task) for task in shown.rows])
+    rows = [
+        {
+            "task": markup.breakable(task),
+            "why": pauses[task].sentence(snapshot.now, of_task=True),
+            "waiters": _waiting(
+                snapshot, waiting[names.of_task(task)], links.to("jobs", state="blocked", task=task)
+            ),
+            "actions": pause_actions.task_button(task, is_paused=True),
+        }
+        for task in shown.rows
+    ]
+    left_out = [] if visit.may_operate else ["actions"]
+    return PausedTaskTable(
+        visit, Page(rows, shown.number, shown.has_more), "tasks-page", exclude=left_out
+    )
+
+
+@page("locks")
+def locks_page(visit: Visit, snapshot: Snapshot) -> Content:
+    search, totals = typed(visit, "q"), locks.totals(snapshot)
+    limited = locks.limit_keys(snapshot, search, layout.page_number(visit))
+    unique = locks.unique_keys(snapshot, search, layout.page_number(visit, "unique-page"))
+    limit_table = LimitTable(visit, limited, exclude=[] if visit.may_operate else ["actions"])
+    unique_table = UniqueTable(visit, unique, "unique-page")
+    limit_table.snapshot = unique_table.snapshot = snapshot
+    context = {
+        "search": search,
+        "totals": totals,
+        "slots_held": number(totals.slots_held),
+        "oldest_wait": duration(max(snapshot.age(totals.oldest), 1)) if totals.oldest else None,
+        "limit_keys": limit_table,
+        "unique_keys": unique_table,
+        "paused_tasks": _paused_tasks(visit, snapshot),
+    }
+    return Content("locks", context)

@@ -1,0 +1,70 @@
+"""Pausing and resuming a queue (`?queue=`) or a task (`?task=`), and deleting a queue."""
+
+from django.http import Http404, HttpResponse
+from django.utils.safestring import SafeString
+from django.utils.translation import gettext as _
+
+from djbus.conf import values
+from djbus.dashboard import buttons, dialogs, forms, links
+from djbus.dashboard.access import Visit
+from djbus.dashboard.dialogs import Question
+from djbus.exceptions import WrongState
+from djbus.insight import history
+from djbus.insight.wording import Name, say
+from djbus.operations import pauses, queues
+from djbus.operations.pauses import Subject
+
+
+def task_button(task: str, *, is_paused: bool) -> SafeString:
+    action, label = ("resume", _("Resume task")) if is_paused else ("pause", _("Pause task"))
+    return buttons.button(action, label, task, task=task)
+
+
+def _pause(visit: Visit, subject: Subject, by: str) -> HttpResponse:
+    form = dialogs.form_of(visit, forms.PauseForm)
+    if form.is_valid():
+        reason, until = form.cleaned_data["reason"], form.cleaned_data["until"]
+        return dialogs.report(
+            visit, history.describe(pauses.pause_on_record(subject, reason, until, by))
+        )
+    if subject.kind == "queue":
+        title = _("Pause the queue “%(queue)s”?") % {"queue": subject.name}
+        consequence = _("Running jobs finish. No other starts, though new ones can be enqueued.")
+    else:
+        title = _("Pause the task “%(task)s”?") % {"task": subject.name}
+        consequence = _("Its running jobs finish, and its others wait. Their queues go on.")
+    return dialogs.ask(visit, Question(title, consequence, _("Pause"), False, form))
+
+
+def _resume(visit: Visit, subject: Subject, by: str) -> HttpResponse:
+    if entry := pauses.resume_on_record(subject, by):
+        return dialogs.report(visit, history.describe(entry))
+    refusal = say(_("%(name)s was not paused."), name=Name(subject.name))
+    return dialogs.report(visit, refusal, done=False)
+
+
+def _delete(visit: Visit, subject: Subject, by: str) -> HttpResponse:
+    queue = subject.name
+    if not dialogs.is_answered(visit):
+        title = _("Delete the queue “%(queue)s”?") % {"queue": queue}
+        consequence = _("Any pause ends. It is listed only while a job or a worker group names it.")
+        question = Question(title, consequence, _("Delete"), True, forms.Confirmation())
+        return dialogs.ask(visit, question)
+    try:
+        entry = queues.delete(queue, by)
+    except WrongState:
+        refusal = _("%(queue)s still has waiting or running jobs, so it was not deleted.")
+        return dialogs.report(visit, say(refusal, queue=Name(queue)), done=False)
+    return dialogs.report(visit, history.describe(entry), go_to=links.to("queues"))
+
+
+ACTIONS = {"pause": _pause, "resume": _resume, "delete": _delete}
+
+
+def perform(visit: Visit, name: str, by: str) -> HttpResponse:
+    kind = "task" if "task" in visit.request.GET and name != "delete" else "queue"
+    try:
+        subject = Subject(kind, values.name(visit.request.GET.get(kind)))
+    except ValueError:
+        raise Http404 from None
+    return ACTIONS[name](visit, subject, by)

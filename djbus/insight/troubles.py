@@ -1,0 +1,75 @@
+"""What limits, deploy tasks and recurring tasks add to the verdict."""
+
+from collections.abc import Iterator
+
+from django.utils.translation import gettext as _
+from django.utils.translation import ngettext
+
+from djbus.insight import deploys, keys, locks, schedules
+from djbus.insight.reasons import OVERDUE_AFTER, Reason, finding
+from djbus.insight.snapshot import Snapshot
+from djbus.insight.wording import JobId, KeyName, Moment, Name, number, say
+from djbus.limits import names
+from djbus.models import RecurringTask
+
+_MOST_TASKS_NAMED = 10
+
+
+def of_features(snapshot: Snapshot) -> list[Reason]:
+    return [*_of_keys(snapshot), *_of_deploys(snapshot), *_of_schedules(snapshot)]
+
+
+def _of_keys(snapshot: Snapshot) -> Iterator[Reason]:
+    pauses = keys.paused_tasks(snapshot)
+    waiting = locks.waiters(snapshot, [names.of_task(task) for task in pauses][:_MOST_TASKS_NAMED])
+    for name, waiters in waiting.items():
+        if waiters.jobs:
+            task = names.split(name)[1]
+            phrase = say(_("Jobs of %(task)s that wait: %(n)s."), task=Name(task), n=waiters.jobs)
+            phrase += pauses[task].sentence(snapshot.now, of_task=True)
+            yield finding("degraded", "task_paused", phrase, task=task)
+    if held := locks.held_by_the_dead(snapshot):
+        pattern = ngettext(
+            "Jobs on %(key)s wait behind job %(job)s, which is dead.",
+            "Jobs on %(n)s ordered keys wait behind dead jobs: on %(key)s, behind job %(job)s.",
+            len(held),
+        )
+        phrase = say(pattern, n=number(len(held)), key=KeyName(held[0][0]), job=JobId(held[0][1]))
+        yield finding("degraded", "ordered_behind_dead", phrase, keys=len(held))
+
+
+def _of_deploys(snapshot: Snapshot) -> Iterator[Reason]:
+    found = deploys.read(snapshot)
+    failed = [one for one in found.entries if one.status in ("dead", "failing")]
+    stuck = [one for one in found.entries if found.is_stuck(one)]
+    for code, entries in (("deploy_failed", failed), ("deploy_waiting", stuck)):
+        if entries:
+            pattern = ngettext(
+                "The deploy task %(key)s needs a look.",
+                "%(n)s deploy tasks need a look, the first being %(key)s.",
+                len(entries),
+            )
+            phrase = say(pattern, key=Name(entries[0].key), n=number(len(entries)))
+            keys = [one.key for one in entries]
+            yield finding("degraded", code, phrase + entries[0].reason.phrase, keys=keys)
+
+
+def _of_schedules(snapshot: Snapshot) -> Iterator[Reason]:
+    totals = schedules.totals(snapshot)
+    if totals.failing:
+        # One that no code declares any more is not retried, so its time lies further back.
+        failing = RecurringTask.objects.filter(failures__gt=0).exclude(due_at=None)
+        key = failing.values_list("key", flat=True).latest("due_at")
+        pattern = ngettext(
+            "The recurring task %(key)s cannot be enqueued.",
+            "%(n)s recurring tasks cannot be enqueued, among them %(key)s.",
+            totals.failing,
+        )
+        phrase = say(pattern, n=number(totals.failing), key=Name(key))
+        yield finding("degraded", "recurring_failing", phrase, entries=totals.failing, key=key)
+    if totals.next_at and snapshot.age(totals.next_at) > OVERDUE_AFTER:
+        phrase = say(
+            _("A recurring task fell due %(when)s, and no scheduler has fired it."),
+            when=Moment(totals.next_at, snapshot.now),
+        )
+        yield finding("stalled", "recurring_overdue", phrase, overdue=snapshot.age(totals.next_at))

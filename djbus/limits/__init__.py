@@ -1,0 +1,1 @@
+"""Limits on when a job may start. All but uniqueness are decided at the claim."""

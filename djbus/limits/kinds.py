@@ -1,0 +1,99 @@
+"""The four limits, as a task declares them."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import timedelta
+from typing import Any, Literal, TypeAlias
+
+from djbus.conf import values
+from djbus.exceptions import InvalidOption
+
+# A template over the task's parameters, or a function of its arguments.
+Key: TypeAlias = str | Callable[..., object] | None
+Size: TypeAlias = int | Callable[..., int]
+
+LARGEST_SIZE = 1_000_000_000
+
+
+def _key(value: object) -> object:
+    if value is None or callable(value) or (isinstance(value, str) and value.strip()):
+        return value
+    raise values.refusal('a template such as "shop:{shop_id}", or a function', value)
+
+
+def _size(value: object) -> object:
+    return value if callable(value) else values.whole(value, 1, LARGEST_SIZE)
+
+
+def _tidy(limit: object, /, **readers: Callable[[Any], object]) -> None:
+    for name, read in readers.items():
+        try:
+            object.__setattr__(limit, name, read(getattr(limit, name)))
+        except ValueError as error:
+            raise InvalidOption(f"{name} of {type(limit).__name__}() {error}.") from None
+
+
+@dataclass(frozen=True)
+class Unique:
+    """At most one job with this key: `@task(unique=Unique("receipt:{order_id}"))`.
+
+    Without a key, that is one job of the task with these arguments.
+    """
+
+    key: Key = None
+    until: Literal["finished", "started"] = "finished"
+    on_conflict: Literal["keep", "replace", "raise"] = "keep"
+
+    def __post_init__(self) -> None:
+        _tidy(
+            self,
+            key=_key,
+            until=lambda value: values.choice(value, "finished", "started"),
+            on_conflict=lambda value: values.choice(value, "keep", "replace", "raise"),
+        )
+
+
+@dataclass(frozen=True)
+class Concurrency:
+    """At most that many running for a key: `@task(concurrency=Concurrency(2, key="{shop}"))`."""
+
+    limit: Size
+    key: Key = None
+    when_full: Literal["wait", "discard"] = "wait"
+
+    def __post_init__(self) -> None:
+        when_full = lambda value: values.choice(value, "wait", "discard")  # noqa: E731
+        _tidy(self, limit=_size, key=_key, when_full=when_full)
+
+
+@dataclass(frozen=True)
+class RateLimit:
+    """At most that many starts in any `per`: `@task(rate_limit=RateLimit(100, per=60))`."""
+
+    limit: Size
+    per: float | timedelta = 1
+    key: Key = None
+
+    def __post_init__(self) -> None:
+        _tidy(self, limit=_size, per=lambda value: values.duration(value, 0.001), key=_key)
+
+
+@dataclass(frozen=True)
+class Ordered:
+    """One at a time for a key, in enqueue order: `@task(ordered=Ordered("order:{order_id}"))`."""
+
+    key: Key = None
+    on_dead: Literal["hold", "skip"] = "hold"
+
+    def __post_init__(self) -> None:
+        _tidy(self, key=_key, on_dead=lambda value: values.choice(value, "hold", "skip"))
+
+
+Limit = Unique | Concurrency | RateLimit | Ordered
+# By the name of the task option.
+KINDS: dict[str, type[Limit]] = {
+    "unique": Unique,
+    "concurrency": Concurrency,
+    "rate_limit": RateLimit,
+    "ordered": Ordered,
+}

@@ -1,0 +1,26 @@
+from django.db import models
+
+from djbus.models.base import BusModel, NameField
+
+
+class Lock(BusModel):
+    """A key that jobs hold or wait on. Whoever decides about those jobs locks this row first."""
+
+    # See `limits/names.py`.
+    name = NameField(primary_key=True)
+    # When a scheduler should look at its waiters, and whether that is to go on with earlier work.
+    wake_at = models.DateTimeField(null=True)
+    unfinished = models.BooleanField()
+    # Of a rate key: its recent starts, and the seconds for which they are kept.
+    starts = models.JSONField(null=True)
+    per = models.FloatField(null=True)
+
+    class Meta(BusModel.Meta):
+        indexes = [
+            models.Index(
+                name="djbus_lock_due", fields=["wake_at"], condition=models.Q(wake_at__isnull=False)
+            )
+        ]
+
+    def __str__(self) -> str:
+        return str(self.name)

@@ -1,0 +1,22 @@
+"""Taking a key from its holder."""
+
+from django.db import transaction
+
+from djbus import signals
+from djbus.db.caller import Caller
+from djbus.limits import names
+from djbus.models import Activity
+from djbus.operations import journal
+from djbus.store import moves
+from djbus.tasks import notices
+
+
+def release(name: str, job: int, by: str) -> Activity | None:
+    """The job goes on without the key. None if it does not hold it."""
+    caller, (kind, key) = Caller(), names.split(name)
+    with transaction.atomic(caller.alias):
+        if not moves.release(caller, name, job):
+            return None
+        entry = journal.record("release", by, lock=name, job=job)
+    notices.send(caller, signals.key_released, [job], kind=kind, key=key, by=by)
+    return entry

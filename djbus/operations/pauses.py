@@ -1,0 +1,122 @@
+"""Pausing and resuming a queue or a task."""
+
+from datetime import datetime, timedelta
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from django.conf import settings
+from django.db import transaction
+from django.db.models import Q
+from django.db.models.functions import Now
+from django.utils import timezone
+
+from djbus import compat, signals
+from djbus.conf import values
+from djbus.db.caller import Caller
+from djbus.exceptions import InvalidOption
+from djbus.limits import names
+from djbus.operations import journal
+from djbus.store import hints
+from djbus.tasks.announcements import send_about
+from djbus.tasks.definition import AnyTask
+from djbus.tasks.failures import storable
+
+if TYPE_CHECKING:
+    from djbus.models import Activity
+
+_LONGEST_REASON = 500
+_LONGEST_BY = 200
+
+
+class Subject(NamedTuple):
+    # "queue" or "task".
+    kind: str
+    name: str
+    # Former paths of a task, under which jobs may still wait.
+    aliases: tuple[str, ...] = ()
+
+    @property
+    def rows(self) -> Any:
+        from djbus.models import Queue, TaskPause
+
+        return Queue.objects if self.kind == "queue" else TaskPause.objects
+
+
+def pause(
+    queue: str | None = None,
+    reason: str = "",
+    *,
+    task: AnyTask | str | None = None,
+    until: datetime | timedelta | float | None = None,
+    by: str = "",
+) -> None:
+    """Start no more jobs of a queue, or of one task: `djbus.pause("mail", reason="SMTP is down")`.
+
+    Running jobs finish, and enqueueing goes on. `until` is a time or a duration.
+    """
+    pause_on_record(_subject(queue, task, "pause"), reason, until, by)
+
+
+def resume(queue: str | None = None, *, task: AnyTask | str | None = None, by: str = "") -> None:
+    """End a pause: `djbus.resume("mail")`. What is not paused is left as it is."""
+    resume_on_record(_subject(queue, task, "resume"), by)
+
+
+def pause_on_record(subject: Subject, reason: str, until: object, by: str) -> "Activity":
+    caller, about = Caller(), {subject.kind: subject.name}
+    reason, by = _text(reason, _LONGEST_REASON), _text(by, _LONGEST_BY)
+    fields = {"paused_at": Now(), "paused_until": _end(until), "paused_by": by}
+    caller.schema()
+    with transaction.atomic(caller.alias):
+        for name in (subject.name, *subject.aliases):
+            subject.rows.update_or_create(name=name, defaults={**fields, "pause_reason": reason})
+        entry = journal.record("pause", by, **about, reason=reason)
+    signal = signals.queue_paused if subject.kind == "queue" else signals.task_paused
+    send_about(f"{subject.kind} {subject.name}", signal, **about, reason=reason, by=by)
+    return entry
+
+
+def resume_on_record(subject: Subject, by: str) -> "Activity | None":
+    caller, about, by = Caller(), {subject.kind: subject.name}, _text(by, _LONGEST_BY)
+    paths, news = [subject.name, *subject.aliases], hints.Hints(vague=True)
+    news.free(map(names.of_task, paths) if subject.kind == "task" else ())
+    caller.schema()
+    with transaction.atomic(caller.alias):
+        paused = subject.rows.filter(name__in=paths, paused_at__isnull=False)
+        lasting = paused.filter(Q(paused_until=None) | Q(paused_until__gt=Now()))
+        # The end of the pause stays, so that the wait during it is not blamed on the workers.
+        if not lasting.update(paused_at=None, paused_until=Now(), paused_by="", pause_reason=""):
+            return None
+        entry = journal.record("resume", by, **about)
+        hints.send_on_commit(caller, news)
+    signal = signals.queue_resumed if subject.kind == "queue" else signals.task_resumed
+    send_about(f"{subject.kind} {subject.name}", signal, **about, by=by)
+    return entry
+
+
+def _subject(queue: object, task: object, operation: str) -> Subject:
+    if queue is not None and task is not None:
+        raise InvalidOption(f"{operation}() takes a queue or a task, not both.")
+    if isinstance(queue, compat.Task):
+        raise InvalidOption(f"To {operation} a task, name it: {operation}(task=...).")
+    if isinstance(task, compat.Task):
+        return Subject("task", task.module_path, getattr(task, "aliases", ()))
+    kind = "queue" if task is None else "task"
+    try:
+        return Subject(kind, values.name(queue if task is None else task))
+    except ValueError as error:
+        raise InvalidOption(f"The {kind} of {operation}() {error}.") from None
+
+
+def _text(given: object, longest: int) -> str:
+    return storable(str(given or "").strip(), longest)
+
+
+def _end(until: object) -> object:
+    if isinstance(until, datetime):
+        if settings.USE_TZ and timezone.is_naive(until):
+            raise InvalidOption("until of pause() must be an aware datetime, or a duration.")
+        return until
+    try:
+        return None if until is None else Now() + timedelta(seconds=values.duration(until))
+    except ValueError as error:
+        raise InvalidOption(f"until of pause() {error}.") from None
