@@ -10,6 +10,7 @@ from django.db import transaction
 from djbus.db.caller import Caller
 from djbus.models import Activity
 from djbus.operations import journal, steps
+from djbus.store.moves import Twin
 
 # A web request must end. What is left then is reported, with the id to go on after.
 LONGEST_RUN = 20.0
@@ -39,7 +40,7 @@ def apply(
     payload: Mapping[str, object] | None = None,
 ) -> Activity | None:
     """Gives the record, which always counts what is committed; None if no job was reached."""
-    twins: dict[int, int] = {}
+    twins: dict[int, Twin] = {}
     step = _step(action, by, queue=queue, edit=payload, twins=twins)
     deadline = time.monotonic() + LONGEST_RUN
     entry: Activity | None = None
@@ -59,7 +60,7 @@ def apply(
                 _save(entry)
     if twins:
         entry = entry or journal.record(action, by, count=0)
-        entry.facts.update(twins=len(twins), first_twin=min(twins.items()))
+        entry.facts.update(twins=len(twins), first_twin=(min(twins), twins[min(twins)].id))
     if entry and (skipped or entry.facts.get("unfinished")):
         entry.facts["skipped"] = skipped - len(twins)
         _save(entry)

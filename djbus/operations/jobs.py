@@ -6,8 +6,9 @@ from functools import partial
 from djbus.conf import values
 from djbus.db.caller import Caller
 from djbus.exceptions import DuplicateJob, InvalidOption, WrongState
+from djbus.limits import names
 from djbus.operations import steps
-from djbus.store import records
+from djbus.store import moves, records
 from djbus.tasks import ids
 
 
@@ -30,12 +31,12 @@ def redrive(job: ids.JobRef, *, queue_name: str | None = None) -> None:
         raise InvalidOption(f"queue_name of redrive() {error}.") from None
 
     def step(numbers: Sequence[int]) -> list[int]:
-        twins: dict[int, int] = {}
+        twins: dict[int, moves.Twin] = {}
         redriven = steps.redrive(numbers, queue, twins=twins)
         for number, twin in twins.items():
-            raise DuplicateJob(
-                f"Job {number} stays dead: job {twin} holds its unique key.", str(twin)
-            )
+            _, key = names.split(twin.key)
+            message = f"Job {number} stays dead: job {twin.id} holds its unique key {key!r}."
+            raise DuplicateJob(message, str(twin.id), key)
         return redriven
 
     _apply(job, step, "only a dead job can be redriven")

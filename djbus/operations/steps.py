@@ -14,7 +14,7 @@ def redrive(
     ids: Sequence[int],
     queue: str | None = None,
     edit: Mapping[str, object] | None = None,
-    twins: dict[int, int] | None = None,
+    twins: dict[int, moves.Twin] | None = None,
 ) -> list[int]:
     return _announce(signals.job_redriven, moves.redrive(Caller(), ids, queue, edit, twins))
 

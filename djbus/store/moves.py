@@ -5,6 +5,7 @@ Each gives the ids that it applied to, and leaves jobs in other states alone.
 
 import json
 from collections.abc import Iterable, Mapping
+from typing import NamedTuple
 
 from djbus.db import Call, Rows
 from djbus.db.caller import Caller
@@ -12,19 +13,26 @@ from djbus.store import hints
 from djbus.store.arrays import integers
 
 
+class Twin(NamedTuple):
+    """The job that holds the unique key of a dead one."""
+
+    id: int
+    key: str
+
+
 def redrive(
     caller: Caller,
     ids: Iterable[int],
     queue: str | None = None,
     edit: Mapping[str, object] | None = None,
-    twins: dict[int, int] | None = None,
+    twins: dict[int, Twin] | None = None,
 ) -> list[int]:
     """A job stays dead if another holds its unique key. `twins` is told which other."""
     [rows] = caller.run(Call("redrive_v1", [_sorted(ids), queue, edit and json.dumps(edit)]))
     if twins is not None:
-        twins.update((job, twin) for job, _, _, twin, _ in rows if twin is not None)
+        twins.update((job, Twin(twin, key)) for job, _, _, twin, _, key in rows if twin)
     _hint(caller, rows, [row[4] for row in rows if row[4]])
-    return [job for job, _, _, twin, _ in rows if twin is None]
+    return sorted(job for job, _, _, twin, *_ in rows if twin is None)
 
 
 def release(caller: Caller, key: str, job: int) -> bool:
@@ -60,7 +68,7 @@ def _sorted(ids: Iterable[int]) -> str:
 def _make_ready(caller: Caller, call: Call) -> list[int]:
     [rows] = caller.run(call)
     _hint(caller, rows)
-    return [row[0] for row in rows]
+    return sorted(row[0] for row in rows)
 
 
 def _hint(caller: Caller, ready: Rows, freed: Iterable[str] | None = None) -> None:

@@ -10,7 +10,7 @@ from django.db import transaction
 
 from djbus import compat, signals
 from djbus.db.caller import Caller
-from djbus.exceptions import InvalidOption, PayloadError
+from djbus.exceptions import DuplicateJob, InvalidOption, PayloadError
 from djbus.store import inserts
 from djbus.tasks import announcements, enqueue, results, routing
 from djbus.tasks.backend import Backend
@@ -113,14 +113,28 @@ class _Writer:
     def _flush_unique(self) -> None:
         rows = inserts.insert_each(self.caller, self._drafts)
         calls = list(zip(self._tasks, self._drafts, rows, strict=True))
-        for call in filter(lambda call: call[2].is_twin, calls):
-            enqueue.refuse_twin(*call)
+        first = len(self.ids)
         self.ids += [str(row.id) for row in rows]
+        for index, call in enumerate(calls, first):
+            if call[2].is_twin:
+                self._refuse_twin(index, *call)
         for task, draft, row in calls:
             if row.is_twin and signals.job_deduplicated.receivers:
                 enqueue.folded(task, draft, row)
             elif not row.is_twin and announcements.enqueues_are_heard():
                 _announce(task, row.id, draft, row.enqueued_at)
+
+    def _refuse_twin(
+        self, index: int, task: AnyTask, draft: inserts.Draft, row: inserts.Inserted
+    ) -> None:
+        try:
+            enqueue.refuse_twin(task, draft, row)
+        except DuplicateJob as error:
+            message = f"Item {index}: {error}"
+            # That job may be rolled back with the rest, and its id would lead nowhere.
+            if (earlier := self.ids.index(error.job_id)) < index:
+                message = f"Items {earlier} and {index} have the same unique key {error.key!r}."
+            raise DuplicateJob(message, error.job_id, error.key) from None
 
     def _meet(self, task: AnyTask) -> tuple[AnyTask, enqueue.Drafter | None]:
         """No drafter for a job that must go one at a time: inline, or to another backend."""

@@ -21,6 +21,8 @@ BEGIN
         SELECT nextval('djbus_job_id_seq') AS fresh, f.*
         FROM (SELECT * FROM djbus_finishedjob WHERE id = ANY (p_ids) ORDER BY id) f
     ) c
+    -- As in `enqueue_each`, so that the two cannot deadlock.
+    ORDER BY c.limits ->> 'unique' COLLATE "C", c.fresh
     ON CONFLICT (unique_key) WHERE unique_key IS NOT NULL DO NOTHING
     RETURNING j.id, j.queue, j.position;
 END
