@@ -1,6 +1,7 @@
 """`djbus.Task`: Django's Task, with djbus's options."""
 
 import inspect
+import sys
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields, replace
 from datetime import datetime
@@ -75,6 +76,11 @@ class Task(_Base[P, R]):
     def __reduce__(self) -> tuple[Any, ...]:
         # The function's own name leads to the task, so pickle cannot find the function itself.
         state = {one.name: getattr(self, one.name) for one in fields(self) if one.name != "func"}
+        # Nor can it find a lambda in a limit, so those are taken from the declaration too.
+        declared = getattr(sys.modules.get(self.func.__module__), self.func.__name__, None)
+        for option in KINDS:
+            if state[option] and state[option] is getattr(declared, option, None):
+                del state[option]
         return _unpickle, (type(self), self.module_path, state)
 
     def using(

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from datetime import date
 from decimal import Decimal
 from functools import lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 from uuid import UUID
 
 from djbus.conf import values
@@ -17,6 +17,7 @@ from djbus.store.declarations import Declared
 from djbus.tasks import codec, overrides, registry, templates
 from djbus.tasks.definition import AnyTask
 from djbus.tasks.parameters import parameters_of
+from djbus.tasks.tags import TAG
 
 _SCALARS = (str, int, float, Decimal, UUID, date)
 
@@ -108,13 +109,20 @@ class Call:
     def _ask(self, function: Callable[..., object]) -> object:
         try:
             function = overrides.loaded(function)
-            wanted, takes_rest = _names_taken_by(function)
-            if wanted is not None and all(name in self._named for name in wanted):
-                own = {**self._bound.arguments, **self._kwargs} if takes_rest else {}
-                return function(**{**own, **{name: self._named[name] for name in wanted}})
+            if (by_name := self._by_name_for(function)) is not None:
+                return function(**by_name)
             return function(*self._bound.args, **self._bound.kwargs)
         except Exception as error:
             raise ValueError(f"cannot be computed ({type(error).__name__}: {error})") from error
+
+    def _by_name_for(self, function: Callable[..., object]) -> dict[str, Any] | None:
+        """None if its parameters are not named after the task's."""
+        if (wanted := _names_taken_by(function)) is None:
+            return None
+        known = {name: self._named[name] for name in wanted.names if name in self._named}
+        if wanted.required - known.keys() or (wanted.names and not known):
+            return None
+        return {**self._bound.arguments, **self._kwargs, **known} if wanted.takes_rest else known
 
     def _fingerprint(self) -> str:
         """The same however the arguments were passed, and in whatever order a dict was built."""
@@ -122,27 +130,46 @@ class Call:
         given = {
             name: value
             for name, value in self._bound.arguments.items()
-            if not (type(value) is type(default := parameters[name].default) and value == default)
+            if not _is_same(value, parameters[name].default)
         }
         text = codec.encode(given, True, 2**30, depth=-3)
-        return f":{names.digest(json.dumps(json.loads(text), sort_keys=True))}"
+        plain = json.loads(text, object_hook=_with_sorted_pairs)
+        return f":{names.digest(json.dumps(plain, sort_keys=True))}"
 
     def _refusal(self, part: str, limit: Limit, error: ValueError) -> PayloadError:
         which = f"the {part} of its {type(limit).__name__}"
         return PayloadError(f"Cannot enqueue {self._task.module_path}: {which} {error}.")
 
 
+class _Names(NamedTuple):
+    names: tuple[str, ...]
+    required: frozenset[str]
+    takes_rest: bool
+
+
 @lru_cache(maxsize=1024)
-def _names_taken_by(function: Callable[..., object]) -> tuple[tuple[str, ...] | None, bool]:
-    """Its parameters, if all can be passed by name; and whether it takes any other."""
+def _names_taken_by(function: Callable[..., object]) -> _Names | None:
+    """None unless all of its parameters can be passed by name."""
     try:
         parameters = inspect.signature(function).parameters.values()
     except (TypeError, ValueError):
-        return None, False
+        return None
     if any(one.kind in (one.VAR_POSITIONAL, one.POSITIONAL_ONLY) for one in parameters):
-        return None, False
+        return None
     named = [one for one in parameters if one.kind is not one.VAR_KEYWORD]
-    return tuple(one.name for one in named), len(named) < len(parameters)
+    required = frozenset(one.name for one in named if one.default is one.empty)
+    return _Names(tuple(one.name for one in named), required, len(named) < len(parameters))
+
+
+def _is_same(value: object, default: object) -> bool:
+    return value is default or (type(value) is type(default) and value == default)
+
+
+def _with_sorted_pairs(mapping: dict[str, Any]) -> dict[str, Any]:
+    """A dict whose keys are not all text is stored as a list of pairs."""
+    if TAG in mapping and mapping[TAG][0] == "dict":
+        mapping[TAG][1].sort(key=lambda pair: json.dumps(pair[0]))
+    return mapping
 
 
 def _text(key: object) -> str:
