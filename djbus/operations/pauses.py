@@ -16,6 +16,7 @@ from djbus.exceptions import InvalidOption
 from djbus.limits import names
 from djbus.operations import journal
 from djbus.store import hints
+from djbus.tasks import registry
 from djbus.tasks.announcements import send_about
 from djbus.tasks.definition import AnyTask
 from djbus.tasks.failures import storable
@@ -31,8 +32,15 @@ class Subject(NamedTuple):
     # "queue" or "task".
     kind: str
     name: str
-    # Former paths of a task, under which jobs may still wait.
-    aliases: tuple[str, ...] = ()
+
+    def all_names(self) -> list[str]:
+        """A task's jobs may still wait under its former paths."""
+        if self.kind == "task":
+            registry.discover()
+            for task in registry.declared():
+                if self.name in (paths := [task.module_path, *task.aliases]):
+                    return paths
+        return [self.name]
 
     @property
     def rows(self) -> Any:
@@ -67,7 +75,7 @@ def pause_on_record(subject: Subject, reason: str, until: object, by: str) -> "A
     fields = {"paused_at": Now(), "paused_until": _end(until), "paused_by": by}
     caller.schema()
     with transaction.atomic(caller.alias):
-        for name in (subject.name, *subject.aliases):
+        for name in subject.all_names():
             subject.rows.update_or_create(name=name, defaults={**fields, "pause_reason": reason})
         entry = journal.record("pause", by, **about, reason=reason)
     signal = signals.queue_paused if subject.kind == "queue" else signals.task_paused
@@ -77,7 +85,7 @@ def pause_on_record(subject: Subject, reason: str, until: object, by: str) -> "A
 
 def resume_on_record(subject: Subject, by: str) -> "Activity | None":
     caller, about, by = Caller(), {subject.kind: subject.name}, _text(by, _LONGEST_BY)
-    paths, news = [subject.name, *subject.aliases], hints.Hints(vague=True)
+    paths, news = subject.all_names(), hints.Hints(vague=True)
     news.free(map(names.of_task, paths) if subject.kind == "task" else ())
     caller.schema()
     with transaction.atomic(caller.alias):
@@ -99,7 +107,7 @@ def _subject(queue: object, task: object, operation: str) -> Subject:
     if isinstance(queue, compat.Task):
         raise InvalidOption(f"To {operation} a task, name it: {operation}(task=...).")
     if isinstance(task, compat.Task):
-        return Subject("task", task.module_path, getattr(task, "aliases", ()))
+        return Subject("task", task.module_path)
     kind = "queue" if task is None else "task"
     try:
         return Subject(kind, values.name(queue if task is None else task))
