@@ -25,7 +25,10 @@ def median_rate(drains: list[Drain]) -> float:
     return median(drain.rate for drain in drains)
 
 
-def time_drain(trial: Trial, jobs: int, time_box: float = math.inf) -> Drain:
+def time_drain(
+    trial: Trial, jobs: int, time_box: float = math.inf, *, shared: bool = True
+) -> Drain:
+    """Jobs that are `shared` among the processes are timed from when all of those are up."""
     ledger = trial.ledger
     worker_memory = total_memory = None
     with trial.workers() as workers:
@@ -50,7 +53,7 @@ def time_drain(trial: Trial, jobs: int, time_box: float = math.inf) -> Drain:
         starts = ledger.starts()
         check_exactly_once(starts, range(jobs), cut_short=True)
         starts = [start for start in starts if start.time <= end]
-    timed = _after_start_up(starts, trial.contender.entry.processes)
+    timed = _after_start_up(starts, trial.contender.entry.processes if shared else 1)
     rate = len(timed) / (end - timed[0].time)
     return Drain(jobs, rate, worker_memory, total_memory, cut_short=not finished)
 

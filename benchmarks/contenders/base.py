@@ -17,11 +17,14 @@ class Entry:
     batch_size: int | None = None
     pooled: bool = False
     admin: bool = False
+    # The task in `benchmarks.project.tasks` that a Django backend is given in bulk.
+    task: str = "noop"
 
     @property
     def label(self) -> str:
         batch = f", batch {self.batch_size}" if self.batch_size else ""
-        return self.name + batch + (", on a pool" if self.pooled else "")
+        task = f", {self.task}" if self.task != "noop" else ""
+        return self.name + batch + task + (", on a pool" if self.pooled else "")
 
     @property
     def sizing(self) -> str:

@@ -23,8 +23,8 @@ class DjQueue(DjangoBackend):
         }
 
     def enqueue_many(self, numbers: range) -> None:
-        noop = self.tasks.noop
-        noop.get_backend().enqueue_all([(noop, (number,), {}) for number in numbers])
+        task = getattr(self.tasks, self.entry.task)
+        task.get_backend().enqueue_all([(task, (number,), {}) for number in numbers])
 
     def worker_commands(self) -> list[list[str]]:
         return [self._manage("dj_queue", "--only-work")]

@@ -15,8 +15,8 @@ class Djbus(DjangoBackend):
         return {"BACKEND": "djbus.Backend"}
 
     def enqueue_many(self, numbers: range) -> None:
-        noop = self.tasks.noop
-        djbus.enqueue_many(djbus.job(noop, number) for number in numbers)
+        task = getattr(self.tasks, self.entry.task)
+        djbus.enqueue_many(djbus.job(task, number) for number in numbers)
 
     def enqueue_mixed(self, numbers: range, slow: set[int]) -> None:
         """Enqueue in one call, with a one-minute job for each number in `slow`."""

@@ -1,11 +1,34 @@
 import time
+import zlib
+from collections.abc import Callable
+from typing import Any
 
 from django.conf import settings
 from django.utils.module_loading import import_string
 
 from benchmarks.ledger import record
 
+KEYS = 1000
+
 task = import_string(settings.TASK_DECORATOR)
+
+
+def key_of(number: int) -> str:
+    """Scattered, as the jobs of many customers are, so that some neighbours share a key."""
+    return str(zlib.crc32(str(number).encode()) % KEYS)
+
+
+def one_for_each_key(function: Callable[[int], None]) -> Any:
+    """Declares a task with the backend's own concurrency control, if it has one."""
+    if "djbus" in settings.INSTALLED_APPS:
+        return task(function, concurrency=import_string("djbus.Concurrency")(1, key_of))
+    if "dj_queue" in settings.INSTALLED_APPS:
+        return task(import_string("dj_queue.api.concurrency")(key=key_of, limit=1)(function))
+    return None
+
+
+def in_order(function: Callable[[int], None]) -> Any:
+    return task(function, ordered=True) if "djbus" in settings.INSTALLED_APPS else None
 
 
 @task
@@ -17,3 +40,13 @@ def noop(number: int) -> None:
 def one_minute(number: int) -> None:
     record(number)
     time.sleep(60)
+
+
+@one_for_each_key
+def keyed(number: int) -> None:
+    record(number)
+
+
+@in_order
+def ordered(number: int) -> None:
+    record(number)

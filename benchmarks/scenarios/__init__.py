@@ -10,6 +10,7 @@ from benchmarks.scenarios import (
     drain,
     fairness,
     latency,
+    limits,
     priority,
     single,
     snapshot,
@@ -23,5 +24,6 @@ SCENARIOS: dict[str, Callable[[Plan], Report]] = {
     "snapshot": snapshot.run,
     "fairness": fairness.run,
     "priority": priority.run,
+    "limits": limits.run,
     "dashboard": dashboard.run,
 }
