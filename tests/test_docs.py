@@ -13,6 +13,7 @@ import djbus
 from djbus import signals, testing
 from djbus.conf import revision, schema
 from djbus.insight import filters
+from djbus.limits import kinds
 from djbus.models import FinishedJob, Job
 from djbus.recurring import entries as recurring
 from djbus.recurring import schedules
@@ -71,6 +72,14 @@ def test_examples_of_testing_pass(examples, case, name):
     assert (outcome.testsRun, outcome.errors, outcome.failures) == (1, [], [])
 
 
+def test_examples_of_limits_run(examples):
+    examples("limits.md")
+
+    assert testing.drain() == 6
+    testing.advance(30)
+    assert testing.drain() == 1
+
+
 def test_examples_of_recurring_tasks_run(examples):
     entries = examples("recurring.md").DJBUS["RECURRING_TASKS"]
     testing.advance(86_400)
@@ -107,7 +116,8 @@ def test_example_settings_are_valid(examples, name):
         ("settings.md", schema.GROUP),
         ("settings.md", re.findall(r'id="(djbus\.\w+)"', (ROOT / "djbus/checks.py").read_text())),
         ("tasks.md", {**options.OF_DECORATOR, **options.OF_USING}),
-        ("tasks.md", [name for name in vars(signals) if name.startswith(("job_", "queue_"))]),
+        ("tasks.md", [name for name in vars(signals) if name.islower() and name[0] != "_"]),
+        ("limits.md", [*kinds.KINDS, *(kind.__name__ for kind in kinds.KINDS.values())]),
         ("dashboard.md", filters.NAMES),
         ("recurring.md", recurring.READERS),
         ("testing.md", testing.__all__),
