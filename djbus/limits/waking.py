@@ -18,7 +18,7 @@ class News(NamedTuple):
     """What came of deciding on some keys, beside any claims."""
 
     hints: Hints
-    # Seconds until each rate key that has waiters has room again.
+    # Seconds until a key should be looked at again, as when a rate key has room.
     alarms: Mapping[str, float] = {}
     # The ready jobs that did not fit.
     parked: int = 0
@@ -62,13 +62,11 @@ def wake(link: Link, keys: Iterable[str] = (), sweep_after: str | None = None) -
     return Round(News.of(told), math.inf if next_in is None else next_in, cursor, hurried)
 
 
-def sweep_all(link: Link) -> News:
+def sweep_all(link: Link) -> Hints:
     """For a caller that must know that nothing more can be woken."""
     hints, cursor = Hints(), ""
-    discarded: list[int] = []
     while True:
         found = wake(link, (), cursor)
         hints.merge(found.news.hints)
-        discarded += found.news.discarded
         if not (cursor := found.cursor) and found.news.hints.due_in > 0:
-            return News(hints, discarded=discarded)
+            return hints

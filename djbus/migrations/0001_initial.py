@@ -452,7 +452,7 @@ class Migration(migrations.Migration):
                         name="djbus_job_blocked",
                     ),
                     models.Index(
-                        condition=models.Q(("order_key__isnull", False)),
+                        condition=models.Q(("order_key__isnull", False), ("process__isnull", True)),
                         fields=["order_key", "id"],
                         name="djbus_job_ordered",
                     ),
@@ -510,6 +510,7 @@ class Migration(migrations.Migration):
                 ("unfinished", models.BooleanField()),
                 ("starts", models.JSONField(null=True)),
                 ("per", models.FloatField(null=True)),
+                ("leader", models.BigIntegerField(null=True)),
             ],
             options={
                 "abstract": False,

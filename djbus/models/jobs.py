@@ -96,7 +96,8 @@ class Job(JobRecord):
             models.Index(
                 name="djbus_job_ordered",
                 fields=["order_key", "id"],
-                condition=Q(order_key__isnull=False),
+                # So that no plan can look here for the job that runs, through all that wait.
+                condition=Q(order_key__isnull=False, process__isnull=True),
             ),
             models.Index(
                 name="djbus_job_running",

@@ -14,6 +14,8 @@ class Lock(BusModel):
     # Of a rate key: its recent starts, and the seconds for which they are kept.
     starts = models.JSONField(null=True)
     per = models.FloatField(null=True)
+    # Of a line: the job that last stood for it on one of its two keys.
+    leader = models.BigIntegerField(null=True)
 
     class Meta(BusModel.Meta):
         indexes = [

@@ -131,7 +131,6 @@ class Scheduler(ChildLoop):
 
     def _follow(self, found: waking.Round) -> float:
         hints.send(self.session, found.news.hints)
-        notices.dropped(self.session, "discarded", found.news.discarded)
         return max(found.next_in, 0)
 
     def _expire(self) -> float:

@@ -45,7 +45,7 @@ class Runner:
         catch_up(caller)
         heads = claims.survey(caller, [], [("", None)]).heads
         if not heads:
-            notices.dropped(caller, "discarded", waking.sweep_all(caller).discarded)
+            waking.sweep_all(caller)
             heads = claims.survey(caller, [], [("", None)]).heads
         if not heads:
             return None

@@ -17,7 +17,12 @@ def test_models_match_the_migrations(capsys):
 
 def test_migrations_install_every_routine():
     files = Path(djbus.__file__).parent.glob("*/routines/*.sql")
-    installed = query("SELECT proname FROM pg_proc WHERE proname LIKE 'djbus%'")
+    installed = query(
+        """
+        SELECT proname FROM pg_proc WHERE proname LIKE 'djbus%'
+        UNION SELECT relname FROM pg_class WHERE relname LIKE 'djbus%' AND relkind = 'c'
+        """
+    )
 
     assert {name for (name,) in installed} == {f"djbus_{file.name[:-4]}" for file in files}
 

@@ -17,7 +17,7 @@ DECLARE
     moment timestamptz := clock_timestamp();
     paused text[] := djbus_paused_v1();
     -- Each of these runs beside `names`. `standing` is as in `contenders`; `taken` counts the
-    -- jobs let in here; `closed` says that one was not.
+    -- jobs let in here; `closed` says that one was not; `stirred`, that a waiter left.
     standing bigint[];
     held jsonb[];
     taken integer[] := array_fill(0, ARRAY[cardinality(names)]);
@@ -35,6 +35,7 @@ DECLARE
     no_slot boolean;
     no_rate boolean;
     target integer;
+    unseen integer;
     fits djbus_fit_v1[] := '{}';
     to_park tid[] := '{}';
     park_on text[] := '{}';
@@ -42,10 +43,12 @@ DECLARE
     to_free tid[] := '{}';
     discarded bigint[] := '{}';
     unfinished text[] := '{}';
+    jammed text[] := '{}';
     seated record;
 BEGIN
-    SELECT array_agg(CASE WHEN starts_with(k.name, 'order:') THEN djbus_turn_v1(k.name) ELSE h.jobs END),
-        array_agg(h.slots)
+    SELECT array_agg(
+        CASE WHEN starts_with(k.name, 'order:') THEN djbus_turn_v1(k.name) ELSE h.jobs END
+    ), array_agg(h.slots)
     INTO standing, held
     FROM unnest(names) k (name), LATERAL (
         SELECT count(*) AS jobs, jsonb_object_agg(j.slot, 0) AS slots FROM djbus_job j
@@ -55,9 +58,15 @@ BEGIN
     FOR job IN SELECT * FROM djbus_contenders_v1(p_fresh, names, standing, p_deep, moment) LOOP
         IF job.is_last THEN
             may_have_more[job.source] := true;
-            sizes[job.source] := coalesce(job.size, 0);
+            IF job.source = job.c THEN
+                sizes[job.source] := job.size;
+            END IF;
         END IF;
-        CONTINUE WHEN job.id = previous;
+        IF job.id = previous THEN
+            -- A woken job comes twice, and has just given up the place that was kept for it.
+            stirred[job.source] := true;
+            CONTINUE;
+        END IF;
         previous := job.id;
         IF job.source IS NOT NULL AND NOT (job.is_blocked AND job.is_mine) THEN
             IF NOT (job.is_blocked OR job.is_stale OR job.queue = ANY (paused)) THEN
@@ -66,8 +75,12 @@ BEGIN
             ELSIF job.is_mine THEN
                 to_free := to_free || job.address;
                 stirred[job.source] := true;
-            ELSIF names[job.source] <> ALL (p_deep) THEN
-                stirred[job.source] := true;
+            ELSE
+                stirred[job.source] := stirred[job.source] OR names[job.source] <> ALL (p_deep);
+                IF job.is_blocked AND NOT job.is_expired THEN
+                    -- Even a claim that passes over a row may leave it locked for a moment.
+                    jammed := jammed || names[job.source];
+                END IF;
             END IF;
             CONTINUE;
         END IF;
@@ -85,21 +98,42 @@ BEGIN
             WHEN no_rate AND job.source = job.r AND NOT (no_slot AND job.discards) THEN job.r
             WHEN no_slot THEN job.c
             WHEN no_rate THEN job.r END;
+        -- A key that has room, but may have better waiters than were read.
+        unseen := CASE
+            WHEN job.waits_on IS NOT NULL AND NOT job.is_blocked THEN NULL
+            WHEN may_have_more[job.l] AND job.source IS DISTINCT FROM job.l THEN job.l
+            WHEN may_have_more[job.c] AND job.source IS DISTINCT FROM job.c THEN job.c
+            WHEN may_have_more[job.r] AND job.source IS DISTINCT FROM job.r THEN job.r END;
 
         IF target = job.c AND job.discards THEN
-            discarded := discarded || job.id;
-        ELSIF target IS NOT NULL THEN
-            IF target = job.r AND NOT closed[target] THEN
-                sizes[target] := job.count;
-                periods[target] := job.per;
+            -- Only a claim discards, so that a worker is there to announce it.
+            IF job.is_blocked THEN
+                to_free := to_free || job.address;
+            ELSE
+                discarded := discarded || job.id;
             END IF;
-            closed[target] := true;
-            IF job.l > 0 AND target IN (job.c, job.r) THEN
-                -- One job stands for its line on the key itself.
-                IF closed[job.l] THEN
-                    target := job.l;
+        ELSIF job.l = 0 AND target IN (job.t, job.o) THEN
+            -- It may stand for its line, so it leaves through a claim, which locks that too.
+            to_free := to_free || job.address;
+        ELSIF target IS NOT NULL OR unseen IS NOT NULL THEN
+            IF target IS NULL THEN
+                target := unseen;
+                stirred[target] := true;
+            ELSE
+                IF target = job.r AND NOT closed[target] THEN
+                    sizes[target] := job.count;
+                    periods[target] := job.per;
                 END IF;
-                closed[job.l] := true;
+                closed[target] := true;
+                IF job.l > 0 AND target IN (job.c, job.r) THEN
+                    -- One job stands for its line on the key itself.
+                    IF closed[job.l] THEN
+                        target := job.l;
+                    ELSIF NOT djbus_lead_v1(names[job.l], job.id, job.priority, stirred[job.l]) THEN
+                        target := job.l;
+                    END IF;
+                    closed[job.l] := true;
+                END IF;
             END IF;
             CONTINUE WHEN target = job.source;
             to_park := to_park || job.address;
@@ -120,7 +154,7 @@ BEGIN
             END IF;
             fits := fits || ROW(
                 job.id, job.address, job.queue, job.priority, job.place, job.is_blocked,
-                (0 IN (job.c, job.r, job.o, job.t)) IS NOT TRUE
+                (0 IN (job.c, job.r, job.o, job.l, job.t)) IS NOT TRUE
                     AND (NOT job.is_blocked OR (job.is_handy AND job.queue = ANY (p_served))),
                 job.is_eager, last_slot[job.c], names[job.r], job.per,
                 CASE WHEN job.c > 0 AND job.source IS DISTINCT FROM job.r THEN names[job.c]
@@ -129,6 +163,9 @@ BEGIN
         END IF;
         IF job.source IS NOT NULL THEN
             stirred[job.source] := true;
+        END IF;
+        IF job.l > 0 THEN
+            stirred[job.l] := true;
         END IF;
     END LOOP;
 
@@ -142,9 +179,10 @@ BEGIN
     IF discarded <> '{}' THEN
         discarded := ARRAY(SELECT unnest(discarded) ORDER BY 1);
         unfinished := ARRAY(
-            SELECT name FROM unnest(
-                (djbus_end_v1('discarded', discarded, NULL, NULL, NULL, NULL, NULL, 'key_full')).freed
-            ) name WHERE starts_with(name, 'order:')
+            SELECT name
+            FROM djbus_end_v1('discarded', discarded, NULL, NULL, NULL, NULL, NULL, 'key_full') e,
+                unnest(e.freed) name
+            WHERE starts_with(name, 'order:')
         );
     END IF;
     seated := djbus_seat_v1(fits, to_free, p_limit, p_idle, p_margin);
@@ -157,15 +195,19 @@ BEGIN
                 k.may_have_more AND k.stirred AND NOT k.closed AND NOT starts_with(k.name, 'order:')
                 AND NOT (starts_with(k.name, 'concurrency:') AND k.standing + k.taken >= k.size)
             ) AS again,
-            CASE WHEN k.closed AND starts_with(k.name, 'rate:')
+            k.name = ANY (jammed) AS is_jammed,
+            CASE WHEN k.name = ANY (jammed) THEN moment + interval '50 ms'
+                WHEN k.closed AND starts_with(k.name, 'rate:')
                 THEN (djbus_rate_v1(k.name, k.size, k.per, moment)).opens_at END AS opens_at
         FROM unnest(names, standing, taken, closed, stirred, may_have_more, sizes, periods)
             k (name, standing, taken, closed, stirred, may_have_more, size, per)
     ), noted AS (
         UPDATE djbus_lock l
-        SET unfinished = v.again, wake_at = CASE WHEN v.again THEN moment ELSE v.opens_at END
+        SET unfinished = v.again OR v.is_jammed,
+            wake_at = CASE WHEN v.again THEN moment ELSE v.opens_at END
         FROM verdicts v
-        WHERE (v.again OR starts_with(v.name, 'rate:') OR v.name = ANY (p_deep)) AND l.name = v.name
+        WHERE l.name = v.name
+            AND (v.again OR v.is_jammed OR starts_with(v.name, 'rate:') OR v.name = ANY (p_deep))
             AND (v.again OR l.unfinished OR l.wake_at IS DISTINCT FROM v.opens_at)
     )
     SELECT json_build_object(

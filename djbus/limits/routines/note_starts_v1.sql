@@ -11,9 +11,11 @@ DECLARE
     kept jsonb;
     per float8;
 BEGIN
-    SELECT l.starts, greatest(l.per, p_longest) INTO kept, per FROM djbus_lock l WHERE l.name = p_name;
+    SELECT l.starts, greatest(l.per, p_longest) INTO kept, per
+    FROM djbus_lock l WHERE l.name = p_name;
     kept := jsonb_path_query_array(
-        coalesce(kept, '[]'), 'strict $[*] ? (@[1] > $since)', jsonb_build_object('since', present - per)
+        coalesce(kept, '[]'), 'strict $[*] ? (@[1] > $since)',
+        jsonb_build_object('since', present - per)
     );
     stamp := greatest(stamp, (kept -> 0 -> 1)::float8);
     IF stamp - (kept -> 0 -> 0)::float8 < p_shortest / 100 THEN

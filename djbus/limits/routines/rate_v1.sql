@@ -5,10 +5,12 @@ CREATE FUNCTION djbus_rate_v1(
     OUT used bigint, OUT opens_at timestamptz
 ) LANGUAGE plpgsql STABLE {pinned} AS $$
 BEGIN
-    SELECT coalesce(max(s.since), 0), to_timestamp(max(s.last) FILTER (WHERE s.since >= p_count) + p_per)
+    SELECT coalesce(max(s.since), 0),
+        to_timestamp(max(s.last) FILTER (WHERE s.since >= p_count) + p_per)
     INTO used, opens_at
     FROM (
-        SELECT (e -> 1)::float8 AS last, sum((e -> 2)::bigint) OVER (ROWS UNBOUNDED PRECEDING) AS since
+        SELECT (e -> 1)::float8 AS last,
+            sum((e -> 2)::bigint) OVER (ROWS UNBOUNDED PRECEDING) AS since
         FROM djbus_lock l, jsonb_array_elements(l.starts) e
         WHERE l.name = p_name AND (e -> 1)::float8 > date_part('epoch', p_moment) - p_per
     ) s;

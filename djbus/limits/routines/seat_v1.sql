@@ -12,7 +12,8 @@ DECLARE
     has_rate boolean;
 BEGIN
     p_fits := ARRAY(
-        SELECT f FROM unnest(p_fits) f ORDER BY f.is_claimable DESC, f.priority DESC, f.is_blocked, f.id
+        SELECT f FROM unnest(p_fits) f
+        ORDER BY f.is_claimable DESC, f.priority DESC, f.is_blocked, f.id
     );
     SELECT count(*), coalesce(bool_or(f.is_eager), false) INTO seats, wants_idle
     FROM unnest(p_fits[:p_limit]) f WHERE f.is_claimable;

@@ -5,7 +5,10 @@ BEGIN
     RETURN coalesce(
         (SELECT j.id FROM djbus_job j WHERE j.order_key = p_name AND j.process IS NOT NULL),
         least(
-            (SELECT j.id FROM djbus_job j WHERE j.order_key = p_name ORDER BY j.id LIMIT 1),
+            (
+                SELECT j.id FROM djbus_job j WHERE j.order_key = p_name AND j.process IS NULL
+                ORDER BY j.id LIMIT 1
+            ),
             (SELECT d.id FROM djbus_deadjob d WHERE d.order_key = p_name ORDER BY d.id LIMIT 1)
         )
     );

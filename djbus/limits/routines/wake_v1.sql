@@ -17,8 +17,9 @@ DECLARE
 BEGIN
     onward := '';
     FOR one IN
-        SELECT l.name, l.starts, l.per,
-            (SELECT j.id FROM djbus_job j WHERE j.waits_on = l.name ORDER BY j.position LIMIT 1) AS waiter
+        SELECT l.name, (
+            SELECT j.id FROM djbus_job j WHERE j.waits_on = l.name ORDER BY j.position LIMIT 1
+        ) AS waiter
         FROM djbus_lock l WHERE l.name > p_after ORDER BY l.name LIMIT 2000
     LOOP
         seen := seen + 1;
