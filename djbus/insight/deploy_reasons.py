@@ -91,14 +91,15 @@ def _awaiting(situation: Situation, key: str, revision: str) -> tuple[str, Reaso
     for other in filter(situation.facts.__contains__, awaited):
         its, stand = situation.facts[other], situation.of(other, revision)
         dropped = _("Waiting for %(key)s, which ended without success. Run that now, to free this.")
+        obstacle = (its.state or "") if stand == "fired" else stand
         pattern = {
             "dead": _("Waiting for %(key)s, which is dead. Redrive job %(job)s, to free this."),
             "disabled": _("Waiting for %(key)s, which is disabled."),
             **dict.fromkeys(("cancelled", "discarded", "expired"), dropped),
-        }.get((its.state or "") if stand == "fired" else stand)
+        }.get(obstacle)
         if pattern:
             phrase = say(pattern, key=other, job=JobId(its.job or 0))
-            return "held", Reason("waiting_for_task", phrase, facts)
+            return "held", Reason("waiting_for_task", phrase, {**facts, "held_by": obstacle})
     phrase = say(_("Waiting for %(keys)s."), keys=listed(awaited))
     return "waiting", Reason("waiting_for_task", phrase, facts)
 

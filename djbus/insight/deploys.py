@@ -53,6 +53,9 @@ class Deploys:
     unsettled_for: float
 
     def is_stuck(self, entry: EntryView) -> bool:
+        # A dead one that holds it is reported itself.
+        if entry.reason.facts.get("held_by", "dead") != "dead":
+            return True
         waits = entry.reason.code in ("mixed_revisions", "no_worker")
         return entry.reason.code == "no_revision" or (waits and self.unsettled_for > STUCK_AFTER)
 

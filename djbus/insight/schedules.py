@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from datetime import UTC, datetime
 from itertools import islice
 from typing import Any, NamedTuple
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from django.utils import timezone
 from django.utils.translation import gettext as _
@@ -86,9 +87,7 @@ def page(snapshot: Snapshot, search: str, key: str, number: int) -> Page[EntryVi
     latest = {view.run.key: view for view in newest}
 
     def view(entry: RecurringTask) -> EntryView:
-        schedule = Schedule.of(entry.definition)
-        coming = schedule.after(_utc(entry.cursor), _utc(snapshot.now) + entry.ahead)
-        ticks = [Moment(tick, _utc(snapshot.now)) for tick in islice(coming, _NEXT_SHOWN)]
+        ticks = [Moment(tick, _utc(snapshot.now)) for tick in _coming(entry, _utc(snapshot.now))]
         status, reason = _judge(snapshot, entry, ticks, entry.digest in undeclared)
         if status == "active" and entry.key in latest and latest[entry.key].state == "skipped":
             reason = Reason(reason.code, reason.phrase + latest[entry.key].phrase, reason.facts)
@@ -105,6 +104,21 @@ def page(snapshot: Snapshot, search: str, key: str, number: int) -> Page[EntryVi
         )
 
     return Page([view(entry) for entry in found.rows], number, found.has_more)
+
+
+def zone_of(definition: Mapping[str, Any]) -> ZoneInfo | None:
+    """None if this host lacks it, which the schedulers need not."""
+    try:
+        return ZoneInfo(definition["timezone"])
+    except ZoneInfoNotFoundError:
+        return None
+
+
+def _coming(entry: RecurringTask, now: datetime) -> list[datetime]:
+    if zone_of(entry.definition) is None:
+        return [_utc(entry.due_at) + entry.ahead] if entry.due_at else []
+    ticks = Schedule.of(entry.definition).after(_utc(entry.cursor), now + entry.ahead)
+    return list(islice(ticks, _NEXT_SHOWN))
 
 
 def _utc(moment: datetime) -> datetime:

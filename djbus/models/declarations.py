@@ -32,7 +32,7 @@ class Declaration(BusModel):
 
 
 class Manifest(BusModel):
-    """All that one version of the code declares. Each supervisor that runs it keeps it live."""
+    """All that the code of one `runbus` declares. Its supervisor keeps it live until it drains."""
 
     name = NameField(primary_key=True)
     revision = models.TextField(blank=True)

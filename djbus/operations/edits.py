@@ -10,6 +10,7 @@ from djbus.exceptions import BusError, PayloadError
 from djbus.models import DeadJob
 from djbus.tasks import codec
 from djbus.tasks.calls import KeptCall
+from djbus.tasks.commands import run_command
 from djbus.tasks.tags import REDACTED, revive
 
 
@@ -39,6 +40,7 @@ def read_arguments(text: str) -> str:
 
 def with_keys(job: int, payload: str) -> dict[str, object]:
     """The edit for a redrive. A job with limits gets the keys and labels of its new arguments."""
+    _keep_command(job, payload)
     dead = DeadJob.objects.filter(id=job, limits__isnull=False).defer("payload").first()
     if dead is None:
         return {"payload": payload}
@@ -49,6 +51,14 @@ def with_keys(job: int, payload: str) -> dict[str, object]:
         raise PayloadError(refusal % error) from None
     limits = json.loads(draft.extras or "{}").get("limits")
     return {"payload": payload, "labels": json.loads(draft.labels or "null"), "limits": limits}
+
+
+def _keep_command(job: int, payload: str) -> None:
+    """Or editing a job would be a way to `shell -c`."""
+    dead = DeadJob.objects.filter(id=job, task=run_command.module_path).first()
+    if dead and (name := json.loads(dead.payload)[0][:1]) != json.loads(payload)[0][:1]:
+        refusal = _('The command cannot be changed: "args" must start with %s.')
+        raise PayloadError(refusal % json.dumps(name)[1:-1])
 
 
 def _stored(args: list[Any], kwargs: dict[str, Any], limit: int) -> str:

@@ -28,6 +28,8 @@ def switch(kind: str, key: str, by: str, *, on: bool) -> Activity | None:
         changes.update(due_at=Now() if on else None, cursor=Greatest("cursor", Now() + F("ahead")))
     with transaction.atomic(Caller().alias):
         if entry.filter(disabled_at__isnull=not on).update(**changes):
+            if on and kind == "recurring":
+                ticking.aim(Caller(), [key])
             return journal.record(f"{kind}_{'enable' if on else 'disable'}", by, key=key)
     if not entry.exists():
         raise _not_found(kind, key)

@@ -10,7 +10,7 @@ from djbus.conf import values
 from djbus.db import Call
 from djbus.db.caller import Caller
 from djbus.exceptions import InvalidOption
-from djbus.recurring import entries
+from djbus.recurring import entries, ticking
 from djbus.tasks import options
 from djbus.tasks.bulk import JobSpec
 from djbus.tasks.calls import KeptCall
@@ -42,9 +42,11 @@ def schedule(
     clean = options.read(given, entries.READERS, f"the recurring entry {name!r}")
     clean.update(call=KeptCall.of(*job)._asdict(), description=read_description(description))
     definition = json.dumps(entries.with_defaults(clean))
-    [[(written,)]] = Caller().run(Call("recurring_put_v1", [name, None, definition]))
-    if not written:
+    [[(outcome,)]] = Caller().run(Call("recurring_put_v1", [name, None, definition]))
+    if outcome == "declared":
         raise _declared(name)
+    if outcome == "written":
+        ticking.aim(Caller(), [name])
 
 
 def unschedule(key: str) -> bool:

@@ -3,15 +3,18 @@
 import json
 import logging
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from time import monotonic
 from typing import Any
+from zoneinfo import ZoneInfoNotFoundError
 
 from django.db import transaction
 
 from djbus import signals
 from djbus.db import Call, Link, Rows
 from djbus.db.caller import Caller
+from djbus.exceptions import DuplicateJob
 from djbus.recurring import catch_up, entries
 from djbus.recurring.schedules import Schedule
 from djbus.store import hints, inserts
@@ -32,7 +35,7 @@ _LOOK_EVERY = 1.0
 # A scheduler that could not look for this long was down.
 _LONGEST_GAP = 5.0
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
-_SKIPS = {"missed": "no scheduler was there in time", "overlap": "its last job has not ended"}
+_SKIPS = {"missed": "no scheduler was there in time", "overlap": "an earlier job has not ended"}
 
 
 class Ticker:
@@ -101,11 +104,27 @@ class Ticker:
                 _announce(link, job, key, datetime.fromisoformat(stamp), None)
 
 
+def aim(link: Link, keys: Iterable[str]) -> None:
+    """Set when entries that have just been written are first due, with or without a scheduler."""
+    [rows] = link.run(Call("recurring_cursors_v1", [texts(keys)]))
+    aims = []
+    for key, text, done_to in rows:
+        definition, cursor = json.loads(text), _EPOCH + timedelta(microseconds=done_to)
+        # Then it stays due, and is left to a scheduler.
+        with suppress(ZoneInfoNotFoundError):
+            first = next(Schedule.of(definition).after(cursor), None)
+            aims.append({"key": key, "definition": definition, "cursor": cursor, "next": first})
+    if aims:
+        link.run(Call("recurring_aim_v1", [json.dumps(aims, default=datetime.isoformat)]))
+
+
 def run_now(caller: Caller, key: str, definition: Mapping[str, Any], by: str) -> int:
     """A job beside the schedule, whose cursor stays where it is."""
     draft = _draft(key, definition, None)
     with transaction.atomic(caller.alias):
-        job = inserts.insert(caller, draft).id
+        job, *_, is_twin = inserts.insert(caller, draft)
+        if is_twin:
+            raise DuplicateJob(f"Job {job} holds its unique key.", str(job))
         caller.run(Call("recurring_record_v1", [key, None, job, by]))
     _announce(caller, job, key, None, by)
     return job

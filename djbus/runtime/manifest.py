@@ -7,6 +7,7 @@ from djbus import conf
 from djbus.db import Call, Link
 from djbus.deploy import entries as deploy
 from djbus.recurring import entries as recurring
+from djbus.recurring import ticking
 from djbus.store import declarations
 from djbus.store.declarations import Declared
 from djbus.tasks import keys, registry
@@ -37,9 +38,16 @@ def read() -> Reading:
 def declare(
     link: Link, name: str, revision: str, lease: float, declared: Sequence[Declared]
 ) -> None:
-    link.run(declarations.declaring(name, revision, lease, declared), *_RECONCILE)
+    reconcile(link, declarations.declaring(name, revision, lease, declared))
 
 
-def reconcile(link: Link) -> None:
+def withdraw(link: Link, name: str, revision: str) -> None:
+    """A host that is stopping makes way at once for what the others, or the next, declare."""
+    declare(link, name, revision, 0, ())
+
+
+def reconcile(link: Link, *first: Call) -> None:
     """Put in force what the live fleet declares, and retire what it has long omitted."""
-    link.run(*_RECONCILE)
+    *_, written = link.run(*first, *_RECONCILE)
+    if written:
+        ticking.aim(link, [key for (key,) in written])

@@ -4,6 +4,7 @@ The supervisor runs no task code, so a task that holds the GIL costs its worker 
 """
 
 import logging
+import os
 import threading
 from collections.abc import Callable
 from dataclasses import replace
@@ -40,7 +41,8 @@ class Registrar(Loop):
         self._lease = orders.settings.lease
         self._revision = orders.revision
         self._declared = orders.declared
-        self._manifest = declarations.name_of(orders.declared, orders.revision)
+        self._manifest = processes.process_name(os.getpid(), processes.new_nonce())
+        self._withdrawn = False
         self._after_step = after_step
         self._lock = threading.Lock()
         self._news = threading.Event()
@@ -117,14 +119,20 @@ class Registrar(Loop):
             self._beat_at = monotonic() + self._lease / 4
             living = [self._vitals[one.id].add_to(one) for one in self._living.values()]
         # First, so that no worker claims before this code's declarations are in force.
-        if not declarations.renew(self._session, self._manifest, self._lease):
-            manifest.declare(
-                self._session, self._manifest, self._revision, self._lease, self._declared
-            )
+        self._declare(serving=any(one.role == "supervisor" and not one.draining for one in living))
         new = processes.beat(self._session, living, self._lease, self._gone)
         if new & self._registered:
             logger.warning("This host was written off after a silence, and has registered anew.")
         self._registered, self._gone = {process.id for process in living}, []
+
+    def _declare(self, *, serving: bool) -> None:
+        if serving and not declarations.renew(self._session, self._manifest, self._lease):
+            manifest.declare(
+                self._session, self._manifest, self._revision, self._lease, self._declared
+            )
+        elif not serving and not self._withdrawn:
+            manifest.withdraw(self._session, self._manifest, self._revision)
+            self._withdrawn = True
 
     def _settle(self, departure: Departure) -> bool:
         verdict_of = {

@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from djbus.db import Call, Link
@@ -16,12 +16,7 @@ class Declared(NamedTuple):
 
     @property
     def digest(self) -> str:
-        return _digest(self)
-
-
-def name_of(declared: Iterable[Declared], revision: str) -> str:
-    """Of the manifest: the same on every host that runs the same code with the same settings."""
-    return _digest([revision, sorted(one.digest for one in declared)])
+        return hashlib.sha256(json.dumps(self, sort_keys=True).encode()).hexdigest()[:32]
 
 
 def renew(link: Link, manifest: str, lease: float) -> bool:
@@ -35,7 +30,3 @@ def declaring(manifest: str, revision: str, lease: float, declared: Sequence[Dec
 
 
 RECONCILE = Call("reconcile_v1")
-
-
-def _digest(value: object) -> str:
-    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:32]

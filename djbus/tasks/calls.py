@@ -46,6 +46,10 @@ class KeptCall(NamedTuple):
         draft = enqueue.drafter_for(task).draft(args, kwargs, self.labels, **extras)
         if not origin:
             return draft
+        if draft.is_unique:
+            # A twin is no run of the entry: it may have other arguments, or be on old code.
+            own = {**json.loads(draft.extras or "{}"), "on_conflict": "raise"}
+            draft = draft._replace(extras=json.dumps(own))
         marked = overrides.with_origin(draft.template.overrides, origin)
         return draft._replace(template=draft.template._replace(overrides=marked))
 

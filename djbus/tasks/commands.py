@@ -11,10 +11,7 @@ from django.core.management.base import BaseCommand, CommandError
 
 from djbus import conf
 from djbus.conf import values
-from djbus.exceptions import Abort
-from djbus.store.claims import Claim
 from djbus.tasks import output
-from djbus.tasks.current import CurrentJob, running
 from djbus.tasks.definition import Task, unchecked
 
 LONGEST_OUTPUT = 20_000
@@ -87,11 +84,6 @@ def _disarm(parser: argparse.ArgumentParser, options: Mapping[str, object]) -> s
 
 
 def _run_command(name: str, /, *args: str, **options: Any) -> str:
-    claim = running.get()
-    redriven = isinstance(claim, Claim) and claim.past.redrives
-    # An operator may edit a dead job's arguments, which must not be a way to `shell -c`.
-    if claim and redriven and CurrentJob(claim).labels.get("command", name) != name:
-        raise Abort(f"This job was made for another command than {name!r}, which cannot change.")
     # JSON takes up to six bytes for a character.
     with output.captured(min(LONGEST_OUTPUT, conf.current().max_payload // 7)) as said:
         try:

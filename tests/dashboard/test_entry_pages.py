@@ -4,7 +4,8 @@ import pytest
 
 import djbus
 from djbus import testing
-from djbus.models import Job, Process
+from djbus.models import Job, Process, RecurringTask
+from djbus.operations import entries as operations
 from tests.dashboard import entry_rows, rows
 from tests.dashboard.entry_rows import DAILY, NOOP
 from tests.project import tasks
@@ -142,3 +143,15 @@ def test_many_recurring_tasks_are_paged_and_can_be_searched(ana):
     assert first.all("input", name="q")
     assert [*cells(last, "Recurring tasks")] == [*cells(found, "Recurring tasks")] == ["Report:25"]
     assert "None is declared" not in ana.refresh("/bus/recurring/", page=9).text
+
+
+def test_entry_in_a_zone_that_this_host_lacks_is_shown_in_utc_and_can_be_enabled(ana, fleet):
+    entry_rows.declare(recurring={"digest": DAILY})
+    definition = {**RecurringTask.objects.get().definition, "timezone": "Mars/Olympus"}
+    entry_rows.change("recurring", "digest", definition=definition)
+
+    page = ana.refresh("/bus/recurring/")
+    assert cells(page, "Recurring tasks", "Next runs")["digest"].endswith(", 08:00 UTC")
+
+    entry_rows.disable("recurring", "digest")
+    assert operations.switch("recurring", "digest", "ana", on=True)

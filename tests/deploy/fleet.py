@@ -11,9 +11,9 @@ from djbus.deploy import entries, guard
 from djbus.deploy.firing import Deployer
 from djbus.insight import deploys
 from djbus.insight.snapshot import reading
-from djbus.models import DeployTask, DeployTaskRun, Manifest, Process, Release, Rollout
+from djbus.models import DeployTask, DeployTaskRun, Process, Release, Rollout
 from djbus.runtime import manifest
-from djbus.store import declarations
+from djbus.store.processes import new_nonce
 from tests.insight.fleet import LEASE, register
 
 ROLES = ("supervisor", "scheduler", "worker")
@@ -32,7 +32,7 @@ class Host:
         faults = []
         self.revision, self.declared = revision, entries.read(tasks or {}, faults, [])
         assert not faults
-        self._manifest = declarations.name_of(self.declared, revision)
+        self._manifest = new_nonce()
         manifest.declare(Caller(), self._manifest, revision, LEASE, self.declared)
         self.processes = [register(role, revision=revision, queues=("*",)) for role in roles]
         self._deployer = Deployer(self.declared, revision, LEASE)
@@ -60,8 +60,7 @@ class Host:
 
     def stop(self):
         Process.objects.filter(pk__in=self.processes).delete()
-        Manifest.objects.filter(pk=self._manifest).update(live_until=Now() - timedelta(seconds=1))
-        manifest.reconcile(Caller())
+        manifest.withdraw(Caller(), self._manifest, self.revision)
 
 
 def fired():

@@ -23,3 +23,18 @@ class Refusing:
 class BadQuery:
     def on_enqueue(self, job):
         connection.cursor().execute("SELECT * FROM tenants")
+
+
+@djbus.task(unique=djbus.Unique("index"))
+def reindex(part="all"):
+    return part
+
+
+@djbus.task(unique=djbus.Unique("index", on_conflict="replace"))
+def reindex_latest(part="all"):
+    return part
+
+
+@djbus.task(unique=djbus.Unique("index", on_conflict="raise"))
+def reindex_alone(part="all"):
+    return part

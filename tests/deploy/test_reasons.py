@@ -3,6 +3,7 @@ import re
 import pytest
 
 import djbus
+from djbus import testing
 from djbus.insight import cards, deploys
 from djbus.insight.snapshot import reading
 from djbus.models import Process
@@ -154,6 +155,21 @@ def test_dead_task_needs_a_look():
     says("b", "dead", rf"Fired on new, as job {job_of('b')}\. .*ConnectionError.*")
     assert list(complaints()) == ["deploy_failed"]
     assert card() == ("2", ["b"], True)
+
+
+@pytest.mark.parametrize("obstacle", ["cancelled", "expired", "disabled"])
+def test_task_that_is_held_until_an_operator_acts_needs_a_look(obstacle):
+    host = Host("new", {"a": mark("a", after="b"), "b": mark("b", expires=60)})
+    if obstacle == "disabled":
+        operations.switch("deploy", "b", "ana", on=False)
+    host.hold()
+    if obstacle == "cancelled":
+        assert complaints() == {}
+        djbus.cancel(job_of("b"))
+    testing.advance(61)
+
+    assert "`a` needs a look. Waiting for b, which " in complaints()["deploy_waiting"]
+    assert (djbus.health().verdict, card()[1:]) == ("degraded", (["a"], True))
 
 
 def test_failed_enqueue_needs_a_look(settings):

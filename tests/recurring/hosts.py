@@ -3,11 +3,11 @@
 from contextlib import contextmanager
 
 from djbus.db.caller import Caller
-from djbus.models import Job, Manifest, RecurringTask, RecurringTaskRun
+from djbus.models import Job, RecurringTask, RecurringTaskRun
 from djbus.recurring import entries
 from djbus.recurring.ticking import Ticker
 from djbus.runtime import manifest
-from djbus.store import declarations, upkeep
+from djbus.store import processes, upkeep
 from tests.support.databases import query
 
 NOOP = "tests.project.tasks.noop"
@@ -21,15 +21,14 @@ class Code:
         self.declared = entries.read({k: {"task": NOOP, **v} for k, v in raw.items()}, faults)
         assert faults == []
         self.revision = revision
-        self.name = declarations.name_of(self.declared, revision)
+        self.name = processes.new_nonce()
         self.start()
 
     def start(self):
         manifest.declare(Caller(), self.name, self.revision, 600, self.declared)
 
     def stop(self):
-        Manifest.objects.filter(name=self.name).update(live_until="2001-01-01T00:00Z")
-        manifest.reconcile(Caller())
+        manifest.withdraw(Caller(), self.name, self.revision)
 
     def fire(self):
         fire(self.declared)

@@ -3,10 +3,12 @@
 import signal
 from itertools import pairwise
 
+from django.db.models.functions import Now
+
 import djbus
 from djbus.models import FinishedJob, Job, RecurringTask
-from tests.project.tasks import noop
-from tests.recurring.hosts import elapse, entry, history
+from tests.project.tasks import hold, noop
+from tests.recurring.hosts import Code, elapse, entry, history
 from tests.recurring.tasks import record_tick
 from tests.support.jobs import LEASE
 from tests.support.waiting import wait_for
@@ -55,9 +57,32 @@ def test_three_hosts_fire_each_tick_once_while_old_code_is_killed_and_restarts(s
     assert 'An entry is skipped: DJBUS["RECURRING_TASKS"]["bad"]' in hosts[0].log
 
 
+def test_host_that_drains_makes_way_at_once_unless_another_has_its_code(runbus, ledger):
+    old = Code(ping={"schedule": "every 1h"}, kept={"schedule": "every 1h"})
+    new = {**code("b2", ping="every 2h", kept="every 2h"), "LEASE": 600}
+    host = runbus("--threads", "1", DJBUS=new).registered()
+    Code("b2", kept=new["RECURRING_TASKS"]["kept"])
+    hold.enqueue("long")
+    wait_for(ledger.starts)
+    kept = entry("kept")
+    assert entry("ping").definition["schedule"] == 7200
+
+    host.signal(signal.SIGTERM)
+
+    wait_for(lambda: entry("ping").definition["schedule"] == 3600)
+    ledger.release("long")
+    assert host.wait() == 0
+    assert (entry("kept").digest, entry("kept").cursor) == (kept.digest, kept.cursor)
+    elapse(3600)
+    old.fire()
+    assert len(history("ping")) == 1
+
+
 def test_burst_fires_every_due_tick_before_it_exits(runbus, ledger):
-    for n in range(1000):
-        djbus.schedule(f"idle:{n}", djbus.job(noop), "0 0 29 2 *", timezone="Europe/Berlin")
+    djbus.schedule("idle", djbus.job(noop), "0 0 29 2 *", timezone="Europe/Berlin")
+    # The scheduler has many batches of these to look at first.
+    idle = RecurringTask.objects.values().get() | {"due_at": Now()}
+    RecurringTask.objects.bulk_create(RecurringTask(**idle | {"key": n}) for n in range(1000))
     djbus.schedule("last", djbus.job(record_tick, "last"), "every 1h")
     elapse(3600)
 

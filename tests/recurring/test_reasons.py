@@ -65,6 +65,19 @@ def test_active_entry_says_when_it_fires(code):
     assert verdict() == ("ok", [])
 
 
+def test_entry_that_no_scheduler_has_seen_is_not_due_before_its_first_tick():
+    Code(declared={"schedule": "every 3h"}, enabled={"schedule": "every 3h"})
+    djbus.schedule("made", djbus.job(noop), "every 3h")
+    for on in (False, True):
+        operations.switch("recurring", "enabled", "ana", on=on)
+
+    elapse(3600)
+    assert (verdict(), card()) == (("ok", []), ("3", "The next is due in 2 h.", False))
+
+    elapse(5 * 3600)
+    assert card() == ("3", "One fell due 3 h ago.", True)
+
+
 def test_disabled_entry_says_who_did_it(code):
     operations.switch("recurring", "ping", "ana", on=False)
     elapse(86_400)

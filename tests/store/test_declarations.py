@@ -94,12 +94,21 @@ def test_only_a_live_manifest_is_renewed_and_never_to_an_earlier_time():
     assert [renewed("lapsed", 900), renewed("unknown", 900)] == [False, False]
 
 
-def test_manifest_is_named_by_its_revision_and_contents_in_any_order():
-    a, b = Declared("limit", "a", {"x": 1, "y": 2}), Declared("limit", "b", {})
-    name = declarations.name_of([a, b], "r1")
+def test_start_clears_away_the_manifests_that_have_lapsed():
+    start("live")
+    start("lapsed")
+    stop("lapsed")
 
-    assert declarations.name_of([b, a._replace(definition={"y": 2, "x": 1})], "r1") == name
-    assert name not in (declarations.name_of([a, b], "r2"), declarations.name_of([a], "r1"))
+    start("next")
+
+    assert {one.name for one in Manifest.objects.all()} == {"live", "next"}
+
+
+def test_definition_is_the_same_in_any_order_of_its_keys():
+    one = Declared("limit", "a", {"x": 1, "y": 2})
+
+    assert one._replace(definition={"y": 2, "x": 1}).digest == one.digest
+    assert one._replace(key="b").digest != one.digest
 
 
 def end(watcher, job, outcome):

@@ -6,8 +6,10 @@ import pytest
 from django.core import management
 from django.core.management.base import BaseCommand, CommandError
 
-from djbus import Abort, testing
-from djbus.operations import steps
+from djbus import testing
+from djbus.exceptions import PayloadError
+from djbus.models import DeadJob
+from djbus.operations import edits, steps
 from djbus.tasks import commands
 from djbus.tasks.commands import run_command
 
@@ -92,12 +94,15 @@ def test_failure_is_recorded_with_the_output_so_far(db, define, error, message):
 def test_editing_a_dead_job_can_change_the_arguments_but_not_the_command(db, define):
     define(lambda self, words, **options: words[0])
     result = run()
+    job = int(result.id)
+    # As middleware may.
+    DeadJob.objects.update(labels={"command": "check"})
 
-    steps.redrive([int(result.id)], payload='[["shell","-c","pass"],{}]')
-    with pytest.raises(Abort, match="another command than 'shell'"):
-        testing.drain()
+    for payload in ('[["check"],{}]', '[[],{"name":"sample"}]', '[[["sample"]],{}]'):
+        with pytest.raises(PayloadError, match='must start with "sample"'):
+            edits.with_keys(job, payload)
 
-    steps.redrive([int(result.id)], payload='[["sample","mended"],{}]')
+    steps.redrive([job], edit=edits.with_keys(job, '[["sample","mended"],{}]'))
     testing.drain()
     result.refresh()
     assert result.return_value == "mended\n"

@@ -1,5 +1,5 @@
+from datetime import UTC
 from functools import partial
-from zoneinfo import ZoneInfo
 
 from django.utils.formats import date_format
 from django.utils.html import format_html, format_html_join
@@ -39,7 +39,7 @@ class RecurringTable(entry_tables.EntryTable):
         return markup.with_aside(schedules.in_words(definition), " ".join(notes))
 
     def render_next_ticks(self, record: EntryView) -> SafeString:
-        zone = ZoneInfo(record.definition["timezone"])
+        zone = schedules.zone_of(record.definition) or UTC
         layout = (
             "M j, H:i:s T" if any(tick.at.second for tick in record.next_ticks) else "M j, H:i T"
         )

@@ -6,7 +6,7 @@ CREATE FUNCTION djbus_deploy_fire_v1(
     p_key text, p_version text, p_revision text, p_rollover integer, p_by text, p_draft jsonb,
     p_error text
 ) RETURNS TABLE (job bigint, place bigint, due_in float8, fault text)
-LANGUAGE plpgsql SET search_path = {schema} SET jit = off AS $$
+LANGUAGE plpgsql SET search_path = {schema} SET jit = off SET lock_timeout = 0 AS $$
 DECLARE
     this_occasion text := coalesce('version ' || p_version, 'rollover ' || p_rollover);
     entry djbus_deploytask;
@@ -29,6 +29,8 @@ BEGIN
     fault := p_error;
     IF fault IS NULL THEN
         BEGIN
+            -- An open transaction may hold the job's unique key. The SET clause above undoes this.
+            SET LOCAL lock_timeout = '500ms';
             SELECT e.job_id, e.place, e.due_in INTO job, place, due_in
             FROM djbus_enqueue_draft_v1(p_draft) e;
             INSERT INTO djbus_deploytaskrun (key, at, by, job_id, occasion, revision)

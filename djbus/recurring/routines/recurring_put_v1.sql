@@ -1,8 +1,9 @@
 -- Make or replace an entry. One that is new, or changed in more than its description and labels,
 -- starts from now. `p_digest` is null for `djbus.schedule`, which cannot replace an entry of the
--- settings: then it gives false.
+-- settings: then it gives "declared", and otherwise "written" or "same".
+-- What is written is due at once, until its first tick has been worked out.
 CREATE FUNCTION djbus_recurring_put_v1(p_key text, p_digest text, p_definition jsonb)
-RETURNS boolean LANGUAGE plpgsql {pinned} AS $$
+RETURNS text LANGUAGE plpgsql {pinned} AS $$
 DECLARE
     moment timestamptz := clock_timestamp();
 BEGIN
@@ -10,7 +11,7 @@ BEGIN
     PERFORM FROM djbus_recurringtask t
     WHERE t.key = p_key AND t.definition = p_definition AND t.digest IS NOT DISTINCT FROM p_digest;
     IF FOUND THEN
-        RETURN true;
+        RETURN 'same';
     END IF;
     INSERT INTO djbus_recurringtask AS t (
         key, digest, definition, cursor, due_at, ahead, disabled_by, failures, error
@@ -23,6 +24,6 @@ BEGIN
                 = (p_definition - 'description') #- '{call,labels}' THEN t.cursor
             ELSE greatest(t.cursor, moment + t.ahead) END
     WHERE p_digest IS NOT NULL OR t.digest IS NULL;
-    RETURN FOUND;
+    RETURN CASE WHEN FOUND THEN 'written' ELSE 'declared' END;
 END
 $$;

@@ -1,6 +1,7 @@
 -- Follow `reconcile`: give each recurring entry the definition in force, and remove retired ones.
 -- An entry that someone has locked is left for the next time, so that it holds up no host's start.
-CREATE FUNCTION djbus_recurring_sync_v1() RETURNS void LANGUAGE plpgsql {pinned} AS $$
+-- Gives the keys that it wrote.
+CREATE FUNCTION djbus_recurring_sync_v1() RETURNS SETOF text LANGUAGE plpgsql {pinned} AS $$
 DECLARE
     one record;
 BEGIN
@@ -13,6 +14,7 @@ BEGIN
         PERFORM FROM djbus_recurringtask t WHERE t.key = one.key FOR UPDATE SKIP LOCKED;
         IF FOUND OR NOT EXISTS (SELECT FROM djbus_recurringtask t WHERE t.key = one.key) THEN
             PERFORM djbus_recurring_put_v1(one.key, one.digest, one.definition);
+            RETURN NEXT one.key;
         END IF;
     END LOOP;
 

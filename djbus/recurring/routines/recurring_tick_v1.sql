@@ -2,11 +2,12 @@
 -- the entry is still as its caller read it, so each tick is dealt with once. One that fails, or
 -- that comes with an `error`, leaves its ticks owed and is tried again later.
 -- Gives a row for each job, each skipped tick and each failure. `p_moves` is made by
--- `recurring/ticking.py`.
+-- `recurring/ticking.py`. An open transaction that holds a job's unique key is such a failure, so
+-- that it holds up no other entry.
 CREATE FUNCTION djbus_recurring_tick_v1(p_moves jsonb) RETURNS TABLE (
     name text, stamp text, job bigint, queue text, place bigint, due_in float8, skip text,
     fault text
-) LANGUAGE plpgsql {pinned} AS $$
+) LANGUAGE plpgsql {pinned} SET lock_timeout = '100ms' AS $$
 DECLARE
     move record;
     one record;
@@ -41,7 +42,10 @@ BEGIN
                     )) LIMIT 1
                 );
                 IF obstacle IS NULL THEN
-                    SELECT * INTO made FROM djbus_enqueue_draft_v1(one.draft);
+                    SELECT * INTO made FROM djbus_enqueue_draft_v1(one.draft, NULL, true);
+                    obstacle := CASE WHEN made.twin IS NOT NULL THEN made.job_id END;
+                END IF;
+                IF obstacle IS NULL THEN
                     PERFORM djbus_recurring_record_v1(
                         move.key, one.at::timestamptz, made.job_id, NULL
                     );

@@ -1,4 +1,4 @@
--- Write what one version of the code declares. A definition that was seen before keeps the time
+-- Write what the code of one host declares. A definition that was seen before keeps the time
 -- of its introduction, so old code that starts again does not pass for new.
 CREATE FUNCTION djbus_declare_v1(p_name text, p_revision text, p_lease float8, p_declared jsonb)
 RETURNS void LANGUAGE plpgsql SET search_path = {schema} SET jit = off AS $$
@@ -11,6 +11,7 @@ BEGIN
     UPDATE djbus_declaration SET omitted_since = moment
     WHERE in_force AND omitted_since IS NOT NULL
         AND NOT EXISTS (SELECT FROM djbus_manifest WHERE live_until > moment);
+    DELETE FROM djbus_manifest WHERE live_until <= moment;
 
     INSERT INTO djbus_declaration (digest, kind, key, definition, introduced_at, in_force)
     SELECT d.digest, d.kind, d.key, d.definition, moment, false

@@ -30,7 +30,6 @@ BEGIN
         SELECT id FROM djbus_activity WHERE at < oldest ORDER BY at LIMIT p_limit
     ));
     GET DIAGNOSTICS deleted = ROW_COUNT;
-    DELETE FROM djbus_manifest WHERE live_until < oldest;
     DELETE FROM djbus_declaration WHERE omitted_since < oldest AND NOT in_force;
     DELETE FROM djbus_gauge WHERE read_at < oldest AND name <> '';
     DELETE FROM djbus_release WHERE at < oldest AND id < (SELECT max(id) FROM djbus_release);
