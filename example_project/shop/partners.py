@@ -33,6 +33,12 @@ async def book_parcel(reference: UUID) -> str:
     return reference.hex[-10:].upper()
 
 
+def update_listing(product: int, stock: int, *, attempt: int) -> None:
+    time.sleep(random.uniform(0.5, 1.5))
+    if attempt <= 3 and random.random() < 0.5:
+        raise TimeoutError("The marketplace did not answer in time.")
+
+
 def print_invoice(lines: int) -> int:
     """Return the number of pages."""
     time.sleep(random.uniform(1.5, 3.5))

@@ -9,7 +9,7 @@ import djbus
 from example_project.shop.checkout import place_order
 from example_project.shop.models import Order, Product
 from example_project.shop.tasks.books import send_books, write_annual_report
-from example_project.shop.tasks.mail import schedule_newsletter, send_newsletter
+from example_project.shop.tasks.mail import schedule_newsletter, send_letter, send_newsletter
 from example_project.shop.tasks.stock import LARGEST_ORDER, check_prices, import_prices
 from example_project.shop.tenancy import in_store
 
@@ -35,6 +35,7 @@ def visits() -> Iterator[float]:
                 send_newsletter.enqueue(f"This week at {product.store}")
             if number % 6 == 0:
                 write_annual_report.enqueue(2000 + number // 6 % 26)
+                check_prices.enqueue("The importer")
             if number % 40 == 0:
                 import_prices.enqueue("The wholesaler")
 
@@ -49,6 +50,9 @@ def opening_rush() -> None:
         for card in CARDS:
             order(scarce, LARGEST_ORDER, card)
         send_newsletter.enqueue(f"{store} is open")
+        invitation = send_letter.using(priority=-50, labels={"mailing": "opening"})
+        guests = (f"guest{number}@example.com" for number in range(90))
+        djbus.enqueue_many(djbus.job(invitation, to, f"Come to {store}") for to in guests)
         import_prices.enqueue("The wholesaler")
         check_prices.enqueue("The importer")
         close_the_books()
@@ -56,7 +60,7 @@ def opening_rush() -> None:
 
 def close_the_books() -> None:
     """Leaves a job in each state that orders alone would not reach."""
-    write_annual_report.enqueue(2025)
+    djbus.enqueue_many(djbus.job(write_annual_report, year) for year in (2025, 2021, 2020, 2019))
     djbus.pause(send_books.queue_name, reason="The accountant is on holiday", by="demo")
     djbus.enqueue_many(djbus.job(send_books, month, api_token="s3cr3t") for month in (1, 2, 3))
     # No worker group serves this queue.

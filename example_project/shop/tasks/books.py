@@ -9,9 +9,14 @@ from example_project.shop.models import Order
 MONTHS = 12
 
 
-@djbus.task(queue_name="documents", priority=-10, labels={"year": "{year}"})
+@djbus.task(
+    queue_name="documents",
+    priority=-10,
+    labels={"year": "{year}"},
+    concurrency=djbus.Concurrency(1, key="reports"),
+)
 def write_annual_report(year: int, seconds_a_month: float = 0.5) -> dict[str, int]:
-    """Slow, and says how far it is."""
+    """Slow, and says how far it is. One runs at a time, which leaves a thread for invoices."""
     for month in range(MONTHS):
         djbus.current_job().progress(month, MONTHS, f"adding up month {month + 1}")
         time.sleep(seconds_a_month)

@@ -5,15 +5,18 @@ from example_project.shop.models import Letter, Order, Store
 from example_project.shop.tenancy import current_store, in_store
 
 
-@djbus.task(queue_name="mail", priority=10)
+@djbus.task(queue_name="mail", priority=10, rate_limit=djbus.RateLimit(30, per=10, key="smtp"))
 def send_letter(to: str, subject: str) -> None:
+    """The mail server takes only so many, so a newsletter goes out little by little."""
     Letter.objects.create(store_id=current_store(), to=to, subject=subject)
 
 
 @djbus.task(atomic=True)
 def send_newsletter(subject: str) -> int:
-    """One job for each customer, enqueued in bulk, and behind the letters that people wait for."""
-    customers = Order.objects.here().order_by("email").values_list("email", flat=True).distinct()
+    """A job for each recent customer, in bulk, and behind the letters that people wait for."""
+    customers = set(
+        Order.objects.here().order_by("-placed_at").values_list("email", flat=True)[:30]
+    )
     letter = send_letter.using(priority=-50, labels={"mailing": "newsletter"})
     return len(djbus.enqueue_many(djbus.job(letter, to, subject) for to in customers))
 

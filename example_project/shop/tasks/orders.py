@@ -11,7 +11,7 @@ import djbus
 from example_project.shop import partners
 from example_project.shop.models import Order, Product
 from example_project.shop.tasks.mail import send_letter
-from example_project.shop.tasks.stock import reorder
+from example_project.shop.tasks.stock import publish_stock, reorder
 
 BY_ORDER = {"order": "{order_id}"}
 
@@ -50,6 +50,7 @@ def pack_order(order_id: UUID) -> None:
     product.stock -= order.quantity
     product.save(update_fields=["stock"])
     reorder(product)
+    publish_stock.enqueue(product.id, product.stock)
     order.move_to(Order.Status.PACKED, f"Packed. {product.stock} left in stock.")
     ship_order.enqueue(order_id)
 

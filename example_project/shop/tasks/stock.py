@@ -27,18 +27,30 @@ def take_inventory() -> dict[str, Decimal]:
     return dict(Product.objects.values_list("store").annotate(worth=Sum(F("stock") * F("price"))))
 
 
+@djbus.task(queue_name="partner-marketplace", ordered=djbus.Ordered("product:{product_id}"))
+def publish_stock(product_id: int, stock: int) -> None:
+    """Ordered, so that a figure that had to be sent again never overwrites a newer one."""
+    partners.update_listing(product_id, stock, attempt=djbus.current_job().attempt)
+
+
 @djbus.task(atomic=True, labels={"product": "{product_id}"})
 def receive_delivery(product_id: int, quantity: int) -> int:
     product = Product.objects.here().select_for_update(no_key=True).get(id=product_id)
     product.stock += quantity
     product.on_order = False
     product.save(update_fields=["stock", "on_order"])
+    publish_stock.enqueue(product.id, product.stock)
     return product.stock
 
 
-@djbus.task(queue_name="partner-supplier", max_attempts=20, backoff=djbus.Backoff(base=20, cap=120))
+@djbus.task(
+    queue_name="partner-supplier",
+    max_attempts=20,
+    backoff=djbus.Backoff(base=20, cap=120),
+    unique=djbus.Unique("prices:{supplier}"),
+)
 def check_prices(supplier: str) -> int:
-    """More patient than `import_prices`, so it stays among the retrying jobs."""
+    """More patient than `import_prices`, so it keeps retrying. Asking again adds no second job."""
     return len(partners.fetch_price_list(supplier))
 
 
