@@ -1,6 +1,7 @@
 """What the dialogs ask."""
 
-from datetime import datetime
+import re
+from datetime import datetime, timedelta
 from typing import Any
 
 from django import forms
@@ -43,21 +44,30 @@ class PauseForm(forms.Form):
         label=_("Until"),
         required=False,
         max_length=100,
-        help_text=_("A duration such as 2h, or a time. Leave it empty to pause until resumed."),
+        help_text=_("Such as 2h, 18:00 or tomorrow 9:00. Leave it empty to pause until resumed."),
     )
 
     def clean_until(self) -> datetime | float | None:
         text = " ".join(self.cleaned_data["until"].lower().split())
         seconds = values.seconds_in(text.removeprefix("for ").removeprefix("in "))
-        if not text or (seconds is not None and seconds <= values.LONGEST_DURATION):
+        if not text or (seconds and seconds <= values.LONGEST_DURATION):
             return seconds
         try:
-            until = moments.read(text, timezone.now())
+            until = _coming(text, timezone.now())
         except ValueError as error:
             raise forms.ValidationError(str(error)) from None
         if until <= timezone.now():
             raise forms.ValidationError(_("That time has passed."))
         return until
+
+
+def _coming(text: str, now: datetime) -> datetime:
+    """A time of day without a date is the next such time."""
+    match = re.fullmatch(r"(tomorrow)? ?(\d\d?:\d\d)?", text)
+    if match and (match[1] or moments.read(text, now) <= now):
+        today = timezone.localdate(now) if timezone.is_aware(now) else now.date()
+        text = f"{today + timedelta(days=1)} {match[2] or '00:00'}"
+    return moments.read(text, now)
 
 
 class RedriveForm(forms.Form):

@@ -8,7 +8,7 @@ from django.http import Http404, HttpResponse
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy, ngettext_lazy
 
-from djbus.dashboard import buttons, dialogs, forms
+from djbus.dashboard import buttons, dialogs, forms, lock_actions
 from djbus.dashboard.access import Visit
 from djbus.dashboard.dialogs import Question
 from djbus.insight import commands, filters, history, jobs, selections
@@ -95,12 +95,13 @@ def perform(visit: Visit, name: str, by: str) -> HttpResponse:
         raise Http404
     at_once = one_job and name != "edit" and name not in buttons.DESTRUCTIVE
     form = action.form({}) if at_once else dialogs.form_of(visit, action.form, **_left(visit))
+    key = lock_actions.purged_key(visit.request.GET.dict()) if name == "purge" else None
     with reading() as snapshot:
         selection = _selection(visit, snapshot, action)
         if isinstance(form, forms.EditForm) and selection.ids:
             form.job = selection.ids[0]
         agreed = form.is_valid() and not _has_grown(visit, snapshot, selection)
-        question = None if agreed else _question(snapshot, name, selection, form)
+        question = None if agreed else _question(snapshot, name, selection, form, key)
     if question:
         return dialogs.ask(visit, question)
 
@@ -108,7 +109,8 @@ def perform(visit: Visit, name: str, by: str) -> HttpResponse:
     if agreed:
         options = dict(form.cleaned_data)
         chosen = selection.in_batches(options.pop("most", None))
-        entry = batches.apply(name, chosen, by, scope=selection.scope, **options)
+        scope = history.WAITING_ON + key if key else selection.scope
+        entry = batches.apply(name, chosen, by, scope=scope, **options)
     if entry is None:
         nothing = _("Nothing was done: no chosen job is in a state for that any more.")
         return dialogs.report(visit, say(nothing), done=False)
@@ -158,7 +160,7 @@ def _selection(visit: Visit, snapshot: Snapshot, action: Action) -> Selection:
 
 
 def _question(
-    snapshot: Snapshot, name: str, selection: Selection, form: django_forms.Form
+    snapshot: Snapshot, name: str, selection: Selection, form: django_forms.Form, key: str | None
 ) -> Question | None:
     action = ACTIONS[name]
     if not (count := selection.count(snapshot)):
@@ -170,10 +172,12 @@ def _question(
     consequence = say("%(what)s", what=action.consequence)
     if selection.scope:
         consequence = say(_("All that match %(scope)s."), scope=selection.scope) + consequence
+    verb = _("Cancel the jobs") if name == "cancel" and count > 1 else action.label
+    verb = _("Cancel the job") if name == "cancel" and count == 1 else verb
+    if key:
+        title, consequence, verb = lock_actions.purge_in_words(key, count)
     if form.is_valid():
         consequence = say(_("More jobs match by now, so nothing was done yet.")) + consequence
     carried = [*(("id", job) for job in selection.ids), ("as_of", selection.as_of)]
     carried.append(("counted", count))
-    verb = _("Cancel the jobs") if name == "cancel" and count > 1 else action.label
-    verb = _("Cancel the job") if name == "cancel" and count == 1 else verb
     return Question(title, consequence, verb, name in buttons.DESTRUCTIVE, form, carried)

@@ -10,7 +10,7 @@ from djbus.dashboard.access import Visit
 from djbus.dashboard.dialogs import Question
 from djbus.exceptions import WrongState
 from djbus.insight import history
-from djbus.insight.wording import Name, say
+from djbus.insight.wording import Name, last_word, say
 from djbus.operations import pauses, queues
 from djbus.operations.pauses import Subject
 
@@ -29,10 +29,13 @@ def _pause(visit: Visit, subject: Subject, by: str) -> HttpResponse:
         )
     if subject.kind == "queue":
         title = _("Pause the queue “%(queue)s”?") % {"queue": subject.name}
-        consequence = _("Running jobs finish. No other starts, though new ones can be enqueued.")
+        consequence = say(
+            _("Running jobs finish. No other starts, though new ones can be enqueued.")
+        )
     else:
-        title = _("Pause the task “%(task)s”?") % {"task": subject.name}
-        consequence = _("Its running jobs finish, and its others wait. Their queues go on.")
+        title = _("Pause the task “%(task)s”?") % {"task": last_word(subject.name)}
+        pattern = _("Running jobs of %(task)s finish, and its others wait. Their queues go on.")
+        consequence = say(pattern, task=Name(subject.name))
     return dialogs.ask(visit, Question(title, consequence, _("Pause"), False, form))
 
 

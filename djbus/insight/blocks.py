@@ -71,26 +71,23 @@ def _behind(name: str, holder: int, state: str) -> Block:
     return Block("ordered_behind", say(pattern, job=JobId(holder), key=KeyName(name)), facts)
 
 
-def slots_held(holders: Holders, size: int) -> Phrase:
-    amounts = {"n": number(holders.total), "size": number(size)}
+def slots_in_words(held: int, size: int) -> Phrase:
+    pattern = ngettext("%(n)s of %(size)s slot held", "%(n)s of %(size)s slots held", size)
+    return say(pattern, n=number(held), size=number(size))
+
+
+def _held_by(holders: Holders, size: int) -> Phrase:
+    held = slots_in_words(holders.total, size)
     if not holders.total:
-        return say(
-            ngettext("%(n)s of %(size)s slot held", "%(n)s of %(size)s slots held", size), **amounts
-        )
-    pattern = ngettext(
-        "%(n)s of %(size)s slot held by %(jobs)s", "%(n)s of %(size)s slots held by %(jobs)s", size
-    )
+        return held
+    pattern = ngettext("%(held)s by job %(ids)s", "%(held)s by jobs %(ids)s", holders.total)
     ids = listed([JobId(one.id) for one in holders.jobs], more=holders.total > len(holders.jobs))
-    return say(
-        pattern,
-        jobs=say(ngettext("job %(ids)s", "jobs %(ids)s", holders.total), ids=ids),
-        **amounts,
-    )
+    return say(pattern, held=held, ids=ids)
 
 
 def _no_slot(job: JobView, name: str, holders: Holders, standing: Standing) -> Block:
     ahead = standing.ahead(standing.ahead_for_slot)
-    held = slots_held(holders, standing.size or 0)
+    held = _held_by(holders, standing.size or 0)
     phrase = _with_place(
         say(_("Waiting for %(key)s: %(held)s"), key=KeyName(name), held=held), ahead
     )

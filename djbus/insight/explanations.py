@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from djbus.insight import fleet, jobs, keys, queues
+from djbus.insight import fleet, jobs, keys, outcome_reasons, queues, waiting_reasons
 from djbus.insight.jobs import JobView
-from djbus.insight.reasons import Circumstances, Reason, reason_for
+from djbus.insight.reasons import Circumstances, Reason
 from djbus.insight.snapshot import Snapshot, reading
 from djbus.insight.wording import CAP, Count
 from djbus.store.arrays import integers, texts
@@ -33,6 +33,23 @@ _AHEAD = """
 class Explained(NamedTuple):
     job: JobView
     reason: Reason
+
+
+def reason_for(job: JobView, world: Circumstances) -> Reason:
+    explain = {
+        "ready": waiting_reasons.ready,
+        "scheduled": waiting_reasons.scheduled,
+        "retrying": waiting_reasons.retrying,
+        "blocked": waiting_reasons.blocked,
+        "running": outcome_reasons.running,
+        "succeeded": outcome_reasons.succeeded,
+        "dead": outcome_reasons.dead,
+    }.get(job.state, outcome_reasons.dropped)
+    reason = explain(job, world)
+    if job.expires_at and job.state != "running":
+        reason = waiting_reasons.with_expiry(reason, job.expires_at, world.now)
+    reason.facts.update(state=job.state, queue=job.queue, task=job.task)
+    return reason
 
 
 def explain(snapshot: Snapshot, found: Sequence[JobView]) -> list[Explained]:

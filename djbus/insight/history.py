@@ -10,6 +10,9 @@ from djbus.insight.listing import Page
 from djbus.insight.wording import JobId, KeyName, Name, Phrase, QueueName, number, say
 from djbus.models import Activity, FailedEvent
 
+# Before a stored name, the scope of a purge of just that key's waiters.
+WAITING_ON = "waiting on "
+
 
 def failures_of(job: int, page: int) -> Page[FailedEvent]:
     """The newest first."""
@@ -78,7 +81,13 @@ def describe(entry: Activity) -> Phrase:
         jobs = say(_("job %(id)s"), id=JobId(facts["job"]))
     else:
         jobs = say(ngettext("%(n)s job", "%(n)s jobs", count), n=number(count))
-    if facts["scope"]:
+    if of_key := facts["scope"].startswith(WAITING_ON):
+        key = KeyName(facts["scope"].removeprefix(WAITING_ON))
+        pattern = ngettext(
+            "%(jobs)s that waited on %(key)s", "%(jobs)s that waited on %(key)s", count
+        )
+        jobs = say(pattern, jobs=jobs, key=key)
+    elif facts["scope"]:
         jobs = say("%(jobs)s (%(scope)s)", jobs=jobs, scope=facts["scope"])
     if facts["to"]:
         jobs = say(_("%(jobs)s to the queue %(queue)s"), jobs=jobs, queue=QueueName(facts["to"]))
@@ -90,7 +99,7 @@ def describe(entry: Activity) -> Phrase:
         "discard": _("Discarded %(jobs)s."),
         "redrive": _("Redrove %(jobs)s."),
         "edit": _("Edited the arguments of %(jobs)s, and redrove it."),
-    }[entry.action]
+    }["discard" if of_key else entry.action]
     phrase = say(pattern, jobs=jobs)
     if skipped := facts.get("skipped"):
         pattern = ngettext(

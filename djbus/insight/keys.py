@@ -38,7 +38,7 @@ _AHEAD = """
         SELECT count(*) FROM (
             SELECT FROM djbus_job w
             WHERE w.waits_on = {key} AND w.position < djbus_position_v1(j.priority, 1, j.id)
-                AND (w.state = 'blocked' OR w.run_at > now() - interval '2 s')
+                AND (w.state = 'blocked' OR w.run_at > statement_timestamp() - interval '2 s')
                 AND w.queue <> ALL ((SELECT djbus_paused_v1())::text[])
             ORDER BY w.position LIMIT %(most)s
         ) ahead

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from django.utils.translation import gettext as _
 from django.utils.translation import ngettext
 
-from djbus.insight import deploys, keys, locks, schedules
+from djbus.insight import deploys, keys, schedules, waiters
 from djbus.insight.reasons import OVERDUE_AFTER, Reason, finding
 from djbus.insight.snapshot import Snapshot
 from djbus.insight.wording import JobId, KeyName, Moment, Name, number, say
@@ -21,14 +21,16 @@ def of_features(snapshot: Snapshot) -> list[Reason]:
 
 def _of_keys(snapshot: Snapshot) -> Iterator[Reason]:
     pauses = keys.paused_tasks(snapshot)
-    waiting = locks.waiters(snapshot, [names.of_task(task) for task in pauses][:_MOST_TASKS_NAMED])
-    for name, waiters in waiting.items():
-        if waiters.jobs:
-            task = names.split(name)[1]
-            phrase = say(_("Jobs of %(task)s that wait: %(n)s."), task=Name(task), n=waiters.jobs)
-            phrase += pauses[task].sentence(snapshot.now, of_task=True)
-            yield finding("degraded", "task_paused", phrase, task=task)
-    if held := locks.held_by_the_dead(snapshot):
+    found = waiters.on_each(snapshot, map(names.of_task, pauses))
+    waiting = {task: jobs for task in pauses if (jobs := found[names.of_task(task)].jobs)}
+    for task, jobs in list(waiting.items())[:_MOST_TASKS_NAMED]:
+        pattern = ngettext(
+            "%(n)s job of %(task)s waits.", "%(n)s jobs of %(task)s wait.", jobs.value
+        )
+        phrase = say(pattern, task=Name(task), n=jobs)
+        phrase += pauses[task].sentence(snapshot.now, of_task=True)
+        yield finding("degraded", "task_paused", phrase, task=task)
+    if held := waiters.behind_the_dead(snapshot):
         pattern = ngettext(
             "Jobs on %(key)s wait behind job %(job)s, which is dead.",
             "Jobs on %(n)s ordered keys wait behind dead jobs: on %(key)s, behind job %(job)s.",

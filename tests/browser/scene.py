@@ -43,8 +43,17 @@ def fill(runbus):
     # Its rows stay for the length of the lease, and nothing changes them under the test.
     host.kill()
     _silent_process()
+    jobs.blocked = keys()
     entries("4f2a9c1", jobs.succeeded.id, jobs.running.id, jobs.dead.id)
     return jobs
+
+
+def keys():
+    """Each kind of key, held and waited for. Gives a job that waits for a slot."""
+    worker = Process.objects.filter(role="worker").first().id
+    rows.locks(worker, LONG_KEY)
+    rows.jobs(2, "running", process=worker, concurrency="shop:7", size=2)
+    return rows.jobs(4, "blocked", concurrency="shop:7", size=2)[-1]
 
 
 def entries(revision, succeeded, running, died):

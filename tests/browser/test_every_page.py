@@ -6,14 +6,14 @@ import pytest
 from django.urls import resolve
 
 from djbus import urls
-from djbus.dashboard import job_actions, queue_actions
+from djbus.dashboard import job_actions, pause_actions
 from tests.browser import audit, scene, tour
 
 pytestmark = pytest.mark.xdist_group("browser")
 ROUTES = {pattern.name for pattern in urls.urlpatterns}
 NOT_PAGES = {"asset"}
 # Resuming asks nothing.
-QUESTIONS = {*job_actions.ACTIONS, *queue_actions.ACTIONS} - {"resume"}
+QUESTIONS = {*job_actions.ACTIONS, *pause_actions.ACTIONS, "release"} - {"resume"}
 
 
 def take(stops, page):

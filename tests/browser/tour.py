@@ -59,6 +59,11 @@ def full(page, jobs):
     expect(page.get_by_role("button", name="Dismiss")).to_be_visible()
     yield "report"
 
+    page.goto(links.to("locks", paused=1))
+    yield from _dialog(page, "release", "Release")
+    yield from _dialog(page, "discard-waiting", "Discard waiting")
+    yield from _pages(page, {"job-blocked": links.to("job", jobs.blocked)})
+
     for kind in ("deploy", "recurring"):
         page.goto(links.to(kind, key=LONG_KEY, paused=1))
         yield from _dialog(page, f"{kind}_run", "Run now")

@@ -3,12 +3,12 @@
 from django.urls import reverse
 
 from djbus import urls
-from djbus.dashboard import entry_actions, job_actions, queue_actions
+from djbus.dashboard import entry_actions, job_actions, pause_actions
 from tests.dashboard import entry_rows, rows
 
 # These two have tests of their own.
 PAGES = [one.name for one in urls.urlpatterns if one.name not in ("action", "asset")]
-ACTIONS = [*job_actions.ACTIONS, *queue_actions.ACTIONS, *entry_actions.ACTIONS]
+ACTIONS = [*job_actions.ACTIONS, *pause_actions.ACTIONS, *entry_actions.ACTIONS, "release"]
 
 
 def page_url(name, job):
@@ -27,5 +27,7 @@ def action_url(name):
         if verb == "enable":
             entry_rows.disable(kind, "warm")
         return f"/bus/actions/{name}/?key=warm"
+    if name == "release":
+        return f"/bus/actions/release/?key=unique:a&job={rows.job(unique='a')}"
     rows.Queue.objects.update_or_create(name="pdf", defaults={"paused_at": rows.ago()})
     return f"/bus/actions/{name}/?queue=pdf"

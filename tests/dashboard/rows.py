@@ -7,23 +7,26 @@ from itertools import count
 from django.db import connection
 from django.utils import timezone
 
+from djbus.limits import names
 from djbus.models import (
     Activity,
     DeadJob,
     FailedEvent,
     FinishedJob,
     Job,
+    Lock,
     Process,
     Queue,
     Release,
     Rollup,
     Series,
+    TaskPause,
 )
 from tests.dashboard import entry_rows
 
 TASK = "shop.tasks.send"
 ERROR = "builtins.TimeoutError"
-LIVE = ("ready", "scheduled", "retrying", "running")
+LIVE = ("ready", "scheduled", "retrying", "running", "blocked")
 OUTCOMES = ("succeeded", "cancelled", "discarded", "expired")
 STATES = (*LIVE, *OUTCOMES, "dead")
 _serial = count(1)
@@ -40,13 +43,36 @@ def _ids(many):
         return [number for (number,) in cursor.fetchall()]
 
 
+def _keys(state, fields):
+    """Takes the limits out of `fields`. A blocked job waits on the first of its keys."""
+    kinds = [kind for kind in ("order", "concurrency", "rate", "unique") if kind in fields]
+    keys = {kind: names.of(kind, fields.pop(kind)) for kind in kinds}
+    if state == "blocked" and not keys:
+        keys = {"concurrency": "concurrency:shop:7"}
+    if not keys:
+        return {}
+    shared = [name for kind, name in keys.items() if kind != "unique"]
+    Lock.objects.bulk_create(
+        [Lock(name=name, unfinished=False) for name in shared], ignore_conflicts=True
+    )
+    own = {"limits": {**keys, "size": fields.pop("size", 1), "count": 100, "per": 60}}
+    if state in LIVE:
+        own |= {"unique_key": keys.get("unique"), "order_key": keys.get("order")}
+    if state == "dead":
+        own["order_key"] = keys.get("order")
+    if state == "running":
+        own["slot_key"] = keys.get("concurrency")
+    return own | ({"waits_on": shared[0]} if state == "blocked" else {})
+
+
 def jobs(many, state="ready", *, args=(), kwargs=None, **fields):
-    """Gives their ids, oldest first."""
+    """Gives their ids, oldest first. A key is given by its kind, as `concurrency="shop:7"`."""
     then, tried = ago(seconds=30), int(state in ("retrying", "succeeded", "dead"))
     shared = {
         **{"task": TASK, "queue": "mail", "payload": json.dumps([args, kwargs or {}])},
         **{"enqueued_at": then, "run_at": then, "priority": 0, "redrives": 0},
         **{"claim": tried, "attempts": tried, "max_attempts": 5},
+        **_keys(state, fields),
     }
     error = {"error_class": ERROR, "message": "too slow"}
     if state in LIVE:
@@ -62,8 +88,10 @@ def jobs(many, state="ready", *, args=(), kwargs=None, **fields):
     if state in ("succeeded", "dead"):
         own |= {"started_at": then, "last_started_at": then, "process": "web-1:1:a"}
     made = [model(id=number, **{**shared, **own, **fields}) for number in _ids(many)]
-    for row in made if state == "ready" else ():
+    for row in made if state in ("ready", "blocked") else ():
         row.position = (100 << 52) + row.id
+    for row in made if shared.get("slot_key") else ():
+        row.slot = row.id
     model.objects.bulk_create(made)
     if state in ("retrying", "dead"):
         said = {name: fields.get(name, value) for name, value in error.items()}
@@ -114,12 +142,23 @@ def figures(task=TASK, queue="mail", **age):
             Series.objects.create(kind=kind, bucket=bucket, value=1234, **when)
 
 
+def locks(process, key="shop:7", task="shop.tasks.print"):
+    """A held key of each kind, and a paused task, with a job that waits for each."""
+    job("running", process=process, concurrency=key, unique=key)
+    job("dead", order=key)
+    for kind in ("concurrency", "rate", "order"):
+        job("blocked", **{kind: key})
+    TaskPause.objects.create(name=task, paused_at=ago(hours=1), paused_by="ana", pause_reason=key)
+    job("blocked", task=task, limits=None, waits_on=names.of_task(task))
+
+
 def everything():
     """Something for each part of each page. Gives a job's id for each state."""
     supervisor = process("supervisor")
     process("scheduler", supervisor=supervisor.id)
     facts = {"memory": 2**27, "job_rate": 1234.5, "failure_rate": 0.25, "revision": "v2"}
     worker = process(supervisor=supervisor.id, queues=["mail", "empty"], **facts)
+    locks(worker.id)
     ids = {state: job(state, args=[1], labels={"shop": "7"}) for state in STATES}
     Job.objects.filter(state="running").update(process=worker.id)
     worker.progress = {str(ids["running"]): [1234.5, 5000, "resizing"]}

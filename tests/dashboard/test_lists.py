@@ -12,17 +12,16 @@ from tests.support.databases import query
 
 def test_each_tab_lists_and_counts_its_own_jobs(ana):
     ids = {state: rows.jobs(n, state) for n, state in enumerate(rows.LIVE, 1)}
-    ids["blocked"] = []
     ids["finished"] = [rows.job(state) for state in rows.OUTCOMES]
     dead = rows.job("dead")
-    counts = {"All": "15", "Dead": "1", **{tab.title(): str(len(ids[tab])) for tab in ids}}
+    counts = {"All": "20", "Dead": "1", **{tab.title(): str(len(ids[tab])) for tab in ids}}
 
     for tab, expected in ids.items():
         page = ana.refresh("/bus/jobs/", state=f" {tab.upper()} ")
         assert (sorted(page.jobs), page.tabs) == (expected, counts)
         current = page.one("nav", aria_label="States").one("a", aria_current="true")
         assert current.text.startswith(tab.title())
-    assert ana.refresh("/bus/jobs/").jobs == list(range(dead, dead - 15, -1))
+    assert ana.refresh("/bus/jobs/").jobs == list(range(dead, dead - 20, -1))
 
 
 def test_expired_job_says_why_it_never_ran_and_can_be_enqueued_again(ana):
@@ -153,7 +152,16 @@ def test_open_rows_are_in_the_url(ana):
 @pytest.mark.parametrize("name", routes.PAGES)
 def test_nonsense_in_any_parameter_gives_a_normal_page(ana, name):
     url = routes.page_url(name, rows.job("dead"))
-    numbers = ["page", "problems-page", "runs-page", "open", "state", "period"]
+    numbers = [
+        "page",
+        "problems-page",
+        "runs-page",
+        "unique-page",
+        "tasks-page",
+        "open",
+        "state",
+        "period",
+    ]
 
     for text in ("-1", "0", "abc", "9" * 30, "9" * 5000, "\0", "²", "%s{}'\\"):
         ana.refresh(url, **dict.fromkeys([*numbers, *filters.NAMES, "only", "key"], text))
@@ -185,6 +193,7 @@ def test_number_of_queries_does_not_depend_on_the_rows_shown(ana, name):
         rows.job("dead", labels={"n": str(n)}, **own)
         rows.job(**own)
         rows.job(rows.STATES[n])
+        rows.locks(rows.process().id, f"key {n}", f"shop.paused{n}")
         entry_rows.some({state: rows.job(state) for state in ("succeeded", "running")}, f"e{n}")
         rows.figures(**own, minutes=10 + n)
         Activity.objects.create(at=rows.ago(), action="resume", facts={"queue": f"q{n}"})

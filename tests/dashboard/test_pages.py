@@ -17,6 +17,8 @@ EMPTY = {
     "/bus/queues/": "when a job is enqueued",
     "/bus/processes/": "manage.py runbus",
     "/bus/dlq/": "when its last attempt fails",
+    "/bus/locks/": "while jobs hold it or wait on it",
+    "/bus/locks/?q=shop": "No key matches",
     "/bus/deploy/": "DEPLOY_TASKS",
     "/bus/deploy/?key=warm": "There is no entry warm",
     "/bus/recurring/": "RECURRING_TASKS",

@@ -73,7 +73,7 @@ def test_moment_of_a_question_may_have_any_offset(ana):
     assert rows.state_of(job) == "discarded"
 
 
-def test_job_that_a_newer_djbus_has_blocked_can_be_seen_and_cancelled(ana):
+def test_job_that_is_blocked_on_no_known_key_can_be_seen_and_cancelled(ana):
     job = rows.job()
     Job.objects.update(state="blocked")
 

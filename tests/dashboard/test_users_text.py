@@ -58,6 +58,13 @@ def test_markup_in_anything_that_users_write_stays_text(db):
     cancel = visitor.refresh("/bus/jobs/", queue=MARKUP).button("cancel", "scope=all")
     pages += [visitor.press(cancel), visitor.confirm(cancel)]
     visitor.post(pause, {"confirm": 1, "reason": MARKUP})
+    rows.locks(worker.id, MARKUP, task=f"paused {MARKUP}")
+    ids += Job.objects.filter(limits__isnull=False).values_list("id", flat=True)
+    locks = visitor.open("/bus/locks/", q=MARKUP)
+    for url in (locks.button("release", "concurrency"), locks.button("purge", "rate")):
+        pages += [visitor.press(url), visitor.confirm(url)]
+    task_pause = visitor.refresh(f"/bus/jobs/{dead}/").button("pause")
+    pages += [locks, visitor.press(task_pause), visitor.confirm(task_pause, reason=MARKUP)]
     for kind in entry_rows.MODELS:
         entry_rows.fail(kind, MARKUP, MARKUP)
         page = visitor.open(f"/bus/{kind}/", key=MARKUP)
@@ -69,7 +76,7 @@ def test_markup_in_anything_that_users_write_stays_text(db):
     urls = {routes.page_url(name, job) for name in routes.PAGES for job in ids}
     urls |= {row["Queue"].one("a")["href"] for row in queues.rows("Queues")}
     pages += [visitor.open(url) for url in urls]
-    typed = dict.fromkeys(["q", "queue", "task", "label", "error", "since", "state"], MARKUP)
+    typed = dict.fromkeys(["q", "queue", "task", "label", "key", "error", "since", "state"], MARKUP)
     pages += [visitor.open(url, **typed) for url in ("/bus/jobs/", "/bus/dlq/")]
 
     for page in pages:

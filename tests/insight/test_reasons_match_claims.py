@@ -1,8 +1,11 @@
-"""For random queues, pauses and fleets, what a job is told is what the claim then does."""
+"""For random queues, pauses, limits and fleets, what a job is told is what the claim then does."""
 
 import random
+from datetime import timedelta
 
 import pytest
+from django.db import transaction
+from django.utils import timezone
 
 import djbus
 from djbus import testing
@@ -10,11 +13,13 @@ from djbus.conf.patterns import QueuePatterns
 from djbus.db.caller import Caller
 from djbus.insight import explanations, jobs
 from djbus.insight.snapshot import reading
+from djbus.limits import waking
 from djbus.models import Job
 from djbus.runtime.lanes import Lanes
 from djbus.store import claims
-from djbus.store.outcomes import Setback
+from djbus.store.outcomes import Failure, Setback, Success
 from tests.insight import fleet
+from tests.insight.limited import keyed
 from tests.project.tasks import noop
 
 pytestmark = pytest.mark.django_db
@@ -67,6 +72,12 @@ def claim_everything(process, patterns):
     return taken
 
 
+def explain_all():
+    ids = list(Job.objects.order_by("id").values_list("id", flat=True))
+    with reading() as snapshot:
+        return explanations.explain(snapshot, jobs.load(snapshot, ids))
+
+
 @pytest.mark.parametrize("seed", range(20))
 def test_job_is_told_it_can_run_exactly_when_the_claim_takes_it_and_in_that_order(seed):
     chance = random.Random(seed)
@@ -79,9 +90,7 @@ def test_job_is_told_it_can_run_exactly_when_the_claim_takes_it_and_in_that_orde
         if status in ("up", "silent"):
             claimants.append((process, patterns))
     ids = list(Job.objects.values_list("id", flat=True))
-    with reading() as snapshot:
-        explained = explanations.explain(snapshot, jobs.load(snapshot, ids))
-    reasons = {job.id: reason for job, reason in explained}
+    reasons = {job.id: reason for job, reason in explain_all()}
     for job in chance.sample(ids, 3):
         assert djbus.why(job) == reasons[job]
 
@@ -91,3 +100,72 @@ def test_job_is_told_it_can_run_exactly_when_the_claim_takes_it_and_in_that_orde
     for queue in QUEUES:
         ahead = [reasons[job.id].facts["ahead"] for job in taken if job.queue == queue]
         assert ahead == list(range(len(ahead)))
+
+
+def limited_job(chance):
+    size = chance.randint(1, 3)
+    limits = {
+        "concurrency": djbus.Concurrency(size, key=f"c{size}"),
+        "rate_limit": djbus.RateLimit(2 * size, per=3600, key=f"r{size}"),
+        "ordered": djbus.Ordered(chance.choice("xyz"), on_dead=chance.choice(["hold", "skip"])),
+    }
+    return djbus.job(
+        chance.choice([keyed, keyed, noop]).using(
+            queue_name=chance.choice("aab"),
+            priority=chance.choice([0, 0, 7]),
+            delay=chance.choice([0, 0, 0, 0, 600]),
+            **{kind: limits[kind] for kind in chance.sample(sorted(limits), chance.randint(1, 2))},
+        )
+    )
+
+
+def stir(chance, process, running):
+    """Some of everything that can happen to keys, and then what a scheduler does about it."""
+    djbus.enqueue_many(limited_job(chance) for _ in range(8))
+    running += fleet.claim(process, chance.randint(1, 12), chance.choice("aab"))
+    for _ in range(chance.randint(0, len(running))):
+        job = running.pop(chance.randrange(len(running)))
+        held, failure = (job.id, job.number), Failure("builtins.KeyError", "", "")
+        ends = [
+            Success(*held, 0, 1, None),
+            Setback(*held, "failed", 600),
+            Setback(*held, "crashed"),
+            Setback(*held, "dead", 0, 0, 1, failure, "aborted"),
+        ]
+        fleet.settle(*chance.choices(ends, [5, 2, 1, 1]))
+    chance.choice([djbus.pause, djbus.resume, djbus.resume])(task=chance.choice([keyed, noop]))
+    chance.choice([djbus.pause, djbus.resume, djbus.resume, djbus.resume])("b")
+    testing.advance(chance.choice([0, 1000, 4000]))
+    waking.sweep_all(Caller())
+    # A woken job keeps its place for a moment, which must not end between reason and claim.
+    Job.objects.filter(state="ready", waits_on__isnull=False).update(
+        run_at=timezone.now() + timedelta(hours=1)
+    )
+
+
+def would_be_taken(process, job):
+    with transaction.atomic():
+        alone = claims.Stretch(job.queue, job.position, job.position + 1)
+        [rows] = Caller().run(claims.request(process, 100, [alone]))
+        transaction.set_rollback(True)
+    return job.id in [one.id for one in claims.receive(process, rows).claims]
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_limited_job_is_told_it_can_run_exactly_when_a_claim_that_came_to_it_would_take_it(seed):
+    chance, process, running = random.Random(seed), fleet.worker(), []
+    fleet.scheduler()
+    codes = set()
+
+    for _ in range(6):
+        stir(chance, process, running)
+        for job, reason in explain_all():
+            codes.add(reason.code)
+            if job.state == "ready":
+                assert (reason.code in CAN_RUN) == would_be_taken(process, job), (job, str(reason))
+            else:
+                assert reason.code not in CAN_RUN
+                assert "about to be woken" not in str(reason), job
+
+    assert codes & {*CAN_RUN}
+    assert len(codes & {"concurrency_limit", "rate_limit", "ordered_behind", "task_paused"}) > 1

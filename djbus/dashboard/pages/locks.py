@@ -8,24 +8,23 @@ from djbus.dashboard.access import Visit
 from djbus.dashboard.entry_tables import typed
 from djbus.dashboard.layout import Content, page
 from djbus.dashboard.tables import column
-from djbus.insight import keys, locks
+from djbus.insight import keys, locks, waiters
 from djbus.insight.keys import Holder
 from djbus.insight.listing import Page
-from djbus.insight.locks import KeyView, Waiters
+from djbus.insight.locks import KeyView
 from djbus.insight.snapshot import Snapshot
+from djbus.insight.waiters import Waiters
 from djbus.insight.wording import JobId, duration, number
 from djbus.limits import names
 
 _KINDS = {"concurrency": _("Concurrency"), "rate": _("Rate limit"), "order": _("Ordered")}
 
 
-def _waiting(snapshot: Snapshot, waiters: Waiters, url: str) -> SafeString:
-    if not (waiters.jobs and waiters.oldest):
+def _waiting(snapshot: Snapshot, found: Waiters, url: str) -> SafeString:
+    if not found.oldest:
         return markup.words(None)
-    waited = gettext("for up to %(time)s") % {
-        "time": duration(max(snapshot.age(waiters.oldest), 1))
-    }
-    return markup.with_aside(format_html('<a href="{}">{}</a>', url, waiters.jobs), waited)
+    waited = gettext("for up to %(time)s") % {"time": duration(max(snapshot.age(found.oldest), 1))}
+    return markup.with_aside(format_html('<a href="{}">{}</a>', url, found.jobs), waited)
 
 
 class _KeyTable(tables.Table):
@@ -48,9 +47,11 @@ class _KeyTable(tables.Table):
             "time": duration(max(self.snapshot.age(holder.since), 0)),
             "process": holder.process,
         }
-        pattern = (
-            gettext("for %(time)s, in %(process)s") if holder.process else gettext("for %(time)s")
-        )
+        pattern = gettext("enqueued %(time)s ago")
+        if holder.state == "dead":
+            pattern = gettext("died %(time)s ago")
+        elif holder.process:
+            pattern = gettext("for %(time)s, in %(process)s")
         job = format_html("{} {}", markup.words(JobId(holder.id)), markup.badge(holder.state))
         about = gettext("the key of job %(id)s") % {"id": holder.id}
         release = buttons.button("release", gettext("Release"), about, key=name, job=holder.id)
@@ -62,7 +63,7 @@ class LimitTable(_KeyTable):
     caption = _("Limit keys")
 
     name = column(_("Key"), "bus-wide")
-    usage = column(_("Usage"))
+    usage = column(_("Usage"), "bus-phrase")
     holders = column(_("Held by"), "bus-sentence")
     waiters = column(_("Waiting"), "bus-number")
     actions = column(_("Actions"), "bus-actions")
@@ -76,7 +77,7 @@ class LimitTable(_KeyTable):
         if not record.waiters.jobs:
             return SafeString()
         label, key = gettext("Discard waiting"), names.split(record.name)[1]
-        return buttons.button("purge", label, key, scope="all", key=record.name)
+        return buttons.button("purge", label, key, scope="all", state="blocked", key=record.name)
 
 
 class UniqueTable(_KeyTable):
@@ -99,7 +100,7 @@ class PausedTaskTable(tables.Table):
 def _paused_tasks(visit: Visit, snapshot: Snapshot) -> PausedTaskTable:
     pauses = keys.paused_tasks(snapshot)
     shown: Page[str] = Page.cut(list(pauses), layout.page_number(visit, "tasks-page"))
-    waiting = locks.waiters(snapshot, [names.of_task(task) for task in shown.rows])
+    waiting = waiters.on_each(snapshot, [names.of_task(task) for task in shown.rows])
     rows = [
         {
             "task": markup.breakable(task),
@@ -119,7 +120,7 @@ def _paused_tasks(visit: Visit, snapshot: Snapshot) -> PausedTaskTable:
 
 @page("locks")
 def locks_page(visit: Visit, snapshot: Snapshot) -> Content:
-    search, totals = typed(visit, "q"), locks.totals(snapshot)
+    search, totals = typed(visit, "q"), waiters.totals(snapshot)
     limited = locks.limit_keys(snapshot, search, layout.page_number(visit))
     unique = locks.unique_keys(snapshot, search, layout.page_number(visit, "unique-page"))
     limit_table = LimitTable(visit, limited, exclude=[] if visit.may_operate else ["actions"])

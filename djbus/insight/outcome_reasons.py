@@ -1,0 +1,101 @@
+"""How a job is running, or how it ended. Pure."""
+
+from typing import Any
+
+from django.utils.translation import gettext as _
+from django.utils.translation import ngettext
+
+from djbus.insight.jobs import JobView
+from djbus.insight.reasons import Circumstances, Reason, cause_of_death, error_facts
+from djbus.insight.wording import (
+    JobId,
+    KeyName,
+    Moment,
+    amount,
+    duration,
+    number,
+    say,
+)
+from djbus.limits import names
+from djbus.tasks.verdicts import CRASHES_BEFORE_SOLITUDE
+
+
+def running(job: JobView, world: Circumstances) -> Reason:
+    worker = world.fleet.by_id.get(job.process or "")
+    host = worker.host if worker else (job.process or "").partition(":")[0]
+    seconds = (world.now - (job.started_at or world.now)).total_seconds()
+    facts: dict[str, Any] = {"process": job.process, "host": host, "seconds": seconds}
+    facts.update(attempt=job.attempts + 1, max_attempts=job.max_attempts)
+    if worker is None or worker.status == "silent":
+        lost = say(_("Its worker on %(host)s has stopped answering."), host=host)
+        if not world.fleet.has_scheduler:
+            fate = _("Nothing will rescue the job until a runbus is started.")
+        elif job.crashes >= CRASHES_BEFORE_SOLITUDE:
+            fate = _("After so many crashes the job is taken for the cause, and is about to die.")
+        else:
+            fate = _("The job is about to be rescued, and runs again with no attempt spent.")
+        return Reason("worker_lost", lost + say(fate), facts)
+
+    phrase = say(_("Running for %(time)s on %(host)s"), time=duration(seconds), host=host)
+    if progress := worker.progress.get(str(job.id)):
+        done, total, note = progress
+        facts.update(done=done, total=total, note=note)
+        pattern = (
+            _("%(run)s, %(done)s done") if total is None else _("%(run)s, %(done)s of %(all)s")
+        )
+        phrase = say(pattern, run=phrase, done=amount(done), all=amount(total or 0))
+        phrase = say("%(run)s: %(note)s", run=phrase, note=note.rstrip(".")) if note else phrase
+    phrase = say("%(run)s.", run=phrase)
+    if worker.draining:
+        phrase += say(_("Its worker is shutting down; if it is cut off, it runs again."))
+    return Reason("running", phrase, facts)
+
+
+def succeeded(job: JobView, world: Circumstances) -> Reason:
+    finished = job.finished_at or world.now
+    seconds = (finished - (job.started_at or finished)).total_seconds()
+    if job.attempts > 1:
+        pattern = _("Succeeded %(when)s, in %(time)s, at attempt %(n)s.")
+    else:
+        pattern = _("Succeeded %(when)s, in %(time)s.")
+    took = duration(seconds, exact=True)
+    phrase = say(pattern, when=Moment(finished, world.now), time=took, n=number(job.attempts))
+    facts = {"finished_at": finished, "seconds": seconds, "attempt": job.attempts}
+    return Reason("succeeded", phrase, facts)
+
+
+def dropped(job: JobView, world: Circumstances) -> Reason:
+    when = Moment(job.finished_at or world.now, world.now)
+    facts = {"finished_at": job.finished_at, "by": job.ended_by, "cause": job.cause}
+    if job.cause == "key_full":
+        name = job.key("concurrency") or ""
+        full = _("Discarded %(when)s, as every slot of %(key)s was taken. It will not run.")
+        phrase = say(full, when=when, key=KeyName(name))
+        return Reason(job.state, phrase, {**facts, "key": names.split(name)[1]})
+    pattern = {
+        ("cancelled", True): _("Cancelled by %(by)s %(when)s. It will not run."),
+        ("cancelled", False): _("Cancelled %(when)s. It will not run."),
+        ("expired", False): _("Expired %(when)s, as it had not started in time. It will not run."),
+        ("discarded", True): _("Discarded by %(by)s %(when)s. It will not run."),
+        ("discarded", False): _("Discarded %(when)s. It will not run."),
+    }[job.state, bool(job.ended_by)]
+    return Reason(job.state, say(pattern, by=job.ended_by, when=when), facts)
+
+
+def dead(job: JobView, world: Circumstances) -> Reason:
+    facts = {**error_facts(job), "cause": job.cause, "redrives": job.redrives}
+    facts["finished_at"] = job.finished_at
+    phrase = cause_of_death(job.cause, facts["error"], job.attempts)
+    if job.redrives:
+        pattern = ngettext("Redriven once before.", "Redriven %(n)s times before.", job.redrives)
+        phrase += say(pattern, n=number(job.redrives))
+    when = Moment(job.finished_at or world.now, world.now)
+    phrase += say(_("It died %(when)s, and waits to be redriven or discarded."), when=when)
+    if job.order_key:
+        facts["key"] = names.split(job.order_key)[1]
+        phrase += say(_("Until then, later jobs on %(key)s wait."), key=KeyName(job.order_key))
+    for twin in world.keys.holding(job.key("unique")).jobs:
+        facts["twin"] = str(twin.id)
+        pattern = _("It cannot be redriven while job %(job)s holds its unique key.")
+        phrase += say(pattern, job=JobId(twin.id))
+    return Reason("dead", phrase, facts)
