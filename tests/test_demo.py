@@ -134,6 +134,11 @@ def test_shop_works_until_ctrl_c_which_leaves_nothing_running(start):
 
     wait_for(every_state_was_shown, timeout=2 * PATIENCE)
 
+    # The second comes after the first, and is a command.
+    wait_for(lambda: browser.get(f"{bus}deploy/").count("Ran on ") == 2, timeout=2 * PATIENCE)
+    wait_for(lambda: "had not ended" in browser.get(f"{bus}recurring/?key=reconcile"))
+    assert "(Europe/Berlin)" in browser.get(f"{bus}recurring/")
+
     family = demo.family()
     assert listening_hosts([psutil.Process(demo.process.pid), *family]) == {"127.0.0.1"}
     log = Path(demo.printed("Log"))
