@@ -25,8 +25,7 @@ _HOLDER = "(SELECT id FROM djbus_job WHERE slot_key = l.name ORDER BY slot LIMIT
 _IS_HELD = f"""
     CASE left(l.name, 1)
         WHEN 'c' THEN {_HOLDER} IS NOT NULL
-        WHEN 'o' THEN EXISTS (SELECT FROM djbus_job WHERE order_key = l.name OFFSET 0)
-            OR EXISTS (SELECT FROM djbus_deadjob WHERE order_key = l.name OFFSET 0)
+        WHEN 'o' THEN djbus_turn_v1(l.name) IS NOT NULL
         ELSE (l.starts -> 0 -> 1)::float8 + l.per > date_part('epoch', clock_timestamp())
     END
 """
