@@ -1,0 +1,61 @@
+"""A worker's calls to the store, made one at a time, and with no sweep unless a test asks."""
+
+from djbus.db.caller import Caller
+from djbus.limits import waking
+from djbus.models import Job
+from djbus.store import claims, outcomes, positions
+from djbus.store.claims import Stretch
+from djbus.store.outcomes import Failure, Setback, Success
+from tests.support.databases import query
+
+FAILURE = Failure("builtins.OSError", "no", "Traceback")
+
+
+class Desk:
+    def __init__(self, link=None, name="desk", queue="default"):
+        self.link, self.name = link or Caller(), name
+        self.stretches = [Stretch(queue, 0, positions.END)]
+        self.news = None
+
+    def request(self, limit, **options):
+        return claims.request(self.name, limit, self.stretches, registered=False, **options)
+
+    def claim(self, limit=100, *, after=(), freed=(), **options):
+        """Stores the outcomes `after` and claims, in one transaction."""
+        keys = {key for claim, _ in after for key in (claim.keys or "").split("\n") if key}
+        calls = outcomes.Settlement([outcome for _, outcome in after]).calls()
+        *_, rows = self.link.run(*calls, self.request(limit, freed={*keys, *freed}, **options))
+        haul = claims.receive(self.name, rows)
+        self.news = haul.news
+        return haul.claims
+
+    def finish(self, *held, limit=100):
+        return self.claim(limit, after=[(one, Success(*one[:2], 0, 1, None)) for one in held])
+
+    def fail(self, claim, delay=0):
+        return self.claim(after=[(claim, Setback(*claim[:2], "failed", delay, 0, 1, FAILURE))])
+
+    def bury(self, claim):
+        death = Setback(*claim[:2], "dead", 0, 0, 1, FAILURE, "exhausted")
+        return self.claim(after=[(claim, death)])
+
+    def wake(self, *keys):
+        """As a scheduler does on a hint."""
+        while waking.wake(self.link, keys).news.hints.due_in == 0:
+            keys = ()
+
+    def park_all(self):
+        """Gives the jobs that fit."""
+        taken = []
+        while Job.objects.filter(state="ready", queue=self.stretches[0].queue).exists():
+            taken += self.claim(2500)
+        return taken
+
+
+def ids(jobs):
+    return [int(getattr(job, "id", job)) for job in jobs]
+
+
+def versions():
+    """Of the waiters' rows: an entry changes whenever its row is written."""
+    return set(query("SELECT id, ctid::text, xmin::text FROM djbus_job WHERE state = 'blocked'"))

@@ -1,0 +1,73 @@
+"""The pages that limits touch do not grow with the number of waiters."""
+
+import djbus
+from djbus import Concurrency, Ordered, RateLimit
+from djbus.db.caller import Caller
+from djbus.db.session import Session
+from djbus.limits import waking
+from djbus.store import claims
+from tests.limits.desk import Desk, ids
+from tests.project.tasks import mark, noop
+from tests.store.test_cost import Meter, dearer
+from tests.support.databases import query
+
+SLOTS, RATE = {"concurrency": Concurrency(1, "k")}, {"rate_limit": RateLimit(1, 3600, "r")}
+KINDS = {
+    "concurrency": noop.using(**SLOTS),
+    "rate": noop.using(**RATE),
+    "order": noop.using(ordered=Ordered("o")),
+    "line": noop.using(concurrency=Concurrency(1, "other"), rate_limit=RateLimit(1, 3600, "other")),
+}
+COLUMNS = """
+    state, enqueued_at, run_at, claim, attempts, max_attempts, redrives, crashes, priority, task,
+    queue, payload, limits, order_key, waits_on
+"""
+# Copies the last waiter of the named keys.
+MULTIPLY = f"""
+    INSERT INTO djbus_job (id, position, {COLUMNS})
+    SELECT new, position - id + new, {COLUMNS} FROM (
+        SELECT j.*, nextval('djbus_job_id_seq') AS new FROM generate_series(1, %s), (
+            SELECT DISTINCT ON (waits_on) * FROM djbus_job WHERE waits_on ^@ ANY (%s)
+            ORDER BY waits_on, id DESC
+        ) j
+    ) copies
+"""
+
+
+def costs(session, held):
+    meter = Meter(session)
+    pages = {
+        "sweep": meter.pages(lambda link: waking.wake(link, (), "")),
+        "outstanding": meter.pages(lambda link: claims.outstanding(link, [])),
+    }
+    for claim, (name, task) in zip(held, KINDS.items(), strict=True):
+        pages[f"end {name}"] = meter.pages(lambda link, claim=claim: Desk(link).finish(claim))
+        task.enqueue()
+        pages[f"park {name}"] = meter.pages(lambda link: Desk(link).claim())
+        Desk().claim()
+    free = noop.using(concurrency=Concurrency(1, "free")).enqueue()
+    pages["another key"] = meter.pages(lambda link: Desk(link).claim(1))
+    started = Desk().claim(1)
+    assert ids(started) == ids([free])
+    Desk().finish(*started)
+    return pages
+
+
+def test_a_hundred_thousand_waiters_cost_no_more_than_ten(transactional_db):
+    session = Session("test", Caller().schema())
+    query("ALTER TABLE djbus_job SET (autovacuum_enabled = false)")
+    try:
+        djbus.pause(task=mark)
+        djbus.enqueue_many([*map(djbus.job, KINDS.values()), djbus.job(mark, "paused")] * 30)
+        held = Desk().park_all()
+        query("VACUUM ANALYZE djbus_job, djbus_lock")
+        before = costs(session, held)
+        query(MULTIPLY, [20_000, ["concurrency:k", "rate:r", "order:", "line:", "task:"]])
+        assert query("SELECT count(*) > 100000 FROM djbus_job") == [(True,)]
+
+        assert dearer(before, costs(session, held)) == {}
+        query("ANALYZE djbus_job, djbus_lock")
+        assert dearer(before, costs(session, held)) == {}
+    finally:
+        session.close()
+        query("ALTER TABLE djbus_job RESET (autovacuum_enabled)")
