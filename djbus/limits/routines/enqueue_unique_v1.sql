@@ -38,7 +38,8 @@ BEGIN
             UPDATE djbus_job j SET unique_key = NULL
             WHERE j.id = holder.id AND j.process IS NULL AND j.expires_at <= clock_timestamp();
             CONTINUE;
-        ELSIF FOUND AND p_on_conflict <> 'raise' AND p_job.watcher IS NOT NULL AND holder.watcher IS NULL THEN
+        ELSIF FOUND AND p_on_conflict <> 'raise' AND p_job.watcher IS NOT NULL
+            AND holder.watcher IS NULL THEN
             UPDATE djbus_job j SET watcher = p_job.watcher
             WHERE j.id = holder.id AND j.unique_key = p_job.unique_key RETURNING j.* INTO holder;
         ELSIF FOUND AND p_on_conflict <> 'raise' AND holder.limits ? 'until_started' THEN

@@ -13,7 +13,8 @@ BEGIN
         d.task, d.queue, d.priority, d.max_attempts, d.keep, d.overrides, d.run_after, d.delay,
         d.payload, d.labels, d.extras, p_id
     ) e;
-    IF twin IS NOT NULL AND NOT p_quiet AND (p_draft ->> 'extras')::jsonb ->> 'on_conflict' = 'raise' THEN
+    IF twin IS NOT NULL AND NOT p_quiet
+        AND (p_draft ->> 'extras')::jsonb ->> 'on_conflict' = 'raise' THEN
         RAISE 'Job % holds its unique key.', job_id;
     END IF;
 END

@@ -11,7 +11,8 @@ BEGIN
             SELECT d.draft, d.n, nextval('djbus_job_id_seq') AS id
             FROM jsonb_array_elements(p_drafts) WITH ORDINALITY d (draft, n)
         )
-        SELECT * FROM numbered ORDER BY (draft ->> 'extras')::jsonb #>> '{limits,unique}' COLLATE "C", n
+        SELECT * FROM numbered
+        ORDER BY (draft ->> 'extras')::jsonb #>> '{limits,unique}' COLLATE "C", n
     LOOP
         RETURN QUERY SELECT one.n, e.* FROM djbus_enqueue_draft_v1(one.draft, one.id, true) e;
     END LOOP;
