@@ -17,6 +17,13 @@ if TYPE_CHECKING:
     from djbus import testing as testing
     from djbus.conf.backoff import Backoff as Backoff
     from djbus.deploy.web import RevisionMiddleware as RevisionMiddleware
+    from djbus.events.outbox import Router as Router
+    from djbus.events.publishing import apublish as apublish
+    from djbus.events.publishing import apublish_many as apublish_many
+    from djbus.events.publishing import publish as publish
+    from djbus.events.publishing import publish_many as publish_many
+    from djbus.events.subscribers import Subscriber as Subscriber
+    from djbus.events.subscribers import subscribe as subscribe
     from djbus.exceptions import Abort as Abort
     from djbus.exceptions import BusError as BusError
     from djbus.exceptions import DuplicateJob as DuplicateJob
@@ -47,6 +54,7 @@ if TYPE_CHECKING:
     from djbus.tasks.current import current_job as current_job
     from djbus.tasks.decorator import task as task
     from djbus.tasks.definition import Task as Task
+    from djbus.tasks.event import Event as Event
     from djbus.tasks.middleware import NewJob as NewJob
     from djbus.tasks.waiting import wait as wait
 
@@ -59,6 +67,7 @@ _HOMES = {
     "Concurrency": "limits.kinds",
     "CurrentJob": "tasks.current",
     "DuplicateJob": "exceptions",
+    "Event": "tasks.event",
     "Health": "insight.verdict",
     "JobSpec": "tasks.bulk",
     "NewJob": "tasks.middleware",
@@ -67,10 +76,14 @@ _HOMES = {
     "Reason": "insight.reasons",
     "Retry": "exceptions",
     "RevisionMiddleware": "deploy.web",
+    "Router": "events.outbox",
     "Snooze": "exceptions",
+    "Subscriber": "events.subscribers",
     "Task": "tasks.definition",
     "Unique": "limits.kinds",
     "aenqueue_many": "tasks.bulk",
+    "apublish": "events.publishing",
+    "apublish_many": "events.publishing",
     "cancel": "operations.jobs",
     "current_job": "tasks.current",
     "discard": "operations.jobs",
@@ -78,10 +91,13 @@ _HOMES = {
     "health": "insight.verdict",
     "job": "tasks.bulk",
     "pause": "operations.pauses",
+    "publish": "events.publishing",
+    "publish_many": "events.publishing",
     "redrive": "operations.jobs",
     "resume": "operations.pauses",
     "run_now": "operations.jobs",
     "schedule": "recurring.scheduling",
+    "subscribe": "events.subscribers",
     "task": "tasks.decorator",
     "unschedule": "recurring.scheduling",
     "wait": "tasks.waiting",

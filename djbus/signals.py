@@ -27,6 +27,14 @@ job_hurried = Signal()
 deploy_task_enqueued = Signal()
 recurring_task_enqueued = Signal()
 
+# An operator ended a delivery without running it. Also given: `by`.
+delivery_marked_handled = Signal()
+# An operator gave a delivery to another subscriber. Also given: `former`, its name, and `by`.
+delivery_rerouted = Signal()
+
+# It has no `task_result`. Given: the `event`, and the names of its `subscribers`.
+event_published = Signal()
+
 # It has no `task_result`. Given: `key`, the newest `tick` skipped, and the `cause`, which is
 # "missed" or "overlap".
 tick_skipped = Signal()

@@ -39,10 +39,15 @@ class Settings:
         *("authorization", "cookie", "credential", "card_number", "cvv"),
     )
     revision: str | None = None
+    outbox: tuple[str, ...] = ("default",)
     workers: tuple[WorkerGroup, ...] = (WorkerGroup(),)
     # As they were written. A faulty entry is skipped, so each is read where it is used.
     deploy_tasks: Mapping[object, object] = field(default_factory=dict)
     recurring_tasks: Mapping[object, object] = field(default_factory=dict)
+
+    @property
+    def outboxes(self) -> tuple[str, ...]:
+        return tuple(alias for alias in self.outbox if alias != self.database)
 
     @property
     def listen_alias(self) -> str | None:
@@ -136,6 +141,7 @@ class _Reading:
             "MAX_PAYLOAD": lambda value: values.whole(value, 16, 2**27),
             "REDACT": values.names,
             "REVISION": _revision,
+            "OUTBOX": lambda value: tuple(map(_alias, values.names(value))),
             "WORKERS": self._workers,
             "DEPLOY_TASKS": _entries,
             "RECURRING_TASKS": _entries,

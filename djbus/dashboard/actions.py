@@ -5,7 +5,15 @@ from django.db import ProgrammingError
 from django.http import Http404, HttpResponse
 from django.views.decorators.http import require_POST
 
-from djbus.dashboard import dialogs, entry_actions, job_actions, layout, lock_actions, pause_actions
+from djbus.dashboard import (
+    delivery_actions,
+    dialogs,
+    entry_actions,
+    job_actions,
+    layout,
+    lock_actions,
+    pause_actions,
+)
 from djbus.dashboard.access import Visit, guarded
 from djbus.dashboard.layout import Content
 from djbus.exceptions import NotConfigured
@@ -15,10 +23,12 @@ from djbus.insight.wording import say
 @require_POST
 @guarded
 def act(visit: Visit, name: str) -> HttpResponse:
-    if not visit.may_operate or (name == "edit" and not visit.sees_payloads):
+    if not visit.may_operate or (name in ("edit", "delivery_edit") and not visit.sees_payloads):
         raise PermissionDenied
     by = str(visit.request.user.get_username())
     try:
+        if name in delivery_actions.ACTIONS:
+            return delivery_actions.ACTIONS[name](visit, name, by)
         if name == "release":
             return lock_actions.release(visit, by)
         if name in pause_actions.ACTIONS:

@@ -5,7 +5,7 @@ from django.utils.safestring import SafeString
 
 from djbus.dashboard import links
 
-DESTRUCTIVE = {"cancel", "discard", "purge", "delete", "release"}
+DESTRUCTIVE = {"cancel", "discard", "purge", "delete", "release", "delivery_discard", "retire"}
 
 
 def button(action: str, label: object, /, about: object = "", **query: object) -> SafeString:

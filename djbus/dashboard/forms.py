@@ -95,3 +95,24 @@ class EditForm(forms.Form):
             return edits.with_keys(self.job, edits.read_arguments(self.cleaned_data["payload"]))
         except PayloadError as error:
             raise forms.ValidationError(str(error)) from None
+
+
+class PayloadForm(forms.Form):
+    payload = forms.CharField(
+        label=_("Payload"), widget=forms.Textarea({"rows": 12, "spellcheck": "false"})
+    )
+
+    def clean_payload(self) -> object:
+        try:
+            return edits.read_payload(self.cleaned_data["payload"])
+        except PayloadError as error:
+            raise forms.ValidationError(str(error)) from None
+
+
+class SubscriberForm(forms.Form):
+    subscriber = forms.ChoiceField(label=_("Subscriber"))
+
+    @staticmethod
+    def among(names: list[str], form: forms.Form) -> forms.Form:
+        form.fields["subscriber"].choices = [(name, name) for name in names]  # type: ignore[attr-defined]
+        return form

@@ -19,7 +19,7 @@ from djbus.insight.wording import number, say
 from djbus.models import Activity
 from djbus.operations import batches
 
-_NO_FILTERS = ("scope", "state", "only", "exact", "after", "as_of", "most")
+_NO_FILTERS = ("scope", "state", "only", "exact", "after", "as_of", "most", "deliveries")
 
 
 class Action(NamedTuple):

@@ -8,7 +8,7 @@ from django.utils.safestring import SafeString
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 
-from djbus.dashboard import buttons, job_actions, layout, links, markup, tables
+from djbus.dashboard import buttons, delivery_actions, job_actions, layout, links, markup, tables
 from djbus.dashboard.access import Visit
 from djbus.dashboard.tables import column
 from djbus.insight import commands, explanations, listing, payloads
@@ -53,6 +53,8 @@ class Tab(NamedTuple):
 
 
 def action_buttons(visit: Visit, job: JobView) -> SafeString:
+    if job.event is not None:
+        return delivery_actions.buttons_for(visit, job)
     about = _("job %(id)s") % {"id": job.id}
     made = (
         [buttons.button(name, job_actions.ACTIONS[name].label, about, job=job.id)]
@@ -105,7 +107,7 @@ class JobTable(tables.Table):
         )
 
     def render_task(self, record: Explained) -> SafeString:
-        return markup.breakable(record.job.task)
+        return markup.with_aside(markup.breakable(record.job.task), record.job.topic)
 
     def render_queue(self, record: Explained) -> SafeString:
         return markup.words(QueueName(record.job.queue))

@@ -40,6 +40,7 @@ _BADGES = {
     "disabled": (_("Disabled"), "warn"),
     "undeclared": (_("Not declared"), "quiet"),
     "active": (_("Active"), "good"),
+    "unrouted": (_("Unrouted"), "warn"),
     "skipped": (_("Skipped"), "warn"),
     "rolled_out": (_("Rolled out"), "good"),
     "rolling_out": (_("Rolling out"), "active"),

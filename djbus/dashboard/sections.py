@@ -14,10 +14,12 @@ PAGES = {
     "jobs": _("Jobs"),
     "queues": _("Queues"),
     "processes": _("Processes"),
+    "events": _("Events"),
     "dlq": _("Dead jobs"),
     "locks": _("Locks"),
     "deploy": _("Deploy"),
     "recurring": _("Recurring"),
+    "outbox": _("Outbox"),
     "insights": _("Insights"),
     "activity": _("Activity"),
 }

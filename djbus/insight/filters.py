@@ -50,6 +50,8 @@ class Filter:
     exact_queue: bool = False
     # So are the task and the error, as on the row of one problem.
     exact: bool = False
+    # It leaves out the deliveries of events.
+    only_jobs: bool = False
 
     def __bool__(self) -> bool:
         return bool(self.given)
@@ -69,15 +71,18 @@ class Filter:
         """What `read` makes this filter of again."""
         renamed = {"queue": "only"} if self.exact_queue else {}
         query = {renamed.get(name, name): text for name, text in self.given.items()}
+        query |= {} if self.only_jobs else {"deliveries": "1"}
         return {**query, "exact": "1"} if self.exact else query
 
     def where(self, *, without: str = "") -> Q:
-        return Q(*(one for name, one in self.conditions.items() if name != without))
+        kind = Q(event__isnull=True) if self.only_jobs else Q()
+        return Q(*(one for name, one in self.conditions.items() if name != without)) & kind
 
 
 def read(snapshot: Snapshot, typed: Mapping[str, object], *, dead: bool = False) -> Filter:
     """`dead` is for the dead-letter queue, whose jobs have an error to filter by."""
     found = Filter(exact=dead and bool(typed.get("exact")))
+    found.only_jobs = not (dead or typed.get("deliveries"))
     for name in NAMES:
         text = str(typed.get(name) or "").strip()
         if not text or (name == "error" and not dead):

@@ -49,10 +49,24 @@ def _stayed_dead(facts: Mapping[str, Any]) -> Phrase:
     return say(pattern, n=number(facts["twins"]), job=job, twin=twin)
 
 
+def _about_delivery(entry: Activity) -> Phrase:
+    pattern = {
+        "delivery_handle": _("Marked delivery %(job)s as handled."),
+        "delivery_reroute": _("Rerouted delivery %(job)s to %(subscriber)s."),
+        "delivery_edit": _("Edited the payload of delivery %(job)s, and retried it."),
+        "replay": _("Replayed the event %(event)s to %(subscriber)s, as job %(job)s."),
+        "retire": _("Retired the subscriber %(subscriber)s."),
+    }[entry.action]
+    names = {name: Name(entry.facts.get(name, "")) for name in ("subscriber", "event")}
+    return say(pattern, job=JobId(entry.facts.get("delivery", 0)), **names)
+
+
 def describe(entry: Activity) -> Phrase:
     facts = entry.facts
     if "key" in facts:
         return _about_entry(entry)
+    if "delivery" in facts or "subscriber" in facts:
+        return _about_delivery(entry)
     if "lock" in facts:
         pattern = _("Released %(key)s from job %(job)s.")
         return say(pattern, key=KeyName(facts["lock"]), job=JobId(facts["job"]))

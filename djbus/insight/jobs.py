@@ -14,12 +14,18 @@ FINISHED = ("succeeded", "cancelled", "discarded", "expired")
 # A list brings a payload along only up to this many bytes.
 SMALL_PAYLOAD = 4096
 
-_SHARED = """
+_SIZE = """CASE WHEN payload <> '' THEN octet_length(payload) ELSE coalesce((
+    SELECT octet_length(e.payload) + octet_length(e.headers) FROM djbus_publishedevent e
+    WHERE e.id = event
+), 0) END"""
+_SHARED = f"""
     id, task, queue, priority, attempts, max_attempts, redrives, labels::json, limits::json,
     process,
     enqueued_at, run_at, CASE WHEN overrides LIKE '%%"origin"%%' THEN overrides END,
-    octet_length(payload),
-    CASE WHEN octet_length(payload) <= %(most)s THEN payload END
+    event, (SELECT topic FROM djbus_publishedevent e WHERE e.id = event), {_SIZE},
+    CASE WHEN {_SIZE} <= %(most)s THEN coalesce(nullif(payload, ''), (
+        SELECT djbus_delivered_v1(e) FROM djbus_publishedevent e WHERE e.id = event
+    )) END
 """
 _JOBS = f"""
     SELECT j.*, f.error_class, f.message, f.attempt, f.spent FROM (
@@ -65,6 +71,9 @@ class JobView:
     run_at: datetime
     # Only for a job that a deploy or recurring entry made.
     overrides: str | None
+    # Only for a delivery.
+    event: int | None
+    topic: str | None
     payload_size: int
     payload: str | None
     # A `Job.State`, a `FinishedJob.Outcome`, or "dead".

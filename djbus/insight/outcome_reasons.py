@@ -54,12 +54,20 @@ def running(job: JobView, world: Circumstances) -> Reason:
 def succeeded(job: JobView, world: Circumstances) -> Reason:
     finished = job.finished_at or world.now
     seconds = (finished - (job.started_at or finished)).total_seconds()
-    if job.attempts > 1:
+    if job.ended_by is not None:
+        pattern = _("Marked as handled by %(by)s %(when)s, without running.")
+    elif job.attempts > 1:
         pattern = _("Succeeded %(when)s, in %(time)s, at attempt %(n)s.")
     else:
         pattern = _("Succeeded %(when)s, in %(time)s.")
     took = duration(seconds, exact=True)
-    phrase = say(pattern, when=Moment(finished, world.now), time=took, n=number(job.attempts))
+    phrase = say(
+        pattern,
+        when=Moment(finished, world.now),
+        time=took,
+        n=number(job.attempts),
+        by=job.ended_by,
+    )
     facts = {"finished_at": finished, "seconds": seconds, "attempt": job.attempts}
     return Reason("succeeded", phrase, facts)
 

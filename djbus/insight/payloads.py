@@ -49,6 +49,8 @@ def _literal(value: Any) -> str:
             return "{" + ", ".join(f"{_literal(k)}: {_literal(v)}" for k, v in pairs) + "}"
         case {"__djbus__": ["datetime" | "time" as kind, [str(text), *_]]}:
             return f'{kind}("{text}")'
+        case {"__djbus__": ["event", [_, topic, payload, *_]]}:
+            return f"Event({_literal(topic)}, {_literal(payload)})"
         case {"__djbus__": [str(kind), data]}:
             inside = ", ".join(map(_literal, data)) if isinstance(data, list) else _literal(data)
             return f"{kind}({inside})"
@@ -90,6 +92,16 @@ def editable(payload: str) -> str:
     except _UNREADABLE:
         args, kwargs = [], {}
     text = json.dumps({"args": args, "kwargs": kwargs}, ensure_ascii=False, indent=2)
+    return storable(text, len(text))
+
+
+def of_event(payload: str) -> str:
+    """For editing: the event's own payload, from that of its delivery."""
+    try:
+        [[event], _keywords] = _load(payload)
+        text = json.dumps(event[TAG][1][2], ensure_ascii=False, indent=2)
+    except _UNREADABLE:
+        text = "null"
     return storable(text, len(text))
 
 

@@ -1,12 +1,12 @@
-"""What limits, deploy tasks and recurring tasks add to the verdict."""
+"""What limits, outboxes, deploy tasks and recurring tasks add to the verdict."""
 
 from collections.abc import Iterator
 
 from django.utils.translation import gettext as _
 from django.utils.translation import ngettext
 
-from djbus.insight import deploys, keys, schedules, waiters
-from djbus.insight.reasons import OVERDUE_AFTER, Reason, finding
+from djbus.insight import deploys, keys, outboxes, schedules, waiters
+from djbus.insight.reasons import OVERDUE_AFTER, Reason, Verdict, finding
 from djbus.insight.snapshot import Snapshot
 from djbus.insight.wording import JobId, KeyName, Moment, Name, number, say
 from djbus.limits import names
@@ -16,7 +16,21 @@ _MOST_TASKS_NAMED = 10
 
 
 def of_features(snapshot: Snapshot) -> list[Reason]:
-    return [*_of_keys(snapshot), *_of_deploys(snapshot), *_of_schedules(snapshot)]
+    return [
+        *_of_keys(snapshot),
+        *_of_deploys(snapshot),
+        *_of_schedules(snapshot),
+        *_of_outboxes(snapshot),
+    ]
+
+
+def _of_outboxes(snapshot: Snapshot) -> Iterator[Reason]:
+    for view in outboxes.read(snapshot):
+        if view.status in ("stalled", "failing"):
+            pattern = _("Events in the outbox of %(alias)s: %(n)s.")
+            phrase = say(pattern, alias=Name(view.alias), n=view.pending) + view.phrase
+            verdict: Verdict = "stalled" if view.pending else "degraded"
+            yield finding(verdict, "outbox_stuck", phrase, alias=view.alias, waited=view.waited)
 
 
 def _of_keys(snapshot: Snapshot) -> Iterator[Reason]:

@@ -74,6 +74,24 @@ class Migration(migrations.Migration):
             },
         ),
         migrations.CreateModel(
+            name="OutboxEvent",
+            fields=[
+                ("id", models.BigAutoField(primary_key=True, serialize=False)),
+                ("event_id", models.TextField()),
+                ("topic", models.TextField()),
+                ("published_at", models.DateTimeField()),
+                ("delay", models.FloatField(null=True)),
+                ("payload", models.TextField()),
+                ("headers", models.TextField()),
+                ("labels", models.TextField()),
+                ("subscribers", models.TextField()),
+            ],
+            options={
+                "abstract": False,
+                "default_permissions": (),
+            },
+        ),
+        migrations.CreateModel(
             name="Process",
             fields=[
                 ("id", djbus.models.base.NameField(primary_key=True, serialize=False)),
@@ -112,6 +130,19 @@ class Migration(migrations.Migration):
             },
         ),
         migrations.CreateModel(
+            name="Relay",
+            fields=[
+                ("alias", djbus.models.base.NameField(primary_key=True, serialize=False)),
+                ("looked_at", models.DateTimeField()),
+                ("moved_at", models.DateTimeField(null=True)),
+                ("error", models.TextField(blank=True)),
+            ],
+            options={
+                "abstract": False,
+                "default_permissions": (),
+            },
+        ),
+        migrations.CreateModel(
             name="Release",
             fields=[
                 ("id", models.BigAutoField(primary_key=True, serialize=False)),
@@ -132,6 +163,17 @@ class Migration(migrations.Migration):
                 ("uniform_since", models.DateTimeField()),
                 ("settled", models.TextField(null=True)),
                 ("rollovers", models.IntegerField()),
+            ],
+            options={
+                "abstract": False,
+                "default_permissions": (),
+            },
+        ),
+        migrations.CreateModel(
+            name="Roster",
+            fields=[
+                ("id", models.SmallIntegerField(primary_key=True, serialize=False)),
+                ("digest", models.TextField(blank=True)),
             ],
             options={
                 "abstract": False,
@@ -176,6 +218,7 @@ class Migration(migrations.Migration):
                 ("keep", models.DurationField(null=True)),
                 ("process", djbus.models.base.NameField(null=True)),
                 ("limits", models.JSONField(null=True)),
+                ("event", models.BigIntegerField(null=True)),
                 ("id", models.BigIntegerField(primary_key=True, serialize=False)),
                 ("last_started_at", models.DateTimeField(null=True)),
                 ("finished_at", models.DateTimeField()),
@@ -188,6 +231,7 @@ class Migration(migrations.Migration):
                             ("aborted", "Aborted"),
                             ("crashed", "Crashed"),
                             ("unknown_task", "Unknown Task"),
+                            ("unfit_event", "Unfit Event"),
                             ("unstorable_result", "Unstorable Result"),
                         ]
                     ),
@@ -202,6 +246,11 @@ class Migration(migrations.Migration):
                 "default_permissions": (),
                 "indexes": [
                     models.Index(fields=["finished_at", "id"], name="djbus_dead_at"),
+                    models.Index(
+                        condition=models.Q(("event__isnull", False)),
+                        fields=["id"],
+                        name="djbus_dead_deliveries",
+                    ),
                     models.Index(
                         condition=models.Q(("order_key__isnull", False)),
                         fields=["order_key", "id"],
@@ -327,6 +376,7 @@ class Migration(migrations.Migration):
                 ("keep", models.DurationField(null=True)),
                 ("process", djbus.models.base.NameField(null=True)),
                 ("limits", models.JSONField(null=True)),
+                ("event", models.BigIntegerField(null=True)),
                 ("id", models.BigIntegerField(primary_key=True, serialize=False)),
                 ("last_started_at", models.DateTimeField(null=True)),
                 ("finished_at", models.DateTimeField()),
@@ -392,6 +442,7 @@ class Migration(migrations.Migration):
                 ("keep", models.DurationField(null=True)),
                 ("process", djbus.models.base.NameField(null=True)),
                 ("limits", models.JSONField(null=True)),
+                ("event", models.BigIntegerField(null=True)),
                 ("id", models.BigAutoField(primary_key=True, serialize=False)),
                 (
                     "state",
@@ -450,6 +501,11 @@ class Migration(migrations.Migration):
                         ),
                         fields=["waits_on", "position"],
                         name="djbus_job_blocked",
+                    ),
+                    models.Index(
+                        condition=models.Q(("event__isnull", False)),
+                        fields=["state", "id"],
+                        name="djbus_job_deliveries",
                     ),
                     models.Index(
                         condition=models.Q(("order_key__isnull", False), ("process__isnull", True)),
@@ -521,6 +577,32 @@ class Migration(migrations.Migration):
                         fields=["wake_at"],
                         name="djbus_lock_due",
                     )
+                ],
+            },
+        ),
+        migrations.CreateModel(
+            name="PublishedEvent",
+            fields=[
+                ("id", models.BigAutoField(primary_key=True, serialize=False)),
+                ("event_id", djbus.models.base.NameField()),
+                ("topic", djbus.models.base.NameField()),
+                ("payload", models.TextField()),
+                ("headers", models.TextField()),
+                ("published_at", models.DateTimeField()),
+                ("replayed_from", models.TextField(null=True)),
+                ("deliveries", models.JSONField()),
+                ("kept_from", models.DateTimeField(null=True)),
+                ("outbox", models.TextField(null=True)),
+            ],
+            options={
+                "abstract": False,
+                "default_permissions": (),
+                "indexes": [
+                    models.Index(fields=["kept_from"], name="djbus_event_kept_from"),
+                    models.Index(fields=["topic", "id"], name="djbus_event_topic"),
+                ],
+                "constraints": [
+                    models.UniqueConstraint(fields=("event_id",), name="djbus_event_once")
                 ],
             },
         ),

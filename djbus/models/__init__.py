@@ -3,6 +3,7 @@
 from djbus.models.activity import Activity
 from djbus.models.declarations import Declaration, Manifest
 from djbus.models.entries import DeployTask, DeployTaskRun, RecurringTask, RecurringTaskRun, Rollout
+from djbus.models.events import OutboxEvent, PublishedEvent, Relay, Roster
 from djbus.models.failures import FailedEvent
 from djbus.models.jobs import DeadJob, Ending, FinishedJob, Job
 from djbus.models.limits import Lock
@@ -23,13 +24,17 @@ __all__ = [
     "Job",
     "Lock",
     "Manifest",
+    "OutboxEvent",
     "Process",
+    "PublishedEvent",
     "Queue",
     "RecurringTask",
     "RecurringTaskRun",
+    "Relay",
     "Release",
     "Rollout",
     "Rollup",
+    "Roster",
     "Series",
     "Tally",
     "TaskPause",

@@ -30,6 +30,8 @@ class JobRecord(BusModel):
     process = NameField(null=True)
     # Its keys and sizes: see `tasks/keys.py`.
     limits = models.JSONField(null=True)
+    # For a delivery, its `PublishedEvent`, which also stands in for an empty payload.
+    event = models.BigIntegerField(null=True)
 
     class Meta(BusModel.Meta):
         abstract = True
@@ -92,6 +94,11 @@ class Job(JobRecord):
                 name="djbus_job_blocked",
                 fields=["waits_on", "position"],
                 condition=Q(state="blocked") | Q(waits_on__isnull=False),
+            ),
+            models.Index(
+                name="djbus_job_deliveries",
+                fields=["state", "id"],
+                condition=Q(event__isnull=False),
             ),
             models.Index(
                 name="djbus_job_ordered",
@@ -195,6 +202,7 @@ class DeadJob(EndedJob):
         ABORTED = "aborted"
         CRASHED = "crashed"
         UNKNOWN_TASK = "unknown_task"
+        UNFIT_EVENT = "unfit_event"
         UNSTORABLE_RESULT = "unstorable_result"
 
     cause = models.TextField(choices=Cause)
@@ -207,6 +215,9 @@ class DeadJob(EndedJob):
     class Meta(EndedJob.Meta):
         indexes = [
             models.Index(name="djbus_dead_at", fields=["finished_at", "id"]),
+            models.Index(
+                name="djbus_dead_deliveries", fields=["id"], condition=Q(event__isnull=False)
+            ),
             models.Index(
                 name="djbus_dead_ordered",
                 fields=["order_key", "id"],

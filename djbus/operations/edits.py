@@ -6,6 +6,7 @@ from typing import Any, NoReturn
 from django.utils.translation import gettext as _
 
 from djbus import compat, conf
+from djbus.events import notes
 from djbus.exceptions import BusError, PayloadError
 from djbus.models import DeadJob
 from djbus.tasks import codec
@@ -20,22 +21,30 @@ def _no_constant(name: str) -> NoReturn:
 
 def read_arguments(text: str) -> str:
     """From `{"args": [...], "kwargs": {...}}`. Whether they fit the task is for a worker to say."""
-    limit = conf.current().max_payload
-    if len(text) > 8 * limit:
+    given = _parse(text)
+    if isinstance(given, dict) and set(given) <= {"args", "kwargs"}:
+        args, kwargs = given.get("args", []), given.get("kwargs", {})
+        if type(args) is list and type(kwargs) is dict and all(type(key) is str for key in kwargs):
+            return _stored(args, kwargs, conf.current().max_payload)
+    raise PayloadError(_('Give an object with "args", a list, and "kwargs", an object.'))
+
+
+def read_payload(text: str) -> object:
+    """Of an event."""
+    payload = _parse(text)
+    _refuse_marker(notes.pack("it", "payload", payload))
+    return payload
+
+
+def _parse(text: str) -> Any:
+    if len(text) > 8 * conf.current().max_payload:
         raise PayloadError(_('The text is far longer than DJBUS["MAX_PAYLOAD"].'))
     try:
-        given: Any = json.loads(
-            text.lstrip("\ufeff"), object_hook=revive, parse_constant=_no_constant
-        )
+        return json.loads(text.lstrip("\ufeff"), object_hook=revive, parse_constant=_no_constant)
     except (ValueError, TypeError, LookupError, ArithmeticError, AttributeError) as error:
         raise PayloadError(_("This cannot be read as JSON: %s.") % error) from None
     except RecursionError:
         raise PayloadError(_("This is nested more than %s levels deep.") % codec.DEEPEST) from None
-    if isinstance(given, dict) and set(given) <= {"args", "kwargs"}:
-        args, kwargs = given.get("args", []), given.get("kwargs", {})
-        if type(args) is list and type(kwargs) is dict and all(type(key) is str for key in kwargs):
-            return _stored(args, kwargs, limit)
-    raise PayloadError(_('Give an object with "args", a list, and "kwargs", an object.'))
 
 
 def with_keys(job: int, payload: str) -> dict[str, object]:
@@ -68,6 +77,11 @@ def _stored(args: list[Any], kwargs: dict[str, Any], limit: int) -> str:
         part, *inside = refusal.path[::-1] or [0]
         place = ("kwargs" if part else "args") + codec.subscripts(inside)
         raise PayloadError(f"{place} {refusal.reason}.") from None
+    _refuse_marker(payload)
+    return payload
+
+
+def _refuse_marker(payload: str) -> None:
     if REDACTED in payload.lower():
         raise PayloadError(
             _(
@@ -76,4 +90,3 @@ def _stored(args: list[Any], kwargs: dict[str, Any], limit: int) -> str:
             )
             % REDACTED
         )
-    return payload

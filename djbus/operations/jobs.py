@@ -53,5 +53,7 @@ def _apply(job: ids.JobRef, step: Callable[[Sequence[int]], list[int]], rule: st
     if step([number]):
         return
     if record := records.find(Caller(), number):
+        if record.state == "dead" and "redriven" in rule:
+            raise WrongState(f"Job {number} stays dead: its subscriber's templates do not fit it.")
         raise WrongState(f"The state of job {number} is {record.state!r}, and {rule}.")
     raise ids.not_found(number)

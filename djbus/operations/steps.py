@@ -16,7 +16,13 @@ def redrive(
     edit: Mapping[str, object] | None = None,
     twins: dict[int, moves.Twin] | None = None,
 ) -> list[int]:
-    return _announce(signals.job_redriven, moves.redrive(Caller(), ids, queue, edit, twins))
+    # Late, as `djbus.redrive` can be imported before the models can.
+    from djbus.operations import deliveries
+
+    revived = moves.redrive(Caller(), ids, queue, edit, twins)
+    if len(revived) < len(ids):
+        revived += deliveries.redrive_unfit(ids)
+    return _announce(signals.job_redriven, revived)
 
 
 def run_now(ids: Sequence[int]) -> list[int]:

@@ -39,7 +39,7 @@ def compose(orders: Orders, revision: Revision | None, *, burst: bool) -> str:
         ),
         *(
             (kind, ", ".join(keys[:_MOST_KEYS]) + ", ..." * bool(keys[_MOST_KEYS:]))
-            for kind in ("deploy", "recurring")
+            for kind in ("deploy", "recurring", "subscriber")
             if (keys := [one.key for one in orders.declared if one.kind == kind])
         ),
         ("wake-up", f"{wake_up}polling every {settings.poll:g} s"),
@@ -47,7 +47,7 @@ def compose(orders: Orders, revision: Revision | None, *, burst: bool) -> str:
         ("stops", "once nothing is due" if burst else "at Ctrl-C or SIGTERM"),
     ]
     title = f"djbus {_version()} on Django {django.get_version()}"
-    return "\n".join([title, *(printable(f"  {name:<9} {text}") for name, text in rows)])
+    return "\n".join([title, *(printable(f"  {name:<10} {text}") for name, text in rows)])
 
 
 def _count(number: int, one: str, many: str) -> str:

@@ -6,13 +6,19 @@ from typing import NamedTuple
 from djbus import conf
 from djbus.db import Call, Link
 from djbus.deploy import entries as deploy
+from djbus.events import routes
 from djbus.recurring import entries as recurring
 from djbus.recurring import ticking
 from djbus.store import declarations
 from djbus.store.declarations import Declared
 from djbus.tasks import keys, registry
 
-_RECONCILE = (declarations.RECONCILE, Call("deploy_sync_v1"), Call("recurring_sync_v1"))
+_RECONCILE = (
+    declarations.RECONCILE,
+    Call("deploy_sync_v1"),
+    Call("recurring_sync_v1"),
+    Call("roster_sync_v1"),
+)
 
 
 class Reading(NamedTuple):
@@ -30,6 +36,7 @@ def read() -> Reading:
     declared = (
         *deploy.read(settings.deploy_tasks, faults, doubts),
         *recurring.read(settings.recurring_tasks, faults),
+        *routes.declarations(),
         *keys.declared_sizes(),
     )
     return Reading(declared, faults, doubts)

@@ -10,15 +10,17 @@ import psycopg
 from django.db import connections
 
 from djbus.deploy.firing import Deployer
+from djbus.events import retention
 from djbus.exceptions import WorkerLost
 from djbus.limits import waking
 from djbus.recurring.ticking import Ticker
 from djbus.runtime import losses, manifest
 from djbus.runtime.child import ChildLoop
+from djbus.runtime.courier import Courier
 from djbus.runtime.launch import Orders
-from djbus.store import hints, processes, records, upkeep
+from djbus.store import hints, processes, upkeep
 from djbus.store.hints import Hints
-from djbus.tasks import announcements, notices, results, verdicts
+from djbus.tasks import notices, verdicts
 
 # After any hint it looks for due jobs within this many seconds, as one may have been held back.
 LOOK_AGAIN = 0.1
@@ -72,6 +74,10 @@ class Scheduler(ChildLoop):
         self._trust_beats_at = monotonic() + min(self._settings.lease / 4, 3)
         self._orphans_wait = False
         self._look_again_at = 0.0
+
+    def start(self) -> None:
+        for alias in self._settings.outboxes:
+            Courier(self.orders, alias).start()
 
     def is_finished(self) -> bool:
         return self.board.draining
@@ -144,7 +150,8 @@ class Scheduler(ChildLoop):
 
     def _prune(self) -> float:
         keep = self._settings.keep_finished
-        return 0 if upkeep.prune(self.session, keep) else min(max(keep / 2, 1), 5)
+        has_more = upkeep.prune(self.session, keep) | retention.prune(self.session, keep)
+        return 0 if has_more else min(max(keep / 2, 1), 5)
 
     def _roll_up(self) -> float:
         return 0 if upkeep.roll_up(self.session, ROLL_UP_EVERY * 0.9) else ROLL_UP_EVERY
@@ -171,7 +178,7 @@ class Scheduler(ChildLoop):
         }
         stored = losses.store(self.session, verdict_of)
         for setback in stored:
-            if setback.kind == "dead" and (record := records.find(self.session, setback.id)):
+            if setback.kind == "dead":
                 error = WorkerLost(setback.failure and setback.failure.message)
-                announcements.send_failed(results.of_record(record), error)
+                notices.died(self.session, setback.id, error)
         return 0 if len(stored) == _RESCUE_BATCH else self._rescue_every

@@ -9,6 +9,7 @@ from time import monotonic, sleep
 
 from djbus.conf.patterns import QueuePatterns
 from djbus.db.session import Session
+from djbus.events import relay
 from djbus.limits import waking
 from djbus.runtime import scheduler
 from djbus.runtime.bell import Bell
@@ -139,6 +140,7 @@ class Supervisor:
         children = [post.child for post in self._posts]
         names = [child.name for child in children if child and child.board.idle]
         if len(names) == len(children) and self._registrar.is_settled and not self._nothing_due:
+            relay.move_all(session, self._orders.settings.outboxes)
             waking.sweep_all(session)
             queues, holding = claims.outstanding(session, names)
             if any(map(self._served.match, queues)):

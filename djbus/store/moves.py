@@ -11,6 +11,7 @@ from djbus.db import Call, Rows
 from djbus.db.caller import Caller
 from djbus.store import hints
 from djbus.store.arrays import integers
+from djbus.store.inserts import Draft
 
 
 class Twin(NamedTuple):
@@ -33,6 +34,15 @@ def redrive(
         twins.update((job, Twin(twin, key)) for job, _, _, twin, _, key in rows if twin)
     _hint(caller, rows, [row[4] for row in rows if row[4]])
     return sorted(job for job, _, _, twin, *_ in rows if twin is None)
+
+
+def revise(caller: Caller, job: int, draft: Draft, twins: dict[int, int]) -> bool:
+    """Make a waiting or dead job that of another draft, and ready. `twins` is as for `redrive`."""
+    [rows] = caller.run(Call("revise_v1", [job, json.dumps(draft.as_json(), ensure_ascii=False)]))
+    for _, _, _, twin, freed in rows:
+        twins.update({} if twin is None else {job: twin})
+        _hint(caller, rows, freed)
+    return bool(rows) and job not in twins
 
 
 def release(caller: Caller, key: str, job: int) -> bool:

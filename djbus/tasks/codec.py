@@ -12,6 +12,7 @@ from django.utils.datastructures import MultiValueDict
 from django.utils.functional import LazyObject, Promise
 
 from djbus.conf import values
+from djbus.tasks.event import Event
 from djbus.tasks.tags import DESCRIBED, TAG, describe, revive
 
 DEEPEST = 100
@@ -90,6 +91,10 @@ class _Writer:
             kind, data = describe(value)
             self._spend(len(TAG) + len(kind) + len(data))
             return {TAG: [kind, data]}
+        if self.typed and isinstance(value, Event):
+            parts = [value.id, value.topic, value.payload, value.headers]
+            parts += [value.published_at.timestamp(), value.replayed_from]
+            return {TAG: ["event", self.write(parts, depth)]}
         raise Refusal(_unsupported(value))
 
     def _spend(self, size: int) -> None:

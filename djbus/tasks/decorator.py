@@ -19,7 +19,7 @@ P = ParamSpec("P")
 R = TypeVar("R")
 Context: TypeAlias = "compat.TaskContext[Any, Any]"
 
-_DJANGO_DEFAULTS = {"priority": 0, "queue_name": "default", "backend": "default", "run_after": None}
+DJANGO_DEFAULTS = {"priority": 0, "queue_name": "default", "backend": "default", "run_after": None}
 
 
 # In each pair of overloads, the first gives an async task the type of its awaited value.
@@ -73,7 +73,7 @@ def task(function: Callable[..., Any] | None = None, /, **given: Any) -> Any:
     def declare(func: Callable[..., Any]) -> Task[..., Any]:
         owner = f"@task on {getattr(func, '__qualname__', func)}"
         clean = options.read(given, options.OF_DECORATOR, owner)
-        declared: Task[..., Any] = Task(func=func, **{**_DJANGO_DEFAULTS, **clean})
+        declared: Task[..., Any] = Task(func=func, **{**DJANGO_DEFAULTS, **clean})
         registry.note(declared)
         return declared
 

@@ -7,8 +7,6 @@ from dataclasses import dataclass, field, fields, replace
 from datetime import datetime
 from typing import TYPE_CHECKING, Any, Generic, ParamSpec, Self, TypeAlias, TypeVar, Unpack
 
-from django.utils.module_loading import import_string
-
 from djbus import compat
 from djbus.conf.backoff import Backoff
 from djbus.exceptions import InvalidOption
@@ -124,7 +122,9 @@ def _backends() -> Any:
 
 
 def _unpickle(kind: type[T], path: str, state: dict[str, Any]) -> T:
-    return unchecked(kind, import_string(path), **state)
+    from djbus.tasks import registry
+
+    return unchecked(kind, registry.at(path), **state)
 
 
 def unchecked(kind: type[T], source: object, **changes: Any) -> T:

@@ -37,12 +37,12 @@ _TIMES = (datetime(1970, 1, 1, tzinfo=UTC), datetime(9999, 1, 1, tzinfo=UTC))
 class Drafter:
     """Drafts the jobs of one task, doing once what is the same for all of them."""
 
-    def __init__(self, task: AnyTask, settings: Settings) -> None:
-        self._task, self._declared = task, declaration_of(task)
+    def __init__(self, task: AnyTask, settings: Settings, declared: AnyTask | None = None) -> None:
+        self._task, self._declared = task, declared or declaration_of(task)
         self._limited = keys.has_limits(task)
         self._misfit = parameters_of(task).misfit if isinstance(task, Task) else None
         self._labelled = bool(getattr(task, "labels", None) or middleware.current().on_enqueue)
-        self._template = inserts.Template(
+        self.template = inserts.Template(
             task=task.module_path,
             queue=values.name(task.queue_name),
             priority=int(task.priority),
@@ -56,6 +56,7 @@ class Drafter:
         self._extras: dict[str, object] = {} if expires is None else {"expires_in": expires}
         if isinstance(expires, datetime):
             self._extras = {"expires_at": _instant(expires).isoformat()}
+        self.reads_arguments = bool(self._labelled or self._limited or self._extras)
 
     def draft(
         self,
@@ -69,13 +70,27 @@ class Drafter:
         if self._misfit and (misfit := self._misfit(len(args), *kwargs)):
             raise PayloadError(f"Cannot enqueue {task.module_path}: {misfit}.")
         payload = payloads.pack_arguments(task, args, kwargs)
+        if not (self.reads_arguments or kept_labels or extras):
+            return inserts.Draft(self.template, payload, None)
+        return self.complete(payload, args, kwargs, kept_labels, **extras)
+
+    def complete(
+        self,
+        payload: str,
+        args: Sequence[Any],
+        kwargs: Mapping[str, Any],
+        kept_labels: Mapping[str, str] | None,
+        **extras: object,
+    ) -> inserts.Draft:
+        """The draft for a payload that is packed already."""
+        task = self._task
         labelled = self._labelled or kept_labels
         tags = labels.for_job(task, args, kwargs, kept_labels) if labelled else None
         if self._limited:
             extras.update(keys.Call(task, args, kwargs, tags).extras(self._declared))
         if not (extras or self._extras):
-            return inserts.Draft(self._template, payload, tags)
-        return inserts.Draft(self._template, payload, tags, json.dumps(self._extras | extras))
+            return inserts.Draft(self.template, payload, tags)
+        return inserts.Draft(self.template, payload, tags, json.dumps(self._extras | extras))
 
 
 _drafters = lru_cache(maxsize=1024)(Drafter)

@@ -31,8 +31,17 @@ def for_job(
         except ValueError as error:
             raise _refusal(task, key, error) from None
 
-    job = middleware.NewJob(task, args, kwargs, labels)
-    for hook in middleware.current().on_enqueue if kept is None else ():
+    return _finish(middleware.NewJob(task, args, kwargs, labels), ask_middleware=kept is None)
+
+
+def of_middleware(task: AnyTask, args: Sequence[Any], kept: Mapping[str, str] | None) -> str | None:
+    """Without the task's own."""
+    return _finish(middleware.NewJob(task, args, {}, dict(kept or {})), ask_middleware=kept is None)
+
+
+def _finish(job: middleware.NewJob, *, ask_middleware: bool) -> str | None:
+    task = job.task
+    for hook in middleware.current().on_enqueue if ask_middleware else ():
         hook(job)
 
     if len(job.labels) > MOST_LABELS:

@@ -31,6 +31,16 @@ def enqueued(link: Link, ids: Iterable[int]) -> None:
         send(link, compat.task_signals.task_enqueued, ids)
 
 
+def finished(link: Link, ids: Iterable[int]) -> None:
+    if announcements.runs_are_heard():
+        send(link, compat.task_signals.task_finished, ids)
+
+
+def died(link: Link, job: int, error: Exception) -> None:
+    for result in _results(link, [job]):
+        announcements.send_failed(result, error)
+
+
 def dropped(link: Link, outcome: str, ids: Sequence[int], were_dead: Container[int] = ()) -> None:
     """A job that was dead has had its `task_finished`."""
     send(link, _OF_DROP[outcome], ids)

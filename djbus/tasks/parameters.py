@@ -58,4 +58,6 @@ _parameters = lru_cache(maxsize=4096)(Parameters)
 
 
 def parameters_of(task: "compat.Task[..., Any]") -> Parameters:
+    if shape := getattr(task, "shape", None):
+        return _parameters(shape, False)
     return _parameters(task.func, task.takes_context)

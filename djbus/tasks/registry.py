@@ -15,6 +15,7 @@ from djbus.tasks.definition import AnyTask, Task
 _PATIENCE = 5.0
 _aliases: dict[str, str] = {}
 _declared: dict[str, Task[..., Any]] = {}
+_revision = 0
 _failed: dict[str, tuple[float, str]] = {}
 
 
@@ -28,9 +29,27 @@ def declared() -> list[Task[..., Any]]:
     return list(_declared.values())
 
 
+def revision() -> int:
+    """Changes whenever `declared()` does."""
+    return _revision
+
+
+def forget(task: Task[..., Any]) -> None:
+    global _revision
+    _declared.pop(task.module_path, None)
+    _revision += 1
+
+
+def _home(task: AnyTask) -> str:
+    return f"{task.func.__module__}.{task.func.__qualname__}"
+
+
 def note(task: Task[..., Any]) -> None:
-    path = task.module_path
-    _declared[path] = task
+    global _revision
+    path, known = task.module_path, _declared.get(task.module_path, task)
+    if _home(known) != _home(task):
+        raise InvalidOption(f"{_home(task)} and {_home(known)} both have the name {path!r}.")
+    _declared[path], _revision = task, _revision + 1
     for alias in task.aliases:
         if _aliases.setdefault(alias, path) != path:
             raise InvalidOption(f"{path} and {_aliases[alias]} both claim the alias {alias!r}.")
@@ -47,6 +66,8 @@ def resolve(path: str) -> AnyTask:
 
 
 def at(path: str) -> AnyTask:
+    if (named := _declared.get(path)) and _home(named) != path:
+        return named
     module, _, name = path.rpartition(".")
     if module.rpartition(".")[2] in ("", "__main__"):
         raise UnknownTask(f"{path} is not in a module that a worker can import.")

@@ -2,11 +2,13 @@
 
 import base64
 from collections.abc import Callable, Sequence
-from datetime import date, datetime, time, timedelta
+from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
 from typing import Any
 from uuid import UUID
 from zoneinfo import ZoneInfo
+
+from djbus.tasks.event import Event
 
 TAG = "__djbus__"
 # What is shown in place of a value that DJBUS["REDACT"] hides.
@@ -32,6 +34,12 @@ def _moment(parse: Callable[[str], Any], data: list[Any]) -> Any:
     return value.replace(tzinfo=ZoneInfo(zone)) if zone else value
 
 
+def _event(data: list[Any]) -> Event:
+    identity, topic, payload, headers, published_at, replayed_from = data
+    moment = datetime.fromtimestamp(published_at, UTC)
+    return Event(identity, topic, payload, headers, moment, replayed_from)
+
+
 _READERS: dict[str, Callable[[Any], object]] = {
     "bytearray": lambda data: bytearray(base64.b64decode(data)),
     "bytes": base64.b64decode,
@@ -39,6 +47,7 @@ _READERS: dict[str, Callable[[Any], object]] = {
     "datetime": lambda data: _moment(datetime.fromisoformat, data),
     "decimal": Decimal,
     "dict": dict,
+    "event": _event,
     "time": lambda data: _moment(time.fromisoformat, data),
     "timedelta": lambda data: timedelta(*data),
     "tuple": tuple,

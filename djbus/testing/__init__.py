@@ -11,17 +11,21 @@ from typing import Any
 
 from djbus import compat, conf
 from djbus.conf import values
+from djbus.conf.clock import utc
 from djbus.db.caller import Caller
+from djbus.events import relay, retention, topics
+from djbus.events.notes import Note
 from djbus.exceptions import BusError, InvalidOption
-from djbus.models import Job
+from djbus.models import Job, PublishedEvent
 from djbus.recurring.ticking import Ticker
 from djbus.runtime import manifest
 from djbus.store import records, upkeep
 from djbus.tasks import enqueue, registry, results
 from djbus.tasks.definition import AnyTask
+from djbus.tasks.event import Event
 from djbus.testing.runner import PROCESS, Runner, catch_up
 
-__all__ = ["advance", "drain", "enqueued", "inline"]
+__all__ = ["advance", "drain", "enqueued", "inline", "published"]
 
 
 def drain(*, scheduled: bool = False, raise_errors: bool = True, max_jobs: int = 10_000) -> int:
@@ -58,12 +62,15 @@ def advance(duration: float | timedelta) -> None:
     declared = manifest.read().declared
     if any(one.kind == "recurring" for one in declared):
         manifest.declare(caller, PROCESS, "", conf.current().lease, declared)
+    relay.move_all(caller, conf.current().outboxes)
     upkeep.age(caller, seconds)
     catch_up(caller)
     ticker = Ticker(declared, in_test=True)
     while ticker.step(caller) == 0:
         continue
     while upkeep.prune(caller, conf.current().keep_finished) or upkeep.roll_up(caller, 1):
+        continue
+    while retention.prune(caller, conf.current().keep_finished):
         continue
 
 
@@ -88,3 +95,25 @@ def enqueued(task: AnyTask | None = None) -> "list[compat.TaskResult[..., Any]]"
     registry.discover()
     found = (records.find(Caller(), number) for number in waiting.values_list("id", flat=True))
     return [results.of_record(record) for record in found if record]
+
+
+def published(pattern: str = "#") -> list[Event]:
+    """The kept events whose topics match, oldest first, those of an outbox included."""
+    try:
+        matcher = topics.Matcher([(True, [topics.read_pattern(pattern)])])
+    except ValueError as error:
+        raise InvalidOption(f"The pattern of published() {error}.") from None
+    relay.move_all(Caller(), conf.current().outboxes)
+    return [
+        Note(
+            one.event_id,
+            one.topic,
+            one.payload,
+            one.headers,
+            None,
+            one.replayed_from,
+            utc(one.published_at),
+        ).event()
+        for one in PublishedEvent.objects.order_by("id")
+        if matcher.match(one.topic)
+    ]

@@ -10,6 +10,7 @@ from psycopg.pq import TransactionStatus
 
 from djbus import conf
 from djbus.db.caller import Caller
+from djbus.events import relay
 from djbus.exceptions import Retry, Snooze
 from djbus.limits import waking
 from djbus.store import claims, outcomes, positions, upkeep
@@ -26,6 +27,7 @@ PROCESS = "djbus.testing"
 
 def catch_up(caller: Caller, horizon: datetime | None = None) -> None:
     """Do what a scheduler would have done by now, or by then."""
+    relay.move_all(caller, conf.current().outboxes)
     while expired := upkeep.expire(caller, horizon):
         notices.dropped(caller, "expired", expired)
     while upkeep.promote(caller, horizon).next_in == 0 and horizon is None:

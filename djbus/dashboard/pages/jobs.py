@@ -8,6 +8,7 @@ from django.utils.translation import gettext_lazy
 from djbus.dashboard import job_list, layout, links, markup, pause_actions
 from djbus.dashboard.access import Visit
 from djbus.dashboard.layout import Content, page
+from djbus.dashboard.pages.events import event_link
 from djbus.insight import commands, explanations, filters, history, keys, listing
 from djbus.insight import jobs as insight
 from djbus.insight.snapshot import Snapshot
@@ -51,7 +52,10 @@ def job(visit: Visit, snapshot: Snapshot, number: int) -> Content:
         "reason": job_list.reason_html(explained),
         "buttons": job_list.action_buttons(visit, one),
         "queue": QueueName(one.queue),
-        "origins": _origins(snapshot, one.origin),
+        "origins": [
+            *_origins(snapshot, one.origin),
+            *([(_("Event"), event_link(one.event, one.topic))] if one.event else []),
+        ],
         "keys": [
             (title, KeyName(name)) for kind, title in _KEYS.items() if (name := one.key(kind))
         ],

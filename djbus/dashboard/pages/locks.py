@@ -31,7 +31,7 @@ class _KeyTable(tables.Table):
     def render_name(self, record: KeyView) -> SafeString:
         kind, key = names.split(record.name)
         link = format_html(
-            '<a href="{}"><code>{}</code></a>', links.to("jobs", key=record.name), key
+            '<a href="{}"><code>{}</code></a>', links.to("jobs", key=record.name, deliveries=1), key
         )
         return markup.with_aside(link, _KINDS.get(kind))
 
@@ -70,14 +70,18 @@ class LimitTable(_KeyTable):
 
     def render_waiters(self, record: KeyView) -> SafeString:
         return _waiting(
-            self.snapshot, record.waiters, links.to("jobs", state="blocked", key=record.name)
+            self.snapshot,
+            record.waiters,
+            links.to("jobs", state="blocked", key=record.name, deliveries=1),
         )
 
     def render_actions(self, record: KeyView) -> SafeString:
         if not record.waiters.jobs:
             return SafeString()
         label, key = gettext("Discard waiting"), names.split(record.name)[1]
-        return buttons.button("purge", label, key, scope="all", state="blocked", key=record.name)
+        return buttons.button(
+            "purge", label, key, scope="all", state="blocked", key=record.name, deliveries=1
+        )
 
 
 class UniqueTable(_KeyTable):
@@ -106,7 +110,9 @@ def _paused_tasks(visit: Visit, snapshot: Snapshot) -> PausedTaskTable:
             "task": markup.breakable(task),
             "why": pauses[task].sentence(snapshot.now, of_task=True),
             "waiters": _waiting(
-                snapshot, waiting[names.of_task(task)], links.to("jobs", state="blocked", task=task)
+                snapshot,
+                waiting[names.of_task(task)],
+                links.to("jobs", state="blocked", task=task, deliveries=1),
             ),
             "actions": pause_actions.task_button(task, is_paused=True),
         }

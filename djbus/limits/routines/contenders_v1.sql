@@ -60,7 +60,10 @@ BEGIN
         j.waits_on COLLATE "default", j.source, j.is_last, j.state = 'blocked', j.is_mine,
         j.run_at < p_moment - interval '2 s', coalesce(j.expires_at <= p_moment, false),
         coalesce(j.limits ?| '{rate,discard,until_started}', false),
-        j.crashes = 0 AND octet_length(j.payload) < 16384,
+        j.crashes = 0 AND CASE WHEN j.payload <> '' THEN octet_length(j.payload) ELSE (
+            SELECT octet_length(e.payload) + octet_length(e.headers)
+            FROM djbus_publishedevent e WHERE e.id = j.event
+        ) END < 16384,
         CASE WHEN j.limits ? 'concurrency'
             THEN coalesce((places -> (j.limits ->> 'concurrency'))::integer, 0) END,
         djbus_size_v1(j.limits, declared -> j.task, 'size')::integer, j.limits ? 'discard',

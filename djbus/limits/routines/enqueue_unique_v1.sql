@@ -24,7 +24,8 @@ BEGIN
                     THEN djbus_position_v1(p_job.priority, 0, p_job.id)
                 ELSE p_job.position END,
             task = p_job.task, queue = p_job.queue, priority = p_job.priority,
-            payload = p_job.payload, overrides = p_job.overrides, labels = p_job.labels,
+            payload = p_job.payload, event = p_job.event,
+            overrides = p_job.overrides, labels = p_job.labels,
             max_attempts = greatest(p_job.max_attempts, j.attempts + 1), keep = p_job.keep,
             expires_at = p_job.expires_at, limits = p_job.limits, order_key = p_job.order_key,
             watcher = coalesce(j.watcher, p_job.watcher), unknown_since = NULL

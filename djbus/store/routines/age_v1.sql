@@ -24,6 +24,8 @@ BEGIN
             jsonb_build_array((e -> 0)::float8 - p_seconds, (e -> 1)::float8 - p_seconds, e -> 2)
         ) FROM jsonb_array_elements(starts) e
     );
+    UPDATE djbus_publishedevent
+    SET published_at = published_at - passed, kept_from = kept_from - passed;
     UPDATE djbus_declaration SET omitted_since = omitted_since - passed;
     UPDATE djbus_deploytask SET retry_at = retry_at - passed;
     -- Ticks fall on times of day, which moving a cursor back would not keep.

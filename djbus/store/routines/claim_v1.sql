@@ -56,7 +56,10 @@ BEGIN
         FROM (
             SELECT l.*, sum(l.size) OVER (ROWS UNBOUNDED PRECEDING) - l.size AS ahead
             FROM (
-                SELECT j.ctid, j.position, octet_length(j.payload) AS size,
+                SELECT j.ctid, j.position, CASE WHEN j.payload <> '' THEN octet_length(j.payload) ELSE (
+                        SELECT octet_length(e.payload) + octet_length(e.headers)
+                        FROM djbus_publishedevent e WHERE e.id = j.event
+                    ) END AS size,
                     j.limits - 'unique' <> '{}' OR j.task = ANY (paused_tasks) AS is_limited
                 FROM djbus_job j
                 WHERE j.state = 'ready' AND j.queue = p_queues[i]
@@ -100,7 +103,9 @@ BEGIN
             slot = slots[width_bucket(j.id, ids)],
             unique_key = CASE WHEN j.limits ? 'until_started' THEN NULL ELSE j.unique_key END
         WHERE j.ctid = ANY (addresses)
-        RETURNING j.id, j.claim, j.position, j.task, j.queue, j.payload, j.overrides,
+        RETURNING j.id, j.claim, j.position, j.task, j.queue, coalesce(nullif(j.payload, ''), (
+                SELECT djbus_delivered_v1(e) FROM djbus_publishedevent e WHERE e.id = j.event
+            ), ''), j.overrides,
             j.labels::text, j.attempts, j.max_attempts, j.crashes, j.enqueued_at,
             CASE WHEN j.claim > 1 THEN json_build_array(
                 extract(epoch FROM j.started_at), j.redrives,

@@ -11,7 +11,9 @@ BEGIN
         order_key
     )
     SELECT c.fresh, 'ready', djbus_position_v1(c.priority, 3, c.fresh), moment, moment, 0, 0,
-        c.max_attempts, 0, 0, c.priority, c.task, c.queue, c.payload,
+        c.max_attempts, 0, 0, c.priority, c.task, c.queue, coalesce(nullif(c.payload, ''), (
+            SELECT djbus_delivered_v1(e) FROM djbus_publishedevent e WHERE e.id = c.event
+        ), ''),
         -- A copy is no run of a deploy or recurring entry.
         CASE WHEN c.overrides LIKE '%"origin"%' THEN (c.overrides::jsonb - 'origin')::text
             ELSE c.overrides END,

@@ -11,11 +11,11 @@ BEGIN
     ), inserted AS (
         INSERT INTO djbus_job (
             id, state, enqueued_at, run_at, started_at, claim, attempts, max_attempts, redrives,
-            crashes, priority, task, queue, payload, overrides, labels, keep, watcher, limits
+            crashes, priority, task, queue, payload, overrides, labels, keep, watcher, limits, event
         )
         SELECT r.id, 'scheduled', r.enqueued_at, r.run_at, r.started_at, r.claim, r.attempts,
             r.max_attempts, r.redrives, 0, r.priority, r.task, r.queue, r.payload, r.overrides,
-            r.labels, r.keep, r.watcher, r.limits
+            r.labels, r.keep, r.watcher, r.limits, r.event
         FROM revived r
     )
     SELECT array_agg(r.id) INTO dead FROM revived r;

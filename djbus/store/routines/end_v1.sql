@@ -57,23 +57,23 @@ BEGIN
         INSERT INTO djbus_deadjob (
             id, enqueued_at, run_at, started_at, last_started_at, finished_at, claim, attempts,
             max_attempts, redrives, priority, task, queue, payload, overrides, labels, keep,
-            process, cause, error_class, message, watcher, limits, order_key
+            process, cause, error_class, message, watcher, limits, order_key, event
         )
         SELECT id, enqueued_at, run_at, coalesce(started_at, began), began, ended, claim,
             attempts_made, max_attempts, redrives, priority, task, queue, payload, overrides,
             labels, keep, process, note ->> 0, note ->> 1, note ->> 2, watcher, limits,
-            CASE WHEN NOT limits ? 'skip' THEN order_key END
+            CASE WHEN NOT limits ? 'skip' THEN order_key END, event
         FROM gone WHERE p_outcome = 'dead'
     ), finished AS (
         INSERT INTO djbus_finishedjob (
             id, enqueued_at, run_at, started_at, last_started_at, finished_at, claim, attempts,
             max_attempts, redrives, priority, task, queue, payload, overrides, labels, keep,
-            process, outcome, result, ended_by, keep_until, limits, cause
+            process, outcome, result, ended_by, keep_until, limits, cause, event
         )
         SELECT id, enqueued_at, run_at, coalesce(started_at, began), began, ended, claim,
             attempts_made, max_attempts, redrives, priority, task, queue, payload, overrides,
             labels, keep, process, p_outcome, note #>> '{}', p_by,
-            ended + nullif(keep, interval '0'), limits, p_cause
+            ended + nullif(keep, interval '0'), limits, p_cause, event
         FROM gone
         WHERE p_outcome <> 'dead'
             AND (p_outcome <> 'succeeded' OR keep IS DISTINCT FROM interval '0')

@@ -5,7 +5,7 @@
 CREATE FUNCTION djbus_enqueue_v1(
     p_task text, p_queue text, p_priority integer, p_max_attempts integer, p_keep float8,
     p_overrides text, p_run_after timestamptz, p_delay float8, p_payload text, p_labels text,
-    p_extras text, p_id bigint = NULL,
+    p_extras text, p_id bigint = NULL, p_event bigint = NULL,
     OUT job_id bigint, OUT enqueued timestamptz, OUT place bigint, OUT due_in float8, OUT twin text
 ) LANGUAGE plpgsql SET search_path = {schema} AS $$
 DECLARE
@@ -36,6 +36,7 @@ BEGIN
     job.task := p_task;
     job.queue := p_queue;
     job.payload := p_payload;
+    job.event := p_event;
     job.overrides := p_overrides;
     job.labels := p_labels::jsonb;
     job.keep := make_interval(secs => p_keep);

@@ -3,6 +3,7 @@
 -- The claim number stays, so a worker that was written off before the job died is still fenced.
 -- A job whose unique key another holds stays dead: its row has that `twin`, the key in
 -- `unique_name`, and no place.
+-- So does a delivery that never had its keys, unless the edit gives them; it has no row.
 -- `freed` is an ordered key that the job held, and may not have any more.
 -- Jobs go in by unique key, as in `enqueue_each`, so that the two cannot deadlock.
 CREATE FUNCTION djbus_redrive_v1(p_ids bigint[], p_queue text, p_edit jsonb)
@@ -10,7 +11,9 @@ RETURNS TABLE (job_id bigint, name text, place bigint, twin bigint, freed text, 
 LANGUAGE plpgsql {pinned} AS $$
 DECLARE
     ids bigint[] := ARRAY(
-        SELECT d.id FROM djbus_deadjob d WHERE d.id = ANY (p_ids) ORDER BY d.id FOR UPDATE
+        SELECT d.id FROM djbus_deadjob d
+        WHERE d.id = ANY (p_ids) AND (d.cause <> 'unfit_event' OR p_edit ? 'limits')
+        ORDER BY d.id FOR UPDATE
     );
 BEGIN
     RETURN QUERY
@@ -18,14 +21,14 @@ BEGIN
         INSERT INTO djbus_job AS j (
             id, state, position, enqueued_at, run_at, started_at, claim, attempts, max_attempts,
             redrives, crashes, priority, task, queue, payload, overrides, labels, keep, watcher,
-            limits, unique_key, order_key
+            limits, unique_key, order_key, event
         )
         SELECT d.id, 'ready', djbus_position_v1(d.priority, 3, d.serial),
             d.enqueued_at, clock_timestamp(), d.started_at, d.claim, 0, d.max_attempts,
             d.redrives + 1, 0, d.priority, d.task, coalesce(p_queue, d.queue),
             coalesce(p_edit ->> 'payload', d.payload), d.overrides,
             nullif(coalesce(p_edit -> 'labels', d.labels), 'null'), d.keep, d.watcher,
-            e.limits, e.limits ->> 'unique', e.limits ->> 'order'
+            e.limits, e.limits ->> 'unique', e.limits ->> 'order', d.event
         FROM (
             SELECT nextval('djbus_job_id_seq') AS serial, o.*
             FROM (SELECT * FROM djbus_deadjob WHERE id = ANY (ids) ORDER BY id) o

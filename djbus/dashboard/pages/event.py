@@ -1,0 +1,69 @@
+"""One event: its payload, and what happened at each subscriber."""
+
+from django.utils.html import format_html
+from django.utils.translation import gettext
+from django.utils.translation import gettext_lazy as _
+
+from djbus.dashboard import buttons, delivery_actions, layout, links, markup, tables
+from djbus.dashboard.access import Visit
+from djbus.dashboard.layout import Content, page
+from djbus.dashboard.tables import column
+from djbus.events import topics
+from djbus.insight import events, payloads, subscriptions
+from djbus.insight.events import Fate
+from djbus.insight.listing import Page
+from djbus.insight.snapshot import Snapshot
+from djbus.insight.wording import JobId, Moment, say
+from djbus.models import PublishedEvent
+
+
+class FateTable(tables.Table):
+    caption = _("Subscribers")
+
+    subscriber = column(_("Subscriber"), "bus-wide")
+    job = column(_("Job"))
+    fate = column(_("What happened"), "bus-sentence")
+    actions = column(_("Actions"), "bus-actions")
+
+
+@page("events")
+def event(visit: Visit, snapshot: Snapshot, number: int) -> Content:
+    found = PublishedEvent.objects.filter(id=number if number < 10**18 else 0).first()
+    if found is None:
+        notice = gettext("There is no such event. It was never committed, or it is no longer kept.")
+        return Content("notice", {"notice": notice}, gettext("Event"), 404)
+    known, had = subscriptions.known(snapshot), {name for name, _job in found.deliveries}
+    matcher = topics.Matcher((name, one.definition["patterns"]) for name, one in known.items())
+    others: list[list[object]] = [
+        [name, None] for name in matcher.match(found.topic) if name not in had
+    ]
+    shown: Page[list[object]] = Page.cut([*found.deliveries, *others], layout.page_number(visit))
+    fates = events.fates(snapshot, found, [one for one in shown.rows if one[1]])
+    missed = say(gettext("It matches the topic, but did not get this event."))
+    fates += [Fate(str(name), 0, "unrouted", missed, None) for name, job in shown.rows if not job]
+    rows = [_row(visit, found, fate, can_replay=fate.subscriber in known) for fate in fates]
+    left_out = [] if visit.may_operate else ["actions"]
+    context = {
+        "event": found,
+        "published": Moment(found.published_at, snapshot.now),
+        "original": found.replayed_from and links.to("events", q=found.replayed_from),
+        "fates": FateTable(visit, Page(rows, shown.number, shown.has_more), exclude=left_out),
+    }
+    if visit.sees_payloads:
+        context["payload"] = payloads.result(found.payload)
+        context["headers"] = found.headers != "{}" and payloads.result(found.headers)
+    return Content("event", context, gettext("Event %(topic)s") % {"topic": found.topic})
+
+
+def _row(visit: Visit, event: PublishedEvent, fate: Fate, *, can_replay: bool) -> dict[str, object]:
+    name = fate.subscriber
+    replay = buttons.button("replay", gettext("Replay"), name, event=event.id, subscriber=name)
+    lack = "" if can_replay else gettext("It cannot be replayed: no code declares this subscriber.")
+    own = delivery_actions.buttons_for(visit, fate.explained.job) if fate.explained else ""
+    said = format_html("{} {}", markup.badge(fate.state), markup.words(fate.phrase))
+    return {
+        "subscriber": markup.breakable(name),
+        "job": JobId(fate.job) if fate.explained else fate.job or None,
+        "fate": markup.with_aside(said, lack),
+        "actions": format_html("{} {}", own, replay if can_replay else ""),
+    }

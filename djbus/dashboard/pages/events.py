@@ -1,0 +1,169 @@
+"""Pending deliveries, the history of events, and the subscribers."""
+
+from collections import Counter
+
+from django.utils.html import format_html, format_html_join
+from django.utils.safestring import SafeString
+from django.utils.translation import gettext
+from django.utils.translation import gettext_lazy as _
+
+from djbus.dashboard import (
+    buttons,
+    delivery_actions,
+    job_list,
+    layout,
+    links,
+    markup,
+    pause_actions,
+    tables,
+)
+from djbus.dashboard.access import Visit
+from djbus.dashboard.entry_tables import typed
+from djbus.dashboard.job_list import Tab
+from djbus.dashboard.layout import Content, page
+from djbus.dashboard.tables import column
+from djbus.insight import events, subscriptions
+from djbus.insight.events import Summary
+from djbus.insight.explanations import Explained
+from djbus.insight.listing import Page
+from djbus.insight.snapshot import Snapshot
+from djbus.insight.subscriptions import SubscriberView
+from djbus.insight.wording import JobId, Moment, Name, QueueName, number
+
+_TABS = {
+    "all": _("All"),
+    "ready": _("Ready"),
+    "scheduled": _("Scheduled"),
+    "running": _("Handling"),
+    "retrying": _("Retrying"),
+    "blocked": _("Blocked"),
+    "dead": _("Dead"),
+}
+
+
+def event_link(number: int | None, text: str | None) -> SafeString:
+    return format_html('<a href="{}">{}</a>', links.to("event", number or 0), text or markup.DASH)
+
+
+class DeliveryTable(tables.Table):
+    caption = _("Pending deliveries")
+
+    id = column(_("Job"), "bus-id")
+    topic = column(_("Topic"), "bus-wide")
+    subscriber = column(_("Subscriber"), "bus-wide")
+    attempts = column(_("Attempts"), "bus-number")
+    reason = column(_("Reason"), "bus-sentence")
+    actions = column(_("Actions"), "bus-actions")
+
+    def render_id(self, record: Explained) -> SafeString:
+        return markup.words(JobId(record.job.id))
+
+    def render_topic(self, record: Explained) -> SafeString:
+        return event_link(record.job.event, record.job.topic)
+
+    def render_subscriber(self, record: Explained) -> SafeString:
+        return markup.breakable(record.job.task)
+
+    def render_attempts(self, record: Explained) -> str:
+        return f"{number(record.job.attempts_begun)} / {number(record.job.max_attempts)}"
+
+    def render_reason(self, record: Explained) -> SafeString:
+        return format_html("{} {}", markup.badge(record.job.state), job_list.reason_html(record))
+
+    def render_actions(self, record: Explained) -> SafeString:
+        return delivery_actions.buttons_for(self.visit, record.job)
+
+
+class HistoryTable(tables.Table):
+    caption = _("History")
+
+    when = column(_("Published"), "bus-time")
+    topic = column(_("Topic"), "bus-wide")
+    id = column(_("Id"), "bus-wide")
+    states = column(_("Deliveries"), "bus-sentence")
+
+    def render_when(self, record: Summary) -> SafeString:
+        return markup.words(Moment(record.event.published_at, self.now))
+
+    def render_topic(self, record: Summary) -> SafeString:
+        link = event_link(record.event.id, record.event.topic)
+        return markup.with_aside(link, record.event.replayed_from and gettext("A replay"))
+
+    def render_id(self, record: Summary) -> SafeString:
+        return markup.words(Name(record.event.event_id))
+
+    def render_states(self, record: Summary) -> SafeString:
+        if not record.states:
+            return format_html("{} {}", markup.badge("unrouted"), gettext("No subscriber matched."))
+        tally = ((markup.badge(state), number(n)) for state, n in Counter(record.states).items())
+        rest = len(record.event.deliveries) - len(record.states)
+        more = gettext("and %(n)s more") % {"n": number(rest)} if rest else ""
+        return format_html("{} {}", format_html_join(" ", "{} {}", tally), more)
+
+
+class SubscriberTable(tables.Table):
+    caption = _("Subscribers")
+
+    name = column(_("Subscriber"), "bus-wide")
+    patterns = column(_("Patterns"))
+    queue = column(_("Queue"))
+    backlog = column(_("Backlog"), "bus-number")
+    failures = column(_("Failures, last hour"), "bus-number")
+    dead = column(_("Dead"), "bus-number")
+    status = column(_("Status"), "bus-sentence")
+    actions = column(_("Actions"), "bus-actions")
+
+    def render_name(self, value: str) -> SafeString:
+        return format_html(
+            '<a href="{}">{}</a>', links.to("events", subscriber=value), markup.breakable(value)
+        )
+
+    def render_patterns(self, value: list[str]) -> SafeString:
+        return format_html_join("", "<div><code>{}</code></div>", ([one] for one in value))
+
+    def render_queue(self, value: str) -> SafeString:
+        return markup.words(QueueName(value))
+
+    def render_failures(self, value: int) -> str:
+        return number(value)
+
+    def render_status(self, record: SubscriberView) -> SafeString:
+        return format_html("{} {}", markup.badge(record.status), markup.words(record.phrase))
+
+    def render_actions(self, record: SubscriberView) -> SafeString:
+        name, is_paused = record.name, record.status == "paused"
+        retire = buttons.button("retire", gettext("Retire"), name, subscriber=name)
+        pause = pause_actions.task_button(name, is_paused=is_paused)
+        return format_html("{} {}", pause, retire if record.status == "undeclared" else "")
+
+
+@page("events")
+def events_page(visit: Visit, snapshot: Snapshot) -> Content:
+    tab = typed(visit, "state").lower().replace("handling", "running")
+    tab, subscriber, search = (
+        tab if tab in _TABS else "all",
+        typed(visit, "subscriber"),
+        typed(visit, "q"),
+    )
+    left_out = [] if visit.may_operate else ["actions"]
+    pending = events.pending(snapshot, tab, subscriber, layout.page_number(visit))
+    counts = events.counts(subscriber)
+    past = events.history(snapshot, search, layout.page_number(visit, "history-page"))
+    history = HistoryTable(visit, past, "history-page")
+    history.now = snapshot.now
+    names: Page[str] = Page.cut(
+        list(subscriptions.known(snapshot)), layout.page_number(visit, "subscribers-page")
+    )
+    described = Page(subscriptions.describe(snapshot, names.rows), names.number, names.has_more)
+    context = {
+        "tabs": [
+            Tab(title, counts[one], links.here(visit.request, state=one, page=None), one == tab)
+            for one, title in _TABS.items()
+        ],
+        "subscriber": subscriber,
+        "search": search,
+        "deliveries": DeliveryTable(visit, pending, exclude=left_out),
+        "history": history,
+        "subscribers": SubscriberTable(visit, described, "subscribers-page", exclude=left_out),
+    }
+    return Content("events", context)

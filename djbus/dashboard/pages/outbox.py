@@ -1,0 +1,35 @@
+from django.utils.translation import gettext_lazy as _
+
+from djbus import conf
+from djbus.dashboard import tables
+from djbus.dashboard.access import Visit
+from djbus.dashboard.layout import Content, page
+from djbus.dashboard.tables import column
+from djbus.insight import outboxes
+from djbus.insight.outboxes import OutboxView
+from djbus.insight.snapshot import Snapshot
+from djbus.insight.wording import Name, duration
+
+
+class PendingTable(tables.Table):
+    caption = _("The oldest pending events")
+
+    topic = column(_("Topic"), "bus-wide")
+    id = column(_("Id"), "bus-wide")
+    waited = column(_("Waited"), "bus-number")
+
+
+def _section(visit: Visit, index: int, view: OutboxView) -> dict[str, object]:
+    rows = [
+        {"topic": one.topic, "id": Name(one.event_id), "waited": duration(one.waited)}
+        for one in view.events
+    ]
+    table = PendingTable(visit, rows)
+    table.key += str(index)
+    return {"view": view, "waited": duration(view.waited) if rows else None, "table": table}
+
+
+@page("outbox")
+def outbox(visit: Visit, snapshot: Snapshot) -> Content:
+    found = [_section(visit, *one) for one in enumerate(outboxes.read(snapshot))]
+    return Content("outbox", {"outboxes": found, "database": conf.current().database})

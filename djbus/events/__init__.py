@@ -1,0 +1,1 @@
+"""The event bus: publishing, subscribing, and the outbox."""

@@ -1,0 +1,77 @@
+"""An event on its way to the store: checked, and packed as text."""
+
+import secrets
+import time
+from collections.abc import Mapping
+from datetime import UTC, datetime
+from typing import NamedTuple
+from uuid import UUID
+
+from djbus import conf
+from djbus.conf import values
+from djbus.events import topics
+from djbus.exceptions import InvalidOption, PayloadError
+from djbus.tasks import codec
+from djbus.tasks.event import Event
+
+
+class Note(NamedTuple):
+    id: str
+    topic: str
+    payload: str
+    headers: str
+    delay: float | None = None
+    replayed_from: str | None = None
+    # For one that comes through the outbox: when it was published, and the middleware's labels.
+    published_at: datetime | None = None
+    labels: Mapping[str, str] | None = None
+
+    def event(self) -> Event:
+        """As a handler will get it. Only the database knows `published_at` exactly."""
+        payload, headers = codec.decode(self.payload), codec.decode(self.headers)
+        when = self.published_at or datetime.now(UTC)
+        return Event(self.id, self.topic, payload, headers, when, self.replayed_from)
+
+
+def new_id() -> str:
+    """A UUID of version 7. It starts with the time, so its index grows at one end."""
+    bits = (time.time_ns() // 10**6) << 80 | secrets.randbits(80)
+    return str(UUID(int=bits & ~(0xF << 76 | 0x3 << 62) | 0x7 << 76 | 0x2 << 62))
+
+
+def write(
+    topic: object,
+    payload: object = None,
+    headers: object = None,
+    delay: object = None,
+    event_id: object = None,
+) -> Note:
+    try:
+        part = "The topic"
+        name = topics.read_topic(topic)
+        part = "The delay of an event"
+        seconds = None if delay is None else values.delay(delay)
+        part = "An event_id"
+        plain = str(event_id) if isinstance(event_id, UUID) or type(event_id) is int else event_id
+        identity = new_id() if event_id is None else values.name(plain)
+        part = "The headers of an event"
+        named = isinstance(headers, Mapping) and all(isinstance(key, str) for key in headers)
+        if not (named or headers is None):
+            raise values.refusal("a dict whose keys are strings", headers)
+    except ValueError as error:
+        raise InvalidOption(f"{part} {error}.") from None
+    return Note(
+        identity,
+        name,
+        pack(name, "payload", payload),
+        pack(name, "headers", headers or {}),
+        seconds,
+    )
+
+
+def pack(topic: str, part: str, value: object) -> str:
+    try:
+        return codec.encode(value, True, conf.current().max_payload)
+    except codec.Refusal as refusal:
+        inside = codec.subscripts(refusal.path[::-1]) if refusal.located else ""
+        raise PayloadError(f"Cannot publish {topic}: {part}{inside} {refusal.reason}.") from None

@@ -1,0 +1,86 @@
+"""Events that wait in another database, where they were part of a transaction."""
+
+import json
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+from django.db import connections
+from django.db.models.functions import Now
+
+from djbus import conf
+from djbus.events import routes, subscribers
+from djbus.events.notes import Note
+from djbus.exceptions import NotConfigured
+from djbus.tasks import labels, middleware
+
+if TYPE_CHECKING:
+    from django.db.models import QuerySet
+
+    from djbus.models import OutboxEvent
+
+_has_table: set[tuple[str, str]] = set()
+# What the middleware is shown, since the subscribers are known only to the relay.
+_NO_OPTIONS = {"queue_name": "default", "priority": 0, "labels": {}, "patterns": []}
+_ANYONE = subscribers.stand_in(
+    "djbus.outbox", {**dict.fromkeys(("max_attempts", "keep", "expires")), **_NO_OPTIONS}
+)
+
+
+def rows(alias: str) -> "QuerySet[OutboxEvent]":
+    from djbus.models import OutboxEvent
+
+    return OutboxEvent.objects.db_manager(alias).order_by("id")
+
+
+def exists(alias: str) -> bool:
+    """Asked beforehand, since a failed query would spoil the caller's transaction."""
+    key = (alias, connections[alias].settings_dict["NAME"])
+    if key not in _has_table and rows(alias).model._meta.db_table in (
+        connections[alias].introspection.table_names()
+    ):
+        _has_table.add(key)
+    return key in _has_table
+
+
+def advice(alias: str) -> str:
+    return (
+        f'The database {alias!r} has no outbox table. Put "djbus.Router" first in '
+        f"DATABASE_ROUTERS, and run `manage.py migrate --database {alias}`."
+    )
+
+
+def add(alias: str, notes: Sequence[Note]) -> None:
+    if not exists(alias):
+        raise NotConfigured(advice(alias))
+    table, has_hooks = routes.current(), bool(middleware.current().on_enqueue)
+
+    def row(note: Note) -> Any:
+        own = (route for route in table.match(note.topic) if table.own.get(route.name) is route)
+        given = labels.of_middleware(_ANYONE, (note.event(),), None) if has_hooks else None
+        return rows(alias).model(
+            event_id=note.id,
+            topic=note.topic,
+            payload=note.payload,
+            headers=note.headers,
+            delay=note.delay,
+            labels=given or "{}",
+            subscribers=json.dumps({route.name: route.subscriber.definition() for route in own}),
+            published_at=Now(),
+        )
+
+    rows(alias).bulk_create([row(note) for note in notes])
+
+
+class Router:
+    """DATABASE_ROUTERS = ["djbus.Router", ...]
+
+    It keeps djbus's tables in DJBUS["DATABASE"], and only the outbox in the others.
+    """
+
+    def allow_migrate(
+        self, db: str, app_label: str, model_name: str | None = None, **hints: Any
+    ) -> bool | None:
+        if app_label != "djbus":
+            return None
+        settings = conf.current()
+        return db == settings.database or (model_name == "outboxevent" and db in settings.outboxes)

@@ -1,0 +1,91 @@
+"""Who gets an event: the subscribers of this code, and those that a running bus has registered."""
+
+from collections.abc import Iterator, Mapping
+from functools import cache, cached_property
+from typing import Any
+
+from djbus import conf
+from djbus.db import Call, Link
+from djbus.events import subscribers
+from djbus.events.subscribers import Subscriber
+from djbus.events.topics import Matcher
+from djbus.store.declarations import Declared
+from djbus.store.inserts import Draft
+from djbus.tasks import registry
+from djbus.tasks.enqueue import Drafter
+from djbus.tasks.event import Event
+
+# A delivery's payload, where it is that of its event.
+BY_REFERENCE = ""
+
+
+class Route:
+    def __init__(self, subscriber: Subscriber) -> None:
+        self.subscriber, self.name = subscriber, subscriber.name
+
+    @classmethod
+    def of(cls, name: str, definition: Mapping[str, Any]) -> "Route":
+        return cls(subscribers.stand_in(name, definition))
+
+    @cached_property
+    def _drafter(self) -> Drafter:
+        return Drafter(self.subscriber, conf.current(), self.subscriber)
+
+    @property
+    def reads_event(self) -> bool:
+        return self._drafter.reads_arguments
+
+    def draft(self, event: Event, labels: Mapping[str, str] | None) -> Draft:
+        """Raises PayloadError if a template of the subscriber does not fit the event."""
+        return self._drafter.complete(BY_REFERENCE, (event,), {}, labels)
+
+    def bare(self, labels: str | None) -> Draft:
+        return Draft(self._drafter.template, BY_REFERENCE, labels)
+
+
+class Table:
+    """`roster` names its set of registered subscribers. Publishing checks that it is current."""
+
+    def __init__(self, roster: str, registered: Mapping[str, Mapping[str, Any]]) -> None:
+        self.roster, self.registered = roster, registered
+        self.built_for = (registry.revision(), conf.current())
+        self.own = {one.name: Route(one) for one in subscribers.declared()}
+        self._others = {name: Route.of(name, one) for name, one in registered.items()}
+        everyone = [*self._others.values(), *self.own.values()]
+        self._matcher = Matcher((route, route.subscriber.patterns) for route in everyone)
+
+    def match(self, topic: str) -> list[Route]:
+        """Where both have a subscriber and both match, this code's options count."""
+        return list({route.name: route for route in self._matcher.match(topic)}.values())
+
+    def named(self, name: str) -> Route | None:
+        """For an operator, whose web process may be older than the workers."""
+        return self._others.get(name) or self.own.get(name)
+
+
+_table: Table | None = None
+_discover_once = cache(registry.discover)
+
+
+def current() -> Table:
+    global _table
+    _discover_once()
+    if _table is None:
+        _table = Table("", {})
+    elif _table.built_for != (registry.revision(), conf.current()):
+        _table = Table(_table.roster, _table.registered)
+    return _table
+
+
+def refresh(link: Link) -> Table:
+    global _table
+    _discover_once()
+    [[(roster, registered)]] = link.run(Call("roster_v1"))
+    _table = table = Table(roster, registered or {})
+    return table
+
+
+def declarations() -> Iterator[Declared]:
+    return (
+        Declared(subscribers.KIND, one.name, one.definition()) for one in subscribers.declared()
+    )

@@ -1,0 +1,116 @@
+"""A subscriber: a task that takes an event, with the patterns of the topics that it wants."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from datetime import datetime
+from typing import Any, Unpack
+
+from djbus.conf import values
+from djbus.events import topics
+from djbus.exceptions import InvalidOption
+from djbus.limits.kinds import KINDS
+from djbus.tasks import decorator, options, registry
+from djbus.tasks.definition import Task, unchecked
+from djbus.tasks.event import Event
+from djbus.tasks.parameters import Parameters
+
+KIND = "subscriber"
+# What a publisher needs to make a delivery. The other options are read by the worker.
+_SHARED = ("queue_name", "priority", "max_attempts", "keep", "expires", "labels")
+
+
+def _takes(event: Event) -> None:
+    """Templates call the parameter `event`, whatever a handler calls it."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Subscriber(Task[[Event], Any]):
+    """What `@djbus.subscribe` makes."""
+
+    patterns: tuple[str, ...]
+    fixed_name: str | None = None
+    shape = staticmethod(_takes)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if misfit := Parameters(self.func, self.takes_context).misfit(1):
+            raise InvalidOption(f"The subscriber {self.name} must take one event: {misfit}.")
+        for limit in filter(None, (getattr(self, option) for option in KINDS)):
+            if any(map(callable, vars(limit).values())):
+                raise InvalidOption(
+                    f"The {type(limit).__name__} of {self.name} has a function, which a publisher "
+                    'in another project could not call. Use a template: "{event.payload[id]}".'
+                )
+        if self.unique and self.unique.on_conflict == "raise":
+            raise InvalidOption(f'{self.name} cannot have on_conflict="raise": publish never does.')
+        if isinstance(self.expires, datetime):
+            raise InvalidOption(f"expires of the subscriber {self.name} must be a duration.")
+
+    @property
+    def module_path(self) -> str:
+        return self.fixed_name or super().module_path
+
+    @property
+    def name(self) -> str:
+        return self.module_path
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        return self.func(*args, **kwargs)
+
+    def definition(self) -> dict[str, Any]:
+        limits = {option: vars(one) for option in KINDS if (one := getattr(self, option))}
+        shared = {option: getattr(self, option) for option in _SHARED}
+        return {"patterns": list(self.patterns), **shared, **limits}
+
+
+def stand_in(name: str, definition: Mapping[str, Any]) -> Subscriber:
+    """A subscriber that this code may not have, from its `definition`. It makes deliveries only."""
+    known = {option: definition[option] for option in _SHARED}
+    known.update({one: kind(**definition[one]) for one, kind in KINDS.items() if one in definition})
+    fixed = {"func": _takes, "backend": "default", "run_after": None, "takes_context": False}
+    patterns = tuple(definition["patterns"])
+    return unchecked(Subscriber, Subscriber, patterns=patterns, fixed_name=name, **fixed, **known)
+
+
+def declared() -> list[Subscriber]:
+    """Those that have been imported so far."""
+    return [task for task in registry.declared() if isinstance(task, Subscriber)]
+
+
+def subscribe(
+    *patterns: str | Sequence[str],
+    name: str | None = None,
+    takes_context: bool = False,
+    **given: Unpack[options.TaskOptions],
+) -> Callable[[Callable[..., Any]], Subscriber]:
+    """Run a module-level function, as a job, for each event whose topic matches a pattern.
+
+    @djbus.subscribe("orders.*.paid", queue_name="mail")
+    def send_thanks(event: djbus.Event) -> None: ...
+    """
+    if not patterns or callable(patterns[0]):
+        raise InvalidOption('subscribe() takes patterns, as in @djbus.subscribe("orders.*.paid").')
+    try:
+        part = "pattern"
+        listed = (one if isinstance(one, list | tuple) else [one] for one in patterns)
+        wanted = tuple(topics.read_pattern(pattern) for some in listed for pattern in some)
+        if not wanted:
+            raise ValueError("is missing")
+        part = "name"
+        named = {} if name is None else {"fixed_name": values.name(name)}
+    except ValueError as error:
+        raise InvalidOption(f"The {part} of subscribe() {error}.") from None
+
+    def declare(handler: Callable[..., Any]) -> Subscriber:
+        owner = f"@subscribe on {getattr(handler, '__qualname__', handler)}"
+        clean = {**options.read(given, options.OF_DECORATOR, owner), **named}
+        if isinstance(handler, Subscriber):
+            registry.forget(handler)
+            made = replace(handler, patterns=(*wanted, *handler.patterns), **clean)
+        else:
+            clean = {**decorator.DJANGO_DEFAULTS, "takes_context": takes_context, **clean}
+            made = Subscriber(func=handler, patterns=wanted, **clean)
+        registry.note(made)
+        return made
+
+    return declare

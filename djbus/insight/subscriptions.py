@@ -1,0 +1,92 @@
+"""Subscribers: what each has waiting, and whether anything will run it."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+from django.utils.translation import gettext as _
+
+from djbus.events import subscribers
+from djbus.insight import keys, queues
+from djbus.insight.snapshot import Snapshot
+from djbus.insight.wording import CAP, Count, Phrase, number, say
+from djbus.models import Declaration
+
+_MOST_COUNTED = 5 * CAP
+_FIGURES = """
+    SELECT 'live', task, count(*) FROM (
+        SELECT task FROM djbus_job WHERE event IS NOT NULL ORDER BY state, id LIMIT %(most)s
+    ) live GROUP BY task
+    UNION ALL
+    SELECT 'dead', task, count(*) FROM (
+        SELECT task FROM djbus_deadjob WHERE event IS NOT NULL ORDER BY id LIMIT %(most)s
+    ) dead GROUP BY task
+    UNION ALL
+    SELECT 'failed', task, sum(failed + dead)::bigint FROM djbus_rollup
+    WHERE span = 60 AND start > now() - interval '1 hour' GROUP BY task
+"""
+
+
+class Known(NamedTuple):
+    definition: Mapping[str, Any]
+    # "live" if a running bus declares it, "omitted" if one did, "local" if only this process does.
+    standing: str
+
+
+class SubscriberView(NamedTuple):
+    name: str
+    patterns: Sequence[str]
+    queue: str
+    backlog: Count
+    dead: Count
+    # Attempts that failed in the last hour.
+    failures: int
+    status: str
+    phrase: Phrase
+
+
+def known(snapshot: Snapshot) -> dict[str, Known]:
+    """By name. Of this process's own, only those that it has imported already."""
+    if Known not in snapshot.memo:
+        found = {one.name: Known(one.definition(), "local") for one in subscribers.declared()}
+        for one in Declaration.objects.filter(kind=subscribers.KIND, in_force=True):
+            found[one.key] = Known(one.definition, "omitted" if one.omitted_since else "live")
+        snapshot.memo[Known] = dict(sorted(found.items()))
+    result: dict[str, Known] = snapshot.memo[Known]
+    return result
+
+
+def describe(snapshot: Snapshot, names: Sequence[str]) -> list[SubscriberView]:
+    rows = snapshot.rows(_FIGURES, {"most": _MOST_COUNTED})
+    figures = {(kind, task): jobs for kind, task, jobs in rows}
+    pauses, everyone = keys.paused_tasks(snapshot), known(snapshot)
+    queues.read(snapshot)
+
+    def count(kind: str, name: str) -> Count:
+        is_cut = sum(jobs for its, _task, jobs in rows if its == kind) >= _MOST_COUNTED
+        return Count.capped(figures.get((kind, name), 0), more=is_cut)
+
+    views = []
+    for name in names:
+        definition, standing = everyone[name]
+        queue = queues.named(snapshot, definition["queue_name"].strip())
+        if name in pauses:
+            status, phrase = "paused", pauses[name].sentence(snapshot.now, of_task=True)
+        elif obstacle := queue.obstacle():
+            status, phrase = "held" if queue.pause else "unserved", obstacle
+        else:
+            status, phrase = _of_standing(standing, len(queue.service.healthy))
+        amounts = count("live", name), count("dead", name), figures.get(("failed", name), 0)
+        views.append(
+            SubscriberView(name, definition["patterns"], queue.name, *amounts, status, phrase)
+        )
+    return views
+
+
+def _of_standing(standing: str, workers: int) -> tuple[str, Phrase]:
+    if standing == "omitted":
+        return "undeclared", say(
+            _("No running code has it. It gets deliveries for an hour of that, unless retired.")
+        )
+    if standing == "local":
+        return "waiting", say(_("No runbus has it yet, so its deliveries wait. Restart runbus."))
+    return "active", say(_("Healthy workers that will run it: %(n)s."), n=number(workers))

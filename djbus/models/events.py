@@ -1,0 +1,71 @@
+from django.db import models
+
+from djbus.models.base import BusModel, NameField
+
+
+class PublishedEvent(BusModel):
+    """An event, stored once. Its deliveries are jobs that name it."""
+
+    id = models.BigAutoField(primary_key=True)
+    event_id = NameField()
+    topic = NameField()
+    # JSON text.
+    payload = models.TextField()
+    headers = models.TextField()
+    published_at = models.DateTimeField()
+    replayed_from = models.TextField(null=True)  # noqa: DJ001
+    # [subscriber, job id] for each.
+    deliveries = models.JSONField()
+    # Retention counts from here. Null while the outbox that it came from may still have it.
+    kept_from = models.DateTimeField(null=True)
+    outbox = models.TextField(null=True)  # noqa: DJ001
+
+    class Meta(BusModel.Meta):
+        indexes = [
+            models.Index(name="djbus_event_kept_from", fields=["kept_from"]),
+            models.Index(name="djbus_event_topic", fields=["topic", "id"]),
+        ]
+        constraints = [models.UniqueConstraint(name="djbus_event_once", fields=["event_id"])]
+
+    def __str__(self) -> str:
+        return f"event {self.event_id} ({self.topic})"
+
+
+class Roster(BusModel):
+    """A single row, which changes whenever the subscribers in force do."""
+
+    id = models.SmallIntegerField(primary_key=True)
+    digest = models.TextField(blank=True)
+
+    def __str__(self) -> str:
+        return f"roster {self.digest}"
+
+
+class OutboxEvent(BusModel):
+    """An event that waits to be relayed. It is the one table in a database that is not djbus's."""
+
+    id = models.BigAutoField(primary_key=True)
+    event_id = models.TextField()
+    topic = models.TextField()
+    published_at = models.DateTimeField()
+    delay = models.FloatField(null=True)
+    # All JSON text. The last has the definitions of the publisher's own subscribers to it.
+    payload = models.TextField()
+    headers = models.TextField()
+    labels = models.TextField()
+    subscribers = models.TextField()
+
+    def __str__(self) -> str:
+        return f"event {self.event_id} ({self.topic})"
+
+
+class Relay(BusModel):
+    """How relaying the outbox of one alias last went."""
+
+    alias = NameField(primary_key=True)
+    looked_at = models.DateTimeField()
+    moved_at = models.DateTimeField(null=True)
+    error = models.TextField(blank=True)
+
+    def __str__(self) -> str:
+        return f"relay of {self.alias}"

@@ -1,0 +1,146 @@
+"""What an operator can do to the deliveries of events, and to subscribers."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from datetime import timedelta
+from typing import Any
+
+from django.db import transaction
+from django.db.models.functions import Now
+from django.utils.translation import gettext as _
+
+from djbus import signals
+from djbus.db import Call
+from djbus.db.caller import Caller
+from djbus.events import notes, publishing, routes, subscribers
+from djbus.events.notes import Note
+from djbus.events.routes import BY_REFERENCE, Route
+from djbus.exceptions import DuplicateJob, PayloadError, WrongState
+from djbus.models import Activity, DeadJob, Declaration, FinishedJob, Job, PublishedEvent
+from djbus.operations import journal
+from djbus.store import declarations, moves, records
+from djbus.tasks import codec, notices
+
+_KEPT: Any = object()
+
+
+def mark_handled(job: int, by: str) -> Activity:
+    """End a waiting or dead delivery as a success, without running it."""
+    caller = Caller()
+    with transaction.atomic(caller.alias):
+        _delivery(job)
+        if not moves.drop(caller, [job], "succeeded", by, dead=True, waiting=True):
+            raise _not_waiting()
+        entry = journal.record("delivery_handle", by, delivery=job)
+    notices.send(caller, signals.delivery_marked_handled, [job], by=by)
+    notices.finished(caller, [job])
+    return entry
+
+
+def reroute(job: int, subscriber: str, by: str) -> Activity:
+    caller = Caller()
+    with transaction.atomic(caller.alias):
+        former = revise(job, subscriber)
+        entry = journal.record("delivery_reroute", by, delivery=job, subscriber=subscriber)
+    notices.send(caller, signals.delivery_rerouted, [job], former=former, by=by)
+    return entry
+
+
+def edit(job: int, payload: object, by: str) -> Activity:
+    """The event itself, and so every other delivery of it, keeps its payload."""
+    caller = Caller()
+    with transaction.atomic(caller.alias):
+        revise(job, None, payload)
+        entry = journal.record("delivery_edit", by, delivery=job)
+    notices.send(caller, signals.job_redriven, [job])
+    return entry
+
+
+def revise(job: int, subscriber: str | None = None, payload: object = _KEPT) -> str:
+    """Draft a delivery anew and make it ready. Gives the subscriber that it had."""
+    caller, row = Caller(), _delivery(job)
+    if (record := records.find(caller, job)) is None:
+        raise _not_waiting()
+    [event], _keywords = codec.decode(record.payload)
+    text = row.payload
+    if payload is not _KEPT:
+        notes.pack(event.topic, "payload", payload)
+        event = replace(event, payload=payload)
+        text = codec.encode([[event], {}], True, 2**30, depth=-4)
+    draft = _route(subscriber or row.task).draft(event, row.labels or {})
+    twins: dict[int, int] = {}
+    if not moves.revise(caller, job, draft._replace(payload=text or BY_REFERENCE), twins):
+        if twins:
+            raise DuplicateJob(_("Job %s holds the unique key that it would have.") % twins[job])
+        raise _not_waiting()
+    return str(row.task)
+
+
+def redrive_unfit(ids: Sequence[int]) -> list[int]:
+    """Deliveries that died for want of their keys. Each runs only if it can have them by now."""
+    revived = []
+    unfit = DeadJob.objects.filter(id__in=ids, cause=DeadJob.Cause.UNFIT_EVENT).order_by("id")
+    for job in unfit.values_list("id", flat=True):
+        try:
+            revise(job)
+        except (PayloadError, DuplicateJob, WrongState):
+            continue
+        revived.append(job)
+    return revived
+
+
+def replay(number: int, subscriber: str, by: str) -> Activity:
+    """Send a stored event to one subscriber, as a new event."""
+    event = PublishedEvent.objects.filter(id=number).first()
+    if event is None:
+        raise WrongState(_("The event is no longer kept."))
+    route = _route(subscriber)
+    its_own_first = sorted(event.deliveries, key=lambda one: one[0] != subscriber)
+    note = Note(notes.new_id(), event.topic, event.payload, event.headers)
+    note = note._replace(
+        replayed_from=event.event_id, labels=_labels([job for _n, job in its_own_first[:1]])
+    )
+    with transaction.atomic(Caller().alias):
+        [stored] = publishing.send([note], lambda table, note: [route])
+        job = stored.deliveries[0].job
+        return journal.record(
+            "replay", by, delivery=job, subscriber=subscriber, event=event.event_id
+        )
+
+
+def retire(subscriber: str, by: str) -> Activity:
+    """End the deliveries to a subscriber that no running code has, without the hour's wait."""
+    caller = Caller()
+    omitted = Declaration.objects.filter(kind=subscribers.KIND, key=subscriber, in_force=True)
+    with transaction.atomic(caller.alias):
+        caller.run(declarations.RECONCILE)
+        long_ago = Now() - timedelta(hours=1)
+        if not omitted.exclude(omitted_since=None).update(in_force=False, omitted_since=long_ago):
+            raise WrongState(_("Running code declares that subscriber, or it is retired already."))
+        caller.run(Call("roster_sync_v1"))
+        return journal.record("retire", by, subscriber=subscriber)
+
+
+def _delivery(job: int) -> Any:
+    for model in (Job, DeadJob):
+        if row := model.objects.filter(id=job, event__isnull=False).first():
+            return row
+    raise _not_waiting()
+
+
+def _labels(ids: list[int]) -> dict[str, str]:
+    """Those of an earlier delivery, since the middleware would see only the operator's request."""
+    for model in (Job, DeadJob, FinishedJob):
+        for labels in model.objects.filter(id__in=ids).values_list("labels", flat=True):
+            return dict(labels or {})
+    return {}
+
+
+def _route(name: str) -> Route:
+    if route := routes.refresh(Caller()).named(name):
+        return route
+    raise WrongState(_("No code declares the subscriber %s any more.") % name)
+
+
+def _not_waiting() -> WrongState:
+    return WrongState(_("That is not a waiting or dead delivery any more."))
