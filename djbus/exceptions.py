@@ -15,6 +15,10 @@ class NotConfigured(BusError, ImproperlyConfigured):
     """The settings or the database are not fit for djbus yet."""
 
 
+class NotMigrated(NotConfigured):
+    """djbus's tables are missing or out of date."""
+
+
 class InvalidOption(BusError, ValueError, TypeError):
     """An option or a parameter that djbus does not know, or a value that it cannot take."""
 
@@ -55,12 +59,20 @@ class WorkerLost(BusError):
     """Recorded for an attempt whose process crashed or stopped answering."""
 
 
+class JobTimeout(BusError, TimeoutError):
+    """Recorded for an attempt that ran past its timeout."""
+
+
 class UnknownTask(BusError):
     """The running code has no task that fits a stored job."""
 
 
 class JobCancelled(BusError):
     """The last error in the result of a job that was cancelled."""
+
+
+class StoppedOnRequest(JobCancelled):
+    """What middleware sees as a running job is cancelled."""
 
 
 class JobDiscarded(BusError):

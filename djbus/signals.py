@@ -14,6 +14,10 @@ job_redriven = Signal()
 job_discarded = Signal()
 job_cancelled = Signal()
 job_expired = Signal()
+# An attempt ran past its timeout. Also given: `error`.
+job_timed_out = Signal()
+# A crash or a shutdown cut an attempt off. Also given: `error`.
+job_interrupted = Signal()
 # A call was folded into this job, which holds its unique key.
 job_deduplicated = Signal()
 # An operator took a key from the job. Also given: `kind`, `key` and `by`.
@@ -45,3 +49,16 @@ queue_resumed = Signal()
 # The same, with `task`, its path, in place of `queue`.
 task_paused = Signal()
 task_resumed = Signal()
+
+# Given `task` and `queue`, one of them None; the first also `pause`, in seconds, and `failures`.
+breaker_opened = Signal()
+breaker_closed = Signal()
+
+# Sent in the supervisor, and given `process`, the id of its child.
+process_started = Signal()
+process_stalled = Signal()
+# Also given: `cause`, which is "max_jobs", "max_memory_mb", "max_lifetime", "stuck", "stalled" or
+# "operator".
+process_replaced = Signal()
+# Also given: `crashed`.
+process_stopped = Signal()

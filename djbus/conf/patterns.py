@@ -8,6 +8,7 @@ class QueuePatterns:
 
     def __init__(self, patterns: Iterable[str]) -> None:
         patterns = list(patterns)
+        self._each = [QueuePatterns([one]) for one in patterns] if patterns[1:] else []
         self.exact = {pattern for pattern in patterns if "*" not in pattern}
         self._wild = [
             re.compile(fnmatch.translate(re.sub(r"([?\[])", r"[\1]", pattern)))
@@ -15,6 +16,10 @@ class QueuePatterns:
             if "*" in pattern
         ]
         self.has_wildcard = bool(self._wild)
+
+    def rank(self, queue: str) -> int:
+        """The place of the first pattern that matches."""
+        return next((index for index, one in enumerate(self._each) if one.match(queue)), 0)
 
     def match(self, queue: str) -> bool:
         return queue in self.exact or any(wild.match(queue) for wild in self._wild)

@@ -20,6 +20,29 @@ class WorkerGroup:
     queues: tuple[str, ...] = ("*",)
     processes: int = 1
     threads: int = 4
+    coroutines: int | None = None
+    strict: bool = False
+    drain: float | None = None
+    max_jobs: int | None = None
+    max_memory_mb: float | None = None
+    max_lifetime: float | None = None
+
+    @property
+    def seats(self) -> int:
+        """The jobs that one of its processes runs at once."""
+        return self.coroutines or self.threads
+
+    def setup(self) -> dict[str, object]:
+        shown = ("coroutines", "strict", "max_jobs", "max_memory_mb", "max_lifetime")
+        return {name: value for name in shown if (value := getattr(self, name))}
+
+
+@dataclass(frozen=True)
+class Breaker:
+    failures: int = 5
+    pause: float = 30.0
+    max_pause: float = 600.0
+    per: str = "task"
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,6 +53,9 @@ class Settings:
     middleware: tuple[str, ...] = ()
     lease: float = 20.0
     drain: float = 25.0
+    timeout: float | None = None
+    grace: float = 3.0
+    breaker: Breaker | None = None
     poll: float = 1.0
     listen: bool | str = True
     keep_finished: float = 7 * 86_400.0
@@ -91,10 +117,30 @@ def _entries(value: object) -> Mapping[object, object]:
     raise values.refusal("a dict of named entries", value)
 
 
+def _optional(read: Callable[[object], object]) -> Callable[[object], object]:
+    return lambda value: None if value is None or value == "" else read(value)
+
+
+def timeout(value: object) -> float:
+    return values.duration(value, 0.001)
+
+
+_BREAKER: Readers = {
+    "failures": lambda value: values.whole(value, 1, 1_000_000),
+    "pause": timeout,
+    "max_pause": timeout,
+    "per": lambda value: values.choice(value, "task", "queue"),
+}
 GROUP: Readers = {
     "queues": _queues,
     "processes": lambda value: values.whole(value, 1, 256),
     "threads": lambda value: values.whole(value, 1, 1024),
+    "coroutines": _optional(lambda value: values.whole(value, 1, 10_000)),
+    "strict": values.flag,
+    "drain": _optional(values.duration),
+    "max_jobs": _optional(lambda value: values.whole(value, 1, 10**12)),
+    "max_memory_mb": _optional(lambda value: values.number(value, 1, 2**30)),
+    "max_lifetime": _optional(lambda value: values.duration(value, 1)),
 }
 _BACKOFF: Readers = {
     "base": values.duration,
@@ -135,6 +181,9 @@ class _Reading:
             "MIDDLEWARE": values.names,
             "LEASE": lambda value: values.duration(value, 0.5, 3600),
             "DRAIN": values.duration,
+            "TIMEOUT": _optional(timeout),
+            "GRACE": lambda value: values.duration(value, 0.1, 3600),
+            "BREAKER": _optional(self._breaker),
             "POLL": lambda value: values.duration(value, 0.001, 3600),
             "LISTEN": _listen,
             "KEEP_FINISHED": values.duration,
@@ -152,6 +201,11 @@ class _Reading:
         if isinstance(raw, Mapping):
             return Backoff(**section('DJBUS["BACKOFF"]', raw, _BACKOFF, self.faults))
         return Backoff.of(raw)
+
+    def _breaker(self, raw: object) -> Breaker:
+        given = section('DJBUS["BREAKER"]', raw, _BREAKER, self.faults)
+        given.setdefault("max_pause", max(Breaker.max_pause, given.get("pause", 0)))
+        return Breaker(**given)
 
     def _workers(self, raw: object) -> tuple[WorkerGroup, ...]:
         if not isinstance(raw, Mapping) or not raw:

@@ -13,6 +13,7 @@ from djbus.dashboard import (
     layout,
     lock_actions,
     pause_actions,
+    process_actions,
 )
 from djbus.dashboard.access import Visit, guarded
 from djbus.dashboard.layout import Content
@@ -23,12 +24,16 @@ from djbus.insight.wording import say
 @require_POST
 @guarded
 def act(visit: Visit, name: str) -> HttpResponse:
-    if not visit.may_operate or (name in ("edit", "delivery_edit") and not visit.sees_payloads):
+    if not visit.may_operate or (
+        name in ("edit", "delivery_edit", "stack") and not visit.sees_payloads
+    ):
         raise PermissionDenied
     by = str(visit.request.user.get_username())
     try:
         if name in delivery_actions.ACTIONS:
             return delivery_actions.ACTIONS[name](visit, name, by)
+        if name in process_actions.ACTIONS:
+            return process_actions.perform(visit, name, by)
         if name == "release":
             return lock_actions.release(visit, by)
         if name in pause_actions.ACTIONS:

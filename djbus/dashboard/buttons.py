@@ -5,7 +5,17 @@ from django.utils.safestring import SafeString
 
 from djbus.dashboard import links
 
-DESTRUCTIVE = {"cancel", "discard", "purge", "delete", "release", "delivery_discard", "retire"}
+DESTRUCTIVE = {
+    "cancel",
+    "discard",
+    "purge",
+    "delete",
+    "release",
+    "delivery_discard",
+    "retire",
+    "stop",
+    "process_stop",
+}
 
 
 def button(action: str, label: object, /, about: object = "", **query: object) -> SafeString:

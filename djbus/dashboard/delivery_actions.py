@@ -23,6 +23,8 @@ from djbus.tasks.failures import storable
 
 
 def buttons_for(visit: Visit, job: JobView) -> SafeString:
+    if visit.may_operate and job.state == "running":
+        return buttons.button("stop", _("Cancel"), _("job %(id)s") % {"id": job.id}, job=job.id)
     if not visit.may_operate or job.state not in (*WAITING, "dead"):
         return SafeString()
     labels = {

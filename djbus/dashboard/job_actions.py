@@ -47,6 +47,15 @@ ACTIONS = {
         _counted("Cancel %(n)s waiting job?", "Cancel %(n)s waiting jobs?"),
         gettext_lazy("A cancelled job never runs. It stays on record, under Finished."),
     ),
+    "stop": Action(
+        gettext_lazy("Cancel"),
+        ("running",),
+        _counted("Cancel %(n)s running job?", "Cancel %(n)s running jobs?"),
+        gettext_lazy(
+            "Each is told, and is interrupted if it does not stop. It is not retried, and what it "
+            "has done so far stays done."
+        ),
+    ),
     "enqueue_again": Action(
         gettext_lazy("Enqueue again"),
         FINISHED,
@@ -172,8 +181,8 @@ def _question(
     consequence = say("%(what)s", what=action.consequence)
     if selection.scope:
         consequence = say(_("All that match %(scope)s."), scope=selection.scope) + consequence
-    verb = _("Cancel the jobs") if name == "cancel" and count > 1 else action.label
-    verb = _("Cancel the job") if name == "cancel" and count == 1 else verb
+    verb = _("Cancel the jobs") if name in ("cancel", "stop") and count > 1 else action.label
+    verb = _("Cancel the job") if name in ("cancel", "stop") and count == 1 else verb
     if key:
         title, consequence, verb = lock_actions.purge_in_words(key, count)
     if form.is_valid():

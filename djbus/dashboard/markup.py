@@ -41,6 +41,7 @@ _BADGES = {
     "undeclared": (_("Not declared"), "quiet"),
     "active": (_("Active"), "good"),
     "unrouted": (_("Unrouted"), "warn"),
+    "quiet": (_("Quiet"), "warn"),
     "skipped": (_("Skipped"), "warn"),
     "rolled_out": (_("Rolled out"), "good"),
     "rolling_out": (_("Rolling out"), "active"),

@@ -8,7 +8,7 @@ from psycopg.pq import TransactionStatus
 
 from djbus import conf
 from djbus.db import Call, Rows
-from djbus.exceptions import NotConfigured
+from djbus.exceptions import NotConfigured, NotMigrated
 
 # The routine that the newest migration adds: where it is, the schema is complete.
 _LANDMARK = "djbus_claim_v1"
@@ -79,7 +79,7 @@ class Caller:
 
     def _not_migrated(self) -> NotConfigured:
         flag = "" if self.alias == "default" else f" --database {self.alias}"
-        return NotConfigured(
+        return NotMigrated(
             f"djbus's tables are missing or out of date in the database {self.alias!r}. "
             f"Run `manage.py migrate{flag}`."
         )

@@ -20,9 +20,8 @@ if TYPE_CHECKING:
 
 _has_table: set[tuple[str, str]] = set()
 # What the middleware is shown, since the subscribers are known only to the relay.
-_NO_OPTIONS = {"queue_name": "default", "priority": 0, "labels": {}, "patterns": []}
 _ANYONE = subscribers.stand_in(
-    "djbus.outbox", {**dict.fromkeys(("max_attempts", "keep", "expires")), **_NO_OPTIONS}
+    "djbus.outbox", {"queue_name": "default", "priority": 0, "labels": {}, "patterns": []}
 )
 
 

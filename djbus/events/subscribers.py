@@ -16,7 +16,7 @@ from djbus.tasks.parameters import Parameters
 
 KIND = "subscriber"
 # What a publisher needs to make a delivery. The other options are read by the worker.
-_SHARED = ("queue_name", "priority", "max_attempts", "keep", "expires", "labels")
+_SHARED = ("queue_name", "priority", "max_attempts", "keep", "expires", "labels", "on_interrupt")
 
 
 def _takes(event: Event) -> None:
@@ -65,7 +65,7 @@ class Subscriber(Task[[Event], Any]):
 
 def stand_in(name: str, definition: Mapping[str, Any]) -> Subscriber:
     """A subscriber that this code may not have, from its `definition`. It makes deliveries only."""
-    known = {option: definition[option] for option in _SHARED}
+    known = {option: definition[option] for option in _SHARED if option in definition}
     known.update({one: kind(**definition[one]) for one, kind in KINDS.items() if one in definition})
     fixed = {"func": _takes, "backend": "default", "run_after": None, "takes_context": False}
     patterns = tuple(definition["patterns"])

@@ -24,7 +24,7 @@ def of_pause(job: JobView, keys: Keys, now: datetime) -> Block | None:
     if (pause := keys.paused_tasks.get(job.task)) is None:
         return None
     facts = {"paused_at": pause.at, "until": pause.until, "by": pause.by, "reason": pause.reason}
-    return Block("task_paused", pause.sentence(now, of_task=True), facts)
+    return Block(pause.code("task"), pause.sentence(now, of_task=True), facts)
 
 
 def of_limits(job: JobView, keys: Keys, now: datetime) -> Block | None:

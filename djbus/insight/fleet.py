@@ -10,6 +10,7 @@ from django.utils.translation import gettext as _
 from django.utils.translation import ngettext
 
 from djbus.conf.patterns import QueuePatterns
+from djbus.insight import conditions
 from djbus.insight.snapshot import Snapshot
 from djbus.insight.wording import Phrase, duration, number, say
 
@@ -24,7 +25,8 @@ _PROCESSES = """
         ARRAY(
             SELECT j.id FROM djbus_job j WHERE j.state = 'running' AND j.process = p.id
             ORDER BY j.claimed_at LIMIT least(p.threads, %s)
-        )
+        ),
+        coalesce(p.condition, ''), coalesce(p.setup, '{}')::json, p.attempts, p.wish, p.wished_by
     FROM djbus_process p
     -- A web process reports only while it gets requests, so its silence means nothing.
     WHERE p.role <> 'web' OR p.beat_at + p.lease > clock_timestamp()
@@ -53,13 +55,22 @@ class Member:
     silent_for: float
     holding: int
     current_jobs: Sequence[int]
+    condition: str
+    setup: Mapping[str, Any]
+    attempts: int | None
+    wish: str | None
+    wished_by: str | None
 
     @property
     def status(self) -> str:
         if self.silent_for >= self.lease:
             return "silent"
+        if self.condition == "stalled":
+            return "stalled"
         if self.draining:
             return "draining"
+        if self.condition == "quiet":
+            return "quiet"
         return "up" if self.ready else "starting"
 
     @property
@@ -98,6 +109,10 @@ class Service:
         statuses = {worker.status for worker in self.workers}
         if "starting" in statuses:
             return say(_("One is starting; if this lasts, read its log."))
+        if "stalled" in statuses:
+            return say(_("One has stalled; its supervisor replaces it if that lasts."))
+        if "quiet" in statuses:
+            return say(_("An operator has made them quiet. Resume one on the Processes page."))
         if "draining" in statuses:
             return say(_("They are shutting down, so it waits for the next runbus."))
         silence = duration(min(worker.silent_for for worker in self.workers))
@@ -146,6 +161,8 @@ class Fleet:
             return cause + say(
                 _("It is about to be written off, and any jobs that it holds will run again.")
             )
+        if unusual := conditions.describe(member):
+            return unusual
         if member.status == "draining":
             return say(_("Shutting down. It claims nothing more, and exits when its jobs end."))
         if member.status == "starting":
@@ -164,6 +181,12 @@ def _at_work(member: Member) -> Phrase:
         return say(_("Serves requests, and reports its revision to the deploy gate."))
     if not member.busy:
         return say(_("Idle. It starts the next job in its queues at once."))
+    if member.setup.get("coroutines"):
+        return say(
+            _("Running %(n)s of up to %(most)s coroutines."),
+            n=number(member.busy),
+            most=number(member.threads),
+        )
     if member.busy == member.threads:
         return say(_("Every thread is busy. It takes another job when one ends."))
     free = member.threads - member.busy

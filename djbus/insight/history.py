@@ -6,9 +6,11 @@ from typing import Any
 from django.utils.translation import gettext as _
 from django.utils.translation import ngettext
 
+from djbus.insight.jobs import JobView
 from djbus.insight.listing import Page
-from djbus.insight.wording import JobId, KeyName, Name, Phrase, QueueName, number, say
-from djbus.models import Activity, FailedEvent
+from djbus.insight.snapshot import Snapshot
+from djbus.insight.wording import JobId, KeyName, Moment, Name, Phrase, QueueName, number, say
+from djbus.models import Activity, FailedEvent, Process
 
 # Before a stored name, the scope of a purge of just that key's waiters.
 WAITING_ON = "waiting on "
@@ -21,6 +23,14 @@ def failures_of(job: int, page: int) -> Page[FailedEvent]:
 
 def recent_failures(most: int) -> Sequence[FailedEvent]:
     return list(FailedEvent.objects.defer("traceback").order_by("-id")[:most])
+
+
+def stack_of(snapshot: Snapshot, job: JobView) -> tuple[str, Moment] | None:
+    """As it was when an operator last asked, during this attempt. Empty if it gave none."""
+    taken = Process.objects.filter(id=job.process, stacks_at__gte=job.started_at)
+    for stacks, at in taken.values_list("stacks", "stacks_at"):
+        return (stacks or {}).get(str(job.id), ""), Moment(at or snapshot.now, snapshot.now)
+    return None
 
 
 def activity(page: int) -> Page[Activity]:
@@ -67,6 +77,13 @@ def describe(entry: Activity) -> Phrase:
         return _about_entry(entry)
     if "delivery" in facts or "subscriber" in facts:
         return _about_delivery(entry)
+    if "process" in facts:
+        pattern = {
+            "process_quiet": _("Made the process %(process)s quiet."),
+            "process_unquiet": _("Let the process %(process)s claim again."),
+            "process_stop": _("Asked the process %(process)s to stop."),
+        }[entry.action]
+        return say(pattern, process=Name(facts["process"]))
     if "lock" in facts:
         pattern = _("Released %(key)s from job %(job)s.")
         return say(pattern, key=KeyName(facts["lock"]), job=JobId(facts["job"]))
@@ -109,6 +126,7 @@ def describe(entry: Activity) -> Phrase:
         "run_now": _("Put %(jobs)s first in line."),
         "enqueue_again": _("Enqueued again, as %(jobs)s."),
         "cancel": _("Cancelled %(jobs)s."),
+        "stop": _("Asked %(jobs)s to stop."),
         "purge": _("Purged %(jobs)s."),
         "discard": _("Discarded %(jobs)s."),
         "redrive": _("Redrove %(jobs)s."),

@@ -30,7 +30,7 @@ _SHARED = f"""
 _JOBS = f"""
     SELECT j.*, f.error_class, f.message, f.attempt, f.spent FROM (
         SELECT {_SHARED}, state, cause, claimed_at AS started_at, NULL::timestamptz AS finished_at,
-            position, crashes, unknown_since, NULL::text AS result, NULL::text AS ended_by,
+            position, crashes, unknown_since, NULL::text AS result, cancelled_by AS ended_by,
             expires_at, waits_on, order_key
         FROM djbus_job WHERE id = ANY (%(ids)s::bigint[])
         UNION ALL
@@ -86,6 +86,7 @@ class JobView:
     crashes: int
     unknown_since: datetime | None
     result: str | None
+    # The operator who ended it or, while it runs, who asked it to stop.
     ended_by: str | None
     expires_at: datetime | None
     waits_on: str | None

@@ -7,7 +7,7 @@ from datetime import datetime
 from typing import Any, NamedTuple
 
 from djbus.insight.jobs import JobView
-from djbus.insight.queues import Pause
+from djbus.insight.queues import Pause, open_breakers
 from djbus.insight.snapshot import Snapshot
 from djbus.insight.wording import Count
 from djbus.store.arrays import texts
@@ -58,7 +58,7 @@ _STANDINGS = f"""
 """
 _PAUSES = """
     SELECT name, paused_at, paused_until, paused_by, pause_reason FROM djbus_taskpause
-    WHERE name = ANY (djbus_paused_tasks_v1()) ORDER BY name
+    WHERE paused_at IS NOT NULL AND coalesce(paused_until > clock_timestamp(), true)
 """
 
 
@@ -105,7 +105,8 @@ class Keys:
 
 def paused_tasks(snapshot: Snapshot) -> dict[str, Pause]:
     if Pause not in snapshot.memo:
-        snapshot.memo[Pause] = {name: Pause(*rest) for name, *rest in snapshot.rows(_PAUSES)}
+        by_hand = {name: Pause(*rest) for name, *rest in snapshot.rows(_PAUSES)}
+        snapshot.memo[Pause] = dict(sorted((open_breakers(snapshot, "task") | by_hand).items()))
     found: dict[str, Pause] = snapshot.memo[Pause]
     return found
 

@@ -30,12 +30,25 @@ def running(job: JobView, world: Circumstances) -> Reason:
         lost = say(_("Its worker on %(host)s has stopped answering."), host=host)
         if not world.fleet.has_scheduler:
             fate = _("Nothing will rescue the job until a runbus is started.")
+        elif job.key("once"):
+            fate = _("Its task never reruns by itself, so the job is about to die.")
         elif job.crashes >= CRASHES_BEFORE_SOLITUDE:
             fate = _("After so many crashes the job is taken for the cause, and is about to die.")
         else:
             fate = _("The job is about to be rescued, and runs again with no attempt spent.")
         return Reason("worker_lost", lost + say(fate), facts)
 
+    if job.ended_by is not None:
+        asked = (
+            _("Cancelled by %(by)s, and still running on %(host)s.")
+            if job.ended_by
+            else _("Cancelled, and still running on %(host)s.")
+        )
+        phrase = say(asked, by=job.ended_by, host=host)
+        phrase += say(
+            _("If it does not stop, it is interrupted, and at last its process is ended.")
+        )
+        return Reason("cancelling", phrase, {**facts, "by": job.ended_by or None})
     phrase = say(_("Running for %(time)s on %(host)s"), time=duration(seconds), host=host)
     if progress := worker.progress.get(str(job.id)):
         done, total, note = progress
@@ -46,7 +59,11 @@ def running(job: JobView, world: Circumstances) -> Reason:
         phrase = say(pattern, run=phrase, done=amount(done), all=amount(total or 0))
         phrase = say("%(run)s: %(note)s", run=phrase, note=note.rstrip(".")) if note else phrase
     phrase = say("%(run)s.", run=phrase)
-    if worker.draining:
+    if worker.condition == "stuck" or worker.condition.startswith("max_"):
+        phrase += say(_("Its worker is being replaced, and exits once its jobs have ended."))
+    elif worker.draining and job.key("once"):
+        phrase += say(_("Its worker is shutting down; if it is cut off, it is dead."))
+    elif worker.draining:
         phrase += say(_("Its worker is shutting down; if it is cut off, it runs again."))
     return Reason("running", phrase, facts)
 

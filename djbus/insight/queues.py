@@ -14,6 +14,7 @@ from djbus.insight.snapshot import Snapshot
 from djbus.insight.wording import (
     CAP,
     Count,
+    JobId,
     Moment,
     Phrase,
     QueueName,
@@ -66,6 +67,11 @@ _DEPTHS = """
         ) capped
     ) FROM unnest(%s::text[]) name
 """
+_BREAKERS = """
+    SELECT name, opened_at, open_until, '', '', failures,
+        CASE WHEN open_until <= clock_timestamp() THEN trial END
+    FROM djbus_breaker b WHERE open_until IS NOT NULL AND kind = %s AND djbus_is_open_v1(b)
+"""
 # Ready jobs that wait this long beside idle workers are not being claimed.
 STUCK_AFTER = 60.0
 SLOW_AFTER = 300.0
@@ -78,8 +84,33 @@ class Pause(NamedTuple):
     until: datetime | None
     by: str
     reason: str
+    # Only for a breaker: the failures in a row, and the trial job if that is running.
+    failures: int = 0
+    trial: int | None = None
+
+    def code(self, kind: str) -> str:
+        return "breaker_open" if self.failures else f"{kind}_paused"
+
+    def _of_breaker(self, now: datetime, *, of_task: bool) -> Phrase:
+        if of_task:
+            pattern = _(
+                "The breaker paused this task %(when)s; %(n)s attempts in a row have failed."
+            )
+        else:
+            pattern = _(
+                "The breaker paused this queue %(when)s; %(n)s attempts in a row have failed."
+            )
+        phrase = say(pattern, when=Moment(self.at, now), n=number(self.failures))
+        if self.trial:
+            return phrase + say(
+                _("Job %(job)s is its trial; if that succeeds, it resumes."), job=JobId(self.trial)
+            )
+        trial = _("One job is tried %(when)s; if that succeeds, it resumes.")
+        return phrase + say(trial, when=Moment(self.until or now, now))
 
     def sentence(self, now: datetime, *, of_task: bool = False) -> Phrase:
+        if self.failures:
+            return self._of_breaker(now, of_task=of_task)
         for_task = {
             (True, True): _("Task paused by %(by)s %(when)s: %(reason)s"),
             (True, False): _("Task paused by %(by)s %(when)s"),
@@ -137,7 +168,7 @@ class QueueState:
     def hindrance(self) -> str:
         """The reason code of its ready jobs."""
         if self.pause:
-            return "queue_paused"
+            return self.pause.code("queue")
         if not self.service.workers:
             return "no_worker"
         if not self.service.healthy:
@@ -234,13 +265,18 @@ class QueueState:
         )
 
 
+def open_breakers(snapshot: Snapshot, kind: str) -> dict[str, Pause]:
+    return {name: Pause(*rest) for name, *rest in snapshot.rows(_BREAKERS, [kind])}
+
+
 def read(snapshot: Snapshot) -> dict[str, QueueState]:
     """Every queue that has jobs, has had some, is paused or is named by a worker."""
     if QueueState not in snapshot.memo:
         members, now = fleet.read(snapshot), snapshot.now
-        found = {}
+        found, tripped = {}, open_breakers(snapshot, "queue")
         for name, oldest, at, until, by, reason, *figures in snapshot.rows(_QUEUES):
             pause = Pause(at, until, by, reason) if at and (not until or until > now) else None
+            pause = pause or tripped.get(name)
             service, resumed = members.serving(name), None if pause else until
             found[name] = QueueState(name, service, now, oldest, pause, *figures, resumed=resumed)  # type: ignore[misc]
         for name in {name for one in members.workers for name in one.patterns.exact} - set(found):

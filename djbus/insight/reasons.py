@@ -73,6 +73,7 @@ def cause_of_death(cause: str | None, error_class: str, attempts: int | None = N
         "aborted": _("The task gave up, by raising %(error)s."),
         "crashed": _("It kept killing its process, even when it ran alone."),
         "unknown_task": _("No worker had the task, or took these arguments, for an hour."),
+        "interrupted": _("A crash or a shutdown cut it off, and its task never reruns by itself."),
         "unfit_event": _("A key or label template of its subscriber does not fit the event."),
         "unstorable_result": _("The task ran to its end, but its result cannot be stored."),
     }.get(cause or "", exhausted)

@@ -43,7 +43,7 @@ def _of_keys(snapshot: Snapshot) -> Iterator[Reason]:
         )
         phrase = say(pattern, task=Name(task), n=jobs)
         phrase += pauses[task].sentence(snapshot.now, of_task=True)
-        yield finding("degraded", "task_paused", phrase, task=task)
+        yield finding("degraded", pauses[task].code("task"), phrase, task=task)
     if held := waiters.behind_the_dead(snapshot):
         pattern = ngettext(
             "Jobs on %(key)s wait behind job %(job)s, which is dead.",

@@ -113,7 +113,7 @@ def _of_queue(queue: QueueState) -> Reason | None:
         code = queue.hindrance if queue.obstacle() else "not_claiming"
         return finding("stalled", code, phrase, **facts)
     if queue.pause:
-        return finding("degraded", "queue_paused", phrase, **facts)
+        return finding("degraded", queue.hindrance, phrase, **facts)
     return finding("degraded", "backlog", phrase, **facts) if queue.waited > SLOW_AFTER else None
 
 
@@ -132,6 +132,14 @@ def _of_fleet(members: Fleet, signs: _Signs, snapshot: Snapshot) -> Iterator[Rea
     elif not (workers := Service(members.workers)).healthy:
         phrase = say(_("No worker is taking jobs.")) + workers.trouble()
         yield finding("degraded", "nothing_running", phrase)
+
+    for condition in ("stalled", "deaf"):
+        for member in [one for one in members.members if one.condition == condition][:1]:
+            phrase = say(
+                _("The %(role)s on %(host)s needs a look."), role=member.role, host=member.host
+            )
+            code = "process_stalled" if condition == "stalled" else "no_notifications"
+            yield finding("degraded", code, phrase + members.describe(member), process=member.id)
 
     if signs.lost:
         pattern = ngettext(

@@ -115,7 +115,15 @@ class Migration(migrations.Migration):
                 ("threads", models.IntegerField()),
                 ("ready", models.BooleanField()),
                 ("draining", models.BooleanField()),
+                ("condition", models.TextField(null=True)),
+                ("setup", models.JSONField(null=True)),
+                ("wish", models.TextField(null=True)),
+                ("wished_by", models.TextField(null=True)),
+                ("stacks_wanted", models.BooleanField(null=True)),
+                ("stacks", models.JSONField(null=True)),
+                ("stacks_at", models.DateTimeField(null=True)),
                 ("memory", models.BigIntegerField(null=True)),
+                ("attempts", models.BigIntegerField(null=True)),
                 ("job_rate", models.FloatField(null=True)),
                 ("failure_rate", models.FloatField(null=True)),
                 ("progress", models.JSONField(null=True)),
@@ -200,6 +208,33 @@ class Migration(migrations.Migration):
             },
         ),
         migrations.CreateModel(
+            name="Breaker",
+            fields=[
+                ("id", models.BigAutoField(primary_key=True, serialize=False)),
+                ("kind", models.TextField()),
+                ("name", djbus.models.base.NameField()),
+                ("failures", models.IntegerField()),
+                ("trips", models.IntegerField()),
+                ("opened_at", models.DateTimeField(null=True)),
+                ("open_until", models.DateTimeField(null=True)),
+                ("trial", models.BigIntegerField(null=True)),
+            ],
+            options={
+                "abstract": False,
+                "default_permissions": (),
+                "indexes": [
+                    models.Index(
+                        condition=models.Q(("open_until__isnull", False)),
+                        fields=["open_until"],
+                        name="djbus_breaker_open",
+                    )
+                ],
+                "constraints": [
+                    models.UniqueConstraint(fields=("kind", "name"), name="djbus_breaker_once")
+                ],
+            },
+        ),
+        migrations.CreateModel(
             name="DeadJob",
             fields=[
                 ("enqueued_at", models.DateTimeField()),
@@ -230,6 +265,7 @@ class Migration(migrations.Migration):
                             ("not_retryable", "Not Retryable"),
                             ("aborted", "Aborted"),
                             ("crashed", "Crashed"),
+                            ("interrupted", "Interrupted"),
                             ("unknown_task", "Unknown Task"),
                             ("unfit_event", "Unfit Event"),
                             ("unstorable_result", "Unstorable Result"),
@@ -467,6 +503,7 @@ class Migration(migrations.Migration):
                 ("slot_key", djbus.models.base.NameField(null=True)),
                 ("slot", models.IntegerField(null=True)),
                 ("waits_on", djbus.models.base.NameField(null=True)),
+                ("cancelled_by", models.TextField(null=True)),
                 ("watcher", models.TextField(null=True)),
             ],
             options={
@@ -506,6 +543,11 @@ class Migration(migrations.Migration):
                         condition=models.Q(("event__isnull", False)),
                         fields=["state", "id"],
                         name="djbus_job_deliveries",
+                    ),
+                    models.Index(
+                        condition=models.Q(("cancelled_by__isnull", False)),
+                        fields=["process"],
+                        name="djbus_job_cancelling",
                     ),
                     models.Index(
                         condition=models.Q(("order_key__isnull", False), ("process__isnull", True)),

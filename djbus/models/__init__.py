@@ -6,13 +6,14 @@ from djbus.models.entries import DeployTask, DeployTaskRun, RecurringTask, Recur
 from djbus.models.events import OutboxEvent, PublishedEvent, Relay, Roster
 from djbus.models.failures import FailedEvent
 from djbus.models.jobs import DeadJob, Ending, FinishedJob, Job
-from djbus.models.limits import Lock
+from djbus.models.limits import Breaker, Lock
 from djbus.models.processes import Process
 from djbus.models.queues import Gauge, Queue, TaskPause
 from djbus.models.statistics import Release, Rollup, Series, Tally
 
 __all__ = [
     "Activity",
+    "Breaker",
     "DeadJob",
     "Declaration",
     "DeployTask",

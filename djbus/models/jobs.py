@@ -69,6 +69,8 @@ class Job(JobRecord):
     slot = models.IntegerField(null=True)
     # The key that it is blocked on, or that was kept for it as it was woken.
     waits_on = NameField(null=True)
+    # Set once a running job is asked to stop: the operator's name, or empty.
+    cancelled_by = models.TextField(null=True)  # noqa: DJ001
     # The feature that wants an `Ending` when the job ends.
     watcher = models.TextField(null=True)  # noqa: DJ001
 
@@ -99,6 +101,11 @@ class Job(JobRecord):
                 name="djbus_job_deliveries",
                 fields=["state", "id"],
                 condition=Q(event__isnull=False),
+            ),
+            models.Index(
+                name="djbus_job_cancelling",
+                fields=["process"],
+                condition=Q(cancelled_by__isnull=False),
             ),
             models.Index(
                 name="djbus_job_ordered",
@@ -201,6 +208,7 @@ class DeadJob(EndedJob):
         NOT_RETRYABLE = "not_retryable"
         ABORTED = "aborted"
         CRASHED = "crashed"
+        INTERRUPTED = "interrupted"
         UNKNOWN_TASK = "unknown_task"
         UNFIT_EVENT = "unfit_event"
         UNSTORABLE_RESULT = "unstorable_result"

@@ -26,3 +26,32 @@ class Lock(BusModel):
 
     def __str__(self) -> str:
         return str(self.name)
+
+
+class Breaker(BusModel):
+    """A task or a queue whose latest attempts have failed."""
+
+    id = models.BigAutoField(primary_key=True)
+    # "task" or "queue".
+    kind = models.TextField()
+    name = NameField()
+    # In a row, and how often it has opened since it was last closed.
+    failures = models.IntegerField()
+    trips = models.IntegerField()
+    # Both null while it is closed. After `open_until`, one job is tried.
+    opened_at = models.DateTimeField(null=True)
+    open_until = models.DateTimeField(null=True)
+    trial = models.BigIntegerField(null=True)
+
+    class Meta(BusModel.Meta):
+        indexes = [
+            models.Index(
+                name="djbus_breaker_open",
+                fields=["open_until"],
+                condition=models.Q(open_until__isnull=False),
+            )
+        ]
+        constraints = [models.UniqueConstraint(name="djbus_breaker_once", fields=["kind", "name"])]
+
+    def __str__(self) -> str:
+        return f"breaker of the {self.kind} {self.name}"

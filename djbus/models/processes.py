@@ -24,8 +24,20 @@ class Process(BusModel):
     threads = models.IntegerField()
     ready = models.BooleanField()
     draining = models.BooleanField()
+    # What its supervisor has found: "stalled", "quiet", "deaf", or why it is being replaced.
+    condition = models.TextField(null=True)  # noqa: DJ001
+    # The recycling limits and other unusual options of its group.
+    setup = models.JSONField(null=True)
+    # What an operator has asked of it: "quiet" or "stop".
+    wish = models.TextField(null=True)  # noqa: DJ001
+    wished_by = models.TextField(null=True)  # noqa: DJ001
+    # The stacks of its jobs by id, as they were when last asked for.
+    stacks_wanted = models.BooleanField(null=True)
+    stacks = models.JSONField(null=True)
+    stacks_at = models.DateTimeField(null=True)
     # Null where the process did not report it.
     memory = models.BigIntegerField(null=True)
+    attempts = models.BigIntegerField(null=True)
     job_rate = models.FloatField(null=True)
     failure_rate = models.FloatField(null=True)
     # [done, total, note] by job id.

@@ -22,6 +22,7 @@ def _step(action: str, by: str, **options: Any) -> Callable[[Sequence[int]], lis
         "run_now": steps.run_now,
         "enqueue_again": steps.enqueue_again,
         "cancel": partial(drop, outcome="cancelled", dead=False, waiting=True),
+        "stop": partial(drop, outcome="cancelled", dead=False, waiting=True, running=True),
         "purge": partial(drop, outcome="discarded", dead=False, waiting=True),
         "discard": partial(drop, outcome="discarded", dead=True, waiting=False),
         "redrive": partial(steps.redrive, **options),

@@ -13,9 +13,9 @@ from djbus.tasks import ids
 
 
 def cancel(job: ids.JobRef) -> None:
-    """End a waiting job before it runs: `djbus.cancel(result)`."""
-    step = partial(steps.drop, outcome="cancelled", by=None, dead=False, waiting=True)
-    _apply(job, step, "only a waiting job can be cancelled")
+    """End a waiting job, or have a running one stop: `djbus.cancel(result)`."""
+    step = partial(steps.drop, outcome="cancelled", by=None, dead=False, waiting=True, running=True)
+    _apply(job, step, "only a waiting or running job can be cancelled")
 
 
 def run_now(job: ids.JobRef) -> None:

@@ -14,9 +14,10 @@ from djbus.conf import values
 from djbus.db.caller import Caller
 from djbus.exceptions import InvalidOption
 from djbus.limits import names
+from djbus.limits.breakers import Change
 from djbus.operations import journal
 from djbus.store import hints
-from djbus.tasks import registry
+from djbus.tasks import breaking, registry
 from djbus.tasks.announcements import send_about
 from djbus.tasks.definition import AnyTask
 from djbus.tasks.failures import storable
@@ -84,6 +85,9 @@ def pause_on_record(subject: Subject, reason: str, until: object, by: str) -> "A
 
 
 def resume_on_record(subject: Subject, by: str) -> "Activity | None":
+    """It also closes a breaker."""
+    from djbus.models import Breaker
+
     caller, about, by = Caller(), {subject.kind: subject.name}, _text(by, _LONGEST_BY)
     paths, news = subject.all_names(), hints.Hints(vague=True)
     news.free(map(names.of_task, paths) if subject.kind == "task" else ())
@@ -92,10 +96,16 @@ def resume_on_record(subject: Subject, by: str) -> "Activity | None":
         paused = subject.rows.filter(name__in=paths, paused_at__isnull=False)
         lasting = paused.filter(Q(paused_until=None) | Q(paused_until__gt=Now()))
         # The end of the pause stays, so that the wait during it is not blamed on the workers.
-        if not lasting.update(paused_at=None, paused_until=Now(), paused_by="", pause_reason=""):
+        ended = lasting.update(paused_at=None, paused_until=Now(), paused_by="", pause_reason="")
+        tripped = Breaker.objects.filter(
+            kind=subject.kind, name__in=paths, open_until__isnull=False
+        )
+        if not (closed := tripped.delete()[0]) and not ended:
             return None
         entry = journal.record("resume", by, **about)
         hints.send_on_commit(caller, news)
+    if closed:
+        breaking.announce(subject.kind, Change(subject.name, None, 0))
     signal = signals.queue_resumed if subject.kind == "queue" else signals.task_resumed
     send_about(f"{subject.kind} {subject.name}", signal, **about, by=by)
     return entry

@@ -36,11 +36,21 @@ def enqueue_again(ids: Sequence[int]) -> list[int]:
 
 
 def drop(
-    ids: Sequence[int], outcome: str, by: str | None, *, dead: bool, waiting: bool
+    ids: Sequence[int],
+    outcome: str,
+    by: str | None,
+    *,
+    dead: bool,
+    waiting: bool,
+    running: bool = False,
 ) -> list[int]:
-    was_dead = moves.drop(Caller(), ids, outcome, by, dead=dead, waiting=waiting)
+    """A running job is only asked to stop. Its worker ends it, and sends its signals."""
+    asked: list[int] = []
+    was_dead = moves.drop(
+        Caller(), ids, outcome, by, dead=dead, waiting=waiting, running=asked if running else None
+    )
     notices.dropped(Caller(), outcome, list(was_dead), {n for n in was_dead if was_dead[n]})
-    return list(was_dead)
+    return [*was_dead, *asked]
 
 
 def _announce(signal: Signal, ids: list[int]) -> list[int]:

@@ -1,9 +1,11 @@
 import logging
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from queue import SimpleQueue
 
+from djbus.db.caller import Caller
 from djbus.runtime.connections import ThreadConnections
+from djbus.tasks import notices
 
 logger = logging.getLogger("djbus")
 
@@ -18,16 +20,21 @@ class Announcer:
         self._on_progress = on_progress
         self._batches: SimpleQueue[list[Callable[[], None]]] = SimpleQueue()
         self._given = self._sent = 0
+        self._lock = threading.Lock()
 
     @property
     def backlog(self) -> int:
         return self._given - self._sent
 
     def give(self, batch: list[Callable[[], None]]) -> None:
-        if not self._given:
-            threading.Thread(target=self._serve, name="djbus-signals", daemon=True).start()
-        self._given += len(batch)
+        with self._lock:
+            if not self._given:
+                threading.Thread(target=self._serve, name="djbus-signals", daemon=True).start()
+            self._given += len(batch)
         self._batches.put(batch)
+
+    def drop(self, outcome: str, ids: Sequence[int]) -> None:
+        self.give([lambda: notices.dropped(Caller(), outcome, ids)])
 
     def _serve(self) -> None:
         connections = ThreadConnections()

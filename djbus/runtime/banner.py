@@ -5,6 +5,7 @@ from importlib import metadata
 import django
 
 from djbus.conf.revision import Revision
+from djbus.conf.schema import WorkerGroup
 from djbus.db.caller import Caller
 from djbus.runtime.launch import Orders
 from djbus.runtime.logs import printable
@@ -12,7 +13,7 @@ from djbus.runtime.logs import printable
 _MOST_KEYS = 10
 
 
-def compose(orders: Orders, revision: Revision | None, *, burst: bool) -> str:
+def compose(orders: Orders, revision: Revision | None, probes: str | None) -> str:
     settings = orders.settings
     server = Caller().connection.connection.info
     version = server.parameter_status("server_version").split()[0]
@@ -33,7 +34,7 @@ def compose(orders: Orders, revision: Revision | None, *, burst: bool) -> str:
             (
                 "workers",
                 f"{group.name}: {_count(group.processes, 'process', 'processes')} of "
-                f"{_count(group.threads, 'thread', 'threads')}, queues {', '.join(group.queues)}",
+                f"{_size(group)}, queues {(' then ' if group.strict else ', ').join(group.queues)}",
             )
             for group in settings.workers
         ),
@@ -42,12 +43,35 @@ def compose(orders: Orders, revision: Revision | None, *, burst: bool) -> str:
             for kind in ("deploy", "recurring", "subscriber")
             if (keys := [one.key for one in orders.declared if one.kind == kind])
         ),
+        *([] if orders.has_scheduler else [("scheduler", "none here; another host must run one")]),
+        ("sessions", f"up to {_connections(orders)} database connections from this host"),
+        *([("probes", f"{probes}/livez and /readyz")] if probes else []),
         ("wake-up", f"{wake_up}polling every {settings.poll:g} s"),
         ("timing", f"lease {settings.lease:g} s, drain {settings.drain:g} s"),
-        ("stops", "once nothing is due" if burst else "at Ctrl-C or SIGTERM"),
+        ("stops", "once nothing is due" if orders.burst else "at Ctrl-C or SIGTERM"),
     ]
     title = f"djbus {_version()} on Django {django.get_version()}"
     return "\n".join([title, *(printable(f"  {name:<10} {text}") for name, text in rows)])
+
+
+def _size(group: WorkerGroup) -> str:
+    threads = _count(group.threads, "thread", "threads")
+    return (
+        f"{_count(group.coroutines, 'coroutine', 'coroutines')} and {threads}"
+        if group.coroutines
+        else threads
+    )
+
+
+def _connections(orders: Orders) -> int:
+    """To djbus's own alias. A signal receiver that queries adds one to its process."""
+    settings = orders.settings
+    workers = sum(
+        group.processes * (1 + group.threads * (2 if group.coroutines else 1))
+        for group in settings.workers
+    )
+    scheduler = 1 + len(settings.outboxes) if orders.has_scheduler else 0
+    return 1 + bool(settings.listen_alias) + scheduler + workers
 
 
 def _count(number: int, one: str, many: str) -> str:

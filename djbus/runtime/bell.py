@@ -4,7 +4,7 @@ import socket
 import threading
 from collections.abc import Callable, Iterator
 
-STOP_SIGNALS = (signal.SIGTERM, signal.SIGINT)
+from djbus.runtime.system import STOP_SIGNALS
 
 
 class Bell:

@@ -107,7 +107,21 @@ class ThreadConnections:
 
     def __init__(self) -> None:
         self.kept: dict[str, _Kept] = {}
-        _local.kept = self.kept
+        _local.kept, _local.owner = self.kept, self
+
+    @staticmethod
+    def of_this_thread() -> "ThreadConnections":
+        owner: ThreadConnections = _local.owner
+        return owner
+
+    def condemn(self) -> list[Any]:
+        """From another thread. Gives those to cancel, which no other job will then use."""
+        found = []
+        for kept in list(self.kept.values()):
+            kept.altered = True
+            if hasattr(raw := kept.wrapper.connection, "cancel_safe"):
+                found.append(raw)
+        return found
 
     def release(self, job: int | None = None) -> None:
         """Undo whatever the last job left behind, so that the next finds them as new."""

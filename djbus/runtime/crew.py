@@ -8,45 +8,53 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from queue import SimpleQueue
 from time import monotonic
+from typing import NoReturn
 
 from djbus.runtime.bell import Bell
 from djbus.runtime.board import Board
 from djbus.runtime.connections import ThreadConnections
+from djbus.runtime.seats import Seat
 from djbus.store.claims import Claim
 from djbus.store.outcomes import Setback
+from djbus.tasks.executor import Executor
 from djbus.tasks.reports import Report
 from djbus.tasks.verdicts import CRASHES_BEFORE_ISOLATION
 
 logger = logging.getLogger("djbus")
 
-Runner = Callable[[Claim], Report]
+Runner = Callable[[Claim, Seat], Report]
 
 
 def unstarted(claim: Claim) -> Report:
     return Report(claim, Setback(claim.id, claim.number, "unstarted"))
 
 
+def give_up() -> NoReturn:
+    """The job would be held for ever. A crash is something that the supervisor can mend."""
+    logger.exception("A worker failed outside a task, so it ends.")
+    os._exit(70)
+
+
 class Crew:
     """Jobs pass through deques, so that a thread with work waiting takes no lock."""
 
-    def __init__(self, board: Board, bell: Bell, run: Runner, run_alone: Runner) -> None:
-        self._board, self._bell, self._run, self._run_alone = board, bell, run, run_alone
+    def __init__(self, board: Board, bell: Bell, executor: Executor, run_alone: Runner) -> None:
+        self._board, self._bell, self._executor, self._run_alone = board, bell, executor, run_alone
+        self.seats = [Seat(board, slot) for slot in range(len(board.running))]
         # Each job with the time by which it must have started.
         self.reserved: deque[tuple[Claim, float]] = deque()
         self._done: deque[Report] = deque()
         self._wake_ups: SimpleQueue[None] = SimpleQueue()
-        self._size = len(board.running)
         self._ring_at = -1
 
     def start(self) -> None:
-        for slot in range(self._size):
-            name = f"djbus-{slot + 1}"
-            threading.Thread(target=self._serve, args=(slot,), name=name, daemon=True).start()
+        for seat in self.seats:
+            name = f"djbus-{seat.slot + 1}"
+            threading.Thread(target=self._serve, args=(seat,), name=name, daemon=True).start()
 
     def give(self, claims: Sequence[Claim], start_by: float) -> None:
         self.reserved.extend([(claim, start_by) for claim in claims])
-        for _ in range(min(len(claims), self._size - self._wake_ups.qsize())):
-            self._wake_ups.put(None)
+        self._rouse(len(claims))
 
     def recall(self, late_at: float) -> None:
         """If a reserved job should have started by then, give up all, so none overtakes it."""
@@ -65,17 +73,25 @@ class Crew:
         self._ring_at = reserved
         return bool(self._done) and len(self.reserved) <= reserved
 
-    def _serve(self, slot: int) -> None:
-        try:
-            self._work(slot)
-        except BaseException:
-            # The job would be held for ever. A crash is something that the supervisor can mend.
-            logger.exception("A task thread failed outside its task, so the worker ends.")
-            os._exit(70)
+    def _rouse(self, jobs: int) -> None:
+        for _ in range(min(jobs, len(self.seats) - self._wake_ups.qsize())):
+            self._wake_ups.put(None)
 
-    def _work(self, slot: int) -> None:
-        connections = ThreadConnections()
-        reserved, done, running = self.reserved, self._done, self._board.running
+    def _hand_in(self, report: Report) -> None:
+        self._done.append(report)
+        if len(self.reserved) <= self._ring_at:
+            self._ring_at = -1
+            self._bell.ring()
+
+    def _serve(self, seat: Seat) -> None:
+        try:
+            self._work(seat)
+        except BaseException:  # noqa: BLE001
+            give_up()
+
+    def _work(self, seat: Seat) -> None:
+        seat.take(connections := ThreadConnections())
+        reserved, running, slot = self.reserved, self._board.running, seat.slot
         while True:
             try:
                 claim, start_by = reserved.popleft()
@@ -87,14 +103,11 @@ class Crew:
                 self.recall(float("inf"))
                 report = unstarted(claim)
             elif claim.crashes >= CRASHES_BEFORE_ISOLATION:
-                report = self._run_alone(claim)
+                report = self._run_alone(claim, seat)
             else:
                 running[slot] = claim.id
-                report = self._run(claim)
+                report = self._executor.run(claim, seat)
                 running[slot] = 0
                 if connections.kept:
                     connections.release(claim.id)
-            done.append(report)
-            if len(reserved) <= self._ring_at:
-                self._ring_at = -1
-                self._bell.ring()
+            self._hand_in(report)

@@ -34,8 +34,8 @@ class Holdings:
         self.save_at = float("inf")
         self.wakeups = Wakeups()
 
-    def __bool__(self) -> bool:
-        return bool(self._claims or self._announcer.backlog)
+    def __len__(self) -> int:
+        return len(self._claims) + self._announcer.backlog
 
     def take(self, claims: Iterable[Claim]) -> None:
         self._claims.update([claim[:2] for claim in claims])
@@ -96,6 +96,10 @@ class Holdings:
             written = [outcome for outcome in written if outcome.id in settlement.written]
         for outcome in written:
             del self._unsaved[outcome.id]
+        for outcome in written if settlement.cancelled else ():
+            if outcome.id in settlement.cancelled:
+                self._to_announce.pop(outcome[:2], None)
+                self._announcer.drop("cancelled", [outcome.id])
         self._stored(written)
         if unwritten:
             self._sort_out(unwritten)

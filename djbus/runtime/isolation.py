@@ -4,7 +4,6 @@ If that process crashes too, the job is the killer and its neighbours go free. T
 the claim and lends a thread to wait; the solo process stores the outcome itself.
 """
 
-import fcntl
 import logging
 import os
 import pickle
@@ -19,8 +18,12 @@ from djbus.exceptions import WorkerLost
 from djbus.runtime import solo_progress
 from djbus.runtime.announcer import Announcer
 from djbus.runtime.child import ChildLoop
+from djbus.runtime.connections import ThreadConnections, look_after_connections
+from djbus.runtime.departures import Departure
 from djbus.runtime.holdings import LOCK_RETRY, Holdings
 from djbus.runtime.launch import Child, Orders
+from djbus.runtime.overtime import Overtime
+from djbus.runtime.seats import Seat
 from djbus.store.claims import Claim
 from djbus.store.hints import Hints
 from djbus.store.outcomes import Setback
@@ -37,12 +40,12 @@ _RETRY_TURN = 2.0
 _turn = threading.Lock()
 
 
-def run_alone(orders: Orders, claim: Claim) -> Report:
+def run_alone(orders: Orders, claim: Claim, seat: Seat) -> Report:
     if claim.crashes < verdicts.CRASHES_BEFORE_SOLITUDE:
-        return _run_in_own_process(orders, claim)
+        return _run_in_own_process(orders, claim, seat)
     with _turn_on_this_host(orders.host_lock) as has_turn:
         if has_turn:
-            return _run_in_own_process(orders, claim)
+            return _run_in_own_process(orders, claim, seat)
     return Report(claim, Setback(claim.id, claim.number, "unstarted", _RETRY_TURN))
 
 
@@ -53,14 +56,15 @@ def _turn_on_this_host(descriptor: int) -> Iterator[bool]:
         if has_turn := _turn.acquire(blocking=False):
             held.callback(_turn.release)
             try:
-                fcntl.lockf(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                held.callback(fcntl.lockf, descriptor, fcntl.LOCK_UN)
+                if hasattr(os, "lockf"):
+                    os.lockf(descriptor, os.F_TLOCK, 0)
+                    held.callback(os.lockf, descriptor, os.F_ULOCK, 0)
             except (BlockingIOError, PermissionError):
                 has_turn = False
         yield has_turn
 
 
-def _run_in_own_process(orders: Orders, claim: Claim) -> Report:
+def _run_in_own_process(orders: Orders, claim: Claim, seat: Seat) -> Report:
     logger.warning(
         "Job %s %s was caught in %s crashes, so it runs in a process of its own.",
         claim.id,
@@ -78,21 +82,41 @@ def _run_in_own_process(orders: Orders, claim: Claim) -> Report:
         try:
             channel.sendall(_LENGTH.pack(len(packed)) + packed)
         except OSError:
-            child.process.kill()
-        solo_progress.relay(child, str(claim.id))
-        child.process.wait()
+            child.kill()
+        where = _attend(child, claim, seat, orders.settings.grace)
+    child.close()
 
     if not child.board.ready:
         logger.error("The process for job %s %s as it started.", claim.id, child.how_it_ended())
         return put_off
     if child.board.idle:
         return Report(claim, put_off.outcome, settled=True)
-    job = Held(claim.id, claim.number, claim.task, claim.attempt, claim.crashes)
+    facts = (claim.attempt, claim.crashes, claim.max_attempts, False, claim.overrides)
+    job = Held(claim.id, claim.number, claim.task, *facts)
+    if where is not None:
+        late = {claim.id: where} if child.board.deadlines[0] else {}
+        return Report(claim, Departure(child.name, late=late).verdict(job, orders.revision))
     death = verdicts.after_own_crash(job, f"Process {child.name} {child.how_it_ended()}")
     death = death._replace(finished=int((time.monotonic() - claim.receipt.received) * 1e6))
     report = Report(claim, death, WorkerLost(death.failure and death.failure.message), heard=True)
     reports.log(report)
     return report
+
+
+def _attend(child: Child, claim: Claim, seat: Seat, grace: float) -> str | None:
+    """Be its supervisor until it ends. Gives its stack if it had to be ended for not stopping."""
+    board, overtime, where = seat.board, Overtime(child.board, grace), None
+    board.running[seat.slot] = -claim.id
+    for _ in solo_progress.relay(child, str(claim.id)):
+        child.board.stopping = board.stopping
+        if board.cancelled[seat.slot] == claim.id:
+            child.board.cancelled[0] = claim.id
+        if overtime.stuck():
+            where = child.stacks().by_job.get(claim.id, "")
+            child.kill()
+    child.process.wait()
+    board.running[seat.slot] = board.cancelled[seat.slot] = 0
+    return where
 
 
 class Solo(ChildLoop):
@@ -106,8 +130,12 @@ class Solo(ChildLoop):
         solo_progress.start_sending(self.channel.socket)
         self._holdings = Holdings(self.session, self.orders.revision, Announcer(self.bell.ring))
         self._holdings.take([claim])
-        self.board.ready = True
-        self._holdings.finish([Executor(self.orders.settings.lease).run(claim)])
+        look_after_connections()
+        self.warden.seats = [seat := Seat(self.board, 0)]
+        seat.take(ThreadConnections())
+        self.board.ready, self.board.running[0] = True, claim.id
+        self._holdings.finish([Executor(self.orders.settings.lease).run(claim, seat)])
+        self.board.running[0] = 0
 
     def step(self) -> float:
         # Its keys are woken by the worker that waits for this process.

@@ -8,6 +8,7 @@ A job that commits late, behind a cursor, is found by a hint or by a survey that
 import heapq
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 from itertools import pairwise, takewhile
 
 from djbus.conf.patterns import QueuePatterns
@@ -23,7 +24,8 @@ _MOST_EMPTY_LANES = 512
 
 
 class Lanes:
-    def __init__(self, patterns: QueuePatterns) -> None:
+    def __init__(self, patterns: QueuePatterns, *, strict: bool = False) -> None:
+        self._place_of = lru_cache(4096)(patterns.rank) if strict else lambda queue: 0
         self._patterns = patterns
         # The cursors of lanes that are thought to have jobs, and of those that ran dry.
         self._open: dict[Lane, int] = {}
@@ -112,8 +114,9 @@ class Lanes:
     def _move(self, lane: Lane, cursor: int) -> None:
         self._open[lane] = cursor if positions.only_grows(lane[1]) else positions.start_of(lane[1])
 
-    def _rank(self, lane: Lane) -> tuple[int, int, int]:
-        return -positions.priority_of(lane[1]), self._turns.get(lane[0], 0), self._open[lane]
+    def _rank(self, lane: Lane) -> tuple[int, ...]:
+        priority, turn = positions.priority_of(lane[1]), self._turns.get(lane[0], 0)
+        return self._place_of(lane[0]), -priority, turn, self._open[lane]
 
     def _forget(self) -> None:
         for lane in list(self._dry)[:-_MOST_EMPTY_LANES]:

@@ -6,10 +6,12 @@ import signal
 import socket
 import subprocess
 import sys
+import threading
+import time
 from dataclasses import dataclass, replace
 
 from djbus.conf.schema import Settings, WorkerGroup
-from djbus.runtime.bell import STOP_SIGNALS
+from djbus.runtime import stacks, system
 from djbus.runtime.board import Board, nameless_file
 from djbus.runtime.channel import Channel
 from djbus.store.declarations import Declared
@@ -17,6 +19,7 @@ from djbus.store.processes import new_nonce, process_name
 
 # Set for a child, whose standard input then holds its orders.
 _VARIABLE = "DJBUS_CHILD"
+_STACK_PATIENCE = 0.4
 
 
 @dataclass(frozen=True)
@@ -34,11 +37,15 @@ class Orders:
     host_lock: int
     declared: tuple[Declared, ...] = ()
     burst: bool = False
+    log_format: str = "text"
+    has_scheduler: bool = True
     role: str = "supervisor"
     group: WorkerGroup | None = None
     nonce: str = ""
     channel: int = -1
     board: int = -1
+    # The file that a child writes its stacks to.
+    stacks: int = -1
 
     @classmethod
     def received(cls) -> "Orders | None":
@@ -52,7 +59,8 @@ class Child:
 
     def __init__(self, orders: Orders, role: str, group: WorkerGroup | None = None) -> None:
         nonce = new_nonce()
-        board = Board.allocate(group.threads if group else 0)
+        board = Board.allocate(group.seats if group else 0)
+        self._stacks, self._asking = nameless_file(), threading.Lock()
         ours, theirs = socket.socketpair()
         orders = replace(
             orders,
@@ -61,39 +69,72 @@ class Child:
             nonce=nonce,
             channel=theirs.fileno(),
             board=board,
+            stacks=self._stacks,
         )
         self.channel = Channel(ours)
-        # The child inherits the mask, so a signal to the group waits until it has its handlers.
-        mask = signal.pthread_sigmask(signal.SIG_BLOCK, STOP_SIGNALS)
         try:
             self.board = Board(board)
-            with os.fdopen(nameless_file(), "w+b") as letter:
+            # The child inherits the mask, so a signal to the group waits for its handlers.
+            with system.stop_signals_held(), os.fdopen(nameless_file(), "w+b") as letter:
                 pickle.dump(orders, letter)
                 letter.seek(0)
                 self.process = subprocess.Popen(
                     [*orders.command, "--child", role],
                     stdin=letter,
-                    pass_fds=(theirs.fileno(), board, orders.host_lock),
-                    env=_environment(orders),
+                    pass_fds=(theirs.fileno(), board, self._stacks, orders.host_lock),
+                    env={**environment_for(orders.command), _VARIABLE: "1"},
                 )
+        except BaseException:
+            self.close()
+            raise
         finally:
-            signal.pthread_sigmask(signal.SIG_SETMASK, mask)
             theirs.close()
             os.close(board)
         self.name = process_name(self.process.pid, nonce)
+
+    def kill(self) -> None:
+        if self.process.poll() is None:
+            os.kill(self.process.pid, system.KILL)
+        self.process.wait()
+
+    def close(self) -> None:
+        self.channel.close()
+        with self._asking:
+            os.close(self._stacks)
+            self._stacks = -1
+
+    def stacks(self) -> stacks.Stacks:
+        """Where its jobs and threads are. It waits a moment for the answer."""
+        with self._asking:
+            if self._stacks < 0 or not self.board.ready:
+                return stacks.Stacks({}, "")
+            stacks.clear(self._stacks)
+            self.board.stacks_wanted += 1
+            give_up_at = time.monotonic() + _STACK_PATIENCE
+            while self.board.stacks_given != self.board.stacks_wanted:
+                if time.monotonic() > give_up_at:
+                    self._ask_by_signal()
+                    break
+                time.sleep(0.01)
+            return stacks.read(self._stacks, self.board)
+
+    def _ask_by_signal(self) -> None:
+        if system.DUMP is not None:
+            self.process.send_signal(system.DUMP)
+            time.sleep(_STACK_PATIENCE / 4)
 
     def how_it_ended(self) -> str:
         code = self.process.returncode
         if code >= 0:
             return f"exited with status {code}"
         names = {one.value: one.name for one in signal.Signals}
-        hint = ", perhaps for using too much memory" if -code == signal.SIGKILL else ""
+        hint = ", perhaps for using too much memory" if -code == system.KILL else ""
         return f"was killed by {names.get(-code, f'signal {-code}')}{hint}"
 
 
-def _environment(orders: Orders) -> dict[str, str]:
-    environment = {**os.environ, _VARIABLE: "1"}
-    if orders.command == module_command():
+def environment_for(command: tuple[str, ...]) -> dict[str, str]:
+    environment = dict(os.environ)
+    if command == module_command():
         environment["PYTHONPATH"] = os.pathsep.join(sys.path)
     return environment
 

@@ -1,11 +1,15 @@
 """`runbus`'s log: the `djbus` logger, printed to stderr unless the project handles it."""
 
+import json
 import logging
 import re
+import sys
+from datetime import UTC, datetime
 
 from djbus.tasks.failures import LONGEST_TRACEBACK, cut
 
 _CONTROL = re.compile("[\0-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+_FACTS = ("job_id", "task", "attempt", "duration", "detail")
 _LEVELS = (logging.WARNING, logging.INFO, logging.DEBUG)
 
 
@@ -24,18 +28,54 @@ def _one_line(record: logging.LogRecord) -> bool:
 
 class _Formatter(logging.Formatter):
     def format(self, record: logging.LogRecord) -> str:
-        first, _, rest = super().format(record).partition("\n")
+        detail = getattr(record, "detail", "")
+        first, _, rest = f"{super().format(record)}\n{detail}".rstrip("\n").partition("\n")
         lines = cut(rest, LONGEST_TRACEBACK).split("\n") if rest else []
         return "\n    ".join(map(printable, [first, *lines]))
 
 
-def configure(verbosity: int, role: str) -> None:
+class _JsonFormatter(logging.Formatter):
+    def __init__(self, role: str) -> None:
+        super().__init__()
+        self._role = role
+
+    def format(self, record: logging.LogRecord) -> str:
+        line = {
+            "time": datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds"),
+            "level": record.levelname,
+            "logger": record.name,
+            "role": self._role,
+            "pid": record.process,
+            "message": record.getMessage(),
+            **{name: getattr(record, name) for name in _FACTS if hasattr(record, name)},
+        }
+        if record.exc_info:
+            line["exception"] = cut(self.formatException(record.exc_info), LONGEST_TRACEBACK)
+        return json.dumps(line, default=str)
+
+
+def _log_as_json(logger: logging.Logger, role: str) -> None:
+    """What the project's handlers print becomes JSON too, as do other loggers' warnings."""
+    root = logging.getLogger()
+    streams = (sys.stdout, sys.stderr)
+    for owner in (logger, root):
+        printers = [one for one in owner.handlers if getattr(one, "stream", None) in streams]
+        if not printers and (owner is root or not owner.propagate):
+            printers = [logging.StreamHandler()]
+            owner.addHandler(printers[0])
+        for handler in printers:
+            handler.setFormatter(_JsonFormatter(role))
+
+
+def configure(verbosity: int, role: str, log_format: str = "text") -> None:
     logger = logging.getLogger("djbus")
     logger.disabled = False
     logger.addFilter(_one_line)
     if verbosity != 1 or logger.level == logging.NOTSET:
         logger.setLevel(_LEVELS[min(verbosity, 2)])
-    if not logger.hasHandlers():
+    if log_format == "json":
+        _log_as_json(logger, role)
+    elif not logger.hasHandlers():
         handler = logging.StreamHandler()
         layout = f"%(asctime)s %(levelname)-7s {role} %(process)d: %(message)s"
         handler.setFormatter(_Formatter(layout, "%Y-%m-%d %H:%M:%S"))

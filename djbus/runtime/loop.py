@@ -30,6 +30,9 @@ class Loop(ABC):
     def stumbled(self) -> None:  # noqa: B027
         """Called after a step has failed."""
 
+    def stepped(self, *, failed: bool) -> None:  # noqa: B027
+        """Called after every step."""
+
     def run(self) -> None:
         failures, retry_at = 0, 0.0
         # By kind, or a dropped connection would hide the read-only server that follows it.
@@ -54,6 +57,7 @@ class Loop(ABC):
                         logger.info("The %s has the database again.", self.name)
                         complain_at.clear()
                     failures = 0
+                self.stepped(failed=failures > 0)
             if not self.is_finished():
                 self.pause(max(delay, 0))
 

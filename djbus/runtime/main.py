@@ -2,8 +2,10 @@
 
 import logging
 import os
+import selectors
 from collections.abc import Callable
 from dataclasses import replace
+from typing import NamedTuple
 
 from django.db import OperationalError, connections
 
@@ -11,19 +13,34 @@ from djbus import conf
 from djbus.conf import revision
 from djbus.conf.schema import WorkerGroup
 from djbus.db.caller import Caller
-from djbus.exceptions import BusError, NotConfigured
-from djbus.runtime import banner, child, logs, manifest
+from djbus.exceptions import BusError, NotConfigured, NotMigrated
+from djbus.runtime import banner, child, logs, manifest, reloader, system
 from djbus.runtime.bell import Bell
 from djbus.runtime.board import nameless_file
 from djbus.runtime.isolation import Solo
 from djbus.runtime.launch import Orders
 from djbus.runtime.scheduler import Scheduler
-from djbus.runtime.supervisor import Supervisor
 from djbus.runtime.worker import Worker
 
 logger = logging.getLogger("djbus")
 
 ROLES: dict[str, type[child.ChildLoop]] = {"worker": Worker, "scheduler": Scheduler, "solo": Solo}
+_LONGEST_WAIT = 2.0
+
+
+class Launch(NamedTuple):
+    """What `runbus` was asked for."""
+
+    # It starts this program again.
+    command: tuple[str, ...]
+    groups: tuple[WorkerGroup, ...]
+    has_scheduler: bool = True
+    burst: bool = False
+    verbosity: int = 1
+    log_format: str = "text"
+    health: tuple[str, int] | None = None
+    is_reloaded: bool = False
+    sets_title: bool = False
 
 
 def serve_as_child() -> None:
@@ -34,35 +51,48 @@ def serve_as_child() -> None:
     ROLES[orders.role](orders).serve()
 
 
-def supervise(
-    command: tuple[str, ...],
-    group: WorkerGroup | None,
-    say: Callable[[str], None],
-    *,
-    verbosity: int,
-    burst: bool,
-) -> None:
-    """Run until stopped. `command` starts this program again; `group` replaces WORKERS."""
+def supervise(launch: Launch, say: Callable[[str], None]) -> None:
+    """Run until stopped."""
+    # Here, so that children do not import them.
+    from djbus.runtime.probes import Probes
+    from djbus.runtime.supervisor import Supervisor
+
     found, entries = revision.find(), manifest.read()
-    # Children get the entries as they were read here. As written, they might not pickle.
-    settings = replace(conf.current(), deploy_tasks={}, recurring_tasks={})
-    orders = Orders(
-        command=command,
-        settings=replace(settings, workers=(group,)) if group else settings,
-        database_names={one: connections[one].settings_dict["NAME"] for one in connections},
-        schema=_reach_database(),
-        revision=found.name if found else "",
-        verbosity=verbosity,
-        host_lock=nameless_file(),
-        declared=entries.declared,
-        burst=burst,
-    )
-    logs.configure(verbosity, "supervisor")
-    bell = Bell()
-    supervisor = Supervisor(orders, bell, burst=burst)
-    with bell.on_stop_signal(supervisor.request_stop):
-        if verbosity:
-            say(banner.compose(orders, found, burst=burst))
+    logs.configure(launch.verbosity, "supervisor", launch.log_format)
+    if launch.sets_title:
+        system.set_title("supervisor")
+    probes = Probes(*launch.health) if launch.health else None
+    bell, stops = Bell(), list[None]()
+    if launch.is_reloaded:
+        reloader.when_let_go(lambda: stops.append(None))
+    with bell.on_stop_signal(lambda: stops.append(None)):
+        if (schema := _await_database(bell, stops, patiently=not launch.burst)) is None:
+            return
+        # Children get the entries as they were read here. As written, they might not pickle.
+        settings = replace(
+            conf.current(), workers=launch.groups, deploy_tasks={}, recurring_tasks={}
+        )
+        orders = Orders(
+            command=launch.command,
+            settings=settings,
+            database_names={one: connections[one].settings_dict["NAME"] for one in connections},
+            schema=schema,
+            revision=found.name if found else "",
+            verbosity=launch.verbosity,
+            host_lock=nameless_file(),
+            declared=entries.declared,
+            burst=launch.burst,
+            log_format=launch.log_format,
+            has_scheduler=launch.has_scheduler,
+        )
+        supervisor = Supervisor(orders, bell, stops)
+        if probes:
+            probes.checks.update({"/livez": supervisor.liveness, "/readyz": supervisor.readiness})
+        if launch.verbosity:
+            text = banner.compose(orders, found, probes.url if probes else None)
+            say(text) if launch.log_format == "text" else logger.info(
+                "Started.", extra={"detail": text}
+            )
         for fault in entries.faults:
             logger.warning("An entry is skipped: %s", fault)
         _let_go_of_connections()
@@ -73,13 +103,31 @@ def supervise(
         raise BusError(supervisor.failure)
 
 
+def _await_database(bell: Bell, stops: list[None], *, patiently: bool) -> str | None:
+    """djbus's schema, or None if told to stop first."""
+    told, wait = "", 0.1
+    while not stops:
+        try:
+            return _reach_database()
+        except (OperationalError, NotMigrated) as error:
+            why = " ".join(str(error).split())
+            if isinstance(error, OperationalError):
+                why = f"The database {conf.current().database!r} cannot be reached: {why}"
+            if not patiently:
+                raise BusError(why) from error
+        if why != told:
+            logger.warning("Waiting for the database. %s", told := why)
+        _let_go_of_connections()
+        with selectors.DefaultSelector() as selector:
+            selector.register(bell, selectors.EVENT_READ)
+            selector.select(wait := min(wait * 2, _LONGEST_WAIT))
+    return None
+
+
 def _reach_database() -> str:
     caller = Caller()
-    try:
-        schema = caller.schema()
-        caller.connection.ensure_connection()
-    except OperationalError as error:
-        raise BusError(f"The database {caller.alias!r} cannot be reached: {error}") from error
+    schema = caller.schema()
+    caller.connection.ensure_connection()
     if caller.connection.connection.info.server_version < 150000:
         raise NotConfigured(f"djbus needs PostgreSQL 15 or newer; {caller.alias!r} is older.")
     if caller.connection.in_atomic_block:

@@ -1,15 +1,12 @@
 """A place that the supervisor keeps filled with a child."""
 
 import logging
-import math
-import socket
 from time import monotonic
 
 from djbus.conf.schema import WorkerGroup
-from djbus.runtime.launch import Child, Orders
-from djbus.runtime.registrar import Departure, Registrar
-from djbus.store.hints import Hints
-from djbus.store.processes import Registration
+from djbus.runtime.launch import Orders
+from djbus.runtime.registrar import Registrar
+from djbus.runtime.ward import Ward, staggered
 
 logger = logging.getLogger("djbus")
 
@@ -18,92 +15,87 @@ _SETTLED_AFTER = 10.0
 # A child that could start was most likely killed by a job, and other jobs are waiting.
 _LONGEST_WAIT_AFTER_CRASH = 1.0
 _LONGEST_WAIT_AFTER_FAILED_START = 30.0
+# With more than this many still finishing their jobs, a post starts no other.
+_MOST_LEAVING = 3
 
 
 class Post:
-    def __init__(self, orders: Orders, registrar: Registrar, group: WorkerGroup | None) -> None:
+    """`rank` is its place among its siblings. The first child of a later one is recycled early."""
+
+    def __init__(
+        self, orders: Orders, registrar: Registrar, group: WorkerGroup | None, rank: int = 0
+    ) -> None:
         self._orders, self._registrar = orders, registrar
         self.group = group
         self.role = "worker" if group else "scheduler"
-        self.child: Child | None = None
+        self.ward: Ward | None = None
+        # Former children that are finishing their jobs.
+        self.leaving: list[Ward] = []
         self.failed_starts = 0
+        self._share = 1 - rank / (2 * group.processes) if group else 1
         self._short_lives = 0
         self._started = 0.0
-        self._seen_ready = False
         self._stopped_alone: str | None = None
         self.fill_at = 0.0
-        self.kill_at = math.inf
+
+    @property
+    def wards(self) -> list[Ward]:
+        ward = self.ward
+        return [*self.leaving, ward] if ward else list(self.leaving)
+
+    @property
+    def is_up(self) -> bool:
+        return self.ward is not None and bool(self.ward.board.ready)
+
+    @property
+    def is_vacant(self) -> bool:
+        return self.ward is None and len(self.leaving) <= _MOST_LEAVING
 
     def fill(self, supervisor: str) -> None:
-        self._started, self._seen_ready = monotonic(), False
+        self._started = monotonic()
         if self._stopped_alone:
             logger.info("Process %s was signalled to stop, and is replaced.", self._stopped_alone)
             self._stopped_alone = None
+        group = self.group and staggered(self.group, self._share)
         try:
-            self.child = child = Child(self._orders, self.role, self.group)
+            self.ward = Ward(self._orders, self._registrar, supervisor, group)
         except OSError as error:
             wait = self._back_off(started=False)
             logger.error("No %s could be started; next try in %g s: %s", self.role, wait, error)
-            return
-        group = self.group or WorkerGroup("", (), 0, 0)
-        self._registrar.arrive(
-            Registration(
-                id=child.name,
-                supervisor=supervisor,
-                role=self.role,
-                host=socket.gethostname(),
-                pid=child.process.pid,
-                revision=self._orders.revision,
-                group=group.name,
-                queues=group.queues,
-                threads=group.threads,
-            ),
-            child.board if self.group else None,
-        )
 
-    def drain(self, seconds: float) -> None:
-        """Have the child finish its running jobs and exit, or be ended after that long."""
-        if self.child is None:
+    def recycle(self, *, siblings_are_up: bool) -> None:
+        """One that is only old waits its turn, and works on until its replacement is up."""
+        if (ward := self.ward) is None or ward.leaving or ward.board.draining:
             return
-        if self.kill_at == math.inf:
-            self.child.board.draining = True
-            self.child.channel.send(Hints())
-            self._registrar.mark(self.child.name, draining=True)
-        self.kill_at = min(self.kill_at, monotonic() + (seconds if self.child.board.ready else 0))
+        wear = ward.wear()
+        if wear == "max_jobs" or (wear and siblings_are_up and len(self.leaving) < _MOST_LEAVING):
+            self._share = 1
+            ward.leave(wear)
+            if wear != "max_lifetime":
+                ward.let_go()
 
     def watch(self) -> None:
-        """Enforce the drain time, and account for a child that has ended."""
-        if (child := self.child) is None:
-            return
-        if child.board.ready and not self._seen_ready:
-            self._seen_ready = True
-            self._registrar.mark(child.name, ready=True)
-        if child.board.draining:
-            # It may have been signalled by itself.
-            self.drain(self._orders.settings.drain)
-        ended_by_us = child.process.poll() is None and monotonic() >= self.kill_at
-        if ended_by_us:
-            child.process.kill()
-            child.process.wait()
-        if child.process.returncode is None:
-            return
+        for ward in self.wards:
+            if ward.watch():
+                self._ended(ward)
+            elif ward is self.ward and ward.leaving:
+                self.leaving, self.ward, self.fill_at = [*self.leaving, ward], None, 0
+            elif ward is not self.ward and self.is_up and not ward.board.draining:
+                ward.let_go()
 
-        running = frozenset(filter(None, child.board.running))
-        how = f"Process {child.name} {child.how_it_ended()}"
-        crashed = not ended_by_us and bool(
-            running or child.process.returncode or not child.board.draining
-        )
-        self.child, self.kill_at = None, math.inf
-        child.channel.close()
-        self._registrar.depart(Departure(child.name, running if crashed else frozenset(), how))
-        self._stopped_alone = None if crashed else child.name
-        if crashed:
-            wait = self._back_off(started=child.board.ready)
-            stage = "" if child.board.ready else " as it started"
+    def _ended(self, ward: Ward) -> None:
+        how = f"Process {ward.name} {ward.child.how_it_ended()}"
+        if ward is not self.ward:
+            self.leaving = [other for other in self.leaving if other is not ward]
+            if ward.crashed:
+                logger.error("%s.", how)
+            return
+        self.ward = None
+        self._stopped_alone = None if ward.crashed or ward.leaving else ward.name
+        if ward.crashed:
+            wait = self._back_off(started=bool(ward.board.ready))
+            stage = "" if ward.board.ready else " as it started"
             logger.error("%s%s. A new %s starts in %g s.", how, stage, self.role, wait)
-        elif running:
-            jobs = ", ".join(map(str, sorted(running)))
-            logger.warning("Cut off, to run again with no attempt spent: job %s.", jobs)
 
     def _back_off(self, *, started: bool) -> float:
         short = monotonic() - self._started < _SETTLED_AFTER or not started

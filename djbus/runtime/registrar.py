@@ -4,33 +4,32 @@ The supervisor runs no task code, so a task that holds the GIL costs its worker 
 """
 
 import logging
+import math
 import os
 import threading
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from time import monotonic
-from typing import Any, NamedTuple
+from typing import Any
 
+from django.dispatch import Signal
+
+from djbus.db.caller import Caller
 from djbus.db.session import Session
 from djbus.runtime import losses, manifest
-from djbus.runtime.board import Board
+from djbus.runtime.announcer import Announcer
+from djbus.runtime.departures import Departure
+from djbus.runtime.errands import Errands
 from djbus.runtime.holdings import LOCK_RETRY
-from djbus.runtime.launch import Orders
+from djbus.runtime.launch import Child, Orders
 from djbus.runtime.loop import Loop
 from djbus.runtime.vitals import Vitals
 from djbus.store import declarations, processes
-from djbus.store.outcomes import Setback
 from djbus.store.processes import Registration
-from djbus.tasks import verdicts
+from djbus.tasks import announcements
 
 logger = logging.getLogger("djbus")
-
-
-class Departure(NamedTuple):
-    process: str
-    # The jobs that were running when it crashed, and how it crashed. All others go back unblamed.
-    caught: frozenset[int] = frozenset()
-    how: str = ""
 
 
 class Registrar(Loop):
@@ -55,13 +54,34 @@ class Registrar(Loop):
         self._registered: set[str] = set()
         self._beat_at = 0.0
         self._closed = False
+        self._children: dict[str, Child | None] = {}
+        self._announcer = Announcer(self._news.set)
+        self.errands = Errands(self._lease)
+        # When its last step ended, and when one last succeeded.
+        self.turned_at, self._succeeded_at = monotonic(), -math.inf
 
     @property
     def is_settled(self) -> bool:
         return not self._departures
 
-    def arrive(self, registration: Registration, board: Board | None = None) -> None:
+    @property
+    def is_in_touch(self) -> bool:
+        """It steps several times a second, so a longer silence is a query that hangs."""
+        return monotonic() - self._succeeded_at < max(self._lease / 4, 1)
+
+    def announce(self, signal: Signal, process: str, **facts: Any) -> None:
+        if signal.receivers:
+            send = partial(announcements.send_about, process, signal, process=process, **facts)
+            self._announcer.give([send])
+
+    def look_for_errands(self) -> None:
+        self.errands.hurry()
+        self._news.set()
+
+    def arrive(self, registration: Registration, child: Child | None = None) -> None:
+        board = child.board if child and registration.role == "worker" else None
         with self._lock:
+            self._children[registration.id] = child
             self._vitals[registration.id] = Vitals(registration.pid, board)
             self._living[registration.id] = registration
             self._hurry()
@@ -74,6 +94,7 @@ class Registrar(Loop):
     def depart(self, departure: Departure) -> None:
         with self._lock:
             self._departures.append(departure)
+            del self._children[departure.process]
             self._hurry()
 
     def abandon(self) -> None:
@@ -85,7 +106,7 @@ class Registrar(Loop):
         self._session.close()
 
     def is_finished(self) -> bool:
-        return self._closed or not (self._living or self._gone)
+        return self._closed or not (self._living or self._gone or self._announcer.backlog)
 
     def pause(self, seconds: float) -> None:
         self._news.wait(seconds)
@@ -93,6 +114,10 @@ class Registrar(Loop):
 
     def stumbled(self) -> None:
         self._beat_at = 0
+
+    def stepped(self, *, failed: bool) -> None:
+        self.turned_at = monotonic()
+        self._succeeded_at = -math.inf if failed else self.turned_at
 
     def step(self) -> float:
         self._beat()
@@ -103,7 +128,10 @@ class Registrar(Loop):
                     del self._living[departure.process], self._vitals[departure.process]
                     self._gone.append(departure.process)
                     self._beat_at = 0
-        delay = LOCK_RETRY if self._departures else self._lease
+        with self._lock:
+            children = dict(self._children)
+        delay = self.errands.run(self._session, children)
+        delay = min(delay, LOCK_RETRY if self._departures else delay)
         if self._after_step:
             delay = min(delay, self._after_step(self._session))
         return min(delay, self._beat_at - monotonic())
@@ -135,10 +163,9 @@ class Registrar(Loop):
             self._withdrawn = True
 
     def _settle(self, departure: Departure) -> bool:
-        verdict_of = {
-            job: verdicts.after_crash(job, departure.how, self._revision)
-            if job.id in departure.caught
-            else Setback(job.id, job.claim, "unstarted")
-            for job in processes.held(self._session, departure.process)
-        }
-        return len(losses.store(self._session, verdict_of)) == len(verdict_of)
+        jobs = processes.held(self._session, departure.process)
+        verdict_of = {job: departure.verdict(job, self._revision) for job in jobs}
+        stored = losses.store(self._session, verdict_of)
+        if stored.is_news:
+            self._announcer.give([lambda: losses.announce(Caller(), stored)])
+        return len(stored.setbacks) == len(verdict_of)

@@ -11,8 +11,7 @@ from django.db import connections
 
 from djbus.deploy.firing import Deployer
 from djbus.events import retention
-from djbus.exceptions import WorkerLost
-from djbus.limits import waking
+from djbus.limits import breakers, waking
 from djbus.recurring.ticking import Ticker
 from djbus.runtime import losses, manifest
 from djbus.runtime.child import ChildLoop
@@ -80,7 +79,7 @@ class Scheduler(ChildLoop):
             Courier(self.orders, alias).start()
 
     def is_finished(self) -> bool:
-        return self.board.draining
+        return bool(self.board.draining)
 
     def hear(self, hints: Hints) -> None:
         self._look_again_at = monotonic() + LOOK_AGAIN
@@ -157,6 +156,8 @@ class Scheduler(ChildLoop):
         return 0 if upkeep.roll_up(self.session, ROLL_UP_EVERY * 0.9) else ROLL_UP_EVERY
 
     def _forget(self) -> float:
+        if self._settings.breaker is None:
+            breakers.forget_all(self.session)
         return 0 if upkeep.forget(self.session) else 600
 
     def _rescue(self) -> float:
@@ -177,8 +178,5 @@ class Scheduler(ChildLoop):
             for job, process, revision in orphans
         }
         stored = losses.store(self.session, verdict_of)
-        for setback in stored:
-            if setback.kind == "dead":
-                error = WorkerLost(setback.failure and setback.failure.message)
-                notices.died(self.session, setback.id, error)
-        return 0 if len(stored) == _RESCUE_BATCH else self._rescue_every
+        losses.announce(self.session, stored)
+        return 0 if len(stored.setbacks) == _RESCUE_BATCH else self._rescue_every

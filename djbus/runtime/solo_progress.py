@@ -4,7 +4,7 @@ import json
 import socket
 import threading
 import time
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 
 from djbus.runtime.launch import Child
@@ -28,12 +28,16 @@ def start_sending(channel: socket.socket) -> None:
     threading.Thread(target=keep_sending, name="progress", daemon=True).start()
 
 
-def relay(child: Child, job: str) -> None:
-    """In the worker, until the child ends. A fork of the task may keep the socket open longer."""
+def relay(child: Child, job: str) -> Iterator[None]:
+    """In the worker, yielding now and then until the child ends.
+
+    A fork of the task may keep the socket open longer.
+    """
     channel, unread = child.channel.socket, b""
-    channel.settimeout(PUBLISH_EVERY)
+    channel.settimeout(PUBLISH_EVERY / 2)
     with suppress(OSError):
         while child.process.poll() is None:
+            yield
             with suppress(TimeoutError):
                 if not (data := channel.recv(2**16)):
                     break

@@ -13,10 +13,12 @@ from djbus.events import relay
 from djbus.limits import waking
 from djbus.runtime import scheduler
 from djbus.runtime.bell import Bell
+from djbus.runtime.departures import Departure
 from djbus.runtime.launch import Orders
 from djbus.runtime.listener import Listener
 from djbus.runtime.post import Post
-from djbus.runtime.registrar import Departure, Registrar
+from djbus.runtime.registrar import Registrar
+from djbus.runtime.ward import Ward
 from djbus.store import claims, upkeep
 from djbus.store.hints import Hints
 from djbus.store.processes import Registration, new_nonce, process_name
@@ -31,47 +33,64 @@ _LAST_WRITES = 3.0
 
 
 class Supervisor:
-    def __init__(self, orders: Orders, bell: Bell, *, burst: bool) -> None:
-        self._orders, self._bell, self._burst = orders, bell, burst
+    """`stops` grows with each request to stop. At the first it drains; at the next it ends."""
+
+    def __init__(self, orders: Orders, bell: Bell, stops: list[None]) -> None:
+        self._orders, self._bell, self._stops = orders, bell, stops
         self._name = process_name(os.getpid(), new_nonce())
-        self._registrar = Registrar(orders, self._check_burst if burst else None)
-        groups = orders.settings.workers
+        self._registrar = Registrar(orders, self._check_burst if orders.burst else None)
+        alias, groups = orders.settings.listen_alias, orders.settings.workers
+        self._listener = Listener(orders, alias, self._relay) if alias else None
         self._served = QueuePatterns(pattern for group in groups for pattern in group.queues)
         self._posts = [
-            Post(orders, self._registrar, group)
-            for group in [*(one for one in groups for _ in range(one.processes)), None]
+            *(
+                Post(orders, self._registrar, one, n)
+                for one in groups
+                for n in range(one.processes)
+            ),
+            *([Post(orders, self._registrar, None)] if orders.has_scheduler else []),
         ]
         self._tell_scheduler_at = 0.0
-        self._stop_requests = self._stops_obeyed = 0
+        self._turned_at = monotonic()
+        self._stops_obeyed = 0
+        self._condition = ""
         self._nothing_due = self._draining = False
         self.failure: str | None = None
 
-    def request_stop(self) -> None:
-        """The first time, drain. The second, stop at once. Safe in a signal handler."""
-        self._stop_requests += 1
+    def liveness(self) -> str:
+        """A query that hangs is given up within a lease, so no outage can fail this."""
+        last_turn = min(self._turned_at, self._registrar.turned_at)
+        return (
+            "stalled" if monotonic() - last_turn > max(3 * self._orders.settings.lease, 30) else ""
+        )
+
+    def readiness(self) -> str:
+        if self._draining:
+            return "draining"
+        if not self._registrar.is_in_touch:
+            return "no database"
+        for post in self._posts:
+            if not any(ward.is_well and not ward.board.draining for ward in post.wards):
+                return f"a {post.role} is not up"
+        return ""
 
     def run(self) -> None:
-        orders = self._orders
+        host, revision = socket.gethostname(), self._orders.revision
         self._registrar.arrive(
-            Registration(
-                self._name, None, "supervisor", socket.gethostname(), os.getpid(), orders.revision
-            )
+            Registration(self._name, None, "supervisor", host, os.getpid(), revision, ready=True)
         )
-        self._registrar.mark(self._name, ready=True)
         registrar = threading.Thread(target=self._registrar.run, name="registrar", daemon=True)
         registrar.start()
-        alias = orders.settings.listen_alias
-        listener = Listener(orders, alias, self._relay) if alias else None
-        if listener:
-            threading.Thread(target=listener.run, name="listener", daemon=True).start()
+        if self._listener:
+            threading.Thread(target=self._listener.run, name="listener", daemon=True).start()
         try:
             while self._step():
                 self._pause()
         finally:
-            if listener:
-                listener.stop()
+            if self._listener:
+                self._listener.stop()
+            self._drain(0)
             for post in self._posts:
-                post.drain(0)
                 post.watch()
             self._registrar.depart(Departure(self._name))
             registrar.join(_LAST_WRITES)
@@ -80,44 +99,80 @@ class Supervisor:
             logger.warning("Could not sign off; a rescue will return any jobs after the lease.")
         logger.info("Stopped.")
 
+    @property
+    def _wards(self) -> list[Ward]:
+        return [ward for post in self._posts for ward in post.wards]
+
     def _step(self) -> bool:
-        if self._stops_obeyed < self._stop_requests:
-            self._stops_obeyed = self._stop_requests
-            seconds = self._orders.settings.drain if self._stops_obeyed == 1 else 0
-            if seconds:
-                logger.info("Draining: running jobs get %g s. Signal again to stop now.", seconds)
-            else:
-                logger.info("Stopping now.")
-            self._drain(seconds)
+        self._turned_at = monotonic()
+        self._obey_signals()
+        self._obey_operators()
         for post in self._posts:
+            siblings = (other for other in self._posts if other.group == post.group)
+            post.recycle(siblings_are_up=all(other.is_up for other in siblings))
             post.watch()
-            if self._burst and post.failed_starts >= _FAILED_STARTS_IN_A_BURST:
+            if self._orders.burst and post.failed_starts >= _FAILED_STARTS_IN_A_BURST:
                 self.failure = f"The {post.role} cannot start; its error is above."
         if not self._draining and (self._nothing_due or self.failure):
-            self._drain(self._orders.settings.drain)
+            self._drain()
         for post in self._posts:
-            stopping = self._draining or self._stop_requests
-            if post.child is None and not stopping and monotonic() >= post.fill_at:
+            if (
+                post.is_vacant
+                and not (self._draining or self._stops)
+                and monotonic() >= post.fill_at
+            ):
                 post.fill(self._name)
-        return not self._draining or any(post.child for post in self._posts)
+        return not self._draining or bool(self._wards)
 
-    def _drain(self, seconds: float) -> None:
+    def _obey_signals(self) -> None:
+        if self._stops_obeyed == len(self._stops):
+            return
+        self._stops_obeyed, settings = len(self._stops), self._orders.settings
+        drains = (settings.drain if one.drain is None else one.drain for one in settings.workers)
+        seconds = max(drains, default=settings.drain)
+        if seconds and self._stops_obeyed == 1:
+            logger.info("Draining: running jobs get %g s. Signal again to stop now.", seconds)
+            self._drain()
+        else:
+            logger.info("Stopping now.")
+            self._drain(0)
+
+    def _obey_operators(self) -> None:
+        wishes = self._registrar.errands.wishes
+        own = wishes.get(self._name)
+        if own == "stop" and not self._draining:
+            logger.info("Draining, as an operator has stopped this runbus.")
+            self._drain()
+        for ward in filter(lambda ward: ward.group, self._wards):
+            wish = wishes.get(ward.name)
+            if (quiet := "quiet" in (own, wish)) != ward.board.quiet:
+                ward.board.quiet = quiet
+                ward.child.channel.send(Hints(vague=True))
+            if wish == "stop" and not ward.board.stopping:
+                ward.leave("operator")
+                ward.drain()
+        is_deaf = self._listener and self._listener.hears_nothing
+        if (
+            condition := "quiet" if own == "quiet" else "deaf" if is_deaf else ""
+        ) != self._condition:
+            self._condition = condition
+            self._registrar.mark(self._name, condition=condition)
+
+    def _drain(self, seconds: float | None = None) -> None:
         self._draining = True
         self._registrar.mark(self._name, draining=True)
-        for post in self._posts:
-            post.drain(seconds)
+        for ward in self._wards:
+            ward.drain(seconds)
 
     def _pause(self) -> None:
         now = monotonic()
-        wake = now + _WATCH_EVERY
+        vacancies = [post.fill_at for post in self._posts if post.is_vacant and not self._draining]
+        wake = min([now + _WATCH_EVERY, *vacancies])
         with selectors.DefaultSelector() as selector:
             selector.register(self._bell, selectors.EVENT_READ)
-            for post in self._posts:
-                if post.child:
-                    selector.register(post.child.channel, selectors.EVENT_READ)
-                    wake = min(wake, post.kill_at if post.child.board.ready else now + 0.02)
-                elif not self._draining:
-                    wake = min(wake, post.fill_at)
+            for ward in self._wards:
+                selector.register(ward.child.channel, selectors.EVENT_READ)
+                wake = min(wake, ward.kill_at if ward.board.ready else now + 0.02)
             for key, _ in selector.select(wake - now):
                 if key.fileobj is self._bell:
                     self._bell.silence()
@@ -127,24 +182,31 @@ class Supervisor:
 
     def _relay(self, hints: Hints) -> None:
         now = monotonic()
-        for post in self._posts:
-            if post.group is None:
+        if hints.vague:
+            self._registrar.look_for_errands()
+        for ward in self._wards:
+            if ward.group is None:
                 if hints.due_in >= scheduler.LOOK_AGAIN and now < self._tell_scheduler_at:
                     continue
                 self._tell_scheduler_at = now + scheduler.LOOK_AGAIN / 2
-            if (child := post.child) and child.board.ready:
-                child.channel.send(hints)
+            if ward.board.ready:
+                ward.child.channel.send(hints)
 
     def _check_burst(self, session: Session) -> float:
         """In the registrar's thread. Only one snapshot can show that no job will make another."""
-        children = [post.child for post in self._posts]
-        names = [child.name for child in children if child and child.board.idle]
-        if len(names) == len(children) and self._registrar.is_settled and not self._nothing_due:
+        wards = self._wards
+        names = [ward.name for ward in wards if ward.board.idle and not ward.leaving]
+        is_still = len(names) == len(wards) == len(self._posts) and self._registrar.is_settled
+        if is_still and not self._nothing_due:
             relay.move_all(session, self._orders.settings.outboxes)
             waking.sweep_all(session)
+            if not self._orders.has_scheduler:
+                upkeep.expire(session)
+                upkeep.promote(session)
             queues, holding = claims.outstanding(session, names)
             if any(map(self._served.match, queues)):
-                self._relay(Hints(due_in=0, vague=True))
+                for ward in wards:
+                    ward.child.channel.send(Hints(due_in=0, vague=True))
             # A burst can be over before the scheduler has got round to the statistics.
             elif not holding and not upkeep.roll_up(session, scheduler.ROLL_UP_EVERY):
                 self._nothing_due = True

@@ -22,7 +22,7 @@ class Vitals:
     def add_to(self, registration: Registration) -> Registration:
         span = monotonic() - self._read_at
         if self._board and span >= _SHORTEST_SPAN:
-            attempts, failures = self._board.counts
+            attempts, failures = self._board.attempts, self._board.failures
             self._job_rate = (attempts - self._counts[0]) / span
             self._failure_rate = (failures - self._counts[1]) / span
             self._read_at, self._counts = self._read_at + span, (attempts, failures)
@@ -30,6 +30,11 @@ class Vitals:
             memory = psutil.Process(self._pid).memory_info().rss or None
         except psutil.Error:
             memory = None
+        done = self._board.attempts if self._board else None
         return replace(
-            registration, memory=memory, job_rate=self._job_rate, failure_rate=self._failure_rate
+            registration,
+            attempts=done,
+            memory=memory,
+            job_rate=self._job_rate,
+            failure_rate=self._failure_rate,
         )

@@ -1,15 +1,14 @@
 """A worker: claims jobs in batches for its threads, and stores what came of them."""
 
 import logging
-from collections.abc import Sequence
 from functools import partial
 from time import monotonic
 
 from djbus.conf.patterns import QueuePatterns
-from djbus.db.caller import Caller
-from djbus.limits import waking
+from djbus.limits import breakers, waking
 from djbus.runtime import connections, isolation, pace
 from djbus.runtime.announcer import Announcer
+from djbus.runtime.async_crew import AsyncCrew
 from djbus.runtime.child import ChildLoop
 from djbus.runtime.crew import Crew
 from djbus.runtime.holdings import Holdings
@@ -19,7 +18,7 @@ from djbus.runtime.lookout import Lookout
 from djbus.store import claims, hints, processes
 from djbus.store.claims import Stretch
 from djbus.store.hints import Hints
-from djbus.tasks import notices
+from djbus.tasks import breaking
 from djbus.tasks.executor import Executor
 from djbus.tasks.progress import PUBLISH_EVERY, progress
 
@@ -40,14 +39,20 @@ class Worker(ChildLoop):
         super().__init__(orders)
         assert orders.group is not None
         self._lease = orders.settings.lease
-        self._threads = orders.group.threads
-        self._lanes = Lanes(QueuePatterns(orders.group.queues))
+        group = orders.group
+        self._threads, self._max_jobs = group.seats, group.max_jobs
+        self._lanes = Lanes(QueuePatterns(group.queues), strict=group.strict)
         self._lookout = Lookout(orders.settings.poll)
         self._pace = pace.Pace(self._threads)
         self._announcer = Announcer(self.bell.ring)
         self._holdings = Holdings(self.session, orders.revision, self._announcer)
-        run_alone = partial(isolation.run_alone, orders)
-        self._crew = Crew(self.board, self.bell, Executor(self._lease).run, run_alone)
+        hands = (self.board, self.bell, Executor(self._lease), partial(isolation.run_alone, orders))
+        self._crew = AsyncCrew(*hands, group.threads) if group.coroutines else Crew(*hands)
+        self.warden.seats = self._crew.seats
+        if isinstance(self._crew, AsyncCrew):
+            self.warden.through = self._crew.loop.call_soon_threadsafe
+        # Attempts that the breaker has yet to be told of.
+        self._untold: list[breakers.Attempt] = []
         # Jobs that are reserved or running.
         self._in_hand = 0
         self._wakeups = self._holdings.wakeups
@@ -65,7 +70,7 @@ class Worker(ChildLoop):
         self.board.ready = True
 
     def is_finished(self) -> bool:
-        return self.board.draining and not self._holdings and self._wakeups.due_at > 0
+        return bool(self.board.draining) and not self._holdings and self._wakeups.due_at > 0
 
     def stumbled(self) -> None:
         self._audit_at = 0
@@ -79,7 +84,12 @@ class Worker(ChildLoop):
 
     def step(self) -> float:
         now = monotonic()
-        self._collect(now)
+        has_unstarted = self._collect(now)
+        if self._untold:
+            self._tell_breaker()
+        if has_unstarted:
+            # Jobs that go back are older than any that a claim in the same breath could find.
+            self._follow(self._save(self._wakeups.due(now)))
         if now >= self._audit_at:
             self._audit(now)
         stretches, limit = self._plan(now)
@@ -92,13 +102,17 @@ class Worker(ChildLoop):
         if progress.changed and now >= self._progress_at:
             self._progress_at = now + PUBLISH_EVERY
             progress.publish(partial(processes.report_progress, self.session, self.process))
+        self.board.held = len(self._holdings)
         self.board.idle = not (self._holdings or self._lanes)
         return self._delay(monotonic())
 
-    def _collect(self, now: float) -> None:
-        self._crew.recall(float("inf") if self.board.draining else now)
+    def _collect(self, now: float) -> bool:
+        """True if any job came back without having started."""
+        self._crew.recall(float("inf") if self.board.draining or self.board.quiet else now)
         if not (reports := self._crew.collect()):
-            return
+            return False
+        if breaker := self.orders.settings.breaker:
+            self._untold += breaking.attempts(breaker, reports)
         self._in_hand -= len(reports)
         self._holdings.finish(reports)
         # The jobs may have enqueued others.
@@ -112,11 +126,24 @@ class Worker(ChildLoop):
             self._pace.observe(len(spans), sum(spans) / 1e6)
             troubled = [report.outcome for report in reports if report.error is not None]
             failures = sum(bool(getattr(outcome, "failure", None)) for outcome in troubled)
-            self.board.count(len(spans), failures)
+            self.board.attempts += len(spans)
+            self.board.failures += failures
         if len(spans) < len(reports):
             self._pace.limit(0)
-            # Jobs that go back are older than any that a claim in the same breath could find.
-            self._follow(self._save(self._wakeups.due(now)))
+        return len(spans) < len(reports)
+
+    def _tell_breaker(self) -> None:
+        breaker = self.orders.settings.breaker
+        assert breaker is not None
+        if any(attempt.failed for attempt in self._untold):
+            # So that few jobs are on their way if it opens.
+            self._pace.limit(0)
+        changes = breakers.note(self.session, breaker, self._untold)
+        self._untold = []
+        for change in changes:
+            self._crew.recall(float("inf"))
+            self._lookout.want(0)
+            self._announcer.give([partial(breaking.announce, breaker.per, change)])
 
     def _save(self, freed: list[str]) -> waking.News | None:
         calls = [waking.request(freed)] if freed else []
@@ -128,7 +155,7 @@ class Worker(ChildLoop):
             self._lanes.hear(news.hints)
             news.hints.add("", None, self._wakeups.set_alarms(news.alarms, monotonic()))
             if news.discarded:
-                self._announcer.give([partial(_announce_discards, news.discarded)])
+                self._announcer.drop("discarded", news.discarded)
         self._lanes.hear(self._holdings.account())
         if news:
             hints.send(self.session, news.hints)
@@ -142,11 +169,17 @@ class Worker(ChildLoop):
 
     def _room(self) -> int:
         """How many jobs are worth claiming now."""
-        if self.board.draining or self._announcer.backlog > _MOST_UNANNOUNCED:
+        if self.board.draining or self.board.quiet or self._announcer.backlog > _MOST_UNANNOUNCED:
             return 0
         if len(self._crew.reserved) > self._pace.reserve // 2:
             return 0
-        return min(self._threads + self._pace.reserve - self._in_hand, pace.MOST_A_CLAIM)
+        room = min(self._threads + self._pace.reserve - self._in_hand, pace.MOST_A_CLAIM)
+        if self._max_jobs is None:
+            return room
+        left = self._max_jobs - self.board.attempts - self._in_hand
+        # Reserved jobs would go back at the drain, so it is spent only when all have started.
+        self.board.spent = left <= 0 and not self._crew.reserved
+        return min(room, left)
 
     def _plan(self, now: float) -> tuple[list[Stretch], int]:
         room = self._room()
@@ -211,7 +244,3 @@ class Worker(ChildLoop):
             can_claim = stretches and (not suspects or self._in_hand < self._threads)
             wake = min(wake, max(self._claim_at, now if can_claim else self._lookout.next_at))
         return wake - now
-
-
-def _announce_discards(ids: Sequence[int]) -> None:
-    notices.dropped(Caller(), "discarded", ids)

@@ -61,12 +61,21 @@ def copy(caller: Caller, ids: Iterable[int]) -> list[int]:
 
 
 def drop(
-    caller: Caller, ids: Iterable[int], outcome: str, by: str | None, *, dead: bool, waiting: bool
+    caller: Caller,
+    ids: Iterable[int],
+    outcome: str,
+    by: str | None,
+    *,
+    dead: bool,
+    waiting: bool,
+    running: list[int] | None = None,
 ) -> dict[int, bool]:
-    """With each id, whether its job had been dead."""
-    [[(ended, were_dead, freed)]] = caller.run(
-        Call("drop_v1", [outcome, _sorted(ids), dead, waiting, by])
+    """With each id, whether its job had been dead. `running` is told those asked to stop."""
+    [[(ended, were_dead, freed, asked)]] = caller.run(
+        Call("drop_v1", [outcome, _sorted(ids), dead, waiting, running is not None, by])
     )
+    if running is not None:
+        running += asked or ()
     _hint(caller, [], freed)
     return dict.fromkeys(ended, False) | dict.fromkeys(were_dead or (), True)
 

@@ -31,7 +31,7 @@ class Setback(NamedTuple):
 
     id: int
     claim: int
-    kind: Literal["unstarted", "crashed", "snoozed", "unknown_task", "failed", "dead"]
+    kind: Literal["unstarted", "crashed", "snoozed", "unknown_task", "failed", "dead", "cancelled"]
     delay: float = 0
     started: int | None = None
     finished: int | None = None
@@ -53,6 +53,8 @@ class Settlement:
     revision: str = ""
     written: set[int] = field(default_factory=set, init=False)
     hints: Hints = field(default_factory=Hints, init=False)
+    # The jobs that had been asked to stop, and so ended as cancelled.
+    cancelled: set[int] = field(default_factory=set, init=False)
     # The keys of the jobs that were written.
     freed: set[str] = field(default_factory=set, init=False)
 
@@ -90,7 +92,9 @@ class Settlement:
             self.written.update(ids)
             self.freed.update(freed or ())
         if self._setbacks:
-            for job_id, queue, position, due_in, freed in results[-1]:
+            for job_id, queue, position, due_in, freed, cancelled in results[-1]:
+                if cancelled:
+                    self.cancelled.add(job_id)
                 self.freed.update(freed)
                 self.written.add(job_id)
                 self.hints.add(queue, position, due_in)

@@ -26,6 +26,9 @@ class Registration:
     threads: int = 0
     ready: bool = False
     draining: bool = False
+    condition: str = ""
+    setup: Mapping[str, object] | None = None
+    attempts: int | None = None
     memory: int | None = None
     job_rate: float | None = None
     failure_rate: float | None = None
@@ -38,6 +41,21 @@ class Held(NamedTuple):
     task: str
     attempt: int
     crashes: int
+    max_attempts: int = 1
+    # Its task has on_interrupt="dead".
+    runs_once: bool = False
+    overrides: str | None = None
+
+    @property
+    def number(self) -> int:
+        return self.claim
+
+
+class Errand(NamedTuple):
+    process: str
+    wish: str | None
+    wants_stacks: bool
+    cancelled: list[int]
 
 
 class Orphan(NamedTuple):
@@ -69,6 +87,15 @@ def report_progress(link: Link, process: str, by_job: Mapping[str, object]) -> N
     link.run(Call("progress_v1", [process, json.dumps(by_job, ensure_ascii=False)]))
 
 
+def errands(link: Link, processes: Sequence[str]) -> list[Errand]:
+    [rows] = link.run(Call("errands_v1", [texts(processes)]))
+    return [Errand(*row) for row in rows]
+
+
+def show_stacks(link: Link, process: str, by_job: Mapping[int, str]) -> None:
+    link.run(Call("show_stacks_v1", [process, json.dumps(by_job, ensure_ascii=False)]))
+
+
 def held(link: Link, process: str, within: float | None = None) -> list[Held]:
     [rows] = link.run(Call("held_v1", [process, within]))
     return [Held(*row) for row in rows]
@@ -76,4 +103,4 @@ def held(link: Link, process: str, within: float | None = None) -> list[Held]:
 
 def orphans(link: Link, lease: float, limit: int) -> list[Orphan]:
     [rows] = link.run(Call("orphans_v1", [lease, limit]))
-    return [Orphan(Held(*row[:5]), *row[5:]) for row in rows]
+    return [Orphan(Held(*row[:7]), *row[7:]) for row in rows]

@@ -1,7 +1,7 @@
 """The job that the calling code is part of."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from contextvars import ContextVar
 from datetime import datetime
 from types import MappingProxyType
@@ -33,6 +33,19 @@ class Facts(Protocol):
 
 
 running: ContextVar[Facts | None] = ContextVar("djbus_running", default=None)
+
+
+class Word(Protocol):
+    """What a worker's supervisor has to tell its jobs."""
+
+    @property
+    def stopping(self) -> int: ...
+    @property
+    def cancelled(self) -> Container[int]: ...
+
+
+# Empty outside a worker.
+word: list[Word] = []
 
 
 class CurrentJob:
@@ -69,6 +82,16 @@ class CurrentJob:
     @property
     def labels(self) -> Mapping[str, str]:
         return MappingProxyType(json.loads(self._facts.labels or "{}"))
+
+    @property
+    def cancelled(self) -> bool:
+        """True once the job is asked to stop. It is interrupted if it has not after a grace."""
+        return any(self._facts.id in one.cancelled for one in word)
+
+    @property
+    def stopping(self) -> bool:
+        """True once its worker is shutting down, and the job has only the drain time left."""
+        return any(one.stopping for one in word)
 
     @property
     def tick(self) -> datetime | None:

@@ -46,6 +46,8 @@ class Task(_Base[P, R]):
     labels: Mapping[str, str] = field(default_factory=dict, hash=False)
     delay: float | None = None
     expires: float | datetime | None = None
+    timeout: float | None = None
+    on_interrupt: str = "rerun"
     unique: Unique | None = None
     concurrency: Concurrency | None = None
     rate_limit: RateLimit | None = None

@@ -3,18 +3,18 @@
 import inspect
 import logging
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Coroutine, Generator, Mapping
 from contextlib import ExitStack
 from functools import lru_cache
 from time import monotonic
-from typing import Any, NamedTuple, NoReturn
+from typing import Any, NamedTuple, NoReturn, Protocol
 
 from asgiref.sync import async_to_sync
 from django.db import transaction
 
 from djbus import compat, conf
 from djbus.db.caller import Caller
-from djbus.exceptions import BusError, Snooze, UnknownTask
+from djbus.exceptions import BusError, Snooze, StoppedOnRequest, UnknownTask
 from djbus.store import outcomes
 from djbus.store.claims import Claim
 from djbus.store.outcomes import Setback, Success
@@ -51,6 +51,7 @@ class _Recipe(NamedTuple):
     is_async: bool
     atomic: bool
     misfit: Callable[..., str | None] | None
+    timeout: float | None
 
 
 class _Final(BaseException):
@@ -70,11 +71,36 @@ def _recipe(path: str, changes: str | None) -> _Recipe:
     task = overrides.apply(registry.resolve(path), changes)
     misfit = parameters_of(task).misfit if isinstance(task, Task) else None
     atomic, is_async = getattr(task, "atomic", False), inspect.iscoroutinefunction(task.func)
-    return _Recipe(task, is_async, atomic, misfit)
+    timeout = getattr(task, "timeout", None) or conf.current().timeout
+    return _Recipe(task, is_async, atomic, misfit, timeout)
 
 
 def _since(claim: Claim) -> int:
     return int((monotonic() - claim.receipt.received) * 1e6)
+
+
+class Seat(Protocol):
+    """Where a worker runs a task's function, so that it can interrupt it."""
+
+    def call(
+        self,
+        claim: Claim,
+        timeout: float | None,
+        function: Callable[..., Any],
+        args: Any,
+        kwargs: Any,
+    ) -> Any: ...
+
+    async def follow(self, work: Coroutine[Any, Any, Any]) -> Any: ...
+
+
+class _Run(NamedTuple):
+    claim: Claim
+    started: int
+    heard: bool
+    recipe: _Recipe
+    args: Any
+    kwargs: Any
 
 
 class Executor:
@@ -86,65 +112,74 @@ class Executor:
         self._recipes = lru_cache(maxsize=1024)(_recipe)
         self._verbose = logger.isEnabledFor(logging.DEBUG)
 
-    def run(self, claim: Claim) -> Report:
+    def run(self, claim: Claim, seat: Seat | None = None) -> Report:
         """Never raises: whatever the task does becomes an outcome."""
-        started = _since(claim)
+        started, task = _since(claim), None
         token, forks = running.set(claim), len(_forks)
         try:
-            report = self._attempt(claim, started)
-        finally:
-            running.reset(token)
-            if progress.by_job:
-                progress.forget(str(claim.id))
+            run = self._prepare(claim, started)
+            task = run.recipe.task
+            is_wrapped = self._wrappers or run.recipe.atomic
+            report = self._wrapped(run, seat) if is_wrapped else _succeed(run, _call(run, seat))
+        except BaseException as error:  # noqa: BLE001
+            report = _fail(claim, started, error, task)
+        running.reset(token)
         if len(_forks) > forks:
             _end_fork(report.error)
-        if self._verbose or report.error is not None:
-            reports.log(report)
+        if self._verbose or report.error is not None or progress.by_job:
+            self._close(report)
         return report
 
-    def _attempt(self, claim: Claim, started: int) -> Report:
-        task = None
+    def is_async(self, claim: Claim) -> bool | None:
+        """None if this code cannot run the job."""
         try:
-            recipe = self._recipes(claim.task, claim.overrides)
-            args, kwargs = codec.decode(claim.payload)
-            if recipe.misfit and (misfit := recipe.misfit(len(args), *kwargs)):
-                raise UnknownTask(f"{claim.task} does not take the job's arguments: {misfit}.")
-            task = recipe.task
-            heard = announcements.runs_are_heard()
-            if heard or task.takes_context:
-                result = results.of_record(results.record_of(claim, started))
-                announcements.send(compat.task_signals.task_started, result)
-                if task.takes_context:
-                    args = [compat.TaskContext(task_result=result), *args]
-                heard = True
-            if self._wrappers or recipe.atomic:
-                return self._wrapped(claim, started, heard, recipe, args, kwargs)
-            return self._call(claim, started, heard, recipe, args, kwargs)
-        except _Final as final:
-            return final.report
+            return self._recipes(claim.task, claim.overrides).is_async
+        except Exception:  # noqa: BLE001
+            return None
+
+    @property
+    def runs_hooks(self) -> bool:
+        """Whether the project's own code, other than the task, runs in `steps`."""
+        return bool(self._wrappers) or announcements.runs_are_heard()
+
+    def steps(self, claim: Claim) -> Generator[tuple[Any, float | None], Any, Report]:
+        """`run`, for an event loop: it yields the coroutine and its timeout, and gets its value."""
+        started, task = _since(claim), None
+        running.set(claim)
+        try:
+            run = self._prepare(claim, started)
+            task, value = run.recipe.task, None
+            with ExitStack() as stack:
+                for wrapper in self._wrappers:
+                    stack.enter_context(wrapper(CurrentJob(claim)))
+                value = yield task.func(*run.args, **run.kwargs), run.recipe.timeout
+            report = _succeed(run, value)
         except BaseException as error:  # noqa: BLE001
-            setback = _judge(claim, Span(started, _since(claim)), error, task)
-            return Report(claim, setback, error, reports.is_heard(setback))
+            report = _fail(claim, started, error, task)
+        self._close(report)
+        return report
 
-    def _call(
-        self, claim: Claim, started: int, heard: bool, recipe: _Recipe, args: Any, kwargs: Any
-    ) -> Report:
-        task = recipe.task
-        value = (async_to_sync(task.func) if recipe.is_async else task.func)(*args, **kwargs)
-        try:
-            text = None if value is None else payloads.pack_result(task, value)
-        except Exception as error:  # noqa: BLE001
-            # The work is done, so running it again would be wrong whatever went wrong here.
-            span = Span(started, _since(claim))
-            setback = verdicts.death(claim, span, error, "unstorable_result")
-            raise _Final(Report(claim, setback, error, heard=True)) from None
-        success = Success(claim.id, claim.number, started, _since(claim), text)
-        return Report(claim, success, None, heard)
+    def _close(self, report: Report) -> None:
+        progress.forget(str(report.claim.id))
+        if self._verbose or report.error is not None:
+            reports.log(report)
 
-    def _wrapped(
-        self, claim: Claim, started: int, heard: bool, recipe: _Recipe, args: Any, kwargs: Any
-    ) -> Report:
-        report = None
+    def _prepare(self, claim: Claim, started: int) -> _Run:
+        recipe = self._recipes(claim.task, claim.overrides)
+        args, kwargs = codec.decode(claim.payload)
+        if recipe.misfit and (misfit := recipe.misfit(len(args), *kwargs)):
+            raise UnknownTask(f"{claim.task} does not take the job's arguments: {misfit}.")
+        heard = announcements.runs_are_heard()
+        if heard or recipe.task.takes_context:
+            result = results.of_record(results.record_of(claim, started))
+            announcements.send(compat.task_signals.task_started, result)
+            if recipe.task.takes_context:
+                args = [compat.TaskContext(task_result=result), *args]
+            heard = True
+        return tuple.__new__(_Run, (claim, started, heard, recipe, args, kwargs))
+
+    def _wrapped(self, run: _Run, seat: Seat | None) -> Report:
+        claim, recipe, report = run.claim, run.recipe, None
         committed: list[bool] = []
         # Only a test runs a job inside a transaction, and that one never commits.
         in_test = recipe.atomic and Caller().connection.in_atomic_block
@@ -153,11 +188,11 @@ class Executor:
                 for wrapper in self._wrappers:
                     stack.enter_context(wrapper(CurrentJob(claim)))
                 if not recipe.atomic:
-                    return self._call(claim, started, heard, recipe, args, kwargs)
+                    return _succeed(run, _call(run, seat))
                 caller = Caller()
                 with transaction.atomic(caller.alias):
                     caller.connection.on_commit(lambda: committed.append(True))
-                    done = self._call(claim, started, heard, recipe, args, kwargs)
+                    done = _succeed(run, _call(run, seat))
                     assert isinstance(done.outcome, Success)
                     if not outcomes.complete(caller, done.outcome, self._idle_limit):
                         raise _Final(done._replace(settled=False))
@@ -168,8 +203,7 @@ class Executor:
             logger.exception("Job %s committed, but what ran after the commit failed.", claim.id)
         if report is None:
             # Middleware swallowed the task's error.
-            success = Success(claim.id, claim.number, started, _since(claim), None)
-            return Report(claim, success, None, heard)
+            return _succeed(run, None)
         if not (committed or in_test):
             raise BusError(
                 "The transaction of this atomic task never committed. Either middleware holds a "
@@ -178,17 +212,44 @@ class Executor:
         return report
 
 
+def _call(run: _Run, seat: Seat | None) -> Any:
+    claim, _, _, recipe, args, kwargs = run
+    function = recipe.task.func
+    if seat is None:
+        return (async_to_sync(function) if recipe.is_async else function)(*args, **kwargs)
+    if recipe.is_async:
+        function, args, kwargs = async_to_sync(seat.follow), [function(*args, **kwargs)], {}
+    return seat.call(claim, recipe.timeout, function, args, kwargs)
+
+
+def _succeed(run: _Run, value: object) -> Report:
+    claim, started, heard, recipe, _, _ = run
+    try:
+        text = None if value is None else payloads.pack_result(recipe.task, value)
+    except Exception as error:  # noqa: BLE001
+        # The work is done, so running it again would be wrong whatever went wrong here.
+        setback = verdicts.death(claim, Span(started, _since(claim)), error, "unstorable_result")
+        raise _Final(Report(claim, setback, error, heard=True)) from None
+    return Report(claim, Success(claim.id, claim.number, started, _since(claim), text), None, heard)
+
+
 def _end_fork(error: BaseException | None) -> NoReturn:
     """A task's fork has left the task. It has a copy of the worker's jobs, and must not go on."""
     status = error.code if isinstance(error, SystemExit) else error
     os._exit(status if isinstance(status, int) else int(status is not None))
 
 
-def _judge(claim: Claim, span: Span, error: BaseException, task: AnyTask | None) -> Setback:
+def _fail(claim: Claim, started: int, error: BaseException, task: AnyTask | None) -> Report:
     """`task` is None if the job never got as far as its task."""
+    if isinstance(error, _Final):
+        return error.report
+    span = Span(started, _since(claim))
     if task is None and isinstance(error, UnknownTask):
-        return verdicts.after_unknown_task(claim, error)
-    if isinstance(error, Snooze):
-        return Setback(claim.id, claim.number, "snoozed", error.delay, *span)
-    backoff = getattr(task, "backoff", None) or conf.current().backoff
-    return verdicts.after_error(claim, span, error, backoff, getattr(task, "retry_on", None))
+        setback = verdicts.after_unknown_task(claim, error)
+    elif isinstance(error, Snooze):
+        setback = Setback(claim.id, claim.number, "snoozed", error.delay, *span)
+    elif isinstance(error, StoppedOnRequest):
+        setback = Setback(claim.id, claim.number, "cancelled", 0, *span)
+    else:
+        setback = verdicts.after_error(claim, span, error, task)
+    return Report(claim, setback, error, reports.is_heard(setback, error))

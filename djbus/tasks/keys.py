@@ -23,7 +23,8 @@ _SCALARS = (str, int, float, Decimal, UUID, date)
 
 
 def has_limits(task: AnyTask) -> bool:
-    return any(getattr(task, option, None) for option in KINDS)
+    runs_once = getattr(task, "on_interrupt", None) == "dead"
+    return runs_once or any(getattr(task, option, None) for option in KINDS)
 
 
 def declared_sizes() -> Iterator[Declared]:
@@ -83,6 +84,8 @@ class Call:
             follows += ["count", "per"] if rate == getattr(declared, "rate_limit", None) else []
         if slots and rate:
             limits["line"] = names.of_line(str(limits["concurrency"]), str(limits["rate"]))
+        if task.on_interrupt == "dead":
+            limits["once"] = True
         if follows:
             limits["follows"] = follows
         return extras

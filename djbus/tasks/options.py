@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from datetime import datetime, timedelta
 from typing import Any, Literal, TypedDict
 
-from djbus.conf import values
+from djbus.conf import schema, values
 from djbus.conf.backoff import Backoff
 from djbus.conf.schema import MOST_ATTEMPTS
 from djbus.exceptions import InvalidOption
@@ -26,6 +26,8 @@ class JobOptions(TypedDict, total=False):
     keep: Duration | None
     labels: Mapping[str, object] | None
     expires: Duration | datetime | None
+    timeout: Duration | None
+    on_interrupt: Literal["rerun", "dead"] | None
     unique: Unique | bool | None
     concurrency: Concurrency | Literal[False] | None
     rate_limit: RateLimit | Literal[False] | None
@@ -74,6 +76,8 @@ _SHARED: Readers = {
     "atomic": values.flag,
     "keep": values.duration,
     "labels": _labels,
+    "timeout": schema.timeout,
+    "on_interrupt": lambda value: values.choice(value, "rerun", "dead"),
     "unique": _limit(Unique, '"receipt:{order_id}"'),
     "concurrency": _limit(Concurrency, "2"),
     "rate_limit": _limit(RateLimit, "100, per=60"),

@@ -25,6 +25,8 @@ _STORED = (
     "keep",
     "labels",
     "expires",
+    "timeout",
+    "on_interrupt",
     *KINDS,
 )
 # Beside the options: what made the job, if that was a deploy or recurring entry.

@@ -5,6 +5,7 @@ from datetime import timedelta
 from typing import NamedTuple
 
 from djbus import compat, signals
+from djbus.exceptions import JobTimeout
 from djbus.store.claims import Claim
 from djbus.store.outcomes import Outcome, Setback, Success
 from djbus.store.records import PastFailure, Record
@@ -43,6 +44,8 @@ def log(report: Report) -> None:
         logger.debug(f"{subject} and succeeded.", *facts, extra=extra)
     elif outcome.kind == "snoozed":
         logger.debug(f"{subject} and snoozes for %g s.", *facts, outcome.delay, extra=extra)
+    elif outcome.kind == "cancelled":
+        logger.info(f"{subject} and stopped, as it was cancelled.", *facts, extra=extra)
     elif outcome.kind == "unknown_task":
         level = logging.WARNING if claim.past.unknown_for is None else logging.DEBUG
         message = "Job %s waits up to an hour for newer code, spending no attempt: %s"
@@ -83,7 +86,9 @@ def record_after(report: Report) -> Record:
     return record._replace(state="scheduled", process=None)
 
 
-def is_heard(outcome: Setback) -> bool:
+def is_heard(outcome: Setback, error: BaseException | None = None) -> bool:
+    if isinstance(error, JobTimeout) and signals.job_timed_out.receivers:
+        return True
     if outcome.kind == "failed":
         return bool(signals.job_retrying.receivers)
     if outcome.kind == "snoozed":
@@ -94,6 +99,8 @@ def is_heard(outcome: Setback) -> bool:
 def announce(report: Report) -> None:
     """Send the signal for an outcome that has been stored."""
     outcome, result = report.outcome, results.of_record(record_after(report))
+    if isinstance(report.error, JobTimeout):
+        announcements.send(signals.job_timed_out, result, error=report.error)
     if isinstance(outcome, Success):
         announcements.send(compat.task_signals.task_finished, result)
     elif outcome.kind == "dead" and report.error is not None:

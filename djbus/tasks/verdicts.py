@@ -1,12 +1,16 @@
 """What happens to a job after each kind of trouble. Pure decisions; the store carries them out."""
 
+import re
+import sysconfig
+from pathlib import PurePath
 from typing import NamedTuple
 
-from djbus.conf.backoff import Backoff
-from djbus.exceptions import Abort, Retry, UnknownTask, WorkerLost
+from djbus import conf
+from djbus.exceptions import Abort, JobTimeout, Retry, UnknownTask, WorkerLost
 from djbus.store.claims import Claim
 from djbus.store.outcomes import Setback
 from djbus.store.processes import Held
+from djbus.tasks.definition import AnyTask
 from djbus.tasks.failures import describe
 
 # How long a job waits for code that has its task.
@@ -15,6 +19,7 @@ UNKNOWN_TASK_PATIENCE = 3600.0
 CRASHES_BEFORE_ISOLATION = 2
 # If its whole host was lost even so, any such job there may be the cause. So they take turns.
 CRASHES_BEFORE_SOLITUDE = 3
+_LIBRARIES = tuple(sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib"))
 
 
 class Span(NamedTuple):
@@ -25,12 +30,9 @@ class Span(NamedTuple):
 
 
 def after_error(
-    claim: Claim,
-    span: Span,
-    error: BaseException,
-    backoff: Backoff,
-    retry_on: tuple[type[BaseException], ...] | None,
+    claim: Claim | Held, span: Span, error: BaseException, task: AnyTask | None
 ) -> Setback:
+    retry_on = getattr(task, "retry_on", None)
     if isinstance(error, Abort):
         return death(claim, span, error, "aborted")
     if not isinstance(error, Retry) and retry_on is not None and not isinstance(error, retry_on):
@@ -38,12 +40,27 @@ def after_error(
     if claim.attempt >= claim.max_attempts:
         return death(claim, span, error, "exhausted")
     chosen = error.delay if isinstance(error, Retry) else None
+    backoff = getattr(task, "backoff", None) or conf.current().backoff
     delay = backoff.delay(claim.attempt) if chosen is None else chosen
     return Setback(claim.id, claim.number, "failed", delay, *span, describe(error))
 
 
-def death(claim: Claim, span: Span, error: BaseException, cause: str) -> Setback:
+def death(claim: Claim | Held, span: Span, error: BaseException, cause: str) -> Setback:
     return Setback(claim.id, claim.number, "dead", 0, *span, describe(error), cause)
+
+
+def timeout_error(timeout: float | None, stack: str, *, was_stuck: bool = False) -> JobTimeout:
+    message = f"The attempt ran past its timeout{f' of {timeout:g} s' if timeout else ''}"
+    if places := re.findall(r'(?m)^  File "(.*)", line (\d+),? in (.*)', stack):
+        own = [place for place in places if not place[0].startswith(_LIBRARIES)]
+        file, line, function = (own or places)[-1]
+        message += f", in {function} ({PurePath(file).name}, line {line})"
+    error = JobTimeout(
+        message + (". It did not stop, so its process was ended." if was_stuck else ".")
+    )
+    if stack:
+        error.add_note(f"It was here (most recent call last):\n{stack}")
+    return error
 
 
 def after_unknown_task(claim: Claim, error: UnknownTask) -> Setback:
@@ -57,6 +74,9 @@ def after_unknown_task(claim: Claim, error: UnknownTask) -> Setback:
 
 def after_crash(job: Held, what_happened: str, revision: str | None = None) -> Setback:
     """The job was running beside others, or on a host that was lost as a whole."""
+    if job.runs_once:
+        failure = describe(WorkerLost(f"{what_happened}. The job may have done part of its work."))
+        return Setback(job.id, job.claim, "dead", 0, 0, None, failure, "interrupted", revision)
     if job.crashes < CRASHES_BEFORE_SOLITUDE:
         failure = describe(WorkerLost(f"{what_happened}."))
         return Setback(job.id, job.claim, "crashed", 0, 0, None, failure, None, revision)

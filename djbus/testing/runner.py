@@ -12,11 +12,11 @@ from djbus import conf
 from djbus.db.caller import Caller
 from djbus.events import relay
 from djbus.exceptions import Retry, Snooze
-from djbus.limits import waking
+from djbus.limits import breakers, waking
 from djbus.store import claims, outcomes, positions, upkeep
 from djbus.store.claims import Stretch
 from djbus.store.outcomes import Setback
-from djbus.tasks import notices, registry, reports, results
+from djbus.tasks import breaking, notices, registry, reports, results
 from djbus.tasks.executor import Executor
 
 logger = logging.getLogger("djbus")
@@ -69,6 +69,9 @@ class Runner:
             return None
         with _as_if_alone(caller.connection) as hooks:
             report = Executor(idle_limit=0).run(haul.claims[0])
+        if breaker := conf.current().breaker:
+            for change in breakers.note(caller, breaker, breaking.attempts(breaker, [report])):
+                breaking.announce(breaker.per, change)
         if report.settled is None:
             outcomes.settle(caller, [report.outcome], conf.current().revision or "")
         if keys := report.claim.keys:

@@ -69,6 +69,8 @@ def job(visit: Visit, snapshot: Snapshot, number: int) -> Content:
         "last_page": not failures.has_more,
         "pager": layout.pager(visit, failures),
     }
+    if visit.sees_payloads and one.state == "running":
+        context["stack"] = history.stack_of(snapshot, one)
     if visit.sees_payloads:
         context["arguments"] = commands.arguments(one.task, one.payload or "")
         if one.state == "succeeded":

@@ -25,7 +25,7 @@ _PLACES: dict[str, tuple[str, str | None]] = {
     **{state: ("jobs", state) for state in ("ready", "running", "retrying", "blocked")},
     **dict.fromkeys(("deploy", "deploy_failed", "deploy_waiting"), ("deploy", None)),
     **dict.fromkeys(("recurring", "recurring_failing", "recurring_overdue"), ("recurring", None)),
-    **dict.fromkeys(("task_paused", "ordered_behind_dead"), ("locks", None)),
+    **dict.fromkeys(("task_paused", "breaker_open", "ordered_behind_dead"), ("locks", None)),
     "outbox_stuck": ("outbox", None),
     "queues": ("queues", None),
     "more_queues": ("queues", None),

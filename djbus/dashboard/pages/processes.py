@@ -5,11 +5,11 @@ from django.utils.safestring import SafeString
 from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
-from djbus.dashboard import layout, markup, tables
+from djbus.dashboard import layout, markup, process_actions, tables
 from djbus.dashboard.access import Visit
 from djbus.dashboard.layout import Content, page
 from djbus.dashboard.tables import column
-from djbus.insight import fleet
+from djbus.insight import conditions, fleet
 from djbus.insight.fleet import Member
 from djbus.insight.listing import Page
 from djbus.insight.snapshot import Snapshot
@@ -37,6 +37,7 @@ class ProcessTable(tables.Table):
     memory = column(_("Memory"), "bus-number")
     uptime = column(_("Uptime"), "bus-number")
     revision = column(_("Revision"))
+    actions = column(_("Actions"), "bus-actions")
 
     class Meta:
         row_attrs = {"class": lambda record: "bus-child" * bool(record["process"].supervisor)}
@@ -50,7 +51,11 @@ class ProcessTable(tables.Table):
 
     def render_status(self, record: dict[str, Any]) -> SafeString:
         badge = markup.badge(record["process"].status)
-        return format_html("{} {}", badge, markup.words(record["status"]))
+        said = format_html("{} {}", badge, markup.words(record["status"]))
+        return markup.with_aside(said, record["wear"])
+
+    def render_actions(self, record: dict[str, Any]) -> SafeString:
+        return process_actions.buttons_for(record["process"])
 
     def render_jobs(self, record: dict[str, Any]) -> SafeString:
         member = record["process"]
@@ -67,7 +72,9 @@ def _row(snapshot: Snapshot, members: fleet.Fleet, member: Member) -> dict[str, 
     return {
         "process": member,
         "status": members.describe(member),
-        "queues": ", ".join(member.queues) or None,
+        "wear": heard and conditions.wear(member, snapshot.age(member.started_at)),
+        "queues": (gettext(", then ") if member.setup.get("strict") else ", ").join(member.queues)
+        or None,
         "threads": f"{number(member.busy)} / {number(member.threads)}" if works else None,
         "reserved": number(member.reserved) if works else None,
         **{
@@ -86,5 +93,9 @@ def processes(visit: Visit, snapshot: Snapshot) -> Content:
     ordered = [member for family in members.families() for member in family]
     shown: Page[Member] = Page.cut(ordered, layout.page_number(visit))
     rows = [_row(snapshot, members, member) for member in shown.rows]
-    table = ProcessTable(visit, Page(rows, shown.number, shown.has_more))
+    table = ProcessTable(
+        visit,
+        Page(rows, shown.number, shown.has_more),
+        exclude=[] if visit.may_operate else ["actions"],
+    )
     return Content("processes", {"processes": table})

@@ -10,18 +10,21 @@ BEGIN
     WITH written AS (
         INSERT INTO djbus_process AS p (
             id, supervisor, role, host, pid, revision, "group", queues, threads, ready, draining,
-            memory, job_rate, failure_rate, lease, started_at, beat_at
+            condition, setup, attempts, memory, job_rate, failure_rate, lease, started_at, beat_at
         )
         SELECT r.id, r.supervisor, r.role, r.host, r.pid, r.revision, r."group", r.queues,
-            r.threads, r.ready, r.draining, r.memory, r.job_rate, r.failure_rate,
+            r.threads, r.ready, r.draining, r.condition, r.setup, r.attempts, r.memory,
+            r.job_rate, r.failure_rate,
             make_interval(secs => p_lease), moment - make_interval(secs => r.uptime), moment
         FROM json_to_recordset(p_processes) AS r (
             id text, supervisor text, role text, host text, pid integer, revision text,
             "group" text, queues jsonb, threads integer, ready boolean, draining boolean,
+            condition text, setup jsonb, attempts bigint,
             memory bigint, job_rate float8, failure_rate float8, uptime float8
         )
         ON CONFLICT (id) DO UPDATE SET
             beat_at = excluded.beat_at, ready = excluded.ready, draining = excluded.draining,
+            condition = excluded.condition, attempts = excluded.attempts,
             memory = excluded.memory, job_rate = excluded.job_rate,
             failure_rate = excluded.failure_rate
         RETURNING p.id, p.role, p.revision, p.started_at, p.xmax = 0 AS inserted

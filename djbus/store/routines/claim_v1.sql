@@ -82,9 +82,15 @@ BEGIN
         dry := i;
     END LOOP;
 
+    p_served := p_served || p_queues;
+    IF EXISTS (SELECT FROM djbus_breaker b WHERE b.open_until <= moment) THEN
+        addresses := djbus_trials_v1(addresses);
+        -- A waiter must come by way of the ready index, where its breaker can choose.
+        p_served := '{}';
+    END IF;
     IF needs_admitting THEN
         SELECT a.* INTO ids, addresses, slots, news FROM djbus_admit_v1(
-            addresses, p_freed, '{}', p_served || p_queues, p_limit, p_idle, p_registered
+            addresses, p_freed, '{}', p_served, p_limit, p_idle, p_registered
         ) a;
     END IF;
     IF addresses <> '{}' THEN

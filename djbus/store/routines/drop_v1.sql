@@ -1,9 +1,10 @@
 -- End dead jobs, waiting jobs or both, as cancelled or discarded. A dead job passes through the
 -- live table, unseen by other transactions, so that it too leaves by the one way out.
--- Gives what `end` gives, and which of the jobs had been dead.
+-- Gives what `end` gives, and which of the jobs had been dead. With `p_running`, the
+-- running ones are `asked` to stop.
 CREATE FUNCTION djbus_drop_v1(
-    p_outcome text, p_ids bigint[], p_dead boolean, p_waiting boolean, p_by text,
-    OUT ids bigint[], OUT dead bigint[], OUT freed text[]
+    p_outcome text, p_ids bigint[], p_dead boolean, p_waiting boolean, p_running boolean,
+    p_by text, OUT ids bigint[], OUT dead bigint[], OUT freed text[], OUT asked bigint[]
 ) LANGUAGE plpgsql {pinned} AS $$
 BEGIN
     WITH revived AS (
@@ -19,6 +20,16 @@ BEGIN
         FROM revived r
     )
     SELECT array_agg(r.id) INTO dead FROM revived r;
+
+    IF p_running THEN
+        -- All at once, so that no job slips between running and waiting.
+        PERFORM FROM djbus_job j WHERE j.id = ANY (p_ids) ORDER BY j.id FOR UPDATE;
+        WITH marked AS (
+            UPDATE djbus_job j SET cancelled_by = coalesce(j.cancelled_by, p_by, '')
+            WHERE j.id = ANY (p_ids) AND j.process IS NOT NULL RETURNING j.id
+        )
+        SELECT array_agg(m.id) INTO asked FROM marked m;
+    END IF;
 
     -- `end` skips locked rows, but an operator would rather wait for the answer.
     ids := ARRAY(

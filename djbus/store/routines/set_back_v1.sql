@@ -2,13 +2,16 @@
 -- put the job back to wait, or end it as dead. Fenced and skipping locked rows, as `end` is.
 -- Gives the jobs that it wrote, with where or when each can be claimed again, and its keys.
 --
+-- A job that was asked to stop ends as cancelled, whatever else befell it.
+--
 -- `p_ids` is sorted, and `p_setbacks` holds an object for each. A job that comes straight back
 -- goes to a lane ahead of jobs that have never been claimed: so it keeps its turn, and is not
 -- behind the point that workers have already scanned to.
 CREATE FUNCTION djbus_set_back_v1(
     p_ids bigint[], p_claims integer[], p_setbacks jsonb, p_revision text
-) RETURNS TABLE (job_id bigint, name text, place bigint, due_in float8, freed text[])
-LANGUAGE plpgsql {pinned} AS $$
+) RETURNS TABLE (
+    job_id bigint, name text, place bigint, due_in float8, freed text[], cancelled boolean
+) LANGUAGE plpgsql {pinned} AS $$
 DECLARE
     moment timestamptz := clock_timestamp();
     job record;
@@ -22,7 +25,7 @@ DECLARE
 BEGIN
     FOR job IN
         SELECT j.id, j.claim, j.claimed_at, j.attempts, j.redrives, j.crashes, j.task, j.queue,
-            j.process, j.run_at, j.limits, width_bucket(j.id, p_ids) AS entry
+            j.process, j.run_at, j.limits, j.cancelled_by, width_bucket(j.id, p_ids) AS entry
         FROM djbus_job j
         WHERE j.id = ANY (p_ids) AND j.process IS NOT NULL
             AND j.claim = p_claims[width_bucket(j.id, p_ids)]
@@ -35,6 +38,7 @@ BEGIN
         job_id := job.id;
         name := job.queue;
         place := NULL;
+        cancelled := job.cancelled_by IS NOT NULL;
         freed := djbus_keys_v1(job.limits);
         due_in := nullif(s.delay, 0);
         began := job.claimed_at + s.started * interval '1 us';
@@ -51,7 +55,7 @@ BEGIN
             );
         END IF;
 
-        IF s.kind IN ('failed', 'crashed') THEN
+        IF s.kind IN ('failed', 'crashed') AND NOT cancelled THEN
             INSERT INTO djbus_tally (
                 at, queue, task, outcome, jobs, run_bucket, wait_bucket, run_seconds, longest_run
             )
@@ -60,7 +64,13 @@ BEGIN
             FROM (SELECT (s.finished - s.started) / 1e6::float8 AS ran) t;
         END IF;
 
-        IF s.kind = 'dead' THEN
+        IF cancelled THEN
+            due_in := NULL;
+            PERFORM djbus_end_v1(
+                'cancelled', ARRAY[job.id], ARRAY[job.claim], ARRAY[s.started], ARRAY[s.finished],
+                NULL, nullif(job.cancelled_by, '')
+            );
+        ELSIF s.kind = 'dead' THEN
             dead_ids := dead_ids || job.id;
             dead_claims := dead_claims || job.claim;
             dead_started := dead_started || s.started;

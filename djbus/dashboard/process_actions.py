@@ -1,0 +1,58 @@
+"""Quieting and stopping a process (`?process=`), and asking for a job's stack (`?job=`)."""
+
+import re
+
+from django.http import Http404, HttpResponse
+from django.utils.html import format_html
+from django.utils.safestring import SafeString
+from django.utils.translation import gettext as _
+
+from djbus.dashboard import buttons, dialogs, forms
+from djbus.dashboard.access import Visit
+from djbus.dashboard.dialogs import Question
+from djbus.insight import fleet, history
+from djbus.insight.fleet import Member
+from djbus.insight.snapshot import reading
+from djbus.insight.wording import say
+from djbus.operations import processes
+
+ACTIONS = ("process_quiet", "process_unquiet", "process_stop", "stack")
+
+
+def buttons_for(member: Member) -> SafeString:
+    is_leaving = member.status in ("silent", "draining") or member.wish == "stop"
+    if member.role not in ("supervisor", "worker") or is_leaving:
+        return SafeString()
+    verb, label = ("unquiet", _("Resume")) if member.wish == "quiet" else ("quiet", _("Quiet"))
+    return format_html(
+        "{} {}",
+        buttons.button(f"process_{verb}", label, member.id, process=member.id),
+        buttons.button("process_stop", _("Stop"), member.id, process=member.id),
+    )
+
+
+def perform(visit: Visit, name: str, by: str) -> HttpResponse:
+    if name == "stack":
+        return _stack(visit)
+    with reading() as snapshot:
+        member = fleet.read(snapshot).by_id.get(visit.request.GET.get("process", ""))
+    if member and name == "process_stop" and not dialogs.is_answered(visit):
+        title = _("Stop the process with pid %(pid)s on %(host)s?") % vars(member)
+        if member.role == "supervisor":
+            what = _("This whole runbus drains and exits. Only its host can start it again.")
+        else:
+            what = _("Its jobs get the drain time to finish. A new worker takes its place.")
+        return dialogs.ask(visit, Question(title, what, _("Stop"), True, forms.Confirmation()))
+    if member and (entry := processes.wish(member.id, name.removeprefix("process_"), by)):
+        return dialogs.report(visit, history.describe(entry))
+    return dialogs.report(visit, say(_("That process has ended, or is ending.")), done=False)
+
+
+def _stack(visit: Visit) -> HttpResponse:
+    if not re.fullmatch(r"\d{1,18}", job := visit.request.GET.get("job", "")):
+        raise Http404
+    if processes.ask_for_stack(int(job)):
+        return dialogs.report(
+            visit, say(_("Asked its worker. The stack appears here in a moment."))
+        )
+    return dialogs.report(visit, say(_("The job is not running any more.")), done=False)

@@ -1,0 +1,27 @@
+"""What an operator can ask of a process. Its supervisor carries it out."""
+
+from django.db import transaction
+
+from djbus.db.caller import Caller
+from djbus.models import Activity, Job, Process
+from djbus.operations import journal
+from djbus.store import hints
+from djbus.tasks.failures import storable
+
+
+def wish(process: str, what: str, by: str) -> Activity | None:
+    """`what` is "quiet", "unquiet" or "stop". None if the process has ended, or is stopping."""
+    caller = Caller()
+    chosen = Process.objects.filter(id=process, role__in=("supervisor", "worker"), draining=False)
+    with transaction.atomic(caller.alias):
+        changes = {"wish": None if what == "unquiet" else what, "wished_by": storable(by, 200)}
+        if not chosen.exclude(wish="stop").update(**changes):
+            return None
+        hints.send_on_commit(caller, hints.Hints(vague=True))
+        return journal.record(f"process_{what}", by, process=process)
+
+
+def ask_for_stack(job: int) -> bool:
+    """False if the job is not running."""
+    holder = Job.objects.filter(id=job).values("process")
+    return bool(Process.objects.filter(id__in=holder).update(stacks_wanted=True))

@@ -1,0 +1,44 @@
+"""What becomes of the jobs that a child held as it ended."""
+
+import sys
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from djbus import conf
+from djbus.exceptions import UnknownTask
+from djbus.store.outcomes import Setback
+from djbus.store.processes import Held
+from djbus.tasks import overrides, registry, verdicts
+from djbus.tasks.definition import AnyTask
+
+
+class Departure(NamedTuple):
+    process: str
+    # The jobs that were running when it crashed, and how it ended. Others go back unblamed.
+    caught: frozenset[int] = frozenset()
+    how: str = ""
+    # The jobs that were past their timeouts, each with its stack if that is known.
+    late: Mapping[int, str] = {}
+    # It did not get to store its outcomes, so any job that it held may have run.
+    abrupt: bool = False
+
+    def verdict(self, job: Held, revision: str) -> Setback:
+        if job.id in self.late:
+            task = _imported_task(job)
+            timeout = getattr(task, "timeout", None) or conf.current().timeout
+            error = verdicts.timeout_error(timeout, self.late[job.id], was_stuck=True)
+            return verdicts.after_error(job, verdicts.Span(0, None), error, task)
+        if job.id in self.caught or (job.runs_once and self.abrupt):
+            return verdicts.after_crash(job, self.how, revision)
+        return Setback(job.id, job.claim, "unstarted")
+
+
+def _imported_task(job: Held) -> AnyTask | None:
+    """The supervisor imports nothing for a job. Without its task, the default back-off applies."""
+    known = {task.module_path for task in registry.declared()}
+    if job.task not in known and job.task.rpartition(".")[0] not in sys.modules:
+        return None
+    try:
+        return overrides.apply(registry.resolve(job.task), job.overrides)
+    except UnknownTask:
+        return None

@@ -1,0 +1,62 @@
+"""What not every platform has. Nothing here is needed for djbus to be correct."""
+
+import contextlib
+import ctypes
+import os
+import signal
+import sys
+from collections.abc import Iterator
+
+import setproctitle
+
+STOP_SIGNALS = (signal.SIGTERM, signal.SIGINT)
+KILL = getattr(signal, "SIGKILL", 9)
+# It makes a child write its stacks, even while a task holds the GIL.
+DUMP: int | None = getattr(signal, "SIGUSR2", None)
+_PR_SET_PDEATHSIG = 1
+
+
+def hold_stop_signals(*, held: bool) -> None:
+    if hasattr(signal, "pthread_sigmask"):
+        signal.pthread_sigmask(signal.SIG_BLOCK if held else signal.SIG_UNBLOCK, STOP_SIGNALS)
+
+
+@contextlib.contextmanager
+def stop_signals_held() -> Iterator[None]:
+    if not hasattr(signal, "pthread_sigmask"):
+        yield
+        return
+    mask = signal.pthread_sigmask(signal.SIG_BLOCK, STOP_SIGNALS)
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, mask)
+
+
+def end_with_parent() -> None:
+    """The kernel then ends a child even while a task holds the GIL. Elsewhere its channel does."""
+    if sys.platform == "linux":
+        ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, KILL)
+
+
+def give_forks_ordinary_signals() -> None:
+    """With the inherited handlers, terminating a task's fork would drain its worker instead."""
+
+    def reset() -> None:
+        signal.set_wakeup_fd(-1)
+        signal.signal(signal.SIGTERM, signal.SIG_DFL)
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        hold_stop_signals(held=False)
+
+    if hasattr(os, "register_at_fork"):
+        os.register_at_fork(
+            before=lambda: hold_stop_signals(held=True),
+            after_in_parent=lambda: hold_stop_signals(held=False),
+            after_in_child=reset,
+        )
+
+
+def set_title(text: str) -> None:
+    # Otherwise it takes the room of the environment, which /proc then shows as blank.
+    os.environ.setdefault("SPT_NOENV", "1")
+    setproctitle.setproctitle(f"djbus {text}")

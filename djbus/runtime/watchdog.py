@@ -1,0 +1,37 @@
+"""Telling a child whose loop has stopped from one that runs a long task."""
+
+from time import monotonic
+
+from djbus.runtime.board import Board
+
+# A child's loop takes a step at least this often, as a share of the lease and at most.
+_LONGEST_PAUSE = 1.0
+_SHORTEST_PATIENCE = 4.0
+
+
+def longest_pause(lease: float) -> float:
+    return min(lease / 8, _LONGEST_PAUSE)
+
+
+class Watchdog:
+    def __init__(self, board: Board, lease: float) -> None:
+        self._board = board
+        # Just short of the time after which a connection that does not answer is given up.
+        self._limit = lease * 0.4
+        self._patience = max(lease * 1.5, _SHORTEST_PATIENCE)
+        self._excused_at = self._looked_at = self._sound_at = monotonic()
+        self.is_stalled = False
+
+    def look(self, *, database_is_up: bool) -> None:
+        board, now = self._board, monotonic()
+        was_suspended, self._looked_at = now - self._looked_at > 2 * _LONGEST_PAUSE, now
+        task_holds_the_gil = board.age(board.pulse) > self._limit / 2 and board.is_busy
+        if was_suspended or task_holds_the_gil or not (board.ready and database_is_up):
+            self._excused_at = now
+        self.is_stalled = min(board.age(board.progress), now - self._excused_at) > self._limit
+        if not self.is_stalled:
+            self._sound_at = now
+
+    @property
+    def has_given_up(self) -> bool:
+        return self._looked_at - self._sound_at > self._patience
