@@ -45,7 +45,7 @@ def full(page, jobs):
     yield from _pages(page, {"dlq": links.to("dlq")})
     yield from _dialog(page, "redrive", "Redrive all jobs that match")
     yield from _dialog(page, "discard", "Discard all jobs that match")
-    page.get_by_role("button", name="Edit and redrive").click()
+    page.get_by_role("button", name=f"Edit and redrive job {jobs.dead.id}").click()
     page.get_by_role("dialog").get_by_role("button", name="Edit and redrive").click()
     expect(page.locator("dialog .errorlist")).to_be_visible()
     yield "dialog-edit"

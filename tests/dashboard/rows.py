@@ -146,6 +146,8 @@ def locks(process, key="shop:7", task="shop.tasks.print"):
     """A held key of each kind, and a paused task, with a job that waits for each."""
     job("running", process=process, concurrency=key, unique=key)
     job("dead", order=key)
+    for state in ("scheduled", "succeeded"):
+        job(state, concurrency=key)
     for kind in ("concurrency", "rate", "order"):
         job("blocked", **{kind: key})
     TaskPause.objects.create(name=task, paused_at=ago(hours=1), paused_by="ana", pause_reason=key)

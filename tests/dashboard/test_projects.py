@@ -79,7 +79,7 @@ def test_naive_times_german_numbers_and_server_side_binding(transactional_db, se
         pages = tour.take(ana, "/bus/")
 
         for text in ("5 min", f"{rows.ago(minutes=5):%d.%m.%Y %H:%M}"):
-            assert len(ana.refresh("/bus/jobs/", since=text).jobs) == len(ids)
+            assert ana.refresh("/bus/jobs/", since=text).jobs == pages["/bus/jobs/"].jobs
         assert ana.refresh("/bus/jobs/", q=f"{ids['dead']:,}".replace(",", ".")).jobs
     assert "1.234 attempts ended" in pages["/bus/insights/"].text
     assert pages["/bus/activity/"].one("time")["datetime"].endswith("+09:00")
