@@ -14,12 +14,14 @@ class DjbusConfig(AppConfig):
     def ready(self) -> None:
         from djbus import checks
         from djbus.deploy import guard
+        from djbus.events import outbox
         from djbus.tasks import executor
 
         for check in checks.ALL:
             register(check, "djbus")
         executor.guards.append(guard.require_declared)
         post_migrate.connect(_install_routines_without_migrations, sender=self)
+        post_migrate.connect(outbox.create_if_skipped, sender=self)
         if apps.is_installed("django.contrib.admin"):
             from djbus.dashboard import sections
 

@@ -53,15 +53,15 @@ def store(
         arguments = [table.roster, json.dumps(records, ensure_ascii=False), outbox]
         [rows] = link.run(Call("publish_v1", arguments))
         if not rows or rows[0][0] is not None:
-            return [
-                Stored(
-                    notes[entry - 1],
-                    datetime.fromtimestamp(at, UTC),
-                    [Delivery(*one) for one in made],
-                )
-                for entry, at, made in sorted(rows)
-            ]
+            break
         table = routes.refresh(link)
+    stored: dict[int, Stored] = {}
+    for entry, _slot, at, made in sorted(rows):
+        if entry not in stored:
+            stored[entry] = Stored(notes[entry - 1], datetime.fromtimestamp(at, UTC), [])
+        if made:
+            stored[entry].deliveries.append(Delivery(*made))
+    return list(stored.values())
 
 
 def _record(note: Note, chosen: Sequence[Route]) -> dict[str, Any]:

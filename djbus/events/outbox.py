@@ -4,7 +4,7 @@ import json
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
-from django.db import connections
+from django.db import connections, router
 from django.db.models.functions import Now
 
 from djbus import conf
@@ -14,6 +14,7 @@ from djbus.exceptions import NotConfigured
 from djbus.tasks import labels, middleware
 
 if TYPE_CHECKING:
+    from django.apps.registry import Apps
     from django.db.models import QuerySet
 
     from djbus.models import OutboxEvent
@@ -34,11 +35,30 @@ def rows(alias: str) -> "QuerySet[OutboxEvent]":
 def exists(alias: str) -> bool:
     """Asked beforehand, since a failed query would spoil the caller's transaction."""
     key = (alias, connections[alias].settings_dict["NAME"])
-    if key not in _has_table and rows(alias).model._meta.db_table in (
-        connections[alias].introspection.table_names()
-    ):
+    if key not in _has_table and _is_there(alias):
         _has_table.add(key)
     return key in _has_table
+
+
+def _is_there(alias: str) -> bool:
+    connection = connections[alias]
+    # A project with no use for `default` leaves its entry empty.
+    if connection.settings_dict["ENGINE"] == "django.db.backends.dummy":
+        return False
+    return rows(alias).model._meta.db_table in connection.introspection.table_names()
+
+
+def create_if_skipped(using: str, apps: "Apps | None" = None, **kwargs: Any) -> None:
+    """After `migrate`. A migration counts as applied even where a router kept its tables out."""
+    if apps is None or using not in conf.current().outboxes:
+        return
+    try:
+        model = apps.get_model("djbus", "OutboxEvent")
+    except LookupError:
+        return
+    if router.allow_migrate_model(using, model) and not _is_there(using):
+        with connections[using].schema_editor() as editor:
+            editor.create_model(model)
 
 
 def advice(alias: str) -> str:

@@ -122,6 +122,6 @@ def send(batch: Sequence[Note], router: fan_out.Router = fan_out.by_topic) -> li
     fan_out.announce(caller, stored)
     for run in enqueue.inline_runners[-1:]:
         for delivery in (delivery for one in stored for delivery in one.deliveries):
-            if delivery.position is not None:
+            if delivery.position is not None and not delivery.is_twin:
                 run(delivery.queue, delivery.position)
     return stored

@@ -12,9 +12,10 @@ from time import monotonic
 from django.db import Error, connections
 from django.db.models.functions import Length, Now
 
+from djbus import conf
 from djbus.conf.clock import utc
 from djbus.db import Call, Link
-from djbus.events import fan_out, outbox
+from djbus.events import fan_out, outbox, routes
 from djbus.events.notes import Note
 from djbus.events.routes import Route, Table
 from djbus.store import hints
@@ -26,46 +27,63 @@ logger = logging.getLogger("djbus")
 _BATCH = 500
 _CHARACTERS_A_BATCH = 4 * 2**20
 REPORT_EVERY = 5.0
+_SEEK_TABLE_EVERY = 2.0
+# A slow relay may still hold rows that another has deleted, so their ids must stay taken.
+_KEEP_AT_LEAST = 3600.0
 
 
 class Relay:
     def __init__(self, alias: str) -> None:
         self.alias = alias
         self._fault = ""
-        self._report_at = 0.0
+        self._report_at = self._seek_at = 0.0
+        self._batch = _BATCH
 
     def step(self, link: Link) -> bool:
         """True if it moved any. What goes wrong is put on record, for the Outbox page."""
         moved, fault = [], ""
         try:
-            moved = self._move(link) if outbox.exists(self.alias) else []
+            moved = self._move(link) if self._has_table() else []
         except Exception as error:  # noqa: BLE001
             fault = calls.fault_of(error)
             if fault != self._fault:
                 logger.error("The outbox in %s cannot be relayed: %s", self.alias, fault)
             if isinstance(error, Error) and not connections[self.alias].in_atomic_block:
                 connections[self.alias].close()
-        if moved or fault != self._fault or monotonic() >= self._report_at:
-            link.run(Call("relayed_v1", [self.alias, texts(moved), fault]))
-            self._fault, self._report_at = fault, monotonic() + REPORT_EVERY
+        if fault != self._fault:
+            self._fault, self._report_at = fault, 0.0
+        if moved or monotonic() >= self._report_at:
+            grace = max(_KEEP_AT_LEAST - conf.current().keep_finished, 0.0)
+            link.run(Call("relayed_v1", [self.alias, texts(moved), fault, grace]))
+            self._report_at = monotonic() + REPORT_EVERY
         return bool(moved)
+
+    def _has_table(self) -> bool:
+        """Looking for one that is missing reads the whole catalogue."""
+        if monotonic() < self._seek_at:
+            return False
+        if not (found := outbox.exists(self.alias)):
+            self._seek_at = monotonic() + _SEEK_TABLE_EVERY
+        return found
 
     def _move(self, link: Link) -> list[str]:
         pending = outbox.rows(self.alias)
         ids, room = [], _CHARACTERS_A_BATCH
-        for number, size in pending.values_list("id", Length("payload"))[:_BATCH]:
+        sizes = pending.values_list("id", Length("payload") + Length("headers"))
+        for number, size in sizes[: self._batch]:
             ids.append(number)
             if (room := room - size) < 0:
                 break
+        # Measuring a large event reads all of it, so measure few more than will fit.
+        self._batch = min(2 * len(ids), _BATCH) if room < 0 else _BATCH
         rows = list(pending.filter(id__in=ids).annotate(now=Now()))
         if not rows:
             return []
         declared = {row.event_id: json.loads(row.subscribers) for row in reversed(rows)}
 
         def router(table: Table, note: Note) -> Sequence[Route]:
-            found = {route.name: route for route in table.match(note.topic)}
-            theirs = declared[note.id].items()
-            return [*found.values(), *(Route.of(*one) for one in theirs if one[0] not in found)]
+            theirs = (Route.of(*one) for one in declared[note.id].items())
+            return routes.distinct([*theirs, *table.match(note.topic)])
 
         notes = [
             Note(
@@ -81,8 +99,8 @@ class Relay:
         ]
         stored = fan_out.store(link, notes, router, self.alias)
         hints.send(link, fan_out.hints_of(stored))
-        pending.filter(id__in=[row.id for row in rows]).delete()
         fan_out.announce(link, stored)
+        pending.filter(id__in=[row.id for row in rows]).delete()
         return [note.id for note in notes]
 
 

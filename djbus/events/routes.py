@@ -1,6 +1,6 @@
 """Who gets an event: the subscribers of this code, and those that a running bus has registered."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from functools import cache, cached_property
 from typing import Any
 
@@ -43,6 +43,16 @@ class Route:
         return Draft(self._drafter.template, BY_REFERENCE, labels)
 
 
+def distinct(found: Iterable[Route]) -> list[Route]:
+    """The last of each name, less those that are another one under a former name."""
+    by_name = {route.name: route for route in found}
+    for route in list(by_name.values()):
+        for alias in route.subscriber.aliases:
+            if alias != route.name and route.name in by_name:
+                by_name.pop(alias, None)
+    return list(by_name.values())
+
+
 class Table:
     """`roster` names its set of registered subscribers. Publishing checks that it is current."""
 
@@ -56,7 +66,7 @@ class Table:
 
     def match(self, topic: str) -> list[Route]:
         """Where both have a subscriber and both match, this code's options count."""
-        return list({route.name: route for route in self._matcher.match(topic)}.values())
+        return distinct(self._matcher.match(topic))
 
     def named(self, name: str) -> Route | None:
         """For an operator, whose web process may be older than the workers."""

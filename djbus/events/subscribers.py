@@ -1,10 +1,12 @@
 """A subscriber: a task that takes an event, with the patterns of the topics that it wants."""
 
+import re
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from datetime import datetime
 from typing import Any, Unpack
 
+from djbus import compat, conf
 from djbus.conf import values
 from djbus.events import topics
 from djbus.exceptions import InvalidOption
@@ -16,7 +18,8 @@ from djbus.tasks.parameters import Parameters
 
 KIND = "subscriber"
 # What a publisher needs to make a delivery. The other options are read by the worker.
-_SHARED = ("queue_name", "priority", "max_attempts", "keep", "expires", "labels", "on_interrupt")
+_SHARED = ("queue_name", "priority", "keep", "expires", "labels", "on_interrupt", "aliases")
+_ATTRIBUTE = re.compile(r"(?<!\{)\{event\.(\w+)")
 
 
 def _takes(event: Event) -> None:
@@ -45,6 +48,18 @@ class Subscriber(Task[[Event], Any]):
             raise InvalidOption(f'{self.name} cannot have on_conflict="raise": publish never does.')
         if isinstance(self.expires, datetime):
             raise InvalidOption(f"expires of the subscriber {self.name} must be a duration.")
+        self._check_attributes()
+
+    def _check_attributes(self) -> None:
+        """A misspelt one would make every delivery dead."""
+        known = [field.name for field in fields(Event)]
+        keys = [limit.key or "" for option in KINDS if (limit := getattr(self, option))]
+        for word in _ATTRIBUTE.findall(" ".join([*keys, *self.labels.values()])):
+            if word not in known:
+                raise InvalidOption(
+                    f"A template of {self.name} reads {{event.{word}}}, which no event has. "
+                    + values.suggestion(word, known)
+                )
 
     @property
     def module_path(self) -> str:
@@ -60,12 +75,16 @@ class Subscriber(Task[[Event], Any]):
     def definition(self) -> dict[str, Any]:
         limits = {option: vars(one) for option in KINDS if (one := getattr(self, option))}
         shared = {option: getattr(self, option) for option in _SHARED}
-        return {"patterns": list(self.patterns), **shared, **limits}
+        # By this project's settings, not by those of whichever one publishes.
+        attempts = self.max_attempts or conf.current().max_attempts
+        return {"patterns": list(self.patterns), "max_attempts": attempts, **shared, **limits}
 
 
 def stand_in(name: str, definition: Mapping[str, Any]) -> Subscriber:
     """A subscriber that this code may not have, from its `definition`. It makes deliveries only."""
-    known = {option: definition[option] for option in _SHARED if option in definition}
+    known = {
+        option: definition[option] for option in (*_SHARED, "max_attempts") if option in definition
+    }
     known.update({one: kind(**definition[one]) for one, kind in KINDS.items() if one in definition})
     fixed = {"func": _takes, "backend": "default", "run_after": None, "takes_context": False}
     patterns = tuple(definition["patterns"])
@@ -105,8 +124,13 @@ def subscribe(
         owner = f"@subscribe on {getattr(handler, '__qualname__', handler)}"
         clean = {**options.read(given, options.OF_DECORATOR, owner), **named}
         if isinstance(handler, Subscriber):
-            registry.forget(handler)
             made = replace(handler, patterns=(*wanted, *handler.patterns), **clean)
+            registry.forget(handler)
+        elif isinstance(handler, compat.Task):
+            raise InvalidOption(
+                f"{handler.module_path} is a task already. Remove its @task: "
+                "@subscribe takes the same options."
+            )
         else:
             clean = {**decorator.DJANGO_DEFAULTS, "takes_context": takes_context, **clean}
             made = Subscriber(func=handler, patterns=wanted, **clean)

@@ -1,5 +1,6 @@
 """Topics are dotted words. In a pattern, `*` stands for one word and `#` for any number."""
 
+import unicodedata
 from collections.abc import Iterable
 from typing import Generic, TypeVar
 
@@ -18,6 +19,8 @@ def read_topic(value: object) -> str:
 
 def read_pattern(value: object) -> str:
     pattern = _read(value)
+    if "," in pattern:
+        raise ValueError(f"{pattern!r} has a comma; give each pattern as an argument of its own")
     for word in pattern.split("."):
         if len(word) > 1 and ("*" in word or "#" in word):
             raise ValueError(f"{pattern!r} has {word!r}, but * and # must each be a whole word")
@@ -25,11 +28,14 @@ def read_pattern(value: object) -> str:
 
 
 def _read(value: object) -> str:
-    text = values.name(value)
+    # An accent can be typed in two ways, which look the same.
+    text = unicodedata.normalize("NFC", values.name(value))
     if "" in text.split("."):
         raise ValueError(f"{text!r} has an empty word: a dot at an end, or two in a row")
     if len(text.split()) > 1:
         raise ValueError(f"{text!r} has a space; its words are joined by dots")
+    if not text.isprintable():
+        raise ValueError(f"{text!r} has an invisible character")
     return text
 
 

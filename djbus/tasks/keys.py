@@ -135,6 +135,9 @@ class Call:
             for name, value in self._bound.arguments.items()
             if not _is_same(value, parameters[name].default)
         }
+        if hasattr(self._task, "patterns"):
+            # A subscriber's events all differ in their ids.
+            given = {"topic": given["event"].topic, "payload": given["event"].payload}
         text = codec.encode(given, True, 2**30, depth=-3)
         plain = json.loads(text, object_hook=_with_sorted_pairs)
         return f":{names.digest(json.dumps(plain, sort_keys=True))}"

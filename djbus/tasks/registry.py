@@ -66,7 +66,8 @@ def resolve(path: str) -> AnyTask:
 
 
 def at(path: str) -> AnyTask:
-    if (named := _declared.get(path)) and _home(named) != path:
+    # A subscriber gets jobs once it is declared, whatever its module calls it.
+    if (named := _declared.get(path)) and hasattr(named, "patterns"):
         return named
     module, _, name = path.rpartition(".")
     if module.rpartition(".")[2] in ("", "__main__"):

@@ -1,19 +1,20 @@
 -- Store events and make their deliveries; `events/fan_out.py` makes `p_events` and reads the rows.
+-- There is a row for each delivery, and one with nothing `made` for an event that has none.
 -- If `p_roster` is out of date it writes nothing, and gives one row with no entry.
 --
 -- An event whose id is taken is left out, after waiting for the transaction that is taking it.
--- Numbers rise in the order given, but the events go in by id, so two calls cannot deadlock.
+-- Numbers rise in the order given. But the events go in by id, and then the jobs by unique key,
+-- so two calls cannot deadlock. Jobs with the same key go in as given, which decides who wins.
 -- Relays take turns, which keeps the order of an outbox; their events are not pruned before
 -- `relayed` has said that the outbox no longer has them.
 CREATE FUNCTION djbus_publish_v1(p_roster text, p_events jsonb, p_outbox text)
-RETURNS TABLE (entry bigint, published float8, made json) LANGUAGE plpgsql {pinned} AS $$
+RETURNS TABLE (entry bigint, slot bigint, published float8, made json)
+LANGUAGE plpgsql {pinned} AS $$
 DECLARE
     moment timestamptz := clock_timestamp();
     one record;
     draft jsonb;
     job record;
-    jobs jsonb;
-    results json[];
 BEGIN
     IF p_roster <> coalesce((SELECT r.digest FROM djbus_roster r WHERE r.id = 1), '') THEN
         RETURN NEXT;
@@ -30,47 +31,49 @@ BEGIN
                 FROM jsonb_array_elements(e.body -> 'drafts') d
             ) AS jobs
             FROM jsonb_array_elements(p_events) WITH ORDINALITY e (body, n)
+        ), stored AS (
+            INSERT INTO djbus_publishedevent (
+                id, event_id, topic, payload, headers, published_at, replayed_from, deliveries,
+                kept_from, outbox
+            )
+            SELECT e.number, e.body ->> 'id', e.body ->> 'topic', e.body ->> 'payload',
+                e.body ->> 'headers', coalesce((e.body ->> 'published_at')::timestamptz, moment),
+                e.body ->> 'replayed_from', e.jobs, CASE WHEN p_outbox IS NULL THEN moment END,
+                p_outbox
+            FROM numbered e ORDER BY e.body ->> 'id' COLLATE "C", e.n
+            ON CONFLICT (event_id) DO NOTHING RETURNING id, published_at
         )
-        SELECT * FROM numbered ORDER BY body ->> 'id' COLLATE "C", n
+        SELECT e.n, e.number, s.published_at, d.draft, d.i - 1 AS i,
+            (e.jobs -> (d.i::integer - 1) -> 1)::bigint AS job_id
+        FROM numbered e JOIN stored s ON s.id = e.number
+        LEFT JOIN jsonb_array_elements(e.body -> 'drafts') WITH ORDINALITY d (draft, i) ON true
+        ORDER BY (d.draft ->> 'extras')::jsonb -> 'limits' ->> 'unique' COLLATE "C", e.n, d.i
     LOOP
-        INSERT INTO djbus_publishedevent (
-            id, event_id, topic, payload, headers, published_at, replayed_from, deliveries,
-            kept_from, outbox
-        ) VALUES (
-            one.number, one.body ->> 'id', one.body ->> 'topic', one.body ->> 'payload',
-            one.body ->> 'headers', coalesce((one.body ->> 'published_at')::timestamptz, moment),
-            one.body ->> 'replayed_from', one.jobs, CASE WHEN p_outbox IS NULL THEN moment END,
-            p_outbox
-        )
-        ON CONFLICT (event_id) DO NOTHING RETURNING extract(epoch FROM published_at) INTO published;
-        CONTINUE WHEN NOT FOUND;
-
-        jobs := one.jobs;
-        results := '{}';
-        FOR i IN 0 .. jsonb_array_length(jobs) - 1 LOOP
-            draft := one.body -> 'drafts' -> i;
+        entry := one.n;
+        slot := one.i;
+        published := extract(epoch FROM one.published_at);
+        made := NULL;
+        draft := one.draft;
+        IF draft IS NOT NULL THEN
             job := djbus_enqueue_v1(
                 draft ->> 'task', draft ->> 'queue', (draft -> 'priority')::integer,
                 (draft -> 'max_attempts')::integer, (draft ->> 'keep')::float8,
                 draft ->> 'overrides', NULL, (draft ->> 'delay')::float8, draft ->> 'payload',
-                draft ->> 'labels', draft ->> 'extras', (jobs -> i -> 1)::bigint, one.number
+                draft ->> 'labels', draft ->> 'extras', one.job_id, one.number
             );
             IF job.twin IS NOT NULL THEN
-                jobs := jsonb_set(jobs, ARRAY[i::text, '1'], to_jsonb(job.job_id));
+                UPDATE djbus_publishedevent
+                SET deliveries = jsonb_set(deliveries, ARRAY[one.i::text, '1'], to_jsonb(job.job_id))
+                WHERE id = one.number;
             ELSIF draft ->> 'fault' IS NOT NULL THEN
                 PERFORM djbus_stillborn_v1(job.job_id, draft ->> 'fault');
                 job.place := NULL;
             END IF;
-            results := results || json_build_array(
+            made := json_build_array(
                 job.job_id, draft -> 'task', coalesce(job.twin, draft ->> 'queue'), job.place,
                 job.due_in, job.twin IS NOT NULL, draft -> 'fault'
             );
-        END LOOP;
-        IF jobs <> one.jobs THEN
-            UPDATE djbus_publishedevent SET deliveries = jobs WHERE id = one.number;
         END IF;
-        entry := one.n;
-        made := to_json(results);
         RETURN NEXT;
     END LOOP;
 END
