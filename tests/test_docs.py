@@ -17,7 +17,7 @@ from djbus.limits import kinds
 from djbus.models import FinishedJob, Job
 from djbus.recurring import entries as recurring
 from djbus.recurring import schedules
-from djbus.tasks import options
+from djbus.tasks import options, registry
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -78,6 +78,17 @@ def test_examples_of_limits_run(examples):
     assert testing.drain() == 6
     testing.advance(30)
     assert testing.drain() == 1
+
+
+def test_examples_of_events_run(examples, capsys):
+    page = examples("events.md")
+    try:
+        assert testing.drain() == 4
+    finally:
+        registry.forget(page.send_thanks)
+        registry.forget(page.update_ledger)
+
+    assert capsys.readouterr().out.count("Thank you for order") == 3
 
 
 def test_examples_of_recurring_tasks_run(examples):
