@@ -83,7 +83,7 @@ def test_examples_of_limits_run(examples):
 def test_examples_of_events_run(examples, capsys):
     page = examples("events.md")
     try:
-        assert testing.drain() == 4
+        assert testing.drain() == 3
     finally:
         registry.forget(page.send_thanks)
         registry.forget(page.update_ledger)
