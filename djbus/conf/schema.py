@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from django.conf import settings
+from django.db import connections
 
 from djbus.conf import values
 from djbus.conf.backoff import Backoff
@@ -73,7 +74,9 @@ class Settings:
 
     @property
     def outboxes(self) -> tuple[str, ...]:
-        return tuple(alias for alias in self.outbox if alias != self.database)
+        others = (alias for alias in self.outbox if alias != self.database)
+        # A project with no use for `default` leaves its entry empty, which has no vendor.
+        return tuple(alias for alias in others if connections[alias].vendor != "unknown")
 
     @property
     def listen_alias(self) -> str | None:

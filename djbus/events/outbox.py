@@ -2,12 +2,14 @@
 
 import json
 from collections.abc import Sequence
+from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Any
 
 from django.db import connections, router
 from django.db.models.functions import Now
 
 from djbus import conf
+from djbus.conf.clock import utc
 from djbus.events import routes, subscribers
 from djbus.events.notes import Note
 from djbus.exceptions import NotConfigured
@@ -32,6 +34,12 @@ def rows(alias: str) -> "QuerySet[OutboxEvent]":
     return OutboxEvent.objects.db_manager(alias).order_by("id")
 
 
+def instant(alias: str, moment: datetime) -> datetime:
+    """A time by that database's clock. SQLite's is UTC, even where naive times are local."""
+    is_utc = moment.tzinfo is None and connections[alias].vendor == "sqlite"
+    return moment.replace(tzinfo=UTC) if is_utc else utc(moment)
+
+
 def exists(alias: str) -> bool:
     """Asked beforehand, since a failed query would spoil the caller's transaction."""
     key = (alias, connections[alias].settings_dict["NAME"])
@@ -41,11 +49,7 @@ def exists(alias: str) -> bool:
 
 
 def _is_there(alias: str) -> bool:
-    connection = connections[alias]
-    # A project with no use for `default` leaves its entry empty.
-    if connection.settings_dict["ENGINE"] == "django.db.backends.dummy":
-        return False
-    return rows(alias).model._meta.db_table in connection.introspection.table_names()
+    return rows(alias).model._meta.db_table in connections[alias].introspection.table_names()
 
 
 def create_if_skipped(using: str, apps: "Apps | None" = None, **kwargs: Any) -> None:

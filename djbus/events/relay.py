@@ -7,13 +7,13 @@ no-op. So any number of hosts may relay at once, and any of them may crash at an
 import json
 import logging
 from collections.abc import Sequence
+from functools import partial
 from time import monotonic
 
 from django.db import Error, connections
 from django.db.models.functions import Length, Now
 
 from djbus import conf
-from djbus.conf.clock import utc
 from djbus.db import Call, Link
 from djbus.events import fan_out, outbox, routes
 from djbus.events.notes import Note
@@ -85,13 +85,14 @@ class Relay:
             theirs = (Route.of(*one) for one in declared[note.id].items())
             return routes.distinct([*theirs, *table.match(note.topic)])
 
+        utc = partial(outbox.instant, self.alias)
         notes = [
             Note(
                 row.event_id,
                 row.topic,
                 row.payload,
                 row.headers,
-                row.delay and row.delay - (row.now - row.published_at).total_seconds(),
+                row.delay and row.delay - (utc(row.now) - utc(row.published_at)).total_seconds(),
                 published_at=utc(row.published_at),
                 labels=json.loads(row.labels),
             )

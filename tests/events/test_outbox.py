@@ -3,13 +3,14 @@
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import replace
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
 
 import pytest
 from django.apps import apps
 from django.db import connection, connections, transaction
 from django.db.backends.postgresql.base import DatabaseWrapper
 from django.db.models import F
+from django.db.utils import ConnectionHandler
 
 import djbus
 from djbus import conf, testing
@@ -209,3 +210,29 @@ def test_inline_skips_the_outbox(shop, subscribe):
         djbus.publish("boxed", using="shop")
 
     assert (len(listener.func.got), shop.count()) == (1, 0)
+
+
+def test_database_entry_that_is_left_empty_has_no_outbox(db, configure):
+    configure(outbox=("unused",))
+    connections["unused"] = ConnectionHandler({"default": {}})["default"]
+    try:
+        assert "outbox_stuck" not in [reason.code for reason in djbus.health().reasons]
+    finally:
+        del connections["unused"]
+
+
+def test_outbox_in_sqlite_tells_the_time_without_time_zones(db, configure, settings, monkeypatch):
+    settings.USE_TZ, settings.TIME_ZONE = False, "Asia/Tokyo"
+    configure(outbox=("lite",))
+    monkeypatch.setattr(outbox, "_has_table", set())
+    entry = {"ENGINE": "django.db.backends.sqlite3", "NAME": ":memory:"}
+    connections["lite"] = ConnectionHandler({"default": entry, "lite": entry})["lite"]
+    try:
+        outbox.create_if_skipped("lite", apps)
+        djbus.publish("boxed", using="lite")
+        [event] = testing.published()
+    finally:
+        connections["lite"].connection.close()
+        del connections["lite"]
+
+    assert abs(datetime.now(UTC) - event.published_at) < timedelta(minutes=5)
