@@ -35,9 +35,13 @@ class Trial:
     ledger: Ledger
 
     def fill(self, jobs: int) -> None:
-        """Enqueue jobs 0 to `jobs - 1`, and leave the server with fresh statistics and at rest."""
+        """Enqueue jobs 0 to `jobs - 1`, and `settle`."""
         for first in range(0, jobs, 10_000):
             self.contender.enqueue_many(range(first, min(first + 10_000, jobs)))
+        self.settle()
+
+    def settle(self) -> None:
+        """Leave the server with fresh statistics and at rest."""
         self.contender.database.execute("ANALYZE")
         self.contender.database.execute("CHECKPOINT")
 

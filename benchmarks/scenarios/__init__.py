@@ -8,6 +8,7 @@ from benchmarks.scenarios import (
     bulk,
     dashboard,
     drain,
+    events,
     fairness,
     latency,
     limits,
@@ -25,5 +26,6 @@ SCENARIOS: dict[str, Callable[[Plan], Report]] = {
     "fairness": fairness.run,
     "priority": priority.run,
     "limits": limits.run,
+    "events": events.run,
     "dashboard": dashboard.run,
 }
