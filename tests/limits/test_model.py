@@ -154,8 +154,8 @@ class Limits(RuleBasedStateMachine):
             self.release(job, "order", f"order:{job.order}", [self.model.turn(job.order)])
 
     def cancel(self, job):
-        drop = Call("drop_v1", ["cancelled", f"{{{job.id}}}", True, True, None])
-        [[(ids, _, freed)]] = self.link.run(drop)
+        drop = Call("drop_v1", ["cancelled", f"{{{job.id}}}", True, True, False, None])
+        [[(ids, _, freed, _)]] = self.link.run(drop)
         assert ids == [self.model.jobs.pop(job.id).id]
         self.freed.update(freed or ())
 
