@@ -5,7 +5,7 @@ from djbus import Concurrency, Ordered, RateLimit
 from djbus.db.caller import Caller
 from djbus.db.session import Session
 from djbus.limits import waking
-from djbus.store import claims
+from djbus.store import claims, upkeep
 from tests.limits.desk import Desk, ids
 from tests.project.tasks import mark, noop
 from tests.store.test_cost import Meter, dearer
@@ -71,3 +71,23 @@ def test_a_hundred_thousand_waiters_cost_no_more_than_ten(transactional_db):
     finally:
         session.close()
         query("ALTER TABLE djbus_job RESET (autovacuum_enabled)")
+
+
+def test_claim_costs_no_more_for_a_larger_rate_limit(transactional_db):
+    session, pages = Session("test", Caller().schema()), []
+    try:
+        for count in (50, 500):
+            task = noop.using(rate_limit=RateLimit(count, 1000, f"{count}"), queue_name=f"q{count}")
+            djbus.enqueue_many([djbus.job(task)] * count * 3)
+            desk = Desk(queue=task.queue_name)
+            desk.finish(*desk.park_all())
+            upkeep.age(desk.link, 1001)
+            desk.wake()
+            query("VACUUM ANALYZE djbus_job, djbus_lock")
+            pages.append(
+                Meter(session).pages(lambda link, q=task.queue_name: Desk(link, queue=q).claim(4))
+            )
+    finally:
+        session.close()
+
+    assert pages[1] < 2 * pages[0]

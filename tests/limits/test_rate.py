@@ -88,6 +88,22 @@ def test_rate_of_a_line_is_used_up_while_its_first_jobs_still_run():
         assert len(running) == expected
 
 
+def test_small_claims_use_up_a_large_window_with_no_more_help_from_a_scheduler():
+    desk = Desk()
+    fill(noop.using(rate_limit=RateLimit(200, 1000, "r")), 500)
+    first = desk.park_all()
+    upkeep.age(desk.link, 1001)
+    desk.wake()
+
+    started = []
+    while held := desk.claim(8):
+        assert desk.news.hints.due_in > 0
+        started, alarms = started + held, desk.news.alarms
+
+    assert ids(started) == [job.id + 200 for job in first]
+    assert alarms == {"rate:r": pytest.approx(1000, abs=20)}
+
+
 def test_large_limit_is_reached_and_not_passed():
     desk = Desk()
     fill(noop.using(rate_limit=RateLimit(1200, 1000, "r")), 2500)

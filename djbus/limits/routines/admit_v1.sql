@@ -25,6 +25,8 @@ DECLARE
     closed boolean[] := array_fill(false, ARRAY[cardinality(names)]);
     stirred boolean[] := closed;
     may_have_more boolean[] := closed;
+    -- The last waiter that was read is woken, so its claim will come back for the rest.
+    is_supplied boolean[] := closed;
     sizes integer[] := taken;
     periods float8[] := taken;
     job record;
@@ -72,6 +74,7 @@ BEGIN
             IF NOT (job.is_blocked OR job.is_stale OR job.queue = ANY (paused)) THEN
                 -- It was woken a moment ago, and a worker is on its way.
                 taken[job.source] := taken[job.source] + 1;
+                is_supplied[job.source] := job.is_last;
             ELSIF job.is_mine THEN
                 to_free := to_free || job.address;
                 stirred[job.source] := true;
@@ -194,13 +197,15 @@ BEGIN
         SELECT k.name, k.name = ANY (unfinished) OR (
                 k.may_have_more AND k.stirred AND NOT k.closed AND NOT starts_with(k.name, 'order:')
                 AND NOT (starts_with(k.name, 'concurrency:') AND k.standing + k.taken >= k.size)
+                AND NOT (starts_with(k.name, 'rate:') AND k.is_supplied AND k.name <> ALL (p_deep))
             ) AS again,
             k.name = ANY (jammed) AS is_jammed,
             CASE WHEN k.name = ANY (jammed) THEN moment + interval '50 ms'
                 WHEN k.closed AND starts_with(k.name, 'rate:')
                 THEN (djbus_rate_v1(k.name, k.size, k.per, moment)).opens_at END AS opens_at
-        FROM unnest(names, standing, taken, closed, stirred, may_have_more, sizes, periods)
-            k (name, standing, taken, closed, stirred, may_have_more, size, per)
+        FROM unnest(
+            names, standing, taken, closed, stirred, may_have_more, is_supplied, sizes, periods
+        ) k (name, standing, taken, closed, stirred, may_have_more, is_supplied, size, per)
     ), noted AS (
         UPDATE djbus_lock l
         SET unfinished = v.again OR v.is_jammed,

@@ -31,9 +31,10 @@ BEGIN
                 CASE WHEN h.order_key IS NULL THEN 2000 ELSE (h.id = k.standing)::integer END
             WHEN 't' THEN CASE WHEN h.task = ANY (paused) THEN 0 ELSE 2000 END
             WHEN 'l' THEN 1 + least(djbus_size_v1(h.limits, h.own, 'size'), 20)
+            -- Jobs with a rate are claimed a few at a time, and each claim reads these again.
             ELSE 1 + least(greatest(djbus_size_v1(h.limits, h.own, 'count') - (
                 djbus_rate_v1(k.name, 0, djbus_size_v1(h.limits, h.own, 'per'), p_moment)
-            ).used, 0), 500)
+            ).used, 0), 32)
         END::integer + CASE WHEN k.name = ANY (p_deep) AND left(k.name, 1) IN ('c', 'r', 'l')
             THEN depth ELSE 0 END AS jobs
         FROM unnest(p_names, p_standing) WITH ORDINALITY k (name, standing, n), LATERAL (
