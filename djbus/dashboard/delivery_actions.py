@@ -18,11 +18,12 @@ from djbus.insight.jobs import WAITING, JobView
 from djbus.insight.snapshot import reading
 from djbus.insight.wording import say
 from djbus.models import Activity
-from djbus.operations import batches, deliveries
+from djbus.operations import deliveries
 from djbus.tasks.failures import storable
 
 
-def buttons_for(visit: Visit, job: JobView) -> SafeString:
+def buttons_for(visit: Visit, job: JobView, *, few: bool = False) -> SafeString:
+    """`few` is for a row among other jobs, which has no room for them all."""
     if visit.may_operate and job.state == "running":
         return buttons.button("stop", _("Cancel"), _("job %(id)s") % {"id": job.id}, job=job.id)
     if not visit.may_operate or job.state not in (*WAITING, "dead"):
@@ -35,6 +36,9 @@ def buttons_for(visit: Visit, job: JobView) -> SafeString:
         "delivery_handle": _("Mark handled"),
         "delivery_discard": _("Discard"),
     }
+    if few:
+        labels.update(delivery_reroute=None, delivery_handle=None)
+        labels.update({} if job.state == "dead" else {"delivery_edit": None})
     about = _("job %(id)s") % {"id": job.id}
     made = (
         [buttons.button(name, label, about, job=job.id)] for name, label in labels.items() if label
@@ -48,7 +52,7 @@ def _number(visit: Visit, name: str) -> int:
     return int(typed)
 
 
-def _settle(visit: Visit, question: Question, act: Callable[[], Activity | None]) -> HttpResponse:
+def _settle(visit: Visit, question: Question, act: Callable[[], Activity]) -> HttpResponse:
     """Ask, or act on the answer. What a form's field can put right is asked again."""
     if not question.form.is_valid():
         return dialogs.ask(visit, question)
@@ -61,7 +65,7 @@ def _settle(visit: Visit, question: Question, act: Callable[[], Activity | None]
             return dialogs.report(visit, say("%(why)s", why=why), done=False)
         question.form.add_error(next(iter(question.form.fields)), why)
         return dialogs.ask(visit, question)
-    return dialogs.report(visit, history.describe(entry)) if entry else _too_late(visit)
+    return dialogs.report(visit, history.describe(entry))
 
 
 def _too_late(visit: Visit) -> HttpResponse:
@@ -86,9 +90,8 @@ def _on_delivery(visit: Visit, name: str, by: str) -> HttpResponse:
     if name == "delivery_discard":
         title = _("Discard delivery %(id)s?") % about
         what = _("%(name)s never handles this %(topic)s. Other subscribers still do.") % about
-        action = "discard" if job.state == "dead" else "purge"
         question = Question(title, what, _("Discard"), True, form)
-        return _settle(visit, question, lambda: batches.apply(action, [[job.id]], by))
+        return _settle(visit, question, lambda: deliveries.discard(job.id, by))
     if name == "delivery_edit":
         form = dialogs.form_of(
             visit, forms.PayloadForm, payload=payloads.of_event(job.payload or "")

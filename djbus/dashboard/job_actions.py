@@ -11,7 +11,7 @@ from django.utils.translation import gettext_lazy, ngettext_lazy
 from djbus.dashboard import buttons, dialogs, forms, lock_actions
 from djbus.dashboard.access import Visit
 from djbus.dashboard.dialogs import Question
-from djbus.insight import commands, filters, history, jobs, selections
+from djbus.insight import commands, filters, history, jobs, refusals, selections
 from djbus.insight.jobs import FINISHED, WAITING
 from djbus.insight.selections import Selection
 from djbus.insight.snapshot import Snapshot, reading
@@ -20,6 +20,8 @@ from djbus.models import Activity
 from djbus.operations import batches
 
 _NO_FILTERS = ("scope", "state", "only", "exact", "after", "as_of", "most", "deliveries")
+# A delivery is replayed, or edited as an event.
+_NOT_FOR_DELIVERIES = ("edit", "enqueue_again")
 
 
 class Action(NamedTuple):
@@ -107,6 +109,8 @@ def perform(visit: Visit, name: str, by: str) -> HttpResponse:
     key = lock_actions.purged_key(visit.request.GET.dict()) if name == "purge" else None
     with reading() as snapshot:
         selection = _selection(visit, snapshot, action)
+        if name in _NOT_FOR_DELIVERIES:
+            selection = selection.without_deliveries()
         if isinstance(form, forms.EditForm) and selection.ids:
             form.job = selection.ids[0]
         agreed = form.is_valid() and not _has_grown(visit, snapshot, selection)
@@ -120,11 +124,15 @@ def perform(visit: Visit, name: str, by: str) -> HttpResponse:
         chosen = selection.in_batches(options.pop("most", None))
         scope = history.WAITING_ON + key if key else selection.scope
         entry = batches.apply(name, chosen, by, scope=scope, **options)
+    is_whole = entry and not (entry.facts.get("skipped") or selection.spared_deliveries)
+    why = None if is_whole else refusals.explain(name, selection)
     if entry is None:
         nothing = _("Nothing was done: no chosen job is in a state for that any more.")
-        return dialogs.report(visit, say(nothing), done=False)
+        what = say(_("Nothing was done.")) + why if why else say(nothing)
+        return dialogs.report(visit, what, done=False)
     rest = _rest(visit, name, selection, form, entry) if entry.facts.get("unfinished") else ""
-    return dialogs.report(visit, history.describe(entry), done=entry.facts["count"] > 0, rest=rest)
+    what = history.describe(entry) + why
+    return dialogs.report(visit, what, done=entry.facts["count"] > 0, rest=rest)
 
 
 def _has_grown(visit: Visit, snapshot: Snapshot, selection: Selection) -> bool:

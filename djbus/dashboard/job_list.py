@@ -52,9 +52,9 @@ class Tab(NamedTuple):
     current: bool
 
 
-def action_buttons(visit: Visit, job: JobView) -> SafeString:
+def action_buttons(visit: Visit, job: JobView, *, in_a_row: bool = False) -> SafeString:
     if job.event is not None:
-        return delivery_actions.buttons_for(visit, job)
+        return delivery_actions.buttons_for(visit, job, few=in_a_row)
     about = _("job %(id)s") % {"id": job.id}
     made = (
         [buttons.button(name, job_actions.ACTIONS[name].label, about, job=job.id)]
@@ -74,7 +74,8 @@ def reason_html(row: Explained) -> SafeString:
 
 def label_links(job: JobView) -> list[tuple[str, str]]:
     pairs = payloads.labels(job.labels)
-    return [(f"{key}={value}", links.to("jobs", label=f"{key}={value}")) for key, value in pairs]
+    labels = (f"{key}={value}" for key, value in pairs)
+    return [(one, links.to("jobs", label=one, deliveries=job.event and 1)) for one in labels]
 
 
 class JobTable(tables.Table):
@@ -122,7 +123,7 @@ class JobTable(tables.Table):
         return reason_html(record)
 
     def render_actions(self, record: Explained) -> SafeString:
-        return action_buttons(self.visit, record.job)
+        return action_buttons(self.visit, record.job, in_a_row=True)
 
     def rows_with_details(self) -> list[tuple[Any, dict[str, Any]]]:
         return [(row, self._details(row.record.job)) for row in self.rows]

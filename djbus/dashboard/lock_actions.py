@@ -58,7 +58,7 @@ def _consequence(name: str, holder_id: int) -> Phrase | None:
 def purged_key(query: Mapping[str, object]) -> str | None:
     """The stored name, if a purge with these parameters is of just one key's blocked jobs."""
     name = str(query.get("key", ""))
-    is_just_that = query == {"scope": "all", "state": "blocked", "key": name}
+    is_just_that = query == {"scope": "all", "state": "blocked", "key": name, "deliveries": "1"}
     return name if is_just_that and names.split(name)[0] in names.SHOWN_KINDS else None
 
 

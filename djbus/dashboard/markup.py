@@ -1,6 +1,5 @@
 """What `insight` says, as HTML. Users' text is escaped here and nowhere trusted."""
 
-import re
 from datetime import datetime
 
 from django.utils import timezone
@@ -99,8 +98,12 @@ def with_aside(main: object, aside: object) -> SafeString:
     return format_html("{}{}", words(main), below)
 
 
+def dotted(text: str) -> SafeString:
+    """It may break after any dot."""
+    return mark_safe(escape(text).replace(".", ".<wbr>"))
+
+
 def breakable(path: str) -> SafeString:
     """A dotted path with its last word to the fore."""
     module, dot, name = path[:300].rpartition(".")
-    module = mark_safe(re.sub(r"\.", ".<wbr>", escape(module + dot)))
-    return format_html('<span class="bus-path">{}<b>{}</b></span>', module, name)
+    return format_html('<span class="bus-path">{}<b>{}</b></span>', dotted(module + dot), name)

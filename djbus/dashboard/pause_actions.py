@@ -1,4 +1,4 @@
-"""Pausing and resuming a queue (`?queue=`) or a task (`?task=`), and deleting a queue."""
+"""Pausing and resuming a `?queue=`, a `?task=` or a `?subscriber=`, and deleting a queue."""
 
 from django.http import Http404, HttpResponse
 from django.utils.safestring import SafeString
@@ -20,6 +20,14 @@ def task_button(task: str, *, is_paused: bool) -> SafeString:
     return buttons.button(action, label, task, task=task)
 
 
+def subscriber_button(name: str, *, is_paused: bool, among_others: bool = False) -> SafeString:
+    labels = (_("Pause"), _("Resume"))
+    if among_others:
+        labels = (_("Pause subscriber"), _("Resume subscriber"))
+    action = "resume" if is_paused else "pause"
+    return buttons.button(action, labels[is_paused], name, subscriber=name)
+
+
 def _pause(visit: Visit, subject: Subject, by: str) -> HttpResponse:
     form = dialogs.form_of(visit, forms.PauseForm)
     if form.is_valid():
@@ -32,6 +40,10 @@ def _pause(visit: Visit, subject: Subject, by: str) -> HttpResponse:
         consequence = say(
             _("Running jobs finish. No other starts, though new ones can be enqueued.")
         )
+    elif "subscriber" in visit.request.GET:
+        title = _("Pause the subscriber “%(name)s”?") % {"name": last_word(subject.name)}
+        pattern = _("%(name)s still gets deliveries, and they wait. Other subscribers go on.")
+        consequence = say(pattern, name=Name(subject.name))
     else:
         title = _("Pause the task “%(task)s”?") % {"task": last_word(subject.name)}
         pattern = _("Running jobs of %(task)s finish, and its others wait. Their queues go on.")
@@ -65,9 +77,11 @@ ACTIONS = {"pause": _pause, "resume": _resume, "delete": _delete}
 
 
 def perform(visit: Visit, name: str, by: str) -> HttpResponse:
-    kind = "task" if "task" in visit.request.GET and name != "delete" else "queue"
+    query = visit.request.GET
+    of_task = [one for one in ("task", "subscriber") if one in query and name != "delete"]
+    kind, parameter = ("task", of_task[0]) if of_task else ("queue", "queue")
     try:
-        subject = Subject(kind, values.name(visit.request.GET.get(kind)))
+        subject = Subject(kind, values.name(query.get(parameter)))
     except ValueError:
         raise Http404 from None
     return ACTIONS[name](visit, subject, by)

@@ -26,6 +26,8 @@ class _Column(django_tables2.Column):  # type: ignore[misc]
 class Table(django_tables2.Table):  # type: ignore[misc]
     # Read out for the table, and never shown.
     caption: object = ""
+    # For a table far down its page: the id that its pager's links scroll to.
+    anchor = ""
     layout = "djbus/parts/table.html"
 
     def __init__(

@@ -58,6 +58,12 @@ def counts(subscriber: str) -> dict[str, Count]:
     return {"all": total, **found}
 
 
+def backlog() -> Count | None:
+    """All pending deliveries. None on a site that has no events."""
+    live = Job.objects.filter(event__isnull=False).order_by("state", "id")[: CAP + 1].count()
+    return Count.capped(live) if PublishedEvent.objects.exists() else None
+
+
 def pending(snapshot: Snapshot, tab: str, subscriber: str, number: int) -> Page[Explained]:
     """The oldest first."""
     sources = (_source(one, subscriber) for one in (LIVE_TABS if tab == "all" else [tab]))

@@ -62,6 +62,7 @@ def _stayed_dead(facts: Mapping[str, Any]) -> Phrase:
 def _about_delivery(entry: Activity) -> Phrase:
     pattern = {
         "delivery_handle": _("Marked delivery %(job)s as handled."),
+        "delivery_discard": _("Discarded delivery %(job)s."),
         "delivery_reroute": _("Rerouted delivery %(job)s to %(subscriber)s."),
         "delivery_edit": _("Edited the payload of delivery %(job)s, and retried it."),
         "replay": _("Replayed the event %(event)s to %(subscriber)s, as job %(job)s."),
@@ -139,6 +140,10 @@ def describe(entry: Activity) -> Phrase:
             "%(n)s others were not in a state for that.",
             skipped,
         )
+        if entry.action in ("redrive", "enqueue_again"):
+            pattern = ngettext(
+                "%(n)s other was passed over.", "%(n)s others were passed over.", skipped
+            )
         phrase += say(pattern, n=number(skipped))
     if facts.get("twins"):
         phrase += _stayed_dead(facts)

@@ -279,8 +279,9 @@ def read(snapshot: Snapshot) -> dict[str, QueueState]:
             pause = pause or tripped.get(name)
             service, resumed = members.serving(name), None if pause else until
             found[name] = QueueState(name, service, now, oldest, pause, *figures, resumed=resumed)  # type: ignore[misc]
-        for name in {name for one in members.workers for name in one.patterns.exact} - set(found):
-            found[name] = QueueState(name, members.serving(name), now)
+        served = {name for one in members.workers for name in one.patterns.exact}
+        for name in {*served, *tripped} - set(found):
+            found[name] = QueueState(name, members.serving(name), now, pause=tripped.get(name))
         snapshot.memo[QueueState] = found
     states: dict[str, QueueState] = snapshot.memo[QueueState]
     return states

@@ -25,6 +25,17 @@ class Selection:
     # If they were chosen by a filter: that in words, and the moment of the choice.
     scope: str = ""
     as_of: str = ""
+    spared_deliveries: bool = False
+
+    def without_deliveries(self) -> "Selection":
+        named = self.jobs.filter(id__in=self.ids, event__isnull=False)
+        spared = set(named.values_list("id", flat=True))
+        return replace(
+            self,
+            jobs=self.jobs.filter(event__isnull=True),
+            ids=[job for job in self.ids if job not in spared],
+            spared_deliveries=bool(spared),
+        )
 
     def count(self, snapshot: Snapshot) -> int:
         with snapshot.planner_free():

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from django.utils.translation import gettext as _
+from django.utils.translation import ngettext
 
 from djbus.events import subscribers
 from djbus.insight import keys, queues
@@ -42,6 +43,8 @@ class SubscriberView(NamedTuple):
     failures: int
     status: str
     phrase: Phrase
+    # No running code has it, so it can be retired.
+    is_omitted: bool
 
 
 def known(snapshot: Snapshot) -> dict[str, Known]:
@@ -71,22 +74,24 @@ def describe(snapshot: Snapshot, names: Sequence[str]) -> list[SubscriberView]:
         queue = queues.named(snapshot, definition["queue_name"].strip())
         if name in pauses:
             status, phrase = "paused", pauses[name].sentence(snapshot.now, of_task=True)
-        elif obstacle := queue.obstacle():
+        elif standing != "omitted" and (obstacle := queue.obstacle()):
             status, phrase = "held" if queue.pause else "unserved", obstacle
         else:
             status, phrase = _of_standing(standing, len(queue.service.healthy))
         amounts = count("live", name), count("dead", name), figures.get(("failed", name), 0)
-        views.append(
-            SubscriberView(name, definition["patterns"], queue.name, *amounts, status, phrase)
-        )
+        state = status, phrase, standing == "omitted"
+        views.append(SubscriberView(name, definition["patterns"], queue.name, *amounts, *state))
     return views
 
 
 def _of_standing(standing: str, workers: int) -> tuple[str, Phrase]:
     if standing == "omitted":
         return "undeclared", say(
-            _("No running code has it. It gets deliveries for an hour of that, unless retired.")
+            _("No running code has it, so its deliveries wait. It is retired after an hour.")
         )
     if standing == "local":
         return "waiting", say(_("No runbus has it yet, so its deliveries wait. Restart runbus."))
-    return "active", say(_("Healthy workers that will run it: %(n)s."), n=number(workers))
+    pattern = ngettext(
+        "%(n)s healthy worker will run it.", "%(n)s healthy workers will run it.", workers
+    )
+    return "active", say(pattern, n=number(workers))

@@ -36,12 +36,17 @@ def _of_outboxes(snapshot: Snapshot) -> Iterator[Reason]:
 def _of_keys(snapshot: Snapshot) -> Iterator[Reason]:
     pauses = keys.paused_tasks(snapshot)
     found = waiters.on_each(snapshot, map(names.of_task, pauses))
-    waiting = {task: jobs for task in pauses if (jobs := found[names.of_task(task)].jobs)}
+    # A pause by hand matters once jobs wait. A breaker is news in itself.
+    waiting = {
+        task: jobs
+        for task, pause in pauses.items()
+        if (jobs := found[names.of_task(task)].jobs) or pause.failures
+    }
     for task, jobs in list(waiting.items())[:_MOST_TASKS_NAMED]:
         pattern = ngettext(
             "%(n)s job of %(task)s waits.", "%(n)s jobs of %(task)s wait.", jobs.value
         )
-        phrase = say(pattern, task=Name(task), n=jobs)
+        phrase = say(pattern if jobs else _("%(task)s keeps failing."), task=Name(task), n=jobs)
         phrase += pauses[task].sentence(snapshot.now, of_task=True)
         yield finding("degraded", pauses[task].code("task"), phrase, task=task)
     if held := waiters.behind_the_dead(snapshot):

@@ -101,7 +101,10 @@ def assess(snapshot: Snapshot) -> Health:
 
 def _of_queue(queue: QueueState) -> Reason | None:
     if queue.oldest is None:
-        return None
+        if not (queue.pause and queue.pause.failures):
+            return None
+        phrase = say(_("Jobs in %(queue)s keep failing."), queue=QueueName(queue.name))
+        return finding("degraded", "breaker_open", phrase + queue.sentence(), queue=queue.name)
     phrase = say(
         _("Jobs in %(queue)s have waited up to %(time)s."),
         queue=QueueName(queue.name),

@@ -17,7 +17,7 @@ from djbus.events.notes import Note
 from djbus.events.routes import BY_REFERENCE, Route
 from djbus.exceptions import DuplicateJob, PayloadError, WrongState
 from djbus.models import Activity, DeadJob, Declaration, FinishedJob, Job, PublishedEvent
-from djbus.operations import journal
+from djbus.operations import journal, steps
 from djbus.store import declarations, moves, records
 from djbus.tasks import codec, notices
 
@@ -35,6 +35,14 @@ def mark_handled(job: int, by: str) -> Activity:
     notices.send(caller, signals.delivery_marked_handled, [job], by=by)
     notices.finished(caller, [job])
     return entry
+
+
+def discard(job: int, by: str) -> Activity:
+    with transaction.atomic(Caller().alias):
+        _delivery(job)
+        if not steps.drop([job], "discarded", by, dead=True, waiting=True):
+            raise _not_waiting()
+        return journal.record("delivery_discard", by, delivery=job)
 
 
 def reroute(job: int, subscriber: str, by: str) -> Activity:
@@ -91,16 +99,16 @@ def redrive_unfit(ids: Sequence[int]) -> list[int]:
 
 def replay(number: int, subscriber: str, by: str) -> Activity:
     """Send a stored event to one subscriber, as a new event."""
-    event = PublishedEvent.objects.filter(id=number).first()
-    if event is None:
-        raise WrongState(_("The event is no longer kept."))
-    route = _route(subscriber)
-    its_own_first = sorted(event.deliveries, key=lambda one: one[0] != subscriber)
-    note = Note(notes.new_id(), event.topic, event.payload, event.headers)
-    note = note._replace(
-        replayed_from=event.event_id, labels=_labels([job for _n, job in its_own_first[:1]])
-    )
     with transaction.atomic(Caller().alias):
+        event = PublishedEvent.objects.filter(id=number).first()
+        if event is None:
+            raise WrongState(_("The event is no longer kept."))
+        route = _route(subscriber)
+        its_own_first = sorted(event.deliveries, key=lambda one: one[0] != subscriber)
+        note = Note(notes.new_id(), event.topic, event.payload, event.headers)
+        note = note._replace(
+            replayed_from=event.event_id, labels=_labels([job for _n, job in its_own_first[:1]])
+        )
         [stored] = publishing.send([note], lambda table, note: [route])
         job = stored.deliveries[0].job
         return journal.record(

@@ -24,4 +24,5 @@ def wish(process: str, what: str, by: str) -> Activity | None:
 def ask_for_stack(job: int) -> bool:
     """False if the job is not running."""
     holder = Job.objects.filter(id=job).values("process")
-    return bool(Process.objects.filter(id__in=holder).update(stacks_wanted=True))
+    with transaction.atomic(Caller().alias):
+        return bool(Process.objects.filter(id__in=holder).update(stacks_wanted=True))

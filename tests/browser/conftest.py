@@ -7,6 +7,7 @@ from playwright.sync_api import expect, sync_playwright
 
 from scripts import chromium
 from tests.browser.server import serving
+from tests.dashboard.conftest import no_own_subscribers  # noqa: F401
 from tests.support.waiting import PATIENCE
 
 NO_BROWSER = "THE BROWSER TESTS DID NOT RUN: there is no Chromium on PATH."

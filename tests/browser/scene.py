@@ -9,7 +9,7 @@ from django.utils import timezone
 import djbus
 from djbus.models import FailedEvent, Process, Release, Rollout, Rollup, Series
 from tests.browser import tasks
-from tests.dashboard import entry_rows, rows
+from tests.dashboard import entry_rows, event_rows, rows
 from tests.dashboard.entry_rows import DAILY, NOOP
 from tests.project.tasks import mark, noop
 from tests.support.jobs import dead, returned
@@ -45,7 +45,27 @@ def fill(runbus):
     _silent_process()
     jobs.blocked = keys()
     entries("4f2a9c1", jobs.succeeded.id, jobs.running.id, jobs.dead.id)
+    jobs.event = events()
+    fleet(jobs.running.id)
     return jobs
+
+
+def events():
+    """Gives one with a dead delivery."""
+    event_rows.register(f"crm.subscribers.{LONG_KEY}", f"orders.{LONG_KEY}", "orders.paid")
+    event_rows.publish(f"orders.{LONG_KEY}", event_id=LONG_KEY)
+    return event_rows.some()
+
+
+def fleet(running):
+    """Workers in each unusual condition, and a stack that was asked for."""
+    limits = {"max_jobs": 10_000, "max_memory_mb": 512, "max_lifetime": 3600}
+    usual = {"supervisor": Process.objects.get(role="scheduler").supervisor, "revision": "4f2a9c1"}
+    usual |= {"setup": limits, "attempts": 1240, "memory": 310 << 20, "queues": ["pdf"]}
+    rows.process(**usual, group="pdf", condition="stalled")
+    rows.process(**usual, group="pdf", condition="quiet", wish="quiet", wished_by="ana")
+    stack = '  File "shop/tasks.py", line 12, in export_orders\n    write(order)'
+    Process.objects.update(stacks={str(running): stack}, stacks_at=rows.ago())
 
 
 def keys():

@@ -8,12 +8,14 @@ from django.urls import resolve
 from djbus import urls
 from djbus.dashboard import job_actions, pause_actions
 from tests.browser import audit, scene, tour
+from tests.dashboard import event_rows, rows
 
 pytestmark = pytest.mark.xdist_group("browser")
 ROUTES = {pattern.name for pattern in urls.urlpatterns}
 NOT_PAGES = {"asset"}
-# Resuming asks nothing.
-QUESTIONS = {*job_actions.ACTIONS, *pause_actions.ACTIONS, "release"} - {"resume"}
+# Resuming asks nothing. The dialogs that are left out have the markup of one of these.
+QUESTIONS = {*job_actions.ACTIONS, *pause_actions.ACTIONS, "release", "delivery_reroute"}
+QUESTIONS -= {"resume", "stop"}
 
 
 def take(stops, page):
@@ -32,8 +34,10 @@ def test_every_route_passes_when_empty(page):
     assert routes == ROUTES - NOT_PAGES
 
 
-def test_every_page_and_dialog_passes_when_full(page, runbus):
-    names, routes = take(tour.full(page, scene.fill(runbus)), page)
+def test_every_page_and_dialog_passes_when_full(page, runbus, monkeypatch):
+    jobs = scene.fill(runbus)
+    event_rows.into_outbox(monkeypatch, "orders.paid", scene.LONG_KEY, at=rows.ago(minutes=3))
+    names, routes = take(tour.full(page, jobs), page)
     assert routes == ROUTES - NOT_PAGES - {"action"}
     # Only an empty queue can be deleted, so that dialog is on the other tour.
     assert names >= {f"dialog-{name}" for name in QUESTIONS - {"delete"}}

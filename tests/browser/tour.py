@@ -26,7 +26,7 @@ def _dialog(page, name, button):
 
 
 def empty(page):
-    urls = {name: links.to(name) for name in PAGES}
+    urls = {name: links.to(name) for name in PAGES} | {"event": links.to("event", 404)}
     yield from _pages(page, {**urls, "job": links.to("job", 404), "queue": links.to_queue("mail")})
     yield from _dialog(page, "delete", "Delete")
     # As a browser without the script would post it.
@@ -63,6 +63,9 @@ def full(page, jobs):
     yield from _dialog(page, "release", "Release")
     yield from _dialog(page, "discard-waiting", "Discard waiting")
     yield from _pages(page, {"job-blocked": links.to("job", jobs.blocked)})
+
+    yield from _pages(page, {"event": links.to("event", jobs.event.id)})
+    yield from _dialog(page, "delivery_reroute", "Reroute")
 
     for kind in ("deploy", "recurring"):
         page.goto(links.to(kind, key=LONG_KEY, paused=1))

@@ -105,6 +105,7 @@ class Document(Element):
         """What the question's form would send."""
         form = self.one("form", class_="bus-question")
         sent = {area["name"]: [area.source] for area in form.all("textarea")}
+        sent |= {one["name"]: [one.all("option")[0]["value"]] for one in form.all("select")}
         for field in form.all("input", name=True):
             sent.setdefault(field["name"], []).append(field.attrs.get("value", ""))
         return sent

@@ -3,15 +3,28 @@
 from django.urls import reverse
 
 from djbus import urls
-from djbus.dashboard import entry_actions, job_actions, pause_actions
-from tests.dashboard import entry_rows, rows
+from djbus.dashboard import (
+    delivery_actions,
+    entry_actions,
+    job_actions,
+    pause_actions,
+    process_actions,
+)
+from djbus.models import PublishedEvent
+from tests.dashboard import entry_rows, event_rows, rows
 
 # These two have tests of their own.
 PAGES = [one.name for one in urls.urlpatterns if one.name not in ("action", "asset")]
 ACTIONS = [*job_actions.ACTIONS, *pause_actions.ACTIONS, *entry_actions.ACTIONS, "release"]
+ACTIONS += [*delivery_actions.ACTIONS, *process_actions.ACTIONS]
+# It only reads.
+UNRECORDED = {"stack"}
 
 
 def page_url(name, job):
+    """An event's page is that of the newest, which is published if there is none."""
+    if name == "event":
+        job = (PublishedEvent.objects.order_by("id").last() or event_rows.publish()).id
     [route] = (one.pattern for one in urls.urlpatterns if one.name == name)
     examples = {"number": job, "token": "mail"}
     return reverse(f"djbus:{name}", kwargs={part: examples[part] for part in route.converters})
@@ -27,6 +40,18 @@ def action_url(name):
         if verb == "enable":
             entry_rows.disable(kind, "warm")
         return f"/bus/actions/{name}/?key=warm"
+    if name in delivery_actions.ACTIONS:
+        event = event_rows.some()
+        on_subscriber = {
+            "replay": f"event={event.id}&subscriber=hooks.thank",
+            "retire": "subscriber=hooks.old",
+        }
+        query = on_subscriber.get(name, f"job={event.jobs['hooks.thank']}")
+        return f"/bus/actions/{name}/?{query}"
+    if name in process_actions.ACTIONS:
+        worker = rows.process().id
+        query = f"job={rows.job('running', process=worker)}"
+        return f"/bus/actions/{name}/?{query if name == 'stack' else f'process={worker}'}"
     if name == "release":
         return f"/bus/actions/release/?key=unique:a&job={rows.job(unique='a')}"
     rows.Queue.objects.update_or_create(name="pdf", defaults={"paused_at": rows.ago()})

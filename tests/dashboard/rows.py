@@ -22,7 +22,7 @@ from djbus.models import (
     Series,
     TaskPause,
 )
-from tests.dashboard import entry_rows
+from tests.dashboard import entry_rows, event_rows
 
 TASK = "shop.tasks.send"
 ERROR = "builtins.TimeoutError"
@@ -170,4 +170,6 @@ def everything():
     Release.objects.create(at=ago(minutes=10), revision="v2")
     figures()
     entry_rows.some(ids)
+    event_rows.some()
+    process(supervisor=supervisor.id, queues=["empty"], condition="quiet", wish="quiet")
     return ids

@@ -3,13 +3,13 @@ from urllib.parse import parse_qs, urlsplit
 import pytest
 
 from djbus.models import Activity
-from tests.dashboard import entry_rows, routes, rows
+from tests.dashboard import entry_rows, event_rows, routes, rows
 from tests.dashboard.document import Document
 from tests.dashboard.visitor import EVERYTHING, HTMX, Visitor, staff
 
 pytestmark = pytest.mark.django_db
 
-CONFIRMED = {"confirm": "1", "payload": "{}"}
+CONFIRMED = {"confirm": "1", "payload": "{}", "subscriber": "hooks.old"}
 
 
 def login_then(location):
@@ -47,7 +47,7 @@ def test_action_is_for_an_operator_who_posts_with_the_csrf_token(name, ana, sett
     assert not Activity.objects.exists()
 
     assert ana.post(url, CONFIRMED).status_code == 302
-    assert Activity.objects.get().by == "ana"
+    assert [one.by for one in Activity.objects.all()] == ["ana"] * (name not in routes.UNRECORDED)
 
 
 def test_editing_needs_the_permission_to_see_arguments():
@@ -70,6 +70,8 @@ def test_arguments_results_and_error_text_need_their_own_permission():
     ids = [rows.job("dead", args=["k-args"], message="k-error")]
     ids.append(rows.job("succeeded", result='"k-result"'))
     rows.FailedEvent.objects.filter(job_id=rows.job("retrying")).update(message="k-error")
+    event_rows.register("hooks.thank", "#")
+    ids += event_rows.publish(payload="k-args", headers={"a": "k-args"}).jobs.values()
     for kind, entry in (("deploy", entry_rows.NOOP), ("recurring", entry_rows.DAILY)):
         own = {**entry, "task": "tests.project.tasks.mark", "args": ["k-args"]}
         command = {**entry, "task": None, "command": "check k-args"}
@@ -120,7 +122,7 @@ def test_admin_index_and_sidebar_list_the_pages_for_those_who_may_view():
     viewer = staff("view_bus")
     index = viewer.open("/admin/").one(id="content-main").one(class_="app-djbus")
     sidebar = viewer.open("/bus/jobs/").one(id="nav-sidebar")
-    listed = {routes.page_url(name, 1) for name in routes.PAGES if name not in ("job", "queue")}
+    listed = {routes.page_url(name, 1) for name in {*routes.PAGES} - {"job", "queue", "event"}}
 
     for section in (index, sidebar):
         assert {link["href"].partition("#")[0] for link in section.all("a")} == listed

@@ -64,7 +64,9 @@ def test_action_on_the_selected_counts_them_and_says_how_many_it_passed_over(ana
 
     assert reached(name, ids) == [ids[0], ids[2]]
     assert rows.state_of(running) == "running"
-    assert "1 other was not in a state for that" in report.text
+    has_other_causes = name in ("redrive", "enqueue_again")
+    why = "passed over" if has_other_causes else "not in a state for that"
+    assert f"1 other was {why}" in report.text
     assert_on_record(ana, report, "2 jobs")
 
 

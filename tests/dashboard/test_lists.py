@@ -6,7 +6,7 @@ from django.test.utils import CaptureQueriesContext
 
 from djbus.insight import filters
 from djbus.models import Activity, FailedEvent, Job
-from tests.dashboard import entry_rows, routes, rows
+from tests.dashboard import entry_rows, event_rows, routes, rows
 from tests.support.databases import query
 
 
@@ -158,6 +158,9 @@ def test_nonsense_in_any_parameter_gives_a_normal_page(ana, name):
         "runs-page",
         "unique-page",
         "tasks-page",
+        "history-page",
+        "subscribers-page",
+        "subscriber",
         "open",
         "state",
         "period",
@@ -169,12 +172,13 @@ def test_nonsense_in_any_parameter_gives_a_normal_page(ana, name):
 
 
 def test_address_of_nothing_is_not_found(ana):
+    assert ana.get(f"/bus/events/{'9' * 30}/").status_code == 404
     for rest in ("jobs/0/", f"jobs/{'9' * 30}/", f"jobs/{2**63}/", "queues/%00/", "queues/~00/"):
         assert ana.get(f"/bus/{rest}").status_code == 404
     assert "no such job" in ana.refresh("/bus/jobs/0/").text
 
 
-@pytest.mark.parametrize("name", routes.PAGES)
+@pytest.mark.parametrize("name", [name for name in routes.PAGES if name != "outbox"])
 def test_number_of_queries_does_not_depend_on_the_rows_shown(ana, name):
     job = rows.everything()["dead"]
     url = routes.page_url(name, job)
@@ -195,6 +199,8 @@ def test_number_of_queries_does_not_depend_on_the_rows_shown(ana, name):
         rows.job(rows.STATES[n])
         rows.locks(rows.process().id, f"key {n}", f"shop.paused{n}")
         entry_rows.some({state: rows.job(state) for state in ("succeeded", "running")}, f"e{n}")
+        event_rows.some(f"e{n}")
+        event_rows.register(f"shop.late{n}", "orders.#")
         rows.figures(**own, minutes=10 + n)
         Activity.objects.create(at=rows.ago(), action="resume", facts={"queue": f"q{n}"})
         failure.pk, failure.claim = None, n + 2

@@ -23,6 +23,9 @@ EMPTY = {
     "/bus/deploy/?key=warm": "There is no entry warm",
     "/bus/recurring/": "RECURRING_TASKS",
     "/bus/recurring/?q=warm": "No key matches",
+    "/bus/events/": "Each call of djbus.publish",
+    "/bus/events/?q=orders": "No event matches",
+    "/bus/outbox/": "There is nothing to relay",
     "/bus/insights/": "No task ran in this period",
     "/bus/activity/": "with who made it",
 }
@@ -94,9 +97,11 @@ def test_children_follow_their_supervisor_and_an_unreported_fact_is_a_dash(ana):
     table = ana.refresh("/bus/processes/").rows("Processes")
 
     assert [row["Process"].one("b").text for row in table] == ["Supervisor", "Worker"] * 2
-    facts = ("Memory", "Jobs a second", "Failures a second", "Revision")
-    assert [table[1][fact].text for fact in facts] == ["\N{EM DASH}"] * 4
-    assert [table[3][fact].text for fact in facts] == ["128 MB", "0", "0.5", "v2"]
+    facts = ("Memory", "Jobs a second", "Revision")
+    assert [table[1][fact].text for fact in facts] == ["\N{EM DASH}"] * 3
+    assert [table[3][fact].children[0] for fact in facts[:2]] == ["128 MB", "0"]
+    assert table[3]["Jobs a second"].one(class_="bus-aside").text == "0.5 fail"
+    assert table[3]["Revision"].text == "v2"
 
 
 @pytest.mark.parametrize("period", ["1h", "6h", "24h", "7d", " 30 D"])

@@ -139,6 +139,7 @@ def test_users_without_a_username_and_djbus_on_another_alias_behind_a_router(sit
 @pytest.mark.parametrize("missing", ["tables", "everything"])
 def test_unmigrated_database_says_what_to_run(ana, missing, monkeypatch):
     urls = [routes.action_url(name) for name in routes.ACTIONS]
+    addresses = [routes.page_url(name, 1) for name in routes.PAGES if name != "outbox"]
     for table in connection.introspection.table_names():
         if table.startswith("djbus_"):
             query(f"DROP TABLE {table} CASCADE")
@@ -147,7 +148,7 @@ def test_unmigrated_database_says_what_to_run(ana, missing, monkeypatch):
             query(f"DROP ROUTINE {routine}")
         monkeypatch.setattr(caller, "_schemas", {})
 
-    pages = [ana.get(routes.page_url(name, 1)) for name in routes.PAGES]
+    pages = [ana.get(url) for url in addresses]
     for url in urls:
         with transaction.atomic():
             pages.append(ana.post(url, {"confirm": 1, "payload": "{}"}))

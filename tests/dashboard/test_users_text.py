@@ -8,7 +8,7 @@ import djbus
 from djbus import testing
 from djbus.models import Job, Queue, Release
 from djbus.tasks.commands import run_command
-from tests.dashboard import entry_rows, routes, rows
+from tests.dashboard import entry_rows, event_rows, routes, rows
 from tests.dashboard.visitor import EVERYTHING, staff
 from tests.project import tasks
 
@@ -73,7 +73,16 @@ def test_markup_in_anything_that_users_write_stays_text(db):
         pages += [visitor.press(page.button(f"{kind}_disable")) for _ in ("done", "refused")]
         pages.append(visitor.open(f"/bus/{kind}/", key=f"no {MARKUP}"))
         ids.append(Job.objects.latest("id").id)
-    urls = {routes.page_url(name, job) for name in routes.PAGES for job in ids}
+    event_rows.register(MARKUP, "#", queue_name=MARKUP)
+    event_rows.register("shop.thank", "#")
+    event = event_rows.publish(payload={MARKUP: MARKUP}, event_id=MARKUP, headers={MARKUP: MARKUP})
+    page = visitor.open(f"/bus/events/{event.id}/")
+    for action in ("delivery_edit", "delivery_reroute", "delivery_handle", "delivery_discard"):
+        pages.append(visitor.press(page.button(action, f"job={event.jobs[MARKUP]}")))
+    pages += [visitor.confirm(page.button("replay", "x-bad"))]
+    pages += [visitor.open("/bus/events/", q=MARKUP, subscriber=MARKUP)]
+    pages += [visitor.press(visitor.refresh("/bus/processes/").button("process_stop"))]
+    urls = {routes.page_url(name, job) for name in {*routes.PAGES} - {"outbox"} for job in ids}
     urls |= {row["Queue"].one("a")["href"] for row in queues.rows("Queues")}
     pages += [visitor.open(url) for url in urls]
     typed = dict.fromkeys(["q", "queue", "task", "label", "key", "error", "since", "state"], MARKUP)

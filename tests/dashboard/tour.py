@@ -6,7 +6,7 @@ from urllib.parse import parse_qs, urljoin, urlsplit
 from django.db import transaction
 
 from djbus import conf
-from djbus.models import Activity
+from djbus.models import Activity, Job
 from tests.dashboard import routes
 from tests.dashboard.document import Document
 
@@ -23,7 +23,7 @@ def follow_links(visitor, home):
         url = waiting.pop(0)
         pages[url] = page = visitor.open(url)
         for link in page.one(class_="bus").all("a"):
-            target = urljoin(url, link["href"])
+            target = urljoin(url, link["href"]).partition("#")[0]
             assert target.startswith(home), (url, target)
             if (kind := _kind(target)) not in seen and len(kind[1]) < 2:
                 seen.add(kind)
@@ -35,6 +35,8 @@ def take(visitor, home):
     """Needs `rows.everything()`, and leaves it as it was."""
     pages = follow_links(visitor, home)
     assert {page.response.resolver_match.url_name for page in pages.values()} == {*routes.PAGES}
+    running = f"{home}jobs/{Job.objects.filter(state='running').latest('id').id}/"
+    pages[running] = visitor.open(running)
     visitor.refresh(home)
     front = pages[home]
     assets = [one["src"] for one in front.all("script", src=True)]
@@ -65,5 +67,7 @@ def _press(visitor, url, page, target):
         response = visitor.post(target, question.fields)
     assert response.status_code == 302, target
     assert response["Location"] in (url, url.partition("queues/")[0] + "queues/"), target
+    if target.split("/")[-2] in routes.UNRECORDED:
+        return
     assert Activity.objects.count() == before + 1, target
     assert Activity.objects.latest("id").by == visitor.user.get_username()

@@ -170,7 +170,7 @@
       dress();
     } else if (detail.target.id === "bus-dialog-body") {
       if (!dialog.open) dialog.showModal();
-      dialog.querySelector("[aria-invalid], textarea, input:not([type=hidden]), [data-close]").focus();
+      dialog.querySelector("[aria-invalid], textarea, select, input:not([type=hidden]), [data-close]").focus();
     }
   });
   for (const name of ["htmx:responseError", "htmx:sendError", "htmx:timeout"]) {

@@ -39,10 +39,12 @@ _TABS = {
     "blocked": _("Blocked"),
     "dead": _("Dead"),
 }
+_CARRIED = ("state", "subscriber")
 
 
 def event_link(number: int | None, text: str | None) -> SafeString:
-    return format_html('<a href="{}">{}</a>', links.to("event", number or 0), text or markup.DASH)
+    url = links.to("event", number or 0)
+    return format_html('<a href="{}">{}</a>', url, markup.dotted(text or markup.DASH))
 
 
 class DeliveryTable(tables.Table):
@@ -76,10 +78,11 @@ class DeliveryTable(tables.Table):
 
 class HistoryTable(tables.Table):
     caption = _("History")
+    anchor = "history"
 
     when = column(_("Published"), "bus-time")
     topic = column(_("Topic"), "bus-wide")
-    id = column(_("Id"), "bus-wide")
+    id = column(_("Id"), "bus-wide bus-token")
     states = column(_("Deliveries"), "bus-sentence")
 
     def render_when(self, record: Summary) -> SafeString:
@@ -103,9 +106,10 @@ class HistoryTable(tables.Table):
 
 class SubscriberTable(tables.Table):
     caption = _("Subscribers")
+    anchor = "subscribers"
 
     name = column(_("Subscriber"), "bus-wide")
-    patterns = column(_("Patterns"))
+    patterns = column(_("Patterns"), "bus-token")
     queue = column(_("Queue"))
     backlog = column(_("Backlog"), "bus-number")
     failures = column(_("Failures, last hour"), "bus-number")
@@ -133,8 +137,8 @@ class SubscriberTable(tables.Table):
     def render_actions(self, record: SubscriberView) -> SafeString:
         name, is_paused = record.name, record.status == "paused"
         retire = buttons.button("retire", gettext("Retire"), name, subscriber=name)
-        pause = pause_actions.task_button(name, is_paused=is_paused)
-        return format_html("{} {}", pause, retire if record.status == "undeclared" else "")
+        pause = pause_actions.subscriber_button(name, is_paused=is_paused)
+        return format_html("{} {}", pause, retire if record.is_omitted else "")
 
 
 @page("events")
@@ -162,6 +166,7 @@ def events_page(visit: Visit, snapshot: Snapshot) -> Content:
         ],
         "subscriber": subscriber,
         "search": search,
+        "carried": [(name, typed(visit, name)) for name in _CARRIED if typed(visit, name)],
         "deliveries": DeliveryTable(visit, pending, exclude=left_out),
         "history": history,
         "subscribers": SubscriberTable(visit, described, "subscribers-page", exclude=left_out),

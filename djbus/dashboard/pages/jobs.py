@@ -9,7 +9,7 @@ from djbus.dashboard import job_list, layout, links, markup, pause_actions
 from djbus.dashboard.access import Visit
 from djbus.dashboard.layout import Content, page
 from djbus.dashboard.pages.events import event_link
-from djbus.insight import commands, explanations, filters, history, keys, listing
+from djbus.insight import commands, events, explanations, filters, history, keys, listing
 from djbus.insight import jobs as insight
 from djbus.insight.snapshot import Snapshot
 from djbus.insight.wording import KeyName, Moment, QueueName, duration, number
@@ -34,6 +34,10 @@ def jobs(visit: Visit, snapshot: Snapshot) -> Content:
         "dead": counts["dead"],
         "dead_url": links.to("dlq", **chosen.given),
         "filtered": bool(chosen),
+        "deliveries": events.backlog(),
+        "toggle_deliveries": links.here(
+            visit.request, deliveries=1 if chosen.only_jobs else None, page=None, open=None
+        ),
     }
     return Content("jobs", context)
 
@@ -47,6 +51,7 @@ def job(visit: Visit, snapshot: Snapshot, number: int) -> Content:
         return Content("notice", {"notice": notice}, title, 404)
     [explained] = explanations.explain(snapshot, found)
     [one], failures = found, history.failures_of(number, layout.page_number(visit))
+    has_run = one.state == "running" or (one.state == "succeeded" and one.ended_by is None)
     context = {
         "job": one,
         "reason": job_list.reason_html(explained),
@@ -59,11 +64,13 @@ def job(visit: Visit, snapshot: Snapshot, number: int) -> Content:
         "keys": [
             (title, KeyName(name)) for kind, title in _KEYS.items() if (name := one.key(kind))
         ],
-        "pause_button": visit.may_operate
-        and pause_actions.task_button(one.task, is_paused=one.task in keys.paused_tasks(snapshot)),
+        "pause_button": visit.may_operate and _pause_button(snapshot, one),
+        "task_url": links.to("events", subscriber=one.task)
+        if one.event
+        else links.to("jobs", task=one.task),
         "labels": job_list.label_links(one),
         "enqueued": Moment(one.enqueued_at, snapshot.now),
-        "started": one.started_at and Moment(one.started_at, snapshot.now),
+        "started": has_run and one.started_at and Moment(one.started_at, snapshot.now),
         "failures": [_attempt(snapshot, failure) for failure in failures.rows],
         "first_page": failures.number == 1,
         "last_page": not failures.has_more,
@@ -76,6 +83,13 @@ def job(visit: Visit, snapshot: Snapshot, number: int) -> Content:
         if one.state == "succeeded":
             context["result"] = commands.result(one.task, one.result)
     return Content("job", context, title)
+
+
+def _pause_button(snapshot: Snapshot, job: insight.JobView) -> str:
+    is_paused = job.task in keys.paused_tasks(snapshot)
+    if job.event:
+        return pause_actions.subscriber_button(job.task, is_paused=is_paused, among_others=True)
+    return pause_actions.task_button(job.task, is_paused=is_paused)
 
 
 def _origins(snapshot: Snapshot, origin: Mapping[str, Any]) -> list[tuple[str, object]]:
@@ -99,6 +113,8 @@ def _attempt(snapshot: Snapshot, failure: FailedEvent) -> dict[str, Any]:
         if failure.spent
         else _("Attempt %(n)s was lost after %(time)s, and given back")
     )
+    if not failure.attempt:
+        pattern = _("Not started: a template of its subscriber does not fit the event")
     return {
         "failure": failure,
         "headline": pattern % {"n": number(failure.attempt), "time": took},

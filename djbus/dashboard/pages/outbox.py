@@ -14,8 +14,8 @@ from djbus.insight.wording import Name, duration
 class PendingTable(tables.Table):
     caption = _("The oldest pending events")
 
-    topic = column(_("Topic"), "bus-wide")
-    id = column(_("Id"), "bus-wide")
+    topic = column(_("Topic"), "bus-wide bus-token")
+    id = column(_("Id"), "bus-wide bus-token")
     waited = column(_("Waited"), "bus-number")
 
 

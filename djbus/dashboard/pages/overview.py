@@ -3,7 +3,7 @@ from typing import Any
 from django.utils.safestring import SafeString
 from django.utils.translation import gettext_lazy as _
 
-from djbus.dashboard import links, markup, tables
+from djbus.dashboard import buttons, links, markup, tables
 from djbus.dashboard.access import Visit
 from djbus.dashboard.layout import Content, page
 from djbus.dashboard.pages.queues import queue_table
@@ -58,7 +58,11 @@ def _place(subject: str, key: str | None = None) -> str:
 def _finding(reason: Reason) -> dict[str, Any]:
     queue = reason.facts.get("queue")
     url = links.to_queue(queue) if queue else _place(reason.code, reason.facts.get("key"))
-    return {"reason": reason, "url": url, "paused": reason.code == "queue_paused" and queue}
+    resume = ""
+    if reason.code in ("queue_paused", "task_paused", "breaker_open"):
+        subject = {"queue": queue} if queue else {"task": reason.facts["task"]}
+        resume = buttons.button("resume", _("Resume"), *subject.values(), **subject)
+    return {"reason": reason, "url": url, "resume": resume}
 
 
 @page("overview")
@@ -70,7 +74,7 @@ def overview(visit: Visit, snapshot: Snapshot) -> Content:
             "when": Moment(failure.failed_at, snapshot.now),
             "job": JobId(failure.job_id),
             "task": failure.task,
-            "attempt": failure.attempt,
+            "attempt": failure.attempt or None,
             "error": last_word(failure.error_class)
             + (f": {failure.message[:160]}" if visit.sees_payloads and failure.message else ""),
         }

@@ -28,12 +28,10 @@ class ProcessTable(tables.Table):
 
     process = column(_("Process"), "bus-wide")
     status = column(_("Status"), "bus-sentence")
-    queues = column(_("Queues"))
-    threads = column(_("Busy threads"), "bus-number")
+    queues = column(_("Queues"), "bus-list")
+    threads = column(_("Busy"), "bus-number")
     jobs = column(_("Current jobs"))
-    reserved = column(_("Reserved"), "bus-number")
     job_rate = column(_("Jobs a second"), "bus-number")
-    failure_rate = column(_("Failures a second"), "bus-number")
     memory = column(_("Memory"), "bus-number")
     uptime = column(_("Uptime"), "bus-number")
     revision = column(_("Revision"))
@@ -66,21 +64,26 @@ class ProcessTable(tables.Table):
         return format_html("{}{}", shown or markup.DASH, more)
 
 
+def _load(member: Member) -> SafeString:
+    reserved = member.reserved and gettext("%(n)s reserved") % {"n": number(member.reserved)}
+    return markup.with_aside(f"{number(member.busy)} / {number(member.threads)}", reserved)
+
+
+def _pace(member: Member) -> SafeString:
+    failing = member.failure_rate and gettext("%(n)s fail") % {"n": amount(member.failure_rate)}
+    return markup.with_aside(None if member.job_rate is None else amount(member.job_rate), failing)
+
+
 def _row(snapshot: Snapshot, members: fleet.Fleet, member: Member) -> dict[str, Any]:
     works, heard = member.role == "worker", member.status != "silent"
-    rates = {"job_rate": member.job_rate, "failure_rate": member.failure_rate}
     return {
         "process": member,
         "status": members.describe(member),
         "wear": heard and conditions.wear(member, snapshot.age(member.started_at)),
         "queues": (gettext(", then ") if member.setup.get("strict") else ", ").join(member.queues)
         or None,
-        "threads": f"{number(member.busy)} / {number(member.threads)}" if works else None,
-        "reserved": number(member.reserved) if works else None,
-        **{
-            name: amount(rate) if heard and rate is not None else None
-            for name, rate in rates.items()
-        },
+        "threads": _load(member) if works else None,
+        "job_rate": _pace(member) if heard else None,
         "memory": size(member.memory) if heard and member.memory else None,
         "uptime": duration(snapshot.age(member.started_at)) if heard else None,
         "revision": RevisionName(member.revision) if member.revision else None,
