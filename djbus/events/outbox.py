@@ -87,7 +87,7 @@ def add(alias: str, notes: Sequence[Note]) -> None:
             headers=note.headers,
             delay=note.delay,
             labels=given or "{}",
-            subscribers=json.dumps({route.name: route.subscriber.definition() for route in own}),
+            subscribers=json.dumps({route.name: route.definition() for route in own}),
             published_at=Now(),
         )
 

@@ -1,6 +1,6 @@
 """Who gets an event: the subscribers of this code, and those that a running bus has registered."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cache, cached_property
 from typing import Any
 
@@ -20,12 +20,27 @@ BY_REFERENCE = ""
 
 
 class Route:
-    def __init__(self, subscriber: Subscriber) -> None:
+    """`is_omitted`: it is registered, but no running bus declares it now."""
+
+    def __init__(
+        self, subscriber: Subscriber, paths: Sequence[str], *, is_omitted: bool = False
+    ) -> None:
         self.subscriber, self.name = subscriber, subscriber.name
+        self.paths, self.is_omitted = paths, is_omitted
+        self.former_names = [one for one in (*subscriber.aliases, *paths) if one != self.name]
 
     @classmethod
     def of(cls, name: str, definition: Mapping[str, Any]) -> "Route":
-        return cls(subscribers.stand_in(name, definition))
+        subscriber = subscribers.stand_in(name, definition)
+        return cls(subscriber, definition.get("paths", ()), is_omitted="omitted" in definition)
+
+    def definition(self) -> dict[str, Any]:
+        return {**self.subscriber.definition(), **({"paths": self.paths} if self.paths else {})}
+
+    def succeeds(self, former: "Route") -> bool:
+        """On another queue, one of its paths may be the name of another project's subscriber."""
+        is_same_queue = former.subscriber.queue_name == self.subscriber.queue_name
+        return former.name in self.subscriber.aliases or is_same_queue
 
     @cached_property
     def _drafter(self) -> Drafter:
@@ -44,13 +59,18 @@ class Route:
 
 
 def distinct(found: Iterable[Route]) -> list[Route]:
-    """The last of each name, less those that are another one under a former name."""
+    """The last of each name. Of a subscriber's two names the newer, unless it was rolled back."""
     by_name = {route.name: route for route in found}
     for route in list(by_name.values()):
-        for alias in route.subscriber.aliases:
-            if alias != route.name and route.name in by_name:
-                by_name.pop(alias, None)
+        for name in route.former_names:
+            if route.name in by_name and (former := by_name.get(name)) and route.succeeds(former):
+                del by_name[route.name if route.is_omitted and not former.is_omitted else name]
     return list(by_name.values())
+
+
+def _own() -> list[Route]:
+    paths = subscribers.other_paths()
+    return [Route(one, paths.get(one.name, ())) for one in subscribers.declared()]
 
 
 class Table:
@@ -59,7 +79,7 @@ class Table:
     def __init__(self, roster: str, registered: Mapping[str, Mapping[str, Any]]) -> None:
         self.roster, self.registered = roster, registered
         self.built_for = (registry.revision(), conf.current())
-        self.own = {one.name: Route(one) for one in subscribers.declared()}
+        self.own = {route.name: route for route in _own()}
         self._others = {name: Route.of(name, one) for name, one in registered.items()}
         everyone = [*self._others.values(), *self.own.values()]
         self._matcher = Matcher((route, route.subscriber.patterns) for route in everyone)
@@ -69,8 +89,10 @@ class Table:
         return distinct(self._matcher.match(topic))
 
     def named(self, name: str) -> Route | None:
-        """For an operator, whose web process may be older than the workers."""
-        return self._others.get(name) or self.own.get(name)
+        """For an operator, whose web process may be older than the workers. It follows a rename."""
+        everyone = [*self.own.values(), *self._others.values()]
+        found = distinct(one for one in everyone if name in (one.name, *one.former_names))
+        return min(found, key=lambda route: route.name != name, default=None)
 
 
 _table: Table | None = None
@@ -96,6 +118,4 @@ def refresh(link: Link) -> Table:
 
 
 def declarations() -> Iterator[Declared]:
-    return (
-        Declared(subscribers.KIND, one.name, one.definition()) for one in subscribers.declared()
-    )
+    return (Declared(subscribers.KIND, route.name, route.definition()) for route in _own())

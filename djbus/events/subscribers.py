@@ -1,10 +1,13 @@
 """A subscriber: a task that takes an event, with the patterns of the topics that it wants."""
 
 import re
+import sys
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from datetime import datetime
 from typing import Any, Unpack
+
+from django.apps import apps
 
 from djbus import compat, conf
 from djbus.conf import values
@@ -94,6 +97,21 @@ def stand_in(name: str, definition: Mapping[str, Any]) -> Subscriber:
 def declared() -> list[Subscriber]:
     """Those that have been imported so far."""
     return [task for task in registry.declared() if isinstance(task, Subscriber)]
+
+
+def other_paths() -> dict[str, list[str]]:
+    """By name: the paths that also lead a worker to a subscriber, and may have been its name."""
+    everyone = {one.name: one for one in declared()}
+    found: dict[str, list[str]] = {name: [] for name in everyone}
+    modules = {one.func.__module__ for one in everyone.values()}
+    for app in apps.get_app_configs():
+        modules |= {f"{app.name}.tasks", f"{app.name}.subscribers"}
+    for module in sorted(modules):
+        for word, value in list(getattr(sys.modules.get(module), "__dict__", {}).items()):
+            path = f"{module}.{word}"
+            if type(value) is Subscriber and value.name in found and path not in everyone:
+                found[value.name].append(path)
+    return found
 
 
 def subscribe(

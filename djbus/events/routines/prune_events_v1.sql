@@ -7,7 +7,8 @@ DECLARE
     needed bigint[];
     spent bigint[];
 BEGIN
-    SELECT array_agg(e.id) FILTER (WHERE e.is_needed), array_agg(e.id) FILTER (WHERE NOT e.is_needed)
+    SELECT array_agg(e.id) FILTER (WHERE e.is_needed),
+        array_agg(e.id) FILTER (WHERE NOT e.is_needed)
     INTO needed, spent
     FROM (
         SELECT old.id, EXISTS (SELECT FROM djbus_job WHERE id = ANY (jobs.ids))

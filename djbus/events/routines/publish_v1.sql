@@ -27,7 +27,9 @@ BEGIN
     FOR one IN
         WITH numbered AS MATERIALIZED (
             SELECT e.body, e.n, nextval('djbus_publishedevent_id_seq') AS number, (
-                SELECT coalesce(jsonb_agg(jsonb_build_array(d -> 'task', nextval('djbus_job_id_seq'))), '[]')
+                SELECT coalesce(
+                    jsonb_agg(jsonb_build_array(d -> 'task', nextval('djbus_job_id_seq'))), '[]'
+                )
                 FROM jsonb_array_elements(e.body -> 'drafts') d
             ) AS jobs
             FROM jsonb_array_elements(p_events) WITH ORDINALITY e (body, n)
@@ -62,8 +64,8 @@ BEGIN
                 draft ->> 'labels', draft ->> 'extras', one.job_id, one.number
             );
             IF job.twin IS NOT NULL THEN
-                UPDATE djbus_publishedevent
-                SET deliveries = jsonb_set(deliveries, ARRAY[one.i::text, '1'], to_jsonb(job.job_id))
+                UPDATE djbus_publishedevent SET deliveries =
+                    jsonb_set(deliveries, ARRAY[one.i::text, '1'], to_jsonb(job.job_id))
                 WHERE id = one.number;
             ELSIF draft ->> 'fault' IS NOT NULL THEN
                 PERFORM djbus_stillborn_v1(job.job_id, draft ->> 'fault');

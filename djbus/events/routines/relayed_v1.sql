@@ -13,7 +13,8 @@ BEGIN
     WHERE e.event_id = ANY (p_event_ids) AND e.kept_from IS NULL;
     IF p_event_ids = '{}' AND p_fault = '' THEN
         UPDATE djbus_publishedevent e SET kept_from = moment + make_interval(secs => p_grace)
-        WHERE e.kept_from IS NULL AND e.outbox = p_alias AND e.published_at < moment - interval '1 min';
+        WHERE e.kept_from IS NULL AND e.outbox = p_alias
+            AND e.published_at < moment - interval '1 min';
     END IF;
 END
 $$;

@@ -4,7 +4,9 @@ CREATE FUNCTION djbus_roster_sync_v1() RETURNS void
 LANGUAGE plpgsql SET search_path = {schema} SET jit = off AS $$
 DECLARE
     present text := (
-        SELECT coalesce(encode(sha256(string_agg(d.digest, '' ORDER BY d.digest)::bytea), 'hex'), '')
+        SELECT coalesce(encode(sha256(
+            string_agg(d.digest || (d.omitted_since IS NULL)::text, '' ORDER BY d.digest)::bytea
+        ), 'hex'), '')
         FROM djbus_declaration d WHERE d.kind = 'subscriber' AND d.in_force
     );
 BEGIN
