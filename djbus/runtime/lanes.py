@@ -90,10 +90,11 @@ class Lanes:
         """The best priority first, its queues taking turns; and whether these hold suspects.
 
         Suspects are claimed only for idle threads, so one claim never mixes them with others.
+        Nor does it mix the queues of a strict order, since its jobs are run by their positions.
         """
         best = heapq.nsmallest(_LANES_A_CLAIM, self._open, key=self._rank)
         suspects = bool(best) and positions.holds_suspects(best[0][1])
-        alike = takewhile(lambda lane: positions.holds_suspects(lane[1]) == suspects, best)
+        alike = takewhile(lambda lane: self._kind(lane) == self._kind(best[0]), best)
         return [
             Stretch(lane[0], self._open[lane], positions.start_of(lane[1] + 1)) for lane in alike
         ], suspects
@@ -113,6 +114,9 @@ class Lanes:
 
     def _move(self, lane: Lane, cursor: int) -> None:
         self._open[lane] = cursor if positions.only_grows(lane[1]) else positions.start_of(lane[1])
+
+    def _kind(self, lane: Lane) -> tuple[int, bool]:
+        return self._place_of(lane[0]), positions.holds_suspects(lane[1])
 
     def _rank(self, lane: Lane) -> tuple[int, ...]:
         priority, turn = positions.priority_of(lane[1]), self._turns.get(lane[0], 0)
