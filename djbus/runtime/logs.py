@@ -54,16 +54,25 @@ class _JsonFormatter(logging.Formatter):
         return json.dumps(line, default=str)
 
 
+def _printers(logger: logging.Logger) -> list[logging.Handler]:
+    streams = (sys.stdout, sys.stderr)
+    return [one for one in logger.handlers if getattr(one, "stream", None) in streams]
+
+
 def _log_as_json(logger: logging.Logger, role: str) -> None:
     """What the project's handlers print becomes JSON too, as do other loggers' warnings."""
     root = logging.getLogger()
-    streams = (sys.stdout, sys.stderr)
-    for owner in (logger, root):
-        printers = [one for one in owner.handlers if getattr(one, "stream", None) in streams]
-        if not printers and (owner is root or not owner.propagate):
-            printers = [logging.StreamHandler()]
-            owner.addHandler(printers[0])
-        for handler in printers:
+    logging.captureWarnings(capture=True)
+    if not (logger.propagate or _printers(logger)):
+        logger.addHandler(logging.StreamHandler())
+    if not _printers(root):
+        root.addHandler(fallback := logging.StreamHandler())
+        needs_it = not _printers(logger)
+        fallback.addFilter(
+            lambda one: needs_it if one.name == logger.name else one.levelno >= logging.WARNING
+        )
+    for owner in (root, *root.manager.loggerDict.values()):
+        for handler in _printers(owner) if isinstance(owner, logging.Logger) else ():
             handler.setFormatter(_JsonFormatter(role))
 
 

@@ -1,5 +1,6 @@
 """`--health-port`: /livez and /readyz. They answer in a few fixed words, and so tell no secret."""
 
+import contextlib
 import socket
 import threading
 from collections.abc import Callable
@@ -48,9 +49,14 @@ class Probes(ThreadingTCPServer):
             super().__init__((host, port), _Handler)
         except OSError as error:
             raise BusError(f"The probes cannot listen on {host}, port {port}: {error}") from error
-        threading.Thread(
-            target=self.serve_forever, args=(3600,), name="probes", daemon=True
-        ).start()
+        threading.Thread(target=self.serve_forever, name="probes", daemon=True).start()
+
+    def __exit__(self, *exception: object) -> None:
+        # It wakes the serving thread, where the platform allows.
+        with contextlib.suppress(OSError):
+            self.socket.shutdown(socket.SHUT_RDWR)
+        self.shutdown()
+        self.server_close()
 
     @property
     def url(self) -> str:

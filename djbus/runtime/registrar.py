@@ -58,7 +58,7 @@ class Registrar(Loop):
         self._announcer = Announcer(self._news.set)
         self.errands = Errands(self._lease)
         # When its last step ended, and when one last succeeded.
-        self.turned_at, self._succeeded_at = monotonic(), -math.inf
+        self.turned_at, self.succeeded_at = monotonic(), -math.inf
 
     @property
     def is_settled(self) -> bool:
@@ -67,7 +67,7 @@ class Registrar(Loop):
     @property
     def is_in_touch(self) -> bool:
         """It steps several times a second, so a longer silence is a query that hangs."""
-        return monotonic() - self._succeeded_at < max(self._lease / 4, 1)
+        return monotonic() - self.succeeded_at < max(self._lease / 4, 1)
 
     def announce(self, signal: Signal, process: str, **facts: Any) -> None:
         if signal.receivers:
@@ -117,7 +117,7 @@ class Registrar(Loop):
 
     def stepped(self, *, failed: bool) -> None:
         self.turned_at = monotonic()
-        self._succeeded_at = -math.inf if failed else self.turned_at
+        self.succeeded_at = -math.inf if failed else self.turned_at
 
     def step(self) -> float:
         self._beat()

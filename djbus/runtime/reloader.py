@@ -68,8 +68,7 @@ def serve(command: Sequence[str], *, one_at_a_time: bool) -> None:
                 logger.info("%s has changed, so runbus starts anew.", str(changed))
                 times, wanted = now, True
             for process in running if wanted or stops else ():
-                assert process.stdin is not None
-                process.stdin.close()
+                _let_go(process)
                 if len(stops) > max(obeyed, 1):
                     process.terminate()
             obeyed = len(stops)
@@ -79,8 +78,14 @@ def serve(command: Sequence[str], *, one_at_a_time: bool) -> None:
             sleep(_LOOK_EVERY)
             for process in [one for one in running if one.poll() is not None]:
                 running.remove(process)
+                _let_go(process)
                 if process.returncode and not stops:
                     logger.error("runbus has ended. It starts anew when a file changes.")
+
+
+def _let_go(process: subprocess.Popen[bytes]) -> None:
+    assert process.stdin is not None
+    process.stdin.close()
 
 
 def _start(command: Sequence[str]) -> subprocess.Popen[bytes]:

@@ -7,27 +7,22 @@ import socket
 import threading
 from time import monotonic, sleep
 
-from djbus.conf.patterns import QueuePatterns
 from djbus.db.session import Session
-from djbus.events import relay
-from djbus.limits import waking
 from djbus.runtime import scheduler
 from djbus.runtime.bell import Bell
+from djbus.runtime.burst import Burst
 from djbus.runtime.departures import Departure
 from djbus.runtime.launch import Orders
 from djbus.runtime.listener import Listener
 from djbus.runtime.post import Post
 from djbus.runtime.registrar import Registrar
 from djbus.runtime.ward import Ward
-from djbus.store import claims, upkeep
 from djbus.store.hints import Hints
 from djbus.store.processes import Registration, new_nonce, process_name
 
 logger = logging.getLogger("djbus")
 
 _WATCH_EVERY = 0.25
-_BURST_CHECK_EVERY = 0.05
-_FAILED_STARTS_IN_A_BURST = 3
 # Seconds for handing jobs back at the end, past which a rescue has to find them.
 _LAST_WRITES = 3.0
 
@@ -41,7 +36,6 @@ class Supervisor:
         self._registrar = Registrar(orders, self._check_burst if orders.burst else None)
         alias, groups = orders.settings.listen_alias, orders.settings.workers
         self._listener = Listener(orders, alias, self._relay) if alias else None
-        self._served = QueuePatterns(pattern for group in groups for pattern in group.queues)
         self._posts = [
             *(
                 Post(orders, self._registrar, one, n)
@@ -50,11 +44,12 @@ class Supervisor:
             ),
             *([Post(orders, self._registrar, None)] if orders.has_scheduler else []),
         ]
+        self._burst = Burst(orders, self._posts, bell.ring)
         self._tell_scheduler_at = 0.0
         self._turned_at = monotonic()
         self._stops_obeyed = 0
         self._condition = ""
-        self._nothing_due = self._draining = False
+        self._draining = False
         self.failure: str | None = None
 
     def liveness(self) -> str:
@@ -65,7 +60,7 @@ class Supervisor:
         )
 
     def readiness(self) -> str:
-        if self._draining:
+        if self._draining or self._stops:
             return "draining"
         if not self._registrar.is_in_touch:
             return "no database"
@@ -111,9 +106,9 @@ class Supervisor:
             siblings = (other for other in self._posts if other.group == post.group)
             post.recycle(siblings_are_up=all(other.is_up for other in siblings))
             post.watch()
-            if self._orders.burst and post.failed_starts >= _FAILED_STARTS_IN_A_BURST:
-                self.failure = f"The {post.role} cannot start; its error is above."
-        if not self._draining and (self._nothing_due or self.failure):
+        if self._orders.burst:
+            self.failure = self.failure or self._burst.failure
+        if not self._draining and (self._burst.is_over or self.failure):
             self._drain()
         for post in self._posts:
             if (
@@ -152,9 +147,8 @@ class Supervisor:
                 ward.leave("operator")
                 ward.drain()
         is_deaf = self._listener and self._listener.hears_nothing
-        if (
-            condition := "quiet" if own == "quiet" else "deaf" if is_deaf else ""
-        ) != self._condition:
+        condition = "quiet" if own == "quiet" else "deaf" if is_deaf else ""
+        if condition != self._condition:
             self._condition = condition
             self._registrar.mark(self._name, condition=condition)
 
@@ -193,22 +187,4 @@ class Supervisor:
                 ward.child.channel.send(hints)
 
     def _check_burst(self, session: Session) -> float:
-        """In the registrar's thread. Only one snapshot can show that no job will make another."""
-        wards = self._wards
-        names = [ward.name for ward in wards if ward.board.idle and not ward.leaving]
-        is_still = len(names) == len(wards) == len(self._posts) and self._registrar.is_settled
-        if is_still and not self._nothing_due:
-            relay.move_all(session, self._orders.settings.outboxes)
-            waking.sweep_all(session)
-            if not self._orders.has_scheduler:
-                upkeep.expire(session)
-                upkeep.promote(session)
-            queues, holding = claims.outstanding(session, names)
-            if any(map(self._served.match, queues)):
-                for ward in wards:
-                    ward.child.channel.send(Hints(due_in=0, vague=True))
-            # A burst can be over before the scheduler has got round to the statistics.
-            elif not holding and not upkeep.roll_up(session, scheduler.ROLL_UP_EVERY):
-                self._nothing_due = True
-                self._bell.ring()
-        return _BURST_CHECK_EVERY
+        return self._burst.check(session, lambda: self._registrar.is_settled)

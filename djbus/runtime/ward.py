@@ -99,7 +99,8 @@ class Ward:
     def wear(self) -> str:
         """The limit of its group that it has reached, if any."""
         group, board = self.group, self.board
-        if group is None or not board.ready:
+        # The replacement of one that an operator has quieted would take jobs again.
+        if group is None or not board.ready or board.quiet:
             return ""
         if board.spent:
             return "max_jobs"
@@ -133,7 +134,10 @@ class Ward:
 
     def _has_stalled_for_good(self) -> bool:
         was_stalled = self._watchdog.is_stalled
-        self._watchdog.look(database_is_up=self._registrar.is_in_touch)
+        registrar = self._registrar
+        self._watchdog.look(
+            database_is_up=registrar.is_in_touch, answered_at=registrar.succeeded_at
+        )
         if self._watchdog.is_stalled and not was_stalled:
             logger.warning("Process %s has stalled: its loop makes no progress.", self.name)
             self._registrar.announce(signals.process_stalled, self.name)
@@ -163,16 +167,12 @@ class Ward:
         self.crashed = not ended_by_us and bool(
             running or self.child.process.returncode or not board.draining
         )
-        late = {
-            job: where.get(job, "")
-            for job, deadline in zip(board.running, board.deadlines, strict=True)
-            if job > 0 and deadline and board.age(deadline) > 0
-        }
+        late = self._overtime.timeouts(where)
         if ended_by_us:
             how = f"Process {self.name} was ended by its supervisor"
         abrupt = ended_by_us or self.crashed
         caught = running if self.crashed else frozenset()
-        self._registrar.depart(Departure(self.name, caught, how, late, abrupt))
+        self._registrar.depart(Departure(self.name, caught, how, late, abrupt, running))
         self._registrar.announce(signals.process_stopped, self.name, crashed=self.crashed)
         self.child.close()
         if (cut_off := running - set(late) - set(board.cancelled)) and not self.crashed:

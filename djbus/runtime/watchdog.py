@@ -7,6 +7,9 @@ from djbus.runtime.board import Board
 # A child's loop takes a step at least this often, as a share of the lease and at most.
 _LONGEST_PAUSE = 1.0
 _SHORTEST_PATIENCE = 4.0
+# A pulse that is this late was kept waiting for the GIL. A step needs the GIL many times over, so
+# a series of short holds stops the loop as surely as one long one.
+_LATE_PULSE = 0.25
 
 
 def longest_pause(lease: float) -> float:
@@ -22,13 +25,17 @@ class Watchdog:
         self._excused_at = self._looked_at = self._sound_at = monotonic()
         self.is_stalled = False
 
-    def look(self, *, database_is_up: bool) -> None:
+    def look(self, *, database_is_up: bool, answered_at: float) -> None:
+        """`answered_at` is when the database last answered the supervisor."""
         board, now = self._board, monotonic()
         was_suspended, self._looked_at = now - self._looked_at > 2 * _LONGEST_PAUSE, now
-        task_holds_the_gil = board.age(board.pulse) > self._limit / 2 and board.is_busy
+        task_holds_the_gil = board.age(board.pulse) > _LATE_PULSE and board.is_busy
         if was_suspended or task_holds_the_gil or not (board.ready and database_is_up):
             self._excused_at = now
-        self.is_stalled = min(board.age(board.progress), now - self._excused_at) > self._limit
+        still_for = min(board.age(board.progress), now - self._excused_at)
+        # A database that fell silent for both at once is an outage, though not yet known as one.
+        is_alone = still_for - (now - answered_at) > self._limit / 2
+        self.is_stalled = still_for > self._limit and is_alone
         if not self.is_stalled:
             self._sound_at = now
 

@@ -1,0 +1,54 @@
+"""`--burst`: finding the moment at which nothing is due."""
+
+from collections.abc import Callable, Sequence
+
+from djbus.conf.patterns import QueuePatterns
+from djbus.db.session import Session
+from djbus.events import relay
+from djbus.limits import waking
+from djbus.runtime import scheduler
+from djbus.runtime.launch import Orders
+from djbus.runtime.post import Post
+from djbus.store import claims, upkeep
+from djbus.store.hints import Hints
+
+_CHECK_EVERY = 0.05
+_MOST_FAILED_STARTS = 3
+
+
+class Burst:
+    def __init__(
+        self, orders: Orders, posts: Sequence[Post], when_over: Callable[[], None]
+    ) -> None:
+        self._orders, self._posts, self._when_over = orders, posts, when_over
+        groups = orders.settings.workers
+        self._served = QueuePatterns(pattern for group in groups for pattern in group.queues)
+        self.is_over = False
+
+    @property
+    def failure(self) -> str | None:
+        for post in self._posts:
+            if post.failed_starts >= _MOST_FAILED_STARTS:
+                return f"The {post.role} cannot start; its error is above."
+        return None
+
+    def check(self, session: Session, is_settled: Callable[[], bool]) -> float:
+        """In the registrar's thread. Only one snapshot can show that no job will make another."""
+        wards = [ward for post in self._posts for ward in post.wards]
+        names = [ward.name for ward in wards if ward.board.idle and not ward.leaving]
+        if self.is_over or not (len(names) == len(wards) == len(self._posts) and is_settled()):
+            return _CHECK_EVERY
+        relay.move_all(session, self._orders.settings.outboxes)
+        waking.sweep_all(session)
+        if not self._orders.has_scheduler:
+            upkeep.expire(session)
+            upkeep.promote(session)
+        queues, holding = claims.outstanding(session, names)
+        if any(map(self._served.match, queues)):
+            for ward in wards:
+                ward.child.channel.send(Hints(due_in=0, vague=True))
+        # A burst can be over before the scheduler has got round to the statistics.
+        elif not holding and not upkeep.roll_up(session, scheduler.ROLL_UP_EVERY):
+            self.is_over = True
+            self._when_over()
+        return _CHECK_EVERY
