@@ -1,9 +1,7 @@
-"""The machine's own Chromium. Run as a script, this installs one where it can."""
+"""The machine's own Chromium."""
 
 import os
 import shutil
-import subprocess
-import sys
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -29,22 +27,3 @@ def launch(playwright: "Playwright") -> "Browser":
     return playwright.chromium.launch(
         executable_path=find(), args=FLAGS, chromium_sandbox=os.geteuid() != 0
     )
-
-
-def install() -> None:
-    if find() or os.geteuid() != 0 or not shutil.which("apt-get"):
-        return
-    print("Installing Chromium with apt-get", file=sys.stderr)
-    for arguments in (["update"], ["install", "--no-install-recommends", "chromium"]):
-        subprocess.run(
-            ["apt-get", "-qq", "-y", "-o", "DPkg::Lock::Timeout=120", *arguments],
-            env={**os.environ, "DEBIAN_FRONTEND": "noninteractive"},
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.DEVNULL,
-        )
-
-
-if __name__ == "__main__":
-    install()
-    if not find():
-        sys.exit(f"NO BROWSER: tests/browser needs one of {', '.join(NAMES)} on PATH.")

@@ -1,14 +1,16 @@
 import pytest
+from django.core.management import CommandError, call_command
 
 from djbus.models import FinishedJob, Job, Process
 from tests.project.misbehaving import end_process
 from tests.project.tasks import fail, mark, relay
+from tests.support.commands import WORKERS_ONLY
 from tests.support.jobs import dead, returned
 
 
 def test_sizing_flags_replace_the_configured_groups(runbus):
     groups = {"render": {"queues": ["pdf"], "processes": 3}}
-    flags = ["--processes", 2, "--threads", 7, "--queues", "a, b"]
+    flags = [WORKERS_ONLY, "--processes", 2, "--threads", 7, "--queues", "a, b"]
 
     host = runbus(*flags, DJBUS={"WORKERS": groups}).registered(workers=2)
 
@@ -24,14 +26,17 @@ def test_sizing_flags_replace_the_configured_groups(runbus):
         "--threads=1.5",
         "--queues=",
         "--queues=,",
+        "--coroutines=0",
+        "--group=,",
+        "--only=web",
+        "--health-port=65536",
+        "--log-format=xml",
+        "--reload",
     ],
 )
-def test_bad_flag_value_is_refused_by_name(runbus, flag):
-    host = runbus(flag)
-
-    assert host.wait() != 0
-    assert flag.split("=")[0] in host.log.splitlines()[-1]
-    assert "Traceback" not in host.log
+def test_bad_flag_value_is_refused_by_name(flag):
+    with pytest.raises(CommandError, match=flag.split("=")[0]):
+        call_command("runbus", flag)
 
 
 def test_bad_setting_is_refused_by_name(runbus):

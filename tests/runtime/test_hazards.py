@@ -9,6 +9,7 @@ from djbus.models import FinishedJob, Job
 from tests.project import hazards
 from tests.project.models import Note
 from tests.project.tasks import hold, mark, noop
+from tests.support.commands import WORKERS_ONLY
 from tests.support.databases import connect, query, sessions
 from tests.support.jobs import LEASE, dead, returned
 from tests.support.waiting import stays_true, wait_for
@@ -41,7 +42,7 @@ def test_failing_retention_does_not_stop_rescue(runbus, ledger):
 def test_jobs_handed_back_twice_keep_their_order(runbus, ledger):
     djbus.enqueue_many(djbus.job(mark, n, 0.4 if n in (300, 310, 330) else 0) for n in range(900))
 
-    runbus("--threads", "1", "--burst").wait()
+    runbus(WORKERS_ONLY, "--threads", "1", "--burst").wait()
 
     assert ledger.started() == list(range(900))
 
@@ -53,7 +54,7 @@ def test_search_path_never_leaks_into_the_next_job(runbus, way):
         hazards.set_search_path.enqueue(way),
         hazards.search_path.enqueue(),
     )
-    runbus("--threads", "1", "--burst")
+    runbus(WORKERS_ONLY, "--threads", "1", "--burst")
 
     assert returned(after) == returned(before)
 
@@ -63,7 +64,7 @@ def test_fork_that_leaves_its_task_runs_no_other_job(runbus, ledger):
         djbus.job(hazards.fork_and_exit) if n == 100 else djbus.job(mark, n) for n in range(200)
     )
 
-    runbus("--threads", "1", "--burst").wait()
+    runbus(WORKERS_ONLY, "--threads", "1", "--burst").wait()
 
     assert len(ledger.starts()) == 199
     assert FinishedJob.objects.get(task=hazards.fork_and_exit.module_path).result == "7"

@@ -8,6 +8,7 @@ from django.db import connection, transaction
 import djbus
 from djbus.models import Job
 from tests.project.tasks import hold, mark, noop
+from tests.support.commands import WORKERS_ONLY
 from tests.support.jobs import failures, returned
 from tests.support.waiting import wait_for
 
@@ -25,7 +26,7 @@ def enqueue_shuffled(queues):
 def test_higher_priority_runs_first_and_then_the_oldest(runbus, ledger):
     expected = enqueue_shuffled(["default"])
 
-    assert runbus("--burst", "--threads", 1).wait() == 0
+    assert runbus(WORKERS_ONLY, "--burst", "--threads", 1).wait() == 0
 
     assert ledger.started() == expected
 
@@ -34,7 +35,7 @@ def test_higher_priority_runs_first_and_then_the_oldest(runbus, ledger):
 def test_priority_holds_across_queues_and_age_within_each(runbus, ledger, queues):
     expected = enqueue_shuffled("abc")
 
-    assert runbus("--burst", "--threads", 1, "--queues", queues).wait() == 0
+    assert runbus(WORKERS_ONLY, "--burst", "--threads", 1, "--queues", queues).wait() == 0
 
     started = ledger.started()
     assert [job[0] for job in started] == [job[0] for job in expected]
@@ -47,7 +48,7 @@ def test_priority_holds_across_queues_and_age_within_each(runbus, ledger, queues
 @pytest.mark.parametrize("queue", ["default", "another"])
 def test_urgent_job_overtakes_a_backlog_that_is_being_worked_on(runbus, ledger, queue):
     djbus.enqueue_many(djbus.job(mark, n, 0.02) for n in range(5000))
-    runbus("--threads", 1)
+    runbus(WORKERS_ONLY, "--threads", 1)
     wait_for(lambda: len(ledger.starts()) > 10)
 
     urgent = mark.using(priority=1, queue_name=queue).enqueue("urgent")
@@ -63,7 +64,7 @@ def test_urgent_job_overtakes_a_backlog_that_is_being_worked_on(runbus, ledger, 
 def test_job_that_commits_after_younger_ones_have_run_is_not_passed_over(
     runbus, ledger, backlog, listen
 ):
-    runbus("--threads", 1, DJBUS={"LISTEN": listen})
+    runbus(WORKERS_ONLY, "--threads", 1, DJBUS={"LISTEN": listen})
 
     with transaction.atomic():
         late = mark.enqueue("late")
@@ -81,7 +82,7 @@ def enqueue_younger_jobs(backlog):
 
 
 def test_job_of_a_rolled_back_transaction_never_runs(runbus, ledger):
-    runbus("--threads", 1).registered()
+    runbus(WORKERS_ONLY, "--threads", 1).registered()
 
     with transaction.atomic():
         mark.enqueue("rolled back")
@@ -109,7 +110,7 @@ def test_worker_whose_threads_are_all_taken_hands_back_what_it_reserved(runbus, 
     quick = [djbus.job(noop)] * 3000
     djbus.enqueue_many([*quick, djbus.job(hold, "slow"), *quick])
 
-    runbus("--threads", 1)
+    runbus(WORKERS_ONLY, "--threads", 1)
 
     wait_for(ledger.starts)
     waiting = Job.objects.filter(state="ready", attempts=0)

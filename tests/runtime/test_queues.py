@@ -4,6 +4,7 @@ import pytest
 
 import djbus
 from tests.project.tasks import hold, mark
+from tests.support.commands import WORKERS_ONLY
 from tests.support.jobs import all_ended, returned
 from tests.support.waiting import wait_for
 
@@ -47,7 +48,7 @@ def test_each_group_serves_its_own_queues_with_its_own_size(runbus, ledger):
 def test_patterns_choose_the_queues(runbus, ledger, queues, served):
     enqueue_on(["A", "a", "a-eu", "ab", "b", "b-eu", "c"])
 
-    assert runbus("--burst", "--queues", queues).wait() == 0
+    assert runbus(WORKERS_ONLY, "--burst", "--queues", queues).wait() == 0
 
     assert sorted(ledger.started()) == served
 
@@ -65,7 +66,7 @@ def test_threads_bound_how_many_jobs_run_at_once(runbus, ledger):
     djbus.enqueue_many(djbus.job(mark, n, 0.05) for n in range(30))
     for _ in range(3):
         hold.using(priority=1).enqueue("together")
-    runbus("--threads", 3)
+    runbus(WORKERS_ONLY, "--threads", 3)
 
     wait_for(lambda: len(ledger.starts("together")) == 3)
     ledger.release("together")
@@ -78,7 +79,7 @@ def test_threads_bound_how_many_jobs_run_at_once(runbus, ledger):
 def test_busy_queue_does_not_starve_another_of_equal_priority(runbus, ledger):
     busy = mark.using(queue_name="busy")
     djbus.enqueue_many(djbus.job(busy, n, 0.05) for n in range(5000))
-    runbus("--threads", 1)
+    runbus(WORKERS_ONLY, "--threads", 1)
     wait_for(ledger.starts)
 
     assert [returned(job) for job in enqueue_on(["a quiet one", "quiet"])]

@@ -8,7 +8,7 @@ import djbus
 from djbus.models import DeadJob, FinishedJob, Job, Process
 from tests.project.misbehaving import hold_gil
 from tests.project.tasks import hold, mark
-from tests.support.commands import has_ended
+from tests.support.commands import WORKERS_ONLY, has_ended
 from tests.support.jobs import LEASE, failures, returned, row
 from tests.support.waiting import stays_true, wait_for
 
@@ -36,7 +36,8 @@ def test_sigterm_at_any_moment_loses_no_job_and_spends_no_attempt(site, ledger, 
         enqueued += len(names)
         size = ledger.size()
 
-        host = project.runbus()
+        # A scheduler takes part in one early and one late moment of each ten.
+        host = project.runbus() if moment < 2 else project.runbus(WORKERS_ONLY)
         # One moment in five falls while the children are still starting.
         if moment % 5 == 0:
             wait_for(lambda host=host: host.output)
@@ -79,7 +80,7 @@ def test_drain_finishes_running_jobs_and_starts_no_others(runbus, ledger, number
 
 def test_job_that_outlasts_the_lease_but_not_the_drain_runs_once(runbus, ledger):
     options = {"LEASE": LEASE, "DRAIN": 600}
-    leaving = runbus(DJBUS=options)
+    leaving = runbus(WORKERS_ONLY, DJBUS=options)
     job = hold.enqueue("long")
     [start] = wait_for(ledger.starts)
     runbus(DJBUS=options).registered()
@@ -99,7 +100,7 @@ def test_job_that_outlasts_the_lease_but_not_the_drain_runs_once(runbus, ledger)
     ids=["waiting", "holding the GIL"],
 )
 def test_job_goes_back_uncharged_when_the_drain_time_is_up(runbus, ledger, job):
-    host = runbus(DJBUS={"DRAIN": 1})
+    host = runbus(WORKERS_ONLY, DJBUS={"DRAIN": 1})
     djbus.enqueue_many([job])
     [start] = wait_for(ledger.starts)
 

@@ -6,7 +6,7 @@ import pytest
 
 from tests.project.misbehaving import fork_and_terminate, hold_gil
 from tests.project.tasks import hold, mark
-from tests.support.commands import Host, has_ended
+from tests.support.commands import WORKERS_ONLY, Host, has_ended
 from tests.support.jobs import returned
 from tests.support.waiting import wait_for
 
@@ -36,7 +36,7 @@ def test_children_that_end_are_replaced(runbus, number):
 
 
 def test_child_that_keeps_crashing_is_restarted_ever_more_slowly(runbus, ledger):
-    runbus(startup=CRASH_FOUR_TIMES)
+    runbus(WORKERS_ONLY, startup=CRASH_FOUR_TIMES)
 
     assert returned(mark.enqueue("at last")) == "at last"
 
@@ -71,7 +71,7 @@ def test_children_are_started_the_way_the_supervisor_was(site, ledger):
 
 
 def test_task_can_terminate_a_process_that_it_forked(runbus, ledger):
-    [worker] = runbus().registered().workers()
+    [worker] = runbus(WORKERS_ONLY).registered().workers()
 
     assert returned(fork_and_terminate.enqueue()) == -signal.SIGTERM
 

@@ -4,6 +4,7 @@ from djbus.models import Process
 from tests.project.misbehaving import leave_transaction_open
 from tests.project.models import Note
 from tests.project.tasks import mark, write_note, write_note_async, write_note_atomically
+from tests.support.commands import WORKERS_ONLY
 from tests.support.databases import default_database, query, sessions, terminate
 from tests.support.jobs import LEASE, ended, failures, returned
 from tests.support.waiting import stays_true, wait_for
@@ -20,7 +21,7 @@ def task_sessions():
 
 
 def test_thread_keeps_its_connection_from_job_to_job(runbus):
-    runbus("--threads", 1, DATABASES={"default": default_database(CONN_MAX_AGE=0)})
+    runbus(WORKERS_ONLY, "--threads", 1, DATABASES={"default": default_database(CONN_MAX_AGE=0)})
 
     assert len({returned(write_note.enqueue(name)) for name in "abc"}) == 1
 
@@ -31,7 +32,7 @@ def test_thread_keeps_its_connection_from_job_to_job(runbus):
     ids=["CONN_MAX_AGE=0", "CONN_MAX_AGE=None", "pool"],
 )
 def test_terminated_idle_connection_costs_the_next_job_no_attempt(runbus, entry):
-    runbus("--threads", 1, DATABASES={"default": default_database(**entry)})
+    runbus(WORKERS_ONLY, "--threads", 1, DATABASES={"default": default_database(**entry)})
 
     for task in WRITERS:
         returned(task.enqueue("before"))
@@ -88,7 +89,7 @@ def test_transaction_that_a_task_leaves_open_is_rolled_back(runbus):
 
 
 def test_async_tasks_use_the_orm_and_know_their_job(runbus):
-    runbus("--threads", 3)
+    runbus(WORKERS_ONLY, "--threads", 3)
 
     jobs = [write_note_async.enqueue(f"note-{n}") for n in range(30)]
 

@@ -12,9 +12,9 @@ for enqueue in (lambda: mark.enqueue("one"), lambda: djbus.enqueue_many([djbus.j
 """
 
 
-def assert_enqueue_and_runbus_say(project, needed):
+def assert_enqueue_and_runbus_say(project, needed, *flags):
     assert [needed in line for line in project.shell(ENQUEUE).output.splitlines()] == [True, True]
-    host = project.runbus()
+    host = project.runbus(*flags)
     assert host.wait() != 0
     assert needed in host.log
     assert "Traceback" not in host.log
@@ -42,4 +42,4 @@ def test_without_tables_check_passes_and_enqueue_and_runbus_ask_for_migrate(empt
     project = site(DATABASES={"default": empty_database()})
 
     project.manage("check", "--database", "default")
-    assert_enqueue_and_runbus_say(project, "migrate")
+    assert_enqueue_and_runbus_say(project, "migrate", "--burst")

@@ -10,6 +10,9 @@ import psutil
 from djbus.models import Process
 from tests.support.waiting import PATIENCE, wait_for
 
+# It saves an interpreter, where the scheduler is no part of what a test promises.
+WORKERS_ONLY = "--only=workers"
+
 
 class Command:
     def __init__(self, argv, *, cwd, env, files):
@@ -78,11 +81,12 @@ class Host(Command):
         return self.processes("worker")
 
     def registered(self, workers=1):
-        """Waits until that many workers and the scheduler have rows, and returns the host."""
+        """Waits until that many workers and any scheduler have rows, and returns the host."""
+        needs_none = WORKERS_ONLY in self._process.args
 
         def complete():
             assert self.status is None, self.log
-            return len(self.workers()) >= workers and self.processes("scheduler")
+            return len(self.workers()) >= workers and (needs_none or self.processes("scheduler"))
 
         wait_for(complete)
         return self
