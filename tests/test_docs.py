@@ -20,6 +20,7 @@ from djbus.recurring import schedules
 from djbus.tasks import options, registry
 
 ROOT = Path(__file__).parents[1]
+RUNBUS = ROOT / "djbus/management/commands/runbus.py"
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
@@ -120,6 +121,12 @@ def test_example_settings_are_valid(examples, name):
     assert schema.read(examples(name).DJBUS)[1] == []
 
 
+def test_example_of_a_pooler_listens_on_the_direct_alias(examples):
+    page = examples("hosting.md")
+
+    assert page.DATABASES[page.DJBUS["LISTEN"]]["HOST"] != page.DATABASES["default"]["HOST"]
+
+
 @pytest.mark.parametrize(
     ("page", "names"),
     [
@@ -133,6 +140,7 @@ def test_example_settings_are_valid(examples, name):
         ("recurring.md", recurring.READERS),
         ("testing.md", testing.__all__),
         ("workers.md", revision.VARIABLES),
+        ("workers.md", set(re.findall(r'"(--[\w-]+)"', RUNBUS.read_text())) - {"--child"}),
     ],
 )
 def test_page_names_all_there_is(page, names):
