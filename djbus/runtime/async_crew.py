@@ -9,57 +9,25 @@ import contextlib
 import contextvars
 import threading
 from collections.abc import Callable
-from concurrent.futures import Future, ThreadPoolExecutor
 from time import monotonic
-from typing import Any, ParamSpec, TypeVar
+from typing import Any
 
-from asgiref.sync import SyncToAsync, ThreadSensitiveContext
+from asgiref.sync import SyncToAsync, _restore_context
 
 from djbus.runtime.bell import Bell
 from djbus.runtime.board import Board
 from djbus.runtime.connections import ThreadConnections
 from djbus.runtime.crew import Crew, Runner, give_up, unstarted
 from djbus.runtime.seats import Seat
+from djbus.runtime.side_threads import Calls, SideThreads, calls_of_job
 from djbus.store.claims import Claim
 from djbus.tasks.executor import Executor
 from djbus.tasks.reports import Report
 from djbus.tasks.verdicts import CRASHES_BEFORE_ISOLATION
 
-P = ParamSpec("P")
-T = TypeVar("T")
-
-# The seat of the job that is running, and those of its sync calls that have not ended.
-_job: contextvars.ContextVar[tuple[Seat, set[Future[Any]]]] = contextvars.ContextVar("djbus_seat")
-
-
-class _Threads(ThreadPoolExecutor):
-    """Each keeps its Django connections, and tidies them after every call."""
-
-    def __init__(self, threads: int, name: str) -> None:
-        super().__init__(threads, name)
-        self._own = threading.local()
-        # asgiref finds the executor for thread-sensitive calls by such an object.
-        self.key = ThreadSensitiveContext()
-        SyncToAsync.context_to_thread_executor[self.key] = self
-
-    def submit(self, function: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> Future[T]:
-        seat, calls = _job.get((None, set()))
-
-        def call() -> T:
-            if not hasattr(self._own, "connections"):
-                self._own.connections = ThreadConnections()
-            if seat:
-                seat.take(self._own.connections)
-            try:
-                return function(*args, **kwargs)
-            finally:
-                if seat:
-                    seat.connections = None
-                self._own.connections.release()
-
-        calls.add(future := super().submit(call))
-        future.add_done_callback(calls.discard)
-        return future
+# A sync task that has found no thread for this long goes back, where a pause can hold it.
+_THREAD_PATIENCE = 2.0
+_LOOK_EVERY = 0.2
 
 
 class AsyncCrew(Crew):
@@ -71,8 +39,9 @@ class AsyncCrew(Crew):
         self._free = self.seats[::-1]
         self._tasks: set[asyncio.Task[None]] = set()
         self._is_async: dict[str, bool] = {}
-        self._for_sync_tasks = _Threads(threads, "djbus-sync")
-        self._for_calls = [_Threads(1, f"djbus-calls-{n + 1}") for n in range(threads)]
+        self._for_sync_tasks = SideThreads(threads, "djbus-sync")
+        self._for_calls = [SideThreads(1, f"djbus-calls-{n + 1}") for n in range(threads)]
+        self.loop.set_default_executor(SideThreads(None, "djbus-default"))
 
     def start(self) -> None:
         threading.Thread(target=self._turn, name="djbus-loop", daemon=True).start()
@@ -106,80 +75,109 @@ class AsyncCrew(Crew):
             threads = self._for_calls[seat.slot % len(self._for_calls)]
             if not (is_async := self._is_async.get(claim.task)) and is_async is None:
                 # Importing the task may take long, or query.
-                is_async = await self.loop.run_in_executor(threads, self._executor.is_async, claim)
+                is_async = await self.loop.run_in_executor(None, self._executor.is_async, claim)
                 self._is_async.update({} if is_async is None else {claim.task: is_async})
             if is_async and claim.crashes < CRASHES_BEFORE_ISOLATION:
                 report = await self._run_async(claim, seat, threads)
             else:
-                report = await self.loop.run_in_executor(
-                    self._for_sync_tasks, self._run_sync, claim, seat
-                )
+                report = await self._run_on_thread(claim, seat)
+            self._board.running[seat.slot] = 0
             self._free.append(seat)
             self._hand_in(report)
             self._seat_reserved()
         except BaseException:  # noqa: BLE001
             give_up()
 
+    async def _run_on_thread(self, claim: Claim, seat: Seat) -> Report:
+        board = self._board
+        # So it can be cancelled while it waits, and is not blamed for a crash.
+        board.running[seat.slot] = -claim.id
+        # A rate limit has counted its start already.
+        patience = _LOOK_EVERY if "rate:" in (claim.keys or "") else _THREAD_PATIENCE
+        start_by = monotonic() + patience
+        run = self._for_sync_tasks.submit(self._run_sync, claim, seat)
+        ending = asyncio.wrap_future(run)
+        while not (run.running() or run.done()):
+            if (monotonic() > start_by or self._is_unwanted(claim, seat)) and run.cancel():
+                return unstarted(claim)
+            await asyncio.wait([ending], timeout=_LOOK_EVERY)
+        return await ending
+
+    def _is_unwanted(self, claim: Claim, seat: Seat) -> bool:
+        board = self._board
+        return bool(board.draining or board.quiet) or board.cancelled[seat.slot] == claim.id
+
     def _run_sync(self, claim: Claim, seat: Seat) -> Report:
-        if self._board.draining:
+        if self._is_unwanted(claim, seat):
             return unstarted(claim)
         if claim.crashes >= CRASHES_BEFORE_ISOLATION:
             return self._run_alone(claim, seat)
-        seat.take(ThreadConnections.of_this_thread())
+        seat.take({connections := ThreadConnections.of_this_thread()})
         self._board.running[seat.slot] = claim.id
         report = self._executor.run(claim, seat)
-        self._board.running[seat.slot], seat.connections = 0, None
+        self._board.running[seat.slot] = 0
+        connections.release(claim.id)
         return report
 
-    async def _run_async(self, claim: Claim, seat: Seat, threads: _Threads) -> Report:
+    async def _run_async(self, claim: Claim, seat: Seat, threads: SideThreads) -> Report:
         """Middleware and receivers may query, so they run on a thread, in the job's context."""
-        context, steps = contextvars.Context(), self._executor.steps(claim)
-        calls: set[Future[Any]] = set()
-        context.run(_job.set, (seat, calls))
+        context, steps, calls = contextvars.Context(), self._executor.steps(claim), Calls(seat)
+        context.run(calls_of_job.set, calls)
         context.run(SyncToAsync.thread_sensitive_context.set, threads.key)
         needs_thread = self._executor.runs_hooks
 
         async def step(advance: Callable[[Any], Any], given: object) -> Any:
-            if needs_thread:
-                return await self.loop.run_in_executor(threads, context.run, _next, advance, given)
-            return context.run(_next, advance, given)
+            if not needs_thread:
+                return context.run(_next, advance, given)
+            stage = await self.loop.run_in_executor(threads, context.run, _next, advance, given)
+            context.run(_adopt_locals)
+            return stage
 
+        seat.take(calls.connections)
         self._board.running[seat.slot] = claim.id
-        self._board.threads[seat.slot] = threading.get_ident() & (2**63 - 1)
         stage = await step(steps.send, None)
         if not isinstance(stage, Report):
             work, timeout = stage
             try:
                 value = await seat.await_call(
-                    claim, timeout, self._spawn(seat, work, context, calls)
+                    claim, timeout, self._spawn(work, context, calls, threads)
                 )
             except BaseException as error:  # noqa: BLE001
                 stage = await step(steps.throw, error)
             else:
                 stage = await step(steps.send, value)
-        self._board.running[seat.slot] = 0
         report: Report = stage
         return report
 
     async def _spawn(
-        self, seat: Seat, work: Any, context: contextvars.Context, calls: set[Future[Any]]
+        self, work: Any, context: contextvars.Context, calls: Calls, threads: SideThreads
     ) -> Any:
         async def guarded() -> tuple[Any, BaseException | None]:
             try:
-                return await seat.follow(work), None
+                return await calls.seat.follow(work), None
             except BaseException as error:  # noqa: BLE001
                 return None, error
 
         value, error = await self.loop.create_task(guarded(), context=context)
+        is_reinforced = False
         # Cancelling a coroutine does not stop the sync call that it was waiting for.
-        while calls and seat.verdict:
-            await asyncio.wait(map(asyncio.wrap_future, calls.copy()))
+        while calls.futures and calls.seat.verdict:
+            await asyncio.sleep(_LOOK_EVERY / 4)
+            if self._board.draining and calls.futures and not is_reinforced:
+                is_reinforced = True
+                threads.reinforce()
         if error is not None:
             raise error
         return value
 
 
+def _adopt_locals() -> None:
+    """asgiref shows a `Local`, such as Django's time zone, only to the thread that owns it."""
+    _restore_context(contextvars.copy_context())
+
+
 def _next(advance: Callable[[Any], Any], given: object) -> Any:
+    _adopt_locals()
     try:
         return advance(given)
     except StopIteration as end:

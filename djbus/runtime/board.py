@@ -9,7 +9,7 @@ import tempfile
 from time import monotonic
 
 _HEADER = 16
-_COLUMNS = 4
+_COLUMNS = 5
 
 
 def nameless_file() -> int:
@@ -64,9 +64,10 @@ class Board:
         self.cells = memoryview(mmap.mmap(descriptor, 0)).cast("q")
         seats = (len(self.cells) - _HEADER) // _COLUMNS
         columns = (self.cells[_HEADER + n * seats :][:seats] for n in range(_COLUMNS))
-        # For each seat: the id of its job or 0, negated if that runs in a process of its own; when
-        # its time is up, or 0; the id again once it is cancelled; and the thread that runs it.
-        self.running, self.deadlines, self.cancelled, self.threads = columns
+        # For each seat: the id of its job or 0, negated if that is not running in this process;
+        # when its time is up, or 0; the id again once it is cancelled; the thread that runs it;
+        # and the length of its timeout.
+        self.running, self.deadlines, self.cancelled, self.threads, self.timeouts = columns
 
     @property
     def is_busy(self) -> bool:

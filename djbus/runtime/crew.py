@@ -90,7 +90,7 @@ class Crew:
             give_up()
 
     def _work(self, seat: Seat) -> None:
-        seat.take(connections := ThreadConnections())
+        seat.take({connections := ThreadConnections()})
         reserved, running, slot = self.reserved, self._board.running, seat.slot
         while True:
             try:

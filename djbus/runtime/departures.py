@@ -4,8 +4,7 @@ import sys
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from djbus import conf
-from djbus.exceptions import UnknownTask
+from djbus.exceptions import JobTimeout, UnknownTask
 from djbus.store.outcomes import Setback
 from djbus.store.processes import Held
 from djbus.tasks import overrides, registry, verdicts
@@ -17,20 +16,21 @@ class Departure(NamedTuple):
     # The jobs that were running when it crashed, and how it ended. Others go back unblamed.
     caught: frozenset[int] = frozenset()
     how: str = ""
-    # The jobs that were past their timeouts, each with its stack if that is known.
-    late: Mapping[int, str] = {}
+    # The jobs that were past their timeouts, each with its error.
+    late: Mapping[int, JobTimeout] = {}
     # It did not get to store its outcomes, so any job that it held may have run.
     abrupt: bool = False
+    # The jobs that were running as it ended, in a crash or not.
+    running: frozenset[int] = frozenset()
 
     def verdict(self, job: Held, revision: str) -> Setback:
         if job.id in self.late:
-            task = _imported_task(job)
-            timeout = getattr(task, "timeout", None) or conf.current().timeout
-            error = verdicts.timeout_error(timeout, self.late[job.id], was_stuck=True)
-            return verdicts.after_error(job, verdicts.Span(0, None), error, task)
+            error = self.late[job.id]
+            return verdicts.after_error(job, verdicts.Span(0, None), error, _imported_task(job))
         if job.id in self.caught or (job.runs_once and self.abrupt):
             return verdicts.after_crash(job, self.how, revision)
-        return Setback(job.id, job.claim, "unstarted")
+        started = 0 if job.id in self.running else None
+        return Setback(job.id, job.claim, "unstarted", started=started)
 
 
 def _imported_task(job: Held) -> AnyTask | None:

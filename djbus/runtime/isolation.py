@@ -94,11 +94,14 @@ def _run_in_own_process(orders: Orders, claim: Claim, seat: Seat) -> Report:
     facts = (claim.attempt, claim.crashes, claim.max_attempts, False, claim.overrides)
     job = Held(claim.id, claim.number, claim.task, *facts)
     if where is not None:
-        late = {claim.id: where} if child.board.deadlines[0] else {}
-        return Report(claim, Departure(child.name, late=late).verdict(job, orders.revision))
-    death = verdicts.after_own_crash(job, f"Process {child.name} {child.how_it_ended()}")
-    death = death._replace(finished=int((time.monotonic() - claim.receipt.received) * 1e6))
-    report = Report(claim, death, WorkerLost(death.failure and death.failure.message), heard=True)
+        late = Overtime(child.board, orders.settings.grace).timeouts({claim.id: where})
+        setback = Departure(child.name, late=late).verdict(job, orders.revision)
+        cause: Exception | None = late.get(claim.id)
+    else:
+        setback = verdicts.after_own_crash(job, f"Process {child.name} {child.how_it_ended()}")
+        cause = WorkerLost(setback.failure and setback.failure.message)
+    setback = setback._replace(finished=int((time.monotonic() - claim.receipt.received) * 1e6))
+    report = Report(claim, setback, cause, heard=cause is not None)
     reports.log(report)
     return report
 
@@ -132,7 +135,7 @@ class Solo(ChildLoop):
         self._holdings.take([claim])
         look_after_connections()
         self.warden.seats = [seat := Seat(self.board, 0)]
-        seat.take(ThreadConnections())
+        seat.take({ThreadConnections()})
         self.board.ready, self.board.running[0] = True, claim.id
         self._holdings.finish([Executor(self.orders.settings.lease).run(claim, seat)])
         self.board.running[0] = 0

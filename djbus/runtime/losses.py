@@ -4,13 +4,14 @@ import logging
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from djbus import signals
+from djbus import conf, signals
 from djbus.db import Link
 from djbus.exceptions import JobTimeout, WorkerLost
-from djbus.store import hints, outcomes
+from djbus.limits import breakers
+from djbus.store import hints, outcomes, records
 from djbus.store.outcomes import Setback
 from djbus.store.processes import Held
-from djbus.tasks import notices
+from djbus.tasks import breaking, notices
 from djbus.tasks.failures import class_path
 
 logger = logging.getLogger("djbus")
@@ -22,10 +23,11 @@ class Stored(NamedTuple):
     # The verdicts that were not fenced or locked, and the jobs that ended as cancelled instead.
     setbacks: list[Setback]
     cancelled: set[int]
+    breaker_changes: list[breakers.Change]
 
     @property
     def is_news(self) -> bool:
-        return bool(self.cancelled) or any(setback.failure for setback in self.setbacks)
+        return bool(self.cancelled) or any(one.started is not None for one in self.setbacks)
 
 
 def store(link: Link, verdicts: Mapping[Held, Setback]) -> Stored:
@@ -55,16 +57,35 @@ def store(link: Link, verdicts: Mapping[Held, Setback]) -> Stored:
     if len(lost) > _MOST_LINES:
         logger.warning("%s jobs were lost in all; each has it on record.", len(lost))
     hints.send(link, settlement.hints)
-    return Stored(list(stored.values()), settlement.cancelled)
+    changes = _tell_breaker(link, [job for job, setback in lost if _timed_out(setback)])
+    return Stored(list(stored.values()), settlement.cancelled, changes)
+
+
+def _timed_out(setback: Setback) -> bool:
+    return setback.failure is not None and setback.failure.error_class == class_path(JobTimeout)
+
+
+def _tell_breaker(link: Link, timed_out: list[Held]) -> list[breakers.Change]:
+    """A task that hangs on what it depends on has failed, though no worker could say so."""
+    if not (breaker := conf.current().breaker):
+        return []
+    found = filter(None, (records.find(link, job.id) for job in timed_out))
+    attempts = [breakers.Attempt(getattr(job, breaker.per), job.id, True) for job in found]
+    return breakers.note(link, breaker, attempts)
 
 
 def announce(link: Link, stored: Stored) -> None:
     notices.dropped(link, "cancelled", sorted(stored.cancelled))
-    for job, _, kind, delay, _, _, failure, *_ in stored.setbacks:
-        if failure is None or job in stored.cancelled:
+    if breaker := conf.current().breaker:
+        for change in stored.breaker_changes:
+            breaking.announce(breaker.per, change)
+    for setback in stored.setbacks:
+        job, _, kind, delay, started, _, failure, *_ = setback
+        if started is None or job in stored.cancelled:
             continue
-        timed_out = failure.error_class == class_path(JobTimeout)
-        error = (JobTimeout if timed_out else WorkerLost)(failure.message)
+        timed_out = _timed_out(setback)
+        message = failure.message if failure else "Its process was ended by its supervisor."
+        error = (JobTimeout if timed_out else WorkerLost)(message)
         notices.send(
             link,
             signals.job_timed_out if timed_out else signals.job_interrupted,

@@ -1,8 +1,11 @@
 """The supervisor's view of jobs that did not stop when they were interrupted."""
 
+from collections.abc import Mapping
 from time import monotonic
 
+from djbus.exceptions import JobTimeout
 from djbus.runtime.board import Board
+from djbus.tasks import verdicts
 
 
 class Overtime:
@@ -26,6 +29,16 @@ class Overtime:
         }
         late = {job for job, deadline, _ in seats if deadline and board.age(deadline) > self._grace}
         return late | {job for job, at in self._cancelled_at.items() if now - at > 2 * self._grace}
+
+    def timeouts(self, where: Mapping[int, str]) -> dict[int, JobTimeout]:
+        """Once the child has ended: the error of each job that was past its time."""
+        board = self._board
+        seats = zip(board.running, board.deadlines, board.timeouts, strict=True)
+        return {
+            job: verdicts.timeout_error(timeout / 1e6, where.get(job, ""), was_stuck=True)
+            for job, deadline, timeout in seats
+            if job > 0 and deadline and board.age(deadline) > 0
+        }
 
     def only_remains(self, stuck: set[int]) -> bool:
         """Every other job has ended and is stored, or never will be, as no Python can run."""

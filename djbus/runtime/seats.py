@@ -14,6 +14,7 @@ from collections.abc import Callable, Coroutine
 from typing import Any
 
 import psycopg
+from asgiref.sync import async_to_sync
 
 from djbus.exceptions import StoppedOnRequest
 from djbus.runtime.board import Board, stamp
@@ -30,19 +31,21 @@ class Seat:
         self.board, self.slot = board, slot
         # Set while the task's function runs.
         self.claim: Claim | None = None
-        self.timeout: float | None = None
-        # Of the thread that runs the function or, for a coroutine, its latest sync call.
         self.thread = 0
-        self.connections: ThreadConnections | None = None
+        # Of the threads that are working for the job.
+        self._connections: set[ThreadConnections] = set()
+        self._canceller: threading.Thread | None = None
+        # For an async task, with the thread of its event loop.
         self.coroutine: asyncio.Task[Any] | None = None
+        self.loop_thread = 0
         # What the attempt ends with, once it has been interrupted.
         self.verdict: Exception | None = None
         self._is_async = self._aiming = False
         self._cancelled = board.cancelled
 
-    def take(self, connections: ThreadConnections) -> None:
+    def take(self, connections: set[ThreadConnections]) -> None:
         """Called by the thread that is to run its jobs."""
-        self.thread, self.connections = threading.get_ident(), connections
+        self.thread, self._connections = threading.get_ident(), connections
         self.board.threads[self.slot] = self.thread & (2**63 - 1)
 
     def call(
@@ -65,33 +68,51 @@ class Seat:
                     self._await_throw()
         except BaseException:
             self.claim = None
+            self.await_cancel()
             self._leave(claim)
             raise
         if timeout is not None or self.verdict or self._cancelled[self.slot]:
+            self.await_cancel()
             self._leave(claim)
         return value
 
-    async def follow(self, work: Coroutine[Any, Any, Any]) -> Any:
-        """Wraps an async task, which is interrupted by cancelling it."""
-        self.coroutine, self._is_async = asyncio.current_task(), True
+    def call_async(
+        self, claim: Claim, timeout: float | None, work: Coroutine[Any, Any, Any]
+    ) -> Any:
+        """`call`, for a coroutine on an event loop of its own."""
+        self._is_async = True
         try:
-            return await work
+            return self.call(claim, timeout, async_to_sync(self.follow), [work], {})
         finally:
-            self.coroutine = None
+            self._is_async = False
 
     async def await_call(
         self, claim: Claim, timeout: float | None, work: Coroutine[Any, Any, Any]
     ) -> Any:
-        """`call`, for a coroutine on the worker's own event loop."""
+        """`call`, on the worker's own event loop. `work` passes the task to `follow`."""
         if timeout is not None:
             self._start_clock(timeout)
-        self.claim, self._is_async = claim, True
+        self._is_async = True
+        self.claim = claim
         try:
             return await work
         finally:
             self.claim = None
             self._await_throw()
+            self._is_async = False
             self._leave(claim)
+
+    async def follow(self, work: Coroutine[Any, Any, Any]) -> Any:
+        """Wraps an async task, which is interrupted by cancelling it."""
+        self.loop_thread, self.coroutine = threading.get_ident(), asyncio.current_task()
+        try:
+            if self.verdict is not None:
+                # It was interrupted before there was anything to cancel.
+                work.close()
+                return None
+            return await work
+        finally:
+            self.coroutine = None
 
     def interrupt(self, claim: Claim, verdict: Exception) -> bool:
         """From another thread. False if the job has left its function."""
@@ -99,21 +120,29 @@ class Seat:
         try:
             if self.claim is not claim or self.verdict is not None:
                 return False
-            self.verdict, task = verdict, self.coroutine
+            self.verdict = verdict
             if not self._is_async:
                 exception = ctypes.py_object(Interrupted)
                 ctypes.pythonapi.PyThreadState_SetAsyncExc(ctypes.c_ulong(self.thread), exception)
-            elif task is not None:
+            elif (task := self.coroutine) is not None:
                 with contextlib.suppress(RuntimeError):
                     task.get_loop().call_soon_threadsafe(task.cancel)
-            if queries := self.connections.condemn() if self.connections else []:
-                threading.Thread(target=_cancel, args=(queries,), daemon=True).start()
+            if queries := [raw for one in self._connections.copy() for raw in one.condemn()]:
+                canceller = threading.Thread(target=_cancel, args=(queries,), daemon=True)
+                canceller.start()
+                self._canceller = canceller
             return True
         finally:
             self._aiming = False
 
+    def await_cancel(self) -> None:
+        """Before a thread reuses or closes a connection, which would misdirect or stop a cancel."""
+        self._await_throw()
+        if canceller := self._canceller:
+            canceller.join()
+
     def _start_clock(self, timeout: float) -> None:
-        self.timeout = timeout
+        self.board.timeouts[self.slot] = stamp(timeout)
         self.board.deadlines[self.slot] = stamp(time.monotonic() + timeout)
 
     def _await_throw(self) -> None:
@@ -123,9 +152,7 @@ class Seat:
         _land()
 
     def _leave(self, claim: Claim) -> None:
-        while self._aiming:
-            time.sleep(0)
-        verdict, self.verdict, self._is_async = self.verdict, None, False
+        verdict, self.verdict = self.verdict, None
         was_cancelled = self._cancelled[self.slot] == claim.id
         self.board.deadlines[self.slot] = self._cancelled[self.slot] = 0
         if was_cancelled:

@@ -30,10 +30,14 @@ def frames_of(seat: Seat) -> traceback.StackSummary:
     """Those of its task, outermost first."""
     frames: list[FrameType] = []
     waiter: Any = task.get_coro() if (task := seat.coroutine) else None
+    thread = seat.loop_thread if task else seat.thread
+    if getattr(waiter, "cr_running", False):
+        # It awaits nothing: it is what its event loop is busy with.
+        waiter = None
     while frame := getattr(waiter, "cr_frame", None) or getattr(waiter, "gi_frame", None):
         frames.append(frame)
         waiter = getattr(waiter, "cr_await", None) or getattr(waiter, "gi_yieldfrom", None)
-    if not frames and (top := sys._current_frames().get(seat.thread)):
+    if not frames and (top := sys._current_frames().get(thread)):
         frames = [one for one, _ in traceback.walk_stack(top)][::-1]
     own = [index for index, one in enumerate(frames) if one.f_code.co_filename == _SEATS]
     frames = frames[own[-1] + 1 :] if own else frames

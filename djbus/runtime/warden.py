@@ -68,7 +68,8 @@ class Warden:
     def _judge(self, seat: Seat, claim: Claim, now: float) -> None:
         if 0 < self._board.deadlines[seat.slot] <= stamp(now):
             where = stacks.as_text(stacks.frames_of(seat))
-            seat.interrupt(claim, verdicts.timeout_error(seat.timeout, where))
+            timeout = self._board.timeouts[seat.slot] / 1e6
+            seat.interrupt(claim, verdicts.timeout_error(timeout, where))
         elif self._board.cancelled[seat.slot] == claim.id:
             seen, since = self._cancelled_at.get(seat.slot, (None, now))
             self._cancelled_at[seat.slot] = (claim, since := since if seen is claim else now)

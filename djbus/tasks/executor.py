@@ -91,7 +91,9 @@ class Seat(Protocol):
         kwargs: Any,
     ) -> Any: ...
 
-    async def follow(self, work: Coroutine[Any, Any, Any]) -> Any: ...
+    def call_async(
+        self, claim: Claim, timeout: float | None, work: Coroutine[Any, Any, Any]
+    ) -> Any: ...
 
 
 class _Run(NamedTuple):
@@ -218,7 +220,7 @@ def _call(run: _Run, seat: Seat | None) -> Any:
     if seat is None:
         return (async_to_sync(function) if recipe.is_async else function)(*args, **kwargs)
     if recipe.is_async:
-        function, args, kwargs = async_to_sync(seat.follow), [function(*args, **kwargs)], {}
+        return seat.call_async(claim, recipe.timeout, function(*args, **kwargs))
     return seat.call(claim, recipe.timeout, function, args, kwargs)
 
 

@@ -5,7 +5,7 @@ from datetime import timedelta
 from typing import NamedTuple
 
 from djbus import compat, signals
-from djbus.exceptions import JobTimeout
+from djbus.exceptions import JobTimeout, WorkerLost
 from djbus.store.claims import Claim
 from djbus.store.outcomes import Outcome, Setback, Success
 from djbus.store.records import PastFailure, Record
@@ -101,6 +101,8 @@ def announce(report: Report) -> None:
     outcome, result = report.outcome, results.of_record(record_after(report))
     if isinstance(report.error, JobTimeout):
         announcements.send(signals.job_timed_out, result, error=report.error)
+    elif isinstance(report.error, WorkerLost):
+        announcements.send(signals.job_interrupted, result, error=report.error)
     if isinstance(outcome, Success):
         announcements.send(compat.task_signals.task_finished, result)
     elif outcome.kind == "dead" and report.error is not None:

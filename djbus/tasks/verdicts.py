@@ -1,5 +1,6 @@
 """What happens to a job after each kind of trouble. Pure decisions; the store carries them out."""
 
+import os
 import re
 import sysconfig
 from pathlib import PurePath
@@ -19,7 +20,10 @@ UNKNOWN_TASK_PATIENCE = 3600.0
 CRASHES_BEFORE_ISOLATION = 2
 # If its whole host was lost even so, any such job there may be the cause. So they take turns.
 CRASHES_BEFORE_SOLITUDE = 3
-_LIBRARIES = tuple(sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib"))
+_LIBRARIES = (
+    *(sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib")),
+    f"{PurePath(__file__).parents[1]}{os.sep}",
+)
 
 
 class Span(NamedTuple):
@@ -49,11 +53,11 @@ def death(claim: Claim | Held, span: Span, error: BaseException, cause: str) -> 
     return Setback(claim.id, claim.number, "dead", 0, *span, describe(error), cause)
 
 
-def timeout_error(timeout: float | None, stack: str, *, was_stuck: bool = False) -> JobTimeout:
-    message = f"The attempt ran past its timeout{f' of {timeout:g} s' if timeout else ''}"
+def timeout_error(timeout: float, stack: str, *, was_stuck: bool = False) -> JobTimeout:
+    message = f"The attempt ran past its timeout of {timeout:g} s"
     if places := re.findall(r'(?m)^  File "(.*)", line (\d+),? in (.*)', stack):
         own = [place for place in places if not place[0].startswith(_LIBRARIES)]
-        file, line, function = (own or places)[-1]
+        file, line, function = own[-1] if own else places[0]
         message += f", in {function} ({PurePath(file).name}, line {line})"
     error = JobTimeout(
         message + (". It did not stop, so its process was ended." if was_stuck else ".")

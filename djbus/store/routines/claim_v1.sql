@@ -83,7 +83,8 @@ BEGIN
     END LOOP;
 
     p_served := p_served || p_queues;
-    IF EXISTS (SELECT FROM djbus_breaker b WHERE b.open_until <= moment) THEN
+    -- Not `moment`: a pause may have ended since, and before `paused` was read.
+    IF EXISTS (SELECT FROM djbus_breaker b WHERE b.open_until <= (SELECT clock_timestamp())) THEN
         addresses := djbus_trials_v1(addresses);
         -- A waiter must come by way of the ready index, where its breaker can choose.
         p_served := '{}';

@@ -38,7 +38,7 @@ BEGIN
         job_id := job.id;
         name := job.queue;
         place := NULL;
-        cancelled := job.cancelled_by IS NOT NULL;
+        cancelled := job.cancelled_by IS NOT NULL OR s.kind = 'cancelled';
         freed := djbus_keys_v1(job.limits);
         due_in := nullif(s.delay, 0);
         began := job.claimed_at + s.started * interval '1 us';
