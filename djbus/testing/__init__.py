@@ -37,6 +37,8 @@ def drain(*, scheduled: bool = False, raise_errors: bool = True, max_jobs: int =
     runner, runs, steps = Runner(raise_errors), 0, 0
     # A job whose task is missing would come back for ever, as no real time passes.
     waiting = Job.objects.filter(state__in=["scheduled", "retrying"], unknown_since=None)
+    # Jobs that stayed where they were at their time, as another connection has locked them.
+    locked: list[int] = []
     while True:
         if stretch := runner.next_due():
             if steps - runner.passed >= max_jobs:
@@ -46,8 +48,9 @@ def drain(*, scheduled: bool = False, raise_errors: bool = True, max_jobs: int =
                 )
             runs += runner.run(stretch) is not None
             steps += 1
-        elif scheduled and (soonest := waiting.order_by("run_at").first()):
+        elif scheduled and (soonest := waiting.exclude(pk__in=locked).order_by("run_at").first()):
             catch_up(Caller(), soonest.run_at)
+            locked += waiting.filter(pk=soonest.pk).values_list("pk", flat=True)
         else:
             return runs
 

@@ -39,20 +39,26 @@ class Runner:
         self._raise_errors = raise_errors
         # The jobs that it came to, and that their limits did not let start.
         self.passed = 0
+        # Since the last run: where a claim found nothing, as another connection has the locks.
+        self._barren: set[tuple[str, int]] = set()
         registry.discover()
 
     def next_due(self) -> Stretch | None:
         """Where the job with the highest priority is, the oldest of them first."""
         caller = Caller()
         catch_up(caller)
-        heads = claims.survey(caller, [], [("", None)]).heads
-        if not heads:
+        if not (heads := self._heads(caller)):
             waking.sweep_all(caller)
-            heads = claims.survey(caller, [], [("", None)]).heads
+            heads = self._heads(caller)
         if not heads:
+            self._barren.clear()
             return None
         queue, position = min(heads, key=lambda head: head[1])
         return Stretch(queue, position, positions.END)
+
+    def _heads(self, caller: Caller) -> list[tuple[str, int]]:
+        heads = claims.survey(caller, [], [("", None)]).heads
+        return [head for head in heads if tuple(head) not in self._barren]
 
     def run_at(self, queue: str, position: int) -> results.Result | None:
         report = self.run(Stretch(queue, position, position + 1))
@@ -62,23 +68,29 @@ class Runner:
         caller = Caller()
         [rows] = caller.run(claims.request(PROCESS, 1, [stretch], registered=False))
         haul = claims.receive(PROCESS, rows)
+        passed = self.passed
         if haul and haul.news:
             self.passed += haul.news.parked + len(haul.news.discarded)
             notices.dropped(caller, "discarded", haul.news.discarded)
         if not haul or not haul.claims:
+            if self.passed == passed:
+                self._barren.add(stretch[:2])
             return None
+        self._barren.clear()
         with _as_if_alone(caller.connection) as hooks:
             report = Executor(idle_limit=0).run(haul.claims[0])
         if breaker := conf.current().breaker:
             for change in breakers.note(caller, breaker, breaking.attempts(breaker, [report])):
                 breaking.announce(breaker.per, change)
-        if report.settled is None:
-            outcomes.settle(caller, [report.outcome], conf.current().revision or "")
+        unsettled = [report.outcome] if report.settled is None else []
+        cancelled = outcomes.settle(caller, unsettled, conf.current().revision or "").cancelled
         if keys := report.claim.keys:
             waking.wake(caller, keys.split("\n"))
         for hook, robust in hooks:
             self._run_hook(hook, robust)
-        if report.heard:
+        if cancelled:
+            notices.dropped(caller, "cancelled", list(cancelled))
+        elif report.heard:
             reports.announce(report)
         if report.error is not None and self._should_raise(report):
             raise report.error

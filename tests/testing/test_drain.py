@@ -7,6 +7,7 @@ from django.utils import timezone
 
 import djbus
 from djbus import testing
+from tests.support.databases import connect
 from tests.tasks.samples import echo, fail, note, notes, plain_echo, run
 
 pytestmark = pytest.mark.django_db
@@ -120,3 +121,17 @@ def test_enqueued_gives_the_waiting_results_oldest_first():
     assert testing.enqueued(plain_echo) == [plain]
     with pytest.raises(TypeError, match="takes a task"):
         testing.enqueued(echo.func)
+
+
+@pytest.mark.django_db(transaction=True)
+def test_drain_passes_over_jobs_that_another_connection_has_locked():
+    locked = [echo.enqueue(1), echo.using(delay=5).enqueue(2)]
+    echo.enqueue(3)
+    echo.using(delay=10).enqueue(4)
+
+    with connect(autocommit=False) as other:
+        ids = [int(job.id) for job in locked]
+        other.execute("SELECT FROM djbus_job WHERE id = ANY(%s) FOR UPDATE", [ids])
+        assert testing.drain(scheduled=True, max_jobs=10) == 2
+
+    assert testing.drain(scheduled=True) == 2
