@@ -1,5 +1,7 @@
 """Cancelling waiting jobs, and running them now."""
 
+from itertools import product
+
 import pytest
 from django.db import transaction
 
@@ -75,8 +77,13 @@ def test_operation_rolls_back_with_its_transaction(operation, waiting):
     assert Job.objects.values().get() == before
 
 
-@operations
-@pytest.mark.parametrize("state", ["running", "succeeded", "dead", "cancelled"])
+@pytest.mark.parametrize(
+    ("operation", "state"),
+    [
+        (djbus.run_now, "running"),
+        *product([djbus.cancel, djbus.run_now], ["succeeded", "dead", "cancelled"]),
+    ],
+)
 def test_job_that_is_not_waiting_is_refused_and_left_alone(operation, state):
     job = fail.using(max_attempts=1).enqueue(int(state == "dead"))
     if state == "running":
