@@ -31,7 +31,16 @@ DJBUS = {
     "WORKERS": {
         "shop": {"queues": ["default", "payments", "mail", "partner-*"], "threads": 6},
         # Slow work has a group of its own, where it cannot hold up a payment.
-        "documents": {"queues": ["documents"], "processes": 1, "threads": 2},
+        "documents": {
+            "queues": ["documents"],
+            "threads": 2,
+            # Such libraries leak, so the process is replaced at the first of these.
+            "max_jobs": 100,
+            "max_memory_mb": 512,
+            "max_lifetime": timedelta(hours=1),
+        },
+        # Jobs that only wait for others share one event loop.
+        "async": {"queues": ["waits"], "coroutines": 100},
     },
     "DEPLOY_TASKS": {
         "lowercase_emails": {

@@ -18,6 +18,17 @@ from scripts.devdb.folders import CLONE
 from tests.scripts.processes import alive
 from tests.support.waiting import PATIENCE, wait_for
 
+STATES = {
+    "Ready",
+    "Scheduled",
+    "Running",
+    "Retrying",
+    "Succeeded",
+    "Cancelled",
+    "Discarded",
+    "Dead",
+}
+
 
 class Demo:
     def __init__(self, output, *arguments):
@@ -127,10 +138,10 @@ def test_shop_works_until_ctrl_c_which_leaves_nothing_running(start):
     shown = set()
 
     def every_state_was_shown():
-        for tab in ("ready", "scheduled", "running", "retrying", "finished", "dead"):
-            page = browser.get(f"{bus}jobs/?state={tab}")
+        for state in STATES - shown:
+            page = browser.get(f"{bus}jobs/?state={state}")
             shown.update(re.findall(r'class="bus-badge[^>]*>(\w+)<', page))
-        return len(shown) == 8
+        return shown >= STATES
 
     wait_for(every_state_was_shown, timeout=2 * PATIENCE)
 
@@ -138,6 +149,12 @@ def test_shop_works_until_ctrl_c_which_leaves_nothing_running(start):
     wait_for(lambda: browser.get(f"{bus}deploy/").count("Ran on ") == 2, timeout=2 * PATIENCE)
     wait_for(lambda: "had not ended" in browser.get(f"{bus}recurring/?key=reconcile"))
     assert "(Europe/Berlin)" in browser.get(f"{bus}recurring/")
+
+    assert "Unrouted" in browser.get(f"{bus}events/?q=stock.low")
+    wait_for(lambda: "Timeout" in browser.get(f"{bus}events/?state=dead"))
+    processes = browser.get(f"{bus}processes/")
+    assert " / 100 jobs, " in processes
+    assert "<b>Worker</b> async" in processes
 
     family = demo.family()
     assert listening_hosts([psutil.Process(demo.process.pid), *family]) == {"127.0.0.1"}

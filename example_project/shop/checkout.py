@@ -6,7 +6,7 @@ from example_project.shop.tasks.orders import charge_order
 
 @transaction.atomic
 def place_order(product: Product, quantity: int, email: str, card: str) -> Order:
-    """The order and its job commit together: there is never one without the other."""
+    """The order, its event and its job commit together: there is never one without the rest."""
     order = Order.objects.create(
         store=product.store,
         product=product,
@@ -16,5 +16,6 @@ def place_order(product: Product, quantity: int, email: str, card: str) -> Order
         card=card,
     )
     order.notes.create(text="Placed.")
+    order.announce()
     charge_order.enqueue(order.id, order.total)
     return order

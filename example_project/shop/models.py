@@ -4,6 +4,7 @@ from typing import Self
 from django.db import models
 from django.urls import reverse
 
+import djbus
 from example_project.shop.tenancy import current_store
 
 
@@ -85,6 +86,12 @@ class Order(StoreModel):
         self.status = status
         self.save(update_fields=["status"])
         self.notes.create(text=note)
+        self.announce()
+
+    def announce(self) -> None:
+        """As `orders.coffee.paid`, in the caller's transaction. See `subscribers`."""
+        facts = {"id": self.id, "email": self.email, "total": self.total}
+        djbus.publish(f"orders.{self.store_id}.{self.status}", facts)
 
 
 class OrderNote(models.Model):

@@ -33,6 +33,16 @@ async def book_parcel(reference: UUID) -> str:
     return reference.hex[-10:].upper()
 
 
+async def screen(email: str) -> None:
+    await asyncio.sleep(3600)
+
+
+def update_crm(topic: str, *, attempt: int) -> None:
+    time.sleep(random.uniform(0.2, 0.8))
+    if attempt <= 2 and random.random() < 0.25:
+        raise ConnectionError(f"The CRM dropped {topic}.")
+
+
 def update_listing(product: int, stock: int, *, attempt: int) -> None:
     time.sleep(random.uniform(0.5, 1.5))
     if attempt <= 3 and random.random() < 0.5:

@@ -55,7 +55,7 @@ def pack_order(order_id: UUID) -> None:
     ship_order.enqueue(order_id)
 
 
-@djbus.task(queue_name="partner-courier", labels=BY_ORDER)
+@djbus.task(queue_name="waits", timeout=10, labels=BY_ORDER)
 async def ship_order(order_id: UUID) -> str:
     """A coroutine, which leaves a delayed job behind."""
     order = await Order.objects.here().aget(id=order_id)

@@ -19,6 +19,8 @@ def reorder(product: Product) -> None:
         product.on_order = True
         product.save(update_fields=["on_order"])
         receive_delivery.using(delay=DELIVERY_SECONDS).enqueue(product.id, DELIVERY_SIZE)
+        # Nobody subscribes to this, so the Events page shows it as unrouted.
+        djbus.publish("stock.low", {"product": product.id, "left": product.stock})
 
 
 @djbus.task
