@@ -87,7 +87,7 @@ def describe(snapshot: Snapshot, names: Sequence[str]) -> list[SubscriberView]:
 def _of_standing(standing: str, workers: int) -> tuple[str, Phrase]:
     if standing == "omitted":
         return "undeclared", say(
-            _("No running code has it, so its deliveries wait. It is retired after an hour.")
+            _("No running code has it. It still gets deliveries, for an hour or until retired.")
         )
     if standing == "local":
         return "waiting", say(_("No runbus has it yet, so its deliveries wait. Restart runbus."))

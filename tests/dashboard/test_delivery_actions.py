@@ -101,6 +101,16 @@ def test_edit_never_saves_the_marker_and_changes_that_delivery_alone(ana, event)
     assert json.loads(PublishedEvent.objects.get().payload) == ORDER
 
 
+def test_edit_that_would_make_a_twin_is_refused_and_changes_nothing(ana):
+    register("crm", "#", unique=vars(djbus.Unique("{event.payload[id]}")))
+    holder, waiting, dead = (publish(payload=one).jobs["crm"] for one in ({"id": 1}, ORDER, {}))
+
+    for job, state, payload in ((waiting, "ready", ORDER), (dead, "dead", {})):
+        refusal = ana.confirm(f"/bus/actions/delivery_edit/?job={job}", payload='{"id": 1}')
+        assert f"Job {holder} holds the unique key" in refusal.one(class_="errorlist").text
+        assert (rows.state_of(job), delivered(job)) == (state, payload)
+
+
 def test_delivery_that_does_not_fit_says_so_until_it_or_its_subscriber_is_mended(ana, event):
     edited, redriven = (publish(payload={}).jobs["crm"] for _ in range(2))
     page = ana.refresh(f"/bus/jobs/{edited}/")

@@ -51,7 +51,7 @@ class DeliveryTable(tables.Table):
     caption = _("Pending deliveries")
 
     id = column(_("Job"), "bus-id")
-    topic = column(_("Topic"), "bus-wide")
+    topic = column(_("Topic"), "bus-wide bus-token")
     subscriber = column(_("Subscriber"), "bus-wide")
     attempts = column(_("Attempts"), "bus-number")
     reason = column(_("Reason"), "bus-sentence")
@@ -81,7 +81,7 @@ class HistoryTable(tables.Table):
     anchor = "history"
 
     when = column(_("Published"), "bus-time")
-    topic = column(_("Topic"), "bus-wide")
+    topic = column(_("Topic"), "bus-wide bus-token")
     id = column(_("Id"), "bus-wide bus-token")
     states = column(_("Deliveries"), "bus-sentence")
 

@@ -57,9 +57,7 @@ class ProcessTable(tables.Table):
 
     def render_jobs(self, record: dict[str, Any]) -> SafeString:
         member = record["process"]
-        shown = format_html_join(
-            ", ", "{}", ([markup.words(JobId(n))] for n in member.current_jobs)
-        )
+        shown = format_html_join(" ", "{}", ([markup.words(JobId(n))] for n in member.current_jobs))
         more = "…" * (member.busy > len(member.current_jobs))
         return format_html("{}{}", shown or markup.DASH, more)
 
