@@ -89,6 +89,12 @@ BEGIN
         -- A waiter must come by way of the ready index, where its breaker can choose.
         p_served := '{}';
     END IF;
+    IF addresses = '{}' AND paused_tasks = '{}' AND cardinality(p_freed) = 1
+        AND starts_with(p_freed[1], 'order:')
+    THEN
+        addresses := djbus_hand_on_v1(p_freed[1], p_served, paused);
+        needs_admitting := addresses = '{}';
+    END IF;
     IF needs_admitting THEN
         SELECT a.* INTO ids, addresses, slots, news FROM djbus_admit_v1(
             addresses, p_freed, '{}', p_served, p_limit, p_idle, p_registered

@@ -16,28 +16,58 @@ DECLARE
     limited jsonb[];
     -- A row that is locked stays where it is, so it need not be looked up again.
     addresses tid[];
+    -- What few jobs need is done in statements of its own, which the others then do not pay for.
+    has_watchers boolean;
+    leaves_no_record bigint[];
 BEGIN
     SELECT coalesce(array_agg(l.id), '{}'), array_agg(l.ctid),
-        array_agg(l.limits) FILTER (WHERE l.limits IS NOT NULL)
-    INTO ids, addresses, limited FROM (
-        SELECT j.id, j.ctid, j.limits FROM djbus_job j
+        array_agg(l.limits) FILTER (WHERE l.limits IS NOT NULL), bool_or(l.watcher IS NOT NULL),
+        array_agg(l.id) FILTER (WHERE l.keep = interval '0' AND l.claim > 1)
+    INTO ids, addresses, limited, has_watchers, leaves_no_record FROM (
+        SELECT j.id, j.ctid, j.limits, j.watcher, j.keep, j.claim FROM djbus_job j
         WHERE j.id = ANY (p_ids) AND p_claims[width_bucket(j.id, p_ids)]
             IS NOT DISTINCT FROM CASE WHEN j.process IS NOT NULL THEN j.claim END
         FOR UPDATE SKIP LOCKED
     ) l;
-    IF limited IS NOT NULL THEN
+    IF cardinality(limited) = 1 THEN
+        freed := djbus_keys_v1(limited[1]);
+    ELSIF limited IS NOT NULL THEN
         freed := ARRAY(SELECT DISTINCT unnest(djbus_keys_v1(one)) FROM unnest(limited) one);
+    END IF;
+
+    IF p_outcome = 'dead' OR has_watchers THEN
+        WITH ending AS (
+            SELECT j.*, djbus_since_claim_v1(j.claimed_at, j.id, p_ids, p_started) AS began,
+                coalesce(djbus_since_claim_v1(j.claimed_at, j.id, p_ids, p_finished), moment)
+                    AS ended,
+                p_notes -> j.id::text AS note
+            FROM djbus_job j WHERE j.ctid = ANY (addresses)
+        ), watched AS (
+            INSERT INTO djbus_ending (watcher, job_id, outcome, started_at, finished_at)
+            SELECT watcher, id, p_outcome, began, ended FROM ending WHERE watcher IS NOT NULL
+        )
+        INSERT INTO djbus_deadjob (
+            id, enqueued_at, run_at, started_at, last_started_at, finished_at, claim, attempts,
+            max_attempts, redrives, priority, task, queue, payload, overrides, labels, keep,
+            process, cause, error_class, message, watcher, limits, order_key, event
+        )
+        SELECT id, enqueued_at, run_at, coalesce(started_at, began), began, ended, claim,
+            attempts + (process IS NOT NULL)::integer, max_attempts, redrives, priority, task,
+            queue, payload, overrides, labels, keep, process, note ->> 0, note ->> 1, note ->> 2,
+            watcher, limits, CASE WHEN NOT limits ? 'skip' THEN order_key END, event
+        FROM ending WHERE p_outcome = 'dead';
+    END IF;
+    IF p_outcome = 'succeeded' AND leaves_no_record IS NOT NULL THEN
+        DELETE FROM djbus_failedevent f WHERE f.job_id = ANY (leaves_no_record);
     END IF;
 
     WITH gone AS (
         DELETE FROM djbus_job j WHERE j.ctid = ANY (addresses)
-        RETURNING j.*,
-            j.attempts + (j.process IS NOT NULL)::integer AS attempts_made,
-            j.claimed_at + p_started[width_bucket(j.id, p_ids)] * interval '1 us' AS began,
-            coalesce(
-                j.claimed_at + p_finished[width_bucket(j.id, p_ids)] * interval '1 us', moment
-            ) AS ended,
-            p_notes -> j.id::text AS note
+        RETURNING j.run_at, djbus_since_claim_v1(j.claimed_at, j.id, p_ids, p_started) AS began,
+            coalesce(djbus_since_claim_v1(j.claimed_at, j.id, p_ids, p_finished), moment) AS ended,
+            j.queue, j.task, j.id, j.enqueued_at, j.started_at, j.claim, j.attempts, j.max_attempts,
+            j.redrives, j.priority, j.payload, j.overrides, j.labels, j.keep, j.process, j.limits,
+            j.event
     ), tallied AS (
         INSERT INTO djbus_tally (
             at, queue, task, outcome, jobs, run_bucket, wait_bucket, run_seconds, longest_run
@@ -47,39 +77,21 @@ BEGIN
         FROM (
             SELECT queue, task, date_part('epoch', ended - began) AS ran,
                 date_part('epoch', began - run_at) AS waited
-            FROM gone
+            FROM gone OFFSET 0
         ) timed
         GROUP BY queue, task, djbus_bucket_v1(ran), djbus_bucket_v1(waited)
-    ), watched AS (
-        INSERT INTO djbus_ending (watcher, job_id, outcome, started_at, finished_at)
-        SELECT watcher, id, p_outcome, began, ended FROM gone WHERE watcher IS NOT NULL
-    ), dead AS (
-        INSERT INTO djbus_deadjob (
-            id, enqueued_at, run_at, started_at, last_started_at, finished_at, claim, attempts,
-            max_attempts, redrives, priority, task, queue, payload, overrides, labels, keep,
-            process, cause, error_class, message, watcher, limits, order_key, event
-        )
-        SELECT id, enqueued_at, run_at, coalesce(started_at, began), began, ended, claim,
-            attempts_made, max_attempts, redrives, priority, task, queue, payload, overrides,
-            labels, keep, process, note ->> 0, note ->> 1, note ->> 2, watcher, limits,
-            CASE WHEN NOT limits ? 'skip' THEN order_key END, event
-        FROM gone WHERE p_outcome = 'dead'
-    ), finished AS (
-        INSERT INTO djbus_finishedjob (
-            id, enqueued_at, run_at, started_at, last_started_at, finished_at, claim, attempts,
-            max_attempts, redrives, priority, task, queue, payload, overrides, labels, keep,
-            process, outcome, result, ended_by, keep_until, limits, cause, event
-        )
-        SELECT id, enqueued_at, run_at, coalesce(started_at, began), began, ended, claim,
-            attempts_made, max_attempts, redrives, priority, task, queue, payload, overrides,
-            labels, keep, process, p_outcome, note #>> '{}', p_by,
-            ended + nullif(keep, interval '0'), limits, p_cause, event
-        FROM gone
-        WHERE p_outcome <> 'dead'
-            AND (p_outcome <> 'succeeded' OR keep IS DISTINCT FROM interval '0')
     )
-    DELETE FROM djbus_failedevent f WHERE f.job_id = ANY (ARRAY(
-        SELECT id FROM gone WHERE p_outcome = 'succeeded' AND keep = interval '0' AND claim > 1
-    ));
+    INSERT INTO djbus_finishedjob (
+        id, enqueued_at, run_at, started_at, last_started_at, finished_at, claim, attempts,
+        max_attempts, redrives, priority, task, queue, payload, overrides, labels, keep,
+        process, outcome, result, ended_by, keep_until, limits, cause, event
+    )
+    SELECT id, enqueued_at, run_at, coalesce(started_at, began), began, ended, claim,
+        attempts + (process IS NOT NULL)::integer, max_attempts, redrives, priority, task, queue,
+        payload, overrides, labels, keep, process, p_outcome,
+        CASE WHEN p_notes IS NOT NULL THEN p_notes ->> id::text END, p_by,
+        ended + nullif(keep, interval '0'), limits, p_cause, event
+    FROM gone
+    WHERE p_outcome <> 'dead' AND (p_outcome <> 'succeeded' OR keep IS DISTINCT FROM interval '0');
 END
 $$;
