@@ -16,6 +16,7 @@ from djbus.db.caller import Caller
 from djbus.events import relay, retention, topics
 from djbus.events.notes import Note
 from djbus.exceptions import BusError, InvalidOption
+from djbus.limits import waking
 from djbus.models import Job, PublishedEvent
 from djbus.recurring.ticking import Ticker
 from djbus.runtime import manifest
@@ -68,6 +69,7 @@ def advance(duration: float | timedelta) -> None:
     relay.move_all(caller, conf.current().outboxes)
     upkeep.age(caller, seconds)
     catch_up(caller)
+    waking.sweep_all(caller)
     ticker = Ticker(declared, in_test=True)
     while ticker.step(caller) == 0:
         continue

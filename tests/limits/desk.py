@@ -16,6 +16,8 @@ class Desk:
         self.link, self.name = link or Caller(), name
         self.stretches = [Stretch(queue, 0, positions.END)]
         self.news = None
+        # Of the last call: the claims whose outcomes were fenced, or whose rows were locked.
+        self.unstored = []
 
     def request(self, limit, **options):
         return claims.request(self.name, limit, self.stretches, registered=False, **options)
@@ -23,8 +25,11 @@ class Desk:
     def claim(self, limit=100, *, after=(), freed=(), **options):
         """Stores the outcomes `after` and claims, in one transaction."""
         keys = {key for claim, _ in after for key in (claim.keys or "").split("\n") if key}
-        calls = outcomes.Settlement([outcome for _, outcome in after]).calls()
-        *_, rows = self.link.run(*calls, self.request(limit, freed={*keys, *freed}, **options))
+        settlement = outcomes.Settlement([outcome for _, outcome in after])
+        request = self.request(limit, freed={*keys, *freed}, **options)
+        *results, rows = self.link.run(*settlement.calls(), request)
+        settlement.read(results)
+        self.unstored = [claim for claim, _ in after if claim.id not in settlement.written]
         haul = claims.receive(self.name, rows)
         self.news = haul.news
         return haul.claims

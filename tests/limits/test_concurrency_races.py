@@ -52,15 +52,15 @@ def test_job_that_commits_around_the_end_of_the_holder_starts_at_once(desks):
 def test_jobs_that_take_keys_in_opposite_orders_neither_deadlock_nor_stall(desks):
     def work(desk):
         held, deadline = [], time.monotonic() + PATIENCE
-        while len(started) < len(jobs) and time.monotonic() < deadline:
-            held = desk.finish(*held, limit=3)
+        while (held or desk.unstored or len(started) < len(jobs)) and time.monotonic() < deadline:
+            # Another claim may lock a row in passing. A worker then stores the outcome later.
+            held = desk.finish(*held, *desk.unstored, limit=3)
             started.extend(held)
             if held:
                 deadline = time.monotonic() + PATIENCE
             else:
                 desk.wake()
                 time.sleep(0.01)
-        desk.finish(*held)
 
     chance, started = random.Random(0), []
     jobs = djbus.enqueue_many(

@@ -116,12 +116,12 @@ def test_burst_finishes_limited_jobs_unless_their_turn_is_far_off(runbus, ledger
     limits = [SLOT, {"ordered": Ordered("o")}, {"rate_limit": RateLimit(8, 0.7, "r")}]
     djbus.enqueue_many(djbus.job(mark.using(**one), "soon") for one in limits * 20)
     fail.using(**SLOT, max_attempts=1).enqueue("dies")
-    djbus.enqueue_many([djbus.job(noop.using(rate_limit=RateLimit(1, 3600, "hourly")))] * 2)
+    djbus.enqueue_many([djbus.job(noop.using(rate_limit=RateLimit(1, 60, "slow")))] * 2)
     mark.using(concurrency=Concurrency(1, "k", when_full="discard")).enqueue("extra")
 
     assert runbus("--burst").wait() == 0
 
-    assert (len(ledger.ends("soon")), Job.objects.get().waits_on) == (60, "rate:hourly")
+    assert (len(ledger.ends("soon")), Job.objects.get().waits_on) == (60, "rate:slow")
     assert FinishedJob.objects.filter(outcome="discarded").count() == 1
 
 

@@ -1,5 +1,5 @@
 -- In one snapshot: the unpaused queues with a job that is ready or due, or whose rate limit has
--- room within about a minute, and a null if any of `p_processes` holds a job.
+-- room within 10 seconds, and a null if any of `p_processes` holds a job.
 -- `runbus --burst` is done when none of these is its concern.
 CREATE FUNCTION djbus_outstanding_v1(p_processes text[]) RETURNS SETOF text
 LANGUAGE plpgsql STABLE {pinned} AS $$
@@ -17,7 +17,7 @@ BEGIN
     SELECT head.queue FROM djbus_lock l, LATERAL (
         SELECT j.queue FROM djbus_job j WHERE j.waits_on = l.name ORDER BY j.position LIMIT 1
     ) head
-    WHERE l.wake_at <= moment + interval '61 s' AND head.queue <> ALL (paused)
+    WHERE l.wake_at <= moment + interval '10 s' AND head.queue <> ALL (paused)
     UNION
     SELECT NULL WHERE EXISTS (
         SELECT FROM djbus_job j WHERE j.state = 'running' AND j.process = ANY (p_processes)
