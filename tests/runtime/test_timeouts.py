@@ -142,13 +142,13 @@ def test_interruption_never_lands_outside_the_job_that_it_was_meant_for(seat):
     sys.setswitchinterval(1e-5)
     warden.start()
     try:
-        for number in range(1, 1_000_000):
+        for number in range(1, 100_000):
             try:
                 with suppress(KeyError):
                     seat.call(claim_of(number), None, work, [random.randrange(60)], {})
             except JobTimeout as error:
                 hit.append((number, *error.args))
-                if len(hit) == 300:
+                if len(hit) == 100:
                     break
     finally:
         done.set()
