@@ -106,9 +106,11 @@ def _on_delivery(visit: Visit, name: str, by: str) -> HttpResponse:
     if not (others := [one for one in names if one != job.task]):
         return dialogs.report(visit, say(_("There is no other subscriber to take it.")), done=False)
     form = forms.SubscriberForm.among(others, dialogs.form_of(visit, forms.SubscriberForm))
-    what = (
-        _("The chosen subscriber handles it in place of %(name)s, whatever its patterns.") % about
+    what = _(
+        "The chosen subscriber handles it in place of %(name)s, whatever its patterns. "
+        "One that got this event already will handle it twice."
     )
+    what %= about
     question = Question(_("Reroute delivery %(id)s") % about, what, _("Reroute"), False, form)
     return _settle(
         visit, question, lambda: deliveries.reroute(job.id, form.cleaned_data["subscriber"], by)

@@ -105,7 +105,10 @@ class Relay:
         return [note.id for note in notes]
 
 
-def move_all(link: Link, aliases: Sequence[str]) -> None:
+def move_all(link: Link, aliases: Sequence[str]) -> bool:
+    """True if it moved any."""
+    moved = False
     for relay in map(Relay, aliases):
         while relay.step(link):
-            continue
+            moved = True
+    return moved

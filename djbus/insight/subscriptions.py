@@ -32,6 +32,10 @@ class Known(NamedTuple):
     # "live" if a running bus declares it, "omitted" if one did, "local" if only this process does.
     standing: str
 
+    @property
+    def former_names(self) -> list[str]:
+        return [*self.definition.get("aliases", ()), *self.definition.get("paths", ())]
+
 
 class SubscriberView(NamedTuple):
     name: str

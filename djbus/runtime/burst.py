@@ -23,7 +23,7 @@ class Burst:
         self._orders, self._posts, self._when_over = orders, posts, when_over
         groups = orders.settings.workers
         self._served = QueuePatterns(pattern for group in groups for pattern in group.queues)
-        self.is_over = False
+        self.is_over = self._was_quiet = False
 
     @property
     def failure(self) -> str | None:
@@ -38,7 +38,9 @@ class Burst:
         names = [ward.name for ward in wards if ward.board.idle and not ward.leaving]
         if self.is_over or not (len(names) == len(wards) == len(self._posts) and is_settled()):
             return _CHECK_EVERY
-        relay.move_all(session, self._orders.settings.outboxes)
+        outboxes = self._orders.settings.outboxes
+        was_quiet, self._was_quiet = self._was_quiet, False
+        moved = relay.move_all(session, outboxes)
         waking.sweep_all(session)
         if not self._orders.has_scheduler:
             upkeep.expire(session)
@@ -49,6 +51,9 @@ class Burst:
                 ward.child.channel.send(Hints(due_in=0, vague=True))
         # A burst can be over before the scheduler has got round to the statistics.
         elif not holding and not upkeep.roll_up(session, scheduler.ROLL_UP_EVERY):
-            self.is_over = True
-            self._when_over()
+            # The last job may have written to an outbox after it was emptied.
+            self._was_quiet = True
+            if not outboxes or (was_quiet and not moved):
+                self.is_over = True
+                self._when_over()
         return _CHECK_EVERY

@@ -1,7 +1,7 @@
 """What the Events page, an event's page and the Jobs page show of events."""
 
 import djbus
-from djbus.models import FinishedJob, Job, PublishedEvent
+from djbus.models import Declaration, FinishedJob, Job, PublishedEvent
 from tests.dashboard import rows
 from tests.dashboard.event_rows import BY_ID, publish, register
 
@@ -89,6 +89,18 @@ def test_event_shows_its_payload_and_what_happened_at_each_subscriber(ana):
     words |= {"waiting": "No live worker serves mail", "unfit": "does not fit the event"}
     assert set(fates) == set(words)
     assert all(words[name] in fates[name] for name in fates), fates
+
+
+def test_delivery_under_a_former_name_counts_for_the_renamed_subscriber(ana):
+    register("old", "orders.#")
+    event = publish()
+    Declaration.objects.all().delete()
+    register("new", "orders.#", aliases=["old"])
+
+    page = ana.refresh(f"{EVENTS}{event.id}/")
+
+    assert list(by_subscriber(page)) == ["old"]
+    assert "cannot be replayed" not in page.text
 
 
 def test_event_that_is_unrouted_or_gone_says_so(ana):

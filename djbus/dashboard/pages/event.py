@@ -33,6 +33,9 @@ def event(visit: Visit, snapshot: Snapshot, number: int) -> Content:
         notice = gettext("There is no such event. It was never committed, or it is no longer kept.")
         return Content("notice", {"notice": notice}, gettext("Event"), 404)
     known, had = subscriptions.known(snapshot), {name for name, _job in found.deliveries}
+    # A delivery under a former name is that subscriber's.
+    names = {former: name for name, one in known.items() for former in one.former_names}
+    had |= {names[name] for name in had if name in names}
     matcher = topics.Matcher((name, one.definition["patterns"]) for name, one in known.items())
     others: list[list[object]] = [
         [name, None] for name in matcher.match(found.topic) if name not in had
@@ -41,7 +44,8 @@ def event(visit: Visit, snapshot: Snapshot, number: int) -> Content:
     fates = events.fates(snapshot, found, [one for one in shown.rows if one[1]])
     missed = say(gettext("It matches the topic, but did not get this event."))
     fates += [Fate(str(name), 0, "unrouted", missed, None) for name, job in shown.rows if not job]
-    rows = [_row(visit, found, fate, can_replay=fate.subscriber in known) for fate in fates]
+    replayable = known.keys() | names.keys()
+    rows = [_row(visit, found, fate, can_replay=fate.subscriber in replayable) for fate in fates]
     left_out = [] if visit.may_operate else ["actions"]
     context = {
         "event": found,
