@@ -54,7 +54,8 @@ INSERT INTO djbus_process (
     id, supervisor, role, host, pid, revision, "group", queues, threads, ready, draining, lease,
     started_at, beat_at
 )
-SELECT 'web-' || n / 6 || ':' || n, CASE WHEN n % 6 > 0 THEN 'web-' || n / 6 || ':' || n / 6 * 6 END,
+SELECT 'web-' || n / 6 || ':' || n,
+    CASE WHEN n % 6 > 0 THEN 'web-' || n / 6 || ':' || n / 6 * 6 END,
     CASE n % 6 WHEN 0 THEN 'supervisor' WHEN 1 THEN 'scheduler' ELSE 'worker' END, 'web-' || n / 6,
     n, 'a1b2c3', 'default', '["*"]', 8, true, false, interval '1 hour', now(), now()
 FROM generate_series(0, 47) n;

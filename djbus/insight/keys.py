@@ -7,7 +7,7 @@ from datetime import datetime
 from typing import Any, NamedTuple
 
 from djbus.insight.jobs import JobView
-from djbus.insight.queues import Pause, open_breakers
+from djbus.insight.pauses import Pause, open_breakers
 from djbus.insight.snapshot import Snapshot
 from djbus.insight.wording import Count
 from djbus.store.arrays import texts

@@ -3,19 +3,17 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime
-from typing import NamedTuple
 
 from django.utils.translation import gettext as _
 from django.utils.translation import ngettext
 
 from djbus.insight import fleet
 from djbus.insight.fleet import Service
+from djbus.insight.pauses import Pause, open_breakers
 from djbus.insight.snapshot import Snapshot
 from djbus.insight.wording import (
     CAP,
     Count,
-    JobId,
-    Moment,
     Phrase,
     QueueName,
     amount,
@@ -67,68 +65,11 @@ _DEPTHS = """
         ) capped
     ) FROM unnest(%s::text[]) name
 """
-_BREAKERS = """
-    SELECT name, opened_at, open_until, '', '', failures,
-        CASE WHEN open_until <= clock_timestamp() THEN trial END
-    FROM djbus_breaker b WHERE open_until IS NOT NULL AND kind = %s AND djbus_is_open_v1(b)
-"""
 # Ready jobs that wait this long beside idle workers are not being claimed.
 STUCK_AFTER = 60.0
 SLOW_AFTER = 300.0
 _STEADY = 0.01
 _BRISK = 0.5
-
-
-class Pause(NamedTuple):
-    at: datetime
-    until: datetime | None
-    by: str
-    reason: str
-    # Only for a breaker: the failures in a row, and the trial job if that is running.
-    failures: int = 0
-    trial: int | None = None
-
-    def code(self, kind: str) -> str:
-        return "breaker_open" if self.failures else f"{kind}_paused"
-
-    def _of_breaker(self, now: datetime, *, of_task: bool) -> Phrase:
-        if of_task:
-            pattern = _(
-                "The breaker paused this task %(when)s; %(n)s attempts in a row have failed."
-            )
-        else:
-            pattern = _(
-                "The breaker paused this queue %(when)s; %(n)s attempts in a row have failed."
-            )
-        phrase = say(pattern, when=Moment(self.at, now), n=number(self.failures))
-        if self.trial:
-            return phrase + say(
-                _("Job %(job)s is its trial; if that succeeds, it resumes."), job=JobId(self.trial)
-            )
-        trial = _("One job is tried %(when)s; if that succeeds, it resumes.")
-        return phrase + say(trial, when=Moment(self.until or now, now))
-
-    def sentence(self, now: datetime, *, of_task: bool = False) -> Phrase:
-        if self.failures:
-            return self._of_breaker(now, of_task=of_task)
-        for_task = {
-            (True, True): _("Task paused by %(by)s %(when)s: %(reason)s"),
-            (True, False): _("Task paused by %(by)s %(when)s"),
-            (False, True): _("Task paused %(when)s: %(reason)s"),
-            (False, False): _("Task paused %(when)s"),
-        }
-        for_queue = {
-            (True, True): _("Queue paused by %(by)s %(when)s: %(reason)s"),
-            (True, False): _("Queue paused by %(by)s %(when)s"),
-            (False, True): _("Queue paused %(when)s: %(reason)s"),
-            (False, False): _("Queue paused %(when)s"),
-        }
-        pattern = (for_task if of_task else for_queue)[bool(self.by), bool(self.reason)]
-        pattern += "" if self.reason.endswith((".", "!", "?")) else "."
-        what = say(pattern, by=self.by, when=Moment(self.at, now), reason=self.reason)
-        if self.until:
-            return what + say(_("It resumes %(when)s."), when=Moment(self.until, now))
-        return what + say(_("Nothing starts until it is resumed."))
 
 
 @dataclass(frozen=True)
@@ -263,10 +204,6 @@ class QueueState:
             idle=number(self.service.idle),
             threads=number(self.service.threads),
         )
-
-
-def open_breakers(snapshot: Snapshot, kind: str) -> dict[str, Pause]:
-    return {name: Pause(*rest) for name, *rest in snapshot.rows(_BREAKERS, [kind])}
 
 
 def read(snapshot: Snapshot) -> dict[str, QueueState]:

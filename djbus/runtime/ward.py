@@ -177,7 +177,7 @@ class Ward:
         self.child.close()
         if (cut_off := running - set(late) - set(board.cancelled)) and not self.crashed:
             jobs = ", ".join(map(str, sorted(cut_off)))
-            logger.warning("Cut off, to run again with no attempt spent: job %s.", jobs)
+            logger.warning("Cut off, with no attempt spent: job %s.", jobs)
 
     def _memory(self) -> int:
         try:

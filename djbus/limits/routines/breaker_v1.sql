@@ -13,7 +13,8 @@ BEGIN
         SELECT * FROM jsonb_to_recordset(p_runs) AS r (name text, jobs bigint[], failed boolean[])
     LOOP
         IF true = ANY (run.failed) THEN
-            INSERT INTO djbus_breaker AS x (kind, name, failures, trips) VALUES (p_kind, run.name, 0, 0)
+            INSERT INTO djbus_breaker AS x (kind, name, failures, trips)
+            VALUES (p_kind, run.name, 0, 0)
             ON CONFLICT (kind, name) DO UPDATE SET trips = x.trips WHERE false;
         END IF;
         SELECT * INTO b FROM djbus_breaker x WHERE x.kind = p_kind AND x.name = run.name FOR UPDATE;

@@ -10,7 +10,8 @@ BEGIN
     FOR b IN SELECT * FROM djbus_breaker WHERE open_until <= clock_timestamp() LOOP
         SELECT array_agg(j.ctid ORDER BY j.position), (array_agg(j.id ORDER BY j.position))[1]
         INTO covered, first FROM djbus_job j
-        WHERE j.ctid = ANY (p_addresses) AND b.name = CASE b.kind WHEN 'task' THEN j.task ELSE j.queue END;
+        WHERE j.ctid = ANY (p_addresses)
+            AND b.name = CASE b.kind WHEN 'task' THEN j.task ELSE j.queue END;
         CONTINUE WHEN covered IS NULL;
 
         SELECT * INTO b FROM djbus_breaker x WHERE x.id = b.id FOR UPDATE SKIP LOCKED;

@@ -56,7 +56,8 @@ BEGIN
         FROM (
             SELECT l.*, sum(l.size) OVER (ROWS UNBOUNDED PRECEDING) - l.size AS ahead
             FROM (
-                SELECT j.ctid, j.position, CASE WHEN j.payload <> '' THEN octet_length(j.payload) ELSE (
+                SELECT j.ctid, j.position,
+                    CASE WHEN j.payload <> '' THEN octet_length(j.payload) ELSE (
                         SELECT octet_length(e.payload) + octet_length(e.headers)
                         FROM djbus_publishedevent e WHERE e.id = j.event
                     ) END AS size,

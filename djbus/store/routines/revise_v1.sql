@@ -25,7 +25,9 @@ BEGIN
     BEGIN
         UPDATE djbus_job j SET
             state = 'ready', run_at = clock_timestamp(), attempts = 0, crashes = 0, cause = NULL,
-            position = djbus_position_v1((p_draft -> 'priority')::integer, 3, nextval('djbus_job_id_seq')),
+            position = djbus_position_v1(
+                (p_draft -> 'priority')::integer, 3, nextval('djbus_job_id_seq')
+            ),
             task = p_draft ->> 'task', queue = name, priority = (p_draft -> 'priority')::integer,
             max_attempts = (p_draft -> 'max_attempts')::integer, payload = p_draft ->> 'payload',
             keep = make_interval(secs => (p_draft ->> 'keep')::float8),
@@ -34,7 +36,9 @@ BEGIN
             unknown_since = NULL, expires_at = NULL
         WHERE j.id = p_id RETURNING j.position INTO place;
     EXCEPTION WHEN unique_violation THEN
-        twin := coalesce((SELECT j.id FROM djbus_job j WHERE j.unique_key = new_limits ->> 'unique'), 0);
+        twin := coalesce(
+            (SELECT j.id FROM djbus_job j WHERE j.unique_key = new_limits ->> 'unique'), 0
+        );
     END;
     RETURN NEXT;
 END

@@ -2,7 +2,8 @@
 CREATE FUNCTION djbus_show_stacks_v1(p_process text, p_stacks jsonb) RETURNS void
 LANGUAGE plpgsql {pinned} AS $$
 BEGIN
-    UPDATE djbus_process p SET stacks = p_stacks, stacks_at = clock_timestamp(), stacks_wanted = NULL
+    UPDATE djbus_process p
+    SET stacks = p_stacks, stacks_at = clock_timestamp(), stacks_wanted = NULL
     WHERE p.id = p_process;
 END
 $$;
