@@ -73,6 +73,22 @@ def test_a_hundred_thousand_waiters_cost_no_more_than_ten(transactional_db):
         query("ALTER TABLE djbus_job RESET (autovacuum_enabled)")
 
 
+def test_statistics_from_before_any_job_waited_mislead_no_plan(transactional_db):
+    session = Session("test", Caller().schema())
+    query("ALTER TABLE djbus_job SET (autovacuum_enabled = false)")
+    try:
+        djbus.enqueue_many([*map(djbus.job, KINDS.values())] * 100)
+        query("VACUUM ANALYZE djbus_job, djbus_lock")
+        held = Desk().park_all()
+        before = costs(session, held)
+        query(MULTIPLY, [5_000, ["concurrency:k", "rate:r", "order:", "line:"]])
+
+        assert dearer(before, costs(session, held)) == {}
+    finally:
+        session.close()
+        query("ALTER TABLE djbus_job RESET (autovacuum_enabled)")
+
+
 def test_claim_costs_no_more_for_a_larger_rate_limit(transactional_db):
     session, pages = Session("test", Caller().schema()), []
     try:

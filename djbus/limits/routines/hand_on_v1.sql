@@ -13,8 +13,8 @@ BEGIN
     turn := djbus_turn_v1(p_name);
     RETURN ARRAY(
         SELECT j.ctid FROM djbus_job j
-        -- Joined, so that the planner has only the id to go by.
-        WHERE j.id = turn AND j.state || j.waits_on = 'blocked' || p_name
+        -- `concat` hides these from the planner, which might else read a whole partial index.
+        WHERE j.id = turn AND concat(j.state, j.waits_on) = 'blocked' || p_name
             AND j.limits - '{order,skip,unique}'::text[] = '{}' AND j.crashes = 0
             AND j.expires_at IS NULL AND j.queue = ANY (p_served) AND j.queue <> ALL (p_paused)
         FOR UPDATE SKIP LOCKED

@@ -11,7 +11,8 @@ BEGIN
     IF NOT p_vacant AND EXISTS (
         SELECT FROM djbus_job j
         WHERE j.id = present AND (-j.priority, j.id) < (-p_priority, p_job)
-            AND j.waits_on IN (j.limits ->> 'concurrency', j.limits ->> 'rate')
+            -- `concat` hides it from the planner, which might else read the index of all waiters.
+            AND concat(j.waits_on) IN (j.limits ->> 'concurrency', j.limits ->> 'rate')
             AND j.limits ->> 'line' = p_line
     ) THEN
         RETURN false;
