@@ -6,6 +6,8 @@ _HORIZON = 0.05
 PATIENCE = 0.25
 MOST_A_CLAIM = 500
 _MOST_RESERVED = 2 * MOST_A_CLAIM
+# A reserved job holds its slot, so other workers would have to park that key's next jobs.
+_MOST_WITH_KEYS = 200
 _GROWTH = 4
 _MEMORY = 20
 
@@ -15,6 +17,8 @@ class Pace:
         self._threads = threads
         self._mean: float | None = None
         self.reserve = 0
+        # Whether the latest claim had to do with keys.
+        self.meets_keys = False
 
     def observe(self, jobs: int, seconds: float) -> None:
         """That many jobs ended, having run that long in all."""
@@ -23,7 +27,8 @@ class Pace:
             mean = self._mean + (mean - self._mean) * jobs / (jobs + _MEMORY)
         self._mean = mean
         fitting = int(self._threads * _HORIZON / max(mean, 1e-6))
-        self.reserve = min(fitting, self.reserve + _GROWTH * jobs, _MOST_RESERVED)
+        most = _MOST_WITH_KEYS if self.meets_keys else _MOST_RESERVED
+        self.reserve = min(fitting, self.reserve + _GROWTH * jobs, most)
 
     def limit(self, jobs: int) -> None:
         """The measured pace says little about what comes next, so earn the reserve again."""

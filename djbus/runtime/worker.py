@@ -223,6 +223,7 @@ class Worker(ChildLoop):
         passed = haul.news.parked + len(haul.news.discarded) if haul.news else 0
         falls_short = len(haul.claims) < limit and passed > len(haul.claims)
         self._scan = min(4 * passed, _WIDEST_SCAN) if falls_short and haul.onward else 0
+        self._pace.meets_keys = haul.news is not None
         if haul.news and haul.news.wants_idle:
             self._pace.limit(0)
         if not self._lanes:
