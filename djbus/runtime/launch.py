@@ -93,8 +93,9 @@ class Child:
         self.name = process_name(self.process.pid, nonce)
 
     def kill(self) -> None:
+        """A program that one of its jobs left running would overlap that job's next attempt."""
         if self.process.poll() is None:
-            os.kill(self.process.pid, system.KILL)
+            system.kill_with_descendants(self.process.pid)
         self.process.wait()
 
     def close(self) -> None:

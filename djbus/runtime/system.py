@@ -56,6 +56,20 @@ def give_forks_ordinary_signals() -> None:
         )
 
 
+def kill_with_descendants(pid: int) -> None:
+    """The process goes first, or its task would see a program fail and spend an attempt on that."""
+    # Here, so that a worker does not import it as it starts.
+    import psutil
+
+    descendants = []
+    with contextlib.suppress(psutil.Error):
+        descendants = psutil.Process(pid).children(recursive=True)
+    os.kill(pid, KILL)
+    for descendant in descendants:
+        with contextlib.suppress(psutil.Error):
+            descendant.kill()
+
+
 def set_title(text: str) -> None:
     # Otherwise it takes the room of the environment, which /proc then shows as blank.
     os.environ.setdefault("SPT_NOENV", "1")

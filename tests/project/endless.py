@@ -3,6 +3,7 @@
 import asyncio
 import ctypes
 import os
+import subprocess
 import time
 from contextlib import suppress
 
@@ -28,6 +29,14 @@ def query():
 
 def sleep():
     time.sleep(600)
+
+
+def await_program():
+    """The program has one of its own, and no signal to the worker's group would reach either."""
+    script = "sleep 45 & echo $!; wait"
+    shell = subprocess.Popen(["sh", "-c", script], stdout=subprocess.PIPE, start_new_session=True)
+    Ledger().record("programs", "await_program", pids=[shell.pid, int(shell.stdout.readline())])
+    shell.wait()
 
 
 def hold_the_gil():
@@ -74,6 +83,11 @@ async def call(how):
 @djbus.task(max_attempts=1)
 async def block_the_loop():
     sleep()
+
+
+@djbus.task
+async def leave_the_loop_blocked():
+    asyncio.get_running_loop().call_later(0.2, sleep)
 
 
 @djbus.task

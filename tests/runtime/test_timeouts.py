@@ -95,6 +95,16 @@ def test_stuck_job_keeps_its_slot_until_its_neighbours_end_and_its_process_is_go
     wait_for(lambda: Breaker.objects.get().failures == 4)
 
 
+def test_programs_of_a_stuck_job_end_with_its_process(runbus, ledger):
+    job = timed.enqueue("await_program")
+
+    runbus("--only", "workers", DJBUS={"GRACE": 0.1})
+
+    assert "its process was ended" in dead(job).message
+    [programs] = ledger.entries("programs")
+    wait_for(lambda: all(map(has_ended, programs.pids)), timeout=5)
+
+
 def test_job_in_a_process_of_its_own_times_out_and_can_be_cancelled(runbus, ledger):
     willing, stuck = alone(timed, "loop"), alone(timed, "sleep")
     cancelled = alone(endless.run.using(timeout=600), "swallow")
