@@ -50,7 +50,7 @@ class Ward:
         self.leaving = ""
         self.crashed = False
         self._overtime = Overtime(child.board, orders.settings.grace)
-        self._watchdog = Watchdog(child.board, orders.settings.lease)
+        self._watchdog = Watchdog(child.board, orders.settings.lease, self._is_stopped)
         self._shown: tuple[object, ...] = ()
         its = group or WorkerGroup("", (), 0, 0)
         registrar.arrive(
@@ -146,8 +146,8 @@ class Ward:
         if self.leaving != "stalled":
             self.leaving = ""
             self.leave("stalled")
-            self.let_go()
             everything = self.child.stacks().everything or "It did not give them."
+            self.let_go()
             logger.warning("The stacks of %s:", self.name, extra={"detail": everything})
         return not self.board.is_busy
 
@@ -178,6 +178,12 @@ class Ward:
         if (cut_off := running - set(late) - set(board.cancelled)) and not self.crashed:
             jobs = ", ".join(map(str, sorted(cut_off)))
             logger.warning("Cut off, with no attempt spent: job %s.", jobs)
+
+    def _is_stopped(self) -> bool:
+        try:
+            return psutil.Process(self.child.process.pid).status() == psutil.STATUS_STOPPED
+        except psutil.Error:
+            return False
 
     def _memory(self) -> int:
         try:

@@ -1,5 +1,6 @@
 """Telling a child whose loop has stopped from one that runs a long task."""
 
+from collections.abc import Callable
 from time import monotonic
 
 from djbus.runtime.board import Board
@@ -17,8 +18,8 @@ def longest_pause(lease: float) -> float:
 
 
 class Watchdog:
-    def __init__(self, board: Board, lease: float) -> None:
-        self._board = board
+    def __init__(self, board: Board, lease: float, is_stopped: Callable[[], bool]) -> None:
+        self._board, self._is_stopped = board, is_stopped
         # Just short of the time after which a connection that does not answer is given up.
         self._limit = lease * 0.4
         self._patience = max(lease * 1.5, _SHORTEST_PATIENCE)
@@ -29,10 +30,12 @@ class Watchdog:
         """`answered_at` is when the database last answered the supervisor."""
         board, now = self._board, monotonic()
         was_suspended, self._looked_at = now - self._looked_at > 2 * _LONGEST_PAUSE, now
-        task_holds_the_gil = board.age(board.pulse) > _LATE_PULSE and board.is_busy
+        pulse_late_by = board.age(board.pulse) - _LATE_PULSE
+        task_holds_the_gil = pulse_late_by > 0 and board.is_busy and not self._is_stopped()
         if was_suspended or task_holds_the_gil or not (board.ready and database_is_up):
             self._excused_at = now
-        still_for = min(board.age(board.progress), now - self._excused_at)
+        # With its event loop blocked, a worker goes on claiming jobs, and starts none of them.
+        still_for = min(max(board.age(board.progress), pulse_late_by), now - self._excused_at)
         # A database that fell silent for both at once is an outage, though not yet known as one.
         is_alone = still_for - (now - answered_at) > self._limit / 2
         self.is_stalled = still_for > self._limit and is_alone

@@ -1,9 +1,10 @@
 import os
 import signal
 
+from tests.project.endless import leave_the_loop_blocked
 from tests.project.fleet import WATCHED, hold_gil_in_bursts
 from tests.project.misbehaving import hold_gil
-from tests.project.tasks import mark
+from tests.project.tasks import hold, mark
 from tests.support.commands import WORKERS_ONLY, has_ended
 from tests.support.jobs import LEASE, failures, returned
 from tests.support.probes import Probe
@@ -36,6 +37,27 @@ def test_worker_whose_loop_has_stopped_is_reported_and_then_replaced(runbus, led
     assert ledger.entries("process_stalled", worker.id)
     assert [entry.cause for entry in ledger.entries("process_replaced")] == ["stalled"]
     wait_for(probe.is_ready)
+
+
+def test_event_loop_that_no_job_blocks_and_a_suspended_worker_are_stalls(runbus, ledger):
+    host = runbus(WORKERS_ONLY, "--coroutines", 4, DJBUS={"LEASE": LEASE}, **WATCHED)
+    returned(leave_the_loop_blocked.enqueue())
+    [blocked] = host.workers()
+
+    wait_for(lambda: ledger.entries("process_stalled", blocked.id))
+    job = hold.enqueue("held")
+    [start] = wait_for(ledger.starts)
+    wait_for(lambda: has_ended(blocked.pid))
+    assert "in sleep" in host.log.partition(f"The stacks of {blocked.id}")[2]
+
+    os.kill(start.pid, signal.SIGSTOP)
+
+    wait_for(lambda: ledger.entries("process_replaced")[1:])
+    assert returned(mark.enqueue("after")) == "after"
+    os.kill(start.pid, signal.SIGCONT)
+    stays_true(lambda: not has_ended(start.pid), 0.6)
+    ledger.release("held")
+    assert (returned(job), failures()) == (start.pid, [])
 
 
 def test_frozen_connection_is_a_stall_until_the_worker_reconnects(runbus, proxy, ledger):
