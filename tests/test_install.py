@@ -146,7 +146,8 @@ def test_new_project_runs_a_job_and_shows_it_with_only_the_set_up_lines(
     assert evaluate(f"add.get_result({job!r}).return_value") == "5"
 
     manage("collectstatic", "--no-input")
-    pages = [routes.page_url(name, job) for name in routes.PAGES]
+    evaluate("djbus.publish('orders.paid', 7)")
+    pages = [routes.page_url(name, job, event=1) for name in routes.PAGES]
     assets = manage("shell", "-v0", "-c", VISIT.format(urls=pages)).split()
 
     assert {"bus.css", "bus.js", "htmx.js"} < {url.rpartition("/")[2] for url in assets}

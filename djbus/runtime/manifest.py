@@ -55,6 +55,6 @@ def withdraw(link: Link, name: str, revision: str) -> None:
 
 def reconcile(link: Link, *first: Call) -> None:
     """Put in force what the live fleet declares, and retire what it has long omitted."""
-    *_, written = link.run(*first, *_RECONCILE)
+    *_, written, _roster = link.run(*first, *_RECONCILE)
     if written:
         ticking.aim(link, [key for (key,) in written])

@@ -21,10 +21,10 @@ ACTIONS += [*delivery_actions.ACTIONS, *process_actions.ACTIONS]
 UNRECORDED = {"stack"}
 
 
-def page_url(name, job):
-    """An event's page is that of the newest, which is published if there is none."""
+def page_url(name, job, event=None):
+    """With no `event`, its page is that of the newest, which is published if there is none."""
     if name == "event":
-        job = (PublishedEvent.objects.order_by("id").last() or event_rows.publish()).id
+        job = event or (PublishedEvent.objects.order_by("id").last() or event_rows.publish()).id
     [route] = (one.pattern for one in urls.urlpatterns if one.name == name)
     examples = {"number": job, "token": "mail"}
     return reverse(f"djbus:{name}", kwargs={part: examples[part] for part in route.converters})
