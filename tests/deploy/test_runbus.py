@@ -44,7 +44,7 @@ def test_rollout_rollback_and_roll_forward(code, ledger):
     a, b = code("a", entries(1) | others), code("b", entries(2))
     host = a.runbus()
     has_run("fill 1", "warm")
-    assert "revision  a (from DJBUS_REVISION)" in host.output
+    assert "revision a (from DJBUS_REVISION)" in " ".join(host.output.split())
     assert 'An entry is skipped: DJBUS["DEPLOY_TASKS"]["typo"]' in host.log
     assert "System check identified" in FinishedJob.objects.get(labels__command="check").result
 
