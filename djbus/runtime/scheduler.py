@@ -104,7 +104,11 @@ class Scheduler(ChildLoop):
                 duty.due = now + delay
                 duty.rested = now + min((now - began) * _REST, self._rescue_every) * (delay > 0)
         more_ticks = self._ticking.due <= monotonic()
-        self.board.ready, self.board.idle = True, not (self._orphans_wait or more_ticks)
+        self.board.idle = not (self._orphans_wait or more_ticks)
+        if not self.board.ready:
+            # No hint was passed on until now, so look again for what they would have told.
+            self.board.ready = True
+            self.hear(Hints(due_in=0))
         return min(duty.next_at for duty in self._duties) - monotonic()
 
     def _failed(self, duty: _Duty, error: Exception, took: float) -> None:

@@ -14,7 +14,7 @@ def declare(settings):
     def declare(tasks):
         settings.DJBUS = {"DEPLOY_TASKS": tasks}
         found = [one for one in checks.run_checks(tags=["djbus"]) if one.id != "djbus.W004"]
-        return found, [one.key for one in manifest.read().declared]
+        return found, [one.key for one in manifest.read().declared if one.kind == "deploy"]
 
     return declare
 
