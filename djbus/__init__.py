@@ -15,6 +15,8 @@ if TYPE_CHECKING:
     from djbus import exceptions as exceptions
     from djbus import signals as signals
     from djbus import testing as testing
+    from djbus.batches.handle import Batch as Batch
+    from djbus.batches.opening import batch as batch
     from djbus.conf.backoff import Backoff as Backoff
     from djbus.deploy.web import RevisionMiddleware as RevisionMiddleware
     from djbus.events.outbox import Router as Router
@@ -63,6 +65,7 @@ _HOMES = {
     "Abort": "exceptions",
     "Backend": "tasks.backend",
     "Backoff": "conf.backoff",
+    "Batch": "batches.handle",
     "BusError": "exceptions",
     "Concurrency": "limits.kinds",
     "CurrentJob": "tasks.current",
@@ -84,6 +87,7 @@ _HOMES = {
     "aenqueue_many": "tasks.bulk",
     "apublish": "events.publishing",
     "apublish_many": "events.publishing",
+    "batch": "batches.opening",
     "cancel": "operations.jobs",
     "current_job": "tasks.current",
     "discard": "operations.jobs",

@@ -13,13 +13,15 @@ class DjbusConfig(AppConfig):
 
     def ready(self) -> None:
         from djbus import checks
+        from djbus.batches.handle import Batch
         from djbus.deploy import guard
         from djbus.events import outbox
-        from djbus.tasks import executor
+        from djbus.tasks import current, executor
 
         for check in checks.ALL:
             register(check, "djbus")
         executor.guards.append(guard.require_declared)
+        current.batch_type[:] = [Batch]
         post_migrate.connect(_install_routines_without_migrations, sender=self)
         post_migrate.connect(outbox.create_if_skipped, sender=self)
         if apps.is_installed("django.contrib.admin"):

@@ -7,12 +7,14 @@ from django.conf import settings
 from django.core.checks import CheckMessage, Error, Warning
 from django.db import DEFAULT_DB_ALIAS, connections
 
+from djbus import compat
 from djbus.conf import schema
 from djbus.dashboard import links
 from djbus.db.caller import needs_postgresql
-from djbus.exceptions import NotConfigured
+from djbus.events.subscribers import Subscriber
+from djbus.exceptions import BusError, NotConfigured
 from djbus.runtime import manifest
-from djbus.tasks import middleware, registry, routing
+from djbus.tasks import enqueue, middleware, registry, routing
 
 
 def _read() -> tuple[schema.Settings, list[str]]:
@@ -43,9 +45,24 @@ def check_tasks(**kwargs: Any) -> list[CheckMessage]:
     ]
 
 
+def check_handlers(**kwargs: Any) -> list[CheckMessage]:
+    if _read()[1]:
+        return []
+    registry.discover()
+    messages: list[CheckMessage] = []
+    for task in filter(lambda one: one.on_failure, registry.declared()):
+        try:
+            enqueue.Drafter(task, _read()[0], task)
+            if isinstance(task, Subscriber):
+                task.definition()
+        except (BusError, compat.InvalidTask) as error:
+            messages.append(Error(str(error), id="djbus.E004"))
+    return messages
+
+
 def check_entries(**kwargs: Any) -> list[CheckMessage]:
     """Warnings, so that one faulty entry stops neither `migrate` nor the other entries."""
-    if _read()[1]:
+    if _read()[1] or check_handlers():
         return []
     found = manifest.read()
     skipped = "runbus skips this entry, and runs the others."
@@ -110,4 +127,12 @@ def check_dashboard(**kwargs: Any) -> list[CheckMessage]:
     return []
 
 
-ALL = (check_settings, check_tasks, check_entries, check_database, check_driver, check_dashboard)
+ALL = (
+    check_settings,
+    check_tasks,
+    check_handlers,
+    check_entries,
+    check_database,
+    check_driver,
+    check_dashboard,
+)

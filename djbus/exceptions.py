@@ -31,6 +31,10 @@ class JobNotFound(BusError, LookupError):
     """No job has this id: it never existed, was rolled back, or has been deleted."""
 
 
+class BatchNotFound(BusError, LookupError):
+    """No batch has this id: it never existed, was rolled back, or has been deleted."""
+
+
 class EntryNotFound(BusError, LookupError):
     """No deploy or recurring entry has this key."""
 

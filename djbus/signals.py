@@ -39,6 +39,11 @@ delivery_rerouted = Signal()
 # It has no `task_result`. Given: the `event`, and the names of its `subscribers`.
 event_published = Signal()
 
+# These have no `task_result`, and are given the `batch`. The first is sent each time that its last
+# pending member ends. The second is also given `by`.
+batch_finished = Signal()
+batch_cancelled = Signal()
+
 # It has no `task_result`. Given: `key`, the newest `tick` skipped, and the `cause`, which is
 # "missed" or "overlap".
 tick_skipped = Signal()

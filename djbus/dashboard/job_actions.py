@@ -17,7 +17,7 @@ from djbus.insight.selections import Selection
 from djbus.insight.snapshot import Snapshot, reading
 from djbus.insight.wording import number, say
 from djbus.models import Activity
-from djbus.operations import batches
+from djbus.operations import bulk
 
 _NO_FILTERS = ("scope", "state", "only", "exact", "after", "as_of", "most", "deliveries")
 # A delivery is replayed, or edited as an event.
@@ -123,7 +123,7 @@ def perform(visit: Visit, name: str, by: str) -> HttpResponse:
         options = dict(form.cleaned_data)
         chosen = selection.in_batches(options.pop("most", None))
         scope = history.WAITING_ON + key if key else selection.scope
-        entry = batches.apply(name, chosen, by, scope=scope, **options)
+        entry = bulk.apply(name, chosen, by, scope=scope, **options)
     is_whole = entry and not (entry.facts.get("skipped") or selection.spared_deliveries)
     why = None if is_whole else refusals.explain(name, selection)
     if entry is None:

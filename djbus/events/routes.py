@@ -48,7 +48,7 @@ class Route:
 
     @property
     def reads_event(self) -> bool:
-        return self._drafter.reads_arguments
+        return not self._drafter.is_plain
 
     def draft(self, event: Event, labels: Mapping[str, str] | None) -> Draft:
         """Raises PayloadError if a template of the subscriber does not fit the event."""

@@ -14,10 +14,10 @@ from djbus.conf import values
 from djbus.events import topics
 from djbus.exceptions import InvalidOption
 from djbus.limits.kinds import KINDS
-from djbus.tasks import decorator, options, registry
-from djbus.tasks.definition import Task, unchecked
+from djbus.tasks import decorator, enqueue, options, registry
+from djbus.tasks.definition import AnyTask, Task, unchecked
 from djbus.tasks.event import Event
-from djbus.tasks.parameters import Parameters
+from djbus.tasks.parameters import Parameters, parameters_of
 
 KIND = "subscriber"
 # What a publisher needs to make a delivery. The other options are read by the worker.
@@ -76,11 +76,27 @@ class Subscriber(Task[[Event], Any]):
         return self.func(*args, **kwargs)
 
     def definition(self) -> dict[str, Any]:
-        limits = {option: vars(one) for option in KINDS if (one := getattr(self, option))}
-        shared = {option: getattr(self, option) for option in _SHARED}
-        # By this project's settings, not by those of whichever one publishes.
-        attempts = self.max_attempts or conf.current().max_attempts
-        return {"patterns": list(self.patterns), "max_attempts": attempts, **shared, **limits}
+        return _definition(self, ())
+
+
+def _definition(task: AnyTask, handles: Sequence[str]) -> dict[str, Any]:
+    limits = {option: vars(one) for option in KINDS if (one := getattr(task, option, None))}
+    shared = {option: getattr(task, option) for option in _SHARED if hasattr(task, option)}
+    # By this project's settings, not by those of whichever one publishes.
+    attempts = getattr(task, "max_attempts", None) or conf.current().max_attempts
+    patterns = list(getattr(task, "patterns", ()))
+    whole = {"patterns": patterns, "max_attempts": attempts, **shared, **limits}
+    if handles and (limits or shared.get("labels")):
+        has_function = any(callable(part) for limit in limits.values() for part in limit.values())
+        if has_function or parameters_of(task).names[:1] != ["event"]:
+            raise InvalidOption(
+                f"{task.module_path} is the on_failure of a subscriber, so its keys and labels "
+                "must be templates over a parameter named event."
+            )
+    if handler := enqueue.handler_of(task, handles):
+        inner = _definition(handler, [*handles, task.module_path])
+        whole["on_failure"] = {"name": handler.module_path, "definition": inner}
+    return whole
 
 
 def stand_in(name: str, definition: Mapping[str, Any]) -> Subscriber:
@@ -89,6 +105,8 @@ def stand_in(name: str, definition: Mapping[str, Any]) -> Subscriber:
         option: definition[option] for option in (*_SHARED, "max_attempts") if option in definition
     }
     known.update({one: kind(**definition[one]) for one, kind in KINDS.items() if one in definition})
+    if handler := definition.get("on_failure"):
+        known["on_failure"] = stand_in(**handler)
     fixed = {"func": _takes, "backend": "default", "run_after": None, "takes_context": False}
     patterns = tuple(definition["patterns"])
     return unchecked(Subscriber, Subscriber, patterns=patterns, fixed_name=name, **fixed, **known)

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 from djbus.db import Call, Link, Rows
 from djbus.store.arrays import texts
-from djbus.store.hints import Hints
+from djbus.store.hints import FOLLOWUPS, Hints
 
 
 class News(NamedTuple):
@@ -58,7 +58,8 @@ def receive(rows: Rows) -> News:
 
 def wake(link: Link, keys: Iterable[str] = (), sweep_after: str | None = None) -> Round:
     """These keys and those whose time has come; with `sweep_after`, also the next of all keys."""
-    [[(told, next_in, cursor, hurried)]] = link.run(Call("wake_v1", [texts(keys), sweep_after]))
+    locks = texts(key for key in keys if key != FOLLOWUPS)
+    [[(told, next_in, cursor, hurried)]] = link.run(Call("wake_v1", [locks, sweep_after]))
     return Round(News.of(told), math.inf if next_in is None else next_in, cursor, hurried)
 
 

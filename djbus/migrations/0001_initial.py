@@ -46,6 +46,19 @@ class Migration(migrations.Migration):
             },
         ),
         migrations.CreateModel(
+            name="Followup",
+            fields=[
+                ("id", models.BigAutoField(primary_key=True, serialize=False)),
+                ("job_id", models.BigIntegerField()),
+                ("cancel_above", models.BigIntegerField(null=True)),
+                ("draft", models.JSONField(null=True)),
+            ],
+            options={
+                "abstract": False,
+                "default_permissions": (),
+            },
+        ),
+        migrations.CreateModel(
             name="Gauge",
             fields=[
                 ("name", djbus.models.base.NameField(primary_key=True, serialize=False)),
@@ -208,6 +221,66 @@ class Migration(migrations.Migration):
             },
         ),
         migrations.CreateModel(
+            name="Batch",
+            fields=[
+                ("total", models.BigIntegerField()),
+                ("succeeded", models.BigIntegerField()),
+                ("dead", models.BigIntegerField()),
+                ("dropped", models.BigIntegerField()),
+                ("cancelled_by", models.TextField(null=True)),
+                ("id", models.BigAutoField(primary_key=True, serialize=False)),
+                ("name", models.TextField(blank=True)),
+                ("created_at", models.DateTimeField()),
+                ("parent", models.BigIntegerField(null=True)),
+                ("lineage", models.JSONField()),
+                ("is_sealed", models.BooleanField()),
+                ("finished_at", models.DateTimeField(null=True)),
+                ("cancelled_at", models.DateTimeField(null=True)),
+                ("callbacks", models.JSONField()),
+                ("fired", models.JSONField()),
+                ("marks", models.JSONField()),
+            ],
+            options={
+                "verbose_name_plural": "batches",
+                "abstract": False,
+                "default_permissions": (),
+                "indexes": [
+                    models.Index(
+                        condition=models.Q(("parent__isnull", False)),
+                        fields=["parent", "id"],
+                        name="djbus_batch_inner",
+                    ),
+                    models.Index(
+                        condition=models.Q(("finished_at", None)),
+                        fields=["id"],
+                        name="djbus_batch_open",
+                    ),
+                    models.Index(
+                        condition=models.Q(("finished_at__isnull", False), ("parent", None)),
+                        fields=["finished_at"],
+                        name="djbus_batch_done",
+                    ),
+                ],
+            },
+        ),
+        migrations.CreateModel(
+            name="BatchChange",
+            fields=[
+                ("total", models.BigIntegerField()),
+                ("succeeded", models.BigIntegerField()),
+                ("dead", models.BigIntegerField()),
+                ("dropped", models.BigIntegerField()),
+                ("cancelled_by", models.TextField(null=True)),
+                ("id", models.BigAutoField(primary_key=True, serialize=False)),
+                ("batch", models.BigIntegerField()),
+            ],
+            options={
+                "abstract": False,
+                "default_permissions": (),
+                "indexes": [models.Index(fields=["batch", "id"], name="djbus_batchchange_unread")],
+            },
+        ),
+        migrations.CreateModel(
             name="Breaker",
             fields=[
                 ("id", models.BigAutoField(primary_key=True, serialize=False)),
@@ -254,6 +327,9 @@ class Migration(migrations.Migration):
                 ("process", djbus.models.base.NameField(null=True)),
                 ("limits", models.JSONField(null=True)),
                 ("event", models.BigIntegerField(null=True)),
+                ("batch", models.BigIntegerField(null=True)),
+                ("dependencies", models.IntegerField(null=True)),
+                ("on_failure", models.JSONField(null=True)),
                 ("id", models.BigIntegerField(primary_key=True, serialize=False)),
                 ("last_started_at", models.DateTimeField(null=True)),
                 ("finished_at", models.DateTimeField()),
@@ -288,6 +364,11 @@ class Migration(migrations.Migration):
                         name="djbus_dead_deliveries",
                     ),
                     models.Index(
+                        condition=models.Q(("batch__isnull", False)),
+                        fields=["batch", "id"],
+                        name="djbus_dead_members",
+                    ),
+                    models.Index(
                         condition=models.Q(("order_key__isnull", False)),
                         fields=["order_key", "id"],
                         name="djbus_dead_ordered",
@@ -315,6 +396,33 @@ class Migration(migrations.Migration):
                         fields=("kind", "key"),
                         name="djbus_declaration_in_force",
                     )
+                ],
+            },
+        ),
+        migrations.CreateModel(
+            name="Dependency",
+            fields=[
+                (
+                    "pk",
+                    models.CompositePrimaryKey(
+                        "job_id",
+                        "rank",
+                        blank=True,
+                        editable=False,
+                        primary_key=True,
+                        serialize=False,
+                    ),
+                ),
+                ("job_id", models.BigIntegerField()),
+                ("rank", models.IntegerField()),
+                ("needs", models.BigIntegerField()),
+            ],
+            options={
+                "verbose_name_plural": "dependencies",
+                "abstract": False,
+                "default_permissions": (),
+                "indexes": [
+                    models.Index(fields=["needs", "job_id"], name="djbus_dependency_needs")
                 ],
             },
         ),
@@ -413,6 +521,9 @@ class Migration(migrations.Migration):
                 ("process", djbus.models.base.NameField(null=True)),
                 ("limits", models.JSONField(null=True)),
                 ("event", models.BigIntegerField(null=True)),
+                ("batch", models.BigIntegerField(null=True)),
+                ("dependencies", models.IntegerField(null=True)),
+                ("on_failure", models.JSONField(null=True)),
                 ("id", models.BigIntegerField(primary_key=True, serialize=False)),
                 ("last_started_at", models.DateTimeField(null=True)),
                 ("finished_at", models.DateTimeField()),
@@ -452,6 +563,11 @@ class Migration(migrations.Migration):
                         name="djbus_finished_otherwise",
                     ),
                     models.Index(
+                        condition=models.Q(("batch__isnull", False)),
+                        fields=["batch", "id"],
+                        name="djbus_finished_members",
+                    ),
+                    models.Index(
                         condition=models.Q(("keep_until__isnull", False)),
                         fields=["keep_until"],
                         name="djbus_finished_keep_until",
@@ -479,6 +595,9 @@ class Migration(migrations.Migration):
                 ("process", djbus.models.base.NameField(null=True)),
                 ("limits", models.JSONField(null=True)),
                 ("event", models.BigIntegerField(null=True)),
+                ("batch", models.BigIntegerField(null=True)),
+                ("dependencies", models.IntegerField(null=True)),
+                ("on_failure", models.JSONField(null=True)),
                 ("id", models.BigAutoField(primary_key=True, serialize=False)),
                 (
                     "state",
@@ -543,6 +662,11 @@ class Migration(migrations.Migration):
                         condition=models.Q(("event__isnull", False)),
                         fields=["state", "id"],
                         name="djbus_job_deliveries",
+                    ),
+                    models.Index(
+                        condition=models.Q(("batch__isnull", False)),
+                        fields=["batch", "id"],
+                        name="djbus_job_members",
                     ),
                     models.Index(
                         condition=models.Q(("cancelled_by__isnull", False)),

@@ -17,12 +17,16 @@ BEATS = """
         fillfactor = 50, autovacuum_vacuum_scale_factor = 0, autovacuum_vacuum_threshold = 200
     )
 """
-TALLIES = """
-    ALTER TABLE {schema}.djbus_tally SET (
+# Rows that are written, read once and deleted.
+NOTES = [
+    f"""
+    ALTER TABLE {{schema}}.djbus_{table} SET (
         autovacuum_vacuum_scale_factor = 0, autovacuum_vacuum_threshold = 10000,
         vacuum_truncate = false
     )
-"""
+    """
+    for table in ("tally", "followup", "batchchange")
+]
 LOCKS = """
     ALTER TABLE {schema}.djbus_lock SET (
         fillfactor = 70, autovacuum_vacuum_scale_factor = 0, autovacuum_vacuum_threshold = 5000,
@@ -58,16 +62,21 @@ class Migration(migrations.Migration):
     dependencies = [("djbus", "0001_initial")]
 
     operations = [
-        on_postgresql([AUTOVACUUM, BEATS, TALLIES, LOCKS, *SEARCH], NO_SEARCH),
+        on_postgresql([AUTOVACUUM, BEATS, *NOTES, LOCKS, *SEARCH], NO_SEARCH),
         add_routines(
             "admit_v1",
             "age_v1",
+            "batch_counts_v1",
             "beat_v1",
             "breaker_v1",
             "bucket_v1",
+            "call_back_v1",
+            "call_off_v1",
+            "cancel_batch_v1",
             "claim_v1",
             "contenders_v1",
             "copy_v1",
+            "count_members_v1",
             "declare_v1",
             "declared_sizes_v1",
             "delivered_v1",
@@ -87,21 +96,27 @@ class Migration(migrations.Migration):
             "errands_v1",
             "expire_v1",
             "expiry_v1",
+            "fate_v1",
             "find_v1",
             "fit_v1",
+            "follow_v1",
             "forget_breakers_v1",
             "forget_v1",
             "gauge_v1",
+            "graph_v1",
             "hand_on_v1",
             "held_v1",
             "history_v1",
+            "hold_batch_v1",
             "hold_v1",
             "is_open_v1",
             "keys_v1",
             "lead_v1",
+            "leave_word_v1",
             "lock_keys_v1",
             "note_starts_v1",
             "notify_v1",
+            "open_batch_v1",
             "orphans_v1",
             "outstanding_v1",
             "paused_tasks_v1",
@@ -109,10 +124,12 @@ class Migration(migrations.Migration):
             "position_v1",
             "progress_v1",
             "promote_v1",
+            "prune_batches_v1",
             "prune_events_v1",
             "prune_v1",
             "publish_v1",
             "rate_v1",
+            "recheck_v1",
             "reconcile_v1",
             "recurring_aim_v1",
             "recurring_cursors_v1",
@@ -126,14 +143,19 @@ class Migration(migrations.Migration):
             "relayed_v1",
             "release_v1",
             "renew_v1",
+            "require_v1",
+            "results_v1",
             "retry_in_v1",
             "revise_v1",
             "roll_up_v1",
             "roster_sync_v1",
             "roster_v1",
             "run_now_v1",
+            "seal_batch_v1",
             "seat_v1",
+            "sequel_v1",
             "set_back_v1",
+            "settle_batches_v1",
             "show_stacks_v1",
             "since_claim_v1",
             "size_v1",
@@ -143,6 +165,7 @@ class Migration(migrations.Migration):
             "take_endings_v1",
             "trials_v1",
             "turn_v1",
+            "unblock_v1",
             "wake_v1",
         ),
     ]

@@ -10,17 +10,22 @@ from djbus.models.limits import Breaker, Lock
 from djbus.models.processes import Process
 from djbus.models.queues import Gauge, Queue, TaskPause
 from djbus.models.statistics import Release, Rollup, Series, Tally
+from djbus.models.workflows import Batch, BatchChange, Dependency, Followup
 
 __all__ = [
     "Activity",
+    "Batch",
+    "BatchChange",
     "Breaker",
     "DeadJob",
     "Declaration",
+    "Dependency",
     "DeployTask",
     "DeployTaskRun",
     "Ending",
     "FailedEvent",
     "FinishedJob",
+    "Followup",
     "Gauge",
     "Job",
     "Lock",

@@ -32,6 +32,11 @@ class JobRecord(BusModel):
     limits = models.JSONField(null=True)
     # For a delivery, its `PublishedEvent`, which also stands in for an empty payload.
     event = models.BigIntegerField(null=True)
+    batch = models.BigIntegerField(null=True)
+    # How many `Dependency` rows it has, if any.
+    dependencies = models.IntegerField(null=True)
+    # The draft of its handler, less the payload; marked "fired" once the job has died.
+    on_failure = models.JSONField(null=True)
 
     class Meta(BusModel.Meta):
         abstract = True
@@ -67,7 +72,8 @@ class Job(JobRecord):
     order_key = NameField(null=True)
     slot_key = NameField(null=True)
     slot = models.IntegerField(null=True)
-    # The key that it is blocked on, or that was kept for it as it was woken.
+    # The key that it is blocked on, or that was kept for it as it was woken; or the job that it
+    # waits for, as `batches/routines/unblock_v1.sql` describes.
     waits_on = NameField(null=True)
     # Set once a running job is asked to stop: the operator's name, or empty.
     cancelled_by = models.TextField(null=True)  # noqa: DJ001
@@ -101,6 +107,9 @@ class Job(JobRecord):
                 name="djbus_job_deliveries",
                 fields=["state", "id"],
                 condition=Q(event__isnull=False),
+            ),
+            models.Index(
+                name="djbus_job_members", fields=["batch", "id"], condition=Q(batch__isnull=False)
             ),
             models.Index(
                 name="djbus_job_cancelling",
@@ -170,9 +179,11 @@ class FinishedJob(EndedJob):
     result = models.TextField(null=True)  # noqa: DJ001
     # The operator who cancelled or discarded it.
     ended_by = models.TextField(null=True)  # noqa: DJ001
-    # "key_full" if its own concurrency limit discarded it.
+    # "key_full" if its own concurrency limit discarded it; "dependency" or "batch" if it was
+    # cancelled with one.
     cause = models.TextField(null=True)  # noqa: DJ001
-    # Set only for a job with its own `keep`, so a change of KEEP_FINISHED reaches all others.
+    # Set only for a job with its own `keep`, or one that is kept on for a dependant. So a change
+    # of KEEP_FINISHED reaches all others.
     keep_until = models.DateTimeField(null=True)
 
     class Meta(EndedJob.Meta):
@@ -191,6 +202,11 @@ class FinishedJob(EndedJob):
                 name="djbus_finished_otherwise",
                 fields=["outcome", "finished_at"],
                 condition=~Q(outcome="succeeded"),
+            ),
+            models.Index(
+                name="djbus_finished_members",
+                fields=["batch", "id"],
+                condition=Q(batch__isnull=False),
             ),
             models.Index(
                 name="djbus_finished_keep_until",
@@ -225,6 +241,9 @@ class DeadJob(EndedJob):
             models.Index(name="djbus_dead_at", fields=["finished_at", "id"]),
             models.Index(
                 name="djbus_dead_deliveries", fields=["id"], condition=Q(event__isnull=False)
+            ),
+            models.Index(
+                name="djbus_dead_members", fields=["batch", "id"], condition=Q(batch__isnull=False)
             ),
             models.Index(
                 name="djbus_dead_ordered",

@@ -10,6 +10,7 @@ from django.db.models.functions import Now
 from django.utils.translation import gettext as _
 
 from djbus import signals
+from djbus.batches import following
 from djbus.db import Call
 from djbus.db.caller import Caller
 from djbus.events import notes, publishing, routes, subscribers
@@ -29,8 +30,11 @@ def mark_handled(job: int, by: str) -> Activity:
     caller = Caller()
     with transaction.atomic(caller.alias):
         _delivery(job)
-        if not moves.drop(caller, [job], "succeeded", by, dead=True, waiting=True):
+        dropped = moves.drop(caller, [job], "succeeded", by, dead=True, waiting=True)
+        if not dropped.ended:
             raise _not_waiting()
+        if dropped.needs_following:
+            following.after_commit(caller)
         entry = journal.record("delivery_handle", by, delivery=job)
     notices.send(caller, signals.delivery_marked_handled, [job], by=by)
     notices.finished(caller, [job])

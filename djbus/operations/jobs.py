@@ -3,19 +3,31 @@
 from collections.abc import Callable, Sequence
 from functools import partial
 
+from djbus.batches.handle import Batch
 from djbus.conf import values
 from djbus.db.caller import Caller
 from djbus.exceptions import DuplicateJob, InvalidOption, WrongState
 from djbus.limits import names
 from djbus.operations import steps
-from djbus.store import moves, records
+from djbus.store import dependencies, moves, records
 from djbus.tasks import ids
 
 
-def cancel(job: ids.JobRef) -> None:
-    """End a waiting job, or have a running one stop: `djbus.cancel(result)`."""
-    step = partial(steps.drop, outcome="cancelled", by=None, dead=False, waiting=True, running=True)
-    _apply(job, step, "only a waiting or running job can be cancelled")
+def cancel(job: ids.JobRef | Batch, *, graph: bool = False) -> None:
+    """End a waiting job, or have a running one stop: `djbus.cancel(result)`.
+
+    With `graph`, so are all that are joined to it by `after`, in either direction.
+    """
+    if isinstance(job, Batch):
+        job.cancel()
+        return
+
+    def step(numbers: Sequence[int]) -> list[int]:
+        chosen = dependencies.live_in_graph(Caller(), numbers[0]) if graph else numbers
+        return steps.drop(chosen, "cancelled", None, dead=False, waiting=True, running=True)
+
+    rule = "no job of its graph waits or runs" if graph else None
+    _apply(job, step, rule or "only a waiting or running job can be cancelled")
 
 
 def run_now(job: ids.JobRef) -> None:

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from django.dispatch import Signal
 
 from djbus import signals
+from djbus.batches import following
 from djbus.db.caller import Caller
 from djbus.store import moves
 from djbus.tasks import notices
@@ -45,12 +46,12 @@ def drop(
     running: bool = False,
 ) -> list[int]:
     """A running job is only asked to stop. Its worker ends it, and sends its signals."""
-    asked: list[int] = []
-    was_dead = moves.drop(
-        Caller(), ids, outcome, by, dead=dead, waiting=waiting, running=asked if running else None
-    )
-    notices.dropped(Caller(), outcome, list(was_dead), {n for n in was_dead if was_dead[n]})
-    return [*was_dead, *asked]
+    caller = Caller()
+    dropped = moves.drop(caller, ids, outcome, by, dead=dead, waiting=waiting, running=running)
+    notices.dropped(caller, outcome, dropped.ended, dropped.were_dead)
+    if dropped.needs_following:
+        following.after_commit(caller)
+    return [*dropped.ended, *dropped.asked]
 
 
 def _announce(signal: Signal, ids: list[int]) -> list[int]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 
+from djbus.batches import following
 from djbus.conf.patterns import QueuePatterns
 from djbus.db.session import Session
 from djbus.events import relay
@@ -45,6 +46,9 @@ class Burst:
         if not self._orders.has_scheduler:
             upkeep.expire(session)
             upkeep.promote(session)
+        # A scheduler would come to it only on a hint, or within a second.
+        sequels = following.follow(session)
+        sequels.announce(session)
         queues, holding = claims.outstanding(session, names)
         if any(map(self._served.match, queues)):
             for ward in wards:

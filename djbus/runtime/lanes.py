@@ -49,6 +49,10 @@ class Lanes:
             cursor = self._open.get(lane, self._dry.pop(lane, positions.start_of(lane[1])))
             self._open[lane] = min(cursor, position)
 
+    def expect(self, queue: str, position: int) -> None:
+        """A job may be about to join the end of the lane that this position is in."""
+        self.hint(queue, positions.start_of(positions.lane_of(position) + 1) - 1)
+
     def to_survey(self, *, from_head: bool) -> tuple[list[Stretch], list[Gap]]:
         """Everywhere a job could be that no claim is already headed for."""
         skips: dict[str, list[tuple[int, int]]] = defaultdict(list)

@@ -9,6 +9,7 @@ from time import monotonic
 import psycopg
 from django.db import connections
 
+from djbus.batches import following
 from djbus.deploy.firing import Deployer
 from djbus.events import retention
 from djbus.limits import breakers, waking
@@ -18,7 +19,7 @@ from djbus.runtime.child import ChildLoop
 from djbus.runtime.courier import Courier
 from djbus.runtime.launch import Orders
 from djbus.store import hints, processes, upkeep
-from djbus.store.hints import Hints
+from djbus.store.hints import FOLLOWUPS, Hints
 from djbus.tasks import notices, verdicts
 
 # After any hint it looks for due jobs within this many seconds, as one may have been held back.
@@ -53,12 +54,14 @@ class Scheduler(ChildLoop):
         self._ticking = _Duty(partial(Ticker(orders.declared).step, self.session))
         self._waking = _Duty(self._wake)
         self._freed: set[str] = set()
-        self._swept_to = ""
+        self._swept_to = self._rechecked_to = ""
+        self._following = _Duty(self._follow_up)
         self._duties = [
             _Duty(self._rescue),
             _Duty(self._expire),
             self._promotion,
             self._waking,
+            self._following,
             _Duty(self._sweep),
             _Duty(self._reconcile),
             self._ticking,
@@ -85,6 +88,7 @@ class Scheduler(ChildLoop):
         self._look_again_at = monotonic() + LOOK_AGAIN
         soon = min(monotonic() + hints.due_in, self._look_again_at)
         self._promotion.due = min(self._promotion.due, soon)
+        self._following.due = min(self._following.due, 0 if FOLLOWUPS in hints.keys else soon)
         self._freed |= hints.keys
         if hints.due_in < math.inf:
             self._waking.due = min(self._waking.due, monotonic() + hints.due_in)
@@ -122,17 +126,31 @@ class Scheduler(ChildLoop):
             duty.rested = monotonic() + max(took * _REST, self._rescue_every)
 
     def _promote(self) -> float:
-        # A look that comes before that time does not stand in for the one after it.
-        owed_in = self._look_again_at - monotonic()
+        look_in = self._look_in()
         promotion = upkeep.promote(self.session)
         hints.send(self.session, promotion.hints)
-        return min(promotion.next_in, self._settings.poll, owed_in if owed_in > 0 else math.inf)
+        return min(promotion.next_in, look_in)
+
+    def _follow_up(self) -> float:
+        look_in = self._look_in()
+        found = following.follow(self.session)
+        if found.hints:
+            self.hear(found.hints)
+            hints.send(self.session, found.hints)
+        found.announce(self.session)
+        return min(found.next_in, look_in)
+
+    def _look_in(self) -> float:
+        # A look that comes before that time does not stand in for the one after it.
+        owed_in = self._look_again_at - monotonic()
+        return min(self._settings.poll, owed_in if owed_in > 0 else math.inf)
 
     def _wake(self) -> float:
         freed, self._freed = self._freed, set()
         return self._follow(waking.wake(self.session, freed))
 
     def _sweep(self) -> float:
+        self._rechecked_to = following.recheck(self.session, self._rechecked_to)
         found = waking.wake(self.session, (), self._swept_to)
         self._swept_to = found.cursor
         self._waking.due = min(self._waking.due, monotonic() + self._follow(found))
@@ -153,7 +171,8 @@ class Scheduler(ChildLoop):
 
     def _prune(self) -> float:
         keep = self._settings.keep_finished
-        has_more = upkeep.prune(self.session, keep) | retention.prune(self.session, keep)
+        pruners = (upkeep.prune, retention.prune, following.prune)
+        has_more = [prune for prune in pruners if prune(self.session, keep)]
         return 0 if has_more else min(max(keep / 2, 1), 5)
 
     def _roll_up(self) -> float:

@@ -1,10 +1,14 @@
 """A worker: claims jobs in batches for its threads, and stores what came of them."""
 
 import logging
+import math
 from functools import partial
 from time import monotonic
 
+from djbus.batches import following
 from djbus.conf.patterns import QueuePatterns
+from djbus.db import Call
+from djbus.db.caller import Caller
 from djbus.limits import breakers, waking
 from djbus.runtime import connections, isolation, pace
 from djbus.runtime.announcer import Announcer
@@ -17,7 +21,7 @@ from djbus.runtime.launch import Orders
 from djbus.runtime.lookout import Lookout
 from djbus.store import claims, hints, processes
 from djbus.store.claims import Stretch
-from djbus.store.hints import Hints
+from djbus.store.hints import FOLLOWUPS, Hints
 from djbus.tasks import breaking
 from djbus.tasks.executor import Executor
 from djbus.tasks.progress import PUBLISH_EVERY, progress
@@ -32,6 +36,12 @@ _UNREGISTERED_WAIT = 0.05
 _MOST_UNANNOUNCED = 2000
 # The most jobs that one claim looks at, to get past those that must wait on their keys.
 _WIDEST_SCAN = 2500
+
+
+def _apart(freed: list[str]) -> tuple[list[str], list[Call]]:
+    """The keys of limits, and the call that follows up on ended jobs if that is owed."""
+    keys = [key for key in freed if key != FOLLOWUPS]
+    return keys, [following.REQUEST] if len(keys) < len(freed) else []
 
 
 class Worker(ChildLoop):
@@ -56,6 +66,8 @@ class Worker(ChildLoop):
         # Jobs that are reserved or running.
         self._in_hand = 0
         self._wakeups = self._holdings.wakeups
+        # What came of following up, until it is passed on.
+        self._sequels: following.Round | None = None
         self._scan = 0
         self._claim_at = self._progress_at = 0.0
         self._audited = monotonic()
@@ -74,6 +86,8 @@ class Worker(ChildLoop):
 
     def stumbled(self) -> None:
         self._audit_at = 0
+        # Left to the schedulers, so that a fault in it cannot keep outcomes from being stored.
+        self._wakeups.done([FOLLOWUPS])
         connections.distrust_all()
 
     def hear(self, hints: Hints) -> None:
@@ -94,7 +108,7 @@ class Worker(ChildLoop):
             self._audit(now)
         stretches, limit = self._plan(now)
         freed = self._wakeups.due(now)
-        if stretches or (freed and limit):
+        if stretches or (limit and freed and freed != [FOLLOWUPS]):
             news = self._claim(stretches, limit, freed)
         else:
             news = self._save(freed) if freed or now >= self._holdings.save_at else None
@@ -115,6 +129,9 @@ class Worker(ChildLoop):
             self._untold += breaking.attempts(breaker, reports)
         self._in_hand -= len(reports)
         self._holdings.finish(reports)
+        if (claim := reports[-1].claim).dependencies:
+            # The next link of a chain is likely to come here, and can be claimed as it is released.
+            self._lanes.expect(claim.queue, claim.position)
         # The jobs may have enqueued others.
         self._lookout.want(now)
         spans = [
@@ -146,9 +163,11 @@ class Worker(ChildLoop):
             self._announcer.give([partial(breaking.announce, breaker.per, change)])
 
     def _save(self, freed: list[str]) -> waking.News | None:
-        calls = [waking.request(freed)] if freed else []
-        results = self._holdings.save(*calls, waking=freed)
-        return waking.receive(results[0]) if freed else None
+        keys, follow = _apart(freed)
+        calls = [waking.request(keys)] if keys else []
+        results = self._holdings.save(*follow, *calls, waking=freed)
+        self._sequels = following.Round.of(results[0]) if follow else None
+        return waking.receive(results[-1]) if keys else None
 
     def _follow(self, news: waking.News | None) -> None:
         if news:
@@ -159,6 +178,19 @@ class Worker(ChildLoop):
         self._lanes.hear(self._holdings.account())
         if news:
             hints.send(self.session, news.hints)
+        if sequels := self._sequels:
+            self._sequels = None
+            self._pass_on(sequels)
+
+    def _pass_on(self, sequels: following.Round) -> None:
+        self._lanes.hear(sequels.hints)
+        if sequels.next_in <= following.PROMPT and not self.board.draining:
+            self._wakeups.set_alarms({FOLLOWUPS: sequels.next_in}, monotonic())
+        elif sequels.next_in < math.inf:
+            sequels.hints.free([FOLLOWUPS])
+        if sequels.is_news:
+            self._announcer.give([lambda: sequels.announce(Caller())])
+        hints.send(self.session, sequels.hints)
 
     def _audit(self, now: float) -> None:
         """A claim can commit while its reply is lost, even some time after the reconnect."""
@@ -199,21 +231,25 @@ class Worker(ChildLoop):
 
     def _claim(self, stretches: list[Stretch], limit: int, freed: list[str]) -> waking.News | None:
         sent = monotonic()
+        keys, follow = _apart(freed)
         request = claims.request(
             self.process,
             limit,
             stretches,
             scan=self._scan,
             idle=max(self._threads - self._in_hand, 0),
-            freed=freed,
+            freed=keys,
             served=self._wakeups.queues,
         )
-        [rows] = self._holdings.save(request, waking=freed)
-        haul = claims.receive(self.process, rows)
+        results = self._holdings.save(*follow, request, waking=freed)
+        haul = claims.receive(self.process, results[-1])
+        if follow:
+            claimed = {claim.id for claim in haul.claims} if haul and results[0] else ()
+            self._sequels = following.Round.of(results[0], claimed)
         now = monotonic()
         if haul is None:
             self._claim_at = now + _UNREGISTERED_WAIT
-            self._wakeups.free(freed)
+            self._wakeups.free(keys)
             return None
         self._holdings.take(haul.claims)
         self._in_hand += len(haul.claims)

@@ -57,8 +57,11 @@ class Claim(NamedTuple):
     crashes: int
     enqueued_at: datetime
     packed_past: str | None
-    # Those of its limits, one to a line.
+    # Those that its end is likely to free, one to a line.
     keys: str | None
+    batch: int | None
+    # How many jobs it came after.
+    dependencies: int | None
     receipt: Receipt
 
     @property

@@ -25,6 +25,8 @@ _LONGEST_PAYLOAD = 7000
 _MOST_LANES = 200
 # The sweep finds any more.
 _MOST_KEYS = 20
+# Freed like a key, by a job whose end must be followed up: see `batches/following.py`.
+FOLLOWUPS = "followups"
 
 
 @dataclass
@@ -54,7 +56,7 @@ class Hints:
     def free(self, keys: Iterable[str] | None) -> None:
         for key in keys or ():
             self.due_in = 0
-            if len(self.keys) < _MOST_KEYS:
+            if len(self.keys) < _MOST_KEYS or key == FOLLOWUPS:
                 self.keys.add(key)
 
     def merge(self, other: "Hints") -> None:

@@ -28,12 +28,13 @@ class Draft(NamedTuple):
     template: Template
     payload: str
     labels: str | None
-    # As a JSON object: "watcher", "expires_in" or "expires_at", "limits" and "on_conflict".
+    # As a JSON object: "watcher", "expires_in" or "expires_at", "limits", "on_conflict",
+    # "on_failure", "batch", "after" and "blocked".
     extras: str | None = None
 
     @property
     def is_unique(self) -> bool:
-        # Within a JSON string, the quotes would be escaped.
+        # Within a JSON string, such as the extras of its `on_failure`, the quotes are escaped.
         return self.extras is not None and '"on_conflict":' in self.extras
 
     def as_json(self) -> dict[str, object]:
@@ -79,7 +80,9 @@ def _tell(caller: Caller, drafts: Sequence[Draft], rows: Rows) -> list[Inserted]
     return [Inserted(job, at, position, twin is not None) for job, at, position, _, twin in rows]
 
 
-def insert_many(caller: Caller, drafts: Sequence[Draft]) -> tuple[list[int], datetime]:
+def insert_many(
+    caller: Caller, drafts: Sequence[Draft], batch: int | None = None
+) -> tuple[list[int], datetime]:
     """The ids, in order, and the time of enqueueing."""
     numbers: dict[Template, int] = {}
     uses = [numbers.setdefault(draft.template, len(numbers)) for draft in drafts]
@@ -90,6 +93,7 @@ def insert_many(caller: Caller, drafts: Sequence[Draft]) -> tuple[list[int], dat
         "\n".join([draft.payload for draft in drafts]),
         "\n".join([draft.labels or "" for draft in drafts]),
         "\n".join([draft.extras or "" for draft in drafts]),
+        batch,
     ]
     [rows] = caller.run(Call("enqueue_many_v1", arguments))
     ids: list[int] = []

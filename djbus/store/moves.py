@@ -21,6 +21,14 @@ class Twin(NamedTuple):
     key: str
 
 
+class Dropped(NamedTuple):
+    ended: list[int]
+    were_dead: set[int]
+    # Running jobs, which are only asked to stop.
+    asked: list[int]
+    needs_following: bool
+
+
 def redrive(
     caller: Caller,
     ids: Iterable[int],
@@ -52,12 +60,17 @@ def release(caller: Caller, key: str, job: int) -> bool:
 
 
 def run_now(caller: Caller, ids: Iterable[int]) -> list[int]:
-    return _make_ready(caller, Call("run_now_v1", [_sorted(ids)]))
+    [rows] = caller.run(Call("run_now_v1", [_sorted(ids)]))
+    _hint(caller, rows)
+    return sorted(row[0] for row in rows)
 
 
 def copy(caller: Caller, ids: Iterable[int]) -> list[int]:
     """Gives the ids of the new jobs."""
-    return _make_ready(caller, Call("copy_v1", [_sorted(ids)]))
+    [rows] = caller.run(Call("copy_v1", [_sorted(ids)]))
+    ready = [row for row in rows if row[2] is not None]
+    _hint(caller, ready, [hints.FOLLOWUPS] if len(ready) < len(rows) else [])
+    return sorted(row[0] for row in rows)
 
 
 def drop(
@@ -68,26 +81,17 @@ def drop(
     *,
     dead: bool,
     waiting: bool,
-    running: list[int] | None = None,
-) -> dict[int, bool]:
-    """With each id, whether its job had been dead. `running` is told those asked to stop."""
+    running: bool = False,
+) -> Dropped:
     [[(ended, were_dead, freed, asked)]] = caller.run(
-        Call("drop_v1", [outcome, _sorted(ids), dead, waiting, running is not None, by])
+        Call("drop_v1", [outcome, _sorted(ids), dead, waiting, running, by])
     )
-    if running is not None:
-        running += asked or ()
     _hint(caller, [], freed)
-    return dict.fromkeys(ended, False) | dict.fromkeys(were_dead or (), True)
+    return Dropped(ended, set(were_dead or ()), asked or [], hints.FOLLOWUPS in (freed or ()))
 
 
 def _sorted(ids: Iterable[int]) -> str:
     return integers(sorted(set(ids)))
-
-
-def _make_ready(caller: Caller, call: Call) -> list[int]:
-    [rows] = caller.run(call)
-    _hint(caller, rows)
-    return sorted(row[0] for row in rows)
 
 
 def _hint(caller: Caller, ready: Rows, freed: Iterable[str] | None = None) -> None:

@@ -7,8 +7,9 @@ from operator import itemgetter
 from typing import Literal, NamedTuple
 
 from djbus.db import Call, Link, Rows
+from djbus.db.caller import Caller
 from djbus.store.arrays import integers
-from djbus.store.hints import Hints
+from djbus.store.hints import FOLLOWUPS, Hints, send_on_commit
 
 
 class Success(NamedTuple):
@@ -120,8 +121,10 @@ def still_standing(link: Link, outcomes: Sequence[Outcome]) -> list[Outcome]:
     return [outcome for outcome in outcomes if outcome[:2] in standing]
 
 
-def complete(link: Link, success: Success, lease: float) -> bool:
+def complete(caller: Caller, success: Success, lease: float) -> bool:
     """End one job in the transaction of its task, waiting for its row. False if fenced."""
     settlement = Settlement([success])
-    settlement.read(link.run(Call("hold_v1", [success.id, lease]), *settlement.calls())[1:])
+    settlement.read(caller.run(Call("hold_v1", [success.id, lease]), *settlement.calls())[1:])
+    if FOLLOWUPS in settlement.freed:
+        send_on_commit(caller, Hints(due_in=0, keys={FOLLOWUPS}))
     return bool(settlement.written)

@@ -12,11 +12,14 @@ from djbus import compat, signals
 from djbus.db.caller import Caller
 from djbus.exceptions import DuplicateJob, InvalidOption, PayloadError
 from djbus.store import inserts
-from djbus.tasks import announcements, enqueue, results, routing
+from djbus.tasks import announcements, enqueue, results, routing, ties
 from djbus.tasks.backend import Backend
 from djbus.tasks.definition import AnyTask
 
 P = ParamSpec("P")
+
+# A task, its drafter, and the jobs that it comes after.
+_Met = tuple[AnyTask, enqueue.Drafter | None, Sequence[str | int]]
 
 _JOBS_A_STATEMENT = 5000
 _CHARACTERS_A_STATEMENT = 4 * 2**20
@@ -82,17 +85,24 @@ class _Writer:
         self._drafts: list[inserts.Draft] = []
         self._tasks: list[AnyTask] = []
         self._size = 0
+        self._batch = ties.open_batch(self.caller)
+        # The jobs that the drafts come after: all of them, and by each draft's place in the list.
+        self._needed = ties.After()
+        self._after: dict[int, list[int]] = {}
         # By identity, which is quicker than comparing tasks. The entry keeps its task alive.
-        self._drafters: dict[int, tuple[AnyTask, enqueue.Drafter | None]] = {}
+        self._drafters: dict[int, _Met] = {}
 
     def add(self, spec: JobSpec) -> None:
         task, args, kwargs = spec
-        _, drafter = self._drafters.get(id(task)) or self._meet(task)
+        _, drafter, after = self._drafters.get(id(task)) or self._meet(task)
         if drafter is None:
             self.flush()
             self.ids.append(spec.enqueue().id)
             return
         draft = drafter.draft(args, kwargs)
+        if after:
+            self._after[len(self._drafts)] = self._needed.add(task, after)
+            self._size += 20 * len(after)
         self._drafts.append(draft)
         self._tasks.append(task)
         self._size += len(draft.payload)
@@ -100,10 +110,15 @@ class _Writer:
             self.flush()
 
     def flush(self) -> None:
+        if self._after:
+            waits = self._needed.check(self.caller)
+            for index, after in self._after.items():
+                self._drafts[index] = ties.tied(self._drafts[index], None, after, waits)
+            self._needed, self._after = ties.After(), {}
         if any(draft.is_unique for draft in self._drafts):
             self._flush_unique()
         elif self._drafts:
-            ids, enqueued_at = inserts.insert_many(self.caller, self._drafts)
+            ids, enqueued_at = inserts.insert_many(self.caller, self._drafts, self._batch)
             self.ids += map(str, ids)
             if announcements.enqueues_are_heard():
                 for task, job_id, draft in zip(self._tasks, ids, self._drafts, strict=True):
@@ -111,7 +126,9 @@ class _Writer:
         self._drafts, self._tasks, self._size, self._drafters = [], [], 0, {}
 
     def _flush_unique(self) -> None:
-        rows = inserts.insert_each(self.caller, self._drafts)
+        rows = inserts.insert_each(
+            self.caller, [ties.tied(one, self._batch) for one in self._drafts]
+        )
         calls = list(zip(self._tasks, self._drafts, rows, strict=True))
         first = len(self.ids)
         self.ids += [str(row.id) for row in rows]
@@ -136,12 +153,12 @@ class _Writer:
                 message = f"Items {earlier} and {index} have the same unique key {error.key!r}."
             raise DuplicateJob(message, error.job_id, error.key) from None
 
-    def _meet(self, task: AnyTask) -> tuple[AnyTask, enqueue.Drafter | None]:
+    def _meet(self, task: AnyTask) -> _Met:
         """No drafter for a job that must go one at a time: inline, or to another backend."""
         backend = task.get_backend()
         drafter = None
         if isinstance(backend, Backend) and not enqueue.inline_runners:
             backend.validate_task(task)
             drafter = enqueue.drafter_for(task)
-        self._drafters[id(task)] = entry = (task, drafter)
+        self._drafters[id(task)] = entry = (task, drafter, getattr(task, "after", ()))
         return entry

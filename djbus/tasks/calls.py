@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from djbus.store.inserts import Draft
-from djbus.tasks import codec, enqueue, failures, overrides, registry
+from djbus.tasks import codec, enqueue, failures, overrides, registry, ties
 from djbus.tasks.definition import AnyTask, unchecked
 
 
@@ -25,6 +25,7 @@ class KeptCall(NamedTuple):
     @classmethod
     def of(cls, task: AnyTask, args: Sequence[Any], kwargs: Mapping[str, Any]) -> "KeptCall":
         """Refuses whatever enqueueing would."""
+        ties.refuse_after(task, "A schedule")
         template, payload, labels, _ = enqueue.drafter_for(task).draft(args, kwargs)
         declared = enqueue.declaration_of(task)
         return cls(

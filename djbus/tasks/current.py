@@ -1,15 +1,20 @@
 """The job that the calling code is part of."""
 
 import json
-from collections.abc import Container, Mapping
+from collections.abc import AsyncIterator, Container, Mapping, Sequence
 from contextvars import ContextVar
 from datetime import datetime
 from types import MappingProxyType
-from typing import Any, Protocol, TypeVar, overload
+from typing import TYPE_CHECKING, Any, Protocol, TypeVar, overload
 
 from djbus.exceptions import NoCurrentJob
 from djbus.tasks import overrides
+from djbus.tasks.causes import Cause
+from djbus.tasks.earlier import Results
 from djbus.tasks.progress import progress
+
+if TYPE_CHECKING:
+    from djbus import Batch
 
 T = TypeVar("T")
 _REQUIRED: Any = object()
@@ -30,6 +35,10 @@ class Facts(Protocol):
     def attempt(self) -> int: ...
     @property
     def max_attempts(self) -> int: ...
+    @property
+    def batch(self) -> int | None: ...
+    @property
+    def dependencies(self) -> int | None: ...
 
 
 running: ContextVar[Facts | None] = ContextVar("djbus_running", default=None)
@@ -46,6 +55,8 @@ class Word(Protocol):
 
 # Empty outside a worker.
 word: list[Word] = []
+# `djbus.Batch`, which is of a higher layer and is put here as the app gets ready.
+batch_type: "list[type[Batch]]" = []
 
 
 class CurrentJob:
@@ -97,6 +108,29 @@ class CurrentJob:
     def tick(self) -> datetime | None:
         """The time, in UTC, that a recurring task's job is for. None for any other job."""
         return overrides.origin_of(self._facts.overrides).get("tick")
+
+    @property
+    def batch(self) -> "Batch | None":
+        """The batch that it is a member of, or for a callback the one that it reports on."""
+        number = overrides.about(self._facts.overrides).get("batch", self._facts.batch)
+        return None if number is None else batch_type[0](number)
+
+    @property
+    def cause(self) -> Cause | None:
+        """In a task's `on_failure`, why the other job did not succeed. None in any other job."""
+        about = overrides.about(self._facts.overrides)
+        return Cause.of(about) if "job" in about else None
+
+    def results(self) -> Sequence[Any]:
+        """The return values of the jobs that it came after, in the order given.
+
+        Up to 1,000 small ones are a list. More are read as they are used: `sum(job.results())`.
+        """
+        return Results(self._facts.id, self._facts.dependencies or 0).simplest()
+
+    def aresults(self) -> AsyncIterator[Any]:
+        """`results`, for async code: `[one async for one in job.aresults()]`."""
+        return aiter(Results(self._facts.id, self._facts.dependencies or 0))
 
     def progress(self, done: float, total: float | None = None, note: str = "") -> None:
         """Show how far the job is: `job.progress(40, 100, "resizing")`.

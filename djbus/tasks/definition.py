@@ -2,7 +2,7 @@
 
 import inspect
 import sys
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, fields, replace
 from datetime import datetime
 from typing import TYPE_CHECKING, Any, Generic, ParamSpec, Self, TypeAlias, TypeVar, Unpack
@@ -12,6 +12,7 @@ from djbus.conf.backoff import Backoff
 from djbus.exceptions import InvalidOption
 from djbus.limits.kinds import KINDS, Concurrency, Ordered, RateLimit, Unique
 from djbus.tasks import options, templates
+from djbus.tasks.ids import JobRef
 from djbus.tasks.parameters import parameters_of
 
 P = ParamSpec("P")
@@ -52,6 +53,9 @@ class Task(_Base[P, R]):
     concurrency: Concurrency | None = None
     rate_limit: RateLimit | None = None
     ordered: Ordered | None = None
+    on_failure: "AnyTask | str | None" = None
+    # It differs from job to job, and the tasks of those jobs are otherwise one.
+    after: tuple[str | int, ...] = field(default=(), compare=False, repr=False)
 
     def __post_init__(self) -> None:
         _backends().validate(self)
@@ -88,13 +92,14 @@ class Task(_Base[P, R]):
         *,
         run_after: datetime | None = None,
         delay: options.Duration | None = None,
+        after: JobRef | Iterable[JobRef] | None = None,
         **changes: Unpack[options.JobOptions],
     ) -> Self:
         """This task with other options: `send.using(delay=30, max_attempts=1).enqueue(7)`."""
         owner = f"{self.module_path}.using()"
         if run_after is not None and delay is not None:
             raise InvalidOption(f"{owner} takes run_after or delay, not both.")
-        given = {**changes, "run_after": run_after, "delay": delay}
+        given = {**changes, "run_after": run_after, "delay": delay, "after": after}
         clean = options.read(given, options.OF_USING, owner)
         if run_after is not None or delay is not None:
             clean = {"run_after": None, "delay": None, **clean}

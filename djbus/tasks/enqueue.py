@@ -6,13 +6,14 @@ from datetime import UTC, datetime
 from functools import lru_cache
 from typing import Any
 
+from django.db import transaction
 from django.utils import timezone
 
 from djbus import compat, conf, signals
 from djbus.conf import values
 from djbus.conf.schema import Settings
 from djbus.db.caller import Caller
-from djbus.exceptions import DuplicateJob, PayloadError, UnknownTask
+from djbus.exceptions import DuplicateJob, InvalidOption, PayloadError, UnknownTask
 from djbus.limits import names
 from djbus.store import inserts, records
 from djbus.tasks import (
@@ -24,6 +25,7 @@ from djbus.tasks import (
     payloads,
     registry,
     results,
+    ties,
 )
 from djbus.tasks.definition import AnyTask, Task
 from djbus.tasks.parameters import parameters_of
@@ -37,7 +39,14 @@ _TIMES = (datetime(1970, 1, 1, tzinfo=UTC), datetime(9999, 1, 1, tzinfo=UTC))
 class Drafter:
     """Drafts the jobs of one task, doing once what is the same for all of them."""
 
-    def __init__(self, task: AnyTask, settings: Settings, declared: AnyTask | None = None) -> None:
+    def __init__(
+        self,
+        task: AnyTask,
+        settings: Settings,
+        declared: AnyTask | None = None,
+        handles: Sequence[str] = (),
+    ) -> None:
+        """`handles` are the tasks that lead to this one, each by its `on_failure`."""
         self._task, self._declared = task, declared or declaration_of(task)
         self._limited = keys.has_limits(task)
         self._misfit = parameters_of(task).misfit if isinstance(task, Task) else None
@@ -56,7 +65,12 @@ class Drafter:
         self._extras: dict[str, object] = {} if expires is None else {"expires_in": expires}
         if isinstance(expires, datetime):
             self._extras = {"expires_at": _instant(expires).isoformat()}
-        self.reads_arguments = bool(self._labelled or self._limited or self._extras)
+        self._handler = None
+        if handler := handler_of(task, handles):
+            # A subscriber that another project registered brings its handler's declaration along.
+            own = handler if hasattr(handler, "patterns") else None
+            self._handler = Drafter(handler, settings, own, [*handles, task.module_path])
+        self.is_plain = not (self._labelled or self._limited or self._extras or handler)
 
     def draft(
         self,
@@ -70,7 +84,7 @@ class Drafter:
         if self._misfit and (misfit := self._misfit(len(args), *kwargs)):
             raise PayloadError(f"Cannot enqueue {task.module_path}: {misfit}.")
         payload = payloads.pack_arguments(task, args, kwargs)
-        if not (self.reads_arguments or kept_labels or extras):
+        if self.is_plain and not (kept_labels or extras):
             return inserts.Draft(self.template, payload, None)
         return self.complete(payload, args, kwargs, kept_labels, **extras)
 
@@ -88,9 +102,37 @@ class Drafter:
         tags = labels.for_job(task, args, kwargs, kept_labels) if labelled else None
         if self._limited:
             extras.update(keys.Call(task, args, kwargs, tags).extras(self._declared))
+        if self._handler:
+            extras["on_failure"] = self._handler._as_handler(task, args, kwargs, tags)
         if not (extras or self._extras):
             return inserts.Draft(self.template, payload, tags)
         return inserts.Draft(self.template, payload, tags, json.dumps(self._extras | extras))
+
+    def _as_handler(
+        self, of: AnyTask, args: Sequence[Any], kwargs: Mapping[str, Any], tags: str | None
+    ) -> dict[str, object]:
+        """It takes its payload from the job that fails, and inherits that job's labels."""
+        if misfit := parameters_of(self._task).misfit(len(args), *kwargs):
+            raise PayloadError(
+                f"Cannot enqueue {of.module_path}: its on_failure, {self._task.module_path}, "
+                f"does not take the same arguments: {misfit}."
+            )
+        draft = self.complete("", args, kwargs, json.loads(tags or "{}"))
+        return {name: part for name, part in draft.as_json().items() if part is not None}
+
+
+def handler_of(task: AnyTask, handles: Sequence[str] = ()) -> AnyTask | None:
+    named = getattr(task, "on_failure", None)
+    try:
+        handler: AnyTask | None = registry.resolve(named) if isinstance(named, str) else named
+    except UnknownTask as error:
+        raise InvalidOption(f"on_failure of {task.module_path} names no task: {error}") from None
+    if handler and task.module_path in handles:
+        circle = " -> ".join([*handles, task.module_path])
+        raise InvalidOption(f"on_failure goes round in a circle: {circle}.")
+    if handler:
+        ties.refuse_after(handler, "on_failure")
+    return handler
 
 
 _drafters = lru_cache(maxsize=1024)(Drafter)
@@ -107,7 +149,15 @@ def enqueue(task: AnyTask, args: Sequence[Any], kwargs: Mapping[str, Any]) -> re
     draft = drafter_for(task).draft(args, kwargs)
     if inline_runners:
         draft = draft._replace(template=draft.template._replace(run_after=None, delay=None))
-    row = inserts.insert(Caller(), draft)
+    caller = Caller()
+    batch = ties.open_batch(caller)
+    if after := getattr(task, "after", None):
+        needed = ties.After()
+        numbers = needed.add(task, after)
+        with transaction.atomic(caller.alias):
+            row = inserts.insert(caller, ties.tied(draft, batch, numbers, needed.check(caller)))
+    else:
+        row = inserts.insert(caller, draft if batch is None else ties.tied(draft, batch))
     if row.is_twin:
         return folded(task, draft, row)
     result = results.of_new_job(task, row.id, draft.payload, row.enqueued_at)

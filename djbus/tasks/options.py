@@ -1,9 +1,11 @@
 """The options of `djbus.task` and `using`, and how each is read."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from datetime import datetime, timedelta
+from itertools import islice
 from typing import Any, Literal, TypedDict
 
+from djbus import compat
 from djbus.conf import schema, values
 from djbus.conf.backoff import Backoff
 from djbus.conf.schema import MOST_ATTEMPTS
@@ -11,6 +13,11 @@ from djbus.exceptions import InvalidOption
 from djbus.limits.kinds import Concurrency, Limit, Ordered, RateLimit, Unique
 
 Duration = float | timedelta
+MOST_DEPENDENCIES = 1_000_000
+
+
+class Unkept(str):
+    """The id of a job whose task keeps no success."""
 
 
 class JobOptions(TypedDict, total=False):
@@ -28,6 +35,7 @@ class JobOptions(TypedDict, total=False):
     expires: Duration | datetime | None
     timeout: Duration | None
     on_interrupt: Literal["rerun", "dead"] | None
+    on_failure: "compat.Task[..., Any] | str | Literal[False] | None"
     unique: Unique | bool | None
     concurrency: Concurrency | Literal[False] | None
     rate_limit: RateLimit | Literal[False] | None
@@ -49,6 +57,33 @@ def _labels(value: object) -> dict[str, str]:
     if not isinstance(value, Mapping):
         raise values.refusal("a dict of names and templates", value)
     return {values.name(key): str(text) for key, text in value.items() if text is not None}
+
+
+def _handler(value: object) -> object:
+    if value is False or isinstance(value, compat.Task):
+        return value or None
+    if isinstance(value, str):
+        return values.name(value)
+    raise values.refusal("a task or its dotted path", value)
+
+
+def _after(value: object) -> tuple[str | int, ...]:
+    is_many = isinstance(value, Iterable) and not isinstance(value, str | bytes | Mapping)
+    jobs = islice(value, MOST_DEPENDENCIES + 1) if is_many else [value]  # type: ignore[call-overload]
+    found = tuple(map(_reference, jobs))
+    if len(found) > MOST_DEPENDENCIES:
+        raise ValueError(f"has more than {MOST_DEPENDENCIES:,} jobs. Use djbus.batch() for so many")
+    return found
+
+
+def _reference(job: object) -> str | int:
+    """Only the id, or each result of a chain would keep all the earlier ones alive."""
+    if isinstance(job, compat.TaskResult):
+        is_unkept = getattr(job.task, "keep", None) == 0 and job.id.isdecimal()
+        return Unkept(job.id) if is_unkept else job.id
+    if isinstance(job, str) or type(job) is int:
+        return job
+    raise values.refusal("results of enqueue() or their ids", job)
 
 
 def _limit(kind: type[Limit], example: str) -> Callable[[object], Limit | None]:
@@ -78,6 +113,7 @@ _SHARED: Readers = {
     "labels": _labels,
     "timeout": schema.timeout,
     "on_interrupt": lambda value: values.choice(value, "rerun", "dead"),
+    "on_failure": _handler,
     "unique": _limit(Unique, '"receipt:{order_id}"'),
     "concurrency": _limit(Concurrency, "2"),
     "rate_limit": _limit(RateLimit, "100, per=60"),
@@ -89,6 +125,7 @@ OF_USING: Readers = {
     **_SHARED,
     "run_after": lambda value: value,
     "delay": values.delay,
+    "after": _after,
 }
 
 

@@ -27,10 +27,13 @@ _STORED = (
     "expires",
     "timeout",
     "on_interrupt",
+    "on_failure",
     *KINDS,
 )
 # Beside the options: what made the job, if that was a deploy or recurring entry.
 _ORIGIN = "origin"
+# And for a callback or an `on_failure`, the batch or the job that it is about.
+_ABOUT = "about"
 
 
 def pack(task: AnyTask, declared: AnyTask) -> str | None:
@@ -41,6 +44,8 @@ def pack(task: AnyTask, declared: AnyTask) -> str | None:
     }
     if task.backend != "default":
         changes["backend"] = task.backend
+    if handler := changes.get("on_failure"):
+        changes["on_failure"] = getattr(handler, "module_path", handler)
     if changes.get("backoff"):
         changes["backoff"] = astuple(changes["backoff"])
     if changes.get("retry_on"):
@@ -113,11 +118,17 @@ def origin_of(text: str | None) -> Mapping[str, Any]:
     return origin
 
 
+def about(text: str | None) -> Mapping[str, Any]:
+    facts: Mapping[str, Any] = codec.decode(text).get(_ABOUT, {}) if text else {}
+    return facts
+
+
 def apply(declared: AnyTask, text: str | None) -> AnyTask:
     if text is None:
         return declared
     changes = codec.decode(text)
     changes.pop(_ORIGIN, None)
+    changes.pop(_ABOUT, None)
     if changes.get("backoff"):
         changes["backoff"] = Backoff(*changes["backoff"])
     if "retry_on" in changes and changes["retry_on"] is not None:

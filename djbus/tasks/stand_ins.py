@@ -21,6 +21,8 @@ from djbus.tasks.progress import progress
 class _Facts(NamedTuple):
     queue: str
     labels: str | None
+    dependencies: int
+    batch: None = None
     overrides: str | None = None
     id: str = "immediate"
     attempt: int = 1
@@ -54,7 +56,8 @@ def enqueue(
     any_queue = "QUEUES" not in settings.TASKS[backend.alias]
     stand_in = unchecked(_StandIn, task, queue_name="default" if any_queue else task.queue_name)
 
-    token = current.running.set(_Facts(task.queue_name, labels.for_job(task, args, kwargs)))
+    tags, after = labels.for_job(task, args, kwargs), getattr(task, "after", ())
+    token = current.running.set(_Facts(task.queue_name, tags, len(after)))
     try:
         result = backend.enqueue(stand_in, *json.loads(payload))
     finally:

@@ -10,6 +10,7 @@ from datetime import timedelta
 from typing import Any
 
 from djbus import compat, conf
+from djbus.batches import following
 from djbus.conf import values
 from djbus.conf.clock import utc
 from djbus.db.caller import Caller
@@ -75,8 +76,9 @@ def advance(duration: float | timedelta) -> None:
         continue
     while upkeep.prune(caller, conf.current().keep_finished) or upkeep.roll_up(caller, 1):
         continue
-    while retention.prune(caller, conf.current().keep_finished):
-        continue
+    for prune in (retention.prune, following.prune):
+        while prune(caller, conf.current().keep_finished):
+            continue
 
 
 @contextmanager

@@ -9,6 +9,7 @@ from django.db.backends.base.base import BaseDatabaseWrapper
 from psycopg.pq import TransactionStatus
 
 from djbus import conf
+from djbus.batches import following
 from djbus.db.caller import Caller
 from djbus.events import relay
 from djbus.exceptions import Retry, Snooze
@@ -16,7 +17,7 @@ from djbus.limits import breakers, waking
 from djbus.store import claims, outcomes, positions, upkeep
 from djbus.store.claims import Stretch
 from djbus.store.outcomes import Setback
-from djbus.tasks import breaking, notices, registry, reports, results
+from djbus.tasks import breaking, notices, registry, reports, results, ties
 from djbus.tasks.executor import Executor
 
 logger = logging.getLogger("djbus")
@@ -30,6 +31,7 @@ def catch_up(caller: Caller, horizon: datetime | None = None) -> None:
     relay.move_all(caller, conf.current().outboxes)
     while expired := upkeep.expire(caller, horizon):
         notices.dropped(caller, "expired", expired)
+    following.catch_up(caller)
     while upkeep.promote(caller, horizon).next_in == 0 and horizon is None:
         continue
 
@@ -49,6 +51,7 @@ class Runner:
         catch_up(caller)
         if not (heads := self._heads(caller)):
             waking.sweep_all(caller)
+            following.catch_up(caller)
             heads = self._heads(caller)
         if not heads:
             self._barren.clear()
@@ -77,8 +80,13 @@ class Runner:
                 self._barren.add(stretch[:2])
             return None
         self._barren.clear()
+        # What the job enqueues does not join a batch that the test has open.
+        with ties.joining(caller, None):
+            return self._run(caller, haul.claims[0])
+
+    def _run(self, caller: Caller, claim: claims.Claim) -> reports.Report:
         with _as_if_alone(caller.connection) as hooks:
-            report = Executor(idle_limit=0).run(haul.claims[0])
+            report = Executor(idle_limit=0).run(claim)
         if breaker := conf.current().breaker:
             for change in breakers.note(caller, breaker, breaking.attempts(breaker, [report])):
                 breaking.announce(breaker.per, change)
@@ -92,6 +100,7 @@ class Runner:
             notices.dropped(caller, "cancelled", list(cancelled))
         elif report.heard:
             reports.announce(report)
+        following.catch_up(caller)
         if report.error is not None and self._should_raise(report):
             raise report.error
         return report

@@ -4,7 +4,7 @@ import pytest
 
 import djbus
 from djbus.models import Activity, DeadJob, FinishedJob, Job, Queue
-from djbus.operations import batches
+from djbus.operations import bulk
 from tests.dashboard import rows
 from tests.dashboard.document import Document
 from tests.dashboard.visitor import HTMX
@@ -113,7 +113,7 @@ def test_several_batches_make_one_record(ana):
 
 
 def test_action_that_runs_out_of_time_says_how_far_it_got(ana, monkeypatch):
-    monkeypatch.setattr(batches, "LONGEST_RUN", 0)
+    monkeypatch.setattr(bulk, "LONGEST_RUN", 0)
     rows.jobs(1001)
 
     report = ana.confirm("/bus/actions/cancel/?scope=all")

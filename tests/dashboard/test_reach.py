@@ -2,12 +2,12 @@
 
 from djbus.insight import selections
 from djbus.models import DeadJob, FinishedJob, Job
-from djbus.operations import batches
+from djbus.operations import bulk
 from tests.dashboard import rows
 
 
 def test_going_on_after_time_ran_out_repeats_no_job(ana, monkeypatch):
-    monkeypatch.setattr(batches, "LONGEST_RUN", 0)
+    monkeypatch.setattr(bulk, "LONGEST_RUN", 0)
     monkeypatch.setattr(selections, "_BATCH", 2)
     for number in range(5):
         rows.job("succeeded", args=[number])
@@ -22,7 +22,7 @@ def test_going_on_after_time_ran_out_repeats_no_job(ana, monkeypatch):
 
 
 def test_going_on_keeps_to_what_is_left_of_a_cap(ana, monkeypatch):
-    monkeypatch.setattr(batches, "LONGEST_RUN", 0)
+    monkeypatch.setattr(bulk, "LONGEST_RUN", 0)
     monkeypatch.setattr(selections, "_BATCH", 2)
     ids = rows.jobs(6, "dead")
 

@@ -9,7 +9,7 @@ import djbus
 from djbus import Concurrency, Ordered, RateLimit, Unique, testing
 from djbus.exceptions import PayloadError
 from djbus.models import DeadJob, Job
-from djbus.operations import batches, edits
+from djbus.operations import bulk, edits
 
 pytestmark = pytest.mark.django_db
 
@@ -54,7 +54,7 @@ def dead(task, *args):
 
 def edit(job, **kwargs):
     payload = edits.with_keys(job, edits.read_arguments(json.dumps({"kwargs": kwargs})))
-    batches.apply("edit", [[job]], "ann", payload=payload)
+    bulk.apply("edit", [[job]], "ann", payload=payload)
 
 
 def test_using_changes_and_removes_limits_for_one_job_or_many():

@@ -9,7 +9,7 @@ from djbus import Unique, signals, testing
 from djbus.exceptions import DuplicateJob
 from djbus.insight import history
 from djbus.models import DeadJob, Job
-from djbus.operations import batches, edits
+from djbus.operations import bulk, edits
 from tests.tasks.listening import listening
 
 pytestmark = pytest.mark.django_db
@@ -63,7 +63,7 @@ def test_bulk_redrive_passes_over_only_the_jobs_with_twins():
     held, last, older, newer, first = (dead(doc) for doc in (1, 9, 5, 5, 2))
     twin = doomed.enqueue(1)
 
-    entry = batches.apply("redrive", [[held, last], [older, newer, first]], "ann")
+    entry = bulk.apply("redrive", [[held, last], [older, newer, first]], "ann")
 
     assert sorted(DeadJob.objects.values_list("id", flat=True)) == [held, newer]
     in_line = Job.objects.order_by("position").values_list("id", flat=True)
@@ -80,7 +80,7 @@ def test_edit_meets_the_twin_of_its_new_arguments():
 
     def edit(doc):
         payload = edits.with_keys(job, edits.read_arguments(json.dumps({"args": [doc]})))
-        return str(history.describe(batches.apply("edit", [[job]], "ann", payload=payload)))
+        return str(history.describe(bulk.apply("edit", [[job]], "ann", payload=payload)))
 
     assert edit(2) == f"Job {job} stayed dead, as job {holders[1].id} holds its unique key."
     assert doomed.get_result(str(job)).args == [1]
@@ -95,6 +95,6 @@ def test_finished_job_is_enqueued_again_only_if_its_key_is_free():
         testing.drain()
     refresh.enqueue(1)
 
-    assert batches.apply("enqueue_again", [finished], "ann").facts["count"] == 2
+    assert bulk.apply("enqueue_again", [finished], "ann").facts["count"] == 2
     assert [result.args for result in testing.enqueued()] == [[1], [3], [2]]
     assert refresh.enqueue(3).duplicate

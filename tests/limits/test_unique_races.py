@@ -13,7 +13,7 @@ import djbus
 from djbus import Concurrency, Unique, testing
 from djbus.exceptions import DuplicateJob
 from djbus.models import Job
-from djbus.operations import batches
+from djbus.operations import bulk
 from djbus.testing.runner import Runner
 from tests.project.tasks import fail, hold, mark, noop
 from tests.support.databases import connect, query
@@ -151,7 +151,7 @@ def test_bulk_action_does_not_deadlock_with_a_bulk_enqueue(elsewhere, ledger, ac
     with transaction.atomic():
         task.enqueue("b")
         calls = [
-            elsewhere(lambda: batches.apply(action, [ended], "ann")),
+            elsewhere(lambda: bulk.apply(action, [ended], "ann")),
             elsewhere(lambda: djbus.enqueue_many(djbus.job(task, name) for name in "abc")),
         ]
         until_blocked(2)

@@ -16,8 +16,12 @@ BEGIN
         END IF;
 
         UPDATE djbus_job j SET
-            state = p_job.state, run_at = p_job.run_at, waits_on = NULL, cause = NULL,
+            -- A holder that waits for other jobs goes on waiting.
+            state = CASE WHEN starts_with(j.waits_on, 'after:') THEN j.state ELSE p_job.state END,
+            waits_on = CASE WHEN starts_with(j.waits_on, 'after:') THEN j.waits_on END,
+            run_at = p_job.run_at, cause = NULL,
             position = CASE
+                WHEN starts_with(j.waits_on, 'after:') THEN j.position
                 WHEN p_job.state = 'ready' AND j.state = 'ready' AND j.waits_on IS NULL
                     AND (j.queue, j.priority) = (p_job.queue, p_job.priority) THEN j.position
                 WHEN p_job.state = 'ready' AND j.crashes > 0
@@ -28,7 +32,8 @@ BEGIN
             overrides = p_job.overrides, labels = p_job.labels,
             max_attempts = greatest(p_job.max_attempts, j.attempts + 1), keep = p_job.keep,
             expires_at = p_job.expires_at, limits = p_job.limits, order_key = p_job.order_key,
-            watcher = coalesce(j.watcher, p_job.watcher), unknown_since = NULL
+            watcher = coalesce(j.watcher, p_job.watcher), unknown_since = NULL,
+            on_failure = CASE WHEN j.on_failure ? 'fired' THEN j.on_failure ELSE p_job.on_failure END
         WHERE p_on_conflict = 'replace' AND j.unique_key = p_job.unique_key AND j.process IS NULL
         RETURNING j.* INTO holder;
         EXIT WHEN FOUND;

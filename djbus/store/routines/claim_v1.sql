@@ -15,7 +15,7 @@ CREATE FUNCTION djbus_claim_v1(
 ) RETURNS TABLE (
     id bigint, claim integer, place bigint, task text, queue text, payload text, overrides text,
     labels text, attempts integer, max_attempts integer, crashes smallint,
-    enqueued_at timestamptz, past text, keys text
+    enqueued_at timestamptz, past text, keys text, batch bigint, dependencies integer
 ) LANGUAGE plpgsql {pinned} AS $$
 DECLARE
     moment timestamptz := clock_timestamp();
@@ -25,7 +25,7 @@ DECLARE
     needs_admitting boolean := p_freed <> '{}' OR p_scan > p_limit;
     dry integer := 0;
     onward bigint;
-    batch record;
+    stretch record;
     -- A row that is locked stays where it is, so it need not be looked up again.
     addresses tid[] := '{}';
     bytes bigint := 0;
@@ -52,7 +52,7 @@ BEGIN
         END IF;
         SELECT count(*) AS jobs, array_agg(c.ctid) AS addresses, sum(c.size) AS bytes,
             max(c.position) AS last, bool_or(c.is_limited) AS has_limits
-        INTO batch
+        INTO stretch
         FROM (
             SELECT l.*, sum(l.size) OVER (ROWS UNBOUNDED PRECEDING) - l.size AS ahead
             FROM (
@@ -70,13 +70,13 @@ BEGIN
             ) l
         ) c WHERE c.ahead < p_bytes - bytes;
 
-        IF batch.jobs > 0 THEN
-            addresses := addresses || batch.addresses;
-            needs_admitting := needs_admitting OR batch.has_limits IS TRUE;
-            p_scan := p_scan - batch.jobs;
-            bytes := bytes + batch.bytes;
+        IF stretch.jobs > 0 THEN
+            addresses := addresses || stretch.addresses;
+            needs_admitting := needs_admitting OR stretch.has_limits IS TRUE;
+            p_scan := p_scan - stretch.jobs;
+            bytes := bytes + stretch.bytes;
             IF p_scan = 0 OR bytes >= p_bytes THEN
-                onward := batch.last + 1;
+                onward := stretch.last + 1;
                 EXIT;
             END IF;
         END IF;
@@ -125,7 +125,12 @@ BEGIN
                 extract(epoch FROM j.started_at), j.redrives,
                 extract(epoch FROM moment - j.unknown_since), djbus_history_v1(j.id)
             )::text END,
-            CASE WHEN j.limits IS NOT NULL THEN array_to_string(djbus_keys_v1(j.limits), E'\n') END;
+            CASE WHEN j.limits IS NOT NULL OR j.batch IS NOT NULL OR j.dependencies IS NOT NULL
+                THEN array_to_string(djbus_keys_v1(j.limits) || CASE
+                    WHEN j.batch IS NOT NULL OR j.dependencies IS NOT NULL THEN 'followups' END,
+                    E'\n'
+                ) END,
+            j.batch, j.dependencies;
     END IF;
 
     id := onward;

@@ -1,31 +1,43 @@
--- Enqueue ended jobs again, as new jobs that are ready at once; none whose unique key is held.
+-- Enqueue ended jobs again, as new jobs in no batch; none whose unique key is held. A copy comes
+-- after the same jobs, and then has no place yet. Any other is ready at once.
 CREATE FUNCTION djbus_copy_v1(p_ids bigint[])
 RETURNS TABLE (job_id bigint, name text, place bigint) LANGUAGE plpgsql {pinned} AS $$
 DECLARE
     moment timestamptz := clock_timestamp();
 BEGIN
     RETURN QUERY
-    INSERT INTO djbus_job AS j (
-        id, state, position, enqueued_at, run_at, claim, attempts, max_attempts, redrives,
-        crashes, priority, task, queue, payload, overrides, labels, keep, limits, unique_key,
-        order_key
-    )
-    SELECT c.fresh, 'ready', djbus_position_v1(c.priority, 3, c.fresh), moment, moment, 0, 0,
-        c.max_attempts, 0, 0, c.priority, c.task, c.queue, coalesce(nullif(c.payload, ''), (
-            SELECT djbus_delivered_v1(e) FROM djbus_publishedevent e WHERE e.id = c.event
-        ), ''),
-        -- A copy is no run of a deploy or recurring entry.
-        CASE WHEN c.overrides LIKE '%"origin"%' THEN (c.overrides::jsonb - 'origin')::text
-            ELSE c.overrides END,
-        c.labels, c.keep,
-        c.limits, c.limits ->> 'unique', c.limits ->> 'order'
-    FROM (
+    WITH originals AS MATERIALIZED (
         SELECT nextval('djbus_job_id_seq') AS fresh, f.*
         FROM (SELECT * FROM djbus_finishedjob WHERE id = ANY (p_ids) ORDER BY id) f
-    ) c
-    -- As in `enqueue_each`, so that the two cannot deadlock.
-    ORDER BY c.limits ->> 'unique' COLLATE "C", c.fresh
-    ON CONFLICT (unique_key) WHERE unique_key IS NOT NULL DO NOTHING
-    RETURNING j.id, j.queue, j.position;
+    ), copies AS (
+        INSERT INTO djbus_job AS j (
+            id, state, position, enqueued_at, run_at, claim, attempts, max_attempts, redrives,
+            crashes, priority, task, queue, payload, overrides, labels, keep, limits, unique_key,
+            order_key, on_failure, dependencies, waits_on
+        )
+        SELECT c.fresh, CASE WHEN c.dependencies > 0 THEN 'blocked' ELSE 'ready' END,
+            CASE WHEN c.dependencies > 0 THEN 0 ELSE djbus_position_v1(c.priority, 3, c.fresh) END,
+            moment, moment, 0, 0, c.max_attempts, 0, 0,
+            c.priority, c.task, c.queue, coalesce(nullif(c.payload, ''), (
+                SELECT djbus_delivered_v1(e) FROM djbus_publishedevent e WHERE e.id = c.event
+            ), ''),
+            -- A copy is no run of a deploy or recurring entry.
+            CASE WHEN c.overrides LIKE '%"origin"%' THEN (c.overrides::jsonb - 'origin')::text
+                ELSE c.overrides END,
+            c.labels, c.keep,
+            c.limits, c.limits ->> 'unique', c.limits ->> 'order', c.on_failure - 'fired',
+            c.dependencies, CASE WHEN c.dependencies > 0 THEN 'after:' END
+        FROM originals c
+        -- As in `enqueue_each`, so that the two cannot deadlock.
+        ORDER BY c.limits ->> 'unique' COLLATE "C", c.fresh
+        ON CONFLICT (unique_key) WHERE unique_key IS NOT NULL DO NOTHING
+        RETURNING j.id, j.queue, CASE WHEN j.state = 'ready' THEN j.position END
+    ), tied AS (
+        INSERT INTO djbus_dependency (job_id, rank, needs)
+        SELECT o.fresh, d.rank, d.needs FROM originals o, LATERAL (
+            SELECT * FROM djbus_dependency e WHERE e.job_id = o.id OFFSET 0
+        ) d WHERE o.dependencies > 0 AND o.fresh IN (SELECT id FROM copies)
+    )
+    SELECT * FROM copies;
 END
 $$;

@@ -6,20 +6,25 @@ CREATE FUNCTION djbus_drop_v1(
     p_outcome text, p_ids bigint[], p_dead boolean, p_waiting boolean, p_running boolean,
     p_by text, OUT ids bigint[], OUT dead bigint[], OUT freed text[], OUT asked bigint[]
 ) LANGUAGE plpgsql {pinned} AS $$
+DECLARE
+    batches bigint[];
 BEGIN
     WITH revived AS (
         DELETE FROM djbus_deadjob d WHERE p_dead AND d.id = ANY (p_ids) RETURNING d.*
     ), inserted AS (
         INSERT INTO djbus_job (
             id, state, enqueued_at, run_at, started_at, claim, attempts, max_attempts, redrives,
-            crashes, priority, task, queue, payload, overrides, labels, keep, watcher, limits, event
+            crashes, priority, task, queue, payload, overrides, labels, keep, watcher, limits, event,
+            batch, dependencies, on_failure
         )
         SELECT r.id, 'scheduled', r.enqueued_at, r.run_at, r.started_at, r.claim, r.attempts,
             r.max_attempts, r.redrives, 0, r.priority, r.task, r.queue, r.payload, r.overrides,
-            r.labels, r.keep, r.watcher, r.limits, r.event
+            r.labels, r.keep, r.watcher, r.limits, r.event, r.batch, r.dependencies, r.on_failure
         FROM revived r
     )
-    SELECT array_agg(r.id) INTO dead FROM revived r;
+    SELECT array_agg(r.id), array_agg(r.batch) FILTER (WHERE r.batch IS NOT NULL)
+    INTO dead, batches FROM revived r;
+    PERFORM djbus_count_members_v1(batch, 0, 0, -count(*)) FROM unnest(batches) batch GROUP BY batch;
 
     IF p_running THEN
         -- All at once, so that no job slips between running and waiting.

@@ -1,6 +1,7 @@
 -- The one way out of the live table: move jobs to `FinishedJob`, or to `DeadJob` if `p_outcome`
 -- is 'dead', and leave an `Ending` for each that is watched. Gives the ids that it ended,
--- and their keys, whose waiters the caller must have woken.
+-- and their keys, whose waiters the caller must have woken. The key 'followups' says that they
+-- have left work for `follow`.
 --
 -- A running job ends only under its current claim number; a waiting one only under none. A row
 -- that someone has locked is skipped, so that it holds up no other.
@@ -19,12 +20,21 @@ DECLARE
     -- What few jobs need is done in statements of its own, which the others then do not pay for.
     has_watchers boolean;
     leaves_no_record bigint[];
+    has_members boolean;
+    has_handlers boolean;
+    may_be_needed boolean;
+    -- Those that other jobs came after.
+    needed bigint[];
+    is_owed boolean;
 BEGIN
     SELECT coalesce(array_agg(l.id), '{}'), array_agg(l.ctid),
         array_agg(l.limits) FILTER (WHERE l.limits IS NOT NULL), bool_or(l.watcher IS NOT NULL),
-        array_agg(l.id) FILTER (WHERE l.keep = interval '0' AND l.claim > 1)
-    INTO ids, addresses, limited, has_watchers, leaves_no_record FROM (
-        SELECT j.id, j.ctid, j.limits, j.watcher, j.keep, j.claim FROM djbus_job j
+        array_agg(l.id) FILTER (WHERE l.keep = interval '0' AND (l.claim > 1 OR l.dependencies > 0)),
+        count(l.batch) > 0, count(l.on_failure) > 0 AND p_outcome <> 'succeeded'
+    INTO ids, addresses, limited, has_watchers, leaves_no_record, has_members, has_handlers FROM (
+        SELECT j.id, j.ctid, j.limits, j.watcher, j.keep, j.claim, j.dependencies, j.batch,
+            j.on_failure
+        FROM djbus_job j
         WHERE j.id = ANY (p_ids) AND p_claims[width_bucket(j.id, p_ids)]
             IS NOT DISTINCT FROM CASE WHEN j.process IS NOT NULL THEN j.claim END
         FOR UPDATE SKIP LOCKED
@@ -33,6 +43,17 @@ BEGIN
         freed := djbus_keys_v1(limited[1]);
     ELSIF limited IS NOT NULL THEN
         freed := ARRAY(SELECT DISTINCT unnest(djbus_keys_v1(one)) FROM unnest(limited) one);
+    END IF;
+
+    -- After the lock, so that either this sees a new dependant or `unblock` sees the lock.
+    may_be_needed := p_outcome <> 'dead' AND EXISTS (
+        SELECT FROM djbus_dependency d WHERE d.needs BETWEEN p_ids[1] AND p_ids[cardinality(p_ids)]
+    );
+    IF has_members OR has_handlers OR may_be_needed THEN
+        SELECT w.* INTO needed, is_owed FROM djbus_leave_word_v1(
+            p_outcome, ids, addresses, p_notes, p_cause, has_members, has_handlers, may_be_needed
+        ) w;
+        freed := CASE WHEN is_owed THEN freed || 'followups'::text ELSE freed END;
     END IF;
 
     IF p_outcome = 'dead' OR has_watchers THEN
@@ -49,16 +70,20 @@ BEGIN
         INSERT INTO djbus_deadjob (
             id, enqueued_at, run_at, started_at, last_started_at, finished_at, claim, attempts,
             max_attempts, redrives, priority, task, queue, payload, overrides, labels, keep,
-            process, cause, error_class, message, watcher, limits, order_key, event
+            process, cause, error_class, message, watcher, limits, order_key, event, batch,
+            dependencies, on_failure
         )
         SELECT id, enqueued_at, run_at, coalesce(started_at, began), began, ended, claim,
             attempts + (process IS NOT NULL)::integer, max_attempts, redrives, priority, task,
             queue, payload, overrides, labels, keep, process, note ->> 0, note ->> 1, note ->> 2,
-            watcher, limits, CASE WHEN NOT limits ? 'skip' THEN order_key END, event
+            watcher, limits, CASE WHEN NOT limits ? 'skip' THEN order_key END, event, batch,
+            dependencies, on_failure || '{"fired": true}'
         FROM ending WHERE p_outcome = 'dead';
     END IF;
     IF p_outcome = 'succeeded' AND leaves_no_record IS NOT NULL THEN
+        leaves_no_record := ARRAY(SELECT unnest(leaves_no_record) EXCEPT SELECT unnest(needed));
         DELETE FROM djbus_failedevent f WHERE f.job_id = ANY (leaves_no_record);
+        DELETE FROM djbus_dependency d WHERE d.job_id = ANY (leaves_no_record);
     END IF;
 
     WITH gone AS (
@@ -67,7 +92,7 @@ BEGIN
             coalesce(djbus_since_claim_v1(j.claimed_at, j.id, p_ids, p_finished), moment) AS ended,
             j.queue, j.task, j.id, j.enqueued_at, j.started_at, j.claim, j.attempts, j.max_attempts,
             j.redrives, j.priority, j.payload, j.overrides, j.labels, j.keep, j.process, j.limits,
-            j.event
+            j.event, j.batch, j.dependencies, j.on_failure
     ), tallied AS (
         INSERT INTO djbus_tally (
             at, queue, task, outcome, jobs, run_bucket, wait_bucket, run_seconds, longest_run
@@ -84,14 +109,17 @@ BEGIN
     INSERT INTO djbus_finishedjob (
         id, enqueued_at, run_at, started_at, last_started_at, finished_at, claim, attempts,
         max_attempts, redrives, priority, task, queue, payload, overrides, labels, keep,
-        process, outcome, result, ended_by, keep_until, limits, cause, event
+        process, outcome, result, ended_by, keep_until, limits, cause, event, batch, dependencies,
+        on_failure
     )
     SELECT id, enqueued_at, run_at, coalesce(started_at, began), began, ended, claim,
         attempts + (process IS NOT NULL)::integer, max_attempts, redrives, priority, task, queue,
         payload, overrides, labels, keep, process, p_outcome,
         CASE WHEN p_notes IS NOT NULL THEN p_notes ->> id::text END, p_by,
-        ended + nullif(keep, interval '0'), limits, p_cause, event
+        ended + CASE WHEN p_outcome = 'succeeded' THEN keep ELSE nullif(keep, interval '0') END,
+        limits, p_cause, event, batch, dependencies, on_failure
     FROM gone
-    WHERE p_outcome <> 'dead' AND (p_outcome <> 'succeeded' OR keep IS DISTINCT FROM interval '0');
+    WHERE p_outcome <> 'dead'
+        AND (p_outcome <> 'succeeded' OR keep IS DISTINCT FROM interval '0' OR id = ANY (needed));
 END
 $$;

@@ -46,14 +46,35 @@ BEGIN
         job.limits := extras -> 'limits';
         job.order_key := job.limits ->> 'order';
         job.unique_key := job.limits ->> 'unique';
+        job.on_failure := extras -> 'on_failure';
+        job.batch := extras ->> 'batch';
+        job.dependencies := jsonb_array_length(extras -> 'after');
+        IF extras ? 'blocked' THEN
+            job.state := 'blocked';
+            job.waits_on := 'after:';
+            job.position := 0;
+            place := NULL;
+            due_in := NULL;
+        END IF;
     END IF;
     IF job.unique_key IS NULL THEN
         INSERT INTO djbus_job SELECT job.*;
-        RETURN;
+    ELSE
+        job := djbus_enqueue_unique_v1(job, extras ->> 'on_conflict');
     END IF;
 
-    job := djbus_enqueue_unique_v1(job, extras ->> 'on_conflict');
-    IF job.id <> job_id THEN
+    IF extras IS NULL THEN
+        RETURN;
+    ELSIF job.id = job_id THEN
+        IF job.batch IS NOT NULL THEN
+            PERFORM djbus_count_members_v1(job.batch, 1);
+        END IF;
+        IF job.dependencies IS NOT NULL THEN
+            INSERT INTO djbus_dependency (job_id, rank, needs)
+            SELECT job.id, a.n - 1, a.needs::bigint
+            FROM jsonb_array_elements(extras -> 'after') WITH ORDINALITY a (needs, n);
+        END IF;
+    ELSE
         job_id := job.id;
         twin := job.queue;
         place := CASE WHEN job.state = 'ready' THEN job.position END;

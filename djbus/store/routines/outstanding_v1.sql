@@ -1,5 +1,5 @@
 -- In one snapshot: the unpaused queues with a job that is ready or due, or whose rate limit has
--- room within 10 seconds, and a null if any of `p_processes` holds a job.
+-- room within 10 seconds, and a null if any of `p_processes` holds a job or `follow` has work.
 -- `runbus --burst` is done when none of these is its concern.
 CREATE FUNCTION djbus_outstanding_v1(p_processes text[]) RETURNS SETOF text
 LANGUAGE plpgsql STABLE {pinned} AS $$
@@ -21,6 +21,8 @@ BEGIN
     UNION
     SELECT NULL WHERE EXISTS (
         SELECT FROM djbus_job j WHERE j.state = 'running' AND j.process = ANY (p_processes)
-    );
+    ) OR EXISTS (SELECT FROM djbus_followup f WHERE f.id > 0)
+        OR EXISTS (SELECT FROM djbus_batchchange c WHERE c.id > 0)
+        OR EXISTS (SELECT FROM djbus_job j WHERE j.waits_on = 'after:');
 END
 $$;

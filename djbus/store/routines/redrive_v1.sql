@@ -21,14 +21,15 @@ BEGIN
         INSERT INTO djbus_job AS j (
             id, state, position, enqueued_at, run_at, started_at, claim, attempts, max_attempts,
             redrives, crashes, priority, task, queue, payload, overrides, labels, keep, watcher,
-            limits, unique_key, order_key, event
+            limits, unique_key, order_key, event, batch, dependencies, on_failure
         )
         SELECT d.id, 'ready', djbus_position_v1(d.priority, 3, d.serial),
             d.enqueued_at, clock_timestamp(), d.started_at, d.claim, 0, d.max_attempts,
             d.redrives + 1, 0, d.priority, d.task, coalesce(p_queue, d.queue),
             coalesce(p_edit ->> 'payload', d.payload), d.overrides,
             nullif(coalesce(p_edit -> 'labels', d.labels), 'null'), d.keep, d.watcher,
-            e.limits, e.limits ->> 'unique', e.limits ->> 'order', d.event
+            e.limits, e.limits ->> 'unique', e.limits ->> 'order', d.event, d.batch, d.dependencies,
+            d.on_failure
         FROM (
             SELECT nextval('djbus_job_id_seq') AS serial, o.*
             FROM (SELECT * FROM djbus_deadjob WHERE id = ANY (ids) ORDER BY id) o
@@ -43,6 +44,10 @@ BEGIN
     SELECT r.id, r.queue, r.position, NULL::bigint,
         CASE WHEN p_edit IS NOT NULL THEN (SELECT min(order_key) FROM gone) END, NULL::text
     FROM revived r;
+
+    PERFORM djbus_count_members_v1(m.batch, 0, 0, -m.jobs) FROM (
+        SELECT j.batch, count(*) AS jobs FROM djbus_job j WHERE j.id = ANY (ids) GROUP BY j.batch
+    ) m WHERE m.batch + 0 IS NOT NULL;
 
     FOR job_id, name, unique_name, twin IN
         SELECT d.id, d.queue, k.name, (SELECT j.id FROM djbus_job j WHERE j.unique_key = k.name)

@@ -33,7 +33,9 @@ BEGIN
             keep = make_interval(secs => (p_draft ->> 'keep')::float8),
             labels = (p_draft ->> 'labels')::jsonb, limits = new_limits, waits_on = NULL,
             unique_key = new_limits ->> 'unique', order_key = new_limits ->> 'order',
-            unknown_since = NULL, expires_at = NULL
+            unknown_since = NULL, expires_at = NULL,
+            on_failure = CASE WHEN j.on_failure ? 'fired' THEN j.on_failure
+                ELSE (p_draft ->> 'extras')::jsonb -> 'on_failure' END
         WHERE j.id = p_id RETURNING j.position INTO place;
     EXCEPTION WHEN unique_violation THEN
         twin := coalesce(

@@ -25,7 +25,8 @@ DECLARE
 BEGIN
     FOR job IN
         SELECT j.id, j.claim, j.claimed_at, j.attempts, j.redrives, j.crashes, j.task, j.queue,
-            j.process, j.run_at, j.limits, j.cancelled_by, width_bucket(j.id, p_ids) AS entry
+            j.process, j.run_at, j.limits, j.cancelled_by, width_bucket(j.id, p_ids) AS entry,
+            j.batch IS NOT NULL OR j.on_failure IS NOT NULL AS has_sequel
         FROM djbus_job j
         WHERE j.id = ANY (p_ids) AND j.process IS NOT NULL
             AND j.claim = p_claims[width_bucket(j.id, p_ids)]
@@ -66,11 +67,12 @@ BEGIN
 
         IF cancelled THEN
             due_in := NULL;
-            PERFORM djbus_end_v1(
+            freed := coalesce((djbus_end_v1(
                 'cancelled', ARRAY[job.id], ARRAY[job.claim], ARRAY[s.started], ARRAY[s.finished],
                 NULL, nullif(job.cancelled_by, '')
-            );
+            )).freed, '{}');
         ELSIF s.kind = 'dead' THEN
+            freed := CASE WHEN job.has_sequel THEN freed || 'followups'::text ELSE freed END;
             dead_ids := dead_ids || job.id;
             dead_claims := dead_claims || job.claim;
             dead_started := dead_started || s.started;

@@ -1,0 +1,1 @@
+"""Batches, and what follows when a job that something waits for has ended."""

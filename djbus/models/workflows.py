@@ -1,0 +1,102 @@
+"""Jobs that wait for jobs, and batches."""
+
+from django.db import models
+from django.db.models import Q
+
+from djbus.models.base import BusModel
+
+
+class Dependency(BusModel):
+    """One entry of a job's `after`. It is kept for as long as that job is."""
+
+    pk = models.CompositePrimaryKey("job_id", "rank")
+    job_id = models.BigIntegerField()
+    # Counted from 0, in the order given.
+    rank = models.IntegerField()
+    needs = models.BigIntegerField()
+
+    class Meta(BusModel.Meta):
+        verbose_name_plural = "dependencies"
+        indexes = [models.Index(name="djbus_dependency_needs", fields=["needs", "job_id"])]
+
+    def __str__(self) -> str:
+        return f"job {self.job_id} after {self.needs}"
+
+
+class Followup(BusModel):
+    """What is owed now that a job has ended: a look at its dependants, or its `on_failure`."""
+
+    id = models.BigAutoField(primary_key=True)
+    job_id = models.BigIntegerField()
+    # Set if it will never succeed: its dependants above this id are yet to be cancelled.
+    cancel_above = models.BigIntegerField(null=True)
+    draft = models.JSONField(null=True)
+
+    def __str__(self) -> str:
+        return f"after job {self.job_id}"
+
+
+class Members(BusModel):
+    """A batch's jobs, those of its inner batches included. The rest of `total` are pending."""
+
+    total = models.BigIntegerField()
+    succeeded = models.BigIntegerField()
+    dead = models.BigIntegerField()
+    # Cancelled, discarded or expired.
+    dropped = models.BigIntegerField()
+    # The operator who cancelled the batch, or empty.
+    cancelled_by = models.TextField(null=True)  # noqa: DJ001
+
+    class Meta(BusModel.Meta):
+        abstract = True
+
+
+class Batch(Members):
+    """Its counts are exact once its `BatchChange` rows are added. Only `follow` writes to it."""
+
+    id = models.BigAutoField(primary_key=True)
+    name = models.TextField(blank=True)
+    created_at = models.DateTimeField()
+    parent = models.BigIntegerField(null=True)
+    # Its own id and those of the batches around it.
+    lineage = models.JSONField()
+    # False within the block that makes it, where only that transaction can see it.
+    is_sealed = models.BooleanField()
+    # Cleared when it reopens.
+    finished_at = models.DateTimeField(null=True)
+    cancelled_at = models.DateTimeField(null=True)
+    # By kind, such as "on_success": the draft of each, and the job of each that has fired.
+    callbacks = models.JSONField()
+    fired = models.JSONField()
+    # Up to two readings of [epoch, members ended], the older first, for its rate.
+    marks = models.JSONField()
+
+    class Meta(Members.Meta):
+        verbose_name_plural = "batches"
+        indexes = [
+            models.Index(
+                name="djbus_batch_inner", fields=["parent", "id"], condition=Q(parent__isnull=False)
+            ),
+            models.Index(name="djbus_batch_open", fields=["id"], condition=Q(finished_at=None)),
+            models.Index(
+                name="djbus_batch_done",
+                fields=["finished_at"],
+                condition=Q(finished_at__isnull=False, parent=None),
+            ),
+        ]
+
+    def __str__(self) -> str:
+        return f"batch {self.pk} ({self.name})"
+
+
+class BatchChange(Members):
+    """Written with whatever changed the counts, so that no two writers share a row."""
+
+    id = models.BigAutoField(primary_key=True)
+    batch = models.BigIntegerField()
+
+    class Meta(Members.Meta):
+        indexes = [models.Index(name="djbus_batchchange_unread", fields=["batch", "id"])]
+
+    def __str__(self) -> str:
+        return f"a change to batch {self.batch}"
