@@ -5,6 +5,7 @@ from django.urls import path
 from djbus.dashboard import actions, static
 from djbus.dashboard.pages import (
     activity,
+    batches,
     deploy,
     dlq,
     event,
@@ -25,6 +26,8 @@ urlpatterns = [
     path("", overview.overview, name="overview"),
     path("jobs/", jobs.jobs, name="jobs"),
     path("jobs/<int:number>/", jobs.job, name="job"),
+    path("batches/", batches.batches, name="batches"),
+    path("batches/<int:number>/", batches.batch, name="batch"),
     path("queues/", queues.queues, name="queues"),
     path("queues/<path:token>/", queues.queue, name="queue"),
     path("processes/", processes.processes, name="processes"),
