@@ -41,7 +41,7 @@ def parse_arguments() -> argparse.Namespace:
         add(short, f"--{name}", nargs="+", choices=choices, default=choices, metavar="NAME",
             help=f"the {name} to run")  # fmt: skip
     add("-p", "--processes", nargs="+", type=count, default=[1, 2], metavar="N",
-        help="worker processes in drain, snapshot, limits and events")  # fmt: skip
+        help="worker processes in the scenarios that drain a queue")  # fmt: skip
     add("-b", "--batch-sizes", nargs="+", type=count, default=[10, 250, 500, 1000, 2000],
         metavar="N", help="pgqueuer's batch sizes to try in drain")  # fmt: skip
     add("--pool", action=argparse.BooleanOptionalAction, default=True,

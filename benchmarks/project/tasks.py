@@ -50,3 +50,11 @@ def keyed(number: int) -> None:
 @in_order
 def ordered(number: int) -> None:
     record(number)
+
+
+@task
+def gather(number: int) -> None:
+    """Comes after all the jobs with a lower number."""
+    results = import_string("djbus.current_job")().results()
+    if sum(1 for _ in results) == number:
+        record(number)

@@ -15,6 +15,7 @@ from benchmarks.scenarios import (
     priority,
     single,
     snapshot,
+    workflows,
 )
 
 SCENARIOS: dict[str, Callable[[Plan], Report]] = {
@@ -27,5 +28,6 @@ SCENARIOS: dict[str, Callable[[Plan], Report]] = {
     "priority": priority.run,
     "limits": limits.run,
     "events": events.run,
+    "workflows": workflows.run,
     "dashboard": dashboard.run,
 }
