@@ -81,6 +81,17 @@ def test_examples_of_limits_run(examples):
     assert testing.drain() == 1
 
 
+def test_examples_of_workflows_run(examples, capsys):
+    page = examples("workflows.md")
+    testing.drain()
+    page.total.refresh()
+
+    assert page.total.return_value == 2500
+    printed = capsys.readouterr().out
+    assert "Order 7 was not charged. Job" in printed
+    assert "Imported 100 of 100 rows." in printed
+
+
 def test_examples_of_events_run(examples, capsys):
     page = examples("events.md")
     try:
