@@ -46,7 +46,7 @@ def check_tasks(**kwargs: Any) -> list[CheckMessage]:
 
 
 def check_handlers(**kwargs: Any) -> list[CheckMessage]:
-    if _read()[1]:
+    if check_settings():
         return []
     registry.discover()
     messages: list[CheckMessage] = []
@@ -62,7 +62,7 @@ def check_handlers(**kwargs: Any) -> list[CheckMessage]:
 
 def check_entries(**kwargs: Any) -> list[CheckMessage]:
     """Warnings, so that one faulty entry stops neither `migrate` nor the other entries."""
-    if _read()[1] or check_handlers():
+    if check_settings() or check_handlers():
         return []
     found = manifest.read()
     skipped = "runbus skips this entry, and runs the others."
