@@ -8,7 +8,7 @@ from django.http import Http404, HttpResponse
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy, ngettext_lazy
 
-from djbus.dashboard import buttons, dialogs, forms, lock_actions
+from djbus.dashboard import buttons, dialogs, forms, graph_actions, lock_actions
 from djbus.dashboard.access import Visit
 from djbus.dashboard.dialogs import Question
 from djbus.insight import commands, filters, history, jobs, refusals, selections
@@ -101,6 +101,8 @@ def offered(visit: Visit, states: Sequence[str], *, one_job: bool) -> list[str]:
 
 
 def perform(visit: Visit, name: str, by: str) -> HttpResponse:
+    if name == "cancel" and "graph" in visit.request.GET:
+        return graph_actions.cancel(visit, by)
     action, one_job = ACTIONS[name], "job" in visit.request.GET
     if name == "edit" and not one_job:
         raise Http404

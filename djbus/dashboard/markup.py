@@ -9,7 +9,16 @@ from django.utils.translation import gettext_lazy as _
 
 from djbus.dashboard import links
 from djbus.insight.reasons import Reason
-from djbus.insight.wording import JobId, KeyName, Moment, Name, Phrase, QueueName, RevisionName
+from djbus.insight.wording import (
+    BatchId,
+    JobId,
+    KeyName,
+    Moment,
+    Name,
+    Phrase,
+    QueueName,
+    RevisionName,
+)
 
 DASH = "\N{EM DASH}"
 _BADGES = {
@@ -46,6 +55,11 @@ _BADGES = {
     "rolling_out": (_("Rolling out"), "active"),
     "no_revision": (_("No revision"), "warn"),
     "ended": (_("Ended"), "quiet"),
+    "open": (_("Open"), "active"),
+    "failed": (_("Failed"), "bad"),
+    "cancelling": (_("Cancelling"), "warn"),
+    "fired": (_("Fired"), "good"),
+    "not_needed": (_("Not needed"), "quiet"),
 }
 
 
@@ -66,6 +80,8 @@ def words(value: object) -> SafeString:
             return format_html("<code>{}</code>", value.text)
         case JobId():
             return format_html('<a href="{}">{}</a>', links.to("job", value.id), value.id)
+        case BatchId():
+            return format_html('<a href="{}">{}</a>', links.to("batch", value.id), value.id)
         case Moment():
             return time_element(value.at, str(value))
     return conditional_escape(DASH if value is None else str(value))
@@ -86,6 +102,10 @@ def time_element(moment: datetime, text: str) -> SafeString:
 
 def title_of(state: str) -> str:
     return str(_BADGES[state][0])
+
+
+def tone_of(state: str) -> str:
+    return _BADGES[state][1]
 
 
 def badge(state: str) -> SafeString:

@@ -13,6 +13,7 @@ from djbus.dashboard import links
 
 _FILES = {
     "bus.css": ("djbus.dashboard", "assets/bus.css", "text/css"),
+    "graph.css": ("djbus.dashboard", "assets/graph.css", "text/css"),
     "bus.js": ("djbus.dashboard", "assets/bus.js", "text/javascript"),
     "htmx.js": ("django_htmx", "static/django_htmx/htmx-2.min.js", "text/javascript"),
 }

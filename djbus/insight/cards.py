@@ -94,7 +94,7 @@ def read(snapshot: Snapshot) -> list[Card]:
             "blocked",
             _("Blocked"),
             str(counts["blocked"]),
-            say(_("Held back by a limit, an order or a paused task.")),
+            say(_("Held back by other jobs, a limit, an order or a paused task.")),
         ),
         Card("dead", _("Dead"), str(counts["dead"]), about_dead, bool(counts["dead"])),
         Card("queues", _("Queues"), number(len(states)), about_queues, bool(statuses["stalled"])),

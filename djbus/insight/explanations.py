@@ -1,9 +1,10 @@
 """Reasons for a whole page of jobs at once, in a fixed number of queries."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
-from djbus.insight import fleet, jobs, keys, outcome_reasons, queues, waiting_reasons
+from djbus.insight import chains, fleet, jobs, keys, outcome_reasons, queues, waiting_reasons
 from djbus.insight.jobs import JobView
 from djbus.insight.reasons import Circumstances, Reason
 from djbus.insight.snapshot import Snapshot, reading
@@ -53,7 +54,11 @@ def reason_for(job: JobView, world: Circumstances) -> Reason:
 
 
 def explain(snapshot: Snapshot, found: Sequence[JobView]) -> list[Explained]:
-    ready = [job for job in found if job.state == "ready"]
+    walked = chains.read(snapshot, found)
+    ends = {chain.end.id: chain.end for job, chain in walked.items() if chain.end.id != job}
+    holdups = [end for end in ends.values() if not end.waits_for_jobs]
+    concerned = list({job.id: job for job in (*found, *holdups)}.values())
+    ready = [job for job in concerned if job.state == "ready"]
     columns = [
         integers(job.id for job in ready),
         texts(job.queue for job in ready),
@@ -61,10 +66,11 @@ def explain(snapshot: Snapshot, found: Sequence[JobView]) -> list[Explained]:
     ]
     ahead = {job: Count.capped(count) for job, count in snapshot.rows(_AHEAD, [*columns, CAP + 1])}
     queues.read(snapshot)
-    states = {job.queue: queues.named(snapshot, job.queue) for job in found}
+    states = {job.queue: queues.named(snapshot, job.queue) for job in concerned}
     world = Circumstances(
-        snapshot.now, fleet.read(snapshot), states, ahead, keys.read(snapshot, found)
+        snapshot.now, fleet.read(snapshot), states, ahead, keys.read(snapshot, concerned), walked
     )
+    world = replace(world, holdups={job.id: reason_for(job, world) for job in holdups})
     return [Explained(job, reason_for(job, world)) for job in found]
 
 

@@ -9,11 +9,23 @@ from django.utils.translation import ngettext
 from djbus.insight.jobs import JobView
 from djbus.insight.listing import Page
 from djbus.insight.snapshot import Snapshot
-from djbus.insight.wording import JobId, KeyName, Moment, Name, Phrase, QueueName, number, say
+from djbus.insight.wording import (
+    BatchId,
+    JobId,
+    KeyName,
+    Moment,
+    Name,
+    Phrase,
+    QueueName,
+    number,
+    say,
+)
 from djbus.models import Activity, FailedEvent, Process
 
 # Before a stored name, the scope of a purge of just that key's waiters.
 WAITING_ON = "waiting on "
+# Before a job's id, the scope of cancelling its graph.
+GRAPH_OF = "graph of "
 
 
 def failures_of(job: int, page: int) -> Page[FailedEvent]:
@@ -78,6 +90,10 @@ def describe(entry: Activity) -> Phrase:
         return _about_entry(entry)
     if "delivery" in facts or "subscriber" in facts:
         return _about_delivery(entry)
+    if entry.action == "batch_cancel":
+        named = _("Cancelled batch %(batch)s, “%(name)s”.")
+        pattern = named if facts["name"] else _("Cancelled batch %(batch)s.")
+        return say(pattern, batch=BatchId(facts["batch"]), name=facts["name"])
     if "process" in facts:
         pattern = {
             "process_quiet": _("Made the process %(process)s quiet."),
@@ -119,6 +135,9 @@ def describe(entry: Activity) -> Phrase:
             "%(jobs)s that waited on %(key)s", "%(jobs)s that waited on %(key)s", count
         )
         jobs = say(pattern, jobs=jobs, key=key)
+    elif entry.action == "cancel_graph":
+        of_job = JobId(int(facts["scope"].removeprefix(GRAPH_OF)))
+        jobs = say(_("the graph of job %(id)s: %(jobs)s"), id=of_job, jobs=jobs)
     elif facts["scope"]:
         jobs = say("%(jobs)s (%(scope)s)", jobs=jobs, scope=facts["scope"])
     if facts["to"]:
@@ -127,6 +146,7 @@ def describe(entry: Activity) -> Phrase:
         "run_now": _("Put %(jobs)s first in line."),
         "enqueue_again": _("Enqueued again, as %(jobs)s."),
         "cancel": _("Cancelled %(jobs)s."),
+        "cancel_graph": _("Cancelled %(jobs)s."),
         "stop": _("Asked %(jobs)s to stop."),
         "purge": _("Purged %(jobs)s."),
         "discard": _("Discarded %(jobs)s."),

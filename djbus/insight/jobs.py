@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from djbus.insight.snapshot import Snapshot
 from djbus.store.arrays import integers
-from djbus.tasks.overrides import origin_of
+from djbus.tasks.overrides import about, origin_of
 
 WAITING = ("ready", "scheduled", "retrying", "blocked")
 FINISHED = ("succeeded", "cancelled", "discarded", "expired")
@@ -20,8 +20,8 @@ _SIZE = """CASE WHEN payload <> '' THEN octet_length(payload) ELSE coalesce((
 ), 0) END"""
 _SHARED = f"""
     id, task, queue, priority, attempts, max_attempts, redrives, labels::json, limits::json,
-    process,
-    enqueued_at, run_at, CASE WHEN overrides LIKE '%%"origin"%%' THEN overrides END,
+    process, batch, dependencies, on_failure ->> 'task', enqueued_at, run_at,
+    CASE WHEN overrides LIKE '%%"origin"%%' OR overrides LIKE '%%"about"%%' THEN overrides END,
     event, (SELECT topic FROM djbus_publishedevent e WHERE e.id = event), {_SIZE},
     CASE WHEN {_SIZE} <= %(most)s THEN coalesce(nullif(payload, ''), (
         SELECT djbus_delivered_v1(e) FROM djbus_publishedevent e WHERE e.id = event
@@ -67,9 +67,13 @@ class JobView:
     labels: Mapping[str, Any] | None
     limits: Mapping[str, Any] | None
     process: str | None
+    batch: int | None
+    dependencies: int | None
+    # The path of that task.
+    on_failure: str | None
     enqueued_at: datetime
     run_at: datetime
-    # Only for a job that a deploy or recurring entry made.
+    # Only for a job that a deploy or recurring entry made, a callback, or an `on_failure`.
     overrides: str | None
     # Only for a delivery.
     event: int | None
@@ -99,6 +103,14 @@ class JobView:
     @property
     def origin(self) -> Mapping[str, Any]:
         return origin_of(self.overrides)
+
+    @property
+    def about(self) -> Mapping[str, Any]:
+        return about(self.overrides)
+
+    @property
+    def waits_for_jobs(self) -> bool:
+        return (self.waits_on or "").startswith("after:")
 
     @property
     def attempts_begun(self) -> int:

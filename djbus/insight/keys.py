@@ -132,6 +132,7 @@ def standings(snapshot: Snapshot, jobs: Iterable[Any]) -> dict[int, Standing]:
 def read(snapshot: Snapshot, jobs: Sequence[JobView]) -> Keys:
     limited = [job for job in jobs if job.limits]
     waiting = [job for job in limited if job.state in ("ready", "blocked")]
+    waiting = [job for job in waiting if not job.waits_for_jobs]
     names = {job.key(kind) for job in waiting for kind in ("concurrency", "order")}
     names |= {job.key("unique") for job in limited if job.state == "dead"}
     return Keys(

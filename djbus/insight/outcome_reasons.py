@@ -5,9 +5,11 @@ from typing import Any
 from django.utils.translation import gettext as _
 from django.utils.translation import ngettext
 
+from djbus.insight import chain_reasons
 from djbus.insight.jobs import JobView
 from djbus.insight.reasons import Circumstances, Reason, cause_of_death, error_facts
 from djbus.insight.wording import (
+    BatchId,
     JobId,
     KeyName,
     Moment,
@@ -92,6 +94,16 @@ def succeeded(job: JobView, world: Circumstances) -> Reason:
 def dropped(job: JobView, world: Circumstances) -> Reason:
     when = Moment(job.finished_at or world.now, world.now)
     facts = {"finished_at": job.finished_at, "by": job.ended_by, "cause": job.cause}
+    if job.cause == "dependency":
+        return chain_reasons.cancelled(job, world)
+    if job.cause == "batch":
+        with_batch = (
+            _("Cancelled by %(by)s %(when)s, with its batch %(batch)s. It will not run.")
+            if job.ended_by
+            else _("Cancelled %(when)s, with its batch %(batch)s. It will not run.")
+        )
+        phrase = say(with_batch, by=job.ended_by, when=when, batch=BatchId(job.batch or 0))
+        return Reason(job.state, phrase, {**facts, "batch": str(job.batch)})
     if job.cause == "key_full":
         name = job.key("concurrency") or ""
         full = _("Discarded %(when)s, as every slot of %(key)s was taken. It will not run.")

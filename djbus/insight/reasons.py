@@ -8,6 +8,7 @@ from typing import Any, Literal
 from django.utils.translation import gettext as _
 from django.utils.translation import ngettext
 
+from djbus.insight.chains import Chain
 from djbus.insight.fleet import Fleet
 from djbus.insight.jobs import JobView
 from djbus.insight.keys import Keys
@@ -51,6 +52,10 @@ class Circumstances:
     # For each ready job, the jobs before it in its queue.
     ahead: Mapping[int, Count]
     keys: Keys
+    # For each job that waits for jobs, or was cancelled with one.
+    chains: Mapping[int, Chain]
+    # The reasons of the jobs at which those chains end, unless they wait for jobs too.
+    holdups: Mapping[int, Reason] = field(default_factory=dict)
 
 
 def error_facts(job: JobView) -> dict[str, Any]:

@@ -1,4 +1,4 @@
-"""What limits, outboxes, deploy tasks and recurring tasks add to the verdict."""
+"""What limits, graphs, outboxes, deploy tasks and recurring tasks add to the verdict."""
 
 from collections.abc import Iterator
 
@@ -18,10 +18,22 @@ _MOST_TASKS_NAMED = 10
 def of_features(snapshot: Snapshot) -> list[Reason]:
     return [
         *_of_keys(snapshot),
+        *_of_graphs(snapshot),
         *_of_deploys(snapshot),
         *_of_schedules(snapshot),
         *_of_outboxes(snapshot),
     ]
+
+
+def _of_graphs(snapshot: Snapshot) -> Iterator[Reason]:
+    if dead := waiters.dead_dependencies(snapshot):
+        pattern = ngettext(
+            "Jobs wait for job %(job)s, which is dead.",
+            "Jobs wait for %(n)s dead jobs, such as job %(job)s.",
+            len(dead),
+        )
+        phrase = say(pattern, n=number(len(dead)), job=JobId(dead[0]))
+        yield finding("degraded", "waiting_for_dead", phrase, jobs=len(dead))
 
 
 def _of_outboxes(snapshot: Snapshot) -> Iterator[Reason]:

@@ -1,4 +1,4 @@
-"""How many jobs are blocked, in all and on each key."""
+"""How many jobs are blocked on keys, in all and on each."""
 
 from collections.abc import Iterable
 from datetime import datetime
@@ -10,10 +10,11 @@ from djbus.store.arrays import texts
 
 # Counts of keys, and of each key's waiters, stop here: they cost more than a count of jobs.
 MOST_COUNTED = 2000
+# Jobs that wait for jobs, on "after:<id>", sort before every key and are left out.
 _TOTALS = """
     WITH RECURSIVE heads AS (
         (
-            SELECT waits_on, run_at FROM djbus_job WHERE state = 'blocked'
+            SELECT waits_on, run_at FROM djbus_job WHERE state = 'blocked' AND waits_on > 'after;'
             ORDER BY waits_on, position LIMIT 1
         )
         UNION ALL
@@ -27,7 +28,7 @@ _TOTALS = """
     ), first_heads AS (
         SELECT * FROM heads WHERE left(waits_on, 1) <> 'l' LIMIT %(most)s
     ), blocked AS (
-        SELECT run_at FROM djbus_job WHERE state = 'blocked'
+        SELECT run_at FROM djbus_job WHERE state = 'blocked' AND waits_on > 'after;'
         ORDER BY waits_on, position LIMIT %(cap)s
     )
     SELECT (SELECT count(*) FROM blocked),
@@ -79,6 +80,14 @@ _DEAD_HEADS = """
         WHERE j.order_key = d.order_key AND j.id > d.id AND j.process IS NULL OFFSET 0
     )
 """
+_DEAD_DEPENDENCIES = """
+    SELECT id FROM (SELECT id FROM djbus_deadjob ORDER BY finished_at DESC, id DESC LIMIT 1000) d
+    WHERE EXISTS (
+        SELECT FROM (
+            SELECT job_id FROM djbus_dependency WHERE needs = d.id ORDER BY job_id DESC LIMIT 10
+        ) n WHERE EXISTS (SELECT FROM djbus_job j WHERE j.id = n.job_id OFFSET 0)
+    )
+"""
 
 
 class Totals(NamedTuple):
@@ -117,3 +126,8 @@ def on_each(snapshot: Snapshot, of: Iterable[str]) -> dict[str, Waiters]:
 def behind_the_dead(snapshot: Snapshot) -> list[tuple[str, int]]:
     """Some ordered keys on which jobs wait behind a dead job, each with that job."""
     return snapshot.rows(_DEAD_HEADS)
+
+
+def dead_dependencies(snapshot: Snapshot) -> list[int]:
+    """Of the newest dead jobs, those that other jobs wait for."""
+    return [job for (job,) in snapshot.rows(_DEAD_DEPENDENCIES)]

@@ -6,10 +6,11 @@ from typing import Any
 from django.utils.translation import gettext as _
 from django.utils.translation import ngettext
 
-from djbus.insight import blocks
+from djbus.insight import blocks, chain_reasons
 from djbus.insight.jobs import JobView
 from djbus.insight.reasons import OVERDUE_AFTER, Circumstances, Reason, error_facts
 from djbus.insight.wording import (
+    JobId,
     Moment,
     Name,
     Phrase,
@@ -142,11 +143,21 @@ def retrying(job: JobView, world: Circumstances) -> Reason:
 
 
 def blocked(job: JobView, world: Circumstances) -> Reason:
+    pause = blocks.of_pause(job, world.keys, world.now)
+    if job.waits_for_jobs and not pause:
+        # It is tried against its limits only once it is released.
+        reason = chain_reasons.waiting(job, world)
+        if not world.queues[job.queue].pause:
+            return reason
+        paused = say(_("The queue of job %(job)s is paused too."), job=JobId(job.id))
+        return Reason(reason.code, reason.phrase + paused, reason.facts)
     code, phrase, facts = (
-        blocks.of_pause(job, world.keys, world.now)
+        pause
         or blocks.of_limits(job, world.keys, world.now)
         or blocks.of_last_verdict(job, world.fleet.has_scheduler)
     )
+    if job.waits_for_jobs:
+        phrase += say(_("It also waits for other jobs."))
     if world.queues[job.queue].pause:
         phrase += say(_("Its queue is paused too."))
     return Reason(code, phrase, facts)

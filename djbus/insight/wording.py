@@ -81,6 +81,14 @@ class JobId:
 
 
 @dataclass(frozen=True)
+class BatchId:
+    id: int
+
+    def __str__(self) -> str:
+        return str(self.id)
+
+
+@dataclass(frozen=True)
 class Moment:
     at: datetime
     now: datetime

@@ -18,11 +18,13 @@ LONGEST_RUN = 20.0
 
 def _step(action: str, by: str, **options: Any) -> Callable[[Sequence[int]], list[int]]:
     drop = partial(steps.drop, by=by)
+    stop = partial(drop, outcome="cancelled", dead=False, waiting=True, running=True)
     by_action: dict[str, Callable[[Sequence[int]], list[int]]] = {
         "run_now": steps.run_now,
         "enqueue_again": steps.enqueue_again,
         "cancel": partial(drop, outcome="cancelled", dead=False, waiting=True),
-        "stop": partial(drop, outcome="cancelled", dead=False, waiting=True, running=True),
+        "stop": stop,
+        "cancel_graph": stop,
         "purge": partial(drop, outcome="discarded", dead=False, waiting=True),
         "discard": partial(drop, outcome="discarded", dead=True, waiting=False),
         "redrive": partial(steps.redrive, **options),

@@ -5,11 +5,19 @@ from django.utils.html import format_html
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 
-from djbus.dashboard import job_list, layout, links, markup, pause_actions
+from djbus.dashboard import (
+    graph_actions,
+    graph_drawing,
+    job_list,
+    layout,
+    links,
+    markup,
+    pause_actions,
+)
 from djbus.dashboard.access import Visit
 from djbus.dashboard.layout import Content, page
 from djbus.dashboard.pages.events import event_link
-from djbus.insight import commands, events, explanations, filters, history, keys, listing
+from djbus.insight import commands, events, explanations, filters, graphs, history, keys, listing
 from djbus.insight import jobs as insight
 from djbus.insight.snapshot import Snapshot
 from djbus.insight.wording import KeyName, Moment, QueueName, duration, number
@@ -59,6 +67,7 @@ def job(visit: Visit, snapshot: Snapshot, number: int) -> Content:
         "queue": QueueName(one.queue),
         "origins": [
             *_origins(snapshot, one.origin),
+            *_ties(one),
             *([(_("Event"), event_link(one.event, one.topic))] if one.event else []),
         ],
         "keys": [
@@ -76,6 +85,10 @@ def job(visit: Visit, snapshot: Snapshot, number: int) -> Content:
         "last_page": not failures.has_more,
         "pager": layout.pager(visit, failures),
     }
+    if graph := graphs.read(snapshot, graphs.Node(one.id, one.state, one.task)):
+        context.update(graph=graph_drawing.svg(graph), folded=graph_drawing.notes(graph))
+        if visit.may_operate and graph.may_have_live_jobs:
+            context["graph_button"] = graph_actions.button(one.id)
     if visit.sees_payloads and one.state == "running":
         context["stack"] = history.stack_of(snapshot, one)
     if visit.sees_payloads:
@@ -103,6 +116,30 @@ def _origins(snapshot: Snapshot, origin: Mapping[str, Any]) -> list[tuple[str, o
         facts.append((_("Version"), version))
     if tick := origin.get("tick"):
         facts.append((_("Tick"), Moment(tick, markup.local(snapshot.now))))
+    return facts
+
+
+def _ties(job: insight.JobView) -> list[tuple[str, object]]:
+    """Its batch, its handler, and what it reports on if it is a callback or a handler itself."""
+
+    def chip(url: str, text: object) -> str:
+        return format_html('<a class="bus-chip" href="{}">{}</a>', url, text)
+
+    facts: list[tuple[str, object]] = []
+    if job.batch:
+        facts.append((_("Batch"), chip(links.to("batch", job.batch), job.batch)))
+    if batch := job.about.get("batch"):
+        link = chip(links.to("batch", batch), batch)
+        facts.append((_("Reports on batch"), markup.with_aside(link, job.about.get("callback"))))
+    if failed := job.about.get("job"):
+        link = chip(links.to("job", failed), failed)
+        ended = _("ended as %(outcome)s") % {
+            "outcome": markup.title_of(job.about["outcome"]).lower()
+        }
+        facts.append((_("Handles the failure of job"), markup.with_aside(link, ended)))
+    if job.on_failure:
+        handler = chip(links.to("jobs", task=job.on_failure), markup.breakable(job.on_failure))
+        facts.append((_("On failure"), handler))
     return facts
 
 
