@@ -6,6 +6,7 @@ from django.http import Http404, HttpResponse
 from django.views.decorators.http import require_POST
 
 from djbus.dashboard import (
+    batch_actions,
     delivery_actions,
     dialogs,
     entry_actions,
@@ -34,6 +35,8 @@ def act(visit: Visit, name: str) -> HttpResponse:
             return delivery_actions.ACTIONS[name](visit, name, by)
         if name in process_actions.ACTIONS:
             return process_actions.perform(visit, name, by)
+        if name == "batch_cancel":
+            return batch_actions.cancel(visit, by)
         if name == "release":
             return lock_actions.release(visit, by)
         if name in pause_actions.ACTIONS:

@@ -6,6 +6,7 @@ from django.utils.safestring import SafeString
 from djbus.dashboard import links
 
 DESTRUCTIVE = {
+    "batch_cancel",
     "cancel",
     "discard",
     "purge",

@@ -12,6 +12,7 @@ from djbus.dashboard import links
 PAGES = {
     "overview": _("Overview"),
     "jobs": _("Jobs"),
+    "batches": _("Batches"),
     "queues": _("Queues"),
     "processes": _("Processes"),
     "events": _("Events"),

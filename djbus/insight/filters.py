@@ -9,15 +9,16 @@ from operator import or_
 from django.db.models import Q
 from django.utils.translation import gettext as _
 
-from djbus.insight import moments, payloads, periods
+from djbus.insight import batch_members, moments, payloads, periods
 from djbus.insight.snapshot import Snapshot
 from djbus.limits import names
 from djbus.tasks.codec import UNSTORABLE
 from djbus.tasks.tags import REDACTED
 
-NAMES = ("q", "queue", "task", "label", "key", "error", "since", "until")
+NAMES = ("q", "queue", "task", "label", "key", "batch", "error", "since", "until")
 _LONGEST = 500
 _ID = re.compile(r"(?:job)?\s*#?\s*(\d[\d,.\s]*)", re.IGNORECASE)
+_BATCH = re.compile(r"(?:batch)?\s*#?\s*(\d{1,18})", re.IGNORECASE)
 _KNOWN = """
     SELECT DISTINCT queue, task FROM (
         SELECT queue, task FROM djbus_rollup WHERE span = 3600 AND start > now() - interval '8 days'
@@ -82,7 +83,9 @@ class Filter:
 def read(snapshot: Snapshot, typed: Mapping[str, object], *, dead: bool = False) -> Filter:
     """`dead` is for the dead-letter queue, whose jobs have an error to filter by."""
     found = Filter(exact=dead and bool(typed.get("exact")))
-    found.only_jobs = not (dead or typed.get("deliveries"))
+    # A batch counts the deliveries among its members, so its list has them too.
+    in_batch = str(typed.get("batch") or "").strip()
+    found.only_jobs = not (dead or typed.get("deliveries") or in_batch)
     for name in NAMES:
         text = str(typed.get(name) or "").strip()
         if not text or (name == "error" and not dead):
@@ -122,6 +125,10 @@ def _condition(snapshot: Snapshot, name: str, text: str) -> Q:
         return _label(snapshot, text)
     if name == "key":
         return _key(text)
+    if name == "batch":
+        if not (batch := _BATCH.fullmatch(text)):
+            raise ValueError(_("A batch is given by its id, such as 42."))
+        return batch_members.condition(snapshot, int(batch[1]))
     if name == "error":
         return Q(error_class__iexact=text) | Q(error_class__iendswith=f".{text}")
     if name == "q" and (match := _ID.fullmatch(text)):

@@ -58,6 +58,7 @@ def page(snapshot: Snapshot, tab: str, chosen: Filter, number: int) -> Page[jobs
         order = ("-id",)
     indexed = not chosen or tab in ("running", "retrying", "blocked")
     indexed |= tab == "ready" and set(chosen.given) == {"queue"}
+    indexed &= "batch" not in chosen.given
     end = number * PAGE_SIZE + 1
     with nullcontext() if indexed else snapshot.planner_free():
         keys = [
@@ -76,8 +77,28 @@ def page(snapshot: Snapshot, tab: str, chosen: Filter, number: int) -> Page[jobs
 def counts(chosen: Filter) -> dict[str, Count]:
     """For each tab, and for "dead"."""
     found = {tab: _count(tab, chosen) for tab in (*LIVE_TABS, "finished", "dead")}
+    if "batch" in chosen.conditions:
+        for tab, count in _count_members(chosen).items():
+            found[tab] = max(found[tab], count, key=lambda one: (not one.more, one.value))
     total = sum(count.value for count in found.values())
     return {"all": Count.capped(total, more=any(one.more for one in found.values())), **found}
+
+
+def _count_members(chosen: Filter) -> dict[str, Count]:
+    """From the batch's side, which is exact for a small batch among any number of other jobs."""
+    rest = chosen.where(without="batch")
+    found: dict[str, Count] = {}
+    tables: list[tuple[QuerySet[Any], dict[str, Q]]] = [
+        (Job.objects.all(), {tab: Q(state=tab) for tab in LIVE_TABS}),
+        (FinishedJob.objects.all(), {"finished": Q()}),
+        (DeadJob.objects.all(), {"dead": Q()}),
+    ]
+    for table, tabs in tables:
+        window = table.filter(chosen.conditions["batch"]).order_by("batch", "id")[: CAP + 1]
+        hits = {tab: SqlCount("id", filter=(own & rest) or None) for tab, own in tabs.items()}
+        row = window.aggregate(seen=SqlCount("*"), **hits)
+        found |= {tab: Count.capped(row[tab], more=row["seen"] > CAP) for tab in tabs}
+    return found
 
 
 def _count(tab: str, chosen: Filter) -> Count:

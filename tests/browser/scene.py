@@ -9,7 +9,7 @@ from django.utils import timezone
 import djbus
 from djbus.models import FailedEvent, Process, Release, Rollout, Rollup, Series
 from tests.browser import tasks
-from tests.dashboard import entry_rows, event_rows, rows
+from tests.dashboard import batch_rows, entry_rows, event_rows, rows
 from tests.dashboard.entry_rows import DAILY, NOOP
 from tests.project.tasks import mark, noop
 from tests.support.jobs import dead, returned
@@ -47,7 +47,24 @@ def fill(runbus):
     entries("4f2a9c1", jobs.succeeded.id, jobs.running.id, jobs.dead.id)
     jobs.event = events()
     fleet(jobs.running.id)
+    jobs.batch = batches(jobs)
     return jobs
+
+
+def batches(jobs):
+    """One in each status. Gives one that has callbacks and inner batches."""
+    tasks = dict.fromkeys(["on_success", "on_failure", "on_finish"], rows.TASK)
+    done = {"finished_at": rows.ago(minutes=1), "total": 1200}
+    batch_rows.batch("Thumbnails", succeeded=1200, **done)
+    batch_rows.batch("", succeeded=300, dropped=900, cancelled_by="ana", **done)
+    batch_rows.batch("Price list", [jobs.dead.id], succeeded=1200, **done)
+    marks = [[rows.ago(seconds=25).timestamp(), 380], [rows.ago(seconds=9).timestamp(), 396]]
+    members = [jobs.paused.id, jobs.retrying.id, jobs.running.id, rows.job("dead")]
+    outer = batch_rows.batch(
+        "Spring catalogue", members, tasks=tasks, total=400, succeeded=400, marks=marks
+    )
+    batch_rows.batch(LONG_KEY, [jobs.scheduled.id, jobs.cancelled.id], inside=outer)
+    return outer
 
 
 def events():

@@ -27,6 +27,7 @@ def _dialog(page, name, button):
 
 def empty(page):
     urls = {name: links.to(name) for name in PAGES} | {"event": links.to("event", 404)}
+    urls["batch"] = links.to("batch", 404)
     yield from _pages(page, {**urls, "job": links.to("job", 404), "queue": links.to_queue("mail")})
     yield from _dialog(page, "delete", "Delete")
     # As a browser without the script would post it.
@@ -66,6 +67,9 @@ def full(page, jobs):
 
     yield from _pages(page, {"event": links.to("event", jobs.event.id)})
     yield from _dialog(page, "delivery_reroute", "Reroute")
+
+    yield from _pages(page, {"batch": links.to("batch", jobs.batch)})
+    yield from _dialog(page, "batch_cancel", f"Cancel batch {jobs.batch}")
 
     for kind in ("deploy", "recurring"):
         page.goto(links.to(kind, key=LONG_KEY, paused=1))

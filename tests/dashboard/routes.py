@@ -11,18 +11,23 @@ from djbus.dashboard import (
     process_actions,
 )
 from djbus.models import PublishedEvent
-from tests.dashboard import entry_rows, event_rows, rows
+from tests.dashboard import batch_rows, entry_rows, event_rows, rows
 
 # These two have tests of their own.
 PAGES = [one.name for one in urls.urlpatterns if one.name not in ("action", "asset")]
 ACTIONS = [*job_actions.ACTIONS, *pause_actions.ACTIONS, *entry_actions.ACTIONS, "release"]
-ACTIONS += [*delivery_actions.ACTIONS, *process_actions.ACTIONS]
+ACTIONS += [*delivery_actions.ACTIONS, *process_actions.ACTIONS, "batch_cancel"]
 # It only reads.
 UNRECORDED = {"stack"}
 
 
-def page_url(name, job, event=None):
-    """With no `event`, its page is that of the newest, which is published if there is none."""
+def page_url(name, job, event=None, batch=None):
+    """With no `event`, its page is that of the newest, which is published if there is none.
+
+    Likewise with no `batch`.
+    """
+    if name == "batch":
+        job = batch or batch_rows.newest()
     if name == "event":
         job = event or (PublishedEvent.objects.order_by("id").last() or event_rows.publish()).id
     [route] = (one.pattern for one in urls.urlpatterns if one.name == name)
@@ -52,6 +57,8 @@ def action_url(name):
         worker = rows.process().id
         query = f"job={rows.job('running', process=worker)}"
         return f"/bus/actions/{name}/?{query if name == 'stack' else f'process={worker}'}"
+    if name == "batch_cancel":
+        return f"/bus/actions/batch_cancel/?batch={batch_rows.batch(members=[rows.job()])}"
     if name == "release":
         return f"/bus/actions/release/?key=unique:a&job={rows.job(unique='a')}"
     rows.Queue.objects.update_or_create(name="pdf", defaults={"paused_at": rows.ago()})

@@ -22,7 +22,7 @@ from djbus.models import (
     Series,
     TaskPause,
 )
-from tests.dashboard import entry_rows, event_rows
+from tests.dashboard import batch_rows, entry_rows, event_rows
 
 TASK = "shop.tasks.send"
 ERROR = "builtins.TimeoutError"
@@ -171,5 +171,7 @@ def everything():
     figures()
     entry_rows.some(ids)
     event_rows.some()
+    members = [ids[state] for state in ("ready", "running", "succeeded", "dead")]
+    batch_rows.batch(members=members, tasks={"on_success": TASK})
     process(supervisor=supervisor.id, queues=["empty"], condition="quiet", wish="quiet")
     return ids

@@ -122,7 +122,9 @@ def test_admin_index_and_sidebar_list_the_pages_for_those_who_may_view():
     viewer = staff("view_bus")
     index = viewer.open("/admin/").one(id="content-main").one(class_="app-djbus")
     sidebar = viewer.open("/bus/jobs/").one(id="nav-sidebar")
-    listed = {routes.page_url(name, 1) for name in {*routes.PAGES} - {"job", "queue", "event"}}
+    listed = {
+        routes.page_url(name, 1) for name in {*routes.PAGES} - {"job", "queue", "event", "batch"}
+    }
 
     for section in (index, sidebar):
         assert {link["href"].partition("#")[0] for link in section.all("a")} == listed

@@ -6,7 +6,7 @@ from django.test.utils import CaptureQueriesContext
 
 from djbus.insight import filters
 from djbus.models import Activity, FailedEvent, Job
-from tests.dashboard import entry_rows, event_rows, routes, rows
+from tests.dashboard import batch_rows, entry_rows, event_rows, routes, rows
 from tests.support.databases import query
 
 
@@ -156,6 +156,7 @@ def test_nonsense_in_any_parameter_gives_a_normal_page(ana, name):
         "page",
         "problems-page",
         "runs-page",
+        "inner-page",
         "unique-page",
         "tasks-page",
         "history-page",
@@ -190,6 +191,7 @@ def test_number_of_queries_does_not_depend_on_the_rows_shown(ana, name):
 
     measure()
     few, small = measure()
+    outer = batch_rows.newest()
     failure = FailedEvent.objects.get(job_id=job)
     for n in range(6):
         own = {"queue": f"q{n}", "task": f"shop.t{n}"}
@@ -197,6 +199,8 @@ def test_number_of_queries_does_not_depend_on_the_rows_shown(ana, name):
         rows.job("dead", labels={"n": str(n)}, **own)
         rows.job(**own)
         rows.job(rows.STATES[n])
+        batch_rows.batch(f"inner {n}", [rows.job(**own)], inside=outer)
+        batch_rows.batch(f"outer {n}")
         rows.locks(rows.process().id, f"key {n}", f"shop.paused{n}")
         entry_rows.some({state: rows.job(state) for state in ("succeeded", "running")}, f"e{n}")
         event_rows.some(f"e{n}")

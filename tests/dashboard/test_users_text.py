@@ -8,7 +8,7 @@ import djbus
 from djbus import testing
 from djbus.models import Job, Queue, Release
 from djbus.tasks.commands import run_command
-from tests.dashboard import entry_rows, event_rows, routes, rows
+from tests.dashboard import batch_rows, entry_rows, event_rows, routes, rows
 from tests.dashboard.visitor import EVERYTHING, staff
 from tests.project import tasks
 
@@ -82,6 +82,14 @@ def test_markup_in_anything_that_users_write_stays_text(db):
     pages += [visitor.confirm(page.button("replay", "x-bad"))]
     pages += [visitor.open("/bus/events/", q=MARKUP, subscriber=MARKUP)]
     pages += [visitor.press(visitor.refresh("/bus/processes/").button("process_stop"))]
+    batch = batch_rows.batch(MARKUP, tasks={"on_success": MARKUP}, cancelled_by=MARKUP)
+    inner = batch_rows.batch(MARKUP, [rows.job(**own)], inside=batch)
+    cancel = f"/bus/actions/batch_cancel/?batch={inner}"
+    pages += [
+        visitor.open(f"/bus/batches/{inner}/"),
+        visitor.press(cancel),
+        visitor.confirm(cancel),
+    ]
     urls = {routes.page_url(name, job) for name in {*routes.PAGES} - {"outbox"} for job in ids}
     urls |= {row["Queue"].one("a")["href"] for row in queues.rows("Queues")}
     pages += [visitor.open(url) for url in urls]

@@ -1,13 +1,187 @@
+from django.utils.html import format_html, format_html_join
+from django.utils.safestring import SafeString
+from django.utils.translation import gettext
+from django.utils.translation import gettext_lazy as _
+
+from djbus.dashboard import batch_actions, job_list, layout, links, markup, tables
 from djbus.dashboard.access import Visit
+from djbus.dashboard.job_list import Tab
 from djbus.dashboard.layout import Content, page
+from djbus.dashboard.tables import column
+from djbus.insight import batch_reasons, filters, listing
+from djbus.insight import batches as insight
+from djbus.insight.batches import BatchView, Callback
+from djbus.insight.listing import Page
 from djbus.insight.snapshot import Snapshot
+from djbus.insight.wording import JobId, Moment, Name, duration, say
+from djbus.insight.wording import number as in_digits
+
+_TABS = {"all": _("All"), "open": _("Open"), "finished": _("Finished")}
+_INNER_PAGE = "inner-page"
+# So that one dead job in a million can be seen. The bar is 1,000 wide.
+_THINNEST = 8
 
 
-@page("jobs")
+def _link(batch: BatchView) -> SafeString:
+    return format_html('<a href="{}">{}</a>', links.to("batch", batch.id), _title(batch))
+
+
+def _title(batch: BatchView) -> str:
+    return batch.name or gettext("Batch %(id)s") % {"id": batch.id}
+
+
+def _progress(batch: BatchView) -> SafeString:
+    """The words say all that the bar does."""
+    counts = {"good": batch.succeeded, "bad": batch.dead, "quiet": batch.dropped}
+    spare = 1000 - _THINNEST * sum(map(bool, [*counts.values(), batch.pending]))
+    parts, start = [], 0
+    for tone, count in counts.items():
+        if count > 0:
+            width = _THINNEST + round(spare * count / batch.total)
+            parts.append((tone, start, width))
+            start += width
+    pattern = gettext("%(n)s of %(total)s ended (%(percent)s%%)")
+    ended = {"n": in_digits(batch.ended), "total": in_digits(batch.total), "percent": batch.percent}
+    return format_html(
+        '<svg class="bus-progress" viewBox="0 0 1000 1" preserveAspectRatio="none" '
+        'aria-hidden="true">{}</svg><span class="bus-aside">{}</span>',
+        format_html_join("", '<rect class="bus-bar bus-{}" x="{}" width="{}" height="1"/>', parts),
+        pattern % ended,
+    )
+
+
+class BatchTable(tables.Table):
+    caption = _("Batches")
+
+    name = column(_("Batch"), "bus-wide bus-batch")
+    status = column(_("Status"))
+    progress = column(_("Progress"), "bus-wide bus-meter")
+    failed = column(_("Failed"), "bus-number")
+    rate = column(_("Rate"), "bus-time")
+    seconds_left = column(_("Time left"), "bus-time")
+    created_at = column(_("Created"), "bus-time")
+    actions = column(_("Actions"), "bus-actions")
+
+    def render_name(self, record: BatchView) -> SafeString:
+        aside = format_html('<span class="bus-aside">#{}</span>', record.id) if record.name else ""
+        return format_html("{}{}", _link(record), aside)
+
+    def render_status(self, value: str) -> SafeString:
+        return markup.badge(value)
+
+    def render_progress(self, record: BatchView) -> SafeString:
+        return _progress(record)
+
+    def render_failed(self, record: BatchView) -> str:
+        return in_digits(record.dead + record.dropped)
+
+    def render_rate(self, record: BatchView) -> SafeString:
+        return markup.words(batch_reasons.pace(record))
+
+    def render_seconds_left(self, record: BatchView) -> SafeString:
+        return markup.words(batch_reasons.time_left(record))
+
+    def render_created_at(self, record: BatchView) -> SafeString:
+        return markup.words(Moment(record.created_at, record.now))
+
+    def render_actions(self, record: BatchView) -> SafeString:
+        return batch_actions.buttons_for(record)
+
+
+class CallbackTable(tables.Table):
+    caption = _("Callbacks")
+
+    kind = column(_("Callback"))
+    task = column(_("Task"), "bus-wide")
+    status = column(_("Status"))
+    job = column(_("Job"), "bus-sentence")
+
+    def render_kind(self, value: str) -> SafeString:
+        return markup.words(Name(value))
+
+    def render_task(self, value: str) -> SafeString:
+        return markup.breakable(value)
+
+    def render_status(self, value: str) -> SafeString:
+        return markup.badge(value)
+
+    def render_job(self, record: Callback) -> SafeString:
+        if record.job:
+            link = markup.words(say(gettext("Job %(id)s"), id=JobId(record.job.id)))
+            return format_html("{} {}", link, markup.badge(record.job.state))
+        if record.job_id:
+            return markup.words(gettext("Job %(id)s is no longer kept.") % {"id": record.job_id})
+        if record.status == "not_needed":
+            why = {
+                "on_success": gettext("A job was cancelled, discarded or expired."),
+                "on_failure": gettext("Every job succeeded."),
+            }
+            return markup.words(why[record.kind])
+        when = {
+            "on_success": gettext("It fires once every job has succeeded."),
+            "on_failure": gettext("It fires once all jobs have ended, if some did not succeed."),
+            "on_finish": gettext("It fires once all jobs have ended."),
+        }
+        return markup.words(when[record.kind] if record.status == "waiting" else None)
+
+
+def _table(visit: Visit, shown: Page[BatchView], page_name: str = "page") -> BatchTable:
+    return BatchTable(visit, shown, page_name, exclude=[] if visit.may_operate else ["actions"])
+
+
+@page("batches")
 def batches(visit: Visit, snapshot: Snapshot) -> Content:
-    return Content("notice", {"notice": ""}, "Batches")
+    typed = visit.request.GET.get("state", "").strip().lower()
+    tab, counts = typed if typed in _TABS else "all", insight.counts()
+    shown = insight.page(snapshot, tab, layout.page_number(visit))
+    tabs = [
+        Tab(title, counts[one], links.here(visit.request, state=one, page=None), one == tab)
+        for one, title in _TABS.items()
+    ]
+    return Content("batches", {"tabs": tabs, "table": _table(visit, shown), "shown": shown})
 
 
-@page("jobs")
+@page("batches")
 def batch(visit: Visit, snapshot: Snapshot, number: int) -> Content:
-    return Content("notice", {"notice": ""}, "Batch")
+    title = gettext("Batch %(id)s") % {"id": number if number < 10**18 else "?"}
+    if not (found := insight.load(snapshot, [number])):
+        notice = gettext("There is no such batch. It was never committed, or is no longer kept.")
+        return Content("notice", {"notice": notice}, title, 404)
+    [one] = found
+    chosen = filters.read(snapshot, {**visit.request.GET.dict(), "batch": number})
+    tab, counts = job_list.tab_of(visit), listing.counts(chosen)
+    jobs = job_list.read(visit, snapshot, tab, chosen)
+    inner = _table(
+        visit, insight.inside(snapshot, one, layout.page_number(visit, _INNER_PAGE)), _INNER_PAGE
+    )
+    inner.anchor = "inner"
+    figures = {
+        _("Jobs"): one.total,
+        _("Pending"): one.pending,
+        _("Succeeded"): one.succeeded,
+        _("Dead"): one.dead,
+        _("Cancelled, discarded or expired"): one.dropped,
+    }
+    times = {
+        _("Rate"): batch_reasons.pace(one),
+        _("Time left"): batch_reasons.time_left(one),
+        _("Created"): Moment(one.created_at, snapshot.now),
+        _("Took"): one.took is not None and duration(one.took, exact=True),
+    }
+    context = {
+        **jobs,
+        "batch": one,
+        "reason": batch_reasons.explain(snapshot, one),
+        "progress": _progress(one),
+        "facts": [(name, in_digits(count)) for name, count in figures.items()]
+        + [(name, value) for name, value in times.items() if value],
+        "outer": [_link(outer) for outer in insight.load(snapshot, [one.parent or 0])],
+        "buttons": visit.may_operate and batch_actions.buttons_for(one),
+        "callbacks": CallbackTable(visit, insight.callbacks(snapshot, one)),
+        "inner": inner,
+        "tabs": job_list.tabs(visit, tab, counts, jobs["shown"]),
+        "dead": counts["dead"],
+        "dead_url": links.to("dlq", **chosen.given),
+        "filtered": set(chosen.given) != {"batch"},
+    }
+    return Content("batch", context, f"{title}: {one.name}" if one.name else title)

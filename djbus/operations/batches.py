@@ -1,0 +1,21 @@
+"""Cancelling a batch. Its dead members are redriven as any other selection of jobs."""
+
+from django.db import transaction
+
+from djbus.batches.handle import Batch
+from djbus.db.caller import Caller
+from djbus.exceptions import BatchNotFound, WrongState
+from djbus.models import Activity
+from djbus.operations import journal
+from djbus.tasks.failures import storable
+
+
+def cancel(number: int, by: str) -> Activity | None:
+    """None if there is no such batch, or none of its members waits or runs."""
+    try:
+        with transaction.atomic(Caller().alias):
+            batch = Batch(number)
+            batch.cancel(storable(by, 200))
+            return journal.record("batch_cancel", by, batch=number, name=batch.name)
+    except (BatchNotFound, WrongState):
+        return None
