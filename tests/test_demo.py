@@ -150,6 +150,12 @@ def test_shop_works_until_ctrl_c_which_leaves_nothing_running(start):
     wait_for(lambda: "had not ended" in browser.get(f"{bus}recurring/?key=reconcile"))
     assert "(Europe/Berlin)" in browser.get(f"{bus}recurring/")
 
+    assert "Catalogue of the roastery" in browser.get(f"{bus}batches/")
+    wait_for(lambda: "is dead" in browser.get(f"{bus}batches/1/"))
+    for task in ("report_stock", "warn_buyer"):
+        url = f"{bus}jobs/?state=succeeded&task={task}"
+        wait_for(lambda url=url: 'id="job-' in browser.get(url))
+
     assert "Unrouted" in browser.get(f"{bus}events/?q=stock.low")
     wait_for(lambda: "Timeout" in browser.get(f"{bus}events/?state=dead"))
     processes = browser.get(f"{bus}processes/")

@@ -59,5 +59,13 @@ def fetch_statement() -> None:
     time.sleep(6)
 
 
+def fetch_catalogue() -> list[tuple[str, str]]:
+    """Names and prices, as text. One price is not a number."""
+    origins = ["Brazil", "Colombia", "Ethiopia", "Guatemala", "Kenya", "Peru", "Rwanda", "Sumatra"]
+    sizes = {"250 g": "8.50", "500 g": "15.00", "1 kg": "27.00"}
+    articles = [(f"{origin}, {size}", price) for origin in origins for size, price in sizes.items()]
+    return [*articles[:4], ("Jamaica, 250 g", "on request"), *articles[4:]]
+
+
 def fetch_price_list(supplier: str) -> dict[str, Decimal]:
     raise ConnectionError(f"{supplier} is not answering.")

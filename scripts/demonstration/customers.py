@@ -6,9 +6,11 @@ from collections.abc import Iterator
 from datetime import timedelta
 
 import djbus
+from example_project.shop import partners
 from example_project.shop.checkout import place_order
 from example_project.shop.models import Order, Product
 from example_project.shop.tasks.books import send_books, write_annual_report
+from example_project.shop.tasks.catalogue import import_catalogue, take_stock
 from example_project.shop.tasks.mail import schedule_newsletter, send_letter, send_newsletter
 from example_project.shop.tasks.stock import LARGEST_ORDER, check_prices, import_prices
 from example_project.shop.tenancy import in_store
@@ -38,6 +40,9 @@ def visits() -> Iterator[float]:
                 check_prices.enqueue("The importer")
             if number % 40 == 0:
                 import_prices.enqueue("The wholesaler")
+                take_stock()
+        if number % 60 == 0:
+            import_coffees()
 
 
 def opening_rush() -> None:
@@ -56,6 +61,13 @@ def opening_rush() -> None:
         import_prices.enqueue("The wholesaler")
         check_prices.enqueue("The importer")
         close_the_books()
+        take_stock()
+    import_coffees()
+
+
+def import_coffees() -> None:
+    with in_store("coffee"):
+        import_catalogue("the roastery", partners.fetch_catalogue())
 
 
 def close_the_books() -> None:

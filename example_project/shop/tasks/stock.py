@@ -7,7 +7,9 @@ from django.db.models import F, Sum
 import djbus
 from example_project.shop import partners
 from example_project.shop.models import Product
+from example_project.shop.tasks.mail import send_letter
 
+BUYER = "buyer@example.com"
 LARGEST_ORDER = 5
 DELIVERY_SIZE = 12
 DELIVERY_SECONDS = 6
@@ -56,7 +58,18 @@ def check_prices(supplier: str) -> int:
     return len(partners.fetch_price_list(supplier))
 
 
-@djbus.task(queue_name="partner-supplier", max_attempts=3, backoff=djbus.Backoff(base=0.5, cap=4))
+@djbus.task(atomic=True)
+def warn_buyer(supplier: str) -> None:
+    """An `on_failure`: it gets the arguments of the job that failed, and can read why."""
+    send_letter.enqueue(BUYER, f"No prices from {supplier}. {djbus.current_job().cause}"[:200])
+
+
+@djbus.task(
+    queue_name="partner-supplier",
+    max_attempts=3,
+    backoff=djbus.Backoff(base=0.5, cap=4),
+    on_failure=warn_buyer,
+)
 def import_prices(supplier: str) -> int:
     """The supplier is always down, so this fails three times and ends as a dead job."""
     prices = partners.fetch_price_list(supplier)
