@@ -33,7 +33,7 @@ _TABS = {
     ),
     "blocked": (
         gettext_lazy("Blocked"),
-        gettext_lazy("Jobs that a limit, an order or a paused task holds back."),
+        gettext_lazy("Jobs that wait for other jobs, a limit, an order or a paused task."),
     ),
     "finished": (
         gettext_lazy("Finished"),
