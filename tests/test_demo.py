@@ -150,8 +150,10 @@ def test_shop_works_until_ctrl_c_which_leaves_nothing_running(start):
     wait_for(lambda: "had not ended" in browser.get(f"{bus}recurring/?key=reconcile"))
     assert "(Europe/Berlin)" in browser.get(f"{bus}recurring/")
 
-    assert "Catalogue of the roastery" in browser.get(f"{bus}batches/")
-    wait_for(lambda: "is dead" in browser.get(f"{bus}batches/1/"))
+    listed = browser.get(f"{bus}batches/")
+    assert "Catalogue of the roastery" in listed
+    first = min(map(int, re.findall(r"batches/(\d+)/", listed)))
+    wait_for(lambda: "is dead" in browser.get(f"{bus}batches/{first}/"))
     for task in ("report_stock", "warn_buyer"):
         url = f"{bus}jobs/?state=succeeded&task={task}"
         wait_for(lambda url=url: 'id="job-' in browser.get(url))

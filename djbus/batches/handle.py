@@ -81,7 +81,7 @@ class Batch:
         caller = Caller()
         if not self.counts().pending:
             raise WrongState(f"Batch {self.id} has no waiting or running member to cancel.")
-        caller.run(Call("cancel_batch_v1", [self._number, by or ""]))
+        caller.run(Call("cancel_batch_v1", [self._number, str(by or "")]))
         announcements.send_about(f"batch {self.id}", signals.batch_cancelled, batch=self, by=by)
         following.after_commit(caller)
 

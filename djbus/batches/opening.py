@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from django.db import transaction
+from django.utils.functional import Promise
 
 from djbus import compat
 from djbus.batches import following
@@ -23,7 +24,7 @@ DEEPEST = 20
 
 @contextmanager
 def batch(
-    name: str = "",
+    name: str | Promise = "",
     *,
     on_success: JobSpec | AnyTask | None = None,
     on_failure: JobSpec | AnyTask | None = None,
@@ -40,6 +41,7 @@ def batch(
             "backend and use djbus.testing.inline()."
         )
     try:
+        name = str(name) if isinstance(name, Promise) else name
         name = values.name(name) if name != "" else name
     except ValueError as error:
         raise InvalidOption(f"The name of batch() {error}.") from None

@@ -52,6 +52,7 @@ class Migration(migrations.Migration):
                 ("job_id", models.BigIntegerField()),
                 ("cancel_above", models.BigIntegerField(null=True)),
                 ("draft", models.JSONField(null=True)),
+                ("retry_at", models.DateTimeField(null=True)),
             ],
             options={
                 "abstract": False,
@@ -228,7 +229,7 @@ class Migration(migrations.Migration):
                 ("dead", models.BigIntegerField()),
                 ("dropped", models.BigIntegerField()),
                 ("cancelled_by", models.TextField(null=True)),
-                ("id", models.BigAutoField(primary_key=True, serialize=False)),
+                ("id", models.BigIntegerField(primary_key=True, serialize=False)),
                 ("name", models.TextField(blank=True)),
                 ("created_at", models.DateTimeField()),
                 ("parent", models.BigIntegerField(null=True)),

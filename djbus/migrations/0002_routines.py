@@ -114,6 +114,7 @@ class Migration(migrations.Migration):
             "lead_v1",
             "leave_word_v1",
             "lock_keys_v1",
+            "may_wait_v1",
             "note_starts_v1",
             "notify_v1",
             "open_batch_v1",

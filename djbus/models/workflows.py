@@ -31,6 +31,8 @@ class Followup(BusModel):
     # Set if it will never succeed: its dependants above this id are yet to be cancelled.
     cancel_above = models.BigIntegerField(null=True)
     draft = models.JSONField(null=True)
+    # Set while the draft's unique key may be locked.
+    retry_at = models.DateTimeField(null=True)
 
     def __str__(self) -> str:
         return f"after job {self.job_id}"
@@ -54,7 +56,8 @@ class Members(BusModel):
 class Batch(Members):
     """Its counts are exact once its `BatchChange` rows are added. Only `follow` writes to it."""
 
-    id = models.BigAutoField(primary_key=True)
+    # Drawn with the ids of jobs, so that one given in place of the other finds nothing.
+    id = models.BigIntegerField(primary_key=True)
     name = models.TextField(blank=True)
     created_at = models.DateTimeField()
     parent = models.BigIntegerField(null=True)

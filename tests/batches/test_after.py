@@ -177,6 +177,14 @@ def test_copy_of_a_dependant_comes_after_the_same_jobs():
     assert collect.get_result(str(copy)).return_value == [1]
 
 
+def test_cancelled_dependant_is_not_copied_once_its_dependency_is_gone():
+    first = give.using(keep=60).enqueue(1)
+    second = collect.using(after=[first]).enqueue()
+    djbus.cancel(first)
+    testing.advance(120)
+    assert steps.enqueue_again([int(second.id)]) == []
+
+
 def test_inline_runs_a_chain_as_it_is_enqueued():
     with testing.inline():
         second = collect.using(after=[give.enqueue(1)]).enqueue()

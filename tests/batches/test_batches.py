@@ -1,10 +1,11 @@
 from datetime import timedelta
 
 import pytest
+from django.utils.translation import gettext_lazy
 
 import djbus
 from djbus import signals, testing
-from djbus.exceptions import BatchNotFound, InvalidOption, NotConfigured, WrongState
+from djbus.exceptions import BatchNotFound, InvalidOption, JobNotFound, NotConfigured, WrongState
 from djbus.models import Batch, BatchChange, FinishedJob, Job
 from tests.batches.tasks import branch, callbacks, called_back, give, report, step
 from tests.limits.desk import Desk
@@ -146,6 +147,24 @@ def test_cancelling_takes_inner_batches_and_more_members_than_one_round(ledger):
         batch.cancel()
     with pytest.raises(WrongState, match="was cancelled"), batch.extend():
         pass
+
+
+def test_cancelling_leaves_an_inner_batch_that_has_finished():
+    with djbus.batch(gettext_lazy("Outer")) as outer:
+        give.using(delay=60).enqueue(1)
+        with djbus.batch() as inner:
+            give.enqueue(2)
+    testing.drain()
+    outer.cancel()
+    assert Batch.objects.get(pk=inner.id).cancelled_by is None
+
+
+def test_id_of_a_batch_is_never_that_of_a_job():
+    with djbus.batch() as batch:
+        give.enqueue(1)
+    with pytest.raises(JobNotFound):
+        djbus.cancel(batch.id)
+    assert int(batch.id) + 1 == Job.objects.get().pk
 
 
 def test_signals_name_the_batch():

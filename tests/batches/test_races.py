@@ -6,8 +6,17 @@ import pytest
 from django.db import connection, transaction
 
 import djbus
-from djbus.models import FinishedJob, Job
-from tests.batches.tasks import branch, called_back, collect, give, kill_own_process, report
+from djbus.models import DeadJob, FinishedJob, Followup, Job
+from tests.batches.tasks import (
+    apologise,
+    branch,
+    called_back,
+    collect,
+    give,
+    kill_own_process,
+    report,
+    step,
+)
 from tests.project.tasks import hold, write_note_atomically
 from tests.support.commands import WORKERS_ONLY
 from tests.support.databases import query
@@ -95,6 +104,26 @@ def test_cancelling_a_batch_stops_its_running_members(runbus, ledger):
     wait_for(ledger.starts)
     batch.cancel()
     assert wait_for(lambda: called_back(ledger)) == [("failed", (2, 0, 0, 2))]
+
+
+def test_handlers_behind_an_uncommitted_twin_hold_up_no_other_workflow(runbus, ledger):
+    runbus().registered()
+    alert = apologise.using(unique=djbus.Unique("alert"))
+    doomed = [djbus.job(step.using(on_failure=alert), f"doomed {n}", 1) for n in range(400)]
+
+    def others():
+        djbus.enqueue_many(doomed)
+        wait_for(lambda: DeadJob.objects.count() == len(doomed))
+        link = give.enqueue(0)
+        for _ in range(5):
+            link = collect.using(after=[link]).enqueue()
+        return returned(link)
+
+    with transaction.atomic():
+        alert.enqueue("twin")
+        assert in_another_thread(others) == [[[[[0]]]]]
+        transaction.set_rollback(True)
+    wait_for(lambda: ledger.entries("apology") and not Followup.objects.exists())
 
 
 def test_on_failure_fires_for_a_job_that_kills_its_process(runbus, ledger):

@@ -7,6 +7,7 @@ from django.db.models import F
 from django.utils import timezone
 
 from djbus.models import Batch, DeadJob, FinishedJob, Job
+from tests.support.databases import query
 
 
 def batch(name="Import", members=(), *, inside=None, tasks=None, **fields):
@@ -15,7 +16,10 @@ def batch(name="Import", members=(), *, inside=None, tasks=None, **fields):
     usual = {"total": 0, "succeeded": 0, "dead": 0, "dropped": 0, "fired": {}, "marks": []}
     usual |= {"created_at": now - timedelta(minutes=2), "is_sealed": True, "lineage": []}
     callbacks = {kind: {"task": task} for kind, task in (tasks or {}).items()}
-    row = Batch.objects.create(name=name, parent=inside, callbacks=callbacks, **usual | fields)
+    [(number,)] = query("SELECT nextval('djbus_job_id_seq')")
+    row = Batch.objects.create(
+        id=number, name=name, parent=inside, callbacks=callbacks, **usual | fields
+    )
     row.lineage = [row.id, *(Batch.objects.get(pk=inside).lineage if inside else [])]
     row.save()
     join(row.id, members)

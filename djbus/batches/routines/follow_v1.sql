@@ -2,12 +2,18 @@
 -- enqueue their `on_failure`, and bring their batches up to date.
 --
 -- One caller at a time gets a turn, and it skips any job that is locked. So it shares no row with
--- another, and may be in the transaction that ended the jobs.
+-- another, and may be in the transaction that ended the jobs. It waits for one unique twin at most.
 CREATE FUNCTION djbus_follow_v1() RETURNS SETOF djbus_sequel_v1 LANGUAGE plpgsql {pinned}
 SET lock_timeout = '20ms' AS $$
 DECLARE
+    moment timestamptz := clock_timestamp();
+    taken bigint[];
+    -- Those that are not done with in this round, and of them those that must rest a while.
+    remaining bigint[] := '{}';
+    put_off bigint[] := '{}';
+    has_failures boolean;
+    has_met_lock boolean := false;
     ended bigint[];
-    failures djbus_followup[];
     one djbus_followup;
     room integer := 1000;
     dependants bigint[];
@@ -17,37 +23,50 @@ BEGIN
         RETURN NEXT ('again', NULL, NULL, NULL, 0.004)::djbus_sequel_v1;
         RETURN;
     END IF;
-    WITH taken AS (
-        DELETE FROM djbus_followup f
-        WHERE f.ctid = ANY (ARRAY(SELECT ctid FROM djbus_followup ORDER BY id LIMIT 1000))
-        RETURNING f
-    )
-    SELECT array_agg((f).job_id),
-        array_agg(f) FILTER (WHERE (f).cancel_above IS NOT NULL OR (f).draft IS NOT NULL)
-    INTO ended, failures FROM taken;
+    SELECT array_agg(f.id), array_agg(f.job_id), bool_or(f.is_failure)
+    INTO taken, ended, has_failures FROM (
+        SELECT id, job_id, cancel_above IS NOT NULL OR draft IS NOT NULL AS is_failure
+        FROM djbus_followup WHERE coalesce(retry_at <= moment, true) ORDER BY id LIMIT 1000
+    ) f;
 
-    FOREACH one IN ARRAY coalesce(failures, '{}') LOOP
-        IF one.draft IS NOT NULL THEN
-            BEGIN
-                RETURN NEXT djbus_call_back_v1(one.draft, one.draft -> 'about', NULL);
-            EXCEPTION WHEN lock_not_available THEN
-                INSERT INTO djbus_followup (job_id, draft) VALUES (one.job_id, one.draft);
-                RETURN NEXT ('again', NULL, NULL, NULL, 0.1)::djbus_sequel_v1;
-            END;
-            CONTINUE;
-        END IF;
-        dependants := ARRAY(
-            SELECT d.job_id FROM djbus_dependency d
-            WHERE d.needs = one.job_id AND d.job_id > one.cancel_above ORDER BY d.job_id LIMIT room
-        );
-        doomed := doomed || dependants;
-        room := room - cardinality(dependants);
-        IF room = 0 THEN
-            INSERT INTO djbus_followup (job_id, cancel_above)
-            VALUES (one.job_id, coalesce(dependants[cardinality(dependants)], one.cancel_above));
-        END IF;
-    END LOOP;
-    IF room = 0 OR cardinality(ended) = 1000 THEN
+    IF has_failures THEN
+        FOR one IN SELECT * FROM djbus_followup f WHERE f.id = ANY (taken) ORDER BY f.id LOOP
+            IF one.cancel_above IS NOT NULL THEN
+                dependants := ARRAY(
+                    SELECT d.job_id FROM djbus_dependency d
+                    WHERE d.needs = one.job_id AND d.job_id > one.cancel_above
+                    ORDER BY d.job_id LIMIT room
+                );
+                doomed := doomed || dependants;
+                room := room - cardinality(dependants);
+                INSERT INTO djbus_followup (job_id, cancel_above)
+                SELECT one.job_id, coalesce(dependants[cardinality(dependants)], one.cancel_above)
+                WHERE room = 0;
+            ELSIF one.draft IS NULL THEN
+                CONTINUE;
+            ELSIF clock_timestamp() > moment + interval '100 ms' THEN
+                remaining := remaining || one.id;
+            ELSIF has_met_lock AND djbus_may_wait_v1(one.draft) THEN
+                put_off := put_off || one.id;
+            ELSE
+                BEGIN
+                    RETURN NEXT djbus_call_back_v1(one.draft, one.draft -> 'about', NULL);
+                EXCEPTION WHEN lock_not_available THEN
+                    -- To the back, so that each of the others gets its turn to be first.
+                    has_met_lock := true;
+                    INSERT INTO djbus_followup (job_id, draft, retry_at)
+                    VALUES (one.job_id, one.draft, clock_timestamp() + interval '100 ms');
+                    RETURN NEXT ('again', NULL, NULL, NULL, 0.1)::djbus_sequel_v1;
+                END;
+            END IF;
+        END LOOP;
+        UPDATE djbus_followup SET retry_at = moment + interval '100 ms' WHERE id = ANY (put_off);
+        taken := ARRAY(SELECT unnest(taken) EXCEPT SELECT unnest(remaining || put_off));
+    END IF;
+    IF taken IS NOT NULL THEN
+        DELETE FROM djbus_followup WHERE id = ANY (taken);
+    END IF;
+    IF room = 0 OR cardinality(ended) = 1000 OR remaining <> '{}' THEN
         RETURN NEXT ('again', NULL, NULL, NULL, 0)::djbus_sequel_v1;
     END IF;
     IF doomed <> '{}' THEN

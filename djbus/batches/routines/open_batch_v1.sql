@@ -3,7 +3,7 @@ CREATE FUNCTION djbus_open_batch_v1(
     p_name text, p_parent bigint, p_callbacks jsonb, OUT batch_id bigint, OUT depth integer
 ) LANGUAGE plpgsql {pinned} AS $$
 BEGIN
-    batch_id := nextval('djbus_batch_id_seq');
+    batch_id := nextval('djbus_job_id_seq');
     INSERT INTO djbus_batch (
         id, name, created_at, parent, lineage, is_sealed, total, succeeded, dead, dropped,
         callbacks, fired, marks

@@ -14,6 +14,7 @@ DECLARE
     made djbus_sequel_v1;
     sequels djbus_sequel_v1[];
     again float8;
+    has_met_lock boolean := false;
 BEGIN
     FOR change IN
         WITH taken AS (
@@ -53,7 +54,10 @@ BEGIN
             SELECT * FROM djbus_call_off_v1(members, nullif(b.cancelled_by, ''), 'batch');
             INSERT INTO djbus_batchchange (batch, total, succeeded, dead, dropped, cancelled_by)
             SELECT inside.id, 0, 0, 0, 0, b.cancelled_by FROM djbus_batch inside
-            WHERE inside.parent = b.id AND inside.cancelled_by IS NULL
+            WHERE inside.parent = b.id AND inside.cancelled_by IS NULL AND (
+                concat(inside.finished_at) = ''
+                OR EXISTS (SELECT FROM djbus_batchchange c WHERE c.batch = inside.id OFFSET 0)
+            )
             UNION ALL
             SELECT b.id, 0, 0, 0, 0, b.cancelled_by WHERE EXISTS (
                 SELECT FROM djbus_job j WHERE j.batch = b.id AND concat(j.cancelled_by IS NULL) = 't'
@@ -79,6 +83,9 @@ BEGIN
                     'on_finish'
                 ] LOOP
                     CONTINUE WHEN fired ? kind OR NOT b.callbacks ? kind;
+                    IF has_met_lock AND djbus_may_wait_v1(b.callbacks -> kind) THEN
+                        RAISE lock_not_available;
+                    END IF;
                     made := djbus_call_back_v1(
                         b.callbacks -> kind, jsonb_build_object('batch', b.id, 'callback', kind),
                         (SELECT id FROM djbus_batch WHERE id = b.parent AND cancelled_by IS NULL)
@@ -92,6 +99,7 @@ BEGIN
                     sequels := sequels || ('finished', b.id, NULL, NULL, NULL)::djbus_sequel_v1;
                 END IF;
             EXCEPTION WHEN lock_not_available THEN
+                has_met_lock := true;
                 PERFORM djbus_count_members_v1(b.id, 0);
                 sequels := '{}';
                 again := least(again, 0.1);

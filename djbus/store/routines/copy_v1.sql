@@ -1,5 +1,6 @@
 -- Enqueue ended jobs again, as new jobs in no batch; none whose unique key is held. A copy comes
 -- after the same jobs, and then has no place yet. Any other is ready at once.
+-- A job that never started is not copied once one of those is gone, as that may not have succeeded.
 CREATE FUNCTION djbus_copy_v1(p_ids bigint[])
 RETURNS TABLE (job_id bigint, name text, place bigint) LANGUAGE plpgsql {pinned} AS $$
 DECLARE
@@ -9,6 +10,13 @@ BEGIN
     WITH originals AS MATERIALIZED (
         SELECT nextval('djbus_job_id_seq') AS fresh, f.*
         FROM (SELECT * FROM djbus_finishedjob WHERE id = ANY (p_ids) ORDER BY id) f
+        WHERE f.dependencies IS NULL OR f.started_at IS NOT NULL OR NOT EXISTS (
+            SELECT FROM djbus_dependency d WHERE d.job_id = f.id AND coalesce(
+                (SELECT id FROM djbus_finishedjob WHERE id = d.needs),
+                (SELECT id FROM djbus_job WHERE id = d.needs),
+                (SELECT id FROM djbus_deadjob WHERE id = d.needs)
+            ) IS NULL OFFSET 0
+        )
     ), copies AS (
         INSERT INTO djbus_job AS j (
             id, state, position, enqueued_at, run_at, claim, attempts, max_attempts, redrives,
