@@ -1,0 +1,1 @@
+"""`manage.py bus mcp`: read-only tools for assistants."""
