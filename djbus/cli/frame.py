@@ -1,0 +1,116 @@
+"""What a subcommand is, and what all of them have in common."""
+
+import argparse
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from django.core.exceptions import ImproperlyConfigured
+from django.core.management.base import CommandError
+from django.db import DatabaseError, InterfaceError
+
+from djbus.cli.exits import Exit
+from djbus.cli.terminal import Terminal, harmless
+from djbus.conf import values
+from djbus.exceptions import BusError, InvalidOption
+
+Options = argparse.Namespace
+Parser = argparse.ArgumentParser
+# Django reads these only before the subcommand, and people type them last.
+_GLOBAL = ("--settings", "--pythonpath", "--verbosity", "--traceback", "--no-color", "--force-color")
+
+
+@dataclass(frozen=True)
+class Subcommand:
+    name: str
+    help: str
+    # It ends badly with `raise Exit.….error(message)`, or with any BusError.
+    run: Callable[[Terminal, Options], None] | None = None
+    arguments: Callable[[Parser], object] | None = None
+    # As `list` is below `dlq`.
+    below: Sequence["Subcommand"] = ()
+    # It takes --yes, for `Terminal.confirm`.
+    confirms: bool = False
+    # It takes --json.
+    prints: bool = True
+
+
+class _Names(dict[str, Parser]):
+    """Subcommands by name, in any letter case and with either kind of dash."""
+
+    def __contains__(self, name: object) -> bool:
+        return super().__contains__(_tidy(name))
+
+    def __getitem__(self, name: str) -> Parser:
+        return super().__getitem__(_tidy(name))
+
+
+def _tidy(name: object) -> str:
+    return str(name).strip().lower().replace("_", "-")
+
+
+def register(parser: Parser, subcommands: Iterable[Subcommand], root: Parser | None = None) -> None:
+    choices = parser.add_subparsers(title="subcommands", metavar="SUBCOMMAND")
+    choices.choices = choices._name_parser_map = _Names()
+    if root is None:
+        root = parser
+        parser.set_defaults(subcommand=None, usage=parser.format_help)
+    for one in subcommands:
+        own = choices.add_parser(one.name, help=one.help, description=one.help, allow_abbrev=False)
+        own.set_defaults(subcommand=one, usage=own.format_help)
+        if one.arguments:
+            one.arguments(own)
+        _add_shared(own, one, root)
+        if one.below:
+            register(own, one.below, root)
+
+
+def _add_shared(parser: Parser, subcommand: Subcommand, root: Parser) -> None:
+    # With no default, so that a lower parser does not undo what a higher one has read.
+    switch: dict[str, Any] = {"action": "store_true", "default": argparse.SUPPRESS}
+    if subcommand.confirms:
+        parser.add_argument("--yes", "-y", help="Do it without asking.", **switch)
+    if subcommand.prints:
+        parser.add_argument("--json", help="Print JSON.", **switch)
+    for flag in _GLOBAL:
+        action = root._option_string_actions[flag]
+        kind = switch if action.nargs == 0 else {"type": action.type, "default": argparse.SUPPRESS}
+        parser.add_argument(*action.option_strings, help=argparse.SUPPRESS, **kind)
+
+
+def reader(read: Callable[..., object], *limits: object) -> Callable[[str], object]:
+    """An argument's `type`, from a reader of `djbus.conf.values`."""
+
+    def convert(text: str) -> object:
+        try:
+            return read(text, *limits)
+        except ValueError as error:
+            raise argparse.ArgumentTypeError(harmless(str(error))) from None
+
+    return convert
+
+
+NAME = reader(values.name)
+
+
+def run(terminal: Terminal, options: dict[str, Any]) -> None:
+    subcommand: Subcommand | None = options["subcommand"]
+    if subcommand is None or subcommand.run is None:
+        terminal.write(options["usage"]())
+        raise Exit.USAGE.error("Name a subcommand.")
+    try:
+        subcommand.run(terminal, Options(**options))
+    except CommandError as error:
+        error.args = (harmless(str(error), lines=True),)
+        raise
+    except (BusError, ImproperlyConfigured, DatabaseError, InterfaceError) as error:
+        raise _ending(error) from error
+
+
+def _ending(error: Exception) -> CommandError:
+    text = harmless(str(error).strip(), lines=True)
+    if isinstance(error, DatabaseError | InterfaceError):
+        return Exit.NO_DATABASE.error(f"The database failed: {text}\nTry `manage.py bus doctor`.")
+    if isinstance(error, ImproperlyConfigured):
+        return Exit.NO_DATABASE.error(text)
+    return (Exit.USAGE if isinstance(error, InvalidOption) else Exit.REFUSED).error(text)
