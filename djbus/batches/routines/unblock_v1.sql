@@ -17,6 +17,25 @@ DECLARE
     newly_watched bigint[];
     unsure bigint[];
 BEGIN
+    -- A link of a chain, for which the statements below take longer to start than to run.
+    IF cardinality(p_ended) = 1 THEN
+        RETURN QUERY
+        UPDATE djbus_job j SET
+            state = 'ready', waits_on = NULL, run_at = moment,
+            position = djbus_position_v1(j.priority, 3, nextval('djbus_job_id_seq'))
+        WHERE j.ctid = (
+            SELECT ctid FROM djbus_job WHERE waits_on = 'after:' || p_ended[1]
+            ORDER BY position LIMIT 1 FOR UPDATE SKIP LOCKED
+        ) AND j.dependencies = j.position + 1 AND j.run_at <= moment
+            AND (SELECT outcome FROM djbus_finishedjob WHERE id = p_ended[1]) = 'succeeded'
+        RETURNING 'released', j.id, j.queue COLLATE "default", j.position, NULL::float8;
+    END IF;
+    IF cardinality(p_ended) <= 1 AND NOT EXISTS (
+        SELECT FROM djbus_job WHERE waits_on = ANY (ARRAY['after:', 'after:' || p_ended[1]])
+    ) THEN
+        RETURN;
+    END IF;
+
     SELECT array_agg(n.id) FILTER (WHERE f.fate IN ('succeeded', 'dropped')),
         array_agg(n.id) FILTER (WHERE f.fate IN ('live', 'dead'))
     INTO over, watched FROM unnest(p_ended) n (id), djbus_fate_v1(n.id) f
