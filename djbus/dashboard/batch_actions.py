@@ -6,15 +6,14 @@ from django.http import Http404, HttpResponse
 from django.utils.html import format_html_join
 from django.utils.safestring import SafeString
 from django.utils.translation import gettext as _
-from django.utils.translation import ngettext
 
 from djbus.dashboard import buttons, dialogs, forms
 from djbus.dashboard.access import Visit
 from djbus.dashboard.dialogs import Question
-from djbus.insight import batches, history
+from djbus.insight import batches, history, questions
 from djbus.insight.batches import BatchView
 from djbus.insight.snapshot import reading
-from djbus.insight.wording import number, say
+from djbus.insight.wording import say
 from djbus.operations import batches as operations
 
 
@@ -38,24 +37,10 @@ def cancel(visit: Visit, by: str) -> HttpResponse:
         with reading() as snapshot:
             found = batches.load(snapshot, [int(typed)])
         if found and found[0].pending:
-            return dialogs.ask(visit, _question(found[0]))
+            asked = questions.before_cancelling(found[0])
+            question = Question(*asked, _("Cancel the batch"), True, forms.Confirmation())
+            return dialogs.ask(visit, question)
     elif entry := operations.cancel(int(typed), by):
         return dialogs.report(visit, history.describe(entry))
     nothing = _("Nothing was done: no job of that batch waits or runs any more.")
     return dialogs.report(visit, say(nothing), done=False)
-
-
-def _question(batch: BatchView) -> Question:
-    pending = ngettext(
-        "This cancels its %(n)s pending job.",
-        "This cancels its %(n)s pending jobs, in inner batches too.",
-        batch.pending,
-    )
-    effect = _(
-        "Waiting jobs never run, running ones are told to stop, and the batch takes no more. "
-        "Its on_failure and on_finish callbacks still fire."
-    )
-    pattern = _("Cancel batch %(id)s, “%(name)s”?") if batch.name else _("Cancel batch %(id)s?")
-    title = pattern % {"id": batch.id, "name": batch.name}
-    consequence = say(pending, n=number(batch.pending)) + say(effect)
-    return Question(title, consequence, _("Cancel the batch"), True, forms.Confirmation())

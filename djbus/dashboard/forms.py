@@ -1,7 +1,6 @@
 """What the dialogs ask."""
 
-import re
-from datetime import datetime, timedelta
+from datetime import datetime
 from typing import Any
 
 from django import forms
@@ -48,26 +47,10 @@ class PauseForm(forms.Form):
     )
 
     def clean_until(self) -> datetime | float | None:
-        text = " ".join(self.cleaned_data["until"].lower().split())
-        seconds = values.seconds_in(text.removeprefix("for ").removeprefix("in "))
-        if not text or (seconds and seconds <= values.LONGEST_DURATION):
-            return seconds
         try:
-            until = _coming(text, timezone.now())
+            return moments.end(self.cleaned_data["until"], timezone.now())
         except ValueError as error:
             raise forms.ValidationError(str(error)) from None
-        if until <= timezone.now():
-            raise forms.ValidationError(_("That time has passed."))
-        return until
-
-
-def _coming(text: str, now: datetime) -> datetime:
-    """A time of day without a date is the next such time."""
-    match = re.fullmatch(r"(tomorrow)? ?(\d\d?:\d\d)?", text)
-    if match and (match[1] or moments.read(text, now) <= now):
-        today = timezone.localdate(now) if timezone.is_aware(now) else now.date()
-        text = f"{today + timedelta(days=1)} {match[2] or '00:00'}"
-    return moments.read(text, now)
 
 
 class RedriveForm(forms.Form):

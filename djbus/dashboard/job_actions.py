@@ -1,96 +1,27 @@
 """Actions on one job (`?job=`), on the selected ones or on all that match (`?scope=`)."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
 
 from django import forms as django_forms
 from django.http import Http404, HttpResponse
 from django.utils.translation import gettext as _
-from django.utils.translation import gettext_lazy, ngettext_lazy
 
 from djbus.dashboard import buttons, dialogs, forms, graph_actions, lock_actions
 from djbus.dashboard.access import Visit
 from djbus.dashboard.dialogs import Question
-from djbus.insight import commands, filters, history, jobs, refusals, selections
-from djbus.insight.jobs import FINISHED, WAITING
+from djbus.insight import commands, filters, history, jobs, questions, refusals, selections
+from djbus.insight.questions import Action
 from djbus.insight.selections import Selection
 from djbus.insight.snapshot import Snapshot, reading
-from djbus.insight.wording import number, say
+from djbus.insight.wording import say
 from djbus.models import Activity
 from djbus.operations import bulk
 
 _NO_FILTERS = ("scope", "state", "only", "exact", "after", "as_of", "most", "deliveries")
 # A delivery is replayed, or edited as an event.
 _NOT_FOR_DELIVERIES = ("edit", "enqueue_again")
-
-
-class Action(NamedTuple):
-    label: object
-    states: Sequence[str]
-    question: str
-    consequence: object
-    form: type[django_forms.Form] = forms.Confirmation
-
-
-def _counted(one: str, many: str) -> str:
-    return ngettext_lazy(one, many, "count")  # type: ignore[return-value]
-
-
-ACTIONS = {
-    "run_now": Action(
-        gettext_lazy("Run now"),
-        ("ready", "scheduled", "retrying"),
-        _counted("Run %(n)s job now?", "Run %(n)s jobs now?"),
-        gettext_lazy("They skip their delay, and go first among the jobs of their priority."),
-    ),
-    "cancel": Action(
-        gettext_lazy("Cancel"),
-        WAITING,
-        _counted("Cancel %(n)s waiting job?", "Cancel %(n)s waiting jobs?"),
-        gettext_lazy("A cancelled job never runs. It stays on record, under Finished."),
-    ),
-    "stop": Action(
-        gettext_lazy("Cancel"),
-        ("running",),
-        _counted("Cancel %(n)s running job?", "Cancel %(n)s running jobs?"),
-        gettext_lazy(
-            "Each is told, and is interrupted if it does not stop. It is not retried, and what it "
-            "has done so far stays done."
-        ),
-    ),
-    "enqueue_again": Action(
-        gettext_lazy("Enqueue again"),
-        FINISHED,
-        _counted("Enqueue %(n)s finished job again?", "Enqueue %(n)s finished jobs again?"),
-        gettext_lazy("Each gets a new job with the same task and arguments."),
-    ),
-    "redrive": Action(
-        gettext_lazy("Redrive"),
-        ("dead",),
-        _counted("Redrive %(n)s dead job?", "Redrive %(n)s dead jobs?"),
-        gettext_lazy("Each runs again under its own id, with all its attempts."),
-        forms.RedriveForm,
-    ),
-    "edit": Action(
-        gettext_lazy("Edit and redrive"),
-        ("dead",),
-        _counted("Edit and redrive %(n)s dead job", "Edit and redrive %(n)s dead jobs"),
-        gettext_lazy("It runs again with these arguments. The old ones are not kept."),
-        forms.EditForm,
-    ),
-    "discard": Action(
-        gettext_lazy("Discard"),
-        ("dead",),
-        _counted("Discard %(n)s dead job?", "Discard %(n)s dead jobs?"),
-        gettext_lazy("A discarded job cannot be redriven. It stays on record, under Finished."),
-    ),
-    "purge": Action(
-        gettext_lazy("Purge"),
-        WAITING,
-        _counted("Purge %(n)s waiting job?", "Purge %(n)s waiting jobs?"),
-        gettext_lazy("Waiting jobs are discarded, whatever they wait for. Running jobs go on."),
-    ),
-}
+_FORMS: dict[str, type[django_forms.Form]] = {"redrive": forms.RedriveForm, "edit": forms.EditForm}
+ACTIONS = questions.ACTIONS
 
 
 def offered(visit: Visit, states: Sequence[str], *, one_job: bool) -> list[str]:
@@ -107,7 +38,8 @@ def perform(visit: Visit, name: str, by: str) -> HttpResponse:
     if name == "edit" and not one_job:
         raise Http404
     at_once = one_job and name != "edit" and name not in buttons.DESTRUCTIVE
-    form = action.form({}) if at_once else dialogs.form_of(visit, action.form, **_left(visit))
+    kind = _FORMS.get(name, forms.Confirmation)
+    form = kind({}) if at_once else dialogs.form_of(visit, kind, **_left(visit))
     key = lock_actions.purged_key(visit.request.GET.dict()) if name == "purge" else None
     with reading() as snapshot:
         selection = _selection(visit, snapshot, action)
@@ -187,10 +119,7 @@ def _question(
     if name == "edit":
         [job] = jobs.load(snapshot, selection.ids, whole=True)
         form.initial["payload"] = commands.editable(job.task, job.payload or "")
-    title = action.question % {"count": count, "n": number(count)}
-    consequence = say("%(what)s", what=action.consequence)
-    if selection.scope:
-        consequence = say(_("All that match %(scope)s."), scope=selection.scope) + consequence
+    title, consequence = action.ask(count, selection.scope)
     verb = _("Cancel the jobs") if name in ("cancel", "stop") and count > 1 else action.label
     verb = _("Cancel the job") if name in ("cancel", "stop") and count == 1 else verb
     if key:

@@ -10,7 +10,7 @@ from django.utils.translation import gettext as _
 from djbus.dashboard import buttons, dialogs, forms
 from djbus.dashboard.access import Visit
 from djbus.dashboard.dialogs import Question
-from djbus.insight import fleet, history
+from djbus.insight import fleet, history, questions
 from djbus.insight.fleet import Member
 from djbus.insight.snapshot import reading
 from djbus.insight.wording import say
@@ -37,11 +37,7 @@ def perform(visit: Visit, name: str, by: str) -> HttpResponse:
     with reading() as snapshot:
         member = fleet.read(snapshot).by_id.get(visit.request.GET.get("process", ""))
     if member and name == "process_stop" and not dialogs.is_answered(visit):
-        title = _("Stop the process with pid %(pid)s on %(host)s?") % vars(member)
-        if member.role == "supervisor":
-            what = _("This whole runbus drains and exits. Only its host can start it again.")
-        else:
-            what = _("Its jobs get the drain time to finish. A new worker takes its place.")
+        title, what = questions.before_stopping(member)
         return dialogs.ask(visit, Question(title, what, _("Stop"), True, forms.Confirmation()))
     if member and (entry := processes.wish(member.id, name.removeprefix("process_"), by)):
         return dialogs.report(visit, history.describe(entry))

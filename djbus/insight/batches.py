@@ -10,7 +10,7 @@ from django.db.models import QuerySet
 
 from djbus.insight import jobs
 from djbus.insight.jobs import JobView
-from djbus.insight.listing import Page
+from djbus.insight.listing import PAGE_SIZE, Page
 from djbus.insight.snapshot import Snapshot
 from djbus.insight.wording import CAP, Count
 from djbus.models import Batch
@@ -125,14 +125,16 @@ def _outermost(tab: str) -> QuerySet[Batch]:
     return (batches.filter(finished_at=None) if tab == "open" else batches).order_by("-id")
 
 
-def _page(snapshot: Snapshot, batches: QuerySet[Batch], number: int) -> Page[BatchView]:
-    ids: Page[int] = Page.cut(batches.values_list("id", flat=True), number)
+def _page(
+    snapshot: Snapshot, batches: QuerySet[Batch], number: int, size: int = PAGE_SIZE
+) -> Page[BatchView]:
+    ids: Page[int] = Page.cut(batches.values_list("id", flat=True), number, size)
     return Page(load(snapshot, ids.rows), number, ids.has_more)
 
 
-def page(snapshot: Snapshot, tab: str, number: int) -> Page[BatchView]:
+def page(snapshot: Snapshot, tab: str, number: int, size: int = PAGE_SIZE) -> Page[BatchView]:
     """The batches that are inside no other, the newest first."""
-    return _page(snapshot, _outermost(tab), number)
+    return _page(snapshot, _outermost(tab), number, size)
 
 
 def counts() -> dict[str, Count]:

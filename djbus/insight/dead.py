@@ -10,7 +10,7 @@ from django.db.models import Max
 
 from djbus.insight import payloads
 from djbus.insight.filters import Filter
-from djbus.insight.listing import Page
+from djbus.insight.listing import PAGE_SIZE, Page
 from djbus.insight.reasons import cause_of_death
 from djbus.insight.snapshot import Snapshot, among
 from djbus.insight.wording import CAP, Count, Phrase
@@ -41,7 +41,7 @@ class Summary:
     choices: dict[str, list[tuple[str, Count]]]
 
 
-def summarise(snapshot: Snapshot, chosen: Filter, page: int) -> Summary:
+def summarise(snapshot: Snapshot, chosen: Filter, page: int, size: int = PAGE_SIZE) -> Summary:
     dead = DeadJob.objects.filter(chosen.where())
     by_kind = dead.values_list("task", "error_class", "queue")
     with snapshot.planner_free():
@@ -57,7 +57,9 @@ def summarise(snapshot: Snapshot, chosen: Filter, page: int) -> Summary:
         for name, value in (("queue", queue), ("task", task), ("error", error)):
             tallies[name][value] += jobs
 
-    keys: Page[tuple[str, str]] = Page.cut(sorted(sizes, key=lambda key: (-sizes[key], key)), page)
+    keys: Page[tuple[str, str]] = Page.cut(
+        sorted(sizes, key=lambda key: (-sizes[key], key)), page, size
+    )
     samples = DeadJob.objects.only("cause", "message").filter(
         id__in=among(newest[key][1] for key in keys.rows)
     )

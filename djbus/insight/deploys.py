@@ -1,7 +1,7 @@
 """Deploy entries: which revisions are live, and which of them each entry is to run on."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -14,7 +14,7 @@ from djbus.deploy import entries, standing
 from djbus.deploy.standing import Member, Situation
 from djbus.insight import fleet, runs
 from djbus.insight.deploy_reasons import Case, judge
-from djbus.insight.listing import Page
+from djbus.insight.listing import PAGE_SIZE, Page
 from djbus.insight.reasons import Reason
 from djbus.insight.runs import RunView
 from djbus.insight.snapshot import Snapshot, among
@@ -75,20 +75,42 @@ def _read(snapshot: Snapshot) -> Deploys:
     targets = _targets(snapshot, situation, live, stored)
     if fresh:
         targets |= dict.fromkeys(fresh, _own_revision() or situation.settled or "")
+    shown = _judged(snapshot, situation, targets, stored)
+    return Deploys(live, shown, 0 if situation.uniform else situation.uniform_for or 0)
+
+
+def of_revision(
+    snapshot: Snapshot, revision: str, definitions: Mapping[str, Mapping[str, Any]]
+) -> list[EntryView]:
+    """Where these entries stand for this revision, whichever the fleet is on or heading for."""
+    in_force = Declaration.objects.filter(kind=entries.KIND, in_force=True, key__in=definitions)
+    stored = {
+        one.key for one in in_force if one.definition["version"] == definitions[one.key]["version"]
+    }
+    situation = standing.read(Caller(), definitions)
+    return _judged(snapshot, situation, dict.fromkeys(definitions, revision), stored)
+
+
+def _judged(
+    snapshot: Snapshot,
+    situation: Situation,
+    targets: Mapping[str, str | None],
+    stored: Container[str],
+) -> list[EntryView]:
     states = DeployTask.objects.in_bulk()
     fired = DeployTaskRun.objects.filter(id__in=among(f.run or 0 for f in situation.facts.values()))
     views = {view.run.key: view for view in runs.follow(snapshot, list(fired))}
     has_scheduler = fleet.read(snapshot).has_scheduler
 
     shown = []
-    for key, definition in sorted(definitions.items()):
+    for key, definition in sorted(situation.definitions.items()):
         state = states.get(key)
         case = Case(key, targets[key], key in stored, state, views.get(key))
         status, reason = judge(case, situation, snapshot.now, has_scheduler=has_scheduler)
         reason.facts.update(key=key, version=definition["version"], revision=case.revision)
         disabled, error = bool(state and state.disabled_at), state.error if state else ""
         shown.append(EntryView(key, definition, status, reason, case.is_stored, disabled, error))
-    return Deploys(live, shown, 0 if situation.uniform else situation.uniform_for or 0)
+    return shown
 
 
 def _declarations() -> tuple[dict[str, Declaration], dict[str, Mapping[str, Any]]]:
@@ -142,10 +164,12 @@ def _own_revision() -> str:
     return found.name if found else ""
 
 
-def history(snapshot: Snapshot, key: str, page: int) -> Page[RunView[DeployTaskRun]]:
+def history(
+    snapshot: Snapshot, key: str, page: int, size: int = PAGE_SIZE
+) -> Page[RunView[DeployTaskRun]]:
     """The newest first; of every entry, unless `key` names one."""
     chosen = DeployTaskRun.objects.filter(key=key) if key else DeployTaskRun.objects.all()
-    found: Page[DeployTaskRun] = Page.cut(chosen.order_by("-id"), page)
+    found: Page[DeployTaskRun] = Page.cut(chosen.order_by("-id"), page, size)
     return Page(runs.follow(snapshot, found.rows), page, found.has_more)
 
 

@@ -75,12 +75,12 @@ def pending(snapshot: Snapshot, tab: str, subscriber: str, number: int) -> Page[
     )
 
 
-def history(snapshot: Snapshot, search: str, number: int) -> Page[Summary]:
+def history(snapshot: Snapshot, search: str, number: int, size: int = PAGE_SIZE) -> Page[Summary]:
     """The newest first."""
-    everything, end = PublishedEvent.objects.order_by("-id"), number * PAGE_SIZE + 1
+    everything, end = PublishedEvent.objects.order_by("-id"), number * size + 1
     sources = _matching(everything, search) if search else [everything]
     ids = {event for source in sources for event in source.values_list("id", flat=True)[:end]}
-    shown: Page[int] = Page.cut(sorted(ids, reverse=True), number)
+    shown: Page[int] = Page.cut(sorted(ids, reverse=True), number, size)
     events = list(everything.filter(id__in=[*shown.rows, 0]).defer("payload", "headers"))
     firsts = [[job for _name, job in one.deliveries[:_MOST_SUMMED]] for one in events]
     states = dict(snapshot.rows(_STATES, {"ids": [job for some in firsts for job in some]}))  # type: ignore[var-annotated]

@@ -7,7 +7,7 @@ from django.utils.translation import gettext as _
 from django.utils.translation import ngettext
 
 from djbus.insight.jobs import JobView
-from djbus.insight.listing import Page
+from djbus.insight.listing import PAGE_SIZE, Page
 from djbus.insight.snapshot import Snapshot
 from djbus.insight.wording import (
     BatchId,
@@ -28,9 +28,9 @@ WAITING_ON = "waiting on "
 GRAPH_OF = "graph of "
 
 
-def failures_of(job: int, page: int) -> Page[FailedEvent]:
+def failures_of(job: int, page: int, size: int = PAGE_SIZE) -> Page[FailedEvent]:
     """The newest first."""
-    return Page.cut(FailedEvent.objects.filter(job_id=job).order_by("-claim"), page)
+    return Page.cut(FailedEvent.objects.filter(job_id=job).order_by("-claim"), page, size)
 
 
 def recent_failures(most: int) -> Sequence[FailedEvent]:
@@ -45,8 +45,8 @@ def stack_of(snapshot: Snapshot, job: JobView) -> tuple[str, Moment] | None:
     return None
 
 
-def activity(page: int) -> Page[Activity]:
-    return Page.cut(Activity.objects.order_by("-id"), page)
+def activity(page: int, size: int = PAGE_SIZE) -> Page[Activity]:
+    return Page.cut(Activity.objects.order_by("-id"), page, size)
 
 
 def _about_entry(entry: Activity) -> Phrase:

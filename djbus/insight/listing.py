@@ -26,10 +26,12 @@ class Page(NamedTuple, Generic[T]):
     has_more: bool
 
     @classmethod
-    def cut(cls, everything: "Sequence[T] | QuerySet[Any]", number: int) -> "Page[T]":
-        start = (number - 1) * PAGE_SIZE
-        rows = list(everything[start : start + PAGE_SIZE + 1])
-        return cls(rows[:PAGE_SIZE], number, len(rows) > PAGE_SIZE)
+    def cut(
+        cls, everything: "Sequence[T] | QuerySet[Any]", number: int, size: int = PAGE_SIZE
+    ) -> "Page[T]":
+        start = (number - 1) * size
+        rows = list(everything[start : start + size + 1])
+        return cls(rows[:size], number, len(rows) > size)
 
 
 def _sources(tab: str) -> tuple[list[QuerySet[Any]], tuple[str, ...]]:
@@ -51,7 +53,9 @@ def _sources(tab: str) -> tuple[list[QuerySet[Any]], tuple[str, ...]]:
     return [Job.objects.filter(state=tab)], order.get(tab, ("run_at",))
 
 
-def page(snapshot: Snapshot, tab: str, chosen: Filter, number: int) -> Page[jobs.JobView]:
+def page(
+    snapshot: Snapshot, tab: str, chosen: Filter, number: int, size: int = PAGE_SIZE
+) -> Page[jobs.JobView]:
     sources, order = _sources(tab)
     if tab in ("finished", "succeeded") and {"since", "until"} & set(chosen.given):
         # A period is a range of ids.
@@ -59,7 +63,7 @@ def page(snapshot: Snapshot, tab: str, chosen: Filter, number: int) -> Page[jobs
     indexed = not chosen or tab in ("running", "retrying", "blocked")
     indexed |= tab == "ready" and set(chosen.given) == {"queue"}
     indexed &= "batch" not in chosen.given
-    end = number * PAGE_SIZE + 1
+    end = number * size + 1
     with nullcontext() if indexed else snapshot.planner_free():
         keys = [
             key
@@ -70,7 +74,7 @@ def page(snapshot: Snapshot, tab: str, chosen: Filter, number: int) -> Page[jobs
         ]
     if len(sources) > 1:
         keys.sort(key=lambda key: key[0], reverse=True)
-    ids: Page[int] = Page.cut([job for _, job in keys], number)
+    ids: Page[int] = Page.cut([job for _, job in keys], number, size)
     return Page(jobs.load(snapshot, ids.rows), number, ids.has_more)
 
 
@@ -82,6 +86,11 @@ def counts(chosen: Filter) -> dict[str, Count]:
             found[tab] = max(found[tab], count, key=lambda one: (not one.more, one.value))
     total = sum(count.value for count in found.values())
     return {"all": Count.capped(total, more=any(one.more for one in found.values())), **found}
+
+
+def total(tab: str, chosen: Filter) -> Count:
+    """Of one tab, or of one outcome."""
+    return counts(chosen)[tab] if tab == "all" else _count(tab, chosen)
 
 
 def _count_members(chosen: Filter) -> dict[str, Count]:

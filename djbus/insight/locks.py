@@ -66,13 +66,13 @@ class KeyView(NamedTuple):
     waiters: Waiters = Waiters()
 
 
-def _window(search: str, page: int) -> dict[str, object]:
-    return {"search": search, "limit": PAGE_SIZE + 1, "offset": (page - 1) * PAGE_SIZE}
+def _window(search: str, page: int, size: int) -> dict[str, object]:
+    return {"search": search, "limit": size + 1, "offset": (page - 1) * size}
 
 
-def unique_keys(snapshot: Snapshot, search: str, page: int) -> Page[KeyView]:
-    found = snapshot.rows(_UNIQUE, _window(search, page))
-    until_started: dict[str, bool] = dict(found[:PAGE_SIZE])
+def unique_keys(snapshot: Snapshot, search: str, page: int, size: int = PAGE_SIZE) -> Page[KeyView]:
+    found = snapshot.rows(_UNIQUE, _window(search, page, size))
+    until_started: dict[str, bool] = dict(found[:size])
     held = keys.holders(snapshot, until_started)
     rows = [
         KeyView(
@@ -82,14 +82,14 @@ def unique_keys(snapshot: Snapshot, search: str, page: int) -> Page[KeyView]:
         )
         for name, is_brief in until_started.items()
     ]
-    return Page(rows, page, len(found) > PAGE_SIZE)
+    return Page(rows, page, len(found) > size)
 
 
-def limit_keys(snapshot: Snapshot, search: str, page: int) -> Page[KeyView]:
+def limit_keys(snapshot: Snapshot, search: str, page: int, size: int = PAGE_SIZE) -> Page[KeyView]:
     """The very key that was searched for comes first, and then those with waiters."""
     exact = [names.of(kind, search) for kind in ("concurrency", "order", "rate") if search]
-    found = snapshot.rows(_IN_USE, {**_window(search, page), "exact": texts(exact)})
-    samples: dict[str, int] = dict(found[:PAGE_SIZE])
+    found = snapshot.rows(_IN_USE, {**_window(search, page, size), "exact": texts(exact)})
+    samples: dict[str, int] = dict(found[:size])
     jobs = Job.objects.filter(id__in=among(filter(None, samples.values())))
     standings = keys.standings(snapshot, jobs.only("task", "priority", "limits"))
     held, waiting = keys.holders(snapshot, samples), waiters.on_each(snapshot, samples)
@@ -110,7 +110,7 @@ def limit_keys(snapshot: Snapshot, search: str, page: int) -> Page[KeyView]:
     rows = [
         KeyView(name, usage(name), held.get(name, Holders()), waiting[name]) for name in samples
     ]
-    return Page(rows, page, len(found) > PAGE_SIZE)
+    return Page(rows, page, len(found) > size)
 
 
 def _rate_in_use(snapshot: Snapshot, standing: Standing) -> Phrase:

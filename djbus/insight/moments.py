@@ -30,6 +30,26 @@ def read(text: str, now: datetime) -> datetime:
     raise ValueError(advice % {"text": text})
 
 
+def end(typed: str, now: datetime) -> datetime | float | None:
+    """Of a pause: seconds from now, a time to come, or None if nothing was typed."""
+    text = " ".join(typed.lower().split())
+    seconds = values.seconds_in(text.removeprefix("for ").removeprefix("in "))
+    if not text or (seconds and seconds <= values.LONGEST_DURATION):
+        return seconds
+    if (until := _coming(text, now)) <= now:
+        raise ValueError(_("That time has passed."))
+    return until
+
+
+def _coming(text: str, now: datetime) -> datetime:
+    """A time of day without a date is the next such time."""
+    match = re.fullmatch(r"(tomorrow)? ?(\d\d?:\d\d)?", text)
+    if match and (match[1] or read(text, now) <= now):
+        today = timezone.localdate(now) if timezone.is_aware(now) else now.date()
+        text = f"{today + timedelta(days=1)} {match[2] or '00:00'}"
+    return read(text, now)
+
+
 def _ago(text: str, now: datetime) -> datetime | None:
     seconds = values.seconds_in(text.removesuffix(" ago"))
     return None if seconds is None else now.astimezone(UTC) - timedelta(seconds=seconds)

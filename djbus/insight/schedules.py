@@ -11,7 +11,7 @@ from django.utils.translation import gettext as _
 
 from djbus import conf
 from djbus.insight import fleet, runs
-from djbus.insight.listing import Page
+from djbus.insight.listing import PAGE_SIZE, Page
 from djbus.insight.reasons import OVERDUE_AFTER, Reason
 from djbus.insight.runs import RunView
 from djbus.insight.snapshot import Snapshot, among
@@ -75,9 +75,11 @@ def not_yet_declared() -> list[str]:
     return [key for key in own if key not in stored]
 
 
-def page(snapshot: Snapshot, search: str, key: str, number: int) -> Page[EntryView]:
+def page(
+    snapshot: Snapshot, search: str, key: str, number: int, size: int = PAGE_SIZE
+) -> Page[EntryView]:
     chosen = RecurringTask.objects.filter(**({"key": key} if key else {"key__icontains": search}))
-    found: Page[RecurringTask] = Page.cut(chosen.order_by("key"), number)
+    found: Page[RecurringTask] = Page.cut(chosen.order_by("key"), number, size)
     omitted = Declaration.objects.filter(kind=KIND, in_force=True).exclude(omitted_since=None)
     undeclared = set(omitted.values_list("digest", flat=True))
     rows = snapshot.rows(_LAST_RUNS, {"keys": texts(entry.key for entry in found.rows)})
@@ -179,10 +181,12 @@ def policies(definition: Mapping[str, Any]) -> str:
     return missed if definition["overlap"] else f"{missed} {_('Never overlaps.')}"
 
 
-def history(snapshot: Snapshot, key: str, number: int) -> Page[RunView[RecurringTaskRun]]:
+def history(
+    snapshot: Snapshot, key: str, number: int, size: int = PAGE_SIZE
+) -> Page[RunView[RecurringTaskRun]]:
     """The newest first; of every entry, unless `key` names one."""
     chosen = RecurringTaskRun.objects.filter(**({"key": key} if key else {}))
-    found: Page[RecurringTaskRun] = Page.cut(chosen.order_by("-id"), number)
+    found: Page[RecurringTaskRun] = Page.cut(chosen.order_by("-id"), number, size)
     return Page(_followed(snapshot, list(found.rows)), number, found.has_more)
 
 

@@ -41,6 +41,7 @@ def apply(
     scope: str = "",
     queue: str | None = None,
     payload: Mapping[str, object] | None = None,
+    to_the_end: bool = False,
 ) -> Activity | None:
     """Gives the record, which always counts what is committed; None if no job was reached."""
     twins: dict[int, Twin] = {}
@@ -49,7 +50,7 @@ def apply(
     entry: Activity | None = None
     skipped = 0
     for batch in batches:
-        if entry and time.monotonic() > deadline:
+        if entry and not to_the_end and time.monotonic() > deadline:
             entry.facts["unfinished"] = batch[0] - 1
             break
         with transaction.atomic(Caller().alias):

@@ -1,0 +1,136 @@
+"""What an operator is asked before an action: a title, and the consequence."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from django.utils.translation import gettext as _
+from django.utils.translation import gettext_lazy, ngettext, ngettext_lazy
+
+from djbus.insight import fleet, jobs
+from djbus.insight.batches import BatchView
+from djbus.insight.jobs import FINISHED, WAITING
+from djbus.insight.locks import is_held_by
+from djbus.insight.snapshot import reading
+from djbus.insight.wording import JobId, Phrase, number, say
+from djbus.limits import names
+
+
+class Action(NamedTuple):
+    label: object
+    states: Sequence[str]
+    question: str
+    consequence: object
+
+    def ask(self, count: int, scope: str) -> tuple[str, Phrase]:
+        consequence = say("%(what)s", what=self.consequence)
+        if scope:
+            consequence = say(_("All that match %(scope)s."), scope=scope) + consequence
+        return self.question % {"count": count, "n": number(count)}, consequence
+
+
+def _counted(one: str, many: str) -> str:
+    return ngettext_lazy(one, many, "count")  # type: ignore[return-value]
+
+
+ACTIONS = {
+    "run_now": Action(
+        gettext_lazy("Run now"),
+        ("ready", "scheduled", "retrying"),
+        _counted("Run %(n)s job now?", "Run %(n)s jobs now?"),
+        gettext_lazy("They skip their delay, and go first among the jobs of their priority."),
+    ),
+    "cancel": Action(
+        gettext_lazy("Cancel"),
+        WAITING,
+        _counted("Cancel %(n)s waiting job?", "Cancel %(n)s waiting jobs?"),
+        gettext_lazy("A cancelled job never runs. It stays on record, under Finished."),
+    ),
+    "stop": Action(
+        gettext_lazy("Cancel"),
+        ("running",),
+        _counted("Cancel %(n)s running job?", "Cancel %(n)s running jobs?"),
+        gettext_lazy(
+            "Each is told, and is interrupted if it does not stop. It is not retried, and what it "
+            "has done so far stays done."
+        ),
+    ),
+    "enqueue_again": Action(
+        gettext_lazy("Enqueue again"),
+        FINISHED,
+        _counted("Enqueue %(n)s finished job again?", "Enqueue %(n)s finished jobs again?"),
+        gettext_lazy("Each gets a new job with the same task and arguments."),
+    ),
+    "redrive": Action(
+        gettext_lazy("Redrive"),
+        ("dead",),
+        _counted("Redrive %(n)s dead job?", "Redrive %(n)s dead jobs?"),
+        gettext_lazy("Each runs again under its own id, with all its attempts."),
+    ),
+    "edit": Action(
+        gettext_lazy("Edit and redrive"),
+        ("dead",),
+        _counted("Edit and redrive %(n)s dead job", "Edit and redrive %(n)s dead jobs"),
+        gettext_lazy("It runs again with these arguments. The old ones are not kept."),
+    ),
+    "discard": Action(
+        gettext_lazy("Discard"),
+        ("dead",),
+        _counted("Discard %(n)s dead job?", "Discard %(n)s dead jobs?"),
+        gettext_lazy("A discarded job cannot be redriven. It stays on record, under Finished."),
+    ),
+    "purge": Action(
+        gettext_lazy("Purge"),
+        WAITING,
+        _counted("Purge %(n)s waiting job?", "Purge %(n)s waiting jobs?"),
+        gettext_lazy("Waiting jobs are discarded, whatever they wait for. Running jobs go on."),
+    ),
+}
+
+
+def before_release(name: str, holder_id: int) -> tuple[str, Phrase] | None:
+    """None if that job does not hold the key."""
+    with reading() as snapshot:
+        if not is_held_by(snapshot, name, holder_id):
+            return None
+        [job], members = jobs.load(snapshot, [holder_id]), fleet.read(snapshot)
+    worker = members.by_id.get(job.process or "")
+    if job.state == "dead":
+        holder = _("Job %(job)s is dead, and stays so.")
+    elif job.state != "running":
+        holder = _("Warning: job %(job)s is alive. It is waiting, and will still run.")
+    elif worker and worker.status != "silent":
+        holder = _("Warning: job %(job)s is alive. It is running on %(host)s, and goes on.")
+    else:
+        holder = _("The worker of job %(job)s has stopped answering; a rescue would free the key.")
+    effect = {
+        "unique": _("A twin can then be enqueued, and run beside it."),
+        "concurrency": _("Another job takes its slot, so more than the limit may run."),
+        "order": _("The next job on the key starts, out of order."),
+    }[names.split(name)[0]]
+    title = _("Release “%(key)s”?") % {"key": names.split(name)[1]}
+    return title, say(holder, job=JobId(job.id), host=worker and worker.host) + say(effect)
+
+
+def before_cancelling(batch: BatchView) -> tuple[str, Phrase]:
+    pending = ngettext(
+        "This cancels its %(n)s pending job.",
+        "This cancels its %(n)s pending jobs, in inner batches too.",
+        batch.pending,
+    )
+    effect = _(
+        "Waiting jobs never run, running ones are told to stop, and the batch takes no more. "
+        "Its on_failure and on_finish callbacks still fire."
+    )
+    pattern = _("Cancel batch %(id)s, “%(name)s”?") if batch.name else _("Cancel batch %(id)s?")
+    title = pattern % {"id": batch.id, "name": batch.name}
+    consequence = say(pending, n=number(batch.pending)) + say(effect)
+    return title, consequence
+
+
+def before_stopping(member: fleet.Member) -> tuple[str, Phrase]:
+    title = _("Stop the process with pid %(pid)s on %(host)s?") % vars(member)
+    if member.role == "supervisor":
+        what = _("This whole runbus drains and exits. Only its host can start it again.")
+    else:
+        what = _("Its jobs get the drain time to finish. A new worker takes its place.")
+    return title, say(what)
