@@ -1,5 +1,6 @@
 """The keys of `DJBUS`, their defaults and their ranges."""
 
+import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
@@ -65,6 +66,7 @@ class Settings:
         *("password", "passwd", "secret", "token", "api_key", "private_key"),
         *("authorization", "cookie", "credential", "card_number", "cvv"),
     )
+    metrics_token: str | None = field(default=None, repr=False)
     revision: str | None = None
     outbox: tuple[str, ...] = ("default",)
     workers: tuple[WorkerGroup, ...] = (WorkerGroup(),)
@@ -106,6 +108,13 @@ def _revision(value: object) -> str | None:
     if value is None or (isinstance(value, str) and not value.strip()):
         return None
     return values.name(str(value) if type(value) is int else value)
+
+
+def _token(value: object) -> str | None:
+    """Its refusal does not show the value."""
+    if isinstance(value, str) and re.fullmatch(r"([!-~]{16,512})?", value.strip()):
+        return value.strip() or None
+    raise ValueError("must be a string of 16 to 512 ASCII characters with no spaces")
 
 
 def _queues(value: object) -> tuple[str, ...]:
@@ -192,6 +201,7 @@ class _Reading:
             "KEEP_FINISHED": values.duration,
             "MAX_PAYLOAD": lambda value: values.whole(value, 16, 2**27),
             "REDACT": values.names,
+            "METRICS_TOKEN": _optional(_token),
             "REVISION": _revision,
             "OUTBOX": lambda value: tuple(map(_alias, values.names(value))),
             "WORKERS": self._workers,

@@ -919,4 +919,24 @@ class Migration(migrations.Migration):
                 ],
             },
         ),
+        migrations.CreateModel(
+            name="Total",
+            fields=[
+                ("id", models.BigAutoField(primary_key=True, serialize=False)),
+                ("queue", djbus.models.base.NameField()),
+                ("kind", models.TextField()),
+                ("doubling", models.SmallIntegerField()),
+                ("jobs", models.BigIntegerField()),
+                ("microseconds", models.DecimalField(decimal_places=0, max_digits=40)),
+            ],
+            options={
+                "abstract": False,
+                "default_permissions": (),
+                "constraints": [
+                    models.UniqueConstraint(
+                        fields=("queue", "kind", "doubling"), name="djbus_total_once"
+                    )
+                ],
+            },
+        ),
     ]

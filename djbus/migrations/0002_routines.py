@@ -167,6 +167,7 @@ class Migration(migrations.Migration):
             "trials_v1",
             "turn_v1",
             "unblock_v1",
+            "unfolded_v1",
             "wake_v1",
         ),
     ]

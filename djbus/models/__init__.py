@@ -9,7 +9,7 @@ from djbus.models.jobs import DeadJob, Ending, FinishedJob, Job
 from djbus.models.limits import Breaker, Lock
 from djbus.models.processes import Process
 from djbus.models.queues import Gauge, Queue, TaskPause
-from djbus.models.statistics import Release, Rollup, Series, Tally
+from djbus.models.statistics import Release, Rollup, Series, Tally, Total
 from djbus.models.workflows import Batch, BatchChange, Dependency, Followup
 
 __all__ = [
@@ -44,4 +44,5 @@ __all__ = [
     "Series",
     "Tally",
     "TaskPause",
+    "Total",
 ]

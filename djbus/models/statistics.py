@@ -71,6 +71,28 @@ class Series(BusModel):
         return f"{self.kind} from {self.start}"
 
 
+class Total(BusModel):
+    """What has been tallied since the first job. Never pruned: `unfolded_v1` bounds its rows."""
+
+    id = models.BigAutoField(primary_key=True)
+    # Empty for the queues that have no totals of their own.
+    queue = NameField()
+    # An outcome, "run" or "wait".
+    kind = models.TextField()
+    # Of a run or a wait: it took from 2 ** doubling microseconds to twice that.
+    doubling = models.SmallIntegerField()
+    jobs = models.BigIntegerField()
+    microseconds = models.DecimalField(max_digits=40, decimal_places=0)
+
+    class Meta(BusModel.Meta):
+        constraints = [
+            models.UniqueConstraint(name="djbus_total_once", fields=["queue", "kind", "doubling"])
+        ]
+
+    def __str__(self) -> str:
+        return f"{self.jobs} {self.kind}"
+
+
 class Release(BusModel):
     """A `runbus` started on another revision than the one before it."""
 

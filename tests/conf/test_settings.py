@@ -35,6 +35,7 @@ DEFAULTS = {
         "card_number",
         "cvv",
     ],
+    "METRICS_TOKEN": None,
     "REVISION": None,
     "OUTBOX": ["default"],
     "WORKERS": {"default": {"queues": ["*"], "processes": 1, "threads": 4}},

@@ -1,5 +1,5 @@
--- Fold up to `p_limit` tallies into the rollups of their minute and hour. One host does it at a
--- time, so the upserts cannot deadlock. Gives how many it folded.
+-- Fold up to `p_limit` tallies into the rollups of their minute and hour, and into the running
+-- totals. One host does it at a time, so the upserts cannot deadlock. Gives how many it folded.
 CREATE FUNCTION djbus_roll_up_v1(p_limit integer) RETURNS bigint LANGUAGE plpgsql {pinned} AS $$
 DECLARE
     folded bigint;
@@ -38,6 +38,11 @@ BEGIN
         FROM spans, LATERAL (VALUES ('run', run_bucket), ('wait', wait_bucket)) h (kind, bucket)
         WHERE bucket IS NOT NULL GROUP BY span, start, kind, bucket
         ON CONFLICT (span, start, kind, bucket) DO UPDATE SET value = s.value + excluded.value
+    ), totals AS (
+        INSERT INTO djbus_total AS o (queue, kind, doubling, jobs, microseconds)
+        SELECT * FROM djbus_unfolded_v1(p_limit)
+        ON CONFLICT (queue, kind, doubling) DO UPDATE SET
+            jobs = o.jobs + excluded.jobs, microseconds = o.microseconds + excluded.microseconds
     ), gauges AS (
         INSERT INTO djbus_gauge AS g (name, read_at, ready, ended, rate, trend)
         SELECT coalesce(queue, ''), min(at), 0, sum(jobs), 0, 0 FROM taken
