@@ -1,8 +1,8 @@
-"""The dashboard: `path("bus/", include("djbus.urls"))`."""
+"""The dashboard, metrics and probes: `path("bus/", include("djbus.urls"))`."""
 
 from django.urls import path
 
-from djbus.dashboard import actions, static
+from djbus.dashboard import access, actions, static
 from djbus.dashboard.pages import (
     activity,
     batches,
@@ -19,6 +19,7 @@ from djbus.dashboard.pages import (
     queues,
     recurring,
 )
+from djbus.telemetry import views as telemetry
 
 app_name = "djbus"
 
@@ -42,4 +43,5 @@ urlpatterns = [
     path("activity/", activity.activity, name="activity"),
     path("actions/<slug:name>/", actions.act, name="action"),
     path("assets/<slug:version>/<str:name>", static.asset, name="asset"),
+    *telemetry.routes(access.may_view),
 ]

@@ -48,6 +48,13 @@ def admin_sites() -> list[AdminSite]:
     return sites
 
 
+def may_view(request: HttpRequest) -> bool:
+    """Whether `guarded` would let the caller in."""
+    sites = admin_sites() if hasattr(request, "user") else []
+    is_staff = bool(sites) and sites[0].has_permission(request)
+    return is_staff and request.user.has_perm("djbus.view_bus")
+
+
 def guarded(view: Callable[Concatenate[Visit, P], HttpResponse]) -> Callable[..., HttpResponse]:
     """For staff with `djbus.view_bus`."""
 

@@ -45,7 +45,7 @@ def compose(orders: Orders, revision: Revision | None, probes: str | None) -> st
         ),
         *([] if orders.has_scheduler else [("scheduler", "none here; another host must run one")]),
         ("sessions", f"up to {_connections(orders)} database connections from this host"),
-        *([("probes", f"{probes}/livez and /readyz")] if probes else []),
+        *([("probes", f"{probes}/livez, /readyz and /metrics")] if probes else []),
         ("wake-up", f"{wake_up}polling every {settings.poll:g} s"),
         ("timing", f"lease {settings.lease:g} s, drain {settings.drain:g} s"),
         ("stops", "once nothing is due" if orders.burst else "at Ctrl-C or SIGTERM"),

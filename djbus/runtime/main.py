@@ -5,7 +5,7 @@ import os
 from collections.abc import Callable
 from contextlib import ExitStack, closing
 from dataclasses import replace
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from django.db import connections
 
@@ -20,6 +20,9 @@ from djbus.runtime.isolation import Solo
 from djbus.runtime.launch import Orders
 from djbus.runtime.scheduler import Scheduler
 from djbus.runtime.worker import Worker
+
+if TYPE_CHECKING:
+    from djbus.runtime.probes import Exporter
 
 logger = logging.getLogger("djbus")
 
@@ -49,8 +52,10 @@ def serve_as_child() -> None:
     ROLES[orders.role](orders).serve()
 
 
-def supervise(launch: Launch, say: Callable[[str], None]) -> None:
-    """Run until stopped."""
+def supervise(
+    launch: Launch, say: Callable[[str], None], exporter: "Exporter | None" = None
+) -> None:
+    """Run until stopped. `exporter` answers /metrics on the health port."""
     # Here, so that children do not import them.
     from djbus.runtime.probes import Probes
     from djbus.runtime.supervisor import Supervisor
@@ -65,7 +70,7 @@ def supervise(launch: Launch, say: Callable[[str], None]) -> None:
     with ExitStack() as stack:
         bell = stack.enter_context(closing(Bell()))
         stack.enter_context(bell.on_stop_signal(lambda: stops.append(None)))
-        probes = stack.enter_context(Probes(*launch.health)) if launch.health else None
+        probes = stack.enter_context(Probes(*launch.health, exporter)) if launch.health else None
         if (schema := arrival.await_database(bell, stops, patiently=not launch.burst)) is None:
             return
         # Children get the entries as they were read here. As written, they might not pickle.

@@ -13,8 +13,10 @@ from djbus.dashboard import (
 from djbus.models import PublishedEvent
 from tests.dashboard import batch_rows, entry_rows, event_rows, rows
 
-# These two have tests of their own.
-PAGES = [one.name for one in urls.urlpatterns if one.name not in ("action", "asset")]
+# For programs: they answer in plain text, and never lead to the login.
+TELEMETRY = ["metrics", "livez", "readyz"]
+# The others have tests of their own.
+PAGES = [one.name for one in urls.urlpatterns if one.name not in ("action", "asset", *TELEMETRY)]
 ACTIONS = [*job_actions.ACTIONS, *pause_actions.ACTIONS, *entry_actions.ACTIONS, "release"]
 ACTIONS += [*delivery_actions.ACTIONS, *process_actions.ACTIONS, "batch_cancel"]
 # It only reads.

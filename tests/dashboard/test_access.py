@@ -34,6 +34,18 @@ def test_every_page_is_for_staff_who_may_view_the_bus():
         assert viewer.post(url).status_code == 405
 
 
+def test_metrics_are_for_staff_who_may_view_the_bus_and_probes_for_anyone():
+    refused, viewer = [*outsiders(), staff("view_payloads", "operate_bus")], staff("view_bus")
+
+    for name in routes.TELEMETRY:
+        url, status = routes.page_url(name, None), 401 if name == "metrics" else 200
+        assert url == f"/bus/{name}"
+        assert {one.get(url).status_code for one in refused} == {status}
+        assert viewer.get(url).status_code == 200
+        assert "no-store" in viewer.get(url)["Cache-Control"]
+        assert viewer.post(url).status_code == 405
+
+
 @pytest.mark.parametrize("name", routes.ACTIONS)
 def test_action_is_for_an_operator_who_posts_with_the_csrf_token(name, ana, settings):
     settings.MIDDLEWARE = [one for one in settings.MIDDLEWARE if "Csrf" not in one]

@@ -40,7 +40,7 @@ class Command(BaseCommand):
         add("--only", type=_word, choices=("workers", "scheduler"), help="Only this role.")
         add("--burst", action="store_true", help="Exit once nothing is due.")
         add("--reload", action="store_true", help="Start anew when the code changes.")
-        add("--health-port", metavar="N", help="Serve /livez and /readyz on this port.")
+        add("--health-port", metavar="N", help="Serve /livez, /readyz and /metrics on this port.")
         add("--health-host", default="127.0.0.1", help="And on this address (default: loopback).")
         add("--log-format", type=_word, choices=("text", "json"), default="text")
         add("--child", choices=main.ROLES, help=argparse.SUPPRESS)
@@ -65,7 +65,10 @@ class Command(BaseCommand):
                 logs.configure(wanted.verbosity, "reloader", wanted.log_format)
                 reloader.serve(self._command, one_at_a_time=wanted.health is not None)
             else:
-                main.supervise(wanted, self._say)
+                # Here, so that children do not import it.
+                from djbus.telemetry import health_port
+
+                main.supervise(wanted, self._say, health_port.export)
         except BusError as error:
             raise CommandError(error) from error
 

@@ -1,0 +1,141 @@
+"""The figures in Prometheus's text format. Only a process that is scraped imports this."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping
+from typing import get_args
+
+from prometheus_client import CollectorRegistry, generate_latest
+from prometheus_client.core import (
+    CounterMetricFamily,
+    GaugeMetricFamily,
+    HistogramMetricFamily,
+    Metric,
+)
+from prometheus_client.registry import Collector
+
+from djbus.insight.census import BLOCKERS, LIVE_STATES, STATES, Census
+from djbus.insight.fleet import Fleet, Service
+from djbus.insight.reasons import Verdict
+from djbus.insight.totals import OUTCOMES, Times, Totals
+from djbus.telemetry import figures
+
+CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
+# Bounds of 2 ** n microseconds, from 1 ms to 72 min: those of the tallies, so counts are exact.
+_DOUBLINGS = range(10, 33)
+
+
+def scrape() -> bytes:
+    registry = CollectorRegistry()
+    registry.register(_Bus())
+    return generate_latest(registry)
+
+
+class _Bus(Collector):
+    def collect(self) -> Iterator[Metric]:
+        found = figures.read()
+        yield _gauge("database_up", "Whether the figures could be read.", "", [(bool(found),)])
+        if found is None:
+            return
+        verdicts = ((one, one == found.verdict) for one in get_args(Verdict))
+        yield _gauge("verdict", "1 for the verdict in force.", "verdict", verdicts)
+        yield from _of_jobs(found.census)
+        yield from _of_totals(found.totals)
+        yield from _of_fleet(found.fleet)
+        owed = [(found.deploy_tasks_owed,)]
+        yield _gauge("deploy_tasks_owed", "Deploy tasks that have yet to succeed.", "", owed)
+
+
+def _gauge(name: str, text: str, labels: str, rows: Iterable[tuple[str | float, ...]]) -> Metric:
+    """A row is a value for each of the labels, and then the figure."""
+    family = GaugeMetricFamily(f"djbus_{name}", text, labels=labels.split())
+    for *values, figure in rows:
+        family.add_metric(list(map(str, values)), float(figure))
+    return family
+
+
+def _of_jobs(census: Census) -> Iterator[Metric]:
+    queues = census.queues.items()
+    yield _gauge(
+        "jobs",
+        "Jobs that wait or run.",
+        "queue state",
+        ((name, state, one.jobs[state]) for name, one in queues for state in LIVE_STATES),
+    )
+    yield _gauge(
+        "oldest_job_seconds",
+        "Time since the oldest job fell due, or was claimed if it is running.",
+        "queue state",
+        ((name, state, one.ages[state]) for name, one in queues for state in LIVE_STATES),
+    )
+    yield _gauge(
+        "blocked_jobs",
+        "Blocked jobs, by what holds them.",
+        "cause",
+        ((cause, census.blocked[cause]) for cause in BLOCKERS.values()),
+    )
+    yield _gauge(
+        "dead_jobs",
+        "Jobs in the dead-letter queue.",
+        "queue",
+        ((name, one.jobs["dead"]) for name, one in queues),
+    )
+    yield _gauge(
+        "count_capped",
+        "Whether the state may have more jobs than were counted.",
+        "state",
+        ((state, state in census.capped) for state in STATES),
+    )
+    yield _gauge(
+        "queue_paused",
+        "Whether an operator or the breaker has paused the queue.",
+        "queue",
+        ((name, one.is_paused) for name, one in queues if name),
+    )
+
+
+def _of_totals(totals: Mapping[str, Totals]) -> Iterator[Metric]:
+    outcomes = CounterMetricFamily(
+        "djbus_outcomes",
+        "Jobs that ended, and as failed, attempts after which the job went on.",
+        labels=["queue", "outcome"],
+    )
+    for queue, one in totals.items():
+        for outcome in OUTCOMES:
+            outcomes.add_metric([queue, outcome], one.outcomes[outcome])
+    yield outcomes
+    runs = {queue: one.run for queue, one in totals.items()}
+    yield _histogram("run_seconds", "How long attempts ran.", runs)
+    waits = {queue: one.wait for queue, one in totals.items()}
+    yield _histogram("wait_seconds", "How long jobs were ready before an attempt began.", waits)
+
+
+def _histogram(name: str, text: str, by_queue: Mapping[str, Times]) -> Metric:
+    family = HistogramMetricFamily(f"djbus_{name}", text, labels=["queue"])
+    for queue, times in by_queue.items():
+        buckets = [(str(2**n / 1e6), times.below(n)) for n in _DOUBLINGS]
+        buckets.append(("+Inf", times.doublings.total()))
+        family.add_metric([queue], buckets, times.microseconds / 1e6)
+    return family
+
+
+def _of_fleet(fleet: Fleet) -> Iterator[Metric]:
+    groups = {
+        group: Service([one for one in fleet.workers if one.group == group])
+        for group in sorted({one.group for one in fleet.workers})
+    }
+    yield _gauge(
+        "threads",
+        "Threads of the workers that take jobs.",
+        "group",
+        ((name, one.threads) for name, one in groups.items()),
+    )
+    yield _gauge(
+        "busy_threads",
+        "Those of them that hold a job.",
+        "group",
+        ((name, one.threads - one.idle) for name, one in groups.items()),
+    )
+    processes = Counter({("worker", "up"): 0, ("scheduler", "up"): 0})
+    processes.update((one.role, one.status) for one in fleet.members)
+    rows = ((*labels, n) for labels, n in sorted(processes.items()))
+    yield _gauge("processes", "Processes of the whole fleet.", "role status", rows)

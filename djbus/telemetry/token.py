@@ -1,0 +1,18 @@
+"""The bearer token that opens the metrics."""
+
+from django.utils.crypto import constant_time_compare
+from django.views.decorators.debug import sensitive_variables
+
+from djbus import conf
+
+CHALLENGE = {"WWW-Authenticate": 'Bearer realm="djbus"'}
+
+
+@sensitive_variables()
+def is_in(authorization: str) -> bool:
+    """Whether that header has it. With no token set, none does."""
+    wanted = conf.current().metrics_token
+    scheme, _, given = authorization.strip().partition(" ")
+    if wanted is None or scheme.lower() != "bearer" or not given.isascii():
+        return False
+    return constant_time_compare(given.strip(), wanted)

@@ -1,0 +1,68 @@
+"""`metrics`, `livez` and `readyz` of the web side."""
+
+from collections.abc import Callable
+
+from django.conf import settings
+from django.contrib.auth.decorators import login_not_required
+from django.db import Error, transaction
+from django.http import HttpRequest, HttpResponse
+from django.urls import URLPattern, path
+from django.views.decorators.cache import never_cache
+from django.views.decorators.http import require_safe
+
+from djbus.insight import verdict
+from djbus.runtime.logs import printable
+from djbus.telemetry import token
+from djbus.telemetry.readings import Reader
+
+_REFUSAL = 'Send DJBUS["METRICS_TOKEN"] as a bearer token, or log in as staff with djbus.view_bus.'
+# Anyone may ask, so asking often must not make work for the database.
+_health = Reader("verdict", verdict.assess, keep=2)
+
+
+def routes(may_view: Callable[[HttpRequest], bool]) -> list[URLPattern]:
+    """`may_view` tells whether the caller is logged in, and may see the dashboard."""
+
+    def is_trusted(request: HttpRequest) -> bool:
+        if token.is_in(request.headers.get("Authorization", "")):
+            return True
+        try:
+            return may_view(request)
+        except Error:
+            # The session is in a database that is down.
+            return False
+
+    def metrics(request: HttpRequest) -> HttpResponse:
+        if not is_trusted(request):
+            return _text(401, _REFUSAL, **token.CHALLENGE)
+        from djbus.telemetry.metrics import CONTENT_TYPE, scrape
+
+        return HttpResponse(scrape(), content_type=CONTENT_TYPE)
+
+    def livez(request: HttpRequest) -> HttpResponse:
+        return _text(200, "ok")
+
+    def readyz(request: HttpRequest) -> HttpResponse:
+        if (health := _health()) is None:
+            return _text(503, "no database")
+        reasons = health.reasons if is_trusted(request) else []
+        lines = [health.verdict, *(printable(str(reason)) for reason in reasons)]
+        return _text(503 if health.verdict == "stalled" else 200, "\n".join(lines))
+
+    return [_route(view) for view in (metrics, livez, readyz)]
+
+
+def _route(view: Callable[[HttpRequest], HttpResponse]) -> URLPattern:
+    wrapped = login_not_required(never_cache(require_safe(view)))
+    # ATOMIC_REQUESTS would connect first, and fail with the database down.
+    for alias in settings.DATABASES:
+        wrapped = transaction.non_atomic_requests(alias)(wrapped)
+    return path(view.__name__, wrapped, name=view.__name__)
+
+
+def _text(status: int, text: str, **headers: str) -> HttpResponse:
+    headers |= {"Content-Type": "text/plain; charset=utf-8", "X-Content-Type-Options": "nosniff"}
+    response = HttpResponse(f"{text}\n", status=status, headers=headers)
+    # Django would log a 503 as an error, and so mail ADMINS at each probe.
+    response._has_been_logged = status == 503  # type: ignore[attr-defined]
+    return response
