@@ -35,6 +35,10 @@ class BatchNotFound(BusError, LookupError):
     """No batch has this id: it never existed, was rolled back, or has been deleted."""
 
 
+class EventNotFound(BusError, LookupError):
+    """No event has this id: it never existed, was rolled back, or has been deleted."""
+
+
 class EntryNotFound(BusError, LookupError):
     """No deploy or recurring entry has this key."""
 

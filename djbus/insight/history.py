@@ -17,6 +17,7 @@ from djbus.insight.wording import (
     Name,
     Phrase,
     QueueName,
+    duration,
     number,
     say,
 )
@@ -31,6 +32,18 @@ GRAPH_OF = "graph of "
 def failures_of(job: int, page: int, size: int = PAGE_SIZE) -> Page[FailedEvent]:
     """The newest first."""
     return Page.cut(FailedEvent.objects.filter(job_id=job).order_by("-claim"), page, size)
+
+
+def headline(failure: FailedEvent) -> str:
+    took = duration((failure.failed_at - failure.started_at).total_seconds(), exact=True)
+    pattern = (
+        _("Attempt %(n)s failed after %(time)s")
+        if failure.spent
+        else _("Attempt %(n)s was lost after %(time)s, and given back")
+    )
+    if not failure.attempt:
+        pattern = _("Not started: a template of its subscriber does not fit the event")
+    return pattern % {"n": number(failure.attempt), "time": took}
 
 
 def recent_failures(most: int) -> Sequence[FailedEvent]:

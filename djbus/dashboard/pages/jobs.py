@@ -20,7 +20,7 @@ from djbus.dashboard.pages.events import event_link
 from djbus.insight import commands, events, explanations, filters, graphs, history, keys, listing
 from djbus.insight import jobs as insight
 from djbus.insight.snapshot import Snapshot
-from djbus.insight.wording import KeyName, Moment, QueueName, duration, number
+from djbus.insight.wording import KeyName, Moment, QueueName
 from djbus.models import FailedEvent
 
 _KEYS = {
@@ -140,20 +140,14 @@ def _ties(job: insight.JobView) -> list[tuple[str, object]]:
     if job.on_failure:
         handler = chip(links.to("jobs", task=job.on_failure), markup.breakable(job.on_failure))
         facts.append((_("On failure"), handler))
+    if job.trace_id:
+        facts.append((_("Trace"), format_html("<code>{}</code>", job.trace_id)))
     return facts
 
 
 def _attempt(snapshot: Snapshot, failure: FailedEvent) -> dict[str, Any]:
-    took = duration((failure.failed_at - failure.started_at).total_seconds(), exact=True)
-    pattern = (
-        _("Attempt %(n)s failed after %(time)s")
-        if failure.spent
-        else _("Attempt %(n)s was lost after %(time)s, and given back")
-    )
-    if not failure.attempt:
-        pattern = _("Not started: a template of its subscriber does not fit the event")
     return {
         "failure": failure,
-        "headline": pattern % {"n": number(failure.attempt), "time": took},
+        "headline": history.headline(failure),
         "when": Moment(failure.failed_at, snapshot.now),
     }
