@@ -1,3 +1,4 @@
+import logging
 from typing import Any
 
 from django.apps import AppConfig, apps
@@ -12,16 +13,21 @@ class DjbusConfig(AppConfig):
     verbose_name = "Bus"
 
     def ready(self) -> None:
-        from djbus import checks
+        from djbus import checks, compat
         from djbus.batches.handle import Batch
         from djbus.deploy import guard
         from djbus.events import outbox
-        from djbus.tasks import current, executor
+        from djbus.runtime import admin_mail
+        from djbus.tasks import announcements, current, recipes
+        from djbus.telemetry import traces
 
         for check in checks.ALL:
             register(check, "djbus")
-        executor.guards.append(guard.require_declared)
+        recipes.guards.append(guard.require_declared)
         current.batch_type[:] = [Batch]
+        traces.install()
+        logging.getLogger("djbus").addFilter(admin_mail.pass_on)
+        compat.task_logger.addFilter(announcements.demote_repeat)
         post_migrate.connect(_install_routines_without_migrations, sender=self)
         post_migrate.connect(outbox.create_if_skipped, sender=self)
         if apps.is_installed("django.contrib.admin"):

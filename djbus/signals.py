@@ -1,7 +1,7 @@
 """The steps in a job's life that Django's three task signals do not cover.
 
 Each is sent after the step is stored, with `djbus.Backend` as the sender and the job's
-`task_result`. An error in a receiver is logged and changes nothing.
+`task_result`. An error in a receiver is logged and changes nothing. See docs/signals.md.
 """
 
 from django.dispatch import Signal
@@ -10,8 +10,14 @@ from django.dispatch import Signal
 job_retrying = Signal()
 # The task raised Snooze. Also given: `delay` in seconds.
 job_snoozed = Signal()
+# Its worker does not have its task, so it waits for newer code. Also given: `error` and `delay`.
+job_postponed = Signal()
+# It went to the dead-letter queue. Also given: `error` and `cause`.
+job_died = Signal()
 job_redriven = Signal()
 job_discarded = Signal()
+# It runs, and was asked to stop. Also given: `by`.
+job_cancel_requested = Signal()
 job_cancelled = Signal()
 job_expired = Signal()
 # An attempt ran past its timeout. Also given: `error`.
@@ -30,6 +36,9 @@ job_hurried = Signal()
 # `every_deploy`) and `revision`, and the second `tick` (None when run by an operator).
 deploy_task_enqueued = Signal()
 recurring_task_enqueued = Signal()
+# These have no `task_result`. Given: `kind`, which is "deploy" or "recurring", `key` and `by`.
+entry_enabled = Signal()
+entry_disabled = Signal()
 
 # An operator ended a delivery without running it. Also given: `by`.
 delivery_marked_handled = Signal()
@@ -38,6 +47,10 @@ delivery_rerouted = Signal()
 
 # It has no `task_result`. Given: the `event`, and the names of its `subscribers`.
 event_published = Signal()
+# It waits in another database. Given: the `event`, and `using`, that database's alias.
+event_outboxed = Signal()
+# Given: `subscriber`, its name, and `by`.
+subscriber_retired = Signal()
 
 # These have no `task_result`, and are given the `batch`. The first is sent each time that its last
 # pending member ends. The second is also given `by`.
@@ -51,7 +64,8 @@ tick_skipped = Signal()
 # These have no `task_result`. They are given `queue` and `by`, and the first also `reason`.
 queue_paused = Signal()
 queue_resumed = Signal()
-# The same, with `task`, its path, in place of `queue`.
+queue_deleted = Signal()
+# As the first two, with `task`, its path, in place of `queue`.
 task_paused = Signal()
 task_resumed = Signal()
 
@@ -67,3 +81,14 @@ process_stalled = Signal()
 process_replaced = Signal()
 # Also given: `crashed`.
 process_stopped = Signal()
+# Sent in the child itself, before it does any work. Given: `process` and `role`.
+process_initialized = Signal()
+# An operator gave it an order. Given: `process`, `by`, and `order`: "quiet", "unquiet" or "stop".
+process_ordered = Signal()
+# Sent in the scheduler that rescued the jobs of a silent process. Given: `process` and `job_ids`.
+process_lost = Signal()
+
+# Given `process`, the supervisor's own id.
+supervisor_started = Signal()
+supervisor_draining = Signal()
+supervisor_stopped = Signal()

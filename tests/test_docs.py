@@ -145,7 +145,7 @@ def test_example_of_a_pooler_listens_on_the_direct_alias(examples):
         ("settings.md", schema.GROUP),
         ("settings.md", re.findall(r'id="(djbus\.\w+)"', (ROOT / "djbus/checks.py").read_text())),
         ("tasks.md", {**options.OF_DECORATOR, **options.OF_USING}),
-        ("tasks.md", [name for name in vars(signals) if name.islower() and name[0] != "_"]),
+        ("signals.md", [name for name in vars(signals) if name.islower() and name[0] != "_"]),
         ("limits.md", [*kinds.KINDS, *(kind.__name__ for kind in kinds.KINDS.values())]),
         ("dashboard.md", filters.NAMES),
         ("recurring.md", recurring.READERS),

@@ -14,7 +14,7 @@ from djbus.conf import values
 from djbus.db import Call
 from djbus.db.caller import Caller
 from djbus.exceptions import InvalidOption, NotConfigured
-from djbus.tasks import enqueue, routing, ties
+from djbus.tasks import enqueue, routing, ties, tracing
 from djbus.tasks.backend import Backend
 from djbus.tasks.bulk import JobSpec
 from djbus.tasks.definition import AnyTask
@@ -70,4 +70,5 @@ def _draft(kind: str, call: object) -> dict[str, object]:
         raise InvalidOption(f"{kind} of batch() is a task of the backend {backend.alias!r}.")
     backend.validate_task(call.task)
     ties.refuse_after(call.task, f"{kind} of batch()")
-    return enqueue.drafter_for(call.task).draft(call.args, call.kwargs).as_json()
+    draft = enqueue.drafter_for(call.task).draft(call.args, call.kwargs)
+    return tracing.stamp(draft, tracing.current()).as_json()

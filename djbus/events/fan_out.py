@@ -4,19 +4,18 @@ import json
 import logging
 from collections.abc import Callable, Sequence
 from datetime import UTC, datetime
-from functools import cache
+from functools import cache, partial
 from typing import Any, NamedTuple
 
-from djbus import signals
+from djbus import compat, signals
 from djbus.db import Call, Link
 from djbus.events import routes
 from djbus.events.notes import Note
 from djbus.events.routes import Route, Table
 from djbus.exceptions import PayloadError
 from djbus.store.hints import Hints
-from djbus.tasks import announcements, failures, labels, notices
-
-logger = logging.getLogger("djbus")
+from djbus.store.processes import Held
+from djbus.tasks import announcements, failures, job_log, labels, notices, overrides, tracing
 
 Router = Callable[[Table, Note], Sequence[Route]]
 
@@ -31,6 +30,8 @@ class Delivery(NamedTuple):
     is_twin: bool
     # Why it is dead from the start.
     fault: str | None
+    # Only for such a one.
+    labels: str | None = None
 
 
 class Stored(NamedTuple):
@@ -56,11 +57,14 @@ def store(
             break
         table = routes.refresh(link)
     stored: dict[int, Stored] = {}
-    for entry, _slot, at, made in sorted(rows):
+    for entry, slot, at, made in sorted(rows):
         if entry not in stored:
             stored[entry] = Stored(notes[entry - 1], datetime.fromtimestamp(at, UTC), [])
         if made:
-            stored[entry].deliveries.append(Delivery(*made))
+            delivery = Delivery(*made)
+            if delivery.fault:
+                delivery = delivery._replace(labels=records[entry - 1]["drafts"][slot]["labels"])
+            stored[entry].deliveries.append(delivery)
     return list(stored.values())
 
 
@@ -76,6 +80,7 @@ def _record(note: Note, chosen: Sequence[Route]) -> dict[str, Any]:
         except PayloadError as error:
             given = labels.of_middleware(route.subscriber, (event(),), note.labels)
             draft, fault = route.bare(given), failures.describe(error).message
+        draft = tracing.stamp(draft, note.trace)
         drafts.append({**draft.as_json(), "delay": note.delay, "fault": fault})
     published_at = note.published_at and note.published_at.isoformat()
     return {**note._asdict(), "labels": None, "published_at": published_at, "drafts": drafts}
@@ -94,15 +99,27 @@ def hints_of(stored: Sequence[Stored]) -> Hints:
 
 def announce(link: Link, stored: Sequence[Stored]) -> None:
     for note, published_at, deliveries in stored:
+        # A replay is an operator's action, whose signals wait for the commit.
+        tell = announcements.send_about if note.replayed_from else announcements.send_now
+        notice = notices.send if note.replayed_from else notices.send_now
         if signals.event_published.receivers:
             event = note._replace(published_at=published_at).event()
             names = [delivery.subscriber for delivery in deliveries]
-            subject = f"event {note.id}"
-            announcements.send_about(
-                subject, signals.event_published, event=event, subscribers=names
-            )
-        notices.enqueued(link, (one.job for one in deliveries if not one.is_twin))
-        notices.send(link, signals.job_deduplicated, (one.job for one in deliveries if one.is_twin))
-        for delivery in filter(lambda one: one.fault, deliveries):
-            logger.error("Job %s, of event %s, is dead: %s", delivery.job, note.id, delivery.fault)
-            notices.died(link, delivery.job, PayloadError(delivery.fault))
+            tell(f"event {note.id}", signals.event_published, event=event, subscribers=names)
+        if announcements.enqueues_are_heard():
+            fresh = (one.job for one in deliveries if not one.is_twin)
+            notice(link, compat.task_signals.task_enqueued, fresh)
+        notice(link, signals.job_deduplicated, (one.job for one in deliveries if one.is_twin))
+        for delivery in filter(lambda one: one.fault and not one.is_twin, deliveries):
+            announcements.at_commit(partial(_log_death, note, delivery))
+            notices.died(link, delivery.job, PayloadError(delivery.fault), "unfit_event")
+
+
+def _log_death(note: Note, delivery: Delivery) -> None:
+    job, subscriber, queue, *_, fault, tags = delivery
+    changes = note.trace and overrides.with_trace(None, note.trace)
+    facts = job_log.facts(
+        Held(job, 0, subscriber, 0, 0, overrides=changes, queue=queue, labels=tags)
+    )
+    template = f"Job %s {job_log.literal(subscriber)}, of event %s, is dead: %s"
+    job_log.write(logging.ERROR, template, job, note.id, fault, extra=facts)

@@ -25,6 +25,7 @@ class Note(NamedTuple):
     # For one that comes through the outbox: when it was published, and the middleware's labels.
     published_at: datetime | None = None
     labels: Mapping[str, str] | None = None
+    trace: str | None = None
 
     def event(self) -> Event:
         """As a handler will get it. Only the database knows `published_at` exactly."""

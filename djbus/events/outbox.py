@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING, Any
 from django.db import connections, router
 from django.db.models.functions import Now
 
-from djbus import conf
+from djbus import conf, signals
 from djbus.conf.clock import utc
 from djbus.events import routes, subscribers
 from djbus.events.notes import Note
 from djbus.exceptions import NotConfigured
-from djbus.tasks import labels, middleware
+from djbus.tasks import announcements, labels, middleware
 
 if TYPE_CHECKING:
     from django.apps.registry import Apps
@@ -89,9 +89,13 @@ def add(alias: str, notes: Sequence[Note]) -> None:
             labels=given or "{}",
             subscribers=json.dumps({route.name: route.definition() for route in own}),
             published_at=Now(),
+            trace=note.trace,
         )
 
     rows(alias).bulk_create([row(note) for note in notes])
+    for note in notes if signals.event_outboxed.receivers else ():
+        facts = {"event": note.event(), "using": alias}
+        announcements.send_now(f"event {note.id}", signals.event_outboxed, **facts)
 
 
 class Router:

@@ -13,7 +13,7 @@ from djbus.events import fan_out, notes, outbox
 from djbus.events.notes import Note
 from djbus.exceptions import InvalidOption, PayloadError
 from djbus.store import hints
-from djbus.tasks import enqueue
+from djbus.tasks import enqueue, tracing
 from djbus.tasks.options import Duration
 
 # A topic and a payload, or the arguments of `publish` by name.
@@ -38,7 +38,13 @@ def publish(
     `using` names the database whose transaction it is part of, if that is not djbus's own.
     """
     note = notes.write(topic, payload, headers, delay, event_id)
-    _send([note], _alias(using))
+    alias = _alias(using)
+    if tracer := tracing.tracer():
+        with tracer.sending("publish", note.topic) as span:
+            _send([note._replace(trace=span.trace)], alias)
+            span.sent(1, note.id)
+    else:
+        _send([note], alias)
     return note.id
 
 
@@ -59,10 +65,20 @@ def publish_many(events: Iterable[Item], *, using: str | None = None) -> list[st
 
     djbus.publish_many(("orders.eu.paid", {"id": n}) for n in order_ids)
     """
-    alias, ids = _alias(using), []
+    alias = _alias(using)
+    if not (tracer := tracing.tracer()):
+        return _send_many(events, alias, None)
+    with tracer.sending("publish") as span:
+        ids = _send_many(events, alias, span.trace)
+        span.sent(len(ids), None)
+        return ids
+
+
+def _send_many(events: Iterable[Item], alias: str, trace: str | None) -> list[str]:
+    ids = []
     with transaction.atomic(alias):
         for batch in _batches(events):
-            _send(batch, alias)
+            _send([note._replace(trace=trace) for note in batch] if trace else batch, alias)
             ids += [note.id for note in batch]
     return ids
 

@@ -95,6 +95,7 @@ class Relay:
                 row.delay and row.delay - (utc(row.now) - utc(row.published_at)).total_seconds(),
                 published_at=utc(row.published_at),
                 labels=json.loads(row.labels),
+                trace=row.trace,
             )
             for row in rows
         ]

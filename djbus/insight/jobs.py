@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from djbus.insight.snapshot import Snapshot
 from djbus.store.arrays import integers
-from djbus.tasks.overrides import about, origin_of
+from djbus.tasks.overrides import about, origin_of, trace_id
 
 WAITING = ("ready", "scheduled", "retrying", "blocked")
 FINISHED = ("succeeded", "cancelled", "discarded", "expired")
@@ -21,7 +21,7 @@ _SIZE = """CASE WHEN payload <> '' THEN octet_length(payload) ELSE coalesce((
 _SHARED = f"""
     id, task, queue, priority, attempts, max_attempts, redrives, labels::json, limits::json,
     process, batch, dependencies, on_failure ->> 'task', enqueued_at, run_at,
-    CASE WHEN overrides LIKE '%%"origin"%%' OR overrides LIKE '%%"about"%%' THEN overrides END,
+    CASE WHEN overrides ~ '"(origin|about|trace)"' THEN overrides END,
     event, (SELECT topic FROM djbus_publishedevent e WHERE e.id = event), {_SIZE},
     CASE WHEN {_SIZE} <= %(most)s THEN coalesce(nullif(payload, ''), (
         SELECT djbus_delivered_v1(e) FROM djbus_publishedevent e WHERE e.id = event
@@ -73,7 +73,8 @@ class JobView:
     on_failure: str | None
     enqueued_at: datetime
     run_at: datetime
-    # Only for a job that a deploy or recurring entry made, a callback, or an `on_failure`.
+    # Only for a job that a deploy or recurring entry made, a callback, an `on_failure`, or one
+    # that is traced.
     overrides: str | None
     # Only for a delivery.
     event: int | None
@@ -107,6 +108,10 @@ class JobView:
     @property
     def about(self) -> Mapping[str, Any]:
         return about(self.overrides)
+
+    @property
+    def trace_id(self) -> str | None:
+        return trace_id(self.overrides)
 
     @property
     def waits_for_jobs(self) -> bool:

@@ -1,25 +1,17 @@
 """Arguments, results and labels as text to show: secrets hidden, and cut to size."""
 
 import json
-import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 from django.utils.translation import gettext as _
 
-from djbus import conf
+from djbus.tasks import redaction
 from djbus.tasks.failures import storable
+from djbus.tasks.redaction import is_secret as is_secret
 from djbus.tasks.tags import REDACTED, TAG
 
 LONGEST_SHOWN = 20_000
-_SEPARATORS = re.compile(r"[\W_]+")
-
-
-def is_secret(key: object) -> bool:
-    """Letter case and separators do not count: "api_key" also hides "X-API-Key" and "apiKey"."""
-    folded = _SEPARATORS.sub("", str(key).casefold())
-    fragments = (_SEPARATORS.sub("", one.casefold()) for one in conf.current().redact)
-    return any(fragment and fragment in folded for fragment in fragments)
 
 
 def _load(text: str) -> Any:
@@ -106,7 +98,7 @@ def of_event(payload: str) -> str:
 
 
 def labels(stored: Mapping[str, Any] | None) -> list[tuple[str, str]]:
-    return [(key, REDACTED if is_secret(key) else str(one)) for key, one in (stored or {}).items()]
+    return list(redaction.labels(stored).items())
 
 
 def command_line(words: Sequence[str]) -> list[str]:

@@ -99,6 +99,7 @@ class Migration(migrations.Migration):
                 ("headers", models.TextField()),
                 ("labels", models.TextField()),
                 ("subscribers", models.TextField()),
+                ("trace", models.TextField(null=True)),
             ],
             options={
                 "abstract": False,

@@ -54,6 +54,8 @@ class OutboxEvent(BusModel):
     headers = models.TextField()
     labels = models.TextField()
     subscribers = models.TextField()
+    # The publisher's trace context.
+    trace = models.TextField(null=True)  # noqa: DJ001
 
     def __str__(self) -> str:
         return f"event {self.event_id} ({self.topic})"

@@ -20,7 +20,7 @@ from djbus.exceptions import DuplicateJob, PayloadError, WrongState
 from djbus.models import Activity, DeadJob, Declaration, FinishedJob, Job, PublishedEvent
 from djbus.operations import journal, steps
 from djbus.store import declarations, moves, records
-from djbus.tasks import codec, notices
+from djbus.tasks import announcements, codec, notices, overrides, tracing
 
 _KEPT: Any = object()
 
@@ -80,6 +80,7 @@ def revise(job: int, subscriber: str | None = None, payload: object = _KEPT) -> 
         event = replace(event, payload=payload)
         text = codec.encode([[event], {}], True, 2**30, depth=-4)
     draft = _route(subscriber or row.task).draft(event, row.labels or {})
+    draft = tracing.stamp(draft, overrides.trace_of(row.overrides))
     twins: dict[int, int] = {}
     if not moves.revise(caller, job, draft._replace(payload=text or BY_REFERENCE), twins):
         if twins:
@@ -130,6 +131,9 @@ def retire(subscriber: str, by: str) -> Activity:
         if not omitted.exclude(omitted_since=None).update(in_force=False, omitted_since=long_ago):
             raise WrongState(_("Running code declares that subscriber, or it is retired already."))
         caller.run(Call("roster_sync_v1"))
+        announcements.send_about(
+            subscriber, signals.subscriber_retired, subscriber=subscriber, by=by
+        )
         return journal.record("retire", by, subscriber=subscriber)
 
 

@@ -4,6 +4,7 @@ from django.db import transaction
 from django.db.models import F
 from django.db.models.functions import Greatest, Now
 
+from djbus import signals
 from djbus.db.caller import Caller
 from djbus.deploy import firing, standing
 from djbus.exceptions import BusError, EntryNotFound
@@ -13,6 +14,7 @@ from djbus.recurring import ticking
 from djbus.store import hints
 from djbus.store.declarations import Declared
 from djbus.tasks import calls
+from djbus.tasks.announcements import send_about
 from djbus.tasks.failures import storable
 
 
@@ -30,6 +32,8 @@ def switch(kind: str, key: str, by: str, *, on: bool) -> Activity | None:
         if entry.filter(disabled_at__isnull=not on).update(**changes):
             if on and kind == "recurring":
                 ticking.aim(Caller(), [key])
+            signal = signals.entry_enabled if on else signals.entry_disabled
+            send_about(f"{kind} task {key}", signal, kind=kind, key=key, by=by)
             return journal.record(f"{kind}_{'enable' if on else 'disable'}", by, key=key)
     if not entry.exists():
         raise _not_found(kind, key)

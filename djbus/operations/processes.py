@@ -2,10 +2,12 @@
 
 from django.db import transaction
 
+from djbus import signals
 from djbus.db.caller import Caller
 from djbus.models import Activity, Job, Process
 from djbus.operations import journal
 from djbus.store import hints
+from djbus.tasks.announcements import send_about
 from djbus.tasks.failures import storable
 
 
@@ -18,6 +20,7 @@ def wish(process: str, what: str, by: str) -> Activity | None:
         if not chosen.exclude(wish="stop").update(**changes):
             return None
         hints.send_on_commit(caller, hints.Hints(vague=True))
+        send_about(process, signals.process_ordered, process=process, order=what, by=by)
         return journal.record(f"process_{what}", by, process=process)
 
 

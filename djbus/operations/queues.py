@@ -2,10 +2,12 @@
 
 from django.db import transaction
 
+from djbus import signals
 from djbus.db.caller import Caller
 from djbus.exceptions import WrongState
 from djbus.models import Activity, Gauge, Job, Queue
 from djbus.operations import journal
+from djbus.tasks.announcements import send_about
 
 
 def delete(name: str, by: str) -> Activity:
@@ -15,4 +17,5 @@ def delete(name: str, by: str) -> Activity:
             raise WrongState(f"The queue {name!r} still has waiting or running jobs.")
         Queue.objects.filter(name=name).delete()
         Gauge.objects.filter(name=name).delete()
+        send_about(f"queue {name}", signals.queue_deleted, queue=name, by=by)
         return journal.record("delete_queue", by, queue=name)

@@ -49,6 +49,7 @@ def drop(
     caller = Caller()
     dropped = moves.drop(caller, ids, outcome, by, dead=dead, waiting=waiting, running=running)
     notices.dropped(caller, outcome, dropped.ended, dropped.were_dead)
+    notices.send(caller, signals.job_cancel_requested, dropped.asked, by=by)
     if dropped.needs_following:
         following.after_commit(caller)
     return [*dropped.ended, *dropped.asked]

@@ -9,7 +9,7 @@ from time import monotonic
 
 from django.db import connections
 
-from djbus import conf
+from djbus import conf, signals
 from djbus.db.caller import Caller
 from djbus.db.session import Session
 from djbus.deploy import guard
@@ -22,7 +22,7 @@ from djbus.runtime.loop import Loop
 from djbus.runtime.warden import Warden
 from djbus.store.hints import Hints
 from djbus.store.processes import process_name
-from djbus.tasks import current, registry
+from djbus.tasks import announcements, current, registry
 
 
 def prepare(orders: Orders) -> None:
@@ -36,6 +36,8 @@ def prepare(orders: Orders) -> None:
     Caller().adopt_schema(orders.schema)
     logs.configure(orders.verbosity, orders.role, orders.log_format)
     registry.discover()
+    name = process_name(os.getpid(), orders.nonce)
+    announcements.send_now(name, signals.process_initialized, process=name, role=orders.role)
     connections.close_all()
     # Batches of jobs set off full collections, which need not walk all that start-up has built.
     gc.freeze()

@@ -6,10 +6,12 @@ import re
 import sys
 from datetime import UTC, datetime
 
+from djbus.runtime import admin_mail
+from djbus.tasks import announcements
 from djbus.tasks.failures import LONGEST_TRACEBACK, cut
 
 _CONTROL = re.compile("[\0-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
-_FACTS = ("job_id", "task", "attempt", "duration", "detail")
+_FACTS = ("job_id", "task", "queue", "attempt", "labels", "trace_id", "duration", "detail")
 _LEVELS = (logging.WARNING, logging.INFO, logging.DEBUG)
 
 
@@ -79,7 +81,9 @@ def _log_as_json(logger: logging.Logger, role: str) -> None:
 def configure(verbosity: int, role: str, log_format: str = "text") -> None:
     logger = logging.getLogger("djbus")
     logger.disabled = False
-    logger.addFilter(_one_line)
+    logger.filters[:0] = [] if _one_line in logger.filters else [_one_line]
+    admin_mail.send_in_background()
+    announcements.contain_every_error()
     if verbosity != 1 or logger.level == logging.NOTSET:
         logger.setLevel(_LEVELS[min(verbosity, 2)])
     if log_format == "json":

@@ -1,7 +1,7 @@
 """Settling the jobs that a process left behind."""
 
 import logging
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from djbus import conf, signals
@@ -10,8 +10,8 @@ from djbus.exceptions import JobTimeout, WorkerLost
 from djbus.limits import breakers
 from djbus.store import hints, outcomes, records
 from djbus.store.outcomes import Setback
-from djbus.store.processes import Held
-from djbus.tasks import breaking, notices
+from djbus.store.processes import Held, Orphan
+from djbus.tasks import announcements, breaking, job_log, notices
 from djbus.tasks.failures import class_path
 
 logger = logging.getLogger("djbus")
@@ -44,15 +44,13 @@ def store(link: Link, verdicts: Mapping[Held, Setback]) -> Stored:
         if setback.kind != "crashed":
             fate = "it is dead" if dead else f"next attempt in {setback.delay:.1f} s"
         if dead or index < _MOST_LINES:
-            logger.log(
+            job_log.write(
                 logging.ERROR if dead else logging.WARNING,
-                "Job %s %s, attempt %s, was lost; %s. %s",
+                f"Job %s {job_log.literal(job.task)}, attempt %s, was lost; {fate}. %s",
                 job.id,
-                job.task,
                 job.attempt,
-                fate,
                 setback.failure and setback.failure.message,
-                extra={"job_id": job.id, "task": job.task, "attempt": job.attempt},
+                extra=job_log.facts(job),
             )
     if len(lost) > _MOST_LINES:
         logger.warning("%s jobs were lost in all; each has it on record.", len(lost))
@@ -74,6 +72,16 @@ def _tell_breaker(link: Link, timed_out: list[Held]) -> list[breakers.Change]:
     return breakers.note(link, breaker, attempts)
 
 
+def announce_lost(orphans: Sequence[Orphan], stored: Stored) -> None:
+    rescued = {setback.id for setback in stored.setbacks}
+    by_process: dict[str, list[str]] = {}
+    for job, process, _ in orphans:
+        if job.id in rescued:
+            by_process.setdefault(process, []).append(str(job.id))
+    for process, ids in by_process.items():
+        announcements.send_about(process, signals.process_lost, process=process, job_ids=ids)
+
+
 def announce(link: Link, stored: Stored) -> None:
     notices.dropped(link, "cancelled", sorted(stored.cancelled))
     if breaker := conf.current().breaker:
@@ -93,6 +101,6 @@ def announce(link: Link, stored: Stored) -> None:
             error=error,
         )
         if kind == "dead":
-            notices.died(link, job, error)
+            notices.died(link, job, error, setback.death or "")
         elif kind == "failed":
             notices.send(link, signals.job_retrying, [job], error=error, delay=delay)

@@ -201,5 +201,6 @@ class Scheduler(ChildLoop):
             for job, process, revision in orphans
         }
         stored = losses.store(self.session, verdict_of)
+        losses.announce_lost(orphans, stored)
         losses.announce(self.session, stored)
         return 0 if len(stored.setbacks) == _RESCUE_BATCH else self._rescue_every

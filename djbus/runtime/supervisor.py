@@ -7,6 +7,7 @@ import socket
 import threading
 from time import monotonic, sleep
 
+from djbus import signals
 from djbus.db.session import Session
 from djbus.runtime import scheduler
 from djbus.runtime.bell import Bell
@@ -76,6 +77,7 @@ class Supervisor:
         )
         registrar = threading.Thread(target=self._registrar.run, name="registrar", daemon=True)
         registrar.start()
+        self._registrar.announce(signals.supervisor_started, self._name)
         if self._listener:
             threading.Thread(target=self._listener.run, name="listener", daemon=True).start()
         try:
@@ -87,6 +89,7 @@ class Supervisor:
             self._drain(0)
             for post in self._posts:
                 post.watch()
+            self._registrar.announce(signals.supervisor_stopped, self._name)
             self._registrar.depart(Departure(self._name))
             registrar.join(_LAST_WRITES)
             self._registrar.abandon()
@@ -153,6 +156,8 @@ class Supervisor:
             self._registrar.mark(self._name, condition=condition)
 
     def _drain(self, seconds: float | None = None) -> None:
+        if not self._draining:
+            self._registrar.announce(signals.supervisor_draining, self._name)
         self._draining = True
         self._registrar.mark(self._name, draining=True)
         for ward in self._wards:

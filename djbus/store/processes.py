@@ -45,6 +45,8 @@ class Held(NamedTuple):
     # Its task has on_interrupt="dead".
     runs_once: bool = False
     overrides: str | None = None
+    queue: str = ""
+    labels: str | None = None
 
     @property
     def number(self) -> int:
@@ -103,4 +105,4 @@ def held(link: Link, process: str, within: float | None = None) -> list[Held]:
 
 def orphans(link: Link, lease: float, limit: int) -> list[Orphan]:
     [rows] = link.run(Call("orphans_v1", [lease, limit]))
-    return [Orphan(Held(*row[:7]), *row[7:]) for row in rows]
+    return [Orphan(Held(*row[:-2]), *row[-2:]) for row in rows]

@@ -12,7 +12,7 @@ from djbus import compat, signals
 from djbus.db.caller import Caller
 from djbus.exceptions import DuplicateJob, InvalidOption, PayloadError
 from djbus.store import inserts
-from djbus.tasks import announcements, enqueue, results, routing, ties
+from djbus.tasks import announcements, enqueue, results, routing, ties, tracing
 from djbus.tasks.backend import Backend
 from djbus.tasks.definition import AnyTask
 
@@ -50,7 +50,16 @@ def enqueue_many(jobs: Iterable[JobSpec]) -> list[str]:
     """
     if isinstance(jobs, JobSpec):
         jobs = [jobs]
-    writer = _Writer()
+    if not (tracer := tracing.tracer()):
+        return _write(jobs, None)
+    with tracer.sending("send") as span:
+        ids = _write(jobs, span.trace)
+        span.sent(len(ids), None)
+        return ids
+
+
+def _write(jobs: Iterable[JobSpec], trace: str | None) -> list[str]:
+    writer = _Writer(trace)
     # Tests that swap djbus for another backend may have no database.
     with transaction.atomic(writer.caller.alias) if routing.djbus_is_a_backend() else nullcontext():
         for index, spec in enumerate(jobs):
@@ -79,8 +88,8 @@ def _announce(task: AnyTask, job_id: int, draft: inserts.Draft, enqueued_at: dat
 class _Writer:
     """Holds one statement's worth of jobs at a time, however many there are."""
 
-    def __init__(self) -> None:
-        self.caller = Caller()
+    def __init__(self, trace: str | None) -> None:
+        self.caller, self._trace = Caller(), trace
         self.ids: list[str] = []
         self._drafts: list[inserts.Draft] = []
         self._tasks: list[AnyTask] = []
@@ -110,6 +119,8 @@ class _Writer:
             self.flush()
 
     def flush(self) -> None:
+        if self._trace:
+            self._drafts = [tracing.stamp(draft, self._trace) for draft in self._drafts]
         if self._after:
             waits = self._needed.check(self.caller)
             for index, after in self._after.items():

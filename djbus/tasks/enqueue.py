@@ -26,6 +26,7 @@ from djbus.tasks import (
     registry,
     results,
     ties,
+    tracing,
 )
 from djbus.tasks.definition import AnyTask, Task
 from djbus.tasks.parameters import parameters_of
@@ -146,7 +147,15 @@ def drafter_for(task: AnyTask) -> Drafter:
 
 
 def enqueue(task: AnyTask, args: Sequence[Any], kwargs: Mapping[str, Any]) -> results.Result:
-    draft = drafter_for(task).draft(args, kwargs)
+    if not (tracing.finder and (tracer := tracing.finder[0]())):
+        return _store(task, drafter_for(task).draft(args, kwargs))
+    with tracer.sending("send", task.queue_name.strip(), task.module_path) as span:
+        result = _store(task, tracing.stamp(drafter_for(task).draft(args, kwargs), span.trace))
+        span.sent(1, result.id)
+        return result
+
+
+def _store(task: AnyTask, draft: inserts.Draft) -> results.Result:
     if inline_runners:
         draft = draft._replace(template=draft.template._replace(run_after=None, delay=None))
     caller = Caller()

@@ -1,10 +1,11 @@
 """Signals about jobs that are known only by id.
 
 A signal needs a TaskResult and so the task's code, which is therefore imported only for a
-project that has a receiver.
+project that has a receiver. The job is read at once, and the signal sent if the caller commits.
 """
 
 from collections.abc import Container, Iterable, Iterator, Sequence
+from functools import partial
 from typing import Any
 
 from django.dispatch import Signal
@@ -23,7 +24,12 @@ _OF_DROP = {
 
 def send(link: Link, signal: Signal, ids: Iterable[int], **facts: Any) -> None:
     for result in _results(link, ids) if signal.receivers else ():
-        announcements.send(signal, result, **facts)
+        announcements.at_commit(partial(announcements.send, signal, result, **facts))
+
+
+def send_now(link: Link, signal: Signal, ids: Iterable[int]) -> None:
+    for result in _results(link, ids) if signal.receivers else ():
+        announcements.send(signal, result)
 
 
 def enqueued(link: Link, ids: Iterable[int]) -> None:
@@ -36,9 +42,9 @@ def finished(link: Link, ids: Iterable[int]) -> None:
         send(link, compat.task_signals.task_finished, ids)
 
 
-def died(link: Link, job: int, error: Exception) -> None:
+def died(link: Link, job: int, error: Exception, cause: str) -> None:
     for result in _results(link, [job]):
-        announcements.send_failed(result, error)
+        announcements.at_commit(partial(announcements.send_died, result, error, cause))
 
 
 def dropped(link: Link, outcome: str, ids: Sequence[int], were_dead: Container[int] = ()) -> None:
@@ -46,7 +52,8 @@ def dropped(link: Link, outcome: str, ids: Sequence[int], were_dead: Container[i
     send(link, _OF_DROP[outcome], ids)
     if announcements.runs_are_heard():
         for result in _results(link, (job for job in ids if job not in were_dead)):
-            announcements.send_failed(result, results.drop_error(outcome))
+            error = results.drop_error(outcome)
+            announcements.at_commit(partial(announcements.send_failed, result, error))
 
 
 def _results(link: Link, ids: Iterable[int]) -> Iterator[results.Result]:

@@ -1,5 +1,6 @@
 """What `using()` changed about a task, as stored text, and the task again from that text."""
 
+import json
 import sys
 from collections.abc import Callable, Mapping
 from dataclasses import astuple, dataclass, fields
@@ -34,6 +35,8 @@ _STORED = (
 _ORIGIN = "origin"
 # And for a callback or an `on_failure`, the batch or the job that it is about.
 _ABOUT = "about"
+# And for a traced job, its W3C `traceparent`, with any `tracestate` after a space.
+_TRACE = "trace"
 
 
 def pack(task: AnyTask, declared: AnyTask) -> str | None:
@@ -123,12 +126,34 @@ def about(text: str | None) -> Mapping[str, Any]:
     return facts
 
 
+def with_trace(text: str | None, trace: str) -> str:
+    return json.dumps({**json.loads(text), _TRACE: trace} if text else {_TRACE: trace})
+
+
+def without_trace(text: str) -> str | None:
+    """The same text for jobs that differ only in their traces."""
+    if f'"{_TRACE}"' not in text:
+        return text
+    changes = json.loads(text)
+    changes.pop(_TRACE, None)
+    return json.dumps(changes) if changes else None
+
+
+def trace_of(text: str | None) -> str | None:
+    return json.loads(text).get(_TRACE) if text and f'"{_TRACE}"' in text else None
+
+
+def trace_id(text: str | None) -> str | None:
+    return trace[3:35] if (trace := trace_of(text)) else None
+
+
 def apply(declared: AnyTask, text: str | None) -> AnyTask:
     if text is None:
         return declared
     changes = codec.decode(text)
     changes.pop(_ORIGIN, None)
     changes.pop(_ABOUT, None)
+    changes.pop(_TRACE, None)
     if changes.get("backoff"):
         changes["backoff"] = Backoff(*changes["backoff"])
     if "retry_on" in changes and changes["retry_on"] is not None:

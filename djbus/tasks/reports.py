@@ -2,16 +2,14 @@
 
 import logging
 from datetime import timedelta
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from djbus import compat, signals
 from djbus.exceptions import JobTimeout, WorkerLost
 from djbus.store.claims import Claim
 from djbus.store.outcomes import Outcome, Setback, Success
 from djbus.store.records import PastFailure, Record
-from djbus.tasks import announcements, failures, results
-
-logger = logging.getLogger("djbus")
+from djbus.tasks import announcements, failures, job_log, results
 
 _DEATHS = {
     "exhausted": "that was its last attempt",
@@ -34,38 +32,36 @@ class Report(NamedTuple):
     settled: bool | None = None
 
 
-def log(report: Report) -> None:
+def log(report: Report, trace_id: str | None = None) -> None:
     claim, outcome, error, _, _ = report
     took = ((outcome.finished or 0) - (outcome.started or 0)) / 1e6
-    facts = (claim.id, claim.task, claim.attempt, claim.max_attempts, took)
-    extra = {"job_id": claim.id, "task": claim.task, "attempt": claim.attempt, "duration": took}
-    subject = "Job %s %s, attempt %s of %s, ran %.3f s"
+    extra = {**job_log.facts(claim, trace_id), "duration": took}
+    subject = f"Job %s {job_log.literal(claim.task)}, attempt %s of %s, ran %.3f s"
+
+    def write(level: int, ending: str, *parts: object, **options: Any) -> None:
+        facts = (claim.id, claim.attempt, claim.max_attempts, took, *parts)
+        job_log.write(level, f"{subject} and {ending}", *facts, extra=extra, **options)
+
     if isinstance(outcome, Success):
-        logger.debug(f"{subject} and succeeded.", *facts, extra=extra)
+        write(logging.DEBUG, "succeeded.")
     elif outcome.kind == "snoozed":
-        logger.debug(f"{subject} and snoozes for %g s.", *facts, outcome.delay, extra=extra)
+        write(logging.DEBUG, "snoozes for %g s.", outcome.delay)
     elif outcome.kind == "cancelled":
-        logger.info(f"{subject} and stopped, as it was cancelled.", *facts, extra=extra)
+        write(logging.INFO, "stopped, as it was cancelled.")
     elif outcome.kind == "unknown_task":
         level = logging.WARNING if claim.past.unknown_for is None else logging.DEBUG
         message = "Job %s waits up to an hour for newer code, spending no attempt: %s"
-        logger.log(level, message, claim.id, error, extra=extra)
-    elif outcome.failure:
-        dead = outcome.death is not None
-        logger.log(
-            logging.ERROR if dead else logging.WARNING,
-            f"{subject} and failed; %s. %s: %s",
-            *facts,
-            f"it is dead, as {_DEATHS[outcome.death]}"
-            if outcome.death
-            else f"next attempt in {outcome.delay:.1f} s",
-            outcome.failure.error_class.removeprefix("builtins."),
-            outcome.failure.message,
-            exc_info=failures.loggable(error)
-            if error is not None and error.__traceback__
-            else None,
-            extra=extra,
-        )
+        job_log.write(level, message, claim.id, error, extra=extra)
+    elif failure := outcome.failure:
+        if not (raised := job_log.raised(error)) and failure.traceback.count("\n") > 1:
+            extra["detail"] = failure.traceback
+        kind = job_log.literal(failure.error_class.removeprefix("builtins."))
+        if outcome.death:
+            ending = f"failed; it is dead, as {_DEATHS[outcome.death]}. {kind}: %s"
+            write(logging.ERROR, ending, failure.message, exc_info=raised)
+        else:
+            ending = f"failed; next attempt in %.1f s. {kind}: %s"
+            write(logging.WARNING, ending, outcome.delay, failure.message, exc_info=raised)
 
 
 def record_after(report: Report) -> Record:
@@ -93,6 +89,8 @@ def is_heard(outcome: Setback, error: BaseException | None = None) -> bool:
         return bool(signals.job_retrying.receivers)
     if outcome.kind == "snoozed":
         return bool(signals.job_snoozed.receivers)
+    if outcome.kind == "unknown_task":
+        return bool(signals.job_postponed.receivers)
     return outcome.kind == "dead"
 
 
@@ -106,8 +104,10 @@ def announce(report: Report) -> None:
     if isinstance(outcome, Success):
         announcements.send(compat.task_signals.task_finished, result)
     elif outcome.kind == "dead" and report.error is not None:
-        announcements.send_failed(result, failures.loggable(report.error))
+        announcements.send_died(result, failures.loggable(report.error), outcome.death or "")
     elif outcome.kind == "failed":
         announcements.send(signals.job_retrying, result, error=report.error, delay=outcome.delay)
+    elif outcome.kind == "unknown_task":
+        announcements.send(signals.job_postponed, result, error=report.error, delay=outcome.delay)
     elif outcome.kind == "snoozed":
         announcements.send(signals.job_snoozed, result, delay=outcome.delay)

@@ -5,7 +5,7 @@
 CREATE FUNCTION djbus_orphans_v1(p_lease float8, p_limit integer)
 RETURNS TABLE (
     job_id bigint, number integer, path text, attempt integer, crashed smallint,
-    most integer, runs_once boolean, owner text, code text
+    most integer, runs_once boolean, changes text, queue_name text, tags text, owner text, code text
 ) LANGUAGE plpgsql {pinned} AS $$
 DECLARE
     moment timestamptz := clock_timestamp();
@@ -33,7 +33,7 @@ BEGIN
         SELECT lag(l.id, 1, '') OVER (ORDER BY l.id) AS low, l.id AS high FROM living l
     )
     SELECT o.id, o.claim, o.task, o.attempts + 1, o.crashes, o.max_attempts,
-        o.limits ? 'once' IS TRUE, o.process,
+        o.limits ? 'once' IS TRUE, o.overrides, o.queue, o.labels::text, o.process,
         coalesce((SELECT p.revision FROM djbus_process p WHERE p.id = o.process), '')
     FROM gaps g, LATERAL (
         SELECT j.* FROM djbus_job j

@@ -1,0 +1,108 @@
+"""The stages of one run of a job, from its arguments to its report."""
+
+from collections.abc import Callable, Coroutine
+from time import monotonic
+from typing import Any, NamedTuple, Protocol
+
+from asgiref.sync import async_to_sync
+
+from djbus import compat
+from djbus.exceptions import Snooze, StoppedOnRequest, UnknownTask
+from djbus.store.claims import Claim
+from djbus.store.outcomes import Setback, Success
+from djbus.tasks import announcements, codec, payloads, reports, results, verdicts
+from djbus.tasks.definition import AnyTask
+from djbus.tasks.recipes import Recipe
+from djbus.tasks.reports import Report
+from djbus.tasks.verdicts import Span
+
+
+class Final(BaseException):
+    """Leaves the task's transaction, rolling it back, with the report to give.
+
+    It is no Exception, so that middleware does not mistake it for the task's error.
+    """
+
+    def __init__(self, report: Report) -> None:
+        self.report = report
+
+
+class Seat(Protocol):
+    """Where a worker runs a task's function, so that it can interrupt it."""
+
+    def call(
+        self,
+        claim: Claim,
+        timeout: float | None,
+        function: Callable[..., Any],
+        args: Any,
+        kwargs: Any,
+    ) -> Any: ...
+
+    def call_async(
+        self, claim: Claim, timeout: float | None, work: Coroutine[Any, Any, Any]
+    ) -> Any: ...
+
+
+class Run(NamedTuple):
+    claim: Claim
+    started: int
+    heard: bool
+    recipe: Recipe
+    args: Any
+    kwargs: Any
+
+
+def since(claim: Claim) -> int:
+    return int((monotonic() - claim.receipt.received) * 1e6)
+
+
+def prepare(claim: Claim, recipe: Recipe, started: int) -> Run:
+    args, kwargs = codec.decode(claim.payload)
+    if recipe.misfit and (misfit := recipe.misfit(len(args), *kwargs)):
+        raise UnknownTask(f"{claim.task} does not take the job's arguments: {misfit}.")
+    heard = announcements.runs_are_heard()
+    if heard or recipe.task.takes_context:
+        result = results.of_record(results.record_of(claim, started))
+        announcements.send(compat.task_signals.task_started, result)
+        if recipe.task.takes_context:
+            args = [compat.TaskContext(task_result=result), *args]
+        heard = True
+    return tuple.__new__(Run, (claim, started, heard, recipe, args, kwargs))
+
+
+def call(run: Run, seat: Seat | None) -> Any:
+    claim, _, _, recipe, args, kwargs = run
+    function = recipe.task.func
+    if seat is None:
+        return (async_to_sync(function) if recipe.is_async else function)(*args, **kwargs)
+    if recipe.is_async:
+        return seat.call_async(claim, recipe.timeout, function(*args, **kwargs))
+    return seat.call(claim, recipe.timeout, function, args, kwargs)
+
+
+def succeed(run: Run, value: object) -> Report:
+    claim, started, heard, recipe, _, _ = run
+    try:
+        text = None if value is None else payloads.pack_result(recipe.task, value)
+    except Exception as error:  # noqa: BLE001
+        # The work is done, so running it again would be wrong whatever went wrong here.
+        setback = verdicts.death(claim, Span(started, since(claim)), error, "unstorable_result")
+        raise Final(Report(claim, setback, error, heard=True)) from None
+    return Report(claim, Success(claim.id, claim.number, started, since(claim), text), None, heard)
+
+
+def fail(claim: Claim, started: int, error: BaseException, task: AnyTask | None) -> Report:
+    """`task` is None if the job never got as far as its task."""
+    if isinstance(error, Final):
+        return error.report
+    span = Span(started, since(claim))
+    if task is None and isinstance(error, UnknownTask):
+        setback = verdicts.after_unknown_task(claim, error)
+    elif isinstance(error, Snooze):
+        setback = Setback(claim.id, claim.number, "snoozed", error.delay, *span)
+    elif isinstance(error, StoppedOnRequest):
+        setback = Setback(claim.id, claim.number, "cancelled", 0, *span)
+    else:
+        setback = verdicts.after_error(claim, span, error, task)
+    return Report(claim, setback, error, reports.is_heard(setback, error))

@@ -1,0 +1,26 @@
+"""Turning tracing on, without importing OpenTelemetry before the project does."""
+
+import os
+import sys
+from importlib.util import find_spec
+
+from djbus.tasks import tracing
+
+
+def install() -> None:
+    if find_spec("opentelemetry") and find_spec("opentelemetry.trace"):
+        # That variable has the API load a provider by itself.
+        is_wanted = "OTEL_PYTHON_TRACER_PROVIDER" in os.environ
+        tracing.finder[:] = [_load if is_wanted else _await_import]
+
+
+def _await_import() -> tracing.Tracer | None:
+    """No provider can have been set before then."""
+    return _load() if "opentelemetry.trace" in sys.modules else None
+
+
+def _load() -> tracing.Tracer | None:
+    from djbus.telemetry import traces_spans
+
+    tracing.finder[:] = [traces_spans.find]
+    return traces_spans.find()

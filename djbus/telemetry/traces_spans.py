@@ -1,0 +1,165 @@
+"""OpenTelemetry spans for sending and running jobs, under its messaging conventions."""
+
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from opentelemetry import context, trace
+from opentelemetry.trace import Link, Span, SpanKind, StatusCode
+from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
+
+from djbus.store.claims import Claim
+from djbus.store.outcomes import Failure, Success
+from djbus.tasks import failures, overrides
+from djbus.tasks.reports import Report
+
+logger = logging.getLogger("djbus")
+
+_W3C = TraceContextTextMapPropagator()
+# As much as W3C asks to be passed on.
+_LONGEST_STATE = 512
+_OUTCOMES = {"failed": "retrying", "unknown_task": "postponed"}
+_complaints: set[type[Exception]] = set()
+
+
+@contextmanager
+def _harmless() -> Iterator[None]:
+    """The project's sampler and span processors run inside these calls."""
+    try:
+        yield
+    except Exception as error:
+        if type(error) not in _complaints:
+            _complaints.add(type(error))
+            logger.warning("Tracing failed, and jobs go on without it.", exc_info=error)
+
+
+def _pack(span: Span) -> str | None:
+    headers: dict[str, str] = {}
+    _W3C.inject(headers, trace.set_span_in_context(span))
+    state = headers.get("tracestate", "")
+    parent = headers.get("traceparent")
+    return f"{parent} {state}" if 0 < len(state) <= _LONGEST_STATE else parent
+
+
+def _unpack(text: str | None) -> context.Context:
+    parent, _, state = (text or "").partition(" ")
+    headers = {"traceparent": parent, **({"tracestate": state} if state else {})}
+    return _W3C.extract(headers, context.Context())
+
+
+def _fail(span: Span, failure: Failure) -> None:
+    """Not `record_exception`, which trusts the error's text to be printable and of any length."""
+    kind = failure.error_class.removeprefix("builtins.")
+    span.set_attribute("error.type", kind)
+    span.set_status(StatusCode.ERROR, f"{kind}: {failure.message}")
+    facts = {"type": kind, "message": failure.message, "stacktrace": failure.traceback}
+    span.add_event("exception", {f"exception.{name}": fact for name, fact in facts.items()})
+
+
+class _Sending:
+    def __init__(self, span: Span) -> None:
+        self._span, self.trace = span, _pack(span)
+
+    def sent(self, count: int, only_id: str | None) -> None:
+        if only_id is None:
+            self._span.set_attribute("messaging.batch.message_count", count)
+        else:
+            self._span.set_attribute("messaging.message.id", only_id)
+
+
+class _Processing:
+    def __init__(self, span: Span, parent: context.Context) -> None:
+        own = span.get_span_context()
+        self._span = span
+        self.trace_id = trace.format_trace_id(own.trace_id) if own.is_valid else None
+        self._token = context.attach(trace.set_span_in_context(span, parent))
+
+    def end(self, report: Report) -> None:
+        span, outcome = self._span, report.outcome
+        context.detach(self._token)
+        with _harmless():
+            if isinstance(outcome, Success):
+                span.set_attribute("djbus.outcome", "succeeded")
+            else:
+                span.set_attribute("djbus.outcome", _OUTCOMES.get(outcome.kind, outcome.kind))
+                if outcome.failure:
+                    _fail(span, outcome.failure)
+            span.end()
+
+
+class Spans:
+    def __init__(self, provider: trace.TracerProvider) -> None:
+        self.provider, self._tracer = provider, provider.get_tracer("djbus")
+
+    def current(self) -> str | None:
+        return _pack(trace.get_current_span())
+
+    @contextmanager
+    def sending(
+        self, operation: str, destination: str | None = None, task: str | None = None
+    ) -> Iterator[_Sending]:
+        span: Span = trace.INVALID_SPAN
+        with _harmless():
+            facts = {"messaging.operation.type": "send", "djbus.task": task}
+            span = self._start(operation, destination, facts, kind=SpanKind.PRODUCER)
+        token = context.attach(trace.set_span_in_context(span))
+        try:
+            yield _Sending(span)
+        except Exception as error:
+            _fail(span, failures.describe(error))
+            raise
+        finally:
+            context.detach(token)
+            with _harmless():
+                span.end()
+
+    def processing(self, claim: Claim) -> _Processing | None:
+        with _harmless():
+            parent = _unpack(overrides.trace_of(claim.overrides))
+            sender = trace.get_current_span(parent).get_span_context()
+            facts = {
+                "messaging.operation.type": "process",
+                "messaging.message.id": str(claim.id),
+                "djbus.task": claim.task,
+                "djbus.attempt": claim.attempt,
+            }
+            links = [Link(sender)] if sender.is_valid else []
+            span = self._start(
+                "process", claim.queue, facts, kind=SpanKind.CONSUMER, context=parent, links=links
+            )
+            return _Processing(span, parent)
+        return None
+
+    def _start(
+        self, operation: str, destination: str | None, facts: dict[str, Any], **options: Any
+    ) -> Span:
+        facts |= {
+            "messaging.system": "djbus",
+            "messaging.operation.name": operation,
+            "messaging.destination.name": destination,
+        }
+        attributes = {name: fact for name, fact in facts.items() if fact is not None}
+        # A topic may have an id in it, and the names of spans must be few.
+        is_named = destination is not None and operation != "publish"
+        name = f"{operation} {destination}" if is_named else operation
+        return self._tracer.start_span(name, attributes=attributes, **options)
+
+
+_UNSET = (trace.ProxyTracerProvider, trace.NoOpTracerProvider)
+_spans: Spans | None = None
+
+
+def find() -> Spans | None:
+    global _spans
+    try:
+        provider = trace.get_tracer_provider()
+        if type(provider) in _UNSET:
+            return None
+        if _spans is None or _spans.provider is not provider:
+            _spans = Spans(provider)
+    except Exception:
+        with _harmless():
+            raise
+        return None
+    return _spans

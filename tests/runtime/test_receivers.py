@@ -1,0 +1,132 @@
+from contextlib import suppress
+from datetime import timedelta
+
+import pytest
+from django.db import transaction
+
+import djbus
+from djbus import compat, signals, testing
+from djbus.models import DeadJob, FinishedJob, Job
+from djbus.operations import queues, steps
+from tests.project.tasks import fail, mark
+from tests.support.waiting import wait_for
+from tests.telemetry.traced import crash
+
+HOSTILE = """
+import asyncio, functools
+from django.dispatch import Signal
+from djbus import compat, signals
+from tests.project.ledger import Ledger
+
+class Unprintable(Exception):
+    def __str__(self):
+        raise RuntimeError
+
+def throw(error):
+    raise error
+
+def record(name, /, **facts):
+    Ledger().record("signal", name)
+
+for name, signal in {**vars(signals), **vars(compat.task_signals)}.items():
+    if isinstance(signal, Signal) and name != "setting_changed":
+        for kind in (Unprintable, SystemExit, KeyboardInterrupt, asyncio.CancelledError):
+            signal.connect(lambda kind=kind, **facts: throw(kind), weak=False)
+            async def later(kind=kind, **facts):
+                raise kind
+            signal.connect(later, weak=False)
+        signal.connect(functools.partial(lambda **facts: 1 / 0), weak=False)
+        signal.connect(functools.partial(record, name), weak=False)
+"""
+
+
+def test_no_kind_of_failing_receiver_breaks_any_process(runbus, ledger):
+    mark.enqueue("fine")
+    fail.using(max_attempts=2, backoff=0).enqueue("doomed")
+    mark.using(delay=60, expires=0.01).enqueue("late")
+    Job.objects.filter(pk=mark.enqueue("unknown").id).update(task="shop.tasks.newer")
+    host = runbus(
+        code={"listening/tasks.py": HOSTILE},
+        INSTALLED_APPS=["djbus", "tests.project", "listening"],
+        DJBUS={
+            "REVISION": "r1",
+            "LEASE": 2,
+            "DEPLOY_TASKS": {"warm": {"task": mark.module_path, "args": ["warm"]}},
+        },
+    )
+    wait_for(lambda: FinishedJob.objects.count() == 3 and DeadJob.objects.exists())
+    wait_for(lambda: ledger.entries("signal", "job_died"))
+    assert "A new" not in host.log
+    crash.enqueue()
+    wait_for(lambda: len(ledger.entries("signal", "job_died")) == 2)
+    assert host.stop() == 0
+
+    assert host.log.count("A new") == 1
+    heard = [entry.name for entry in ledger.entries("signal")]
+    assert set(heard) == {
+        *("task_enqueued", "task_started", "task_finished", "deploy_task_enqueued"),
+        *("job_retrying", "job_died", "job_expired", "job_postponed", "job_interrupted"),
+        *("process_initialized", "process_started", "process_stopped"),
+        *("supervisor_started", "supervisor_draining", "supervisor_stopped"),
+    }
+    assert host.log.count("The receiver") == 9 * len(heard)
+
+
+@pytest.fixture
+def heard():
+    found = []
+    everything = {**vars(signals), **vars(compat.task_signals)}
+    names = {one: name for name, one in everything.items() if type(one) is type(signals.job_died)}
+
+    def receive(signal, **facts):
+        found.append(names[signal])
+
+    for signal in names:
+        signal.connect(receive)
+    yield found
+    for signal in names:
+        signal.disconnect(receive)
+
+
+@pytest.mark.django_db(transaction=True)
+def test_signals_of_actions_wait_for_the_commit(heard, ledger):
+    dead, done = fail.using(max_attempts=1).enqueue("dead"), mark.enqueue("done")
+    testing.drain(raise_errors=False)
+    waiting = mark.using(delay=timedelta(hours=1)).enqueue("waiting")
+    heard.clear()
+
+    def act():
+        djbus.redrive(dead)
+        djbus.run_now(waiting)
+        djbus.cancel(waiting)
+        steps.enqueue_again([int(done.id)])
+        djbus.pause("mail")
+        djbus.resume("mail")
+        queues.delete("mail", "ann")
+
+    with transaction.atomic():
+        with suppress(ZeroDivisionError), transaction.atomic():
+            act()
+            raise ZeroDivisionError
+        act()
+        assert heard == []
+
+    assert heard == [
+        *("job_redriven", "job_hurried", "job_cancelled", "task_finished", "task_enqueued"),
+        *("queue_paused", "queue_resumed", "queue_deleted"),
+    ]
+
+
+def test_ctrl_c_in_a_receiver_still_stops_a_shell(db, monkeypatch):
+    # A test that calls runbus in this process changes it.
+    monkeypatch.setattr("djbus.tasks.announcements._contained", Exception)
+
+    def interrupt(**facts):
+        raise KeyboardInterrupt
+
+    signals.queue_paused.connect(interrupt)
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            djbus.pause("mail")
+    finally:
+        signals.queue_paused.disconnect(interrupt)

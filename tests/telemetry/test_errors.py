@@ -1,0 +1,138 @@
+import email
+import email.policy
+import json
+import logging
+import re
+from pathlib import Path
+
+import django
+import pytest
+
+from djbus import testing
+from djbus.models import DeadJob
+from tests.support.waiting import wait_for
+from tests.telemetry import traced
+
+MANUAL = (Path(__file__).parents[2] / "docs/tracing.md").read_text()
+SENTRY = """
+import functools, json, sentry_sdk
+
+class ToFile(sentry_sdk.Transport):
+    def capture_envelope(self, envelope):
+        if event := envelope.get_event():
+            with open("events", "a") as file:
+                file.write(json.dumps(event) + "\\n")
+
+sentry_sdk.init = functools.partial(sentry_sdk.init, transport=ToFile)
+""" + re.search(r"### Sentry\n\n```python\n(.*?)```", MANUAL, re.DOTALL)[1]
+TASKS = """
+import asyncio, time
+import djbus
+
+@djbus.task(max_attempts=1, timeout=0.2)
+async def hang():
+    await asyncio.sleep(60)
+
+@djbus.task(max_attempts=1, timeout=0.2)
+def dawdle():
+    while True:
+        time.sleep(0.01)
+
+@djbus.task
+def keep_nothing():
+    return object()
+
+"""
+ADMINS = ["ops@example.com"] if django.VERSION >= (6, 0) else [("Ops", "ops@example.com")]
+LABELS = {"shop": "7", "api_token": "hunter2"}
+
+
+def test_each_death_reaches_sentry_and_the_admins_once_with_its_facts(site):
+    deployed = site(
+        startup=SENTRY,
+        code={"shop/tasks.py": TASKS},
+        INSTALLED_APPS=["djbus", "tests.project", "shop"],
+        ADMINS=ADMINS,
+        EMAIL_BACKEND="django.core.mail.backends.filebased.EmailBackend",
+        EMAIL_FILE_PATH="mail",
+    )
+    deployed.shell(f"""
+        from shop import tasks
+        from tests.telemetry import traced
+
+        for task in (traced.fail, tasks.hang, tasks.dawdle, tasks.keep_nothing):
+            task.using(labels={LABELS}).enqueue()
+        traced.fail_badly.using(labels={LABELS}).enqueue(False)
+    """)
+
+    def mails():
+        texts = (path.read_bytes() for path in deployed.path.glob("mail/*"))
+        letters = (one for text in texts for one in text.split(b"-" * 79 + b"\n") if one)
+        found = (email.message_from_bytes(one, policy=email.policy.default) for one in letters)
+        return [one.get_content() for one in found if "ERROR: Job" in str(one["Subject"])]
+
+    host = deployed.runbus("--threads", "1")
+    wait_for(lambda: len(mails()) >= 5 and DeadJob.objects.count() == 5)
+    traced.crash.using(labels=LABELS).enqueue()
+    wait_for(lambda: DeadJob.objects.count() == 6)
+    assert host.stop() == 0
+
+    assert "ERROR   worker" in host.log
+    events = [json.loads(line) for line in (deployed.path / "events").read_text().splitlines()]
+    deaths = {one["extra"]["job_id"]: one for one in events if "job_id" in one["extra"]}
+    assert len(events) == len(deaths) + 1, "the one other event is of the crashed process"
+    assert len(deaths) == len(mails()) == 6
+    for job in DeadJob.objects.all():
+        event = deaths[job.id]
+        facts = [event["extra"][name] for name in ("task", "queue", "attempt")]
+        assert facts == [job.task, "default", 2 if job.task.endswith(".fail") else 1]
+        assert event["extra"]["labels"]["shop"] == "7"
+        assert job.task in event["logentry"]["message"]
+        if "exception" in event:
+            first = event["exception"]["values"][-1]["stacktrace"]["frames"][0]
+            assert f"{first['module']}.{first['function']}" == job.task
+        [mail] = [one for one in mails() if f"job_id: {job.id}\n" in one]
+        assert f"task: {job.task}\nqueue: default\n" in mail
+        assert '"shop": "7"' in mail
+        assert "hunter2" not in mail + json.dumps(event)
+    assert sum("exception" in event for event in events) >= 3
+
+
+@pytest.fixture
+def die(db, settings, monkeypatch):
+    # A test that calls runbus in this process leaves mail to a thread.
+    monkeypatch.setattr("djbus.runtime.admin_mail._postbox", None)
+    settings.ADMINS = ADMINS
+    traced.fail.using(max_attempts=1).enqueue()
+    return lambda: testing.drain(raise_errors=False)
+
+
+def test_death_is_the_only_error_record_and_one_mail(die, caplog, mailoutbox):
+    die()
+
+    assert [one.name for one in caplog.records if one.levelno > logging.INFO] == ["djbus"]
+    assert len(mailoutbox) == 1
+
+
+def test_no_second_mail_where_the_project_has_its_own_handler(die, mailoutbox, monkeypatch):
+    monkeypatch.setattr(
+        logging.getLogger("djbus"), "handlers", logging.getLogger("django").handlers
+    )
+    die()
+
+    assert len(mailoutbox) == 1
+
+
+def test_no_mail_from_a_logger_that_does_not_propagate(die, mailoutbox, monkeypatch):
+    monkeypatch.setattr(logging.getLogger("djbus"), "propagate", False)
+    die()
+
+    assert mailoutbox == []
+
+
+def test_handler_that_raises_loses_no_outcome(die, monkeypatch):
+    broken = type("Broken", (logging.Handler,), {"emit": lambda *given: 1 / 0})()
+    monkeypatch.setattr(logging.getLogger("djbus"), "handlers", [broken])
+    die()
+
+    assert DeadJob.objects.count() == 1
