@@ -122,4 +122,5 @@ def _log_death(note: Note, delivery: Delivery) -> None:
         Held(job, 0, subscriber, 0, 0, overrides=changes, queue=queue, labels=tags)
     )
     template = f"Job %s {job_log.literal(subscriber)}, of event %s, is dead: %s"
-    job_log.write(logging.ERROR, template, job, note.id, fault, extra=facts)
+    error = job_log.JobDied(subscriber, PayloadError.__name__)
+    job_log.write(logging.ERROR, template, job, note.id, fault, extra=facts, exc_info=error)

@@ -34,11 +34,11 @@ def store(link: Link, verdicts: Mapping[Held, Setback]) -> Stored:
     settlement = outcomes.settle(link, list(verdicts.values()))
     stored = {job: setback for job, setback in verdicts.items() if job.id in settlement.written}
     lost = [
-        (job, setback)
+        (job, setback, setback.failure)
         for job, setback in stored.items()
         if setback.failure and job.id not in settlement.cancelled
     ]
-    for index, (job, setback) in enumerate(lost):
+    for index, (job, setback, failure) in enumerate(lost):
         dead = setback.kind == "dead"
         fate = "it runs again, with no attempt spent"
         if setback.kind != "crashed":
@@ -49,13 +49,14 @@ def store(link: Link, verdicts: Mapping[Held, Setback]) -> Stored:
                 f"Job %s {job_log.literal(job.task)}, attempt %s, was lost; {fate}. %s",
                 job.id,
                 job.attempt,
-                setback.failure and setback.failure.message,
+                failure.message,
                 extra=job_log.facts(job),
+                exc_info=job_log.JobDied(job.task, failure.error_class) if dead else None,
             )
     if len(lost) > _MOST_LINES:
         logger.warning("%s jobs were lost in all; each has it on record.", len(lost))
     hints.send(link, settlement.hints)
-    changes = _tell_breaker(link, [job for job, setback in lost if _timed_out(setback)])
+    changes = _tell_breaker(link, [job for job, setback, _ in lost if _timed_out(setback)])
     return Stored(list(stored.values()), settlement.cancelled, changes)
 
 

@@ -84,8 +84,10 @@ def send_now(subject: str, signal: Signal, **facts: Any) -> None:
                 # A worker is interrupting the task that caused the signal.
                 raise
             name = job_log.literal(getattr(receiver, "__qualname__", type(receiver).__name__))
-            template = f"The receiver {name} failed for %s."
-            job_log.write(logging.ERROR, template, subject, exc_info=failures.loggable(error))
+            template = f"The receiver {name} failed for %s. %s"
+            message = failures.describe(error).message
+            shown = job_log.raised(error) or failures.loggable(error)
+            job_log.write(logging.ERROR, template, subject, message, exc_info=shown)
 
 
 def send_died(result: "compat.TaskResult[..., Any]", error: BaseException, cause: str) -> None:

@@ -7,6 +7,7 @@ import traceback
 from types import TracebackType
 from typing import Any, Protocol
 
+from djbus.exceptions import BusError
 from djbus.tasks import failures, overrides, redaction
 
 logger = logging.getLogger("djbus")
@@ -41,7 +42,7 @@ def facts(job: Subject, trace_id: str | None = None) -> dict[str, Any]:
 
 
 def literal(name: str) -> str:
-    """For a record's template, which is what groups the records that have no traceback."""
+    """For a record's template, by which some trackers group records."""
     return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in name).replace("%", "%%")
 
 
@@ -57,6 +58,17 @@ def raised(error: BaseException | None) -> Raised | None:
         return None
     error = failures.loggable(error)
     return type(error), error, frames
+
+
+class JobDied(BusError):
+    """Only for the record of a death that has no frame of the project's.
+
+    Given no error at all, Sentry takes the stack of the logging call: it is the same for every
+    task, and has the payload among its variables.
+    """
+
+    def __init__(self, task: str, error_class: str) -> None:
+        super().__init__(f"{task} died of {error_class.rpartition('.')[2]}")
 
 
 def write(level: int, template: str, *parts: object, **options: Any) -> None:

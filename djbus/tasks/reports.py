@@ -58,7 +58,8 @@ def log(report: Report, trace_id: str | None = None) -> None:
         kind = job_log.literal(failure.error_class.removeprefix("builtins."))
         if outcome.death:
             ending = f"failed; it is dead, as {_DEATHS[outcome.death]}. {kind}: %s"
-            write(logging.ERROR, ending, failure.message, exc_info=raised)
+            shown = raised or job_log.JobDied(claim.task, failure.error_class)
+            write(logging.ERROR, ending, failure.message, exc_info=shown)
         else:
             ending = f"failed; next attempt in %.1f s. {kind}: %s"
             write(logging.WARNING, ending, outcome.delay, failure.message, exc_info=raised)

@@ -4,6 +4,7 @@ from contextlib import contextmanager
 from datetime import timedelta
 
 import pytest
+from django.db import transaction
 
 import djbus
 from djbus import Ordered, Unique, testing
@@ -95,6 +96,24 @@ def test_unfit_template_kills_that_delivery_alone(db, subscribe, payload, delay)
     assert "does not fit the event" in str(reason)
     assert "key of its Ordered" in reason.facts["message"]
     assert (payloads(picky), payloads(easy)) == ([], [payload])
+
+
+def test_unfit_delivery_is_reported_with_its_facts_unless_it_is_rolled_back(
+    transactional_db, subscribe, caplog
+):
+    subscribe("picky", "unfit", ordered=BY_ID)
+
+    for rolls_back in (True, False):
+        with transaction.atomic():
+            djbus.publish("unfit", {})
+            transaction.set_rollback(rolls_back)
+
+    [record] = [one for one in caplog.records if one.levelname == "ERROR"]
+    assert (record.job_id, record.task, record.queue) == (
+        DeadJob.objects.get().id,
+        "picky",
+        "default",
+    )
 
 
 def test_unfit_delivery_is_redriven_only_with_its_keys(db, subscribe):

@@ -20,6 +20,7 @@ from djbus.exceptions import NotConfigured
 from djbus.models import Job, PublishedEvent, Relay
 from djbus.tasks import registry
 from tests.support.databases import connect, temporary_database
+from tests.tasks.listening import listening
 
 
 @pytest.fixture(scope="module")
@@ -236,3 +237,12 @@ def test_outbox_in_sqlite_tells_the_time_without_time_zones(db, configure, setti
         del connections["lite"]
 
     assert abs(datetime.now(UTC) - event.published_at) < timedelta(minutes=5)
+
+
+def test_event_is_heard_as_it_enters_the_outbox_and_as_it_is_relayed(shop):
+    steps = [djbus.signals.event_outboxed, djbus.signals.event_published]
+    with listening(*steps) as heard:
+        event = djbus.publish("nobody.hears", using="shop")
+        testing.drain()
+
+    assert [(one.signal, one.event.id) for one in heard] == [(step, event) for step in steps]

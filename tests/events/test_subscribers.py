@@ -12,6 +12,7 @@ from djbus.models import Job, PublishedEvent
 from djbus.operations import deliveries
 from djbus.tasks import registry
 from tests.project.tasks import noop
+from tests.tasks.listening import listening
 
 
 def reached(topic, payload=None):
@@ -120,7 +121,9 @@ def test_removed_subscriber_gets_deliveries_for_an_hour_unless_retired(db, subsc
     testing.advance(3500)
     register()
     assert reached("removed") == ["left", "retired"]
-    deliveries.retire("retired", "ada")
+    with listening(djbus.signals.subscriber_retired) as heard:
+        deliveries.retire("retired", "ada")
+    assert [(one.subscriber, one.by) for one in heard] == [("retired", "ada")]
     assert reached("removed") == ["left"]
     testing.advance(101)
     register()

@@ -6,8 +6,13 @@ from django.db import transaction
 
 import djbus
 from djbus import compat, signals, testing
+from djbus.db.caller import Caller
 from djbus.models import DeadJob, FinishedJob, Job
-from djbus.operations import queues, steps
+from djbus.operations import entries, processes, queues, steps
+from djbus.runtime import losses
+from djbus.store import claims, positions
+from djbus.store import processes as fleet
+from djbus.tasks import verdicts
 from tests.project.tasks import fail, mark
 from tests.support.waiting import wait_for
 from tests.telemetry.traced import crash
@@ -117,10 +122,36 @@ def test_signals_of_actions_wait_for_the_commit(heard, ledger):
     ]
 
 
-def test_ctrl_c_in_a_receiver_still_stops_a_shell(db, monkeypatch):
-    # A test that calls runbus in this process changes it.
-    monkeypatch.setattr("djbus.tasks.announcements._contained", Exception)
+def test_running_job_that_is_asked_to_stop_and_then_lost(db, heard):
+    job, caller = mark.enqueue("held"), Caller()
+    stretch = claims.Stretch("default", Job.objects.get().position, positions.END)
+    caller.run(claims.request("gone", 1, [stretch], registered=False))
+    heard.clear()
 
+    djbus.cancel(job)
+    orphans = fleet.orphans(caller, 0, 10)
+    stored = losses.store(
+        caller, {one.job: verdicts.after_crash(one.job, "Gone") for one in orphans}
+    )
+    losses.announce_lost(orphans, stored)
+    losses.announce(caller, stored)
+
+    assert orphans[0].job.queue == "default"
+    assert heard == ["job_cancel_requested", "process_lost", "job_cancelled", "task_finished"]
+
+
+def test_orders_and_switches_are_heard(db, heard):
+    fleet.beat(Caller(), [fleet.Registration("w", None, "worker", "host", 1, "")], 20)
+    djbus.schedule("nightly", djbus.job(mark, "x"), timedelta(hours=1))
+
+    processes.wish("w", "quiet", "ann")
+    for on in (False, False, True):
+        entries.switch("recurring", "nightly", "ann", on=on)
+
+    assert heard == ["process_ordered", "entry_disabled", "entry_enabled"]
+
+
+def test_ctrl_c_in_a_receiver_still_stops_a_shell(db):
     def interrupt(**facts):
         raise KeyboardInterrupt
 

@@ -8,7 +8,7 @@ def listening(*signals):
     """Gives a list that grows by an entry for each of these signals that is sent."""
     heard = []
 
-    def receive(task_result, **facts):
+    def receive(task_result=None, **facts):
         heard.append(SimpleNamespace(result=task_result, handling=sys.exception(), **facts))
 
     for signal in signals:

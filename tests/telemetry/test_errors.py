@@ -23,7 +23,7 @@ class ToFile(sentry_sdk.Transport):
             with open("events", "a") as file:
                 file.write(json.dumps(event) + "\\n")
 
-sentry_sdk.init = functools.partial(sentry_sdk.init, transport=ToFile)
+sentry_sdk.init = functools.partial(sentry_sdk.init, transport=ToFile())
 """ + re.search(r"### Sentry\n\n```python\n(.*?)```", MANUAL, re.DOTALL)[1]
 TASKS = """
 import asyncio, time
@@ -88,20 +88,21 @@ def test_each_death_reaches_sentry_and_the_admins_once_with_its_facts(site):
         assert facts == [job.task, "default", 2 if job.task.endswith(".fail") else 1]
         assert event["extra"]["labels"]["shop"] == "7"
         assert job.task in event["logentry"]["message"]
-        if "exception" in event:
-            first = event["exception"]["values"][-1]["stacktrace"]["frames"][0]
-            assert f"{first['module']}.{first['function']}" == job.task
+        # What Sentry groups by: the frames if there are any, and otherwise the error's text.
+        [error] = event["exception"]["values"]
+        assert "threads" not in event
+        if frames := error.get("stacktrace", {}).get("frames"):
+            assert f"{frames[0]['module']}.{frames[0]['function']}" == job.task
+        else:
+            assert error["value"].startswith(f"{job.task} died of ")
         [mail] = [one for one in mails() if f"job_id: {job.id}\n" in one]
         assert f"task: {job.task}\nqueue: default\n" in mail
         assert '"shop": "7"' in mail
         assert "hunter2" not in mail + json.dumps(event)
-    assert sum("exception" in event for event in events) >= 3
 
 
 @pytest.fixture
-def die(db, settings, monkeypatch):
-    # A test that calls runbus in this process leaves mail to a thread.
-    monkeypatch.setattr("djbus.runtime.admin_mail._postbox", None)
+def die(db, settings):
     settings.ADMINS = ADMINS
     traced.fail.using(max_attempts=1).enqueue()
     return lambda: testing.drain(raise_errors=False)
