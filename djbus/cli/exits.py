@@ -14,6 +14,7 @@ class Exit(IntEnum):
     UNHEALTHY = 3
     NO_DATABASE = 4
     TIMED_OUT = 5
+    INTERRUPTED = 130
 
     def error(self, message: object) -> CommandError:
         """`raise Exit.UNHEALTHY.error("The bus is stalled.")`. The message goes to stderr."""

@@ -17,7 +17,14 @@ from djbus.exceptions import BusError, InvalidOption
 Options = argparse.Namespace
 Parser = argparse.ArgumentParser
 # Django reads these only before the subcommand, and people type them last.
-_GLOBAL = ("--settings", "--pythonpath", "--verbosity", "--traceback", "--no-color", "--force-color")
+_GLOBAL = (
+    "--settings",
+    "--pythonpath",
+    "--verbosity",
+    "--traceback",
+    "--no-color",
+    "--force-color",
+)
 
 
 @dataclass(frozen=True)
@@ -49,8 +56,22 @@ def _tidy(name: object) -> str:
     return str(name).strip().lower().replace("_", "-")
 
 
+class _Choice(argparse._SubParsersAction):  # type: ignore[type-arg]
+    """Refuses the flags of a parent, which the subcommand below it would silently pass over."""
+
+    own: Sequence[argparse.Action] = ()
+
+    def __call__(self, parser: Parser, options: Options, *rest: Any, **more: Any) -> None:  # type: ignore[override]
+        for flag in self.own:
+            if getattr(options, flag.dest) != flag.default:
+                parser.error(f"{flag.option_strings[0]} cannot come before a subcommand")
+        super().__call__(parser, options, *rest, **more)
+
+
 def register(parser: Parser, subcommands: Iterable[Subcommand], root: Parser | None = None) -> None:
-    choices = parser.add_subparsers(title="subcommands", metavar="SUBCOMMAND")
+    choices = parser.add_subparsers(title="subcommands", metavar="SUBCOMMAND", action=_Choice)
+    if root and isinstance(choices, _Choice):
+        choices.own = [one for one in parser._actions if one.default != argparse.SUPPRESS][:-1]
     choices.choices = choices._name_parser_map = _Names()
     if root is None:
         root = parser
@@ -105,6 +126,8 @@ def run(terminal: Terminal, options: dict[str, Any]) -> None:
         raise
     except (BusError, ImproperlyConfigured, DatabaseError, InterfaceError) as error:
         raise _ending(error) from error
+    except KeyboardInterrupt:
+        raise Exit.INTERRUPTED.error("Interrupted. What was done by then stays done.") from None
 
 
 def _ending(error: Exception) -> CommandError:

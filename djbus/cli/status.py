@@ -1,22 +1,30 @@
+from djbus.cli import lists
 from djbus.cli.exits import Exit
-from djbus.cli.frame import Options, Subcommand
-from djbus.cli.terminal import Terminal, Toned
-from djbus.insight import verdict
+from djbus.cli.frame import Options, Parser, Subcommand
+from djbus.cli.terminal import Terminal
+from djbus.insight.shapes import health
+from djbus.insight.snapshot import reading
 
-_TONES = {"ok": "good", "degraded": "warn", "stalled": "bad"}
+
+def _arguments(parser: Parser) -> None:
+    parser.add_argument("--strict", action="store_true", help="Exit with 3 if degraded, too.")
 
 
 def _run(terminal: Terminal, options: Options) -> None:
-    health = verdict.health()
+    with reading() as snapshot:
+        status = health.status(snapshot)
+    verdict = status["verdict"]
 
     def show() -> None:
-        terminal.say(Toned(health.verdict, _TONES[health.verdict]))
-        for reason in health.reasons:
-            terminal.say(reason, indent=2)
+        terminal.say("Verdict:", lists.badge(verdict))
+        terminal.table(["", ""], (["  -", reason] for reason in status["reasons"]))
+        terminal.say()
+        cards = ([card["title"], card["shown"], card["text"]] for card in status["overview"])
+        terminal.table(["", "", ""], cards)
 
-    terminal.answer(health, show)
-    if health.verdict == "stalled":
-        raise Exit.UNHEALTHY.error("The bus is stalled.")
+    terminal.answer(status, show)
+    if verdict == "stalled" or (options.strict and verdict != "ok"):
+        raise Exit.UNHEALTHY.error(f"The bus is {verdict}.")
 
 
-STATUS = Subcommand("status", "Say whether anything is wrong, and what.", _run)
+STATUS = Subcommand("status", "Say whether anything is wrong, and what.", _run, _arguments)

@@ -6,23 +6,21 @@ Answers go to stdout; questions, progress and remarks to stderr, so a pipe gets 
 import getpass
 import json
 import os
-import re
 import socket
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 from rich import progress
-from rich.console import Console
+from rich.console import Console, RenderableType
 from rich.padding import Padding
-from rich.table import Table
 from rich.text import Text
 
+from djbus.cli import columns
 from djbus.cli.exits import Exit
 from djbus.insight.shapes import plain
+from djbus.runtime.logs import printable
 
-# Controls, lone surrogates, line separators, and what turns the direction of writing.
-_HARMFUL = re.compile("[\x00-\x1f\x7f-\x9f\ud800-\udfff\u2028-\u202e\u2066-\u2069]")
 _COLOURS = {"good": "green", "warn": "yellow", "bad": "red", "quiet": "dim", "strong": "bold"}
 # A pipe or a file has no edge, and `grep` wants whole lines.
 _ENDLESS = 100_000
@@ -36,8 +34,7 @@ class Toned(NamedTuple):
 
 def harmless(text: str, *, lines: bool = False) -> str:
     """With each control character spelled out. With `lines`, line breaks stay."""
-    kept = "\n" if lines else ""
-    return _HARMFUL.sub(lambda one: one[0] if one[0] == kept else ascii(one[0])[1:-1], text)
+    return "\n".join(map(printable, text.split("\n"))) if lines else printable(text)
 
 
 class Terminal:
@@ -67,25 +64,26 @@ class Terminal:
         self._out.out(self._text(text, lines=True), end="")
 
     def say(self, *parts: object, indent: int = 0) -> None:
-        """One paragraph, of parts that may be `Toned`."""
-        text = Text(" ").join(self._text(part, lines=True) for part in parts)
+        """One paragraph, of parts that may be `Toned`. Only a plain `str` keeps its line breaks."""
+        text = Text(" ").join(self._text(part, lines=isinstance(part, str)) for part in parts)
         self._print(Padding(text, (0, 0, 0, indent), expand=False) if indent else text)
 
     def remark(self, text: object) -> None:
-        self._err.print(self._text(Toned(text, "quiet"), lines=True), soft_wrap=True)
+        self._err.print(self._text(Toned(text, "quiet")), soft_wrap=not self._err.is_terminal)
 
-    def table(self, headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-        """A heading that starts with ">" aligns its column to the right. Nothing is cut off."""
-        table = Table(box=None, pad_edge=False, show_header=any(headings), header_style="bold")
+    def table(
+        self, headings: Sequence[str], rows: Iterable[Sequence[object]], *, notes: bool = False
+    ) -> None:
+        """A heading that starts with ">" aligns its column to the right. Nothing is cut off.
+
+        With `notes` the last column has sentences, which go below their rows if room is short.
+        """
+        titles = [self._text(Toned(one.removeprefix(">"), "strong")) for one in headings]
         cells = [[self._text(cell) for cell in row] for row in rows]
-        for index, heading in enumerate(headings):
-            title = self._text(heading.removeprefix(">"))
-            widest = max([title.cell_len, *(row[index].cell_len for row in cells)])
-            justify: Any = "right" if heading.startswith(">") else "left"
-            table.add_column(title, justify=justify, overflow="fold", no_wrap=widest <= 12)
-        for row in cells:
-            table.add_row(*row)
-        self._print(table)
+        to_right = [one.startswith(">") for one in headings]
+        lines = [titles, *cells] if any(headings) else cells
+        for part in columns.lay_out(lines, to_right, self._out.width, notes=notes):
+            self._print(part)
 
     def confirm(self, question: object) -> None:
         """Returns only after a yes."""
@@ -115,7 +113,7 @@ class Terminal:
         with bar:
             yield lambda done: bar.advance(task, done)
 
-    def _print(self, what: Text | Table | Padding) -> None:
+    def _print(self, what: RenderableType) -> None:
         for segments in self._out.render_lines(what, pad=False):
             line = Text.assemble(*((one.text, one.style or "") for one in segments))
             line.rstrip()

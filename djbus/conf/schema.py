@@ -34,6 +34,11 @@ class WorkerGroup:
         """The jobs that one of its processes runs at once."""
         return self.coroutines or self.threads
 
+    @property
+    def connections(self) -> int:
+        """The most that its processes keep to djbus's alias."""
+        return self.processes * (1 + self.threads * (2 if self.coroutines else 1))
+
     def setup(self) -> dict[str, object]:
         shown = ("coroutines", "strict", "max_jobs", "max_memory_mb", "max_lifetime")
         return {name: value for name in shown if (value := getattr(self, name))}
@@ -61,6 +66,7 @@ class Settings:
     poll: float = 1.0
     listen: bool | str = True
     keep_finished: float = 7 * 86_400.0
+    keep_dead: float | None = None
     max_payload: int = 1_048_576
     redact: tuple[str, ...] = (
         *("password", "passwd", "secret", "token", "api_key", "private_key"),
@@ -199,6 +205,7 @@ class _Reading:
             "POLL": lambda value: values.duration(value, 0.001, 3600),
             "LISTEN": _listen,
             "KEEP_FINISHED": values.duration,
+            "KEEP_DEAD": _optional(lambda value: values.duration(value, 1)),
             "MAX_PAYLOAD": lambda value: values.whole(value, 16, 2**27),
             "REDACT": values.names,
             "METRICS_TOKEN": _optional(_token),

@@ -39,6 +39,10 @@ class Session:
     def notifications(self, timeout: float) -> list[str]:
         return self._connect().notifications(timeout)
 
+    def is_pooled(self) -> bool:
+        """A pooler makes up the process id that it greets with."""
+        return self.execute("SELECT pg_backend_pid()") != [[(self._connect().greeted_by,)]]
+
     def close(self) -> None:
         wire, self._wire = self._wire, None
         if wire is not None:

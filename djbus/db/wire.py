@@ -52,6 +52,11 @@ class Wire:
             if notes or not self._read(select.POLLIN, max(deadline - time.monotonic(), 0)):
                 return notes
 
+    @property
+    def greeted_by(self) -> int:
+        """The process id that the other end gave as it was connected to."""
+        return self._libpq.backend_pid
+
     def close(self) -> None:
         self._connection.close()
 

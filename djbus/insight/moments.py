@@ -52,6 +52,8 @@ def _coming(text: str, now: datetime) -> datetime:
 
 def _ago(text: str, now: datetime) -> datetime | None:
     seconds = values.seconds_in(text.removesuffix(" ago"))
+    if re.fullmatch(r"p.*\d.*", text) and (iso := dateparse.parse_duration(text.upper())):
+        seconds = iso.total_seconds()
     return None if seconds is None else now.astimezone(UTC) - timedelta(seconds=seconds)
 
 

@@ -1,11 +1,11 @@
-"""What limits, graphs, outboxes, deploy tasks and recurring tasks add to the verdict."""
+"""What limits, graphs, outboxes, entries and the database's own health add to the verdict."""
 
 from collections.abc import Iterator
 
 from django.utils.translation import gettext as _
 from django.utils.translation import ngettext
 
-from djbus.insight import deploys, keys, outboxes, schedules, waiters
+from djbus.insight import deploys, keys, outboxes, schedules, vacuum, waiters
 from djbus.insight.reasons import OVERDUE_AFTER, Reason, Verdict, finding
 from djbus.insight.snapshot import Snapshot
 from djbus.insight.wording import JobId, KeyName, Moment, Name, number, say
@@ -22,6 +22,7 @@ def of_features(snapshot: Snapshot) -> list[Reason]:
         *_of_deploys(snapshot),
         *_of_schedules(snapshot),
         *_of_outboxes(snapshot),
+        *vacuum.reasons(snapshot),
     ]
 
 

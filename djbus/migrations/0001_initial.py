@@ -223,6 +223,17 @@ class Migration(migrations.Migration):
             },
         ),
         migrations.CreateModel(
+            name="VacuumDebt",
+            fields=[
+                ("name", djbus.models.base.NameField(primary_key=True, serialize=False)),
+                ("since", models.DateTimeField()),
+            ],
+            options={
+                "abstract": False,
+                "default_permissions": (),
+            },
+        ),
+        migrations.CreateModel(
             name="Batch",
             fields=[
                 ("total", models.BigIntegerField()),

@@ -10,6 +10,7 @@ from djbus.models.limits import Breaker, Lock
 from djbus.models.processes import Process
 from djbus.models.queues import Gauge, Queue, TaskPause
 from djbus.models.statistics import Release, Rollup, Series, Tally, Total
+from djbus.models.vacuum import VacuumDebt
 from djbus.models.workflows import Batch, BatchChange, Dependency, Followup
 
 __all__ = [
@@ -44,5 +45,6 @@ __all__ = [
     "Series",
     "Tally",
     "TaskPause",
+    "VacuumDebt",
     "Total",
 ]

@@ -66,10 +66,7 @@ def _size(group: WorkerGroup) -> str:
 def _connections(orders: Orders) -> int:
     """To djbus's own alias. A signal receiver that queries adds one to its process."""
     settings = orders.settings
-    workers = sum(
-        group.processes * (1 + group.threads * (2 if group.coroutines else 1))
-        for group in settings.workers
-    )
+    workers = sum(group.connections for group in settings.workers)
     scheduler = 1 + len(settings.outboxes) if orders.has_scheduler else 0
     return 1 + bool(settings.listen_alias) + scheduler + workers
 

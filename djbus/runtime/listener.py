@@ -3,19 +3,17 @@
 import logging
 import threading
 from collections.abc import Callable
-from contextlib import closing
 from time import monotonic
 
 from djbus.db.session import Session
 from djbus.runtime.launch import Orders
 from djbus.runtime.loop import Loop
+from djbus.store import echo
 from djbus.store.hints import CHANNEL, Hints
-from djbus.store.processes import new_nonce
 
 logger = logging.getLogger("djbus")
 
 _LONGEST_WAIT = 0.5
-_PROOF_PATIENCE = 2.0
 _PROVE_AGAIN = 30.0
 
 
@@ -23,7 +21,6 @@ class Listener(Loop):
     name = "listener"
 
     def __init__(self, orders: Orders, alias: str, relay: Callable[[Hints], None]) -> None:
-        self._schema = orders.schema
         self._proven = False
         # Notifications do not arrive, as behind a pooler in transaction mode.
         self.hears_nothing = False
@@ -53,13 +50,7 @@ class Listener(Loop):
         self._check_at, self._deaf = 0, True
 
     def _prove(self) -> bool:
-        """On a channel of its own, since a pooler would leave a stranger listening to djbus's."""
-        channel = f"{CHANNEL}_{new_nonce()}"
-        self._session.execute(f"LISTEN {channel}")
-        with closing(Session("listener", self._schema)) as sender:
-            sender.execute(f"NOTIFY {channel}")
-        is_heard = bool(self._session.notifications(_PROOF_PATIENCE))
-        self._session.execute(f"UNLISTEN {channel}")
+        is_heard = echo.is_heard(self._session)
         if not is_heard and not self.hears_nothing:
             logger.warning(
                 "Notifications do not arrive, so jobs start only as workers poll. Behind a pooler "

@@ -67,8 +67,10 @@ class Scheduler(ChildLoop):
             self._ticking,
             _Duty(partial(deployer.step, self.session)),
             _Duty(self._prune),
+            _Duty(self._discard_dead),
             _Duty(self._roll_up, due=monotonic() + 1),
             _Duty(self._forget, due=monotonic() + 10),
+            _Duty(self._note_debts, due=monotonic() + 10),
         ]
         self._rescue_every = min(self._settings.lease / 4, 1)
         self._last_rescue = monotonic()
@@ -174,6 +176,15 @@ class Scheduler(ChildLoop):
         pruners = (upkeep.prune, retention.prune, following.prune)
         has_more = [prune for prune in pruners if prune(self.session, keep)]
         return 0 if has_more else min(max(keep / 2, 1), 5)
+
+    def _discard_dead(self) -> float:
+        discarded = upkeep.discard_dead(self.session, self._settings.keep_dead)
+        notices.dropped(self.session, "discarded", discarded, set(discarded))
+        return 0 if len(discarded) == upkeep.EXPIRE_BATCH else 5
+
+    def _note_debts(self) -> float:
+        upkeep.note_debts(self.session)
+        return 30
 
     def _roll_up(self) -> float:
         return 0 if upkeep.roll_up(self.session, ROLL_UP_EVERY * 0.9) else ROLL_UP_EVERY

@@ -49,6 +49,10 @@ def _files() -> dict[str, Traversable]:
     return {file.name.removesuffix(".sql"): file for file in files if file.name.endswith(".sql")}
 
 
+def sources() -> dict[str, str]:
+    return {name: file.read_text("utf-8") for name, file in _files().items()}
+
+
 def _creations(names: Iterable[str]) -> list[str]:
     """A file holds a function, a procedure or a type. The others use the types, which go first."""
     types, routines = [], []

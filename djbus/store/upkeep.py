@@ -37,6 +37,17 @@ def expire(link: Link, horizon: datetime | None = None) -> list[int]:
     return list(ids)
 
 
+def discard_dead(link: Link, keep: float | None) -> list[int]:
+    """Discard one batch of the jobs that have been dead for `keep` seconds."""
+    if keep is None:
+        return []
+    [[(ids, freed)]] = link.run(Call("discard_dead_v1", [keep, EXPIRE_BATCH]))
+    news = Hints()
+    news.free(freed)
+    send(link, news)
+    return list(ids)
+
+
 def prune(link: Link, keep: float) -> bool:
     """Delete one batch of old finished jobs. True if there may be more."""
     [[(deleted,)]] = link.run(Call("prune_v1", [keep, PRUNE_BATCH]))
@@ -54,6 +65,10 @@ def forget(link: Link) -> bool:
     """Delete one batch of old statistics and activity. True if there may be more."""
     [[(deleted,)]] = link.run(Call("forget_v1", [PRUNE_BATCH]))
     return bool(deleted >= PRUNE_BATCH)
+
+
+def note_debts(link: Link) -> None:
+    link.run(Call("note_debts_v1"))
 
 
 def age(link: Link, seconds: float) -> None:

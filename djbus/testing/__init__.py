@@ -22,7 +22,7 @@ from djbus.models import Job, PublishedEvent
 from djbus.recurring.ticking import Ticker
 from djbus.runtime import manifest
 from djbus.store import records, upkeep
-from djbus.tasks import enqueue, registry, results
+from djbus.tasks import enqueue, notices, registry, results
 from djbus.tasks.definition import AnyTask
 from djbus.tasks.event import Event
 from djbus.testing.runner import PROCESS, Runner, catch_up
@@ -74,6 +74,8 @@ def advance(duration: float | timedelta) -> None:
     ticker = Ticker(declared, in_test=True)
     while ticker.step(caller) == 0:
         continue
+    while discarded := upkeep.discard_dead(caller, conf.current().keep_dead):
+        notices.dropped(caller, "discarded", discarded, set(discarded))
     while upkeep.prune(caller, conf.current().keep_finished) or upkeep.roll_up(caller, 1):
         continue
     for prune in (retention.prune, following.prune):

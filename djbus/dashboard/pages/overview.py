@@ -8,7 +8,7 @@ from djbus.dashboard.access import Visit
 from djbus.dashboard.layout import Content, page
 from djbus.dashboard.pages.queues import queue_table
 from djbus.dashboard.tables import column
-from djbus.insight import cards, history, queues, verdict
+from djbus.insight import cards, history, queues, vacuum, verdict
 from djbus.insight.reasons import Reason
 from djbus.insight.snapshot import Snapshot
 from djbus.insight.wording import JobId, Moment, last_word
@@ -19,6 +19,11 @@ _VERDICTS = {
     "ok": (_("OK"), "good"),
     "degraded": (_("DEGRADED"), "warn"),
     "stalled": (_("STALLED"), "bad"),
+}
+_LEVELS = {
+    "ok": (_("OK"), "good"),
+    "warning": (_("Warning"), "warn"),
+    "problem": (_("Problem"), "bad"),
 }
 # The page that explains a card, or a reason of the verdict.
 _PLACES: dict[str, tuple[str, str | None]] = {
@@ -58,6 +63,8 @@ def _place(subject: str, key: str | None = None) -> str:
 def _finding(reason: Reason) -> dict[str, Any]:
     queue = reason.facts.get("queue")
     url = links.to_queue(queue) if queue else _place(reason.code, reason.facts.get("key"))
+    if reason.code in ("vacuum_held", "dead_tuples"):
+        url = "#bus-database"
     resume = ""
     if reason.code in ("queue_paused", "task_paused", "breaker_open"):
         subject = {"queue": queue} if queue else {"task": reason.facts["task"]}
@@ -87,6 +94,7 @@ def overview(visit: Visit, snapshot: Snapshot) -> Content:
         "cards": [(card, _place(card.key)) for card in cards.read(snapshot)],
         "queues": queue_table(visit, snapshot, states[:_QUEUES_SHOWN]),
         "more_queues": len(states) > _QUEUES_SHOWN,
+        "signs": [(sign, *_LEVELS[sign.level]) for sign in vacuum.signs(snapshot)],
         "failures": FailureTable(visit, failures),
     }
     return Content("overview", context)

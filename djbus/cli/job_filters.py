@@ -1,0 +1,54 @@
+"""The flags that choose jobs, for a list and for an action alike."""
+
+import argparse
+from typing import Any
+
+from djbus.cli.exits import Exit
+from djbus.cli.frame import Options, Parser
+
+_TIME = "such as 2h, yesterday or 2026-03-09T14:00"
+_FLAGS = {
+    "search": ("TEXT", "An id, or part of a task's name."),
+    "queue": ("NAME", "In this queue."),
+    "task": ("NAME", "Of this task: its path, or the end of that."),
+    "label": ("KEY[=VALUE]", "With this label."),
+    "key": ("KEY", "With this unique, concurrency, rate or order key."),
+    "batch": ("ID", "Members of this batch."),
+    "error": ("CLASS", "That died of this exception."),
+    "since": ("TIME", f"Enqueued since then: {_TIME}."),
+    "until": ("TIME", "Enqueued before then."),
+}
+
+
+class _Once(argparse.Action):
+    """If the last of two won, an action would reach jobs that the first was meant to spare."""
+
+    def __call__(self, parser: Parser, options: Options, value: Any, flag: Any = None) -> None:
+        if getattr(options, self.dest) is not None:
+            parser.error(f"{flag} can be given only once")
+        setattr(options, self.dest, value)
+
+
+def add(parser: Parser, *, dead: bool = False, states: str = "", without: str = "") -> None:
+    group = parser.add_argument_group("filters")
+    if states:
+        group.add_argument("--state", action=_Once, help=f"One of: {states}.")
+    for name, (metavar, text) in _FLAGS.items():
+        if name != without and (dead or name != "error"):
+            group.add_argument(f"--{name}", action=_Once, metavar=metavar, help=text)
+    if not dead:
+        group.add_argument("--deliveries", action="store_true", help="Events' deliveries too.")
+
+
+def given(options: Options) -> dict[str, object]:
+    found = {name: one for name in _FLAGS if (one := getattr(options, name, None)) is not None}
+    for name, text in found.items():
+        # Likely a shell variable that is not set, and no wish for every job.
+        if not str(text).strip():
+            raise Exit.USAGE.error(f"--{name} is empty.")
+    return found | ({"deliveries": True} if getattr(options, "deliveries", False) else {})
+
+
+def state(options: Options) -> str:
+    typed: str | None = getattr(options, "state", None)
+    return "all" if typed is None else typed

@@ -1,0 +1,54 @@
+"""`jobs` and `why`."""
+
+from djbus.cli import job_filters, lists
+from djbus.cli.frame import Options, Parser, Subcommand
+from djbus.cli.terminal import Terminal
+from djbus.insight import events
+from djbus.insight.shapes import Shape, jobs, typed
+from djbus.insight.snapshot import reading
+
+_HEADINGS = (">Id", "State", "Queue", ">Tries", "Task", "Reason")
+
+
+def list_jobs(terminal: Terminal, options: Options, state: str | None = None) -> None:
+    given, paging = job_filters.given(options), lists.paging(options)
+    state = typed.choice("state", state or job_filters.state(options), typed.STATES)
+    with reading() as snapshot:
+        page = jobs.page(snapshot, state, given, paging, with_payloads=terminal.wants_json)
+        leaves_out = not (state == "dead" or {"deliveries", "batch"} & set(given))
+        hidden = leaves_out and not terminal.wants_json and events.backlog()
+    lists.show(terminal, page, _HEADINGS, _row, "No job matches.")
+    if hidden:
+        terminal.remark(f"Pending deliveries of events are left out: {hidden}. Add --deliveries.")
+
+
+def _row(job: Shape) -> list[object]:
+    attempts = f"{job['attempts']}/{job['max_attempts']}"
+    return [
+        job["id"],
+        lists.badge(job["state"]),
+        job["queue"],
+        attempts,
+        job["task"],
+        job["reason"],
+    ]
+
+
+def _arguments(parser: Parser) -> None:
+    job_filters.add(parser, states=", ".join(typed.STATES))
+    lists.add_paging(parser)
+
+
+def _why(terminal: Terminal, options: Options) -> None:
+    with reading() as snapshot:
+        found = jobs.why(snapshot, options.id)
+    terminal.answer(found, lambda: terminal.say(found["reason"]))
+
+
+JOBS = Subcommand("jobs", "List jobs, each with its reason.", list_jobs, _arguments)
+WHY = Subcommand(
+    "why",
+    "Say why a job is in its state, and what happens next.",
+    _why,
+    lambda parser: parser.add_argument("id", metavar="ID"),
+)

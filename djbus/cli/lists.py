@@ -1,0 +1,71 @@
+"""The flags of a list, and a page of one as a table."""
+
+from collections.abc import Callable, Sequence
+
+from djbus.cli.frame import Options, Parser
+from djbus.cli.terminal import Terminal, Toned
+from djbus.insight.listing import PAGE_SIZE
+from djbus.insight.shapes import Shape
+from djbus.insight.shapes.paging import MOST_ROWS, Paging
+from djbus.insight.wording import CAP, duration, number
+
+_TONES = {
+    state: tone
+    for tone, states in {
+        "good": "ok succeeded up flowing active running",
+        "warn": "degraded retrying blocked paused held waiting disabled quiet draining unserved",
+        "bad": "stalled dead failed failing silent",
+        "quiet": "idle cancelled discarded expired ended skipped",
+    }.items()
+    for state in states.split()
+}
+
+
+def badge(state: str) -> object:
+    return Toned(state, _TONES[state]) if state in _TONES else state
+
+
+def span(seconds: float | None) -> str:
+    return "-" if seconds is None else duration(seconds)
+
+
+def add_paging(parser: Parser) -> None:
+    rows = f"Rows on a page, up to {MOST_ROWS} (default {PAGE_SIZE})."
+    parser.add_argument("--limit", metavar="N", default=PAGE_SIZE, help=rows)
+    parser.add_argument("--page", metavar="N", default=1, help="Which page (default 1).")
+
+
+def paging(options: Options) -> Paging:
+    return Paging.read(options.page, options.limit)
+
+
+def show(
+    terminal: Terminal,
+    page: Shape,
+    headings: Sequence[str],
+    row: Callable[[Shape], Sequence[object]],
+    when_empty: str,
+    *,
+    notes: bool = True,
+) -> None:
+    """The page as JSON with --json."""
+
+    def as_table() -> None:
+        if page["items"]:
+            terminal.table(headings, map(row, page["items"]), notes=notes)
+        elif page["page"] == 1:
+            terminal.say(when_empty)
+        say_place(terminal, page)
+
+    terminal.answer(page, as_table)
+
+
+def say_place(terminal: Terminal, page: Shape) -> None:
+    first = (page["page"] - 1) * page["limit"] + 1
+    last = first + len(page["items"]) - 1
+    if page["page"] > 1 and not page["items"]:
+        terminal.remark(f"Page {page['page']} is past the end.")
+    elif page["has_more"] or page["page"] > 1:
+        onward = f" Next: --page {page['page'] + 1}" if last < CAP else " Narrow the list for more."
+        place = f"{number(first)} to {number(last)} of {page['total']}."
+        terminal.remark(place + onward * page["has_more"])

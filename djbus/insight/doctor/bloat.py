@@ -1,0 +1,19 @@
+"""Indexes that a past backlog has left large."""
+
+from collections.abc import Iterator
+
+from django.utils.translation import gettext as _
+
+from djbus.insight import indexes
+from djbus.insight.doctor.findings import Finding, looking
+from djbus.insight.wording import Name, say
+
+
+def examine() -> Iterator[Finding]:
+    with looking() as snapshot:
+        found = indexes.bloated(snapshot, indexes.read(snapshot))
+    remedy = say(_("Run %(command)s. Workers go on."), command=Name("manage.py bus reindex"))
+    for bloat in found:
+        yield Finding("warning", "bloated_index", bloat.sentence(), remedy)
+    if not found:
+        yield Finding("ok", "bloat", say(_("No index is bloated.")))

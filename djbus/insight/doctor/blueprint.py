@@ -1,0 +1,70 @@
+"""What each table should have, in the terms of PostgreSQL's catalogue."""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from django.apps import apps
+from django.db import models, router
+from django.db.backends.base.base import BaseDatabaseWrapper
+
+# Migrations make these with SQL, as other databases have nothing like them.
+_OF_POSTGRESQL = {
+    "djbus_job": {"djbus_job_labels": (["labels"], "labels IS NOT NULL")},
+    "djbus_finishedjob": {
+        "djbus_finished_labels": (["labels"], "labels IS NOT NULL"),
+        "djbus_finished_search": (["task", "queue", "enqueued_at"], "true"),
+    },
+}
+
+
+class Column(NamedTuple):
+    type: str
+    is_required: bool
+    sorts_as_c: bool
+
+    def __str__(self) -> str:
+        return self.type + ' COLLATE "C"' * self.sorts_as_c + " NOT NULL" * self.is_required
+
+
+class Key(NamedTuple):
+    """An index. Where Django chooses the name, any name will do."""
+
+    name: str | None
+    columns: list[str]
+    is_unique: bool
+    condition: str = "true"
+
+
+class Table(NamedTuple):
+    name: str
+    columns: dict[str, Column]
+    keys: list[Key]
+    checks: dict[str, str]
+
+
+def tables(connection: BaseDatabaseWrapper) -> Iterator[Table]:
+    for model in apps.get_app_config("djbus").get_models():
+        if router.allow_migrate_model(connection.alias, model):
+            yield _table(model, connection)
+
+
+def _table(model: Any, connection: BaseDatabaseWrapper) -> Table:
+    meta, editor = model._meta, connection.schema_editor(collect_sql=True)
+    columns = {}
+    keys = [Key(None, [field.column for field in meta.pk_fields], is_unique=True)]
+    for field in meta.concrete_fields:
+        kind = field.db_parameters(connection)
+        columns[field.column] = Column(kind["type"], not field.null, kind.get("collation") == "C")
+        if (field.db_index or field.unique) and not field.primary_key:
+            keys.append(Key(None, [field.column], field.unique))
+    checks = {}
+    for one in (*meta.indexes, *meta.constraints):
+        if isinstance(one, models.CheckConstraint):
+            checks[one.name] = one._get_check_sql(model, editor)  # type: ignore[attr-defined]
+        else:
+            names = [meta.get_field(name.removeprefix("-")).column for name in one.fields]
+            condition = one._get_condition_sql(model, editor) or "true"
+            keys.append(Key(one.name, names, isinstance(one, models.UniqueConstraint), condition))
+    for name, (names, condition) in _OF_POSTGRESQL.get(meta.db_table, {}).items():
+        keys.append(Key(name, names, is_unique=False, condition=condition))
+    return Table(meta.db_table, columns, keys, checks)

@@ -1,0 +1,33 @@
+"""What an examination gives."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Literal
+
+from djbus.insight.snapshot import Snapshot, reading
+from djbus.insight.wording import Phrase
+
+Level = Literal["ok", "note", "warning", "problem"]
+LOCK_PATIENCE = 3
+_PATIENCE = 60
+
+
+@dataclass(frozen=True)
+class Finding:
+    level: Level
+    code: str
+    phrase: Phrase
+    # What to do. Every warning and problem has one.
+    remedy: Phrase | None = None
+
+
+@contextmanager
+def looking() -> Iterator[Snapshot]:
+    """A snapshot that gives up, as a locked table may be what the doctor was called for."""
+    with reading() as snapshot:
+        snapshot.rows(
+            "SELECT set_config('lock_timeout', %s, true), set_config('statement_timeout', %s, true)",
+            [f"{LOCK_PATIENCE}s", f"{_PATIENCE}s"],
+        )
+        yield snapshot

@@ -1,0 +1,95 @@
+"""Every examination in turn. None can stop the others, save that some need a database."""
+
+import logging
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import get_args
+
+from django.utils.translation import gettext as _
+
+from djbus.insight.doctor import (
+    bloat,
+    clock,
+    connections,
+    dead_tuples,
+    drift,
+    holders,
+    listening,
+    migrations,
+    queues,
+    role,
+    server,
+    settings,
+    tasks,
+)
+from djbus.insight.doctor.findings import Finding, Level
+from djbus.insight.wording import Name, say
+
+logger = logging.getLogger("djbus")
+
+_EXAMINATIONS: dict[str, Callable[[], Iterable[Finding]]] = {
+    "settings": settings.examine,
+    "database": server.examine,
+    "listen": listening.examine,
+    "connections": connections.examine,
+    "clock": clock.examine,
+    "migrations": migrations.examine,
+    "role": role.examine,
+    "schema": drift.examine,
+    "queues": queues.examine,
+    "tasks": tasks.examine,
+    "dead_tuples": dead_tuples.examine,
+    "bloat": bloat.examine,
+    "vacuum": holders.examine,
+}
+# After one of these, the later examinations could only repeat it.
+_FINAL = ("settings_unreadable", "not_postgresql", "unreachable", "not_migrated")
+
+
+@dataclass(frozen=True)
+class Report:
+    findings: dict[str, list[Finding]]
+
+    @property
+    def level(self) -> Level:
+        levels = (one.level for found in self.findings.values() for one in found)
+        return max(levels, key=get_args(Level).index)
+
+
+def examine() -> Report:
+    """It does not raise: an examination that fails is a finding."""
+    findings: dict[str, list[Finding]] = {}
+    blocker = None
+    for name, examination in _EXAMINATIONS.items():
+        if blocker:
+            phrase = say(
+                _("Not examined until the problem under %(name)s is mended."), name=blocker
+            )
+            findings[name] = [Finding("note", "skipped", phrase)]
+            continue
+        findings[name] = _run(name, examination)
+        if any(one.code in _FINAL for one in findings[name]):
+            blocker = Name(name)
+    return Report(findings)
+
+
+def _run(name: str, examination: Callable[[], Iterable[Finding]]) -> list[Finding]:
+    found: list[Finding] = []
+    try:
+        found.extend(examination())
+    # A project's module may exit as it is imported.
+    except (Exception, SystemExit) as error:
+        logger.debug("The examination of %s failed.", name, exc_info=True)
+        found.append(_failure(error))
+    return found
+
+
+def _failure(error: BaseException) -> Finding:
+    state = getattr(error.__cause__ or error, "sqlstate", None)
+    remedy = {
+        "55P03": _("A table is locked, as by a migration or VACUUM FULL. Let that end, or end it."),
+        "42501": _("Grant this role what it lacks, or examine as the role that runbus uses."),
+    }.get(state or "", _("Mend that, and run the doctor again."))
+    cause = f"{type(error).__name__}: {str(error).strip().partition(chr(10))[0]}"
+    phrase = say(_("This could not be examined. %(cause)s"), cause=cause)
+    return Finding("problem", "not_examined", phrase, say(remedy))

@@ -1,0 +1,96 @@
+"""Deploy and recurring entries, and their runs."""
+
+from typing import Any
+
+from djbus.insight import deploys, runs, schedules
+from djbus.insight.runs import RunView
+from djbus.insight.shapes import Shape, typed
+from djbus.insight.shapes.paging import Paging, counted
+from djbus.insight.snapshot import Snapshot
+from djbus.insight.wording import Count, Moment
+from djbus.models import DeployTask, DeployTaskRun, RecurringTask, RecurringTaskRun
+
+KINDS = ("deploy", "recurring")
+
+
+def deploy_page(snapshot: Snapshot, paging: Paging, *, with_payloads: bool) -> Shape:
+    found = deploys.read(snapshot)
+    shown = paging.cut(found.entries)
+    items = (deploy_entry(entry, with_payloads=with_payloads) for entry in shown.rows)
+    return {
+        **paging.shape(shown, items, Count.capped(len(found.entries))),
+        "revisions": [
+            {"name": live.name, "processes": live.roles, "hosts": live.hosts}
+            for live in found.revisions
+        ],
+    }
+
+
+def deploy_entry(entry: deploys.EntryView, *, with_payloads: bool) -> Shape:
+    version, after = entry.definition["version"], entry.definition["after"]
+    order = {"version": version, "every_deploy": version is None, "after": after}
+    return _entry(entry, with_payloads) | order
+
+
+def recurring_page(
+    snapshot: Snapshot, search: object, paging: Paging, *, with_payloads: bool
+) -> Shape:
+    text = typed.search(search)
+    shown = schedules.page(snapshot, text, "", *paging)
+    items = (
+        {
+            **_entry(entry, with_payloads),
+            "schedule": schedules.in_words(entry.definition),
+            "policies": schedules.policies(entry.definition),
+            "in_settings": entry.in_settings,
+            "next_at": entry.next_ticks,
+            "last_run": entry.last_run and _run(snapshot, entry.last_run),
+        }
+        for entry in shown.rows
+    )
+    total = counted(RecurringTask.objects.filter(key__icontains=text))
+    return {**paging.shape(shown, items, total), "not_yet_declared": schedules.not_yet_declared()}
+
+
+def run_page(snapshot: Snapshot, kind: object, key: object, paging: Paging) -> Shape:
+    """The newest first; of every entry, unless `key` names one."""
+    which, text = typed.choice("kind", kind, KINDS), typed.search(key)
+    text = text and key_meant(which, text)
+    read, model = (
+        (deploys.history, DeployTaskRun)
+        if which == "deploy"
+        else (schedules.history, RecurringTaskRun)
+    )
+    shown: Any = read(snapshot, text, *paging)
+    total = counted(model.objects.filter(**({"key": text} if text else {})))
+    return paging.shape(shown, (_run(snapshot, view) for view in shown.rows), total)
+
+
+def key_meant(kind: str, text: str) -> str:
+    model = DeployTask if kind == "deploy" else RecurringTask
+    return typed.meant(text, model.objects.filter(key__iexact=text).values_list("key", flat=True))
+
+
+def _entry(entry: deploys.EntryView | schedules.EntryView, with_payloads: bool) -> Shape:
+    return {
+        "key": entry.key,
+        "task": entry.definition["call"]["task"],
+        "call": runs.call_of(entry.definition, with_arguments=with_payloads),
+        "description": entry.definition["description"],
+        "status": entry.status,
+        "reason": entry.reason,
+        **({"message": entry.error or None} if with_payloads else {}),
+    }
+
+
+def _run(snapshot: Snapshot, view: RunView[Any]) -> Shape:
+    run, of_deploy = view.run, isinstance(view.run, DeployTaskRun)
+    return {
+        "key": run.key,
+        "at": Moment(run.at, snapshot.now),
+        "trigger": deploys.trigger(run) if of_deploy else schedules.trigger(run, snapshot.now),
+        **({"revision": run.revision} if of_deploy else {"tick": run.tick}),
+        "job": run.job_id,
+        "state": view.state,
+        "text": view.phrase,
+    }

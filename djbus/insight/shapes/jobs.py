@@ -1,0 +1,139 @@
+"""Jobs, dead jobs and their problems. Arguments, results and error text need `with_payloads`."""
+
+from collections.abc import Mapping
+from datetime import datetime
+
+from djbus.insight import commands, dead, explanations, history, jobs, listing, payloads
+from djbus.insight.explanations import Explained
+from djbus.insight.shapes import Shape, typed
+from djbus.insight.shapes.paging import Paging, counted
+from djbus.insight.snapshot import Snapshot
+from djbus.insight.wording import Moment
+from djbus.limits import names
+from djbus.models import FailedEvent
+from djbus.tasks import ids
+from djbus.tasks.failures import LONGEST_MESSAGE, cut
+
+_LONGEST_IN_A_LIST = 600
+
+
+def page(
+    snapshot: Snapshot,
+    state: object,
+    given: Mapping[str, object],
+    paging: Paging,
+    *,
+    with_payloads: bool,
+) -> Shape:
+    tab = typed.choice("state", state, typed.STATES)
+    chosen = typed.job_filter(snapshot, given, dead=tab == "dead")
+    shown = listing.page(snapshot, tab, chosen, *paging)
+    items = [
+        _job(snapshot, one) | (_payloads(one.job, _LONGEST_IN_A_LIST) if with_payloads else {})
+        for one in explanations.explain(snapshot, shown.rows)
+    ]
+    is_last = shown.rows and not shown.has_more
+    return paging.shape(shown, items, None if is_last else listing.total(tab, chosen))
+
+
+def one(snapshot: Snapshot, job: object, paging: Paging, *, with_payloads: bool) -> Shape:
+    """With a page of its failed attempts, the newest first."""
+    explained = _explained(snapshot, job, whole=with_payloads)
+    number = explained.job.id
+    shown = history.failures_of(number, *paging)
+    failures = (_failure(snapshot, each, with_payloads) for each in shown.rows)
+    total = (
+        counted(FailedEvent.objects.filter(job_id=number))
+        if paging.page > 1 or shown.has_more
+        else None
+    )
+    return {
+        **_job(snapshot, explained),
+        **(_payloads(explained.job, payloads.LONGEST_SHOWN) if with_payloads else {}),
+        "failures": paging.shape(shown, failures, total),
+    }
+
+
+def why(snapshot: Snapshot, job: object) -> Shape:
+    found, reason = _explained(snapshot, job, whole=False)
+    return {"id": found.id, "state": found.state, "reason": reason}
+
+
+def problems(
+    snapshot: Snapshot, given: Mapping[str, object], paging: Paging, *, with_payloads: bool
+) -> Shape:
+    summary = dead.summarise(snapshot, typed.job_filter(snapshot, given, dead=True), *paging)
+    items = (
+        {
+            "task": problem.task,
+            "error": problem.error_class,
+            "jobs": problem.jobs,
+            "cause": problem.cause,
+            "newest_at": Moment(problem.died_at, snapshot.now),
+            **({"message": cut(problem.message, _LONGEST_IN_A_LIST)} if with_payloads else {}),
+        }
+        for problem in summary.problems.rows
+    )
+    return {**paging.shape(summary.problems, items), "jobs": summary.total}
+
+
+def _explained(snapshot: Snapshot, job: object, *, whole: bool) -> Explained:
+    number = typed.identity(job)
+    if not (found := jobs.load(snapshot, [number], whole=whole)):
+        raise ids.not_found(number)
+    return explanations.explain(snapshot, found)[0]
+
+
+def _job(snapshot: Snapshot, explained: Explained) -> Shape:
+    def moment(at: datetime | None) -> Moment | None:
+        return at and Moment(at, snapshot.now)
+
+    job, reason = explained
+    keys = {kind: names.split(name)[1] for kind in names.SHOWN_KINDS if (name := job.key(kind))}
+    return {
+        "id": job.id,
+        "task": job.task,
+        "queue": job.queue,
+        "state": job.state,
+        "reason": reason,
+        "priority": job.priority,
+        "attempts": job.attempts_begun,
+        "max_attempts": job.max_attempts,
+        "redrives": job.redrives,
+        "labels": dict(payloads.labels(job.labels)),
+        "keys": keys,
+        "batch": job.batch,
+        "topic": job.topic,
+        "origin": job.origin,
+        "process": job.process,
+        "enqueued_at": moment(job.enqueued_at),
+        "run_at": moment(job.run_at),
+        "started_at": moment(job.started_at),
+        "finished_at": moment(job.finished_at),
+        "expires_at": moment(job.expires_at),
+        "error": job.failure and job.failure.error_class,
+    }
+
+
+def _payloads(job: jobs.JobView, longest: int) -> Shape:
+    """Arguments or a result that are too large for a list are None there."""
+    return {
+        "arguments": job.payload and commands.arguments(job.task, job.payload, longest),
+        "result": job.result and commands.result(job.task, job.result, longest),
+        "message": job.failure and cut(job.failure.message, min(longest, LONGEST_MESSAGE)),
+    }
+
+
+def _failure(snapshot: Snapshot, failure: FailedEvent, with_payloads: bool) -> Shape:
+    text = {"message": failure.message, "traceback": failure.traceback}
+    return {
+        "attempt": failure.attempt,
+        "summary": history.headline(failure),
+        "spent": failure.spent,
+        "failed_at": Moment(failure.failed_at, snapshot.now),
+        "seconds": (failure.failed_at - failure.started_at).total_seconds(),
+        "process": failure.process,
+        "revision": failure.revision,
+        "error": failure.error_class,
+        **(text if with_payloads else {}),
+    }

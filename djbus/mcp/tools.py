@@ -1,0 +1,233 @@
+"""The tools. A docstring is what the assistant reads, and each answer is a shape of `insight`."""
+
+from collections.abc import Callable
+from typing import Annotated
+
+from pydantic import Field
+
+from djbus.insight import statistics
+from djbus.insight.listing import PAGE_SIZE
+from djbus.insight.shapes import Shape, batches, capacity, entries, events, health, jobs, typed
+from djbus.insight.shapes.paging import MOST_ROWS, Paging
+from djbus.insight.snapshot import Snapshot
+
+
+def _about(text: str) -> object:
+    return Field(description=text)
+
+
+def _one_of(*choices: str) -> object:
+    """Not an enum, so that "Dead" is understood, and a refusal has djbus's words."""
+    return _about(f"One of: {', '.join(choices)}.")
+
+
+_TIME = "ISO 8601, or a duration back such as 2h"
+Page = Annotated[int, _about("From 1. Ask for the next while has_more is true.")]
+Limit = Annotated[int, _about(f"Rows on a page, from 1 to {MOST_ROWS}.")]
+Id = Annotated[int | str, _about("Its id.")]
+Payloads = Annotated[bool, _about("Add arguments, results and error text, if the server allows.")]
+Search = Annotated[str | None, _about("An id, or part of a task's name.")]
+Queue = Annotated[str | None, _about("The queue's name.")]
+Task = Annotated[str | None, _about("The task's path, or the end of it.")]
+Label = Annotated[str | None, _about("KEY or KEY=VALUE.")]
+Key = Annotated[str | None, _about("A unique, concurrency, rate or order key.")]
+Batch = Annotated[int | str | None, _about("The id of a batch, for its members.")]
+Error = Annotated[str | None, _about("The exception's class.")]
+Since = Annotated[str | None, _about(f"Enqueued since: {_TIME}.")]
+Until = Annotated[str | None, _about(f"Enqueued before: {_TIME}.")]
+PartOfKey = Annotated[str | None, _about("Part of a key.")]
+
+TOOLS: list[Callable[..., Shape]] = []
+
+
+def tool(function: Callable[..., Shape]) -> Callable[..., Shape]:
+    """The server passes the snapshot, and has the last word on `include_payloads`."""
+    TOOLS.append(function)
+    return function
+
+
+@tool
+def get_health(snapshot: Snapshot) -> Shape:
+    """Start here. The verdict (ok, degraded or stalled), its reasons, and jobs by state."""
+    return health.status(snapshot)
+
+
+@tool
+def list_queues(snapshot: Snapshot, page: Page = 1, limit: Limit = PAGE_SIZE) -> Shape:
+    """Queues, the worst first: depth, oldest wait, pace, workers, and any pause."""
+    return capacity.queue_page(snapshot, Paging.read(page, limit))
+
+
+@tool
+def list_jobs(
+    snapshot: Snapshot,
+    state: Annotated[str, _one_of(*typed.STATES)] = "all",
+    search: Search = None,
+    queue: Queue = None,
+    task: Task = None,
+    label: Label = None,
+    key: Key = None,
+    batch: Batch = None,
+    since: Since = None,
+    until: Until = None,
+    deliveries: Annotated[bool, _about("Take in the jobs that deliver events.")] = False,
+    page: Page = 1,
+    limit: Limit = PAGE_SIZE,
+    include_payloads: Payloads = False,
+) -> Shape:
+    """Jobs that match every filter given, each with the reason for its state."""
+    given = {"search": search, "queue": queue, "task": task, "label": label, "key": key}
+    more = {"batch": batch, "since": since, "until": until, "deliveries": deliveries}
+    paging = Paging.read(page, limit)
+    return jobs.page(snapshot, state, {**given, **more}, paging, with_payloads=include_payloads)
+
+
+@tool
+def get_job(
+    snapshot: Snapshot, id: Id, page: Page = 1, limit: Limit = 5, include_payloads: Payloads = False
+) -> Shape:
+    """One job in full, with a page of its failed attempts, the newest first."""
+    return jobs.one(snapshot, id, Paging.read(page, limit), with_payloads=include_payloads)
+
+
+@tool
+def why(snapshot: Snapshot, id: Id) -> Shape:
+    """Why a job is in its state, and what happens next."""
+    return jobs.why(snapshot, id)
+
+
+@tool
+def list_dead_jobs(
+    snapshot: Snapshot,
+    grouped: Annotated[bool, _about("One row for each task and error, with a count.")] = False,
+    search: Search = None,
+    queue: Queue = None,
+    task: Task = None,
+    error: Error = None,
+    label: Label = None,
+    key: Key = None,
+    batch: Batch = None,
+    since: Since = None,
+    until: Until = None,
+    page: Page = 1,
+    limit: Limit = PAGE_SIZE,
+    include_payloads: Payloads = False,
+) -> Shape:
+    """The dead-letter queue: jobs that failed for good, the newest first."""
+    given = {"search": search, "queue": queue, "task": task, "label": label, "key": key}
+    more = {"batch": batch, "since": since, "until": until, "error": error}
+    paging = Paging.read(page, limit)
+    if grouped:
+        return jobs.problems(snapshot, {**given, **more}, paging, with_payloads=include_payloads)
+    return jobs.page(snapshot, "dead", {**given, **more}, paging, with_payloads=include_payloads)
+
+
+@tool
+def list_processes(snapshot: Snapshot, page: Page = 1, limit: Limit = PAGE_SIZE) -> Shape:
+    """Supervisors, workers and schedulers on every host, and how each is doing."""
+    return capacity.process_page(snapshot, Paging.read(page, limit))
+
+
+@tool
+def list_locks(
+    snapshot: Snapshot,
+    kind: Annotated[str, _one_of(*capacity.LOCK_KINDS)] = "limits",
+    search: PartOfKey = None,
+    page: Page = 1,
+    limit: Limit = PAGE_SIZE,
+) -> Shape:
+    """What blocks jobs: concurrency, rate and order keys (limits), unique keys, or paused tasks."""
+    return capacity.lock_page(snapshot, kind, search, Paging.read(page, limit))
+
+
+@tool
+def list_events(
+    snapshot: Snapshot,
+    search: Annotated[str | None, _about("An id, part of a topic, or a pattern: orders.*")] = None,
+    page: Page = 1,
+    limit: Limit = PAGE_SIZE,
+) -> Shape:
+    """Published events, the newest first, with the states of their deliveries."""
+    return events.page(snapshot, search, Paging.read(page, limit))
+
+
+@tool
+def get_event(
+    snapshot: Snapshot,
+    id: Annotated[str, _about("Its id.")],
+    page: Page = 1,
+    limit: Limit = PAGE_SIZE,
+    include_payloads: Payloads = False,
+) -> Shape:
+    """One event, with a page of what happened at each subscriber."""
+    return events.one(snapshot, id, Paging.read(page, limit), with_payloads=include_payloads)
+
+
+@tool
+def list_subscribers(snapshot: Snapshot, page: Page = 1, limit: Limit = PAGE_SIZE) -> Shape:
+    """Subscribers: their patterns, their backlogs, and whether anything will run them."""
+    return events.subscriber_page(snapshot, Paging.read(page, limit))
+
+
+@tool
+def list_batches(
+    snapshot: Snapshot,
+    state: Annotated[str, _one_of(*batches.STATES)] = "all",
+    page: Page = 1,
+    limit: Limit = PAGE_SIZE,
+) -> Shape:
+    """Batches of jobs with their progress, the newest first."""
+    return batches.page(snapshot, state, Paging.read(page, limit))
+
+
+@tool
+def get_batch(snapshot: Snapshot, id: Id) -> Shape:
+    """One batch: what it waits for, its callbacks and its first inner batches."""
+    return batches.one(snapshot, id)
+
+
+@tool
+def list_deploy_tasks(
+    snapshot: Snapshot, page: Page = 1, limit: Limit = PAGE_SIZE, include_payloads: Payloads = False
+) -> Shape:
+    """The live revisions, and what each deploy task has done or waits for."""
+    return entries.deploy_page(snapshot, Paging.read(page, limit), with_payloads=include_payloads)
+
+
+@tool
+def list_recurring_tasks(
+    snapshot: Snapshot,
+    search: PartOfKey = None,
+    page: Page = 1,
+    limit: Limit = PAGE_SIZE,
+    include_payloads: Payloads = False,
+) -> Shape:
+    """Recurring tasks: their schedules, their next ticks and their last runs."""
+    paging = Paging.read(page, limit)
+    return entries.recurring_page(snapshot, search, paging, with_payloads=include_payloads)
+
+
+@tool
+def list_runs(
+    snapshot: Snapshot,
+    kind: Annotated[str, _one_of(*entries.KINDS)],
+    key: Annotated[str | None, _about("Only the runs of this entry.")] = None,
+    page: Page = 1,
+    limit: Limit = PAGE_SIZE,
+) -> Shape:
+    """Runs of deploy or recurring tasks, the newest first."""
+    return entries.run_page(snapshot, kind, key, Paging.read(page, limit))
+
+
+@tool
+def get_statistics(
+    snapshot: Snapshot, period: Annotated[str, _one_of(*statistics.WINDOWS)] = "1h"
+) -> Shape:
+    """Outcomes over time, run and wait percentiles, and the slowest and most failing tasks."""
+    return health.figures(snapshot, period)
+
+
+@tool
+def list_activity(snapshot: Snapshot, page: Page = 1, limit: Limit = PAGE_SIZE) -> Shape:
+    """What operators did, the newest first."""
+    return health.activity(snapshot, Paging.read(page, limit))

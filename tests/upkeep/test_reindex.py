@@ -1,0 +1,124 @@
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+from django.core.management.base import CommandError
+from django.db import connections, transaction
+
+from djbus.models import FinishedJob
+from djbus.operations import indexes
+from tests.project.tasks import noop
+from tests.runtime.test_poolers import pooled  # noqa: F401
+from tests.support.databases import another_database, query
+from tests.support.sites import Site
+from tests.support.waiting import wait_for
+from tests.upkeep.ailments import JOBS, WIDE, bloat, bus, hold_snapshot, interrupt
+
+INVALID = "SELECT indexrelid::regclass::text FROM pg_index WHERE NOT indisvalid"
+WAITING = "SELECT 1 FROM pg_stat_progress_create_index WHERE phase = 'waiting for old snapshots'"
+
+
+def done(*words):
+    return [(one["index"], one["cause"]) for one in bus("reindex", *words, "--json")["indexes"]]
+
+
+def test_bloated_index_is_rebuilt_once(admin):
+    bloat(admin())
+
+    [rebuilt] = bus("reindex", "--json")["indexes"]
+
+    assert rebuilt["index"] == "djbus_job_ready"
+    assert rebuilt["bytes_before"] > 100 * rebuilt["bytes_after"]
+    assert bus("reindex") == "No index is bloated.\n"
+
+
+def test_backlog_in_a_table_that_was_vacuumed_empty_is_not_bloat(admin):
+    session = admin()
+    bloat(session)
+    session.execute(JOBS, [WIDE, 20_000])
+
+    assert done() == []
+
+
+def test_interrupted_builds_are_cleared(admin):
+    interrupt(admin(), admin(), "REINDEX INDEX CONCURRENTLY djbus_job_due")
+    interrupt(admin(), admin(), 'CREATE INDEX CONCURRENTLY "My %s" ON djbus_job (task)')
+
+    assert done() == [("djbus_job_due_ccnew", "leftover"), ("My %s", "invalid")]
+    assert query(INVALID) == []
+
+
+def test_named_index_is_rebuilt_and_a_misspelt_one_refused(fresh):
+    assert done(" DJBUS_job_labels") == [("djbus_job_labels", "named")]
+    with pytest.raises(CommandError, match="djbus_job_ready"):
+        bus("reindex", "djbus_job_redy")
+
+
+def test_one_host_at_a_time(fresh):
+    with indexes.turn():
+        assert bus("reindex", "djbus_job_due", "--json") == {"busy": True, "indexes": []}
+    assert done("djbus_job_due")
+
+
+def test_build_that_is_under_way_is_not_taken_for_a_leftover(admin):
+    blocker = hold_snapshot(admin())
+    with ThreadPoolExecutor() as pool:
+        pool.submit(admin().execute, "REINDEX INDEX CONCURRENTLY djbus_job_due")
+        try:
+            wait_for(lambda: query(WAITING))
+            assert bus("reindex", "--json")["busy"]
+            assert "DROP" not in bus("reindex", "--sql")
+        finally:
+            blocker.execute("ROLLBACK")
+
+
+def test_role_that_does_not_own_them_gets_sql_for_one_that_does(admin, clerk):
+    owner = admin()
+    bloat(owner)
+    interrupt(admin(), admin(), "REINDEX INDEX CONCURRENTLY djbus_job_due")
+    with pytest.raises(CommandError, match=r"Only `postgres` can .*--sql"):
+        bus("reindex")
+
+    for statement in bus("reindex", "--sql").splitlines():
+        owner.execute(statement)
+
+    assert bus("reindex", "--sql") == "-- No index needs rebuilding.\n"
+
+
+def test_it_does_not_begin_behind_a_held_snapshot(admin, impatient):
+    hold_snapshot(admin())
+
+    with pytest.raises(CommandError, match="A rebuild would wait for it"):
+        bus("reindex", "djbus_job_due")
+    assert query(INVALID) == []
+
+
+def test_it_would_wait_for_its_callers_own_transaction(fresh):
+    with transaction.atomic(), pytest.raises(CommandError, match="inside a transaction"):
+        bus("reindex")
+
+
+def test_through_a_pooler_it_leaves_no_lock(pooled):  # noqa: F811
+    with another_database(pooled):
+        assert done("djbus_job_due") == done("djbus_job_due") == [("djbus_job_due", "named")]
+    assert done("djbus_job_due")
+
+
+def test_as_a_recurring_command_it_lets_jobs_flow_and_obeys_its_timeout(admin, ledger, tmp_path):
+    bloat(admin())
+    blocker = hold_snapshot(admin())
+    entry = {"command": "bus reindex", "schedule": "every 1s", "timeout": 2, "overlap": False}
+    entry["max_attempts"] = 1
+    site = Site(tmp_path / "site", DJBUS={"RECURRING_TASKS": {"reindex": entry}})
+    try:
+        site.runbus()
+        wait_for(lambda: query(WAITING))
+        wait_for(FinishedJob.objects.filter(pk=noop.enqueue().id).exists)
+        wait_for(lambda: query("SELECT 1 FROM djbus_deadjob WHERE error_class ~ 'JobTimeout'"))
+
+        blocker.execute("ROLLBACK")
+
+        wait_for(FinishedJob.objects.filter(result__contains="Rebuilt djbus_job_ready").exists)
+        assert query(INVALID) == []
+    finally:
+        site.close()
+        connections.close_all()
