@@ -47,6 +47,8 @@ if TYPE_CHECKING:
     from djbus.operations.pauses import resume as resume
     from djbus.recurring.scheduling import schedule as schedule
     from djbus.recurring.scheduling import unschedule as unschedule
+    from djbus.streams.handle import Stream as Stream
+    from djbus.streams.handle import stream as stream
     from djbus.tasks.backend import Backend as Backend
     from djbus.tasks.bulk import JobSpec as JobSpec
     from djbus.tasks.bulk import aenqueue_many as aenqueue_many
@@ -81,6 +83,7 @@ _HOMES = {
     "RevisionMiddleware": "deploy.web",
     "Router": "events.outbox",
     "Snooze": "exceptions",
+    "Stream": "streams.handle",
     "Subscriber": "events.subscribers",
     "Task": "tasks.definition",
     "Unique": "limits.kinds",
@@ -101,6 +104,7 @@ _HOMES = {
     "resume": "operations.pauses",
     "run_now": "operations.jobs",
     "schedule": "recurring.scheduling",
+    "stream": "streams.handle",
     "subscribe": "events.subscribers",
     "task": "tasks.decorator",
     "unschedule": "recurring.scheduling",

@@ -2,6 +2,7 @@ from typing import Any
 
 from django.apps import AppConfig, apps
 from django.core.checks import register
+from django.core.signals import request_finished, request_started
 from django.db import connections
 from django.db.migrations.loader import MigrationLoader
 from django.db.models.signals import post_migrate
@@ -16,12 +17,15 @@ class DjbusConfig(AppConfig):
         from djbus.batches.handle import Batch
         from djbus.deploy import guard
         from djbus.events import outbox
+        from djbus.streams import tickets
         from djbus.tasks import current, executor
 
         for check in checks.ALL:
             register(check, "djbus")
         executor.guards.append(guard.require_declared)
         current.batch_type[:] = [Batch]
+        request_started.connect(tickets.note_request)
+        request_finished.connect(tickets.forget_request)
         post_migrate.connect(_install_routines_without_migrations, sender=self)
         post_migrate.connect(outbox.create_if_skipped, sender=self)
         if apps.is_installed("django.contrib.admin"):

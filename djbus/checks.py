@@ -8,7 +8,7 @@ from django.core.checks import CheckMessage, Error, Warning
 from django.db import DEFAULT_DB_ALIAS, connections
 
 from djbus import compat
-from djbus.conf import schema
+from djbus.conf import routes, schema
 from djbus.dashboard import links
 from djbus.db.caller import needs_postgresql
 from djbus.events.subscribers import Subscriber
@@ -26,6 +26,7 @@ def check_settings(**kwargs: Any) -> list[CheckMessage]:
     messages: list[CheckMessage] = [Error(fault, id="djbus.E001") for fault in faults]
     try:
         middleware.load(parsed.middleware)
+        parsed.streams.check()
     except NotConfigured as error:
         messages.append(Error(str(error), id="djbus.E002"))
     return messages
@@ -117,11 +118,11 @@ def check_driver(**kwargs: Any) -> list[CheckMessage]:
 def check_dashboard(**kwargs: Any) -> list[CheckMessage]:
     if not getattr(settings, "ROOT_URLCONF", None):
         return []
-    has_admin = bool(links.namespaces("admin"))
-    if has_admin and not links.namespaces():
+    has_admin = bool(routes.namespaces("admin"))
+    if has_admin and not routes.namespaces():
         hint = 'Add path("bus/", include("djbus.urls")) to urlpatterns.'
         return [Warning("No URL leads to djbus's dashboard.", hint=hint, id="djbus.W005")]
-    if links.namespaces() and not has_admin:
+    if routes.namespaces() and not has_admin:
         hint = 'Install django.contrib.admin, and add path("admin/", admin.site.urls).'
         return [Warning(links.NEEDS_ADMIN, hint=hint, id="djbus.W006")]
     return []

@@ -44,6 +44,9 @@ event_published = Signal()
 batch_finished = Signal()
 batch_cancelled = Signal()
 
+# It has no `task_result`. Given: the `stream`, and the message's `event` and `data`.
+stream_sent = Signal()
+
 # It has no `task_result`. Given: `key`, the newest `tick` skipped, and the `cause`, which is
 # "missed" or "overlap".
 tick_skipped = Signal()

@@ -19,6 +19,7 @@ from djbus.dashboard.pages import (
     queues,
     recurring,
 )
+from djbus.streams import view as streams
 from djbus.telemetry import views as telemetry
 
 app_name = "djbus"
@@ -42,6 +43,7 @@ urlpatterns = [
     path("insights/", insights.insights, name="insights"),
     path("activity/", activity.activity, name="activity"),
     path("actions/<slug:name>/", actions.act, name="action"),
+    path("streams/<str:token>/", streams.stream, name="stream"),
     path("assets/<slug:version>/<str:name>", static.asset, name="asset"),
     *telemetry.routes(access.may_view),
 ]

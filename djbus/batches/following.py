@@ -107,7 +107,7 @@ def after_commit(caller: Caller) -> None:
     # A TestCase never commits.
     if blocks and getattr(blocks[0], "_from_testcase", False):
         catch_up(caller)
-    elif connection.commit_on_exit if blocks else connection.get_autocommit():
+    elif caller.has_commit_hook:
         connection.on_commit(partial(_catch_up_committed, caller))
     else:
         hints.send_on_commit(caller, Hints(due_in=0, keys={FOLLOWUPS}))

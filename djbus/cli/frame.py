@@ -17,7 +17,14 @@ from djbus.exceptions import BusError, InvalidOption
 Options = argparse.Namespace
 Parser = argparse.ArgumentParser
 # Django reads these only before the subcommand, and people type them last.
-_GLOBAL = ("--settings", "--pythonpath", "--verbosity", "--traceback", "--no-color", "--force-color")
+_GLOBAL = (
+    "--settings",
+    "--pythonpath",
+    "--verbosity",
+    "--traceback",
+    "--no-color",
+    "--force-color",
+)
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,7 @@ from typing import Any
 
 from django.conf import settings
 from django.db import connections
+from django.utils.module_loading import import_string
 
 from djbus.conf import values
 from djbus.conf.backoff import Backoff
@@ -47,6 +48,23 @@ class Breaker:
     per: str = "task"
 
 
+@dataclass(frozen=True)
+class Streams:
+    keep: float = 600.0
+    expires: float = 86_400.0
+    authorize: str | None = None
+
+    def check(self) -> Callable[..., Any] | None:
+        place = f'DJBUS["STREAMS"]["authorize"], {self.authorize!r},'
+        try:
+            found = import_string(self.authorize) if self.authorize else None
+        except ImportError as error:
+            raise NotConfigured(f"{place} cannot be imported: {error}") from error
+        if self.authorize and not callable(found):
+            raise NotConfigured(f"{place} is not a function.")
+        return found
+
+
 @dataclass(frozen=True, eq=False)
 class Settings:
     database: str = "default"
@@ -69,6 +87,7 @@ class Settings:
     metrics_token: str | None = field(default=None, repr=False)
     revision: str | None = None
     outbox: tuple[str, ...] = ("default",)
+    streams: Streams = Streams()
     workers: tuple[WorkerGroup, ...] = (WorkerGroup(),)
     # As they were written. A faulty entry is skipped, so each is read where it is used.
     deploy_tasks: Mapping[object, object] = field(default_factory=dict)
@@ -143,6 +162,11 @@ _BREAKER: Readers = {
     "max_pause": timeout,
     "per": lambda value: values.choice(value, "task", "queue"),
 }
+STREAMS: Readers = {
+    "keep": lambda value: values.duration(value, 1),
+    "expires": lambda value: values.duration(value, 1),
+    "authorize": _optional(values.name),
+}
 GROUP: Readers = {
     "queues": _queues,
     "processes": lambda value: values.whole(value, 1, 256),
@@ -204,6 +228,9 @@ class _Reading:
             "METRICS_TOKEN": _optional(_token),
             "REVISION": _revision,
             "OUTBOX": lambda value: tuple(map(_alias, values.names(value))),
+            "STREAMS": lambda raw: Streams(
+                **section('DJBUS["STREAMS"]', raw, STREAMS, self.faults)
+            ),
             "WORKERS": self._workers,
             "DEPLOY_TASKS": _entries,
             "RECURRING_TASKS": _entries,

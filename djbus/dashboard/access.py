@@ -3,14 +3,11 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import wraps
-from typing import Any, Concatenate, ParamSpec
+from typing import Concatenate, ParamSpec
 from urllib.parse import urlsplit
 
-from django.conf import settings
 from django.contrib.admin import AdminSite
-from django.contrib.auth.decorators import login_not_required
 from django.core.exceptions import PermissionDenied
-from django.db import transaction
 from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
 from django.urls import get_resolver, get_urlconf, reverse
 from django.utils.cache import patch_vary_headers
@@ -20,6 +17,7 @@ from django.views.decorators.csrf import csrf_protect
 from django_htmx.http import HttpResponseClientRedirect
 from django_htmx.middleware import HtmxDetails
 
+from djbus.conf import routes
 from djbus.dashboard import links
 from djbus.exceptions import NotConfigured
 
@@ -39,7 +37,7 @@ class Visit:
 def admin_sites() -> list[AdminSite]:
     """Those that the project's URLs lead to, the one named "admin" first."""
     sites: list[AdminSite] = []
-    for namespace in sorted(links.namespaces("admin"), key=lambda name: name != "admin"):
+    for namespace in sorted(routes.namespaces("admin"), key=lambda name: name != "admin"):
         resolver = get_resolver(get_urlconf())
         for part in namespace.split(":"):
             resolver = resolver.namespace_dict[part][1]
@@ -79,11 +77,8 @@ def guarded(view: Callable[Concatenate[Visit, P], HttpResponse]) -> Callable[...
         patch_vary_headers(response, ["HX-Request"])
         return response
 
-    guarded_view: Any = login_not_required(never_cache(csrf_protect(guard)))
     # Pages read in a snapshot of their own, and actions commit batch by batch.
-    for alias in settings.DATABASES:
-        guarded_view = transaction.non_atomic_requests(alias)(guarded_view)
-    return guarded_view  # type: ignore[no-any-return]
+    return routes.standalone(never_cache(csrf_protect(guard)))
 
 
 def _to_login(request: HttpRequest, site: AdminSite, htmx: HtmxDetails) -> HttpResponse:

@@ -7,21 +7,9 @@ from django.http import HttpRequest
 from django.urls import URLResolver, get_resolver, get_script_prefix, get_urlconf, reverse
 from django.utils.translation import get_language
 
+from djbus.conf.routes import namespaces
+
 NEEDS_ADMIN = "djbus's dashboard uses the admin's login and layout, but no URL leads to an admin."
-
-
-@lru_cache(maxsize=16)
-def _find(resolver: URLResolver, app: str) -> tuple[str, ...]:
-    found = list(resolver.app_dict.get(app, []))
-    for outer, (_, inner) in resolver.namespace_dict.items():
-        if outer not in found:
-            found += [f"{outer}:{name}" for name in _find(inner, app)]
-    return tuple(found)
-
-
-def namespaces(app: str = "djbus") -> tuple[str, ...]:
-    """Those under which the project's URLs include an application."""
-    return _find(get_resolver(get_urlconf()), app)
 
 
 def to(page: str, /, *args: object, **query: object) -> str:

@@ -7,6 +7,7 @@ from django.contrib.admin import AdminSite
 from django.http import HttpRequest
 from django.utils.translation import gettext_lazy as _
 
+from djbus.conf import routes
 from djbus.dashboard import links
 
 PAGES = {
@@ -35,7 +36,7 @@ def add_to_every_admin_site() -> None:
     @wraps(original)
     def get_app_list(site: AdminSite, request: HttpRequest, app_label: str | None = None) -> Any:
         apps = original(site, request, app_label)
-        if app_label is None and links.namespaces() and request.user.has_perm("djbus.view_bus"):
+        if app_label is None and routes.namespaces() and request.user.has_perm("djbus.view_bus"):
             apps.append(_section(request))
             apps.sort(key=lambda app: app["name"].lower())
         return apps

@@ -4,17 +4,17 @@ import hashlib
 from functools import cache
 from importlib import resources
 
-from django.contrib.auth.decorators import login_not_required
-from django.db import transaction
 from django.http import Http404, HttpRequest, HttpResponse
 from django.views.decorators.http import require_safe
 
+from djbus.conf import routes
 from djbus.dashboard import links
 
 _FILES = {
     "bus.css": ("djbus.dashboard", "assets/bus.css", "text/css"),
     "graph.css": ("djbus.dashboard", "assets/graph.css", "text/css"),
     "bus.js": ("djbus.dashboard", "assets/bus.js", "text/javascript"),
+    "streams.js": ("djbus.dashboard", "assets/streams.js", "text/javascript"),
     "htmx.js": ("django_htmx", "static/django_htmx/htmx-2.min.js", "text/javascript"),
 }
 
@@ -30,8 +30,7 @@ def url(name: str) -> str:
     return links.to("asset", _read(name)[1], name)
 
 
-@login_not_required
-@transaction.non_atomic_requests
+@routes.standalone
 @require_safe
 def asset(request: HttpRequest, version: str, name: str) -> HttpResponse:
     if name not in _FILES:

@@ -1,6 +1,7 @@
 """The calling thread's Django connection, and with it the caller's transaction."""
 
 from contextlib import nullcontext
+from functools import partial
 
 from django.db import ProgrammingError, connections, transaction
 from django.db.backends.base.base import BaseDatabaseWrapper
@@ -29,6 +30,19 @@ class Caller:
     @property
     def in_transaction(self) -> bool:
         return self.connection.in_atomic_block or not self.connection.get_autocommit()
+
+    @property
+    def has_commit_hook(self) -> bool:
+        """A manual transaction has none."""
+        connection = self.connection
+        in_block = connection.in_atomic_block
+        return bool(connection.commit_on_exit if in_block else connection.get_autocommit())
+
+    def once_on_commit(self, hook: "partial[None]") -> None:
+        """A hook that is still listed can only be dropped by a rollback that takes this too."""
+        listed = (getattr(entry[1], "func", None) for entry in self.connection.run_on_commit[-4:])
+        if hook.func not in listed:
+            self.connection.on_commit(hook)
 
     @property
     def can_call_procedure(self) -> bool:

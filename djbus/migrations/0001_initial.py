@@ -203,6 +203,18 @@ class Migration(migrations.Migration):
             },
         ),
         migrations.CreateModel(
+            name="StreamSpan",
+            fields=[
+                ("id", models.SmallIntegerField(primary_key=True, serialize=False)),
+                ("floor", models.BigIntegerField()),
+                ("head", models.BigIntegerField()),
+            ],
+            options={
+                "abstract": False,
+                "default_permissions": (),
+            },
+        ),
+        migrations.CreateModel(
             name="Tally",
             fields=[
                 ("id", models.BigAutoField(primary_key=True, serialize=False)),
@@ -895,6 +907,37 @@ class Migration(migrations.Migration):
                     models.UniqueConstraint(
                         fields=("span", "start", "kind", "bucket"), name="djbus_series_once"
                     )
+                ],
+            },
+        ),
+        migrations.CreateModel(
+            name="StreamMessage",
+            fields=[
+                ("id", models.BigAutoField(primary_key=True, serialize=False)),
+                ("stream", djbus.models.base.NameField()),
+                ("event", models.TextField()),
+                ("data", models.TextField(blank=True)),
+                ("is_json", models.BooleanField()),
+                ("key", models.TextField(null=True)),
+                ("due_at", models.DateTimeField()),
+                ("position", models.BigIntegerField(null=True)),
+                ("placed_at", models.DateTimeField(null=True)),
+            ],
+            options={
+                "abstract": False,
+                "default_permissions": (),
+                "indexes": [
+                    models.Index(fields=["stream", "position"], name="djbus_message_stream"),
+                    models.Index(
+                        condition=models.Q(("position", None)),
+                        fields=["due_at"],
+                        name="djbus_message_due",
+                    ),
+                    models.Index(
+                        condition=models.Q(("position__isnull", False)),
+                        fields=["position"],
+                        name="djbus_message_placed",
+                    ),
                 ],
             },
         ),

@@ -25,7 +25,7 @@ NOTES = [
         vacuum_truncate = false
     )
     """
-    for table in ("tally", "followup", "batchchange")
+    for table in ("tally", "followup", "batchchange", "streammessage")
 ]
 LOCKS = """
     ALTER TABLE {schema}.djbus_lock SET (
@@ -162,6 +162,12 @@ class Migration(migrations.Migration):
             "size_v1",
             "standing_v1",
             "stillborn_v1",
+            "stream_place_v1",
+            "stream_position_v1",
+            "stream_read_v1",
+            "stream_send_v1",
+            "stream_states_v1",
+            "stream_touched_v1",
             "survey_v1",
             "take_endings_v1",
             "trials_v1",

@@ -10,6 +10,7 @@ from djbus.models.limits import Breaker, Lock
 from djbus.models.processes import Process
 from djbus.models.queues import Gauge, Queue, TaskPause
 from djbus.models.statistics import Release, Rollup, Series, Tally, Total
+from djbus.models.streams import StreamMessage, StreamSpan
 from djbus.models.workflows import Batch, BatchChange, Dependency, Followup
 
 __all__ = [
@@ -42,6 +43,8 @@ __all__ = [
     "Rollup",
     "Roster",
     "Series",
+    "StreamMessage",
+    "StreamSpan",
     "Tally",
     "TaskPause",
     "Total",

@@ -11,6 +11,7 @@ from django.db import connections
 
 from djbus import conf
 from djbus.db.caller import Caller
+from djbus.db.loop import Loop
 from djbus.db.session import Session
 from djbus.deploy import guard
 from djbus.runtime import logs, system, watchdog
@@ -18,7 +19,6 @@ from djbus.runtime.bell import Bell
 from djbus.runtime.board import Board, stamp
 from djbus.runtime.channel import Channel
 from djbus.runtime.launch import Orders
-from djbus.runtime.loop import Loop
 from djbus.runtime.warden import Warden
 from djbus.store.hints import Hints
 from djbus.store.processes import process_name

@@ -3,10 +3,10 @@
 import threading
 import time
 
+from djbus.db.loop import Loop
 from djbus.db.session import Session
 from djbus.events.relay import Relay
 from djbus.runtime.launch import Orders
-from djbus.runtime.loop import Loop
 
 _LONGEST_WAIT = 0.25
 

@@ -16,6 +16,7 @@ from typing import Any
 from django.dispatch import Signal
 
 from djbus.db.caller import Caller
+from djbus.db.loop import Loop
 from djbus.db.session import Session
 from djbus.runtime import losses, manifest
 from djbus.runtime.announcer import Announcer
@@ -23,7 +24,6 @@ from djbus.runtime.departures import Departure
 from djbus.runtime.errands import Errands
 from djbus.runtime.holdings import LOCK_RETRY
 from djbus.runtime.launch import Child, Orders
-from djbus.runtime.loop import Loop
 from djbus.runtime.vitals import Vitals
 from djbus.store import declarations, processes
 from djbus.store.processes import Registration

@@ -20,6 +20,7 @@ from djbus.runtime.courier import Courier
 from djbus.runtime.launch import Orders
 from djbus.store import hints, processes, upkeep
 from djbus.store.hints import FOLLOWUPS, Hints
+from djbus.streams import log
 from djbus.tasks import notices, verdicts
 
 # After any hint it looks for due jobs within this many seconds, as one may have been held back.
@@ -67,6 +68,7 @@ class Scheduler(ChildLoop):
             self._ticking,
             _Duty(partial(deployer.step, self.session)),
             _Duty(self._prune),
+            _Duty(self._tend_streams),
             _Duty(self._roll_up, due=monotonic() + 1),
             _Duty(self._forget, due=monotonic() + 10),
         ]
@@ -174,6 +176,9 @@ class Scheduler(ChildLoop):
         pruners = (upkeep.prune, retention.prune, following.prune)
         has_more = [prune for prune in pruners if prune(self.session, keep)]
         return 0 if has_more else min(max(keep / 2, 1), 5)
+
+    def _tend_streams(self) -> float:
+        return min(log.place(self.session).next_in, 5)
 
     def _roll_up(self) -> float:
         return 0 if upkeep.roll_up(self.session, ROLL_UP_EVERY * 0.9) else ROLL_UP_EVERY

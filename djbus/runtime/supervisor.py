@@ -7,17 +7,17 @@ import socket
 import threading
 from time import monotonic, sleep
 
+from djbus.db.listener import Listener
 from djbus.db.session import Session
 from djbus.runtime import scheduler
 from djbus.runtime.bell import Bell
 from djbus.runtime.burst import Burst
 from djbus.runtime.departures import Departure
 from djbus.runtime.launch import Orders
-from djbus.runtime.listener import Listener
 from djbus.runtime.post import Post
 from djbus.runtime.registrar import Registrar
 from djbus.runtime.ward import Ward
-from djbus.store.hints import Hints
+from djbus.store.hints import CHANNEL, Hints
 from djbus.store.processes import Registration, new_nonce, process_name
 
 logger = logging.getLogger("djbus")
@@ -35,7 +35,7 @@ class Supervisor:
         self._name = process_name(os.getpid(), new_nonce())
         self._registrar = Registrar(orders, self._check_burst if orders.burst else None)
         alias, groups = orders.settings.listen_alias, orders.settings.workers
-        self._listener = Listener(orders, alias, self._relay) if alias else None
+        self._listener = Listener(orders.schema, alias, CHANNEL, self._hear) if alias else None
         self._posts = [
             *(
                 Post(orders, self._registrar, one, n)
@@ -173,6 +173,9 @@ class Supervisor:
                 else:
                     # A child's channel closes a moment before the child can be reaped.
                     sleep(0.002)
+
+    def _hear(self, payloads: list[str]) -> None:
+        self._relay(Hints.heard(payloads))
 
     def _relay(self, hints: Hints) -> None:
         now = monotonic()

@@ -89,6 +89,14 @@ class Hints:
             return cls(due_in=0, vague=True)
         return hints
 
+    @classmethod
+    def heard(cls, payloads: list[str]) -> "Hints":
+        """With no payload, the listener may have missed any."""
+        hints = cls() if payloads else cls(due_in=0, vague=True)
+        for payload in payloads:
+            hints.merge(cls.decode(payload))
+        return hints
+
 
 class Throttle:
     def __init__(self) -> None:
@@ -121,13 +129,9 @@ def send(link: Link, hints: Hints) -> None:
 
 def send_on_commit(caller: Caller, hints: Hints) -> None:
     """Notify once the caller's transaction commits, of all that it enqueued at once."""
-    connection = caller.connection
-    if connection.commit_on_exit if connection.in_atomic_block else connection.get_autocommit():
-        _uncommitted.setdefault(connection, Hints()).merge(hints)
-        # A hook that is still listed can only be dropped by a rollback that takes this job too.
-        hooks = connection.run_on_commit
-        if not (hooks and getattr(hooks[-1][1], "func", None) is _flush):
-            connection.on_commit(partial(_flush, caller))
+    if caller.has_commit_hook:
+        _uncommitted.setdefault(caller.connection, Hints()).merge(hints)
+        caller.once_on_commit(partial(_flush, caller))
     else:
         # Manual transactions have no commit hook, so PostgreSQL holds the notification.
         caller.run(Call("notify_v1", [hints.encode()]))

@@ -4,10 +4,11 @@ Jobs take the same path as in a worker, so retries, middleware and signals behav
 production.
 """
 
+import json
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import timedelta
-from typing import Any
+from typing import Any, NamedTuple
 
 from djbus import compat, conf
 from djbus.batches import following
@@ -18,16 +19,25 @@ from djbus.events import relay, retention, topics
 from djbus.events.notes import Note
 from djbus.exceptions import BusError, InvalidOption
 from djbus.limits import waking
-from djbus.models import Job, PublishedEvent
+from djbus.models import Job, PublishedEvent, StreamMessage
 from djbus.recurring.ticking import Ticker
 from djbus.runtime import manifest
 from djbus.store import records, upkeep
+from djbus.streams import log
+from djbus.streams.handle import Stream, stream
 from djbus.tasks import enqueue, registry, results
 from djbus.tasks.definition import AnyTask
 from djbus.tasks.event import Event
 from djbus.testing.runner import PROCESS, Runner, catch_up
 
-__all__ = ["advance", "drain", "enqueued", "inline", "published"]
+__all__ = ["advance", "drain", "enqueued", "inline", "published", "streamed"]
+
+
+class Sent(NamedTuple):
+    stream: Stream
+    event: str
+    # Text as it was sent, and JSON decoded.
+    data: Any
 
 
 def drain(*, scheduled: bool = False, raise_errors: bool = True, max_jobs: int = 10_000) -> int:
@@ -68,7 +78,10 @@ def advance(duration: float | timedelta) -> None:
     if any(one.kind == "recurring" for one in declared):
         manifest.declare(caller, PROCESS, "", conf.current().lease, declared)
     relay.move_all(caller, conf.current().outboxes)
+    log.place(caller)
     upkeep.age(caller, seconds)
+    while log.place(caller).next_in == 0:
+        continue
     catch_up(caller)
     waking.sweep_all(caller)
     ticker = Ticker(declared, in_test=True)
@@ -123,4 +136,17 @@ def published(pattern: str = "#") -> list[Event]:
         ).event()
         for one in PublishedEvent.objects.order_by("id")
         if matcher.match(one.topic)
+    ]
+
+
+def streamed(*parts: object, job: object = None, batch: object = None) -> list[Sent]:
+    """The kept messages of the stream that `djbus.stream` would give, or of all, oldest first."""
+    messages = StreamMessage.objects.order_by("id")
+    if parts or job is not None or batch is not None:
+        is_given = len(parts) == 1 and isinstance(parts[0], Stream)
+        chosen: Any = parts[0] if is_given else stream(*parts, job=job, batch=batch)
+        messages = messages.filter(stream=chosen.name)
+    return [
+        Sent(Stream(one.stream), one.event, json.loads(one.data) if one.is_json else one.data)
+        for one in messages
     ]

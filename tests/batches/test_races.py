@@ -1,9 +1,8 @@
 """Dependants and members beside other transactions and real workers."""
 
-from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from django.db import connection, transaction
+from django.db import transaction
 
 import djbus
 from djbus.models import DeadJob, FinishedJob, Followup, Job
@@ -21,6 +20,7 @@ from tests.project.tasks import hold, write_note_atomically
 from tests.support.commands import WORKERS_ONLY
 from tests.support.databases import query
 from tests.support.jobs import all_ended, ended, returned
+from tests.support.threads import in_another_thread
 from tests.support.waiting import wait_for
 
 # So long that only a hint or a worker's own follow-up can have moved a job on.
@@ -139,14 +139,3 @@ def test_burst_runs_a_whole_workflow(site, ledger, flags):
         collect.using(after=[collect.using(after=[give.enqueue(1)]).enqueue()]).enqueue()
     site().manage("runbus", "--burst", *flags)
     assert called_back(ledger) == [("done", (3, 0, 3, 0))]
-
-
-def in_another_thread(function, *arguments):
-    def call():
-        try:
-            return function(*arguments)
-        finally:
-            connection.close()
-
-    with ThreadPoolExecutor(1) as pool:
-        return pool.submit(call).result()

@@ -16,7 +16,11 @@ from tests.dashboard import batch_rows, entry_rows, event_rows, rows
 # For programs: they answer in plain text, and never lead to the login.
 TELEMETRY = ["metrics", "livez", "readyz"]
 # The others have tests of their own.
-PAGES = [one.name for one in urls.urlpatterns if one.name not in ("action", "asset", *TELEMETRY)]
+PAGES = [
+    one.name
+    for one in urls.urlpatterns
+    if one.name not in ("action", "stream", "asset", *TELEMETRY)
+]
 ACTIONS = [*job_actions.ACTIONS, *pause_actions.ACTIONS, *entry_actions.ACTIONS, "release"]
 ACTIONS += [*delivery_actions.ACTIONS, *process_actions.ACTIONS, "batch_cancel"]
 # It only reads.

@@ -3,6 +3,7 @@
 
 (() => {
   const EVERY = 5000;
+  const SOONEST = 700;
   const byId = (id) => document.getElementById(id);
   const live = byId("bus-live");
   const dialog = byId("bus-dialog");
@@ -17,6 +18,8 @@
   let pointerDown = false;
   let afterAction = false;
   let kept = null;
+  let source = null;
+  let soon = null;
 
   const isPaused = () => new URLSearchParams(location.search).has("paused");
 
@@ -62,6 +65,23 @@
   function tick() {
     if (!document.hidden && !isPaused() && !isActing()) refresh();
     showFreshness();
+    watch();
+  }
+
+  // Only in a tab that is seen, as a browser has few connections for each server.
+  function watch() {
+    const marker = byId("bus-watch");
+    const isWanted = marker && !document.hidden && !isPaused();
+    if (source && (!isWanted || source.readyState === EventSource.CLOSED)) {
+      source.close();
+      source = null;
+    }
+    if (source || !isWanted) return;
+    source = new EventSource(marker.dataset.url);
+    source.addEventListener("djbus-state", ({ data }) => {
+      if (soon || data === byId("bus-watch")?.dataset.state) return;
+      soon = setTimeout(() => ((soon = null), tick()), updatedAt - new Date() + SOONEST);
+    });
   }
 
   // Most controls have no id, so one is found again by what it leads to, and its turn among those.
@@ -117,6 +137,7 @@
     for (const time of all("time[datetime]")) time.title = exact.format(new Date(time.dateTime));
     showSelection();
     showFreshness();
+    watch();
   }
 
   function complain() {

@@ -3,7 +3,7 @@ from django.utils.safestring import SafeString
 from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
-from djbus.dashboard import batch_actions, job_list, layout, links, markup, tables
+from djbus.dashboard import batch_actions, job_list, layout, links, markup, tables, watching
 from djbus.dashboard.access import Visit
 from djbus.dashboard.job_list import Tab
 from djbus.dashboard.layout import Content, page
@@ -15,6 +15,7 @@ from djbus.insight.listing import Page
 from djbus.insight.snapshot import Snapshot
 from djbus.insight.wording import JobId, Moment, Name, duration, say
 from djbus.insight.wording import number as in_digits
+from djbus.streams.handle import stream
 
 _TABS = {"all": _("All"), "open": _("Open"), "finished": _("Finished")}
 _INNER_PAGE = "inner-page"
@@ -171,6 +172,7 @@ def batch(visit: Visit, snapshot: Snapshot, number: int) -> Content:
     context = {
         **jobs,
         "batch": one,
+        "watch": watching.marker(visit, stream(batch=number)),
         "reason": batch_reasons.explain(snapshot, one),
         "progress": _progress(one),
         "facts": [(name, in_digits(count)) for name, count in figures.items()]

@@ -13,6 +13,7 @@ from djbus.dashboard import (
     links,
     markup,
     pause_actions,
+    watching,
 )
 from djbus.dashboard.access import Visit
 from djbus.dashboard.layout import Content, page
@@ -22,6 +23,7 @@ from djbus.insight import jobs as insight
 from djbus.insight.snapshot import Snapshot
 from djbus.insight.wording import KeyName, Moment, QueueName, duration, number
 from djbus.models import FailedEvent
+from djbus.streams.handle import stream
 
 _KEYS = {
     "unique": gettext_lazy("Unique key"),
@@ -62,6 +64,7 @@ def job(visit: Visit, snapshot: Snapshot, number: int) -> Content:
     has_run = one.state == "running" or (one.state == "succeeded" and one.ended_by is None)
     context = {
         "job": one,
+        "watch": watching.marker(visit, stream(job=one.id)),
         "reason": job_list.reason_html(explained),
         "buttons": job_list.action_buttons(visit, one),
         "queue": QueueName(one.queue),

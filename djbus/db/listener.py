@@ -1,16 +1,15 @@
-"""The supervisor's thread that listens for notifications, to relay them to its children."""
+"""A thread that listens on a channel, on a connection of its own."""
 
 import logging
+import secrets
 import threading
 from collections.abc import Callable
 from contextlib import closing
 from time import monotonic
 
+from djbus import conf
+from djbus.db.loop import Loop
 from djbus.db.session import Session
-from djbus.runtime.launch import Orders
-from djbus.runtime.loop import Loop
-from djbus.store.hints import CHANNEL, Hints
-from djbus.store.processes import new_nonce
 
 logger = logging.getLogger("djbus")
 
@@ -22,14 +21,17 @@ _PROVE_AGAIN = 30.0
 class Listener(Loop):
     name = "listener"
 
-    def __init__(self, orders: Orders, alias: str, relay: Callable[[Hints], None]) -> None:
-        self._schema = orders.schema
+    def __init__(
+        self, schema: str, alias: str, channel: str, relay: Callable[[list[str]], None]
+    ) -> None:
+        """`relay` is given the payloads, or an empty list whenever some may have been missed."""
+        self._schema, self._channel = schema, channel
         self._proven = False
         # Notifications do not arrive, as behind a pooler in transaction mode.
         self.hears_nothing = False
-        self._session = Session("listener", orders.schema, alias)
+        self._session = Session("listener", schema, alias)
         self._relay = relay
-        self._check_every = orders.settings.lease / 4
+        self._check_every = conf.current().lease / 4
         self._check_at = 0.0
         self._deaf = True
         self._stopped = threading.Event()
@@ -54,7 +56,7 @@ class Listener(Loop):
 
     def _prove(self) -> bool:
         """On a channel of its own, since a pooler would leave a stranger listening to djbus's."""
-        channel = f"{CHANNEL}_{new_nonce()}"
+        channel = f"{self._channel}_{secrets.token_hex(6)}"
         self._session.execute(f"LISTEN {channel}")
         with closing(Session("listener", self._schema)) as sender:
             sender.execute(f"NOTIFY {channel}")
@@ -62,7 +64,7 @@ class Listener(Loop):
         self._session.execute(f"UNLISTEN {channel}")
         if not is_heard and not self.hears_nothing:
             logger.warning(
-                "Notifications do not arrive, so jobs start only as workers poll. Behind a pooler "
+                "Notifications do not arrive, so news is found only by polling. Behind a pooler "
                 'in transaction mode, set DJBUS["LISTEN"] to an alias that bypasses it, or False.'
             )
         self.hears_nothing = not is_heard
@@ -76,15 +78,12 @@ class Listener(Loop):
             self._proven = True
         if monotonic() >= self._check_at:
             # Repeating it changes nothing, and shows a connection that was dropped in silence.
-            self._session.execute(f"LISTEN {CHANNEL}")
+            self._session.execute(f"LISTEN {self._channel}")
             self._check_at = monotonic() + self._check_every
         if self._deaf:
             self._deaf = False
-            self._relay(Hints(due_in=0, vague=True))
+            self._relay([])
             return 0
         if payloads := self._session.notifications(min(self._check_every, _LONGEST_WAIT)):
-            hints = Hints()
-            for payload in payloads:
-                hints.merge(Hints.decode(payload))
-            self._relay(hints)
+            self._relay(payloads)
         return 0

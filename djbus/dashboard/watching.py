@@ -1,0 +1,22 @@
+"""Has the page of a job or a batch refresh as soon as its state changes."""
+
+import json
+
+from django.utils.html import format_html
+
+from djbus.dashboard.access import Visit
+from djbus.db.caller import Caller
+from djbus.streams import states, tickets
+from djbus.streams.handle import Stream
+
+
+def marker(visit: Visit, watched: Stream) -> str:
+    """For `bus.js`, with the state that the page shows. What has ended is not watched."""
+    state = states.read(Caller(), [watched.name])[watched.name]
+    if json.loads(state)["ended"]:
+        return ""
+    ticket = tickets.issue(watched.name, None, visit.request.user)
+    url = ticket._replace(permission="djbus.view_bus").url()
+    return format_html(
+        '<span id="bus-watch" data-url="{}" data-state="{}" hidden></span>', url, state
+    )

@@ -1,0 +1,45 @@
+"""Messages on their way to browsers."""
+
+from django.db import models
+from django.db.models import Q
+
+from djbus.models.base import BusModel, NameField
+
+
+class StreamMessage(BusModel):
+    id = models.BigAutoField(primary_key=True)
+    stream = NameField()
+    event = models.TextField()
+    data = models.TextField(blank=True)
+    is_json = models.BooleanField()
+    # A newer message with this key replaces it, until it is placed.
+    key = models.TextField(null=True)  # noqa: DJ001
+    due_at = models.DateTimeField()
+    # Given after the commit, so that no message can appear behind one that a browser has seen.
+    position = models.BigIntegerField(null=True)
+    placed_at = models.DateTimeField(null=True)
+
+    class Meta(BusModel.Meta):
+        indexes = [
+            models.Index(name="djbus_message_stream", fields=["stream", "position"]),
+            models.Index(name="djbus_message_due", fields=["due_at"], condition=Q(position=None)),
+            models.Index(
+                name="djbus_message_placed",
+                fields=["position"],
+                condition=Q(position__isnull=False),
+            ),
+        ]
+
+    def __str__(self) -> str:
+        return f"{self.event} on {self.stream}"
+
+
+class StreamSpan(BusModel):
+    """One row: the messages that are kept have the positions above `floor`, up to `head`."""
+
+    id = models.SmallIntegerField(primary_key=True)
+    floor = models.BigIntegerField()
+    head = models.BigIntegerField()
+
+    def __str__(self) -> str:
+        return f"messages {self.floor} to {self.head}"

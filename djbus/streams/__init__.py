@@ -1,0 +1,1 @@
+"""Live streams: messages from any process to browsers, as server-sent events."""

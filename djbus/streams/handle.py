@@ -1,0 +1,121 @@
+"""`djbus.stream`."""
+
+import json
+from dataclasses import dataclass
+from datetime import timedelta
+from typing import Any
+
+from asgiref.sync import sync_to_async
+from django.core.serializers.json import DjangoJSONEncoder
+from django.utils.functional import Promise
+
+from djbus import conf, signals
+from djbus.conf import values
+from djbus.db import Call
+from djbus.db.caller import Caller
+from djbus.exceptions import InvalidOption, PayloadError
+from djbus.streams import frames, log, names, tickets
+from djbus.tasks import announcements
+
+WINDOW = 0.05
+LONGEST_WINDOW = 60
+# So that JSON stays text even in a page that takes it for HTML.
+_MARKUP = {ord(character): f"\\u{ord(character):04x}" for character in "<>&"}
+
+
+@dataclass(frozen=True)
+class Stream:
+    """What `djbus.stream` gives. It has `parts`, or else the id of its `job` or `batch`."""
+
+    name: str
+
+    @property
+    def parts(self) -> tuple[str, ...]:
+        return names.parts_of(self.name)
+
+    @property
+    def job(self) -> str | None:
+        return None if (number := names.id_in(self.name, "job")) is None else str(number)
+
+    @property
+    def batch(self) -> str | None:
+        return None if (number := names.id_in(self.name, "batch")) is None else str(number)
+
+    def send(
+        self,
+        data: object,
+        event: str = "message",
+        coalesce: str | int | None = None,
+        window: float | timedelta = WINDOW,
+    ) -> None:
+        """Send text as it is, and anything else as JSON, when the transaction commits."""
+        event = _read("event", _event, event)
+        key = None if coalesce is None else _read("coalesce", _key, coalesce)
+        seconds = _read("window", lambda one: values.duration(one, 0, LONGEST_WINDOW), window)
+        is_json = not isinstance(data, str | Promise)
+        caller = Caller()
+        message = [self.name, event, _pack(data, is_json), is_json, key, seconds if key else 0]
+        caller.run(Call("stream_send_v1", message))
+        log.place_on_commit(caller)
+        announcements.send_about(
+            f"the stream {self.name}", signals.stream_sent, stream=self, event=event, data=data
+        )
+
+    async def asend(
+        self,
+        data: object,
+        event: str = "message",
+        coalesce: str | int | None = None,
+        window: float | timedelta = WINDOW,
+    ) -> None:
+        await sync_to_async(self.send)(data, event, coalesce, window)
+
+    def url(self, *, user: object = None, expires: float | timedelta | None = None) -> str:
+        """The signed path that an `EventSource` connects to. It misses nothing from now on."""
+        position = log.position_ago(Caller(), tickets.age_of_request())
+        return tickets.issue(self.name, position, user, expires).url()
+
+
+def stream(*parts: object, job: object = None, batch: object = None) -> Stream:
+    """`djbus.stream("order", order.pk).send("<b>Shipped</b>", coalesce="status")`.
+
+    The stream of a job or a batch also carries its state: `djbus.stream(result)`.
+    """
+    return Stream(names.of(parts, job, batch))
+
+
+def _read(option: str, reader: Any, value: object) -> Any:
+    try:
+        return reader(value)
+    except ValueError as error:
+        raise InvalidOption(f"{option} of send() {error}.") from None
+
+
+def _event(value: object) -> str:
+    if (event := values.name(value)).startswith(frames.OURS):
+        raise values.refusal(f'a name that does not begin with "{frames.OURS}"', value)
+    return event
+
+
+def _key(value: object) -> str:
+    return values.name(str(value) if type(value) is int else value)
+
+
+def _pack(data: object, is_json: bool) -> str:
+    most = conf.current().max_payload
+    try:
+        if is_json:
+            text = json.dumps(data, cls=DjangoJSONEncoder, ensure_ascii=False, allow_nan=False)
+        else:
+            text = str.__str__(str(data))
+        size = len(text) if len(text) > most else len(text.encode())
+    except (TypeError, ValueError, RecursionError) as error:
+        cause = "it is nested too deeply" if isinstance(error, RecursionError) else error
+        raise PayloadError(f"Cannot send the message: {cause}.") from None
+    if "\0" in text:
+        raise PayloadError("Cannot send the message: it has a NUL character.")
+    if size > most:
+        raise PayloadError(
+            f'Cannot send the message: it is over DJBUS["MAX_PAYLOAD"], {most:,} bytes.'
+        )
+    return text.translate(_MARKUP) if is_json else text

@@ -1,0 +1,200 @@
+"""A web process's thread that reads each new message once, for all of its browsers.
+
+It runs while any are connected. One that joins is brought up to the hub's position, a page at a
+time, and from then on is live. This thread does both, so nothing falls between the two.
+"""
+
+import threading
+import time
+from collections import defaultdict
+from itertools import islice
+
+from djbus import conf
+from djbus.db.caller import Caller
+from djbus.db.listener import Listener
+from djbus.db.loop import Loop
+from djbus.db.session import Session
+from djbus.streams import frames, log, names, replay, states
+from djbus.streams.viewer import Viewer, wake
+
+STATES_EVERY = 0.25
+# So that a flood of notifications is read in batches.
+_SHORTEST_PAUSE = 0.002
+# It outlasts a page's reload.
+_LINGER = 2.0
+_JOINS_A_STEP = 100
+
+_lock = threading.Lock()
+_running: list["Hub"] = []
+
+
+def join(viewer: Viewer) -> "Hub":
+    with _lock:
+        if not _running:
+            _running.append(Hub())
+            threading.Thread(target=_running[0].run, name="djbus streams", daemon=True).start()
+        _running[0].admit(viewer)
+        return _running[0]
+
+
+class Hub(Loop):
+    name = "hub of streams"
+
+    def __init__(self) -> None:
+        self._bell = threading.Event()
+        self._session: Session | None = None
+        self._listener: Listener | None = None
+        self._position: int | None = None
+        self._viewers: set[Viewer] = set()
+        self._live: dict[str, set[Viewer]] = defaultdict(set)
+        # Those that are ready for their next page, in their order.
+        self._behind: dict[Viewer, None] = {}
+        self._states_at = 0.0
+        self._left_at = time.monotonic()
+
+    def admit(self, viewer: Viewer) -> None:
+        self._viewers.add(viewer)
+        self._behind[viewer] = None
+        self._bell.set()
+
+    def take(self, viewer: Viewer) -> bytes:
+        """What is waiting for the browser; with nothing, a keep-alive."""
+        with _lock:
+            is_live = viewer in self._live.get(viewer.stream, ())
+            if not (is_live or viewer.is_dropped):
+                self.admit(viewer)
+            waiting = viewer.take()
+            if waiting or viewer.is_dropped:
+                return waiting
+            return frames.mark(self._position or 0) if is_live else b":\n\n"
+
+    def leave(self, viewer: Viewer) -> None:
+        with _lock:
+            self._viewers.discard(viewer)
+            self._behind.pop(viewer, None)
+            self._live[viewer.stream].discard(viewer)
+            if not self._live[viewer.stream]:
+                del self._live[viewer.stream]
+            self._left_at = time.monotonic()
+            if not self._viewers:
+                self._bell.set()
+
+    def run(self) -> None:
+        try:
+            super().run()
+        finally:
+            if self._listener:
+                self._listener.stop()
+            if self._session:
+                self._session.close()
+
+    def is_finished(self) -> bool:
+        with _lock:
+            if self in _running and not self._viewers:
+                _running[:] = [self] if time.monotonic() < self._left_at + _LINGER else []
+            return self not in _running
+
+    def pause(self, seconds: float) -> None:
+        time.sleep(min(seconds, _SHORTEST_PAUSE))
+        self._bell.wait(min(seconds, 60 if self._viewers else _LINGER) - _SHORTEST_PAUSE)
+        self._bell.clear()
+
+    def step(self) -> float:
+        session = self._session or self._connect()
+        # Before the messages, so that a job's last one arrives before the news of its end.
+        found = self._read_states(session)
+        with _lock:
+            # Before the head is read, which is then as far as any process has brought them.
+            joining = list(islice(self._behind, _JOINS_A_STEP))
+        head = log.place(session, self._position)
+        if self._position is None or head.position < self._position:
+            self._start_from(head.position)
+        elif head.position > self._position:
+            self._spread(session, head, self._position)
+        if self._position == head.position:
+            self._catch_up(session, joining, head.position)
+            self._spread_states(found)
+        if self._behind or self._position != head.position:
+            return 0
+        states_in = self._states_at - time.monotonic()
+        return min(head.next_in, conf.current().poll, states_in if self._states_at else 60)
+
+    def _connect(self) -> Session:
+        caller = Caller()
+        try:
+            schema = caller.schema()
+        finally:
+            caller.connection.close()
+        self._session = Session("streams", schema)
+        if alias := conf.current().listen_alias:
+            self._listener = Listener(schema, alias, log.CHANNEL, lambda _: self._bell.set())
+            threading.Thread(target=self._listener.run, name="djbus listener", daemon=True).start()
+        return self._session
+
+    def _start_from(self, position: int) -> None:
+        """Any that are live have lost their place. They find out why as they reconnect."""
+        with _lock:
+            self._position = position
+            lost = [viewer for viewers in self._live.values() for viewer in viewers]
+            for viewer in lost:
+                viewer.drop()
+        wake(lost)
+
+    def _spread(self, session: Session, head: log.Head, after: int) -> None:
+        with _lock:
+            watched = head.touched & self._live.keys()
+        page = log.read(session, watched, after, head.position)
+        if page.has_gap:
+            self._start_from(head.position)
+            return
+        by_stream: dict[str, list[bytes]] = defaultdict(list)
+        for one in page.messages:
+            by_stream[one.stream].append(frames.message(one.position, one.event, one.data))
+        told: list[Viewer] = []
+        with _lock:
+            for stream, parts in by_stream.items():
+                chunk = b"".join(parts)
+                for viewer in self._live.get(stream, ()):
+                    viewer.give(chunk)
+                    told.append(viewer)
+            self._position = page.position
+        wake(told)
+
+    def _catch_up(self, session: Session, chosen: list[Viewer], head: int) -> None:
+        pages: dict[tuple[str, int | None], tuple[bytes, int]] = {}
+        for viewer in chosen:
+            if (place := (viewer.stream, viewer.position)) not in pages:
+                pages[place] = replay.page(session, *place, head)
+            with _lock:
+                if viewer not in self._behind:
+                    continue
+                del self._behind[viewer]
+                chunk, viewer.position = pages[place]
+                viewer.give(chunk + frames.mark(viewer.position))
+                if viewer.position == head:
+                    self._live[viewer.stream].add(viewer)
+                    if not names.parts_of(viewer.stream) and not self._states_at:
+                        self._states_at = time.monotonic()
+            wake([viewer])
+
+    def _read_states(self, session: Session) -> dict[str, str]:
+        if not 0 < self._states_at <= time.monotonic():
+            return {}
+        with _lock:
+            streams = list(self._live)
+        found = states.read(session, streams)
+        self._states_at = time.monotonic() + STATES_EVERY if found else 0
+        return found
+
+    def _spread_states(self, found: dict[str, str]) -> None:
+        with _lock:
+            told = [
+                viewer
+                for stream, state in found.items()
+                for viewer in self._live.get(stream, ())
+                if viewer.state != state
+            ]
+            for viewer in told:
+                viewer.state = found[viewer.stream]
+                viewer.give(frames.state(viewer.state))
+        wake(told)

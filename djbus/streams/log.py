@@ -1,0 +1,77 @@
+"""The stored messages of all streams, in one order."""
+
+import logging
+import math
+from collections.abc import Collection
+from functools import partial
+from typing import NamedTuple
+
+from django.db import Error
+
+from djbus import conf
+from djbus.db import Call, Link
+from djbus.db.caller import Caller
+
+logger = logging.getLogger("djbus")
+
+CHANNEL = "djbus_streams"
+PAGE_BYTES = 2**20
+
+
+class Head(NamedTuple):
+    position: int
+    # Seconds until `place` has more to do.
+    next_in: float
+    # The streams with messages that the caller has not seen.
+    touched: set[str]
+
+
+class Message(NamedTuple):
+    position: int
+    stream: str
+    event: str
+    data: str
+
+
+class Page(NamedTuple):
+    messages: list[Message]
+    # Where the next page goes on.
+    position: int
+    # Messages up to `position` are no longer kept.
+    has_gap: bool
+
+
+def place(link: Link, seen: int | None = None, *, tell: bool = False) -> Head:
+    calls = [Call("stream_place_v1", [conf.current().streams.keep, tell])]
+    calls += [] if seen is None else [Call("stream_touched_v1", [seen])]
+    [(position, next_in)], *touched = link.run(*calls)
+    names = {name for rows in touched for (name,) in rows}
+    return Head(position, math.inf if next_in is None else next_in, names)
+
+
+def read(link: Link, streams: Collection[str], after: int, upto: int) -> Page:
+    if after == upto:
+        return Page([], upto, has_gap=False)
+    [[*rows, (end, *_)]] = link.run(
+        Call("stream_read_v1", [list(streams), after, upto, PAGE_BYTES])
+    )
+    return Page([Message(*row) for row in rows], abs(end), has_gap=end < 0)
+
+
+def position_ago(link: Link, seconds: float) -> int:
+    [[(position,)]] = link.run(Call("stream_position_v1", [seconds]))
+    return int(position)
+
+
+def place_on_commit(caller: Caller) -> None:
+    """Not before, as the turn at placing would be held for the rest of the transaction."""
+    if caller.has_commit_hook:
+        caller.once_on_commit(partial(_place_committed, caller))
+
+
+def _place_committed(caller: Caller) -> None:
+    try:
+        place(caller, tell=True)
+    except Error as error:
+        # The message is committed, so the sender must not be told that it failed.
+        logger.warning("Could not tell the web servers of a message, so they will poll: %s", error)

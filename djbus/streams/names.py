@@ -1,0 +1,60 @@
+"""A stream's name, as it is stored: a JSON list of its parts, or "job 7" or "batch 7"."""
+
+import json
+import re
+from datetime import date
+from uuid import UUID
+
+from django.db.models import Model
+
+from djbus import compat
+from djbus.conf import values
+from djbus.exceptions import InvalidOption
+from djbus.tasks import current, ids
+
+LONGEST = 500
+_SUBJECT = re.compile(r"(job|batch) (\d+)")
+
+
+def of(parts: tuple[object, ...], job: object, batch: object) -> str:
+    if bool(parts) + (job is not None) + (batch is not None) != 1:
+        raise InvalidOption(
+            'A stream is named by its parts, as in stream("order", 7), or by job= or batch=.'
+        )
+    [batch_type] = current.batch_type
+    if len(parts) == 1 and isinstance(parts[0], compat.TaskResult | current.CurrentJob):
+        job = parts[0]
+    elif len(parts) == 1 and isinstance(parts[0], batch_type):
+        batch = parts[0]
+    if job is not None:
+        return f"job {ids.job_id(job.id if isinstance(job, current.CurrentJob) else job)}"
+    if batch is not None:
+        return f"batch {(batch if isinstance(batch, batch_type) else batch_type(str(batch))).id}"
+    name = json.dumps(list(map(_part, parts)), ensure_ascii=False)
+    if len(name) > LONGEST:
+        raise InvalidOption(f"A stream's name takes at most {LONGEST} characters in all.")
+    return name
+
+
+def _part(part: object) -> str:
+    if isinstance(part, Model) and part.pk is not None:
+        return f"{part._meta.concrete_model._meta.label_lower}:{part.pk}"  # type: ignore[union-attr]
+    is_number = isinstance(part, int) and not isinstance(part, bool) and abs(part) < 10**100
+    try:
+        return values.name(str(part) if is_number or isinstance(part, UUID | date) else part)
+    except ValueError:
+        # None and "" too, which would make one stream of everyone's.
+        wanted = "one line of text, a whole number, a UUID, a date or a saved model"
+        raise InvalidOption(
+            f"Each part of a stream's name {values.refusal(wanted, part)}."
+        ) from None
+
+
+def parts_of(name: str) -> tuple[str, ...]:
+    return tuple(json.loads(name)) if name.startswith("[") else ()
+
+
+def id_in(name: str, kind: str) -> int | None:
+    """The id of the "job" or "batch" that the stream is about."""
+    subject = _SUBJECT.fullmatch(name)
+    return int(subject[2]) if subject and subject[1] == kind else None

@@ -1,0 +1,45 @@
+"""The state of the jobs and batches that browsers watch. Workers do nothing for it."""
+
+import json
+from collections.abc import Iterable
+
+from djbus.db import Call, Link
+from djbus.store.arrays import integers
+from djbus.streams import names
+
+_LIVE = ("ready", "scheduled", "retrying", "blocked", "running")
+
+
+def read(link: Link, streams: Iterable[str]) -> dict[str, str]:
+    """As JSON, for each of these streams that is about a job or a batch."""
+    streams = list(streams)
+    jobs, batches = (
+        [number for name in streams if (number := names.id_in(name, kind)) is not None]
+        for kind in ("job", "batch")
+    )
+    found = {f"batch {number}": _state("gone") for number in batches}
+    if jobs:
+        for number, state, report in link.run(Call("stream_states_v1", [integers(jobs)]))[0]:
+            found[f"job {number}"] = _state(state or "gone", *json.loads(report or "[]"))
+    if batches:
+        [rows] = link.run(Call("batch_counts_v1", [integers(batches)]))
+        for number, _, total, succeeded, dead, dropped, cancelled_by in rows:
+            failed = dead + dropped
+            if succeeded + failed < total:
+                state = "running"
+            else:
+                state = "cancelled" if cancelled_by is not None else "failed"
+                state = state if failed else "succeeded"
+            found[f"batch {number}"] = _state(state, succeeded + failed, total, "", failed)
+    return found
+
+
+def _state(
+    state: str,
+    done: float | None = None,
+    total: float | None = None,
+    note: str = "",
+    failed: int = 0,
+) -> str:
+    facts = {"done": done, "total": total, "note": note, "failed": failed}
+    return json.dumps({"state": state, "ended": state not in _LIVE, **facts})

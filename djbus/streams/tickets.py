@@ -1,0 +1,65 @@
+"""What a stream's URL says, signed: which stream, from where, for whom and until when."""
+
+import time
+from contextvars import ContextVar
+from typing import Any, NamedTuple, Self
+
+from django.core import signing
+from django.urls import reverse
+
+from djbus import conf
+from djbus.conf import routes, values
+from djbus.exceptions import InvalidOption, NotConfigured
+
+_SALT = "djbus.streams"
+_request_began: ContextVar[float | None] = ContextVar("djbus_request_began", default=None)
+
+
+class Ticket(NamedTuple):
+    stream: str
+    # Messages above it are owed; None stands for the newest as the browser connects.
+    position: int | None
+    user: str | None
+    expires_at: float
+    # Checked in place of the project's own check.
+    permission: str | None = None
+
+    def url(self) -> str:
+        if not (namespaces := routes.namespaces()):
+            raise NotConfigured(
+                'A stream needs path("bus/", include("djbus.urls")) in urlpatterns.'
+            )
+        token = signing.Signer(salt=_SALT).sign_object(list(self), compress=True)
+        return reverse(f"{namespaces[0]}:stream", args=[token])
+
+    @classmethod
+    def read(cls, token: str) -> Self | None:
+        try:
+            return cls(*signing.Signer(salt=_SALT).unsign_object(token))
+        except signing.BadSignature:
+            return None
+
+
+def issue(stream: str, position: int | None, user: Any, expires: object = None) -> Ticket:
+    try:
+        lasts = conf.current().streams.expires if expires is None else values.duration(expires)
+    except ValueError as error:
+        raise InvalidOption(f"expires of a stream {error}.") from None
+    if user is not None and not hasattr(user, "is_authenticated"):
+        raise InvalidOption(f"user of a stream {values.refusal('a user', user)}.")
+    owner = str(user.pk) if user is not None and user.is_authenticated else None
+    return Ticket(stream, position, owner, round(time.time() + lasts, 3))
+
+
+def note_request(**kwargs: Any) -> None:
+    _request_began.set(time.monotonic())
+
+
+def forget_request(**kwargs: Any) -> None:
+    _request_began.set(None)
+
+
+def age_of_request() -> float:
+    """A view may have read its data at any time since, so what was sent since is owed."""
+    began = _request_began.get()
+    return 0 if began is None else time.monotonic() - began

@@ -1,0 +1,121 @@
+"""The address that browsers connect to."""
+
+import asyncio
+import re
+import time
+from collections.abc import AsyncIterator
+from typing import Any
+from weakref import WeakKeyDictionary
+
+from asgiref.sync import SyncToAsync, async_to_sync, iscoroutinefunction, sync_to_async
+from django.core.handlers.asgi import ASGIRequest
+from django.db import connections
+from django.http import HttpRequest, HttpResponse, HttpResponseForbidden, StreamingHttpResponse
+from django.http.response import HttpResponseBase
+from django.views.decorators.http import require_GET
+
+from djbus import conf
+from djbus.conf import routes
+from djbus.db.caller import Caller
+from djbus.streams import frames, hub, replay
+from djbus.streams.handle import Stream
+from djbus.streams.tickets import Ticket
+from djbus.streams.viewer import Viewer
+
+KEEP_ALIVE = 15.0
+# The browser then reconnects, and is checked again.
+LONGEST_RESPONSE = 600.0
+# Each check may open a database connection, and after a restart all browsers come at once.
+_CHECKS_AT_ONCE = 8
+_HEADERS = {
+    "Content-Type": "text/event-stream; charset=utf-8",
+    "Cache-Control": "no-store, no-transform",
+    # These two keep nginx from buffering it, and GZipMiddleware from compressing it.
+    "X-Accel-Buffering": "no",
+    "Content-Encoding": "identity",
+}
+_LAST_ID = re.compile(r"\s*([0-9]{1,18})(?:\.([0-9a-f]{1,8}))?\s*")
+_turns: WeakKeyDictionary[object, asyncio.Semaphore] = WeakKeyDictionary()
+
+
+@routes.standalone
+@require_GET
+async def stream(request: HttpRequest, token: str) -> HttpResponseBase:
+    if (ticket := Ticket.read(token)) is None:
+        return _refusal("This is not the address of a stream.")
+    if time.time() >= ticket.expires_at:
+        return _refusal("The address of this stream has expired. Reload the page.")
+    can_stay = isinstance(request, ASGIRequest)
+    if ticket.user or conf.current().streams.authorize:
+        loop = asyncio.get_running_loop()
+        async with _turns.setdefault(loop, asyncio.Semaphore(_CHECKS_AT_ONCE)):
+            if not await sync_to_async(_allows)(request, ticket, can_stay):
+                return _refusal("This stream is not for you.")
+    last = _LAST_ID.fullmatch(request.headers.get("Last-Event-ID") or request.GET.get("after", ""))
+    position = int(last[1]) if last else ticket.position
+    if can_stay:
+        return StreamingHttpResponse(_flow(ticket, position), headers=_HEADERS)
+    seen_state = (last and last[2]) or ""
+    body = await sync_to_async(_at_once)(ticket.stream, position, seen_state)
+    return HttpResponse(body, headers=_HEADERS)
+
+
+def _refusal(text: str) -> HttpResponse:
+    return HttpResponseForbidden(text, content_type="text/plain")
+
+
+def _at_once(name: str, position: int | None, seen_state: str) -> bytes:
+    return replay.whole_response(Caller(), name, position, seen_state)
+
+
+def _allows(request: HttpRequest, ticket: Ticket, will_stay: bool) -> bool:
+    try:
+        user: Any = getattr(request, "user", None)
+        if ticket.user and not (user and user.is_authenticated and str(user.pk) == ticket.user):
+            return False
+        if ticket.permission:
+            return bool(user.has_perm(ticket.permission))
+        check = conf.current().streams.check()
+        if iscoroutinefunction(check):
+            check = async_to_sync(check)
+        return check is None or bool(check(request, Stream(ticket.stream)))
+    finally:
+        if will_stay:
+            _close_connections()
+
+
+def _close_connections() -> None:
+    """Django would keep this request's until its response ends."""
+    for connection in connections.all(initialized_only=True):
+        # As in a test.
+        if not connection.in_atomic_block:
+            connection.close()
+
+
+async def _give_up_thread() -> None:
+    """Django keeps a thread for each request that has run sync code, and makes one on demand."""
+    context = SyncToAsync.thread_sensitive_context.get(None)
+    if context is None or getattr(context, "_executor", None):
+        return
+    if context in SyncToAsync.context_to_thread_executor:
+        await sync_to_async(_close_connections)()
+        SyncToAsync.context_to_thread_executor.pop(context).shutdown(wait=False)
+
+
+async def _flow(ticket: Ticket, position: int | None) -> AsyncIterator[bytes]:
+    await _give_up_thread()
+    viewer = Viewer(ticket.stream, position)
+    ends_at = viewer.loop.time() + min(ticket.expires_at - time.time(), LONGEST_RESPONSE)
+    source = hub.join(viewer)
+    try:
+        yield frames.OPENING
+        while not viewer.is_dropped and (left := ends_at - viewer.loop.time()) > 0:
+            alarm = viewer.loop.call_later(min(left, KEEP_ALIVE), viewer.news.set)
+            try:
+                await viewer.news.wait()
+            finally:
+                alarm.cancel()
+            viewer.news.clear()
+            yield source.take(viewer)
+    finally:
+        source.leave(viewer)

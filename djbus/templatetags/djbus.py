@@ -1,0 +1,73 @@
+"""`{% load djbus %}`: live streams in a project's own pages."""
+
+import json
+from datetime import timedelta
+from typing import Any
+
+from django import template
+from django.utils.html import format_html
+from django.utils.translation import gettext as _
+
+from djbus.dashboard import static
+from djbus.exceptions import InvalidOption
+from djbus.streams import tickets
+from djbus.streams.handle import stream
+
+register = template.Library()
+
+
+@register.simple_tag
+def djbus_stream(
+    *parts: object,
+    job: object = None,
+    batch: object = None,
+    user: object = None,
+    expires: float | timedelta | None = None,
+) -> str:
+    """The URL of a stream: `sse-connect="{% djbus_stream "order" order.pk user=user %}"`."""
+    return stream(*parts, job=job, batch=batch).url(user=user, expires=expires)
+
+
+@register.simple_tag(takes_context=True)
+def djbus_script(context: template.Context) -> str:
+    """Has htmx resume a stream where it left off, and reloads the page if that is too late."""
+    nonce = context.get("csp_nonce")
+    attribute = "" if nonce is None else format_html(' nonce="{}"', nonce)
+    return format_html('<script src="{}"{}></script>', static.url("streams.js"), attribute)
+
+
+@register.simple_tag(takes_context=True)
+def djbus_progress(
+    context: template.Context, subject: object = None, *, job: object = None, batch: object = None
+) -> str:
+    """A live progress bar: `{% djbus_progress result %}`, or `{% djbus_progress job=id %}`."""
+    is_id = isinstance(subject, str | int)
+    parts = () if subject is None or is_id else (subject,)
+    watched = stream(*parts, job=subject if is_id else job, batch=batch)
+    if watched.parts:
+        raise InvalidOption("{% djbus_progress %} takes a job or a batch.")
+    request: Any = getattr(context, "request", None) or context.get("request")
+    # From position 0, as the job may have sent its message before this page was asked for.
+    ticket = tickets.issue(watched.name, 0, getattr(request, "user", None))
+    return format_html(
+        '<djbus-progress src="{}" data-words="{}"><progress aria-label="{}"></progress> '
+        '<span role="status"></span><div></div></djbus-progress>{}',
+        ticket.url(),
+        json.dumps(_words(), ensure_ascii=False),
+        _("Progress"),
+        djbus_script(context),
+    )
+
+
+def _words() -> dict[str, str]:
+    """By state. They are for the project's users, who know nothing of queues."""
+    return {
+        **dict.fromkeys(("ready", "scheduled", "blocked"), _("Waiting")),
+        **dict.fromkeys(("dead", "failed", "expired"), _("Failed")),
+        **dict.fromkeys(("cancelled", "discarded"), _("Cancelled")),
+        "retrying": _("Trying again soon"),
+        "running": _("Running"),
+        "succeeded": _("Done"),
+        "gone": _("Ended"),
+        "refused": _("Reload the page to see the progress."),
+    }

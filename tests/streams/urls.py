@@ -1,0 +1,51 @@
+"""Pages of a project that uses streams."""
+
+from importlib import resources
+
+from django.http import HttpResponse
+from django.template import RequestContext, Template
+from django.urls import path
+
+import djbus
+from tests import urls
+
+HTMX = """
+    {% load djbus %}<!doctype html><title>Order</title>
+    <meta name="htmx-config" content='{"includeIndicatorStyles": false}'>
+    <script src="/js/htmx-2.js"></script><script src="/js/ext/hx-sse-2.js"></script>
+    {% djbus_script %}
+    <ul hx-ext="sse" sse-connect="{% djbus_stream "order" 7 user=user %}" sse-swap="message"
+        hx-swap="beforeend"></ul>
+"""
+
+
+def render(request, source):
+    return HttpResponse(Template(source).render(RequestContext(request)))
+
+
+def slow_page(request):
+    """The message comes after the view has read its data, and before the tag."""
+    djbus.stream("order", 7).send("meanwhile")
+    return render(request, '{% load djbus %}{% djbus_stream "order" 7 %}')
+
+
+def script(request, name):
+    file = resources.files("django_htmx") / "static/django_htmx" / name
+    return HttpResponse(file.read_bytes(), content_type="text/javascript")
+
+
+def may_watch(request, stream):
+    return stream.parts == ("order", request.headers.get("X-Order"))
+
+
+async def may_watch_async(request, stream):
+    return may_watch(request, stream)
+
+
+urlpatterns = [
+    *urls.urlpatterns,
+    path("slow/", slow_page),
+    path("htmx/", render, {"source": HTMX}),
+    path("bar/", render, {"source": "{% load djbus %}{% djbus_progress request.GET.job %}"}),
+    path("js/<path:name>", script),
+]
