@@ -104,7 +104,6 @@ DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 ROOT_URLCONF = "example_project.urls"
 SECRET_KEY = os.environ.get("SHOP_SECRET_KEY", "for-the-example-only")
 TIME_ZONE = "UTC"
-WSGI_APPLICATION = "example_project.wsgi.application"
 
 # Browsers share cookies between ports, so the default names would log you out of other projects.
 CSRF_COOKIE_NAME = "shop_csrftoken"

@@ -8,6 +8,8 @@ from dataclasses import fields
 from pathlib import Path
 
 import pytest
+from django.contrib.auth.models import AnonymousUser
+from django.template import Context, Template
 
 import djbus
 from djbus import signals, testing
@@ -90,6 +92,18 @@ def test_examples_of_workflows_run(examples, capsys):
     printed = capsys.readouterr().out
     assert "Order 7 was not charged. Job" in printed
     assert "Imported 100 of 100 rows." in printed
+
+
+def test_examples_of_streams_run(examples, settings):
+    page = examples("streams.md")
+    testing.drain()
+
+    assert "Download" in testing.streamed(page.result)[0].data
+    assert schema.read(page.DJBUS)[1] == []
+    settings.INSTALLED_APPS = [*settings.INSTALLED_APPS, "django_htmx"]
+    source = "".join(re.findall(r"```html\n(.*?)```", text_of("streams.md"), re.DOTALL))
+    context = {"result": page.result, "order": {"pk": 7}, "user": AnonymousUser()}
+    assert Template(source).render(Context(context)).count("/bus/streams/") == 3
 
 
 def test_examples_of_events_run(examples, capsys):

@@ -15,6 +15,7 @@ from benchmarks.scenarios import (
     priority,
     single,
     snapshot,
+    streams,
     workflows,
 )
 
@@ -29,5 +30,6 @@ SCENARIOS: dict[str, Callable[[Plan], Report]] = {
     "limits": limits.run,
     "events": events.run,
     "workflows": workflows.run,
+    "streams": streams.run,
     "dashboard": dashboard.run,
 }

@@ -1,26 +1,29 @@
 """The shop's web server, on a thread of the demo so that it cannot outlive it."""
 
+import socket
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from django.core.servers.basehttp import ThreadedWSGIServer, WSGIRequestHandler
+import uvicorn
 
-from example_project.wsgi import application
+from example_project.asgi import application
 from scripts.devdb.ports import HOST
-
-
-class QuietHandler(WSGIRequestHandler):
-    def log_request(self, code: int | str = "-", size: int | str = "-") -> None:
-        """Open pages refresh every second, which would scroll the login away."""
 
 
 @contextmanager
 def web_server() -> Iterator[str]:
-    with ThreadedWSGIServer((HOST, 0), QuietHandler) as server:
-        server.set_app(application)
-        threading.Thread(target=server.serve_forever, daemon=True).start()
+    # Its log would scroll the login away, and an open stream would keep it from stopping.
+    config = uvicorn.Config(
+        application, lifespan="off", log_level="critical", timeout_graceful_shutdown=1
+    )
+    server = uvicorn.Server(config)
+    with socket.create_server((HOST, 0)) as listening:
+        url = f"http://{HOST}:{listening.getsockname()[1]}"
+        thread = threading.Thread(target=server.run, args=[[listening]], daemon=True)
+        thread.start()
         try:
-            yield f"http://{HOST}:{server.server_port}"
+            yield url
         finally:
-            server.shutdown()
+            server.should_exit = True
+            thread.join()

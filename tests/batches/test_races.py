@@ -1,6 +1,5 @@
 """Dependants and members beside other transactions and real workers."""
 
-
 import pytest
 from django.db import transaction
 

@@ -22,10 +22,3 @@ async def resize_async(name):
     await asyncio.sleep(0)
     djbus.current_job().progress(40, 100, name)
     await asyncio.to_thread(Ledger().hold, "all")
-
-
-@djbus.task
-def halfway(name):
-    job = djbus.current_job()
-    job.progress(40, 100, "resizing")
-    Ledger().hold(name)

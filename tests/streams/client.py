@@ -1,6 +1,5 @@
 """A reader of server-sent events, by the rules that browsers follow."""
 
-import re
 from http.client import HTTPConnection
 from typing import NamedTuple
 
@@ -18,7 +17,8 @@ class Parser:
         self._rest, self._name, self._data, self._id = b"", "", [], None
 
     def feed(self, chunk):
-        *lines, self._rest = re.split(rb"\r\n|\r|\n", self._rest + chunk)
+        text = (self._rest + chunk).replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+        *lines, self._rest = text.split(b"\n")
         for line in map(bytes.decode, lines):
             field, _, value = line.partition(":")
             value = value.removeprefix(" ")

@@ -11,7 +11,7 @@ from django.db import connection, transaction
 import djbus
 from djbus import testing
 from djbus.streams import hub, view, viewer
-from tests.project.progressing import halfway
+from tests.project.progressing import resize
 from tests.project.tasks import noop
 from tests.support.databases import query
 from tests.support.threads import in_another_thread
@@ -157,7 +157,7 @@ def test_compression_leaves_it_alone(transactional_db, settings, request):
 
 def test_states_of_a_job_and_its_batch_come_from_a_real_worker(connect, runbus, ledger):
     with djbus.batch() as batch:
-        job = halfway.enqueue("half")
+        job = resize.enqueue("resizing")
         noop.enqueue()
     of_job, of_batch = (connect(djbus.stream(one).url()) for one in (job, batch))
 
@@ -171,7 +171,8 @@ def test_states_of_a_job_and_its_batch_come_from_a_real_worker(connect, runbus, 
     runbus()
     reaches(of_job, state="running", done=40, total=100, note="resizing")
     reaches(of_batch, state="running", done=1, total=2)
-    ledger.release("half")
+    ledger.release("resizing")
+    ledger.release("all")
     reaches(of_job, state="succeeded", ended=True)
     reaches(of_batch, state="succeeded", done=2, ended=True)
     assert {event.name for event in of_job.events} == {"djbus-state"}

@@ -9,4 +9,4 @@ async function refresh() {
   }
 }
 
-setInterval(() => document.hidden || refresh(), 1000);
+if (document.querySelector("[data-live]")) setInterval(() => document.hidden || refresh(), 1000);

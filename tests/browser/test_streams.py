@@ -1,0 +1,111 @@
+"""Streams in a real browser: through htmx, in the progress bar, and on the dashboard."""
+
+from http.server import BaseHTTPRequestHandler, HTTPServer
+from urllib.parse import urlsplit
+
+import pytest
+from playwright.sync_api import expect
+
+import djbus
+from djbus import testing
+from scripts.devdb.ports import free_port
+from tests.browser.audit import faults
+from tests.project.tasks import noop
+from tests.streams.conftest import brief_hub  # noqa: F401
+from tests.support.asgi import serving_asgi
+from tests.support.waiting import PATIENCE, wait_for
+
+pytestmark = [
+    pytest.mark.xdist_group("browser"),
+    pytest.mark.urls("tests.streams.urls"),
+    pytest.mark.usefixtures("brief_hub"),
+]
+order = djbus.stream("order", 7)
+
+
+def refuse_one_request(port):
+    """As a proxy does while the server behind it restarts."""
+
+    class BadGateway(BaseHTTPRequestHandler):
+        def do_GET(self):
+            self.send_error(502)
+
+    with HTTPServer(("127.0.0.1", port), BadGateway) as server:
+        server.timeout = PATIENCE
+        server.handle_request()
+
+
+def test_htmx_misses_and_doubles_nothing_across_an_error_page(page):
+    with serving_asgi() as origin:
+        page.goto(f"{origin}/htmx/")
+        order.send("<li>one</li>")
+        expect(page.locator("li")).to_have_text(["one"])
+    order.send("<li>two</li>")
+    port = urlsplit(origin).port
+    refuse_one_request(port)
+    with serving_asgi(port):
+        order.send("<li>three</li>")
+        expect(page.locator("li")).to_have_text(["one", "two", "three"])
+
+
+def test_page_that_was_away_too_long_reloads(page):
+    with serving_asgi() as origin:
+        page.goto(f"{origin}/htmx/")
+        order.send("<li>old</li>")
+        expect(page.locator("li")).to_have_text(["old"])
+    order.send("<li>missed</li>")
+    testing.advance(3600)
+    with serving_asgi(urlsplit(origin).port):
+        expect(page.locator("li")).to_have_count(0)
+
+
+def test_progress_bar_works_under_wsgi_and_a_strict_policy(page):
+    job = noop.enqueue()
+    djbus.stream(job).send("<em>sent before the page</em>")
+    page.goto(f"/bar/?job={job.id}")
+    expect(page.get_by_role("status")).to_have_text("Waiting")
+    testing.drain()
+    expect(page.get_by_role("status")).to_have_text("Done")
+    assert page.locator("progress").evaluate("bar => bar.position") == 1
+    expect(page.locator("em")).to_have_text("sent before the page")
+
+
+@pytest.mark.parametrize("kind", ["jobs", "batches"])
+def test_dashboard_follows_a_job_or_a_batch_without_its_timer(page, kind):
+    page.add_init_script("window.setInterval = () => {}")
+    with djbus.batch() as batch:
+        job = noop.enqueue()
+    with serving_asgi() as origin:
+        page.goto(f"{origin}/bus/{kind}/{job.id if kind == 'jobs' else batch.id}/")
+        testing.drain()
+        expect(page.locator(".bus-lead")).to_contain_text("Succeeded")
+
+
+def test_shop_exports_its_orders_across_a_restart_of_the_server(page, site, empty_database):
+    database = empty_database()
+    shop = site(
+        startup="from example_project.settings import *\n"
+        f"DATABASES = {{'default': {database!r}}}\n"
+        "DJBUS = {'MIDDLEWARE': DJBUS['MIDDLEWARE']}"
+    )
+    shop.manage("migrate")
+    port = free_port()
+
+    def serve():
+        server = shop.start("-m", "uvicorn", "example_project.asgi:application", "--port", port)
+        wait_for(lambda: "Uvicorn running" in server.log)
+        return server
+
+    shop.runbus("--only=workers")
+    server = serve()
+    page.goto(f"http://127.0.0.1:{port}/")
+    page.get_by_role("button", name="Export").click()
+    expect(page.get_by_role("status")).to_contain_text("Writing part")
+    assert page.locator("progress").evaluate("bar => bar.position") < 1
+    server.kill()
+    serve()
+    expect(page.get_by_role("status")).to_have_text("Done")
+    assert faults(page) == []
+    with page.expect_download() as download:
+        page.get_by_role("link", name="Download orders.csv").click()
+    assert download.value.path().read_text().startswith("id,quantity,total,status")
