@@ -3,6 +3,7 @@ from typing import Any
 
 from django.apps import AppConfig, apps
 from django.core.checks import register
+from django.core.signals import request_finished, request_started
 from django.db import connections
 from django.db.migrations.loader import MigrationLoader
 from django.db.models.signals import post_migrate
@@ -18,6 +19,7 @@ class DjbusConfig(AppConfig):
         from djbus.deploy import guard
         from djbus.events import outbox
         from djbus.runtime import admin_mail
+        from djbus.streams import tickets
         from djbus.tasks import announcements, current, recipes
         from djbus.telemetry import traces
 
@@ -28,6 +30,8 @@ class DjbusConfig(AppConfig):
         traces.install()
         logging.getLogger("djbus").addFilter(admin_mail.pass_on)
         compat.task_logger.addFilter(announcements.demote_repeat)
+        request_started.connect(tickets.note_request)
+        request_finished.connect(tickets.forget_request)
         post_migrate.connect(_install_routines_without_migrations, sender=self)
         post_migrate.connect(outbox.create_if_skipped, sender=self)
         if apps.is_installed("django.contrib.admin"):

@@ -20,6 +20,7 @@ from djbus.runtime.courier import Courier
 from djbus.runtime.launch import Orders
 from djbus.store import hints, processes, upkeep
 from djbus.store.hints import FOLLOWUPS, Hints
+from djbus.streams import log
 from djbus.tasks import notices, verdicts
 
 # After any hint it looks for due jobs within this many seconds, as one may have been held back.
@@ -68,6 +69,7 @@ class Scheduler(ChildLoop):
             _Duty(partial(deployer.step, self.session)),
             _Duty(self._prune),
             _Duty(self._discard_dead),
+            _Duty(self._tend_streams),
             _Duty(self._roll_up, due=monotonic() + 1),
             _Duty(self._forget, due=monotonic() + 10),
             _Duty(self._note_debts, due=monotonic() + 10),
@@ -185,6 +187,9 @@ class Scheduler(ChildLoop):
     def _note_debts(self) -> float:
         upkeep.note_debts(self.session)
         return 30
+
+    def _tend_streams(self) -> float:
+        return min(log.place(self.session).next_in, 5)
 
     def _roll_up(self) -> float:
         return 0 if upkeep.roll_up(self.session, ROLL_UP_EVERY * 0.9) else ROLL_UP_EVERY

@@ -7,10 +7,10 @@ import psycopg
 from django.utils.translation import gettext as _
 
 from djbus import conf
+from djbus.db import echo
 from djbus.db.session import Session
 from djbus.insight.doctor.findings import Finding
 from djbus.insight.wording import Name, duration, say
-from djbus.store import echo
 
 
 def examine() -> Iterator[Finding]:

@@ -1,17 +1,16 @@
 """Whether notifications arrive, shown by sending one."""
 
+import secrets
 from contextlib import closing
 
 from djbus.db.session import Session
-from djbus.store.hints import CHANNEL
-from djbus.store.processes import new_nonce
 
 PATIENCE = 2.0
 
 
 def is_heard(listener: Session) -> bool:
     """On a channel of its own, since a pooler would leave a stranger listening to djbus's."""
-    channel = f"{CHANNEL}_{new_nonce()}"
+    channel = f"djbus_{secrets.token_hex(6)}"
     listener.execute(f"LISTEN {channel}")
     with closing(Session("listener", "")) as sender:
         sender.execute(f"NOTIFY {channel}")
