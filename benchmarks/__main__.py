@@ -2,6 +2,7 @@ import argparse
 import math
 import sys
 import time
+from pathlib import Path
 
 from benchmarks import machine
 from benchmarks.contenders import CONTENDERS
@@ -48,6 +49,7 @@ def parse_arguments() -> argparse.Namespace:
         help="also try pgqueuer's best batch size on a connection pool")  # fmt: skip
     add("--scale", type=factor, default=1.0, help="multiplies every number of jobs")
     add("-r", "--repeats", type=count, default=1, metavar="N", help="report medians of N trials")
+    add("--chart", type=Path, metavar="FILE", help="draw the drain rates there, as SVG")
     return parser.parse_args()
 
 
@@ -71,6 +73,8 @@ def main() -> None:
             print(name, file=sys.stderr)
             report = SCENARIOS[name](plan)
             targets += report.targets
+            if options.chart and report.chart:
+                options.chart.write_text(report.chart)
             for table in report.tables:
                 if table.rows:
                     print(table, flush=True)

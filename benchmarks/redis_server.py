@@ -1,7 +1,6 @@
 """A throw-away Redis on loopback, as Celery's broker."""
 
 import shutil
-import socket
 import subprocess
 import tempfile
 from collections.abc import Iterator
@@ -28,15 +27,10 @@ def version() -> str:
 def running() -> Iterator[str]:
     """Yield the URL of a new, empty server."""
     port = free_port()
-
-    def listens() -> bool:
-        with socket.socket() as probe:
-            return probe.connect_ex((HOST, port)) == 0
-
     command = [binary(), "--bind", HOST, "--port", str(port), "--save", ""]
     with (
         tempfile.TemporaryDirectory() as folder,
         Workers([[*command, "--dir", folder, "--loglevel", "warning"]]) as server,
     ):
-        server.wait(listens, "Redis to listen")
+        server.await_port(port, "Redis")
         yield f"redis://{HOST}:{port}/0"

@@ -31,6 +31,8 @@ class Target:
 class Report:
     tables: list[Table]
     targets: list[Target] = field(default_factory=list)
+    # An SVG document.
+    chart: str | None = None
 
 
 def verdicts(targets: Sequence[Target]) -> Table:

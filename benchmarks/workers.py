@@ -1,5 +1,6 @@
 """The processes that a trial starts, with their children."""
 
+import socket
 import subprocess
 import tempfile
 import time
@@ -84,6 +85,13 @@ class Workers:
     def wait(self, condition: Callable[[], bool], what: str, *, every: float = 0.01) -> None:
         if not self.watch(condition, until=time.monotonic() + PATIENCE, every=every):
             raise TrialError(f"Waited {PATIENCE} s in vain for {what}.")
+
+    def await_port(self, port: int, who: str) -> None:
+        def listens() -> bool:
+            with socket.socket() as probe:
+                return probe.connect_ex(("127.0.0.1", port)) == 0
+
+        self.wait(listens, f"{who} to listen")
 
     def _stop(self) -> None:
         family = self.family()

@@ -17,14 +17,17 @@ class Entry:
     batch_size: int | None = None
     pooled: bool = False
     admin: bool = False
-    # The task in `benchmarks.project.tasks` that a Django backend is given in bulk.
+    # The task that it is given in bulk: one of `benchmarks.work`, or of `benchmarks.project.tasks`.
     task: str = "noop"
+    # djbus's KEEP_FINISHED, in seconds.
+    keep: float | None = None
 
     @property
     def label(self) -> str:
         batch = f", batch {self.batch_size}" if self.batch_size else ""
         task = f", {self.task}" if self.task != "noop" else ""
-        return self.name + batch + task + (", on a pool" if self.pooled else "")
+        keep = f", keeping {self.keep:g} s" if self.keep else ""
+        return self.name + batch + task + keep + (", on a pool" if self.pooled else "")
 
     @property
     def sizing(self) -> str:
@@ -41,6 +44,8 @@ class Contender(ABC):
     bulk_share: float = 1
     # Seconds between looks at the queue, for workers that are not notified.
     poll_interval: ClassVar[float] = 0
+    # Whether one process can run `entry.threads` jobs at once.
+    has_threads: ClassVar[bool] = True
 
     def __init__(self, entry: Entry, url: str, database: "psycopg.Connection[Any]") -> None:
         self.entry = entry
@@ -74,6 +79,10 @@ class Contender(ABC):
     @abstractmethod
     def done(self) -> int:
         """How many jobs the store has as successful."""
+
+    def send_workers_to(self, url: str) -> None:
+        """Workers that start from now on reach the same database by this address."""
+        self.url = url
 
     def _count(self, rows: str) -> int:
         return self.database.execute(f"SELECT count(*) FROM {rows}").fetchall()[0][0]

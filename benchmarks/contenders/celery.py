@@ -1,11 +1,13 @@
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import cache
 
 from celery import Celery
 from redis import Redis
 
+from benchmarks import work
 from benchmarks.contenders.base import Contender
 from benchmarks.ledger import record
 
@@ -22,12 +24,28 @@ def noop(number: int) -> None:
     record(number)
 
 
+@app.task(name="real")
+def real(number: int) -> None:
+    _body()(number)
+
+
+@cache
+def _body() -> Callable[[int], None]:
+    return work.outside_django(os.environ["BENCHMARK_TASK"], os.environ["BENCHMARK_URL"])
+
+
+if os.environ.get("BENCHMARK_TASK", "noop") != "noop":
+    # Before the pool forks, so that no job pays for the imports.
+    _body()
+
+
 class CeleryOnRedis(Contender):
     """Celery's prefork pool. It keeps no history, and its Redis writes nothing to disk."""
 
     packages = ("celery", "redis")
     drain_share = 0.04
     bulk_share = 0.03
+    has_threads = False
 
     @contextmanager
     def installed(self) -> Iterator[None]:
@@ -39,6 +57,7 @@ class CeleryOnRedis(Contender):
             for name in [name for name in os.environ if name.startswith("CELERY_")]:
                 del os.environ[name]
             os.environ["CELERY_BROKER_URL"] = url
+            os.environ.update(BENCHMARK_TASK=self.entry.task, BENCHMARK_URL=self.url)
             yield
 
     def enqueue_each(self, numbers: range) -> None:
@@ -47,9 +66,10 @@ class CeleryOnRedis(Contender):
 
     def enqueue_many(self, numbers: range) -> None:
         # It has no bulk call: a group also publishes one message at a time.
+        task = noop if self.entry.task == "noop" else real
         with app.producer_or_acquire() as producer:
             for number in numbers:
-                noop.apply_async((number,), producer=producer)
+                task.apply_async((number,), producer=producer)
 
     def worker_commands(self) -> list[list[str]]:
         worker = [sys.executable, "-m", "celery", "--app", __name__, "worker", "--pool", "prefork"]

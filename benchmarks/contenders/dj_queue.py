@@ -13,7 +13,7 @@ class DjQueue(DjangoBackend):
         workers = {
             "queues": "*",
             "processes": self.entry.processes,
-            "threads": 8,
+            "threads": self.entry.threads or 8,
             "polling_interval": 0.1,
         }
         return {

@@ -39,6 +39,7 @@ class DjangoBackend(Contender):
                 "TASKS": {"default": self.backend()},
                 "TASK_DECORATOR": self.decorator,
                 **(admin_settings.SETTINGS if admin else {}),
+                **({"DJBUS": {"KEEP_FINISHED": self.entry.keep}} if self.entry.keep else {}),
             }
         )
         django.setup()
@@ -53,8 +54,14 @@ class DjangoBackend(Contender):
             connections.close_all()
 
     def enqueue_each(self, numbers: range) -> None:
+        task = getattr(self.tasks, self.entry.task)
         for number in numbers:
-            self.tasks.noop.enqueue(number)
+            task.enqueue(number)
+
+    def send_workers_to(self, url: str) -> None:
+        settings = json.loads(os.environ["BENCHMARK_SETTINGS"])
+        settings["DATABASES"]["default"] |= django_database(url)
+        os.environ["BENCHMARK_SETTINGS"] = json.dumps(settings)
 
     def _manage(self, *arguments: str) -> list[str]:
         return [sys.executable, "-m", "django", *arguments]

@@ -13,6 +13,7 @@ class DjangoTasksDb(DjangoBackend):
     drain_share = 0.01
     bulk_share = 0.02
     poll_interval = 0.1
+    has_threads = False
 
     def backend(self) -> dict[str, Any]:
         return {"BACKEND": "django_tasks_db.DatabaseBackend", "QUEUES": ["default"]}

@@ -3,6 +3,14 @@ from typing import Any
 import djbus
 from benchmarks.contenders.django_backend import DjangoBackend
 
+# The statistics count what has been pruned too.
+_SUCCESSES = """
+    SELECT coalesce(sum(jobs), 0) FROM (
+        SELECT jobs FROM djbus_total WHERE kind = 'succeeded'
+        UNION ALL SELECT jobs FROM djbus_tally WHERE outcome = 'succeeded'
+    ) successes
+"""
+
 
 class Djbus(DjangoBackend):
     """djbus as it comes: nothing is set but the number of processes."""
@@ -10,6 +18,7 @@ class Djbus(DjangoBackend):
     app = "djbus"
     decorator = "djbus.task"
     conn_max_age = 0
+    _disregarded_to = 0
 
     def backend(self) -> dict[str, Any]:
         return {"BACKEND": "djbus.Backend"}
@@ -31,10 +40,17 @@ class Djbus(DjangoBackend):
         return [self._manage("runbus", "--processes", str(self.entry.processes), *threads)]
 
     def is_empty(self) -> bool:
-        return self._none("djbus_job ORDER BY id DESC")
+        return self._none(f"djbus_job WHERE id > {self._disregarded_to} ORDER BY id DESC")
+
+    def disregard_waiting(self) -> None:
+        """The jobs that are there now need not have ended for the queue to count as empty."""
+        [(self._disregarded_to,)] = self.database.execute("SELECT max(id) FROM djbus_job")
 
     def waiting(self) -> int:
         return self._count("djbus_job WHERE state = 'ready'")
 
     def done(self) -> int:
+        if self.entry.keep:
+            [(jobs,)] = self.database.execute(_SUCCESSES)
+            return int(jobs)
         return self._count("djbus_finishedjob WHERE outcome = 'succeeded'")

@@ -1,6 +1,7 @@
 import asyncio
 import sys
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import cached_property
 
@@ -9,6 +10,7 @@ import uvloop
 from pgqueuer import AsyncpgDriver, PgQueuer, Queries
 from pgqueuer.models import Job
 
+from benchmarks import work
 from benchmarks.contenders.base import Contender
 from benchmarks.ledger import record
 
@@ -52,6 +54,7 @@ class Pgqueuer(Contender):
     def worker_commands(self) -> list[list[str]]:
         batch_size = self.entry.batch_size or DEFAULT_BATCH_SIZE
         command = [sys.executable, "-m", __name__, self.url, str(batch_size)]
+        command += [self.entry.task, str(self.entry.threads or 0)]
         return [[*command, "--pool"] if self.entry.pooled else command] * self.entry.processes
 
     def is_empty(self) -> bool:
@@ -64,18 +67,28 @@ class Pgqueuer(Contender):
         return self._count("pgqueuer_log WHERE status = 'successful'")
 
 
-async def work(url: str, batch_size: int, pooled: bool) -> None:
+async def serve(url: str, batch_size: int, task: str, threads: int, pooled: bool) -> None:
     if pooled:
         queuer = PgQueuer.from_asyncpg_pool(await asyncpg.create_pool(url))
     else:
         queuer = PgQueuer.from_asyncpg_connection(await asyncpg.connect(url))
 
-    @queuer.entrypoint("noop")
     async def noop(job: Job) -> None:
         record(int(job.payload))
 
-    await queuer.run(batch_size=batch_size)
+    async def in_thread(job: Job) -> None:
+        await asyncio.get_running_loop().run_in_executor(pool, body, int(job.payload))
+
+    if task == "noop":
+        queuer.entrypoint("noop")(noop)
+        await queuer.run(batch_size=batch_size)
+    else:
+        body, pool = work.outside_django(task, url), ThreadPoolExecutor(threads)
+        queuer.entrypoint("noop")(in_thread)
+        # With no bound, the first process to start would take every job.
+        await queuer.run(batch_size=batch_size, max_concurrent_tasks=2 * batch_size)
 
 
 if __name__ == "__main__":
-    uvloop.run(work(sys.argv[1], int(sys.argv[2]), pooled="--pool" in sys.argv))
+    url, batch_size, task, threads, *flags = sys.argv[1:]
+    uvloop.run(serve(url, int(batch_size), task, int(threads), pooled="--pool" in flags))

@@ -5,6 +5,7 @@ from contextlib import contextmanager
 import uvloop
 from procrastinate import App, PsycopgConnector, SyncPsycopgConnector
 
+from benchmarks import work
 from benchmarks.contenders.base import Contender
 from benchmarks.ledger import record
 
@@ -34,7 +35,8 @@ class Procrastinate(Contender):
         self._task.batch_defer(*({"number": number} for number in numbers))
 
     def worker_commands(self) -> list[list[str]]:
-        return [[sys.executable, "-m", __name__, self.url]] * self.entry.processes
+        sizing = [self.entry.task, str(self.entry.threads or 10)]
+        return [[sys.executable, "-m", __name__, self.url, *sizing]] * self.entry.processes
 
     def is_empty(self) -> bool:
         return self._none("procrastinate_jobs WHERE status IN ('todo', 'doing')")
@@ -46,12 +48,12 @@ class Procrastinate(Contender):
         return self._count("procrastinate_jobs WHERE status = 'succeeded'")
 
 
-async def work(url: str) -> None:
+async def serve(url: str, task: str, concurrency: int) -> None:
     app = App(connector=PsycopgConnector(conninfo=url))
-    app.task(name="noop")(noop)
+    app.task(name="noop")(noop if task == "noop" else work.outside_django(task, url))
     async with app.open_async():
-        await app.run_worker_async(concurrency=10)
+        await app.run_worker_async(concurrency=concurrency)
 
 
 if __name__ == "__main__":
-    uvloop.run(work(sys.argv[1]))
+    uvloop.run(serve(sys.argv[1], sys.argv[2], int(sys.argv[3])))

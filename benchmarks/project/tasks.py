@@ -6,6 +6,7 @@ from typing import Any
 from django.conf import settings
 from django.utils.module_loading import import_string
 
+from benchmarks import work
 from benchmarks.ledger import record
 
 KEYS = 1000
@@ -34,6 +35,16 @@ def in_order(function: Callable[[int], None]) -> Any:
 @task
 def noop(number: int) -> None:
     record(number)
+
+
+@task
+def orm(number: int) -> None:
+    work.orm(number)
+
+
+@task
+def wait(number: int) -> None:
+    work.wait(number)
 
 
 @task

@@ -14,7 +14,7 @@ JOBS = 100_000
 # Which size of call suits a queue is not known beforehand, so each is judged by its best.
 CALL_SIZES = (1_000, 10_000, 100_000)
 WARM_UP = 20
-TIMES_PGQUEUER = 1.5
+TIMES_PGQUEUER = 2
 
 
 def measure(jobs: int, trial: Trial) -> tuple[int, dict[int, float]]:

@@ -4,6 +4,7 @@ from dataclasses import replace
 from functools import partial
 from statistics import median
 
+from benchmarks import bare_sql, chart
 from benchmarks.contenders.base import Entry
 from benchmarks.plan import Plan
 from benchmarks.report import Report, Table, Target, times
@@ -12,7 +13,10 @@ from benchmarks.trial import Trial
 from benchmarks.workers import Memory
 
 JOBS = 100_000
-TIMES_PGQUEUER = 1.5
+TIMES_PGQUEUER = 2
+TIMES_DJANGO_BACKEND = 30
+DJANGO_BACKENDS = ("dj-queue", "django-tasks-db")
+SHARE_OF_SQL = 0.8
 
 
 def measure(jobs: int, trial: Trial) -> Drain:
@@ -22,39 +26,53 @@ def measure(jobs: int, trial: Trial) -> Drain:
 
 
 def run(plan: Plan) -> Report:
-    rows, memory_rows, targets = [], [], []
+    rows, memory_rows, targets, panels = [], [], [], {}
     for processes in plan.processes:
-        results = _drains(plan, processes)
+        results, bare = _drains(plan, processes)
         rates = {entry: median_rate(drains) for entry, drains in results.items()}
-        ours = rates.get(Entry("djbus", processes))
+        ours = rates.get(own := Entry("djbus", processes))
         best = _best_pgqueuer(results)
+        bests = panels[f"Jobs a second, {own.sizing}"] = {}
         for entry, drains in results.items():
             cells = [entry.label + (" (its best)" if entry == best else ""), str(processes)]
             rate = rates[entry]
             rows.append([*cells, f"{drains[0].jobs:,}", f"{rate:,.0f}", times(ours, rate)])
             if entry == best or entry.name != "pgqueuer":
+                bests[entry.name] = rate
                 workers = _sizes([drain.worker_memory for drain in drains])
                 memory_rows.append([*cells, workers, _sizes([d.total_memory for d in drains])])
-        if ours and best:
-            targets.append(
-                Target(
-                    f"drain, {best.sizing}",
-                    f"{TIMES_PGQUEUER}x pgqueuer's best",
-                    f"{times(ours, rates[best])} {best.label}",
-                    ours >= TIMES_PGQUEUER * rates[best],
-                )
-            )
+        if bare:
+            cells = ["djbus's SQL alone", str(processes), f"{plan.size(JOBS):,}"]
+            rows.append([*cells, f"{bare:,.0f}", times(ours, bare)])
+            targets += _targets(own.sizing, bests, bare)
     who = ["contender", "processes"]
     memory_columns = [*who, "workers, RSS / PSS", "with supervisors and the rest, RSS / PSS"]
     tables = [
         Table("Drain", [*who, "jobs", "jobs/s", "djbus's rate against it"], rows),
         Table("Memory halfway through the drain, in MiB", memory_columns, memory_rows),
     ]
-    return Report(tables, targets)
+    return Report(tables, targets, chart.svg(panels))
 
 
-def _drains(plan: Plan, processes: int) -> dict[Entry, list[Drain]]:
-    drain = partial(measure, plan.size(JOBS))
+def _targets(sizing: str, rates: dict[str, float], bare: float) -> list[Target]:
+    backends = [rates[name] for name in DJANGO_BACKENDS if name in rates]
+    marks = [
+        (TIMES_PGQUEUER, "pgqueuer's best", rates.get("pgqueuer")),
+        (TIMES_DJANGO_BACKEND, "the best Django backend", max(backends, default=None)),
+        (SHARE_OF_SQL, "the SQL alone", bare),
+    ]
+    ours = rates["djbus"]
+    return [
+        Target(f"drain, {sizing}", f"{factor}x {whose}", times(ours, rate), ours >= factor * rate)
+        for factor, whose, rate in marks
+        if rate
+    ]
+
+
+def _drains(plan: Plan, processes: int) -> tuple[dict[Entry, list[Drain]], float | None]:
+    """Each entry's drains, and the rate of djbus's SQL alone."""
+    jobs = plan.size(JOBS)
+    drain, own = partial(measure, jobs), Entry("djbus", processes)
     entries = [
         Entry(name, processes, batch_size=batch_size)
         for name in plan.contenders
@@ -64,7 +82,9 @@ def _drains(plan: Plan, processes: int) -> dict[Entry, list[Drain]]:
     # On a pool, pgqueuer's claims and completions overlap, which pays only with cores to spare.
     if plan.try_pool and (best := _best_pgqueuer(results)):
         results |= plan.measure([replace(best, pooled=True)], drain)
-    return dict(sorted(results.items(), key=lambda item: plan.contenders.index(item[0].name)))
+    bare = plan.measure([own], partial(bare_sql.rate, jobs)).get(own)
+    ordered = sorted(results.items(), key=lambda item: plan.contenders.index(item[0].name))
+    return dict(ordered), median(bare) if bare else None
 
 
 def _best_pgqueuer(results: dict[Entry, list[Drain]]) -> Entry | None:

@@ -48,23 +48,30 @@ def measure(jobs: int, trial: Trial) -> Latency:
 
 def run(plan: Plan) -> Report:
     results = plan.measure(map(Entry, plan.contenders), partial(measure, plan.size(JOBS)))
-    medians = {entry.name: median(t.median for t in trials) for entry, trials in results.items()}
-    ours, theirs = medians.get("djbus"), medians.get("pgqueuer")
+    figures = {
+        "median": {one.name: median(t.median for t in trials) for one, trials in results.items()},
+        "p99": {one.name: median(t.p99 for t in trials) for one, trials in results.items()},
+    }
+    medians = figures["median"]
     rows = [
         [
             entry.label,
             f"{trials[0].jobs:,}",
-            milliseconds(medians[entry.name]),
-            milliseconds(median(t.p99 for t in trials)),
-            times(medians[entry.name], ours),
+            *(milliseconds(figure[entry.name]) for figure in figures.values()),
+            times(medians[entry.name], medians.get("djbus")),
         ]
         for entry, trials in results.items()
     ]
-    columns = ["contender", "jobs", "median", "p99", "its median against djbus's"]
-    targets = []
-    if ours and theirs:
-        wanted = f"no slower than pgqueuer's {milliseconds(theirs)}"
-        targets.append(
-            Target("enqueue to start, median", wanted, milliseconds(ours), ours <= theirs)
+    columns = ["contender", "jobs", *figures, "its median against djbus's"]
+    targets = [
+        Target(
+            f"enqueue to start, {name}",
+            f"no slower than {peer}'s {milliseconds(figure[peer])}",
+            milliseconds(figure["djbus"]),
+            figure["djbus"] <= figure[peer],
         )
+        for name, figure in figures.items()
+        for peer in ("pgqueuer", "celery")
+        if {"djbus", peer} <= figure.keys()
+    ]
     return Report([Table("Enqueue to start on an idle worker", columns, rows)], targets)

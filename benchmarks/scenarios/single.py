@@ -7,7 +7,7 @@ from statistics import median
 from benchmarks.contenders.base import Entry
 from benchmarks.exceptions import TrialError
 from benchmarks.plan import Plan
-from benchmarks.report import Report, Table, times
+from benchmarks.report import Report, Table, Target, times
 from benchmarks.trial import Trial
 
 JOBS = 2_000
@@ -33,4 +33,8 @@ def run(plan: Plan) -> Report:
         for name, rate in rates.items()
     ]
     columns = ["contender", "jobs", "jobs/s", "djbus's rate against it"]
-    return Report([Table("Single enqueue, in autocommit", columns, rows)])
+    targets = []
+    if (ours := rates.get("djbus")) and (theirs := rates.get("pgqueuer")):
+        wanted = "no slower than pgqueuer"
+        targets.append(Target("single enqueue", wanted, times(ours, theirs), ours >= theirs))
+    return Report([Table("Single enqueue, in autocommit", columns, rows)], targets)

@@ -10,10 +10,10 @@ from benchmarks.snapshot_holder import held_snapshot
 from benchmarks.timed_drain import Drain, median_rate, time_drain
 from benchmarks.trial import Trial
 
-JOBS = 300_000
+JOBS = 1_000_000
 # A queue that slows as dead rows pile up could take many minutes, and the box flatters it.
 PEER_TIME_BOX = 10
-SHARE_KEPT = 0.85
+SHARE_KEPT = 0.9
 
 
 def measure(jobs: int, held: bool, trial: Trial) -> Drain:

@@ -1,0 +1,64 @@
+"""What a default `runbus` costs while there is nothing to do."""
+
+import time
+from collections.abc import Iterable
+from functools import partial
+from statistics import median
+
+import psutil
+
+from benchmarks.contenders.base import Entry
+from benchmarks.plan import Plan
+from benchmarks.report import Report, Table, Target
+from benchmarks.trial import Trial
+
+SECONDS = 30
+# Some duties first run 10 s after the start.
+SETTLING = 12
+MOST_OF_A_CORE = 0.01
+MOST_QUERIES = 10
+
+_SESSIONS = "FROM pg_stat_activity WHERE datname = current_database() AND pid <> pg_backend_pid()"
+# Each message that runbus sends is one transaction.
+_TRANSACTIONS = """
+    SELECT xact_commit + xact_rollback FROM pg_stat_database WHERE datname = current_database()
+"""
+
+
+def _processor_time(processes: Iterable[psutil.Process]) -> float:
+    return sum(sum(process.cpu_times()[:2]) for process in processes)
+
+
+def measure(seconds: float, trial: Trial) -> tuple[float, ...]:
+    """For each second: runbus's processor time, that of its sessions, and its queries."""
+    database = trial.contender.database
+    trial.fill(1)
+    with trial.workers() as workers:
+        trial.await_starts(workers, 1)
+        workers.watch(lambda: False, until=time.monotonic() + SETTLING, every=1)
+        sessions = [psutil.Process(pid) for (pid,) in database.execute(f"SELECT pid {_SESSIONS}")]
+        family = workers.family()
+
+        def reading() -> tuple[float, ...]:
+            [(transactions,)] = database.execute(_TRANSACTIONS)
+            return _processor_time(family), _processor_time(sessions), transactions
+
+        began, before = time.monotonic(), reading()
+        workers.watch(lambda: False, until=began + seconds, every=1)
+        took, after = time.monotonic() - began, reading()
+    return tuple((late - early) / took for early, late in zip(before, after, strict=True))
+
+
+def run(plan: Plan) -> Report:
+    entry = Entry("djbus")
+    trials = plan.measure([entry], partial(measure, max(SECONDS * plan.scale, 5))).get(entry)
+    if not trials:
+        return Report([])
+    own, server, queries = map(median, zip(*trials, strict=True))
+    columns = ["runbus, of a core", "its sessions, of a core", "queries/s"]
+    table = Table("Idle", columns, [[f"{own:.2%}", f"{server:.2%}", f"{queries:.1f}"]])
+    targets = [
+        Target("idle", f"under {MOST_OF_A_CORE:.0%} of a core", f"{own:.2%}", own < MOST_OF_A_CORE),
+        Target("idle", f"under {MOST_QUERIES} queries/s", f"{queries:.1f}", queries < MOST_QUERIES),
+    ]
+    return Report([table], targets)

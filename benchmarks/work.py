@@ -1,0 +1,36 @@
+"""What a job does. Every contender runs these same functions."""
+
+import time
+from collections.abc import Callable
+
+from benchmarks.ledger import record
+
+WAIT = 0.02
+
+
+def orm(number: int) -> None:
+    from benchmarks.project.models import Account
+
+    record(number)
+    account = Account.objects.get(pk=number)
+    account.balance += 1
+    account.save(update_fields=["balance"])
+
+
+def wait(number: int) -> None:
+    record(number)
+    time.sleep(WAIT)
+
+
+def outside_django(name: str, url: str) -> Callable[[int], None]:
+    """For a peer that is no Django app. Its threads keep their connections from job to job."""
+    if name == "orm":
+        import django
+        from django.conf import settings
+
+        from scripts.devdb import django_database
+
+        databases = {"default": django_database(url)}
+        settings.configure(DATABASES=databases, INSTALLED_APPS=["benchmarks.project"])
+        django.setup()
+    return {"orm": orm, "wait": wait}[name]
