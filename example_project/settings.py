@@ -68,7 +68,7 @@ DJBUS = {
             "description": "Takes longer than its interval.",
         },
         "sessions": {"command": "clearsessions", "schedule": "@daily", "missed": "skip"},
-        "reindex": {"command": "bus reindex", "schedule": "30 3 * * *", "timeout": 3600},
+        "reindex": {"command": "bus reindex", "schedule": "30 3 * * *", "missed": "skip"},
     },
 }
 

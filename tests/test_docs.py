@@ -146,6 +146,13 @@ def test_example_settings_are_valid(examples, name):
     assert schema.read(examples(name).DJBUS)[1] == []
 
 
+def test_examples_of_the_database_are_valid(examples):
+    page, faults = examples("database.md"), []
+
+    assert (len(recurring.read(page.DJBUS["RECURRING_TASKS"], faults)), faults) == (1, [])
+    assert page.Migration.operations[0].describe().endswith("concurrently")
+
+
 def test_example_of_a_pooler_listens_on_the_direct_alias(examples):
     page = examples("hosting.md")
 
