@@ -25,7 +25,11 @@ def _run(terminal: Terminal, options: Options) -> None:
     ]
     rows: list[list[object]] = []
     for name, one in findings:
-        rows.append([Toned(one.level, _TONES[one.level]), name, one.phrase])
+        is_skipped = one.code == "skipped"
+        title = "the rest" if is_skipped else name
+        rows.append([Toned(one.level, _TONES[one.level]), title, one.phrase])
+        if is_skipped:
+            break
         if one.remedy:
             rows.append(["", "", Toned(one.remedy, "strong")])
     shape = {"level": found.level, "findings": shapes}

@@ -70,7 +70,9 @@ def _run(terminal: Terminal, options: Options) -> None:
                 done.append(_take(step, terminal))
                 advance(1)
     idle = "Another build is under way; nothing was done." if is_busy else "No index is bloated."
-    terminal.answer({"busy": is_busy, "indexes": done}, lambda: done or terminal.say(idle))
+    terminal.answer(
+        {"busy": is_busy, "indexes": done}, lambda: None if done else terminal.say(idle)
+    )
 
 
 REINDEX = Subcommand("reindex", "Rebuild bloated indexes while workers go on.", _run, _arguments)

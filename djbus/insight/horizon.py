@@ -7,8 +7,7 @@ transactions count only in this database; slots and standbys hold back the whole
 from dataclasses import dataclass
 from typing import Literal
 
-from django.utils.translation import gettext as _
-
+from djbus.conf.language import gettext as _
 from djbus.insight.snapshot import Snapshot
 from djbus.insight.wording import Name, Phrase, duration, say
 
@@ -31,14 +30,16 @@ _HOLDERS = """
         SELECT 'prepared', gid, owner::text, '', NULL, prepared, age(transaction)
         FROM pg_prepared_xacts WHERE database = current_database()
         UNION ALL
-        SELECT 'slot', slot_name::text, NULL, '', CASE WHEN active THEN 'active' END, NULL, age(xmin)
+        SELECT 'slot', slot_name::text, NULL, '', CASE WHEN active THEN 'active' END,
+            NULL, age(xmin)
         FROM pg_replication_slots WHERE xmin IS NOT NULL
     ), marks AS MATERIALIZED (
         SELECT m.start, m.lag
         FROM unnest(%s::int[]) minutes, LATERAL (
             SELECT s.start, age(s.xmin) AS lag FROM djbus_series s
             WHERE s.span = 60 AND s.kind = 'depth' AND s.bucket = 0
-                AND s.start = date_bin('1 min', %s::timestamptz - minutes * interval '1 min', 'epoch')
+                AND s.start
+                    = date_bin('1 min', %s::timestamptz - minutes * interval '1 min', 'epoch')
             OFFSET 0
         ) m
     )

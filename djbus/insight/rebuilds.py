@@ -1,12 +1,11 @@
 """What `bus reindex` has to do, and why."""
 
+import difflib
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from django.utils.translation import gettext as _
-
-from djbus.conf import values
+from djbus.conf.language import gettext as _
 from djbus.exceptions import InvalidOption
 from djbus.insight import indexes, vacuum
 from djbus.insight.indexes import Index
@@ -24,9 +23,13 @@ def plan(snapshot: Snapshot, names: Sequence[str] = ()) -> list[Step]:
     """With `names`, those in place of the bloated ones."""
     present = indexes.read(snapshot)
     by_name = {one.name: one for one in present}
+    # As `--sql` prints them.
+    qualified = {one.sql_name.lower(): one.name for one in present}
+    names = [qualified.get(name, name) for name in names]
     for name in names:
         if name not in by_name:
-            hint = values.suggestion(name, by_name)
+            nearest = difflib.get_close_matches(name[:100], by_name, n=1)
+            hint = f"Did you mean {nearest[0]!r}?" if nearest else r"List them with psql's \di."
             raise InvalidOption(f"djbus has no index {name!r}. {hint}")
     broken = [one for one in present if not (one.is_valid or one.is_busy)]
     steps = [Step(one, "leftover") for one in broken if one.is_leftover]

@@ -8,8 +8,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
-from django.utils.translation import gettext as _
-
+from djbus.conf.language import gettext as _
 from djbus.insight import horizon
 from djbus.insight.horizon import Holder
 from djbus.insight.reasons import Reason, finding
@@ -43,7 +42,8 @@ _TABLES = """
             WHERE d.name = c.relname::text AND d.since < clock_timestamp() - greatest(
                 interval '5 min', 3 * current_setting('autovacuum_naptime')::interval
             ) AND d.since > greatest(
-                pg_stat_get_last_vacuum_time(c.oid), pg_stat_get_last_autovacuum_time(c.oid), 'epoch'
+                pg_stat_get_last_vacuum_time(c.oid), pg_stat_get_last_autovacuum_time(c.oid),
+                'epoch'
             ) AND NOT EXISTS (
                 SELECT FROM pg_locks l JOIN pg_stat_progress_vacuum v USING (pid)
                 WHERE l.relation = c.oid AND v.datname = current_database()
@@ -58,6 +58,8 @@ _TABLES = """
 
 @dataclass(frozen=True)
 class Table:
+    # Something has held back vacuum for long.
+    is_held: bool
     name: str
     sql_name: str
     dead: int
@@ -65,7 +67,6 @@ class Table:
     has_autovacuum: bool
     # For how long autovacuum has been due, if that is too long.
     overdue: float | None
-    is_held: bool
 
     @property
     def percent(self) -> float:
@@ -121,7 +122,7 @@ def tables(snapshot: Snapshot) -> list[Table]:
     """Those above the floor, the worst first."""
     if Table not in snapshot.memo:
         is_held = bool(long_holders(snapshot))
-        found = [Table(*(*row, is_held)) for row in snapshot.rows(_TABLES, [DEAD_FLOOR])]
+        found = [Table(is_held, *row) for row in snapshot.rows(_TABLES, [DEAD_FLOOR])]
         snapshot.memo[Table] = sorted(found, key=lambda one: (one.level == "ok", -one.percent))
     worst_first: list[Table] = snapshot.memo[Table]
     return worst_first

@@ -1,12 +1,17 @@
+import io
 import time
 
 import pytest
+from django.core.management import call_command
 from django.core.management.base import CommandError
 from django.db import connection
 
-from djbus.insight.doctor import findings, server
+import djbus
+from djbus import testing
+from djbus.db import echo
+from djbus.insight.doctor import findings, role, server
 from djbus.models import Job
-from djbus.store import ddl, echo
+from djbus.store import ddl
 from djbus.tasks import registry
 from scripts.devdb.ports import free_port
 from tests.insight import fleet
@@ -52,6 +57,9 @@ def test_warning_of_a_system_check_fails_only_if_strict(fresh, settings):
 def test_server_that_is_down(fresh):
     with another_database({**fresh, "PORT": free_port()}):
         assert list(alarms()) == ["unreachable"]
+        with pytest.raises(CommandError):
+            call_command("bus", "doctor", stdout=(out := io.StringIO()))
+    assert out.getvalue().count("Not examined") == 1
 
 
 def test_server_that_is_old_or_read_only(admin, monkeypatch):
@@ -90,6 +98,7 @@ def test_each_kind_of_drift(admin, either_role):
         DROP TABLE djbus_roster;
         ALTER TABLE djbus_relay DROP moved_at;
         ALTER TABLE djbus_release ALTER revision TYPE varchar(9);
+        ALTER TABLE djbus_activity ALTER id DROP IDENTITY;
         ALTER TABLE djbus_tally ADD tenant int NOT NULL;
         DROP INDEX djbus_finished_search, djbus_job_ready;
         CREATE INDEX djbus_job_ready ON djbus_job (queue, position) WHERE state = 'running';
@@ -103,6 +112,7 @@ def test_each_kind_of_drift(admin, either_role):
         "missing_table": "djbus_roster",
         "missing_column": "djbus_relay.moved_at",
         "changed_column": "is character varying(9) NOT NULL, and should be text NOT NULL",
+        "missing_default": "djbus_activity.id",
         "extra_column": "djbus_tally.tenant",
         "missing_index": "djbus_finished_search",
         "changed_index": "djbus_job_ready",
@@ -125,6 +135,8 @@ def test_loss_of_any_index_is_noticed(admin):
             ELSE format('ALTER TABLE %s DROP CONSTRAINT %I', indrelid::regclass, conname) END
         FROM pg_index LEFT JOIN pg_constraint k ON conindid = indexrelid
         WHERE indrelid::regclass::text ~ '^djbus_'
+            -- Django's twin of each text key, for LIKE. In the "C" collation the key does that.
+            AND indexrelid::regclass::text !~ '_like$'
         """
     ).fetchall()
     session.execute("; ".join(drop for (drop,) in drops))
@@ -215,6 +227,19 @@ def test_role_without_rights(admin, clerk):
 
     assert "`djbus_job`" in found["no_privilege"]
     assert "permission denied" in found["not_examined"]
+
+
+def test_role_that_is_granted_what_the_doctor_says_can_run_jobs(admin, clerk):
+    owner = admin()
+    for kind in ("TABLES", "SEQUENCES", "ROUTINES"):
+        owner.execute(f"REVOKE ALL ON ALL {kind} IN SCHEMA public FROM clerk, PUBLIC")
+
+    for finding in role.examine():
+        if finding.level == "problem":
+            owner.execute(str(finding.remedy).split("`")[1])
+
+    djbus.enqueue_many([djbus.job(noop)])
+    assert (testing.drain(), alarms()) == (1, {})
 
 
 def test_locked_table_does_not_hang_it(admin, monkeypatch):

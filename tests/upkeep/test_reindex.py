@@ -48,9 +48,11 @@ def test_interrupted_builds_are_cleared(admin):
 
 
 def test_named_index_is_rebuilt_and_a_misspelt_one_refused(fresh):
-    assert done(" DJBUS_job_labels") == [("djbus_job_labels", "named")]
+    assert done(" DJBUS_job_labels", "public.djbus_job_labels") == [("djbus_job_labels", "named")]
     with pytest.raises(CommandError, match="djbus_job_ready"):
         bus("reindex", "djbus_job_redy")
+    with pytest.raises(CommandError, match="no index 'x'. List them"):
+        bus("reindex", "x")
 
 
 def test_one_host_at_a_time(fresh):
@@ -106,9 +108,9 @@ def test_through_a_pooler_it_leaves_no_lock(pooled):  # noqa: F811
 def test_as_a_recurring_command_it_lets_jobs_flow_and_obeys_its_timeout(admin, ledger, tmp_path):
     bloat(admin())
     blocker = hold_snapshot(admin())
-    entry = {"command": "bus reindex", "schedule": "every 1s", "timeout": 2, "overlap": False}
-    entry["max_attempts"] = 1
-    site = Site(tmp_path / "site", DJBUS={"RECURRING_TASKS": {"reindex": entry}})
+    entry = {"command": "bus reindex", "schedule": "every 1s", "overlap": False}
+    options = {"RECURRING_TASKS": {"reindex": entry}, "TIMEOUT": 2, "MAX_ATTEMPTS": 1}
+    site = Site(tmp_path / "site", DJBUS=options)
     try:
         site.runbus()
         wait_for(lambda: query(WAITING))

@@ -40,7 +40,7 @@ def test_every_model_has_a_stated_retention():
 def test_dead_jobs_stay_unless_keep_dead_is_set(db, settings):
     dead = fail.using(max_attempts=1).enqueue()
     dependant = noop.using(after=[dead]).enqueue()
-    testing.drain()
+    testing.drain(raise_errors=False)
     testing.advance(400 * DAY)
     settings.DJBUS = {"KEEP_DEAD": 401 * DAY}
     testing.advance(1)
@@ -57,7 +57,7 @@ def test_dead_jobs_stay_unless_keep_dead_is_set(db, settings):
 
 def test_scheduler_discards_the_dead(runbus):
     dead = fail.using(max_attempts=1).enqueue()
-    testing.drain()
+    testing.drain(raise_errors=False)
     models.DeadJob.objects.update(finished_at=ago(2))
 
     runbus("--only", "scheduler", DJBUS={"KEEP_DEAD": DAY})

@@ -126,7 +126,7 @@ def test_dead_tuples_count_above_the_floor_where_autovacuum_is_off(admin, clerk,
     ("live", "level"), [(91, "ok"), (90, "warning"), (41, "warning"), (40, "problem")]
 )
 def test_thresholds_of_dead_tuples(live, level):
-    assert vacuum.Table("t", "t", 10, live, True, None, is_held=True).level == level
+    assert vacuum.Table(True, "t", "t", 10, live, True, None).level == level
 
 
 def test_dead_tuples_count_while_vacuum_is_held(admin, impatient):

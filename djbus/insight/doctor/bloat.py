@@ -2,8 +2,7 @@
 
 from collections.abc import Iterator
 
-from django.utils.translation import gettext as _
-
+from djbus.conf.language import gettext as _
 from djbus.insight import indexes
 from djbus.insight.doctor.findings import Finding, looking
 from djbus.insight.wording import Name, say

@@ -40,6 +40,8 @@ class Table(NamedTuple):
     columns: dict[str, Column]
     keys: list[Key]
     checks: dict[str, str]
+    # The columns that the database fills in.
+    defaults: set[str]
 
 
 def tables(connection: BaseDatabaseWrapper) -> Iterator[Table]:
@@ -54,7 +56,8 @@ def _table(model: Any, connection: BaseDatabaseWrapper) -> Table:
     keys = [Key(None, [field.column for field in meta.pk_fields], is_unique=True)]
     for field in meta.concrete_fields:
         kind = field.db_parameters(connection)
-        columns[field.column] = Column(kind["type"], not field.null, kind.get("collation") == "C")
+        spelt = kind["type"].replace(", ", ",")
+        columns[field.column] = Column(spelt, not field.null, kind.get("collation") == "C")
         if (field.db_index or field.unique) and not field.primary_key:
             keys.append(Key(None, [field.column], field.unique))
     checks = {}
@@ -67,4 +70,5 @@ def _table(model: Any, connection: BaseDatabaseWrapper) -> Table:
             keys.append(Key(one.name, names, isinstance(one, models.UniqueConstraint), condition))
     for name, (names, condition) in _OF_POSTGRESQL.get(meta.db_table, {}).items():
         keys.append(Key(name, names, is_unique=False, condition=condition))
-    return Table(meta.db_table, columns, keys, checks)
+    defaults = {field.column for field in meta.concrete_fields if field.db_returning}
+    return Table(meta.db_table, columns, keys, checks, defaults)

@@ -4,8 +4,7 @@ import time
 from collections.abc import Iterator
 from contextlib import closing
 
-from django.utils.translation import gettext as _
-
+from djbus.conf.language import gettext as _
 from djbus.db.session import Session
 from djbus.insight.doctor.findings import Finding
 from djbus.insight.wording import Name, duration, say

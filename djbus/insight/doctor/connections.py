@@ -3,9 +3,8 @@
 from collections.abc import Iterator
 from contextlib import closing
 
-from django.utils.translation import gettext as _
-
 from djbus import conf
+from djbus.conf.language import gettext as _
 from djbus.db.session import Session
 from djbus.insight.doctor.findings import Finding
 from djbus.insight.wording import Name, number, say

@@ -5,8 +5,7 @@ What a project or a newer release has added is no fault, unless it would refuse 
 
 from collections.abc import Iterator
 
-from django.utils.translation import gettext as _
-
+from djbus.conf.language import gettext as _
 from djbus.db.caller import Caller
 from djbus.insight import indexes
 from djbus.insight.doctor import blueprint
@@ -81,6 +80,9 @@ def _of_columns(snapshot: Snapshot, table: Table) -> Iterator[Finding]:
             phrase = say(pattern, it=column, found=present[name], wanted=wanted)
             yield _drift("changed_column", phrase)
     for name, *_kind, has_default in rows:
+        if name in table.defaults and not has_default:
+            pattern = _("The column %(it)s has lost its default or identity.")
+            yield _drift("missing_default", say(pattern, it=Name(f"{table.name}.{name}")))
         if name not in table.columns and present[name].is_required and not has_default:
             pattern = _("The column %(it)s is not djbus's, and refuses rows that leave it out.")
             phrase = say(pattern, it=Name(f"{table.name}.{name}"))
@@ -107,7 +109,7 @@ def _of_keys(snapshot: Snapshot, table: Table, present: list[Index]) -> Iterator
 
 
 def _of_checks(snapshot: Snapshot, table: Table) -> Iterator[Finding]:
-    present = dict(snapshot.rows(_CHECKS, [table.name])) if table.checks else {}
+    present: dict[str, str] = dict(snapshot.rows(_CHECKS, [table.name])) if table.checks else {}
     for name, wanted in table.checks.items():
         if name not in present:
             pattern = _("The constraint %(it)s is missing, or not validated.")
@@ -127,7 +129,7 @@ def _agree(snapshot: Snapshot, table: Table, one: str, other: str) -> bool:
 
 
 def _of_routines(snapshot: Snapshot, schema: str) -> Iterator[Finding]:
-    present = dict(snapshot.rows(_ROUTINES, {"schema": schema}))
+    present: dict[str, str] = dict(snapshot.rows(_ROUTINES, {"schema": schema}))
     for name, source in ddl.sources().items():
         body = present.get(f"djbus_{name}")
         if body is None or body not in source.replace("{schema}", schema):

@@ -27,7 +27,8 @@ def looking() -> Iterator[Snapshot]:
     """A snapshot that gives up, as a locked table may be what the doctor was called for."""
     with reading() as snapshot:
         snapshot.rows(
-            "SELECT set_config('lock_timeout', %s, true), set_config('statement_timeout', %s, true)",
+            "SELECT set_config('lock_timeout', %s, true), "
+            "set_config('statement_timeout', %s, true)",
             [f"{LOCK_PATIENCE}s", f"{_PATIENCE}s"],
         )
         yield snapshot

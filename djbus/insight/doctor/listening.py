@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from contextlib import closing
 
 import psycopg
-from django.utils.translation import gettext as _
 
 from djbus import conf
+from djbus.conf.language import gettext as _
 from djbus.db import echo
 from djbus.db.session import Session
 from djbus.insight.doctor.findings import Finding

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 
 from django.db.migrations.loader import MigrationLoader
-from django.utils.translation import gettext as _
 
+from djbus.conf.language import gettext as _
 from djbus.db.caller import Caller
 from djbus.exceptions import NotMigrated
 from djbus.insight.doctor.findings import Finding

@@ -2,10 +2,9 @@
 
 from collections.abc import Iterator
 
-from django.utils.translation import gettext as _
-from django.utils.translation import ngettext
-
 from djbus import conf
+from djbus.conf.language import gettext as _
+from djbus.conf.language import ngettext
 from djbus.conf.patterns import QueuePatterns
 from djbus.insight import fleet
 from djbus.insight.doctor import waiting

@@ -5,8 +5,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import get_args
 
-from django.utils.translation import gettext as _
-
+from djbus.conf.language import gettext as _
 from djbus.insight.doctor import (
     bloat,
     clock,

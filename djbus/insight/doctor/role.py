@@ -1,40 +1,55 @@
 """What the database role may do to djbus's tables, and what it cannot see."""
 
+import re
 from collections.abc import Iterator
 
-from django.utils.translation import gettext as _
-
+from djbus.conf.language import gettext as _
 from djbus.db.caller import Caller
 from djbus.insight.doctor.findings import Finding, looking
 from djbus.insight.wording import Name, listed, say
+from djbus.store import ddl
 
 _ROLE = """
-    WITH tables AS (
-        SELECT oid, relname::text, relowner FROM pg_class
-        WHERE relname LIKE 'djbus\\_%%' AND relkind = 'r' AND relnamespace = %s::regnamespace
-    )
     SELECT quote_ident(current_user), pg_has_role('pg_read_all_stats', 'USAGE'),
-        (SELECT bool_and(pg_has_role(relowner, 'USAGE')) FROM tables),
-        ARRAY(
-            SELECT DISTINCT relname FROM tables, unnest('{SELECT,INSERT,UPDATE,DELETE}'::text[]) verb
-            WHERE NOT has_table_privilege(oid, verb) ORDER BY relname
-        )
+        bool_and(pg_has_role(relowner, 'USAGE'))
+    FROM pg_class
+    WHERE relname LIKE 'djbus\\_%%' AND relkind = 'r' AND relnamespace = %s::regnamespace
 """
+# An insert needs no right to its table's sequence, but a routine that calls `nextval` does.
+_BARRED = """
+    SELECT what, array_agg(DISTINCT name ORDER BY name) FROM (
+        SELECT 'SELECT, INSERT, UPDATE, DELETE ON ALL TABLES', relname::text
+        FROM pg_class, unnest('{SELECT,INSERT,UPDATE,DELETE}'::text[]) verb
+        WHERE relname LIKE 'djbus\\_%%' AND relnamespace = %(schema)s::regnamespace
+            AND CASE WHEN relkind = 'r' THEN NOT has_table_privilege(oid, verb) END
+        UNION ALL SELECT 'USAGE ON ALL SEQUENCES', relname::text FROM pg_class
+        WHERE relname = ANY (%(sequences)s) AND relnamespace = %(schema)s::regnamespace
+            AND CASE WHEN relkind = 'S' THEN NOT has_sequence_privilege(oid, 'USAGE') END
+        UNION ALL SELECT 'EXECUTE ON ALL ROUTINES', proname::text FROM pg_proc
+        WHERE proname LIKE 'djbus\\_%%' AND pronamespace = %(schema)s::regnamespace
+            AND NOT has_function_privilege(oid, 'EXECUTE')
+    ) barred (what, name) GROUP BY what ORDER BY what
+"""
+
+
+def _sequences() -> list[str]:
+    return re.findall(r"nextval\('(\w+)'\)", "".join(ddl.sources().values()))
 
 
 def examine() -> Iterator[Finding]:
     schema = Caller().schema()
     with looking() as snapshot:
-        [(name, sees_all, owns, barred)] = snapshot.rows(_ROLE, [schema])
+        [(name, sees_all, owns)] = snapshot.rows(_ROLE, [schema])
+        barred = snapshot.rows(_BARRED, {"schema": schema, "sequences": _sequences()})
     role = Name(name)
-    if barred:
-        names = listed([*map(Name, barred[:3])], more=len(barred) > 3)
-        phrase = say(_("%(role)s cannot read and write %(names)s."), role=role, names=names)
-        grant = f"GRANT SELECT, INSERT, UPDATE, DELETE ON ALL TABLES IN SCHEMA {schema} TO {name}"
-        remedy = say(_("As their owner, grant it those rights, as with %(sql)s."), sql=Name(grant))
+    for rights, objects in barred:
+        names = listed([*map(Name, objects[:3])], more=len(objects) > 3)
+        phrase = say(_("%(role)s lacks rights to %(names)s."), role=role, names=names)
+        grant = Name(f"GRANT {rights} IN SCHEMA {schema} TO {name}")
+        remedy = say(_("As their owner, grant those, as with %(sql)s."), sql=grant)
         yield Finding("problem", "no_privilege", phrase, remedy)
-    else:
-        phrase = say(_("%(role)s can read and write djbus's tables."), role=role)
+    if not barred:
+        phrase = say(_("%(role)s can use djbus's tables, sequences and routines."), role=role)
         yield Finding("ok", "role", phrase)
     if not sees_all:
         unseen = _(

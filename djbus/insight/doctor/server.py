@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from contextlib import closing
 
 import psycopg
-from django.utils.translation import gettext as _
 
+from djbus.conf.language import gettext as _
 from djbus.db.caller import Caller
 from djbus.db.session import Session
 from djbus.insight.doctor.findings import Finding

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 from django.conf import settings
 from django.core import checks
-from django.utils.translation import gettext as _
 
 from djbus.conf import schema
+from djbus.conf.language import gettext as _
 from djbus.insight.doctor.findings import Finding
 from djbus.insight.wording import say
 

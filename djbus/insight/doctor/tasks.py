@@ -2,9 +2,8 @@
 
 from collections.abc import Iterator
 
-from django.utils.translation import gettext as _
-from django.utils.translation import ngettext
-
+from djbus.conf.language import gettext as _
+from djbus.conf.language import ngettext
 from djbus.exceptions import UnknownTask
 from djbus.insight.doctor import waiting
 from djbus.insight.doctor.findings import Finding, looking
@@ -17,9 +16,7 @@ def examine() -> Iterator[Finding]:
         counts = waiting.by(snapshot, "task")
     registry.discover()
     remedy = say(
-        _(
-            "Bring the task back, list its old path in the new one's %(option)s, or cancel the jobs."
-        ),
+        _("Restore the task, list its old path in the new one's %(option)s, or cancel the jobs."),
         option=Name("aliases"),
     )
     found = []

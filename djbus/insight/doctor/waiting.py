@@ -2,8 +2,7 @@
 
 from typing import Literal
 
-from django.utils.translation import gettext as _
-
+from djbus.conf.language import gettext as _
 from djbus.insight.doctor.findings import Finding
 from djbus.insight.snapshot import Snapshot
 from djbus.insight.wording import number, say
