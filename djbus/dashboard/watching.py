@@ -6,7 +6,7 @@ from django.utils.html import format_html
 
 from djbus.dashboard.access import Visit
 from djbus.db.caller import Caller
-from djbus.streams import states, tickets
+from djbus.streams import names, states, tickets
 from djbus.streams.handle import Stream
 
 
@@ -15,7 +15,8 @@ def marker(visit: Visit, watched: Stream) -> str:
     state = states.read(Caller(), [watched.name])[watched.name]
     if json.loads(state)["ended"]:
         return ""
-    ticket = tickets.issue(watched.name, None, visit.request.user)
+    # Its messages are for the project's user, and may hold what this visitor is not to see.
+    ticket = tickets.issue(names.state_only(watched.name), None, visit.request.user)
     url = ticket._replace(permission="djbus.view_bus").url()
     return format_html(
         '<span id="bus-watch" data-url="{}" data-state="{}" hidden></span>', url, state

@@ -4,6 +4,12 @@ OURS = "djbus-"
 # Browsers wait this long before they reconnect.
 OPENING = b"retry: 1000\n\n"
 HURRIED_OPENING = b"retry: 10\n\n"
+_MARKUP = {ord(character): f"\\u{ord(character):04x}" for character in "<>&"}
+
+
+def without_markup(json: str) -> str:
+    """So that JSON stays text even in a page that takes it for HTML."""
+    return json.translate(_MARKUP)
 
 
 def _event(name: str, data: str) -> str:
@@ -25,5 +31,5 @@ def state(text: str) -> bytes:
 
 
 def mark(position: int | str) -> bytes:
-    """No event, but the browser goes on from here when it reconnects."""
-    return f": keep-alive\nid: {position}\n\n".encode()
+    """The browser goes on from here. It is an event, as a script can learn an id from no other."""
+    return f"id: {position}\nevent: {OURS}mark\ndata:\n\n".encode()

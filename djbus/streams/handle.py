@@ -19,8 +19,6 @@ from djbus.tasks import announcements
 
 WINDOW = 0.05
 LONGEST_WINDOW = 60
-# So that JSON stays text even in a page that takes it for HTML.
-_MARKUP = {ord(character): f"\\u{ord(character):04x}" for character in "<>&"}
 
 
 @dataclass(frozen=True)
@@ -72,7 +70,11 @@ class Stream:
 
     def url(self, *, user: object = None, expires: float | timedelta | None = None) -> str:
         """The signed path that an `EventSource` connects to. It misses nothing from now on."""
-        position = log.position_ago(Caller(), tickets.age_of_request())
+        caller = Caller()
+        # First, or the time that connecting takes would be missing from the request's age.
+        caller.connection.ensure_connection()
+        caller.schema()
+        position = log.position_ago(caller, tickets.age_of_request())
         return tickets.issue(self.name, position, user, expires).url()
 
 
@@ -118,4 +120,4 @@ def _pack(data: object, is_json: bool) -> str:
         raise PayloadError(
             f'Cannot send the message: it is over DJBUS["MAX_PAYLOAD"], {most:,} bytes.'
         )
-    return text.translate(_MARKUP) if is_json else text
+    return frames.without_markup(text) if is_json else text

@@ -13,7 +13,7 @@ from djbus.exceptions import InvalidOption
 from djbus.tasks import current, ids
 
 LONGEST = 500
-_SUBJECT = re.compile(r"(job|batch) (\d+)")
+_SUBJECT = re.compile(r"(job|batch) (\d+)(, state)?")
 
 
 def of(parts: tuple[object, ...], job: object, batch: object) -> str:
@@ -48,6 +48,11 @@ def _part(part: object) -> str:
         raise InvalidOption(
             f"Each part of a stream's name {values.refusal(wanted, part)}."
         ) from None
+
+
+def state_only(name: str) -> str:
+    """A stream with the state of that job or batch. Nothing can be sent to it."""
+    return f"{name}, state"
 
 
 def parts_of(name: str) -> tuple[str, ...]:

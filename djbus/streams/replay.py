@@ -5,13 +5,18 @@ import zlib
 from djbus.db import Link
 from djbus.streams import frames, log, states
 
+# In place of a position: whatever is kept, with no complaint about what is not.
+ALL_KEPT = -1
+
 
 def page(link: Link, stream: str, after: int | None, head: int) -> tuple[bytes, int]:
     """The next of it, and the position that this brings the browser to."""
     if after is not None and after > head:
         # The database was restored, or is another.
         return frames.reload(head), head
-    found = log.read(link, [stream], head if after is None else after, head)
+    found = log.read(link, [stream], head if after is None else max(after, 0), head)
+    while found.has_gap and after == ALL_KEPT:
+        found = log.read(link, [stream], min(found.position, head), head)
     if found.has_gap:
         return frames.reload(found.position), found.position
     parts = (frames.message(one.position, one.event, one.data) for one in found.messages)

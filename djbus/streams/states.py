@@ -5,33 +5,39 @@ from collections.abc import Iterable
 
 from djbus.db import Call, Link
 from djbus.store.arrays import integers
-from djbus.streams import names
+from djbus.streams import frames, names
 
 _LIVE = ("ready", "scheduled", "retrying", "blocked", "running")
 
 
 def read(link: Link, streams: Iterable[str]) -> dict[str, str]:
     """As JSON, for each of these streams that is about a job or a batch."""
-    streams = list(streams)
-    jobs, batches = (
-        [number for name in streams if (number := names.id_in(name, kind)) is not None]
+    subjects = {
+        name: (kind, number)
+        for name in streams
         for kind in ("job", "batch")
+        if (number := names.id_in(name, kind)) is not None
+    }
+    jobs, batches = (
+        list({number for kind, number in subjects.values() if kind == wanted})
+        for wanted in ("job", "batch")
     )
-    found = {f"batch {number}": _state("gone") for number in batches}
+    found = {("batch", number): _state("gone") for number in batches}
     if jobs:
         for number, state, report in link.run(Call("stream_states_v1", [integers(jobs)]))[0]:
-            found[f"job {number}"] = _state(state or "gone", *json.loads(report or "[]"))
+            found["job", number] = _state(state or "gone", *json.loads(report or "[]"))
     if batches:
         [rows] = link.run(Call("batch_counts_v1", [integers(batches)]))
         for number, _, total, succeeded, dead, dropped, cancelled_by in rows:
             failed = dead + dropped
             if succeeded + failed < total:
                 state = "running"
+            elif cancelled_by is not None:
+                state = "cancelled"
             else:
-                state = "cancelled" if cancelled_by is not None else "failed"
-                state = state if failed else "succeeded"
-            found[f"batch {number}"] = _state(state, succeeded + failed, total, "", failed)
-    return found
+                state = "failed" if failed else "succeeded"
+            found["batch", number] = _state(state, succeeded + failed, total, "", failed)
+    return {name: found[subject] for name, subject in subjects.items()}
 
 
 def _state(
@@ -42,4 +48,4 @@ def _state(
     failed: int = 0,
 ) -> str:
     facts = {"done": done, "total": total, "note": note, "failed": failed}
-    return json.dumps({"state": state, "ended": state not in _LIVE, **facts})
+    return frames.without_markup(json.dumps({"state": state, "ended": state not in _LIVE, **facts}))

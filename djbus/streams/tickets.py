@@ -3,7 +3,9 @@
 import time
 from contextvars import ContextVar
 from typing import Any, NamedTuple, Self
+from weakref import WeakKeyDictionary
 
+from asgiref.sync import SyncToAsync
 from django.core import signing
 from django.urls import reverse
 
@@ -13,6 +15,9 @@ from djbus.exceptions import InvalidOption, NotConfigured
 
 _SALT = "djbus.streams"
 _request_began: ContextVar[float | None] = ContextVar("djbus_request_began", default=None)
+# Under ASGI, Django 5.2 discards what a receiver sets in a context variable. But each request has
+# a context object of asgiref's.
+_asgi_began: WeakKeyDictionary[object, float] = WeakKeyDictionary()
 
 
 class Ticket(NamedTuple):
@@ -52,7 +57,10 @@ def issue(stream: str, position: int | None, user: Any, expires: object = None) 
 
 
 def note_request(**kwargs: Any) -> None:
-    _request_began.set(time.monotonic())
+    if (context := SyncToAsync.thread_sensitive_context.get(None)) is None:
+        _request_began.set(time.monotonic())
+    else:
+        _asgi_began[context] = time.monotonic()
 
 
 def forget_request(**kwargs: Any) -> None:
@@ -61,5 +69,6 @@ def forget_request(**kwargs: Any) -> None:
 
 def age_of_request() -> float:
     """A view may have read its data at any time since, so what was sent since is owed."""
-    began = _request_began.get()
+    context = SyncToAsync.thread_sensitive_context.get(None)
+    began = _asgi_began[context] if context in _asgi_began else _request_began.get()
     return 0 if began is None else time.monotonic() - began

@@ -1,15 +1,17 @@
 """The address that browsers connect to."""
 
 import asyncio
+import inspect
+import logging
 import re
 import time
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Awaitable
 from typing import Any
 from weakref import WeakKeyDictionary
 
-from asgiref.sync import SyncToAsync, async_to_sync, iscoroutinefunction, sync_to_async
+from asgiref.sync import SyncToAsync, async_to_sync, sync_to_async
 from django.core.handlers.asgi import ASGIRequest
-from django.db import connections
+from django.db import InterfaceError, OperationalError, connections
 from django.http import HttpRequest, HttpResponse, HttpResponseForbidden, StreamingHttpResponse
 from django.http.response import HttpResponseBase
 from django.views.decorators.http import require_GET
@@ -21,6 +23,8 @@ from djbus.streams import frames, hub, replay
 from djbus.streams.handle import Stream
 from djbus.streams.tickets import Ticket
 from djbus.streams.viewer import Viewer
+
+logger = logging.getLogger("djbus")
 
 KEEP_ALIVE = 15.0
 # The browser then reconnects, and is checked again.
@@ -45,6 +49,16 @@ async def stream(request: HttpRequest, token: str) -> HttpResponseBase:
         return _refusal("This is not the address of a stream.")
     if time.time() >= ticket.expires_at:
         return _refusal("The address of this stream has expired. Reload the page.")
+    try:
+        return await _serve(request, ticket)
+    except (OperationalError, InterfaceError) as error:
+        # After an error page a browser would give up. After this it asks again.
+        cause = " ".join(str(error).split())
+        logger.warning("A stream cannot use the database, so its browser will retry: %s", cause)
+        return HttpResponse(frames.OPENING, headers=_HEADERS)
+
+
+async def _serve(request: HttpRequest, ticket: Ticket) -> HttpResponseBase:
     can_stay = isinstance(request, ASGIRequest)
     if ticket.user or conf.current().streams.authorize:
         loop = asyncio.get_running_loop()
@@ -52,7 +66,8 @@ async def stream(request: HttpRequest, token: str) -> HttpResponseBase:
             if not await sync_to_async(_allows)(request, ticket, can_stay):
                 return _refusal("This stream is not for you.")
     last = _LAST_ID.fullmatch(request.headers.get("Last-Event-ID") or request.GET.get("after", ""))
-    position = int(last[1]) if last else ticket.position
+    # What was sent before the address was made is not its holder's to read.
+    position = max(int(last[1]), ticket.position or 0) if last else ticket.position
     if can_stay:
         return StreamingHttpResponse(_flow(ticket, position), headers=_HEADERS)
     seen_state = (last and last[2]) or ""
@@ -76,12 +91,16 @@ def _allows(request: HttpRequest, ticket: Ticket, will_stay: bool) -> bool:
         if ticket.permission:
             return bool(user.has_perm(ticket.permission))
         check = conf.current().streams.check()
-        if iscoroutinefunction(check):
-            check = async_to_sync(check)
-        return check is None or bool(check(request, Stream(ticket.stream)))
+        answer = check is None or check(request, Stream(ticket.stream))
+        # A decorator can hide that the check is async, and a coroutine would count as a yes.
+        return bool(async_to_sync(_awaited)(answer) if inspect.isawaitable(answer) else answer)
     finally:
         if will_stay:
             _close_connections()
+
+
+async def _awaited(answer: Awaitable[object]) -> object:
+    return await answer
 
 
 def _close_connections() -> None:

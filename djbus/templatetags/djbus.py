@@ -6,11 +6,11 @@ from typing import Any
 
 from django import template
 from django.utils.html import format_html
-from django.utils.translation import gettext as _
 
+from djbus.conf.language import gettext as _
 from djbus.dashboard import static
 from djbus.exceptions import InvalidOption
-from djbus.streams import tickets
+from djbus.streams import replay, tickets
 from djbus.streams.handle import stream
 
 register = template.Library()
@@ -38,7 +38,12 @@ def djbus_script(context: template.Context) -> str:
 
 @register.simple_tag(takes_context=True)
 def djbus_progress(
-    context: template.Context, subject: object = None, *, job: object = None, batch: object = None
+    context: template.Context,
+    subject: object = None,
+    *,
+    job: object = None,
+    batch: object = None,
+    user: object = None,
 ) -> str:
     """A live progress bar: `{% djbus_progress result %}`, or `{% djbus_progress job=id %}`."""
     is_id = isinstance(subject, str | int)
@@ -47,8 +52,9 @@ def djbus_progress(
     if watched.parts:
         raise InvalidOption("{% djbus_progress %} takes a job or a batch.")
     request: Any = getattr(context, "request", None) or context.get("request")
-    # From position 0, as the job may have sent its message before this page was asked for.
-    ticket = tickets.issue(watched.name, 0, getattr(request, "user", None))
+    user = getattr(request, "user", None) if user is None else user
+    # The job may have sent its message before this page was asked for.
+    ticket = tickets.issue(watched.name, replay.ALL_KEPT, user)
     return format_html(
         '<djbus-progress src="{}" data-words="{}"><progress aria-label="{}"></progress> '
         '<span role="status"></span><div></div></djbus-progress>{}',

@@ -21,6 +21,17 @@ pytestmark = [
     pytest.mark.usefixtures("brief_hub"),
 ]
 order = djbus.stream("order", 7)
+NOTE_MARKS = """
+    document.addEventListener("htmx:sseOpen", ({ detail }) => {
+      detail.source.addEventListener("djbus-mark", (event) => (window.mark = event.lastEventId));
+    });
+"""
+LIST_CARTS = """
+    const list = document.querySelector("ul");
+    new EventSource(list.dataset.url).addEventListener("cart", ({ data }) => {
+      list.appendChild(document.createElement("li")).textContent = JSON.parse(data).text;
+    });
+"""
 
 
 def refuse_one_request(port):
@@ -48,6 +59,49 @@ def test_htmx_misses_and_doubles_nothing_across_an_error_page(page):
         expect(page.locator("li")).to_have_text(["one", "two", "three"])
 
 
+def test_quiet_page_is_not_reloaded_by_an_error_page(page):
+    with serving_asgi() as origin:
+        page.goto(f"{origin}/htmx/")
+        order.send("<li>one</li>")
+        expect(page.locator("li")).to_have_text(["one"])
+        page.evaluate(NOTE_MARKS)
+    djbus.stream("elsewhere").send("news")
+    with serving_asgi(port := urlsplit(origin).port):
+        wait_for(lambda: page.evaluate("window.mark") == "2")
+    testing.advance(3600)
+    refuse_one_request(port)
+    with serving_asgi(port):
+        order.send("<li>two</li>")
+        expect(page.locator("li")).to_have_text(["one", "two"])
+
+
+def test_htmx_doubles_nothing_when_it_processes_the_page_again_or_goes_back_to_it(page):
+    with serving_asgi() as origin:
+        page.goto(f"{origin}/htmx/")
+        order.send("<li>one</li>")
+        expect(page.locator("li")).to_have_text(["one"])
+        page.evaluate("htmx.process(document.body)")
+        order.send("<li>two</li>")
+        expect(page.locator("li")).to_have_text(["one", "two"])
+        page.get_by_role("link").click()
+        expect(page.locator("li")).to_have_count(0)
+        order.send("<li>three</li>")
+        page.go_back()
+        expect(page.locator("li")).to_have_text(["one", "two", "three"])
+
+
+def test_plain_event_source_misses_and_doubles_nothing_across_a_restart(page):
+    with serving_asgi() as origin:
+        page.goto(f"{origin}/plain/")
+        order.send({"text": "<one>"}, event="cart")
+        page.evaluate(LIST_CARTS)
+        expect(page.locator("li")).to_have_text(["<one>"])
+    order.send({"text": "two"}, event="cart")
+    with serving_asgi(urlsplit(origin).port):
+        order.send({"text": "three"}, event="cart")
+        expect(page.locator("li")).to_have_text(["<one>", "two", "three"])
+
+
 def test_page_that_was_away_too_long_reloads(page):
     with serving_asgi() as origin:
         page.goto(f"{origin}/htmx/")
@@ -68,6 +122,19 @@ def test_progress_bar_works_under_wsgi_and_a_strict_policy(page):
     expect(page.get_by_role("status")).to_have_text("Done")
     assert page.locator("progress").evaluate("bar => bar.position") == 1
     expect(page.locator("em")).to_have_text("sent before the page")
+
+
+def test_progress_bar_that_was_away_too_long_has_its_page_reloaded(page):
+    job = noop.using(delay=86_400).enqueue()
+    djbus.stream(job).send("<em>old</em>")
+    with serving_asgi() as origin:
+        page.goto(f"{origin}/bar/?job={job.id}")
+        expect(page.locator("em")).to_have_text("old")
+    djbus.stream(job).send("<em>missed</em>")
+    testing.advance(3600)
+    with serving_asgi(urlsplit(origin).port):
+        expect(page.locator("em")).to_have_count(0)
+        expect(page.get_by_role("status")).to_have_text("Waiting")
 
 
 @pytest.mark.parametrize("kind", ["jobs", "batches"])

@@ -13,7 +13,7 @@ class Event(NamedTuple):
 
 class Parser:
     def __init__(self):
-        self.last_id, self.events, self.comments = None, [], 0
+        self.last_id, self.events = None, []
         self._rest, self._name, self._data, self._id = b"", "", [], None
 
     def feed(self, chunk):
@@ -24,7 +24,7 @@ class Parser:
             value = value.removeprefix(" ")
             if not line:
                 self.last_id = self._id
-                if self._data:
+                if self._data and self._name != "djbus-mark":
                     self.events.append(Event(self._name or "message", "\n".join(self._data)))
                 self._name, self._data = "", []
             elif field == "event":
@@ -33,8 +33,6 @@ class Parser:
                 self._data.append(value)
             elif field == "id":
                 self._id = value
-            elif not field:
-                self.comments += 1
         return self
 
     @property

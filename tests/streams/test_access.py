@@ -1,13 +1,18 @@
+import json
+import re
+
 import pytest
-from django.contrib.auth.models import AnonymousUser
+from django.contrib.auth.models import AnonymousUser, Permission
 from django.core.management import call_command
 from django.core.management.base import SystemCheckError
 from django.db import connections
 from django.template import Context, Template
 
 import djbus
+from djbus import testing
 from djbus.exceptions import InvalidOption
 from tests.project.tasks import noop
+from tests.streams.client import poll
 
 pytestmark = pytest.mark.django_db
 order = djbus.stream("order", 7)
@@ -33,7 +38,8 @@ def test_address_that_is_bound_to_a_user_serves_no_other(client, django_user_mod
     request = rf.get("/")
     request.user = ana
     bar = tag("job", "djbus_progress", job=noop.enqueue(), request=request)
-    for url in (tag('"order" 7 user=user', user=ana), bar.split('"')[1]):
+    mailed = tag("job user=user", "djbus_progress", job=noop.enqueue(), user=ana)
+    for url in (tag('"order" 7 user=user', user=ana), bar.split('"')[1], mailed.split('"')[1]):
         client.logout()
         assert client.get(url).status_code == 403
         client.force_login(ben)
@@ -49,11 +55,44 @@ def test_misspelt_variable_opens_no_stream_to_everyone(arguments):
         tag(arguments)
 
 
-@pytest.mark.parametrize("check", ["may_watch", "may_watch_async"])
+@pytest.mark.parametrize("check", ["may_watch", "may_watch_async", "may_watch_wrapped"])
 def test_setting_names_a_further_check(client, settings, check):
     settings.DJBUS = {"STREAMS": {"authorize": f"tests.streams.urls.{check}"}}
     answers = [client.get(order.url(), headers={"X-Order": n}).status_code for n in "78"]
     assert answers == [200, 403]
+
+
+def test_address_opens_nothing_that_was_sent_before_it_was_made(client):
+    earlier = order.url()
+    order.send("before")
+    assert poll(client, earlier).data == ["before"]
+    url = order.url()
+    order.send("after")
+    assert poll(client, url, "0").data == poll(client, f"{url}?after=0").data == ["after"]
+
+
+def test_dashboard_gives_a_jobs_state_and_none_of_its_messages(client, django_user_model):
+    client.force_login(ana := django_user_model.objects.create_user("ana", is_staff=True))
+    ana.user_permissions.add(Permission.objects.get(codename="view_bus"))
+    djbus.stream(job := noop.enqueue()).send("a private link")
+    [url] = re.findall('data-url="(.*?/streams/.*?)"', client.get(f"/bus/jobs/{job.id}/").text)
+    [state] = poll(client, url, "0").data
+    assert json.loads(state)["state"] == "ready"
+    ana.user_permissions.clear()
+    assert client.get(url).status_code == 403
+
+
+def test_bar_gets_what_is_kept_and_is_told_to_reload_only_once_it_has_been_away(client):
+    watched = djbus.stream(job := noop.using(delay=86_400).enqueue())
+    watched.send("forgotten")
+    testing.advance(3600)
+    watched.send("kept")
+    url = tag("job", "djbus_progress", job=job).split('"')[1]
+    first = poll(client, url)
+    assert (first.data[0], first.events[1].name) == ("kept", "djbus-state")
+    watched.send("missed")
+    testing.advance(3600)
+    assert poll(client, url, first.last_id).events[0].name == "djbus-reload"
 
 
 def test_check_that_cannot_be_imported_is_named(settings):

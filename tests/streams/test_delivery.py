@@ -1,5 +1,6 @@
 """Through a real ASGI server."""
 
+import gc
 import json
 import random
 import threading
@@ -141,6 +142,26 @@ def test_slow_browser_is_dropped_and_catches_up(connect, monkeypatch):
     assert slow.until(lambda: len(slow.events) >= len(sent)).data == sent
 
 
+def test_browser_that_leaves_while_it_is_written_to_is_forgotten_at_once(connect, request):
+    request.addfinalizer(gc.enable)
+    gc.disable()
+    slow, quick = (connect(order.url()).live() for _ in range(2))
+    for n in range(20):
+        order.send(text := f"{n} " + "x" * 500_000)
+        quick.until(lambda text=text: quick.data[-1:] == [text])
+    slow.close()
+    quick.close()
+    wait_for(lambda: not hub._running)
+
+
+def test_browser_is_asked_to_retry_when_the_database_fails_its_check(connect, settings):
+    settings.DJBUS = {"STREAMS": {"authorize": "tests.streams.urls.cannot_tell"}}
+    url = order.url()
+    order.send("not yet")
+    response = connect(url).response
+    assert (response.status, response.read()) == (200, b"retry: 1000\n\n")
+
+
 def test_response_ends_when_its_address_expires(connect):
     browser = connect(order.url(expires=1))
     while browser.read():
@@ -157,7 +178,7 @@ def test_compression_leaves_it_alone(transactional_db, settings, request):
 
 def test_states_of_a_job_and_its_batch_come_from_a_real_worker(connect, runbus, ledger):
     with djbus.batch() as batch:
-        job = resize.enqueue("resizing")
+        job = resize.enqueue("<resizing>")
         noop.enqueue()
     of_job, of_batch = (connect(djbus.stream(one).url()) for one in (job, batch))
 
@@ -169,9 +190,10 @@ def test_states_of_a_job_and_its_batch_come_from_a_real_worker(connect, runbus, 
 
     reaches(of_job, state="ready", ended=False)
     runbus()
-    reaches(of_job, state="running", done=40, total=100, note="resizing")
+    reaches(of_job, state="running", done=40, total=100, note="<resizing>")
+    assert "<" not in of_job.data[-1]
     reaches(of_batch, state="running", done=1, total=2)
-    ledger.release("resizing")
+    ledger.release("<resizing>")
     ledger.release("all")
     reaches(of_job, state="succeeded", ended=True)
     reaches(of_batch, state="succeeded", done=2, ended=True)

@@ -11,7 +11,7 @@ from django.utils.html import format_html
 import djbus
 from djbus import signals, testing
 from djbus.exceptions import InvalidOption, PayloadError
-from djbus.models import StreamMessage
+from djbus.models import Batch, StreamMessage
 from tests.project.models import Note
 from tests.project.tasks import noop
 from tests.streams.client import poll
@@ -161,6 +161,14 @@ def test_odd_last_event_id(client, last_id, event):
     url = order.url()
     order.send("first")
     assert [one.name for one in poll(client, url, last_id).events] == [event]
+
+
+def test_cancelled_batch_says_so_even_if_its_last_member_succeeds(client):
+    with djbus.batch() as batch:
+        noop.enqueue()
+    testing.drain()
+    Batch.objects.update(cancelled_by="ana")
+    assert json.loads(*poll(client, djbus.stream(batch).url()).data)["state"] == "cancelled"
 
 
 def test_under_wsgi_a_state_is_sent_once_and_a_long_replay_in_pages(client):

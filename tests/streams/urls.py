@@ -8,6 +8,7 @@ from django.urls import path
 
 import djbus
 from tests import urls
+from tests.support.databases import query
 
 HTMX = """
     {% load djbus %}<!doctype html><title>Order</title>
@@ -16,6 +17,11 @@ HTMX = """
     {% djbus_script %}
     <ul hx-ext="sse" sse-connect="{% djbus_stream "order" 7 user=user %}" sse-swap="message"
         hx-swap="beforeend"></ul>
+    <a hx-boost="true" href="/bar/?job=1">Away</a>
+"""
+PLAIN = """
+    {% load djbus %}<!doctype html><title>Order</title>
+    <ul data-url="{% djbus_stream "order" 7 user=user %}"></ul>
 """
 
 
@@ -42,10 +48,19 @@ async def may_watch_async(request, stream):
     return may_watch(request, stream)
 
 
+def may_watch_wrapped(request, stream):
+    return may_watch_async(request, stream)
+
+
+def cannot_tell(request, stream):
+    query("SELECT pg_terminate_backend(pg_backend_pid())")
+
+
 urlpatterns = [
     *urls.urlpatterns,
     path("slow/", slow_page),
     path("htmx/", render, {"source": HTMX}),
+    path("plain/", render, {"source": PLAIN}),
     path("bar/", render, {"source": "{% load djbus %}{% djbus_progress request.GET.job %}"}),
     path("js/<path:name>", script),
 ]

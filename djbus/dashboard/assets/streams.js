@@ -8,22 +8,44 @@
   const MOST_REFUSALS = 8;
   const resumed = (url, id) => (id ? `${url.split("?")[0]}?after=${id}` : url);
 
-  // After an error page, as from a proxy during a deploy, htmx opens a new EventSource, which
-  // has no Last-Event-ID.
-  document.addEventListener("htmx:sseMessage", ({ target, detail }) => {
-    for (const name of ["sse-connect", "data-sse-connect"]) {
-      const holder = target.closest(`[${name}*="/streams/"]`);
-      holder?.setAttribute(name, resumed(holder.getAttribute(name), detail.lastEventId));
-    }
-  });
-  const heard = new WeakSet();
+  function reload(element) {
+    const event = new CustomEvent("djbus:reload", { bubbles: true, cancelable: true });
+    if (element.dispatchEvent(event)) location.reload();
+  }
+
+  // After an error page, as from a proxy during a deploy, and on going back in its history, htmx
+  // opens a new EventSource, which has no Last-Event-ID. So the id goes into the element's URL, but
+  // only meanwhile: htmx.process() would connect an element that has changed a second time.
+  const holders = new WeakMap();
+  const lastIds = new WeakMap();
+  const note = ({ target, lastEventId }) => lastIds.set(target, lastEventId);
+
+  function keepPlace(element) {
+    const { name, url, source } = holders.get(element) ?? {};
+    if (lastIds.get(source)) element.setAttribute(name, resumed(url, lastIds.get(source)));
+  }
+
   document.addEventListener("htmx:sseOpen", ({ target, detail: { source } }) => {
-    if (heard.has(source)) return;
-    heard.add(source);
-    source.addEventListener("djbus-reload", () => {
-      const event = new CustomEvent("djbus:reload", { bubbles: true, cancelable: true });
-      if (target.dispatchEvent(event)) location.reload();
-    });
+    const name = target.hasAttribute("sse-connect") ? "sse-connect" : "data-sse-connect";
+    const known = holders.get(target);
+    const current = target.getAttribute(name);
+    if (known?.source === source || !current?.includes("/streams/")) return;
+    const url = known && resumed(known.url, 1) === resumed(current, 1) ? known.url : current;
+    target.setAttribute(name, url);
+    holders.set(target, { name, url, source });
+    lastIds.set(source, new URL(source.url).searchParams.get("after"));
+    source.addEventListener("djbus-mark", note);
+    source.addEventListener("djbus-reload", () => reload(target));
+  });
+  // The first is for a swap that removes its element; only the second comes for an hx-trigger.
+  for (const name of ["htmx:sseBeforeMessage", "htmx:sseMessage"]) {
+    document.addEventListener(name, ({ detail }) => note(detail));
+  }
+  document.addEventListener("htmx:sseError", ({ target, detail: { source } }) => {
+    if (source.readyState === EventSource.CLOSED) keepPlace(target);
+  });
+  document.addEventListener("htmx:beforeHistorySave", () => {
+    document.querySelectorAll("[sse-connect], [data-sse-connect]").forEach(keepPlace);
   });
 
   class Progress extends HTMLElement {
@@ -35,8 +57,11 @@
       this.source = source;
       source.addEventListener("open", () => (this.refusals = 0));
       source.addEventListener("djbus-state", ({ data }) => this.show(JSON.parse(data)));
-      source.addEventListener("message", ({ data, lastEventId }) => {
-        this.lastId = lastEventId.split(".")[0];
+      source.addEventListener("djbus-reload", () => reload(this));
+      for (const name of ["message", "djbus-mark"]) {
+        source.addEventListener(name, (event) => (this.lastId = event.lastEventId.split(".")[0]));
+      }
+      source.addEventListener("message", ({ data }) => {
         this.querySelector(":scope > div").innerHTML = data;
       });
       source.addEventListener("error", () => {

@@ -52,7 +52,9 @@ BEGIN
             SELECT ARRAY(SELECT id FROM waiting WHERE stays ORDER BY id) AS ids
         )
         UPDATE djbus_streammessage
-        SET position = newest + width_bucket(id, (SELECT ids FROM staying)), placed_at = moment
+        SET position = newest + width_bucket(id, (SELECT ids FROM staying)),
+            -- Read once, and after this statement's snapshot: all of them were committed by then.
+            placed_at = (SELECT clock_timestamp())
         WHERE id = ANY ((SELECT ids FROM staying)::bigint[]);
         GET DIAGNOSTICS placed = ROW_COUNT;
         newest := newest + placed;
