@@ -1,18 +1,16 @@
-"""The docs' examples run, their links lead somewhere, and they name what can be set."""
+"""The docs' examples run, and the pages name each option. `tests/docs` has the rest."""
 
 import re
 import sys
 import types
 import unittest
-from dataclasses import fields
-from pathlib import Path
 
 import pytest
 from django.contrib.auth.models import AnonymousUser
 from django.template import Context, Template
 
 import djbus
-from djbus import signals, testing
+from djbus import testing
 from djbus.conf import revision, schema
 from djbus.insight import filters
 from djbus.limits import kinds
@@ -20,14 +18,11 @@ from djbus.models import FinishedJob, Job
 from djbus.recurring import entries as recurring
 from djbus.recurring import schedules
 from djbus.tasks import options, registry
-
-ROOT = Path(__file__).parents[1]
-RUNBUS = ROOT / "djbus/management/commands/runbus.py"
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+from tests.docs.pages import DOCS, PAGES
 
 
 def text_of(name):
-    return (ROOT / "docs" / name).read_text()
+    return (DOCS / name).read_text()
 
 
 @pytest.fixture
@@ -162,17 +157,12 @@ def test_example_of_a_pooler_listens_on_the_direct_alias(examples):
 @pytest.mark.parametrize(
     ("page", "names"),
     [
-        ("settings.md", [field.name.upper() for field in fields(schema.Settings)]),
-        ("settings.md", schema.GROUP),
-        ("settings.md", re.findall(r'id="(djbus\.\w+)"', (ROOT / "djbus/checks.py").read_text())),
+        ("streams.md", schema.STREAMS),
         ("tasks.md", {**options.OF_DECORATOR, **options.OF_USING}),
-        ("signals.md", [name for name in vars(signals) if name.islower() and name[0] != "_"]),
         ("limits.md", [*kinds.KINDS, *(kind.__name__ for kind in kinds.KINDS.values())]),
         ("dashboard.md", filters.NAMES),
-        ("recurring.md", recurring.READERS),
         ("testing.md", testing.__all__),
         ("workers.md", revision.VARIABLES),
-        ("workers.md", set(re.findall(r'"(--[\w-]+)"', RUNBUS.read_text())) - {"--child"}),
     ],
 )
 def test_page_names_all_there_is(page, names):
@@ -185,13 +175,3 @@ def test_every_public_function_is_documented():
     functions = [name for name in djbus.__all__ if name.islower()]
 
     assert [name for name in functions if not re.search(rf"[`.]{name}\b", manual)] == []
-
-
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_links_lead_somewhere(page):
-    for path, anchor in re.findall(r"\]\(([^)#:]*)#?([^):]*)\)", page.read_text()):
-        target = page.parent / path if path else page
-        assert target.exists()
-        if anchor:
-            headings = re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE)
-            assert anchor in [re.sub(r"\W+", "-", heading.lower()) for heading in headings]
