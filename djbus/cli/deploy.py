@@ -3,6 +3,7 @@ from djbus.cli.exits import Exit
 from djbus.cli.frame import Options, Parser, Subcommand
 from djbus.cli.terminal import Terminal
 from djbus.conf import values
+from djbus.insight import moments
 from djbus.insight.shapes import Shape
 from djbus.insight.shapes.entries import deploy_entry, deploy_page
 from djbus.insight.snapshot import reading
@@ -29,7 +30,7 @@ def _row(entry: Shape) -> list[object]:
 
 def _seconds(typed: object) -> float:
     try:
-        in_words = values.seconds_in(" ".join(str(typed).lower().split()))
+        in_words = moments.span(str(typed))
         return values.duration(typed if in_words is None else in_words)
     except ValueError:
         advice = f"--timeout must be a duration such as 90, 90s or 15m, not {values.brief(typed)}."
@@ -39,7 +40,11 @@ def _seconds(typed: object) -> float:
 def _wait(terminal: Terminal, options: Options) -> None:
     timeout = None if options.timeout is None else _seconds(options.timeout)
     ending = deploy_wait.wait(terminal, timeout)
-    items = [deploy_entry(entry, with_payloads=True) for entry in ending.entries]
+    # The wait imports no task, so it does not know the arguments of a call.
+    items = [
+        deploy_entry(entry, with_payloads=False) | {"message": entry.error or None}
+        for entry in ending.entries
+    ]
     terminal.answer(
         {"revision": ending.revision, "succeeded": ending.failure is None, "items": items},
         lambda: (

@@ -38,7 +38,7 @@ def wait(terminal: Terminal, timeout: float | None) -> Ending:
     definitions, found = _definitions(), own_revision.find()
     revision = found.name if found else ""
     if definitions and not revision:
-        raise Exit.USAGE.error(
+        raise Exit.NO_DATABASE.error(
             'This code has no revision to wait for. Set DJBUS_REVISION or DJBUS["REVISION"] '
             "to what the new runbus has."
         )
@@ -52,9 +52,10 @@ def wait(terminal: Terminal, timeout: float | None) -> Ending:
             return Ending(revision, views, Exit.UNHEALTHY.error(causes))
         if (left := deadline - time.monotonic()) <= 0:
             keys, waited = listed([view.key for view in owed]), duration(timeout or 0)
-            return Ending(
-                revision, views, Exit.TIMED_OUT.error(f"Still owed after {waited}: {keys}.")
-            )
+            late = f"Still owed on revision {revision} after {waited}: {keys}."
+            return Ending(revision, views, Exit.TIMED_OUT.error(late))
+        if not told:
+            terminal.remark(f"Waiting for the deploy tasks of revision {revision}.")
         for view in owed:
             _tell(terminal, told, view.key, view.reason.code, view.reason)
         time.sleep(min(INTERVAL, left))
@@ -73,7 +74,7 @@ def _definitions() -> dict[str, Mapping[str, Any]]:
     faults: list[Any] = []
     declared = entries.read(conf.current().deploy_tasks, faults, [], outline=True)
     if faults:
-        raise Exit.REFUSED.error(f"An entry can never fire: {faults[0]}")
+        raise Exit.NO_DATABASE.error(f"An entry can never fire: {faults[0]}")
     return {one.key: one.definition for one in declared}
 
 

@@ -1,11 +1,10 @@
 from functools import partial
 
-from djbus.cli import job_actions, job_filters, lists
+from djbus.cli import job_actions, job_filters, lists, queue_names
 from djbus.cli.frame import Options, Parser, Subcommand
 from djbus.cli.jobs import list_jobs
 from djbus.cli.show import SHOW
 from djbus.cli.terminal import Terminal
-from djbus.insight import filters
 from djbus.insight.shapes import Shape, jobs, typed
 from djbus.insight.snapshot import reading
 from djbus.insight.wording import last_word
@@ -39,10 +38,9 @@ def _retry_arguments(parser: Parser) -> None:
 
 
 def _retry(terminal: Terminal, options: Options) -> None:
-    to = None
-    if options.to is not None:
-        with reading() as snapshot:
-            to = typed.meant(typed.name("queue", options.to), filters.known_names(snapshot)[0])
+    to, doubt = (None, "") if options.to is None else queue_names.target(options.to)
+    if doubt:
+        terminal.remark(doubt)
     most = None if options.most is None else typed.whole("value of --most", options.most, 10**9)
     job_actions.perform("redrive", terminal, options, to=to, most=most)
 

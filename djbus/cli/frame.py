@@ -76,6 +76,8 @@ def register(parser: Parser, subcommands: Iterable[Subcommand], root: Parser | N
     if root is None:
         root = parser
         parser.set_defaults(subcommand=None, usage=parser.format_help)
+        # It belongs after the subcommand, but means the same before it.
+        parser.add_argument("--json", action="store_true", help=argparse.SUPPRESS)
     for one in subcommands:
         own = choices.add_parser(one.name, help=one.help, description=one.help, allow_abbrev=False)
         own.set_defaults(subcommand=one, usage=own.format_help)
@@ -127,7 +129,9 @@ def run(terminal: Terminal, options: dict[str, Any]) -> None:
     except (BusError, ImproperlyConfigured, DatabaseError, InterfaceError) as error:
         raise _ending(error) from error
     except KeyboardInterrupt:
-        raise Exit.INTERRUPTED.error("Interrupted. What was done by then stays done.") from None
+        raise Exit.INTERRUPTED.error(
+            "Interrupted. What was done stays done: see `bus activity`."
+        ) from None
 
 
 def _ending(error: Exception) -> CommandError:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 
-from djbus.cli import deeds, job_filters
+from djbus.cli import deeds, job_filters, queue_names
 from djbus.cli.exits import Exit
 from djbus.cli.frame import Options, Parser, Subcommand
 from djbus.cli.terminal import Terminal
@@ -115,6 +115,8 @@ def _on_matching(
                 "dead" in allowed or {"deliveries", "batch"} & set(given)
             )
     entry: Activity | None = None
+    if not count and "queue" in given and (doubt := queue_names.target(given["queue"]).doubt):
+        terminal.remark(doubt)
     if count:
         title, consequence = ACTIONS[action].ask(count, selection.scope)
         terminal.confirm(f"{title} {consequence}")
@@ -146,6 +148,11 @@ def _counting(
         advance(len(batch))
 
 
+def _purge(terminal: Terminal, options: Options) -> None:
+    typed.name("queue", options.queue)
+    perform("purge", terminal, options)
+
+
 def _purge_arguments(parser: Parser) -> None:
     parser.add_argument("queue", metavar="QUEUE")
     job_filters.add(parser, states=", ".join(WAITING), without="queue")
@@ -168,7 +175,7 @@ RUN_NOW = Subcommand(
 PURGE = Subcommand(
     "purge",
     "Discard the waiting jobs of a queue.",
-    partial(perform, "purge"),
+    _purge,
     _purge_arguments,
     confirms=True,
 )

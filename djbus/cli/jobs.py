@@ -1,9 +1,8 @@
 """`jobs` and `why`."""
 
-from djbus.cli import job_filters, lists
+from djbus.cli import job_filters, lists, queue_names
 from djbus.cli.frame import Options, Parser, Subcommand
 from djbus.cli.terminal import Terminal
-from djbus.insight import events
 from djbus.insight.shapes import Shape, jobs, typed
 from djbus.insight.snapshot import reading
 
@@ -15,11 +14,13 @@ def list_jobs(terminal: Terminal, options: Options, state: str | None = None) ->
     state = typed.choice("state", state or job_filters.state(options), typed.STATES)
     with reading() as snapshot:
         page = jobs.page(snapshot, state, given, paging, with_payloads=terminal.wants_json)
-        leaves_out = not (state == "dead" or {"deliveries", "batch"} & set(given))
-        hidden = leaves_out and not terminal.wants_json and events.backlog()
     lists.show(terminal, page, _HEADINGS, _row, "No job matches.")
-    if hidden:
-        terminal.remark(f"Pending deliveries of events are left out: {hidden}. Add --deliveries.")
+    if terminal.wants_json:
+        return
+    if page["deliveries_left_out"]:
+        terminal.remark("Deliveries of events match too, and are left out. Add --deliveries.")
+    if not page["items"] and "queue" in given and (doubt := queue_names.find(given["queue"]).doubt):
+        terminal.remark(doubt)
 
 
 def _row(job: Shape) -> list[object]:

@@ -1,16 +1,17 @@
 """`pause` and `resume`."""
 
+from datetime import datetime, timedelta
+
 from django.utils import timezone
 
-from djbus.cli import deeds
+from djbus.cli import deeds, queue_names, show
 from djbus.cli.exits import Exit
 from djbus.cli.frame import Options, Parser, Subcommand
 from djbus.cli.terminal import Terminal
-from djbus.conf import values
-from djbus.insight import filters, keys, moments, queues, subscriptions
+from djbus.insight import filters, keys, moments, subscriptions
 from djbus.insight.shapes import typed
 from djbus.insight.snapshot import reading
-from djbus.insight.wording import Name, say
+from djbus.insight.wording import Moment, Name, say
 from djbus.operations import pauses
 from djbus.operations.pauses import Subject
 from djbus.tasks import registry
@@ -31,20 +32,17 @@ def _subject(options: Options) -> tuple[Subject, str]:
     """With a doubt in words, if nothing goes by that name."""
     if (options.queue is None) == (options.task is None):
         raise Exit.USAGE.error("Name a queue, or a task with --task, but not both.")
-    kind = "queue" if options.task is None else "task"
-    text = typed.name(kind, getattr(options, kind))
+    if options.task is None:
+        name, doubt = queue_names.target(options.queue)
+        return Subject("queue", name), doubt
+    text = typed.name("task", options.task)
     with reading() as snapshot:
-        seen_queues, seen_tasks = filters.known_names(snapshot)
-        if kind == "queue":
-            known = {*seen_queues, *queues.read(snapshot)}
-        else:
-            known = {*seen_tasks, *keys.paused_tasks(snapshot), *subscriptions.known(snapshot)}
-    name = typed.meant(text, known) if kind == "queue" else _task_meant(text, known)
-    if name in known:
-        return Subject(kind, name), ""
-    hint = values.suggestion(name, sorted(known)) if known else ""
-    hint = hint if hint.endswith("?") else ""
-    return Subject(kind, name), f"No {kind} is known as {name!r}. {hint}".strip()
+        seen = filters.known_names(snapshot)[1]
+        known = {*seen, *keys.paused_tasks(snapshot), *subscriptions.known(snapshot)}
+    name, doubt = queue_names.among("task", _task_meant(text, known), known)
+    if doubt and set(name) & set("*,"):
+        raise Exit.USAGE.error(f"Name one task, not a pattern or a list. {doubt}")
+    return Subject("task", name), doubt
 
 
 def _task_meant(text: str, known: set[str]) -> str:
@@ -58,11 +56,22 @@ def _task_meant(text: str, known: set[str]) -> str:
     return alike[0]
 
 
-def _pause(terminal: Terminal, options: Options) -> None:
+def _until(given: object, now: datetime) -> datetime | float | None:
+    if given is None:
+        return None
     try:
-        until = moments.end(str(options.until or ""), timezone.now())
+        until = moments.end(str(given), now)
     except ValueError as error:
         raise Exit.USAGE.error(f"--until: {error}") from None
+    # Likely a shell variable that is not set, and no wish for a pause without end.
+    if until is None:
+        raise Exit.USAGE.error("--until is empty.")
+    return until
+
+
+def _pause(terminal: Terminal, options: Options) -> None:
+    now = timezone.now()
+    until = _until(options.until, now)
     subject, doubt = _subject(options)
     # A queue or a task may be paused ahead of its first job, but a task only by its whole path.
     if doubt and subject.kind == "task" and "." not in subject.name:
@@ -70,6 +79,9 @@ def _pause(terminal: Terminal, options: Options) -> None:
     deeds.report(
         terminal, pauses.pause_on_record(subject, options.reason, until, terminal.operator)
     )
+    if until:
+        at = until if isinstance(until, datetime) else now + timedelta(seconds=until)
+        terminal.remark(f"It resumes by itself at {show.when(Moment(at, now))}.")
     if doubt:
         terminal.remark(doubt)
 

@@ -9,6 +9,7 @@ import os
 import socket
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from rich import progress
@@ -81,8 +82,12 @@ class Terminal:
         titles = [self._text(Toned(one.removeprefix(">"), "strong")) for one in headings]
         cells = [[self._text(cell) for cell in row] for row in rows]
         to_right = [one.startswith(">") for one in headings]
-        lines = [titles, *cells] if any(headings) else cells
-        for part in columns.lay_out(lines, to_right, self._out.width, notes=notes):
+        room = self._out.width
+        for part in (
+            columns.headed(titles, cells, to_right, room, notes=notes)
+            if any(headings)
+            else columns.plain(cells, to_right, room)
+        ):
             self._print(part)
 
     def confirm(self, question: object) -> None:
@@ -91,8 +96,15 @@ class Terminal:
             return
         if not (self._stdin and self._stdin.isatty()):
             raise Exit.REFUSED.error(f"{question} There is no terminal to ask at: pass --yes.")
-        self._err.print(self._text(f"{question} [y/N] "), end="", soft_wrap=True)
-        if self._stdin.readline().strip().lower() not in ("y", "yes"):
+        try:
+            self._err.print(self._text(f"{question} [y/N] "), end="", soft_wrap=True)
+            reply = self._stdin.readline()
+        except KeyboardInterrupt:
+            self._err.line()
+            raise Exit.INTERRUPTED.error("Nothing was done.") from None
+        if not reply:
+            self._err.line()
+        if reply.strip().lower() not in ("y", "yes"):
             raise Exit.REFUSED.error("Nothing was done.")
 
     @contextmanager
@@ -126,8 +138,17 @@ class Terminal:
         return Text(text.encode(encoding, "backslashreplace").decode(encoding), style)
 
 
+class _Console(Console):
+    def on_broken_pipe(self) -> None:
+        """As with `| head`. The command goes on, so that its exit code still tells how it went."""
+        self.quiet = True
+        # Python flushes what is left as it exits.
+        with Path(os.devnull).open("w") as nowhere:
+            os.dup2(nowhere.fileno(), self.file.fileno())
+
+
 def _console(stream: Any, options: Mapping[str, Any]) -> Console:
-    console = Console(
+    console = _Console(
         file=stream,
         markup=False,
         emoji=False,
@@ -135,6 +156,6 @@ def _console(stream: Any, options: Mapping[str, Any]) -> Console:
         force_terminal=options.get("force_color") or None,
         color_system=None if options.get("no_color") else "auto",
     )
-    if not console.is_terminal and "COLUMNS" not in os.environ:
+    if not console.is_terminal and not os.environ.get("COLUMNS", "").isdigit():
         console.width = _ENDLESS
     return console

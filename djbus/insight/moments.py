@@ -6,9 +6,9 @@ from datetime import UTC, datetime, time, timedelta
 
 from django.conf import settings
 from django.utils import dateparse, formats, timezone
-from django.utils.translation import gettext as _
 
 from djbus.conf import values
+from djbus.conf.language import gettext as _
 
 _DAYS_BACK = {"today": 0, "yesterday": 1}
 _DATES = ("%d.%m.%Y", "%d %B %Y", "%d %b %Y", "%B %d %Y", "%b %d %Y")
@@ -33,12 +33,21 @@ def read(text: str, now: datetime) -> datetime:
 def end(typed: str, now: datetime) -> datetime | float | None:
     """Of a pause: seconds from now, a time to come, or None if nothing was typed."""
     text = " ".join(typed.lower().split())
-    seconds = values.seconds_in(text.removeprefix("for ").removeprefix("in "))
+    seconds = span(text.removeprefix("for ").removeprefix("in "))
     if not text or (seconds and seconds <= values.LONGEST_DURATION):
         return seconds
     if (until := _coming(text, now)) <= now:
         raise ValueError(_("That time has passed."))
     return until
+
+
+def span(typed: str) -> float | None:
+    """Seconds, from a duration such as "2h", "1 hour 30 min" or "PT2H"."""
+    text = " ".join(typed.lower().split())
+    with suppress(ValueError, OverflowError):
+        if re.fullmatch(r"p.*\d.*", text) and (iso := dateparse.parse_duration(text.upper())):
+            return iso.total_seconds()
+    return values.seconds_in(text)
 
 
 def _coming(text: str, now: datetime) -> datetime:
@@ -51,9 +60,7 @@ def _coming(text: str, now: datetime) -> datetime:
 
 
 def _ago(text: str, now: datetime) -> datetime | None:
-    seconds = values.seconds_in(text.removesuffix(" ago"))
-    if re.fullmatch(r"p.*\d.*", text) and (iso := dateparse.parse_duration(text.upper())):
-        seconds = iso.total_seconds()
+    seconds = 0 if text == "now" else span(text.removesuffix(" ago"))
     return None if seconds is None else now.astimezone(UTC) - timedelta(seconds=seconds)
 
 

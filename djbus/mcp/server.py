@@ -12,7 +12,7 @@ from mcp.server import MCPServer
 from mcp.server.mcpserver.exceptions import ToolError
 from mcp.types import ToolAnnotations
 
-from djbus.conf import values
+from djbus.conf import language, values
 from djbus.exceptions import BusError
 from djbus.insight.shapes import Shape, plain
 from djbus.insight.snapshot import reading
@@ -64,13 +64,19 @@ class BusServer(MCPServer[Any]):
         if unknown := [one for one in arguments if one not in known]:
             hint = values.suggestion(unknown[0], known) if known else "It takes none."
             raise ToolError(f"{name} has no argument {values.brief(unknown[0])}. {hint}")
+        # Assistants send null for "not given", and a number where a name is all digits.
+        given = {
+            key: str(one) if type(one) is int else one
+            for key, one in arguments.items()
+            if one is not None
+        }
         async with self._turns:
-            return await super().call_tool(name, arguments, context)
+            return await super().call_tool(name, given, context)
 
 
 def _answer(tool: Callable[..., Shape], arguments: dict[str, Any]) -> Shape:
     try:
-        with reading() as snapshot:
+        with language.english(), reading() as snapshot:
             snapshot.rows("SELECT set_config('statement_timeout', %s, true)", [LONGEST_STATEMENT])
             answer: Shape = plain(tool(snapshot, **arguments))
             return answer

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Annotated
 
-from pydantic import Field
+from pydantic import Field, StrictInt
 
 from djbus.insight import statistics
 from djbus.insight.listing import PAGE_SIZE
@@ -24,14 +24,14 @@ def _one_of(*choices: str) -> object:
 _TIME = "ISO 8601, or a duration back such as 2h"
 Page = Annotated[int, _about("From 1. Ask for the next while has_more is true.")]
 Limit = Annotated[int, _about(f"Rows on a page, from 1 to {MOST_ROWS}.")]
-Id = Annotated[int | str, _about("Its id.")]
+Id = Annotated[StrictInt | str, _about("Its id.")]
 Payloads = Annotated[bool, _about("Add arguments, results and error text, if the server allows.")]
 Search = Annotated[str | None, _about("An id, or part of a task's name.")]
 Queue = Annotated[str | None, _about("The queue's name.")]
 Task = Annotated[str | None, _about("The task's path, or the end of it.")]
 Label = Annotated[str | None, _about("KEY or KEY=VALUE.")]
 Key = Annotated[str | None, _about("A unique, concurrency, rate or order key.")]
-Batch = Annotated[int | str | None, _about("The id of a batch, for its members.")]
+Batch = Annotated[StrictInt | str | None, _about("The id of a batch, for its members.")]
 Error = Annotated[str | None, _about("The exception's class.")]
 Since = Annotated[str | None, _about(f"Enqueued since: {_TIME}.")]
 Until = Annotated[str | None, _about(f"Enqueued before: {_TIME}.")]

@@ -2,7 +2,7 @@ import pytest
 
 from djbus.models import Activity, DeadJob, Job, Process, Queue, TaskPause
 from djbus.operations import bulk
-from tests.cli.console import bus, data
+from tests.cli.console import Tty, bus, data
 from tests.dashboard import batch_rows, entry_rows, event_rows, rows
 from tests.dashboard.rows import state_of
 
@@ -97,7 +97,9 @@ def test_run_now():
 def test_pausing_finds_what_was_meant_and_doubts_a_typo():
     rows.job()
 
-    assert bus("pause", " MAIL", "--reason", "SMTP is down", "--until", "2h").err == ""
+    assert bus("pause", " MAIL", "--reason", "SMTP is down", "--until", "PT2H").err.startswith(
+        "It resumes by itself at 2"
+    )
     assert Queue.objects.get(name="mail").paused_until > rows.ago(minutes=-119)
     assert "Did you mean 'mail'?" in bus("resume", "mial").err
     assert bus("resume", "mail").out == "Resumed the queue `mail`.\n"
@@ -135,3 +137,44 @@ def test_processes_locks_and_batches_are_acted_on():
     assert bus("batches", "cancel", batch, "-y").code == 0
     assert state_of(member) == "cancelled"
     assert Activity.objects.count() == 3
+
+
+@pytest.mark.parametrize(
+    ("words", "cause"),
+    [
+        (["pause", "*"], "not a pattern"),
+        (["pause", "mail,pdf"], "not a pattern"),
+        (["pause", "--task", "shop.tasks.*"], "not a pattern"),
+        (["pause", "mail", "--until", " "], "--until is empty"),
+        (["purge", "ma*", "-y"], "not a pattern"),
+        (["purge", "", "-y"], "The queue must be"),
+        (["dlq", "retry", "--all", "--to", "*", "-y"], "not a pattern"),
+    ],
+)
+def test_what_would_only_seem_to_work_is_refused(words, cause):
+    rows.job(), rows.job("dead")
+
+    outcome = bus(*words)
+
+    assert (outcome.code, cause in outcome.err) == (2, True), outcome.err
+    assert not Activity.objects.exists()
+
+
+def test_a_misspelt_queue_gets_a_remark():
+    rows.job()
+
+    assert "Did you mean 'mail'?" in bus("purge", "mial", "-y").err
+    assert "Did you mean 'mail'?" in bus("dlq", "retry", rows.job("dead"), "--to", "mial").err
+
+
+def test_ctrl_c_at_the_question_does_nothing(monkeypatch):
+    def interrupt(self):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(Tty, "readline", interrupt)
+    job = rows.job()
+
+    outcome = bus("cancel", job, typing="")
+
+    assert (outcome.code, state_of(job)) == (130, "ready")
+    assert outcome.err.endswith("[y/N] \nNothing was done.")

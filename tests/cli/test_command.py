@@ -1,15 +1,19 @@
 """The command as a whole: its manual, its imports, and a database that is not there."""
 
 import argparse
+import os
 import re
+import subprocess
 import sys
 from pathlib import Path
 
+import pytest
 from django.core.management import load_command_class
 
 import djbus.mcp
 from djbus.cli.exits import Exit
 from tests.cli.console import bus
+from tests.dashboard import rows
 
 DOCS = Path(__file__).parents[2] / "docs"
 
@@ -58,3 +62,23 @@ def test_workers_and_web_processes_import_neither_rich_nor_the_sdk(site):
         import djbus.management.commands.bus
         assert "mcp" not in sys.modules
     """)
+
+
+@pytest.mark.django_db(transaction=True)
+def test_a_reader_that_leaves_early_changes_no_exit_code(site):
+    rows.job("ready")
+    project, (reading, writing) = site(), os.pipe()
+    os.close(reading)
+
+    with os.fdopen(writing, "w") as pipe:
+        ended = subprocess.run(
+            [sys.executable, "manage.py", "bus", "status"],
+            cwd=project.path,
+            env=project.env,
+            stdout=pipe,
+            stderr=subprocess.PIPE,
+            text=True,
+            check=False,
+        )
+
+    assert (ended.returncode, ended.stderr) == (3, "CommandError: The bus is stalled.\n")

@@ -17,6 +17,7 @@ def test_success_on_the_old_revision_does_not_end_the_wait(settings, ledger):
 
     assert early.code == 5
     assert "still on a" in early.out
+    assert "on revision b" in early.err
     old.stop()
     Host("b", WARM).hold().work()
     assert data("deploy", "--wait", "--timeout", "0")["succeeded"]
@@ -27,7 +28,7 @@ def test_a_dead_task_ends_the_wait_at_once(settings, ledger):
     settings.DJBUS = {"REVISION": "a", "DEPLOY_TASKS": tasks}
     Host("a", tasks).hold().work()
 
-    outcome = bus("deploy", "--wait", "--timeout", "30s")
+    outcome = bus("deploy", "--wait", "--timeout", "PT30S")
 
     assert (outcome.code, "fill is dead" in outcome.err) == (3, True)
 
@@ -35,7 +36,9 @@ def test_a_dead_task_ends_the_wait_at_once(settings, ledger):
 def test_an_unsound_entry_is_not_taken_for_done(settings):
     settings.DJBUS = {"REVISION": "a", "DEPLOY_TASKS": {"fill": mark("fill", after="typo")}}
 
-    assert "can never fire" in bus("deploy", "--wait").err
+    outcome = bus("deploy", "--wait")
+
+    assert (outcome.code, "can never fire" in outcome.err) == (4, True)
 
 
 def test_it_returns_once_a_real_runbus_has_run_them(settings, ledger, runbus, monkeypatch):
@@ -46,4 +49,4 @@ def test_it_returns_once_a_real_runbus_has_run_them(settings, ledger, runbus, mo
     outcome = bus("deploy", "--wait", "--timeout", "40")
 
     assert (outcome.code, ledger.started()) == (0, ["warm"])
-    assert outcome.err.startswith("warm: ")
+    assert outcome.err.startswith("Waiting for the deploy tasks of revision a.\nwarm: ")

@@ -5,7 +5,7 @@ import pytest
 import djbus
 from djbus.models import PublishedEvent
 from tests.cli.console import bus, data, ids
-from tests.dashboard import batch_rows, rows
+from tests.dashboard import batch_rows, event_rows, rows
 
 pytestmark = pytest.mark.django_db
 
@@ -31,14 +31,13 @@ def test_every_view_fits_80_columns_and_has_json(monkeypatch):
     monkeypatch.setenv("COLUMNS", "80")
     for words in every_view():
         shown = bus(*words)
-        print("$", *words, f"\n{shown.out}{shown.err}")
-        assert shown.code == (3 if words == ["status"] else 0), shown.err
+        assert shown.code == 0, shown.err
         assert max(map(len, shown.out.splitlines())) <= 80, words
         assert bus(*words, "--json").out.startswith("{")
 
 
 def test_a_pipe_gets_one_line_for_each_job_with_the_words_of_why():
-    job = rows.job("dead")
+    job = rows.job("dead", finished_at=rows.ago(hours=5))
 
     _heading, line = bus("jobs").out.splitlines()
 
@@ -77,7 +76,10 @@ def test_times_ids_and_states_in_any_usual_form():
     for since in ["2h", " 2 Hours ago", "PT2H", between.isoformat(), *map(between.strftime, forms)]:
         assert ids("jobs", "--state", " READY", "--since", since) == [new], since
     assert ids("Jobs", "--until", "2h") == [old]
-    assert len(ids("jobs", "--state", "Canceled")) == 1
+    assert len(ids("jobs", "--state", "Canceled", "--until", "now")) == 1
+    assert {data("stats", "--period", one)["period"] for one in ("1d", "24 Hours", "P1D")} == {
+        "24h"
+    }
     assert {data("why", text)["id"] for text in (f"#{old}", f" {old}\r", f"Job {old}")} == {old}
 
 
@@ -92,6 +94,7 @@ def test_times_ids_and_states_in_any_usual_form():
         ("why 999999999", 1, "There is no job 999999999"),
         ("batches show 999999999", 1, "There is no batch"),
         ("events show x", 1, "There is no event"),
+        ("deploy runs x", 1, "There is no deploy task 'x'"),
         ("stats --period 2h", 2, "1h, 6h"),
         ("", 2, "Name a subcommand"),
     ],
@@ -123,3 +126,39 @@ def test_secrets_are_hidden_wherever_payloads_are_shown():
     assert "api_key=" in bus("show", job).out
     for words in [*views, ["show", job], ["events", "show", event.event_id]]:
         assert "hush" not in bus(*words).out + bus(*words, "--json").out
+
+
+@pytest.mark.parametrize("width", [40, 60, 80, 120])
+def test_a_narrow_terminal_splits_no_name_or_id(monkeypatch, width):
+    monkeypatch.setenv("COLUMNS", str(width))
+    task, event = "shop.warehouse.tasks.send_receipt", djbus.publish("orders.coffee.shipped", {})
+    rows.job("scheduled", task=task, queue="partner-marketplace")
+    worker = rows.process(id="web-7f9c6d5b8-x2k4q:11083:be7f28")
+    wanted = {
+        "jobs": {"scheduled", task, "partner-marketplace"},
+        "events": {event, "orders.coffee.shipped"},
+        "processes": {worker.id, "worker"},
+    }
+
+    for name, words in wanted.items():
+        out = bus(name).out
+        assert words <= set(out.split()), out
+        assert max(map(len, out.splitlines())) <= width
+
+
+def test_deliveries_are_mentioned_only_if_the_filters_match_some():
+    event_rows.register("hooks.crm", "orders.#")
+    event_rows.publish()
+    [delivery] = ids("jobs", "--deliveries")
+
+    assert "Add --deliveries" in bus("jobs", "--queue", "mail").err
+    assert data("jobs", "--state", "ready")["deliveries_left_out"]
+    assert bus("jobs", "--state", "running").err == ""
+    assert (
+        bus("jobs", "--queue", "mial").err == "No queue is known as 'mial'. Did you mean 'mail'?\n"
+    )
+    assert ids("jobs", "--search", delivery) == [delivery]
+
+
+def test_json_may_come_before_the_subcommand():
+    assert bus("--json", "dlq", "list").out == bus("dlq", "list", "--json").out != bus("dlq").out

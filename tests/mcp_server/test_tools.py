@@ -117,3 +117,16 @@ def test_over_stdio_it_answers_as_the_command_line_and_the_manual_say(site):
     names = {name for tool in tools for name in (tool.name, *tool.input_schema["properties"])}
     assert "get_health" in names
     assert [name for name in names if f"`{name}`" not in manual] == []
+
+
+def test_null_and_numbers_are_taken_as_an_assistant_means_them():
+    job, _other = rows.jobs(2)
+
+    found, no_id = call(
+        BusServer(),
+        ("list_jobs", {"search": job, "state": None, "limit": 5}),
+        ("why", {"id": True}),
+    )
+
+    assert [one["id"] for one in found.structured_content["items"]] == [job]
+    assert "validation error" in no_id.content[0].text

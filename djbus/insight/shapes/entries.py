@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from djbus.exceptions import BusError
 from djbus.insight import deploys, runs, schedules
 from djbus.insight.runs import RunView
 from djbus.insight.shapes import Shape, typed
@@ -10,7 +11,11 @@ from djbus.insight.snapshot import Snapshot
 from djbus.insight.wording import Count, Moment
 from djbus.models import DeployTask, DeployTaskRun, RecurringTask, RecurringTaskRun
 
-KINDS = ("deploy", "recurring")
+_ENTRIES: dict[str, type[DeployTask | RecurringTask]] = {
+    "deploy": DeployTask,
+    "recurring": RecurringTask,
+}
+KINDS = tuple(_ENTRIES)
 
 
 def deploy_page(snapshot: Snapshot, paging: Paging, *, with_payloads: bool) -> Shape:
@@ -63,12 +68,14 @@ def run_page(snapshot: Snapshot, kind: object, key: object, paging: Paging) -> S
     )
     shown: Any = read(snapshot, text, *paging)
     total = counted(model.objects.filter(**({"key": text} if text else {})))
+    if text and not total.value and not _ENTRIES[which].objects.filter(key=text).exists():
+        raise BusError(f"There is no {which} task {text!r}, and no run of one is on record.")
     return paging.shape(shown, (_run(snapshot, view) for view in shown.rows), total)
 
 
 def key_meant(kind: str, text: str) -> str:
-    model = DeployTask if kind == "deploy" else RecurringTask
-    return typed.meant(text, model.objects.filter(key__iexact=text).values_list("key", flat=True))
+    alike = _ENTRIES[kind].objects.filter(key__iexact=text)
+    return typed.meant(text, alike.values_list("key", flat=True))
 
 
 def _entry(entry: deploys.EntryView | schedules.EntryView, with_payloads: bool) -> Shape:

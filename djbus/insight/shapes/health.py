@@ -1,6 +1,6 @@
 """The verdict, the overview's numbers, figures over time, and what operators did."""
 
-from djbus.insight import captions, cards, history, listing, statistics, verdict
+from djbus.insight import captions, cards, history, listing, moments, statistics, verdict
 from djbus.insight.filters import Filter
 from djbus.insight.shapes import Shape, typed
 from djbus.insight.shapes.paging import Paging, counted
@@ -24,7 +24,10 @@ def status(snapshot: Snapshot) -> Shape:
 
 
 def figures(snapshot: Snapshot, period: object) -> Shape:
-    name = typed.choice("period", period, statistics.WINDOWS)
+    by_length = {moments.span(one): one for one in statistics.WINDOWS}
+    name = typed.choice(
+        "period", by_length.get(moments.span(str(period)), period), statistics.WINDOWS
+    )
     found = statistics.figures(snapshot, statistics.WINDOWS[name])
     said = captions.throughput, captions.outcomes, captions.run_time, captions.wait_time
     return {

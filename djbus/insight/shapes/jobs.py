@@ -1,16 +1,18 @@
 """Jobs, dead jobs and their problems. Arguments, results and error text need `with_payloads`."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from datetime import datetime
 
 from djbus.insight import commands, dead, explanations, history, jobs, listing, payloads
 from djbus.insight.explanations import Explained
+from djbus.insight.filters import Filter
 from djbus.insight.shapes import Shape, typed
 from djbus.insight.shapes.paging import Paging, counted
 from djbus.insight.snapshot import Snapshot
 from djbus.insight.wording import Moment
 from djbus.limits import names
-from djbus.models import FailedEvent
+from djbus.models import FailedEvent, Job, PublishedEvent
 from djbus.tasks import ids
 from djbus.tasks.failures import LONGEST_MESSAGE, cut
 
@@ -27,13 +29,26 @@ def page(
 ) -> Shape:
     tab = typed.choice("state", state, typed.STATES)
     chosen = typed.job_filter(snapshot, given, dead=tab == "dead")
+    if chosen.is_one_job:
+        chosen = replace(chosen, only_jobs=False)
     shown = listing.page(snapshot, tab, chosen, *paging)
     items = [
         _job(snapshot, one) | (_payloads(one.job, _LONGEST_IN_A_LIST) if with_payloads else {})
         for one in explanations.explain(snapshot, shown.rows)
     ]
     is_last = shown.rows and not shown.has_more
-    return paging.shape(shown, items, None if is_last else listing.total(tab, chosen))
+    made = paging.shape(shown, items, None if is_last else listing.total(tab, chosen))
+    return {**made, "deliveries_left_out": _leaves_out_deliveries(snapshot, tab, chosen)}
+
+
+def _leaves_out_deliveries(snapshot: Snapshot, tab: str, chosen: Filter) -> bool:
+    """Only pending ones are looked for, as no index finds the others in a long history."""
+    states = [state for state in listing.LIVE_TABS if tab in ("all", state)]
+    if not (chosen.only_jobs and states and PublishedEvent.objects.exists()):
+        return False
+    matching = replace(chosen, only_jobs=False).where()
+    with snapshot.planner_free():
+        return Job.objects.filter(matching, state__in=states, event__isnull=False).exists()
 
 
 def one(snapshot: Snapshot, job: object, paging: Paging, *, with_payloads: bool) -> Shape:
@@ -86,7 +101,7 @@ def _explained(snapshot: Snapshot, job: object, *, whole: bool) -> Explained:
 
 def _job(snapshot: Snapshot, explained: Explained) -> Shape:
     def moment(at: datetime | None) -> Moment | None:
-        return at and Moment(at, snapshot.now)
+        return Moment(at, snapshot.now) if at else None
 
     job, reason = explained
     keys = {kind: names.split(name)[1] for kind in names.SHOWN_KINDS if (name := job.key(kind))}

@@ -1,0 +1,38 @@
+"""The queue that a typed name means, and what to say if no queue has that name."""
+
+from collections.abc import Collection
+from typing import NamedTuple
+
+from djbus.cli.exits import Exit
+from djbus.conf import values
+from djbus.insight import filters, queues
+from djbus.insight.shapes import typed
+from djbus.insight.snapshot import reading
+
+
+class Meant(NamedTuple):
+    name: str
+    # In words, if nothing goes by that name.
+    doubt: str
+
+
+def among(kind: str, name: str, known: Collection[str]) -> Meant:
+    if name in known:
+        return Meant(name, "")
+    hint = values.suggestion(name, sorted(known)) if known else ""
+    return Meant(name, f"No {kind} is known as {name!r}. {hint * hint.endswith('?')}".strip())
+
+
+def find(given: object) -> Meant:
+    text = typed.name("queue", given)
+    with reading() as snapshot:
+        known = {*filters.known_names(snapshot)[0], *queues.read(snapshot)}
+    return among("queue", typed.meant(text, known), known)
+
+
+def target(given: object) -> Meant:
+    """One that may have had no job yet. So `*` or `a,b`, as runbus takes, would seem to work."""
+    found = find(given)
+    if found.doubt and set(found.name) & set("*,"):
+        raise Exit.USAGE.error(f"Name one queue, not a pattern or a list. {found.doubt}")
+    return found
