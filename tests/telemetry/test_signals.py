@@ -1,0 +1,49 @@
+"""The signals of an operator's rarer actions. The others are tested beside their features."""
+
+import pytest
+
+from djbus import signals
+from djbus.models import Job
+from djbus.operations import deliveries, locks
+from tests.dashboard import event_rows, rows
+from tests.dashboard.conftest import no_own_subscribers  # noqa: F401
+
+pytestmark = pytest.mark.django_db
+
+
+@pytest.fixture
+def heard():
+    found = []
+
+    def note(signal, sender, task_result, **given):
+        found.append((signal, int(task_result.id), given))
+
+    watched = (signals.key_released, signals.delivery_rerouted, signals.delivery_marked_handled)
+    for signal in watched:
+        signal.connect(note)
+    yield found
+    for signal in watched:
+        signal.disconnect(note)
+
+
+def test_releasing_a_key_tells_which_and_by_whom(heard):
+    job = rows.job(unique="shop:7")
+
+    locks.release("unique:shop:7", job, "ana")
+
+    assert heard == [(signals.key_released, job, {"kind": "unique", "key": "shop:7", "by": "ana"})]
+
+
+def test_a_delivery_tells_that_it_was_rerouted_and_marked_handled(heard):
+    event_rows.register("hooks.crm", "orders.#")
+    event_rows.publish()
+    event_rows.register("hooks.erp", "orders.#")
+    job = Job.objects.get().id
+
+    deliveries.reroute(job, "hooks.erp", "ana")
+    deliveries.mark_handled(job, "bo")
+
+    assert heard == [
+        (signals.delivery_rerouted, job, {"former": "hooks.crm", "by": "ana"}),
+        (signals.delivery_marked_handled, job, {"by": "bo"}),
+    ]
