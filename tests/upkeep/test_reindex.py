@@ -4,6 +4,7 @@ import pytest
 from django.core.management.base import CommandError
 from django.db import connections, transaction
 
+from djbus import Unique, task
 from djbus.models import FinishedJob
 from djbus.operations import indexes
 from tests.project.tasks import noop
@@ -15,6 +16,19 @@ from tests.upkeep.ailments import JOBS, WIDE, bloat, bus, hold_snapshot, interru
 
 INVALID = "SELECT indexrelid::regclass::text FROM pg_index WHERE NOT indisvalid"
 WAITING = "SELECT 1 FROM pg_stat_progress_create_index WHERE phase = 'waiting for old snapshots'"
+
+
+# An index whose condition stops an urgent job between its look for a twin and its insert.
+GATE = """
+    CREATE FUNCTION gate(priority int) RETURNS bool IMMUTABLE LANGUAGE plpgsql AS
+    'BEGIN IF priority > 0 THEN PERFORM pg_advisory_xact_lock(1); END IF; RETURN true; END';
+    CREATE INDEX ON djbus_job (id) WHERE gate(priority)
+"""
+
+
+@task(unique=Unique("only"))
+def only_one():
+    pass
 
 
 def done(*words):
@@ -51,7 +65,7 @@ def test_named_index_is_rebuilt_and_a_misspelt_one_refused(fresh):
     assert done(" DJBUS_job_labels", "public.djbus_job_labels") == [("djbus_job_labels", "named")]
     with pytest.raises(CommandError, match="djbus_job_ready"):
         bus("reindex", "djbus_job_redy")
-    with pytest.raises(CommandError, match="no index 'x'. List them"):
+    with pytest.raises(CommandError, match=r"no index 'x'\. List them"):
         bus("reindex", "x")
 
 
@@ -71,6 +85,25 @@ def test_build_that_is_under_way_is_not_taken_for_a_leftover(admin):
             assert "DROP" not in bus("reindex", "--sql")
         finally:
             blocker.execute("ROLLBACK")
+
+
+def test_twins_that_race_during_a_rebuild_of_their_index_make_one_job(admin):
+    keeper = admin()
+    keeper.execute(GATE)
+    # Indexes are written in the order in which they were made.
+    done("djbus_job_unique")
+    interrupt(admin(), admin(), "REINDEX INDEX CONCURRENTLY djbus_job_unique")
+    keeper.execute("SELECT pg_advisory_lock(1)")
+    with ThreadPoolExecutor(1) as pool:
+        loser = pool.submit(only_one.using(priority=1).enqueue)
+        pool.submit(connections.close_all)
+        try:
+            wait_for(lambda: query("SELECT 1 FROM pg_locks WHERE NOT granted"))
+            winner = only_one.enqueue()
+        finally:
+            keeper.execute("SELECT pg_advisory_unlock(1)")
+
+    assert loser.result().id == winner.id
 
 
 def test_role_that_does_not_own_them_gets_sql_for_one_that_does(admin, clerk):

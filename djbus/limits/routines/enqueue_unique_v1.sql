@@ -7,10 +7,18 @@ CREATE FUNCTION djbus_enqueue_unique_v1(p_job djbus_job, p_on_conflict text) RET
 LANGUAGE plpgsql {pinned} AS $$
 DECLARE
     holder djbus_job;
+    rounds integer := 0;
 BEGIN
     LOOP
-        INSERT INTO djbus_job SELECT p_job.*
-        ON CONFLICT (unique_key) WHERE unique_key IS NOT NULL DO NOTHING;
+        rounds := rounds + 1;
+        -- A named target leaves out the copy of its index that REINDEX CONCURRENTLY makes, which
+        -- then raises in a race. With no target, a conflict in another index would loop for ever.
+        IF rounds <= 3 THEN
+            INSERT INTO djbus_job SELECT p_job.* ON CONFLICT DO NOTHING;
+        ELSE
+            INSERT INTO djbus_job SELECT p_job.*
+            ON CONFLICT (unique_key) WHERE unique_key IS NOT NULL DO NOTHING;
+        END IF;
         IF FOUND THEN
             RETURN p_job;
         END IF;
