@@ -92,7 +92,7 @@ class Chart:
     def _time(self, moment: datetime) -> str:
         window = self.figures.window
         within_a_day = window.step * window.points <= 86_400
-        return date_format(markup.local(moment), "H:i" if within_a_day else "M j, H:i")
+        return date_format(markup.local(moment), "H:i" if within_a_day else markup.day_and_time())
 
 
 def _path(values: Sequence[float | None], top: float, *, closed: bool = False) -> str:

@@ -3,9 +3,9 @@
 from django.http import Http404, HttpResponse
 from django.utils.html import format_html
 from django.utils.safestring import SafeString
-from django.utils.translation import gettext as _
 
 from djbus.conf import values
+from djbus.conf.language import gettext as _
 from djbus.dashboard import buttons, dialogs, forms
 from djbus.dashboard.access import Visit
 from djbus.dashboard.dialogs import Question

@@ -5,9 +5,9 @@ from typing import Any
 
 from django.utils.html import format_html
 from django.utils.safestring import SafeString
-from django.utils.translation import gettext
-from django.utils.translation import gettext_lazy as _
 
+from djbus.conf.language import gettext
+from djbus.conf.language import gettext_lazy as _
 from djbus.dashboard import entry_actions, links, markup, tables
 from djbus.dashboard.access import Visit
 from djbus.dashboard.tables import column

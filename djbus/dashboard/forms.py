@@ -5,9 +5,9 @@ from typing import Any
 
 from django import forms
 from django.utils import timezone
-from django.utils.translation import gettext_lazy as _
 
 from djbus.conf import values
+from djbus.conf.language import gettext_lazy as _
 from djbus.exceptions import PayloadError
 from djbus.insight import moments
 from djbus.operations import edits

@@ -4,8 +4,8 @@ from collections.abc import Iterable
 
 from django.utils.html import format_html, format_html_join
 from django.utils.safestring import SafeString
-from django.utils.translation import gettext as _
 
+from djbus.conf.language import gettext as _
 from djbus.dashboard import links, markup
 from djbus.dashboard.graph_layout import BOX_HEIGHT, Box, arrange
 from djbus.insight.graphs import Fold, Graph, Node

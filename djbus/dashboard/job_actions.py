@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 from django import forms as django_forms
 from django.http import Http404, HttpResponse
-from django.utils.translation import gettext as _
 
+from djbus.conf.language import gettext as _
 from djbus.dashboard import buttons, dialogs, forms, graph_actions, lock_actions
 from djbus.dashboard.access import Visit
 from djbus.dashboard.dialogs import Question

@@ -5,9 +5,9 @@ from typing import Any, NamedTuple
 
 from django.utils.html import format_html, format_html_join
 from django.utils.safestring import SafeString
-from django.utils.translation import gettext as _
-from django.utils.translation import gettext_lazy
 
+from djbus.conf.language import gettext as _
+from djbus.conf.language import gettext_lazy
 from djbus.dashboard import buttons, delivery_actions, job_actions, layout, links, markup, tables
 from djbus.dashboard.access import Visit
 from djbus.dashboard.tables import column

@@ -8,10 +8,10 @@ from typing import Any, Concatenate, NamedTuple, ParamSpec
 from django.db import ProgrammingError
 from django.http import HttpResponse
 from django.shortcuts import render
-from django.utils.translation import gettext as _
 from django.views.decorators.http import require_safe
 
 from djbus import conf
+from djbus.conf.language import gettext as _
 from djbus.dashboard import links
 from djbus.dashboard.access import Visit, guarded
 from djbus.dashboard.sections import PAGES

@@ -4,9 +4,9 @@ import re
 from collections.abc import Mapping
 
 from django.http import Http404, HttpResponse
-from django.utils.translation import gettext as _
-from django.utils.translation import ngettext
 
+from djbus.conf.language import gettext as _
+from djbus.conf.language import ngettext
 from djbus.dashboard import dialogs, forms
 from djbus.dashboard.access import Visit
 from djbus.dashboard.dialogs import Question

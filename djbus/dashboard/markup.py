@@ -5,8 +5,9 @@ from datetime import datetime
 from django.utils import timezone
 from django.utils.html import conditional_escape, escape, format_html
 from django.utils.safestring import SafeString, mark_safe
-from django.utils.translation import gettext_lazy as _
 
+from djbus.conf.language import gettext_lazy as _
+from djbus.conf.language import pgettext
 from djbus.dashboard import links
 from djbus.insight.reasons import Reason
 from djbus.insight.wording import (
@@ -91,6 +92,11 @@ def local(moment: datetime) -> datetime:
     if timezone.is_naive(moment):
         moment = timezone.make_aware(moment, timezone.get_default_timezone())
     return timezone.localtime(moment)
+
+
+def day_and_time() -> str:
+    """As `date_format` takes it. The time comes last, so that more can follow."""
+    return pgettext("a format of Django's date filter", "M j, H:i")
 
 
 def time_element(moment: datetime, text: str) -> SafeString:

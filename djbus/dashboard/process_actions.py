@@ -5,8 +5,9 @@ import re
 from django.http import Http404, HttpResponse
 from django.utils.html import format_html
 from django.utils.safestring import SafeString
-from django.utils.translation import gettext as _
 
+from djbus.conf.language import gettext as _
+from djbus.conf.language import pgettext
 from djbus.dashboard import buttons, dialogs, forms
 from djbus.dashboard.access import Visit
 from djbus.dashboard.dialogs import Question
@@ -23,7 +24,8 @@ def buttons_for(member: Member) -> SafeString:
     is_leaving = member.status in ("silent", "draining") or member.wish == "stop"
     if member.role not in ("supervisor", "worker") or is_leaving:
         return SafeString()
-    verb, label = ("unquiet", _("Resume")) if member.wish == "quiet" else ("quiet", _("Quiet"))
+    quiet = pgettext("a button", "Quiet")
+    verb, label = ("unquiet", _("Resume")) if member.wish == "quiet" else ("quiet", quiet)
     return format_html(
         "{} {}",
         buttons.button(f"process_{verb}", label, member.id, process=member.id),

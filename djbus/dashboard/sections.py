@@ -5,9 +5,9 @@ from typing import Any
 
 from django.contrib.admin import AdminSite
 from django.http import HttpRequest
-from django.utils.translation import gettext_lazy as _
 
 from djbus.conf import routes
+from djbus.conf.language import gettext_lazy as _
 from djbus.dashboard import links
 
 PAGES = {

@@ -4,9 +4,9 @@ from collections import Counter
 from typing import Any, NamedTuple
 
 from django.db.models.functions import Left
-from django.utils.translation import gettext as _
-from django.utils.translation import ngettext
 
+from djbus.conf.language import gettext as _
+from djbus.conf.language import ngettext
 from djbus.insight import batch_members, keys, queues
 from djbus.insight.batches import BatchView
 from djbus.insight.reasons import Reason
@@ -17,6 +17,7 @@ from djbus.insight.wording import (
     Phrase,
     QueueName,
     amount,
+    comma,
     duration,
     last_word,
     listed,
@@ -126,9 +127,9 @@ def _waiting(pending: int, waits: list[tuple[Wait, int]]) -> Phrase:
     if rest := sum(jobs for _wait, jobs in waits[_MOST_SAID:]):
         parts.append(say(_("%(n)s more"), n=number(rest)))
     if not parts:
-        return say("%(lead)s.", lead=lead)
+        return say(_("%(lead)s."), lead=lead)
     places = {str(index): part for index, part in enumerate(parts)}
-    details = Phrase(", ".join(f"%({index})s" for index in places), places)
+    details = Phrase(comma().join(f"%({index})s" for index in places), places)
     examined = sum(jobs for _wait, jobs in waits)
     if examined < pending:
         pattern = _("%(lead)s. Of the first %(n)s: %(details)s.")

@@ -3,9 +3,8 @@
 from datetime import datetime
 from typing import Any, NamedTuple
 
-from django.utils.translation import gettext as _
-from django.utils.translation import ngettext
-
+from djbus.conf.language import gettext as _
+from djbus.conf.language import ngettext
 from djbus.insight.jobs import JobView
 from djbus.insight.keys import Holders, Keys, Standing
 from djbus.insight.wording import Count, JobId, KeyName, Phrase, duration, listed, number, say

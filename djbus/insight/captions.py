@@ -1,8 +1,7 @@
 """What each chart says, in a sentence."""
 
-from django.utils.translation import gettext as _
-from django.utils.translation import ngettext
-
+from djbus.conf.language import gettext as _
+from djbus.conf.language import ngettext
 from djbus.insight.statistics import Figures, Timings
 from djbus.insight.wording import Phrase, amount, duration, number, say
 

@@ -4,9 +4,8 @@ from collections import Counter
 from datetime import timedelta
 from typing import NamedTuple
 
-from django.utils.translation import gettext as _
-from django.utils.translation import ngettext
-
+from djbus.conf.language import gettext as _
+from djbus.conf.language import ngettext
 from djbus.insight import deploys, fleet, listing, queues, schedules
 from djbus.insight.filters import Filter
 from djbus.insight.reasons import OVERDUE_AFTER, cause_of_death

@@ -2,9 +2,8 @@
 
 from typing import Any
 
-from django.utils.translation import gettext as _
-from django.utils.translation import ngettext
-
+from djbus.conf.language import gettext as _
+from djbus.conf.language import ngettext
 from djbus.insight.chains import Chain
 from djbus.insight.jobs import JobView
 from djbus.insight.reasons import Circumstances, Reason

@@ -2,8 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from django.utils.translation import gettext as _
-
+from djbus.conf.language import gettext as _
 from djbus.insight.wording import Name, Phrase, duration, number, say
 
 if TYPE_CHECKING:

@@ -4,9 +4,8 @@ from collections.abc import Sequence
 from datetime import datetime
 from typing import NamedTuple
 
-from django.utils.translation import gettext as _
-from django.utils.translation import ngettext
-
+from djbus.conf.language import gettext as _
+from djbus.conf.language import ngettext
 from djbus.deploy.standing import Member, Situation
 from djbus.insight import runs
 from djbus.insight.reasons import Reason
@@ -20,6 +19,7 @@ from djbus.insight.wording import (
     duration,
     listed,
     number,
+    role_in_words,
     say,
 )
 from djbus.models import DeployTask, DeployTaskRun
@@ -131,7 +131,12 @@ def _stragglers(others: Sequence[Member]) -> Phrase:
     names = dict.fromkeys(one.revision for one in others)
     workers_first = sorted(others, key=lambda one: one.role not in ("worker", "web"))
     which = [
-        say(_("%(role)s on %(host)s (pid %(pid)s)"), role=one.role, host=one.host, pid=one.pid)
+        say(
+            _("%(role)s on %(host)s (pid %(pid)s)"),
+            role=role_in_words(one.role),
+            host=one.host,
+            pid=one.pid,
+        )
         for one in workers_first[:_MOST_NAMED]
     ]
     return say(

@@ -5,10 +5,9 @@ from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from django.utils.translation import gettext as _
-
 from djbus import conf
 from djbus.conf import revision as own_revision
+from djbus.conf.language import gettext as _
 from djbus.db.caller import Caller
 from djbus.deploy import entries, standing
 from djbus.deploy.standing import Member, Situation

@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 
 from django.db.models import Max, Q, QuerySet, TextField, Value
 from django.db.models.functions import Concat
-from django.utils.translation import gettext as _
 
+from djbus.conf.language import gettext as _
 from djbus.events import topics
 from djbus.insight import explanations, jobs
 from djbus.insight.explanations import Explained

@@ -7,8 +7,8 @@ from functools import reduce
 from operator import or_
 
 from django.db.models import Q
-from django.utils.translation import gettext as _
 
+from djbus.conf.language import gettext as _
 from djbus.insight import batch_members, moments, payloads, periods
 from djbus.insight.snapshot import Snapshot
 from djbus.limits import names

@@ -6,9 +6,8 @@ from datetime import datetime
 from functools import cached_property
 from typing import Any
 
-from django.utils.translation import gettext as _
-from django.utils.translation import ngettext
-
+from djbus.conf.language import gettext as _
+from djbus.conf.language import ngettext
 from djbus.conf.patterns import QueuePatterns
 from djbus.insight import conditions
 from djbus.insight.snapshot import Snapshot

@@ -3,9 +3,8 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from django.utils.translation import gettext as _
-from django.utils.translation import ngettext
-
+from djbus.conf.language import gettext as _
+from djbus.conf.language import ngettext
 from djbus.insight.jobs import JobView
 from djbus.insight.listing import PAGE_SIZE, Page
 from djbus.insight.snapshot import Snapshot

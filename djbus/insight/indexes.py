@@ -4,8 +4,7 @@ import math
 import re
 from dataclasses import dataclass
 
-from django.utils.translation import gettext as _
-
+from djbus.conf.language import gettext as _
 from djbus.insight.snapshot import Snapshot
 from djbus.insight.wording import Name, Phrase, say, size
 

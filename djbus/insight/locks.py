@@ -3,8 +3,8 @@
 from typing import NamedTuple
 
 from django.db.models import Q
-from django.utils.translation import gettext as _
 
+from djbus.conf.language import gettext as _
 from djbus.insight import blocks, keys, waiters
 from djbus.insight.keys import Holders, Standing
 from djbus.insight.listing import PAGE_SIZE, Page

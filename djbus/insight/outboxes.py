@@ -5,9 +5,9 @@ from typing import Any, NamedTuple
 
 from django.db import Error, transaction
 from django.db.models.functions import Now
-from django.utils.translation import gettext as _
 
 from djbus import conf
+from djbus.conf.language import gettext as _
 from djbus.events import outbox
 from djbus.events.relay import REPORT_EVERY
 from djbus.insight import fleet

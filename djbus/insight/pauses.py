@@ -3,8 +3,7 @@
 from datetime import datetime
 from typing import NamedTuple
 
-from django.utils.translation import gettext as _
-
+from djbus.conf.language import gettext as _
 from djbus.insight.snapshot import Snapshot
 from djbus.insight.wording import JobId, Moment, Phrase, number, say
 

@@ -4,8 +4,7 @@ import json
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from django.utils.translation import gettext as _
-
+from djbus.conf.language import gettext as _
 from djbus.tasks import redaction
 from djbus.tasks.failures import storable
 from djbus.tasks.redaction import is_secret as is_secret

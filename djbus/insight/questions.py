@@ -1,11 +1,10 @@
 """What an operator is asked before an action: a title, and the consequence."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from django.utils.translation import gettext as _
-from django.utils.translation import gettext_lazy, ngettext, ngettext_lazy
-
+from djbus.conf.language import gettext as _
+from djbus.conf.language import gettext_lazy, ngettext
 from djbus.insight import fleet, jobs
 from djbus.insight.batches import BatchView
 from djbus.insight.jobs import FINISHED, WAITING
@@ -18,37 +17,33 @@ from djbus.limits import names
 class Action(NamedTuple):
     label: object
     states: Sequence[str]
-    question: str
+    question: Callable[[int], str]
     consequence: object
 
     def ask(self, count: int, scope: str) -> tuple[str, Phrase]:
         consequence = say("%(what)s", what=self.consequence)
         if scope:
             consequence = say(_("All that match %(scope)s."), scope=scope) + consequence
-        return self.question % {"count": count, "n": number(count)}, consequence
-
-
-def _counted(one: str, many: str) -> str:
-    return ngettext_lazy(one, many, "count")  # type: ignore[return-value]
+        return self.question(count) % {"n": number(count)}, consequence
 
 
 ACTIONS = {
     "run_now": Action(
         gettext_lazy("Run now"),
         ("ready", "scheduled", "retrying"),
-        _counted("Run %(n)s job now?", "Run %(n)s jobs now?"),
+        lambda n: ngettext("Run %(n)s job now?", "Run %(n)s jobs now?", n),
         gettext_lazy("They skip their delay, and go first among the jobs of their priority."),
     ),
     "cancel": Action(
         gettext_lazy("Cancel"),
         WAITING,
-        _counted("Cancel %(n)s waiting job?", "Cancel %(n)s waiting jobs?"),
+        lambda n: ngettext("Cancel %(n)s waiting job?", "Cancel %(n)s waiting jobs?", n),
         gettext_lazy("A cancelled job never runs. It stays on record, under Finished."),
     ),
     "stop": Action(
         gettext_lazy("Cancel"),
         ("running",),
-        _counted("Cancel %(n)s running job?", "Cancel %(n)s running jobs?"),
+        lambda n: ngettext("Cancel %(n)s running job?", "Cancel %(n)s running jobs?", n),
         gettext_lazy(
             "Each is told, and is interrupted if it does not stop. It is not retried, and what it "
             "has done so far stays done."
@@ -57,31 +52,35 @@ ACTIONS = {
     "enqueue_again": Action(
         gettext_lazy("Enqueue again"),
         FINISHED,
-        _counted("Enqueue %(n)s finished job again?", "Enqueue %(n)s finished jobs again?"),
+        lambda n: ngettext(
+            "Enqueue %(n)s finished job again?", "Enqueue %(n)s finished jobs again?", n
+        ),
         gettext_lazy("Each gets a new job with the same task and arguments."),
     ),
     "redrive": Action(
         gettext_lazy("Redrive"),
         ("dead",),
-        _counted("Redrive %(n)s dead job?", "Redrive %(n)s dead jobs?"),
+        lambda n: ngettext("Redrive %(n)s dead job?", "Redrive %(n)s dead jobs?", n),
         gettext_lazy("Each runs again under its own id, with all its attempts."),
     ),
     "edit": Action(
         gettext_lazy("Edit and redrive"),
         ("dead",),
-        _counted("Edit and redrive %(n)s dead job", "Edit and redrive %(n)s dead jobs"),
+        lambda n: ngettext(
+            "Edit and redrive %(n)s dead job", "Edit and redrive %(n)s dead jobs", n
+        ),
         gettext_lazy("It runs again with these arguments. The old ones are not kept."),
     ),
     "discard": Action(
         gettext_lazy("Discard"),
         ("dead",),
-        _counted("Discard %(n)s dead job?", "Discard %(n)s dead jobs?"),
+        lambda n: ngettext("Discard %(n)s dead job?", "Discard %(n)s dead jobs?", n),
         gettext_lazy("A discarded job cannot be redriven. It stays on record, under Finished."),
     ),
     "purge": Action(
         gettext_lazy("Purge"),
         WAITING,
-        _counted("Purge %(n)s waiting job?", "Purge %(n)s waiting jobs?"),
+        lambda n: ngettext("Purge %(n)s waiting job?", "Purge %(n)s waiting jobs?", n),
         gettext_lazy("Waiting jobs are discarded, whatever they wait for. Running jobs go on."),
     ),
 }

@@ -5,9 +5,8 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any, Literal
 
-from django.utils.translation import gettext as _
-from django.utils.translation import ngettext
-
+from djbus.conf.language import gettext as _
+from djbus.conf.language import ngettext
 from djbus.insight.chains import Chain
 from djbus.insight.fleet import Fleet
 from djbus.insight.jobs import JobView

@@ -3,9 +3,9 @@
 from typing import Any
 
 from django.db.models import QuerySet
-from django.utils.translation import gettext as _
-from django.utils.translation import ngettext
 
+from djbus.conf.language import gettext as _
+from djbus.conf.language import ngettext
 from djbus.insight.selections import Selection
 from djbus.insight.wording import JobId, Phrase, number, say
 from djbus.models import DeadJob, Job

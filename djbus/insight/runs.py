@@ -4,8 +4,7 @@ import json
 from collections.abc import Mapping, Sequence
 from typing import Any, Generic, NamedTuple, TypeVar
 
-from django.utils.translation import gettext as _
-
+from djbus.conf.language import gettext as _
 from djbus.insight import commands, explanations, jobs, payloads
 from djbus.insight.snapshot import Snapshot
 from djbus.insight.wording import Moment, Phrase, duration, last_word, say

@@ -1,5 +1,6 @@
 """Recurring entries: when each fires next, or why it will not, and how its runs went."""
 
+import re
 from collections.abc import Mapping
 from datetime import UTC, datetime
 from itertools import islice
@@ -7,9 +8,11 @@ from typing import Any, NamedTuple
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from django.utils import timezone
-from django.utils.translation import gettext as _
+from django.utils.dates import WEEKDAYS
 
 from djbus import conf
+from djbus.conf.language import gettext as _
+from djbus.conf.language import is_english
 from djbus.insight import fleet, runs
 from djbus.insight.listing import PAGE_SIZE, Page
 from djbus.insight.reasons import OVERDUE_AFTER, Reason
@@ -160,7 +163,7 @@ def _judge(
 def in_words(definition: Mapping[str, Any]) -> str:
     rule, zone = Schedule.of(definition)
     if isinstance(rule, str):
-        return f"{cron.in_words(rule)} ({zone})"
+        return f"{_cron_in_words(rule)} ({zone})"
     for size, one, many in (
         (86_400, _("Every day"), _("Every %(n)s days")),
         (3600, _("Every hour"), _("Every %(n)s hours")),
@@ -170,6 +173,23 @@ def in_words(definition: Mapping[str, Any]) -> str:
             return one if rule == size else many % {"n": number(rule / size)}
     seconds = number(rule, 0 if rule % 1 == 0 else 1)
     return _("Every second") if rule == 1 else _("Every %(n)s seconds") % {"n": seconds}
+
+
+def _cron_in_words(expression: str) -> str:
+    """cronsim speaks only English. Other languages have words for the commonest schedules."""
+    if is_english():
+        return cron.in_words(expression)
+    if match := re.fullmatch(r"(\d+) (\d+) \* \* ([*0-7])", expression):
+        time = f"{int(match[2]):02}:{int(match[1]):02}"
+        if match[3] == "*":
+            return _("Every day at %(time)s") % {"time": time}
+        weekday = WEEKDAYS[(int(match[3]) - 1) % 7]
+        return _("Every %(weekday)s at %(time)s") % {"weekday": weekday, "time": time}
+    # Any other step starts afresh with each hour.
+    if match := re.fullmatch(r"\*/([2-6]|10|12|15|20|30) \* \* \* \*", expression):
+        return _("Every %(n)s minutes") % {"n": match[1]}
+    plain = {"* * * * *": _("Every minute"), "0 * * * *": _("Every hour")}
+    return plain.get(expression, f"cron {expression}")
 
 
 def policies(definition: Mapping[str, Any]) -> str:

@@ -2,9 +2,8 @@
 
 from collections.abc import Iterator
 
-from django.utils.translation import gettext as _
-from django.utils.translation import ngettext
-
+from djbus.conf.language import gettext as _
+from djbus.conf.language import ngettext
 from djbus.insight import deploys, keys, outboxes, schedules, vacuum, waiters
 from djbus.insight.reasons import OVERDUE_AFTER, Reason, Verdict, finding
 from djbus.insight.snapshot import Snapshot

@@ -9,9 +9,8 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import NamedTuple
 
-from django.utils.translation import gettext as _
-from django.utils.translation import ngettext
-
+from djbus.conf.language import gettext as _
+from djbus.conf.language import ngettext
 from djbus.insight import fleet, queues
 from djbus.insight.fleet import Fleet, Service
 from djbus.insight.queues import SLOW_AFTER, QueueState
@@ -24,6 +23,7 @@ from djbus.insight.wording import (
     QueueName,
     duration,
     number,
+    role_in_words,
     say,
 )
 
@@ -139,7 +139,9 @@ def _of_fleet(members: Fleet, signs: _Signs, snapshot: Snapshot) -> Iterator[Rea
     for condition in ("stalled", "deaf"):
         for member in [one for one in members.members if one.condition == condition][:1]:
             phrase = say(
-                _("The %(role)s on %(host)s needs a look."), role=member.role, host=member.host
+                _("The %(role)s on %(host)s needs a look."),
+                role=role_in_words(member.role),
+                host=member.host,
             )
             code = "process_stalled" if condition == "stalled" else "no_notifications"
             yield finding("degraded", code, phrase + members.describe(member), process=member.id)

@@ -3,9 +3,8 @@
 from datetime import datetime, timedelta
 from typing import Any
 
-from django.utils.translation import gettext as _
-from django.utils.translation import ngettext
-
+from djbus.conf.language import gettext as _
+from djbus.conf.language import ngettext
 from djbus.insight import blocks, chain_reasons
 from djbus.insight.jobs import JobView
 from djbus.insight.reasons import OVERDUE_AFTER, Circumstances, Reason, error_facts

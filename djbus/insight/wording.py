@@ -9,10 +9,9 @@ from datetime import datetime
 from typing import NamedTuple
 
 from django.utils.formats import number_format
-from django.utils.translation import gettext as _
 
-# Unlike the one in `translation`, this reads no settings, so it is safe as djbus is imported.
-from django.utils.translation.trans_null import gettext_noop
+from djbus.conf.language import gettext as _
+from djbus.conf.language import gettext_noop, pgettext
 
 # Counts stop here.
 CAP = 10_000
@@ -126,10 +125,14 @@ def say(pattern: str, /, **parts: object) -> Phrase:
     return Phrase(pattern, parts)
 
 
+def comma() -> str:
+    return pgettext("between the items of a list", ", ")
+
+
 def listed(items: Sequence[object], *, more: bool = False) -> Phrase:
     """As "a, b and c", or with `more` as "a, b, c, …"."""
     places = [f"%({index})s" for index in range(len(items))]
-    pattern = ", ".join([*places, "…"] if more else places[:-1])
+    pattern = comma().join([*places, "…"] if more else places[:-1])
     if not more:
         pattern = _("%(a)s and %(b)s") % {"a": pattern, "b": places[-1]} if pattern else places[0]
     return Phrase(pattern, {str(index): item for index, item in enumerate(items)})
@@ -162,6 +165,16 @@ def size(octets: int) -> str:
     if octets < 2**20:
         return _("%(n)s kB") % {"n": amount(round(octets / 2**10, 1))}
     return _("%(n)s MB") % {"n": amount(round(octets / 2**20, 1))}
+
+
+def role_in_words(role: str) -> str:
+    """Of a process, within a sentence."""
+    return {
+        "supervisor": _("supervisor"),
+        "worker": _("worker"),
+        "scheduler": _("scheduler"),
+        "web": _("web"),
+    }.get(role, role)
 
 
 def last_word(path: str) -> str:

@@ -7,10 +7,10 @@ from typing import Any
 
 from django.db import transaction
 from django.db.models.functions import Now
-from django.utils.translation import gettext as _
 
 from djbus import signals
 from djbus.batches import following
+from djbus.conf.language import gettext as _
 from djbus.db import Call
 from djbus.db.caller import Caller
 from djbus.events import notes, publishing, routes, subscribers

@@ -3,9 +3,8 @@
 import json
 from typing import Any, NoReturn
 
-from django.utils.translation import gettext as _
-
 from djbus import compat, conf
+from djbus.conf.language import gettext as _
 from djbus.events import notes
 from djbus.exceptions import BusError, PayloadError
 from djbus.models import DeadJob

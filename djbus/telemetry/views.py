@@ -10,14 +10,16 @@ from django.urls import URLPattern, path
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_safe
 
+from djbus.conf import language
 from djbus.insight import verdict
 from djbus.runtime.logs import printable
 from djbus.telemetry import token
 from djbus.telemetry.readings import Reader
 
 _REFUSAL = 'Send DJBUS["METRICS_TOKEN"] as a bearer token, or log in as staff with djbus.view_bus.'
-# Anyone may ask, so asking often must not make work for the database.
-_health = Reader("verdict", verdict.assess, keep=2)
+# Anyone may ask, so asking often must not make work for the database. One caller's answer is kept
+# for the next, so it is in nobody's own language.
+_health = Reader("verdict", language.english()(verdict.assess), keep=2)
 
 
 def routes(may_view: Callable[[HttpRequest], bool]) -> list[URLPattern]:
@@ -46,7 +48,8 @@ def routes(may_view: Callable[[HttpRequest], bool]) -> list[URLPattern]:
         if (health := _health()) is None:
             return _text(503, "no database")
         reasons = health.reasons if is_trusted(request) else []
-        lines = [health.verdict, *(printable(str(reason)) for reason in reasons)]
+        with language.english():
+            lines = [health.verdict, *(printable(str(reason)) for reason in reasons)]
         return _text(503 if health.verdict == "stalled" else 200, "\n".join(lines))
 
     return [_route(view) for view in (metrics, livez, readyz)]

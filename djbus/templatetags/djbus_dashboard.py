@@ -1,7 +1,10 @@
 """For the dashboard's own templates."""
 
 from django import template
+from django.template.base import Parser, Token
+from django.templatetags import i18n
 
+from djbus.conf.language import CONTEXT
 from djbus.dashboard import buttons, links, markup, static, tables
 
 register = template.Library()
@@ -13,3 +16,15 @@ register.filter("breakable", markup.breakable)
 register.simple_tag(links.to, name="bus_url")
 register.simple_tag(static.url, name="bus_asset")
 register.simple_tag(buttons.button, name="bus_button")
+
+
+@register.tag("translate")
+@register.tag("blocktranslate")
+def translate_in_context(parser: Parser, token: Token) -> template.Node:
+    """Django's tags of these names, with the context that all of djbus's messages have."""
+    django_tag = i18n.register.tags[token.contents.split()[0]]
+    contents = f'{token.contents} context "{CONTEXT}"'
+    node: template.Node = django_tag(
+        parser, Token(token.token_type, contents, token.position, token.lineno)
+    )
+    return node

@@ -1,6 +1,5 @@
-from django.utils.translation import gettext
-from django.utils.translation import gettext_lazy as _
-
+from djbus.conf.language import gettext
+from djbus.conf.language import gettext_lazy as _
 from djbus.dashboard import layout, tables
 from djbus.dashboard.access import Visit
 from djbus.dashboard.layout import Content, page

@@ -1,8 +1,8 @@
 from django.utils.html import format_html, format_html_join
 from django.utils.safestring import SafeString
-from django.utils.translation import gettext
-from django.utils.translation import gettext_lazy as _
 
+from djbus.conf.language import gettext
+from djbus.conf.language import gettext_lazy as _
 from djbus.dashboard import batch_actions, job_list, layout, links, markup, tables, watching
 from djbus.dashboard.access import Visit
 from djbus.dashboard.job_list import Tab

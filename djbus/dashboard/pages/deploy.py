@@ -2,9 +2,9 @@ from collections.abc import Sequence
 
 from django.utils.html import format_html
 from django.utils.safestring import SafeString
-from django.utils.translation import gettext
-from django.utils.translation import gettext_lazy as _
 
+from djbus.conf.language import gettext, pgettext_lazy
+from djbus.conf.language import gettext_lazy as _
 from djbus.dashboard import buttons, entry_tables, layout, markup, tables
 from djbus.dashboard.access import Visit
 from djbus.dashboard.layout import Content, page
@@ -33,7 +33,7 @@ class DeployTable(entry_tables.EntryTable):
     kind = "deploy"
 
     key = column(_("Entry"), "bus-wide bus-phrase bus-entry")
-    when = column(_("Runs"), "bus-phrase")
+    when = column(pgettext_lazy("when it runs", "Runs"), "bus-phrase")
     reason = column(_("State"), "bus-sentence")
     actions = column(_("Actions"), "bus-actions")
 

@@ -2,8 +2,8 @@ from typing import Any
 
 from django.utils.html import format_html, format_html_join
 from django.utils.safestring import SafeString
-from django.utils.translation import gettext_lazy as _
 
+from djbus.conf.language import gettext_lazy as _
 from djbus.dashboard import buttons, job_actions, job_list, layout, links, markup, tables
 from djbus.dashboard.access import Visit
 from djbus.dashboard.layout import Content, page

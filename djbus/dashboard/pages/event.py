@@ -1,9 +1,9 @@
 """One event: its payload, and what happened at each subscriber."""
 
 from django.utils.html import format_html
-from django.utils.translation import gettext
-from django.utils.translation import gettext_lazy as _
 
+from djbus.conf.language import gettext
+from djbus.conf.language import gettext_lazy as _
 from djbus.dashboard import buttons, delivery_actions, layout, links, markup, tables
 from djbus.dashboard.access import Visit
 from djbus.dashboard.layout import Content, page

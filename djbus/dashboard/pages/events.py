@@ -4,9 +4,9 @@ from collections import Counter
 
 from django.utils.html import format_html, format_html_join
 from django.utils.safestring import SafeString
-from django.utils.translation import gettext
-from django.utils.translation import gettext_lazy as _
 
+from djbus.conf.language import gettext
+from djbus.conf.language import gettext_lazy as _
 from djbus.dashboard import (
     buttons,
     delivery_actions,

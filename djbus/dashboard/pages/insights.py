@@ -4,9 +4,9 @@ from functools import partial
 from django.utils import timezone
 from django.utils.html import format_html
 from django.utils.safestring import SafeString
-from django.utils.translation import gettext
-from django.utils.translation import gettext_lazy as _
 
+from djbus.conf.language import gettext
+from djbus.conf.language import gettext_lazy as _
 from djbus.dashboard import links, markup, tables
 from djbus.dashboard.access import Visit
 from djbus.dashboard.charts import Chart, Line

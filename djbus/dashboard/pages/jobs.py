@@ -2,9 +2,9 @@ from collections.abc import Mapping
 from typing import Any
 
 from django.utils.html import format_html
-from django.utils.translation import gettext as _
-from django.utils.translation import gettext_lazy
 
+from djbus.conf.language import gettext as _
+from djbus.conf.language import gettext_lazy
 from djbus.dashboard import (
     graph_actions,
     graph_drawing,

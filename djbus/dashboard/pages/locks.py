@@ -1,8 +1,8 @@
 from django.utils.html import format_html, format_html_join
 from django.utils.safestring import SafeString
-from django.utils.translation import gettext
-from django.utils.translation import gettext_lazy as _
 
+from djbus.conf.language import gettext, pgettext_lazy
+from djbus.conf.language import gettext_lazy as _
 from djbus.dashboard import buttons, layout, links, markup, pause_actions, tables
 from djbus.dashboard.access import Visit
 from djbus.dashboard.entry_tables import typed
@@ -88,7 +88,7 @@ class UniqueTable(_KeyTable):
     caption = _("Unique keys")
 
     name = column(_("Key"), "bus-wide")
-    usage = column(_("Held"))
+    usage = column(pgettext_lazy("how long a key is held", "Held"))
     holders = column(_("Held by"), "bus-sentence")
 
 

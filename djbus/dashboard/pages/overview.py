@@ -1,8 +1,8 @@
 from typing import Any
 
 from django.utils.safestring import SafeString
-from django.utils.translation import gettext_lazy as _
 
+from djbus.conf.language import gettext_lazy as _
 from djbus.dashboard import buttons, links, markup, tables
 from djbus.dashboard.access import Visit
 from djbus.dashboard.layout import Content, page

@@ -2,9 +2,9 @@ from typing import Any
 
 from django.utils.html import format_html, format_html_join
 from django.utils.safestring import SafeString
-from django.utils.translation import gettext
-from django.utils.translation import gettext_lazy as _
 
+from djbus.conf.language import gettext
+from djbus.conf.language import gettext_lazy as _
 from djbus.dashboard import layout, markup, process_actions, tables
 from djbus.dashboard.access import Visit
 from djbus.dashboard.layout import Content, page

@@ -3,10 +3,10 @@ from typing import Any
 
 from django.http import Http404
 from django.utils.safestring import SafeString
-from django.utils.translation import gettext
-from django.utils.translation import gettext_lazy as _
 
 from djbus.conf import values
+from djbus.conf.language import gettext
+from djbus.conf.language import gettext_lazy as _
 from djbus.dashboard import buttons, charts, job_list, layout, links, markup, tables
 from djbus.dashboard.access import Visit
 from djbus.dashboard.layout import Content, page

@@ -4,9 +4,9 @@ from functools import partial
 from django.utils.formats import date_format
 from django.utils.html import format_html, format_html_join
 from django.utils.safestring import SafeString
-from django.utils.translation import gettext
-from django.utils.translation import gettext_lazy as _
 
+from djbus.conf.language import gettext
+from djbus.conf.language import gettext_lazy as _
 from djbus.dashboard import entry_tables, layout, links, markup
 from djbus.dashboard.access import Visit
 from djbus.dashboard.layout import Content, page
@@ -40,9 +40,8 @@ class RecurringTable(entry_tables.EntryTable):
 
     def render_next_ticks(self, record: EntryView) -> SafeString:
         zone = schedules.zone_of(record.definition) or UTC
-        layout = (
-            "M j, H:i:s T" if any(tick.at.second for tick in record.next_ticks) else "M j, H:i T"
-        )
+        has_seconds = any(tick.at.second for tick in record.next_ticks)
+        layout = markup.day_and_time() + (":s T" if has_seconds else " T")
         times = (
             [markup.time_element(tick.at, date_format(tick.at.astimezone(zone), layout))]
             for tick in record.next_ticks
