@@ -21,6 +21,7 @@ DEFAULTS = {
     "POLL": 1,
     "LISTEN": True,
     "KEEP_FINISHED": timedelta(days=7),
+    "KEEP_DEAD": None,
     "MAX_PAYLOAD": 1_048_576,
     "REDACT": [
         "password",
@@ -36,6 +37,7 @@ DEFAULTS = {
         "cvv",
     ],
     "METRICS_TOKEN": None,
+    "STREAMS": {"keep": 600, "expires": 86_400, "authorize": None},
     "REVISION": None,
     "OUTBOX": ["default"],
     "WORKERS": {"default": {"queues": ["*"], "processes": 1, "threads": 4}},
