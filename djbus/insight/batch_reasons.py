@@ -23,6 +23,7 @@ from djbus.insight.wording import (
     listed,
     number,
     say,
+    with_full_stop,
 )
 from djbus.models import Job
 
@@ -127,7 +128,7 @@ def _waiting(pending: int, waits: list[tuple[Wait, int]]) -> Phrase:
     if rest := sum(jobs for _wait, jobs in waits[_MOST_SAID:]):
         parts.append(say(_("%(n)s more"), n=number(rest)))
     if not parts:
-        return say(_("%(lead)s."), lead=lead)
+        return with_full_stop(lead)
     places = {str(index): part for index, part in enumerate(parts)}
     details = Phrase(comma().join(f"%({index})s" for index in places), places)
     examined = sum(jobs for _wait, jobs in waits)
@@ -162,7 +163,7 @@ def _ending(batch: BatchView) -> Phrase:
             batch.dropped,
         )
         parts.append(say(pattern, n=number(batch.dropped)))
-    phrase = say("%(counts)s.", counts=listed(parts))
+    phrase = with_full_stop(listed(parts))
     if not batch.dead:
         return phrase
     if batch.dropped:

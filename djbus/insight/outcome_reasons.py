@@ -16,6 +16,7 @@ from djbus.insight.wording import (
     duration,
     number,
     say,
+    with_full_stop,
 )
 from djbus.limits import names
 from djbus.tasks.verdicts import CRASHES_BEFORE_SOLITUDE
@@ -59,7 +60,7 @@ def running(job: JobView, world: Circumstances) -> Reason:
         )
         phrase = say(pattern, run=phrase, done=amount(done), all=amount(total or 0))
         phrase = say("%(run)s: %(note)s", run=phrase, note=note.rstrip(".")) if note else phrase
-    phrase = say("%(run)s.", run=phrase)
+    phrase = with_full_stop(phrase)
     if worker.condition == "stuck" or worker.condition.startswith("max_"):
         phrase += say(_("Its worker is being replaced, and exits once its jobs have ended."))
     elif worker.draining and job.key("once"):

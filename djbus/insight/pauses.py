@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from djbus.conf.language import gettext as _
 from djbus.insight.snapshot import Snapshot
-from djbus.insight.wording import JobId, Moment, Phrase, number, say
+from djbus.insight.wording import JobId, Moment, Phrase, number, say, with_full_stop
 
 _BREAKERS = """
     SELECT name, opened_at, open_until, '', '', failures,
@@ -59,8 +59,9 @@ class Pause(NamedTuple):
             (False, False): _("Queue paused %(when)s"),
         }
         pattern = (for_task if of_task else for_queue)[bool(self.by), bool(self.reason)]
-        pattern += "" if self.reason.endswith((".", "!", "?")) else "."
         what = say(pattern, by=self.by, when=Moment(self.at, now), reason=self.reason)
+        if not self.reason.endswith((".", "!", "?", "\N{IDEOGRAPHIC FULL STOP}")):
+            what = with_full_stop(what)
         if self.until:
             return what + say(_("It resumes %(when)s."), when=Moment(self.until, now))
         return what + say(_("Nothing starts until it is resumed."))

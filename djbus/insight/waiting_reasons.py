@@ -17,6 +17,7 @@ from djbus.insight.wording import (
     last_word,
     number,
     say,
+    with_full_stop,
 )
 from djbus.tasks.verdicts import UNKNOWN_TASK_PATIENCE
 
@@ -137,7 +138,7 @@ def retrying(job: JobView, world: Circumstances) -> Reason:
     )
     phrase = _timed(job, world, _("%(failed)s; next %(when)s."), failed=failed)
     if _is_overdue(job, world):
-        phrase = say("%(failed)s.", failed=failed) + phrase
+        phrase = with_full_stop(failed) + phrase
     return Reason("retrying", phrase, facts)
 
 

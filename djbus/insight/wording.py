@@ -125,6 +125,10 @@ def say(pattern: str, /, **parts: object) -> Phrase:
     return Phrase(pattern, parts)
 
 
+def with_full_stop(clause: Phrase) -> Phrase:
+    return say(_("%(sentence)s."), sentence=clause)
+
+
 def comma() -> str:
     return pgettext("between the items of a list", ", ")
 

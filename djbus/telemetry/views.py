@@ -17,8 +17,8 @@ from djbus.telemetry import token
 from djbus.telemetry.readings import Reader
 
 _REFUSAL = 'Send DJBUS["METRICS_TOKEN"] as a bearer token, or log in as staff with djbus.view_bus.'
-# Anyone may ask, so asking often must not make work for the database. One caller's answer is kept
-# for the next, so it is in nobody's own language.
+# Anyone may ask, so asking often must not make work for the database. The answer is for programs and
+# their logs, so it is in English.
 _health = Reader("verdict", language.english()(verdict.assess), keep=2)
 
 

@@ -1,0 +1,1 @@
+"""The translations in `djbus/locale`: what `./scripts/translations` runs."""
