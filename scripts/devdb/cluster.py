@@ -57,32 +57,46 @@ class Cluster:
         return f"postgresql://{SUPERUSER}:{password}@{HOST}:{port}/{database}"
 
     def create(self, programs: Path) -> None:
+        self._fill(
+            programs / "initdb",
+            secrets.token_hex(16),
+            f"--pwfile={self.folder / 'password'}",
+            "--auth=scram-sha-256",
+            "--encoding=UTF8",
+            "--locale=C",
+        )
+
+    def create_standby(self, programs: Path, source: "Cluster", port: int) -> None:
+        """Copy the cluster that runs on that port. Once started, this one follows it."""
+        self._fill(
+            programs / "pg_basebackup",
+            (source.folder / "password").read_text(),
+            f"--host={HOST}",
+            f"--port={port}",
+            "--write-recovery-conf",
+            "--checkpoint=fast",
+        )
+
+    def _fill(self, program: Path, password: str, *arguments: str) -> None:
         # An interrupted attempt may have left a part of it.
         shutil.rmtree(self.data, ignore_errors=True)
         self.data.mkdir(mode=0o700)
         account.hand_over(self.data)
-        password = self.folder / "password"
-        password.unlink(missing_ok=True)
-        password.touch(mode=0o600)
-        password.write_text(secrets.token_hex(16))
-        account.hand_over(password)
+        file = self.folder / "password"
+        file.unlink(missing_ok=True)
+        file.touch(mode=0o600)
+        file.write_text(password)
+        account.hand_over(file)
+        options = account.process_options()
+        options["env"]["PGPASSWORD"] = password
         done = subprocess.run(
-            [
-                programs / "initdb",
-                f"--pgdata={self.data}",
-                f"--username={SUPERUSER}",
-                f"--pwfile={password}",
-                "--auth=scram-sha-256",
-                "--encoding=UTF8",
-                "--locale=C",
-                "--no-sync",
-            ],
+            [program, f"--pgdata={self.data}", f"--username={SUPERUSER}", "--no-sync", *arguments],
             capture_output=True,
             text=True,
-            **account.process_options(),
+            **options,
         )
         if done.returncode:
-            raise ServerError(f"initdb failed in {self.data}:\n{done.stderr}")
+            raise ServerError(f"{program.name} failed in {self.data}:\n{done.stderr}")
         (self.folder / "created").touch()
 
     def start(

@@ -20,10 +20,15 @@ class PrivateServer:
 
     >>> with PrivateServer({"max_connections": "20"}) as server:
     ...     psycopg.connect(server.url)
+
+    With `standby_of`, it starts as a copy of that running server, and streams from it.
     """
 
-    def __init__(self, settings: dict[str, str] | None = None) -> None:
+    def __init__(
+        self, settings: dict[str, str] | None = None, standby_of: "PrivateServer | None" = None
+    ) -> None:
         self.settings = dict(settings or {})
+        self._source = standby_of
         self.port = free_port()
         self._programs = find_binaries().folder
         self._cluster: Cluster | None = None
@@ -82,7 +87,12 @@ class PrivateServer:
             # It has to survive a signal to our whole process group.
             start_new_session=True,
         )
-        cluster.create(self._programs)
+        if self._source is None:
+            cluster.create(self._programs)
+        elif self._source._cluster is None:
+            raise ServerError("Start the server that this standby is to follow first.")
+        else:
+            cluster.create_standby(self._programs, self._source._cluster, self._source.port)
         try:
             self._postmaster = cluster.start(self._programs, self.port, self.settings)
         except PortTaken:
