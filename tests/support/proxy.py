@@ -7,6 +7,9 @@ import time
 from contextlib import suppress
 from dataclasses import dataclass, field
 
+# A link keeps about this much of what its client sent first.
+REMEMBERED = 2**20
+
 
 @dataclass
 class LostReply:
@@ -22,7 +25,7 @@ class Link:
     def __init__(self, proxy, client, server):
         self.proxy, self.client, self.server = proxy, client, server
         self.application = None
-        self.sent = b""
+        self.sent = bytearray()
         self.dropped = False
         self.closed = False
         self._request = b""
@@ -69,11 +72,17 @@ class Link:
         if self.application is None:
             named = re.search(rb"\0application_name\0([^\0]*)", data)
             self.application = named[1].decode() if named else ""
-        self.sent += data
+        if len(self.sent) < REMEMBERED:
+            self.sent += data
         self._request = data if self._answered else self._request + data
         self._answered = False
         if self._freeze_at and self._freeze_at in self._request:
             self.freeze()
+        for containing, happened in self.proxy.lost_requests:
+            if not happened.is_set() and containing in data:
+                happened.set()
+                self.drop()
+                self.close()
 
     def on_reply(self, data):
         self._answered = True
@@ -91,6 +100,7 @@ class Proxy:
         self._listener = socket.create_server(("127.0.0.1", 0))
         self._links = []
         self.losses = []
+        self.lost_requests = []
         # Seconds added in each direction.
         self.delay = 0
         self.database = {
@@ -114,6 +124,15 @@ class Proxy:
         """Loses the next such reply and its connection. Returns an event that is set by then."""
         self.losses.append(LostReply(to, containing, close))
         return self.losses[-1].happened
+
+    def lose_request(self, containing):
+        """The same for the next such request, which the server never gets."""
+        self.lost_requests.append((containing, happened := threading.Event()))
+        return happened
+
+    def redirect(self, port):
+        """New connections go to the server on that port, as after a failover."""
+        self._port = port
 
     def __enter__(self):
         threading.Thread(target=self._accept, daemon=True).start()
@@ -139,7 +158,7 @@ class Proxy:
                 continue
             client.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
             link = Link(self, client, server)
-            self._links.append(link)
+            self._links = [*(one for one in self._links if not one.closed), link]
             for route in ((client, server, link.on_request), (server, client, link.on_reply)):
                 threading.Thread(target=link.pump, args=route, daemon=True).start()
 
