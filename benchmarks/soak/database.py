@@ -1,0 +1,88 @@
+"""The soak's PostgreSQL: a primary, and a standby without which it acknowledges no commit."""
+
+import threading
+import time
+from contextlib import ExitStack
+from typing import Any, Self
+
+import psycopg
+
+from benchmarks.exceptions import TrialError
+from scripts.devdb import PrivateServer
+
+SETTINGS = {
+    "synchronous_standby_names": "*",
+    "wal_retrieve_retry_interval": "100ms",
+    "wal_keep_size": "1GB",
+    "max_connections": "200",
+    # Only processes crash here, and what they wrote outlives them.
+    "fsync": "off",
+}
+
+TABLES = "CREATE TABLE soak_effect (token text); CREATE TABLE soak_witness (name text)"
+
+_SIGNATURE = """
+    SELECT pg_get_function_arguments(oid), proargnames[1:pronargs]
+    FROM pg_proc WHERE proname = 'djbus_end_v1'
+"""
+# It takes any claim for the current one, and calls a job ended that had ended already.
+_UNFENCED = """
+    ALTER FUNCTION djbus_end_v1 RENAME TO fenced_end;
+    CREATE FUNCTION djbus_end_v1({parameters}) LANGUAGE plpgsql AS $$
+    BEGIN
+        p_claims := ARRAY(
+            SELECT CASE WHEN j.process IS NOT NULL THEN j.claim END
+            FROM unnest(p_ids) one LEFT JOIN djbus_job j ON j.id = one ORDER BY one
+        );
+        SELECT e.ids, e.freed INTO ids, freed FROM fenced_end({arguments}) e;
+        ids := ARRAY(
+            SELECT one FROM unnest(p_ids) one
+            WHERE NOT EXISTS (SELECT FROM djbus_job j WHERE j.id = one)
+        );
+    END $$
+"""
+
+
+class Database:
+    def __enter__(self) -> Self:
+        # Held while there is no primary.
+        self._whole = threading.RLock()
+        with ExitStack() as self._servers:
+            self.primary = self._servers.enter_context(PrivateServer(SETTINGS))
+            self._standby = self._standby_of(self.primary)
+            self._servers = self._servers.pop_all()
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self._servers.close()
+
+    def query(self, sql: str, *parameters: object) -> list[Any]:
+        """On the primary itself, past the proxies."""
+        with self._whole, psycopg.connect(self.primary.url, autocommit=True) as session:
+            cursor = session.execute(sql, parameters or None)
+            return [] if cursor.description is None else cursor.fetchall()
+
+    def column(self, sql: str, *parameters: object) -> list[Any]:
+        return [value for (value,) in self.query(sql, *parameters)]
+
+    def take_out_fencing(self) -> None:
+        [(parameters, names)] = self.query(_SIGNATURE)
+        self.query(_UNFENCED.format(parameters=parameters, arguments=", ".join(names)))
+
+    def crash(self, down_for: float) -> None:
+        with self._whole:
+            self.primary.stop("immediate")
+            time.sleep(down_for)
+            self.primary.start()
+
+    def fail_over(self) -> None:
+        """The primary is lost with its data. A copy of its standby becomes the next standby."""
+        successor = self._standby_of(self._standby)
+        with self._whole:
+            self.primary.destroy()
+            self.primary, self._standby = self._standby, successor
+            if self.column("SELECT pg_promote(wait_seconds => 120)") != [True]:
+                raise TrialError("The standby was not promoted within two minutes.")
+
+    def _standby_of(self, source: PrivateServer) -> PrivateServer:
+        return self._servers.enter_context(PrivateServer(SETTINGS, standby_of=source))

@@ -1,0 +1,63 @@
+"""The kinds of job, and what is promised of each. The tasks and the checker both read this."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Kind:
+    atomic: bool = False
+    # For each key: how many may run at once, and how many may start in `PER` seconds.
+    slots: int | None = None
+    rate: int | None = None
+    ordered: bool = False
+    unique: bool = False
+    # It ends as a dead job.
+    doomed: bool = False
+    # The kind of job that its run or its death enqueues.
+    sequel: str | None = None
+
+
+PER = 2.0
+
+KINDS = {
+    "plain": Kind(),
+    "coroutine": Kind(),
+    "flaky": Kind(),
+    "doomed": Kind(doomed=True, sequel="handler"),
+    "handler": Kind(atomic=True),
+    "atomic": Kind(atomic=True),
+    "parent": Kind(atomic=True, sequel="child"),
+    "child": Kind(),
+    "concurrent": Kind(slots=2),
+    "rated": Kind(rate=10),
+    "crowded": Kind(atomic=True, slots=1, rate=10),
+    "unique": Kind(unique=True),
+    "ordered": Kind(ordered=True),
+    "member": Kind(),
+    "callback": Kind(atomic=True),
+    "dependant": Kind(),
+    "delivery": Kind(),
+    "booking": Kind(atomic=True, ordered=True),
+    "hostage": Kind(atomic=True, slots=1, ordered=True),
+    "tick": Kind(atomic=True),
+    "deploy": Kind(atomic=True),
+}
+
+SUBSCRIBERS = ("delivery", "booking")
+EVERY_SECOND = {"cron": "* * * * * *", "interval": "every 1s"}
+
+
+def deploy_entries(revision: str) -> dict[str, dict[str, object]]:
+    return {
+        "once": {"version": "1"},
+        "versioned": {"version": revision},
+        "always": {"every_deploy": True, "after": ["versioned"]},
+    }
+
+
+def deploy_token(key: str, revision: str) -> str:
+    return f"deploy/{key}" if key == "once" else f"deploy/{key}/{revision}"
+
+
+def tick_token(key: str, epoch: float) -> str:
+    return f"tick/{key}/{int(epoch)}"

@@ -1,0 +1,103 @@
+"""The ledger: one file that producers and jobs append to, out of reach of any rollback.
+
+Each entry is one write to a file opened for appending, so the order of the lines is the order in
+which things happened, and no clock is needed to tell what overlapped.
+"""
+
+import json
+import os
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Literal, NamedTuple
+
+Word = Literal["committed", "rolled back", "in doubt"]
+
+
+class Call(NamedTuple):
+    """A job that is owed if its transaction commits. Its token names it in every entry."""
+
+    token: str
+    kind: str
+    key: str = ""
+    # The tokens of the jobs that must end first.
+    after: tuple[str, ...] = ()
+    # False for a callback that its batch's outcome does not call for.
+    due: bool = True
+
+
+@dataclass
+class Transaction:
+    calls: list[Call]
+    # What its producer was told.
+    word: Word = "in doubt"
+    # The line by which the producer knew that.
+    told: int = 0
+    # The twin's job id, by the token of each call that was folded.
+    folded: dict[str, int] = field(default_factory=dict)
+
+
+@dataclass(slots=True)
+class Run:
+    """One claim of a job that came as far as the task. `start` and `end` are line numbers."""
+
+    token: str
+    job: int
+    claim: int
+    claimed_at: float
+    revision: str
+    start: int
+    end: int | None = None
+
+
+@dataclass
+class History:
+    transactions: dict[str, Transaction] = field(default_factory=dict)
+    runs: list[Run] = field(default_factory=list)
+    revisions: list[str] = field(default_factory=list)
+    faults: list[str] = field(default_factory=list)
+
+
+class Ledger:
+    def __init__(self, folder: Path) -> None:
+        self._path = folder / "ledger"
+        self._file = os.open(self._path, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o600)
+
+    def note(self, *entry: object) -> None:
+        # The line break leads, so that a write which SIGKILL cuts short spoils no other.
+        os.write(self._file, b"\n" + json.dumps(entry).encode())
+
+    def close(self) -> None:
+        os.close(self._file)
+
+    def read(self) -> History:
+        history = History()
+        transactions, running = history.transactions, {}
+        for line, entry in self._entries():
+            match entry:
+                case ["started", token, job, claim, claimed_at, revision]:
+                    running[job, claim] = run = Run(token, job, claim, claimed_at, revision, line)
+                    history.runs.append(run)
+                case ["ended", job, claim]:
+                    running[job, claim].end = line
+                case ["begun", name, calls]:
+                    transactions[name] = Transaction([Call(*call) for call in calls])
+                case ["folded", name, token, twin]:
+                    transactions[name].folded[token] = twin
+                case ["committed" | "rolled back" | "in doubt" as word, name]:
+                    transactions[name].word, transactions[name].told = word, line
+                case ["deployed", revision]:
+                    history.revisions.append(revision)
+                case ["fault", name]:
+                    history.faults.append(name)
+                case _:
+                    raise ValueError(f"Line {line} of {self._path} is no entry: {entry}")
+        return history
+
+    def _entries(self) -> Iterator[tuple[int, Any]]:
+        with self._path.open() as lines:
+            for number, line in enumerate(lines, 1):
+                try:
+                    yield number, json.loads(line)
+                except json.JSONDecodeError:
+                    continue

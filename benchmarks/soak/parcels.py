@@ -1,0 +1,146 @@
+"""Parcels: what one transaction enqueues, drawn from the seed, and the jobs that it then owes."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import partial
+from random import Random
+from typing import Any
+
+import djbus
+from benchmarks.soak import tasks
+from benchmarks.soak.kinds import KINDS, SUBSCRIBERS
+from benchmarks.soak.ledger import Call
+
+_QUEUES = ("default", "mail", "reports")
+_FREE = ("plain",) * 12 + ("atomic",) * 3 + ("coroutine", "coroutine", "flaky", "parent")
+
+
+@dataclass
+class Parcel:
+    name: str
+    random: Random
+    calls: list[Call] = field(default_factory=list)
+    # Run in the transaction, in order.
+    steps: list[Callable[[], object]] = field(default_factory=list)
+    folded: dict[str, int] = field(default_factory=dict)
+
+    def call(self, kind: str, key: str = "", after: tuple[str, ...] = (), due: bool = True) -> Call:
+        self.calls.append(call := Call(f"{self.name}.{len(self.calls)}", kind, key, after, due))
+        if sequel := KINDS[kind].sequel:
+            self.calls.append(Call(f"{call.token}/{sequel}", sequel, after=(call.token,)))
+        return call
+
+    def job(self, call: Call, **options: Any) -> djbus.JobSpec:
+        draw = self.random
+        options |= {"queue_name": draw.choice(_QUEUES), "priority": draw.choice((0, 0, 0, 5))}
+        if draw.random() < 0.02:
+            options["delay"] = 0.2
+        # Jobs with keys take long enough to overlap, should their limits let them.
+        seconds = draw.uniform(0.002, 0.012) if call.key else 0
+        seconds = 0.2 if draw.random() < 0.005 else seconds
+        task = getattr(tasks, call.kind).using(**options)
+        return djbus.job(task, call.token, call.key, seconds)
+
+    def in_bulk(self, calls: list[Call]) -> None:
+        self.steps.append(partial(djbus.enqueue_many, [self.job(call) for call in calls]))
+
+    def singly(self, call: Call) -> None:
+        def step() -> None:
+            result = job.task.enqueue(*job.args)
+            if result.duplicate:
+                self.folded[call.token] = int(result.id)
+
+        job = self.job(call)
+        self.steps.append(step)
+
+    def some(self, most: int) -> range:
+        return range(self.random.randint(2, most))
+
+    def key(self, kind: str, keys: int) -> str:
+        # Order between transactions that overlap is unspecified, so no two producers share one.
+        owner = self.name.partition("-")[0] if KINDS[kind].ordered else ""
+        return f"{kind}-{owner}{self.random.randrange(keys)}"
+
+
+def free(parcel: Parcel) -> None:
+    parcel.in_bulk([parcel.call(parcel.random.choice(_FREE)) for _ in parcel.some(120)])
+
+
+def single(parcel: Parcel) -> None:
+    for kind in ("plain", "atomic", "doomed"):
+        parcel.singly(parcel.call(kind))
+
+
+def keyed(kind: str, keys: int, most: int, parcel: Parcel) -> None:
+    key = parcel.key(kind, keys)
+    parcel.in_bulk([parcel.call(kind, key) for _ in parcel.some(most)])
+
+
+def unique(parcel: Parcel) -> None:
+    # More calls than keys, so that some are folded. Sorted, because these keys are locks.
+    for key in sorted(parcel.key("unique", 4) for _ in range(6)):
+        parcel.singly(parcel.call("unique", key))
+
+
+def batch(parcel: Parcel, *, fails: bool = False) -> None:
+    def step() -> None:
+        with djbus.batch(parcel.name, **callbacks):
+            djbus.enqueue_many(jobs)
+
+    members = [parcel.call(parcel.random.choice(("member", "atomic"))) for _ in parcel.some(20)]
+    members += [parcel.call("doomed")] if fails else []
+    after = tuple(member.token for member in members)
+    jobs = [parcel.job(member) for member in members]
+    callbacks = {
+        name: parcel.job(parcel.call("callback", after=after, due=due))
+        for name, due in {"on_finish": True, "on_success": not fails, "on_failure": fails}.items()
+    }
+    parcel.steps.append(step)
+
+
+def graph(parcel: Parcel) -> None:
+    """Each job comes after up to three earlier ones, which makes chains, fan-ins and fan-outs."""
+
+    def step() -> None:
+        results = {}
+        for call, job in jobs.items():
+            after = [results[token] for token in call.after]
+            task = job.task.using(after=after) if after else job.task
+            results[call.token] = task.enqueue(*job.args)
+
+    calls = [parcel.call("plain"), parcel.call("atomic")]
+    for _ in parcel.some(8):
+        needed = parcel.random.sample(calls, parcel.random.randint(1, min(3, len(calls))))
+        calls.append(parcel.call("dependant", after=tuple(call.token for call in needed)))
+    jobs = {call: parcel.job(call) for call in calls}
+    parcel.steps.append(step)
+
+
+def events(parcel: Parcel) -> None:
+    key = parcel.key("booking", 8)
+    tokens = [f"{parcel.name}.event{number}" for number in parcel.some(12)]
+    parcel.calls += [Call(f"{one}/{kind}", kind, key) for one in tokens for kind in SUBSCRIBERS]
+    published = [("soak.sold", {"token": token, "key": key}) for token in tokens]
+    parcel.steps.append(partial(djbus.publish_many, published))
+
+
+def hostages(parcel: Parcel) -> None:
+    """The first is held. The second waits on its keys, and shows if they are freed too soon."""
+    calls = [parcel.call("hostage", parcel.name) for _ in range(2)]
+    jobs = [djbus.job(tasks.hostage, call.token, call.key, 0) for call in calls]
+    parcel.steps.append(partial(djbus.enqueue_many, jobs))
+
+
+DECK: tuple[Callable[[Parcel], None], ...] = (
+    *[free] * 3,
+    single,
+    partial(keyed, "concurrent", 4, 40),
+    partial(keyed, "rated", 24, 30),
+    partial(keyed, "crowded", 16, 16),
+    partial(keyed, "ordered", 8, 30),
+    unique,
+    batch,
+    partial(batch, fails=True),
+    graph,
+    events,
+)

@@ -1,0 +1,43 @@
+"""The settings of the soak's hosts and of its producers. `SOAK` holds what differs by run."""
+
+import json
+import os
+from pathlib import Path
+
+from benchmarks.soak import kinds
+
+_given = json.loads(os.environ["SOAK"])
+_revision = _given["revision"]
+
+SOAK_FOLDER = Path(_given["folder"])
+SECRET_KEY = "soak"
+USE_TZ = True
+TIME_ZONE = "UTC"
+INSTALLED_APPS = ["djbus", "benchmarks.soak"]
+DATABASES = {"default": _given["database"]}
+TASKS = {"default": {"BACKEND": "djbus.Backend"}}
+DJBUS = {
+    "REVISION": _revision,
+    "LEASE": _given["lease"],
+    "DRAIN": _given["lease"],
+    # An outage fails the attempts of atomic jobs, which must not run out of them.
+    "MAX_ATTEMPTS": 1000,
+    "BACKOFF": {"base": 0.1, "cap": 1},
+    "RECURRING_TASKS": {
+        key: {
+            "task": "benchmarks.soak.tasks.tick",
+            "args": [key],
+            "schedule": schedule,
+            "missed": "all",
+        }
+        for key, schedule in kinds.EVERY_SECOND.items()
+    },
+    "DEPLOY_TASKS": {
+        key: {
+            "task": "benchmarks.soak.tasks.deploy",
+            "args": [kinds.deploy_token(key, _revision)],
+            **options,
+        }
+        for key, options in kinds.deploy_entries(_revision).items()
+    },
+}

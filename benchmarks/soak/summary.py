@@ -1,0 +1,53 @@
+"""What a soak did and what the checker found, as Markdown."""
+
+from collections import Counter
+
+from benchmarks.report import Table
+from benchmarks.soak import checker
+from benchmarks.soak.evidence import Evidence
+
+_MOST_SHOWN = 5
+
+
+def tables(evidence: Evidence, breaches: dict[str, list[str]]) -> list[Table]:
+    history = evidence.history
+    calls = [call for token, call in evidence.calls.items() if token in evidence.runs_of]
+    rules = [
+        [rule.__name__, rule.__doc__ or "", f"{len(breaches[rule.__name__]):,}"]
+        for rule in checker.RULES
+    ]
+    shown = [[rule, one] for rule, found in breaches.items() for one in sorted(found)[:_MOST_SHOWN]]
+    return [
+        _counts("Jobs", "kind", Counter(call.kind for call in calls)),
+        _counts("Faults", "fault", Counter(history.faults)),
+        _counts("Totals", "of", _totals(evidence)),
+        Table("Rules", ["rule", "promise", "breaches"], rules),
+        *([Table("Some breaches", ["rule", "breach"], shown)] if shown else []),
+    ]
+
+
+def _totals(evidence: Evidence) -> dict[str, int]:
+    history = evidence.history
+    fates = Counter(
+        (one.word, name in evidence.witnessed) for name, one in history.transactions.items()
+    )
+    undone = [one for name, one in history.transactions.items() if name not in evidence.witnessed]
+    lost_runs = [run for run in history.runs if (run.job, run.claim) in evidence.written_off]
+    return {
+        "jobs that ended": len(evidence.endings),
+        "runs": len(history.runs),
+        "atomic writes": evidence.effects.total(),
+        "calls folded": sum(len(history.transactions[name].folded) for name in evidence.witnessed),
+        "calls rolled back": sum(len(one.calls) for one in undone),
+        "transactions committed": fates["committed", True],
+        "transactions rolled back": fates["rolled back", False],
+        "transactions in doubt that had committed": fates["in doubt", True],
+        "transactions in doubt that had not": fates["in doubt", False],
+        "claims written off": len(evidence.written_off),
+        "runs written off": len(lost_runs),
+        "jobs redriven after dying of crashes": len(evidence.redriven),
+    }
+
+
+def _counts(title: str, heading: str, counts: dict[str, int]) -> Table:
+    return Table(title, [heading, "count"], [[name, f"{n:,}"] for name, n in counts.items()])

@@ -1,0 +1,288 @@
+"""Each rule of the soak's checker passes a sound ledger, and fails one that breaks it."""
+
+from collections import Counter
+
+import pytest
+
+from benchmarks.soak import checker
+from benchmarks.soak.evidence import Ending, Evidence
+from benchmarks.soak.kinds import KINDS
+from benchmarks.soak.ledger import Call, Ledger
+
+
+class Story:
+    """Writes a ledger, and keeps what a sound database would hold beside it."""
+
+    def __init__(self, folder):
+        self.ledger = Ledger(folder)
+        self.witnessed, self.written_off, self.redriven = set(), set(), set()
+        self.effects, self.endings, self.leftovers = Counter(), {}, []
+        self.kinds, self.jobs = {}, {}
+        self.tick(100)
+
+    def enqueue(self, *calls, word="committed", commits=None, folded=None):
+        name = calls[0].token
+        self.ledger.note("begun", name, calls)
+        for token, twin in (folded or {}).items():
+            self.ledger.note("folded", name, token, twin)
+        self.ledger.note(word, name)
+        self.kinds.update({call.token: call.kind for call in calls})
+        if word == "committed" if commits is None else commits:
+            self.witnessed.add(name)
+
+    def start(self, token, claim=1, *, at=0.0, revision="r1"):
+        job = self.jobs.setdefault(token, len(self.endings) + len(self.jobs) + 1)
+        self.ledger.note("started", token, job, claim, at, revision)
+
+    def end(self, token, claim=1, *, stored=True):
+        job, kind = self.jobs[token], KINDS[self.kinds.get(token) or token.split("/")[0]]
+        self.ledger.note("ended", job, claim)
+        if stored:
+            self.effects.update([token] * kind.atomic)
+            success = Ending("succeeded", claim, (token, claim))
+            self.endings[job] = Ending("dead", claim) if kind.doomed else success
+
+    def run(self, *tokens, claim=1, **facts):
+        for token in tokens:
+            self.start(token, claim, **facts)
+            self.end(token, claim)
+
+    def run_as_another_job(self, token):
+        del self.jobs[token]
+        self.run(token)
+
+    def tick(self, second):
+        self.run(f"tick/cron/{second}", f"tick/interval/{second}")
+
+    def write_off(self, token, claim=1):
+        self.written_off.add((self.jobs[token], claim))
+
+    def broken(self, ticking=(99.5, 101.5)):
+        evidence = Evidence(
+            self.ledger.read(), self.witnessed, self.effects, self.endings,
+            self.written_off, self.redriven, ticking, self.leftovers,
+        )  # fmt: skip
+        return {rule for rule, breaches in checker.check(evidence).items() if breaches}
+
+
+@pytest.fixture
+def story(tmp_path):
+    yield (story := Story(tmp_path))
+    story.ledger.close()
+
+
+def calls(kind, tokens, key="key"):
+    return [Call(token, kind, key) for token in tokens]
+
+
+@pytest.mark.parametrize(
+    ("word", "commits", "runs", "broken"),
+    [
+        ("committed", True, True, set()),
+        ("committed", True, False, {"ended"}),
+        ("committed", False, False, {"commits"}),
+        ("rolled back", False, False, set()),
+        ("rolled back", False, True, {"rollbacks"}),
+        ("rolled back", True, True, {"commits"}),
+        ("in doubt", True, True, set()),
+        ("in doubt", False, False, set()),
+        ("in doubt", True, False, {"ended"}),
+        ("in doubt", False, True, {"rollbacks"}),
+    ],
+)
+def test_job_runs_if_and_only_if_its_transaction_committed(story, word, commits, runs, broken):
+    story.enqueue(Call("a", "plain"), word=word, commits=commits)
+    story.run(*"a" * runs)
+
+    assert story.broken() == broken
+
+
+@pytest.mark.parametrize("ending", [None, Ending("dead", 1), Ending("cancelled", 1)])
+def test_job_that_ran_must_have_succeeded(story, ending):
+    story.enqueue(Call("a", "plain"))
+    story.start("a")
+    story.end("a", stored=False)
+    story.endings.update({story.jobs["a"]: ending} if ending else {})
+
+    assert story.broken() == {"ended"}
+
+
+def test_job_that_nobody_knows_of_is_found(story):
+    story.endings[99] = Ending("succeeded", 1)
+
+    assert story.broken() == {"rollbacks"}
+
+
+@pytest.mark.parametrize(("writes", "broken"), [(0, {"atomic"}), (1, set()), (2, {"atomic"})])
+def test_atomic_job_writes_once(story, writes, broken):
+    story.enqueue(Call("a", "atomic"))
+    story.run("a")
+    story.effects["a"] = writes
+
+    assert story.broken() == broken
+
+
+@pytest.mark.parametrize(
+    ("stored", "broken"),
+    [
+        (Ending("succeeded", 2, ("a", 2)), set()),
+        (Ending("succeeded", 2, ("a", 1)), {"fence"}),
+        (Ending("succeeded", 1, ("a", 1)), {"fence"}),
+    ],
+)
+def test_claim_that_was_written_off_stores_nothing(story, stored, broken):
+    story.enqueue(Call("a", "plain"))
+    story.start("a")
+    story.write_off("a")
+    story.run("a", claim=2)
+    story.end("a", stored=False)
+    story.endings[story.jobs["a"]] = stored
+
+    assert story.broken() == broken
+
+
+@pytest.mark.parametrize(("claim", "broken"), [(2, set()), (1, {"fence"})])
+def test_job_may_run_again_but_not_under_the_same_claim(story, claim, broken):
+    story.enqueue(Call("a", "plain"))
+    story.run("a")
+    story.run("a", claim=claim)
+
+    assert story.broken() == broken
+
+
+def test_job_does_not_run_beside_itself(story):
+    story.enqueue(Call("a", "plain"))
+    story.start("a")
+    story.run("a", claim=2)
+    story.end("a", stored=False)
+
+    assert story.broken() == {"overlap"}
+
+
+@pytest.mark.parametrize(
+    ("kind", "others", "rule"),
+    [("concurrent", "bc", "concurrency"), ("ordered", "b", "order"), ("unique", "b", "unique")],
+)
+@pytest.mark.parametrize("is_written_off", [False, True])
+def test_only_a_claim_that_was_written_off_may_exceed_a_limit(
+    story, kind, others, rule, is_written_off
+):
+    story.enqueue(Call("a", kind, "key"))
+    story.start("a")
+    if is_written_off:
+        story.write_off("a")
+        story.run("a", claim=2)
+    story.enqueue(*calls(kind, others))
+    for token in others:
+        story.start(token)
+    story.end("a", stored=not is_written_off)
+    for token in others:
+        story.end(token)
+
+    assert story.broken() == (set() if is_written_off else {rule})
+
+
+@pytest.mark.parametrize(("second_key", "broken"), [("other", set()), ("key", {"order"})])
+def test_ordered_job_does_not_overtake_another_of_its_key(story, second_key, broken):
+    story.enqueue(Call("a", "ordered", "key"))
+    story.enqueue(Call("b", "ordered", second_key), word="in doubt", commits=True)
+    story.run("b", "a")
+
+    assert story.broken() == broken
+
+
+@pytest.mark.parametrize(("last_at", "broken"), [(2.0, set()), (1.7, {"rate"})])
+def test_eleventh_claim_waits_for_the_window(story, last_at, broken):
+    story.enqueue(*calls("rated", "abcdefghijk"))
+    story.run(*"abcdefghij")
+    story.run("k", at=last_at)
+
+    assert story.broken() == broken
+
+
+def test_two_jobs_that_wait_on_one_unique_key_are_found(story):
+    story.enqueue(Call("a", "unique", "key"))
+    story.enqueue(Call("b", "unique", "key"))
+    story.run("a", "b")
+
+    assert story.broken() == {"unique"}
+
+
+@pytest.mark.parametrize(
+    ("key", "runs", "broken"),
+    [("key", False, set()), ("other", False, {"ended"}), ("key", True, {"rollbacks"})],
+)
+def test_folded_call_has_a_twin_and_no_job(story, key, runs, broken):
+    story.enqueue(Call("a", "unique", "key"))
+    story.run("a")
+    story.enqueue(Call("b", "unique", key), folded={"b": story.jobs["a"]})
+    story.run(*"b" * runs)
+
+    assert story.broken() == broken
+
+
+@pytest.mark.parametrize("kind", ["dependant", "callback", "handler"])
+def test_job_does_not_start_while_one_that_it_follows_runs(story, kind):
+    story.enqueue(Call("a", "plain"), Call("b", kind, after=("a",)))
+    story.start("a")
+    story.run("b")
+    story.end("a")
+
+    assert story.broken() == {"sequence"}
+
+
+@pytest.mark.parametrize(
+    ("fires", "is_redriven", "broken"),
+    [(False, False, set()), (True, False, {"once"}), (True, True, set())],
+)
+def test_callback_fires_only_if_its_batch_ended_that_way(story, fires, is_redriven, broken):
+    story.enqueue(Call("a", "member"), Call("b", "callback", after=("a",), due=False))
+    story.run("a", *"b" * fires)
+    story.redriven.update([story.jobs["a"]] * is_redriven)
+
+    assert story.broken() == broken
+
+
+@pytest.mark.parametrize("token", ["callback", "delivery", "tick/cron/100", "deploy/once"])
+def test_nothing_fires_twice(story, token):
+    story.enqueue(Call("callback", "callback"), Call("delivery", "delivery"))
+    story.ledger.note("deployed", "r1")
+    story.run("callback", "delivery", "deploy/once", "deploy/versioned/r1", "deploy/always/r1")
+    assert story.broken() == set()
+
+    story.run_as_another_job(token)
+
+    assert story.broken() - {"atomic"} == {"once"}
+
+
+def test_tick_that_was_left_out_is_found(story):
+    assert story.broken(ticking=(99.5, 102.5)) == {"ended", "atomic"}
+    story.tick(102)
+    assert story.broken() == {"ended", "atomic"}
+    story.tick(101)
+    assert story.broken(ticking=(99.5, 102.5)) == set()
+
+
+def test_deploy_tasks_run_for_each_revision_and_on_it(story):
+    story.ledger.note("deployed", "r2")
+    assert story.broken() == {"ended", "atomic"}
+
+    story.run("deploy/once", "deploy/versioned/r2", revision="r2")
+    story.run("deploy/always/r2", revision="r1")
+
+    assert story.broken() == {"revision"}
+
+
+def test_whatever_was_left_is_a_breach(story):
+    story.leftovers.append("locks on keys: 1")
+
+    assert story.broken() == {"leftovers"}
+
+
+def test_entry_that_was_cut_short_spoils_no_other(story, tmp_path):
+    with (tmp_path / "ledger").open("a") as file:
+        file.write('\n["started", "a", 1')
+    story.enqueue(Call("a", "plain"))
+    story.run("a")
+
+    assert story.broken() == set()
