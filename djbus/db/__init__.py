@@ -11,13 +11,10 @@ class Call(NamedTuple):
 
     routine: str
     arguments: Sequence[object] = ()
-    # A procedure commits by itself, so it must be the only call, and outside any transaction.
-    procedure: bool = False
 
     def sql(self, schema: str) -> str:
         marks = ", ".join(["%s"] * len(self.arguments))
-        verb = "CALL" if self.procedure else "SELECT * FROM"
-        return f"{verb} {schema.replace('%', '%%')}.djbus_{self.routine}({marks})"
+        return f"SELECT * FROM {schema.replace('%', '%%')}.djbus_{self.routine}({marks})"
 
 
 class Link(Protocol):

@@ -1,14 +1,16 @@
 """The calling thread's Django connection, and with it the caller's transaction."""
 
+from collections.abc import Sequence
 from contextlib import nullcontext
 from functools import partial
+from typing import Any, NoReturn
 
 from django.db import ProgrammingError, connections, transaction
 from django.db.backends.base.base import BaseDatabaseWrapper
 from psycopg.pq import TransactionStatus
 
 from djbus import conf
-from djbus.db import Call, Rows
+from djbus.db import Call, Rows, procedures
 from djbus.exceptions import NotConfigured, NotMigrated
 
 # The routine that the newest migration adds: where it is, the schema is complete.
@@ -75,11 +77,20 @@ class Caller:
                     cursor.execute(call.sql(schema), call.arguments)  # type: ignore[arg-type]
                     results.append(cursor.fetchall())
         except ProgrammingError as error:
-            if getattr(error.__cause__, "sqlstate", None) not in _UNDEFINED:
-                raise
-            _schemas.pop(self._key, None)
-            raise self._not_migrated() from error
+            self._explain(error)
         return results
+
+    def call_procedure(self, routine: str, arguments: Sequence[procedures.Argument]) -> list[Any]:
+        try:
+            return procedures.call(self.connection, f"{self.schema()}.djbus_{routine}", arguments)
+        except ProgrammingError as error:
+            self._explain(error)
+
+    def _explain(self, error: ProgrammingError) -> NoReturn:
+        if getattr(error.__cause__, "sqlstate", None) not in _UNDEFINED:
+            raise error
+        _schemas.pop(self._key, None)
+        raise self._not_migrated() from error
 
     def _find_schema(self) -> str:
         if self.connection.vendor != "postgresql":

@@ -36,7 +36,7 @@ class Lookout:
             self._allowed = max(self._allowed, now + hints.WINDOW)
 
     def hinted(self, now: float) -> None:
-        self._window_ends = now + hints.WINDOW
+        self._window_ends = now + hints.HELD_FOR
         self.want(self._window_ends)
 
     def surveyed(self, began: float, cost: float, *, from_head: bool) -> None:

@@ -19,8 +19,12 @@ from djbus.store import positions
 logger = logging.getLogger("djbus")
 
 CHANNEL = "djbus"
-# A process notifies at most once in this many seconds. A woken worker looks again after it.
+# A process notifies at most once in this many seconds.
 WINDOW = 0.001
+# A call that enqueues and notifies takes its turn as it begins, up to this long before it is due.
+AHEAD = 0.0007
+# So long after a notification, the jobs whose own were held back have committed.
+HELD_FOR = WINDOW + AHEAD
 _LONGEST_PAYLOAD = 7000
 _MOST_LANES = 200
 # The sweep finds any more.
@@ -104,15 +108,15 @@ class Throttle:
         self._held = Hints()
         self._opens = 0.0
 
-    def take_turn(self, hints: Hints | None = None) -> Hints | None:
+    def take_turn(self, hints: Hints | None = None, ahead: float = 0) -> Hints | None:
         """All that is to be sent now, or None if it is too soon and the hints must wait."""
         with self._lock:
             if hints:
                 self._held.merge(hints)
             now = time.monotonic()
-            if now < self._opens:
+            if now + ahead < self._opens:
                 return None
-            self._opens = now + WINDOW
+            self._opens = max(now, self._opens) + WINDOW
             held, self._held = self._held, Hints()
             return held
 
@@ -138,8 +142,12 @@ def send_on_commit(caller: Caller, hints: Hints) -> None:
 
 
 def _flush(caller: Caller) -> None:
+    send_committed(caller, _uncommitted.pop(caller.connection, Hints()))
+
+
+def send_committed(caller: Caller, hints: Hints) -> None:
     try:
-        send(caller, _uncommitted.pop(caller.connection, Hints()))
+        send(caller, hints)
     except Error as error:
         # The jobs are committed, so the caller must not be told that enqueueing failed.
         logger.warning("Could not notify the workers, which will poll instead: %s", error)

@@ -2,13 +2,15 @@
 
 import json
 from collections.abc import Sequence
-from datetime import datetime
+from datetime import UTC, datetime, timedelta
 from typing import NamedTuple
 
 from djbus.db import Call, Rows
 from djbus.db.caller import Caller
 from djbus.store import hints
 from djbus.store.arrays import integers
+
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 
 class Template(NamedTuple):
@@ -53,14 +55,26 @@ class Inserted(NamedTuple):
 
 
 def insert(caller: Caller, draft: Draft) -> Inserted:
-    job = [*draft.template, draft.payload, draft.labels, draft.extras]
-    is_simple = not draft.is_unique and caller.can_call_procedure
-    if is_simple and (held := hints.throttle.take_turn()) is not None:
-        call = Call("enqueue_and_notify_v1", [*job, held.encode() if held else None], True)
-        [[row]] = caller.run(call)
-        return Inserted(*row[:3])
-    [rows] = caller.run(Call("enqueue_v1", job))
+    if not draft.is_unique and caller.can_call_procedure:
+        return _insert_and_notify(caller, draft)
+    [rows] = caller.run(Call("enqueue_v1", [*draft.template, *draft[1:]]))
     return _tell(caller, [draft], rows)[0]
+
+
+def _insert_and_notify(caller: Caller, draft: Draft) -> Inserted:
+    template, rest = draft.template, None
+    if (seldom := (*template[4:], draft.labels, draft.extras)).count(None) < len(seldom):
+        rest = json.dumps(seldom, ensure_ascii=False, default=datetime.isoformat)
+    held = hints.throttle.take_turn(ahead=hints.AHEAD)
+    notice = held.encode() if held else None if held is None else ""
+    arguments = [*template[:4], draft.payload, rest, notice, None, None, None, None]
+    job, micros, place, due_in = caller.call_procedure("enqueue_and_notify_v1", arguments)
+    position = None if place is None else int(place)
+    if held is None:
+        news = hints.Hints()
+        news.add(template.queue, position, None if due_in is None else float(due_in))
+        hints.send_committed(caller, news)
+    return Inserted(int(job), _EPOCH + timedelta(microseconds=int(micros)), position)
 
 
 def insert_each(caller: Caller, drafts: Sequence[Draft]) -> list[Inserted]:

@@ -13,13 +13,15 @@ from djbus.tasks.definition import AnyTask
 class Backend(compat.BaseTaskBackend):
     """TASKS = {"default": {"BACKEND": "djbus.Backend"}}
 
-    It is built while apps load and once for each thread, so it holds nothing but its settings.
+    It is built while apps load and once for each thread, so it holds no connection.
     """
 
     supports_defer = True
     supports_async_task = True
     supports_get_result = True
     supports_priority = True
+    # A task is frozen, and a backend is built anew when the settings change.
+    _last_valid: AnyTask | None = None
 
     def __init__(self, alias: str, params: dict[str, Any]) -> None:
         # Django allows only "default" where QUEUES is absent, and splits a string into letters.
@@ -50,7 +52,9 @@ class Backend(compat.BaseTaskBackend):
     def enqueue(
         self, task: AnyTask, args: Sequence[Any], kwargs: Mapping[str, Any]
     ) -> "compat.TaskResult[Any, Any]":
-        self.validate_task(task)
+        if task is not self._last_valid:
+            self.validate_task(task)
+            self._last_valid = task
         return enqueue.enqueue(task, args, kwargs)
 
     def get_result(self, result_id: str) -> results.Result:

@@ -1,6 +1,7 @@
 """From a call of a task to a row. Everything is validated here, before any SQL."""
 
 import json
+import logging
 from collections.abc import Callable, Mapping, Sequence
 from datetime import UTC, datetime
 from functools import lru_cache
@@ -170,7 +171,8 @@ def _store(task: AnyTask, draft: inserts.Draft) -> results.Result:
     if row.is_twin:
         return folded(task, draft, row)
     result = results.of_new_job(task, row.id, draft.payload, row.enqueued_at)
-    announcements.send(compat.task_signals.task_enqueued, result)
+    if announcements.enqueues_are_heard() or compat.task_logger.isEnabledFor(logging.DEBUG):
+        announcements.send(compat.task_signals.task_enqueued, result)
     if inline_runners and row.position is not None:
         return inline_runners[-1](draft.template.queue, row.position) or result
     return result

@@ -2,13 +2,14 @@ import math
 import time
 
 import pytest
-from django.db import transaction
+from django.db import connection, transaction
+from django.test.utils import CaptureQueriesContext
 
 import djbus
 from djbus.models import Job
 from djbus.store import hints
 from djbus.store.hints import Hints
-from tests.project.tasks import noop
+from tests.project.tasks import mark, noop
 from tests.support.databases import connect
 from tests.support.waiting import wait_for
 
@@ -25,7 +26,7 @@ def heard(transactional_db):
             while "fence" not in payloads:
                 payloads += [note.payload for note in listener.notifies(timeout=30, stop_after=1)]
             # So that the next notification is not held back.
-            quiet = time.monotonic() + hints.WINDOW
+            quiet = time.monotonic() + hints.HELD_FOR
             wait_for(lambda: time.monotonic() > quiet)
             return [Hints.decode(payload) for payload in payloads if payload != "fence"]
 
@@ -95,3 +96,21 @@ def test_hints_read_back():
     news.add("a\u2028b", 2**60 + 5)
 
     assert Hints.decode(news.encode()) == Hints({("a\u2028b", 256): 2**60 + 5}, math.inf)
+
+
+def test_enqueue_in_autocommit_is_in_the_query_log_and_gives_the_same_row(transactional_db):
+    def enqueue():
+        result = mark.enqueue("it's \\ 100% é")
+        row = Job.objects.values().get(pk=result.id)
+        assert result.enqueued_at == row.pop("enqueued_at") == row.pop("run_at")
+        assert row.pop("position") % 2**52 == row.pop("id")
+        return row
+
+    with transaction.atomic():
+        in_transaction = enqueue()
+    direct = enqueue()
+    with CaptureQueriesContext(connection) as log:
+        logged = enqueue()
+
+    assert in_transaction == direct == logged
+    assert "enqueue_and_notify" in log[0]["sql"]
