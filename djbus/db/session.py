@@ -1,7 +1,7 @@
 """djbus's own connections: outside Django's pool, with no session state and no endless wait."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from django.db import connections
 
@@ -20,6 +20,8 @@ class Session:
         self._patience = conf.current().lease / 2
         self._wire: Wire | None = None
         self._preamble: list[str] = []
+        # Called once, as the next message has left and before its answer is awaited.
+        self.once_sent: Callable[[], None] | None = None
 
     def run(self, *calls: Call) -> list[Rows]:
         """One round trip: the statements of a single message share a transaction."""
@@ -29,8 +31,9 @@ class Session:
         return self.execute("; ".join(self._preamble + statements), arguments)
 
     def execute(self, statements: str, arguments: Sequence[object] = ()) -> list[Rows]:
+        once_sent, self.once_sent = self.once_sent, None
         try:
-            return self._connect().exchange(statements, arguments)
+            return self._connect().exchange(statements, arguments, once_sent)
         except BaseException:
             # Whatever the error: a session that began on a read-only server stays read-only.
             self.close()

@@ -6,7 +6,7 @@ database does for a small claim.
 
 import select
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import psycopg
@@ -25,13 +25,17 @@ class Wire:
         self._patience = patience
         self._poll = select.poll()
 
-    def exchange(self, statements: str, arguments: Sequence[object] = ()) -> list[Rows]:
+    def exchange(
+        self, statements: str, arguments: Sequence[object], once_sent: Callable[[], None] | None
+    ) -> list[Rows]:
         """Send one message, with each `%s` replaced by a literal, and give each query's rows."""
         libpq, literal = self._libpq, self._transformer.as_literal
         literals = [b"NULL" if one is None else literal(one) for one in arguments]
         libpq.send_query(statements.encode() % tuple(literals))
         while libpq.flush():
             self._await(select.POLLIN | select.POLLOUT)
+        if once_sent:
+            once_sent()
         results: list[Rows] = []
         while True:
             while libpq.is_busy():

@@ -24,6 +24,8 @@ logger = logging.getLogger("djbus")
 
 Runner = Callable[[Claim, Seat], Report]
 
+_MANY = 100
+
 
 def unstarted(claim: Claim) -> Report:
     return Report(claim, Setback(claim.id, claim.number, "unstarted"))
@@ -46,6 +48,8 @@ class Crew:
         self._done: deque[Report] = deque()
         self._wake_ups: SimpleQueue[None] = SimpleQueue()
         self._ring_at = -1
+        # Reserved jobs that no thread has been told of.
+        self._untold = 0
 
     def start(self) -> None:
         for seat in self.seats:
@@ -53,8 +57,18 @@ class Crew:
             threading.Thread(target=self._serve, args=(seat,), name=name, daemon=True).start()
 
     def give(self, claims: Sequence[Claim], start_by: float) -> None:
+        """Idle threads start on many jobs only at `rouse`, if outcomes wait to be stored.
+
+        They would keep the GIL from the caller, and with it the database from its next message.
+        """
         self.reserved.extend([(claim, start_by) for claim in claims])
-        self._rouse(len(claims))
+        self._untold += len(claims)
+        if len(claims) < _MANY or not self._done:
+            self.rouse()
+
+    def rouse(self) -> None:
+        jobs, self._untold = self._untold, 0
+        self._rouse(jobs)
 
     def recall(self, late_at: float) -> None:
         """If a reserved job should have started by then, give up all, so none overtakes it."""

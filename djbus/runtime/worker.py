@@ -86,6 +86,7 @@ class Worker(ChildLoop):
 
     def stumbled(self) -> None:
         self._audit_at = 0
+        self._crew.rouse()
         # Left to the schedulers, so that a fault in it cannot keep outcomes from being stored.
         self._wakeups.done([FOLLOWUPS])
         connections.distrust_all()
@@ -111,6 +112,7 @@ class Worker(ChildLoop):
         if stretches or (limit and freed and freed != [FOLLOWUPS]):
             news = self._claim(stretches, limit, freed)
         else:
+            self._crew.rouse()
             news = self._save(freed) if freed or now >= self._holdings.save_at else None
         self._follow(news)
         if progress.changed and now >= self._progress_at:
@@ -241,6 +243,7 @@ class Worker(ChildLoop):
             freed=keys,
             served=self._wakeups.queues,
         )
+        self.session.once_sent = self._crew.rouse
         results = self._holdings.save(*follow, request, waking=freed)
         haul = claims.receive(self.process, results[-1])
         if follow:
@@ -271,6 +274,7 @@ class Worker(ChildLoop):
     def _delay(self, now: float) -> float:
         if self._crew.ring_when(self._pace.reserve // 2):
             return 0
+        self._crew.rouse()
         wake = min(self._audit_at, self._holdings.save_at, self._wakeups.due_at)
         if progress.changed:
             wake = min(wake, self._progress_at)

@@ -16,6 +16,9 @@ from djbus.tasks.recipes import Recipe
 from djbus.tasks.reports import Report
 from djbus.tasks.verdicts import Span
 
+# Several times quicker than a named tuple's own constructor.
+_make = tuple.__new__
+
 
 class Final(BaseException):
     """Leaves the task's transaction, rolling it back, with the report to give.
@@ -68,7 +71,7 @@ def prepare(claim: Claim, recipe: Recipe, started: int) -> Run:
         if recipe.task.takes_context:
             args = [compat.TaskContext(task_result=result), *args]
         heard = True
-    return tuple.__new__(Run, (claim, started, heard, recipe, args, kwargs))
+    return _make(Run, (claim, started, heard, recipe, args, kwargs))
 
 
 def call(run: Run, seat: Seat | None) -> Any:
@@ -89,7 +92,8 @@ def succeed(run: Run, value: object) -> Report:
         # The work is done, so running it again would be wrong whatever went wrong here.
         setback = verdicts.death(claim, Span(started, since(claim)), error, "unstorable_result")
         raise Final(Report(claim, setback, error, heard=True)) from None
-    return Report(claim, Success(claim.id, claim.number, started, since(claim), text), None, heard)
+    success = _make(Success, (claim.id, claim.number, started, since(claim), text))
+    return _make(Report, (claim, success, None, heard, None))
 
 
 def fail(claim: Claim, started: int, error: BaseException, task: AnyTask | None) -> Report:
