@@ -64,6 +64,7 @@ class Scheduler(ChildLoop):
             self._waking,
             self._following,
             _Duty(self._sweep),
+            _Duty(self._recheck),
             _Duty(self._reconcile),
             self._ticking,
             _Duty(partial(deployer.step, self.session)),
@@ -153,8 +154,11 @@ class Scheduler(ChildLoop):
         freed, self._freed = self._freed, set()
         return self._follow(waking.wake(self.session, freed))
 
-    def _sweep(self) -> float:
+    def _recheck(self) -> float:
         self._rechecked_to = following.recheck(self.session, self._rechecked_to)
+        return 1 if self._rechecked_to else 3
+
+    def _sweep(self) -> float:
         found = waking.wake(self.session, (), self._swept_to)
         self._swept_to = found.cursor
         self._waking.due = min(self._waking.due, monotonic() + self._follow(found))
@@ -167,7 +171,7 @@ class Scheduler(ChildLoop):
     def _expire(self) -> float:
         expired = upkeep.expire(self.session)
         notices.dropped(self.session, "expired", expired)
-        return 0 if len(expired) == upkeep.EXPIRE_BATCH else 1
+        return 0 if len(expired) == upkeep.EXPIRE_BATCH else 2
 
     def _reconcile(self) -> float:
         manifest.reconcile(self.session)
@@ -177,7 +181,7 @@ class Scheduler(ChildLoop):
         keep = self._settings.keep_finished
         pruners = (upkeep.prune, retention.prune, following.prune)
         has_more = [prune for prune in pruners if prune(self.session, keep)]
-        return 0 if has_more else min(max(keep / 2, 1), 5)
+        return 0 if has_more else min(max(keep / 2, 1), 10)
 
     def _discard_dead(self) -> float:
         discarded = upkeep.discard_dead(self.session, self._settings.keep_dead)
