@@ -35,6 +35,14 @@ BEGIN
         ) c;
         COMMIT;
     END LOOP;
+    -- Those that the other session's claim had locked in passing, as their end was to be stored.
+    LOOP
+        SELECT array_agg(id ORDER BY id), array_agg(claim ORDER BY id), array_agg(100)
+        INTO ids, claims, micros FROM djbus_job WHERE state = 'running' AND process = name;
+        EXIT WHEN ids IS NULL;
+        PERFORM djbus_end_v1('succeeded', ids, claims, micros, micros, NULL);
+        COMMIT;
+    END LOOP;
 END
 $$
 """
