@@ -105,6 +105,9 @@ class Settings:
         # A project with no use for `default` leaves its entry empty, which has no vendor.
         return tuple(alias for alias in others if connections[alias].vendor != "unknown")
 
+    def drain_of(self, group: WorkerGroup | None) -> float:
+        return self.drain if group is None or group.drain is None else group.drain
+
     @property
     def listen_alias(self) -> str | None:
         if isinstance(self.listen, str):

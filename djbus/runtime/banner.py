@@ -5,7 +5,7 @@ from importlib import metadata
 import django
 
 from djbus.conf.revision import Revision
-from djbus.conf.schema import WorkerGroup
+from djbus.conf.schema import Settings, WorkerGroup
 from djbus.db.caller import Caller
 from djbus.runtime.launch import Orders
 from djbus.runtime.logs import printable
@@ -47,7 +47,7 @@ def compose(orders: Orders, revision: Revision | None, probes: str | None) -> st
         ("sessions", f"up to {_connections(orders)} database connections from this host"),
         *([("probes", f"{probes}/livez, /readyz and /metrics")] if probes else []),
         ("wake-up", f"{wake_up}polling every {settings.poll:g} s"),
-        ("timing", f"lease {settings.lease:g} s, drain {settings.drain:g} s"),
+        ("timing", f"lease {settings.lease:g} s, drain {_drains(settings)}"),
         ("stops", "once nothing is due" if orders.burst else "at Ctrl-C or SIGTERM"),
     ]
     title = f"djbus {_version()} on Django {django.get_version()}"
@@ -61,6 +61,11 @@ def _size(group: WorkerGroup) -> str:
         if group.coroutines
         else threads
     )
+
+
+def _drains(settings: Settings) -> str:
+    own = [f"{one.name}: {one.drain:g} s" for one in settings.workers if one.drain is not None]
+    return f"{settings.drain:g} s" + (f" ({', '.join(own)})" if own else "")
 
 
 def _connections(orders: Orders) -> int:

@@ -126,8 +126,7 @@ class Supervisor:
         if self._stops_obeyed == len(self._stops):
             return
         self._stops_obeyed, settings = len(self._stops), self._orders.settings
-        drains = (settings.drain if one.drain is None else one.drain for one in settings.workers)
-        seconds = max(drains, default=settings.drain)
+        seconds = max(map(settings.drain_of, settings.workers), default=settings.drain)
         if seconds and self._stops_obeyed == 1:
             logger.info("Draining: running jobs get %g s. Signal again to stop now.", seconds)
             self._drain()

@@ -76,8 +76,7 @@ class Ward:
     def drain(self, seconds: float | None = None) -> None:
         """Have it finish its jobs and exit, or be ended after that long, or its drain time."""
         if seconds is None:
-            own = self.group.drain if self.group else None
-            seconds = self._settings.drain if own is None else own
+            seconds = self._settings.drain_of(self.group)
         if self.kill_at == math.inf:
             self.board.stopping = True
             self.let_go()

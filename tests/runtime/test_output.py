@@ -22,6 +22,15 @@ def test_banner_names_the_revision_the_database_and_the_groups_but_no_secret(run
         assert secret not in host.output + host.log
 
 
+def test_banner_names_each_group_that_has_a_drain_of_its_own(runbus):
+    groups = {"render": {"drain": 600}, "mail": {}, "pings": {"drain": 0}}
+
+    host = runbus("--burst", DJBUS={"DRAIN": 7, "WORKERS": groups})
+
+    assert host.wait() == 0
+    assert "drain 7 s (render: 600 s, pings: 0 s)\n" in host.output
+
+
 def test_failures_are_logged_with_job_task_attempt_and_duration(runbus):
     doomed = fail.using(max_attempts=2, backoff=0).enqueue("doomed")
     fine = mark.enqueue("fine")
