@@ -68,7 +68,9 @@ def edit(job: int, payload: object, by: str) -> Activity:
     return entry
 
 
-def revise(job: int, subscriber: str | None = None, payload: object = _KEPT) -> str:
+def revise(
+    job: int, subscriber: str | None = None, payload: object = _KEPT, queue: str | None = None
+) -> str:
     """Draft a delivery anew and make it ready. Gives the subscriber that it had."""
     caller, row = Caller(), _delivery(job)
     if (record := records.find(caller, job)) is None:
@@ -81,6 +83,8 @@ def revise(job: int, subscriber: str | None = None, payload: object = _KEPT) -> 
         text = codec.encode([[event], {}], True, 2**30, depth=-4)
     draft = _route(subscriber or row.task).draft(event, row.labels or {})
     draft = tracing.stamp(draft, overrides.trace_of(row.overrides))
+    if queue is not None:
+        draft = draft._replace(template=draft.template._replace(queue=queue))
     twins: dict[int, int] = {}
     if not moves.revise(caller, job, draft._replace(payload=text or BY_REFERENCE), twins):
         if twins:
@@ -89,13 +93,13 @@ def revise(job: int, subscriber: str | None = None, payload: object = _KEPT) -> 
     return str(row.task)
 
 
-def redrive_unfit(ids: Sequence[int]) -> list[int]:
+def redrive_unfit(ids: Sequence[int], queue: str | None) -> list[int]:
     """Deliveries that died for want of their keys. Each runs only if it can have them by now."""
     revived = []
     unfit = DeadJob.objects.filter(id__in=ids, cause=DeadJob.Cause.UNFIT_EVENT).order_by("id")
     for job in unfit.values_list("id", flat=True):
         try:
-            revise(job)
+            revise(job, queue=queue)
         except (PayloadError, DuplicateJob, WrongState):
             continue
         revived.append(job)

@@ -22,7 +22,7 @@ def redrive(
 
     revived = moves.redrive(Caller(), ids, queue, edit, twins)
     if len(revived) < len(ids):
-        revived += deliveries.redrive_unfit(ids)
+        revived += deliveries.redrive_unfit(ids, queue)
     return _announce(signals.job_redriven, revived)
 
 

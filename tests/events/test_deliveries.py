@@ -132,6 +132,18 @@ def test_unfit_delivery_is_redriven_only_with_its_keys(db, subscribe):
     assert testing.drain() == 1
 
 
+def test_unfit_delivery_is_redriven_to_the_queue_that_is_asked_for(db, subscribe):
+    picky = subscribe("picky", "unfit", ordered=BY_ID)
+    djbus.publish("unfit", {})
+    registry.forget(picky)
+    subscribe("picky", "unfit")
+
+    djbus.redrive(DeadJob.objects.get().id, queue_name="slow")
+
+    assert Job.objects.get().queue == "slow"
+    assert testing.drain() == 1
+
+
 def test_event_is_kept_while_a_delivery_is_live_or_dead(db, subscribe):
     subscribe("fine", "kept.#")
     subscribe("failing", "kept.dead", then=fail, max_attempts=1)
