@@ -9,6 +9,7 @@ import logging
 from collections.abc import Sequence
 from functools import partial
 from time import monotonic
+from typing import NamedTuple
 
 from django.db import Error, connections
 from django.db.models.functions import Length, Now
@@ -35,7 +36,7 @@ _KEEP_AT_LEAST = 3600.0
 class Relay:
     def __init__(self, alias: str) -> None:
         self.alias = alias
-        self._fault = ""
+        self.fault = ""
         self._report_at = self._seek_at = 0.0
         self._batch = _BATCH
 
@@ -46,12 +47,12 @@ class Relay:
             moved = self._move(link) if self._has_table() else []
         except Exception as error:  # noqa: BLE001
             fault = calls.fault_of(error)
-            if fault != self._fault:
+            if fault != self.fault:
                 logger.error("The outbox in %s cannot be relayed: %s", self.alias, fault)
             if isinstance(error, Error) and not connections[self.alias].in_atomic_block:
                 connections[self.alias].close()
-        if fault != self._fault:
-            self._fault, self._report_at = fault, 0.0
+        if fault != self.fault:
+            self.fault, self._report_at = fault, 0.0
         if moved or monotonic() >= self._report_at:
             grace = max(_KEEP_AT_LEAST - conf.current().keep_finished, 0.0)
             link.run(Call("relayed_v1", [self.alias, texts(moved), fault, grace]))
@@ -106,10 +107,15 @@ class Relay:
         return [note.id for note in notes]
 
 
-def move_all(link: Link, aliases: Sequence[str]) -> bool:
-    """True if it moved any."""
-    moved = False
-    for relay in map(Relay, aliases):
+class Round(NamedTuple):
+    moved: bool
+    # By alias, why an outbox could not be emptied.
+    faults: dict[str, str]
+
+
+def move_all(link: Link, aliases: Sequence[str]) -> Round:
+    moved, relays = False, [Relay(alias) for alias in aliases]
+    for relay in relays:
         while relay.step(link):
             moved = True
-    return moved
+    return Round(moved, {relay.alias: relay.fault for relay in relays if relay.fault})

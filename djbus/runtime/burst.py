@@ -9,6 +9,7 @@ from djbus.events import relay
 from djbus.limits import waking
 from djbus.runtime import scheduler
 from djbus.runtime.launch import Orders
+from djbus.runtime.logs import printable
 from djbus.runtime.post import Post
 from djbus.store import claims, upkeep
 from djbus.store.hints import Hints
@@ -25,12 +26,15 @@ class Burst:
         groups = orders.settings.workers
         self._served = QueuePatterns(pattern for group in groups for pattern in group.queues)
         self.is_over = self._was_quiet = False
+        self._outbox_faults: dict[str, str] = {}
 
     @property
     def failure(self) -> str | None:
         for post in self._posts:
             if post.failed_starts >= _MOST_FAILED_STARTS:
                 return f"The {post.role} cannot start; its error is above."
+        for alias, fault in self._outbox_faults.items():
+            return f"Events may be left in the outbox of {alias!r}: {printable(fault)}"
         return None
 
     def check(self, session: Session, is_settled: Callable[[], bool]) -> float:
@@ -41,7 +45,7 @@ class Burst:
             return _CHECK_EVERY
         outboxes = self._orders.settings.outboxes
         was_quiet, self._was_quiet = self._was_quiet, False
-        moved = relay.move_all(session, outboxes)
+        moved, faults = relay.move_all(session, outboxes)
         waking.sweep_all(session)
         if not self._orders.has_scheduler:
             upkeep.expire(session)
@@ -58,6 +62,7 @@ class Burst:
             # The last job may have written to an outbox after it was emptied.
             self._was_quiet = True
             if not outboxes or (was_quiet and not moved):
+                self._outbox_faults = faults
                 self.is_over = True
                 self._when_over()
         return _CHECK_EVERY

@@ -143,3 +143,19 @@ def test_outbox_is_set_up_late_and_survives_a_crash_between_the_databases(
 
         assert session.execute(pending).fetchone() == (0,)
     assert ledger.started() == list(range(21))
+
+
+def test_burst_runs_its_jobs_and_then_fails_if_an_outbox_cannot_be_read(site, ledger):
+    shop = site(
+        INSTALLED_APPS=APPS,
+        DATABASES={"default": default_database(NAME="no_such_shop"), "jobs": default_database()},
+        DJBUS={"DATABASE": "jobs", "LEASE": LEASE},
+        code=code(ORDERED),
+    )
+    shop.shell("import djbus; djbus.publish('boxed', 7)")
+
+    host = shop.runbus("--burst")
+
+    assert host.wait() == 1
+    assert "Events may be left in the outbox of 'default'" in host.log.splitlines()[-1]
+    assert ledger.started() == [7]
