@@ -201,3 +201,13 @@ def test_cancelling_a_graph_needs_an_operator_and_an_id(ana):
     for typed in ("", "x", "9" * 30):
         assert ana.post(f"/bus/actions/cancel/?graph={typed}", {"confirm": 1}).status_code == 404
     assert Job.objects.count() == 2
+
+
+def test_overview_leads_from_jobs_that_wait_for_a_dead_one_to_the_dead_jobs(ana):
+    dead = rows.job("dead", finished_at=rows.ago(days=1))
+    give.using(after=dead).enqueue(1)
+
+    findings = ana.refresh("/bus/").one(class_="bus-verdict").all("li")
+
+    [finding] = [one for one in findings if f"Jobs wait for job {dead}" in one.text]
+    assert finding.one("a", class_="bus-button")["href"] == "/bus/dlq/"
