@@ -87,8 +87,8 @@ class BatchView:
         if not (self.pending and self.marks):
             return None
         now = self.now.timestamp()
-        (start, before), (last, so_far) = [(self.created_at.timestamp(), 0), *self.marks][-2:]
-        gap = (last - start) / max(so_far - before, 1)
+        (start, before), (last, _) = [(self.created_at.timestamp(), 0), *self.marks][-2:]
+        gap = (last - start) / max(self.ended - before, 1)
         if self.ended <= before or now - last > max(_STILL_AFTER, _STILL_GAPS * gap):
             return None
         return (self.ended - before) / max(now - start, 1)

@@ -117,6 +117,17 @@ def test_rate_is_recent_and_a_batch_that_stands_still_has_none():
     assert words(batch) == words(still) == words(replace(moving, succeeded=150)) == (None, None)
 
 
+def test_batch_that_started_late_and_then_stopped_has_no_rate():
+    batch = look(batch_rows.batch(total=1000, succeeded=400))[0]
+    first_ended = batch.now - timedelta(minutes=5)
+
+    late = replace(
+        batch, created_at=first_ended - timedelta(hours=1), marks=[[first_ended.timestamp(), 0]]
+    )
+
+    assert (late.rate, late.seconds_left) == (None, None)
+
+
 @pytest.mark.parametrize("most_named", [1, 1000])
 def test_filter_finds_members_at_any_depth_and_counts_them_among_many(monkeypatch, most_named):
     monkeypatch.setattr(batch_members, "_MOST_NAMED", most_named)
