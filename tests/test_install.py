@@ -105,6 +105,7 @@ def test_wheel_holds_the_whole_package_and_nothing_else(wheel):
     statements = {str(path.relative_to(CLONE)) for path in CLONE.glob("djbus/**/*.sql")}
     assert statements
     assert statements | {"djbus/py.typed"} <= names
+    assert {f"djbus/locale/{code}/LC_MESSAGES/django.mo" for code in ("de", "ja")} <= names
     assert any(name.endswith(".dist-info/licenses/LICENSE") for name in names)
     assert {name.split("/")[0] for name in names if ".dist-info/" not in name} == {"djbus"}
 

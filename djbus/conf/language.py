@@ -43,11 +43,6 @@ gettext_lazy = lazy(gettext, str)
 pgettext_lazy = lazy(pgettext, str)
 
 
-def is_english() -> bool:
-    """Also in a language for which there is no catalogue."""
-    return pgettext("the code of this language", "en") == "en"
-
-
 @contextmanager
 def english() -> Iterator[None]:
     """For djbus's words alone: the project's code, numbers and typed dates keep their language."""

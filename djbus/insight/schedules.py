@@ -12,7 +12,7 @@ from django.utils.dates import WEEKDAYS
 
 from djbus import conf
 from djbus.conf.language import gettext as _
-from djbus.conf.language import is_english
+from djbus.conf.language import pgettext
 from djbus.insight import fleet, runs
 from djbus.insight.listing import PAGE_SIZE, Page
 from djbus.insight.reasons import OVERDUE_AFTER, Reason
@@ -177,7 +177,8 @@ def in_words(definition: Mapping[str, Any]) -> str:
 
 def _cron_in_words(expression: str) -> str:
     """cronsim speaks only English. Other languages have words for the commonest schedules."""
-    if is_english():
+    # Also "en" in a language that has no catalogue.
+    if pgettext("the code of this language", "en") == "en":
         return cron.in_words(expression)
     if match := re.fullmatch(r"(\d+) (\d+) \* \* ([*0-7])", expression):
         time = f"{int(match[2]):02}:{int(match[1]):02}"
