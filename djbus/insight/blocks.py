@@ -23,7 +23,8 @@ def of_pause(job: JobView, keys: Keys, now: datetime) -> Block | None:
     if (pause := keys.paused_tasks.get(job.task)) is None:
         return None
     facts = {"paused_at": pause.at, "until": pause.until, "by": pause.by, "reason": pause.reason}
-    return Block(pause.code("task"), pause.sentence(now, of_task=True), facts)
+    phrase = pause.sentence(now, "subscriber" if job.event else "task")
+    return Block(pause.code("task"), phrase, facts)
 
 
 def of_limits(job: JobView, keys: Keys, now: datetime) -> Block | None:
@@ -44,7 +45,9 @@ def of_last_verdict(job: JobView, has_scheduler: bool) -> Block:
     """For a blocked job whose keys have room by now."""
     kind, text = names.split(job.waits_on or "")
     name = job.key("concurrency") if kind == "line" else job.waits_on
-    if kind == "task":
+    if kind == "task" and job.event:
+        phrase = say(_("Its subscriber is no longer paused."))
+    elif kind == "task":
         phrase = say(_("Its task is no longer paused."))
     else:
         phrase = say(_("There is room on %(key)s now."), key=KeyName(name or ""))

@@ -26,15 +26,18 @@ class Pause(NamedTuple):
     def code(self, kind: str) -> str:
         return "breaker_open" if self.failures else f"{kind}_paused"
 
-    def _of_breaker(self, now: datetime, *, of_task: bool) -> Phrase:
-        if of_task:
-            pattern = _(
-                "The breaker paused this task %(when)s; %(n)s attempts in a row have failed."
-            )
-        else:
-            pattern = _(
+    def _of_breaker(self, now: datetime, kind: str) -> Phrase:
+        pattern = {
+            "queue": _(
                 "The breaker paused this queue %(when)s; %(n)s attempts in a row have failed."
-            )
+            ),
+            "task": _(
+                "The breaker paused this task %(when)s; %(n)s attempts in a row have failed."
+            ),
+            "subscriber": _(
+                "The breaker paused this subscriber %(when)s; %(n)s attempts in a row have failed."
+            ),
+        }[kind]
         phrase = say(pattern, when=Moment(self.at, now), n=number(self.failures))
         if self.trial:
             return phrase + say(
@@ -43,22 +46,30 @@ class Pause(NamedTuple):
         trial = _("One job is tried %(when)s; if that succeeds, it resumes.")
         return phrase + say(trial, when=Moment(self.until or now, now))
 
-    def sentence(self, now: datetime, *, of_task: bool = False) -> Phrase:
+    def sentence(self, now: datetime, kind: str) -> Phrase:
+        """`kind` is "queue", "task" or "subscriber"."""
         if self.failures:
-            return self._of_breaker(now, of_task=of_task)
-        for_task = {
-            (True, True): _("Task paused by %(by)s %(when)s: %(reason)s"),
-            (True, False): _("Task paused by %(by)s %(when)s"),
-            (False, True): _("Task paused %(when)s: %(reason)s"),
-            (False, False): _("Task paused %(when)s"),
-        }
-        for_queue = {
-            (True, True): _("Queue paused by %(by)s %(when)s: %(reason)s"),
-            (True, False): _("Queue paused by %(by)s %(when)s"),
-            (False, True): _("Queue paused %(when)s: %(reason)s"),
-            (False, False): _("Queue paused %(when)s"),
-        }
-        pattern = (for_task if of_task else for_queue)[bool(self.by), bool(self.reason)]
+            return self._of_breaker(now, kind)
+        pattern = {
+            "queue": {
+                (True, True): _("Queue paused by %(by)s %(when)s: %(reason)s"),
+                (True, False): _("Queue paused by %(by)s %(when)s"),
+                (False, True): _("Queue paused %(when)s: %(reason)s"),
+                (False, False): _("Queue paused %(when)s"),
+            },
+            "task": {
+                (True, True): _("Task paused by %(by)s %(when)s: %(reason)s"),
+                (True, False): _("Task paused by %(by)s %(when)s"),
+                (False, True): _("Task paused %(when)s: %(reason)s"),
+                (False, False): _("Task paused %(when)s"),
+            },
+            "subscriber": {
+                (True, True): _("Subscriber paused by %(by)s %(when)s: %(reason)s"),
+                (True, False): _("Subscriber paused by %(by)s %(when)s"),
+                (False, True): _("Subscriber paused %(when)s: %(reason)s"),
+                (False, False): _("Subscriber paused %(when)s"),
+            },
+        }[kind][bool(self.by), bool(self.reason)]
         what = say(pattern, by=self.by, when=Moment(self.at, now), reason=self.reason)
         if not self.reason.endswith((".", "!", "?", "\N{IDEOGRAPHIC FULL STOP}")):
             what = with_full_stop(what)

@@ -132,7 +132,7 @@ class QueueState:
         """Why no job of this queue can start, if none can."""
         queue = QueueName(self.name)
         if self.pause:
-            return self.pause.sentence(self.now)
+            return self.pause.sentence(self.now, "queue")
         if self.hindrance == "no_worker":
             return say(
                 _("No live worker serves %(queue)s. Add it to a worker group, or start runbus."),

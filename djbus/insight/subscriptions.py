@@ -76,7 +76,7 @@ def describe(snapshot: Snapshot, names: Sequence[str]) -> list[SubscriberView]:
         definition, standing = everyone[name]
         queue = queues.named(snapshot, definition["queue_name"].strip())
         if name in pauses:
-            status, phrase = "paused", pauses[name].sentence(snapshot.now, of_task=True)
+            status, phrase = "paused", pauses[name].sentence(snapshot.now, "subscriber")
         elif standing != "omitted" and (obstacle := queue.obstacle()):
             status, phrase = "held" if queue.pause else "unserved", obstacle
         else:

@@ -59,7 +59,7 @@ def _of_keys(snapshot: Snapshot) -> Iterator[Reason]:
             "%(n)s job of %(task)s waits.", "%(n)s jobs of %(task)s wait.", jobs.value
         )
         phrase = say(pattern if jobs else _("%(task)s keeps failing."), task=Name(task), n=jobs)
-        phrase += pauses[task].sentence(snapshot.now, of_task=True)
+        phrase += pauses[task].sentence(snapshot.now, "task")
         yield finding("degraded", pauses[task].code("task"), phrase, task=task)
     if held := waiters.behind_the_dead(snapshot):
         pattern = ngettext(

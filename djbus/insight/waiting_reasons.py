@@ -97,6 +97,8 @@ def _timed(job: JobView, world: Circumstances, future: str, **parts: object) -> 
         return phrase + say(_("Its queue is paused, so it will wait then."))
     pause = world.keys.paused_tasks.get(job.task)
     if pause and (pause.until is None or pause.until > job.run_at):
+        if job.event:
+            return phrase + say(_("Its subscriber is paused, so it will wait then."))
         return phrase + say(_("Its task is paused, so it will wait then."))
     if all(worker.status == "silent" for worker in queue.service.workers):
         return phrase + say(_("No live worker serves its queue."))

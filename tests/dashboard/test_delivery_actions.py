@@ -171,6 +171,7 @@ def test_paused_subscriber_holds_its_own_deliveries_until_resumed(ana, event):
 
     page = ana.refresh(EVENTS)
     assert codes() == ["task_paused", "no_worker"]
+    assert page.column("Subscribers", "Status")[0].startswith("Paused Subscriber paused by ana ")
     assert page.column("Subscribers", "Actions") == ["Resume crm", "Pause thank"]
     ana.press(page.button("resume"))
     assert codes() == ["no_worker", "no_worker"]

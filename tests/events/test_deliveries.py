@@ -162,3 +162,18 @@ def test_event_is_kept_while_a_delivery_is_live_or_dead(db, subscribe):
     assert kept_after(8) == ["kept.live"]
     djbus.publish("kept.done", event_id="kept.done")
     assert testing.drain() == 1
+
+
+def test_reason_of_a_paused_subscriber_calls_it_one(db, subscribe):
+    crm = subscribe("crm", "paid")
+    djbus.publish("paid")
+    djbus.publish("paid", delay=7200)
+    due, later = Job.objects.order_by("id").values_list("id", flat=True)
+
+    djbus.pause(task=crm, reason="Down", by="ana")
+    testing.drain()
+
+    assert str(djbus.why(due)).startswith("Subscriber paused by ana ")
+    assert str(djbus.why(later)).endswith("Its subscriber is paused, so it will wait then.")
+    djbus.resume(task=crm)
+    assert str(djbus.why(due)).startswith("Its subscriber is no longer paused.")

@@ -108,7 +108,7 @@ def _paused_tasks(visit: Visit, snapshot: Snapshot) -> PausedTaskTable:
     rows = [
         {
             "task": markup.breakable(task),
-            "why": pauses[task].sentence(snapshot.now, of_task=True),
+            "why": pauses[task].sentence(snapshot.now, "task"),
             "waiters": _waiting(
                 snapshot,
                 waiting[names.of_task(task)],

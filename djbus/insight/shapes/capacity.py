@@ -61,7 +61,7 @@ def _paused_tasks(snapshot: Snapshot, search: str, page: int, size: int) -> Page
     shown: Page[str] = Page.cut(alike, page, size)
     waiting = waiters.on_each(snapshot, map(names.of_task, shown.rows))
     rows = [
-        KeyView(name, pauses[task].sentence(snapshot.now, of_task=True), Holders(), waiting[name])
+        KeyView(name, pauses[task].sentence(snapshot.now, "task"), Holders(), waiting[name])
         for task, name in ((task, names.of_task(task)) for task in shown.rows)
     ]
     return Page(rows, page, shown.has_more)
