@@ -43,6 +43,8 @@ def perform(visit: Visit, name: str, by: str) -> HttpResponse:
     key = lock_actions.purged_key(visit.request.GET.dict()) if name == "purge" else None
     with reading() as snapshot:
         selection = _selection(visit, snapshot, action)
+        if key:
+            selection = selection.waiting_on(key)
         if name in _NOT_FOR_DELIVERIES:
             selection = selection.without_deliveries()
         if isinstance(form, forms.EditForm) and selection.ids:

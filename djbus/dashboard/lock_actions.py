@@ -31,9 +31,11 @@ def release(visit: Visit, by: str) -> HttpResponse:
 
 
 def purged_key(query: Mapping[str, object]) -> str | None:
-    """The stored name, if a purge with these parameters is of just one key's blocked jobs."""
+    """The stored name, if a purge with these parameters is of just one key's waiters."""
     name = str(query.get("key", ""))
-    is_just_that = query == {"scope": "all", "state": "blocked", "key": name, "deliveries": "1"}
+    # "Go on with the rest" adds where it got to.
+    asked = {part: one for part, one in query.items() if part not in ("after", "as_of")}
+    is_just_that = asked == {"scope": "all", "state": "blocked", "key": name, "deliveries": "1"}
     return name if is_just_that and names.split(name)[0] in names.SHOWN_KINDS else None
 
 
@@ -45,7 +47,7 @@ def purge_in_words(name: str, count: int) -> tuple[str, Phrase, str]:
         count,
     )
     consequence = _(
-        "A discarded job never runs. It stays on record, under Finished. Only blocked jobs with "
-        "this key are discarded: its running, scheduled and retrying jobs go on."
+        "A discarded job never runs. It stays on record, under Finished. Jobs that have this key "
+        "but do not wait on it go on."
     )
     return title % {"n": number(count), "key": names.split(name)[1]}, say(consequence), _("Discard")

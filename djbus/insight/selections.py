@@ -12,6 +12,7 @@ from django.utils import dateparse, timezone
 from djbus.insight.filters import Filter
 from djbus.insight.jobs import FINISHED, WAITING
 from djbus.insight.snapshot import Snapshot
+from djbus.limits import names
 from djbus.models import DeadJob, FinishedJob, Job
 
 _BATCH = 1000
@@ -36,6 +37,12 @@ class Selection:
             ids=[job for job in self.ids if job not in spared],
             spared_deliveries=bool(spared),
         )
+
+    def waiting_on(self, key: str) -> "Selection":
+        """Of the jobs that have this key, those that `waiters.on_each` counts."""
+        has_lines = names.split(key)[0] in ("concurrency", "rate")
+        in_line = Q(waits_on__startswith="line:") if has_lines else Q()
+        return replace(self, jobs=self.jobs.filter(Q(waits_on=key) | in_line))
 
     def count(self, snapshot: Snapshot) -> int:
         with snapshot.planner_free():

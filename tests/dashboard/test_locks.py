@@ -7,9 +7,10 @@ from django.utils import timezone
 
 import djbus
 from djbus import testing
-from djbus.insight import waiters
+from djbus.insight import selections, waiters
 from djbus.limits import names
 from djbus.models import Activity, Job, Lock, TaskPause
+from djbus.operations import bulk
 from tests.dashboard import rows
 from tests.insight import fleet
 from tests.insight.limited import keyed, park, slots
@@ -165,6 +166,31 @@ def test_discarding_names_the_key_and_the_count_and_asks_again_if_it_has_grown(a
     assert ana.answer(again).text.startswith("Discarded 4 jobs that waited on shop:7.")
     assert {rows.state_of(job) for job in (later, *waiting)} == {"discarded"}
     assert rows.state_of(newer) == "blocked"
+
+
+def test_discarding_takes_the_jobs_that_the_row_counts_however_often_it_goes_on(ana, monkeypatch):
+    monkeypatch.setattr(selections, "_BATCH", 1)
+    monkeypatch.setattr(bulk, "LONGEST_RUN", -1)
+    line = names.of_line("concurrency:shop:7", "rate:api")
+    counted = [
+        rows.job("blocked", concurrency="shop:7", rate="api", waits_on=place)
+        for place in ("concurrency:shop:7", line)
+    ]
+    others = [
+        rows.job("blocked", concurrency="shop:7", rate="api", waits_on=place)
+        for place in ("rate:api", "after:1", names.of_task(rows.TASK))
+    ]
+    page = ana.refresh(LOCKS, q="shop:7")
+    assert page.rows("Limit keys")[0]["Waiting"].one("a").text == "2"
+
+    question = ana.press(page.button("purge"))
+    assert question.one("h2").text == "Discard the 2 jobs that wait on “shop:7”?"
+    rest = ana.press(ana.answer(question).button("purge"))
+    assert rest.one("h2").text == "Discard the 1 job that waits on “shop:7”?"
+    ana.answer(rest)
+
+    assert {rows.state_of(job) for job in counted} == {"discarded"}
+    assert {rows.state_of(job) for job in others} == {"blocked"}
 
 
 @pytest.mark.parametrize(
