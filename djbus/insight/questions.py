@@ -10,7 +10,7 @@ from djbus.insight.batches import BatchView
 from djbus.insight.jobs import FINISHED, WAITING
 from djbus.insight.locks import is_held_by
 from djbus.insight.snapshot import reading
-from djbus.insight.wording import JobId, Phrase, number, say
+from djbus.insight.wording import JobId, Name, Phrase, listed, number, say
 from djbus.limits import names
 
 
@@ -117,12 +117,14 @@ def before_cancelling(batch: BatchView) -> tuple[str, Phrase]:
         batch.pending,
     )
     effect = _(
-        "Waiting jobs never run, running ones are told to stop, and the batch takes no more. "
-        "Its on_failure and on_finish callbacks still fire."
+        "Waiting jobs never run, running ones are told to stop, and the batch takes no more."
     )
     pattern = _("Cancel batch %(id)s, “%(name)s”?") if batch.name else _("Cancel batch %(id)s?")
     title = pattern % {"id": batch.id, "name": batch.name}
     consequence = say(pending, n=number(batch.pending)) + say(effect)
+    unfired = batch.callback_tasks.keys() - batch.fired.keys()
+    if owed := [Name(kind) for kind in ("on_failure", "on_finish") if kind in unfired]:
+        consequence += say(_("Still to fire: %(callbacks)s."), callbacks=listed(owed))
     return title, consequence
 
 

@@ -2,7 +2,7 @@ import djbus
 from djbus import testing
 from djbus.models import Activity, DeadJob, FinishedJob, Job
 from tests.dashboard import batch_rows, rows
-from tests.project.tasks import noop
+from tests.project.tasks import fail, noop
 
 
 def facts(page):
@@ -67,6 +67,18 @@ def test_cancel_asks_first_and_is_recorded(ana):
         assert "Nothing was done" in again.text
     assert Activity.objects.count() == 1
     assert ana.post("/bus/actions/batch_cancel/?batch=x").status_code == 404
+
+
+def test_cancel_promises_only_the_callbacks_that_have_yet_to_fire(ana, ledger):
+    with djbus.batch(on_success=noop, on_failure=noop, on_finish=noop) as batch:
+        bad = fail.using(max_attempts=1).enqueue("a")
+    url = ana.refresh("/bus/batches/").button("batch_cancel", f"batch={batch.id}")
+    assert "Still to fire: on_failure and on_finish." in ana.press(url).text
+
+    testing.drain(raise_errors=False)
+    djbus.redrive(bad)
+
+    assert ana.press(url).one("p").text.endswith("the batch takes no more.")
 
 
 def test_redrive_reaches_the_dead_members_and_no_other_job(ana):
