@@ -11,7 +11,6 @@ from django.db import DatabaseError, InterfaceError
 
 from djbus.cli.exits import Exit
 from djbus.cli.terminal import Terminal, harmless
-from djbus.conf import values
 from djbus.exceptions import BusError, InvalidOption
 
 Options = argparse.Namespace
@@ -99,21 +98,6 @@ def _add_shared(parser: Parser, subcommand: Subcommand, root: Parser) -> None:
         action = root._option_string_actions[flag]
         kind = switch if action.nargs == 0 else {"type": action.type, "default": argparse.SUPPRESS}
         parser.add_argument(*action.option_strings, help=argparse.SUPPRESS, **kind)
-
-
-def reader(read: Callable[..., object], *limits: object) -> Callable[[str], object]:
-    """An argument's `type`, from a reader of `djbus.conf.values`."""
-
-    def convert(text: str) -> object:
-        try:
-            return read(text, *limits)
-        except ValueError as error:
-            raise argparse.ArgumentTypeError(harmless(str(error))) from None
-
-    return convert
-
-
-NAME = reader(values.name)
 
 
 def run(terminal: Terminal, options: dict[str, Any]) -> None:

@@ -14,7 +14,6 @@ from typing import Any, NamedTuple
 
 from rich import progress
 from rich.console import Console, RenderableType
-from rich.padding import Padding
 from rich.text import Text
 
 from djbus.cli import columns
@@ -64,10 +63,10 @@ class Terminal:
         """As it is: not wrapped, and with no line end added."""
         self._out.out(self._text(text, lines=True), end="")
 
-    def say(self, *parts: object, indent: int = 0) -> None:
+    def say(self, *parts: object) -> None:
         """One paragraph, of parts that may be `Toned`. Only a plain `str` keeps its line breaks."""
         text = Text(" ").join(self._text(part, lines=isinstance(part, str)) for part in parts)
-        self._print(Padding(text, (0, 0, 0, indent), expand=False) if indent else text)
+        self._print(text)
 
     def remark(self, text: object) -> None:
         self._err.print(self._text(Toned(text, "quiet")), soft_wrap=not self._err.is_terminal)

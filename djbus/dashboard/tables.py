@@ -13,9 +13,9 @@ from djbus.dashboard.access import Visit
 from djbus.insight.listing import Page
 
 
-def column(title: object, style: str = "", accessor: str | None = None) -> Any:
+def column(title: object, style: str = "") -> Any:
     """Its cell is what `render_<name>` gives, or else the row's value in words."""
-    return _Column(title, accessor, empty_values=(), attrs={"cell": {"class": style}})
+    return _Column(title, empty_values=(), attrs={"cell": {"class": style}})
 
 
 class _Column(django_tables2.Column):  # type: ignore[misc]

@@ -22,7 +22,7 @@ _STILL_AFTER = 60.0
 _STILL_GAPS = 5
 _BATCHES = """
     SELECT c.id, c.name, c.total, c.succeeded, c.dead, c.dropped, c.cancelled_by, b.parent,
-        b.created_at, b.finished_at, b.cancelled_at, b.marks::text, b.fired::text,
+        b.created_at, b.finished_at, b.marks::text, b.fired::text,
         (SELECT jsonb_object_agg(key, value -> 'task') FROM jsonb_each(b.callbacks))::text
     FROM djbus_batch_counts_v1(%s::bigint[]) c, LATERAL (
         SELECT * FROM djbus_batch WHERE id = c.id OFFSET 0
@@ -46,7 +46,6 @@ class BatchView:
     parent: int | None
     created_at: datetime
     finished_at: datetime | None
-    cancelled_at: datetime | None
     # Up to two readings of (epoch, members ended), the older first.
     marks: Sequence[Sequence[float]]
     # By kind of callback: the job of each that has fired, and the task of each.

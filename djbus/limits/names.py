@@ -34,10 +34,6 @@ def of_line(concurrency: str, rate: str) -> str:
     return f"line:{concurrency}\t{rate}"
 
 
-def in_line(name: str) -> list[str]:
-    return name.removeprefix("line:").split("\t")
-
-
 def split(name: str) -> tuple[str, str]:
     kind, _, text = name.partition(":")
     return kind, text
