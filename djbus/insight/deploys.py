@@ -16,7 +16,7 @@ from djbus.insight.deploy_reasons import Case, judge
 from djbus.insight.listing import PAGE_SIZE, Page
 from djbus.insight.reasons import Reason
 from djbus.insight.runs import RunView
-from djbus.insight.snapshot import Snapshot, among
+from djbus.insight.snapshot import Snapshot, among, remembered
 from djbus.insight.wording import Phrase, say
 from djbus.models import Declaration, DeployTask, DeployTaskRun, Manifest
 
@@ -59,14 +59,8 @@ class Deploys:
         return entry.reason.code == "no_revision" or (waits and self.unsettled_for > STUCK_AFTER)
 
 
+@remembered
 def read(snapshot: Snapshot) -> Deploys:
-    if Deploys not in snapshot.memo:
-        snapshot.memo[Deploys] = _read(snapshot)
-    found: Deploys = snapshot.memo[Deploys]
-    return found
-
-
-def _read(snapshot: Snapshot) -> Deploys:
     stored, fresh = _declarations()
     definitions = {key: one.definition for key, one in stored.items()} | fresh
     situation = standing.read(Caller(), definitions)

@@ -10,7 +10,7 @@ from django.db.models import Q
 
 from djbus.conf.language import gettext as _
 from djbus.insight import batch_members, moments, payloads, periods
-from djbus.insight.snapshot import Snapshot
+from djbus.insight.snapshot import Snapshot, remembered
 from djbus.limits import names
 from djbus.tasks.codec import UNSTORABLE
 from djbus.tasks.tags import REDACTED
@@ -106,13 +106,11 @@ def read(snapshot: Snapshot, typed: Mapping[str, object], *, dead: bool = False)
     return found
 
 
+@remembered
 def known_names(snapshot: Snapshot) -> tuple[set[str], set[str]]:
     """The queues and tasks that were seen lately."""
-    if known_names not in snapshot.memo:
-        rows = snapshot.rows(_KNOWN)
-        snapshot.memo[known_names] = ({row[0] for row in rows}, {row[1] for row in rows})
-    found: tuple[set[str], set[str]] = snapshot.memo[known_names]
-    return found
+    rows = snapshot.rows(_KNOWN)
+    return ({row[0] for row in rows}, {row[1] for row in rows})
 
 
 def _condition(snapshot: Snapshot, name: str, text: str) -> Q:

@@ -10,7 +10,7 @@ from djbus.conf.language import gettext as _
 from djbus.conf.language import ngettext
 from djbus.conf.patterns import QueuePatterns
 from djbus.insight import conditions
-from djbus.insight.snapshot import Snapshot
+from djbus.insight.snapshot import Snapshot, remembered
 from djbus.insight.wording import Phrase, duration, number, say
 
 _MOST_JOBS_SHOWN = 6
@@ -195,9 +195,7 @@ def _at_work(member: Member) -> Phrase:
     return say(pattern, n=number(free))
 
 
+@remembered
 def read(snapshot: Snapshot) -> Fleet:
-    if Fleet not in snapshot.memo:
-        rows = snapshot.rows(_PROCESSES, [_MOST_JOBS_SHOWN])
-        snapshot.memo[Fleet] = Fleet([Member(*row) for row in rows])
-    fleet: Fleet = snapshot.memo[Fleet]
-    return fleet
+    rows = snapshot.rows(_PROCESSES, [_MOST_JOBS_SHOWN])
+    return Fleet([Member(*row) for row in rows])

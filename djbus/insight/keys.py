@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from djbus.insight.jobs import JobView
 from djbus.insight.pauses import Pause, open_breakers
-from djbus.insight.snapshot import Snapshot
+from djbus.insight.snapshot import Snapshot, remembered
 from djbus.insight.wording import Count
 from djbus.store.arrays import texts
 
@@ -103,12 +103,10 @@ class Keys:
         return self.holders.get(name or "", Holders())
 
 
+@remembered
 def paused_tasks(snapshot: Snapshot) -> dict[str, Pause]:
-    if Pause not in snapshot.memo:
-        by_hand = {name: Pause(*rest) for name, *rest in snapshot.rows(_PAUSES)}
-        snapshot.memo[Pause] = dict(sorted((open_breakers(snapshot, "task") | by_hand).items()))
-    found: dict[str, Pause] = snapshot.memo[Pause]
-    return found
+    by_hand = {name: Pause(*rest) for name, *rest in snapshot.rows(_PAUSES)}
+    return dict(sorted((open_breakers(snapshot, "task") | by_hand).items()))
 
 
 def holders(snapshot: Snapshot, names: Iterable[str]) -> dict[str, Holders]:

@@ -9,7 +9,7 @@ from djbus.conf.language import ngettext
 from djbus.insight import fleet
 from djbus.insight.fleet import Service
 from djbus.insight.pauses import Pause, open_breakers
-from djbus.insight.snapshot import Snapshot
+from djbus.insight.snapshot import Snapshot, remembered
 from djbus.insight.wording import (
     CAP,
     Count,
@@ -205,22 +205,20 @@ class QueueState:
         )
 
 
+@remembered
 def read(snapshot: Snapshot) -> dict[str, QueueState]:
     """Every queue that has jobs, has had some, is paused or is named by a worker."""
-    if QueueState not in snapshot.memo:
-        members, now = fleet.read(snapshot), snapshot.now
-        found, tripped = {}, open_breakers(snapshot, "queue")
-        for name, oldest, at, until, by, reason, *figures in snapshot.rows(_QUEUES):
-            pause = Pause(at, until, by, reason) if at and (not until or until > now) else None
-            pause = pause or tripped.get(name)
-            service, resumed = members.serving(name), None if pause else until
-            found[name] = QueueState(name, service, now, oldest, pause, *figures, resumed=resumed)  # type: ignore[misc]
-        served = {name for one in members.workers for name in one.patterns.exact}
-        for name in {*served, *tripped} - set(found):
-            found[name] = QueueState(name, members.serving(name), now, pause=tripped.get(name))
-        snapshot.memo[QueueState] = found
-    states: dict[str, QueueState] = snapshot.memo[QueueState]
-    return states
+    members, now = fleet.read(snapshot), snapshot.now
+    found, tripped = {}, open_breakers(snapshot, "queue")
+    for name, oldest, at, until, by, reason, *figures in snapshot.rows(_QUEUES):
+        pause = Pause(at, until, by, reason) if at and (not until or until > now) else None
+        pause = pause or tripped.get(name)
+        service, resumed = members.serving(name), None if pause else until
+        found[name] = QueueState(name, service, now, oldest, pause, *figures, resumed=resumed)  # type: ignore[misc]
+    served = {name for one in members.workers for name in one.patterns.exact}
+    for name in {*served, *tripped} - set(found):
+        found[name] = QueueState(name, members.serving(name), now, pause=tripped.get(name))
+    return found
 
 
 def named(snapshot: Snapshot, name: str) -> QueueState:

@@ -17,7 +17,7 @@ from djbus.insight import fleet, runs
 from djbus.insight.listing import PAGE_SIZE, Page
 from djbus.insight.reasons import OVERDUE_AFTER, Reason
 from djbus.insight.runs import RunView
-from djbus.insight.snapshot import Snapshot, among
+from djbus.insight.snapshot import Snapshot, among, remembered
 from djbus.insight.wording import JobId, Moment, Phrase, number, say
 from djbus.models import Declaration, RecurringTask, RecurringTaskRun
 from djbus.recurring import cron
@@ -63,12 +63,10 @@ class EntryView(NamedTuple):
     error: str
 
 
+@remembered
 def totals(snapshot: Snapshot) -> Totals:
-    if Totals not in snapshot.memo:
-        with snapshot.planner_free():
-            snapshot.memo[Totals] = Totals(*snapshot.rows(_TOTALS)[0])
-    found: Totals = snapshot.memo[Totals]
-    return found
+    with snapshot.planner_free():
+        return Totals(*snapshot.rows(_TOTALS)[0])
 
 
 def not_yet_declared() -> list[str]:

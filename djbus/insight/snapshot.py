@@ -1,16 +1,17 @@
 """One consistent view of the database, for as long as an answer takes."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from datetime import datetime
-from functools import cached_property
-from typing import Any
+from functools import cached_property, wraps
+from typing import Any, TypeVar
 
 from django.db import transaction
 
 from djbus.db import Rows
 from djbus.db.caller import Caller
 
+T = TypeVar("T")
 _PLANNER = "SELECT set_config('enable_seqscan', %s, true), set_config('enable_sort', %s, true)"
 
 
@@ -60,6 +61,19 @@ def reading() -> Iterator[Snapshot]:
         )
         yield snapshot
         transaction.set_rollback(True, caller.alias)
+
+
+def remembered(read: Callable[[Snapshot], T]) -> Callable[[Snapshot], T]:
+    """Several parts of one answer may ask, and only the first makes a query."""
+
+    @wraps(read)
+    def recall(snapshot: Snapshot) -> T:
+        if read not in snapshot.memo:
+            snapshot.memo[read] = read(snapshot)
+        found: T = snapshot.memo[read]
+        return found
+
+    return recall
 
 
 def among(ids: Iterable[int]) -> list[int]:

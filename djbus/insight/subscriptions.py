@@ -7,7 +7,7 @@ from djbus.conf.language import gettext as _
 from djbus.conf.language import ngettext
 from djbus.events import subscribers
 from djbus.insight import keys, queues
-from djbus.insight.snapshot import Snapshot
+from djbus.insight.snapshot import Snapshot, remembered
 from djbus.insight.wording import CAP, Count, Phrase, number, say
 from djbus.models import Declaration
 
@@ -50,15 +50,13 @@ class SubscriberView(NamedTuple):
     is_omitted: bool
 
 
+@remembered
 def known(snapshot: Snapshot) -> dict[str, Known]:
     """By name. Of this process's own, only those that it has imported already."""
-    if Known not in snapshot.memo:
-        found = {one.name: Known(one.definition(), "local") for one in subscribers.declared()}
-        for one in Declaration.objects.filter(kind=subscribers.KIND, in_force=True):
-            found[one.key] = Known(one.definition, "omitted" if one.omitted_since else "live")
-        snapshot.memo[Known] = dict(sorted(found.items()))
-    result: dict[str, Known] = snapshot.memo[Known]
-    return result
+    found = {one.name: Known(one.definition(), "local") for one in subscribers.declared()}
+    for one in Declaration.objects.filter(kind=subscribers.KIND, in_force=True):
+        found[one.key] = Known(one.definition, "omitted" if one.omitted_since else "live")
+    return dict(sorted(found.items()))
 
 
 def describe(snapshot: Snapshot, names: Sequence[str]) -> list[SubscriberView]:
