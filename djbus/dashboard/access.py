@@ -1,5 +1,6 @@
 """Who may see and do what. The admin's login decides who gets in at all."""
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import wraps
@@ -8,7 +9,7 @@ from urllib.parse import urlsplit
 
 from django.contrib.admin import AdminSite
 from django.core.exceptions import PermissionDenied
-from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
+from django.http import Http404, HttpRequest, HttpResponse, HttpResponseRedirect
 from django.urls import get_resolver, get_urlconf, reverse
 from django.utils.cache import patch_vary_headers
 from django.utils.http import urlencode
@@ -20,6 +21,7 @@ from django_htmx.middleware import HtmxDetails
 from djbus.conf import routes
 from djbus.dashboard import links
 from djbus.exceptions import NotConfigured
+from djbus.tasks.failures import storable
 
 P = ParamSpec("P")
 
@@ -32,6 +34,16 @@ class Visit:
     partial: bool
     may_operate: bool
     sees_payloads: bool
+
+    def typed(self, name: str) -> str:
+        """A parameter of the address, as text that a query can take."""
+        return storable(self.request.GET.get(name, "").strip(), 500)
+
+    def id_in(self, name: str) -> int:
+        """A parameter that a button gives, so there is nothing to say about a bad one."""
+        if not re.fullmatch(r"\d{1,18}", typed := self.typed(name)):
+            raise Http404
+        return int(typed)
 
 
 def admin_sites() -> list[AdminSite]:

@@ -1,13 +1,10 @@
 """Cancelling a batch, and the buttons that a batch has."""
 
-import re
-
-from django.http import Http404, HttpResponse
-from django.utils.html import format_html_join
+from django.http import HttpResponse
 from django.utils.safestring import SafeString
 
 from djbus.conf.language import gettext as _
-from djbus.dashboard import buttons, dialogs, forms
+from djbus.dashboard import buttons, dialogs, forms, markup
 from djbus.dashboard.access import Visit
 from djbus.dashboard.dialogs import Question
 from djbus.insight import batches, history, questions
@@ -26,21 +23,19 @@ def buttons_for(batch: BatchView) -> SafeString:
         made.append(
             buttons.button("batch_cancel", _("Cancel batch"), str(batch.id), batch=batch.id)
         )
-    return format_html_join(" ", "{}", ([one] for one in made))
+    return markup.spaced(made)
 
 
 def cancel(visit: Visit, by: str) -> HttpResponse:
-    typed = visit.request.GET.get("batch", "")
-    if not re.fullmatch(r"\d{1,18}", typed):
-        raise Http404
+    number = visit.id_in("batch")
     if not dialogs.is_answered(visit):
         with reading() as snapshot:
-            found = batches.load(snapshot, [int(typed)])
+            found = batches.load(snapshot, [number])
         if found and found[0].pending:
             asked = questions.before_cancelling(found[0])
             question = Question(*asked, _("Cancel the batch"), True, forms.Confirmation())
             return dialogs.ask(visit, question)
-    elif entry := operations.cancel(int(typed), by):
+    elif entry := operations.cancel(number, by):
         return dialogs.report(visit, history.describe(entry))
     nothing = _("Nothing was done: no job of that batch waits or runs any more.")
     return dialogs.report(visit, say(nothing), done=False)

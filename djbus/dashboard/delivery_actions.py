@@ -1,15 +1,13 @@
 """Actions on one delivery (`?job=`), replaying an event (`?event=`), and retiring a subscriber."""
 
-import re
 from collections.abc import Callable
 
 from django import forms as django_forms
-from django.http import Http404, HttpResponse
-from django.utils.html import format_html_join
+from django.http import HttpResponse
 from django.utils.safestring import SafeString
 
 from djbus.conf.language import gettext as _
-from djbus.dashboard import buttons, dialogs, forms
+from djbus.dashboard import buttons, dialogs, forms, markup
 from djbus.dashboard.access import Visit
 from djbus.dashboard.dialogs import Question
 from djbus.exceptions import DuplicateJob, PayloadError, WrongState
@@ -40,16 +38,9 @@ def buttons_for(visit: Visit, job: JobView, *, few: bool = False) -> SafeString:
         labels.update(delivery_reroute=None, delivery_handle=None)
         labels.update({} if job.state == "dead" else {"delivery_edit": None})
     about = _("job %(id)s") % {"id": job.id}
-    made = (
-        [buttons.button(name, label, about, job=job.id)] for name, label in labels.items() if label
+    return markup.spaced(
+        buttons.button(name, label, about, job=job.id) for name, label in labels.items() if label
     )
-    return format_html_join(" ", "{}", made)
-
-
-def _number(visit: Visit, name: str) -> int:
-    if not re.fullmatch(r"\d{1,18}", typed := visit.request.GET.get(name, "")):
-        raise Http404
-    return int(typed)
 
 
 def _settle(visit: Visit, question: Question, act: Callable[[], Activity]) -> HttpResponse:
@@ -75,7 +66,7 @@ def _too_late(visit: Visit) -> HttpResponse:
 
 def _on_delivery(visit: Visit, name: str, by: str) -> HttpResponse:
     with reading() as snapshot:
-        found = jobs.load(snapshot, [_number(visit, "job")], whole=name == "delivery_edit")
+        found = jobs.load(snapshot, [visit.id_in("job")], whole=name == "delivery_edit")
         names = list(subscriptions.known(snapshot))
     if not found or found[0].event is None or found[0].state not in (*WAITING, "dead"):
         return _too_late(visit)
@@ -124,7 +115,7 @@ def _on_subscriber(visit: Visit, name: str, by: str) -> HttpResponse:
         what = _("It gets no more deliveries, until running code declares it again.")
         question = Question(_("Retire %(name)s?") % about, what, _("Retire"), True, form)
         return _settle(visit, question, lambda: deliveries.retire(subscriber, by))
-    event = _number(visit, "event")
+    event = visit.id_in("event")
     what = _("Only this subscriber gets it, as a new event with a new id.")
     question = Question(_("Replay the event to %(name)s?") % about, what, _("Replay"), False, form)
     return _settle(visit, question, lambda: deliveries.replay(event, subscriber, by))

@@ -16,13 +16,8 @@ from djbus.insight.listing import Page
 from djbus.insight.runs import RunView
 from djbus.insight.snapshot import Snapshot
 from djbus.insight.wording import JobId, Moment, RevisionName, say
-from djbus.tasks.failures import storable
 
 RUNS_PAGE = "runs-page"
-
-
-def typed(visit: Visit, name: str) -> str:
-    return storable(visit.request.GET.get(name, "").strip(), 500)
 
 
 def key_link(kind: str, key: str) -> SafeString:
@@ -44,7 +39,7 @@ class EntryTable(tables.Table):
         return markup.with_aside(named, call)
 
     def render_reason(self, record: Any) -> SafeString:
-        said = format_html("{} {}", markup.badge(record.status), markup.words(record.reason))
+        said = markup.with_badge(record.status, record.reason)
         if not (record.error and self.visit.sees_payloads):
             return said
         error = say(gettext("Last error: %(error)s"), error=record.error[:300])
@@ -79,9 +74,9 @@ def run_table(
             "trigger": trigger(view.run),
             "revision": RevisionName(name) if (name := getattr(view.run, "revision", "")) else None,
             "job": JobId(view.run.job_id) if view.job_is_kept else view.run.job_id,
-            "outcome": format_html("{} {}", markup.badge(view.state), markup.words(view.phrase)),
+            "outcome": markup.with_badge(view.state, view.phrase),
         }
         for view in shown.rows
     ]
     left_out = [] if kind == "deploy" else ["revision"]
-    return RunTable(visit, Page(rows, shown.number, shown.has_more), RUNS_PAGE, exclude=left_out)
+    return RunTable(visit, shown.showing(rows), RUNS_PAGE, exclude=left_out)

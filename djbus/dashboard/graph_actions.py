@@ -1,8 +1,6 @@
 """Cancelling every job that is joined to one by dependencies: `cancel/?graph=<id>`."""
 
-import re
-
-from django.http import Http404, HttpResponse
+from django.http import HttpResponse
 from django.utils.safestring import SafeString
 
 from djbus.conf.language import gettext as _
@@ -20,9 +18,7 @@ def button(job: int, label: str = "") -> SafeString:
 
 
 def cancel(visit: Visit, by: str) -> HttpResponse:
-    if not re.fullmatch(r"\s*\d{1,18}\s*", visit.request.GET["graph"]):
-        raise Http404
-    job, counted = int(visit.request.GET["graph"]), visit.request.POST.get("counted", "")
+    job, counted = visit.id_in("graph"), visit.request.POST.get("counted", "")
     live = graphs.live(job)
     has_grown = counted.isdecimal() and len(live) > int(counted[:18])
     if live and (has_grown or not dialogs.is_answered(visit)):

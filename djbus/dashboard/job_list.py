@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
-from django.utils.html import format_html, format_html_join
+from django.utils.html import format_html
 from django.utils.safestring import SafeString
 
 from djbus.conf.language import gettext as _
@@ -56,11 +56,10 @@ def action_buttons(visit: Visit, job: JobView, *, in_a_row: bool = False) -> Saf
     if job.event is not None:
         return delivery_actions.buttons_for(visit, job, few=in_a_row)
     about = _("job %(id)s") % {"id": job.id}
-    made = (
-        [buttons.button(name, job_actions.ACTIONS[name].label, about, job=job.id)]
+    return markup.spaced(
+        buttons.button(name, job_actions.ACTIONS[name].label, about, job=job.id)
         for name in job_actions.offered(visit, [job.state], one_job=True)
     )
-    return format_html_join(" ", "{}", made)
 
 
 def reason_html(row: Explained) -> SafeString:
@@ -70,6 +69,10 @@ def reason_html(row: Explained) -> SafeString:
     bar = '{}<progress value="{}" max="{}" aria-label="{}"></progress>'
     amounts = (repr(facts["done"]), repr(facts["total"]))
     return format_html(bar, markup.words(row.reason), *amounts, _("Progress"))
+
+
+def attempts_of(job: JobView) -> str:
+    return f"{number(job.attempts_begun)} / {number(job.max_attempts)}"
 
 
 def label_links(job: JobView) -> list[tuple[str, str]]:
@@ -117,7 +120,7 @@ class JobTable(tables.Table):
         return markup.badge(record.job.state)
 
     def render_attempts(self, record: Explained) -> str:
-        return f"{number(record.job.attempts_begun)} / {number(record.job.max_attempts)}"
+        return attempts_of(record.job)
 
     def render_reason(self, record: Explained) -> SafeString:
         return reason_html(record)
@@ -150,11 +153,10 @@ def tab_of(visit: Visit) -> str:
 def read(visit: Visit, snapshot: Snapshot, tab: str, chosen: Filter) -> dict[str, Any]:
     """The context for `parts/job_list.html`."""
     found = listing.page(snapshot, tab, chosen, layout.page_number(visit))
-    shown = Page(explanations.explain(snapshot, found.rows), found.number, found.has_more)
+    shown = found.showing(explanations.explain(snapshot, found.rows))
     states = {"all": (*WAITING, *FINISHED), "finished": FINISHED}.get(tab, (tab,))
     bulk = job_actions.offered(visit, states, one_job=False)
-    left_out = ["select"] * (not bulk) + ["actions"] * (not visit.may_operate)
-    table = JobTable(visit, shown, exclude=left_out)
+    table = JobTable(visit, shown, exclude=[] if bulk else ["select"])
     table.now, table.opened = snapshot.now, _opened(visit)
     return {
         "table": table,

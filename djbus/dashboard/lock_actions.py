@@ -1,6 +1,5 @@
 """Releasing a key, and the question before its waiters are discarded."""
 
-import re
 from collections.abc import Mapping
 
 from django.http import Http404, HttpResponse
@@ -18,14 +17,14 @@ from djbus.tasks.failures import storable
 
 
 def release(visit: Visit, by: str) -> HttpResponse:
-    name, typed = storable(visit.request.GET.get("key", ""), 500), visit.request.GET.get("job", "")
+    name, job = storable(visit.request.GET.get("key", ""), 500), visit.id_in("job")
     kind = names.split(name)[0]
-    if kind not in ("unique", "concurrency", "order") or not re.fullmatch(r"\d{1,18}", typed):
+    if kind not in ("unique", "concurrency", "order"):
         raise Http404
-    if not dialogs.is_answered(visit) and (asked := questions.before_release(name, int(typed))):
+    if not dialogs.is_answered(visit) and (asked := questions.before_release(name, job)):
         question = Question(*asked, _("Release"), True, forms.Confirmation())
         return dialogs.ask(visit, question)
-    if dialogs.is_answered(visit) and (entry := locks.release(name, int(typed), by)):
+    if dialogs.is_answered(visit) and (entry := locks.release(name, job, by)):
         return dialogs.report(visit, history.describe(entry))
     return dialogs.report(visit, say(_("That job does not hold the key any more.")), done=False)
 

@@ -1,9 +1,10 @@
 """What `insight` says, as HTML. Users' text is escaped here and nowhere trusted."""
 
+from collections.abc import Iterable
 from datetime import datetime
 
 from django.utils import timezone
-from django.utils.html import conditional_escape, escape, format_html
+from django.utils.html import conditional_escape, escape, format_html, format_html_join
 from django.utils.safestring import SafeString, mark_safe
 
 from djbus.conf.language import gettext_lazy as _
@@ -117,6 +118,14 @@ def tone_of(state: str) -> str:
 def badge(state: str) -> SafeString:
     label, tone = _BADGES.get(state, (state, "quiet"))
     return format_html('<span class="bus-badge bus-{}">{}</span>', tone, label)
+
+
+def with_badge(state: str, said: object) -> SafeString:
+    return spaced([badge(state), words(said)])
+
+
+def spaced(parts: Iterable[object]) -> SafeString:
+    return format_html_join(" ", "{}", ([part] for part in parts))
 
 
 def with_aside(main: object, aside: object) -> SafeString:

@@ -1,8 +1,6 @@
 """Quieting and stopping a process (`?process=`), and asking for a job's stack (`?job=`)."""
 
-import re
-
-from django.http import Http404, HttpResponse
+from django.http import HttpResponse
 from django.utils.html import format_html
 from django.utils.safestring import SafeString
 
@@ -47,9 +45,7 @@ def perform(visit: Visit, name: str, by: str) -> HttpResponse:
 
 
 def _stack(visit: Visit) -> HttpResponse:
-    if not re.fullmatch(r"\d{1,18}", job := visit.request.GET.get("job", "")):
-        raise Http404
-    if processes.ask_for_stack(int(job)):
+    if processes.ask_for_stack(visit.id_in("job")):
         return dialogs.report(
             visit, say(_("Asked its worker. The stack appears here in a moment."))
         )

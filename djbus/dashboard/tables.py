@@ -24,6 +24,8 @@ class _Column(django_tables2.Column):  # type: ignore[misc]
 
 
 class Table(django_tables2.Table):  # type: ignore[misc]
+    """Its column `actions`, if it has one, is only for those who may operate."""
+
     # Read out for the table, and never shown.
     caption: object = ""
     # For a table far down its page: the id that its pager's links scroll to.
@@ -35,6 +37,8 @@ class Table(django_tables2.Table):  # type: ignore[misc]
     ) -> None:
         # All given, so that the project's own django-tables2 settings cannot leak in.
         options.update(template_name=self.layout, attrs={}, orderable=False)
+        if not visit.may_operate:
+            options["exclude"] = [*options.get("exclude", ()), "actions"]
         super().__init__(list(rows.rows if isinstance(rows, Page) else rows), **options)
         self.visit = visit
         self.pager = layout.pager(visit, rows, page_name) if isinstance(rows, Page) else None

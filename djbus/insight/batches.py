@@ -128,7 +128,7 @@ def _page(
     snapshot: Snapshot, batches: QuerySet[Batch], number: int, size: int = PAGE_SIZE
 ) -> Page[BatchView]:
     ids: Page[int] = Page.cut(batches.values_list("id", flat=True), number, size)
-    return Page(load(snapshot, ids.rows), number, ids.has_more)
+    return ids.showing(load(snapshot, ids.rows))
 
 
 def page(snapshot: Snapshot, tab: str, number: int, size: int = PAGE_SIZE) -> Page[BatchView]:

@@ -81,7 +81,7 @@ def summarise(snapshot: Snapshot, chosen: Filter, page: int, size: int = PAGE_SI
     }
     total = Count.capped(sizes.total())
     sampled = [(label, Count.capped(jobs, more=total.more)) for label, jobs in labels]
-    return Summary(total, Page(problems, page, keys.has_more), {**choices, "label": sampled})
+    return Summary(total, keys.showing(problems), {**choices, "label": sampled})
 
 
 def _labels(snapshot: Snapshot, chosen: Filter) -> list[tuple[str, int]]:

@@ -163,7 +163,7 @@ def history(
     """The newest first; of every entry, unless `key` names one."""
     chosen = DeployTaskRun.objects.filter(key=key) if key else DeployTaskRun.objects.all()
     found: Page[DeployTaskRun] = Page.cut(chosen.order_by("-id"), page, size)
-    return Page(runs.follow(snapshot, found.rows), page, found.has_more)
+    return found.showing(runs.follow(snapshot, found.rows))
 
 
 def trigger(run: DeployTaskRun) -> Phrase:

@@ -70,9 +70,7 @@ def pending(snapshot: Snapshot, tab: str, subscriber: str, number: int) -> Page[
     end = number * PAGE_SIZE + 1
     ids = sorted(job for source in sources for job in source.values_list("id", flat=True)[:end])
     shown: Page[int] = Page.cut(ids, number)
-    return Page(
-        explanations.explain(snapshot, jobs.load(snapshot, shown.rows)), number, shown.has_more
-    )
+    return shown.showing(explanations.explain(snapshot, jobs.load(snapshot, shown.rows)))
 
 
 def history(snapshot: Snapshot, search: str, number: int, size: int = PAGE_SIZE) -> Page[Summary]:
@@ -88,7 +86,7 @@ def history(snapshot: Snapshot, search: str, number: int, size: int = PAGE_SIZE)
         Summary(event, [states.get(job, "ended") for job in some])
         for event, some in zip(events, firsts, strict=True)
     ]
-    return Page(rows, number, shown.has_more)
+    return shown.showing(rows)
 
 
 def _matching(events: QuerySet[Any], search: str) -> list[QuerySet[Any]]:

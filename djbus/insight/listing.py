@@ -14,6 +14,7 @@ from djbus.insight.wording import CAP, Count
 from djbus.models import DeadJob, FinishedJob, Job
 
 T = TypeVar("T")
+U = TypeVar("U")
 
 LIVE_TABS = ("ready", "scheduled", "running", "retrying", "blocked")
 PAGE_SIZE = 25
@@ -32,6 +33,10 @@ class Page(NamedTuple, Generic[T]):
         start = (number - 1) * size
         rows = list(everything[start : start + size + 1])
         return cls(rows[:size], number, len(rows) > size)
+
+    def showing(self, rows: Sequence[U]) -> "Page[U]":
+        """The same page, with its rows in another form."""
+        return Page(rows, self.number, self.has_more)
 
 
 def _sources(tab: str) -> tuple[list[QuerySet[Any]], tuple[str, ...]]:
@@ -75,7 +80,7 @@ def page(
     if len(sources) > 1:
         keys.sort(key=lambda key: key[0], reverse=True)
     ids: Page[int] = Page.cut([job for _, job in keys], number, size)
-    return Page(jobs.load(snapshot, ids.rows), number, ids.has_more)
+    return ids.showing(jobs.load(snapshot, ids.rows))
 
 
 def counts(chosen: Filter) -> dict[str, Count]:

@@ -106,7 +106,7 @@ def page(
             entry.error,
         )
 
-    return Page([view(entry) for entry in found.rows], number, found.has_more)
+    return found.showing([view(entry) for entry in found.rows])
 
 
 def zone_of(definition: Mapping[str, Any]) -> ZoneInfo | None:
@@ -206,7 +206,7 @@ def history(
     """The newest first; of every entry, unless `key` names one."""
     chosen = RecurringTaskRun.objects.filter(**({"key": key} if key else {}))
     found: Page[RecurringTaskRun] = Page.cut(chosen.order_by("-id"), number, size)
-    return Page(_followed(snapshot, list(found.rows)), number, found.has_more)
+    return found.showing(_followed(snapshot, list(found.rows)))
 
 
 def _followed(snapshot: Snapshot, found: list[RecurringTaskRun]) -> list[RunView[RecurringTaskRun]]:

@@ -5,7 +5,6 @@ from djbus.dashboard.access import Visit
 from djbus.dashboard.layout import Content, page
 from djbus.dashboard.tables import column
 from djbus.insight import history
-from djbus.insight.listing import Page
 from djbus.insight.snapshot import Snapshot
 from djbus.insight.wording import Moment
 
@@ -29,5 +28,5 @@ def activity(visit: Visit, snapshot: Snapshot) -> Content:
         }
         for entry in shown.rows
     ]
-    table = ActivityTable(visit, Page(rows, shown.number, shown.has_more))
+    table = ActivityTable(visit, shown.showing(rows))
     return Content("activity", {"entries": table})

@@ -11,7 +11,6 @@ from djbus.dashboard.tables import column
 from djbus.insight import batch_reasons, filters, listing
 from djbus.insight import batches as insight
 from djbus.insight.batches import BatchView, Callback
-from djbus.insight.listing import Page
 from djbus.insight.snapshot import Snapshot
 from djbus.insight.wording import JobId, Moment, Name, duration, say
 from djbus.insight.wording import number as in_digits
@@ -126,10 +125,6 @@ class CallbackTable(tables.Table):
         return markup.words(when[record.kind] if record.status == "waiting" else None)
 
 
-def _table(visit: Visit, shown: Page[BatchView], page_name: str = "page") -> BatchTable:
-    return BatchTable(visit, shown, page_name, exclude=[] if visit.may_operate else ["actions"])
-
-
 @page("batches")
 def batches(visit: Visit, snapshot: Snapshot) -> Content:
     typed = visit.request.GET.get("state", "").strip().lower()
@@ -139,7 +134,7 @@ def batches(visit: Visit, snapshot: Snapshot) -> Content:
         Tab(title, counts[one], links.here(visit.request, state=one, page=None), one == tab)
         for one, title in _TABS.items()
     ]
-    return Content("batches", {"tabs": tabs, "table": _table(visit, shown), "shown": shown})
+    return Content("batches", {"tabs": tabs, "table": BatchTable(visit, shown), "shown": shown})
 
 
 @page("batches")
@@ -152,7 +147,7 @@ def batch(visit: Visit, snapshot: Snapshot, number: int) -> Content:
     chosen = filters.read(snapshot, {**visit.request.GET.dict(), "batch": number})
     tab, counts = job_list.tab_of(visit), listing.counts(chosen)
     jobs = job_list.read(visit, snapshot, tab, chosen)
-    inner = _table(
+    inner = BatchTable(
         visit, insight.inside(snapshot, one, layout.page_number(visit, _INNER_PAGE)), _INNER_PAGE
     )
     inner.anchor = "inner"

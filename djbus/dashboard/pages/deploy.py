@@ -80,7 +80,7 @@ def _rollout(revisions: Sequence[LiveRevision]) -> tuple[str, Phrase]:
 
 @page("deploy")
 def deploy(visit: Visit, snapshot: Snapshot) -> Content:
-    found, key = deploys.read(snapshot), entry_tables.typed(visit, "key")
+    found, key = deploys.read(snapshot), visit.typed("key")
     chosen = [entry for entry in found.entries if key in ("", entry.key)]
     shown: Page[EntryView] = Page.cut(chosen, layout.page_number(visit))
     history = deploys.history(snapshot, key, layout.page_number(visit, entry_tables.RUNS_PAGE))
@@ -88,7 +88,7 @@ def deploy(visit: Visit, snapshot: Snapshot) -> Content:
         "key": key,
         "rollout": found.revisions and _rollout(found.revisions),
         "revisions": RevisionTable(visit, [_revision(live) for live in found.revisions]),
-        "entries": DeployTable(visit, shown, exclude=[] if visit.may_operate else ["actions"]),
+        "entries": DeployTable(visit, shown),
         "runs": entry_tables.run_table(visit, snapshot, "deploy", history, deploys.trigger),
     }
     return Content("deploy", context, key and gettext("Deploy task %(key)s") % {"key": key})

@@ -1,6 +1,6 @@
 from typing import Any
 
-from django.utils.html import format_html, format_html_join
+from django.utils.html import format_html
 from django.utils.safestring import SafeString
 
 from djbus.conf.language import gettext_lazy as _
@@ -50,19 +50,17 @@ class ProblemTable(tables.Table):
     def render_actions(self, record: Problem) -> SafeString:
         query = {**self.given, "scope": "all", **_only(record)}
         about = f"{last_word(record.task)}, {last_word(record.error_class)}"
-        made = (
-            [buttons.button(name, job_actions.ACTIONS[name].label, about, **query)]
+        return markup.spaced(
+            buttons.button(name, job_actions.ACTIONS[name].label, about, **query)
             for name in ("redrive", "discard")
         )
-        return format_html_join(" ", "{}", made)
 
 
 @page("dlq")
 def dlq(visit: Visit, snapshot: Snapshot) -> Content:
     chosen = filters.read(snapshot, visit.request.GET.dict(), dead=True)
     summary = dead.summarise(snapshot, chosen, layout.page_number(visit, _PROBLEMS_PAGE))
-    left_out = [] if visit.may_operate else ["actions"]
-    problems = ProblemTable(visit, summary.problems, _PROBLEMS_PAGE, exclude=left_out)
+    problems = ProblemTable(visit, summary.problems, _PROBLEMS_PAGE)
     problems.now, problems.given = snapshot.now, chosen.given
 
     def choice(name: str, value: str) -> tuple[str, str, bool]:

@@ -46,12 +46,11 @@ def event(visit: Visit, snapshot: Snapshot, number: int) -> Content:
     fates += [Fate(str(name), 0, "unrouted", missed, None) for name, job in shown.rows if not job]
     replayable = known.keys() | names.keys()
     rows = [_row(visit, found, fate, can_replay=fate.subscriber in replayable) for fate in fates]
-    left_out = [] if visit.may_operate else ["actions"]
     context = {
         "event": found,
         "published": Moment(found.published_at, snapshot.now),
         "original": found.replayed_from and links.to("events", q=found.replayed_from),
-        "fates": FateTable(visit, Page(rows, shown.number, shown.has_more), exclude=left_out),
+        "fates": FateTable(visit, shown.showing(rows)),
     }
     if visit.sees_payloads:
         context["payload"] = payloads.result(found.payload)
@@ -64,7 +63,7 @@ def _row(visit: Visit, event: PublishedEvent, fate: Fate, *, can_replay: bool) -
     replay = buttons.button("replay", gettext("Replay"), name, event=event.id, subscriber=name)
     lack = "" if can_replay else gettext("It cannot be replayed: no code declares this subscriber.")
     own = delivery_actions.buttons_for(visit, fate.explained.job) if fate.explained else ""
-    said = format_html("{} {}", markup.badge(fate.state), markup.words(fate.phrase))
+    said = markup.with_badge(fate.state, fate.phrase)
     return {
         "subscriber": markup.breakable(name),
         "job": JobId(fate.job) if fate.explained else fate.job or None,

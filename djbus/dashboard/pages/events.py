@@ -18,7 +18,6 @@ from djbus.dashboard import (
     tables,
 )
 from djbus.dashboard.access import Visit
-from djbus.dashboard.entry_tables import typed
 from djbus.dashboard.job_list import Tab
 from djbus.dashboard.layout import Content, page
 from djbus.dashboard.tables import column
@@ -67,7 +66,7 @@ class DeliveryTable(tables.Table):
         return markup.breakable(record.job.task)
 
     def render_attempts(self, record: Explained) -> str:
-        return f"{number(record.job.attempts_begun)} / {number(record.job.max_attempts)}"
+        return job_list.attempts_of(record.job)
 
     def render_reason(self, record: Explained) -> SafeString:
         return format_html("{} {}", markup.badge(record.job.state), job_list.reason_html(record))
@@ -97,7 +96,7 @@ class HistoryTable(tables.Table):
 
     def render_states(self, record: Summary) -> SafeString:
         if not record.states:
-            return format_html("{} {}", markup.badge("unrouted"), gettext("No subscriber matched."))
+            return markup.with_badge("unrouted", gettext("No subscriber matched."))
         tally = ((markup.badge(state), number(n)) for state, n in Counter(record.states).items())
         rest = len(record.event.deliveries) - len(record.states)
         more = gettext("and %(n)s more") % {"n": number(rest)} if rest else ""
@@ -132,7 +131,7 @@ class SubscriberTable(tables.Table):
         return number(value)
 
     def render_status(self, record: SubscriberView) -> SafeString:
-        return format_html("{} {}", markup.badge(record.status), markup.words(record.phrase))
+        return markup.with_badge(record.status, record.phrase)
 
     def render_actions(self, record: SubscriberView) -> SafeString:
         name, is_paused = record.name, record.status == "paused"
@@ -143,13 +142,12 @@ class SubscriberTable(tables.Table):
 
 @page("events")
 def events_page(visit: Visit, snapshot: Snapshot) -> Content:
-    tab = typed(visit, "state").lower().replace("handling", "running")
+    tab = visit.typed("state").lower().replace("handling", "running")
     tab, subscriber, search = (
         tab if tab in _TABS else "all",
-        typed(visit, "subscriber"),
-        typed(visit, "q"),
+        visit.typed("subscriber"),
+        visit.typed("q"),
     )
-    left_out = [] if visit.may_operate else ["actions"]
     pending = events.pending(snapshot, tab, subscriber, layout.page_number(visit))
     counts = events.counts(subscriber)
     past = events.history(snapshot, search, layout.page_number(visit, "history-page"))
@@ -158,7 +156,7 @@ def events_page(visit: Visit, snapshot: Snapshot) -> Content:
     names: Page[str] = Page.cut(
         list(subscriptions.known(snapshot)), layout.page_number(visit, "subscribers-page")
     )
-    described = Page(subscriptions.describe(snapshot, names.rows), names.number, names.has_more)
+    described = names.showing(subscriptions.describe(snapshot, names.rows))
     context = {
         "tabs": [
             Tab(title, counts[one], links.here(visit.request, state=one, page=None), one == tab)
@@ -166,9 +164,9 @@ def events_page(visit: Visit, snapshot: Snapshot) -> Content:
         ],
         "subscriber": subscriber,
         "search": search,
-        "carried": [(name, typed(visit, name)) for name in _CARRIED if typed(visit, name)],
-        "deliveries": DeliveryTable(visit, pending, exclude=left_out),
+        "carried": [(name, visit.typed(name)) for name in _CARRIED if visit.typed(name)],
+        "deliveries": DeliveryTable(visit, pending),
         "history": history,
-        "subscribers": SubscriberTable(visit, described, "subscribers-page", exclude=left_out),
+        "subscribers": SubscriberTable(visit, described, "subscribers-page"),
     }
     return Content("events", context)

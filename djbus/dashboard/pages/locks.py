@@ -5,7 +5,6 @@ from djbus.conf.language import gettext, pgettext_lazy
 from djbus.conf.language import gettext_lazy as _
 from djbus.dashboard import buttons, layout, links, markup, pause_actions, tables
 from djbus.dashboard.access import Visit
-from djbus.dashboard.entry_tables import typed
 from djbus.dashboard.layout import Content, page
 from djbus.dashboard.tables import column
 from djbus.insight import keys, locks, waiters
@@ -118,18 +117,15 @@ def _paused_tasks(visit: Visit, snapshot: Snapshot) -> PausedTaskTable:
         }
         for task in shown.rows
     ]
-    left_out = [] if visit.may_operate else ["actions"]
-    return PausedTaskTable(
-        visit, Page(rows, shown.number, shown.has_more), "tasks-page", exclude=left_out
-    )
+    return PausedTaskTable(visit, shown.showing(rows), "tasks-page")
 
 
 @page("locks")
 def locks_page(visit: Visit, snapshot: Snapshot) -> Content:
-    search, totals = typed(visit, "q"), waiters.totals(snapshot)
+    search, totals = visit.typed("q"), waiters.totals(snapshot)
     limited = locks.limit_keys(snapshot, search, layout.page_number(visit))
     unique = locks.unique_keys(snapshot, search, layout.page_number(visit, "unique-page"))
-    limit_table = LimitTable(visit, limited, exclude=[] if visit.may_operate else ["actions"])
+    limit_table = LimitTable(visit, limited)
     unique_table = UniqueTable(visit, unique, "unique-page")
     limit_table.snapshot = unique_table.snapshot = snapshot
     context = {

@@ -1,6 +1,6 @@
 from typing import Any
 
-from django.utils.html import format_html, format_html_join
+from django.utils.html import format_html
 from django.utils.safestring import SafeString
 
 from djbus.conf.language import gettext
@@ -48,8 +48,7 @@ class ProcessTable(tables.Table):
         )
 
     def render_status(self, record: dict[str, Any]) -> SafeString:
-        badge = markup.badge(record["process"].status)
-        said = format_html("{} {}", badge, markup.words(record["status"]))
+        said = markup.with_badge(record["process"].status, record["status"])
         return markup.with_aside(said, record["wear"])
 
     def render_actions(self, record: dict[str, Any]) -> SafeString:
@@ -57,7 +56,7 @@ class ProcessTable(tables.Table):
 
     def render_jobs(self, record: dict[str, Any]) -> SafeString:
         member = record["process"]
-        shown = format_html_join(" ", "{}", ([markup.words(JobId(n))] for n in member.current_jobs))
+        shown = markup.spaced(markup.words(JobId(n)) for n in member.current_jobs)
         more = "…" * (member.busy > len(member.current_jobs))
         return format_html("{}{}", shown or markup.DASH, more)
 
@@ -94,9 +93,5 @@ def processes(visit: Visit, snapshot: Snapshot) -> Content:
     ordered = [member for family in members.families() for member in family]
     shown: Page[Member] = Page.cut(ordered, layout.page_number(visit))
     rows = [_row(snapshot, members, member) for member in shown.rows]
-    table = ProcessTable(
-        visit,
-        Page(rows, shown.number, shown.has_more),
-        exclude=[] if visit.may_operate else ["actions"],
-    )
+    table = ProcessTable(visit, shown.showing(rows))
     return Content("processes", {"processes": table})

@@ -66,8 +66,8 @@ def queue_table(
         }
         for state in states
     ]
-    data = Page(rows, shown.number, shown.has_more) if isinstance(shown, Page) else rows
-    return QueueTable(visit, data, exclude=[] if visit.may_operate else ["actions"])
+    data = shown.showing(rows) if isinstance(shown, Page) else rows
+    return QueueTable(visit, data)
 
 
 @page("queues")

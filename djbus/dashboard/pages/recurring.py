@@ -61,9 +61,9 @@ class RecurringTable(entry_tables.EntryTable):
 
 @page("recurring")
 def recurring(visit: Visit, snapshot: Snapshot) -> Content:
-    search, key = entry_tables.typed(visit, "q"), entry_tables.typed(visit, "key")
+    search, key = visit.typed("q"), visit.typed("key")
     shown = schedules.page(snapshot, search, key, layout.page_number(visit))
-    entries = RecurringTable(visit, shown, exclude=[] if visit.may_operate else ["actions"])
+    entries = RecurringTable(visit, shown)
     entries.now = snapshot.now
     history = schedules.history(snapshot, key, layout.page_number(visit, entry_tables.RUNS_PAGE))
     trigger = partial(schedules.trigger, now=snapshot.now)

@@ -64,7 +64,7 @@ def _paused_tasks(snapshot: Snapshot, search: str, page: int, size: int) -> Page
         KeyView(name, pauses[task].sentence(snapshot.now, "task"), Holders(), waiting[name])
         for task, name in ((task, names.of_task(task)) for task in shown.rows)
     ]
-    return Page(rows, page, shown.has_more)
+    return shown.showing(rows)
 
 
 def _lock(snapshot: Snapshot, view: KeyView) -> Shape:
