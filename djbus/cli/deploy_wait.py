@@ -35,8 +35,7 @@ class Ending(NamedTuple):
 
 
 def wait(terminal: Terminal, timeout: float | None) -> Ending:
-    definitions, found = _definitions(), own_revision.find()
-    revision = found.name if found else ""
+    definitions, revision = _definitions(), own_revision.name()
     if definitions and not revision:
         raise Exit.NO_DATABASE.error(
             'This code has no revision to wait for. Set DJBUS_REVISION or DJBUS["REVISION"] '

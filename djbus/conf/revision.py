@@ -36,6 +36,11 @@ def find() -> Revision | None:
     return None
 
 
+def name() -> str:
+    """Empty if there is none."""
+    return found.name if (found := find()) else ""
+
+
 def _candidates() -> Iterator[tuple[str | None, str]]:
     yield conf.current().revision, 'DJBUS["REVISION"]'
     for variable in VARIABLES:

@@ -7,6 +7,7 @@ from django.utils import timezone
 from django.utils.html import conditional_escape, escape, format_html, format_html_join
 from django.utils.safestring import SafeString, mark_safe
 
+from djbus.conf.clock import utc
 from djbus.conf.language import gettext_lazy as _
 from djbus.conf.language import pgettext
 from djbus.dashboard import links
@@ -90,9 +91,7 @@ def words(value: object) -> SafeString:
 
 
 def local(moment: datetime) -> datetime:
-    if timezone.is_naive(moment):
-        moment = timezone.make_aware(moment, timezone.get_default_timezone())
-    return timezone.localtime(moment)
+    return timezone.localtime(utc(moment))
 
 
 def day_and_time() -> str:

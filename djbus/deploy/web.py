@@ -31,8 +31,7 @@ class RevisionMiddleware:
     def __init__(self, get_response: Callable[[HttpRequest], Any]) -> None:
         self._get_response = get_response
         # Now, while the files on disk are those that this process has loaded.
-        found = revision.find()
-        self._revision = found.name if found else ""
+        self._revision = revision.name()
         self._registration: Registration | None = None
         self._report_at = 0.0
         self._is_async = iscoroutinefunction(get_response)

@@ -6,7 +6,6 @@ from dataclasses import dataclass, field
 
 from djbus.insight import queues
 from djbus.insight.snapshot import Snapshot
-from djbus.store.arrays import texts
 
 LIVE_STATES = ("ready", "scheduled", "retrying", "blocked", "running")
 STATES = (*LIVE_STATES, "dead")
@@ -23,13 +22,6 @@ BLOCKERS = {
 MOST_JOBS = 100_000
 MOST_QUEUES = 500
 
-_READY = """
-    SELECT name, (
-        SELECT count(*) FROM (
-            SELECT FROM djbus_job WHERE state = 'ready' AND queue = name ORDER BY position LIMIT %s
-        ) capped
-    ) FROM unnest(%s::text[]) name
-"""
 # Each part follows an index. Scheduled jobs share theirs with retries.
 _OTHERS = """
     SELECT part, queue, state, blocker, count(*), min(since) FROM (
@@ -99,7 +91,7 @@ def _ready(snapshot: Snapshot) -> Iterator[tuple[queues.QueueState, int, bool]]:
     """A queue that is deeper than its share has the depth that the scheduler last counted."""
     waiting = {name: one for name, one in queues.read(snapshot).items() if one.oldest}
     share = max(MOST_JOBS // max(len(waiting), 1), 1)
-    for name, jobs in snapshot.rows(_READY, [share, texts(waiting)]):
+    for name, jobs in queues.count_ready(snapshot, waiting, share).items():
         queue = waiting[name]
         if jobs < share:
             yield queue, jobs, False

@@ -67,7 +67,7 @@ def read(snapshot: Snapshot) -> Deploys:
     live = _revisions(situation.members)
     targets = _targets(snapshot, situation, live, stored)
     if fresh:
-        targets |= dict.fromkeys(fresh, _own_revision() or situation.settled or "")
+        targets |= dict.fromkeys(fresh, own_revision.name() or situation.settled or "")
     shown = _judged(snapshot, situation, targets, stored)
     return Deploys(live, shown, 0 if situation.uniform else situation.uniform_for or 0)
 
@@ -139,7 +139,7 @@ def _targets(
     for manifest in Manifest.objects.filter(live_until__gt=snapshot.now):
         digests.setdefault(manifest.revision, set()).update(manifest.digests)
     if stored and not live:
-        return dict.fromkeys(stored, situation.settled or _own_revision())
+        return dict.fromkeys(stored, situation.settled or own_revision.name())
 
     # An old host that restarts has the newest processes, yet is not where the fleet is heading.
     arriving = digests.keys() - {situation.settled}
@@ -150,11 +150,6 @@ def _targets(
         return next((name for name in names if digest in digests.get(name, {digest})), None)
 
     return {key: target(one.digest) for key, one in stored.items()}
-
-
-def _own_revision() -> str:
-    found = own_revision.find()
-    return found.name if found else ""
 
 
 def history(

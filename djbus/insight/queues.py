@@ -232,6 +232,9 @@ def worst_first(snapshot: Snapshot) -> list[QueueState]:
     return sorted(read(snapshot).values(), key=lambda one: (order.index(one.status), one.name))
 
 
+def count_ready(snapshot: Snapshot, names: Iterable[str], most: int) -> dict[str, int]:
+    return dict(snapshot.rows(_DEPTHS, [most, texts(names)]))
+
+
 def depths(snapshot: Snapshot, names: Iterable[str]) -> dict[str, Count]:
-    rows = snapshot.rows(_DEPTHS, [CAP + 1, texts(names)])
-    return {name: Count.capped(ready) for name, ready in rows}
+    return {name: Count.capped(n) for name, n in count_ready(snapshot, names, CAP + 1).items()}

@@ -2,15 +2,15 @@
 
 import re
 from collections.abc import Mapping
-from datetime import UTC, datetime
+from datetime import datetime
 from itertools import islice
 from typing import Any, NamedTuple
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
-from django.utils import timezone
 from django.utils.dates import WEEKDAYS
 
 from djbus import conf
+from djbus.conf.clock import utc
 from djbus.conf.language import gettext as _
 from djbus.conf.language import pgettext
 from djbus.insight import fleet, runs
@@ -90,7 +90,7 @@ def page(
     latest = {view.run.key: view for view in newest}
 
     def view(entry: RecurringTask) -> EntryView:
-        ticks = [Moment(tick, _utc(snapshot.now)) for tick in _coming(entry, _utc(snapshot.now))]
+        ticks = [Moment(tick, utc(snapshot.now)) for tick in _coming(entry, utc(snapshot.now))]
         status, reason = _judge(snapshot, entry, ticks, entry.digest in undeclared)
         if status == "active" and entry.key in latest and latest[entry.key].state == "skipped":
             reason = Reason(reason.code, reason.phrase + latest[entry.key].phrase, reason.facts)
@@ -119,15 +119,9 @@ def zone_of(definition: Mapping[str, Any]) -> ZoneInfo | None:
 
 def _coming(entry: RecurringTask, now: datetime) -> list[datetime]:
     if zone_of(entry.definition) is None:
-        return [_utc(entry.due_at) + entry.ahead] if entry.due_at else []
-    ticks = Schedule.of(entry.definition).after(_utc(entry.cursor), now + entry.ahead)
+        return [utc(entry.due_at) + entry.ahead] if entry.due_at else []
+    ticks = Schedule.of(entry.definition).after(utc(entry.cursor), now + entry.ahead)
     return list(islice(ticks, _NEXT_SHOWN))
-
-
-def _utc(moment: datetime) -> datetime:
-    if timezone.is_naive(moment):
-        moment = timezone.make_aware(moment, timezone.get_default_timezone())
-    return moment.astimezone(UTC)
 
 
 def _judge(

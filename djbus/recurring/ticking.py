@@ -4,7 +4,7 @@ import json
 import logging
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
-from datetime import UTC, datetime, timedelta
+from datetime import datetime, timedelta
 from time import monotonic
 from typing import Any
 from zoneinfo import ZoneInfoNotFoundError
@@ -12,6 +12,7 @@ from zoneinfo import ZoneInfoNotFoundError
 from django.db import transaction
 
 from djbus import signals
+from djbus.conf.clock import from_microseconds
 from djbus.db import Call, Link, Rows
 from djbus.db.caller import Caller
 from djbus.exceptions import DuplicateJob
@@ -34,7 +35,6 @@ _BATCH_JOBS = 100
 _LOOK_EVERY = 1.0
 # A scheduler that could not look for this long was down.
 _LONGEST_GAP = 5.0
-_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _SKIPS = {"missed": "no scheduler was there in time", "overlap": "an earlier job has not ended"}
 
 
@@ -69,7 +69,7 @@ class Ticker:
     def _move(
         self, watched: timedelta, key: str, text: str, done_to: int, present: int
     ) -> dict[str, Any]:
-        cursor, now = (_EPOCH + timedelta(microseconds=count) for count in (done_to, present))
+        cursor, now = from_microseconds(done_to), from_microseconds(present)
         definition = json.loads(text)
         move = {"key": key, "definition": definition, "cursor": cursor}
         policy = (
@@ -109,7 +109,7 @@ def aim(link: Link, keys: Iterable[str]) -> None:
     [rows] = link.run(Call("recurring_cursors_v1", [texts(keys)]))
     aims = []
     for key, text, done_to in rows:
-        definition, cursor = json.loads(text), _EPOCH + timedelta(microseconds=done_to)
+        definition, cursor = json.loads(text), from_microseconds(done_to)
         # Then it stays due, and is left to a scheduler.
         with suppress(ZoneInfoNotFoundError):
             first = next(Schedule.of(definition).after(cursor), None)

@@ -30,18 +30,18 @@ def promote(link: Link, horizon: datetime | None = None) -> Promotion:
 
 def expire(link: Link, horizon: datetime | None = None) -> list[int]:
     """End one batch of the waiting jobs whose time to start is up."""
-    [[(ids, freed)]] = link.run(Call("expire_v1", [EXPIRE_BATCH, horizon]))
-    news = Hints()
-    news.free(freed)
-    send(link, news)
-    return list(ids)
+    return _end(link, Call("expire_v1", [EXPIRE_BATCH, horizon]))
 
 
 def discard_dead(link: Link, keep: float | None) -> list[int]:
     """Discard one batch of the jobs that have been dead for `keep` seconds."""
     if keep is None:
         return []
-    [[(ids, freed)]] = link.run(Call("discard_dead_v1", [keep, EXPIRE_BATCH]))
+    return _end(link, Call("discard_dead_v1", [keep, EXPIRE_BATCH]))
+
+
+def _end(link: Link, call: Call) -> list[int]:
+    [[(ids, freed)]] = link.run(call)
     news = Hints()
     news.free(freed)
     send(link, news)

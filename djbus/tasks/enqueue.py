@@ -179,9 +179,8 @@ def _store(task: AnyTask, draft: inserts.Draft) -> results.Result:
 
 
 def refuse_twin(task: AnyTask, draft: inserts.Draft, row: inserts.Inserted) -> None:
-    extras = json.loads(draft.extras or "{}")
-    if extras["on_conflict"] == "raise":
-        _, key = names.split(extras["limits"]["unique"])
+    if (unique := getattr(task, "unique", None)) and unique.on_conflict == "raise":
+        _, key = names.split(json.loads(draft.extras or "{}")["limits"]["unique"])
         message = f"Cannot enqueue {task.module_path}: job {row.id} holds the unique key {key!r}."
         raise DuplicateJob(message, str(row.id), key)
 

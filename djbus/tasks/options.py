@@ -8,7 +8,7 @@ from typing import Any, Literal, TypedDict
 from djbus import compat
 from djbus.conf import schema, values
 from djbus.conf.backoff import Backoff
-from djbus.conf.schema import MOST_ATTEMPTS
+from djbus.conf.schema import MOST_ATTEMPTS, Readers
 from djbus.exceptions import InvalidOption
 from djbus.limits.kinds import Concurrency, Limit, Ordered, RateLimit, Unique
 
@@ -99,7 +99,6 @@ def _limit(kind: type[Limit], example: str) -> Callable[[object], Limit | None]:
     return read
 
 
-Readers = Mapping[str, Callable[[object], object]]
 _SHARED: Readers = {
     # Django's own options, which the backend validates.
     "priority": lambda value: value,

@@ -2,23 +2,22 @@
 
 from collections.abc import Callable
 
-from django.conf import settings
-from django.contrib.auth.decorators import login_not_required
-from django.db import Error, transaction
+from django.db import Error
 from django.http import HttpRequest, HttpResponse
 from django.urls import URLPattern, path
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_safe
 
 from djbus.conf import language
+from djbus.conf.routes import standalone
 from djbus.insight import verdict
 from djbus.runtime.logs import printable
 from djbus.telemetry import token
 from djbus.telemetry.readings import Reader
 
 _REFUSAL = 'Send DJBUS["METRICS_TOKEN"] as a bearer token, or log in as staff with djbus.view_bus.'
-# Anyone may ask, so asking often must not make work for the database. The answer is for programs and
-# their logs, so it is in English.
+# Anyone may ask, so asking often must not make work for the database. The answer is for programs
+# and their logs, so it is in English.
 _health = Reader("verdict", language.english()(verdict.assess), keep=2)
 
 
@@ -56,10 +55,8 @@ def routes(may_view: Callable[[HttpRequest], bool]) -> list[URLPattern]:
 
 
 def _route(view: Callable[[HttpRequest], HttpResponse]) -> URLPattern:
-    wrapped = login_not_required(never_cache(require_safe(view)))
     # ATOMIC_REQUESTS would connect first, and fail with the database down.
-    for alias in settings.DATABASES:
-        wrapped = transaction.non_atomic_requests(alias)(wrapped)
+    wrapped = standalone(never_cache(require_safe(view)))
     return path(view.__name__, wrapped, name=view.__name__)
 
 
