@@ -47,6 +47,7 @@ class Database:
     def __enter__(self) -> Self:
         # Held while there is no primary.
         self._whole = threading.RLock()
+        self._session: psycopg.Connection[Any] | None = None
         with ExitStack() as self._servers:
             self.primary = self._servers.enter_context(PrivateServer(SETTINGS))
             self._standby = self._standby_of(self.primary)
@@ -54,12 +55,15 @@ class Database:
         return self
 
     def __exit__(self, *exception: object) -> None:
+        self._hang_up()
         self._servers.close()
 
     def query(self, sql: str, *parameters: object) -> list[Any]:
         """On the primary itself, past the proxies."""
-        with self._whole, psycopg.connect(self.primary.url, autocommit=True) as session:
-            cursor = session.execute(sql, parameters or None)
+        with self._whole:
+            if self._session is None:
+                self._session = psycopg.connect(self.primary.url, autocommit=True)
+            cursor = self._session.execute(sql, parameters or None)
             return [] if cursor.description is None else cursor.fetchall()
 
     def column(self, sql: str, *parameters: object) -> list[Any]:
@@ -71,6 +75,7 @@ class Database:
 
     def crash(self, down_for: float) -> None:
         with self._whole:
+            self._hang_up()
             self.primary.stop("immediate")
             time.sleep(down_for)
             self.primary.start()
@@ -79,10 +84,16 @@ class Database:
         """The primary is lost with its data. A copy of its standby becomes the next standby."""
         successor = self._standby_of(self._standby)
         with self._whole:
+            self._hang_up()
             self.primary.destroy()
             self.primary, self._standby = self._standby, successor
             if self.column("SELECT pg_promote(wait_seconds => 120)") != [True]:
                 raise TrialError("The standby was not promoted within two minutes.")
+
+    def _hang_up(self) -> None:
+        session, self._session = self._session, None
+        if session is not None:
+            session.close()
 
     def _standby_of(self, source: PrivateServer) -> PrivateServer:
         return self._servers.enter_context(PrivateServer(SETTINGS, standby_of=source))

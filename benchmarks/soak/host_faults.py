@@ -38,7 +38,7 @@ class HostFaults:
 
     def kill_scheduler(self) -> None:
         def kill() -> bool:
-            sql = "SELECT pid FROM djbus_process WHERE role = 'scheduler'"
+            sql = "SELECT pid FROM djbus_process WHERE role = 'scheduler' AND ready"
             return any(host.signal(signal.SIGKILL, pid) for pid in self._stage.database.column(sql))
 
         host = self._random.choice(self._stage.hosts)

@@ -12,7 +12,7 @@ from benchmarks.soak.kinds import KINDS, SUBSCRIBERS
 from benchmarks.soak.ledger import Call
 
 _QUEUES = ("default", "mail", "reports")
-_FREE = ("plain",) * 12 + ("atomic",) * 3 + ("coroutine", "coroutine", "flaky", "parent")
+_FREE = ("plain",) * 18 + ("atomic",) * 3 + ("coroutine", "coroutine", "flaky", "parent")
 
 
 @dataclass
@@ -63,7 +63,7 @@ class Parcel:
 
 
 def free(parcel: Parcel) -> None:
-    parcel.in_bulk([parcel.call(parcel.random.choice(_FREE)) for _ in parcel.some(120)])
+    parcel.in_bulk([parcel.call(parcel.random.choice(_FREE)) for _ in parcel.some(200)])
 
 
 def single(parcel: Parcel) -> None:

@@ -29,8 +29,10 @@ class Producer:
         # The jobs that it knows to be committed.
         self.jobs = 0
 
-    def produce(self, rate: float, has_enough: Callable[[], bool], over: threading.Event) -> None:
-        """Enqueue up to `rate` jobs a second, and commit each sort of parcel at least once."""
+    def produce(
+        self, rate: Callable[[], float], has_enough: Callable[[], bool], over: threading.Event
+    ) -> None:
+        """Enqueue up to `rate()` jobs a second, and commit each sort of parcel at least once."""
         try:
             for sent, fill in enumerate(self._deal()):
                 if over.is_set() or (sent >= len(parcels.DECK) and has_enough()):
@@ -38,7 +40,7 @@ class Producer:
                 began, before = time.monotonic(), self.jobs
                 while not (self._try(fill) or over.is_set()):
                     pass
-                over.wait(began + (self.jobs - before) / rate - time.monotonic())
+                over.wait(began + (self.jobs - before) / rate() - time.monotonic())
         finally:
             connection.close()
 

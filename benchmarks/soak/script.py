@@ -22,6 +22,8 @@ from djbus.operations import entries
 # Jobs a second. Within these bounds, a soak has its jobs in `_SHORTEST` seconds.
 _SLOWEST, _FASTEST = 100, 1000
 _SHORTEST = 30
+# Beyond this backlog the producers go slowest, so that they meet the faults of the whole run.
+_BACKLOG = 5000
 
 _ENDED = "SELECT (SELECT count(*) FROM djbus_finishedjob) + (SELECT count(*) FROM djbus_deadjob)"
 _BEHIND = "SELECT FROM djbus_recurringtask WHERE cursor < to_timestamp(%s)"
@@ -34,7 +36,7 @@ class Script:
         self._seed, self._rounds, self._began = seed, 0, time.monotonic()
         self._captor = Producer("hostages", seed, stage.ledger)
         self._doubter = Producer("doubts", seed, stage.ledger)
-        self._ended = 0
+        self._ended = self._backlog = 0
         self._redriven: set[int] = set()
 
     def play(self) -> Evidence:
@@ -55,11 +57,10 @@ class Script:
 
     def _storm(self) -> None:
         stage, producers = self._stage, self._producers
-        rate = min(max(self._jobs / _SHORTEST, _SLOWEST), _FASTEST) / len(producers)
         with ThreadPoolExecutor(len(producers) + 2) as pool:
             try:
                 producing = [
-                    pool.submit(one.produce, rate, self._has_enough, stage.called_off)
+                    pool.submit(one.produce, self._rate, self._has_enough, stage.called_off)
                     for one in producers
                 ]
                 while not self._rounds or self._goes_on(producing):
@@ -73,6 +74,10 @@ class Script:
                         link.close()
                 raise
 
+    def _rate(self) -> float:
+        wanted = min(self._jobs / _SHORTEST, _FASTEST) if self._backlog < _BACKLOG else 0
+        return max(wanted, _SLOWEST) / len(self._producers)
+
     def _has_enough(self) -> bool:
         return self._rounds > 0 and sum(one.jobs for one in self._producers) >= self._jobs
 
@@ -81,7 +86,8 @@ class Script:
         self._finish(*(one for one in producing if one.done()))
         before, self._ended = self._ended, self._stage.database.column(_ENDED)[0]
         self._say(f"{self._ended:,} jobs have ended")
-        is_moving = self._ended - before > self._jobs / 100
+        # Ticks and hostages end even if nothing else does.
+        is_moving = self._ended - before > 500
         return self._ended < self._jobs and (is_moving or not self._has_enough())
 
     def _round(self, pool: ThreadPoolExecutor) -> None:
@@ -96,9 +102,11 @@ class Script:
 
     def _lane(self, faults: HostFaults | DatabaseFaults, random: Random) -> None:
         names = [name for name in faults.NAMES if name in self._faults]
+        # A long soak has longer lulls, or it would spend its time on starting processes.
+        longest_lull = faults.LULL * (1 + self._jobs / 100_000)
         try:
             for name in random.sample(names, len(names)):
-                self._stage.sleep(random.uniform(0.1, faults.LULL) * self._stage.lease)
+                self._stage.sleep(random.uniform(0.1, longest_lull) * self._stage.lease)
                 self._say(name)
                 self._stage.ledger.note("fault", name)
                 getattr(faults, name.replace("-", "_"))()
@@ -111,6 +119,7 @@ class Script:
             done, pending = wait(pending, 1, FIRST_EXCEPTION)
             for future in done:
                 future.result()
+            [self._backlog] = self._stage.database.column("SELECT count(*) FROM djbus_job")
             self._redrive()
 
     def _redrive(self) -> None:
