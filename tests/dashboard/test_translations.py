@@ -8,7 +8,7 @@ from django.utils import translation
 
 import djbus
 from djbus.conf import language
-from djbus.insight import schedules
+from djbus.insight import schedule_words
 from djbus.insight.questions import ACTIONS
 from djbus.models import Activity
 from djbus.telemetry import views
@@ -181,7 +181,7 @@ def test_questions_agree_with_their_count(locale, one, many):
 )
 def test_schedules_are_in_words_or_else_in_cron(locale, rule, words):
     with translation.override(locale):
-        assert schedules._cron_in_words(rule) == words
+        assert schedule_words._cron_in_words(rule) == words
 
 
 def test_djbus_and_the_project_do_not_translate_each_others_words(settings, tmp_path):

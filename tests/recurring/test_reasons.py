@@ -7,7 +7,7 @@ from django.test import override_settings
 
 import djbus
 from djbus import testing
-from djbus.insight import cards, schedules
+from djbus.insight import cards, schedule_words, schedules
 from djbus.insight.snapshot import reading
 from djbus.operations import entries as operations
 from tests.insight import fleet
@@ -60,7 +60,7 @@ def runs():
 def test_active_entry_says_when_it_fires(code):
     assert told() == ("active", "scheduled", "Fires in 3 h.")
     assert [str(tick) for tick in view().next_ticks] == ["in 3 h", "in 6 h", "in 9 h"]
-    assert schedules.policies(view().definition) == "Catches up once. Never overlaps."
+    assert schedule_words.policies(view().definition) == "Catches up once. Never overlaps."
     assert card() == ("1", "The next is due in 3 h.", False)
     assert verdict() == ("ok", [])
 

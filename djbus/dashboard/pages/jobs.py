@@ -18,7 +18,16 @@ from djbus.dashboard import (
 from djbus.dashboard.access import Visit
 from djbus.dashboard.layout import Content, page
 from djbus.dashboard.pages.events import event_link
-from djbus.insight import commands, events, explanations, filters, graphs, history, keys, listing
+from djbus.insight import (
+    attempts,
+    commands,
+    events,
+    explanations,
+    filters,
+    graphs,
+    keys,
+    listing,
+)
 from djbus.insight import jobs as insight
 from djbus.insight.snapshot import Snapshot
 from djbus.insight.wording import KeyName, Moment, QueueName
@@ -60,7 +69,7 @@ def job(visit: Visit, snapshot: Snapshot, number: int) -> Content:
         notice = _("There is no such job. It was never committed, or it ended and was not kept.")
         return Content("notice", {"notice": notice}, title, 404)
     [explained] = explanations.explain(snapshot, found)
-    [one], failures = found, history.failures_of(number, layout.page_number(visit))
+    [one], failures = found, attempts.failures_of(number, layout.page_number(visit))
     has_run = one.state == "running" or (one.state == "succeeded" and one.ended_by is None)
     context = {
         "job": one,
@@ -93,7 +102,7 @@ def job(visit: Visit, snapshot: Snapshot, number: int) -> Content:
         if visit.may_operate and graph.may_have_live_jobs:
             context["graph_button"] = graph_actions.button(one.id)
     if visit.sees_payloads and one.state == "running":
-        context["stack"] = history.stack_of(snapshot, one)
+        context["stack"] = attempts.stack_of(snapshot, one)
     if visit.sees_payloads:
         context["arguments"] = commands.arguments(one.task, one.payload or "")
         if one.state == "succeeded":
@@ -151,6 +160,6 @@ def _ties(job: insight.JobView) -> list[tuple[str, object]]:
 def _attempt(snapshot: Snapshot, failure: FailedEvent) -> dict[str, Any]:
     return {
         "failure": failure,
-        "headline": history.headline(failure),
+        "headline": attempts.headline(failure),
         "when": Moment(failure.failed_at, snapshot.now),
     }

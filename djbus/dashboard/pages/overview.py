@@ -8,7 +8,7 @@ from djbus.dashboard.access import Visit
 from djbus.dashboard.layout import Content, page
 from djbus.dashboard.pages.queues import queue_table
 from djbus.dashboard.tables import column
-from djbus.insight import cards, history, queues, vacuum, verdict
+from djbus.insight import attempts, cards, queues, vacuum, verdict
 from djbus.insight.reasons import Reason
 from djbus.insight.snapshot import Snapshot
 from djbus.insight.wording import JobId, Moment, last_word
@@ -84,7 +84,7 @@ def overview(visit: Visit, snapshot: Snapshot) -> Content:
             "error": last_word(failure.error_class)
             + (f": {failure.message[:160]}" if visit.sees_payloads and failure.message else ""),
         }
-        for failure in history.recent_failures(_FAILURES_SHOWN)
+        for failure in attempts.recent_failures(_FAILURES_SHOWN)
     ]
     context = {
         "verdict": _VERDICTS[health.verdict][0],

@@ -11,7 +11,7 @@ from djbus.dashboard import entry_tables, layout, links, markup
 from djbus.dashboard.access import Visit
 from djbus.dashboard.layout import Content, page
 from djbus.dashboard.tables import column
-from djbus.insight import schedules
+from djbus.insight import schedule_words, schedules
 from djbus.insight.schedules import EntryView
 from djbus.insight.snapshot import Snapshot
 from djbus.insight.wording import Moment, Name, listed
@@ -33,10 +33,10 @@ class RecurringTable(entry_tables.EntryTable):
     def render_schedule(self, record: EntryView) -> SafeString:
         definition, notes = record.definition, []
         if (definition["missed"], definition["overlap"]) != ("once", True):
-            notes.append(schedules.policies(definition))
+            notes.append(schedule_words.policies(definition))
         if not record.in_settings:
             notes.append(gettext("Made by djbus.schedule."))
-        return markup.with_aside(schedules.in_words(definition), " ".join(notes))
+        return markup.with_aside(schedule_words.in_words(definition), " ".join(notes))
 
     def render_next_ticks(self, record: EntryView) -> SafeString:
         zone = schedules.zone_of(record.definition) or UTC

@@ -3,7 +3,7 @@
 from typing import Any
 
 from djbus.exceptions import BusError
-from djbus.insight import deploys, runs, schedules
+from djbus.insight import deploys, runs, schedule_words, schedules
 from djbus.insight.runs import RunView
 from djbus.insight.shapes import Shape, typed
 from djbus.insight.shapes.paging import Paging, counted
@@ -45,8 +45,8 @@ def recurring_page(
     items = (
         {
             **_entry(entry, with_payloads),
-            "schedule": schedules.in_words(entry.definition),
-            "policies": schedules.policies(entry.definition),
+            "schedule": schedule_words.in_words(entry.definition),
+            "policies": schedule_words.policies(entry.definition),
             "in_settings": entry.in_settings,
             "next_at": entry.next_ticks,
             "last_run": entry.last_run and _run(snapshot, entry.last_run),

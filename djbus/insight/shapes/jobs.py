@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from datetime import datetime
 
-from djbus.insight import commands, dead, explanations, history, jobs, listing, payloads
+from djbus.insight import attempts, commands, dead, explanations, jobs, listing, payloads
 from djbus.insight.explanations import Explained
 from djbus.insight.filters import Filter
 from djbus.insight.shapes import Shape, typed
@@ -55,7 +55,7 @@ def one(snapshot: Snapshot, job: object, paging: Paging, *, with_payloads: bool)
     """With a page of its failed attempts, the newest first."""
     explained = _explained(snapshot, job, whole=with_payloads)
     number = explained.job.id
-    shown = history.failures_of(number, *paging)
+    shown = attempts.failures_of(number, *paging)
     failures = (_failure(snapshot, each, with_payloads) for each in shown.rows)
     total = (
         counted(FailedEvent.objects.filter(job_id=number))
@@ -143,7 +143,7 @@ def _failure(snapshot: Snapshot, failure: FailedEvent, with_payloads: bool) -> S
     text = {"message": failure.message, "traceback": failure.traceback}
     return {
         "attempt": failure.attempt,
-        "summary": history.headline(failure),
+        "summary": attempts.headline(failure),
         "spent": failure.spent,
         "failed_at": Moment(failure.failed_at, snapshot.now),
         "seconds": (failure.failed_at - failure.started_at).total_seconds(),
