@@ -34,5 +34,6 @@ def update(po: Path, source: Catalog) -> None:
     catalogue = read(po)
     catalogue.update(source, update_creation_date=False)
     with po.open("wb") as file:
-        write_po(file, catalogue, width=100, no_location=True, ignore_obsolete=True)
+        # Sorted and without locations, so that moving code changes nothing here.
+        write_po(file, catalogue, 100, no_location=True, sort_output=True, ignore_obsolete=True)
     po.with_suffix(".mo").write_bytes(compiled(read(po)))

@@ -30,7 +30,6 @@ class Unextractable(Exception):
 
 
 def extract(package: Path) -> Catalog:
-    """In the order of the files, which keeps a sentence near its neighbours."""
     found = Catalog()
     for path in sorted(path for suffix in _DJANGOS_OWN for path in package.rglob(f"*{suffix}")):
         if path == package / "conf" / "language.py":
@@ -50,8 +49,7 @@ def extract(package: Path) -> Catalog:
 
 
 def _marked(path: Path, code: str) -> Iterator[dict[str, str]]:
-    calls = (node for node in ast.walk(ast.parse(code)) if isinstance(node, ast.Call))
-    for call in sorted(calls, key=lambda call: (call.lineno, call.col_offset)):
+    for call in (node for node in ast.walk(ast.parse(code)) if isinstance(node, ast.Call)):
         name = getattr(call.func, "id", None) or getattr(call.func, "attr", None)
         given = dict(zip(_MARKS.get(name, ()), call.args, strict=False))
         if given and all(isinstance(one, ast.Constant) for one in given.values()):

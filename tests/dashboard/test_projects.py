@@ -81,9 +81,9 @@ def test_naive_times_german_numbers_and_server_side_binding(transactional_db, se
         for text in ("5 min", f"{rows.ago(minutes=5):%d.%m.%Y %H:%M}"):
             assert ana.refresh("/bus/jobs/", since=text).jobs == pages["/bus/jobs/"].jobs
         assert ana.refresh("/bus/jobs/", q=f"{ids['dead']:,}".replace(",", ".")).jobs
-    assert "1.234 attempts ended" in pages["/bus/insights/"].text
+    assert "1.234 Versuche beendet" in pages["/bus/insights/"].text
     assert pages["/bus/activity/"].one("time")["datetime"].endswith("+09:00")
-    assert pages["/bus/activity/"].one("time").text == "2 h ago"
+    assert pages["/bus/activity/"].one("time").text == "vor 2 h"
     assert pages["/bus/jobs/"].one("progress")["value"] == "1234.5"
     for url, page in pages.items():
         assert "1.234.5" not in page.html, url
