@@ -48,7 +48,7 @@ def test_a_pipe_gets_one_line_for_each_job_with_the_words_of_why():
 
 def test_status_exits_with_3_when_stalled_and_if_strict_when_degraded():
     assert (bus("status").code, bus("status", "--strict").code) == (0, 3)
-    rows.job("ready")
+    rows.job("ready", run_at=rows.ago(hours=2))
 
     stalled = bus("status")
 
