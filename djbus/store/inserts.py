@@ -2,15 +2,14 @@
 
 import json
 from collections.abc import Sequence
-from datetime import UTC, datetime, timedelta
+from datetime import datetime
 from typing import NamedTuple
 
+from djbus.conf.clock import from_microseconds
 from djbus.db import Call, Rows
 from djbus.db.caller import Caller
 from djbus.store import hints
 from djbus.store.arrays import integers
-
-_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 
 class Template(NamedTuple):
@@ -74,7 +73,7 @@ def _insert_and_notify(caller: Caller, draft: Draft) -> Inserted:
         news = hints.Hints()
         news.add(template.queue, position, None if due_in is None else float(due_in))
         hints.send_committed(caller, news)
-    return Inserted(int(job), _EPOCH + timedelta(microseconds=int(micros)), position)
+    return Inserted(int(job), from_microseconds(int(micros)), position)
 
 
 def insert_each(caller: Caller, drafts: Sequence[Draft]) -> list[Inserted]:
