@@ -2,7 +2,6 @@
 
 import asyncio
 import resource
-import socket
 import sys
 import time
 from functools import partial
@@ -65,13 +64,8 @@ def measure(clients: int, messages: int, trial: Trial) -> Fan:
     make = partial(Client, djbus.stream("news").url(user=user), cookie)
     server = [sys.executable, "-m", "uvicorn", "benchmarks.project.asgi:application"]
     with Workers([[*server, f"--port={port}", "--log-level=warning"]]) as web:
-        web.wait(lambda: _accepts(port), "the web server")
+        web.await_port(port, "the web server")
         return asyncio.run(_fan_out(make, port, web.family()[0].pid, clients, messages))
-
-
-def _accepts(port: int) -> bool:
-    with socket.socket() as probe:
-        return probe.connect_ex((HOST, port)) == 0
 
 
 async def _fan_out(make: partial[Client], port: int, pid: int, count: int, messages: int) -> Fan:
