@@ -4,6 +4,7 @@ They are kept between jobs even at CONN_MAX_AGE = 0, since connecting costs more
 """
 
 import contextlib
+import functools
 import logging
 import re
 import select
@@ -129,6 +130,7 @@ class ThreadConnections:
             kept.release(job)
 
 
+@functools.cache
 def look_after_connections() -> None:
     for alias in connections:
         # So that Django's pool never hands a job a broken connection.
@@ -136,6 +138,26 @@ def look_after_connections() -> None:
             connections.settings[alias]["CONN_HEALTH_CHECKS"] = True
     # After the project's own receivers, so that what they set counts as the normal state.
     connection_created.connect(_opened)
+    BaseDatabaseWrapper.connect = _whole_or_none(BaseDatabaseWrapper.connect)  # type: ignore[method-assign]
+
+
+def _whole_or_none(connect: Callable[[BaseDatabaseWrapper], None]) -> Any:
+    """Django keeps a connection that broke as it was set up, and sends no signal of it.
+
+    If that was a thread's first, nothing would look after it, and every later job would get it.
+    """
+
+    @functools.wraps(connect)
+    def guarded(wrapper: BaseDatabaseWrapper) -> None:
+        try:
+            connect(wrapper)
+        except BaseException:
+            if wrapper.connection is not None:
+                with contextlib.suppress(Error):
+                    wrapper.close()
+            raise
+
+    return guarded
 
 
 def _opened(connection: BaseDatabaseWrapper, **kwargs: Any) -> None:

@@ -6,7 +6,7 @@ from tests.project.models import Note
 from tests.project.tasks import mark, write_note, write_note_async, write_note_atomically
 from tests.support.commands import WORKERS_ONLY
 from tests.support.databases import default_database, query, sessions, terminate
-from tests.support.jobs import LEASE, ended, failures, returned
+from tests.support.jobs import LEASE, dead, ended, failures, returned
 from tests.support.waiting import stays_true, wait_for
 
 WRITERS = [write_note, write_note_atomically, write_note_async]
@@ -96,3 +96,18 @@ def test_async_tasks_use_the_orm_and_know_their_job(runbus):
     assert [str(returned(job)) for job in jobs] == [job.id for job in jobs]
     assert Note.objects.count() == 30
     assert len(task_sessions()) <= 3
+
+
+@pytest.mark.parametrize("task", WRITERS, ids=lambda task: task.name)
+def test_first_connection_that_breaks_as_it_is_set_up_is_not_kept(runbus, proxy, task):
+    # Django then has to set the zone of each new session.
+    database = {**proxy.database, "TIME_ZONE": "Pacific/Chatham"}
+    runbus(WORKERS_ONLY, "--threads", 1, DATABASES={"default": database})
+    returned(mark.enqueue("no ORM"))
+
+    lost = proxy.lose_reply(to=b"set_config('TimeZone'", close=True)
+    dead(task.using(max_attempts=1).enqueue("before"))
+
+    assert lost.is_set()
+    returned(task.using(max_attempts=1).enqueue("after"))
+    assert notes() == ["after"]
