@@ -18,7 +18,7 @@ from django.dispatch import Signal
 from djbus.db.caller import Caller
 from djbus.db.loop import Loop
 from djbus.db.session import Session
-from djbus.runtime import losses, manifest
+from djbus.runtime import connections, losses, manifest
 from djbus.runtime.announcer import Announcer
 from djbus.runtime.departures import Departure
 from djbus.runtime.errands import Errands
@@ -55,6 +55,8 @@ class Registrar(Loop):
         self._beat_at = 0.0
         self._closed = False
         self._children: dict[str, Child | None] = {}
+        # The announcer's thread reads jobs through Django, and must outlast an outage.
+        connections.look_after_connections()
         self._announcer = Announcer(self._news.set)
         self.errands = Errands(self._lease)
         # When its last step ended, and when one last succeeded.
