@@ -19,6 +19,10 @@ const count = (more) => {
 document.addEventListener("DOMContentLoaded", () => count(0));
 document.addEventListener("htmx:beforeRequest", () => count(1));
 """
+REFRESH_TO_THE_END = """new Promise((done) => {
+  document.addEventListener("htmx:afterRequest", () => done());
+  htmx.trigger("#bus-live", "bus:refresh");
+})"""
 SET_HIDDEN = """(value) => {
   Object.defineProperty(document, "hidden", { value, configurable: true });
   document.dispatchEvent(new Event("visibilitychange"));
@@ -108,6 +112,21 @@ def test_nothing_is_refreshed_while_the_operator_acts_or_has_paused(page):
     assert tick(page) == 0
     page.get_by_role("button", name="Resume updates").click()
     expect(page.locator("tr[id^=job-]")).to_have_count(2)
+
+
+def test_a_refresh_does_not_take_away_a_button_that_awaits_its_answer(page):
+    noop.using(queue_name="mail").enqueue()
+    djbus.pause("mail")
+    page.goto("/bus/queues/mail/")
+    held = []
+    page.route("**/actions/**", lambda route: held.append(route))
+    with page.expect_request("**/actions/**"):
+        page.get_by_role("button", name="Resume mail").press("Enter")
+    page.evaluate(REFRESH_TO_THE_END)
+
+    held.pop().continue_()
+
+    expect(page.get_by_role("status")).to_contain_text("Resumed the queue mail.")
 
 
 def test_a_failing_refresh_says_so_until_one_succeeds(page):

@@ -180,7 +180,9 @@
     if (detail.target !== live || !detail.shouldSwap) return;
     // A proxy's own login page is a 200 too.
     failed = !detail.xhr.getResponseHeader("Bus-Page");
-    detail.shouldSwap = !failed && (afterAction || !isActing());
+    // The answer to a button that has left the page would be lost.
+    const isAwaited = live.querySelector(".htmx-request") !== null;
+    detail.shouldSwap = !failed && !isAwaited && (afterAction || !isActing());
     kept = remember();
   });
   on("htmx:afterSwap", ({ detail }) => {
