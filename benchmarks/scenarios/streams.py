@@ -1,6 +1,7 @@
 """One web process with many browsers: how soon a message reaches all, and what each one costs."""
 
 import asyncio
+import gc
 import resource
 import sys
 import time
@@ -77,6 +78,8 @@ async def _fan_out(make: partial[Client], port: int, pid: int, count: int, messa
     clients = [await connect()]
     alone = Memory.of([pid]).rss
     clients += await asyncio.gather(*(connect() for _ in range(count - 1)))
+    # The browsers' own pauses are no part of the figure.
+    gc.disable()
     sent = []
     for number in range(messages):
         await asyncio.sleep(EVERY)

@@ -27,6 +27,8 @@ from djbus.streams.viewer import Viewer
 logger = logging.getLogger("djbus")
 
 KEEP_ALIVE = 15.0
+# An event loop may ring this much too soon.
+_EARLIEST_ALARM = 0.02
 # The browser then reconnects, and is checked again.
 LONGEST_RESPONSE = 600.0
 # Each check may open a database connection, and after a restart all browsers come at once.
@@ -125,16 +127,17 @@ async def _flow(ticket: Ticket, position: int | None) -> AsyncIterator[bytes]:
     await _give_up_thread()
     viewer = Viewer(ticket.stream, position)
     ends_at = viewer.loop.time() + min(ticket.expires_at - time.time(), LONGEST_RESPONSE)
-    source = hub.join(viewer)
+    source, alarm = hub.join(viewer), None
     try:
         yield frames.OPENING
-        while not viewer.is_dropped and (left := ends_at - viewer.loop.time()) > 0:
-            alarm = viewer.loop.call_later(min(left, KEEP_ALIVE), viewer.news.set)
-            try:
-                await viewer.news.wait()
-            finally:
-                alarm.cancel()
+        while not viewer.is_dropped and (now := viewer.loop.time()) < ends_at:
+            # It is not put off by each message, which would cost as much as sending that.
+            if alarm is None or alarm.when() <= now + _EARLIEST_ALARM:
+                alarm = viewer.loop.call_at(min(ends_at, now + KEEP_ALIVE), viewer.news.set)
+            await viewer.news.wait()
             viewer.news.clear()
             yield source.take(viewer)
     finally:
+        if alarm:
+            alarm.cancel()
         source.leave(viewer)
