@@ -36,7 +36,10 @@ def examples(db, monkeypatch):
             exec(block, vars(module))
         return module
 
-    return run
+    yield run
+    for task in registry.declared():
+        if task.func.__module__.startswith("examples_of_"):
+            registry.forget(task)
 
 
 def test_examples_of_tasks_run(examples, settings):
@@ -102,13 +105,9 @@ def test_examples_of_streams_run(examples, settings):
 
 
 def test_examples_of_events_run(examples, capsys):
-    page = examples("events.md")
-    try:
-        assert testing.drain() == 3
-    finally:
-        registry.forget(page.send_thanks)
-        registry.forget(page.update_ledger)
+    examples("events.md")
 
+    assert testing.drain() == 3
     assert capsys.readouterr().out.count("Thank you for order") == 3
 
 

@@ -148,8 +148,8 @@ def test_new_project_runs_a_job_and_shows_it_with_only_the_set_up_lines(
 
     manage("collectstatic", "--no-input")
     evaluate("djbus.publish('orders.paid', 7)")
-    manage("shell", "-v0", "-c", "import djbus\nwith djbus.batch('Import'): pass")
-    pages = [routes.page_url(name, job, event=1, batch=1) for name in routes.PAGES]
+    batch = manage("shell", "-v0", "-c", "import djbus\nwith djbus.batch() as b: print(b.id)")
+    pages = [routes.page_url(name, job, event=1, batch=int(batch)) for name in routes.PAGES]
     assets = manage("shell", "-v0", "-c", VISIT.format(urls=pages)).split()
 
     assert {"bus.css", "bus.js", "htmx.js"} < {url.rpartition("/")[2] for url in assets}

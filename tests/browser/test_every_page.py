@@ -12,7 +12,7 @@ from tests.dashboard import event_rows, rows
 
 pytestmark = pytest.mark.xdist_group("browser")
 ROUTES = {pattern.name for pattern in urls.urlpatterns}
-NOT_PAGES = {"asset", "metrics", "livez", "readyz"}
+NOT_PAGES = {"asset", "stream", "metrics", "livez", "readyz"}
 # Resuming asks nothing. The dialogs that are left out have the markup of one of these.
 QUESTIONS = {*job_actions.ACTIONS, *pause_actions.ACTIONS, "release", "delivery_reroute"}
 QUESTIONS -= {"resume", "stop"}
