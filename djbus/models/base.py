@@ -17,6 +17,10 @@ else:
 class NameField(_TextField):
     """Text that sorts by code point, so Python and an index agree on what lies between names."""
 
+    def db_type(self, connection: BaseDatabaseWrapper) -> str | None:
+        # Django gives a key spelt "text" a second index, for LIKE. In "C" the first serves that.
+        return "TEXT" if connection.vendor == "postgresql" else super().db_type(connection)
+
     def db_parameters(self, connection: BaseDatabaseWrapper) -> dict[str, Any]:
         collation = "C" if connection.vendor == "postgresql" else None
         return {**super().db_parameters(connection), "collation": collation}

@@ -135,8 +135,6 @@ def test_loss_of_any_index_is_noticed(admin):
             ELSE format('ALTER TABLE %s DROP CONSTRAINT %I', indrelid::regclass, conname) END
         FROM pg_index LEFT JOIN pg_constraint k ON conindid = indexrelid
         WHERE indrelid::regclass::text ~ '^djbus_'
-            -- Django's twin of each text key, for LIKE. In the "C" collation the key does that.
-            AND indexrelid::regclass::text !~ '_like$'
         """
     ).fetchall()
     session.execute("; ".join(drop for (drop,) in drops))

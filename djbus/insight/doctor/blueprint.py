@@ -56,7 +56,7 @@ def _table(model: Any, connection: BaseDatabaseWrapper) -> Table:
     keys = [Key(None, [field.column for field in meta.pk_fields], is_unique=True)]
     for field in meta.concrete_fields:
         kind = field.db_parameters(connection)
-        spelt = kind["type"].replace(", ", ",")
+        spelt = kind["type"].lower().replace(", ", ",")
         columns[field.column] = Column(spelt, not field.null, kind.get("collation") == "C")
         if (field.db_index or field.unique) and not field.primary_key:
             keys.append(Key(None, [field.column], field.unique))
