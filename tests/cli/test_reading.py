@@ -5,20 +5,10 @@ import pytest
 import djbus
 from djbus.models import PublishedEvent
 from tests.cli.console import bus, data, ids
-from tests.dashboard import batch_rows, event_rows, rows
+from tests.cli.views import LISTS, every_view
+from tests.dashboard import event_rows, rows
 
 pytestmark = pytest.mark.django_db
-
-LISTS = ["status", "jobs", "queues", "dlq", "dlq list", "processes", "locks", "batches", "events"]
-LISTS += ["locks --kind unique", "locks --kind tasks", "subscribers", "stats", "activity"]
-LISTS += ["deploy", "deploy runs", "recurring", "recurring runs"]
-
-
-def every_view():
-    jobs = rows.everything()
-    event = PublishedEvent.objects.latest("id").event_id
-    views = [*LISTS, f"events show {event}", f"batches show {batch_rows.newest()}"]
-    return [line.split() for line in views + [f"show {job}" for job in jobs.values()]]
 
 
 def test_every_list_says_something_on_an_empty_bus():

@@ -15,7 +15,7 @@ from djbus.tasks import options
 from djbus.tasks.causes import Cause
 from djbus.tasks.results import Result
 from djbus.templatetags.djbus import register
-from tests.surface import inventory, reason_codes
+from tests.surface import inventory, json_keys, reason_codes
 from tests.telemetry.scrapes import Scrape
 
 # The classes that a project calls. It is only handed instances of the others.
@@ -50,7 +50,7 @@ DEFAULTS = {
 
 
 def text():
-    """It scrapes the metrics, whose labels show only if each has a sample."""
+    """It scrapes the metrics, whose labels show only if each has a sample, and adds rows."""
     sections = {
         "Names": _names(),
         "Members": _members(),
@@ -70,6 +70,7 @@ def text():
         "Reason codes": (f"reason {code}" for code in reason_codes.read()),
         "Metrics": _metrics(),
         "MCP tools": _tools(),
+        "Keys of --json": json_keys.read(),
     }
     return "\n".join(
         "".join(f"{line}\n" for line in [f"# {title}", *sorted(lines)])
