@@ -61,19 +61,25 @@ def _has_state(options: Options) -> bool:
     return getattr(options, "state", None) is not None
 
 
+def _question(snapshot: Snapshot, step: str, numbers: list[int]) -> str:
+    selection = selections.of_ids(ACTIONS[step].states, map(str, numbers))
+    title, consequence = ACTIONS[step].ask(snapshot, selection, len(numbers))
+    return f"{title} {consequence}"
+
+
 def _on_named(action: str, terminal: Terminal, numbers: list[int], to: str | None) -> None:
     if len(numbers) > _MOST_IDS:
         raise Exit.USAGE.error(f"Give at most {_MOST_IDS:,} ids at once, or use filters.")
     with reading() as snapshot:
         states = {job.id: job.state for job in jobs.load(snapshot, numbers)}
-    steps = {
-        step: fitting
-        for step in (("cancel", "stop") if action == "cancel" else (action,))
-        if (fitting := [job for job in numbers if states.get(job) in ACTIONS[step].states])
-    }
+        steps = {
+            step: fitting
+            for step in (("cancel", "stop") if action == "cancel" else (action,))
+            if (fitting := [job for job in numbers if states.get(job) in ACTIONS[step].states])
+        }
+        asked = [_question(snapshot, step, fitting) for step, fitting in steps.items()]
     if steps and action not in _HARMLESS:
-        asked = (ACTIONS[step].ask(len(fitting), "") for step, fitting in steps.items())
-        terminal.confirm(" ".join(f"{title} {consequence}" for title, consequence in asked))
+        terminal.confirm(" ".join(asked))
 
     done, reached = [], 0
     for step, fitting in steps.items():
@@ -109,6 +115,7 @@ def _on_matching(
         selection = _selection(snapshot, action, tab, given)
         count = selection.count(snapshot)
         count = min(count, most or count)
+        title, consequence = ACTIONS[action].ask(snapshot, selection, count)
         with_deliveries = _selection(snapshot, action, tab, {**given, "deliveries": True})
         with snapshot.planner_free():
             spared = with_deliveries.jobs.filter(event__isnull=False).exists() and not (
@@ -118,7 +125,6 @@ def _on_matching(
     if not count and "queue" in given and (doubt := queue_names.target(given["queue"]).doubt):
         terminal.remark(doubt)
     if count:
-        title, consequence = ACTIONS[action].ask(count, selection.scope)
         terminal.confirm(f"{title} {consequence}")
         with terminal.progress(str(ACTIONS[action].label), count) as advance:
             # No more than were agreed to, whatever has come to match since.

@@ -121,7 +121,7 @@ def _question(
     if name == "edit":
         [job] = jobs.load(snapshot, selection.ids, whole=True)
         form.initial["payload"] = commands.editable(job.task, job.payload or "")
-    title, consequence = action.ask(count, selection.scope)
+    title, consequence = action.ask(snapshot, selection, count)
     verb = _("Cancel the jobs") if name in ("cancel", "stop") and count > 1 else action.label
     verb = _("Cancel the job") if name in ("cancel", "stop") and count == 1 else verb
     if key:

@@ -9,7 +9,8 @@ from djbus.insight import fleet, jobs
 from djbus.insight.batches import BatchView
 from djbus.insight.jobs import FINISHED, WAITING
 from djbus.insight.locks import is_held_by
-from djbus.insight.snapshot import reading
+from djbus.insight.selections import Selection
+from djbus.insight.snapshot import Snapshot, reading
 from djbus.insight.wording import JobId, Name, Phrase, listed, number, say
 from djbus.limits import names
 
@@ -19,11 +20,14 @@ class Action(NamedTuple):
     states: Sequence[str]
     question: Callable[[int], str]
     consequence: object
+    ends_them: bool = False
 
-    def ask(self, count: int, scope: str) -> tuple[str, Phrase]:
+    def ask(self, snapshot: Snapshot, selection: Selection, count: int) -> tuple[str, Phrase]:
         consequence = say("%(what)s", what=self.consequence)
-        if scope:
+        if scope := selection.scope:
             consequence = say(_("All that match %(scope)s."), scope=scope) + consequence
+        if self.ends_them and selection.is_waited_for(snapshot):
+            consequence += say(_("Any job that waits for one of these is cancelled too."))
         return self.question(count) % {"n": number(count)}, consequence
 
 
@@ -39,6 +43,7 @@ ACTIONS = {
         WAITING,
         lambda n: ngettext("Cancel %(n)s waiting job?", "Cancel %(n)s waiting jobs?", n),
         gettext_lazy("A cancelled job never runs. It stays on record, under Finished."),
+        ends_them=True,
     ),
     "stop": Action(
         gettext_lazy("Cancel"),
@@ -48,6 +53,7 @@ ACTIONS = {
             "Each is told, and is interrupted if it does not stop. It is not retried, and what it "
             "has done so far stays done."
         ),
+        ends_them=True,
     ),
     "enqueue_again": Action(
         gettext_lazy("Enqueue again"),
@@ -76,12 +82,14 @@ ACTIONS = {
         ("dead",),
         lambda n: ngettext("Discard %(n)s dead job?", "Discard %(n)s dead jobs?", n),
         gettext_lazy("A discarded job cannot be redriven. It stays on record, under Finished."),
+        ends_them=True,
     ),
     "purge": Action(
         gettext_lazy("Purge"),
         WAITING,
         lambda n: ngettext("Purge %(n)s waiting job?", "Purge %(n)s waiting jobs?", n),
         gettext_lazy("Waiting jobs are discarded, whatever they wait for. Running jobs go on."),
+        ends_them=True,
     ),
 }
 

@@ -13,7 +13,7 @@ from djbus.insight.filters import Filter
 from djbus.insight.jobs import FINISHED, WAITING
 from djbus.insight.snapshot import Snapshot
 from djbus.limits import names
-from djbus.models import DeadJob, FinishedJob, Job
+from djbus.models import DeadJob, Dependency, FinishedJob, Job
 
 _BATCH = 1000
 
@@ -47,6 +47,11 @@ class Selection:
     def count(self, snapshot: Snapshot) -> int:
         with snapshot.planner_free():
             return self.jobs.count()
+
+    def is_waited_for(self, snapshot: Snapshot) -> bool:
+        dependants = Dependency.objects.filter(needs__in=self.jobs.values("id")).values("job_id")
+        with snapshot.planner_free():
+            return Job.objects.filter(state="blocked", id__in=dependants).exists()
 
     def after(self, typed: str) -> "Selection":
         """What is left for an action that got as far as this id."""

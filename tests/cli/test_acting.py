@@ -3,7 +3,7 @@ import pytest
 from djbus.models import Activity, DeadJob, Job, Process, Queue, TaskPause
 from djbus.operations import bulk
 from tests.cli.console import Tty, bus, data
-from tests.dashboard import batch_rows, entry_rows, event_rows, rows
+from tests.dashboard import batch_rows, entry_rows, event_rows, graph_rows, rows
 from tests.dashboard.rows import state_of
 
 pytestmark = pytest.mark.django_db
@@ -39,6 +39,16 @@ def test_purge_says_that_it_spared_deliveries():
 
     assert "Add --deliveries" in bus("purge", "mail", "--yes").err
     assert data("purge", "mail", "--yes", "--deliveries")["done"][0]["facts"]["count"] == 1
+
+
+def test_question_warns_if_other_jobs_would_be_cancelled_too():
+    needed, alone = rows.job(queue="pdf"), rows.job(queue="sms")
+    graph_rows.after([needed])
+    lines = [("cancel", needed), ("purge", "pdf"), ("cancel", alone), ("purge", "sms")]
+
+    warned = ["is cancelled too" in bus(*words).err for words in lines]
+
+    assert warned == [True, True, False, False]
 
 
 def test_cancel_does_what_it_can_and_names_the_rest():

@@ -180,6 +180,24 @@ def test_whole_graph_is_cancelled_after_a_question_and_recorded(ana):
     assert f"Cancelled the graph of job {done}: 4 jobs." in ana.refresh("/bus/activity/").text
 
 
+@pytest.mark.parametrize(
+    ("action", "state"), [("cancel", "ready"), ("stop", "running"), ("discard", "dead")]
+)
+def test_ending_a_job_warns_if_others_wait_for_it(ana, action, state):
+    needed, alone = rows.jobs(2, state)
+    after([needed])
+    after([alone], "cancelled")
+
+    def warns(choice):
+        return "is cancelled too" in ana.press(f"/bus/actions/{action}/?{choice}").text
+
+    assert (warns(f"job={needed}"), warns("scope=all"), warns(f"job={alone}")) == (
+        True,
+        True,
+        False,
+    )
+
+
 def test_cancelling_goes_on_after_time_ran_out(ana, monkeypatch):
     monkeypatch.setattr(bulk, "LONGEST_RUN", 0)
     monkeypatch.setattr(operations, "_BATCH", 2)
