@@ -1,10 +1,11 @@
 import contextlib
+import itertools
 import signal
 import socket
 import threading
 from collections.abc import Callable, Iterator
 
-from djbus.runtime.system import STOP_SIGNALS
+from djbus.runtime import system
 
 
 class Bell:
@@ -33,11 +34,18 @@ class Bell:
 
     @contextlib.contextmanager
     def on_stop_signal(self, action: Callable[[], None]) -> Iterator[None]:
-        """Call `action` and ring at SIGTERM and Ctrl-C. Only the main thread can hear those."""
+        """Call `action` and ring at SIGTERM, Ctrl-C and SIGHUP. Only the main thread can hear."""
         if threading.current_thread() is not threading.main_thread():
             yield
             return
-        handlers = {one: signal.signal(one, lambda *_: action()) for one in STOP_SIGNALS}
+        heard = itertools.count()
+
+        def hear(number: int, _frame: object) -> None:
+            # One closed terminal sends SIGHUP twice, from the shell and from the kernel.
+            if next(heard) == 0 or number != system.HANGUP:
+                action()
+
+        handlers = {one: signal.signal(one, hear) for one in system.stop_signals()}
         former = signal.set_wakeup_fd(self._rope.fileno(), warn_on_full_buffer=False)
         try:
             yield

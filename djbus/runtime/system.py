@@ -9,16 +9,24 @@ from collections.abc import Iterator
 
 import setproctitle
 
-STOP_SIGNALS = (signal.SIGTERM, signal.SIGINT)
+HANGUP: int | None = getattr(signal, "SIGHUP", None)
+_STOP_SIGNALS = (signal.SIGTERM, signal.SIGINT, *([HANGUP] if HANGUP else []))
 KILL = getattr(signal, "SIGKILL", 9)
 # It makes a child write its stacks, even while a task holds the GIL.
 DUMP: int | None = getattr(signal, "SIGUSR2", None)
 _PR_SET_PDEATHSIG = 1
 
 
+def stop_signals() -> list[int]:
+    """Without SIGHUP where that is ignored, as `nohup` leaves it."""
+    return [
+        one for one in _STOP_SIGNALS if one != HANGUP or signal.getsignal(one) != signal.SIG_IGN
+    ]
+
+
 def hold_stop_signals(*, held: bool) -> None:
     if hasattr(signal, "pthread_sigmask"):
-        signal.pthread_sigmask(signal.SIG_BLOCK if held else signal.SIG_UNBLOCK, STOP_SIGNALS)
+        signal.pthread_sigmask(signal.SIG_BLOCK if held else signal.SIG_UNBLOCK, _STOP_SIGNALS)
 
 
 @contextlib.contextmanager
@@ -26,7 +34,7 @@ def stop_signals_held() -> Iterator[None]:
     if not hasattr(signal, "pthread_sigmask"):
         yield
         return
-    mask = signal.pthread_sigmask(signal.SIG_BLOCK, STOP_SIGNALS)
+    mask = signal.pthread_sigmask(signal.SIG_BLOCK, _STOP_SIGNALS)
     try:
         yield
     finally:
@@ -44,7 +52,8 @@ def give_forks_ordinary_signals() -> None:
 
     def reset() -> None:
         signal.set_wakeup_fd(-1)
-        signal.signal(signal.SIGTERM, signal.SIG_DFL)
+        for one in stop_signals():
+            signal.signal(one, signal.SIG_DFL)
         signal.signal(signal.SIGINT, signal.default_int_handler)
         hold_stop_signals(held=False)
 

@@ -5,6 +5,7 @@ import ctypes
 import multiprocessing
 import os
 import signal
+import sys
 import time
 from functools import reduce
 
@@ -107,6 +108,15 @@ def fork_and_terminate():
     fork.terminate()
     fork.join()
     return fork.exitcode
+
+
+@djbus.task(max_attempts=1)
+def print_when_released(name):
+    with Ledger().run(name) as ledger:
+        ledger.hold(name)
+        for stream in (sys.stdout, sys.stderr):
+            print(name, file=stream, flush=True)
+    return name
 
 
 def not_a_task(name):

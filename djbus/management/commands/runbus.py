@@ -9,7 +9,7 @@ from djbus import conf
 from djbus.conf import values
 from djbus.conf.schema import GROUP, WorkerGroup
 from djbus.exceptions import BusError
-from djbus.runtime import launch, logs, main, reloader
+from djbus.runtime import launch, logs, main, reloader, terminal
 
 _SIZING = ("processes", "threads", "coroutines", "queues")
 
@@ -56,6 +56,7 @@ class Command(BaseCommand):
         return super().execute(*args, **options)
 
     def handle(self, *args: Any, **options: Any) -> None:
+        terminal.outlive()
         try:
             if options["child"]:
                 main.serve_as_child()
