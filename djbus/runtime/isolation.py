@@ -15,7 +15,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 
 from djbus.exceptions import WorkerLost
-from djbus.runtime import solo_progress
+from djbus.runtime import solo_progress, start_clock
 from djbus.runtime.announcer import Announcer
 from djbus.runtime.child import ChildLoop
 from djbus.runtime.connections import ThreadConnections, look_after_connections
@@ -77,17 +77,21 @@ def _run_in_own_process(orders: Orders, claim: Claim, seat: Seat) -> Report:
     except OSError as error:
         logger.error("No process could be started for job %s: %s", claim.id, error)
         return put_off
+    clock = start_clock.StartClock(child.name, child.board)
     with child.channel.socket as channel:
         packed = pickle.dumps(claim)
         try:
+            # A large claim fills the socket until the child has started and reads it.
+            channel.settimeout(start_clock.LONGEST_START)
             channel.sendall(_LENGTH.pack(len(packed)) + packed)
         except OSError:
             child.kill()
-        where = _attend(child, claim, seat, orders.settings.grace)
+        where = _attend(child, claim, seat, clock, orders.settings.grace)
     child.close()
 
     if not child.board.ready:
-        logger.error("The process for job %s %s as it started.", claim.id, child.how_it_ended())
+        how = clock.verdict or f"{child.how_it_ended()} as it started"
+        logger.error("The process for job %s %s.", claim.id, how)
         return put_off
     if child.board.idle:
         return Report(claim, put_off.outcome, settled=True)
@@ -106,7 +110,9 @@ def _run_in_own_process(orders: Orders, claim: Claim, seat: Seat) -> Report:
     return report
 
 
-def _attend(child: Child, claim: Claim, seat: Seat, grace: float) -> str | None:
+def _attend(
+    child: Child, claim: Claim, seat: Seat, clock: start_clock.StartClock, grace: float
+) -> str | None:
     """Be its supervisor until it ends. Gives its stack if it had to be ended for not stopping."""
     board, overtime, where = seat.board, Overtime(child.board, grace), None
     board.running[seat.slot] = -claim.id
@@ -116,6 +122,8 @@ def _attend(child: Child, claim: Claim, seat: Seat, grace: float) -> str | None:
             child.board.cancelled[0] = claim.id
         if overtime.stuck():
             where = child.stacks().by_job.get(claim.id, "")
+            child.kill()
+        elif clock.has_run_out():
             child.kill()
     child.process.wait()
     board.running[seat.slot] = board.cancelled[seat.slot] = 0

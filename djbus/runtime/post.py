@@ -91,11 +91,16 @@ class Post:
                 logger.error("%s.", how)
             return
         self.ward = None
-        self._stopped_alone = None if ward.crashed or ward.leaving else ward.name
-        if ward.crashed:
+        if hung := ward.start_clock.verdict:
+            wait = self._back_off(started=False)
+            how = f"Process {ward.name} {hung}"
+            logger.error("%s. A new %s starts in %g s.", how, self.role, wait)
+        elif ward.crashed:
             wait = self._back_off(started=bool(ward.board.ready))
             stage = "" if ward.board.ready else " as it started"
             logger.error("%s%s. A new %s starts in %g s.", how, stage, self.role, wait)
+        elif not ward.leaving:
+            self._stopped_alone = ward.name
 
     def _back_off(self, *, started: bool) -> float:
         short = monotonic() - self._started < _SETTLED_AFTER or not started

@@ -14,6 +14,7 @@ from djbus.runtime.departures import Departure
 from djbus.runtime.launch import Child, Orders
 from djbus.runtime.overtime import Overtime
 from djbus.runtime.registrar import Registrar
+from djbus.runtime.start_clock import StartClock
 from djbus.runtime.watchdog import Watchdog
 from djbus.store.hints import Hints
 from djbus.store.processes import Registration
@@ -49,6 +50,7 @@ class Ward:
         # Why it makes way for another: a key of `_LEAVES`.
         self.leaving = ""
         self.crashed = False
+        self.start_clock = StartClock(child.name, child.board)
         self._overtime = Overtime(child.board, orders.settings.grace)
         self._watchdog = Watchdog(child.board, orders.settings.lease, self._is_stopped)
         self._shown: tuple[object, ...] = ()
@@ -117,6 +119,9 @@ class Ward:
             # It was signalled by itself.
             self.drain()
         must_end = self._has_stalled_for_good() or monotonic() >= self.kill_at
+        # A scheduler is not ready until the database has answered it.
+        awaits_database = bool(self.board.failing) or not self._registrar.is_in_touch
+        must_end |= self.start_clock.has_run_out(is_excused=awaits_database)
         if stuck:
             self.leave("stuck")
             self.let_go()
