@@ -59,16 +59,22 @@ def atomic(evidence: Evidence) -> Iterator[str]:
 
 
 def fence(evidence: Evidence) -> Iterator[str]:
-    """No claim ran twice, and each stored result is that of the job's last claim."""
+    """No claim ran twice, and each success has the result of that job's last claim."""
     for (job, claim), runs in Counter(
         (run.job, run.claim) for run in evidence.history.runs
     ).items():
         if runs > 1:
             yield f"Claim {claim} of job {job} ran {runs} times."
+    tokens = {run.job: run.token for run in evidence.history.runs}
     for job, ending in evidence.endings.items():
-        if ending.receipt and (claim := ending.receipt[1]) != ending.claim:
+        if ending.outcome != "succeeded" or job not in tokens:
+            continue
+        token, claim = ending.receipt or ("no job", 0)
+        if token != tokens[job]:
+            yield f"Job {job}, which is {tokens[job]}, has the result of {token}."
+        elif claim != ending.claim:
             yield f"Job {job} has the result of claim {claim}, though its last was {ending.claim}."
-        elif ending.receipt and (job, claim) in evidence.written_off:
+        elif (job, claim) in evidence.written_off:
             yield f"Job {job} has the result of claim {claim}, which was written off."
 
 

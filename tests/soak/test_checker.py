@@ -128,6 +128,8 @@ def test_atomic_job_writes_once(story, writes, broken):
         (Ending("succeeded", 2, ("a", 2)), set()),
         (Ending("succeeded", 2, ("a", 1)), {"fence"}),
         (Ending("succeeded", 1, ("a", 1)), {"fence"}),
+        (Ending("succeeded", 2, ("b", 2)), {"fence"}),
+        (Ending("succeeded", 2), {"fence"}),
     ],
 )
 def test_claim_that_was_written_off_stores_nothing(story, stored, broken):
