@@ -165,7 +165,10 @@ def test_command_line_is_understood(name, words):
 
 
 def test_some_test_reads_each_page_that_has_python():
-    tests = "".join(path.read_text() for path in (ROOT / "tests").rglob("test_*.py"))
+    # These read pages, but run nothing of them.
+    readers = ("test_completeness.py", "test_links.py")
+    files = (path for path in (ROOT / "tests").rglob("test_*.py") if path.name not in readers)
+    tests = "".join(path.read_text() for path in files)
     pages = [page.name for page in DOCS.glob("*.md") if blocks(page)]
 
     assert [name for name in pages if not re.search(rf'["/]{name}"', tests)] == []

@@ -1,4 +1,4 @@
-"""The docs' examples run, and the pages name each option. `tests/docs` has the rest."""
+"""The examples on the page of each feature run, and that page names each option."""
 
 import re
 import sys
@@ -144,7 +144,12 @@ def test_examples_of_the_database_are_valid(examples):
     page, faults = examples("database.md"), []
 
     assert (len(recurring.read(page.DJBUS["RECURRING_TASKS"], faults)), faults) == (1, [])
-    assert page.Migration.operations[0].describe().endswith("concurrently")
+
+
+def test_example_of_a_migration_adds_its_index_concurrently(examples):
+    [operation] = examples("development.md").Migration.operations
+
+    assert operation.describe().endswith("concurrently")
 
 
 def test_example_of_a_pooler_listens_on_the_direct_alias(examples):
@@ -169,8 +174,9 @@ def test_page_names_all_there_is(page, names):
     assert [name for name in names if not re.search(rf"[`.]{name}\b", text_of(page))] == []
 
 
-def test_every_public_function_is_documented():
+def test_every_public_name_is_documented():
     manual = "".join(page.read_text() for page in PAGES)
-    functions = [name for name in djbus.__all__ if name.islower()]
+    errors = [name for name, one in vars(djbus.exceptions).items() if isinstance(one, type)]
+    names = [*djbus.__all__, *(set(errors) - {"timedelta", "ImproperlyConfigured"})]
 
-    assert [name for name in functions if not re.search(rf"[`.]{name}\b", manual)] == []
+    assert [name for name in names if not re.search(rf"[`.]{name}\b", manual)] == []
