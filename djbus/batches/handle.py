@@ -76,7 +76,7 @@ class Batch:
                 raise WrongState(f"Batch {self.id} was cancelled, so it takes no more members.")
             yield self
 
-    def cancel(self, by: str | None = None) -> None:
+    def cancel(self, *, by: str | None = None) -> None:
         """Cancel its waiting members and have its running ones stop, in inner batches too."""
         caller = Caller()
         if not self.counts().pending:

@@ -12,7 +12,7 @@ from djbus.deploy.standing import Situation
 from djbus.store import hints
 from djbus.store.declarations import Declared
 from djbus.store.hints import Hints
-from djbus.tasks import calls, notices
+from djbus.tasks import calls, notices, stored
 from djbus.tasks.calls import KeptCall
 
 logger = logging.getLogger("djbus")
@@ -33,7 +33,8 @@ def fire(
     version, draft, fault = entry.definition["version"], None, None
     origin = {"deploy": entry.key, "version": version, "revision": revision if by is None else None}
     try:
-        draft = KeptCall(**entry.definition["call"]).draft(origin, watcher=entries.KIND)
+        call = stored.rebuild(KeptCall, entry.definition["call"])
+        draft = call.draft(origin, watcher=entries.KIND)
     except Exception as error:  # noqa: BLE001
         fault = calls.fault_of(error)
     if fault and by is not None:

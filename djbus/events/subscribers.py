@@ -14,7 +14,7 @@ from djbus.conf import values
 from djbus.events import topics
 from djbus.exceptions import InvalidOption
 from djbus.limits.kinds import KINDS
-from djbus.tasks import decorator, enqueue, options, registry
+from djbus.tasks import decorator, enqueue, options, registry, stored
 from djbus.tasks.definition import AnyTask, Task, unchecked
 from djbus.tasks.event import Event
 from djbus.tasks.parameters import Parameters, parameters_of
@@ -104,9 +104,10 @@ def stand_in(name: str, definition: Mapping[str, Any]) -> Subscriber:
     known = {
         option: definition[option] for option in (*_SHARED, "max_attempts") if option in definition
     }
-    known.update({one: kind(**definition[one]) for one, kind in KINDS.items() if one in definition})
+    for option in KINDS.keys() & definition.keys():
+        known[option] = stored.rebuild(KINDS[option], definition[option])
     if handler := definition.get("on_failure"):
-        known["on_failure"] = stand_in(**handler)
+        known["on_failure"] = stand_in(handler["name"], handler["definition"])
     fixed = {"func": _takes, "backend": "default", "run_after": None, "takes_context": False}
     patterns = tuple(definition["patterns"])
     return unchecked(Subscriber, Subscriber, patterns=patterns, fixed_name=name, **fixed, **known)

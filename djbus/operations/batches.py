@@ -15,7 +15,7 @@ def cancel(number: int, by: str) -> Activity | None:
     try:
         with transaction.atomic(Caller().alias):
             batch = Batch(number)
-            batch.cancel(storable(by, 200))
+            batch.cancel(by=storable(by, 200))
             return journal.record("batch_cancel", by, batch=number, name=batch.name)
     except (BatchNotFound, WrongState):
         return None

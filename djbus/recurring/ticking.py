@@ -23,7 +23,7 @@ from djbus.store.arrays import texts
 from djbus.store.declarations import Declared
 from djbus.store.hints import Hints
 from djbus.store.inserts import Draft
-from djbus.tasks import announcements, calls, notices
+from djbus.tasks import announcements, calls, notices, stored
 from djbus.tasks.calls import KeptCall
 
 logger = logging.getLogger("djbus")
@@ -132,7 +132,7 @@ def run_now(caller: Caller, key: str, definition: Mapping[str, Any], by: str) ->
 
 def _draft(key: str, definition: Mapping[str, Any], tick: datetime | None) -> Draft:
     origin = {"recurring": key, "tick": tick}
-    return KeptCall(**definition["call"]).draft(origin, watcher=entries.KIND)
+    return stored.rebuild(KeptCall, definition["call"]).draft(origin, watcher=entries.KIND)
 
 
 def _announce(link: Link, job: int, key: str, tick: datetime | None, by: str | None) -> None:

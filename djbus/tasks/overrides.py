@@ -3,7 +3,7 @@
 import json
 import sys
 from collections.abc import Callable, Mapping
-from dataclasses import astuple, dataclass, fields
+from dataclasses import asdict, dataclass, fields
 from typing import Any
 
 from django.utils.module_loading import import_string
@@ -11,7 +11,7 @@ from django.utils.module_loading import import_string
 from djbus.conf.backoff import Backoff
 from djbus.exceptions import InvalidOption, UnknownTask
 from djbus.limits.kinds import KINDS
-from djbus.tasks import codec
+from djbus.tasks import codec, stored
 from djbus.tasks.definition import AnyTask, Task, unchecked
 
 # The queue and the priority are columns of the job.
@@ -50,7 +50,7 @@ def pack(task: AnyTask, declared: AnyTask) -> str | None:
     if handler := changes.get("on_failure"):
         changes["on_failure"] = getattr(handler, "module_path", handler)
     if changes.get("backoff"):
-        changes["backoff"] = astuple(changes["backoff"])
+        changes["backoff"] = asdict(changes["backoff"])
     if changes.get("retry_on"):
         changes["retry_on"] = [_path(error_class, task) for error_class in changes["retry_on"]]
     for option in filter(changes.get, KINDS):
@@ -155,15 +155,15 @@ def apply(declared: AnyTask, text: str | None) -> AnyTask:
     changes.pop(_ABOUT, None)
     changes.pop(_TRACE, None)
     if changes.get("backoff"):
-        changes["backoff"] = Backoff(*changes["backoff"])
+        changes["backoff"] = stored.rebuild(Backoff, changes["backoff"])
     if "retry_on" in changes and changes["retry_on"] is not None:
         changes["retry_on"] = tuple(map(_error_class, changes["retry_on"]))
     for option in filter(changes.get, KINDS):
         parts: dict[str, Any] = {
-            name: _Function(*part) if isinstance(part, list) else part
+            name: _Function(part[0]) if isinstance(part, list) and part else part
             for name, part in changes[option].items()
         }
-        changes[option] = KINDS[option](**parts)
+        changes[option] = stored.rebuild(KINDS[option], parts)
     known = {one.name for one in fields(declared)}
     if known.issuperset(changes):
         return unchecked(type(declared), declared, **changes)

@@ -4,6 +4,7 @@ import json
 
 from tests.cli.console import bus
 from tests.cli.views import every_view
+from tests.dashboard import rows
 
 # What is below these is named by the project, or depends on a code or a state.
 _OPEN = ("facts", "labels", "states")
@@ -11,8 +12,9 @@ _OPEN = ("facts", "labels", "states")
 
 def read():
     lines = set()
-    for words in [*every_view(), ["doctor"], ["pause", "mail"]]:
-        named = words[: words.index("show") + 1] if "show" in words else words
+    others = [["why", rows.job()], ["doctor"], ["reindex", "--sql"], ["pause", "mail"]]
+    for words in [*every_view(), *others]:
+        named = words[:-1] if {"show", "why"} & set(words) else words
         printed = json.loads(bus(*words, "--json").out)
         lines |= {f"bus {' '.join(named)} --json {path}" for path in _paths(printed, "")}
     return lines

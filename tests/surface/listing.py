@@ -2,7 +2,9 @@
 
 import dataclasses
 import inspect
+from hashlib import sha256
 from itertools import takewhile
+from pathlib import Path
 
 import djbus
 from djbus import exceptions, models, testing, urls
@@ -10,6 +12,7 @@ from djbus.batches.handle import Counts
 from djbus.cli.exits import Exit
 from djbus.conf import schema
 from djbus.insight import filters
+from djbus.insight.shapes import typed
 from djbus.mcp.tools import TOOLS
 from djbus.tasks import options
 from djbus.tasks.causes import Cause
@@ -62,6 +65,7 @@ def text():
         "Settings": _settings(),
         "System checks": inventory.check_ids(),
         "Commands": _commands(),
+        "States of --state": (f"--state {state}" for state in typed.STATES),
         "Exit codes": (f"exit {code.value}: {code.name.lower()}" for code in Exit),
         "Routes": (f"djbus:{one.name} /{one.pattern}" for one in urls.urlpatterns),
         "Filters of the dashboard": (f"?{name}=" for name in filters.NAMES),
@@ -70,6 +74,7 @@ def text():
         "Reason codes": (f"reason {code}" for code in reason_codes.read()),
         "Metrics": _metrics(),
         "MCP tools": _tools(),
+        "Released migrations and routines": _schema(),
         "Keys of --json": json_keys.read(),
     }
     return "\n".join(
@@ -156,6 +161,12 @@ def _metrics():
         name = family.name + "_total" * (family.type == "counter")
         labels = sorted(family.samples[0].labels.keys() - {"le"})
         yield f"{family.type} {name}{{{','.join(labels)}}}"
+
+
+def _schema():
+    package = Path(djbus.__file__).parent
+    for path in [*package.glob("migrations/0*.py"), *package.glob("*/routines/*.sql")]:
+        yield f"file {path.name} {sha256(path.read_text('utf-8').encode()).hexdigest()[:16]}"
 
 
 def _tools():

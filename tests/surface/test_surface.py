@@ -14,9 +14,9 @@ SNAPSHOT = Path(__file__).with_name("surface.txt")
 GONE = """\
 These are gone or have changed, which breaks the projects that use them. Put them back.
 A line may never be removed or renamed. It may change only as a signature gains an optional
-parameter: at its end, or keyword-only."""
+parameter, at its end or keyword-only: then delete the old line yourself."""
 NEW = "These are new. That is allowed once the docs describe them, and they then stay for good."
-REWRITE = "To accept what is allowed: REWRITE_SURFACE=1 ./scripts/test tests/surface"
+REWRITE = "To accept what is new: REWRITE_SURFACE=1 ./scripts/test tests/surface"
 
 
 def differences(pinned, found):
@@ -35,7 +35,8 @@ def test_public_surface_is_as_pinned():
     rows.job()
     found = listing.text()
 
-    if os.environ.get("REWRITE_SURFACE") == "1":
+    takes_nothing_away = set(SNAPSHOT.read_text().splitlines()) <= set(found.splitlines())
+    if os.environ.get("REWRITE_SURFACE") == "1" and takes_nothing_away:
         SNAPSHOT.write_text(found)
     if message := differences(SNAPSHOT.read_text(), found):
         pytest.fail(f"The public surface differs from {SNAPSHOT.name}.\n\n{message}", pytrace=False)

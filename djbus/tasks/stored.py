@@ -1,0 +1,19 @@
+"""Values that are stored by the names of their parts, perhaps by a later release."""
+
+import inspect
+from collections.abc import Callable, Mapping
+from functools import cache
+from typing import Any, TypeVar
+
+T = TypeVar("T")
+
+
+def rebuild(kind: Callable[..., T], parts: Mapping[str, Any]) -> T:
+    """Parts that this release does not know are passed over, so that it can run beside that one."""
+    known = _parameters(kind)
+    return kind(**{name: part for name, part in parts.items() if name in known})
+
+
+@cache
+def _parameters(kind: Callable[..., object]) -> frozenset[str]:
+    return frozenset(inspect.signature(kind).parameters)
