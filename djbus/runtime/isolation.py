@@ -102,6 +102,7 @@ def _run_in_own_process(orders: Orders, claim: Claim, seat: Seat) -> Report:
         setback = Departure(child.name, late=late).verdict(job, orders.revision)
         cause: Exception | None = late.get(claim.id)
     else:
+        child.leftovers.kill(child.name)
         setback = verdicts.after_own_crash(job, f"Process {child.name} {child.how_it_ended()}")
         cause = WorkerLost(setback.failure and setback.failure.message)
     setback = setback._replace(finished=int((time.monotonic() - claim.receipt.received) * 1e6))

@@ -14,6 +14,7 @@ from djbus.conf.schema import Settings, WorkerGroup
 from djbus.runtime import stacks, system
 from djbus.runtime.board import Board, nameless_file
 from djbus.runtime.channel import Channel
+from djbus.runtime.leftovers import Leftovers
 from djbus.store.declarations import Declared
 from djbus.store.processes import new_nonce, process_name
 
@@ -71,7 +72,7 @@ class Child:
             board=board,
             stacks=self._stacks,
         )
-        self.channel = Channel(ours)
+        self.channel, self.leftovers = Channel(ours), Leftovers()
         try:
             self.board = Board(board)
             # The child inherits the mask, so a signal to the group waits for its handlers.
@@ -82,7 +83,11 @@ class Child:
                     [*orders.command, "--child", role],
                     stdin=letter,
                     pass_fds=(theirs.fileno(), board, self._stacks, orders.host_lock),
-                    env={**environment_for(orders.command), _VARIABLE: "1"},
+                    env={
+                        **environment_for(orders.command),
+                        **self.leftovers.environment,
+                        _VARIABLE: "1",
+                    },
                 )
         except BaseException:
             self.close()

@@ -172,6 +172,8 @@ class Ward:
             running or self.child.process.returncode or not board.draining
         )
         late = self._overtime.timeouts(where)
+        if self.crashed:
+            self.child.leftovers.kill(self.name)
         if ended_by_us:
             how = f"Process {self.name} was ended by its supervisor"
         abrupt = ended_by_us or self.crashed

@@ -1,0 +1,53 @@
+import os
+import signal
+from contextlib import suppress
+
+import psutil
+import pytest
+
+from djbus.models import Job
+from tests.project import endless
+from tests.support.commands import WORKERS_ONLY, has_ended
+from tests.support.waiting import wait_for
+
+
+@pytest.fixture
+def programs(ledger):
+    """Waits for the nth job to start its programs, and gives their parent's pid and theirs."""
+    seen = []
+
+    def of(n):
+        [entry] = wait_for(lambda: ledger.entries("programs")[n : n + 1])
+        seen.extend(map(psutil.Process, entry.pids))
+        return entry.pid, entry.pids
+
+    yield of
+    for program in seen:
+        with suppress(psutil.Error):
+            program.kill()
+
+
+def test_programs_of_a_killed_worker_end_before_the_rerun_and_no_others_do(runbus, programs):
+    for _ in range(2):
+        endless.run.enqueue("await_program")
+    runbus(WORKERS_ONLY, "--processes", 2, "--threads", 1)
+    (worker, doomed), (_, spared) = programs(0), programs(1)
+
+    os.kill(worker, signal.SIGKILL)
+
+    programs(2)
+    assert all(map(has_ended, doomed))
+    assert not any(map(has_ended, spared))
+
+
+@pytest.mark.parametrize("killed", ["own process", "worker"])
+def test_programs_of_a_job_in_a_process_of_its_own_end_too(runbus, programs, killed):
+    endless.run.enqueue("await_program")
+    Job.objects.update(crashes=2)
+    host = runbus(WORKERS_ONLY, DJBUS={"DRAIN": 0})
+    solo, doomed = programs(0)
+
+    os.kill(psutil.Process(solo).ppid() if killed == "worker" else solo, signal.SIGKILL)
+
+    wait_for(lambda: all(map(has_ended, doomed)), timeout=10)
+    assert host.stop() == 0
