@@ -12,8 +12,9 @@ from djbus import conf
 from djbus.batches import following
 from djbus.db.caller import Caller
 from djbus.events import relay
-from djbus.exceptions import Retry, Snooze
+from djbus.exceptions import BusError, Retry, Snooze
 from djbus.limits import breakers, waking
+from djbus.models import Job
 from djbus.store import claims, outcomes, positions, upkeep
 from djbus.store.claims import Stretch
 from djbus.store.outcomes import Setback
@@ -24,6 +25,7 @@ logger = logging.getLogger("djbus")
 
 Hook = Callable[[], object]
 PROCESS = "djbus.testing"
+_MOST_SUCCESSORS = 10_000
 
 
 def catch_up(caller: Caller, horizon: datetime | None = None) -> None:
@@ -64,8 +66,33 @@ class Runner:
         return [head for head in heads if tuple(head) not in self._barren]
 
     def run_at(self, queue: str, position: int) -> results.Result | None:
-        report = self.run(Stretch(queue, position, position + 1))
-        return results.of_record(reports.record_after(report)) if report else None
+        if not (report := self.run(Stretch(queue, position, position + 1))):
+            return None
+        result = results.of_record(reports.record_after(report))
+        if report.claim.keys:
+            self._run_successors(report.claim)
+        return result
+
+    def _run_successors(self, first: claims.Claim) -> None:
+        """Those that were enqueued while it held their keys. In a loop, as a chain can be long."""
+        runs = 0
+        while stretch := self._woken_after(first.id):
+            if runs >= _MOST_SUCCESSORS:
+                raise BusError(
+                    f"inline() has run {runs:,} successors of {first.task} and more are due. If "
+                    "no task keeps enqueueing itself, use drain() with a higher max_jobs."
+                )
+            runs += self.run(stretch) is not None
+
+    def _woken_after(self, job: int) -> Stretch | None:
+        ready = Job.objects.filter(state="ready", id__gt=job).order_by("position")
+        for queue, position in ready.values_list("queue", "position"):
+            assert position is not None
+            # A woken job is in the lane of those that were handed back; a retry is not.
+            was_woken = not positions.only_grows(positions.lane_of(position))
+            if was_woken and (queue, position) not in self._barren:
+                return Stretch(queue, position, position + 1)
+        return None
 
     def run(self, stretch: Stretch) -> reports.Report | None:
         caller = Caller()
