@@ -5,16 +5,18 @@ import sys
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from datetime import datetime
-from typing import Any, Unpack
+from typing import Any, Unpack, cast
 
 from django.apps import apps
 
 from djbus import compat, conf
 from djbus.conf import values
 from djbus.events import topics
+from djbus.events.other_backend import OtherBackend
 from djbus.exceptions import InvalidOption
 from djbus.limits.kinds import KINDS
 from djbus.tasks import decorator, enqueue, options, registry, stored
+from djbus.tasks.backend import Backend
 from djbus.tasks.definition import AnyTask, Task, unchecked
 from djbus.tasks.event import Event
 from djbus.tasks.parameters import Parameters, parameters_of
@@ -74,6 +76,12 @@ class Subscriber(Task[[Event], Any]):
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         return self.func(*args, **kwargs)
+
+    def get_backend(self) -> compat.BaseTaskBackend:
+        backend = super().get_backend()
+        if isinstance(backend, Backend):
+            return backend
+        return cast("compat.BaseTaskBackend", OtherBackend(backend))
 
     def definition(self) -> dict[str, Any]:
         return _definition(self, ())

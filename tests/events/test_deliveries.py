@@ -4,12 +4,14 @@ from contextlib import contextmanager
 from datetime import timedelta
 
 import pytest
+from asgiref.sync import async_to_sync
 from django.db import transaction
 
 import djbus
 from djbus import Ordered, Unique, testing
 from djbus.models import DeadJob, FinishedJob, Job, PublishedEvent
 from djbus.tasks import registry
+from tests.tasks.framework import DUMMY, IMMEDIATE
 
 BY_ID = Ordered("order:{event.payload[id]}")
 
@@ -177,3 +179,27 @@ def test_reason_of_a_paused_subscriber_calls_it_one(db, subscribe):
     assert str(djbus.why(later)).endswith("Its subscriber is paused, so it will wait then.")
     djbus.resume(task=crm)
     assert str(djbus.why(due)).startswith("Its subscriber is no longer paused.")
+
+
+@pytest.mark.parametrize("backend", [IMMEDIATE, DUMMY])
+def test_result_of_a_delivery_is_read_whatever_the_backend(db, settings, subscribe, backend):
+    settings.TASKS = {"default": {"BACKEND": backend}}
+    subscriber = subscribe("thanks", "paid", then=lambda event: event.payload)
+    djbus.publish("paid", 7)
+    [result], [same] = testing.enqueued(), testing.enqueued()
+    testing.drain()
+
+    result.refresh()
+    async_to_sync(same.arefresh)()
+
+    assert result.return_value == same.return_value == 7
+    assert subscriber.get_result(result.id).return_value == 7
+
+
+def test_subscriber_that_is_enqueued_as_a_task_still_goes_to_the_backend(db, settings, subscribe):
+    settings.TASKS = {"default": {"BACKEND": IMMEDIATE}}
+    subscriber = subscribe("thanks", "paid")
+
+    djbus.enqueue_many([djbus.job(subscriber, None)])
+
+    assert (subscriber.func.got, testing.enqueued()) == ([None], [])
