@@ -1,3 +1,4 @@
+import gc
 from contextlib import ExitStack
 
 import pytest
@@ -14,6 +15,12 @@ from tests.support.databases import (
 )
 from tests.support.proxy import Proxy
 from tests.support.sites import Site
+
+
+def pytest_collection_finish():
+    """Each full collection of garbage would walk all of the tests and of what they import."""
+    gc.freeze()
+    gc.set_threshold(50_000)
 
 
 @pytest.hookimpl(wrapper=True)

@@ -5,6 +5,7 @@ import shutil
 import subprocess
 import sys
 import zipfile
+from pathlib import Path
 
 import django
 import pytest
@@ -110,15 +111,24 @@ def test_wheel_holds_the_whole_package_and_nothing_else(wheel):
     assert {name.split("/")[0] for name in names if ".dist-info/" not in name} == {"djbus"}
 
 
-@pytest.mark.parametrize("source", ["wheel", "git_url"])
+def test_git_url_installs_the_same_files_as_the_wheel(git_url, wheel, tmp_path):
+    target, pip = tmp_path / "target", [sys.executable, "-m", "pip", "install", "--no-compile"]
+    run(*pip, "--no-deps", "--target", target, git_url, cwd=tmp_path)
+
+    files = filter(Path.is_file, target.glob("djbus/**/*"))
+    installed = {str(file.relative_to(target)): file.read_bytes() for file in files}
+    with zipfile.ZipFile(wheel) as archive:
+        names = (name for name in archive.namelist() if name.startswith("djbus/"))
+        assert installed == {name: archive.read(name) for name in names}
+
+
 def test_new_project_runs_a_job_and_shows_it_with_only_the_set_up_lines(
-    source, request, empty_database, tmp_path
+    wheel, empty_database, tmp_path
 ):
     python = tmp_path / "venv" / "bin" / "python"
-    requirements = [request.getfixturevalue(source), f"Django=={django.__version__}"]
     run(sys.executable, "-m", "venv", "--without-pip", "venv", cwd=tmp_path)
     pip = [sys.executable, "-m", "pip", "--python", python]
-    run(*pip, "install", "--no-compile", *requirements, cwd=tmp_path)
+    run(*pip, "install", "--no-compile", wheel, f"Django=={django.__version__}", cwd=tmp_path)
 
     project = tmp_path / "mysite"
     run(python, "-m", "django", "startproject", "mysite", cwd=tmp_path)

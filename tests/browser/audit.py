@@ -4,6 +4,8 @@ from axe_playwright_python.base import AXE_SCRIPT
 from playwright.sync_api import expect
 
 WCAG_22_AA = {"type": "tag", "values": ["wcag2a", "wcag2aa", "wcag21a", "wcag21aa", "wcag22aa"]}
+# The dark scheme changes only colours, and no other rule reads them.
+_OF_COLOURS = {"type": "rule", "values": ["color-contrast", "link-in-text-block"]}
 _AXE = """async (runOnly) => {
   for (const transition of document.getAnimations()) transition.finish();
   const { violations } = await axe.run({ runOnly, resultTypes: ["violations"], preload: false });
@@ -25,7 +27,7 @@ def faults(page):
         page.evaluate(AXE_SCRIPT)
     found = {"light": page.evaluate(_AXE, WCAG_22_AA), "desk": page.evaluate(_TOO_WIDE)}
     page.emulate_media(color_scheme="dark")
-    found["dark"] = page.evaluate(_AXE, WCAG_22_AA)
+    found["dark"] = page.evaluate(_AXE, _OF_COLOURS)
     page.emulate_media(color_scheme="light")
     desk = page.viewport_size
     page.set_viewport_size(PHONE)

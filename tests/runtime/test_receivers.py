@@ -3,6 +3,7 @@ from datetime import timedelta
 
 import pytest
 from django.db import transaction
+from django.db.models.functions import Now
 
 import djbus
 from djbus import compat, signals, testing
@@ -49,7 +50,8 @@ def test_no_kind_of_failing_receiver_breaks_any_process(runbus, ledger):
     mark.enqueue("fine")
     fail.using(max_attempts=2, backoff=0).enqueue("doomed")
     mark.using(delay=60, expires=0.01).enqueue("late")
-    Job.objects.filter(pk=mark.enqueue("unknown").id).update(task="shop.tasks.newer")
+    unknown = Job.objects.filter(pk=mark.enqueue("unknown").id)
+    unknown.update(task="shop.tasks.newer")
     host = runbus(
         code={"listening/tasks.py": HOSTILE},
         INSTALLED_APPS=["djbus", "tests.project", "listening"],
@@ -60,7 +62,11 @@ def test_no_kind_of_failing_receiver_breaks_any_process(runbus, ledger):
         },
     )
     wait_for(lambda: FinishedJob.objects.count() == 3 and DeadJob.objects.exists())
-    wait_for(lambda: ledger.entries("signal", "job_died"))
+    # The crash must not fall among the receivers of another job.
+    wait_for(lambda: unknown.filter(state="scheduled").update(run_at=Now() + timedelta(hours=1)))
+    wait_for(lambda: len(ledger.entries("signal", "job_postponed")) == unknown.get().claim)
+    wait_for(lambda: len(ledger.entries("signal", "task_finished")) == 4)
+    wait_for(lambda: host.log.count("The receiver") == 9 * len(ledger.entries("signal")))
     assert "A new" not in host.log
     crash.enqueue()
     wait_for(lambda: len(ledger.entries("signal", "job_died")) == 2)
