@@ -125,9 +125,19 @@ class Child:
             return stacks.read(self._stacks, self.board)
 
     def _ask_by_signal(self) -> None:
-        if system.DUMP is not None:
+        # A stopped one would dump its threads as they all wake, which can crash it.
+        if system.DUMP is not None and not self.is_stopped():
             self.process.send_signal(system.DUMP)
             time.sleep(_STACK_PATIENCE / 4)
+
+    def is_stopped(self) -> bool:
+        # Here, so that a worker does not import it as it starts.
+        import psutil
+
+        try:
+            return psutil.Process(self.process.pid).status() == psutil.STATUS_STOPPED
+        except psutil.Error:
+            return False
 
     def how_it_ended(self) -> str:
         code = self.process.returncode

@@ -52,7 +52,7 @@ class Ward:
         self.crashed = False
         self.start_clock = StartClock(child.name, child.board)
         self._overtime = Overtime(child.board, orders.settings.grace)
-        self._watchdog = Watchdog(child.board, orders.settings.lease, self._is_stopped)
+        self._watchdog = Watchdog(child.board, orders.settings.lease, child.is_stopped)
         self._shown: tuple[object, ...] = ()
         its = group or WorkerGroup("", (), 0, 0)
         registrar.arrive(
@@ -184,12 +184,6 @@ class Ward:
         if (cut_off := running - set(late) - set(board.cancelled)) and not self.crashed:
             jobs = ", ".join(map(str, sorted(cut_off)))
             logger.warning("Cut off, with no attempt spent: job %s.", jobs)
-
-    def _is_stopped(self) -> bool:
-        try:
-            return psutil.Process(self.child.process.pid).status() == psutil.STATUS_STOPPED
-        except psutil.Error:
-            return False
 
     def _memory(self) -> int:
         try:

@@ -1,5 +1,7 @@
 import os
+import re
 import signal
+from pathlib import Path
 
 from tests.project.endless import leave_the_loop_blocked
 from tests.project.fleet import WATCHED, hold_gil_in_bursts
@@ -39,6 +41,12 @@ def test_worker_whose_loop_has_stopped_is_reported_and_then_replaced(runbus, led
     wait_for(probe.is_ready)
 
 
+def pending_signals(pid):
+    """As a mask. Only Linux tells."""
+    status = Path(f"/proc/{pid}/status")
+    return status.exists() and int(re.search(r"ShdPnd:\s*(\w+)", status.read_text())[1], 16)
+
+
 def test_event_loop_that_no_job_blocks_and_a_suspended_worker_are_stalls(runbus, ledger):
     host = runbus(WORKERS_ONLY, "--coroutines", 4, DJBUS={"LEASE": LEASE}, **WATCHED)
     returned(leave_the_loop_blocked.enqueue())
@@ -54,6 +62,8 @@ def test_event_loop_that_no_job_blocks_and_a_suspended_worker_are_stalls(runbus,
 
     wait_for(lambda: ledger.entries("process_replaced")[1:])
     assert returned(mark.enqueue("after")) == "after"
+    # A dump of its stacks would race with the threads as they wake, and could crash it.
+    assert not pending_signals(start.pid)
     os.kill(start.pid, signal.SIGCONT)
     stays_true(lambda: not has_ended(start.pid), 0.6)
     ledger.release("held")
