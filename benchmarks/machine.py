@@ -2,9 +2,10 @@
 
 import platform
 import subprocess
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from importlib import metadata
 from pathlib import Path
+from typing import Any
 
 import psutil
 import psycopg
@@ -56,3 +57,16 @@ def _revision() -> str:
         return subprocess.check_output(command, cwd=ROOT, text=True).strip()
     except (OSError, subprocess.CalledProcessError):
         return "this source tree"
+
+
+def sessions(database: psycopg.Connection[Any]) -> list[psutil.Process]:
+    """The server's processes for the other clients of this database."""
+    others = """
+        SELECT pid FROM pg_stat_activity WHERE datname = current_database()
+            AND backend_type = 'client backend' AND pid <> pg_backend_pid()
+    """
+    return [psutil.Process(pid) for (pid,) in database.execute(others)]
+
+
+def processor_time(processes: Iterable[psutil.Process]) -> float:
+    return sum(sum(process.cpu_times()[:2]) for process in processes)

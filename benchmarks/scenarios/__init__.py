@@ -7,6 +7,7 @@ from benchmarks.report import Report
 from benchmarks.scenarios import (
     backlog,
     bulk,
+    cost,
     dashboard,
     distance,
     drain,
@@ -34,6 +35,7 @@ SCENARIOS: dict[str, Callable[[Plan], Report]] = {
     "backlog": backlog.run,
     "idle": idle.run,
     "snapshot": snapshot.run,
+    "cost": cost.run,
     "prune": prune.run,
     "fairness": fairness.run,
     "priority": priority.run,

@@ -1,13 +1,11 @@
 """What a default `runbus` costs while there is nothing to do."""
 
 import time
-from collections.abc import Iterable
 from functools import partial
 from statistics import median
 
-import psutil
-
 from benchmarks.contenders.base import Entry
+from benchmarks.machine import processor_time, sessions
 from benchmarks.plan import Plan
 from benchmarks.report import Report, Table, Target
 from benchmarks.trial import Trial
@@ -18,15 +16,10 @@ SETTLING = 12
 MOST_OF_A_CORE = 0.01
 MOST_QUERIES = 10
 
-_SESSIONS = "FROM pg_stat_activity WHERE datname = current_database() AND pid <> pg_backend_pid()"
 # Each message that runbus sends is one transaction.
 _TRANSACTIONS = """
     SELECT xact_commit + xact_rollback FROM pg_stat_database WHERE datname = current_database()
 """
-
-
-def _processor_time(processes: Iterable[psutil.Process]) -> float:
-    return sum(sum(process.cpu_times()[:2]) for process in processes)
 
 
 def measure(seconds: float, trial: Trial) -> tuple[float, ...]:
@@ -36,12 +29,11 @@ def measure(seconds: float, trial: Trial) -> tuple[float, ...]:
     with trial.workers() as workers:
         trial.await_starts(workers, 1)
         workers.watch(lambda: False, until=time.monotonic() + SETTLING, every=1)
-        sessions = [psutil.Process(pid) for (pid,) in database.execute(f"SELECT pid {_SESSIONS}")]
-        family = workers.family()
+        family, served = workers.family(), sessions(database)
 
         def reading() -> tuple[float, ...]:
             [(transactions,)] = database.execute(_TRANSACTIONS)
-            return _processor_time(family), _processor_time(sessions), transactions
+            return processor_time(family), processor_time(served), transactions
 
         began, before = time.monotonic(), reading()
         workers.watch(lambda: False, until=began + seconds, every=1)
