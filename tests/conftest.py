@@ -17,6 +17,12 @@ from tests.support.proxy import Proxy
 from tests.support.sites import Site
 
 
+@pytest.hookimpl(trylast=True)
+def pytest_collection_modifyitems(items):
+    """These are long, and at the end would keep one process busy while the others have done."""
+    items.sort(key=lambda item: item.path.name not in ("test_soak.py", "test_demo.py"))
+
+
 def pytest_collection_finish():
     """Each full collection of garbage would walk all of the tests and of what they import."""
     gc.freeze()

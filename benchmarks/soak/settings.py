@@ -1,10 +1,17 @@
 """The settings of the soak's hosts and of its producers. `SOAK` holds what differs by run."""
 
+import atexit
+import gc
 import json
 import os
 from pathlib import Path
 
 from benchmarks.soak import kinds
+
+# The faults start many interpreters, and collecting garbage as each one imports and exits is a
+# third of their cost.
+gc.set_threshold(500_000)
+atexit.register(gc.freeze)
 
 _given = json.loads(os.environ["SOAK"])
 _revision = _given["revision"]

@@ -8,8 +8,9 @@ from django.utils import translation
 
 import djbus
 from djbus.conf import language
-from djbus.insight import schedule_words
+from djbus.insight import schedule_words, selections
 from djbus.insight.questions import ACTIONS
+from djbus.insight.snapshot import reading
 from djbus.models import Activity
 from djbus.telemetry import views
 from scripts.catalogues import faults, files, sources
@@ -162,10 +163,12 @@ def test_every_page_is_shown_in_the_visitors_language(ana, speak, source, locale
         ("it", "Discard 1 dead job?", "Discard 1.200 dead jobs?"),
     ],
 )
-def test_questions_agree_with_their_count(locale, one, many):
-    with translation.override(locale):
-        assert ACTIONS["discard"].ask(1, "")[0].startswith(one)
-        assert ACTIONS["discard"].ask(1200, "")[0].startswith(many)
+def test_questions_agree_with_their_count(db, locale, one, many):
+    discard = ACTIONS["discard"]
+    chosen = selections.of_ids(discard.states, [])
+    with translation.override(locale), reading() as snapshot:
+        assert discard.ask(snapshot, chosen, 1)[0].startswith(one)
+        assert discard.ask(snapshot, chosen, 1200)[0].startswith(many)
 
 
 @pytest.mark.parametrize(
