@@ -8,7 +8,7 @@ from django.core.checks import CheckMessage, Error, Warning
 from django.db import DEFAULT_DB_ALIAS, connections
 
 from djbus import compat
-from djbus.conf import routes, schema
+from djbus.conf import reading, routes, schema
 from djbus.dashboard import links
 from djbus.db.caller import needs_postgresql
 from djbus.events.subscribers import Subscriber
@@ -18,7 +18,7 @@ from djbus.tasks import enqueue, middleware, registry, routing
 
 
 def _read() -> tuple[schema.Settings, list[str]]:
-    return schema.read(getattr(settings, "DJBUS", {}))
+    return reading.read(getattr(settings, "DJBUS", {}))
 
 
 def check_settings(**kwargs: Any) -> list[CheckMessage]:

@@ -17,7 +17,7 @@ def current() -> "Settings":
     global _current
     if _current is None:
         # Imported here because `exceptions` needs `conf.values`, and the schema needs both.
-        from djbus.conf.schema import require
+        from djbus.conf.reading import require
 
         _current = require(getattr(settings, "DJBUS", {}))
     return _current

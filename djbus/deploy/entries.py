@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from graphlib import CycleError, TopologicalSorter
 from typing import Any
 
-from djbus.conf import schema, values
+from djbus.conf import reading, values
 from djbus.store.declarations import Declared
 from djbus.tasks import entries
 
@@ -21,7 +21,11 @@ def _version(value: object) -> str:
         raise values.refusal("a number or a short text that is not blank", value) from None
 
 
-_READERS: schema.Readers = {"version": _version, "every_deploy": values.flag, "after": values.names}
+_READERS: reading.Readers = {
+    "version": _version,
+    "every_deploy": values.flag,
+    "after": values.names,
+}
 
 
 def read(

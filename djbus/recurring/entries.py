@@ -5,14 +5,14 @@ from typing import Any
 
 from django.conf import settings
 
-from djbus.conf import schema, values
+from djbus.conf import reading, values
 from djbus.recurring import schedules
 from djbus.store.declarations import Declared
 from djbus.tasks import entries
 
 KIND = "recurring"
 _SETTING = "RECURRING_TASKS"
-READERS: schema.Readers = {
+READERS: reading.Readers = {
     "schedule": schedules.read,
     "timezone": schedules.read_zone,
     "missed": lambda value: values.choice(value, "once", "skip", "all"),

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from djbus import compat
-from djbus.conf import schema, values
+from djbus.conf import reading, values
 from djbus.exceptions import BusError
 from djbus.tasks import commands, payloads, registry, routing
 from djbus.tasks.calls import KeptCall
@@ -30,7 +30,7 @@ def description(value: object) -> str:
     return storable(" ".join(str(value).split()), 1000)
 
 
-_READERS: schema.Readers = {
+_READERS: reading.Readers = {
     "task": values.name,
     "command": commands.words_of,
     "args": _args,
@@ -49,7 +49,7 @@ def place_of(setting: str, key: object) -> str:
 def read(
     setting: str,
     raw: Mapping[object, object],
-    own: schema.Readers,
+    own: reading.Readers,
     faults: list[str],
     *,
     outline: bool = False,
@@ -72,7 +72,7 @@ def read(
         seen.add(key)
         if isinstance(entry, Mapping):
             entry = {name: value for name, value in entry.items() if value is not None}
-        clean = schema.section(place, entry, {**_READERS, **own}, faults)
+        clean = reading.section(place, entry, {**_READERS, **own}, faults)
         if len(faults) == before:
             try:
                 call = _call(clean, outline)._asdict()

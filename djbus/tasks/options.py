@@ -6,9 +6,9 @@ from itertools import islice
 from typing import Any, Literal, TypedDict
 
 from djbus import compat
-from djbus.conf import schema, values
+from djbus.conf import reading, values
 from djbus.conf.backoff import Backoff
-from djbus.conf.schema import MOST_ATTEMPTS, Readers
+from djbus.conf.reading import MOST_ATTEMPTS, Readers
 from djbus.exceptions import InvalidOption
 from djbus.limits.kinds import Concurrency, Limit, Ordered, RateLimit, Unique
 
@@ -110,7 +110,7 @@ _SHARED: Readers = {
     "atomic": values.flag,
     "keep": values.duration,
     "labels": _labels,
-    "timeout": schema.timeout,
+    "timeout": reading.timeout,
     "on_interrupt": lambda value: values.choice(value, "rerun", "dead"),
     "on_failure": _handler,
     "unique": _limit(Unique, '"receipt:{order_id}"'),

@@ -11,7 +11,7 @@ from django.template import Context, Template
 
 import djbus
 from djbus import testing
-from djbus.conf import revision, schema
+from djbus.conf import reading, revision
 from djbus.insight import filters
 from djbus.limits import kinds
 from djbus.models import FinishedJob, Job
@@ -97,7 +97,7 @@ def test_examples_of_streams_run(examples, settings):
     testing.drain()
 
     assert "Download" in testing.streamed(page.result)[0].data
-    assert schema.read(page.DJBUS)[1] == []
+    assert reading.read(page.DJBUS)[1] == []
     settings.INSTALLED_APPS = [*settings.INSTALLED_APPS, "django_htmx"]
     source = "".join(re.findall(r"```html\n(.*?)```", text_of("streams.md"), re.DOTALL))
     context = {"result": page.result, "order": {"pk": 7}, "user": AnonymousUser()}
@@ -137,7 +137,7 @@ def test_examples_of_operations_and_the_dashboard_run(examples):
 
 @pytest.mark.parametrize("name", ["settings.md", "workers.md"])
 def test_example_settings_are_valid(examples, name):
-    assert schema.read(examples(name).DJBUS)[1] == []
+    assert reading.read(examples(name).DJBUS)[1] == []
 
 
 def test_examples_of_the_database_are_valid(examples):
@@ -161,7 +161,7 @@ def test_example_of_a_pooler_listens_on_the_direct_alias(examples):
 @pytest.mark.parametrize(
     ("page", "names"),
     [
-        ("streams.md", schema.STREAMS),
+        ("streams.md", reading.STREAMS),
         ("tasks.md", {**options.OF_DECORATOR, **options.OF_USING}),
         ("limits.md", [*kinds.KINDS, *(kind.__name__ for kind in kinds.KINDS.values())]),
         ("dashboard.md", filters.NAMES),

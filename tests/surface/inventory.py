@@ -10,17 +10,17 @@ from django.core.management.base import BaseCommand
 from django.dispatch import Signal
 
 import djbus
-from djbus.conf import schema
+from djbus.conf import reading
 from djbus.deploy import entries as deploy
 from djbus.recurring import entries as recurring
 
 
 def settings():
     """The keys of each dict of settings, by its path. `"*"` stands for a name of the project's."""
-    with mock.patch.object(schema, "section", wraps=schema.section) as section:
-        schema.read({})
+    with mock.patch.object(reading, "section", wraps=reading.section) as section:
+        reading.read({})
         for key in section.call_args.args[2]:
-            schema.read({key: {"*": {}}})
+            reading.read({key: {"*": {}}})
         deploy.read({"*": {}}, [], [])
         recurring.read({"*": {}}, [])
     return {call.args[0]: sorted(call.args[2]) for call in section.call_args_list}

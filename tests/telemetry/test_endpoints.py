@@ -7,7 +7,7 @@ import pytest
 from django.db import connection
 
 from djbus import conf
-from djbus.conf import schema
+from djbus.conf import reading
 from djbus.models import FinishedJob
 from djbus.runtime.probes import Probes
 from djbus.telemetry import health_port, readings, views
@@ -68,7 +68,7 @@ def test_only_the_token_itself_opens_the_metrics(settings, caplog):
 
 @pytest.mark.parametrize("token", ["hunter2", "hunter2 " * 3, b"hunter2" * 3, "hunter2é" * 3])
 def test_unfit_token_is_refused_without_being_shown(token):
-    [fault] = schema.read({"METRICS_TOKEN": token})[1]
+    [fault] = reading.read({"METRICS_TOKEN": token})[1]
 
     assert "16 to 512" in fault
     assert "hunter2" not in fault

@@ -6,7 +6,7 @@ from django.db import connection
 
 import djbus
 from djbus import testing
-from djbus.conf import schema
+from djbus.conf import reading
 from djbus.db import Call
 from djbus.db.caller import Caller
 from djbus.insight import census, totals
@@ -236,4 +236,4 @@ def test_example_setting_is_valid_with_the_variable_unset():
     page = {}
     exec(re.search(r"```python\n(.*?)```", PAGE, re.DOTALL)[1], page)
 
-    assert schema.read(page["DJBUS"])[1] == []
+    assert reading.read(page["DJBUS"])[1] == []

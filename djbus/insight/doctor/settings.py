@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from django.conf import settings
 from django.core import checks
 
-from djbus.conf import schema
+from djbus.conf import reading
 from djbus.conf.language import gettext as _
 from djbus.insight.doctor.findings import Finding
 from djbus.insight.wording import say
@@ -13,7 +13,7 @@ from djbus.insight.wording import say
 
 def examine() -> Iterator[Finding]:
     mend = say(_("Correct it in the project's settings or code."))
-    if faults := schema.read(getattr(settings, "DJBUS", {}))[1]:
+    if faults := reading.read(getattr(settings, "DJBUS", {}))[1]:
         for fault in faults:
             yield Finding("problem", "settings_unreadable", say("%(fault)s", fault=fault), mend)
         return

@@ -7,7 +7,8 @@ from django.utils.autoreload import get_child_arguments
 
 from djbus import conf
 from djbus.conf import values
-from djbus.conf.schema import GROUP, WorkerGroup
+from djbus.conf.reading import GROUP
+from djbus.conf.schema import WorkerGroup
 from djbus.exceptions import BusError
 from djbus.runtime import launch, logs, main, reloader, terminal
 

@@ -1,0 +1,182 @@
+"""From `DJBUS` as it was written to clean settings: the range of each key."""
+
+import re
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from django.conf import settings
+
+from djbus.conf import values
+from djbus.conf.backoff import Backoff
+from djbus.conf.schema import Breaker, Settings, Streams, WorkerGroup
+from djbus.exceptions import NotConfigured
+
+MOST_ATTEMPTS = 1_000_000_000
+Readers = Mapping[str, Callable[[object], object]]
+
+
+def _alias(value: object) -> str:
+    alias = values.name(value)
+    if alias not in settings.DATABASES:
+        hint = values.suggestion(alias, settings.DATABASES)
+        raise ValueError(f"names {alias!r}, which is not in DATABASES. {hint}")
+    return alias
+
+
+def _listen(value: object) -> bool | str:
+    try:
+        return values.flag(value)
+    except ValueError:
+        if isinstance(value, str):
+            return _alias(value)
+        raise values.refusal("True, False or a database alias", value) from None
+
+
+def _revision(value: object) -> str | None:
+    if value is None or (isinstance(value, str) and not value.strip()):
+        return None
+    return values.name(str(value) if type(value) is int else value)
+
+
+def _token(value: object) -> str | None:
+    """Its refusal does not show the value."""
+    if isinstance(value, str) and re.fullmatch(r"([!-~]{16,512})?", value.strip()):
+        return value.strip() or None
+    raise ValueError("must be a string of 16 to 512 ASCII characters with no spaces")
+
+
+def _queues(value: object) -> tuple[str, ...]:
+    if patterns := values.names(value):
+        return patterns
+    raise values.refusal('at least one queue name or pattern, such as "*"', value)
+
+
+def _entries(value: object) -> Mapping[object, object]:
+    if isinstance(value, Mapping):
+        return value
+    raise values.refusal("a dict of named entries", value)
+
+
+def _optional(read: Callable[[object], object]) -> Callable[[object], object]:
+    return lambda value: None if value is None or value == "" else read(value)
+
+
+def timeout(value: object) -> float:
+    return values.duration(value, 0.001)
+
+
+_BREAKER: Readers = {
+    "failures": lambda value: values.whole(value, 1, 1_000_000),
+    "pause": timeout,
+    "max_pause": timeout,
+    "per": lambda value: values.choice(value, "task", "queue"),
+}
+STREAMS: Readers = {
+    "keep": lambda value: values.duration(value, 1),
+    "expires": lambda value: values.duration(value, 1),
+    "authorize": _optional(values.name),
+}
+GROUP: Readers = {
+    "queues": _queues,
+    "processes": lambda value: values.whole(value, 1, 256),
+    "threads": lambda value: values.whole(value, 1, 1024),
+    "coroutines": _optional(lambda value: values.whole(value, 1, 10_000)),
+    "strict": values.flag,
+    "drain": _optional(values.duration),
+    "max_jobs": _optional(lambda value: values.whole(value, 1, 10**12)),
+    "max_memory_mb": _optional(lambda value: values.number(value, 1, 2**30)),
+    "max_lifetime": _optional(lambda value: values.duration(value, 1)),
+}
+_BACKOFF: Readers = {
+    "base": values.duration,
+    "cap": values.duration,
+    "jitter": lambda value: values.number(value, 0, 1),
+}
+
+
+def section(path: str, raw: object, readers: Readers, faults: list[str]) -> dict[str, Any]:
+    """The clean values of a dict of settings. Adds a sentence to `faults` for each other one."""
+    if not isinstance(raw, Mapping):
+        faults.append(f"{path} {values.refusal('a dict', raw)}.")
+        return {}
+    clean = {}
+    for key, value in raw.items():
+        place = f'{path}["{key}"]'
+        if key not in readers:
+            faults.append(f"{place} is not a setting. {values.suggestion(key, readers)}")
+            continue
+        try:
+            clean[key.lower()] = readers[key](value)
+        except ValueError as error:
+            faults.append(f"{place} {error}{'' if str(error)[-1] in '.?' else '.'}")
+    return clean
+
+
+class _Reader:
+    """One pass over the setting, which collects every fault instead of stopping at the first."""
+
+    def __init__(self) -> None:
+        self.faults: list[str] = []
+
+    def settings(self, raw: object) -> Settings:
+        readers: Readers = {
+            "DATABASE": _alias,
+            "MAX_ATTEMPTS": lambda value: values.whole(value, 1, MOST_ATTEMPTS),
+            "BACKOFF": self._backoff,
+            "MIDDLEWARE": values.names,
+            "LEASE": lambda value: values.duration(value, 0.5, 3600),
+            "DRAIN": values.duration,
+            "TIMEOUT": _optional(timeout),
+            "GRACE": lambda value: values.duration(value, 0.1, 3600),
+            "BREAKER": _optional(self._breaker),
+            "POLL": lambda value: values.duration(value, 0.001, 3600),
+            "LISTEN": _listen,
+            "KEEP_FINISHED": values.duration,
+            "KEEP_DEAD": _optional(lambda value: values.duration(value, 1)),
+            "MAX_PAYLOAD": lambda value: values.whole(value, 16, 2**27),
+            "REDACT": values.names,
+            "METRICS_TOKEN": _optional(_token),
+            "REVISION": _revision,
+            "OUTBOX": lambda value: tuple(map(_alias, values.names(value))),
+            "STREAMS": lambda raw: Streams(
+                **section('DJBUS["STREAMS"]', raw, STREAMS, self.faults)
+            ),
+            "WORKERS": self._workers,
+            "DEPLOY_TASKS": _entries,
+            "RECURRING_TASKS": _entries,
+        }
+        return Settings(**section("DJBUS", raw, readers, self.faults))
+
+    def _backoff(self, raw: object) -> Backoff:
+        if isinstance(raw, Mapping):
+            return Backoff(**section('DJBUS["BACKOFF"]', raw, _BACKOFF, self.faults))
+        return Backoff.of(raw)
+
+    def _breaker(self, raw: object) -> Breaker:
+        given = section('DJBUS["BREAKER"]', raw, _BREAKER, self.faults)
+        given.setdefault("max_pause", max(Breaker.max_pause, given.get("pause", 0)))
+        return Breaker(**given)
+
+    def _workers(self, raw: object) -> tuple[WorkerGroup, ...]:
+        if not isinstance(raw, Mapping) or not raw:
+            raise values.refusal("a dict of one or more named worker groups", raw)
+        if len(set(map(values.name, raw))) < len(raw):
+            raise values.refusal("groups with different names", list(raw))
+        path = 'DJBUS["WORKERS"]["{}"]'
+        return tuple(
+            WorkerGroup(values.name(name), **section(path.format(name), group, GROUP, self.faults))
+            for name, group in raw.items()
+        )
+
+
+def read(raw: object) -> tuple[Settings, list[str]]:
+    """The settings, with defaults in place of faulty values, and a sentence for each fault."""
+    reader = _Reader()
+    return reader.settings(raw), reader.faults
+
+
+def require(raw: object) -> Settings:
+    parsed, faults = read(raw)
+    if faults:
+        raise NotConfigured(" ".join(faults))
+    return parsed
