@@ -43,7 +43,7 @@ def parse_arguments() -> argparse.Namespace:
             help=f"the {name} to run")  # fmt: skip
     add("-p", "--processes", nargs="+", type=count, default=[1, 2], metavar="N",
         help="worker processes in the scenarios that drain a queue")  # fmt: skip
-    add("-b", "--batch-sizes", nargs="+", type=count, default=[10, 250, 500, 1000, 2000],
+    add("-b", "--batch-sizes", nargs="+", type=count, default=[500, 1000, 2000, 4000],
         metavar="N", help="pgqueuer's batch sizes to try in drain")  # fmt: skip
     add("--pool", action=argparse.BooleanOptionalAction, default=True,
         help="also try pgqueuer's best batch size on a connection pool")  # fmt: skip

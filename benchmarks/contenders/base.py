@@ -16,6 +16,8 @@ class Entry:
     threads: int | None = None
     batch_size: int | None = None
     pooled: bool = False
+    # No worker runs: djbus's claim and completion are looped inside PostgreSQL.
+    sql_alone: bool = False
     admin: bool = False
     # The task that it is given in bulk: one of `benchmarks.work`, or of `benchmarks.project.tasks`.
     task: str = "noop"

@@ -25,6 +25,12 @@ def measure(jobs: int, trial: Trial) -> Drain:
     return time_drain(trial, jobs)
 
 
+def _measure_entry(jobs: int, trial: Trial) -> Drain:
+    if trial.contender.entry.sql_alone:
+        return Drain(jobs, bare_sql.rate(jobs, trial), None, None, cut_short=False)
+    return measure(jobs, trial)
+
+
 def run(plan: Plan) -> Report:
     rows, memory_rows, targets, panels = [], [], [], {}
     for processes in plan.processes:
@@ -72,19 +78,19 @@ def _targets(sizing: str, rates: dict[str, float], bare: float) -> list[Target]:
 def _drains(plan: Plan, processes: int) -> tuple[dict[Entry, list[Drain]], float | None]:
     """Each entry's drains, and the rate of djbus's SQL alone."""
     jobs = plan.size(JOBS)
-    drain, own = partial(measure, jobs), Entry("djbus", processes)
+    drain, alone = partial(_measure_entry, jobs), Entry("djbus", processes, sql_alone=True)
     entries = [
         Entry(name, processes, batch_size=batch_size)
         for name in plan.contenders
         for batch_size in (plan.batch_sizes if name == "pgqueuer" else [None])
     ]
-    results = plan.measure(entries, drain)
+    results = plan.measure([alone, *entries], drain)
+    bare = results.pop(alone, None)
     # On a pool, pgqueuer's claims and completions overlap, which pays only with cores to spare.
     if plan.try_pool and (best := _best_pgqueuer(results)):
         results |= plan.measure([replace(best, pooled=True)], drain)
-    bare = plan.measure([own], partial(bare_sql.rate, jobs)).get(own)
     ordered = sorted(results.items(), key=lambda item: plan.contenders.index(item[0].name))
-    return dict(ordered), median(bare) if bare else None
+    return dict(ordered), median_rate(bare) if bare else None
 
 
 def _best_pgqueuer(results: dict[Entry, list[Drain]]) -> Entry | None:
