@@ -4,7 +4,8 @@
 _HORIZON = 0.05
 # A reserved job that has not started after this many seconds goes back.
 PATIENCE = 0.25
-MOST_A_CLAIM = 500
+# Two claims of no-ops are about the horizon.
+MOST_A_CLAIM = 1000
 _MOST_RESERVED = 2 * MOST_A_CLAIM
 # A reserved job holds its slot, so other workers would have to park that key's next jobs.
 _MOST_WITH_KEYS = 200

@@ -138,7 +138,7 @@ class Worker(ChildLoop):
         self._lookout.want(now)
         spans = [
             outcome.finished - outcome.started
-            for _, outcome, *_ in reports
+            for _, outcome, _, _, _ in reports
             if outcome.finished is not None and outcome.started is not None
         ]
         if spans:
