@@ -1,5 +1,4 @@
 import contextlib
-import itertools
 import signal
 import socket
 import threading
@@ -38,12 +37,14 @@ class Bell:
         if threading.current_thread() is not threading.main_thread():
             yield
             return
-        heard = itertools.count()
+        heard: set[int] = set()
 
         def hear(number: int, _frame: object) -> None:
-            # One closed terminal sends SIGHUP twice, from the shell and from the kernel.
-            if next(heard) == 0 or number != system.HANGUP:
+            # A closed terminal sends SIGHUP twice, and systemd may send it along with SIGTERM.
+            is_another = number != system.HANGUP and bool(heard - {system.HANGUP})
+            if not heard or is_another:
                 action()
+            heard.add(number)
 
         handlers = {one: signal.signal(one, hear) for one in system.stop_signals()}
         former = signal.set_wakeup_fd(self._rope.fileno(), warn_on_full_buffer=False)

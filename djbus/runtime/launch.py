@@ -101,6 +101,7 @@ class Child:
         """A program that one of its jobs left running would overlap that job's next attempt."""
         if self.process.poll() is None:
             system.kill_with_descendants(self.process.pid)
+            self.leftovers.kill(self.name)
         self.process.wait()
 
     def close(self) -> None:

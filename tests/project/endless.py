@@ -31,6 +31,13 @@ def sleep():
     time.sleep(600)
 
 
+def await_daemon():
+    """The shell ends at once, so the program is no descendant of this process."""
+    pid = subprocess.check_output(["sh", "-c", "sleep 45 >/dev/null 2>&1 & echo $!"])
+    Ledger().record("programs", "daemon", pids=[int(pid)])
+    sleep()
+
+
 def await_program():
     """The program has one of its own, and no signal to the worker's group would reach either."""
     script = "sleep 45 & echo $!; wait"

@@ -8,7 +8,7 @@ from tests.project.misbehaving import print_when_released
 from tests.project.tasks import hold, mark
 from tests.support.commands import WORKERS_ONLY, Host
 from tests.support.jobs import failures, returned
-from tests.support.waiting import wait_for
+from tests.support.waiting import stays_true, wait_for
 
 # Each of these prepares the process as a shell would, and then becomes `runbus`.
 BECOME_RUNBUS = "os.execv(sys.executable, [sys.executable, 'manage.py', 'runbus', *sys.argv[1:]])"
@@ -64,13 +64,15 @@ def test_repeated_hangup_does_not_cut_the_drain_short_nor_does_a_broken_pipe(sit
     assert returned(job) == "running"
 
 
-def test_sigterm_after_a_hangup_stops_at_once(runbus, ledger):
+def test_hangup_with_a_sigterm_is_one_stop_and_another_sigterm_is_the_second(runbus, ledger):
     host = runbus(WORKERS_ONLY, DJBUS={"DRAIN": 600})
     hold.enqueue("endless")
     wait_for(ledger.starts)
     host.signal(signal.SIGHUP)
+    host.signal(signal.SIGTERM)
     wait_for(lambda: is_draining(host))
 
+    stays_true(lambda: is_draining(host), 0.6)
     assert host.stop() == 0
 
 

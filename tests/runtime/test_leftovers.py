@@ -51,3 +51,13 @@ def test_programs_of_a_job_in_a_process_of_its_own_end_too(runbus, programs, kil
 
     wait_for(lambda: all(map(has_ended, doomed)), timeout=10)
     assert host.stop() == 0
+
+
+def test_daemon_of_a_job_that_outlasts_the_drain_ends_with_it(runbus, programs):
+    endless.run.enqueue("await_daemon")
+    host = runbus(WORKERS_ONLY, DJBUS={"DRAIN": 0})
+    _, [daemon] = programs(0)
+
+    assert host.stop() == 0
+
+    wait_for(lambda: has_ended(daemon), timeout=10)
