@@ -50,7 +50,7 @@ $$
 
 def rate(jobs: int, trial: Trial) -> float:
     """With one session for each of the entry's processes."""
-    from djbus.runtime.pace import MOST_A_CLAIM
+    from djbus.runtime.worker.prefetch import MOST_A_CLAIM
 
     trial.fill(jobs)
     contender = trial.contender

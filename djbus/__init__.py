@@ -15,8 +15,6 @@ if TYPE_CHECKING:
     from djbus import exceptions as exceptions
     from djbus import signals as signals
     from djbus import testing as testing
-    from djbus.batches.handle import Batch as Batch
-    from djbus.batches.opening import batch as batch
     from djbus.conf.backoff import Backoff as Backoff
     from djbus.deploy.web import RevisionMiddleware as RevisionMiddleware
     from djbus.events.outbox import Router as Router
@@ -31,10 +29,10 @@ if TYPE_CHECKING:
     from djbus.exceptions import DuplicateJob as DuplicateJob
     from djbus.exceptions import Retry as Retry
     from djbus.exceptions import Snooze as Snooze
-    from djbus.insight.explanations import why as why
-    from djbus.insight.reasons import Reason as Reason
-    from djbus.insight.verdict import Health as Health
-    from djbus.insight.verdict import health as health
+    from djbus.insight.base.reasons import Reason as Reason
+    from djbus.insight.health.verdict import Health as Health
+    from djbus.insight.health.verdict import health as health
+    from djbus.insight.jobs.explain import why as why
     from djbus.limits.kinds import Concurrency as Concurrency
     from djbus.limits.kinds import Ordered as Ordered
     from djbus.limits.kinds import RateLimit as RateLimit
@@ -50,35 +48,37 @@ if TYPE_CHECKING:
     from djbus.streams.handle import Stream as Stream
     from djbus.streams.handle import stream as stream
     from djbus.tasks.backend import Backend as Backend
-    from djbus.tasks.bulk import JobSpec as JobSpec
-    from djbus.tasks.bulk import aenqueue_many as aenqueue_many
-    from djbus.tasks.bulk import enqueue_many as enqueue_many
-    from djbus.tasks.bulk import job as job
-    from djbus.tasks.current import CurrentJob as CurrentJob
-    from djbus.tasks.current import current_job as current_job
     from djbus.tasks.decorator import task as task
     from djbus.tasks.definition import Task as Task
-    from djbus.tasks.event import Event as Event
+    from djbus.tasks.enqueueing.bulk import JobSpec as JobSpec
+    from djbus.tasks.enqueueing.bulk import aenqueue_many as aenqueue_many
+    from djbus.tasks.enqueueing.bulk import enqueue_many as enqueue_many
+    from djbus.tasks.enqueueing.bulk import job as job
+    from djbus.tasks.execution.current_job import CurrentJob as CurrentJob
+    from djbus.tasks.execution.current_job import current_job as current_job
     from djbus.tasks.middleware import NewJob as NewJob
+    from djbus.tasks.serialization.event import Event as Event
     from djbus.tasks.waiting import wait as wait
+    from djbus.workflows.handle import Batch as Batch
+    from djbus.workflows.opening import batch as batch
 
 # Resolved on first use, so that importing djbus is safe in settings and before apps have loaded.
 _HOMES = {
     "Abort": "exceptions",
     "Backend": "tasks.backend",
     "Backoff": "conf.backoff",
-    "Batch": "batches.handle",
+    "Batch": "workflows.handle",
     "BusError": "exceptions",
     "Concurrency": "limits.kinds",
-    "CurrentJob": "tasks.current",
+    "CurrentJob": "tasks.execution.current_job",
     "DuplicateJob": "exceptions",
-    "Event": "tasks.event",
-    "Health": "insight.verdict",
-    "JobSpec": "tasks.bulk",
+    "Event": "tasks.serialization.event",
+    "Health": "insight.health.verdict",
+    "JobSpec": "tasks.enqueueing.bulk",
     "NewJob": "tasks.middleware",
     "Ordered": "limits.kinds",
     "RateLimit": "limits.kinds",
-    "Reason": "insight.reasons",
+    "Reason": "insight.base.reasons",
     "Retry": "exceptions",
     "RevisionMiddleware": "deploy.web",
     "Router": "events.outbox",
@@ -87,16 +87,16 @@ _HOMES = {
     "Subscriber": "events.subscribers",
     "Task": "tasks.definition",
     "Unique": "limits.kinds",
-    "aenqueue_many": "tasks.bulk",
+    "aenqueue_many": "tasks.enqueueing.bulk",
     "apublish": "events.publishing",
     "apublish_many": "events.publishing",
-    "batch": "batches.opening",
+    "batch": "workflows.opening",
     "cancel": "operations.jobs",
-    "current_job": "tasks.current",
+    "current_job": "tasks.execution.current_job",
     "discard": "operations.jobs",
-    "enqueue_many": "tasks.bulk",
-    "health": "insight.verdict",
-    "job": "tasks.bulk",
+    "enqueue_many": "tasks.enqueueing.bulk",
+    "health": "insight.health.verdict",
+    "job": "tasks.enqueueing.bulk",
     "pause": "operations.pauses",
     "publish": "events.publishing",
     "publish_many": "events.publishing",
@@ -109,7 +109,7 @@ _HOMES = {
     "task": "tasks.decorator",
     "unschedule": "recurring.scheduling",
     "wait": "tasks.waiting",
-    "why": "insight.explanations",
+    "why": "insight.jobs.explain",
 }
 _MODULES = ("exceptions", "signals", "testing")
 

@@ -15,21 +15,22 @@ class DjbusConfig(AppConfig):
 
     def ready(self) -> None:
         from djbus import checks, compat
-        from djbus.batches.handle import Batch
         from djbus.deploy import guard
         from djbus.events import outbox
         from djbus.runtime import admin_mail
         from djbus.streams import tickets
-        from djbus.tasks import announcements, current, recipes
+        from djbus.tasks.execution import current_job, resolved_task
+        from djbus.tasks.reporting import job_signals
         from djbus.telemetry import traces
+        from djbus.workflows.handle import Batch
 
         for check in checks.ALL:
             register(check, "djbus")
-        recipes.guards.append(guard.require_declared)
-        current.batch_type[:] = [Batch]
+        resolved_task.guards.append(guard.require_declared)
+        current_job.batch_type[:] = [Batch]
         traces.install()
         logging.getLogger("djbus").addFilter(admin_mail.pass_on)
-        compat.task_logger.addFilter(announcements.demote_repeat)
+        compat.task_logger.addFilter(job_signals.demote_repeat)
         request_started.connect(tickets.note_request)
         request_finished.connect(tickets.forget_request)
         post_migrate.connect(_install_routines_without_migrations, sender=self)

@@ -14,7 +14,8 @@ from djbus.db.caller import needs_postgresql
 from djbus.events.subscribers import Subscriber
 from djbus.exceptions import BusError, NotConfigured
 from djbus.runtime import manifest
-from djbus.tasks import enqueue, middleware, registry, routing
+from djbus.tasks import middleware, registry, routing
+from djbus.tasks.enqueueing import single
 
 
 def _read() -> tuple[schema.Settings, list[str]]:
@@ -53,7 +54,7 @@ def check_handlers(**kwargs: Any) -> list[CheckMessage]:
     messages: list[CheckMessage] = []
     for task in filter(lambda one: one.on_failure, registry.declared()):
         try:
-            enqueue.Drafter(task, _read()[0], task)
+            single.RowBuilder(task, _read()[0], task)
             if isinstance(task, Subscriber):
                 task.definition()
         except (BusError, compat.InvalidTask) as error:

@@ -2,7 +2,8 @@
 
 from django.urls import path
 
-from djbus.dashboard import access, actions, static
+from djbus.dashboard import access, static
+from djbus.dashboard.actions import dispatch
 from djbus.dashboard.pages import (
     activity,
     batches,
@@ -42,7 +43,7 @@ urlpatterns = [
     path("recurring/", recurring.recurring, name="recurring"),
     path("insights/", insights.insights, name="insights"),
     path("activity/", activity.activity, name="activity"),
-    path("actions/<slug:name>/", actions.act, name="action"),
+    path("actions/<slug:name>/", dispatch.act, name="action"),
     path("streams/<str:token>/", streams.stream, name="stream"),
     path("assets/<slug:version>/<str:name>", static.asset, name="asset"),
     *telemetry.routes(access.may_view),

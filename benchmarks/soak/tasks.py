@@ -13,7 +13,7 @@ import djbus
 from benchmarks.soak.hostages import Hold
 from benchmarks.soak.kinds import KINDS, PER, tick_token
 from benchmarks.soak.ledger import Ledger
-from djbus.tasks.current import running
+from djbus.tasks.execution.current_job import running
 
 Receipt = list[str | int]
 

@@ -4,10 +4,10 @@ from collections.abc import Callable, Sequence
 
 from djbus.cli.frame import Options, Parser
 from djbus.cli.terminal import Terminal, Toned
-from djbus.insight.listing import PAGE_SIZE
-from djbus.insight.shapes import Shape
-from djbus.insight.shapes.paging import MOST_ROWS, Paging
-from djbus.insight.wording import CAP, duration, number
+from djbus.insight.base.paging import MOST_ROWS, Paging
+from djbus.insight.base.shapes import Shape
+from djbus.insight.base.wording import CAP, duration, number
+from djbus.insight.jobs.listing import PAGE_SIZE
 
 _TONES = {
     state: tone

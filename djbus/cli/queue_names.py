@@ -5,9 +5,10 @@ from typing import NamedTuple
 
 from djbus.cli.exits import Exit
 from djbus.conf import values
-from djbus.insight import filters, queues
-from djbus.insight.shapes import typed
-from djbus.insight.snapshot import reading
+from djbus.insight.base import inputs
+from djbus.insight.base.snapshot import reading
+from djbus.insight.jobs import filters
+from djbus.insight.queues import reads as queue_reads
 
 
 class Meant(NamedTuple):
@@ -24,10 +25,10 @@ def among(kind: str, name: str, known: Collection[str]) -> Meant:
 
 
 def find(given: object) -> Meant:
-    text = typed.name("queue", given)
+    text = inputs.name("queue", given)
     with reading() as snapshot:
-        known = {*filters.known_names(snapshot)[0], *queues.read(snapshot)}
-    return among("queue", typed.meant(text, known), known)
+        known = {*filters.known_names(snapshot)[0], *queue_reads.read(snapshot)}
+    return among("queue", inputs.meant(text, known), known)
 
 
 def target(given: object) -> Meant:

@@ -18,7 +18,7 @@ from rich.text import Text
 
 from djbus.cli import columns
 from djbus.cli.exits import Exit
-from djbus.insight.shapes import plain
+from djbus.insight.base.shapes import plain
 from djbus.runtime.logs import printable
 
 _COLOURS = {"good": "green", "warn": "yellow", "bad": "red", "quiet": "dim", "strong": "bold"}

@@ -21,7 +21,7 @@ from django_htmx.middleware import HtmxDetails
 from djbus.conf import routes
 from djbus.dashboard import links
 from djbus.exceptions import NotConfigured
-from djbus.tasks.failures import storable
+from djbus.tasks.serialization.errors import storable
 
 P = ParamSpec("P")
 

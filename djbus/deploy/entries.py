@@ -6,7 +6,7 @@ from typing import Any
 
 from djbus.conf import reading, values
 from djbus.store.declarations import Declared
-from djbus.tasks import entries
+from djbus.tasks.entries import entry_settings
 
 KIND = "deploy"
 _SETTING = "DEPLOY_TASKS"
@@ -32,11 +32,11 @@ def read(
     raw: Mapping[object, object], faults: list[str], doubts: list[str], *, outline: bool = False
 ) -> list[Declared]:
     """The sound entries in key order. Each has a `version`, which `every_deploy` makes None."""
-    sound = entries.read(_SETTING, raw, _READERS, faults, outline=outline)
+    sound = entry_settings.read(_SETTING, raw, _READERS, faults, outline=outline)
     for key, entry in sound.items():
         every_deploy = entry.pop("every_deploy", False)
         if every_deploy and "version" in entry:
-            place = entries.place_of(_SETTING, key)
+            place = entry_settings.place_of(_SETTING, key)
             doubts.append(f'{place} has "every_deploy", so its "version" has no effect.')
         entry["version"] = None if every_deploy else entry.get("version", "1")
         entry["after"] = sorted(entry.get("after", ()))
@@ -53,7 +53,7 @@ def _drop_cycles(sound: dict[str, dict[str, Any]], faults: list[str]) -> None:
             cycle = error.args[1][::-1]
         for key in cycle[1:]:
             del sound[key]
-            place = entries.place_of(_SETTING, key)
+            place = entry_settings.place_of(_SETTING, key)
             faults.append(f'{place} is in a cycle of "after": {" -> ".join(cycle)}.')
 
 
@@ -68,4 +68,6 @@ def _drop_stranded(sound: dict[str, dict[str, Any]], keys: list[str], faults: li
                 if lacking in keys
                 else f"is no entry. {values.suggestion(lacking, keys)}"
             )
-            faults.append(f"{entries.place_of(_SETTING, key)} comes after {lacking!r}, which {why}")
+            faults.append(
+                f"{entry_settings.place_of(_SETTING, key)} comes after {lacking!r}, which {why}"
+            )

@@ -12,8 +12,10 @@ from djbus.deploy.standing import Situation
 from djbus.store import hints
 from djbus.store.declarations import Declared
 from djbus.store.hints import Hints
-from djbus.tasks import calls, notices, stored
-from djbus.tasks.calls import KeptCall
+from djbus.tasks.entries import stored_call
+from djbus.tasks.entries.stored_call import StoredCall
+from djbus.tasks.reporting import operator_signals
+from djbus.tasks.serialization import stored
 
 logger = logging.getLogger("djbus")
 
@@ -33,10 +35,10 @@ def fire(
     version, draft, fault = entry.definition["version"], None, None
     origin = {"deploy": entry.key, "version": version, "revision": revision if by is None else None}
     try:
-        call = stored.rebuild(KeptCall, entry.definition["call"])
+        call = stored.rebuild(StoredCall, entry.definition["call"])
         draft = call.draft(origin, watcher=entries.KIND)
     except Exception as error:  # noqa: BLE001
-        fault = calls.fault_of(error)
+        fault = stored_call.fault_of(error)
     if fault and by is not None:
         # There is nothing to record, and the error may have broken the operator's transaction.
         return Shot(None, fault, Hints())
@@ -48,9 +50,9 @@ def fire(
     [(job, position, due_in, fault)], news = rows, Hints()
     if job and draft:
         news.add(draft.template.queue, position, due_in)
-        notices.enqueued(link, [job])
+        operator_signals.enqueued(link, [job])
         facts = {"key": entry.key, "version": version, "revision": revision, "by": by}
-        notices.send(link, signals.deploy_task_enqueued, [job], **facts)
+        operator_signals.send(link, signals.deploy_task_enqueued, [job], **facts)
     return Shot(job, fault, news)
 
 

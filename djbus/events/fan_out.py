@@ -10,14 +10,16 @@ from typing import Any, NamedTuple
 from djbus import compat, signals
 from djbus.db import Call, Link
 from djbus.events import routes
-from djbus.events.notes import Note
+from djbus.events.notes import EncodedEvent
 from djbus.events.routes import Route, Table
 from djbus.exceptions import PayloadError
 from djbus.store.hints import Hints
 from djbus.store.processes import Held
-from djbus.tasks import announcements, failures, job_log, labels, notices, overrides, tracing
+from djbus.tasks.enqueueing import labels
+from djbus.tasks.reporting import job_log, job_signals, operator_signals, tracing
+from djbus.tasks.serialization import errors, overrides
 
-Router = Callable[[Table, Note], Sequence[Route]]
+Router = Callable[[Table, EncodedEvent], Sequence[Route]]
 
 
 class Delivery(NamedTuple):
@@ -35,17 +37,17 @@ class Delivery(NamedTuple):
 
 
 class Stored(NamedTuple):
-    note: Note
+    note: EncodedEvent
     published_at: datetime
     deliveries: list[Delivery]
 
 
-def by_topic(table: Table, note: Note) -> Sequence[Route]:
+def by_topic(table: Table, note: EncodedEvent) -> Sequence[Route]:
     return table.match(note.topic)
 
 
 def store(
-    link: Link, notes: Sequence[Note], router: Router = by_topic, outbox: str | None = None
+    link: Link, notes: Sequence[EncodedEvent], router: Router = by_topic, outbox: str | None = None
 ) -> list[Stored]:
     """Leaves out the events whose ids are taken. `outbox` is the alias that they come from."""
     table = routes.current()
@@ -68,7 +70,7 @@ def store(
     return list(stored.values())
 
 
-def _record(note: Note, chosen: Sequence[Route]) -> dict[str, Any]:
+def _record(note: EncodedEvent, chosen: Sequence[Route]) -> dict[str, Any]:
     event = cache(note.event)
     drafts = []
     for route in chosen:
@@ -79,14 +81,14 @@ def _record(note: Note, chosen: Sequence[Route]) -> dict[str, Any]:
             fault = None
         except PayloadError as error:
             given = labels.of_middleware(route.subscriber, (event(),), note.labels)
-            draft, fault = route.bare(given), failures.describe(error).message
+            draft, fault = route.bare(given), errors.describe(error).message
         draft = tracing.stamp(draft, note.trace)
         drafts.append({**draft.as_json(), "delay": note.delay, "fault": fault})
     published_at = note.published_at and note.published_at.isoformat()
     return {**note._asdict(), "labels": None, "published_at": published_at, "drafts": drafts}
 
 
-def _kept(note: Note) -> str | None:
+def _kept(note: EncodedEvent) -> str | None:
     return json.dumps(note.labels) if note.labels else None
 
 
@@ -100,22 +102,22 @@ def hints_of(stored: Sequence[Stored]) -> Hints:
 def announce(link: Link, stored: Sequence[Stored]) -> None:
     for note, published_at, deliveries in stored:
         # A replay is an operator's action, whose signals wait for the commit.
-        tell = announcements.send_about if note.replayed_from else announcements.send_now
-        notice = notices.send if note.replayed_from else notices.send_now
+        tell = job_signals.send_about if note.replayed_from else job_signals.send_now
+        notice = operator_signals.send if note.replayed_from else operator_signals.send_now
         if signals.event_published.receivers:
             event = note._replace(published_at=published_at).event()
             names = [delivery.subscriber for delivery in deliveries]
             tell(f"event {note.id}", signals.event_published, event=event, subscribers=names)
-        if announcements.enqueues_are_heard():
+        if job_signals.enqueues_are_heard():
             fresh = (one.job for one in deliveries if not one.is_twin)
             notice(link, compat.task_signals.task_enqueued, fresh)
         notice(link, signals.job_deduplicated, (one.job for one in deliveries if one.is_twin))
         for delivery in filter(lambda one: one.fault and not one.is_twin, deliveries):
-            announcements.at_commit(partial(_log_death, note, delivery))
-            notices.died(link, delivery.job, PayloadError(delivery.fault), "unfit_event")
+            job_signals.at_commit(partial(_log_death, note, delivery))
+            operator_signals.died(link, delivery.job, PayloadError(delivery.fault), "unfit_event")
 
 
-def _log_death(note: Note, delivery: Delivery) -> None:
+def _log_death(note: EncodedEvent, delivery: Delivery) -> None:
     job, subscriber, queue, *_, fault, tags = delivery
     changes = note.trace and overrides.with_trace(None, note.trace)
     facts = job_log.facts(

@@ -11,11 +11,11 @@ from djbus import conf
 from djbus.conf import values
 from djbus.events import topics
 from djbus.exceptions import InvalidOption, PayloadError
-from djbus.tasks import codec
-from djbus.tasks.event import Event
+from djbus.tasks.serialization import codec
+from djbus.tasks.serialization.event import Event
 
 
-class Note(NamedTuple):
+class EncodedEvent(NamedTuple):
     id: str
     topic: str
     payload: str
@@ -46,7 +46,7 @@ def write(
     headers: object = None,
     delay: object = None,
     event_id: object = None,
-) -> Note:
+) -> EncodedEvent:
     try:
         part = "The topic"
         name = topics.read_topic(topic)
@@ -61,7 +61,7 @@ def write(
             raise values.refusal("a dict whose keys are strings", headers)
     except ValueError as error:
         raise InvalidOption(f"{part} {error}.") from None
-    return Note(
+    return EncodedEvent(
         identity,
         name,
         pack(name, "payload", payload),

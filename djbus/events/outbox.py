@@ -11,9 +11,11 @@ from django.db.models.functions import Now
 from djbus import conf, signals
 from djbus.conf.clock import utc
 from djbus.events import routes, subscribers
-from djbus.events.notes import Note
+from djbus.events.notes import EncodedEvent
 from djbus.exceptions import NotConfigured
-from djbus.tasks import announcements, labels, middleware
+from djbus.tasks import middleware
+from djbus.tasks.enqueueing import labels
+from djbus.tasks.reporting import job_signals
 
 if TYPE_CHECKING:
     from django.apps.registry import Apps
@@ -72,12 +74,12 @@ def advice(alias: str) -> str:
     )
 
 
-def add(alias: str, notes: Sequence[Note]) -> None:
+def add(alias: str, notes: Sequence[EncodedEvent]) -> None:
     if not exists(alias):
         raise NotConfigured(advice(alias))
     table, has_hooks = routes.current(), bool(middleware.current().on_enqueue)
 
-    def row(note: Note) -> Any:
+    def row(note: EncodedEvent) -> Any:
         own = (route for route in table.match(note.topic) if table.own.get(route.name) is route)
         given = labels.of_middleware(_ANYONE, (note.event(),), None) if has_hooks else None
         return rows(alias).model(
@@ -95,7 +97,7 @@ def add(alias: str, notes: Sequence[Note]) -> None:
     rows(alias).bulk_create([row(note) for note in notes])
     for note in notes if signals.event_outboxed.receivers else ():
         facts = {"event": note.event(), "using": alias}
-        announcements.send_now(f"event {note.id}", signals.event_outboxed, **facts)
+        job_signals.send_now(f"event {note.id}", signals.event_outboxed, **facts)
 
 
 class Router:

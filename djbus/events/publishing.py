@@ -10,11 +10,12 @@ from django.db import transaction
 from djbus import conf
 from djbus.db.caller import Caller
 from djbus.events import fan_out, notes, outbox
-from djbus.events.notes import Note
+from djbus.events.notes import EncodedEvent
 from djbus.exceptions import InvalidOption, PayloadError
 from djbus.store import hints
-from djbus.tasks import enqueue, tracing
+from djbus.tasks.enqueueing import single
 from djbus.tasks.options import Duration
+from djbus.tasks.reporting import tracing
 
 # A topic and a payload, or the arguments of `publish` by name.
 Item: TypeAlias = tuple[str, object] | Mapping[str, Any]
@@ -99,7 +100,7 @@ def _alias(using: str | None) -> str:
     return using
 
 
-def _batches(events: Iterable[Item]) -> Iterator[list[Note]]:
+def _batches(events: Iterable[Item]) -> Iterator[list[EncodedEvent]]:
     batch, size = [], 0
     for index, item in enumerate(events):
         if isinstance(item, tuple | list) and 1 <= len(item) <= len(_FIELDS):
@@ -121,22 +122,24 @@ def _batches(events: Iterable[Item]) -> Iterator[list[Note]]:
         yield batch
 
 
-def _send(batch: Sequence[Note], alias: str) -> None:
-    if alias == conf.current().database or enqueue.inline_runners:
+def _send(batch: Sequence[EncodedEvent], alias: str) -> None:
+    if alias == conf.current().database or single.inline_runners:
         send(batch)
     else:
         outbox.add(alias, batch)
 
 
-def send(batch: Sequence[Note], router: fan_out.Router = fan_out.by_topic) -> list[fan_out.Stored]:
-    if enqueue.inline_runners:
+def send(
+    batch: Sequence[EncodedEvent], router: fan_out.Router = fan_out.by_topic
+) -> list[fan_out.Stored]:
+    if single.inline_runners:
         batch = [note._replace(delay=None) for note in batch]
     caller = Caller()
     stored = fan_out.store(caller, batch, router)
     if news := fan_out.hints_of(stored):
         hints.send_on_commit(caller, news)
     fan_out.announce(caller, stored)
-    for run in enqueue.inline_runners[-1:]:
+    for run in single.inline_runners[-1:]:
         for delivery in (delivery for one in stored for delivery in one.deliveries):
             if delivery.position is not None and not delivery.is_twin:
                 run(delivery.queue, delivery.position)

@@ -17,11 +17,11 @@ from django.db.models.functions import Length, Now
 from djbus import conf
 from djbus.db import Call, Link
 from djbus.events import fan_out, outbox, routes
-from djbus.events.notes import Note
+from djbus.events.notes import EncodedEvent
 from djbus.events.routes import Route, Table
 from djbus.store import hints
 from djbus.store.arrays import texts
-from djbus.tasks import calls
+from djbus.tasks.entries import stored_call
 
 logger = logging.getLogger("djbus")
 
@@ -46,7 +46,7 @@ class Relay:
         try:
             moved = self._move(link) if self._has_table() else []
         except Exception as error:  # noqa: BLE001
-            fault = calls.fault_of(error)
+            fault = stored_call.fault_of(error)
             if fault != self.fault:
                 logger.error("The outbox in %s cannot be relayed: %s", self.alias, fault)
             if isinstance(error, Error) and not connections[self.alias].in_atomic_block:
@@ -82,13 +82,13 @@ class Relay:
             return []
         declared = {row.event_id: json.loads(row.subscribers) for row in reversed(rows)}
 
-        def router(table: Table, note: Note) -> Sequence[Route]:
+        def router(table: Table, note: EncodedEvent) -> Sequence[Route]:
             theirs = (Route.of(*one) for one in declared[note.id].items())
             return routes.distinct([*theirs, *table.match(note.topic)])
 
         utc = partial(outbox.instant, self.alias)
         notes = [
-            Note(
+            EncodedEvent(
                 row.event_id,
                 row.topic,
                 row.payload,

@@ -10,10 +10,10 @@ from djbus.events import subscribers
 from djbus.events.subscribers import Subscriber
 from djbus.events.topics import Matcher
 from djbus.store.declarations import Declared
-from djbus.store.inserts import Draft
+from djbus.store.inserts import JobRow
 from djbus.tasks import registry
-from djbus.tasks.enqueue import Drafter
-from djbus.tasks.event import Event
+from djbus.tasks.enqueueing.single import RowBuilder
+from djbus.tasks.serialization.event import Event
 
 # A delivery's payload, where it is that of its event.
 BY_REFERENCE = ""
@@ -43,19 +43,19 @@ class Route:
         return former.name in self.subscriber.aliases or is_same_queue
 
     @cached_property
-    def _drafter(self) -> Drafter:
-        return Drafter(self.subscriber, conf.current(), self.subscriber)
+    def _drafter(self) -> RowBuilder:
+        return RowBuilder(self.subscriber, conf.current(), self.subscriber)
 
     @property
     def reads_event(self) -> bool:
         return not self._drafter.is_plain
 
-    def draft(self, event: Event, labels: Mapping[str, str] | None) -> Draft:
+    def draft(self, event: Event, labels: Mapping[str, str] | None) -> JobRow:
         """Raises PayloadError if a template of the subscriber does not fit the event."""
         return self._drafter.complete(BY_REFERENCE, (event,), {}, labels)
 
-    def bare(self, labels: str | None) -> Draft:
-        return Draft(self._drafter.template, BY_REFERENCE, labels)
+    def bare(self, labels: str | None) -> JobRow:
+        return JobRow(self._drafter.template, BY_REFERENCE, labels)
 
 
 def distinct(found: Iterable[Route]) -> list[Route]:

@@ -15,11 +15,13 @@ from djbus.events import topics
 from djbus.events.other_backend import OtherBackend
 from djbus.exceptions import InvalidOption
 from djbus.limits.kinds import KINDS
-from djbus.tasks import decorator, enqueue, options, registry, stored
+from djbus.tasks import decorator, options, registry
 from djbus.tasks.backend import Backend
 from djbus.tasks.definition import AnyTask, Task, unchecked
-from djbus.tasks.event import Event
+from djbus.tasks.enqueueing import single
 from djbus.tasks.parameters import Parameters, parameters_of
+from djbus.tasks.serialization import stored
+from djbus.tasks.serialization.event import Event
 
 KIND = "subscriber"
 # What a publisher needs to make a delivery. The other options are read by the worker.
@@ -41,8 +43,10 @@ class Subscriber(Task[[Event], Any]):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if misfit := Parameters(self.func, self.takes_context).misfit(1):
-            raise InvalidOption(f"The subscriber {self.name} must take one event: {misfit}.")
+        if signature_error := Parameters(self.func, self.takes_context).signature_error(1):
+            raise InvalidOption(
+                f"The subscriber {self.name} must take one event: {signature_error}."
+            )
         for limit in filter(None, (getattr(self, option) for option in KINDS)):
             if any(map(callable, vars(limit).values())):
                 raise InvalidOption(
@@ -101,7 +105,7 @@ def _definition(task: AnyTask, handles: Sequence[str]) -> dict[str, Any]:
                 f"{task.module_path} is the on_failure of a subscriber, so its keys and labels "
                 "must be templates over a parameter named event."
             )
-    if handler := enqueue.handler_of(task, handles):
+    if handler := single.handler_of(task, handles):
         inner = _definition(handler, [*handles, task.module_path])
         whole["on_failure"] = {"name": handler.module_path, "definition": inner}
     return whole

@@ -14,7 +14,7 @@ from djbus.store.arrays import texts
 from djbus.store.hints import FOLLOWUPS, Hints
 
 
-class News(NamedTuple):
+class AdmitResult(NamedTuple):
     """What came of deciding on some keys, beside any claims."""
 
     hints: Hints
@@ -27,7 +27,7 @@ class News(NamedTuple):
     wants_idle: bool = False
 
     @classmethod
-    def of(cls, told: Mapping[str, Any] | None) -> "News":
+    def of(cls, told: Mapping[str, Any] | None) -> "AdmitResult":
         if not told:
             return cls(Hints())
         hints = Hints(due_in=0 if told["unfinished"] else math.inf)
@@ -39,7 +39,7 @@ class News(NamedTuple):
 
 
 class Round(NamedTuple):
-    news: News
+    news: AdmitResult
     # Seconds until a key should be looked at again.
     next_in: float
     # Where the next sweep goes on, or "" at the end; and whether it has much to delete.
@@ -52,15 +52,15 @@ def request(keys: Iterable[str]) -> Call:
     return Call("admit_v1", ["{}", texts(keys), "{}", "{}", 0, 0, False])
 
 
-def receive(rows: Rows) -> News:
-    return News.of(rows[0][-1])
+def receive(rows: Rows) -> AdmitResult:
+    return AdmitResult.of(rows[0][-1])
 
 
 def wake(link: Link, keys: Iterable[str] = (), sweep_after: str | None = None) -> Round:
     """These keys and those whose time has come; with `sweep_after`, also the next of all keys."""
     locks = texts(key for key in keys if key != FOLLOWUPS)
     [[(told, next_in, cursor, hurried)]] = link.run(Call("wake_v1", [locks, sweep_after]))
-    return Round(News.of(told), math.inf if next_in is None else next_in, cursor, hurried)
+    return Round(AdmitResult.of(told), math.inf if next_in is None else next_in, cursor, hurried)
 
 
 def sweep_all(link: Link) -> Hints:

@@ -14,8 +14,8 @@ from mcp.types import ToolAnnotations
 
 from djbus.conf import language, values
 from djbus.exceptions import BusError
-from djbus.insight.shapes import Shape, plain
-from djbus.insight.snapshot import reading
+from djbus.insight.base.shapes import Shape, plain
+from djbus.insight.base.snapshot import reading
 from djbus.mcp.tools import TOOLS
 
 logger = logging.getLogger("djbus")

@@ -5,11 +5,18 @@ from typing import Annotated
 
 from pydantic import Field, StrictInt
 
-from djbus.insight import statistics
-from djbus.insight.listing import PAGE_SIZE
-from djbus.insight.shapes import Shape, batches, capacity, entries, events, health, jobs, typed
-from djbus.insight.shapes.paging import MOST_ROWS, Paging
-from djbus.insight.snapshot import Snapshot
+from djbus.insight.base import inputs
+from djbus.insight.base.paging import MOST_ROWS, Paging
+from djbus.insight.base.shapes import Shape
+from djbus.insight.base.snapshot import Snapshot
+from djbus.insight.entries import shapes as entry_shapes
+from djbus.insight.events import shapes as event_shapes
+from djbus.insight.health import shapes as health_shapes
+from djbus.insight.jobs import shapes as job_shapes
+from djbus.insight.jobs.listing import PAGE_SIZE
+from djbus.insight.queues import shapes as queue_shapes
+from djbus.insight.statistics import reads as statistics_reads
+from djbus.insight.workflows import shapes as batch_shapes
 
 
 def _about(text: str) -> object:
@@ -49,19 +56,19 @@ def tool(function: Callable[..., Shape]) -> Callable[..., Shape]:
 @tool
 def get_health(snapshot: Snapshot) -> Shape:
     """Start here. The verdict (ok, degraded or stalled), its reasons, and jobs by state."""
-    return health.status(snapshot)
+    return health_shapes.status(snapshot)
 
 
 @tool
 def list_queues(snapshot: Snapshot, page: Page = 1, limit: Limit = PAGE_SIZE) -> Shape:
     """Queues, the worst first: depth, oldest wait, pace, workers, and any pause."""
-    return capacity.queue_page(snapshot, Paging.read(page, limit))
+    return queue_shapes.queue_page(snapshot, Paging.read(page, limit))
 
 
 @tool
 def list_jobs(
     snapshot: Snapshot,
-    state: Annotated[str, _one_of(*typed.STATES)] = "all",
+    state: Annotated[str, _one_of(*inputs.STATES)] = "all",
     search: Search = None,
     queue: Queue = None,
     task: Task = None,
@@ -79,7 +86,9 @@ def list_jobs(
     given = {"search": search, "queue": queue, "task": task, "label": label, "key": key}
     more = {"batch": batch, "since": since, "until": until, "deliveries": deliveries}
     paging = Paging.read(page, limit)
-    return jobs.page(snapshot, state, {**given, **more}, paging, with_payloads=include_payloads)
+    return job_shapes.page(
+        snapshot, state, {**given, **more}, paging, with_payloads=include_payloads
+    )
 
 
 @tool
@@ -87,13 +96,13 @@ def get_job(
     snapshot: Snapshot, id: Id, page: Page = 1, limit: Limit = 5, include_payloads: Payloads = False
 ) -> Shape:
     """One job in full, with a page of its failed attempts, the newest first."""
-    return jobs.one(snapshot, id, Paging.read(page, limit), with_payloads=include_payloads)
+    return job_shapes.one(snapshot, id, Paging.read(page, limit), with_payloads=include_payloads)
 
 
 @tool
 def why(snapshot: Snapshot, id: Id) -> Shape:
     """Why a job is in its state, and what happens next."""
-    return jobs.why(snapshot, id)
+    return job_shapes.why(snapshot, id)
 
 
 @tool
@@ -118,26 +127,30 @@ def list_dead_jobs(
     more = {"batch": batch, "since": since, "until": until, "error": error}
     paging = Paging.read(page, limit)
     if grouped:
-        return jobs.problems(snapshot, {**given, **more}, paging, with_payloads=include_payloads)
-    return jobs.page(snapshot, "dead", {**given, **more}, paging, with_payloads=include_payloads)
+        return job_shapes.problems(
+            snapshot, {**given, **more}, paging, with_payloads=include_payloads
+        )
+    return job_shapes.page(
+        snapshot, "dead", {**given, **more}, paging, with_payloads=include_payloads
+    )
 
 
 @tool
 def list_processes(snapshot: Snapshot, page: Page = 1, limit: Limit = PAGE_SIZE) -> Shape:
     """Supervisors, workers and schedulers on every host, and how each is doing."""
-    return capacity.process_page(snapshot, Paging.read(page, limit))
+    return queue_shapes.process_page(snapshot, Paging.read(page, limit))
 
 
 @tool
 def list_locks(
     snapshot: Snapshot,
-    kind: Annotated[str, _one_of(*capacity.LOCK_KINDS)] = "limits",
+    kind: Annotated[str, _one_of(*queue_shapes.LOCK_KINDS)] = "limits",
     search: PartOfKey = None,
     page: Page = 1,
     limit: Limit = PAGE_SIZE,
 ) -> Shape:
     """What blocks jobs: concurrency, rate and order keys (limits), unique keys, or paused tasks."""
-    return capacity.lock_page(snapshot, kind, search, Paging.read(page, limit))
+    return queue_shapes.lock_page(snapshot, kind, search, Paging.read(page, limit))
 
 
 @tool
@@ -148,7 +161,7 @@ def list_events(
     limit: Limit = PAGE_SIZE,
 ) -> Shape:
     """Published events, the newest first, with the states of their deliveries."""
-    return events.page(snapshot, search, Paging.read(page, limit))
+    return event_shapes.page(snapshot, search, Paging.read(page, limit))
 
 
 @tool
@@ -160,30 +173,30 @@ def get_event(
     include_payloads: Payloads = False,
 ) -> Shape:
     """One event, with a page of what happened at each subscriber."""
-    return events.one(snapshot, id, Paging.read(page, limit), with_payloads=include_payloads)
+    return event_shapes.one(snapshot, id, Paging.read(page, limit), with_payloads=include_payloads)
 
 
 @tool
 def list_subscribers(snapshot: Snapshot, page: Page = 1, limit: Limit = PAGE_SIZE) -> Shape:
     """Subscribers: their patterns, their backlogs, and whether anything will run them."""
-    return events.subscriber_page(snapshot, Paging.read(page, limit))
+    return event_shapes.subscriber_page(snapshot, Paging.read(page, limit))
 
 
 @tool
 def list_batches(
     snapshot: Snapshot,
-    state: Annotated[str, _one_of(*batches.STATES)] = "all",
+    state: Annotated[str, _one_of(*batch_shapes.STATES)] = "all",
     page: Page = 1,
     limit: Limit = PAGE_SIZE,
 ) -> Shape:
     """Batches of jobs with their progress, the newest first."""
-    return batches.page(snapshot, state, Paging.read(page, limit))
+    return batch_shapes.page(snapshot, state, Paging.read(page, limit))
 
 
 @tool
 def get_batch(snapshot: Snapshot, id: Id) -> Shape:
     """One batch: what it waits for, its callbacks and its first inner batches."""
-    return batches.one(snapshot, id)
+    return batch_shapes.one(snapshot, id)
 
 
 @tool
@@ -191,7 +204,9 @@ def list_deploy_tasks(
     snapshot: Snapshot, page: Page = 1, limit: Limit = PAGE_SIZE, include_payloads: Payloads = False
 ) -> Shape:
     """The live revisions, and what each deploy task has done or waits for."""
-    return entries.deploy_page(snapshot, Paging.read(page, limit), with_payloads=include_payloads)
+    return entry_shapes.deploy_page(
+        snapshot, Paging.read(page, limit), with_payloads=include_payloads
+    )
 
 
 @tool
@@ -204,30 +219,30 @@ def list_recurring_tasks(
 ) -> Shape:
     """Recurring tasks: their schedules, their next ticks and their last runs."""
     paging = Paging.read(page, limit)
-    return entries.recurring_page(snapshot, search, paging, with_payloads=include_payloads)
+    return entry_shapes.recurring_page(snapshot, search, paging, with_payloads=include_payloads)
 
 
 @tool
 def list_runs(
     snapshot: Snapshot,
-    kind: Annotated[str, _one_of(*entries.KINDS)],
+    kind: Annotated[str, _one_of(*entry_shapes.KINDS)],
     key: Annotated[str | None, _about("Only the runs of this entry.")] = None,
     page: Page = 1,
     limit: Limit = PAGE_SIZE,
 ) -> Shape:
     """Runs of deploy or recurring tasks, the newest first."""
-    return entries.run_page(snapshot, kind, key, Paging.read(page, limit))
+    return entry_shapes.run_page(snapshot, kind, key, Paging.read(page, limit))
 
 
 @tool
 def get_statistics(
-    snapshot: Snapshot, period: Annotated[str, _one_of(*statistics.WINDOWS)] = "1h"
+    snapshot: Snapshot, period: Annotated[str, _one_of(*statistics_reads.WINDOWS)] = "1h"
 ) -> Shape:
     """Outcomes over time, run and wait percentiles, and the slowest and most failing tasks."""
-    return health.figures(snapshot, period)
+    return health_shapes.figures(snapshot, period)
 
 
 @tool
 def list_activity(snapshot: Snapshot, page: Page = 1, limit: Limit = PAGE_SIZE) -> Shape:
     """What operators did, the newest first."""
-    return health.activity(snapshot, Paging.read(page, limit))
+    return health_shapes.activity(snapshot, Paging.read(page, limit))

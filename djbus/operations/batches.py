@@ -2,12 +2,12 @@
 
 from django.db import transaction
 
-from djbus.batches.handle import Batch
 from djbus.db.caller import Caller
 from djbus.exceptions import BatchNotFound, WrongState
 from djbus.models import Activity
 from djbus.operations import journal
-from djbus.tasks.failures import storable
+from djbus.tasks.serialization.errors import storable
+from djbus.workflows.handle import Batch
 
 
 def cancel(number: int, by: str) -> Activity | None:

@@ -9,18 +9,19 @@ from django.db import transaction
 from django.db.models.functions import Now
 
 from djbus import signals
-from djbus.batches import following
 from djbus.conf.language import gettext as _
 from djbus.db import Call
 from djbus.db.caller import Caller
 from djbus.events import notes, publishing, routes, subscribers
-from djbus.events.notes import Note
+from djbus.events.notes import EncodedEvent
 from djbus.events.routes import BY_REFERENCE, Route
 from djbus.exceptions import DuplicateJob, PayloadError, WrongState
 from djbus.models import Activity, DeadJob, Declaration, FinishedJob, Job, PublishedEvent
 from djbus.operations import journal, steps
 from djbus.store import declarations, moves, records
-from djbus.tasks import announcements, codec, notices, overrides, tracing
+from djbus.tasks.reporting import job_signals, operator_signals, tracing
+from djbus.tasks.serialization import codec, overrides
+from djbus.workflows import followups
 
 _KEPT: Any = object()
 
@@ -34,10 +35,10 @@ def mark_handled(job: int, by: str) -> Activity:
         if not dropped.ended:
             raise _not_waiting()
         if dropped.needs_following:
-            following.after_commit(caller)
+            followups.after_commit(caller)
         entry = journal.record("delivery_handle", by, delivery=job)
-    notices.send(caller, signals.delivery_marked_handled, [job], by=by)
-    notices.finished(caller, [job])
+    operator_signals.send(caller, signals.delivery_marked_handled, [job], by=by)
+    operator_signals.finished(caller, [job])
     return entry
 
 
@@ -54,7 +55,7 @@ def reroute(job: int, subscriber: str, by: str) -> Activity:
     with transaction.atomic(caller.alias):
         former = revise(job, subscriber)
         entry = journal.record("delivery_reroute", by, delivery=job, subscriber=subscriber)
-    notices.send(caller, signals.delivery_rerouted, [job], former=former, by=by)
+    operator_signals.send(caller, signals.delivery_rerouted, [job], former=former, by=by)
     return entry
 
 
@@ -64,7 +65,7 @@ def edit(job: int, payload: object, by: str) -> Activity:
     with transaction.atomic(caller.alias):
         revise(job, None, payload)
         entry = journal.record("delivery_edit", by, delivery=job)
-    notices.send(caller, signals.job_redriven, [job])
+    operator_signals.send(caller, signals.job_redriven, [job])
     return entry
 
 
@@ -114,7 +115,7 @@ def replay(number: int, subscriber: str, by: str) -> Activity:
             raise WrongState(_("The event is no longer kept."))
         route = _route(subscriber)
         its_own_first = sorted(event.deliveries, key=lambda one: one[0] != subscriber)
-        note = Note(notes.new_id(), event.topic, event.payload, event.headers)
+        note = EncodedEvent(notes.new_id(), event.topic, event.payload, event.headers)
         note = note._replace(
             replayed_from=event.event_id, labels=_labels([job for _n, job in its_own_first[:1]])
         )
@@ -135,9 +136,7 @@ def retire(subscriber: str, by: str) -> Activity:
         if not omitted.exclude(omitted_since=None).update(in_force=False, omitted_since=long_ago):
             raise WrongState(_("Running code declares that subscriber, or it is retired already."))
         caller.run(Call("roster_sync_v1"))
-        announcements.send_about(
-            subscriber, signals.subscriber_retired, subscriber=subscriber, by=by
-        )
+        job_signals.send_about(subscriber, signals.subscriber_retired, subscriber=subscriber, by=by)
         return journal.record("retire", by, subscriber=subscriber)
 
 

@@ -8,10 +8,10 @@ from djbus.conf.language import gettext as _
 from djbus.events import notes
 from djbus.exceptions import BusError, PayloadError
 from djbus.models import DeadJob
-from djbus.tasks import codec
-from djbus.tasks.calls import KeptCall
 from djbus.tasks.commands import run_command
-from djbus.tasks.tags import REDACTED, revive
+from djbus.tasks.entries.stored_call import StoredCall
+from djbus.tasks.serialization import codec
+from djbus.tasks.serialization.tags import REDACTED, revive
 
 
 def _no_constant(name: str) -> NoReturn:
@@ -53,7 +53,7 @@ def with_keys(job: int, payload: str) -> dict[str, object]:
     if dead is None:
         return {"payload": payload}
     try:
-        draft = KeptCall(dead.task, payload, dead.overrides, labels=dead.labels or {}).draft({})
+        draft = StoredCall(dead.task, payload, dead.overrides, labels=dead.labels or {}).draft({})
     except (BusError, compat.InvalidTask) as error:
         refusal = _("The job has limits, and its keys cannot be worked out again: %s")
         raise PayloadError(refusal % error) from None

@@ -13,9 +13,9 @@ from djbus.operations import journal
 from djbus.recurring import ticking
 from djbus.store import hints
 from djbus.store.declarations import Declared
-from djbus.tasks import calls
-from djbus.tasks.announcements import send_about
-from djbus.tasks.failures import storable
+from djbus.tasks.entries import stored_call
+from djbus.tasks.reporting.job_signals import send_about
+from djbus.tasks.serialization.errors import storable
 
 
 def switch(kind: str, key: str, by: str, *, on: bool) -> Activity | None:
@@ -68,7 +68,7 @@ def _run_recurring(caller: Caller, key: str, by: str) -> int:
     try:
         return ticking.run_now(caller, key, entry.definition, by)
     except Exception as error:
-        raise BusError(calls.fault_of(error)) from error
+        raise BusError(stored_call.fault_of(error)) from error
 
 
 def _not_found(kind: str, key: str) -> EntryNotFound:

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Sequence
 from functools import partial
 
-from djbus.batches.handle import Batch
 from djbus.conf import values
 from djbus.db.caller import Caller
 from djbus.exceptions import DuplicateJob, InvalidOption, WrongState
@@ -11,6 +10,7 @@ from djbus.limits import names
 from djbus.operations import steps
 from djbus.store import dependencies, moves, records
 from djbus.tasks import ids
+from djbus.workflows.handle import Batch
 
 
 def cancel(job: ids.JobRef | Batch, *, graph: bool = False) -> None:

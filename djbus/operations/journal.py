@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 from django.db.models.functions import Now
 
-from djbus.tasks.failures import storable
+from djbus.tasks.serialization.errors import storable
 
 if TYPE_CHECKING:
     from djbus.models import Activity

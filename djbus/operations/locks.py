@@ -8,7 +8,7 @@ from djbus.limits import names
 from djbus.models import Activity
 from djbus.operations import journal
 from djbus.store import moves
-from djbus.tasks import notices
+from djbus.tasks.reporting import operator_signals
 
 
 def release(name: str, job: int, by: str) -> Activity | None:
@@ -18,5 +18,5 @@ def release(name: str, job: int, by: str) -> Activity | None:
         if not moves.release(caller, name, job):
             return None
         entry = journal.record("release", by, lock=name, job=job)
-    notices.send(caller, signals.key_released, [job], kind=kind, key=key, by=by)
+    operator_signals.send(caller, signals.key_released, [job], kind=kind, key=key, by=by)
     return entry

@@ -17,10 +17,11 @@ from djbus.limits import names
 from djbus.limits.breakers import Change
 from djbus.operations import journal
 from djbus.store import hints
-from djbus.tasks import breaking, registry
-from djbus.tasks.announcements import send_about
+from djbus.tasks import registry
 from djbus.tasks.definition import AnyTask
-from djbus.tasks.failures import storable
+from djbus.tasks.execution import breaker_input
+from djbus.tasks.reporting.job_signals import send_about
+from djbus.tasks.serialization.errors import storable
 
 if TYPE_CHECKING:
     from djbus.models import Activity
@@ -105,7 +106,7 @@ def resume_on_record(subject: Subject, by: str) -> "Activity | None":
         entry = journal.record("resume", by, **about)
         hints.send_on_commit(caller, news)
     if closed:
-        breaking.announce(subject.kind, Change(subject.name, None, 0))
+        breaker_input.announce(subject.kind, Change(subject.name, None, 0))
     signal = signals.queue_resumed if subject.kind == "queue" else signals.task_resumed
     send_about(f"{subject.kind} {subject.name}", signal, **about, by=by)
     return entry

@@ -7,8 +7,8 @@ from djbus.db.caller import Caller
 from djbus.models import Activity, Job, Process
 from djbus.operations import journal
 from djbus.store import hints
-from djbus.tasks.announcements import send_about
-from djbus.tasks.failures import storable
+from djbus.tasks.reporting.job_signals import send_about
+from djbus.tasks.serialization.errors import storable
 
 
 def wish(process: str, what: str, by: str) -> Activity | None:

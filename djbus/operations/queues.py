@@ -7,7 +7,7 @@ from djbus.db.caller import Caller
 from djbus.exceptions import WrongState
 from djbus.models import Activity, Gauge, Job, Queue
 from djbus.operations import journal
-from djbus.tasks.announcements import send_about
+from djbus.tasks.reporting.job_signals import send_about
 
 
 def delete(name: str, by: str) -> Activity:

@@ -5,10 +5,10 @@ from collections.abc import Mapping, Sequence
 from django.dispatch import Signal
 
 from djbus import signals
-from djbus.batches import following
 from djbus.db.caller import Caller
 from djbus.store import moves
-from djbus.tasks import notices
+from djbus.tasks.reporting import operator_signals
+from djbus.workflows import followups
 
 
 def redrive(
@@ -32,7 +32,7 @@ def run_now(ids: Sequence[int]) -> list[int]:
 
 def enqueue_again(ids: Sequence[int]) -> list[int]:
     copies = moves.copy(Caller(), ids)
-    notices.enqueued(Caller(), copies)
+    operator_signals.enqueued(Caller(), copies)
     return copies
 
 
@@ -48,13 +48,13 @@ def drop(
     """A running job is only asked to stop. Its worker ends it, and sends its signals."""
     caller = Caller()
     dropped = moves.drop(caller, ids, outcome, by, dead=dead, waiting=waiting, running=running)
-    notices.dropped(caller, outcome, dropped.ended, dropped.were_dead)
-    notices.send(caller, signals.job_cancel_requested, dropped.asked, by=by)
+    operator_signals.dropped(caller, outcome, dropped.ended, dropped.were_dead)
+    operator_signals.send(caller, signals.job_cancel_requested, dropped.asked, by=by)
     if dropped.needs_following:
-        following.after_commit(caller)
+        followups.after_commit(caller)
     return [*dropped.ended, *dropped.asked]
 
 
 def _announce(signal: Signal, ids: list[int]) -> list[int]:
-    notices.send(Caller(), signal, ids)
+    operator_signals.send(Caller(), signal, ids)
     return ids

@@ -8,7 +8,7 @@ from django.conf import settings
 from djbus.conf import reading, values
 from djbus.recurring import schedules
 from djbus.store.declarations import Declared
-from djbus.tasks import entries
+from djbus.tasks.entries import entry_settings
 
 KIND = "recurring"
 _SETTING = "RECURRING_TASKS"
@@ -27,9 +27,9 @@ def with_defaults(definition: Mapping[str, Any]) -> dict[str, Any]:
 
 def read(raw: Mapping[object, object], faults: list[str]) -> list[Declared]:
     declared = []
-    for key, entry in entries.read(_SETTING, raw, READERS, faults).items():
+    for key, entry in entry_settings.read(_SETTING, raw, READERS, faults).items():
         if "schedule" in entry:
             declared.append(Declared(KIND, key, with_defaults(entry)))
         else:
-            faults.append(f'{entries.place_of(_SETTING, key)} has no "schedule".')
+            faults.append(f'{entry_settings.place_of(_SETTING, key)} has no "schedule".')
     return declared

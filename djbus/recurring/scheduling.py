@@ -12,9 +12,9 @@ from djbus.db.caller import Caller
 from djbus.exceptions import InvalidOption
 from djbus.recurring import entries, ticking
 from djbus.tasks import options
-from djbus.tasks.bulk import JobSpec
-from djbus.tasks.calls import KeptCall
-from djbus.tasks.entries import description as read_description
+from djbus.tasks.enqueueing.bulk import JobSpec
+from djbus.tasks.entries.entry_settings import description as read_description
+from djbus.tasks.entries.stored_call import StoredCall
 
 
 def schedule(
@@ -40,7 +40,7 @@ def schedule(
         raise InvalidOption("schedule() takes no task that expires at a datetime: give a duration.")
     given = {"schedule": schedule or "", "timezone": timezone, "missed": missed, "overlap": overlap}
     clean = options.read(given, entries.READERS, f"the recurring entry {name!r}")
-    clean.update(call=KeptCall.of(*job)._asdict(), description=read_description(description))
+    clean.update(call=StoredCall.of(*job)._asdict(), description=read_description(description))
     definition = json.dumps(entries.with_defaults(clean))
     [[(outcome,)]] = Caller().run(Call("recurring_put_v1", [name, None, definition]))
     if outcome == "declared":

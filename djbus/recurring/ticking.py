@@ -22,9 +22,11 @@ from djbus.store import hints, inserts
 from djbus.store.arrays import texts
 from djbus.store.declarations import Declared
 from djbus.store.hints import Hints
-from djbus.store.inserts import Draft
-from djbus.tasks import announcements, calls, notices, stored
-from djbus.tasks.calls import KeptCall
+from djbus.store.inserts import JobRow
+from djbus.tasks.entries import stored_call
+from djbus.tasks.entries.stored_call import StoredCall
+from djbus.tasks.reporting import job_signals, operator_signals
+from djbus.tasks.serialization import stored
 
 logger = logging.getLogger("djbus")
 
@@ -83,7 +85,7 @@ class Ticker:
         except Exception as error:
             if self._in_test:
                 raise
-            return {**move, "error": calls.fault_of(error)}
+            return {**move, "error": stored_call.fault_of(error)}
         move["first_missed"], move["last_missed"] = plan.missed or (None, None)
         return {**move, "ticks": ticks, "new_cursor": plan.cursor, "next": plan.next}
 
@@ -98,7 +100,7 @@ class Ticker:
             elif skip:
                 logger.info("Recurring task %s skips %s, as %s.", key, stamp, _SKIPS[skip])
                 facts = {"key": key, "tick": datetime.fromisoformat(stamp), "cause": skip}
-                announcements.send_about(f"recurring task {key}", signals.tick_skipped, **facts)
+                job_signals.send_about(f"recurring task {key}", signals.tick_skipped, **facts)
             else:
                 logger.debug("Recurring task %s is job %s, for %s.", key, job, stamp)
                 _announce(link, job, key, datetime.fromisoformat(stamp), None)
@@ -130,11 +132,11 @@ def run_now(caller: Caller, key: str, definition: Mapping[str, Any], by: str) ->
     return job
 
 
-def _draft(key: str, definition: Mapping[str, Any], tick: datetime | None) -> Draft:
+def _draft(key: str, definition: Mapping[str, Any], tick: datetime | None) -> JobRow:
     origin = {"recurring": key, "tick": tick}
-    return stored.rebuild(KeptCall, definition["call"]).draft(origin, watcher=entries.KIND)
+    return stored.rebuild(StoredCall, definition["call"]).draft(origin, watcher=entries.KIND)
 
 
 def _announce(link: Link, job: int, key: str, tick: datetime | None, by: str | None) -> None:
-    notices.enqueued(link, [job])
-    notices.send(link, signals.recurring_task_enqueued, [job], key=key, tick=tick, by=by)
+    operator_signals.enqueued(link, [job])
+    operator_signals.send(link, signals.recurring_task_enqueued, [job], key=key, tick=tick, by=by)

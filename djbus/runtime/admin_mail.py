@@ -17,7 +17,7 @@ from django.conf import settings
 from django.db import connections
 from django.utils.log import AdminEmailHandler
 
-from djbus.tasks.failures import LONGEST_TRACEBACK, loggable, storable
+from djbus.tasks.serialization.errors import LONGEST_TRACEBACK, loggable, storable
 
 _FACTS = ("job_id", "task", "queue", "attempt", "labels", "trace_id")
 _LONGEST_SUBJECT = 400

@@ -11,14 +11,14 @@ from djbus import conf
 from djbus.db.caller import Caller
 from djbus.db.session import Session
 from djbus.exceptions import BusError, NotConfigured, NotMigrated
-from djbus.runtime.bell import Bell
+from djbus.runtime.process.waker import Waker
 
 logger = logging.getLogger("djbus")
 
 _LONGEST_WAIT = 2.0
 
 
-def await_database(bell: Bell, stops: list[None], *, patiently: bool) -> str | None:
+def await_database(bell: Waker, stops: list[None], *, patiently: bool) -> str | None:
     """djbus's schema, or None if told to stop first."""
     told, wait = "", 0.1
     while not stops:

@@ -7,13 +7,13 @@ import django
 from djbus.conf.revision import Revision
 from djbus.conf.schema import Settings, WorkerGroup
 from djbus.db.caller import Caller
-from djbus.runtime.launch import Orders
 from djbus.runtime.logs import printable
+from djbus.runtime.process.spawn import ChildConfig
 
 _MOST_KEYS = 10
 
 
-def compose(orders: Orders, revision: Revision | None, probes: str | None) -> str:
+def compose(orders: ChildConfig, revision: Revision | None, probes: str | None) -> str:
     settings = orders.settings
     server = Caller().connection.connection.info
     version = server.parameter_status("server_version").split()[0]
@@ -68,7 +68,7 @@ def _drains(settings: Settings) -> str:
     return f"{settings.drain:g} s" + (f" ({', '.join(own)})" if own else "")
 
 
-def _connections(orders: Orders) -> int:
+def _connections(orders: ChildConfig) -> int:
     """To djbus's own alias. A signal receiver that queries adds one to its process."""
     settings = orders.settings
     workers = sum(group.connections for group in settings.workers)

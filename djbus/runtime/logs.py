@@ -7,8 +7,8 @@ import sys
 from datetime import UTC, datetime
 
 from djbus.runtime import admin_mail
-from djbus.tasks import announcements
-from djbus.tasks.failures import LONGEST_TRACEBACK, cut
+from djbus.tasks.reporting import job_signals
+from djbus.tasks.serialization.errors import LONGEST_TRACEBACK, cut
 
 _CONTROL = re.compile("[\0-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 _FACTS = ("job_id", "task", "queue", "attempt", "labels", "trace_id", "duration", "detail")
@@ -83,7 +83,7 @@ def configure(verbosity: int, role: str, log_format: str = "text") -> None:
     logger.disabled = False
     logger.filters[:0] = [] if _one_line in logger.filters else [_one_line]
     admin_mail.send_in_background()
-    announcements.contain_every_error()
+    job_signals.contain_every_error()
     if verbosity != 1 or logger.level == logging.NOTSET:
         logger.setLevel(_LEVELS[min(verbosity, 2)])
     if log_format == "json":

@@ -13,20 +13,25 @@ from djbus import conf
 from djbus.conf import revision
 from djbus.conf.schema import WorkerGroup
 from djbus.exceptions import BusError
-from djbus.runtime import arrival, banner, child, logs, manifest, reloader, system
-from djbus.runtime.bell import Bell
-from djbus.runtime.board import nameless_file
-from djbus.runtime.isolation import Solo
-from djbus.runtime.launch import Orders
-from djbus.runtime.scheduler import Scheduler
-from djbus.runtime.worker import Worker
+from djbus.runtime import arrival, banner, logs, manifest, reloader
+from djbus.runtime.process import child_loop, posix
+from djbus.runtime.process.shared_state import nameless_file
+from djbus.runtime.process.spawn import ChildConfig
+from djbus.runtime.process.waker import Waker
+from djbus.runtime.scheduler.scheduler import Scheduler
+from djbus.runtime.worker.isolation import Solo
+from djbus.runtime.worker.worker import Worker
 
 if TYPE_CHECKING:
-    from djbus.runtime.probes import Exporter
+    from djbus.runtime.supervisor.health_server import Exporter
 
 logger = logging.getLogger("djbus")
 
-ROLES: dict[str, type[child.ChildLoop]] = {"worker": Worker, "scheduler": Scheduler, "solo": Solo}
+ROLES: dict[str, type[child_loop.ChildLoop]] = {
+    "worker": Worker,
+    "scheduler": Scheduler,
+    "solo": Solo,
+}
 
 
 class Launch(NamedTuple):
@@ -45,10 +50,10 @@ class Launch(NamedTuple):
 
 
 def serve_as_child() -> None:
-    orders = Orders.received()
+    orders = ChildConfig.received()
     if orders is None:
         raise BusError("--child is for the processes that runbus starts by itself.")
-    child.prepare(orders)
+    child_loop.prepare(orders)
     ROLES[orders.role](orders).serve()
 
 
@@ -57,27 +62,29 @@ def supervise(
 ) -> None:
     """Run until stopped. `exporter` answers /metrics on the health port."""
     # Here, so that children do not import them.
-    from djbus.runtime.probes import Probes
-    from djbus.runtime.supervisor import Supervisor
+    from djbus.runtime.supervisor.health_server import HealthServer
+    from djbus.runtime.supervisor.supervisor import Supervisor
 
     found, entries = revision.find(), manifest.read()
     logs.configure(launch.verbosity, "supervisor", launch.log_format)
     if launch.sets_title:
-        system.set_title("supervisor")
+        posix.set_title("supervisor")
     stops = list[None]()
     if launch.is_reloaded:
         reloader.when_let_go(lambda: stops.append(None))
     with ExitStack() as stack:
-        bell = stack.enter_context(closing(Bell()))
+        bell = stack.enter_context(closing(Waker()))
         stack.enter_context(bell.on_stop_signal(lambda: stops.append(None)))
-        probes = stack.enter_context(Probes(*launch.health, exporter)) if launch.health else None
+        probes = (
+            stack.enter_context(HealthServer(*launch.health, exporter)) if launch.health else None
+        )
         if (schema := arrival.await_database(bell, stops, patiently=not launch.burst)) is None:
             return
         # Children get the entries as they were read here. As written, they might not pickle.
         settings = replace(
             conf.current(), workers=launch.groups, deploy_tasks={}, recurring_tasks={}
         )
-        orders = Orders(
+        orders = ChildConfig(
             command=launch.command,
             settings=settings,
             database_names={one: connections[one].settings_dict["NAME"] for one in connections},

@@ -11,7 +11,8 @@ from djbus.recurring import entries as recurring
 from djbus.recurring import ticking
 from djbus.store import declarations
 from djbus.store.declarations import Declared
-from djbus.tasks import keys, registry
+from djbus.tasks import registry
+from djbus.tasks.enqueueing import limit_keys
 
 _RECONCILE = (
     declarations.RECONCILE,
@@ -37,7 +38,7 @@ def read() -> Reading:
         *deploy.read(settings.deploy_tasks, faults, doubts),
         *recurring.read(settings.recurring_tasks, faults),
         *routes.declarations(),
-        *keys.declared_sizes(),
+        *limit_keys.declared_sizes(),
     )
     return Reading(declared, faults, doubts)
 

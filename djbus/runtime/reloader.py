@@ -12,8 +12,8 @@ from time import sleep
 from django.apps import apps
 from django.utils.autoreload import iter_all_python_module_files
 
-from djbus.runtime import launch, system
-from djbus.runtime.bell import Bell
+from djbus.runtime.process import posix, spawn
+from djbus.runtime.process.waker import Waker
 
 logger = logging.getLogger("djbus")
 
@@ -57,11 +57,11 @@ def _times() -> dict[Path, int]:
 
 def serve(command: Sequence[str], *, one_at_a_time: bool) -> None:
     """The old `runbus` drains while the new one works, unless they would want the same port."""
-    system.set_title("reloader")
+    posix.set_title("reloader")
     stops: list[None] = []
     obeyed, times, wanted = 0, _times(), True
     running: list[subprocess.Popen[bytes]] = []
-    with Bell().on_stop_signal(lambda: stops.append(None)):
+    with Waker().on_stop_signal(lambda: stops.append(None)):
         while running or not stops:
             if (now := _times()) != times and not stops:
                 changed = min(file for file in {*now, *times} if now.get(file) != times.get(file))
@@ -89,6 +89,6 @@ def _let_go(process: subprocess.Popen[bytes]) -> None:
 
 
 def _start(command: Sequence[str]) -> subprocess.Popen[bytes]:
-    environment = {**launch.environment_for(tuple(command)), _VARIABLE: "1"}
+    environment = {**spawn.environment_for(tuple(command)), _VARIABLE: "1"}
     # In a session of its own, so that one Ctrl-C does not reach it as two.
     return subprocess.Popen(command, stdin=subprocess.PIPE, env=environment, start_new_session=True)

@@ -9,14 +9,14 @@ from operator import itemgetter
 from typing import NamedTuple
 
 from djbus.db import Call, Link, Rows
-from djbus.limits.waking import News
+from djbus.limits.waking import AdmitResult
 from djbus.store.arrays import integers, texts
 
 # A claim stops once its payloads add up to this, which bounds a worker's memory.
 _MOST_BYTES = 16 * 2**20
 
 
-class Stretch(NamedTuple):
+class Range(NamedTuple):
     """The ready jobs of a queue from one position up to, and not including, another."""
 
     queue: str
@@ -73,7 +73,7 @@ class Claim(NamedTuple):
         return Past(*json.loads(self.packed_past)) if self.packed_past else Past()
 
 
-class Haul(NamedTuple):
+class ClaimResult(NamedTuple):
     claims: list[Claim]
     # How many of the stretches, from the first, have nothing left to claim.
     dry: int
@@ -83,7 +83,7 @@ class Haul(NamedTuple):
     paused: Sequence[str] = ()
     # Where the first stretch that is not dry goes on.
     onward: int | None = None
-    news: News | None = None
+    news: AdmitResult | None = None
 
 
 class Survey(NamedTuple):
@@ -93,7 +93,7 @@ class Survey(NamedTuple):
 
 
 def survey(
-    link: Link, stretches: Sequence[Stretch], gaps: Sequence[tuple[str, str | None]]
+    link: Link, stretches: Sequence[Range], gaps: Sequence[tuple[str, str | None]]
 ) -> Survey:
     """Look in the stretches, and in all queues whose names fall inside the gaps."""
     bounds = [texts([gap[0] for gap in gaps]), texts([gap[1] for gap in gaps])]
@@ -104,7 +104,7 @@ def survey(
 def request(
     process: str,
     limit: int,
-    stretches: Sequence[Stretch],
+    stretches: Sequence[Range],
     *,
     registered: bool = True,
     scan: int = 0,
@@ -123,7 +123,7 @@ def request(
     )
 
 
-def receive(process: str, rows: Rows) -> Haul | None:
+def receive(process: str, rows: Rows) -> ClaimResult | None:
     """The jobs in the order to run them, or None if the process is not registered as alive."""
     if not rows:
         return None
@@ -133,8 +133,8 @@ def receive(process: str, rows: Rows) -> Haul | None:
     make = tuple.__new__
     taken = [make(Claim, row + tail) for row in jobs]
     paused = json.loads(summary[12]) if summary[12] else ()
-    news = News.of(json.loads(summary[5])) if summary[5] else None
-    return Haul(taken, summary[1], summary[2] + 1, paused, summary[0], news)
+    news = AdmitResult.of(json.loads(summary[5])) if summary[5] else None
+    return ClaimResult(taken, summary[1], summary[2] + 1, paused, summary[0], news)
 
 
 def outstanding(link: Link, processes: Sequence[str]) -> tuple[list[str], bool]:
@@ -143,6 +143,6 @@ def outstanding(link: Link, processes: Sequence[str]) -> tuple[list[str], bool]:
     return [queue for (queue,) in rows if queue is not None], (None,) in rows
 
 
-def _columns(stretches: Sequence[Stretch]) -> list[str]:
+def _columns(stretches: Sequence[Range]) -> list[str]:
     queues, starts, ends = zip(*stretches, strict=True) if stretches else ((), (), ())
     return [texts(queues), integers(starts), integers(ends)]

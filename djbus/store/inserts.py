@@ -25,7 +25,7 @@ class Template(NamedTuple):
     delay: float | None
 
 
-class Draft(NamedTuple):
+class JobRow(NamedTuple):
     template: Template
     payload: str
     labels: str | None
@@ -53,14 +53,14 @@ class Inserted(NamedTuple):
     is_twin: bool = False
 
 
-def insert(caller: Caller, draft: Draft) -> Inserted:
+def insert(caller: Caller, draft: JobRow) -> Inserted:
     if not draft.is_unique and caller.can_call_procedure:
         return _insert_and_notify(caller, draft)
     [rows] = caller.run(Call("enqueue_v1", [*draft.template, *draft[1:]]))
     return _tell(caller, [draft], rows)[0]
 
 
-def _insert_and_notify(caller: Caller, draft: Draft) -> Inserted:
+def _insert_and_notify(caller: Caller, draft: JobRow) -> Inserted:
     template, rest = draft.template, None
     if (seldom := (*template[4:], draft.labels, draft.extras)).count(None) < len(seldom):
         rest = json.dumps(seldom, ensure_ascii=False, default=datetime.isoformat)
@@ -76,14 +76,14 @@ def _insert_and_notify(caller: Caller, draft: Draft) -> Inserted:
     return Inserted(int(job), from_microseconds(int(micros)), position)
 
 
-def insert_each(caller: Caller, drafts: Sequence[Draft]) -> list[Inserted]:
+def insert_each(caller: Caller, drafts: Sequence[JobRow]) -> list[Inserted]:
     """Slower than `insert_many`, but any of them may have a unique key."""
     packed = json.dumps([draft.as_json() for draft in drafts], ensure_ascii=False)
     [rows] = caller.run(Call("enqueue_each_v1", [packed]))
     return _tell(caller, drafts, [row[1:] for row in sorted(rows)])
 
 
-def _tell(caller: Caller, drafts: Sequence[Draft], rows: Rows) -> list[Inserted]:
+def _tell(caller: Caller, drafts: Sequence[JobRow], rows: Rows) -> list[Inserted]:
     """A twin was locked meanwhile, so workers may have passed over it and need the hint too."""
     news = hints.Hints()
     for draft, (_, _, position, due_in, twin) in zip(drafts, rows, strict=True):
@@ -94,7 +94,7 @@ def _tell(caller: Caller, drafts: Sequence[Draft], rows: Rows) -> list[Inserted]
 
 
 def insert_many(
-    caller: Caller, drafts: Sequence[Draft], batch: int | None = None
+    caller: Caller, drafts: Sequence[JobRow], batch: int | None = None
 ) -> tuple[list[int], datetime]:
     """The ids, in order, and the time of enqueueing."""
     numbers: dict[Template, int] = {}

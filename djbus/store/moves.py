@@ -11,7 +11,7 @@ from djbus.db import Call, Rows
 from djbus.db.caller import Caller
 from djbus.store import hints
 from djbus.store.arrays import integers
-from djbus.store.inserts import Draft
+from djbus.store.inserts import JobRow
 
 
 class Twin(NamedTuple):
@@ -44,7 +44,7 @@ def redrive(
     return sorted(job for job, _, _, twin, *_ in rows if twin is None)
 
 
-def revise(caller: Caller, job: int, draft: Draft, twins: dict[int, int]) -> bool:
+def revise(caller: Caller, job: int, draft: JobRow, twins: dict[int, int]) -> bool:
     """Make a waiting or dead job that of another draft, and ready. `twins` is as for `redrive`."""
     [rows] = caller.run(Call("revise_v1", [job, json.dumps(draft.as_json(), ensure_ascii=False)]))
     for _, _, _, twin, freed in rows:

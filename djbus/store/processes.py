@@ -53,7 +53,7 @@ class Held(NamedTuple):
         return self.claim
 
 
-class Errand(NamedTuple):
+class Command(NamedTuple):
     process: str
     wish: str | None
     wants_stacks: bool
@@ -89,9 +89,9 @@ def report_progress(link: Link, process: str, by_job: Mapping[str, object]) -> N
     link.run(Call("progress_v1", [process, json.dumps(by_job, ensure_ascii=False)]))
 
 
-def errands(link: Link, processes: Sequence[str]) -> list[Errand]:
+def errands(link: Link, processes: Sequence[str]) -> list[Command]:
     [rows] = link.run(Call("errands_v1", [texts(processes)]))
-    return [Errand(*row) for row in rows]
+    return [Command(*row) for row in rows]
 
 
 def show_stacks(link: Link, process: str, by_job: Mapping[int, str]) -> None:

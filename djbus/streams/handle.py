@@ -15,7 +15,7 @@ from djbus.db import Call
 from djbus.db.caller import Caller
 from djbus.exceptions import InvalidOption, PayloadError
 from djbus.streams import frames, log, names, tickets
-from djbus.tasks import announcements
+from djbus.tasks.reporting import job_signals
 
 WINDOW = 0.05
 LONGEST_WINDOW = 60
@@ -55,7 +55,7 @@ class Stream:
         message = [self.name, event, _pack(data, is_json), is_json, key, seconds if key else 0]
         caller.run(Call("stream_send_v1", message))
         log.place_on_commit(caller)
-        announcements.send_about(
+        job_signals.send_about(
             f"the stream {self.name}", signals.stream_sent, stream=self, event=event, data=data
         )
 

@@ -10,7 +10,8 @@ from django.db.models import Model
 from djbus import compat
 from djbus.conf import values
 from djbus.exceptions import InvalidOption
-from djbus.tasks import current, ids
+from djbus.tasks import ids
+from djbus.tasks.execution import current_job
 
 LONGEST = 500
 _SUBJECT = re.compile(r"(job|batch) (\d+)(, state)?")
@@ -21,13 +22,13 @@ def of(parts: tuple[object, ...], job: object, batch: object) -> str:
         raise InvalidOption(
             'A stream is named by its parts, as in stream("order", 7), or by job= or batch=.'
         )
-    [batch_type] = current.batch_type
-    if len(parts) == 1 and isinstance(parts[0], compat.TaskResult | current.CurrentJob):
+    [batch_type] = current_job.batch_type
+    if len(parts) == 1 and isinstance(parts[0], compat.TaskResult | current_job.CurrentJob):
         job = parts[0]
     elif len(parts) == 1 and isinstance(parts[0], batch_type):
         batch = parts[0]
     if job is not None:
-        return f"job {ids.job_id(job.id if isinstance(job, current.CurrentJob) else job)}"
+        return f"job {ids.job_id(job.id if isinstance(job, current_job.CurrentJob) else job)}"
     if batch is not None:
         return f"batch {(batch if isinstance(batch, batch_type) else batch_type(str(batch))).id}"
     name = json.dumps(list(map(_part, parts)), ensure_ascii=False)

@@ -6,8 +6,9 @@ from typing import Any
 
 from djbus import compat
 from djbus.conf import values
-from djbus.tasks import enqueue, results
+from djbus.tasks import results
 from djbus.tasks.definition import AnyTask
+from djbus.tasks.enqueueing import single
 
 
 class Backend(compat.BaseTaskBackend):
@@ -55,7 +56,7 @@ class Backend(compat.BaseTaskBackend):
         if task is not self._last_valid:
             self.validate_task(task)
             self._last_valid = task
-        return enqueue.enqueue(task, args, kwargs)
+        return single.enqueue(task, args, kwargs)
 
     def get_result(self, result_id: str) -> results.Result:
         return results.load(result_id)

@@ -21,8 +21,8 @@ from django.utils.module_loading import import_string
 
 from djbus import conf
 from djbus.exceptions import NotConfigured
-from djbus.tasks.current import CurrentJob
 from djbus.tasks.definition import AnyTask
+from djbus.tasks.execution.current_job import CurrentJob
 
 
 @dataclass(slots=True)

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any, TextIO
 
-from djbus.tasks.failures import storable
+from djbus.tasks.serialization.errors import storable
 
 
 class Output(io.TextIOBase):

@@ -30,7 +30,7 @@ class Parameters:
         self.names = [one.name for one in self._all if one.kind is not one.VAR_KEYWORD]
         self.takes_any_name = len(self.names) < len(self._all)
         # Only the shape of a call decides whether it fits, and a task sees few shapes.
-        self.misfit = lru_cache(maxsize=256)(self._misfit)
+        self.signature_error = lru_cache(maxsize=256)(self._misfit)
 
     def _misfit(self, positional: int, *keywords: str) -> str | None:
         try:

@@ -13,9 +13,10 @@ from djbus.db.caller import Caller
 from djbus.exceptions import JobCancelled, JobDiscarded, JobExpired, JobNotFound, UnknownTask
 from djbus.store import positions, records
 from djbus.store.claims import Claim
-from djbus.tasks import codec, ids, overrides, registry
+from djbus.tasks import ids, registry
 from djbus.tasks.definition import AnyTask, unchecked
-from djbus.tasks.failures import class_path
+from djbus.tasks.serialization import codec, overrides
+from djbus.tasks.serialization.errors import class_path
 
 logger = logging.getLogger("djbus")
 

@@ -7,7 +7,7 @@ from asgiref.sync import sync_to_async
 from django.conf import settings
 
 from djbus import compat
-from djbus.tasks import stand_ins
+from djbus.tasks import foreign_backends
 from djbus.tasks.backend import Backend
 from djbus.tasks.definition import AnyTask
 
@@ -38,8 +38,8 @@ def enqueue(
     task: AnyTask, args: Sequence[Any], kwargs: Mapping[str, Any]
 ) -> "compat.TaskResult[..., Any]":
     backend = backend_for(task)
-    if stand_ins.are_needed(backend):
-        return stand_ins.enqueue(backend, task, args, kwargs)
+    if foreign_backends.are_needed(backend):
+        return foreign_backends.enqueue(backend, task, args, kwargs)
     return backend.enqueue(task, list(args), dict(kwargs))
 
 

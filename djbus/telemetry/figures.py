@@ -2,15 +2,19 @@
 
 from typing import NamedTuple
 
-from djbus.insight import census, deploys, fleet, totals, verdict
-from djbus.insight.reasons import Verdict
-from djbus.insight.snapshot import Snapshot
+from djbus.insight.base.reasons import Verdict
+from djbus.insight.base.snapshot import Snapshot
+from djbus.insight.entries import deploys
+from djbus.insight.health import verdict
+from djbus.insight.processes import fleet
+from djbus.insight.queues import counts
+from djbus.insight.statistics import totals
 from djbus.telemetry.readings import Reader
 
 
 class Figures(NamedTuple):
     verdict: Verdict
-    census: census.Census
+    census: counts.Census
     totals: dict[str, totals.Totals]
     fleet: fleet.Fleet
     deploy_tasks_owed: int
@@ -19,7 +23,7 @@ class Figures(NamedTuple):
 def _read(snapshot: Snapshot) -> Figures:
     return Figures(
         verdict.assess(snapshot).verdict,
-        census.take(snapshot),
+        counts.take(snapshot),
         totals.read(snapshot),
         fleet.read(snapshot),
         sum(one.status not in deploys.DONE for one in deploys.read(snapshot).entries),

@@ -1,7 +1,7 @@
 """`/metrics` on the health port of `runbus`."""
 
 from djbus import conf
-from djbus.runtime.probes import Answer
+from djbus.runtime.supervisor.health_server import Answer
 from djbus.telemetry import token
 
 _REFUSAL = (

@@ -13,10 +13,10 @@ from prometheus_client.core import (
 )
 from prometheus_client.registry import Collector
 
-from djbus.insight.census import BLOCKERS, LIVE_STATES, STATES, Census
-from djbus.insight.fleet import Fleet, Service
-from djbus.insight.reasons import Verdict
-from djbus.insight.totals import OUTCOMES, Times, Totals
+from djbus.insight.base.reasons import Verdict
+from djbus.insight.processes.fleet import Fleet, Service
+from djbus.insight.queues.counts import BLOCKERS, LIVE_STATES, STATES, Census
+from djbus.insight.statistics.totals import OUTCOMES, Times, Totals
 from djbus.telemetry import figures
 
 CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"

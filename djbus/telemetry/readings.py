@@ -13,7 +13,7 @@ from django.db import Error, connections
 
 from djbus import conf
 from djbus.exceptions import BusError
-from djbus.insight.snapshot import Snapshot, reading
+from djbus.insight.base.snapshot import Snapshot, reading
 
 logger = logging.getLogger("djbus")
 

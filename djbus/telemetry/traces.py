@@ -4,7 +4,7 @@ import os
 import sys
 from importlib.util import find_spec
 
-from djbus.tasks import tracing
+from djbus.tasks.reporting import tracing
 
 
 def install() -> None:

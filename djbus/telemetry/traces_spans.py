@@ -11,8 +11,8 @@ from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapProp
 
 from djbus.store.claims import Claim
 from djbus.store.outcomes import Failure, Success
-from djbus.tasks import failures, overrides
-from djbus.tasks.reports import Report
+from djbus.tasks.execution.reports import Report
+from djbus.tasks.serialization import errors, overrides
 
 logger = logging.getLogger("djbus")
 
@@ -107,7 +107,7 @@ class Spans:
         try:
             yield _Sending(span)
         except Exception as error:
-            _fail(span, failures.describe(error))
+            _fail(span, errors.describe(error))
             raise
         finally:
             context.detach(token)

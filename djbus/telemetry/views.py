@@ -10,7 +10,7 @@ from django.views.decorators.http import require_safe
 
 from djbus.conf import language
 from djbus.conf.routes import standalone
-from djbus.insight import verdict
+from djbus.insight.health import verdict
 from djbus.runtime.logs import printable
 from djbus.telemetry import token
 from djbus.telemetry.readings import Reader

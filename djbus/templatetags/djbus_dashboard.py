@@ -5,7 +5,8 @@ from django.template.base import Parser, Token
 from django.templatetags import i18n
 
 from djbus.conf.language import CONTEXT
-from djbus.dashboard import buttons, links, markup, static, tables
+from djbus.dashboard import links, static
+from djbus.dashboard.components import buttons, markup, tables
 
 register = template.Library()
 

@@ -11,12 +11,11 @@ from datetime import timedelta
 from typing import Any, NamedTuple
 
 from djbus import compat, conf
-from djbus.batches import following
 from djbus.conf import values
 from djbus.conf.clock import utc
 from djbus.db.caller import Caller
 from djbus.events import relay, retention, topics
-from djbus.events.notes import Note
+from djbus.events.notes import EncodedEvent
 from djbus.exceptions import BusError, InvalidOption
 from djbus.limits import waking
 from djbus.models import Job, PublishedEvent, StreamMessage
@@ -25,10 +24,13 @@ from djbus.runtime import manifest
 from djbus.store import records, upkeep
 from djbus.streams import log
 from djbus.streams.handle import Stream, stream
-from djbus.tasks import enqueue, notices, registry, results
+from djbus.tasks import registry, results
 from djbus.tasks.definition import AnyTask
-from djbus.tasks.event import Event
+from djbus.tasks.enqueueing import single
+from djbus.tasks.reporting import operator_signals
+from djbus.tasks.serialization.event import Event
 from djbus.testing.runner import PROCESS, Runner, catch_up
+from djbus.workflows import followups
 
 __all__ = ["advance", "drain", "enqueued", "inline", "published", "streamed"]
 
@@ -88,10 +90,10 @@ def advance(duration: float | timedelta) -> None:
     while ticker.step(caller) == 0:
         continue
     while discarded := upkeep.discard_dead(caller, conf.current().keep_dead):
-        notices.dropped(caller, "discarded", discarded, set(discarded))
+        operator_signals.dropped(caller, "discarded", discarded, set(discarded))
     while upkeep.prune(caller, conf.current().keep_finished) or upkeep.roll_up(caller, 1):
         continue
-    for prune in (retention.prune, following.prune):
+    for prune in (retention.prune, followups.prune):
         while prune(caller, conf.current().keep_finished):
             continue
 
@@ -100,11 +102,11 @@ def advance(duration: float | timedelta) -> None:
 def inline(*, raise_errors: bool = True) -> Iterator[None]:
     """Run each job as it is enqueued, once and whatever its delay. Also works as a decorator."""
     run = Runner(raise_errors).run_at
-    enqueue.inline_runners.append(run)
+    single.inline_runners.append(run)
     try:
         yield
     finally:
-        enqueue.inline_runners.remove(run)
+        single.inline_runners.remove(run)
 
 
 def enqueued(task: AnyTask | None = None) -> "list[compat.TaskResult[..., Any]]":
@@ -127,7 +129,7 @@ def published(pattern: str = "#") -> list[Event]:
         raise InvalidOption(f"The pattern of published() {error}.") from None
     relay.move_all(Caller(), conf.current().outboxes)
     return [
-        Note(
+        EncodedEvent(
             one.event_id,
             one.topic,
             one.payload,

@@ -9,17 +9,20 @@ from django.db.backends.base.base import BaseDatabaseWrapper
 from psycopg.pq import TransactionStatus
 
 from djbus import conf
-from djbus.batches import following
 from djbus.db.caller import Caller
 from djbus.events import relay
 from djbus.exceptions import BusError, Retry, Snooze
 from djbus.limits import breakers, waking
 from djbus.models import Job
 from djbus.store import claims, outcomes, positions, upkeep
-from djbus.store.claims import Stretch
+from djbus.store.claims import Range
 from djbus.store.outcomes import Setback
-from djbus.tasks import breaking, notices, registry, reports, results, ties
-from djbus.tasks.executor import Executor
+from djbus.tasks import registry, results
+from djbus.tasks.enqueueing import dependencies
+from djbus.tasks.execution import breaker_input, reports
+from djbus.tasks.execution.executor import Executor
+from djbus.tasks.reporting import operator_signals
+from djbus.workflows import followups
 
 logger = logging.getLogger("djbus")
 
@@ -32,8 +35,8 @@ def catch_up(caller: Caller, horizon: datetime | None = None) -> None:
     """Do what a scheduler would have done by now, or by then."""
     relay.move_all(caller, conf.current().outboxes)
     while expired := upkeep.expire(caller, horizon):
-        notices.dropped(caller, "expired", expired)
-    following.catch_up(caller)
+        operator_signals.dropped(caller, "expired", expired)
+    followups.catch_up(caller)
     while upkeep.promote(caller, horizon).next_in == 0 and horizon is None:
         continue
 
@@ -47,26 +50,26 @@ class Runner:
         self._barren: set[tuple[str, int]] = set()
         registry.discover()
 
-    def next_due(self) -> Stretch | None:
+    def next_due(self) -> Range | None:
         """Where the job with the highest priority is, the oldest of them first."""
         caller = Caller()
         catch_up(caller)
         if not (heads := self._heads(caller)):
             waking.sweep_all(caller)
-            following.catch_up(caller)
+            followups.catch_up(caller)
             heads = self._heads(caller)
         if not heads:
             self._barren.clear()
             return None
         queue, position = min(heads, key=lambda head: head[1])
-        return Stretch(queue, position, positions.END)
+        return Range(queue, position, positions.END)
 
     def _heads(self, caller: Caller) -> list[tuple[str, int]]:
         heads = claims.survey(caller, [], [("", None)]).heads
         return [head for head in heads if tuple(head) not in self._barren]
 
     def run_at(self, queue: str, position: int) -> results.Result | None:
-        if not (report := self.run(Stretch(queue, position, position + 1))):
+        if not (report := self.run(Range(queue, position, position + 1))):
             return None
         result = results.of_record(reports.record_after(report))
         if report.claim.keys:
@@ -84,39 +87,39 @@ class Runner:
                 )
             runs += self.run(stretch) is not None
 
-    def _woken_after(self, job: int) -> Stretch | None:
+    def _woken_after(self, job: int) -> Range | None:
         ready = Job.objects.filter(state="ready", id__gt=job).order_by("position")
         for queue, position in ready.values_list("queue", "position"):
             assert position is not None
             # A woken job is in the lane of those that were handed back; a retry is not.
             was_woken = not positions.only_grows(positions.lane_of(position))
             if was_woken and (queue, position) not in self._barren:
-                return Stretch(queue, position, position + 1)
+                return Range(queue, position, position + 1)
         return None
 
-    def run(self, stretch: Stretch) -> reports.Report | None:
+    def run(self, stretch: Range) -> reports.Report | None:
         caller = Caller()
         [rows] = caller.run(claims.request(PROCESS, 1, [stretch], registered=False))
         haul = claims.receive(PROCESS, rows)
         passed = self.passed
         if haul and haul.news:
             self.passed += haul.news.parked + len(haul.news.discarded)
-            notices.dropped(caller, "discarded", haul.news.discarded)
+            operator_signals.dropped(caller, "discarded", haul.news.discarded)
         if not haul or not haul.claims:
             if self.passed == passed:
                 self._barren.add(stretch[:2])
             return None
         self._barren.clear()
         # What the job enqueues does not join a batch that the test has open.
-        with ties.joining(caller, None):
+        with dependencies.joining(caller, None):
             return self._run(caller, haul.claims[0])
 
     def _run(self, caller: Caller, claim: claims.Claim) -> reports.Report:
         with _as_if_alone(caller.connection) as hooks:
             report = Executor(idle_limit=0).run(claim)
         if breaker := conf.current().breaker:
-            for change in breakers.note(caller, breaker, breaking.attempts(breaker, [report])):
-                breaking.announce(breaker.per, change)
+            for change in breakers.note(caller, breaker, breaker_input.attempts(breaker, [report])):
+                breaker_input.announce(breaker.per, change)
         unsettled = [report.outcome] if report.settled is None else []
         cancelled = outcomes.settle(caller, unsettled, conf.current().revision or "").cancelled
         if keys := report.claim.keys:
@@ -124,10 +127,10 @@ class Runner:
         for hook, robust in hooks:
             self._run_hook(hook, robust)
         if cancelled:
-            notices.dropped(caller, "cancelled", list(cancelled))
+            operator_signals.dropped(caller, "cancelled", list(cancelled))
         elif report.heard:
             reports.announce(report)
-        following.catch_up(caller)
+        followups.catch_up(caller)
         if report.error is not None and self._should_raise(report):
             raise report.error
         return report

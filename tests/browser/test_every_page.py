@@ -6,7 +6,8 @@ import pytest
 from django.urls import resolve
 
 from djbus import urls
-from djbus.dashboard import job_actions, pause_actions
+from djbus.dashboard.actions import jobs as job_actions
+from djbus.dashboard.actions import pauses
 from tests.browser import audit, scene, tour
 from tests.dashboard import event_rows, rows
 
@@ -14,7 +15,7 @@ pytestmark = pytest.mark.xdist_group("browser")
 ROUTES = {pattern.name for pattern in urls.urlpatterns}
 NOT_PAGES = {"asset", "stream", "metrics", "livez", "readyz"}
 # Resuming asks nothing. The dialogs that are left out have the markup of one of these.
-QUESTIONS = {*job_actions.ACTIONS, *pause_actions.ACTIONS, "release", "delivery_reroute"}
+QUESTIONS = {*job_actions.ACTIONS, *pauses.ACTIONS, "release", "delivery_reroute"}
 QUESTIONS -= {"resume", "stop"}
 
 

@@ -1,6 +1,6 @@
 import pytest
 
-from djbus.cli import deploy_wait
+from djbus.cli.commands import deploy_wait
 from tests.cli.console import bus, data
 from tests.deploy.fleet import Host, fail, mark
 

@@ -3,13 +3,7 @@
 from django.urls import reverse
 
 from djbus import urls
-from djbus.dashboard import (
-    delivery_actions,
-    entry_actions,
-    job_actions,
-    pause_actions,
-    process_actions,
-)
+from djbus.dashboard.actions import deliveries, entries, jobs, pauses, processes
 from djbus.models import PublishedEvent
 from tests.dashboard import batch_rows, entry_rows, event_rows, rows
 
@@ -21,8 +15,8 @@ PAGES = [
     for one in urls.urlpatterns
     if one.name not in ("action", "stream", "asset", *TELEMETRY)
 ]
-ACTIONS = [*job_actions.ACTIONS, *pause_actions.ACTIONS, *entry_actions.ACTIONS, "release"]
-ACTIONS += [*delivery_actions.ACTIONS, *process_actions.ACTIONS, "batch_cancel"]
+ACTIONS = [*jobs.ACTIONS, *pauses.ACTIONS, *entries.ACTIONS, "release"]
+ACTIONS += [*deliveries.ACTIONS, *processes.ACTIONS, "batch_cancel"]
 # It only reads.
 UNRECORDED = {"stack"}
 
@@ -43,15 +37,15 @@ def page_url(name, job, event=None, batch=None):
 
 def action_url(name):
     """With something for it to act on."""
-    if name in job_actions.ACTIONS:
-        return f"/bus/actions/{name}/?job={rows.job(job_actions.ACTIONS[name].states[0])}"
-    if name in entry_actions.ACTIONS:
+    if name in jobs.ACTIONS:
+        return f"/bus/actions/{name}/?job={rows.job(jobs.ACTIONS[name].states[0])}"
+    if name in entries.ACTIONS:
         kind, _, verb = name.partition("_")
         entry_rows.declare(deploy={"warm": entry_rows.NOOP}, recurring={"warm": entry_rows.DAILY})
         if verb == "enable":
             entry_rows.disable(kind, "warm")
         return f"/bus/actions/{name}/?key=warm"
-    if name in delivery_actions.ACTIONS:
+    if name in deliveries.ACTIONS:
         event = event_rows.some()
         on_subscriber = {
             "replay": f"event={event.id}&subscriber=hooks.thank",
@@ -59,7 +53,7 @@ def action_url(name):
         }
         query = on_subscriber.get(name, f"job={event.jobs['hooks.thank']}")
         return f"/bus/actions/{name}/?{query}"
-    if name in process_actions.ACTIONS:
+    if name in processes.ACTIONS:
         worker = rows.process().id
         query = f"job={rows.job('running', process=worker)}"
         return f"/bus/actions/{name}/?{query if name == 'stack' else f'process={worker}'}"

@@ -7,9 +7,9 @@ from django.db import connection
 
 import djbus
 from djbus import testing
-from djbus.dashboard.graph_layout import arrange
-from djbus.insight import graphs
-from djbus.insight.snapshot import reading
+from djbus.dashboard.components.graph_layout import arrange
+from djbus.insight.base.snapshot import reading
+from djbus.insight.workflows import graphs
 from djbus.models import Activity, FinishedJob, Job
 from djbus.operations import bulk
 from djbus.operations import graphs as operations

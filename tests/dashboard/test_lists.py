@@ -4,7 +4,7 @@ import pytest
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
-from djbus.insight import filters
+from djbus.insight.jobs import filters
 from djbus.models import Activity, FailedEvent, Job
 from tests.dashboard import batch_rows, entry_rows, event_rows, routes, rows
 from tests.support.databases import query

@@ -7,7 +7,8 @@ from django.utils import timezone
 
 import djbus
 from djbus import testing
-from djbus.insight import selections, waiters
+from djbus.insight.jobs import selections
+from djbus.insight.limits import waiters
 from djbus.limits import names
 from djbus.models import Activity, Job, Lock, TaskPause
 from djbus.operations import bulk

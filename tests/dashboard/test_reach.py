@@ -1,6 +1,6 @@
 """An action reaches the jobs that the operator was shown, and no others."""
 
-from djbus.insight import selections
+from djbus.insight.jobs import selections
 from djbus.models import DeadJob, FinishedJob, Job
 from djbus.operations import bulk
 from tests.dashboard import rows

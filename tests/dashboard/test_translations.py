@@ -8,9 +8,10 @@ from django.utils import translation
 
 import djbus
 from djbus.conf import language
-from djbus.insight import schedule_words, selections
-from djbus.insight.questions import ACTIONS
-from djbus.insight.snapshot import reading
+from djbus.insight.base.snapshot import reading
+from djbus.insight.entries import schedule_words
+from djbus.insight.jobs import selections
+from djbus.insight.jobs.questions import ACTIONS
 from djbus.models import Activity
 from djbus.telemetry import views
 from scripts.catalogues import faults, files, sources

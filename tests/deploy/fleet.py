@@ -9,8 +9,8 @@ from djbus import testing
 from djbus.db.caller import Caller
 from djbus.deploy import entries, guard
 from djbus.deploy.firing import Deployer
-from djbus.insight import deploys
-from djbus.insight.snapshot import reading
+from djbus.insight.base.snapshot import reading
+from djbus.insight.entries import deploys
 from djbus.models import DeployTask, DeployTaskRun, Process, Release, Rollout
 from djbus.runtime import manifest
 from djbus.store.processes import new_nonce

@@ -4,8 +4,9 @@ import pytest
 
 import djbus
 from djbus import testing
-from djbus.insight import cards, deploys
-from djbus.insight.snapshot import reading
+from djbus.insight.base.snapshot import reading
+from djbus.insight.entries import deploys
+from djbus.insight.health import cards
 from djbus.models import Process
 from djbus.operations import entries as operations
 from tests.deploy.fleet import Host, fail, job_of, mark, shown

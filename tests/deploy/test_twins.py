@@ -10,7 +10,7 @@ from djbus.exceptions import BusError
 from djbus.models import DeployTask, DeployTaskRun, FinishedJob, Job
 from djbus.operations import entries as operations
 from djbus.operations import steps
-from djbus.tasks.calls import KeptCall
+from djbus.tasks.entries.stored_call import StoredCall
 from tests.deploy import tasks
 from tests.deploy.fleet import Host, fired_keys, job_of, mark, shown
 from tests.project.tasks import noop
@@ -76,7 +76,7 @@ def test_twin_in_an_open_transaction_holds_up_no_other_entry():
     elapse(60)
 
     with connect(autocommit=False) as other:
-        twin = KeptCall.of(tasks.reindex, (), {}).draft({}).as_json()
+        twin = StoredCall.of(tasks.reindex, (), {}).draft({}).as_json()
         other.execute("SELECT djbus_enqueue_draft_v1(%s)", [json.dumps(twin)])
         query("SET statement_timeout = '5s'")
         try:

@@ -12,7 +12,7 @@ from django.template import Context, Template
 import djbus
 from djbus import testing
 from djbus.conf import reading, revision
-from djbus.insight import filters
+from djbus.insight.jobs import filters
 from djbus.limits import kinds
 from djbus.models import FinishedJob, Job
 from djbus.recurring import entries as recurring

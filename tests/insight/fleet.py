@@ -37,7 +37,7 @@ def silence(process):
 
 
 def claim(process, limit=1, queue="default"):
-    [rows] = Caller().run(claims.request(process, limit, [claims.Stretch(queue, 0, positions.END)]))
+    [rows] = Caller().run(claims.request(process, limit, [claims.Range(queue, 0, positions.END)]))
     return claims.receive(process, rows).claims
 
 

@@ -6,14 +6,17 @@ from django.test.utils import CaptureQueriesContext
 
 import djbus
 from djbus import testing
-from djbus.batches import following
 from djbus.db.caller import Caller
-from djbus.insight import chains, explanations, jobs, locks, waiters
-from djbus.insight.snapshot import reading
-from djbus.insight.wording import Count, JobId
+from djbus.insight.base.snapshot import reading
+from djbus.insight.base.wording import Count, JobId
+from djbus.insight.jobs import explain
+from djbus.insight.jobs import reads as job_reads
+from djbus.insight.limits import locks, waiters
+from djbus.insight.workflows import chains
 from djbus.models import FinishedJob
 from djbus.operations import steps
 from djbus.store.outcomes import Success
+from djbus.workflows import followups
 from tests.batches.tasks import give
 from tests.insight import fleet
 from tests.insight.limited import park, slots
@@ -25,7 +28,7 @@ pytestmark = pytest.mark.django_db
 
 def after(*needs, task=give):
     job = task.using(after=needs).enqueue(1) if task is give else task.using(after=needs).enqueue()
-    following.catch_up(Caller())
+    followups.catch_up(Caller())
     return job
 
 
@@ -125,7 +128,7 @@ def test_walk_stops_at_its_bounds_and_says_so(monkeypatch):
 def test_page_of_dependants_takes_as_many_queries_as_one():
     def queries(found):
         with CaptureQueriesContext(connection) as seen, reading() as snapshot:
-            explanations.explain(snapshot, jobs.load(snapshot, [int(job.id) for job in found]))
+            explain.explain(snapshot, job_reads.load(snapshot, [int(job.id) for job in found]))
         return len(seen)
 
     lasts = [chain(give.using(queue_name=f"q{n}").enqueue(1), n)[-1] for n in range(1, 6)]

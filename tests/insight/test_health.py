@@ -5,8 +5,8 @@ from django.db.models.functions import Now
 
 import djbus
 from djbus import testing
-from djbus.insight import queues
-from djbus.insight.snapshot import reading
+from djbus.insight.base.snapshot import reading
+from djbus.insight.queues import reads as queue_reads
 from djbus.models import Gauge, Job, Process
 from tests.insight import fleet
 from tests.tasks.samples import echo, fail, run
@@ -32,7 +32,7 @@ def sentences():
 
 def queue(name="default"):
     with reading() as snapshot:
-        return queues.named(snapshot, name)
+        return queue_reads.named(snapshot, name)
 
 
 def test_fleet_at_rest_is_ok(worker):

@@ -5,8 +5,8 @@ import pytest
 import djbus
 from djbus import testing
 from djbus.db.caller import Caller
-from djbus.insight import keys
-from djbus.insight.wording import JobId, KeyName, Phrase
+from djbus.insight.base.wording import JobId, KeyName, Phrase
+from djbus.insight.limits import holders
 from djbus.limits import waking
 from djbus.models import Job
 from djbus.store import upkeep
@@ -56,7 +56,7 @@ def test_full_key_names_its_holders_and_the_place_in_line():
 
 
 def test_holders_and_those_ahead_are_counted_only_so_far(monkeypatch):
-    monkeypatch.setattr(keys, "_MOST_AHEAD", 2)
+    monkeypatch.setattr(holders, "_MOST_AHEAD", 2)
     ids = djbus.enqueue_many(djbus.job(slots(7)) for _ in range(12))
     park()
 

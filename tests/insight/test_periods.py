@@ -3,8 +3,8 @@ from datetime import timedelta
 import pytest
 
 from djbus import testing
-from djbus.insight import periods
-from djbus.insight.snapshot import reading
+from djbus.insight.base import periods
+from djbus.insight.base.snapshot import reading
 from djbus.models import FinishedJob, Job
 from tests.project.tasks import noop
 from tests.support.databases import query

@@ -10,13 +10,14 @@ import djbus
 from djbus import testing
 from djbus.db.caller import Caller
 from djbus.exceptions import JobNotFound
-from djbus.insight import explanations, wording
+from djbus.insight.base import wording
+from djbus.insight.jobs import explain
 from djbus.models import Gauge, Job
 from djbus.operations import steps
 from djbus.store import processes
 from djbus.store.outcomes import Success
 from djbus.store.processes import Held
-from djbus.tasks import verdicts
+from djbus.tasks.execution import retry_policy
 from tests.insight import fleet
 from tests.tasks.samples import echo, fail, run
 
@@ -155,7 +156,7 @@ def test_start_is_estimated_from_the_jobs_ahead_and_the_rate(monkeypatch):
         "1,240 jobs ahead; should start in about 3 min.",
     )
 
-    monkeypatch.setattr(explanations, "CAP", 1000)
+    monkeypatch.setattr(explain, "CAP", 1000)
     monkeypatch.setattr(wording, "CAP", 1000)
     assert told(last, ahead=1000, ahead_capped=True)[1] == (
         "1,000+ jobs ahead; should start in more than 2 min."
@@ -315,7 +316,7 @@ def test_lost_job_is_promised_another_run_only_if_the_rescue_gives_it_one(crashe
 
     promised = "runs again" in str(djbus.why(job))
     [held] = processes.held(Caller(), worker)
-    fleet.settle(verdicts.after_crash(held, "Lost"))
+    fleet.settle(retry_policy.after_crash(held, "Lost"))
 
     assert promised == Job.objects.exists()
 
@@ -348,7 +349,9 @@ def test_dropped_job_is_told_who_dropped_it(outcome, by, who):
 def die_by_crashing():
     job = echo.enqueue()
     [claim] = fleet.claim(fleet.worker())
-    fleet.settle(verdicts.after_own_crash(Held(claim.id, claim.number, claim.task, 1, 2), "Gone"))
+    fleet.settle(
+        retry_policy.after_own_crash(Held(claim.id, claim.number, claim.task, 1, 2), "Gone")
+    )
     return job
 
 

@@ -11,11 +11,12 @@ import djbus
 from djbus import testing
 from djbus.conf.patterns import QueuePatterns
 from djbus.db.caller import Caller
-from djbus.insight import explanations, jobs
-from djbus.insight.snapshot import reading
+from djbus.insight.base.snapshot import reading
+from djbus.insight.jobs import explain
+from djbus.insight.jobs import reads as job_reads
 from djbus.limits import waking
 from djbus.models import Job
-from djbus.runtime.lanes import Lanes
+from djbus.runtime.worker.cursors import Cursors
 from djbus.store import claims
 from djbus.store.outcomes import Failure, Setback, Success
 from tests.insight import fleet
@@ -60,7 +61,7 @@ def fill_queues(chance):
 
 def claim_everything(process, patterns):
     """As a worker does, one job at a time."""
-    lanes, taken = Lanes(QueuePatterns(patterns)), []
+    lanes, taken = Cursors(QueuePatterns(patterns)), []
     found = claims.survey(Caller(), *lanes.to_survey(from_head=True))
     lanes.surveyed(found.heads, from_head=True)
     while stretches := lanes.to_claim()[0]:
@@ -75,7 +76,7 @@ def claim_everything(process, patterns):
 def explain_all():
     ids = list(Job.objects.order_by("id").values_list("id", flat=True))
     with reading() as snapshot:
-        return explanations.explain(snapshot, jobs.load(snapshot, ids))
+        return explain.explain(snapshot, job_reads.load(snapshot, ids))
 
 
 @pytest.mark.parametrize("seed", range(20))
@@ -145,7 +146,7 @@ def stir(chance, process, running):
 
 def would_be_taken(process, job):
     with transaction.atomic():
-        alone = claims.Stretch(job.queue, job.position, job.position + 1)
+        alone = claims.Range(job.queue, job.position, job.position + 1)
         [rows] = Caller().run(claims.request(process, 100, [alone]))
         transaction.set_rollback(True)
     return job.id in [one.id for one in claims.receive(process, rows).claims]

@@ -8,7 +8,7 @@ from django.test import TestCase
 
 import djbus
 from djbus.exceptions import JobNotFound
-from djbus.insight.snapshot import reading
+from djbus.insight.base.snapshot import reading
 from djbus.models import Job
 from tests.project.models import Note
 from tests.support.databases import connect, query

@@ -9,8 +9,9 @@ from django.db.models.functions import Now
 import djbus
 from djbus import testing
 from djbus.db.caller import Caller
-from djbus.insight import captions, statistics
-from djbus.insight.snapshot import reading
+from djbus.insight.base.snapshot import reading
+from djbus.insight.statistics import captions
+from djbus.insight.statistics import reads as statistics_reads
 from djbus.models import Activity, FinishedJob, Gauge, Release, Rollup, Series, Tally
 from djbus.store import upkeep
 from djbus.store.outcomes import Setback, Success
@@ -24,7 +25,7 @@ def figures(window="1h"):
     while upkeep.roll_up(Caller(), 3600):
         continue
     with reading() as snapshot:
-        return statistics.figures(snapshot, statistics.WINDOWS[window])
+        return statistics_reads.figures(snapshot, statistics_reads.WINDOWS[window])
 
 
 def totals(window="1h"):
@@ -42,7 +43,7 @@ def test_each_outcome_is_counted_once(options):
     testing.drain(scheduled=True, raise_errors=False)
     djbus.discard(dead)
 
-    for window in statistics.WINDOWS:
+    for window in statistics_reads.WINDOWS:
         assert totals(window) == {"succeeded": 2, "failed": 3, "dead": 1, "dropped": 2}
 
 
@@ -105,7 +106,7 @@ def test_percentiles_are_within_13_percent(typical):
     )
 
     found = figures()
-    for rank in statistics.PERCENTILES:
+    for rank in statistics_reads.PERCENTILES:
         truth = runs[math.ceil(len(runs) * rank / 100) - 1]
         assert found.run.overall[rank] == pytest.approx(truth, rel=0.13)
         assert found.wait.overall[rank] == pytest.approx(5000, rel=0.13)

@@ -4,7 +4,7 @@ from html import escape
 import pytest
 from django.utils import translation
 
-from djbus.insight.wording import Count, Moment, QueueName, amount, duration, number, say, size
+from djbus.insight.base.wording import Count, Moment, QueueName, amount, duration, number, say, size
 
 
 def test_durations_are_rounded_to_one_unit():

@@ -4,7 +4,7 @@ from djbus.db.caller import Caller
 from djbus.limits import waking
 from djbus.models import Job
 from djbus.store import claims, outcomes, positions
-from djbus.store.claims import Stretch
+from djbus.store.claims import Range
 from djbus.store.outcomes import Failure, Setback, Success
 from tests.support.databases import query
 
@@ -14,7 +14,7 @@ FAILURE = Failure("builtins.OSError", "no", "Traceback")
 class Desk:
     def __init__(self, link=None, name="desk", queue="default"):
         self.link, self.name = link or Caller(), name
-        self.stretches = [Stretch(queue, 0, positions.END)]
+        self.stretches = [Range(queue, 0, positions.END)]
         self.news = None
         # Of the last call: the claims whose outcomes were fenced, or whose rows were locked.
         self.unstored = []

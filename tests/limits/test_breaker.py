@@ -11,7 +11,7 @@ from djbus.db.session import Session
 from djbus.limits import breakers
 from djbus.models import Breaker, Job
 from djbus.store import claims, outcomes, positions
-from djbus.store.claims import Stretch
+from djbus.store.claims import Range
 from djbus.store.outcomes import Setback
 from tests.project.ledger import Ledger
 from tests.project.signal_log import STARTUP, heard
@@ -62,7 +62,7 @@ def run(*answers):
 
 
 def claim(link, name="w"):
-    everything = [Stretch("default", 0, positions.END)]
+    everything = [Range("default", 0, positions.END)]
     [rows] = link.run(claims.request(name, 5, everything, registered=False))
     return claims.receive(name, rows).claims
 

@@ -13,7 +13,7 @@ import pytest
 import djbus
 from djbus import Concurrency, Ordered, RateLimit
 from djbus.models import DeadJob, FinishedJob, Job
-from djbus.runtime import pace
+from djbus.runtime.worker import prefetch
 from tests.project.tasks import fail, hold, mark, noop, write_note_atomically
 from tests.support.databases import sessions
 from tests.support.jobs import all_ended, returned
@@ -80,7 +80,7 @@ def test_rate_is_nearly_reached_and_never_passed(runbus, ledger, listen):
         starts = sorted(start.at for start in ledger.starts(name))
         windows = sorted(later - at for at, later in zip(starts, starts[count:], strict=False))
         # A thread may be that late in starting a job, of which the store allows for a part.
-        assert windows[0] >= per - pace.PATIENCE, windows
+        assert windows[0] >= per - prefetch.PATIENCE, windows
         assert per <= windows[len(windows) // 2] <= per / 0.9, windows
 
 

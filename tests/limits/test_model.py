@@ -15,7 +15,7 @@ from djbus.db.caller import Caller
 from djbus.limits import names, waking
 from djbus.models import Lock
 from djbus.store import claims, moves, outcomes, positions, upkeep
-from djbus.store.claims import Stretch
+from djbus.store.claims import Range
 from djbus.store.outcomes import Failure, Setback, Success
 from tests.limits.model import LATER, PER, SIZES, TICK, Model, ModelJob
 from tests.support.databases import query
@@ -92,7 +92,7 @@ class Limits(RuleBasedStateMachine):
         self.take(limit, queues, scan=chance.choice([0, 3, 50]), idle=chance.randint(0, limit))
 
     def take(self, limit, queues, **options):
-        stretches = [Stretch(queue, 0, positions.END) for queue in queues]
+        stretches = [Range(queue, 0, positions.END) for queue in queues]
         freed, self.freed = self.freed, set()
         call = claims.request("w", limit, stretches, registered=False, freed=freed, **options)
         haul = claims.receive("w", self.link.run(call)[0])

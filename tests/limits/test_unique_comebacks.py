@@ -7,7 +7,7 @@ import pytest
 import djbus
 from djbus import Unique, signals, testing
 from djbus.exceptions import DuplicateJob
-from djbus.insight import history
+from djbus.insight import activity
 from djbus.models import DeadJob, Job
 from djbus.operations import bulk, edits
 from tests.tasks.listening import listening
@@ -69,7 +69,7 @@ def test_bulk_redrive_passes_over_only_the_jobs_with_twins():
     in_line = Job.objects.order_by("position").values_list("id", flat=True)
     assert list(in_line) == [int(twin.id), last, older, first]
     entry.refresh_from_db()
-    assert str(history.describe(entry)) == (
+    assert str(activity.describe(entry)) == (
         "Redrove 3 jobs. 2 jobs stayed dead, as others hold their unique keys: "
         f"job {twin.id} that of {held}."
     )
@@ -80,7 +80,7 @@ def test_edit_meets_the_twin_of_its_new_arguments():
 
     def edit(doc):
         payload = edits.with_keys(job, edits.read_arguments(json.dumps({"args": [doc]})))
-        return str(history.describe(bulk.apply("edit", [[job]], "ann", payload=payload)))
+        return str(activity.describe(bulk.apply("edit", [[job]], "ann", payload=payload)))
 
     assert edit(2) == f"Job {job} stayed dead, as job {holders[1].id} holds its unique key."
     assert doomed.get_result(str(job)).args == [1]

@@ -7,8 +7,9 @@ from django.test import override_settings
 
 import djbus
 from djbus import testing
-from djbus.insight import cards, schedule_words, schedules
-from djbus.insight.snapshot import reading
+from djbus.insight.base.snapshot import reading
+from djbus.insight.entries import schedule_words, schedules
+from djbus.insight.health import cards
 from djbus.operations import entries as operations
 from tests.insight import fleet
 from tests.project.tasks import noop

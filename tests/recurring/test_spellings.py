@@ -3,7 +3,7 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
-from djbus.insight.schedule_words import in_words
+from djbus.insight.entries.schedule_words import in_words
 from djbus.recurring import schedules
 
 SAME = {

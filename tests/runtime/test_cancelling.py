@@ -9,7 +9,7 @@ from djbus import signals, testing
 from djbus.db.caller import Caller
 from djbus.models import DeadJob, FinishedJob, Job, Process
 from djbus.store import claims, outcomes, positions
-from djbus.store.claims import Stretch
+from djbus.store.claims import Range
 from djbus.store.outcomes import Failure, Setback
 from tests.project import endless
 from tests.project.models import Note
@@ -82,7 +82,7 @@ def test_running_job_is_told_then_interrupted_then_ended_without_notifications(r
 def test_job_that_was_asked_to_stop_is_cancelled_whatever_setback_comes_first(db, setback):
     limited = noop.using(concurrency=djbus.Concurrency(1))
     job = limited.enqueue()
-    request = claims.request("w", 1, [Stretch("default", 0, positions.END)], registered=False)
+    request = claims.request("w", 1, [Range("default", 0, positions.END)], registered=False)
     [claim] = claims.receive("w", Caller().run(request)[0]).claims
     limited.enqueue()
 

@@ -10,10 +10,10 @@ from djbus import compat, signals, testing
 from djbus.db.caller import Caller
 from djbus.models import DeadJob, FinishedJob, Job
 from djbus.operations import entries, processes, queues, steps
-from djbus.runtime import losses
+from djbus.runtime.process import rescue
 from djbus.store import claims, positions
 from djbus.store import processes as fleet
-from djbus.tasks import verdicts
+from djbus.tasks.execution import retry_policy
 from tests.project.tasks import fail, mark
 from tests.support.waiting import wait_for
 from tests.telemetry.traced import crash
@@ -130,17 +130,17 @@ def test_signals_of_actions_wait_for_the_commit(heard, ledger):
 
 def test_running_job_that_is_asked_to_stop_and_then_lost(db, heard):
     job, caller = mark.enqueue("held"), Caller()
-    stretch = claims.Stretch("default", Job.objects.get().position, positions.END)
+    stretch = claims.Range("default", Job.objects.get().position, positions.END)
     caller.run(claims.request("gone", 1, [stretch], registered=False))
     heard.clear()
 
     djbus.cancel(job)
     orphans = fleet.orphans(caller, 0, 10)
-    stored = losses.store(
-        caller, {one.job: verdicts.after_crash(one.job, "Gone") for one in orphans}
+    stored = rescue.store(
+        caller, {one.job: retry_policy.after_crash(one.job, "Gone") for one in orphans}
     )
-    losses.announce_lost(orphans, stored)
-    losses.announce(caller, stored)
+    rescue.announce_lost(orphans, stored)
+    rescue.announce(caller, stored)
 
     assert orphans[0].job.queue == "default"
     assert heard == ["job_cancel_requested", "process_lost", "job_cancelled", "task_finished"]

@@ -10,8 +10,8 @@ from django.db import transaction
 import djbus
 from djbus.exceptions import JobTimeout
 from djbus.models import Breaker, Job
-from djbus.runtime.board import Board
-from djbus.runtime.seats import Seat
+from djbus.runtime.process.job_slot import JobSlot
+from djbus.runtime.process.shared_state import SharedState
 from djbus.store.claims import Claim
 from tests.project import endless
 from tests.project.models import Note
@@ -124,8 +124,8 @@ def test_job_in_a_process_of_its_own_times_out_and_can_be_cancelled(runbus, ledg
 
 @pytest.fixture
 def seat():
-    descriptor = Board.allocate(1)
-    seat = Seat(Board(descriptor), 0)
+    descriptor = SharedState.allocate(1)
+    seat = JobSlot(SharedState(descriptor), 0)
     os.close(descriptor)
     seat.take(set())
     return seat

@@ -5,9 +5,9 @@ import pytest
 from djbus.db.caller import Caller
 from djbus.db.session import Session
 from djbus.store import claims, positions, processes
-from djbus.store.claims import Stretch
+from djbus.store.claims import Range
 
-WHOLE_QUEUE = [Stretch("default", 0, positions.END)]
+WHOLE_QUEUE = [Range("default", 0, positions.END)]
 
 
 class Claimant:

@@ -8,7 +8,7 @@ import djbus
 from djbus.conf.patterns import QueuePatterns
 from djbus.db import Call
 from djbus.db.caller import Caller
-from djbus.runtime.lanes import Lanes
+from djbus.runtime.worker.cursors import Cursors
 from djbus.store import claims, outcomes, processes, records, upkeep
 from djbus.store.outcomes import Failure, Setback, Success
 from tests.project.tasks import noop
@@ -123,7 +123,7 @@ def test_statistics_of_a_nearly_empty_table_do_not_mislead(claimant, left):
 
 
 def test_held_snapshot_does_not_slow_claims_that_go_onward(claimant):
-    worker, lanes = claimant(), Lanes(QueuePatterns(["*"]))
+    worker, lanes = claimant(), Cursors(QueuePatterns(["*"]))
     meter = Meter(worker.session)
 
     def cost(stretches):

@@ -7,7 +7,7 @@ import pytest
 import djbus
 from djbus.conf.patterns import QueuePatterns
 from djbus.models import Job
-from djbus.runtime.lanes import Lanes
+from djbus.runtime.worker.cursors import Cursors
 from djbus.store import claims, outcomes, positions
 from djbus.store.outcomes import Setback
 from tests.project.tasks import noop
@@ -40,7 +40,7 @@ def take(worker, lanes, limit):
 def test_claims_follow_priority_then_age_without_ever_rescanning(claimant, seed):
     chance = random.Random(seed)
     patterns = QueuePatterns([["*"], ["mail*", "é"], ["a", "😀", "pdf"], ["*a*"]][seed])
-    workers = [(claimant(f"w:{n}:x"), Lanes(patterns)) for n in range(2)]
+    workers = [(claimant(f"w:{n}:x"), Cursors(patterns)) for n in range(2)]
     claimed = 0
 
     for _ in range(60):
@@ -68,7 +68,7 @@ def test_claims_follow_priority_then_age_without_ever_rescanning(claimant, seed)
 
 
 def test_queues_of_one_priority_take_turns(claimant):
-    worker, lanes = claimant(), Lanes(QueuePatterns(["*"]))
+    worker, lanes = claimant(), Cursors(QueuePatterns(["*"]))
     djbus.enqueue_many(djbus.job(noop.using(queue_name=queue)) for queue in "bbbaaaccc")
     survey(worker, lanes)
 
@@ -76,7 +76,7 @@ def test_queues_of_one_priority_take_turns(claimant):
 
 
 def test_job_that_comes_back_goes_first_and_a_suspect_before_it(claimant):
-    worker, lanes = claimant(), Lanes(QueuePatterns(["default"]))
+    worker, lanes = claimant(), Cursors(QueuePatterns(["default"]))
     ids = [int(n) for n in djbus.enqueue_many([djbus.job(noop)] * 4)]
     survey(worker, lanes)
     first, second = take(worker, lanes, 2)
@@ -91,7 +91,7 @@ def test_job_that_comes_back_goes_first_and_a_suspect_before_it(claimant):
 
 @pytest.mark.parametrize("found_by", ["hint", "survey from the head"])
 def test_job_that_commits_behind_the_cursor_is_found(claimant, found_by):
-    worker, lanes = claimant(), Lanes(QueuePatterns(["*"]))
+    worker, lanes = claimant(), Cursors(QueuePatterns(["*"]))
     with connect(autocommit=False) as slow:
         late, position = slow.execute(LATE_JOB).fetchone()
         noop.enqueue()
@@ -119,7 +119,7 @@ def test_python_reads_positions_as_the_store_writes_them():
 
 
 def test_pause_between_a_survey_and_its_claim_moves_no_cursor_past_the_jobs(claimant):
-    worker, lanes = claimant(), Lanes(QueuePatterns(["*"]))
+    worker, lanes = claimant(), Cursors(QueuePatterns(["*"]))
     ids = [int(n) for n in djbus.enqueue_many([djbus.job(noop)] * 3)]
     survey(worker, lanes)
     djbus.pause("default")

@@ -8,16 +8,16 @@ from pathlib import Path
 
 import djbus
 from djbus import exceptions, models, testing, urls
-from djbus.batches.handle import Counts
 from djbus.cli.exits import Exit
 from djbus.conf import schema
-from djbus.insight import filters
-from djbus.insight.shapes import typed
+from djbus.insight.base import inputs
+from djbus.insight.jobs import filters
 from djbus.mcp.tools import TOOLS
 from djbus.tasks import options
-from djbus.tasks.causes import Cause
+from djbus.tasks.execution.causes import Cause
 from djbus.tasks.results import Result
 from djbus.templatetags.djbus import register
+from djbus.workflows.handle import Counts
 from tests.surface import inventory, json_keys, reason_codes
 from tests.telemetry.scrapes import Scrape
 
@@ -65,7 +65,7 @@ def text():
         "Settings": _settings(),
         "System checks": inventory.check_ids(),
         "Commands": _commands(),
-        "States of --state": (f"--state {state}" for state in typed.STATES),
+        "States of --state": (f"--state {state}" for state in inputs.STATES),
         "Exit codes": (f"exit {code.value}: {code.name.lower()}" for code in Exit),
         "Routes": (f"djbus:{one.name} /{one.pattern}" for one in urls.urlpatterns),
         "Filters of the dashboard": (f"?{name}=" for name in filters.NAMES),

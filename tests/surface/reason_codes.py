@@ -6,8 +6,8 @@ from pathlib import Path
 from textwrap import dedent
 
 from djbus import insight
-from djbus.insight import blocks
-from djbus.insight.queues import QueueState
+from djbus.insight.limits import blocks
+from djbus.insight.queues.reads import QueueState
 from djbus.models import FinishedJob
 
 _OF_JOBS = ("waiting_reasons", "outcome_reasons", "chain_reasons")

@@ -3,7 +3,7 @@ import pytest
 import djbus
 from djbus import testing
 from djbus.exceptions import InvalidOption
-from djbus.tasks.progress import Progress, progress
+from djbus.tasks.execution.progress import Progress, progress
 
 pytestmark = pytest.mark.django_db
 

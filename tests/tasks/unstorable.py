@@ -30,7 +30,10 @@ VALUES = {
     "NaN": (lambda: float("nan"), "nan"),
     "infinity": (lambda: {"a": float("-inf")}, "-inf"),
     "model": (lambda: Note(pk=1), "primary key"),
-    "lazy model": (lambda: SimpleLazyObject(lambda: Note(pk=1)), "Note.*primary key"),
+    "lazy model": (
+        lambda: SimpleLazyObject(lambda: Note(pk=1)),
+        "Note.*primary key",
+    ),
     "queryset": (Note.objects.all, "QuerySet"),
     "lazy text": (lambda: gettext_lazy("Yes"), "lazy"),
     "lazy object": (lambda: SimpleLazyObject(lambda: "text"), "lazy"),

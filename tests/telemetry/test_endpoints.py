@@ -9,7 +9,7 @@ from django.db import connection
 from djbus import conf
 from djbus.conf import reading
 from djbus.models import FinishedJob
-from djbus.runtime.probes import Probes
+from djbus.runtime.supervisor.health_server import HealthServer
 from djbus.telemetry import health_port, readings, views
 from tests.dashboard import rows
 from tests.dashboard.visitor import Visitor, staff
@@ -87,7 +87,7 @@ def test_health_port_needs_the_token_unless_there_is_none_and_it_is_on_loopback(
     assert (statuses(""), statuses(BEARER["Authorization"])) == ([401, 401], [200, 200])
     settings.DJBUS = {}
     assert (statuses(""), statuses(BEARER["Authorization"])) == ([200, 401], [200, 401])
-    with Probes("127.0.0.1", 0, health_port.export) as probes:
+    with HealthServer("127.0.0.1", 0, health_port.export) as probes:
         assert fetch(probes.server_address[1], {})("database_up") == 1
 
 

@@ -9,7 +9,8 @@ from djbus import testing
 from djbus.conf import reading
 from djbus.db import Call
 from djbus.db.caller import Caller
-from djbus.insight import census, totals
+from djbus.insight.queues import counts as census
+from djbus.insight.statistics import totals
 from djbus.models import FinishedJob, Queue, Rollup, Series, Tally, Total
 from djbus.store import upkeep
 from tests.dashboard import entry_rows, rows

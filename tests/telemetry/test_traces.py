@@ -14,8 +14,8 @@ from djbus.dashboard import links
 from djbus.db.caller import Caller
 from djbus.models import DeadJob, FinishedJob, Job
 from djbus.store import claims, positions
-from djbus.tasks.calls import KeptCall
-from djbus.tasks.executor import Executor
+from djbus.tasks.entries.stored_call import StoredCall
+from djbus.tasks.execution.executor import Executor
 from tests.support.databases import default_database
 from tests.support.waiting import wait_for
 from tests.telemetry import traced
@@ -124,13 +124,13 @@ def test_callback_is_in_the_trace_that_opened_its_batch(spans):
 def test_unique_keys_and_schedules_know_nothing_of_the_trace(spans):
     assert traced.single.enqueue(1).id == traced.single.enqueue(1).id
     with spans.request("request"):
-        assert KeptCall.of(traced.plain, (), {}).overrides is None
+        assert StoredCall.of(traced.plain, (), {}).overrides is None
 
 
 def test_traces_do_not_fill_the_cache_of_recipes(spans):
     for _ in range(3):
         traced.plain.using(timeout=9).enqueue()
-    everything = [claims.Stretch("default", Job.objects.earliest("id").position, positions.END)]
+    everything = [claims.Range("default", Job.objects.earliest("id").position, positions.END)]
     [rows] = Caller().run(claims.request("test", 3, everything, registered=False))
     executor = Executor(0)
     for claim in claims.receive("test", rows).claims:

@@ -3,7 +3,7 @@ from contextlib import ExitStack
 import pytest
 from django.db import connection
 
-from djbus.insight import vacuum
+from djbus.insight.database import vacuum
 from scripts.devdb import PrivateServer, django_database
 from tests.support.databases import another_database, connect, migrate, query
 

@@ -5,8 +5,8 @@ from django.db.models import F
 
 import djbus
 from djbus.db.caller import Caller
-from djbus.insight import horizon, vacuum
-from djbus.insight.snapshot import reading
+from djbus.insight.base.snapshot import reading
+from djbus.insight.database import vacuum, xmin_holders
 from djbus.models import VacuumDebt
 from djbus.store import upkeep
 from tests.support.databases import connect
@@ -26,7 +26,7 @@ def levels():
 
 def holders():
     with reading() as snapshot:
-        return horizon.holders(snapshot)
+        return xmin_holders.holders(snapshot)
 
 
 def test_brief_snapshot_is_no_fault(admin, either_role):

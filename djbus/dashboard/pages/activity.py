@@ -1,12 +1,13 @@
 from djbus.conf.language import gettext
 from djbus.conf.language import gettext_lazy as _
-from djbus.dashboard import layout, tables
+from djbus.dashboard import layout
 from djbus.dashboard.access import Visit
+from djbus.dashboard.components import tables
+from djbus.dashboard.components.tables import column
 from djbus.dashboard.layout import Content, page
-from djbus.dashboard.tables import column
-from djbus.insight import history
-from djbus.insight.snapshot import Snapshot
-from djbus.insight.wording import Moment
+from djbus.insight import activity as history
+from djbus.insight.base.snapshot import Snapshot
+from djbus.insight.base.wording import Moment
 
 
 class ActivityTable(tables.Table):

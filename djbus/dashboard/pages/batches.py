@@ -3,17 +3,20 @@ from django.utils.safestring import SafeString
 
 from djbus.conf.language import gettext
 from djbus.conf.language import gettext_lazy as _
-from djbus.dashboard import batch_actions, job_list, layout, links, markup, tables, watching
+from djbus.dashboard import layout, links, watching
 from djbus.dashboard.access import Visit
-from djbus.dashboard.job_list import Tab
+from djbus.dashboard.actions import batches as batch_actions
+from djbus.dashboard.components import job_list, markup, tables
+from djbus.dashboard.components.job_list import Tab
+from djbus.dashboard.components.tables import column
 from djbus.dashboard.layout import Content, page
-from djbus.dashboard.tables import column
-from djbus.insight import batch_reasons, filters, listing
-from djbus.insight import batches as insight
-from djbus.insight.batches import BatchView, Callback
-from djbus.insight.snapshot import Snapshot
-from djbus.insight.wording import JobId, Moment, Name, duration, say
-from djbus.insight.wording import number as in_digits
+from djbus.insight.base.snapshot import Snapshot
+from djbus.insight.base.wording import JobId, Moment, Name, duration, say
+from djbus.insight.base.wording import number as in_digits
+from djbus.insight.jobs import filters, listing
+from djbus.insight.workflows import batch_reasons
+from djbus.insight.workflows import batches as insight
+from djbus.insight.workflows.batches import BatchView, Callback
 from djbus.streams.handle import stream
 
 _TABS = {"all": _("All"), "open": _("Open"), "finished": _("Finished")}

@@ -5,15 +5,16 @@ from django.utils.safestring import SafeString
 
 from djbus.conf.language import gettext, pgettext_lazy
 from djbus.conf.language import gettext_lazy as _
-from djbus.dashboard import buttons, entry_tables, layout, markup, tables
+from djbus.dashboard import layout
 from djbus.dashboard.access import Visit
+from djbus.dashboard.components import buttons, entry_tables, markup, tables
+from djbus.dashboard.components.tables import column
 from djbus.dashboard.layout import Content, page
-from djbus.dashboard.tables import column
-from djbus.insight import deploys
-from djbus.insight.deploys import EntryView, LiveRevision
-from djbus.insight.listing import Page
-from djbus.insight.snapshot import Snapshot
-from djbus.insight.wording import Phrase, RevisionName, listed, number, say
+from djbus.insight.base.snapshot import Snapshot
+from djbus.insight.base.wording import Phrase, RevisionName, listed, number, say
+from djbus.insight.entries import deploys
+from djbus.insight.entries.deploys import EntryView, LiveRevision
+from djbus.insight.jobs.listing import Page
 
 _MOST_HOSTS = 6
 

@@ -4,14 +4,16 @@ from django.utils.html import format_html
 from django.utils.safestring import SafeString
 
 from djbus.conf.language import gettext_lazy as _
-from djbus.dashboard import buttons, job_actions, job_list, layout, links, markup, tables
+from djbus.dashboard import layout, links
 from djbus.dashboard.access import Visit
+from djbus.dashboard.actions import jobs as job_actions
+from djbus.dashboard.components import buttons, job_list, markup, tables
+from djbus.dashboard.components.tables import column
 from djbus.dashboard.layout import Content, page
-from djbus.dashboard.tables import column
-from djbus.insight import dead, filters
-from djbus.insight.dead import Problem
-from djbus.insight.snapshot import Snapshot
-from djbus.insight.wording import Moment, last_word
+from djbus.insight.base.snapshot import Snapshot
+from djbus.insight.base.wording import Moment, last_word
+from djbus.insight.jobs import dead, filters
+from djbus.insight.jobs.dead import Problem
 
 _PROBLEMS_PAGE = "problems-page"
 _FIRST_PAGES: dict[str, Any] = {"page": None, _PROBLEMS_PAGE: None, "open": None}

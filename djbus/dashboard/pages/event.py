@@ -4,16 +4,20 @@ from django.utils.html import format_html
 
 from djbus.conf.language import gettext
 from djbus.conf.language import gettext_lazy as _
-from djbus.dashboard import buttons, delivery_actions, layout, links, markup, tables
+from djbus.dashboard import layout, links
 from djbus.dashboard.access import Visit
+from djbus.dashboard.actions import deliveries
+from djbus.dashboard.components import buttons, markup, tables
+from djbus.dashboard.components.tables import column
 from djbus.dashboard.layout import Content, page
-from djbus.dashboard.tables import column
 from djbus.events import topics
-from djbus.insight import events, payloads, subscriptions
-from djbus.insight.events import Fate
-from djbus.insight.listing import Page
-from djbus.insight.snapshot import Snapshot
-from djbus.insight.wording import JobId, Moment, say
+from djbus.insight.base.snapshot import Snapshot
+from djbus.insight.base.wording import JobId, Moment, say
+from djbus.insight.events import reads as event_reads
+from djbus.insight.events import subscriptions
+from djbus.insight.events.reads import Fate
+from djbus.insight.jobs import payloads
+from djbus.insight.jobs.listing import Page
 from djbus.models import PublishedEvent
 
 
@@ -41,7 +45,7 @@ def event(visit: Visit, snapshot: Snapshot, number: int) -> Content:
         [name, None] for name in matcher.match(found.topic) if name not in had
     ]
     shown: Page[list[object]] = Page.cut([*found.deliveries, *others], layout.page_number(visit))
-    fates = events.fates(snapshot, found, [one for one in shown.rows if one[1]])
+    fates = event_reads.fates(snapshot, found, [one for one in shown.rows if one[1]])
     missed = say(gettext("It matches the topic, but did not get this event."))
     fates += [Fate(str(name), 0, "unrouted", missed, None) for name, job in shown.rows if not job]
     replayable = known.keys() | names.keys()
@@ -62,7 +66,7 @@ def _row(visit: Visit, event: PublishedEvent, fate: Fate, *, can_replay: bool) -
     name = fate.subscriber
     replay = buttons.button("replay", gettext("Replay"), name, event=event.id, subscriber=name)
     lack = "" if can_replay else gettext("It cannot be replayed: no code declares this subscriber.")
-    own = delivery_actions.buttons_for(visit, fate.explained.job) if fate.explained else ""
+    own = deliveries.buttons_for(visit, fate.explained.job) if fate.explained else ""
     said = markup.with_badge(fate.state, fate.phrase)
     return {
         "subscriber": markup.breakable(name),

@@ -7,27 +7,21 @@ from django.utils.safestring import SafeString
 
 from djbus.conf.language import gettext
 from djbus.conf.language import gettext_lazy as _
-from djbus.dashboard import (
-    buttons,
-    delivery_actions,
-    job_list,
-    layout,
-    links,
-    markup,
-    pause_actions,
-    tables,
-)
+from djbus.dashboard import layout, links
 from djbus.dashboard.access import Visit
-from djbus.dashboard.job_list import Tab
+from djbus.dashboard.actions import deliveries, pauses
+from djbus.dashboard.components import buttons, job_list, markup, tables
+from djbus.dashboard.components.job_list import Tab
+from djbus.dashboard.components.tables import column
 from djbus.dashboard.layout import Content, page
-from djbus.dashboard.tables import column
-from djbus.insight import events, subscriptions
-from djbus.insight.events import Summary
-from djbus.insight.explanations import Explained
-from djbus.insight.listing import Page
-from djbus.insight.snapshot import Snapshot
-from djbus.insight.subscriptions import SubscriberView
-from djbus.insight.wording import JobId, Moment, Name, QueueName, number
+from djbus.insight.base.snapshot import Snapshot
+from djbus.insight.base.wording import JobId, Moment, Name, QueueName, number
+from djbus.insight.events import reads as event_reads
+from djbus.insight.events import subscriptions
+from djbus.insight.events.reads import Summary
+from djbus.insight.events.subscriptions import SubscriberView
+from djbus.insight.jobs.explain import Explained
+from djbus.insight.jobs.listing import Page
 
 _TABS = {
     "all": _("All"),
@@ -72,7 +66,7 @@ class DeliveryTable(tables.Table):
         return format_html("{} {}", markup.badge(record.job.state), job_list.reason_html(record))
 
     def render_actions(self, record: Explained) -> SafeString:
-        return delivery_actions.buttons_for(self.visit, record.job)
+        return deliveries.buttons_for(self.visit, record.job)
 
 
 class HistoryTable(tables.Table):
@@ -136,7 +130,7 @@ class SubscriberTable(tables.Table):
     def render_actions(self, record: SubscriberView) -> SafeString:
         name, is_paused = record.name, record.status == "paused"
         retire = buttons.button("retire", gettext("Retire"), name, subscriber=name)
-        pause = pause_actions.subscriber_button(name, is_paused=is_paused)
+        pause = pauses.subscriber_button(name, is_paused=is_paused)
         return format_html("{} {}", pause, retire if record.is_omitted else "")
 
 
@@ -148,9 +142,9 @@ def events_page(visit: Visit, snapshot: Snapshot) -> Content:
         visit.typed("subscriber"),
         visit.typed("q"),
     )
-    pending = events.pending(snapshot, tab, subscriber, layout.page_number(visit))
-    counts = events.counts(subscriber)
-    past = events.history(snapshot, search, layout.page_number(visit, "history-page"))
+    pending = event_reads.pending(snapshot, tab, subscriber, layout.page_number(visit))
+    counts = event_reads.counts(subscriber)
+    past = event_reads.history(snapshot, search, layout.page_number(visit, "history-page"))
     history = HistoryTable(visit, past, "history-page")
     history.now = snapshot.now
     names: Page[str] = Page.cut(

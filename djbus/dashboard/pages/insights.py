@@ -7,15 +7,17 @@ from django.utils.safestring import SafeString
 
 from djbus.conf.language import gettext
 from djbus.conf.language import gettext_lazy as _
-from djbus.dashboard import links, markup, tables
+from djbus.dashboard import links
 from djbus.dashboard.access import Visit
-from djbus.dashboard.charts import Chart, Line
+from djbus.dashboard.components import markup, tables
+from djbus.dashboard.components.charts import Chart, Line
+from djbus.dashboard.components.tables import column
 from djbus.dashboard.layout import Content, page
-from djbus.dashboard.tables import column
-from djbus.insight import captions, statistics
-from djbus.insight.snapshot import Snapshot
-from djbus.insight.statistics import Figures, TaskFigures, Timings
-from djbus.insight.wording import Moment, amount, duration, number
+from djbus.insight.base.snapshot import Snapshot
+from djbus.insight.base.wording import Moment, amount, duration, number
+from djbus.insight.statistics import captions
+from djbus.insight.statistics import reads as statistics_reads
+from djbus.insight.statistics.reads import Figures, TaskFigures, Timings
 
 _PERIODS = {
     "1h": _("1 hour"),
@@ -97,7 +99,7 @@ def _charts(figures: Figures) -> Sequence[Chart]:
 def insights(visit: Visit, snapshot: Snapshot) -> Content:
     typed = "".join(visit.request.GET.get("period", "").lower().split())
     period = typed if typed in _PERIODS else "1h"
-    figures = statistics.figures(snapshot, statistics.WINDOWS[period])
+    figures = statistics_reads.figures(snapshot, statistics_reads.WINDOWS[period])
     context = {
         "periods": [
             (title, links.to("insights", period=key), key == period)

@@ -5,32 +5,20 @@ from django.utils.html import format_html
 
 from djbus.conf.language import gettext as _
 from djbus.conf.language import gettext_lazy
-from djbus.dashboard import (
-    graph_actions,
-    graph_drawing,
-    job_list,
-    layout,
-    links,
-    markup,
-    pause_actions,
-    watching,
-)
+from djbus.dashboard import layout, links, watching
 from djbus.dashboard.access import Visit
+from djbus.dashboard.actions import graphs as graph_actions
+from djbus.dashboard.actions import pauses
+from djbus.dashboard.components import graph_drawing, job_list, markup
 from djbus.dashboard.layout import Content, page
 from djbus.dashboard.pages.events import event_link
-from djbus.insight import (
-    attempts,
-    commands,
-    events,
-    explanations,
-    filters,
-    graphs,
-    keys,
-    listing,
-)
-from djbus.insight import jobs as insight
-from djbus.insight.snapshot import Snapshot
-from djbus.insight.wording import KeyName, Moment, QueueName
+from djbus.insight.base.snapshot import Snapshot
+from djbus.insight.base.wording import KeyName, Moment, QueueName
+from djbus.insight.events import reads as event_reads
+from djbus.insight.jobs import attempts, commands, explain, filters, listing
+from djbus.insight.jobs import reads as insight
+from djbus.insight.limits import holders
+from djbus.insight.workflows import graphs
 from djbus.models import FailedEvent
 from djbus.streams.handle import stream
 
@@ -53,7 +41,7 @@ def jobs(visit: Visit, snapshot: Snapshot) -> Content:
         "dead": counts["dead"],
         "dead_url": links.to("dlq", **chosen.given),
         "filtered": bool(chosen),
-        "deliveries": events.backlog(),
+        "deliveries": event_reads.backlog(),
         "toggle_deliveries": links.here(
             visit.request, deliveries=1 if chosen.only_jobs else None, page=None, open=None
         ),
@@ -68,7 +56,7 @@ def job(visit: Visit, snapshot: Snapshot, number: int) -> Content:
     if not found:
         notice = _("There is no such job. It was never committed, or it ended and was not kept.")
         return Content("notice", {"notice": notice}, title, 404)
-    [explained] = explanations.explain(snapshot, found)
+    [explained] = explain.explain(snapshot, found)
     [one], failures = found, attempts.failures_of(number, layout.page_number(visit))
     has_run = one.state == "running" or (one.state == "succeeded" and one.ended_by is None)
     context = {
@@ -111,10 +99,10 @@ def job(visit: Visit, snapshot: Snapshot, number: int) -> Content:
 
 
 def _pause_button(snapshot: Snapshot, job: insight.JobView) -> str:
-    is_paused = job.task in keys.paused_tasks(snapshot)
+    is_paused = job.task in holders.paused_tasks(snapshot)
     if job.event:
-        return pause_actions.subscriber_button(job.task, is_paused=is_paused, among_others=True)
-    return pause_actions.task_button(job.task, is_paused=is_paused)
+        return pauses.subscriber_button(job.task, is_paused=is_paused, among_others=True)
+    return pauses.task_button(job.task, is_paused=is_paused)
 
 
 def _origins(snapshot: Snapshot, origin: Mapping[str, Any]) -> list[tuple[str, object]]:

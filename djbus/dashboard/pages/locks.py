@@ -3,17 +3,20 @@ from django.utils.safestring import SafeString
 
 from djbus.conf.language import gettext, pgettext_lazy
 from djbus.conf.language import gettext_lazy as _
-from djbus.dashboard import buttons, layout, links, markup, pause_actions, tables
+from djbus.dashboard import layout, links
 from djbus.dashboard.access import Visit
+from djbus.dashboard.actions import pauses as pause_actions
+from djbus.dashboard.components import buttons, markup, tables
+from djbus.dashboard.components.tables import column
 from djbus.dashboard.layout import Content, page
-from djbus.dashboard.tables import column
-from djbus.insight import keys, locks, waiters
-from djbus.insight.keys import Holder
-from djbus.insight.listing import Page
-from djbus.insight.locks import KeyView
-from djbus.insight.snapshot import Snapshot
-from djbus.insight.waiters import Waiters
-from djbus.insight.wording import JobId, duration, number
+from djbus.insight.base.snapshot import Snapshot
+from djbus.insight.base.wording import JobId, duration, number
+from djbus.insight.jobs.listing import Page
+from djbus.insight.limits import holders as keys
+from djbus.insight.limits import locks, waiters
+from djbus.insight.limits.holders import Holder
+from djbus.insight.limits.locks import KeyView
+from djbus.insight.limits.waiters import Waiters
 from djbus.limits import names
 
 _KINDS = {"concurrency": _("Concurrency"), "rate": _("Rate limit"), "order": _("Ordered")}

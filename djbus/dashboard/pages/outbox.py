@@ -1,13 +1,13 @@
 from djbus import conf
 from djbus.conf.language import gettext_lazy as _
-from djbus.dashboard import tables
 from djbus.dashboard.access import Visit
+from djbus.dashboard.components import tables
+from djbus.dashboard.components.tables import column
 from djbus.dashboard.layout import Content, page
-from djbus.dashboard.tables import column
-from djbus.insight import outboxes
-from djbus.insight.outboxes import OutboxView
-from djbus.insight.snapshot import Snapshot
-from djbus.insight.wording import Name, duration
+from djbus.insight.base.snapshot import Snapshot
+from djbus.insight.base.wording import Name, duration
+from djbus.insight.events import outboxes
+from djbus.insight.events.outboxes import OutboxView
 
 
 class PendingTable(tables.Table):

@@ -3,15 +3,19 @@ from typing import Any
 from django.utils.safestring import SafeString
 
 from djbus.conf.language import gettext_lazy as _
-from djbus.dashboard import buttons, links, markup, tables
+from djbus.dashboard import links
 from djbus.dashboard.access import Visit
+from djbus.dashboard.components import buttons, markup, tables
+from djbus.dashboard.components.tables import column
 from djbus.dashboard.layout import Content, page
 from djbus.dashboard.pages.queues import queue_table
-from djbus.dashboard.tables import column
-from djbus.insight import attempts, cards, queues, vacuum, verdict
-from djbus.insight.reasons import Reason
-from djbus.insight.snapshot import Snapshot
-from djbus.insight.wording import JobId, Moment, last_word
+from djbus.insight.base.reasons import Reason
+from djbus.insight.base.snapshot import Snapshot
+from djbus.insight.base.wording import JobId, Moment, last_word
+from djbus.insight.database import vacuum
+from djbus.insight.health import cards, verdict
+from djbus.insight.jobs import attempts
+from djbus.insight.queues import reads as queue_reads
 
 _QUEUES_SHOWN = 8
 _FAILURES_SHOWN = 8
@@ -74,7 +78,7 @@ def _finding(reason: Reason) -> dict[str, Any]:
 @page("overview")
 def overview(visit: Visit, snapshot: Snapshot) -> Content:
     health = verdict.assess(snapshot)
-    states = queues.worst_first(snapshot)
+    states = queue_reads.worst_first(snapshot)
     failures = [
         {
             "when": Moment(failure.failed_at, snapshot.now),

@@ -5,15 +5,17 @@ from django.utils.safestring import SafeString
 
 from djbus.conf.language import gettext
 from djbus.conf.language import gettext_lazy as _
-from djbus.dashboard import layout, markup, process_actions, tables
+from djbus.dashboard import layout
 from djbus.dashboard.access import Visit
+from djbus.dashboard.actions import processes as process_actions
+from djbus.dashboard.components import markup, tables
+from djbus.dashboard.components.tables import column
 from djbus.dashboard.layout import Content, page
-from djbus.dashboard.tables import column
-from djbus.insight import conditions, fleet
-from djbus.insight.fleet import Member
-from djbus.insight.listing import Page
-from djbus.insight.snapshot import Snapshot
-from djbus.insight.wording import JobId, RevisionName, amount, duration, number, size
+from djbus.insight.base.snapshot import Snapshot
+from djbus.insight.base.wording import JobId, RevisionName, amount, duration, number, size
+from djbus.insight.jobs.listing import Page
+from djbus.insight.processes import conditions, fleet
+from djbus.insight.processes.fleet import Member
 
 _ROLES = {
     "supervisor": _("Supervisor"),

@@ -7,16 +7,18 @@ from django.utils.safestring import SafeString
 from djbus.conf import values
 from djbus.conf.language import gettext
 from djbus.conf.language import gettext_lazy as _
-from djbus.dashboard import buttons, charts, job_list, layout, links, markup, tables
+from djbus.dashboard import layout, links
 from djbus.dashboard.access import Visit
+from djbus.dashboard.components import buttons, charts, job_list, markup, tables
+from djbus.dashboard.components.tables import column
 from djbus.dashboard.layout import Content, page
-from djbus.dashboard.tables import column
-from djbus.insight import filters, listing, statistics
-from djbus.insight import queues as insight
-from djbus.insight.listing import Page
-from djbus.insight.queues import QueueState
-from djbus.insight.snapshot import Snapshot
-from djbus.insight.wording import QueueName, amount, duration, number
+from djbus.insight.base.snapshot import Snapshot
+from djbus.insight.base.wording import QueueName, amount, duration, number
+from djbus.insight.jobs import filters, listing
+from djbus.insight.jobs.listing import Page
+from djbus.insight.queues import reads as insight
+from djbus.insight.queues.reads import QueueState
+from djbus.insight.statistics import reads as statistics_reads
 
 
 class QueueTable(tables.Table):
@@ -52,7 +54,10 @@ def queue_table(
 ) -> QueueTable:
     states: Any = shown.rows if isinstance(shown, Page) else shown
     names = [state.name for state in states]
-    depths, recent = insight.depths(snapshot, names), statistics.recent_attempts(snapshot, names)
+    depths, recent = (
+        insight.depths(snapshot, names),
+        statistics_reads.recent_attempts(snapshot, names),
+    )
     rows = [
         {
             "queue": QueueName(state.name),

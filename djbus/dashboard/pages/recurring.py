@@ -7,14 +7,15 @@ from django.utils.safestring import SafeString
 
 from djbus.conf.language import gettext
 from djbus.conf.language import gettext_lazy as _
-from djbus.dashboard import entry_tables, layout, links, markup
+from djbus.dashboard import layout, links
 from djbus.dashboard.access import Visit
+from djbus.dashboard.components import entry_tables, markup
+from djbus.dashboard.components.tables import column
 from djbus.dashboard.layout import Content, page
-from djbus.dashboard.tables import column
-from djbus.insight import schedule_words, schedules
-from djbus.insight.schedules import EntryView
-from djbus.insight.snapshot import Snapshot
-from djbus.insight.wording import Moment, Name, listed
+from djbus.insight.base.snapshot import Snapshot
+from djbus.insight.base.wording import Moment, Name, listed
+from djbus.insight.entries import schedule_words, schedules
+from djbus.insight.entries.schedules import EntryView
 
 _MOST_NAMED = 10
 

@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 
 from djbus.conf.language import gettext as _
-from djbus.insight import indexes
+from djbus.insight.base.wording import Name, say
+from djbus.insight.database import indexes
 from djbus.insight.doctor.findings import Finding, looking
-from djbus.insight.wording import Name, say
 
 
 def examine() -> Iterator[Finding]:

@@ -6,8 +6,8 @@ from contextlib import closing
 
 from djbus.conf.language import gettext as _
 from djbus.db.session import Session
+from djbus.insight.base.wording import Name, duration, say
 from djbus.insight.doctor.findings import Finding
-from djbus.insight.wording import Name, duration, say
 
 MOST_SKEW = 1.0
 

@@ -6,8 +6,8 @@ from contextlib import closing
 from djbus import conf
 from djbus.conf.language import gettext as _
 from djbus.db.session import Session
+from djbus.insight.base.wording import Name, number, say
 from djbus.insight.doctor.findings import Finding
-from djbus.insight.wording import Name, number, say
 
 # Each limit with what counts towards it. Every role can see which database and role a session has.
 _LIMITS = """

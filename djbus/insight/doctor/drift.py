@@ -7,13 +7,13 @@ from collections.abc import Iterator
 
 from djbus.conf.language import gettext as _
 from djbus.db.caller import Caller
-from djbus.insight import indexes
+from djbus.insight.base.snapshot import Snapshot
+from djbus.insight.base.wording import Name, Phrase, say
+from djbus.insight.database import indexes
+from djbus.insight.database.indexes import Index
 from djbus.insight.doctor import blueprint
 from djbus.insight.doctor.blueprint import Column, Table
 from djbus.insight.doctor.findings import Finding, looking
-from djbus.insight.indexes import Index
-from djbus.insight.snapshot import Snapshot
-from djbus.insight.wording import Name, Phrase, say
 from djbus.store import ddl
 
 _COLUMNS = """

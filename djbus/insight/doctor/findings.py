@@ -5,8 +5,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Literal
 
-from djbus.insight.snapshot import Snapshot, reading
-from djbus.insight.wording import Phrase
+from djbus.insight.base.snapshot import Snapshot, reading
+from djbus.insight.base.wording import Phrase
 
 Level = Literal["ok", "note", "warning", "problem"]
 LOCK_PATIENCE = 3

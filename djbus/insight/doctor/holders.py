@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from djbus.insight import vacuum
+from djbus.insight.database import vacuum
 from djbus.insight.doctor.findings import Finding, looking
 
 

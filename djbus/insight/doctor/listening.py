@@ -9,8 +9,8 @@ from djbus import conf
 from djbus.conf.language import gettext as _
 from djbus.db import echo
 from djbus.db.session import Session
+from djbus.insight.base.wording import Name, duration, say
 from djbus.insight.doctor.findings import Finding
-from djbus.insight.wording import Name, duration, say
 
 
 def examine() -> Iterator[Finding]:

@@ -7,8 +7,8 @@ from django.db.migrations.loader import MigrationLoader
 from djbus.conf.language import gettext as _
 from djbus.db.caller import Caller
 from djbus.exceptions import NotMigrated
+from djbus.insight.base.wording import Name, listed, say
 from djbus.insight.doctor.findings import Finding
-from djbus.insight.wording import Name, listed, say
 
 
 def examine() -> Iterator[Finding]:

@@ -6,10 +6,10 @@ from djbus import conf
 from djbus.conf.language import gettext as _
 from djbus.conf.language import ngettext
 from djbus.conf.patterns import QueuePatterns
-from djbus.insight import fleet
+from djbus.insight.base.wording import Name, QueueName, number, say
 from djbus.insight.doctor import waiting
 from djbus.insight.doctor.findings import Finding, looking
-from djbus.insight.wording import Name, QueueName, number, say
+from djbus.insight.processes import fleet
 from djbus.tasks import registry
 
 

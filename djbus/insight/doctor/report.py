@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import get_args
 
 from djbus.conf.language import gettext as _
+from djbus.insight.base.wording import Name, say
 from djbus.insight.doctor import (
     bloat,
     clock,
@@ -22,7 +23,6 @@ from djbus.insight.doctor import (
     tasks,
 )
 from djbus.insight.doctor.findings import Finding, Level
-from djbus.insight.wording import Name, say
 
 logger = logging.getLogger("djbus")
 

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 
 from djbus.conf.language import gettext as _
 from djbus.db.caller import Caller
+from djbus.insight.base.wording import Name, listed, say
 from djbus.insight.doctor.findings import Finding, looking
-from djbus.insight.wording import Name, listed, say
 from djbus.store import ddl
 
 _ROLE = """

@@ -8,8 +8,8 @@ import psycopg
 from djbus.conf.language import gettext as _
 from djbus.db.caller import Caller
 from djbus.db.session import Session
+from djbus.insight.base.wording import Name, say
 from djbus.insight.doctor.findings import Finding
-from djbus.insight.wording import Name, say
 
 OLDEST = 15
 _FACTS = """

@@ -7,8 +7,8 @@ from django.core import checks
 
 from djbus.conf import reading
 from djbus.conf.language import gettext as _
+from djbus.insight.base.wording import say
 from djbus.insight.doctor.findings import Finding
-from djbus.insight.wording import say
 
 
 def examine() -> Iterator[Finding]:

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from djbus.conf.language import gettext as _
 from djbus.conf.language import ngettext
 from djbus.exceptions import UnknownTask
+from djbus.insight.base.wording import Name, number, say
 from djbus.insight.doctor import waiting
 from djbus.insight.doctor.findings import Finding, looking
-from djbus.insight.wording import Name, number, say
 from djbus.tasks import registry
 
 

@@ -3,9 +3,9 @@
 from typing import Literal
 
 from djbus.conf.language import gettext as _
+from djbus.insight.base.snapshot import Snapshot
+from djbus.insight.base.wording import number, say
 from djbus.insight.doctor.findings import Finding
-from djbus.insight.snapshot import Snapshot
-from djbus.insight.wording import number, say
 
 MOST_READ = 1_000_000
 MOST_NAMED = 10

@@ -5,7 +5,7 @@ from typing import Any
 from django.core.management.base import BaseCommand, CommandParser
 
 from djbus.cli import frame
-from djbus.cli.doctor import DOCTOR
+from djbus.cli.commands.doctor import DOCTOR
 from djbus.cli.subcommands import SUBCOMMANDS
 from djbus.cli.terminal import Terminal
 from djbus.conf import language

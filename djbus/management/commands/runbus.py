@@ -10,7 +10,8 @@ from djbus.conf import values
 from djbus.conf.reading import GROUP
 from djbus.conf.schema import WorkerGroup
 from djbus.exceptions import BusError
-from djbus.runtime import launch, logs, main, reloader, terminal
+from djbus.runtime import logs, main, reloader
+from djbus.runtime.process import spawn, terminal
 
 _SIZING = ("processes", "threads", "coroutines", "queues")
 
@@ -21,7 +22,7 @@ def _word(text: str) -> str:
 
 class Command(BaseCommand):
     help = "Run djbus's workers and scheduler until stopped."
-    _command = launch.module_command()
+    _command = spawn.module_command()
 
     def add_arguments(self, parser: CommandParser) -> None:
         sizing = parser.add_argument_group(
@@ -75,7 +76,7 @@ class Command(BaseCommand):
             raise CommandError(error) from error
 
     def _launch(self, options: dict[str, Any]) -> main.Launch:
-        own_process = self._command != launch.module_command()
+        own_process = self._command != spawn.module_command()
         if options["reload"] and (options["burst"] or not own_process):
             raise CommandError("--reload works only from the command line, and not with --burst.")
         try:

@@ -1,0 +1,1 @@
+"""The subcommands of `bus`, one topic to a file."""

@@ -1,0 +1,86 @@
+from djbus.cli import deeds, lists
+from djbus.cli.commands import show
+from djbus.cli.exits import Exit
+from djbus.cli.frame import Options, Parser, Subcommand
+from djbus.cli.terminal import Terminal, Toned
+from djbus.insight.base.shapes import Shape
+from djbus.insight.base.snapshot import reading
+from djbus.insight.base.wording import number
+from djbus.insight.jobs import questions
+from djbus.insight.workflows import shapes as batch_shapes
+from djbus.operations import batches as operations
+
+_HEADINGS = (">Id", "Status", ">Done", ">Jobs", ">Dead", "Created", "Name")
+
+
+def _arguments(parser: Parser) -> None:
+    parser.add_argument("--state", default="all", help=f"One of: {', '.join(batch_shapes.STATES)}.")
+    lists.add_paging(parser)
+
+
+def _add_id(parser: Parser) -> None:
+    parser.add_argument("id", metavar="ID")
+
+
+def _row(batch: Shape) -> list[object]:
+    counts = f"{batch['percent']}%", number(batch["total"]), number(batch["dead"])
+    return [batch["id"], lists.badge(batch["status"]), *counts, batch["created_at"], batch["name"]]
+
+
+def _list(terminal: Terminal, options: Options) -> None:
+    with reading() as snapshot:
+        page = batch_shapes.page(snapshot, options.state, lists.paging(options))
+    lists.show(terminal, page, _HEADINGS, _row, "No batch matches.", notes=False)
+
+
+def _print(terminal: Terminal, batch: Shape) -> None:
+    terminal.say(Toned(f"Batch {batch['id']}", "strong"), lists.badge(batch["status"]))
+    terminal.say(batch["reason"])
+    terminal.say()
+    counts = ("total", "pending", "succeeded", "dead", "dropped")
+    found = {
+        "Name": batch["name"],
+        "Inside": batch["parent"],
+        **{name.title(): number(batch[name]) for name in counts},
+        **{name.title(): show.when(batch[f"{name}_at"]) for name in ("created", "finished")},
+    }
+    for one in batch["callbacks"]:
+        fate = f"fired as job {one['job']}" if one["job"] else one["status"].replace("_", " ")
+        found[one["kind"]] = f"{one['task']}, {fate}"
+    show.facts(terminal, found)
+    if inner := batch["inner"]["items"]:
+        terminal.say()
+        terminal.table(_HEADINGS, map(_row, inner))
+    if batch["inner"]["has_more"]:
+        terminal.remark(f"These are the first {len(inner)} of its inner batches.")
+
+
+def _show(terminal: Terminal, options: Options) -> None:
+    with reading() as snapshot:
+        batch = batch_shapes.one(snapshot, options.id)
+    terminal.answer(batch, lambda: _print(terminal, batch))
+
+
+def _cancel(terminal: Terminal, options: Options) -> None:
+    with reading() as snapshot:
+        batch = batch_shapes.find(snapshot, options.id)
+    if batch.pending:
+        terminal.confirm(" ".join(map(str, questions.before_cancelling(batch))))
+        with terminal.progress("Cancel", None):
+            entry = operations.cancel(batch.id, terminal.operator)
+        if entry:
+            deeds.report(terminal, entry)
+            return
+    raise Exit.REFUSED.error("Nothing was done: no job of that batch waits or runs any more.")
+
+
+BATCHES = Subcommand(
+    "batches",
+    "List the batches, and show or cancel one.",
+    _list,
+    _arguments,
+    below=[
+        Subcommand("show", "Show a batch, and what it waits for.", _show, _add_id),
+        Subcommand("cancel", "Cancel a batch's pending jobs.", _cancel, _add_id, confirms=True),
+    ],
+)

@@ -1,0 +1,73 @@
+"""`events` and `subscribers`."""
+
+from djbus.cli import lists
+from djbus.cli.commands import show
+from djbus.cli.frame import Options, Parser, Subcommand
+from djbus.cli.terminal import Terminal, Toned
+from djbus.insight.base.shapes import Shape
+from djbus.insight.base.snapshot import reading
+from djbus.insight.events import shapes as event_shapes
+
+
+def _arguments(parser: Parser) -> None:
+    parser.add_argument("--search", metavar="TEXT", help="An id, part of a topic, or a pattern.")
+    lists.add_paging(parser)
+
+
+def _row(event: Shape) -> list[object]:
+    states = ", ".join(f"{n} {state}" for state, n in event["states"].items()) or "no subscriber"
+    more = ", …" * (event["subscribers"] > event["states"].total())
+    return [event["id"], event["published_at"], event["topic"], states + more]
+
+
+def _list(terminal: Terminal, options: Options) -> None:
+    with reading() as snapshot:
+        page = event_shapes.page(snapshot, options.search, lists.paging(options))
+    headings = ("Id", "Published", "Topic", "Deliveries")
+    lists.show(terminal, page, headings, _row, "No event matches.")
+
+
+def _print(terminal: Terminal, event: Shape) -> None:
+    terminal.say(Toned(f"Event {event['id']}", "strong"))
+    when = show.when(event["published_at"])
+    show.facts(
+        terminal, {"Topic": event["topic"], "Published": when, "Replay of": event["replayed_from"]}
+    )
+    show.section(terminal, "Payload", event["payload"])
+    show.section(terminal, "Headers", None if event["headers"] == "{}" else event["headers"])
+    terminal.say()
+    lists.show(
+        terminal,
+        event["deliveries"],
+        (">Job", "State", "Subscriber", "What happened"),
+        lambda one: [one["job"], lists.badge(one["state"]), one["subscriber"], one["text"]],
+        "No subscriber got it.",
+    )
+
+
+def _show(terminal: Terminal, options: Options) -> None:
+    with reading() as snapshot:
+        event = event_shapes.one(snapshot, options.id, lists.paging(options), with_payloads=True)
+    terminal.answer(event, lambda: _print(terminal, event))
+
+
+def _subscriber(one: Shape) -> list[object]:
+    said = f"Takes {', '.join(one['patterns'])} in `{one['queue']}`. {one['text']}"
+    return [one["name"], lists.badge(one["status"]), one["pending"], one["dead"], said]
+
+
+def _subscribers(terminal: Terminal, options: Options) -> None:
+    with reading() as snapshot:
+        page = event_shapes.subscriber_page(snapshot, lists.paging(options))
+    headings = ("Subscriber", "Status", ">Pending", ">Dead", "What is happening")
+    lists.show(terminal, page, headings, _subscriber, "No subscriber is declared.")
+
+
+EVENTS = Subcommand(
+    "events",
+    "List published events, the newest first, and show one.",
+    _list,
+    _arguments,
+    below=[Subcommand("show", "Show an event and its deliveries.", _show, show.arguments)],
+)
+SUBSCRIBERS = Subcommand("subscribers", "List the subscribers.", _subscribers, lists.add_paging)

@@ -1,0 +1,1 @@
+"""What a button does: its question, its form and its report."""

@@ -1,0 +1,101 @@
+"""What the dialogs ask."""
+
+from datetime import datetime
+from typing import Any
+
+from django import forms
+from django.utils import timezone
+
+from djbus.conf import values
+from djbus.conf.language import gettext_lazy as _
+from djbus.exceptions import PayloadError
+from djbus.insight.base import moments
+from djbus.operations import edits
+
+
+class QueueField(forms.CharField):
+    def __init__(self) -> None:
+        super().__init__(
+            label=_("To another queue"),
+            required=False,
+            help_text=_("Leave it empty to keep the queue."),
+        )
+
+    def clean(self, value: Any) -> str | None:
+        try:
+            return values.name(name) if (name := super().clean(value)) else None
+        except ValueError as error:
+            raise forms.ValidationError(_("The name %(fault)s.") % {"fault": error}) from None
+
+
+class Confirmation(forms.Form):
+    pass
+
+
+class PauseForm(forms.Form):
+    reason = forms.CharField(
+        label=_("Reason"),
+        required=False,
+        max_length=500,
+        help_text=_("Shown to everyone who wonders why these jobs wait."),
+    )
+    until = forms.CharField(
+        label=_("Until"),
+        required=False,
+        max_length=100,
+        help_text=_("Such as 2h, 18:00 or tomorrow 9:00. Leave it empty to pause until resumed."),
+    )
+
+    def clean_until(self) -> datetime | float | None:
+        try:
+            return moments.end(self.cleaned_data["until"], timezone.now())
+        except ValueError as error:
+            raise forms.ValidationError(str(error)) from None
+
+
+class RedriveForm(forms.Form):
+    most = forms.IntegerField(
+        label=_("At most"),
+        required=False,
+        min_value=1,
+        max_value=10**9,
+        help_text=_("The oldest go first. Leave it empty for all."),
+    )
+    queue = QueueField()
+
+
+class EditForm(forms.Form):
+    payload = forms.CharField(
+        label=_("Arguments"), widget=forms.Textarea({"rows": 12, "spellcheck": "false"})
+    )
+    queue = QueueField()
+
+    # The dead job, whose keys follow its arguments.
+    job = 0
+
+    def clean_payload(self) -> dict[str, object]:
+        try:
+            return edits.with_keys(self.job, edits.read_arguments(self.cleaned_data["payload"]))
+        except PayloadError as error:
+            raise forms.ValidationError(str(error)) from None
+
+
+class PayloadForm(forms.Form):
+    payload = forms.CharField(
+        label=_("Payload"), widget=forms.Textarea({"rows": 12, "spellcheck": "false"})
+    )
+
+    def clean_payload(self) -> object:
+        try:
+            return edits.read_payload(self.cleaned_data["payload"])
+        except PayloadError as error:
+            raise forms.ValidationError(str(error)) from None
+
+
+class SubscriberForm(forms.Form):
+    subscriber = forms.ChoiceField(label=_("Subscriber"))
+
+    @staticmethod
+    def among(names: list[str], form: forms.Form) -> forms.Form:
+        form.fields["subscriber"].choices = [(name, name) for name in names]  # type: ignore[attr-defined]
+        return form

@@ -1,0 +1,206 @@
+"""The list of jobs with its tabs, filters and actions, which several pages share."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+from django.utils.html import format_html
+from django.utils.safestring import SafeString
+
+from djbus.conf.language import gettext as _
+from djbus.conf.language import gettext_lazy
+from djbus.dashboard import layout, links
+from djbus.dashboard.access import Visit
+from djbus.dashboard.actions import deliveries
+from djbus.dashboard.actions import jobs as job_actions
+from djbus.dashboard.components import buttons, markup, tables
+from djbus.dashboard.components.tables import column
+from djbus.insight.base.snapshot import Snapshot
+from djbus.insight.base.wording import Count, JobId, Moment, QueueName, number, size
+from djbus.insight.jobs import commands, explain, listing, payloads
+from djbus.insight.jobs.explain import Explained
+from djbus.insight.jobs.filters import Filter
+from djbus.insight.jobs.listing import PAGE_SIZE, Page
+from djbus.insight.jobs.reads import FINISHED, WAITING, JobView
+
+_TABS = {
+    "all": (gettext_lazy("All"), gettext_lazy("Jobs appear here as soon as a task is enqueued.")),
+    "ready": (gettext_lazy("Ready"), gettext_lazy("Jobs that are due and wait for a worker.")),
+    "scheduled": (
+        gettext_lazy("Scheduled"),
+        gettext_lazy("Jobs enqueued with a delay or a time wait here, and so do snoozed ones."),
+    ),
+    "running": (gettext_lazy("Running"), gettext_lazy("Jobs appear here while a worker has them.")),
+    "retrying": (
+        gettext_lazy("Retrying"),
+        gettext_lazy("A job waits here between a failed attempt and its next."),
+    ),
+    "blocked": (
+        gettext_lazy("Blocked"),
+        gettext_lazy("Jobs that wait for other jobs, a limit, an order or a paused task."),
+    ),
+    "finished": (
+        gettext_lazy("Finished"),
+        gettext_lazy(
+            "Jobs that succeeded, were cancelled or discarded, or expired stay for a while."
+        ),
+    ),
+}
+_SHOWN_IN_A_ROW = 600
+
+
+class Tab(NamedTuple):
+    title: object
+    jobs: Count
+    url: str
+    current: bool
+
+
+def action_buttons(visit: Visit, job: JobView, *, in_a_row: bool = False) -> SafeString:
+    if job.event is not None:
+        return deliveries.buttons_for(visit, job, few=in_a_row)
+    about = _("job %(id)s") % {"id": job.id}
+    return markup.spaced(
+        buttons.button(name, job_actions.ACTIONS[name].label, about, job=job.id)
+        for name in job_actions.offered(visit, [job.state], one_job=True)
+    )
+
+
+def reason_html(row: Explained) -> SafeString:
+    facts = row.reason.facts
+    if not facts.get("total"):
+        return markup.words(row.reason)
+    bar = '{}<progress value="{}" max="{}" aria-label="{}"></progress>'
+    amounts = (repr(facts["done"]), repr(facts["total"]))
+    return format_html(bar, markup.words(row.reason), *amounts, _("Progress"))
+
+
+def attempts_of(job: JobView) -> str:
+    return f"{number(job.attempts_begun)} / {number(job.max_attempts)}"
+
+
+def label_links(job: JobView) -> list[tuple[str, str]]:
+    pairs = payloads.labels(job.labels)
+    labels = (f"{key}={value}" for key, value in pairs)
+    return [(one, links.to("jobs", label=one, deliveries=job.event and 1)) for one in labels]
+
+
+class JobTable(tables.Table):
+    caption = gettext_lazy("Jobs")
+    layout = "djbus/parts/job_table.html"
+
+    select = column(gettext_lazy("Select"), "bus-select")
+    id = column(gettext_lazy("Id"), "bus-id")
+    task = column(gettext_lazy("Task"), "bus-wide")
+    queue = column(gettext_lazy("Queue"))
+    state = column(gettext_lazy("State"))
+    attempts = column(gettext_lazy("Attempts"), "bus-number")
+    reason = column(gettext_lazy("Reason"), "bus-sentence")
+    actions = column(gettext_lazy("Actions"), "bus-actions")
+
+    def render_select(self, record: Explained) -> SafeString:
+        label = _("Select job %(id)s") % {"id": record.job.id}
+        box = '<input type="checkbox" name="id" value="{0}" id="select-{0}" form="bus-form" '
+        return format_html(box + 'aria-label="{1}">', record.job.id, label)
+
+    def render_id(self, record: Explained) -> SafeString:
+        job, is_open = record.job.id, record.job.id in self.opened
+        return format_html(
+            '<button type="button" class="bus-toggle" id="toggle-{0}" data-job="{0}" '
+            'aria-controls="details-{0}" aria-expanded="{1}" aria-label="{2}"></button>{3}',
+            job,
+            str(is_open).lower(),
+            _("Details of job %(id)s") % {"id": job},
+            markup.words(JobId(job)),
+        )
+
+    def render_task(self, record: Explained) -> SafeString:
+        return markup.with_aside(markup.breakable(record.job.task), record.job.topic)
+
+    def render_queue(self, record: Explained) -> SafeString:
+        return markup.words(QueueName(record.job.queue))
+
+    def render_state(self, record: Explained) -> SafeString:
+        return markup.badge(record.job.state)
+
+    def render_attempts(self, record: Explained) -> str:
+        return attempts_of(record.job)
+
+    def render_reason(self, record: Explained) -> SafeString:
+        return reason_html(record)
+
+    def render_actions(self, record: Explained) -> SafeString:
+        return action_buttons(self.visit, record.job, in_a_row=True)
+
+    def rows_with_details(self) -> list[tuple[Any, dict[str, Any]]]:
+        return [(row, self._details(row.record.job)) for row in self.rows]
+
+    def _details(self, job: JobView) -> dict[str, Any]:
+        details = {"job": job, "open": job.id in self.opened, "labels": label_links(job)}
+        details["enqueued"] = Moment(job.enqueued_at, self.now)
+        if self.visit.sees_payloads:
+            too_large = _("%(size)s; see the job's page.") % {"size": size(job.payload_size)}
+            shown = job.payload and commands.arguments(job.task, job.payload, _SHOWN_IN_A_ROW)
+            details["arguments"] = (shown or _("None")) if job.payload else too_large
+            details["result"] = job.result and commands.result(
+                job.task, job.result, _SHOWN_IN_A_ROW
+            )
+            details["message"] = job.failure and job.failure.message[:_SHOWN_IN_A_ROW]
+        return details
+
+
+def tab_of(visit: Visit) -> str:
+    typed = visit.request.GET.get("state", "").strip().lower()
+    return typed if typed in (*_TABS, *FINISHED, "dead") else "all"
+
+
+def read(visit: Visit, snapshot: Snapshot, tab: str, chosen: Filter) -> dict[str, Any]:
+    """The context for `parts/job_list.html`."""
+    found = listing.page(snapshot, tab, chosen, layout.page_number(visit))
+    shown = found.showing(explain.explain(snapshot, found.rows))
+    states = {"all": (*WAITING, *FINISHED), "finished": FINISHED}.get(tab, (tab,))
+    bulk = job_actions.offered(visit, states, one_job=False)
+    table = JobTable(visit, shown, exclude=[] if bulk else ["select"])
+    table.now, table.opened = snapshot.now, _opened(visit)
+    return {
+        "table": table,
+        "chosen": chosen,
+        "tab": tab,
+        "shown": shown,
+        "outcomes": _outcomes(visit, tab) if tab in ("finished", *FINISHED) else [],
+        "when_empty": _TABS[tab][1] if tab in _TABS else "",
+        "for_selected": _bulk_buttons(bulk, _("the selected jobs"), scope="selected"),
+        "for_all": _bulk_buttons(
+            bulk, _("all jobs that match"), **chosen.as_query(), scope="all", state=tab
+        ),
+    }
+
+
+def tabs(visit: Visit, current: str, counts: Mapping[str, Count], shown: Page[Any]) -> list[Tab]:
+    seen = (shown.number - 1) * PAGE_SIZE + len(shown.rows)
+    made = []
+    for tab, (title, _empty) in _TABS.items():
+        count = counts[tab]
+        if tab == current and (shown.rows or shown.number == 1):
+            # The list looked further than the count did.
+            exact = not shown.has_more
+            count = Count(seen) if exact else Count(max(seen, count.value), count.more)
+        url = links.here(visit.request, state=tab * (tab != "all"), page=None, open=None)
+        made.append(Tab(title, count, url, tab == ("finished" if current in FINISHED else current)))
+    return made
+
+
+def _outcomes(visit: Visit, current: str) -> list[tuple[object, str, bool]]:
+    titles = {"finished": _("Any outcome"), **{one: markup.title_of(one) for one in FINISHED}}
+    return [
+        (title, links.here(visit.request, state=state, page=None, open=None), state == current)
+        for state, title in titles.items()
+    ]
+
+
+def _opened(visit: Visit) -> set[int]:
+    typed = visit.request.GET.get("open", "").split(",")[:PAGE_SIZE]
+    return {int(text) for text in typed if text.isdecimal() and len(text) < 19}
+
+
+def _bulk_buttons(names: Sequence[str], about: str, **query: str) -> list[SafeString]:
+    return [buttons.button(name, job_actions.ACTIONS[name].label, about, **query) for name in names]

@@ -1,0 +1,1 @@
+"""What every topic builds on: a snapshot, sentences, reasons, typed input and pages."""

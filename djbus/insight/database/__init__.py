@@ -1,0 +1,1 @@
+"""The state of djbus's tables: vacuum, old snapshots and indexes."""

@@ -1,0 +1,1 @@
+"""Deploy and recurring entries, and their runs."""

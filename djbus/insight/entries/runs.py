@@ -1,0 +1,78 @@
+"""The runs of deploy and recurring entries, with what became of their jobs."""
+
+import json
+from collections.abc import Mapping, Sequence
+from typing import Any, Generic, NamedTuple, TypeVar
+
+from djbus.conf.language import gettext as _
+from djbus.insight.base.snapshot import Snapshot
+from djbus.insight.base.wording import Moment, Phrase, duration, last_word, say
+from djbus.insight.jobs import commands, explain, payloads
+from djbus.insight.jobs import reads as job_reads
+from djbus.models.entries import Run
+from djbus.tasks.commands import run_command
+
+R = TypeVar("R", bound=Run)
+
+_LONGEST_CALL = 200
+
+
+class RunView(NamedTuple, Generic[R]):
+    run: R
+    # Of its job: a state, or "ended" if the job is gone and no scheduler has noted how.
+    state: str
+    phrase: Phrase
+    job_is_kept: bool
+    # How long its job ran, if that has succeeded, and when it did.
+    seconds: float | None = None
+    finished: Moment | None = None
+
+
+def follow(snapshot: Snapshot, runs: Sequence[R]) -> list[RunView[R]]:
+    found = job_reads.load(snapshot, [run.job_id for run in runs if run.job_id])
+    by_id = {one.job.id: one for one in explain.explain(snapshot, found)}
+    views = []
+    for run in runs:
+        if explained := by_id.get(run.job_id or 0):
+            job = explained.job
+            view = RunView(run, job.state, explained.reason.phrase, True)
+            began, ended = job.started_at, job.finished_at
+        else:
+            view = RunView(run, run.outcome or "ended", _of_record(run, snapshot), False)
+            began, ended = run.started_at, run.finished_at
+        if view.state == "succeeded" and began and ended:
+            seconds = (ended - began).total_seconds()
+            view = view._replace(seconds=seconds, finished=Moment(ended, snapshot.now))
+        views.append(view)
+    return views
+
+
+def _of_record(run: Run, snapshot: Snapshot) -> Phrase:
+    gone = say(_("The job is no longer kept."))
+    if run.finished_at is None:
+        return gone
+    when = Moment(run.finished_at, snapshot.now)
+    if run.outcome == "succeeded" and run.started_at:
+        took = duration((run.finished_at - run.started_at).total_seconds(), exact=True)
+        return say(_("Succeeded %(when)s, in %(time)s."), when=when, time=took) + gone
+    return say(_("Ended %(when)s."), when=when) + gone
+
+
+def by_operator(by: str) -> Phrase:
+    return say(_("Run now, by %(by)s"), by=by) if by else say(_("Run now"))
+
+
+def disabled(by: str, when: Moment) -> Phrase:
+    pattern = _("Disabled by %(by)s %(when)s.") if by else _("Disabled %(when)s.")
+    return say(pattern, by=by, when=when)
+
+
+def call_of(definition: Mapping[str, Any], *, with_arguments: bool) -> str:
+    """What an entry runs, as `send(7)` or as a command line."""
+    task, payload = definition["call"]["task"], definition["call"]["payload"]
+    if task == run_command.module_path:
+        name_alone = json.dumps([json.loads(payload)[0][:1], {}])
+        return commands.arguments(task, payload if with_arguments else name_alone, _LONGEST_CALL)
+    if not with_arguments:
+        return last_word(task)
+    return f"{last_word(task)}({payloads.arguments(payload, _LONGEST_CALL)})"

@@ -1,0 +1,1 @@
+"""Published events, subscribers and outboxes."""

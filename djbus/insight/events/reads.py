@@ -1,0 +1,125 @@
+"""Published events, and their deliveries."""
+
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+from django.db.models import Max, Q, QuerySet, TextField, Value
+from django.db.models.functions import Concat
+
+from djbus.conf.language import gettext as _
+from djbus.events import topics
+from djbus.insight.base.snapshot import Snapshot
+from djbus.insight.base.wording import CAP, Count, Name, Phrase, say
+from djbus.insight.jobs import explain
+from djbus.insight.jobs import reads as job_reads
+from djbus.insight.jobs.explain import Explained
+from djbus.insight.jobs.listing import LIVE_TABS, PAGE_SIZE, Page
+from djbus.models import DeadJob, Job, PublishedEvent
+
+# A search for part of a topic, or by a pattern, looks at this many of the newest events.
+SEARCHED = 200_000
+# A list sums up no more than this many of an event's deliveries.
+_MOST_SUMMED = 20
+_STATES = """
+    SELECT id, state FROM djbus_job WHERE id = ANY (%(ids)s::bigint[])
+    UNION ALL SELECT id, outcome FROM djbus_finishedjob WHERE id = ANY (%(ids)s::bigint[])
+    UNION ALL SELECT id, 'dead' FROM djbus_deadjob WHERE id = ANY (%(ids)s::bigint[])
+"""
+
+
+class Summary(NamedTuple):
+    event: PublishedEvent
+    # Of its first deliveries; "ended" for one that is no longer kept.
+    states: list[str]
+
+
+class Fate(NamedTuple):
+    subscriber: str
+    job: int
+    state: str
+    phrase: Phrase
+    explained: Explained | None
+
+
+def _source(tab: str, subscriber: str) -> QuerySet[Any]:
+    table = DeadJob.objects.all() if tab == "dead" else Job.objects.filter(state=tab)
+    chosen = table.filter(Q(task=subscriber) if subscriber else Q(), event__isnull=False)
+    return chosen.order_by("id")
+
+
+def counts(subscriber: str) -> dict[str, Count]:
+    found = {
+        tab: Count.capped(_source(tab, subscriber)[: CAP + 1].count())
+        for tab in (*LIVE_TABS, "dead")
+    }
+    live = [found[tab] for tab in LIVE_TABS]
+    total = Count.capped(sum(one.value for one in live), more=any(one.more for one in live))
+    return {"all": total, **found}
+
+
+def backlog() -> Count | None:
+    """All pending deliveries. None on a site that has no events."""
+    live = Job.objects.filter(event__isnull=False).order_by("state", "id")[: CAP + 1].count()
+    return Count.capped(live) if PublishedEvent.objects.exists() else None
+
+
+def pending(snapshot: Snapshot, tab: str, subscriber: str, number: int) -> Page[Explained]:
+    """The oldest first."""
+    sources = (_source(one, subscriber) for one in (LIVE_TABS if tab == "all" else [tab]))
+    end = number * PAGE_SIZE + 1
+    ids = sorted(job for source in sources for job in source.values_list("id", flat=True)[:end])
+    shown: Page[int] = Page.cut(ids, number)
+    return shown.showing(explain.explain(snapshot, job_reads.load(snapshot, shown.rows)))
+
+
+def history(snapshot: Snapshot, search: str, number: int, size: int = PAGE_SIZE) -> Page[Summary]:
+    """The newest first."""
+    everything, end = PublishedEvent.objects.order_by("-id"), number * size + 1
+    sources = _matching(everything, search) if search else [everything]
+    ids = {event for source in sources for event in source.values_list("id", flat=True)[:end]}
+    shown: Page[int] = Page.cut(sorted(ids, reverse=True), number, size)
+    events = list(everything.filter(id__in=[*shown.rows, 0]).defer("payload", "headers"))
+    firsts = [[job for _name, job in one.deliveries[:_MOST_SUMMED]] for one in events]
+    states = dict(snapshot.rows(_STATES, {"ids": [job for some in firsts for job in some]}))  # type: ignore[var-annotated]
+    rows = [
+        Summary(event, [states.get(job, "ended") for job in some])
+        for event, some in zip(events, firsts, strict=True)
+    ]
+    return shown.showing(rows)
+
+
+def _matching(events: QuerySet[Any], search: str) -> list[QuerySet[Any]]:
+    newest = events.filter(id__gt=(events.aggregate(top=Max("id"))["top"] or 0) - SEARCHED)
+    alike = newest.filter(topic__icontains=search)
+    with suppress(ValueError):
+        if "*" in search or "#" in search:
+            wild = {"*": r"\.[^.]+", "#": r"(\.[^.]+)*"}
+            words = topics.read_pattern(search).split(".")
+            regex = "".join(wild.get(word) or rf"\.{re.escape(word)}" for word in words)
+            dotted = newest.alias(dotted=Concat(Value("."), "topic", output_field=TextField()))
+            alike = dotted.filter(dotted__iregex=f"^{regex}$")
+    by_id = events.filter(event_id__in=[search, search.lower()]).order_by()
+    return [by_id, events.filter(topic=search), alike]
+
+
+def fates(
+    snapshot: Snapshot, event: PublishedEvent, deliveries: Sequence[Sequence[Any]]
+) -> list[Fate]:
+    """What happened at each subscriber."""
+    found = job_reads.load(snapshot, [job for _name, job in deliveries])
+    by_id = {one.job.id: one for one in explain.explain(snapshot, found)}
+    made = []
+    for name, job in deliveries:
+        if (explained := by_id.get(job)) is None:
+            gone = say(_("It ended, and its job is no longer kept."))
+            made.append(Fate(name, job, "ended", gone, None))
+            continue
+        phrase = explained.reason.phrase
+        if explained.job.event != event.id:
+            phrase = say(_("Its unique key made one job of this event and another.")) + phrase
+        elif explained.job.task != name:
+            phrase = say(_("Rerouted to %(name)s."), name=Name(explained.job.task)) + phrase
+        made.append(Fate(name, job, explained.job.state, phrase, explained))
+    return made

@@ -1,0 +1,1 @@
+"""Whether anything is wrong, and what."""

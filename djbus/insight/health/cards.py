@@ -1,0 +1,162 @@
+"""The overview's numbers, each with a sentence that says what it means."""
+
+from collections import Counter
+from datetime import timedelta
+from typing import NamedTuple
+
+from djbus.conf.language import gettext as _
+from djbus.conf.language import ngettext
+from djbus.insight.base.reasons import OVERDUE_AFTER, cause_of_death
+from djbus.insight.base.snapshot import Snapshot
+from djbus.insight.base.wording import (
+    Moment,
+    Name,
+    Phrase,
+    amount,
+    duration,
+    last_word,
+    number,
+    say,
+)
+from djbus.insight.entries import deploys, schedules
+from djbus.insight.jobs import listing
+from djbus.insight.jobs.filters import Filter
+from djbus.insight.processes import fleet
+from djbus.insight.queues import reads as queue_reads
+
+_MOMENT = timedelta(milliseconds=1)
+_LATEST = """
+    SELECT
+        (SELECT run_at FROM djbus_job WHERE state = 'retrying' ORDER BY run_at LIMIT 1),
+        (
+            SELECT error_class FROM (SELECT * FROM djbus_failedevent ORDER BY id DESC LIMIT 200) f
+            WHERE (SELECT state FROM djbus_job WHERE id = f.job_id) = 'retrying' LIMIT 1
+        ),
+        d.cause, d.error_class, d.finished_at
+    FROM (SELECT) one LEFT JOIN (
+        SELECT * FROM djbus_deadjob ORDER BY finished_at DESC, id DESC LIMIT 1
+    ) d ON true
+"""
+
+
+class Card(NamedTuple):
+    key: str
+    title: str
+    value: str
+    meaning: Phrase
+    needs_a_look: bool = False
+
+
+def read(snapshot: Snapshot) -> list[Card]:
+    counts, now = listing.counts(Filter()), snapshot.now
+    members, states = fleet.read(snapshot), list(queue_reads.read(snapshot).values())
+    [(retry_at, retry_error, death, death_error, died_at)] = snapshot.rows(_LATEST)
+
+    statuses = Counter(queue.status for queue in states)
+    if statuses["stalled"] or statuses["paused"]:
+        about_queues = say(_("%(stalled)s stalled, %(paused)s paused."), **_both(statuses))
+    else:
+        about_queues = say(_("None is stalled or paused."))
+
+    longest = max((queue.waited for queue in states), default=0)
+    about_ready = say(_("%(n)s more scheduled for later."), n=counts["scheduled"])
+    if counts["ready"]:
+        waited = say(_("Due now; the oldest has waited %(time)s."), time=duration(longest))
+        about_ready = waited + about_ready
+    else:
+        about_ready = say(_("Nothing is due.")) + about_ready
+
+    healthy = [worker for worker in members.workers if worker.status == "up"]
+    about_running = say(
+        _("%(busy)s of %(threads)s threads are busy."),
+        busy=number(sum(worker.busy for worker in healthy)),
+        threads=number(sum(worker.threads for worker in healthy)),
+    )
+
+    about_retrying = say(_("No job is between attempts."))
+    if retry_at:
+        about_retrying = say(_("The next attempt is due %(when)s."), when=Moment(retry_at, now))
+    if retry_at and retry_error:
+        about_retrying += say(_("Newest error: %(error)s."), error=last_word(retry_error))
+
+    about_dead = say(_("No job waits for an operator."))
+    if died_at:
+        cause = cause_of_death(death, death_error)
+        about_dead = say(_("Newest, %(when)s: %(cause)s"), when=Moment(died_at, now), cause=cause)
+
+    silent = sum(member.status == "silent" for member in members.members)
+    hosts = len({worker.host for worker in healthy})
+    about_processes = say(
+        ngettext(
+            "Workers up: %(n)s, on %(hosts)s host.", "Workers up: %(n)s, on %(hosts)s hosts.", hosts
+        ),
+        n=number(len(healthy)),
+        hosts=number(hosts),
+    )
+    if silent:
+        about_processes += say(_("Silent: %(n)s."), n=number(silent))
+
+    rate = sum(queue.rate for queue in states) if members.has_scheduler else 0
+    return [
+        Card(
+            "ready", _("Ready"), str(counts["ready"]), about_ready, longest > queue_reads.SLOW_AFTER
+        ),
+        Card("running", _("Running"), str(counts["running"]), about_running),
+        Card("retrying", _("Retrying"), str(counts["retrying"]), about_retrying),
+        Card(
+            "blocked",
+            _("Blocked"),
+            str(counts["blocked"]),
+            say(_("Held back by other jobs, a limit, an order or a paused task.")),
+        ),
+        Card("dead", _("Dead"), str(counts["dead"]), about_dead, bool(counts["dead"])),
+        Card("queues", _("Queues"), number(len(states)), about_queues, bool(statuses["stalled"])),
+        Card(
+            "processes",
+            _("Processes"),
+            number(len(members.members)),
+            about_processes,
+            bool(silent or not healthy),
+        ),
+        Card(
+            "throughput",
+            _("Throughput"),
+            amount(round(rate * 60, 1)),
+            say(_("Attempts that end in a minute, at the present pace.")),
+        ),
+        _deploy(snapshot),
+        _recurring(snapshot),
+    ]
+
+
+def _deploy(snapshot: Snapshot) -> Card:
+    found = deploys.read(snapshot)
+    owed = [one for one in found.entries if one.status not in deploys.DONE]
+    troubled = [one for one in owed if one.status in ("dead", "failing") or found.is_stuck(one)]
+    if troubled:
+        meaning = say(_("%(key)s needs a look."), key=Name(troubled[0].key))
+    elif owed:
+        meaning = say(_("%(key)s has yet to succeed."), key=Name(owed[0].key))
+    else:
+        meaning = say(_("None is left to run.") if found.entries else _("None is declared."))
+    return Card("deploy", _("Deploy tasks owed"), number(len(owed)), meaning, bool(troubled))
+
+
+def _recurring(snapshot: Snapshot) -> Card:
+    totals = schedules.totals(snapshot)
+    overdue = totals.next_at is not None and snapshot.age(totals.next_at) > OVERDUE_AFTER
+    meaning = say(_("None will fire.") if totals.entries else _("None is declared."))
+    if totals.next_at:
+        pattern = _("One fell due %(when)s.") if overdue else _("The next is due %(when)s.")
+        due = totals.next_at if overdue else max(totals.next_at, snapshot.now + _MOMENT)
+        meaning = say(pattern, when=Moment(due, snapshot.now))
+    if totals.failing:
+        meaning += say(_("Failing: %(n)s."), n=number(totals.failing))
+    if totals.disabled:
+        meaning += say(_("Disabled: %(n)s."), n=number(totals.disabled))
+    title = _("Recurring tasks")
+    return Card("recurring", title, number(totals.entries), meaning, overdue or totals.failing > 0)
+
+
+def _both(statuses: Counter[str]) -> dict[str, str]:
+    return {status: number(statuses[status]) for status in ("stalled", "paused")}

@@ -1,0 +1,74 @@
+"""The verdict, the overview's numbers, figures over time, and what operators did."""
+
+from djbus.insight import activity as history
+from djbus.insight.base import inputs, moments
+from djbus.insight.base.paging import Paging, counted
+from djbus.insight.base.shapes import Shape
+from djbus.insight.base.snapshot import Snapshot
+from djbus.insight.base.wording import Moment
+from djbus.insight.health import cards, verdict
+from djbus.insight.jobs import listing
+from djbus.insight.jobs.filters import Filter
+from djbus.insight.statistics import captions
+from djbus.insight.statistics import reads as statistics_reads
+from djbus.insight.statistics.reads import TaskFigures, Timings
+from djbus.models import Activity
+
+
+def status(snapshot: Snapshot) -> Shape:
+    health, counts = verdict.assess(snapshot), listing.counts(Filter())
+    return {
+        "verdict": health.verdict,
+        "reasons": health.reasons,
+        "jobs": {state: counts[state] for state in (*listing.LIVE_TABS, "dead")},
+        "overview": [
+            {"key": card.key, "title": card.title, "shown": card.value, "text": card.meaning}
+            for card in cards.read(snapshot)
+        ],
+    }
+
+
+def figures(snapshot: Snapshot, period: object) -> Shape:
+    by_length = {moments.span(one): one for one in statistics_reads.WINDOWS}
+    name = inputs.choice(
+        "period", by_length.get(moments.span(str(period)), period), statistics_reads.WINDOWS
+    )
+    found = statistics_reads.figures(snapshot, statistics_reads.WINDOWS[name])
+    said = captions.throughput, captions.outcomes, captions.run_time, captions.wait_time
+    return {
+        "period": name,
+        "since": found.starts[0],
+        "summary": list(dict.fromkeys(str(one(found)) for one in (*said, captions.depth))),
+        "outcomes": {outcome: sum(counts) for outcome, counts in found.outcomes.items()},
+        "run_seconds": _percentiles(found.run),
+        "wait_seconds": _percentiles(found.wait),
+        "slowest": [_task(one) for one in found.slowest],
+        "most_failing": [_task(one) for one in found.most_failing],
+        "releases": [{"revision": revision, "at": at} for at, revision in found.releases],
+        "series": {"step_seconds": found.window.step, **found.outcomes, "ready": found.depth},
+    }
+
+
+def activity(snapshot: Snapshot, paging: Paging) -> Shape:
+    shown = history.activity(*paging)
+    items = ({"at": Moment(one.at, snapshot.now), **deed(one)} for one in shown.rows)
+    return paging.shape(shown, items, counted(Activity.objects.all()))
+
+
+def deed(entry: Activity) -> Shape:
+    text = history.describe(entry)
+    return {"by": entry.by, "action": entry.action, "text": text, "facts": entry.facts}
+
+
+def _percentiles(timings: Timings) -> Shape:
+    return {f"p{rank}": seconds for rank, seconds in timings.overall.items()}
+
+
+def _task(figures: TaskFigures) -> Shape:
+    return {
+        "task": figures.task,
+        "attempts": figures.attempts,
+        "failures": figures.failures,
+        "mean_run_seconds": figures.mean_run,
+        "longest_run_seconds": figures.longest_run,
+    }

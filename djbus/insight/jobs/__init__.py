@@ -1,0 +1,1 @@
+"""Jobs: finding them, and why each is in its state."""

@@ -1,0 +1,39 @@
+"""A job's attempts: those that failed, and where the one that runs is."""
+
+from collections.abc import Sequence
+
+from djbus.conf.language import gettext as _
+from djbus.insight.base.snapshot import Snapshot
+from djbus.insight.base.wording import Moment, duration, number
+from djbus.insight.jobs.listing import PAGE_SIZE, Page
+from djbus.insight.jobs.reads import JobView
+from djbus.models import FailedEvent, Process
+
+
+def failures_of(job: int, page: int, size: int = PAGE_SIZE) -> Page[FailedEvent]:
+    """The newest first."""
+    return Page.cut(FailedEvent.objects.filter(job_id=job).order_by("-claim"), page, size)
+
+
+def headline(failure: FailedEvent) -> str:
+    took = duration((failure.failed_at - failure.started_at).total_seconds(), exact=True)
+    pattern = (
+        _("Attempt %(n)s failed after %(time)s")
+        if failure.spent
+        else _("Attempt %(n)s was lost after %(time)s, and given back")
+    )
+    if not failure.attempt:
+        pattern = _("Not started: a template of its subscriber does not fit the event")
+    return pattern % {"n": number(failure.attempt), "time": took}
+
+
+def recent_failures(most: int) -> Sequence[FailedEvent]:
+    return list(FailedEvent.objects.defer("traceback").order_by("-id")[:most])
+
+
+def stack_of(snapshot: Snapshot, job: JobView) -> tuple[str, Moment] | None:
+    """As it was when an operator last asked, during this attempt. Empty if it gave none."""
+    taken = Process.objects.filter(id=job.process, stacks_at__gte=job.started_at)
+    for stacks, at in taken.values_list("stacks", "stacks_at"):
+        return (stacks or {}).get(str(job.id), ""), Moment(at or snapshot.now, snapshot.now)
+    return None

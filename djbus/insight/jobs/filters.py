@@ -1,0 +1,172 @@
+"""What an operator typed to narrow a list of jobs."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import reduce
+from operator import or_
+
+from django.db.models import Q
+
+from djbus.conf.language import gettext as _
+from djbus.insight.base import moments, periods
+from djbus.insight.base.snapshot import Snapshot, remembered
+from djbus.insight.jobs import payloads
+from djbus.insight.workflows import batch_members
+from djbus.limits import names
+from djbus.tasks.serialization.codec import UNSTORABLE
+from djbus.tasks.serialization.tags import REDACTED
+
+NAMES = ("q", "queue", "task", "label", "key", "batch", "error", "since", "until")
+_LONGEST = 500
+_ID = re.compile(r"(?:job)?\s*#?\s*(\d[\d,.\s]*)", re.IGNORECASE)
+_BATCH = re.compile(r"(?:batch)?\s*#?\s*(\d{1,18})", re.IGNORECASE)
+_KNOWN = """
+    SELECT DISTINCT queue, task FROM (
+        SELECT queue, task FROM djbus_rollup WHERE span = 3600 AND start > now() - interval '8 days'
+        UNION ALL (SELECT queue, task FROM djbus_job ORDER BY id DESC LIMIT 2000)
+        UNION ALL (SELECT queue, task FROM djbus_job ORDER BY id LIMIT 2000)
+        UNION ALL (SELECT queue, task FROM djbus_finishedjob ORDER BY id DESC LIMIT 2000)
+        UNION ALL (SELECT queue, task FROM djbus_deadjob ORDER BY id DESC LIMIT 2000)
+    ) seen
+"""
+_LABELS_ALIKE = """
+    SELECT DISTINCT key, value FROM (
+        (SELECT labels FROM djbus_job ORDER BY id DESC LIMIT 2000)
+        UNION ALL (SELECT labels FROM djbus_finishedjob ORDER BY id DESC LIMIT 2000)
+        UNION ALL (SELECT labels FROM djbus_deadjob ORDER BY id DESC LIMIT 2000)
+    ) seen, jsonb_each_text(labels)
+    WHERE lower(key) = lower(%(key)s::text) AND lower(value) = lower(coalesce(%(value)s, value))
+"""
+_COLUMNS = {"task": "task", "error": "error_class"}
+_NOTHING = Q(id__lt=0)
+
+
+@dataclass
+class Filter:
+    # As typed, without the empty ones.
+    given: dict[str, str] = field(default_factory=dict)
+    # A filter that cannot be read matches nothing, so that no action reaches more than was meant.
+    errors: list[str] = field(default_factory=list)
+    conditions: dict[str, Q] = field(default_factory=dict)
+    # The queue is this very one, not what its name most likely means.
+    exact_queue: bool = False
+    # So are the task and the error, as on the row of one problem.
+    exact: bool = False
+    # It leaves out the deliveries of events.
+    only_jobs: bool = False
+
+    def __bool__(self) -> bool:
+        return bool(self.given)
+
+    def __str__(self) -> str:
+        return ", ".join(f"{name}: {text}" for name, text in self.given.items())
+
+    @property
+    def is_one_job(self) -> bool:
+        return bool(_ID.fullmatch(self.given.get("q", "")))
+
+    def within(self, queue: str) -> "Filter":
+        given, conditions = {**self.given, "queue": queue}, {**self.conditions}
+        return Filter(given, self.errors, conditions | {"queue": Q(queue=queue)}, True, self.exact)
+
+    def as_query(self) -> dict[str, str]:
+        """What `read` makes this filter of again."""
+        renamed = {"queue": "only"} if self.exact_queue else {}
+        query = {renamed.get(name, name): text for name, text in self.given.items()}
+        query |= {} if self.only_jobs else {"deliveries": "1"}
+        return {**query, "exact": "1"} if self.exact else query
+
+    def where(self, *, without: str = "") -> Q:
+        kind = Q(event__isnull=True) if self.only_jobs else Q()
+        return Q(*(one for name, one in self.conditions.items() if name != without)) & kind
+
+
+def read(snapshot: Snapshot, typed: Mapping[str, object], *, dead: bool = False) -> Filter:
+    """`dead` is for the dead-letter queue, whose jobs have an error to filter by."""
+    found = Filter(exact=dead and bool(typed.get("exact")))
+    # A batch counts the deliveries among its members, so its list has them too.
+    in_batch = str(typed.get("batch") or "").strip()
+    found.only_jobs = not (dead or typed.get("deliveries") or in_batch)
+    for name in NAMES:
+        text = str(typed.get(name) or "").strip()
+        if not text or (name == "error" and not dead):
+            continue
+        found.given[name] = UNSTORABLE.sub("\ufffd", text[:_LONGEST])
+        try:
+            if len(text) > _LONGEST or UNSTORABLE.search(text):
+                raise ValueError(_("A filter is up to 500 characters, with no NUL."))
+            if found.exact and name in _COLUMNS:
+                found.conditions[name] = Q((_COLUMNS[name], text))
+            else:
+                found.conditions[name] = _condition(snapshot, name, text)
+        except ValueError as error:
+            found.errors.append(str(error))
+            found.conditions[name] = _NOTHING
+    if only := UNSTORABLE.sub("\ufffd", str(typed.get("only") or "")[:_LONGEST]):
+        return found.within(only)
+    return found
+
+
+@remembered
+def known_names(snapshot: Snapshot) -> tuple[set[str], set[str]]:
+    """The queues and tasks that were seen lately."""
+    rows = snapshot.rows(_KNOWN)
+    return ({row[0] for row in rows}, {row[1] for row in rows})
+
+
+def _condition(snapshot: Snapshot, name: str, text: str) -> Q:
+    folded = text.casefold()
+    if name == "since":
+        return periods.since(snapshot, moments.read(text, snapshot.now))
+    if name == "until":
+        return periods.until(snapshot, moments.read(text, snapshot.now))
+    if name == "label":
+        return _label(snapshot, text)
+    if name == "key":
+        return _key(text)
+    if name == "batch":
+        if not (batch := _BATCH.fullmatch(text)):
+            raise ValueError(_("A batch is given by its id, such as 42."))
+        return batch_members.condition(snapshot, int(batch[1]))
+    if name == "error":
+        return Q(error_class__iexact=text) | Q(error_class__iendswith=f".{text}")
+    if name == "q" and (match := _ID.fullmatch(text)):
+        number = int(re.sub(r"\D", "", match[1]))
+        return Q(id=number) if number < 10**18 else _NOTHING
+    queues, tasks = known_names(snapshot)
+    if name == "queue":
+        alike = {one for one in queues if one.casefold() == folded}
+        return Q(queue=text if text in alike or len(alike) != 1 else alike.pop())
+    if name == "q":
+        return Q(task__in=sorted({text, *(one for one in tasks if folded in one.casefold())}))
+    alike = {one for one in tasks if f".{one}".casefold().endswith(f".{folded}")}
+    return Q(task__in=[text] if text in alike else sorted({text, *alike}))
+
+
+def _key(text: str) -> Q:
+    """A stored name is that very key. Any other text is a key of whichever kind."""
+    kind = names.split(text)[0]
+    if kind in names.SHOWN_KINDS:
+        return Q(limits__contains={kind: text})
+    return reduce(
+        or_, (Q(limits__contains={one: names.of(one, text)}) for one in names.SHOWN_KINDS)
+    )
+
+
+def _label_parts(text: str) -> tuple[str, str | None]:
+    key, sign, value = text.partition("=" if "=" in text else ":")
+    return key.strip(), value.strip() if sign and value.strip() != REDACTED else None
+
+
+def _label(snapshot: Snapshot, text: str) -> Q:
+    key, value = _label_parts(text)
+    if value is not None and payloads.is_secret(key):
+        raise ValueError(_("That label's values are hidden, so it can be searched by name only."))
+    seen = snapshot.rows(_LABELS_ALIKE, {"key": key, "value": value})
+    spellings = {(one, None if value is None else its) for one, its in seen}
+    wanted = (
+        Q(labels__has_key=one) if its is None else Q(labels__contains={one: its})
+        for one, its in [(key, value), *(() if (key, value) in spellings else spellings)]
+    )
+    return Q(labels__isnull=False) & reduce(or_, wanted)

@@ -1,0 +1,111 @@
+"""Arguments, results and labels as text to show: secrets hidden, and cut to size."""
+
+import json
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from djbus.conf.language import gettext as _
+from djbus.tasks.serialization import redaction
+from djbus.tasks.serialization.errors import storable
+from djbus.tasks.serialization.redaction import is_secret as is_secret
+from djbus.tasks.serialization.tags import REDACTED, TAG
+
+LONGEST_SHOWN = 20_000
+
+
+def _load(text: str) -> Any:
+    verdicts: dict[str, bool] = {}
+
+    def shown(key: object, value: object) -> object:
+        if (name := str(key)) not in verdicts:
+            verdicts[name] = is_secret(name)
+        return REDACTED if verdicts[name] else value
+
+    def hide(mapping: dict[str, Any]) -> dict[str, Any]:
+        match mapping.get(TAG):
+            case ["dict", list(pairs)] if len(mapping) == 1:
+                return {TAG: ["dict", [[key, shown(key, value)] for key, value in pairs]]}
+            case [str(), _] if len(mapping) == 1:
+                return mapping
+        return {key: shown(key, value) for key, value in mapping.items()}
+
+    return json.loads(text, object_hook=hide)
+
+
+def _literal(value: Any) -> str:
+    match value:
+        case {"__djbus__": ["tuple", list(items)]}:
+            return f"({', '.join(map(_literal, items))}{',' * (len(items) == 1)})"
+        case {"__djbus__": ["dict", list(pairs)]}:
+            return "{" + ", ".join(f"{_literal(k)}: {_literal(v)}" for k, v in pairs) + "}"
+        case {"__djbus__": ["datetime" | "time" as kind, [str(text), *_]]}:
+            return f'{kind}("{text}")'
+        case {"__djbus__": ["event", [_, topic, payload, *_]]}:
+            return f"Event({_literal(topic)}, {_literal(payload)})"
+        case {"__djbus__": [str(kind), data]}:
+            inside = ", ".join(map(_literal, data)) if isinstance(data, list) else _literal(data)
+            return f"{kind}({inside})"
+        case dict():
+            return "{" + ", ".join(f"{_literal(k)}: {_literal(v)}" for k, v in value.items()) + "}"
+        case list():
+            return f"[{', '.join(map(_literal, value))}]"
+    return json.dumps(value, ensure_ascii=False) if isinstance(value, str) else repr(value)
+
+
+def _parts(payload: str) -> tuple[list[Any], list[tuple[Any, Any]]]:
+    args, kwargs = _load(payload)
+    return args, kwargs[TAG][1] if TAG in kwargs else list(kwargs.items())
+
+
+_UNREADABLE = (ValueError, TypeError, LookupError, AttributeError, RecursionError)
+
+
+def arguments(payload: str, longest: int = LONGEST_SHOWN) -> str:
+    """One to a line, as a call would have them."""
+    try:
+        args, kwargs = _parts(payload)
+        lines = [*map(_literal, args), *(f"{key}={_literal(value)}" for key, value in kwargs)]
+    except _UNREADABLE:
+        return _("(cannot be read)")
+    return storable(",\n".join(lines), longest)
+
+
+def result(text: str | None, longest: int = LONGEST_SHOWN) -> str:
+    try:
+        return storable(_literal(_load(text or "null")), longest)
+    except _UNREADABLE:
+        return _("(cannot be read)")
+
+
+def editable(payload: str) -> str:
+    try:
+        args, kwargs = _load(payload)
+    except _UNREADABLE:
+        args, kwargs = [], {}
+    text = json.dumps({"args": args, "kwargs": kwargs}, ensure_ascii=False, indent=2)
+    return storable(text, len(text))
+
+
+def of_event(payload: str) -> str:
+    """For editing: the event's own payload, from that of its delivery."""
+    try:
+        [[event], _keywords] = _load(payload)
+        text = json.dumps(event[TAG][1][2], ensure_ascii=False, indent=2)
+    except _UNREADABLE:
+        text = "null"
+    return storable(text, len(text))
+
+
+def labels(stored: Mapping[str, Any] | None) -> list[tuple[str, str]]:
+    return list(redaction.labels(stored).items())
+
+
+def command_line(words: Sequence[str]) -> list[str]:
+    """With the value of each secret option hidden, whether it follows a space or an equals sign."""
+    shown, hide_next = [], False
+    for word in words:
+        option, sign, _value = word.partition("=")
+        secret = option.startswith("-") and is_secret(option)
+        shown.append(REDACTED if hide_next else f"{option}={REDACTED}" if secret and sign else word)
+        hide_next = secret and not sign and not hide_next
+    return shown

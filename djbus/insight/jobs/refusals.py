@@ -1,0 +1,45 @@
+"""Why an action passed over jobs that were in the right state for it."""
+
+from typing import Any
+
+from django.db.models import QuerySet
+
+from djbus.conf.language import gettext as _
+from djbus.conf.language import ngettext
+from djbus.insight.base.wording import JobId, Phrase, number, say
+from djbus.insight.jobs.selections import Selection
+from djbus.models import DeadJob, Job
+
+
+def explain(action: str, chosen: Selection) -> Phrase | None:
+    """To be asked after the action."""
+    if chosen.spared_deliveries:
+        return say(_("That is not for deliveries. Use Replay or Edit and retry, on their event."))
+    if action == "redrive":
+        return _unfit(chosen.jobs)
+    return _twin(chosen.jobs) if action == "enqueue_again" else None
+
+
+def _unfit(jobs: QuerySet[Any]) -> Phrase | None:
+    unfit = jobs.filter(cause=DeadJob.Cause.UNFIT_EVENT).order_by("id")
+    if (first := unfit.values_list("id", flat=True).first()) is None:
+        return None
+    count = unfit.count()
+    pattern = ngettext(
+        "Delivery %(job)s stayed dead, as its subscriber still cannot take that event.",
+        "%(n)s deliveries stayed dead, as their subscribers still cannot take those events. "
+        "The first is %(job)s.",
+        count,
+    )
+    advice = _("Mend the subscriber's templates, or use Edit and retry.")
+    return say(pattern, n=number(count), job=JobId(first)) + say(advice)
+
+
+def _twin(jobs: QuerySet[Any]) -> Phrase | None:
+    keyed = jobs.filter(limits__has_key="unique").order_by("id")
+    by_key = {limits["unique"]: job for job, limits in keyed.values_list("id", "limits")[:1000]}
+    # The oldest holder, since the copies that were just made hold keys too.
+    if twin := Job.objects.filter(unique_key__in=by_key).order_by("id").first():
+        pattern = _("Job %(twin)s holds the unique key of job %(job)s.")
+        return say(pattern, job=JobId(by_key[twin.unique_key]), twin=JobId(twin.id))
+    return None

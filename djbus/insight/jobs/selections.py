@@ -1,0 +1,114 @@
+"""The jobs that an action is meant for."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from datetime import UTC
+from typing import Any
+
+from django.db.models import Max, Q, QuerySet
+from django.utils import dateparse, timezone
+
+from djbus.insight.base.snapshot import Snapshot
+from djbus.insight.jobs.filters import Filter
+from djbus.insight.jobs.reads import FINISHED, WAITING
+from djbus.limits import names
+from djbus.models import DeadJob, Dependency, FinishedJob, Job
+
+_BATCH = 1000
+
+
+@dataclass(frozen=True)
+class Selection:
+    jobs: QuerySet[Any]
+    # If they were named one by one.
+    ids: Sequence[int] = ()
+    # If they were chosen by a filter: that in words, and the moment of the choice.
+    scope: str = ""
+    as_of: str = ""
+    spared_deliveries: bool = False
+
+    def without_deliveries(self) -> "Selection":
+        named = self.jobs.filter(id__in=self.ids, event__isnull=False)
+        spared = set(named.values_list("id", flat=True))
+        return replace(
+            self,
+            jobs=self.jobs.filter(event__isnull=True),
+            ids=[job for job in self.ids if job not in spared],
+            spared_deliveries=bool(spared),
+        )
+
+    def waiting_on(self, key: str) -> "Selection":
+        """Of the jobs that have this key, those that `waiters.on_each` counts."""
+        has_lines = names.split(key)[0] in ("concurrency", "rate")
+        in_line = Q(waits_on__startswith="line:") if has_lines else Q()
+        return replace(self, jobs=self.jobs.filter(Q(waits_on=key) | in_line))
+
+    def count(self, snapshot: Snapshot) -> int:
+        with snapshot.planner_free():
+            return self.jobs.count()
+
+    def is_waited_for(self, snapshot: Snapshot) -> bool:
+        dependants = Dependency.objects.filter(needs__in=self.jobs.values("id")).values("job_id")
+        with snapshot.planner_free():
+            return Job.objects.filter(state="blocked", id__in=dependants).exists()
+
+    def after(self, typed: str) -> "Selection":
+        """What is left for an action that got as far as this id."""
+        reached = int(typed) if re.fullmatch(r"\d{1,18}", typed) else 10**18
+        return replace(self, jobs=self.jobs.filter(id__gt=reached))
+
+    def in_batches(self, most: int | None = None) -> Iterator[Sequence[int]]:
+        """Their ids, oldest first, each batch read just before it is used."""
+        if self.ids and most is None:
+            # Those in other states too, so that the report can say how many were passed over.
+            yield self.ids
+            return
+        left, after = most or 10**18, -1
+        ids = self.jobs.order_by("id").values_list("id", flat=True)
+        while left and (batch := list(ids.filter(id__gt=after)[: min(_BATCH, left)])):
+            yield batch
+            left, after = left - len(batch), batch[-1]
+
+
+def _table(states: Sequence[str]) -> QuerySet[Any]:
+    if "dead" in states:
+        return DeadJob.objects.all()
+    if set(states) & set(FINISHED):
+        some = set(states) != set(FINISHED)
+        return FinishedJob.objects.filter(Q(outcome__in=states) if some else Q())
+    return Job.objects.filter(state__in=states)
+
+
+def of_ids(states: Sequence[str], typed: Iterable[str]) -> Selection:
+    ids = sorted({int(text) for text in typed if re.fullmatch(r"\s*\d{1,18}\s*", text)})[:_BATCH]
+    return Selection(_table(states).filter(id__in=ids), ids)
+
+
+def of_filter(
+    snapshot: Snapshot, states: Sequence[str], tab: str, chosen: Filter, as_of: str | None
+) -> Selection:
+    """Given the `as_of` of an earlier selection, it spares the jobs that came after that."""
+    on_tab = {"all": states, "finished": FINISHED}.get(tab, (tab,))
+    jobs = _table([state for state in states if state in on_tab])
+    if not as_of:
+        newest = jobs.model.objects.aggregate(top=Max("id"))["top"] or 0
+        as_of = f"{newest} {snapshot.now.isoformat()}"
+    scope = ", ".join(filter(None, [f"state: {tab}" * (tab in (*WAITING, *FINISHED)), str(chosen)]))
+    return Selection(jobs.filter(chosen.where(), _before(as_of, jobs)), (), scope, as_of)
+
+
+def _before(as_of: str, jobs: QuerySet[Any]) -> Q:
+    newest, _, text = as_of.partition(" ")
+    try:
+        moment, bound = dateparse.parse_datetime(text), Q(id__lte=int(newest[:18]))
+        if moment and timezone.is_aware(moment):
+            moment = moment.astimezone(UTC)
+    except (ValueError, OverflowError):
+        moment = None
+    if moment is None:
+        return Q(id__lt=0)
+    if jobs.model is not Job:
+        return bound & Q(finished_at__lte=moment)
+    # A redriven job comes back under its old id.
+    return bound & ~Q(state="ready", redrives__gt=0, attempts=0, run_at__gt=moment)

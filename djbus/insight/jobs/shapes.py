@@ -1,0 +1,155 @@
+"""Jobs, dead jobs and their problems. Arguments, results and error text need `with_payloads`."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from datetime import datetime
+
+from djbus.insight.base import inputs
+from djbus.insight.base.paging import Paging, counted
+from djbus.insight.base.shapes import Shape
+from djbus.insight.base.snapshot import Snapshot
+from djbus.insight.base.wording import Moment
+from djbus.insight.jobs import attempts, commands, dead, explain, listing, payloads, reads
+from djbus.insight.jobs.explain import Explained
+from djbus.insight.jobs.filters import Filter
+from djbus.limits import names
+from djbus.models import FailedEvent, Job, PublishedEvent
+from djbus.tasks import ids
+from djbus.tasks.serialization.errors import LONGEST_MESSAGE, cut
+
+_LONGEST_IN_A_LIST = 600
+
+
+def page(
+    snapshot: Snapshot,
+    state: object,
+    given: Mapping[str, object],
+    paging: Paging,
+    *,
+    with_payloads: bool,
+) -> Shape:
+    tab = inputs.choice("state", state, inputs.STATES)
+    chosen = inputs.job_filter(snapshot, given, dead=tab == "dead")
+    if chosen.is_one_job:
+        chosen = replace(chosen, only_jobs=False)
+    shown = listing.page(snapshot, tab, chosen, *paging)
+    items = [
+        _job(snapshot, one) | (_payloads(one.job, _LONGEST_IN_A_LIST) if with_payloads else {})
+        for one in explain.explain(snapshot, shown.rows)
+    ]
+    is_last = shown.rows and not shown.has_more
+    made = paging.shape(shown, items, None if is_last else listing.total(tab, chosen))
+    return {**made, "deliveries_left_out": _leaves_out_deliveries(snapshot, tab, chosen)}
+
+
+def _leaves_out_deliveries(snapshot: Snapshot, tab: str, chosen: Filter) -> bool:
+    """Only pending ones are looked for, as no index finds the others in a long history."""
+    states = [state for state in listing.LIVE_TABS if tab in ("all", state)]
+    if not (chosen.only_jobs and states and PublishedEvent.objects.exists()):
+        return False
+    matching = replace(chosen, only_jobs=False).where()
+    with snapshot.planner_free():
+        return Job.objects.filter(matching, state__in=states, event__isnull=False).exists()
+
+
+def one(snapshot: Snapshot, job: object, paging: Paging, *, with_payloads: bool) -> Shape:
+    """With a page of its failed attempts, the newest first."""
+    explained = _explained(snapshot, job, whole=with_payloads)
+    number = explained.job.id
+    shown = attempts.failures_of(number, *paging)
+    failures = (_failure(snapshot, each, with_payloads) for each in shown.rows)
+    total = (
+        counted(FailedEvent.objects.filter(job_id=number))
+        if paging.page > 1 or shown.has_more
+        else None
+    )
+    return {
+        **_job(snapshot, explained),
+        **(_payloads(explained.job, payloads.LONGEST_SHOWN) if with_payloads else {}),
+        "failures": paging.shape(shown, failures, total),
+    }
+
+
+def why(snapshot: Snapshot, job: object) -> Shape:
+    found, reason = _explained(snapshot, job, whole=False)
+    return {"id": found.id, "state": found.state, "reason": reason}
+
+
+def problems(
+    snapshot: Snapshot, given: Mapping[str, object], paging: Paging, *, with_payloads: bool
+) -> Shape:
+    summary = dead.summarise(snapshot, inputs.job_filter(snapshot, given, dead=True), *paging)
+    items = (
+        {
+            "task": problem.task,
+            "error": problem.error_class,
+            "jobs": problem.jobs,
+            "cause": problem.cause,
+            "newest_at": Moment(problem.died_at, snapshot.now),
+            **({"message": cut(problem.message, _LONGEST_IN_A_LIST)} if with_payloads else {}),
+        }
+        for problem in summary.problems.rows
+    )
+    return {**paging.shape(summary.problems, items), "jobs": summary.total}
+
+
+def _explained(snapshot: Snapshot, job: object, *, whole: bool) -> Explained:
+    number = inputs.identity(job)
+    if not (found := reads.load(snapshot, [number], whole=whole)):
+        raise ids.not_found(number)
+    return explain.explain(snapshot, found)[0]
+
+
+def _job(snapshot: Snapshot, explained: Explained) -> Shape:
+    def moment(at: datetime | None) -> Moment | None:
+        return Moment(at, snapshot.now) if at else None
+
+    job, reason = explained
+    keys = {kind: names.split(name)[1] for kind in names.SHOWN_KINDS if (name := job.key(kind))}
+    return {
+        "id": job.id,
+        "task": job.task,
+        "queue": job.queue,
+        "state": job.state,
+        "reason": reason,
+        "priority": job.priority,
+        "attempts": job.attempts_begun,
+        "max_attempts": job.max_attempts,
+        "redrives": job.redrives,
+        "labels": dict(payloads.labels(job.labels)),
+        "keys": keys,
+        "batch": job.batch,
+        "topic": job.topic,
+        "origin": job.origin,
+        "process": job.process,
+        "enqueued_at": moment(job.enqueued_at),
+        "run_at": moment(job.run_at),
+        "started_at": moment(job.started_at),
+        "finished_at": moment(job.finished_at),
+        "expires_at": moment(job.expires_at),
+        "error": job.failure and job.failure.error_class,
+    }
+
+
+def _payloads(job: reads.JobView, longest: int) -> Shape:
+    """Arguments or a result that are too large for a list are None there."""
+    return {
+        "arguments": job.payload and commands.arguments(job.task, job.payload, longest),
+        "result": job.result and commands.result(job.task, job.result, longest),
+        "message": job.failure and cut(job.failure.message, min(longest, LONGEST_MESSAGE)),
+    }
+
+
+def _failure(snapshot: Snapshot, failure: FailedEvent, with_payloads: bool) -> Shape:
+    text = {"message": failure.message, "traceback": failure.traceback}
+    return {
+        "attempt": failure.attempt,
+        "summary": attempts.headline(failure),
+        "spent": failure.spent,
+        "failed_at": Moment(failure.failed_at, snapshot.now),
+        "seconds": (failure.failed_at - failure.started_at).total_seconds(),
+        "process": failure.process,
+        "revision": failure.revision,
+        "error": failure.error_class,
+        **(text if with_payloads else {}),
+    }

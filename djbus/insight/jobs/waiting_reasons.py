@@ -1,0 +1,166 @@
+"""Why a job has not started, and what happens next. Pure."""
+
+from datetime import datetime, timedelta
+from typing import Any
+
+from djbus.conf.language import gettext as _
+from djbus.conf.language import ngettext
+from djbus.insight.base.reasons import OVERDUE_AFTER, Circumstances, Reason, error_facts
+from djbus.insight.base.wording import (
+    JobId,
+    Moment,
+    Name,
+    Phrase,
+    duration,
+    last_word,
+    number,
+    say,
+    with_full_stop,
+)
+from djbus.insight.jobs.reads import JobView
+from djbus.insight.limits import blocks
+from djbus.insight.workflows import chain_reasons
+from djbus.tasks.execution.retry_policy import UNKNOWN_TASK_PATIENCE
+
+
+def with_expiry(reason: Reason, expires_at: datetime, now: datetime) -> Reason:
+    facts = {**reason.facts, "expires_at": expires_at}
+    if expires_at <= now:
+        phrase = say(_("Its time to start is up, so a scheduler will end it as expired."))
+        return Reason("expired", phrase, facts)
+    limit = say(_("Unless it has started, it expires %(when)s."), when=Moment(expires_at, now))
+    return Reason(reason.code, reason.phrase + limit, facts)
+
+
+def ready(job: JobView, world: Circumstances) -> Reason:
+    queue, ahead = world.queues[job.queue], world.ahead[job.id]
+    facts: dict[str, Any] = {"ahead": ahead.value, "ahead_capped": ahead.more}
+    if pause := queue.pause:
+        facts.update(paused_at=pause.at, until=pause.until, by=pause.by, reason=pause.reason)
+    elif block := blocks.of_pause(job, world.keys, world.now):
+        return Reason(*block)
+    if obstacle := queue.obstacle():
+        return Reason(queue.hindrance, obstacle, facts)
+    # It is ready only because no claim has come to it yet.
+    if block := blocks.of_limits(job, world.keys, world.now):
+        return Reason(*block)
+
+    eta = ahead.value / queue.pace if queue.pace and ahead else None
+    facts.update(threads=queue.service.threads, idle_threads=queue.service.idle, starts_in=eta)
+    busy = queue.hindrance == "workers_busy"
+    if not ahead:
+        turn = say(
+            _("It is next in its queue.")
+            if busy
+            else _("It is next in its queue, and a thread is free.")
+        )
+    else:
+        turn = say(ngettext("%(n)s job ahead", "%(n)s jobs ahead", ahead.value), n=ahead)
+        if eta is None:
+            pattern = "%(ahead)s."
+        elif ahead.more:
+            pattern = _("%(ahead)s; should start in more than %(time)s.")
+        else:
+            pattern = _("%(ahead)s; should start in about %(time)s.")
+        turn = say(pattern, ahead=turn, time=duration(max(eta or 0, 1)))
+    return Reason(queue.hindrance, (queue.all_busy() + turn if busy else turn) + _scars(job), facts)
+
+
+def _scars(job: JobView) -> Phrase | None:
+    if not job.crashes:
+        return None
+    pattern = ngettext(
+        "It was caught in %(n)s crash, which cost it no attempt.",
+        "It was caught in %(n)s crashes, so it runs in a process of its own.",
+        job.crashes,
+    )
+    return say(pattern, n=job.crashes)
+
+
+def _is_overdue(job: JobView, world: Circumstances) -> bool:
+    late = (world.now - job.run_at).total_seconds()
+    return late >= (OVERDUE_AFTER if world.fleet.has_scheduler else 0)
+
+
+def _timed(job: JobView, world: Circumstances, future: str, **parts: object) -> Phrase:
+    """`future` has a place for `when`. Once that has passed, only a scheduler is missing."""
+    when = Moment(max(job.run_at, world.now + timedelta(microseconds=1)), world.now)
+    if _is_overdue(job, world):
+        if world.fleet.has_scheduler:
+            late = _("It fell due %(when)s, but the scheduler has not made it ready. Read its log.")
+        else:
+            late = _(
+                "It fell due %(when)s, but no scheduler is running to make it ready. Start runbus."
+            )
+        return say(late, when=Moment(job.run_at, world.now))
+    phrase, queue = say(future, when=when, **parts), world.queues[job.queue]
+    if queue.pause and (queue.pause.until is None or queue.pause.until > job.run_at):
+        return phrase + say(_("Its queue is paused, so it will wait then."))
+    pause = world.keys.paused_tasks.get(job.task)
+    if pause and (pause.until is None or pause.until > job.run_at):
+        if job.event:
+            return phrase + say(_("Its subscriber is paused, so it will wait then."))
+        return phrase + say(_("Its task is paused, so it will wait then."))
+    if all(worker.status == "silent" for worker in queue.service.workers):
+        return phrase + say(_("No live worker serves its queue."))
+    return phrase
+
+
+def scheduled(job: JobView, world: Circumstances) -> Reason:
+    facts: dict[str, Any] = {"run_at": job.run_at}
+    if job.cause == "unknown_task" and job.unknown_since:
+        facts["dead_at"] = job.unknown_since + timedelta(seconds=UNKNOWN_TASK_PATIENCE)
+        end = max(facts["dead_at"], job.run_at)
+        if end > world.now:
+            fate = _("Unless newer code is deployed, the job is dead %(when)s.")
+        else:
+            fate = _("Unless newer code is deployed, the job is dead when it is next tried.")
+        phrase = say(
+            _("The workers' code has no such task, or the task does not take these arguments.")
+        )
+        if key := job.origin.get("deploy"):
+            lack = _(
+                "It was offered to a worker whose code is not that of the deploy task %(key)s."
+            )
+            phrase = say(lack, key=Name(key))
+        phrase += say(fate, when=Moment(end, world.now))
+        return Reason("unknown_task", phrase, facts)
+    if job.cause == "snoozed":
+        pattern = _("The task snoozed, spending no attempt; it runs again %(when)s.")
+        return Reason("snoozed", _timed(job, world, pattern), facts)
+    return Reason("scheduled", _timed(job, world, _("Scheduled to run %(when)s.")), facts)
+
+
+def retrying(job: JobView, world: Circumstances) -> Reason:
+    facts = {**error_facts(job), "run_at": job.run_at}
+    failed = say(
+        _("Attempt %(n)s of %(most)s failed with %(error)s"),
+        n=number(job.attempts),
+        most=number(job.max_attempts),
+        error=last_word(facts["error"]),
+    )
+    phrase = _timed(job, world, _("%(failed)s; next %(when)s."), failed=failed)
+    if _is_overdue(job, world):
+        phrase = with_full_stop(failed) + phrase
+    return Reason("retrying", phrase, facts)
+
+
+def blocked(job: JobView, world: Circumstances) -> Reason:
+    pause = blocks.of_pause(job, world.keys, world.now)
+    if job.waits_for_jobs and not pause:
+        # It is tried against its limits only once it is released.
+        reason = chain_reasons.waiting(job, world)
+        if not world.queues[job.queue].pause:
+            return reason
+        paused = say(_("The queue of job %(job)s is paused too."), job=JobId(job.id))
+        return Reason(reason.code, reason.phrase + paused, reason.facts)
+    code, phrase, facts = (
+        pause
+        or blocks.of_limits(job, world.keys, world.now)
+        or blocks.of_last_verdict(job, world.fleet.has_scheduler)
+    )
+    if job.waits_for_jobs:
+        phrase += say(_("It also waits for other jobs."))
+    if world.queues[job.queue].pause:
+        phrase += say(_("Its queue is paused too."))
+    return Reason(code, phrase, facts)

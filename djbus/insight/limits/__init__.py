@@ -1,0 +1,1 @@
+"""The keys of limits: who holds each, and who waits."""

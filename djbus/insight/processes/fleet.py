@@ -1,0 +1,201 @@
+"""The processes of every `runbus`, and how each is doing."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from functools import cached_property
+from typing import Any
+
+from djbus.conf.language import gettext as _
+from djbus.conf.language import ngettext
+from djbus.conf.patterns import QueuePatterns
+from djbus.insight.base.snapshot import Snapshot, remembered
+from djbus.insight.base.wording import Phrase, duration, number, say
+from djbus.insight.processes import conditions
+
+_MOST_JOBS_SHOWN = 6
+_PROCESSES = """
+    SELECT p.id, p.supervisor, p.role, p.host, p.pid, p.revision, p."group",
+        ARRAY(SELECT jsonb_array_elements_text(p.queues)), p.threads, p.ready, p.draining,
+        p.memory, p.job_rate, p.failure_rate, coalesce(p.progress, '{}')::json,
+        date_part('epoch', p.lease), p.started_at,
+        date_part('epoch', clock_timestamp() - p.beat_at),
+        (SELECT count(*) FROM djbus_job j WHERE j.state = 'running' AND j.process = p.id),
+        ARRAY(
+            SELECT j.id FROM djbus_job j WHERE j.state = 'running' AND j.process = p.id
+            ORDER BY j.claimed_at LIMIT least(p.threads, %s)
+        ),
+        coalesce(p.condition, ''), coalesce(p.setup, '{}')::json, p.attempts, p.wish, p.wished_by
+    FROM djbus_process p
+    -- A web process reports only while it gets requests, so its silence means nothing.
+    WHERE p.role <> 'web' OR p.beat_at + p.lease > clock_timestamp()
+"""
+
+
+@dataclass(frozen=True)
+class Member:
+    id: str
+    supervisor: str | None
+    role: str
+    host: str
+    pid: int
+    revision: str
+    group: str
+    queues: Sequence[str]
+    threads: int
+    ready: bool
+    draining: bool
+    memory: int | None
+    job_rate: float | None
+    failure_rate: float | None
+    progress: Mapping[str, Sequence[Any]]
+    lease: float
+    started_at: datetime
+    silent_for: float
+    holding: int
+    current_jobs: Sequence[int]
+    condition: str
+    setup: Mapping[str, Any]
+    attempts: int | None
+    wish: str | None
+    wished_by: str | None
+
+    @property
+    def status(self) -> str:
+        if self.silent_for >= self.lease:
+            return "silent"
+        if self.condition == "stalled":
+            return "stalled"
+        if self.draining:
+            return "draining"
+        if self.condition == "quiet":
+            return "quiet"
+        return "up" if self.ready else "starting"
+
+    @property
+    def busy(self) -> int:
+        return min(self.holding, self.threads)
+
+    @property
+    def reserved(self) -> int:
+        return self.holding - self.busy
+
+    @cached_property
+    def patterns(self) -> QueuePatterns:
+        return QueuePatterns(self.queues)
+
+
+@dataclass(frozen=True)
+class Service:
+    """The workers whose patterns take in a queue."""
+
+    workers: Sequence[Member]
+
+    @property
+    def healthy(self) -> list[Member]:
+        return [worker for worker in self.workers if worker.status == "up"]
+
+    @property
+    def threads(self) -> int:
+        return sum(worker.threads for worker in self.healthy)
+
+    @property
+    def idle(self) -> int:
+        return self.threads - sum(worker.busy for worker in self.healthy)
+
+    def trouble(self) -> Phrase:
+        """Why none of them is healthy, and what follows."""
+        statuses = {worker.status for worker in self.workers}
+        if "starting" in statuses:
+            return say(_("One is starting; if this lasts, read its log."))
+        if "stalled" in statuses:
+            return say(_("One has stalled; its supervisor replaces it if that lasts."))
+        if "quiet" in statuses:
+            return say(_("An operator has made them quiet. Resume one on the Processes page."))
+        if "draining" in statuses:
+            return say(_("They are shutting down, so it waits for the next runbus."))
+        silence = duration(min(worker.silent_for for worker in self.workers))
+        return say(_("None has had a heartbeat for %(time)s. Start runbus."), time=silence)
+
+
+@dataclass(frozen=True)
+class Fleet:
+    members: Sequence[Member]
+
+    @cached_property
+    def by_id(self) -> dict[str, Member]:
+        return {member.id: member for member in self.members}
+
+    @cached_property
+    def workers(self) -> list[Member]:
+        return [member for member in self.members if member.role == "worker"]
+
+    @cached_property
+    def has_scheduler(self) -> bool:
+        return any(one.role == "scheduler" and one.status == "up" for one in self.members)
+
+    def serving(self, queue: str) -> Service:
+        return Service([worker for worker in self.workers if worker.patterns.match(queue)])
+
+    def families(self) -> list[list[Member]]:
+        """Each supervisor, followed by its children; those with a silent process first."""
+        families: dict[str, list[Member]] = {}
+        for member in self.members:
+            families.setdefault(member.supervisor or member.id, []).append(member)
+        for family in families.values():
+            family.sort(key=lambda one: (bool(one.supervisor), one.role, one.group, one.pid))
+        by_host = sorted(families.values(), key=lambda family: (family[0].host, family[0].pid))
+        return sorted(by_host, key=lambda family: all(one.status != "silent" for one in family))
+
+    def describe(self, member: Member) -> Phrase:
+        """Its status with the cause, and what happens next."""
+        if member.status == "silent":
+            cause = say(
+                _("No heartbeat for %(silence)s, limit %(lease)s."),
+                silence=duration(member.silent_for),
+                lease=duration(member.lease),
+            )
+            if not self.has_scheduler:
+                return cause + say(_("Nothing will happen until a runbus is started."))
+            return cause + say(
+                _("It is about to be written off, and any jobs that it holds will run again.")
+            )
+        if unusual := conditions.describe(member):
+            return unusual
+        if member.status == "draining":
+            return say(_("Shutting down. It claims nothing more, and exits when its jobs end."))
+        if member.status == "starting":
+            return say(_("Loading the project's code. If that fails, it is started again."))
+        return _at_work(member)
+
+
+def _at_work(member: Member) -> Phrase:
+    if member.role == "supervisor":
+        return say(_("Beats for its children, and replaces any that end."))
+    if member.role == "scheduler":
+        return say(
+            _("Makes due jobs ready, fires entries, rescues lost jobs and deletes old ones.")
+        )
+    if member.role == "web":
+        return say(_("Serves requests, and reports its revision to the deploy gate."))
+    if not member.busy:
+        return say(_("Idle. It starts the next job in its queues at once."))
+    if member.setup.get("coroutines"):
+        return say(
+            _("Running %(n)s of up to %(most)s coroutines."),
+            n=number(member.busy),
+            most=number(member.threads),
+        )
+    if member.busy == member.threads:
+        return say(_("Every thread is busy. It takes another job when one ends."))
+    free = member.threads - member.busy
+    pattern = ngettext(
+        "Working, with %(n)s thread free.", "Working, with %(n)s threads free.", free
+    )
+    return say(pattern, n=number(free))
+
+
+@remembered
+def read(snapshot: Snapshot) -> Fleet:
+    rows = snapshot.rows(_PROCESSES, [_MOST_JOBS_SHOWN])
+    return Fleet([Member(*row) for row in rows])

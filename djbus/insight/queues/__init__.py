@@ -1,0 +1,1 @@
+"""Queues: their counts, their pauses and what holds each up."""

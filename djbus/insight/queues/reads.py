@@ -1,0 +1,231 @@
+"""Queues: which there are, and what holds each one up."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from datetime import datetime
+
+from djbus.conf.language import gettext as _
+from djbus.conf.language import ngettext
+from djbus.insight.base.snapshot import Snapshot, remembered
+from djbus.insight.base.wording import CAP, Count, Phrase, QueueName, amount, duration, number, say
+from djbus.insight.processes import fleet
+from djbus.insight.processes.fleet import Service
+from djbus.insight.queues.pauses import Pause, open_breakers
+from djbus.store.arrays import texts
+
+# Hops from the head of one lane to the next, so it reads a row for each lane, not each job.
+_QUEUES = """
+    WITH RECURSIVE heads AS (
+        (
+            SELECT queue, position, run_at FROM djbus_job WHERE state = 'ready'
+            ORDER BY queue, position LIMIT 1
+        )
+        UNION ALL
+        SELECT n.* FROM heads h, LATERAL (
+            SELECT queue, position, run_at FROM djbus_job
+            WHERE state = 'ready' AND (queue, position) >= (h.queue, ((h.position >> 52) + 1) << 52)
+            ORDER BY queue, position LIMIT 1
+        ) n
+    ), named AS (
+        SELECT queue AS name, run_at FROM heads
+        UNION ALL SELECT name, NULL FROM djbus_queue
+        UNION ALL SELECT name, NULL FROM djbus_gauge WHERE name <> ''
+        UNION ALL (SELECT queue, NULL FROM djbus_job WHERE state = 'running' LIMIT 2000)
+        UNION ALL (
+            SELECT queue, NULL FROM djbus_job WHERE state IN ('scheduled', 'retrying')
+            ORDER BY run_at LIMIT 2000
+        )
+    )
+    SELECT n.name, n.oldest, q.paused_at, q.paused_until, q.paused_by, q.pause_reason,
+        coalesce(g.ready, 0), coalesce(g.rate, 0), coalesce(g.trend, 0), coalesce(r.pace, 0)
+    FROM (SELECT name, min(run_at) AS oldest FROM named GROUP BY name) n
+    LEFT JOIN (
+        SELECT queue,
+            sum(succeeded + failed + dead) / date_part('epoch', now() - min(start)) AS pace
+        FROM djbus_rollup WHERE span = 60 AND start > now() - interval '30 min' AND start < now()
+        GROUP BY queue HAVING sum(succeeded + failed + dead) >= 3
+    ) r ON r.queue = n.name
+    LEFT JOIN djbus_queue q ON q.name = n.name
+    LEFT JOIN djbus_gauge g ON g.name = n.name AND g.read_at > now() - interval '5 min'
+"""
+_DEPTHS = """
+    SELECT name, (
+        SELECT count(*) FROM (
+            SELECT FROM djbus_job WHERE state = 'ready' AND queue = name ORDER BY position LIMIT %s
+        ) capped
+    ) FROM unnest(%s::text[]) name
+"""
+# Ready jobs that wait this long beside idle workers are not being claimed.
+STUCK_AFTER = 60.0
+SLOW_AFTER = 300.0
+_STEADY = 0.01
+_BRISK = 0.5
+
+
+@dataclass(frozen=True)
+class QueueState:
+    name: str
+    service: Service
+    now: datetime
+    # When the ready job that has waited longest became ready.
+    oldest: datetime | None = None
+    pause: Pause | None = None
+    # From the scheduler's last reading.
+    depth: int = 0
+    rate: float = 0
+    trend: float = 0
+    # The rate over the last half hour.
+    slow_rate: float = 0
+    # When its last pause ended.
+    resumed: datetime | None = None
+
+    @property
+    def waited(self) -> float:
+        return (self.now - self.oldest).total_seconds() if self.oldest else 0
+
+    @property
+    def pace(self) -> float:
+        """For estimates. In a slow queue, too few jobs end for the gauge to hold still."""
+        return self.rate if self.rate >= _BRISK else self.slow_rate
+
+    @property
+    def claimable_for(self) -> float:
+        """The part of that wait with a worker up and no pause."""
+        first_up = min((one.started_at for one in self.service.healthy), default=self.now)
+        since = max(self.oldest or self.now, first_up, self.resumed or first_up)
+        return (self.now - since).total_seconds()
+
+    @property
+    def hindrance(self) -> str:
+        """The reason code of its ready jobs."""
+        if self.pause:
+            return self.pause.code("queue")
+        if not self.service.workers:
+            return "no_worker"
+        if not self.service.healthy:
+            return "no_healthy_worker"
+        return "waiting_turn" if self.service.idle else "workers_busy"
+
+    @property
+    def status(self) -> str:
+        if self.pause:
+            return "paused"
+        if not self.service.healthy:
+            return "stalled" if self.oldest else "unserved"
+        if self.oldest is None:
+            return "flowing" if self.rate >= _STEADY else "idle"
+        at_rest = self.service.idle == self.service.threads and self.rate < _STEADY
+        if at_rest and self.claimable_for > STUCK_AFTER:
+            return "stalled"
+        return "flowing" if self.service.idle else "busy"
+
+    def obstacle(self) -> Phrase | None:
+        """Why no job of this queue can start, if none can."""
+        queue = QueueName(self.name)
+        if self.pause:
+            return self.pause.sentence(self.now, "queue")
+        if self.hindrance == "no_worker":
+            return say(
+                _("No live worker serves %(queue)s. Add it to a worker group, or start runbus."),
+                queue=queue,
+            )
+        if self.hindrance == "no_healthy_worker":
+            lack = say(_("No worker that serves %(queue)s is taking jobs."), queue=queue)
+            return lack + self.service.trouble()
+        return None
+
+    def sentence(self) -> Phrase:
+        if obstacle := self.obstacle():
+            return obstacle
+        if self.status == "stalled":
+            return say(
+                _("Its workers are idle, but have not claimed for %(time)s. Read their log."),
+                time=duration(self.claimable_for),
+            )
+        if self.status == "busy":
+            return self.all_busy() + self.outlook()
+        if self.oldest:
+            return say(_("Jobs are starting as they come.")) + self.outlook()
+        return (
+            say(_("Nothing waits. A new job would start at once."))
+            if self.service.idle
+            else (say(_("Nothing waits.")) + self.all_busy())
+        )
+
+    def all_busy(self) -> Phrase:
+        threads = self.service.threads
+        pattern = ngettext(
+            "The only thread that serves %(queue)s is busy.",
+            "All %(n)s threads that serve %(queue)s are busy.",
+            threads,
+        )
+        return say(pattern, n=number(threads), queue=QueueName(self.name))
+
+    def outlook(self) -> Phrase | None:
+        """Whether the backlog is growing or shrinking, and when it will be gone."""
+        if not (self.oldest and self.depth):
+            return None
+        change = amount(round(abs(self.trend) * 60, 1))
+        if self.trend >= _STEADY:
+            return say(_("The backlog is growing by %(n)s a minute."), n=change)
+        if self.trend <= -_STEADY:
+            return say(
+                _("The backlog is shrinking by %(n)s a minute; empty in about %(time)s."),
+                n=change,
+                time=duration(max(self.depth / -self.trend, 1)),
+            )
+        return say(_("The backlog is neither growing nor shrinking."))
+
+    def capacity(self) -> Phrase | None:
+        if not (healthy := self.service.healthy):
+            return None
+        groups = sorted({f"{worker.group} ({worker.host})" for worker in healthy})
+        pattern = ngettext(
+            "Served by %(n)s worker in %(groups)s; %(idle)s of %(threads)s threads could start a "
+            "job now.",
+            "Served by %(n)s workers in %(groups)s; %(idle)s of %(threads)s threads could start a "
+            "job now.",
+            len(healthy),
+        )
+        return say(
+            pattern,
+            n=number(len(healthy)),
+            groups=", ".join(groups[:5]) + ("…" if groups[5:] else ""),
+            idle=number(self.service.idle),
+            threads=number(self.service.threads),
+        )
+
+
+@remembered
+def read(snapshot: Snapshot) -> dict[str, QueueState]:
+    """Every queue that has jobs, has had some, is paused or is named by a worker."""
+    members, now = fleet.read(snapshot), snapshot.now
+    found, tripped = {}, open_breakers(snapshot, "queue")
+    for name, oldest, at, until, by, reason, *figures in snapshot.rows(_QUEUES):
+        pause = Pause(at, until, by, reason) if at and (not until or until > now) else None
+        pause = pause or tripped.get(name)
+        service, resumed = members.serving(name), None if pause else until
+        found[name] = QueueState(name, service, now, oldest, pause, *figures, resumed=resumed)  # type: ignore[misc]
+    served = {name for one in members.workers for name in one.patterns.exact}
+    for name in {*served, *tripped} - set(found):
+        found[name] = QueueState(name, members.serving(name), now, pause=tripped.get(name))
+    return found
+
+
+def named(snapshot: Snapshot, name: str) -> QueueState:
+    return read(snapshot).get(name) or QueueState(
+        name, fleet.read(snapshot).serving(name), snapshot.now
+    )
+
+
+def worst_first(snapshot: Snapshot) -> list[QueueState]:
+    order = ["stalled", "paused", "busy", "flowing", "unserved", "idle"]
+    return sorted(read(snapshot).values(), key=lambda one: (order.index(one.status), one.name))
+
+
+def count_ready(snapshot: Snapshot, names: Iterable[str], most: int) -> dict[str, int]:
+    return dict(snapshot.rows(_DEPTHS, [most, texts(names)]))
+
+
+def depths(snapshot: Snapshot, names: Iterable[str]) -> dict[str, Count]:
+    return {name: Count.capped(n) for name, n in count_ready(snapshot, names, CAP + 1).items()}

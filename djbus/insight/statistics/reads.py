@@ -1,0 +1,150 @@
+"""Figures over time, from the rollups."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from typing import Any, NamedTuple
+
+from djbus.insight.base.snapshot import Snapshot
+from djbus.store.arrays import texts
+
+OUTCOMES = ("succeeded", "failed", "dead", "dropped")
+PERCENTILES = (50, 95, 99)
+_TOP = 10
+
+
+class Window(NamedTuple):
+    # Seconds: of the rollups that it reads, and of each point that it draws.
+    span: int
+    step: int
+    points: int
+
+
+WINDOWS = {
+    "1h": Window(60, 60, 60),
+    "6h": Window(60, 360, 60),
+    "24h": Window(3600, 3600, 24),
+    "7d": Window(3600, 10_800, 56),
+    "30d": Window(3600, 43_200, 60),
+}
+_RECENT = Window(60, 60, 30)
+
+_START = "SELECT date_bin(%s * interval '1 s', clock_timestamp(), 'epoch') - %s * interval '1 s'"
+_POINT = "floor(date_part('epoch', start - %(start)s) / %(step)s)::integer"
+_WITHIN = "span = %(span)s AND start >= %(start)s"
+_SUMS = "sum(succeeded)::bigint, sum(failed)::bigint, sum(dead)::bigint"
+_OUTCOMES = f"""
+    SELECT {_POINT}, {_SUMS}, sum(dropped)::bigint FROM djbus_rollup WHERE {_WITHIN} GROUP BY 1
+"""
+_TASKS = f"""
+    SELECT task, {_SUMS}, sum(run_seconds) / nullif(sum(timed_runs), 0), max(longest_run)
+    FROM djbus_rollup WHERE {_WITHIN} GROUP BY task
+"""
+_SERIES = f"""
+    SELECT {_POINT}, kind, bucket, sum(value)::bigint, max(value) FROM djbus_series
+    WHERE {_WITHIN} GROUP BY 1, 2, 3
+"""
+_RELEASES = "SELECT at, revision FROM djbus_release WHERE at >= %(start)s ORDER BY id DESC LIMIT 50"
+_SPARKS = f"""
+    SELECT queue, {_POINT}, sum(succeeded + failed + dead)::bigint FROM djbus_rollup
+    WHERE {_WITHIN} AND queue = ANY (%(queues)s::text[]) GROUP BY 1, 2
+"""
+
+
+class TaskFigures(NamedTuple):
+    task: str
+    succeeded: int
+    failed: int
+    dead: int
+    mean_run: float | None
+    longest_run: float
+
+    @property
+    def attempts(self) -> int:
+        return self.succeeded + self.failures
+
+    @property
+    def failures(self) -> int:
+        return self.failed + self.dead
+
+
+class Timings(NamedTuple):
+    # Seconds, by percentile: at each point, and over the whole window.
+    points: Mapping[int, Sequence[float | None]]
+    overall: Mapping[int, float | None]
+
+
+@dataclass(frozen=True)
+class Figures:
+    window: Window
+    starts: Sequence[datetime]
+    outcomes: Mapping[str, Sequence[int]]
+    run: Timings
+    wait: Timings
+    depth: Sequence[int | None]
+    releases: Sequence[tuple[datetime, str]]
+    slowest: Sequence[TaskFigures]
+    most_failing: Sequence[TaskFigures]
+
+
+def _bounds(snapshot: Snapshot, window: Window) -> Any:
+    [(start,)] = snapshot.rows(_START, [window.step, window.step * (window.points - 1)])
+    return {"start": start, "step": window.step, "span": window.span}
+
+
+def figures(snapshot: Snapshot, window: Window) -> Figures:
+    bounds, points = _bounds(snapshot, window), range(window.points)
+    with snapshot.planner_free():
+        sums = {point: rest for point, *rest in snapshot.rows(_OUTCOMES, bounds)}
+        tasks = [TaskFigures(*row) for row in snapshot.rows(_TASKS, bounds)]
+        series = snapshot.rows(_SERIES, bounds)
+    depth = {point: most for point, kind, _, _, most in series if kind == "depth"}
+    timed = [task for task in tasks if task.mean_run is not None]
+    failing = [task for task in tasks if task.failures]
+    return Figures(
+        window=window,
+        starts=[bounds["start"] + timedelta(seconds=window.step * point) for point in points],
+        outcomes={
+            outcome: [sums[point][column] if point in sums else 0 for point in points]
+            for column, outcome in enumerate(OUTCOMES)
+        },
+        run=_timings([row for row in series if row[1] == "run"], points),
+        wait=_timings([row for row in series if row[1] == "wait"], points),
+        depth=[depth.get(point) for point in points],
+        releases=snapshot.rows(_RELEASES, bounds)[::-1],
+        slowest=sorted(timed, key=lambda task: -(task.mean_run or 0))[:_TOP],
+        most_failing=sorted(failing, key=lambda task: -task.failures)[:_TOP],
+    )
+
+
+def _timings(rows: Iterable[tuple[Any, ...]], points: range) -> Timings:
+    histograms: dict[int, Counter[int]] = {point: Counter() for point in points}
+    overall: Counter[int] = Counter()
+    for point, _, bucket, jobs, _ in rows:
+        if point in histograms:
+            histograms[point][bucket] += jobs
+            overall[bucket] += jobs
+    return Timings(
+        {rank: [percentile(one, rank) for one in histograms.values()] for rank in PERCENTILES},
+        {rank: percentile(overall, rank) for rank in PERCENTILES},
+    )
+
+
+def percentile(histogram: Counter[int], rank: int) -> float | None:
+    """Seconds: the middle of the bucket that it falls in, which is within 13% of the truth."""
+    left = histogram.total() * rank / 100
+    for bucket in sorted(histogram):
+        left -= histogram[bucket]
+        if left <= 0:
+            return float(2 ** ((bucket + 0.5) / 3) / 1e6)
+    return None
+
+
+def recent_attempts(snapshot: Snapshot, queues: Sequence[str]) -> dict[str, list[int]]:
+    """For each queue, the attempts that ended in each of the last 30 minutes."""
+    bounds = {**_bounds(snapshot, _RECENT), "queues": texts(queues)}
+    found = {(queue, point): ended for queue, point, ended in snapshot.rows(_SPARKS, bounds)}
+    return {
+        queue: [found.get((queue, point), 0) for point in range(_RECENT.points)] for queue in queues
+    }

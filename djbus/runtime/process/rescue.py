@@ -1,0 +1,108 @@
+"""Settling the jobs that a process left behind."""
+
+import logging
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from djbus import conf, signals
+from djbus.db import Link
+from djbus.exceptions import JobTimeout, WorkerLost
+from djbus.limits import breakers
+from djbus.store import hints, outcomes, records
+from djbus.store.outcomes import Setback
+from djbus.store.processes import Held, Orphan
+from djbus.tasks.execution import breaker_input
+from djbus.tasks.reporting import job_log, job_signals, operator_signals
+from djbus.tasks.serialization.errors import class_path
+
+logger = logging.getLogger("djbus")
+
+_MOST_LINES = 50
+
+
+class Stored(NamedTuple):
+    # The verdicts that were not fenced or locked, and the jobs that ended as cancelled instead.
+    setbacks: list[Setback]
+    cancelled: set[int]
+    breaker_changes: list[breakers.Change]
+
+    @property
+    def is_news(self) -> bool:
+        return bool(self.cancelled) or any(one.started is not None for one in self.setbacks)
+
+
+def store(link: Link, verdicts: Mapping[Held, Setback]) -> Stored:
+    settlement = outcomes.settle(link, list(verdicts.values()))
+    stored = {job: setback for job, setback in verdicts.items() if job.id in settlement.written}
+    lost = [
+        (job, setback, setback.failure)
+        for job, setback in stored.items()
+        if setback.failure and job.id not in settlement.cancelled
+    ]
+    for index, (job, setback, failure) in enumerate(lost):
+        dead = setback.kind == "dead"
+        fate = "it runs again, with no attempt spent"
+        if setback.kind != "crashed":
+            fate = "it is dead" if dead else f"next attempt in {setback.delay:.1f} s"
+        if dead or index < _MOST_LINES:
+            job_log.write(
+                logging.ERROR if dead else logging.WARNING,
+                f"Job %s {job_log.literal(job.task)}, attempt %s, was lost; {fate}. %s",
+                job.id,
+                job.attempt,
+                failure.message,
+                extra=job_log.facts(job),
+                exc_info=job_log.JobDied(job.task, failure.error_class) if dead else None,
+            )
+    if len(lost) > _MOST_LINES:
+        logger.warning("%s jobs were lost in all; each has it on record.", len(lost))
+    hints.send(link, settlement.hints)
+    changes = _tell_breaker(link, [job for job, setback, _ in lost if _timed_out(setback)])
+    return Stored(list(stored.values()), settlement.cancelled, changes)
+
+
+def _timed_out(setback: Setback) -> bool:
+    return setback.failure is not None and setback.failure.error_class == class_path(JobTimeout)
+
+
+def _tell_breaker(link: Link, timed_out: list[Held]) -> list[breakers.Change]:
+    """A task that hangs on what it depends on has failed, though no worker could say so."""
+    if not (breaker := conf.current().breaker):
+        return []
+    found = filter(None, (records.find(link, job.id) for job in timed_out))
+    attempts = [breakers.Attempt(getattr(job, breaker.per), job.id, True) for job in found]
+    return breakers.note(link, breaker, attempts)
+
+
+def announce_lost(orphans: Sequence[Orphan], stored: Stored) -> None:
+    rescued = {setback.id for setback in stored.setbacks}
+    by_process: dict[str, list[str]] = {}
+    for job, process, _ in orphans:
+        if job.id in rescued:
+            by_process.setdefault(process, []).append(str(job.id))
+    for process, ids in by_process.items():
+        job_signals.send_about(process, signals.process_lost, process=process, job_ids=ids)
+
+
+def announce(link: Link, stored: Stored) -> None:
+    operator_signals.dropped(link, "cancelled", sorted(stored.cancelled))
+    if breaker := conf.current().breaker:
+        for change in stored.breaker_changes:
+            breaker_input.announce(breaker.per, change)
+    for setback in stored.setbacks:
+        job, _, kind, delay, started, _, failure, *_ = setback
+        if started is None or job in stored.cancelled:
+            continue
+        timed_out = _timed_out(setback)
+        message = failure.message if failure else "Its process was ended by its supervisor."
+        error = (JobTimeout if timed_out else WorkerLost)(message)
+        operator_signals.send(
+            link,
+            signals.job_timed_out if timed_out else signals.job_interrupted,
+            [job],
+            error=error,
+        )
+        if kind == "dead":
+            operator_signals.died(link, job, error, setback.death or "")
+        elif kind == "failed":
+            operator_signals.send(link, signals.job_retrying, [job], error=error, delay=delay)

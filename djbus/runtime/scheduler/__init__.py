@@ -1,0 +1,1 @@
+"""The child that does what is due by the clock."""

@@ -1,0 +1,228 @@
+"""The periodic duties. Any number of hosts may run them at once."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from time import monotonic
+
+import psycopg
+from django.db import connections
+
+from djbus.deploy.firing import Deployer
+from djbus.events import retention
+from djbus.limits import breakers, waking
+from djbus.recurring.ticking import Ticker
+from djbus.runtime import manifest
+from djbus.runtime.process import rescue
+from djbus.runtime.process.child_loop import ChildLoop
+from djbus.runtime.process.spawn import ChildConfig
+from djbus.runtime.scheduler.outbox_loop import OutboxLoop
+from djbus.store import hints, processes, upkeep
+from djbus.store.hints import FOLLOWUPS, Hints
+from djbus.streams import log
+from djbus.tasks.execution import retry_policy
+from djbus.tasks.reporting import operator_signals
+from djbus.workflows import followups
+
+# After any hint it looks for due jobs within this many seconds, as one may have been held back.
+LOOK_AGAIN = 0.1
+_RESCUE_BATCH = 1000
+ROLL_UP_EVERY = 4.0
+# Unless it has more to do, a duty rests for at least this many times what it took.
+_REST = 5
+# SQLSTATEs: the connection, a read-only server, its resources, a shutdown.
+_OUTAGES = ("08", "25006", "53", "57P")
+
+
+@dataclass
+class _Duty:
+    # Gives the seconds until it should run again.
+    run: Callable[[], float]
+    due: float = 0.0
+    rested: float = 0.0
+
+    @property
+    def next_at(self) -> float:
+        return max(self.due, self.rested)
+
+
+class Scheduler(ChildLoop):
+    def __init__(self, orders: ChildConfig) -> None:
+        super().__init__(orders)
+        self._settings = orders.settings
+        self._promotion = _Duty(self._promote)
+        deploys = () if orders.burst else orders.declared
+        deployer = Deployer(deploys, orders.revision, orders.settings.lease)
+        self._ticking = _Duty(partial(Ticker(orders.declared).step, self.session))
+        self._waking = _Duty(self._wake)
+        self._freed: set[str] = set()
+        self._swept_to = self._rechecked_to = ""
+        self._following = _Duty(self._follow_up)
+        self._duties = [
+            _Duty(self._rescue),
+            _Duty(self._expire),
+            self._promotion,
+            self._waking,
+            self._following,
+            _Duty(self._sweep),
+            _Duty(self._recheck),
+            _Duty(self._reconcile),
+            self._ticking,
+            _Duty(partial(deployer.step, self.session)),
+            _Duty(self._prune),
+            _Duty(self._discard_dead),
+            _Duty(self._tend_streams),
+            _Duty(self._roll_up, due=monotonic() + 1),
+            _Duty(self._forget, due=monotonic() + 10),
+            _Duty(self._note_debts, due=monotonic() + 10),
+        ]
+        self._rescue_every = min(self._settings.lease / 4, 1)
+        self._last_rescue = monotonic()
+        # The database may only just have come back, with living hosts yet to reconnect.
+        self._trust_beats_at = monotonic() + min(self._settings.lease / 4, 3)
+        self._orphans_wait = False
+        self._look_again_at = 0.0
+
+    def start(self) -> None:
+        for alias in self._settings.outboxes:
+            OutboxLoop(self.orders, alias).start()
+
+    def is_finished(self) -> bool:
+        return bool(self.board.draining)
+
+    def hear(self, hints: Hints) -> None:
+        self._look_again_at = monotonic() + LOOK_AGAIN
+        soon = min(monotonic() + hints.due_in, self._look_again_at)
+        self._promotion.due = min(self._promotion.due, soon)
+        self._following.due = min(self._following.due, 0 if FOLLOWUPS in hints.keys else soon)
+        self._freed |= hints.keys
+        if hints.due_in < math.inf:
+            self._waking.due = min(self._waking.due, monotonic() + hints.due_in)
+
+    def step(self) -> float:
+        for duty in self._duties:
+            if (began := monotonic()) >= duty.next_at:
+                try:
+                    delay = duty.run()
+                except Exception as error:
+                    self._failed(duty, error, monotonic() - began)
+                    raise
+                finally:
+                    # Receivers and middleware may have opened some.
+                    connections.close_all()
+                now = monotonic()
+                duty.due = now + delay
+                duty.rested = now + min((now - began) * _REST, self._rescue_every) * (delay > 0)
+        more_ticks = self._ticking.due <= monotonic()
+        self.board.idle = not (self._orphans_wait or more_ticks)
+        if not self.board.ready:
+            # No hint was passed on until now, so look again for what they would have told.
+            self.board.ready = True
+            self.hear(Hints(due_in=0))
+        return min(duty.next_at for duty in self._duties) - monotonic()
+
+    def _failed(self, duty: _Duty, error: Exception, took: float) -> None:
+        state = getattr(error, "sqlstate", None) or "08"
+        outage = isinstance(error, psycopg.Error) and state.startswith(_OUTAGES)
+        if outage or duty.run == self._rescue:
+            # Whatever cut this process off may have kept the living from beating too.
+            self._trust_beats_at = monotonic() + self._settings.lease
+        else:
+            # A duty that keeps failing must leave time for the others.
+            duty.rested = monotonic() + max(took * _REST, self._rescue_every)
+
+    def _promote(self) -> float:
+        look_in = self._look_in()
+        promotion = upkeep.promote(self.session)
+        hints.send(self.session, promotion.hints)
+        return min(promotion.next_in, look_in)
+
+    def _follow_up(self) -> float:
+        look_in = self._look_in()
+        found = followups.follow(self.session)
+        if found.hints:
+            self.hear(found.hints)
+            hints.send(self.session, found.hints)
+        found.announce(self.session)
+        return min(found.next_in, look_in)
+
+    def _look_in(self) -> float:
+        # A look that comes before that time does not stand in for the one after it.
+        owed_in = self._look_again_at - monotonic()
+        return min(self._settings.poll, owed_in if owed_in > 0 else math.inf)
+
+    def _wake(self) -> float:
+        freed, self._freed = self._freed, set()
+        return self._follow(waking.wake(self.session, freed))
+
+    def _recheck(self) -> float:
+        self._rechecked_to = followups.recheck(self.session, self._rechecked_to)
+        return 1 if self._rechecked_to else 3
+
+    def _sweep(self) -> float:
+        found = waking.wake(self.session, (), self._swept_to)
+        self._swept_to = found.cursor
+        self._waking.due = min(self._waking.due, monotonic() + self._follow(found))
+        return 0 if found.hurried else 1
+
+    def _follow(self, found: waking.Round) -> float:
+        hints.send(self.session, found.news.hints)
+        return max(found.next_in, 0)
+
+    def _expire(self) -> float:
+        expired = upkeep.expire(self.session)
+        operator_signals.dropped(self.session, "expired", expired)
+        return 0 if len(expired) == upkeep.EXPIRE_BATCH else 2
+
+    def _reconcile(self) -> float:
+        manifest.reconcile(self.session)
+        return min(self._settings.lease / 4, 5)
+
+    def _prune(self) -> float:
+        keep = self._settings.keep_finished
+        pruners = (upkeep.prune, retention.prune, followups.prune)
+        has_more = [prune for prune in pruners if prune(self.session, keep)]
+        return 0 if has_more else min(max(keep / 2, 1), 10)
+
+    def _discard_dead(self) -> float:
+        discarded = upkeep.discard_dead(self.session, self._settings.keep_dead)
+        operator_signals.dropped(self.session, "discarded", discarded, set(discarded))
+        return 0 if len(discarded) == upkeep.EXPIRE_BATCH else 5
+
+    def _note_debts(self) -> float:
+        upkeep.note_debts(self.session)
+        return 30
+
+    def _tend_streams(self) -> float:
+        return min(log.place(self.session).next_in, 5)
+
+    def _roll_up(self) -> float:
+        return 0 if upkeep.roll_up(self.session, ROLL_UP_EVERY * 0.9) else ROLL_UP_EVERY
+
+    def _forget(self) -> float:
+        if self._settings.breaker is None:
+            breakers.forget_all(self.session)
+        return 0 if upkeep.forget(self.session) else 600
+
+    def _rescue(self) -> float:
+        lease, now = self._settings.lease, monotonic()
+        if now - self._last_rescue > lease * 0.75:
+            # The host was suspended, and its own supervisor has not had time to beat yet.
+            self._trust_beats_at = now + lease
+        self._last_rescue = now
+        if self._trust_beats_at - now > lease / 4:
+            return self._rescue_every
+
+        orphans = processes.orphans(self.session, lease, _RESCUE_BATCH)
+        self._orphans_wait = bool(orphans) and now < self._trust_beats_at
+        if self._orphans_wait:
+            return min(self._trust_beats_at - now, self._rescue_every)
+        verdict_of = {
+            job: retry_policy.after_crash(job, f"Process {process} stopped answering", revision)
+            for job, process, revision in orphans
+        }
+        stored = rescue.store(self.session, verdict_of)
+        rescue.announce_lost(orphans, stored)
+        rescue.announce(self.session, stored)
+        return 0 if len(stored.setbacks) == _RESCUE_BATCH else self._rescue_every

@@ -1,0 +1,1 @@
+"""The child that claims jobs, runs them and stores their outcomes."""

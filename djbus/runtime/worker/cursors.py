@@ -1,0 +1,133 @@
+"""What a worker knows of the ready index: which lanes have jobs, and how far each is claimed.
+
+While any old snapshot is open, the rows of claimed jobs stay in the index, and a scan from its
+head slows without bound. So each lane has a cursor, and both claims and surveys go on from it.
+A job that commits late, behind a cursor, is found by a hint or by a survey that ignores them.
+"""
+
+import heapq
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from functools import lru_cache
+from itertools import pairwise, takewhile
+
+from djbus.conf.patterns import QueuePatterns
+from djbus.store import positions
+from djbus.store.claims import ClaimResult, Range
+from djbus.store.hints import Hints
+
+Lane = tuple[str, int]
+Gap = tuple[str, str | None]
+
+_LANES_A_CLAIM = 64
+_MOST_EMPTY_LANES = 512
+
+
+class Cursors:
+    def __init__(self, patterns: QueuePatterns, *, strict: bool = False) -> None:
+        self._place_of = lru_cache(4096)(patterns.rank) if strict else lambda queue: 0
+        self._patterns = patterns
+        # The cursors of lanes that are thought to have jobs, and of those that ran dry.
+        self._open: dict[Lane, int] = {}
+        self._dry: dict[Lane, int] = {}
+        self._foreign: set[str] = set()
+        # When each queue was last claimed from, counted in claims.
+        self._turns: dict[str, int] = {}
+        self._turn = 0
+
+    def __bool__(self) -> bool:
+        return bool(self._open)
+
+    def hear(self, hints: Hints) -> None:
+        for (queue, _), position in hints.places.items():
+            self.hint(queue, position)
+
+    def hint(self, queue: str, position: int) -> None:
+        """A job became ready there. In a lane that is new here, older ones may be ahead of it."""
+        if self._patterns.match(queue):
+            lane = (queue, positions.lane_of(position))
+            cursor = self._open.get(lane, self._dry.pop(lane, positions.start_of(lane[1])))
+            self._open[lane] = min(cursor, position)
+
+    def expect(self, queue: str, position: int) -> None:
+        """A job may be about to join the end of the lane that this position is in."""
+        self.hint(queue, positions.start_of(positions.lane_of(position) + 1) - 1)
+
+    def to_survey(self, *, from_head: bool) -> tuple[list[Range], list[Gap]]:
+        """Everywhere a job could be that no claim is already headed for."""
+        skips: dict[str, list[tuple[int, int]]] = defaultdict(list)
+        if not from_head:
+            for (queue, lane), cursor in self._dry.items():
+                skips[queue].append((positions.start_of(lane), cursor))
+            for queue, lane in self._open:
+                skips[queue].append((positions.start_of(lane), positions.start_of(lane + 1)))
+        queues = self._patterns.exact | skips.keys()
+        stretches = [
+            Range(queue, start, end)
+            for queue in queues
+            for (_, start), (end, _) in pairwise(
+                [(0, 0), *sorted(skips[queue]), (positions.END, 0)]
+            )
+            if start < end
+        ]
+        if not self._patterns.has_wildcard:
+            return stretches, []
+        names = sorted(queues if from_head else queues | self._foreign)
+        return stretches, list(zip(["", *names], [*names, None], strict=True))
+
+    def surveyed(self, heads: Iterable[tuple[str, int]], *, from_head: bool) -> None:
+        if from_head:
+            self._dry.update(
+                (lane, at) for lane, at in self._open.items() if positions.only_grows(lane[1])
+            )
+            self._open, self._foreign = {}, set()
+        for queue, position in heads:
+            lane = (queue, positions.lane_of(position))
+            if lane in self._dry or self._patterns.match(queue):
+                self._dry.pop(lane, None)
+                self._move(lane, position)
+            else:
+                self._foreign.add(queue)
+        self._forget()
+
+    def to_claim(self) -> tuple[list[Range], bool]:
+        """The best priority first, its queues taking turns; and whether these hold suspects.
+
+        Suspects are claimed only for idle threads, so one claim never mixes them with others.
+        Nor does it mix the queues of a strict order, since its jobs are run by their positions.
+        """
+        best = heapq.nsmallest(_LANES_A_CLAIM, self._open, key=self._rank)
+        suspects = bool(best) and positions.holds_suspects(best[0][1])
+        alike = takewhile(lambda lane: self._kind(lane) == self._kind(best[0]), best)
+        return [
+            Range(lane[0], self._open[lane], positions.start_of(lane[1] + 1)) for lane in alike
+        ], suspects
+
+    def claimed(self, stretches: Sequence[Range], haul: ClaimResult) -> None:
+        self._turn += 1
+        for index, (queue, start, _) in enumerate(stretches[: haul.dry + 1]):
+            lane = (queue, positions.lane_of(start))
+            self._turns[queue] = self._turn
+            if index < haul.dry:
+                del self._open[lane]
+                if positions.only_grows(lane[1]):
+                    emptied = positions.start_of(lane[1]) | haul.watermark
+                    self._dry[lane] = start if queue in haul.paused else emptied
+            elif haul.onward is not None:
+                self._move(lane, haul.onward)
+
+    def _move(self, lane: Lane, cursor: int) -> None:
+        self._open[lane] = cursor if positions.only_grows(lane[1]) else positions.start_of(lane[1])
+
+    def _kind(self, lane: Lane) -> tuple[int, bool]:
+        return self._place_of(lane[0]), positions.holds_suspects(lane[1])
+
+    def _rank(self, lane: Lane) -> tuple[int, ...]:
+        priority, turn = positions.priority_of(lane[1]), self._turns.get(lane[0], 0)
+        return self._place_of(lane[0]), -priority, turn, self._open[lane]
+
+    def _forget(self) -> None:
+        for lane in list(self._dry)[:-_MOST_EMPTY_LANES]:
+            del self._dry[lane]
+        if len(self._turns) > len(self._open) + _MOST_EMPTY_LANES:
+            self._turns = {queue: self._turns.get(queue, 0) for queue, _ in self._open}

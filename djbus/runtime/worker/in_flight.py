@@ -1,0 +1,159 @@
+"""The claims that a process holds, from the claim until its outcome is stored or fenced."""
+
+import logging
+import time
+from collections.abc import Iterable, Sequence
+from functools import partial
+
+from djbus.db import Call, Link, Rows
+from djbus.runtime.process.signal_thread import SignalThread
+from djbus.runtime.worker.wakeups import Wakeups
+from djbus.store import hints, outcomes
+from djbus.store.claims import Claim
+from djbus.store.outcomes import Outcome, Setback, Settlement, Success
+from djbus.store.processes import Held
+from djbus.tasks.execution.reports import Report, announce
+
+logger = logging.getLogger("djbus")
+
+# Seconds before another try at outcomes whose rows someone else has locked.
+LOCK_RETRY = 0.1
+_MOST_CHARACTERS = 16 * 2**20
+
+
+class InFlight:
+    def __init__(self, link: Link, revision: str, announcer: SignalThread) -> None:
+        self._link, self._revision, self._announcer = link, revision, announcer
+        self._claims: set[tuple[int, int]] = set()
+        self._unsaved: dict[int, Outcome] = {}
+        self._to_announce: dict[tuple[int, int], Report] = {}
+        # Sent in a call that failed, which may have committed all the same.
+        self._in_doubt: set[int] = set()
+        # Sent and answered, but not yet accounted for.
+        self._answered: Settlement | None = None
+        self.save_at = float("inf")
+        self.wakeups = Wakeups()
+
+    def __len__(self) -> int:
+        return len(self._claims) + self._announcer.backlog
+
+    def take(self, claims: Iterable[Claim]) -> None:
+        self._claims.update([claim[:2] for claim in claims])
+
+    def finish(self, reports: Sequence[Report]) -> None:
+        for report in reports:
+            outcome = report.outcome
+            if keys := report.claim.keys:
+                self.wakeups.free(keys.split("\n"), report.claim.queue)
+            if report.heard:
+                self._to_announce[outcome[:2]] = report
+            if report.settled is None:
+                self._keep(outcome)
+            elif report.settled:
+                self._stored([outcome])
+            else:
+                self._fenced(outcome)
+
+    def hand_back_strays(self, jobs: Iterable[Held]) -> int:
+        """Of the jobs that name this process, release those whose claim never reached it."""
+        strays = [job for job in jobs if job[:2] not in self._claims]
+        for job in strays:
+            self._claims.add(job[:2])
+            self._keep(Setback(job.id, job.claim, "unstarted"))
+        return len(strays)
+
+    def save(self, *also: Call, waking: Sequence[str] = ()) -> list[Rows]:
+        """Store what has ended, in one transaction with the other calls, and give their rows.
+
+        `waking` are the keys that those calls see to.
+        """
+        batch = self._batch()
+        settlement = Settlement(batch, self._revision)
+        calls = settlement.calls()
+        try:
+            results = self._link.run(*calls, *also) if calls or also else []
+        except Exception:
+            self._in_doubt.update(outcome.id for outcome in batch)
+            raise
+        settlement.read(results[: len(calls)])
+        self.wakeups.free(settlement.freed)
+        self.wakeups.done(waking)
+        self._answered = settlement
+        return results[len(calls) :]
+
+    def account(self) -> hints.Hints:
+        """Follow `save`, and give where jobs went back to.
+
+        It is a step of its own so that claimed jobs can start first.
+        """
+        settlement, self._answered = self._answered, None
+        if settlement is None:
+            return hints.Hints()
+        left_out = len(self._unsaved) > len(settlement.outcomes)
+        unwritten = settlement.unwritten()
+        written = settlement.outcomes
+        if unwritten:
+            written = [outcome for outcome in written if outcome.id in settlement.written]
+        for outcome in written:
+            del self._unsaved[outcome.id]
+        for outcome in written if settlement.cancelled else ():
+            if outcome.id in settlement.cancelled:
+                self._to_announce.pop(outcome[:2], None)
+                self._announcer.drop("cancelled", [outcome.id])
+        self._stored(written)
+        if unwritten:
+            self._sort_out(unwritten)
+        self._in_doubt.intersection_update(self._unsaved)
+        retry_at = time.monotonic() + LOCK_RETRY if self._unsaved else float("inf")
+        self.save_at = 0 if left_out else retry_at
+        hints.send(self._link, settlement.hints)
+        return settlement.hints
+
+    def _keep(self, outcome: Outcome) -> None:
+        self.save_at = 0
+        rival = self._unsaved.setdefault(outcome.id, outcome)
+        if rival is not outcome:
+            # This process was written off and then claimed the same job again.
+            older, self._unsaved[outcome.id] = sorted((rival, outcome), key=lambda one: one.claim)
+            self._fenced(older)
+
+    def _batch(self) -> list[Outcome]:
+        batch, room = [], _MOST_CHARACTERS
+        for outcome in self._unsaved.values():
+            batch.append(outcome)
+            if type(outcome) is Success:
+                room -= len(outcome.result or "")
+            elif type(outcome) is Setback and outcome.failure:
+                room -= len(outcome.failure.traceback)
+            if room < 0:
+                break
+        return batch
+
+    def _sort_out(self, unwritten: list[Outcome]) -> None:
+        locked = {outcome.id for outcome in outcomes.still_standing(self._link, unwritten)}
+        for outcome in unwritten:
+            del self._unsaved[outcome.id]
+            if outcome.id in locked:
+                # To the back, so that large locked outcomes cannot fill every batch.
+                self._unsaved[outcome.id] = outcome
+            elif outcome.id in self._in_doubt:
+                self._stored([outcome])
+            else:
+                self._fenced(outcome)
+
+    def _stored(self, stored: Sequence[Outcome]) -> None:
+        keys = [outcome[:2] for outcome in stored]
+        if self._to_announce:
+            heard = [self._to_announce.pop(key) for key in keys if key in self._to_announce]
+            if heard:
+                self._announcer.give([partial(announce, report) for report in heard])
+        self._claims.difference_update(keys)
+
+    def _fenced(self, outcome: Outcome) -> None:
+        self._claims.discard(outcome[:2])
+        self._to_announce.pop(outcome[:2], None)
+        if isinstance(outcome, Success) or outcome.kind != "unstarted":
+            logger.warning(
+                "Job %s was taken from this process while it ran, so this outcome is dropped.",
+                outcome.id,
+            )

@@ -1,0 +1,70 @@
+"""The threads beside an event loop, which run its jobs' sync code."""
+
+import threading
+from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextvars import ContextVar
+from dataclasses import dataclass, field
+from typing import Any, ParamSpec, TypeVar
+
+from asgiref.sync import SyncToAsync, ThreadSensitiveContext
+
+from djbus.runtime.process.connections import ThreadConnections
+from djbus.runtime.process.job_slot import JobSlot
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+
+@dataclass
+class Calls:
+    """The sync calls of one job that have not ended, and the connections of those that run."""
+
+    seat: JobSlot
+    futures: set[Future[Any]] = field(default_factory=set)
+    connections: set[ThreadConnections] = field(default_factory=set)
+
+
+calls_of_job: ContextVar[Calls | None] = ContextVar("djbus_calls", default=None)
+
+
+class SyncThreads(ThreadPoolExecutor):
+    """Each keeps its Django connections, and tidies them after every call."""
+
+    def __init__(self, threads: int | None, name: str) -> None:
+        super().__init__(threads, name)
+        self._own = threading.local()
+        # asgiref finds the executor for thread-sensitive calls by such an object.
+        self.key = ThreadSensitiveContext()
+        SyncToAsync.context_to_thread_executor[self.key] = self
+
+    def submit(self, function: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> Future[T]:
+        calls = calls_of_job.get()
+
+        def call() -> T:
+            if not hasattr(self._own, "connections"):
+                self._own.connections = ThreadConnections()
+            connections = self._own.connections
+            if calls:
+                calls.connections.add(connections)
+            try:
+                return function(*args, **kwargs)
+            finally:
+                if calls:
+                    calls.connections.discard(connections)
+                    calls.seat.await_cancel()
+                connections.release()
+
+        future = super().submit(call)
+        if calls:
+            calls.futures.add(future)
+            future.add_done_callback(calls.futures.discard)
+        return future
+
+    def reinforce(self) -> None:
+        """Add a thread in place of one that is stuck, so that the calls behind it can end."""
+        self._max_workers += 1
+        # The pool counts a thread as idle once for each call that it has finished.
+        while self._idle_semaphore.acquire(blocking=False):
+            continue
+        super().submit(int)

@@ -1,0 +1,186 @@
+"""A job's limits: each key and size, worked out from its arguments as it is enqueued."""
+
+import inspect
+import json
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from datetime import date
+from decimal import Decimal
+from functools import lru_cache
+from typing import Any, NamedTuple
+from uuid import UUID
+
+from djbus.conf import values
+from djbus.exceptions import PayloadError
+from djbus.limits import names
+from djbus.limits.kinds import KINDS, LARGEST_SIZE, Concurrency, Limit, RateLimit, Size
+from djbus.store.declarations import Declared
+from djbus.tasks import registry, templates
+from djbus.tasks.definition import AnyTask
+from djbus.tasks.parameters import parameters_of
+from djbus.tasks.serialization import codec, overrides
+from djbus.tasks.serialization.tags import TAG
+
+_SCALARS = (str, int, float, Decimal, UUID, date)
+
+
+def has_limits(task: AnyTask) -> bool:
+    runs_once = getattr(task, "on_interrupt", None) == "dead"
+    return runs_once or any(getattr(task, option, None) for option in KINDS)
+
+
+def declared_sizes() -> Iterator[Declared]:
+    """For the database, where they also apply to jobs that older code enqueued."""
+    for task in registry.declared():
+        if sizes := _fixed_sizes(task):
+            for path in (task.module_path, *task.aliases):
+                yield Declared("limits", path, sizes)
+
+
+def _fixed_sizes(task: object) -> dict[str, object]:
+    sizes: dict[str, object] = {}
+    slots: Concurrency | None = getattr(task, "concurrency", None)
+    rate: RateLimit | None = getattr(task, "rate_limit", None)
+    if slots and not callable(slots.limit):
+        sizes["size"] = slots.limit
+    if rate and not callable(rate.limit):
+        sizes.update(count=rate.limit, per=rate.per)
+    return sizes
+
+
+class Call:
+    """The arguments of one job, in the forms that templates and functions want."""
+
+    def __init__(
+        self, task: AnyTask, args: Sequence[Any], kwargs: Mapping[str, Any], labels: str | None
+    ) -> None:
+        self._task, self._kwargs = task, kwargs
+        self._bound = parameters_of(task).bind(args, kwargs)
+        self._named = {"labels": json.loads(labels) if labels else {}, **kwargs}
+        self._named.update(self._bound.arguments)
+
+    def extras(self, declared: AnyTask) -> dict[str, object]:
+        """For `JobRow.extras`. The routines in `limits/` read "limits"."""
+        task: Any = self._task
+        limits: dict[str, object] = {}
+        extras: dict[str, object] = {"limits": limits}
+        follows: list[str] = []
+        if unique := task.unique:
+            limits["unique"], extras["on_conflict"] = (
+                self._key("unique", unique),
+                unique.on_conflict,
+            )
+            limits.update({"until_started": True} if unique.until == "started" else {})
+        if ordered := task.ordered:
+            limits["order"] = self._key("order", ordered)
+            limits.update({"skip": True} if ordered.on_dead == "skip" else {})
+        if slots := task.concurrency:
+            limits["concurrency"], limits["size"] = (
+                self._key("concurrency", slots),
+                self._size(slots),
+            )
+            limits.update({"discard": True} if slots.when_full == "discard" else {})
+            follows += ["size"] if slots == getattr(declared, "concurrency", None) else []
+        if rate := task.rate_limit:
+            limits.update(rate=self._key("rate", rate), count=self._size(rate), per=rate.per)
+            follows += ["count", "per"] if rate == getattr(declared, "rate_limit", None) else []
+        if slots and rate:
+            limits["line"] = names.of_line(str(limits["concurrency"]), str(limits["rate"]))
+        if task.on_interrupt == "dead":
+            limits["once"] = True
+        if follows:
+            limits["follows"] = follows
+        return extras
+
+    def _key(self, kind: str, limit: Limit) -> str:
+        try:
+            if limit.key is None:
+                text = self._task.module_path + (self._fingerprint() if kind == "unique" else "")
+            elif isinstance(limit.key, str):
+                text = templates.fill(limit.key, self._named)
+            else:
+                text = _text(self._ask(limit.key))
+        except ValueError as error:
+            raise self._refusal("key", limit, error) from error.__cause__
+        return names.of(kind, text)
+
+    def _size(self, limit: Concurrency | RateLimit) -> int:
+        size: Size = limit.limit
+        try:
+            return values.whole(self._ask(size), 1, LARGEST_SIZE) if callable(size) else size
+        except ValueError as error:
+            raise self._refusal("limit", limit, error) from error.__cause__
+
+    def _ask(self, function: Callable[..., object]) -> object:
+        try:
+            function = overrides.loaded(function)
+            if (by_name := self._by_name_for(function)) is not None:
+                return function(**by_name)
+            return function(*self._bound.args, **self._bound.kwargs)
+        except Exception as error:
+            raise ValueError(f"cannot be computed ({type(error).__name__}: {error})") from error
+
+    def _by_name_for(self, function: Callable[..., object]) -> dict[str, Any] | None:
+        """None if its parameters are not named after the task's."""
+        if (wanted := _names_taken_by(function)) is None:
+            return None
+        known = {name: self._named[name] for name in wanted.names if name in self._named}
+        if wanted.required - known.keys() or (wanted.names and not known):
+            return None
+        return {**self._bound.arguments, **self._kwargs, **known} if wanted.takes_rest else known
+
+    def _fingerprint(self) -> str:
+        """The same however the arguments were passed, and in whatever order a dict was built."""
+        parameters = self._bound.signature.parameters
+        given = {
+            name: value
+            for name, value in self._bound.arguments.items()
+            if not _is_same(value, parameters[name].default)
+        }
+        if hasattr(self._task, "patterns"):
+            # A subscriber's events all differ in their ids.
+            given = {"topic": given["event"].topic, "payload": given["event"].payload}
+        text = codec.encode(given, True, 2**30, depth=-3)
+        plain = json.loads(text, object_hook=_with_sorted_pairs)
+        return f":{names.digest(json.dumps(plain, sort_keys=True))}"
+
+    def _refusal(self, part: str, limit: Limit, error: ValueError) -> PayloadError:
+        which = f"the {part} of its {type(limit).__name__}"
+        return PayloadError(f"Cannot enqueue {self._task.module_path}: {which} {error}.")
+
+
+class _Names(NamedTuple):
+    names: tuple[str, ...]
+    required: frozenset[str]
+    takes_rest: bool
+
+
+@lru_cache(maxsize=1024)
+def _names_taken_by(function: Callable[..., object]) -> _Names | None:
+    """None unless all of its parameters can be passed by name."""
+    try:
+        parameters = inspect.signature(function).parameters.values()
+    except (TypeError, ValueError):
+        return None
+    if any(one.kind in (one.VAR_POSITIONAL, one.POSITIONAL_ONLY) for one in parameters):
+        return None
+    named = [one for one in parameters if one.kind is not one.VAR_KEYWORD]
+    required = frozenset(one.name for one in named if one.default is one.empty)
+    return _Names(tuple(one.name for one in named), required, len(named) < len(parameters))
+
+
+def _is_same(value: object, default: object) -> bool:
+    return value is default or (type(value) is type(default) and value == default)
+
+
+def _with_sorted_pairs(mapping: dict[str, Any]) -> dict[str, Any]:
+    """A dict whose keys are not all text is stored as a list of pairs."""
+    if TAG in mapping and mapping[TAG][0] == "dict":
+        mapping[TAG][1].sort(key=lambda pair: json.dumps(pair[0]))
+    return mapping
+
+
+def _text(key: object) -> str:
+    parts = key if isinstance(key, tuple | list) else [key]
+    if parts and all(isinstance(part, _SCALARS) for part in parts):
+        return ":".join(map(str, parts))
+    raise values.refusal("text, a number or a tuple of them", key)

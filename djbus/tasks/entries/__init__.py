@@ -1,0 +1,1 @@
+"""What deploy and recurring entries have in common."""

@@ -1,0 +1,62 @@
+"""A call of a task that is kept, to make jobs from later.
+
+It holds only what its author chose, so each job follows the task's declaration as it is by then.
+"""
+
+import json
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+from djbus.store.inserts import JobRow
+from djbus.tasks import registry
+from djbus.tasks.definition import AnyTask, unchecked
+from djbus.tasks.enqueueing import dependencies, single
+from djbus.tasks.serialization import codec, errors, overrides
+
+
+class StoredCall(NamedTuple):
+    task: str
+    payload: str
+    overrides: str | None = None
+    queue_name: str | None = None
+    priority: int | None = None
+    expires: float | None = None
+    # What the middleware gave it. Without any, the middleware is asked for each job.
+    labels: Mapping[str, str] | None = None
+
+    @classmethod
+    def of(cls, task: AnyTask, args: Sequence[Any], kwargs: Mapping[str, Any]) -> "StoredCall":
+        """Refuses whatever enqueueing would."""
+        dependencies.refuse_after(task, "A schedule")
+        template, payload, labels, _ = single.builder_for(task).draft(args, kwargs)
+        declared = single.declaration_of(task)
+        return cls(
+            template.task,
+            payload,
+            template.overrides,
+            None if task.queue_name == declared.queue_name else template.queue,
+            None if task.priority == declared.priority else template.priority,
+            labels=json.loads(labels or "{}"),
+        )
+
+    def draft(self, origin: Mapping[str, object], **extras: object) -> JobRow:
+        task = overrides.apply(registry.resolve(self.task), self.overrides)
+        chosen = {"queue_name": self.queue_name, "priority": self.priority}
+        task = unchecked(type(task), task, **{k: v for k, v in chosen.items() if v is not None})
+        if self.expires is not None:
+            extras["expires_in"] = self.expires
+        args, kwargs = codec.decode(self.payload)
+        draft = single.builder_for(task).draft(args, kwargs, self.labels, **extras)
+        if not origin:
+            return draft
+        if draft.is_unique:
+            # A twin is no run of the entry: it may have other arguments, or be on old code.
+            own = {**json.loads(draft.extras or "{}"), "on_conflict": "raise"}
+            draft = draft._replace(extras=json.dumps(own))
+        marked = overrides.with_origin(draft.template.overrides, origin)
+        return draft._replace(template=draft.template._replace(overrides=marked))
+
+
+def fault_of(error: Exception) -> str:
+    """Why no job could be made, as it is recorded on an entry."""
+    return f"{type(error).__name__}: {errors.describe(error).message}"

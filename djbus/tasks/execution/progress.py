@@ -1,0 +1,47 @@
+"""How far this process's jobs are. Tasks note it here, and the worker's loop stores it."""
+
+from collections.abc import Callable, Mapping
+
+from djbus.conf import values
+from djbus.exceptions import InvalidOption
+from djbus.tasks.serialization.errors import storable
+
+PUBLISH_EVERY = 0.5
+_LARGEST = 1e18
+
+
+class Progress:
+    def __init__(self) -> None:
+        self.by_job: dict[str, tuple[float, float | None, str]] = {}
+        self.changed = False
+        self.on_change: Callable[[], None] | None = None
+
+    def note(self, job: str, done: object, total: object, note: object) -> None:
+        try:
+            amount = values.number(done, 0, _LARGEST)
+            whole = None if total is None else values.number(total, 0, _LARGEST)
+        except ValueError as error:
+            raise InvalidOption(f"Each amount of progress() {error}.") from None
+        self.by_job[job] = (amount, whole, storable(str(note or ""), values.LONGEST_NAME))
+        self._change()
+
+    def forget(self, job: str) -> None:
+        if self.by_job.pop(job, None):
+            self._change()
+
+    def publish(self, store: Callable[[Mapping[str, object]], None]) -> None:
+        self.changed = False
+        try:
+            store(self.by_job.copy())
+        except BaseException:
+            self.changed = True
+            raise
+
+    def _change(self) -> None:
+        if not self.changed:
+            self.changed = True
+            if self.on_change:
+                self.on_change()
+
+
+progress = Progress()

@@ -1,0 +1,116 @@
+"""What came of running a claim, and telling the log and the signals' receivers."""
+
+import logging
+from datetime import timedelta
+from typing import Any, NamedTuple
+
+from djbus import compat, signals
+from djbus.exceptions import JobTimeout, WorkerLost
+from djbus.store.claims import Claim
+from djbus.store.outcomes import Outcome, Setback, Success
+from djbus.store.records import PastFailure, Record
+from djbus.tasks import results
+from djbus.tasks.reporting import job_log, job_signals
+from djbus.tasks.serialization import errors
+
+_DEATHS = {
+    "exhausted": "that was its last attempt",
+    "not_retryable": "that error is not in its retry_on",
+    "aborted": "the task aborted it",
+    "crashed": "it crashed its process",
+    "unknown_task": "no worker has its task",
+    "unstorable_result": "its result cannot be stored",
+}
+
+
+class Report(NamedTuple):
+    claim: Claim
+    outcome: Outcome
+    error: BaseException | None = None
+    # Whether `announce` has anything to send.
+    heard: bool = False
+    # An atomic task's outcome is settled in its own transaction: True if it was stored there,
+    # and False if it was fenced.
+    settled: bool | None = None
+
+
+def log(report: Report, trace_id: str | None = None) -> None:
+    claim, outcome, error, _, _ = report
+    took = ((outcome.finished or 0) - (outcome.started or 0)) / 1e6
+    extra = {**job_log.facts(claim, trace_id), "duration": took}
+    subject = f"Job %s {job_log.literal(claim.task)}, attempt %s of %s, ran %.3f s"
+
+    def write(level: int, ending: str, *parts: object, **options: Any) -> None:
+        facts = (claim.id, claim.attempt, claim.max_attempts, took, *parts)
+        job_log.write(level, f"{subject} and {ending}", *facts, extra=extra, **options)
+
+    if isinstance(outcome, Success):
+        write(logging.DEBUG, "succeeded.")
+    elif outcome.kind == "snoozed":
+        write(logging.DEBUG, "snoozes for %g s.", outcome.delay)
+    elif outcome.kind == "cancelled":
+        write(logging.INFO, "stopped, as it was cancelled.")
+    elif outcome.kind == "unknown_task":
+        level = logging.WARNING if claim.past.unknown_for is None else logging.DEBUG
+        message = "Job %s waits up to an hour for newer code, spending no attempt: %s"
+        job_log.write(level, message, claim.id, error, extra=extra)
+    elif failure := outcome.failure:
+        if not (raised := job_log.raised(error)) and failure.traceback.count("\n") > 1:
+            extra["detail"] = failure.traceback
+        kind = job_log.literal(failure.error_class.removeprefix("builtins."))
+        if outcome.death:
+            ending = f"failed; it is dead, as {_DEATHS[outcome.death]}. {kind}: %s"
+            shown = raised or job_log.JobDied(claim.task, failure.error_class)
+            write(logging.ERROR, ending, failure.message, exc_info=shown)
+        else:
+            ending = f"failed; next attempt in %.1f s. {kind}: %s"
+            write(logging.WARNING, ending, outcome.delay, failure.message, exc_info=raised)
+
+
+def record_after(report: Report) -> Record:
+    """The job as the store shows it once the outcome is written, without asking the store."""
+    claim, outcome = report[:2]
+    record = results.record_of(claim, outcome.started or 0)
+    ended = claim.receipt.claimed_at + timedelta(microseconds=outcome.finished or 0)
+    if isinstance(outcome, Success):
+        return record._replace(state="succeeded", finished_at=ended, result=outcome.result)
+    if outcome.failure and record.last_started_at:
+        error_class, _, trace = outcome.failure
+        began = record.last_started_at.timestamp()
+        record.failures.append(
+            PastFailure(error_class, trace, claim.receipt.process, True, record.redrives, began)
+        )
+    if outcome.kind == "dead":
+        return record._replace(state="dead", finished_at=ended)
+    return record._replace(state="scheduled", process=None)
+
+
+def is_heard(outcome: Setback, error: BaseException | None = None) -> bool:
+    if isinstance(error, JobTimeout) and signals.job_timed_out.receivers:
+        return True
+    if outcome.kind == "failed":
+        return bool(signals.job_retrying.receivers)
+    if outcome.kind == "snoozed":
+        return bool(signals.job_snoozed.receivers)
+    if outcome.kind == "unknown_task":
+        return bool(signals.job_postponed.receivers)
+    return outcome.kind == "dead"
+
+
+def announce(report: Report) -> None:
+    """Send the signal for an outcome that has been stored."""
+    outcome, result = report.outcome, results.of_record(record_after(report))
+    if isinstance(report.error, JobTimeout):
+        job_signals.send(signals.job_timed_out, result, error=report.error)
+    elif isinstance(report.error, WorkerLost):
+        job_signals.send(signals.job_interrupted, result, error=report.error)
+    if isinstance(outcome, Success):
+        job_signals.send(compat.task_signals.task_finished, result)
+    elif outcome.kind == "dead" and report.error is not None:
+        job_signals.send_died(result, errors.loggable(report.error), outcome.death or "")
+    elif outcome.kind == "failed":
+        job_signals.send(signals.job_retrying, result, error=report.error, delay=outcome.delay)
+    elif outcome.kind == "unknown_task":
+        job_signals.send(signals.job_postponed, result, error=report.error, delay=outcome.delay)
+    elif outcome.kind == "snoozed":
+        job_signals.send(signals.job_snoozed, result, delay=outcome.delay)

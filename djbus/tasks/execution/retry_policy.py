@@ -1,0 +1,99 @@
+"""What happens to a job after each kind of trouble. Pure decisions; the store carries them out."""
+
+import os
+import re
+import sysconfig
+from pathlib import PurePath
+from typing import NamedTuple
+
+from djbus import conf
+from djbus.exceptions import Abort, JobTimeout, Retry, UnknownTask, WorkerLost
+from djbus.store.claims import Claim
+from djbus.store.outcomes import Setback
+from djbus.store.processes import Held
+from djbus.tasks.definition import AnyTask
+from djbus.tasks.serialization.errors import describe
+
+# How long a job waits for code that has its task.
+UNKNOWN_TASK_PATIENCE = 3600.0
+# A job that was caught in this many crashes runs in a process of its own.
+CRASHES_BEFORE_ISOLATION = 2
+# If its whole host was lost even so, any such job there may be the cause. So they take turns.
+CRASHES_BEFORE_SOLITUDE = 3
+_LIBRARIES = (
+    *(sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib")),
+    f"{PurePath(__file__).parents[2]}{os.sep}",
+)
+
+
+class Span(NamedTuple):
+    """When an attempt started and finished, in microseconds since its claim."""
+
+    started: int
+    finished: int | None
+
+
+def after_error(
+    claim: Claim | Held, span: Span, error: BaseException, task: AnyTask | None
+) -> Setback:
+    retry_on = getattr(task, "retry_on", None)
+    if isinstance(error, Abort):
+        return death(claim, span, error, "aborted")
+    if not isinstance(error, Retry) and retry_on is not None and not isinstance(error, retry_on):
+        return death(claim, span, error, "not_retryable")
+    if claim.attempt >= claim.max_attempts:
+        return death(claim, span, error, "exhausted")
+    chosen = error.delay if isinstance(error, Retry) else None
+    backoff = getattr(task, "backoff", None) or conf.current().backoff
+    delay = backoff.delay(claim.attempt) if chosen is None else chosen
+    return Setback(claim.id, claim.number, "failed", delay, *span, describe(error))
+
+
+def death(claim: Claim | Held, span: Span, error: BaseException, cause: str) -> Setback:
+    return Setback(claim.id, claim.number, "dead", 0, *span, describe(error), cause)
+
+
+def timeout_error(timeout: float, stack: str, *, was_stuck: bool = False) -> JobTimeout:
+    message = f"The attempt ran past its timeout of {timeout:g} s"
+    if places := re.findall(r'(?m)^  File "(.*)", line (\d+),? in (.*)', stack):
+        own = [place for place in places if not place[0].startswith(_LIBRARIES)]
+        file, line, function = own[-1] if own else places[0]
+        message += f", in {function} ({PurePath(file).name}, line {line})"
+    error = JobTimeout(
+        message + (". It did not stop, so its process was ended." if was_stuck else ".")
+    )
+    if stack:
+        error.add_note(f"It was here (most recent call last):\n{stack}")
+    return error
+
+
+def after_unknown_task(claim: Claim, error: UnknownTask) -> Setback:
+    waited = claim.past.unknown_for or 0.0
+    if waited >= UNKNOWN_TASK_PATIENCE:
+        last_word = UnknownTask(f"{error} No worker could run the job for an hour.")
+        return death(claim, Span(0, 0), last_word, "unknown_task")
+    # Offered often at first, for the new half of a rolling deploy, and then once a minute.
+    return Setback(claim.id, claim.number, "unknown_task", min(max(waited / 4, 1), 60))
+
+
+def after_crash(job: Held, what_happened: str, revision: str | None = None) -> Setback:
+    """The job was running beside others, or on a host that was lost as a whole."""
+    if job.runs_once:
+        failure = describe(WorkerLost(f"{what_happened}. The job may have done part of its work."))
+        return Setback(job.id, job.claim, "dead", 0, 0, None, failure, "interrupted", revision)
+    if job.crashes < CRASHES_BEFORE_SOLITUDE:
+        failure = describe(WorkerLost(f"{what_happened}."))
+        return Setback(job.id, job.claim, "crashed", 0, 0, None, failure, None, revision)
+    return _killer(job, what_happened, "was the only such job on its host", "host", revision)
+
+
+def after_own_crash(job: Held, what_happened: str) -> Setback:
+    return _killer(job, what_happened, "was running in a process of its own", "process", None)
+
+
+def _killer(job: Held, what_happened: str, how: str, victim: str, revision: str | None) -> Setback:
+    error = WorkerLost(
+        f"{what_happened}. The job had been caught in {job.crashes} crashes and {how}, "
+        f"so it is taken to be what kills its {victim}."
+    )
+    return Setback(job.id, job.claim, "dead", 0, 0, None, describe(error), "crashed", revision)

@@ -1,0 +1,85 @@
+"""A `djbus.Task` on Django's ImmediateBackend or DummyBackend, where many projects' tests send it.
+
+Those take JSON values only and know no current job, so a stand-in carries the typed values
+through them. Retries, delays and the other options of a stored job do not apply.
+"""
+
+import json
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+from django.conf import settings
+
+from djbus import compat
+from djbus.exceptions import PayloadError
+from djbus.tasks import results
+from djbus.tasks.definition import AnyTask, Task, unchecked
+from djbus.tasks.enqueueing import labels
+from djbus.tasks.execution import current_job
+from djbus.tasks.execution.progress import progress
+from djbus.tasks.parameters import parameters_of
+from djbus.tasks.serialization import codec, payloads
+
+
+class _Facts(NamedTuple):
+    queue: str
+    labels: str | None
+    dependencies: int
+    batch: None = None
+    overrides: str | None = None
+    id: str = "immediate"
+    attempt: int = 1
+    max_attempts: int = 1
+
+
+class _StandIn(Task[..., Any]):
+    def call(self, *args: Any, **kwargs: Any) -> Any:
+        context, given = (args[:1], args[1:]) if self.takes_context else ((), args)
+        typed_args, typed_kwargs = codec.decode(json.dumps([given, kwargs]))
+        value = super().call(*context, *typed_args, **typed_kwargs)
+        return json.loads(payloads.pack_result(self, value) or "null")
+
+
+def are_needed(backend: compat.BaseTaskBackend) -> bool:
+    return isinstance(backend, compat.ImmediateBackend) or _kept_by(backend) is not None
+
+
+def _kept_by(backend: compat.BaseTaskBackend) -> "list[compat.TaskResult[..., Any]] | None":
+    """The list in which a DummyBackend keeps what it was given."""
+    kept = getattr(backend, "results", None)
+    return kept if isinstance(kept, list) else None
+
+
+def enqueue(
+    backend: compat.BaseTaskBackend, task: AnyTask, args: Sequence[Any], kwargs: Mapping[str, Any]
+) -> "compat.TaskResult[..., Any]":
+    if signature_error := parameters_of(task).signature_error(len(args), *kwargs):
+        raise PayloadError(f"Cannot enqueue {task.module_path}: {signature_error}.")
+    payload = payloads.pack_arguments(task, args, kwargs)
+    any_queue = "QUEUES" not in settings.TASKS[backend.alias]
+    stand_in = unchecked(_StandIn, task, queue_name="default" if any_queue else task.queue_name)
+
+    tags, after = labels.for_job(task, args, kwargs), getattr(task, "after", ())
+    token = current_job.running.set(_Facts(task.queue_name, tags, len(after)))
+    try:
+        result = backend.enqueue(stand_in, *json.loads(payload))
+    finally:
+        current_job.running.reset(token)
+        progress.forget(_Facts._field_defaults["id"])
+
+    kept = next((one for one in reversed(_kept_by(backend) or []) if one.id == result.id), result)
+    if kept is not result:
+        _restore(kept, task, payload)
+    _restore(result, task, payload)
+    return result
+
+
+def _restore(result: "compat.TaskResult[..., Any]", task: AnyTask, payload: str) -> None:
+    args, kwargs = codec.decode(payload)
+    succeeded = result.status == compat.TaskResultStatus.SUCCESSFUL
+    value = codec.decode(json.dumps(result.return_value)) if succeeded else None
+    restored = {"task": task, "args": args, "kwargs": kwargs, "_return_value": value}
+    if type(result) is compat.TaskResult:
+        restored["__class__"] = results.OfOtherBackend
+    for name, restored_value in restored.items():
+        object.__setattr__(result, name, restored_value)

@@ -1,0 +1,1 @@
+"""Telling signals' receivers, the log and a tracer what happened to a job."""

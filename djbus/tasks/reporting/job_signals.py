@@ -1,0 +1,116 @@
+"""Sending signals, and knowing when nobody would hear them.
+
+A TaskResult and Django's signals cost more than the database does for a short job, and Django's
+own receivers only write log lines that the default handlers drop.
+"""
+
+import logging
+from collections.abc import Callable
+from contextvars import ContextVar
+from functools import partial
+from typing import Any
+
+from asgiref.sync import async_to_sync
+from django.dispatch import Signal
+
+from djbus import compat, signals
+from djbus.db.caller import Caller
+from djbus.tasks.reporting import job_log
+from djbus.tasks.serialization import errors
+
+_signals = compat.task_signals
+_ENQUEUED, _STARTED, _FINISHED = (
+    id(getattr(_signals, f"log_task_{step}")) for step in ("enqueued", "started", "finished")
+)
+_is_reported = ContextVar("djbus_is_reported", default=False)
+# What a receiver may raise to no effect. Outside `runbus`, Ctrl-C and `sys.exit` must get through.
+_contained: type[BaseException] = Exception
+
+
+def contain_every_error() -> None:
+    global _contained
+    _contained = BaseException
+
+
+def _heard(signal: Signal, built_in: int) -> bool:
+    receivers = signal.receivers
+    try:
+        return len(receivers) > 1 or bool(
+            receivers[0][0][0] != built_in or compat.task_logger.level
+        )
+    except IndexError:
+        return False
+
+
+def enqueues_are_heard() -> bool:
+    return _heard(_signals.task_enqueued, _ENQUEUED)
+
+
+def runs_are_heard() -> bool:
+    return _heard(_signals.task_started, _STARTED) or _heard(_signals.task_finished, _FINISHED)
+
+
+def at_commit(action: Callable[[], None]) -> None:
+    """Once the caller's transaction commits. At once if there is none that Django will commit."""
+    connection = Caller().connection
+    blocks = connection.atomic_blocks
+    if blocks and connection.commit_on_exit and not getattr(blocks[0], "_from_testcase", False):
+        connection.on_commit(action)
+    else:
+        action()
+
+
+def send(signal: Signal, result: "compat.TaskResult[..., Any]", **facts: Any) -> None:
+    send_now(f"job {result.id}", signal, task_result=result, **facts)
+
+
+def send_about(subject: str, signal: Signal, **facts: Any) -> None:
+    """Not if the caller's transaction rolls back."""
+    if signal.receivers:
+        at_commit(partial(send_now, subject, signal, **facts))
+
+
+def send_now(subject: str, signal: Signal, **facts: Any) -> None:
+    """Unlike `send_robust`, it survives `sys.exit` and a failing receiver that has no name."""
+    # The backend is built on this module, so it can only be reached late.
+    from djbus.tasks.backend import Backend
+
+    plain, awaited = signal._live_receivers(Backend)
+    for receiver in plain + awaited:
+        try:
+            call = async_to_sync(receiver) if receiver in awaited else receiver
+            call(signal=signal, sender=Backend, **facts)
+        except _contained as error:
+            if not isinstance(error, Exception) and type(error).__module__.startswith("djbus."):
+                # A worker is interrupting the task that caused the signal.
+                raise
+            name = job_log.literal(getattr(receiver, "__qualname__", type(receiver).__name__))
+            template = f"The receiver {name} failed for %s. %s"
+            message = errors.describe(error).message
+            shown = job_log.raised(error) or errors.loggable(error)
+            job_log.write(logging.ERROR, template, subject, message, exc_info=shown)
+
+
+def send_died(result: "compat.TaskResult[..., Any]", error: BaseException, cause: str) -> None:
+    send(signals.job_died, result, error=error, cause=cause)
+    send_failed(result, error)
+
+
+def send_failed(result: "compat.TaskResult[..., Any]", error: BaseException) -> None:
+    """From inside an `except` block, which is where Django's receiver finds the traceback."""
+    frames, token = error.__traceback__, _is_reported.set(True)
+    try:
+        raise error
+    except BaseException:  # noqa: BLE001
+        error.__traceback__ = frames or error.__traceback__
+        send(_signals.task_finished, result)
+    finally:
+        _is_reported.reset(token)
+
+
+def demote_repeat(record: logging.LogRecord) -> bool:
+    """A filter for Django's ERROR about a failed job, which djbus has logged with its facts."""
+    if not (_is_reported.get() and record.funcName == "log_task_finished"):
+        return True
+    record.levelno, record.levelname = logging.INFO, "INFO"
+    return compat.task_logger.isEnabledFor(logging.INFO)

@@ -1,0 +1,1 @@
+"""Arguments, results, options and errors as stored text, and back."""

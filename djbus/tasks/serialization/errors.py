@@ -1,0 +1,56 @@
+"""Any exception as text that can be stored, whatever it holds and however it behaves."""
+
+import traceback
+from pathlib import Path
+
+from djbus.exceptions import BusError
+from djbus.store.outcomes import Failure
+from djbus.tasks.serialization.codec import UNSTORABLE
+
+LONGEST_MESSAGE = 2000
+LONGEST_TRACEBACK = 20_000
+_HERE = str(Path(__file__).parents[1])
+
+
+def class_path(error_class: type) -> str:
+    return storable(f"{error_class.__module__}.{error_class.__qualname__}", 500)
+
+
+def describe(error: BaseException) -> Failure:
+    path = class_path(type(error))
+    try:
+        message = str(error)
+    except BaseException as second:  # noqa: BLE001
+        message = f"(no message: its __str__ raised {type(second).__name__})"
+    frames = error.__traceback__
+    while frames and frames.tb_next and frames.tb_frame.f_code.co_filename.startswith(_HERE):
+        frames = frames.tb_next
+    try:
+        trace = "".join(traceback.format_exception(type(error), error, frames))
+    except BaseException:  # noqa: BLE001
+        lines = "".join(traceback.format_tb(frames))
+        trace = f"Traceback (most recent call last):\n{lines}{path}: {message}\n"
+    return Failure(path, storable(message, LONGEST_MESSAGE), storable(trace, LONGEST_TRACEBACK))
+
+
+def loggable(error: BaseException) -> BaseException:
+    """The error, or a stand-in with its frames if formatting it would raise inside `logging`."""
+    try:
+        traceback.TracebackException(type(error), error, None, lookup_lines=False)
+    except BaseException:  # noqa: BLE001
+        failure = describe(error)
+        stand_in = BusError(f"{failure.error_class}: {failure.message}")
+        return stand_in.with_traceback(error.__traceback__)
+    return error
+
+
+def cut(text: str, longest: int) -> str:
+    """Both ends of a long text: a traceback begins with its frames and ends with its error."""
+    if len(text) <= longest:
+        return text
+    half = longest // 2 - 20
+    return f"{text[:half]} [... {len(text) - 2 * half:,} characters ...] {text[-half:]}"
+
+
+def storable(text: str, longest: int) -> str:
+    return UNSTORABLE.sub(lambda found: ascii(found[0])[1:-1], cut(text, longest))

@@ -1,0 +1,47 @@
+"""A job's arguments and result as stored text, with errors that name what was refused."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from djbus import conf
+from djbus.exceptions import PayloadError
+from djbus.tasks.definition import AnyTask, Task
+from djbus.tasks.parameters import parameters_of
+from djbus.tasks.serialization import codec
+
+
+def pack_arguments(task: AnyTask, args: Sequence[Any], kwargs: Mapping[str, Any]) -> str:
+    typed, limit = isinstance(task, Task), conf.current().max_payload
+    if all(type(arg) is int and abs(arg) < 2**64 for arg in args) and not kwargs:
+        # Most jobs carry nothing but primary keys, and those need no walk.
+        text = f"[[{','.join(map(str, args))}],{{}}]"
+        if len(text) <= limit:
+            return text
+    try:
+        # The two levels of the envelope do not count towards the limit of nesting.
+        return codec.encode([list(args), kwargs], typed, limit, depth=-2)
+    except codec.Refusal as refusal:
+        path = refusal.path[::-1][1:] or [_largest(args, kwargs)]
+        step = path[0]
+        name = parameters_of(task).name_at(step) if isinstance(step, int) else repr(step)
+        inside = codec.subscripts(path[1:]) if refusal.located else ""
+        raise PayloadError(
+            f"Cannot enqueue {task.module_path}: argument {name}{inside} {refusal.reason}."
+        ) from None
+
+
+def _largest(args: Sequence[Any], kwargs: Mapping[str, Any]) -> int | str:
+    values: dict[int | str, Any] = {**dict(enumerate(args)), **kwargs}  # type: ignore[dict-item]
+    return max(values, key=lambda key: len(ascii(values[key])))
+
+
+def pack_result(task: AnyTask, value: object) -> str | None:
+    if value is None:
+        return None
+    try:
+        return codec.encode(value, isinstance(task, Task), conf.current().max_payload)
+    except codec.Refusal as refusal:
+        inside = codec.subscripts(refusal.path[::-1]) if refusal.located else ""
+        raise PayloadError(
+            f"{task.module_path} ran to its end, but its result{inside} {refusal.reason}."
+        ) from None

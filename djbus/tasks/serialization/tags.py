@@ -1,0 +1,62 @@
+"""What JSON has no word for, written as `{"__djbus__": [kind, data]}`."""
+
+import base64
+from collections.abc import Callable, Sequence
+from datetime import UTC, date, datetime, time, timedelta
+from decimal import Decimal
+from typing import Any
+from uuid import UUID
+from zoneinfo import ZoneInfo
+
+from djbus.tasks.serialization.event import Event
+
+TAG = "__djbus__"
+# What is shown in place of a value that DJBUS["REDACT"] hides.
+REDACTED = "[redacted]"
+DESCRIBED = (UUID, Decimal, date, time, timedelta)
+
+
+def describe(value: UUID | Decimal | date | time | timedelta) -> tuple[str, Sequence[object]]:
+    if isinstance(value, datetime | time):
+        zone = value.tzinfo.key if isinstance(value.tzinfo, ZoneInfo) else None
+        kind = "datetime" if isinstance(value, datetime) else "time"
+        return kind, [value.isoformat(), zone, value.fold]
+    if isinstance(value, date):
+        return "date", value.isoformat()
+    if isinstance(value, timedelta):
+        return "timedelta", [value.days, value.seconds, value.microseconds]
+    return "uuid" if isinstance(value, UUID) else "decimal", str(value)
+
+
+def _moment(parse: Callable[[str], Any], data: list[Any]) -> Any:
+    text, zone, fold = data
+    value = parse(text).replace(fold=fold)
+    return value.replace(tzinfo=ZoneInfo(zone)) if zone else value
+
+
+def _event(data: list[Any]) -> Event:
+    identity, topic, payload, headers, published_at, replayed_from = data
+    moment = datetime.fromtimestamp(published_at, UTC)
+    return Event(identity, topic, payload, headers, moment, replayed_from)
+
+
+_READERS: dict[str, Callable[[Any], object]] = {
+    "bytearray": lambda data: bytearray(base64.b64decode(data)),
+    "bytes": base64.b64decode,
+    "date": date.fromisoformat,
+    "datetime": lambda data: _moment(datetime.fromisoformat, data),
+    "decimal": Decimal,
+    "dict": dict,
+    "event": _event,
+    "time": lambda data: _moment(time.fromisoformat, data),
+    "timedelta": lambda data: timedelta(*data),
+    "tuple": tuple,
+    "uuid": UUID,
+}
+
+
+def revive(mapping: dict[str, Any]) -> object:
+    if TAG not in mapping:
+        return mapping
+    kind, data = mapping[TAG]
+    return _READERS[kind](data)

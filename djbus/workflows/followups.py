@@ -1,0 +1,129 @@
+"""Following up on ended jobs: their dependants, their `on_failure` and their batches.
+
+A worker does it in the transaction that stores its outcomes, and an operator after the commit.
+The schedulers do the rest on a hint, and each second in any case.
+"""
+
+import logging
+import math
+import time
+from collections.abc import Container
+from dataclasses import dataclass, field
+from functools import partial
+
+from django.db import Error
+
+from djbus import signals
+from djbus.db import Call, Link, Rows
+from djbus.db.caller import Caller
+from djbus.store import hints
+from djbus.store.hints import FOLLOWUPS, Hints
+from djbus.tasks.enqueueing import single
+from djbus.tasks.execution import current_job
+from djbus.tasks.reporting import job_signals, operator_signals
+
+logger = logging.getLogger("djbus")
+
+REQUEST = Call("follow_v1")
+# An operator follows up for this many seconds, and leaves the rest to the schedulers.
+_LONGEST_TURN = 2.0
+# A round that asks for a longer rest than this has met another transaction's locks.
+PROMPT = 0.01
+
+
+@dataclass
+class Round:
+    hints: Hints = field(default_factory=Hints)
+    # The queue and position of each job that was released or enqueued, and is ready.
+    ready: list[tuple[str, int]] = field(default_factory=list)
+    enqueued: list[int] = field(default_factory=list)
+    cancelled: list[int] = field(default_factory=list)
+    finished_batches: list[int] = field(default_factory=list)
+    # Seconds until another round has work.
+    next_in: float = math.inf
+
+    @classmethod
+    def of(cls, rows: Rows, claimed: Container[int] = ()) -> "Round":
+        """`claimed` are the jobs that the same transaction went on to claim."""
+        found = cls()
+        for kind, number, name, place, due_in in rows:
+            if kind == "again" or (kind, name) == ("freed", FOLLOWUPS):
+                found.next_in = min(found.next_in, due_in or 0)
+            elif kind == "freed":
+                found.hints.free([name])
+            elif kind == "cancelled":
+                found.cancelled.append(number)
+            elif kind == "finished":
+                found.finished_batches.append(number)
+            elif number not in claimed:
+                found.hints.add(name, place, due_in)
+                if kind != "passed" and place is not None:
+                    found.ready.append((name, place))
+            if kind == "enqueued":
+                found.enqueued.append(number)
+        return found
+
+    @property
+    def is_news(self) -> bool:
+        return bool(self.enqueued or self.cancelled or self.finished_batches)
+
+    def announce(self, link: Link) -> None:
+        operator_signals.dropped(link, "cancelled", self.cancelled)
+        for number in self.finished_batches if signals.batch_finished.receivers else ():
+            batch = current_job.batch_type[0](number)
+            job_signals.send_about(f"batch {number}", signals.batch_finished, batch=batch)
+        operator_signals.enqueued(link, self.enqueued)
+
+
+def follow(link: Link) -> Round:
+    return Round.of(link.run(REQUEST)[0])
+
+
+def recheck(link: Link, after: str) -> str:
+    """One step of the backstop. Gives where the next goes on, or "" at the end."""
+    [[(onward,)]] = link.run(Call("recheck_v1", [after]))
+    return str(onward)
+
+
+def catch_up(caller: Caller, patience: float = math.inf) -> None:
+    """Follow up until nothing is left that can be done now."""
+    deadline = time.monotonic() + patience
+    while True:
+        found = follow(caller)
+        is_done = found.next_in > 0 or time.monotonic() > deadline
+        if is_done and found.next_in < math.inf:
+            found.hints.free([FOLLOWUPS])
+        if found.hints:
+            hints.send_on_commit(caller, found.hints)
+        found.announce(caller)
+        for queue, position in found.ready if single.inline_runners else ():
+            single.inline_runners[-1](queue, position)
+        if is_done:
+            return
+
+
+def after_commit(caller: Caller) -> None:
+    """Not before, as the turn at following up would be held for the rest of the transaction."""
+    connection = caller.connection
+    blocks = connection.atomic_blocks
+    # A TestCase never commits.
+    if blocks and getattr(blocks[0], "_from_testcase", False):
+        catch_up(caller)
+    elif caller.has_commit_hook:
+        connection.on_commit(partial(_catch_up_committed, caller))
+    else:
+        hints.send_on_commit(caller, Hints(due_in=0, keys={FOLLOWUPS}))
+
+
+def _catch_up_committed(caller: Caller) -> None:
+    try:
+        catch_up(caller, _LONGEST_TURN)
+    except Error as error:
+        # The caller's work is committed, so it must not be told that it failed.
+        logger.warning("Could not follow up on ended jobs, which a scheduler will do: %s", error)
+
+
+def prune(link: Link, keep: float, most: int = 1000) -> bool:
+    """Delete some batches that finished long ago. True if there may be more."""
+    [[(deleted,)]] = link.run(Call("prune_batches_v1", [keep, most]))
+    return bool(deleted >= most)
