@@ -7,6 +7,7 @@ import psycopg
 
 from benchmarks.exceptions import TrialError
 from benchmarks.trial import Trial
+from djbus.db import routines
 
 # As a worker does, it stores one batch and claims the next in one transaction, going on from
 # where it stopped. No row leaves the server.
@@ -21,15 +22,15 @@ DECLARE
 BEGIN
     LOOP
         IF ids IS NOT NULL THEN
-            PERFORM djbus_end_v1('succeeded', ids, claims, micros, micros, NULL);
+            PERFORM djbus_finish_jobs('succeeded', ids, claims, micros, micros, NULL);
         END IF;
         EXIT WHEN place IS NULL;
         SELECT array_agg(c.id ORDER BY c.id) FILTER (WHERE c.task IS NOT NULL),
             array_agg(c.claim ORDER BY c.id) FILTER (WHERE c.task IS NOT NULL),
             array_agg(100) FILTER (WHERE c.task IS NOT NULL),
-            min(c.id) FILTER (WHERE c.task IS NULL)
+            min((c.summary ->> 'next_position')::bigint)
         INTO ids, claims, micros, place
-        FROM djbus_claim_v1(
+        FROM djbus_claim(
             name, false, {batch}, 16777216, '{{default}}', ARRAY[place], ARRAY[1::bigint << 62],
             {batch}, {batch}, '{{}}', '{{}}'
         ) c;
@@ -40,7 +41,7 @@ BEGIN
         SELECT array_agg(id ORDER BY id), array_agg(claim ORDER BY id), array_agg(100)
         INTO ids, claims, micros FROM djbus_job WHERE state = 'running' AND process = name;
         EXIT WHEN ids IS NULL;
-        PERFORM djbus_end_v1('succeeded', ids, claims, micros, micros, NULL);
+        PERFORM djbus_finish_jobs('succeeded', ids, claims, micros, micros, NULL);
         COMMIT;
     END LOOP;
 END
@@ -57,7 +58,7 @@ def rate(jobs: int, trial: Trial) -> float:
 
     def loop(_: int) -> None:
         with psycopg.connect(contender.url, autocommit=True) as session:
-            session.execute(_LOOP.format(batch=MOST_A_CLAIM))
+            session.execute(routines.bind(_LOOP.format(batch=MOST_A_CLAIM)))
 
     began = time.monotonic()
     with ThreadPoolExecutor(contender.entry.processes) as pool:

@@ -5,7 +5,6 @@ from django.apps import AppConfig, apps
 from django.core.checks import register
 from django.core.signals import request_finished, request_started
 from django.db import connections
-from django.db.migrations.loader import MigrationLoader
 from django.db.models.signals import post_migrate
 
 
@@ -33,7 +32,7 @@ class DjbusConfig(AppConfig):
         compat.task_logger.addFilter(job_signals.demote_repeat)
         request_started.connect(tickets.note_request)
         request_finished.connect(tickets.forget_request)
-        post_migrate.connect(_install_routines_without_migrations, sender=self)
+        post_migrate.connect(_repair_routines, sender=self)
         post_migrate.connect(outbox.create_if_skipped, sender=self)
         if apps.is_installed("django.contrib.admin"):
             from djbus.dashboard import sections
@@ -41,8 +40,7 @@ class DjbusConfig(AppConfig):
             sections.add_to_every_admin_site()
 
 
-def _install_routines_without_migrations(using: str, **kwargs: Any) -> None:
-    if MigrationLoader.migrations_module("djbus")[0] is None:
-        from djbus.store import ddl
+def _repair_routines(using: str, **kwargs: Any) -> None:
+    from djbus.store.schema import routine_sets
 
-        ddl.install_all_routines(connections[using])
+    routine_sets.repair(connections[using])

@@ -10,6 +10,7 @@ from benchmarks.exceptions import TrialError
 from benchmarks.plan import Plan
 from benchmarks.report import Report, Table, Target, milliseconds
 from benchmarks.trial import Trial
+from djbus.db import routines
 
 WAITING, FINISHED, DEAD = 1_000_000, 3_000_000, 100_000
 LIMIT = 0.3
@@ -53,7 +54,7 @@ def measure(sizes: dict[str, int], trial: Trial) -> dict[str, tuple[float, int]]
     from django.test import Client
     from django.test.utils import CaptureQueriesContext
 
-    fill = Path(__file__).with_suffix(".sql").read_text()
+    fill = routines.bind(Path(__file__).with_suffix(".sql").read_text())
     with connection.cursor() as cursor:
         cursor.execute(fill.format(total=sum(sizes.values()), **sizes))
         cursor.execute("VACUUM ANALYZE")

@@ -30,7 +30,7 @@ INSERT INTO djbus_job (
     id, state, position, enqueued_at, run_at, claim, attempts, max_attempts, redrives, crashes,
     priority, task, queue, payload, labels
 )
-SELECT id, state, CASE WHEN state = 'ready' THEN djbus_position_v1(0, 3, id) END, at,
+SELECT id, state, CASE WHEN state = 'ready' THEN djbus_queue_position(0, 3, id) END, at,
     CASE WHEN state = 'ready' THEN at ELSE at + interval '8 days' END, (state = 'retrying')::int,
     (state = 'retrying')::int, 5, 0, 0, 0, task, queue, payload, labels
 FROM jobs, LATERAL (

@@ -8,6 +8,7 @@ from typing import Any, Self
 import psycopg
 
 from benchmarks.exceptions import TrialError
+from djbus.db import routines
 from scripts.devdb import PrivateServer
 
 SETTINGS = {
@@ -23,18 +24,19 @@ TABLES = "CREATE TABLE soak_effect (token text); CREATE TABLE soak_witness (name
 
 _SIGNATURE = """
     SELECT pg_get_function_arguments(oid), proargnames[1:pronargs]
-    FROM pg_proc WHERE proname = 'djbus_end_v1'
+    FROM pg_proc WHERE proname = 'djbus_finish_jobs'
 """
 # It takes any claim for the current one, and calls a job ended that had ended already.
 _UNFENCED = """
-    ALTER FUNCTION djbus_end_v1 RENAME TO fenced_end;
-    CREATE FUNCTION djbus_end_v1({parameters}) LANGUAGE plpgsql AS $$
+    ALTER FUNCTION djbus_finish_jobs RENAME TO fenced_end;
+    CREATE FUNCTION djbus_finish_jobs({parameters}) LANGUAGE plpgsql AS $$
     BEGIN
         p_claims := ARRAY(
             SELECT CASE WHEN j.process IS NOT NULL THEN j.claim END
             FROM unnest(p_ids) one LEFT JOIN djbus_job j ON j.id = one ORDER BY one
         );
-        SELECT e.ids, e.freed INTO ids, freed FROM fenced_end({arguments}) e;
+        SELECT e.ids, e.freed, e.has_followups INTO ids, freed, has_followups
+        FROM fenced_end({arguments}) e;
         ids := ARRAY(
             SELECT one FROM unnest(p_ids) one
             WHERE NOT EXISTS (SELECT FROM djbus_job j WHERE j.id = one)
@@ -70,8 +72,9 @@ class Database:
         return [value for (value,) in self.query(sql, *parameters)]
 
     def take_out_fencing(self) -> None:
-        [(parameters, names)] = self.query(_SIGNATURE)
-        self.query(_UNFENCED.format(parameters=parameters, arguments=", ".join(names)))
+        [(parameters, names)] = self.query(routines.bind(_SIGNATURE))
+        unfenced = _UNFENCED.format(parameters=parameters, arguments=", ".join(names))
+        self.query(routines.bind(unfenced))
 
     def crash(self, down_for: float) -> None:
         with self._whole:

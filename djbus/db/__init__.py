@@ -3,18 +3,20 @@
 from collections.abc import Sequence
 from typing import Any, NamedTuple, Protocol
 
+from djbus.db import routines
+
 Rows = list[tuple[Any, ...]]
 
 
 class Call(NamedTuple):
-    """A call of one of the SQL routines in `store/routines/`."""
+    """A call of one of the SQL routines, by the name of its file."""
 
     routine: str
     arguments: Sequence[object] = ()
 
     def sql(self, schema: str) -> str:
         marks = ", ".join(["%s"] * len(self.arguments))
-        return f"SELECT * FROM {schema.replace('%', '%%')}.djbus_{self.routine}({marks})"
+        return f"SELECT * FROM {schema.replace('%', '%%')}.{routines.name(self.routine)}({marks})"
 
 
 class Link(Protocol):

@@ -10,11 +10,9 @@ from django.db.backends.base.base import BaseDatabaseWrapper
 from psycopg.pq import TransactionStatus
 
 from djbus import conf
-from djbus.db import Call, Rows, procedures
+from djbus.db import Call, Rows, procedures, routines
 from djbus.exceptions import NotConfigured, NotMigrated
 
-# The routine that the newest migration adds: where it is, the schema is complete.
-_LANDMARK = "djbus_claim_v1"
 _UNDEFINED = ("42883", "42P01", "3F000")
 _FIND_SCHEMA = """
     SELECT pronamespace::regnamespace::text, pg_catalog.pg_function_is_visible(oid)
@@ -58,6 +56,12 @@ class Caller:
             return False
         return not self.in_transaction and raw.pgconn.transaction_status == TransactionStatus.IDLE
 
+    @property
+    def migrate_command(self) -> str:
+        return "manage.py migrate" + (
+            "" if self.alias == "default" else f" --database {self.alias}"
+        )
+
     def schema(self) -> str:
         """Where djbus's tables are, quoted. Found once, so `search_path` may change later."""
         if self._key not in _schemas:
@@ -81,8 +85,9 @@ class Caller:
         return results
 
     def call_procedure(self, routine: str, arguments: Sequence[procedures.Argument]) -> list[Any]:
+        name = f"{self.schema()}.{routines.name(routine)}"
         try:
-            return procedures.call(self.connection, f"{self.schema()}.djbus_{routine}", arguments)
+            return procedures.call(self.connection, name, arguments)
         except ProgrammingError as error:
             self._explain(error)
 
@@ -96,17 +101,16 @@ class Caller:
         if self.connection.vendor != "postgresql":
             raise NotConfigured(needs_postgresql(self.connection))
         with self.connection.cursor() as cursor:
-            cursor.execute(_FIND_SCHEMA, [_LANDMARK])
+            cursor.execute(_FIND_SCHEMA, [routines.name(routines.LANDMARK)])
             found = cursor.fetchall()
         if found and (found[0][1] or len(found) == 1):
             return str(found[0][0])
         raise self._not_migrated()
 
     def _not_migrated(self) -> NotConfigured:
-        flag = "" if self.alias == "default" else f" --database {self.alias}"
         return NotMigrated(
             f"djbus's tables are missing or out of date in the database {self.alias!r}. "
-            f"Run `manage.py migrate{flag}`."
+            f"Run `{self.migrate_command}`."
         )
 
 

@@ -44,7 +44,7 @@ def fire(
         return Shot(None, fault, Hints())
     packed = json.dumps(draft.as_json()) if draft else None
     arguments = [entry.key, version, revision, rollover, by, packed, fault]
-    [rows] = link.run(Call("deploy_fire_v1", arguments))
+    [rows] = link.run(Call("deploy_fire", arguments))
     if not rows:
         return None
     [(job, position, due_in, fault)], news = rows, Hints()
@@ -69,7 +69,7 @@ class Deployer:
         self._told: dict[str, str] = {}
 
     def step(self, link: Link) -> float:
-        looks = Call("deploy_note_endings_v1"), Call("deploy_gate_v1", [self._revision])
+        looks = Call("deploy_record_endings"), Call("deploy_gate", [self._revision])
         situation = standing.read(link, self._definitions, *looks)
         stands = {key: situation.of(key, self._revision) for key in sorted(self._entries)}
         for key, stand in stands.items():

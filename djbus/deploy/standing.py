@@ -86,7 +86,7 @@ class Situation:
 
 def read(link: Link, definitions: Mapping[str, Mapping[str, Any]], *first: Call) -> Situation:
     versions = {key: definition["version"] for key, definition in definitions.items()}
-    *_, [(state,)] = link.run(*first, Call("deploy_state_v1", [json.dumps(versions)]))
+    *_, [(state,)] = link.run(*first, Call("deploy_state", [json.dumps(versions)]))
     return Situation(
         members=[Member(*one) for one in state.pop("processes")],
         facts={key: Facts(*rest) for key, *rest in state.pop("entries")},

@@ -17,7 +17,7 @@ from djbus.store.hints import Hints
 from djbus.store.processes import Held
 from djbus.tasks.enqueueing import labels
 from djbus.tasks.reporting import job_log, job_signals, operator_signals, tracing
-from djbus.tasks.serialization import errors, overrides
+from djbus.tasks.serialization import errors
 
 Router = Callable[[Table, EncodedEvent], Sequence[Route]]
 
@@ -29,7 +29,7 @@ class Delivery(NamedTuple):
     position: int | None
     due_in: float | None
     # It was folded into a job that holds its unique key.
-    is_twin: bool
+    is_duplicate: bool
     # Why it is dead from the start.
     fault: str | None
     # Only for such a one.
@@ -54,7 +54,7 @@ def store(
     while True:
         records = [_record(note, router(table, note)) for note in notes]
         arguments = [table.roster, json.dumps(records, ensure_ascii=False), outbox]
-        [rows] = link.run(Call("publish_v1", arguments))
+        [rows] = link.run(Call("publish", arguments))
         if not rows or rows[0][0] is not None:
             break
         table = routes.refresh(link)
@@ -109,20 +109,18 @@ def announce(link: Link, stored: Sequence[Stored]) -> None:
             names = [delivery.subscriber for delivery in deliveries]
             tell(f"event {note.id}", signals.event_published, event=event, subscribers=names)
         if job_signals.enqueues_are_heard():
-            fresh = (one.job for one in deliveries if not one.is_twin)
+            fresh = (one.job for one in deliveries if not one.is_duplicate)
             notice(link, compat.task_signals.task_enqueued, fresh)
-        notice(link, signals.job_deduplicated, (one.job for one in deliveries if one.is_twin))
-        for delivery in filter(lambda one: one.fault and not one.is_twin, deliveries):
+        notice(link, signals.job_deduplicated, (one.job for one in deliveries if one.is_duplicate))
+        for delivery in filter(lambda one: one.fault and not one.is_duplicate, deliveries):
             job_signals.at_commit(partial(_log_death, note, delivery))
             operator_signals.died(link, delivery.job, PayloadError(delivery.fault), "unfit_event")
 
 
 def _log_death(note: EncodedEvent, delivery: Delivery) -> None:
     job, subscriber, queue, *_, fault, tags = delivery
-    changes = note.trace and overrides.with_trace(None, note.trace)
-    facts = job_log.facts(
-        Held(job, 0, subscriber, 0, 0, overrides=changes, queue=queue, labels=tags)
-    )
+    traced = json.dumps({"trace": note.trace})
+    facts = job_log.facts(Held(job, 0, subscriber, 0, 0, facts=traced, queue=queue, labels=tags))
     template = f"Job %s {job_log.literal(subscriber)}, of event %s, is dead: %s"
     error = job_log.JobDied(subscriber, PayloadError.__name__)
     job_log.write(logging.ERROR, template, job, note.id, fault, extra=facts, exc_info=error)

@@ -141,6 +141,6 @@ def send(
     fan_out.announce(caller, stored)
     for run in single.inline_runners[-1:]:
         for delivery in (delivery for one in stored for delivery in one.deliveries):
-            if delivery.position is not None and not delivery.is_twin:
+            if delivery.position is not None and not delivery.is_duplicate:
                 run(delivery.queue, delivery.position)
     return stored

@@ -55,7 +55,7 @@ class Relay:
             self.fault, self._report_at = fault, 0.0
         if moved or monotonic() >= self._report_at:
             grace = max(_KEEP_AT_LEAST - conf.current().keep_finished, 0.0)
-            link.run(Call("relayed_v1", [self.alias, texts(moved), fault, grace]))
+            link.run(Call("record_relay", [self.alias, texts(moved), fault, grace]))
             self._report_at = monotonic() + REPORT_EVERY
         return bool(moved)
 

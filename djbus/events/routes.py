@@ -10,7 +10,7 @@ from djbus.events import subscribers
 from djbus.events.subscribers import Subscriber
 from djbus.events.topics import Matcher
 from djbus.store.declarations import Declared
-from djbus.store.inserts import JobRow
+from djbus.store.rows import JobRow
 from djbus.tasks import registry
 from djbus.tasks.enqueueing.single import RowBuilder
 from djbus.tasks.serialization.event import Event
@@ -112,7 +112,7 @@ def current() -> Table:
 def refresh(link: Link) -> Table:
     global _table
     _discover_once()
-    [[(roster, registered)]] = link.run(Call("roster_v1"))
+    [[(roster, registered)]] = link.run(Call("subscribers_in_force"))
     _table = table = Table(roster, registered or {})
     return table
 

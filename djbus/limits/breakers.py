@@ -39,7 +39,7 @@ def note(link: Link, breaker: Breaker, attempts: Iterable[Attempt]) -> list[Chan
         for subject, run in sorted(runs.items())
     ]
     settings = [breaker.per, breaker.failures, breaker.pause, breaker.max_pause]
-    [rows] = link.run(Call("breaker_v1", [*settings, json.dumps(records)]))
+    [rows] = link.run(Call("update_breakers", [*settings, json.dumps(records)]))
     changes = [Change(*row) for row in rows]
     for subject, pause, failures in changes:
         if pause is None:
@@ -55,4 +55,4 @@ def note(link: Link, breaker: Breaker, attempts: Iterable[Attempt]) -> list[Chan
 
 def forget_all(link: Link) -> None:
     """For a fleet whose settings have no breaker any more."""
-    link.run(Call("forget_breakers_v1"))
+    link.run(Call("close_breakers"))

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 from djbus.db import Call, Link, Rows
 from djbus.store.arrays import texts
-from djbus.store.hints import FOLLOWUPS, Hints
+from djbus.store.hints import Hints
 
 
 class AdmitResult(NamedTuple):
@@ -49,7 +49,7 @@ class Round(NamedTuple):
 
 def request(keys: Iterable[str]) -> Call:
     """A call that wakes the waiters of these keys, to be run with others and read by `receive`."""
-    return Call("admit_v1", ["{}", texts(keys), "{}", "{}", 0, 0, False])
+    return Call("admit", ["{}", texts(keys), "{}", "{}", 0, 0, False])
 
 
 def receive(rows: Rows) -> AdmitResult:
@@ -58,8 +58,9 @@ def receive(rows: Rows) -> AdmitResult:
 
 def wake(link: Link, keys: Iterable[str] = (), sweep_after: str | None = None) -> Round:
     """These keys and those whose time has come; with `sweep_after`, also the next of all keys."""
-    locks = texts(key for key in keys if key != FOLLOWUPS)
-    [[(told, next_in, cursor, hurried)]] = link.run(Call("wake_v1", [locks, sweep_after]))
+    [[(told, next_in, cursor, hurried)]] = link.run(
+        Call("wake_waiters", [texts(keys), sweep_after])
+    )
     return Round(AdmitResult.of(told), math.inf if next_in is None else next_in, cursor, hurried)
 
 

@@ -25,10 +25,12 @@ class JobRecord(BusModel):
     payload = models.TextField()
     # What `using()` changed from the task's declaration, as JSON text.
     overrides = models.TextField(null=True)  # noqa: DJ001
+    # What is known about the job apart from its options: see `store/facts.py`.
+    facts = models.JSONField(null=True)
     labels = models.JSONField(null=True)
     keep = models.DurationField(null=True)
     process = NameField(null=True)
-    # Its keys and sizes: see `tasks/keys.py`.
+    # Its keys and sizes: see `tasks/enqueueing/limit_keys.py`.
     limits = models.JSONField(null=True)
     # For a delivery, its `PublishedEvent`, which also stands in for an empty payload.
     event = models.BigIntegerField(null=True)
@@ -73,7 +75,7 @@ class Job(JobRecord):
     slot_key = NameField(null=True)
     slot = models.IntegerField(null=True)
     # The key that it is blocked on, or that was kept for it as it was woken; or the job that it
-    # waits for, as `batches/routines/unblock_v1.sql` describes.
+    # waits for, as `workflows/routines/release_dependants.sql` describes.
     waits_on = NameField(null=True)
     # Set once a running job is asked to stop: the operator's name, or empty.
     cancelled_by = models.TextField(null=True)  # noqa: DJ001

@@ -19,6 +19,8 @@ class Process(BusModel):
     host = models.TextField()
     pid = models.IntegerField()
     revision = models.TextField(blank=True)
+    # The set of SQL routines that it calls, which `migrate` therefore keeps.
+    routines = models.TextField(null=True)  # noqa: DJ001
     group = models.TextField(blank=True)
     queues = models.JSONField(default=list)
     threads = models.IntegerField()

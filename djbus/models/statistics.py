@@ -72,7 +72,7 @@ class Series(BusModel):
 
 
 class Total(BusModel):
-    """What has been tallied since the first job. Never pruned: `unfolded_v1` bounds its rows."""
+    """What has been tallied since the first job. Never pruned: `pending_totals` bounds its rows."""
 
     id = models.BigAutoField(primary_key=True)
     # Empty for the queues that have no totals of their own.

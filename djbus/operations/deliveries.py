@@ -20,7 +20,8 @@ from djbus.models import Activity, DeadJob, Declaration, FinishedJob, Job, Publi
 from djbus.operations import journal, steps
 from djbus.store import declarations, moves, records
 from djbus.tasks.reporting import job_signals, operator_signals, tracing
-from djbus.tasks.serialization import codec, overrides
+from djbus.tasks.serialization import codec
+from djbus.tasks.serialization.facts import Facts
 from djbus.workflows import followups
 
 _KEPT: Any = object()
@@ -83,7 +84,7 @@ def revise(
         event = replace(event, payload=payload)
         text = codec.encode([[event], {}], True, 2**30, depth=-4)
     draft = _route(subscriber or row.task).draft(event, row.labels or {})
-    draft = tracing.stamp(draft, overrides.trace_of(row.overrides))
+    draft = tracing.stamp(draft, Facts.of(record).trace)
     if queue is not None:
         draft = draft._replace(template=draft.template._replace(queue=queue))
     twins: dict[int, int] = {}
@@ -135,7 +136,7 @@ def retire(subscriber: str, by: str) -> Activity:
         long_ago = Now() - timedelta(hours=1)
         if not omitted.exclude(omitted_since=None).update(in_force=False, omitted_since=long_ago):
             raise WrongState(_("Running code declares that subscriber, or it is retired already."))
-        caller.run(Call("roster_sync_v1"))
+        caller.run(Call("sync_subscribers_digest"))
         job_signals.send_about(subscriber, signals.subscriber_retired, subscriber=subscriber, by=by)
         return journal.record("retire", by, subscriber=subscriber)
 

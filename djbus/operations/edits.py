@@ -57,7 +57,7 @@ def with_keys(job: int, payload: str) -> dict[str, object]:
     except (BusError, compat.InvalidTask) as error:
         refusal = _("The job has limits, and its keys cannot be worked out again: %s")
         raise PayloadError(refusal % error) from None
-    limits = json.loads(draft.extras or "{}").get("limits")
+    limits = draft.extras.limits
     return {"payload": payload, "labels": json.loads(draft.labels or "null"), "limits": limits}
 
 

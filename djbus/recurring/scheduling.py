@@ -42,7 +42,7 @@ def schedule(
     clean = options.read(given, entries.READERS, f"the recurring entry {name!r}")
     clean.update(call=StoredCall.of(*job)._asdict(), description=read_description(description))
     definition = json.dumps(entries.with_defaults(clean))
-    [[(outcome,)]] = Caller().run(Call("recurring_put_v1", [name, None, definition]))
+    [[(outcome,)]] = Caller().run(Call("recurring_put", [name, None, definition]))
     if outcome == "declared":
         raise _declared(name)
     if outcome == "written":
@@ -52,7 +52,7 @@ def schedule(
 def unschedule(key: str) -> bool:
     """Remove an entry that `schedule` made, and say whether there was one. Its jobs go on."""
     name = _key(key, "unschedule")
-    [[(outcome,)]] = Caller().run(Call("recurring_remove_v1", [name, False]))
+    [[(outcome,)]] = Caller().run(Call("recurring_remove", [name, False]))
     if outcome == "declared":
         raise _declared(name)
     return outcome is not None

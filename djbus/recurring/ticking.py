@@ -22,7 +22,7 @@ from djbus.store import hints, inserts
 from djbus.store.arrays import texts
 from djbus.store.declarations import Declared
 from djbus.store.hints import Hints
-from djbus.store.inserts import JobRow
+from djbus.store.rows import JobRow
 from djbus.tasks.entries import stored_call
 from djbus.tasks.entries.stored_call import StoredCall
 from djbus.tasks.reporting import job_signals, operator_signals
@@ -49,7 +49,7 @@ class Ticker:
         self._watching_since = self._looked_at = monotonic()
 
     def step(self, link: Link) -> float:
-        [[*due, (*_, wait)]] = link.run(Call("recurring_due_v1", [self._digests, _BATCH]))
+        [[(due, wait)]] = link.run(Call("recurring_due", [self._digests, _BATCH]))
         now = monotonic()
         if now - self._looked_at > _LONGEST_GAP:
             self._watching_since = now
@@ -59,12 +59,10 @@ class Ticker:
         watched = timedelta(seconds=0 if self._in_test else now - self._watching_since)
         moves, jobs = [], 0
         for row in due:
-            moves.append(self._move(watched, *row[:4]))
+            moves.append(self._move(watched, *row))
             if (jobs := jobs + len(moves[-1].get("ticks", ()))) >= _BATCH_JOBS:
                 break
-        [rows] = link.run(
-            Call("recurring_tick_v1", [json.dumps(moves, default=datetime.isoformat)])
-        )
+        [rows] = link.run(Call("recurring_tick", [json.dumps(moves, default=datetime.isoformat)]))
         self._tell(link, rows)
         return 0
 
@@ -108,7 +106,7 @@ class Ticker:
 
 def aim(link: Link, keys: Iterable[str]) -> None:
     """Set when entries that have just been written are first due, with or without a scheduler."""
-    [rows] = link.run(Call("recurring_cursors_v1", [texts(keys)]))
+    [rows] = link.run(Call("recurring_cursors", [texts(keys)]))
     aims = []
     for key, text, done_to in rows:
         definition, cursor = json.loads(text), from_microseconds(done_to)
@@ -117,17 +115,17 @@ def aim(link: Link, keys: Iterable[str]) -> None:
             first = next(Schedule.of(definition).after(cursor), None)
             aims.append({"key": key, "definition": definition, "cursor": cursor, "next": first})
     if aims:
-        link.run(Call("recurring_aim_v1", [json.dumps(aims, default=datetime.isoformat)]))
+        link.run(Call("recurring_set_due", [json.dumps(aims, default=datetime.isoformat)]))
 
 
 def run_now(caller: Caller, key: str, definition: Mapping[str, Any], by: str) -> int:
     """A job beside the schedule, whose cursor stays where it is."""
     draft = _draft(key, definition, None)
     with transaction.atomic(caller.alias):
-        job, *_, is_twin = inserts.insert(caller, draft)
-        if is_twin:
+        job, *_, is_duplicate = inserts.insert(caller, draft)
+        if is_duplicate:
             raise DuplicateJob(f"Job {job} holds its unique key.", str(job))
-        caller.run(Call("recurring_record_v1", [key, None, job, by]))
+        caller.run(Call("recurring_record", [key, None, job, by]))
     _announce(caller, job, key, None, by)
     return job
 

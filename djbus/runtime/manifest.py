@@ -16,9 +16,9 @@ from djbus.tasks.enqueueing import limit_keys
 
 _RECONCILE = (
     declarations.RECONCILE,
-    Call("deploy_sync_v1"),
-    Call("recurring_sync_v1"),
-    Call("roster_sync_v1"),
+    Call("deploy_sync"),
+    Call("recurring_sync"),
+    Call("sync_subscribers_digest"),
 )
 
 

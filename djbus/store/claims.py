@@ -8,6 +8,7 @@ from datetime import datetime
 from operator import itemgetter
 from typing import NamedTuple
 
+from djbus.conf.clock import from_microseconds
 from djbus.db import Call, Link, Rows
 from djbus.limits.waking import AdmitResult
 from djbus.store.arrays import integers, texts
@@ -51,13 +52,15 @@ class Claim(NamedTuple):
     queue: str
     payload: str
     overrides: str | None
+    facts: str | None
     labels: str | None
     attempts: int
     max_attempts: int
     crashes: int
     enqueued_at: datetime
     packed_past: str | None
-    # Those that its end is likely to free, one to a line.
+    # The keys that its end is likely to free, one to a line. None only if its end concerns no
+    # other job: it has no limits, no batch and no dependencies.
     keys: str | None
     batch: int | None
     # How many jobs it came after.
@@ -97,8 +100,8 @@ def survey(
 ) -> Survey:
     """Look in the stretches, and in all queues whose names fall inside the gaps."""
     bounds = [texts([gap[0] for gap in gaps]), texts([gap[1] for gap in gaps])]
-    [[*heads, (_, microseconds)]] = link.run(Call("survey_v1", [*_columns(stretches), *bounds]))
-    return Survey(heads, microseconds / 1e6)
+    [[(queues, places, seconds)]] = link.run(Call("survey", [*_columns(stretches), *bounds]))
+    return Survey(list(zip(queues, places, strict=True)), seconds)
 
 
 def request(
@@ -118,29 +121,31 @@ def request(
     `freed` keys, and takes them itself if their queue is `served` or that of a stretch.
     """
     limits = [max(scan, limit), limit if idle is None else idle, texts(freed), texts(served)]
-    return Call(
-        "claim_v1", [process, registered, limit, _MOST_BYTES, *_columns(stretches), *limits]
-    )
+    return Call("claim", [process, registered, limit, _MOST_BYTES, *_columns(stretches), *limits])
 
 
 def receive(process: str, rows: Rows) -> ClaimResult | None:
     """The jobs in the order to run them, or None if the process is not registered as alive."""
     if not rows:
         return None
-    *jobs, summary = rows
+    *jobs, (*_, summary) = rows
     jobs.sort(key=itemgetter(2))
-    tail = (Receipt(process, summary[11], time.monotonic()),)
+    tail = (Receipt(process, from_microseconds(summary["claimed_at"]), time.monotonic()),)
     make = tuple.__new__
-    taken = [make(Claim, row + tail) for row in jobs]
-    paused = json.loads(summary[12]) if summary[12] else ()
-    news = AdmitResult.of(json.loads(summary[5])) if summary[5] else None
-    return ClaimResult(taken, summary[1], summary[2] + 1, paused, summary[0], news)
+    return ClaimResult(
+        claims=[make(Claim, row[:-1] + tail) for row in jobs],
+        dry=summary["exhausted_ranges"],
+        watermark=summary["newest_serial"] + 1,
+        paused=summary["paused_queues"],
+        onward=summary["next_position"],
+        news=AdmitResult.of(summary["admit"]) if summary["admit"] else None,
+    )
 
 
 def outstanding(link: Link, processes: Sequence[str]) -> tuple[list[str], bool]:
     """The queues with a job that is ready or due, and whether the processes hold any."""
-    [rows] = link.run(Call("outstanding_v1", [texts(processes)]))
-    return [queue for (queue,) in rows if queue is not None], (None,) in rows
+    [[(queues, is_busy)]] = link.run(Call("outstanding_work", [texts(processes)]))
+    return queues, is_busy
 
 
 def _columns(stretches: Sequence[Range]) -> list[str]:

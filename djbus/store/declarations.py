@@ -20,13 +20,13 @@ class Declared(NamedTuple):
 
 
 def renew(link: Link, manifest: str, lease: float) -> bool:
-    [[(was_live,)]] = link.run(Call("renew_v1", [manifest, lease]))
+    [[(was_live,)]] = link.run(Call("renew_manifest", [manifest, lease]))
     return bool(was_live)
 
 
 def declaring(manifest: str, revision: str, lease: float, declared: Sequence[Declared]) -> Call:
     records = [{**one._asdict(), "digest": one.digest} for one in declared]
-    return Call("declare_v1", [manifest, revision, lease, json.dumps(records)])
+    return Call("declare", [manifest, revision, lease, json.dumps(records)])
 
 
-RECONCILE = Call("reconcile_v1")
+RECONCILE = Call("reconcile")

@@ -25,15 +25,15 @@ class Kept(NamedTuple):
 
 def require(link: Link, ids: Iterable[int]) -> Required:
     """In the transaction that then enqueues their dependants."""
-    [[row]] = link.run(Call("require_v1", [integers(sorted(set(ids)))]))
+    [[row]] = link.run(Call("lock_dependencies", [integers(sorted(set(ids)))]))
     return Required(*row)
 
 
 def results(link: Link, job: int, start: int) -> list[Kept]:
-    [rows] = link.run(Call("results_v1", [job, start, _PAGE, _PAGE_BYTES]))
+    [rows] = link.run(Call("dependency_results", [job, start, _PAGE, _PAGE_BYTES]))
     return [Kept(*row) for row in rows]
 
 
 def live_in_graph(link: Link, job: int) -> list[int]:
-    [rows] = link.run(Call("graph_v1", [job]))
+    [rows] = link.run(Call("connected_jobs", [job]))
     return sorted(number for (number,) in rows)

@@ -29,8 +29,8 @@ _LONGEST_PAYLOAD = 7000
 _MOST_LANES = 200
 # The sweep finds any more.
 _MOST_KEYS = 20
-# Freed like a key, by a job whose end must be followed up: see `batches/following.py`.
-FOLLOWUPS = "followups"
+# In a payload this word stands among the keys, where every release looks for it.
+_FOLLOWUPS = "followups"
 
 
 @dataclass
@@ -43,6 +43,12 @@ class Hints:
     vague: bool = False
     # Those that may have room for their waiters.
     keys: set[str] = field(default_factory=set)
+    # A job's end has left work for `workflows/followups.py`.
+    followups: bool = False
+
+    @classmethod
+    def of_followups(cls) -> "Hints":
+        return cls(due_in=0, followups=True)
 
     def __bool__(self) -> bool:
         return bool(self.places) or self.vague or self.due_in < math.inf
@@ -57,10 +63,13 @@ class Hints:
             else:
                 self.vague = True
 
-    def free(self, keys: Iterable[str] | None) -> None:
+    def free(self, keys: Iterable[str] | None, *, followups: bool = False) -> None:
+        """Tell the schedulers what the end of some jobs has left for them to do."""
+        if followups:
+            self.due_in, self.followups = 0, True
         for key in keys or ():
             self.due_in = 0
-            if len(self.keys) < _MOST_KEYS or key == FOLLOWUPS:
+            if len(self.keys) < _MOST_KEYS:
                 self.keys.add(key)
 
     def merge(self, other: "Hints") -> None:
@@ -68,12 +77,13 @@ class Hints:
             self.add(queue, place)
         self.due_in = min(self.due_in, other.due_in)
         self.vague |= other.vague
-        self.free(other.keys)
+        self.free(other.keys, followups=other.followups)
 
     def encode(self) -> str:
         due_in = self.due_in if self.due_in < math.inf else None
         places = [(queue, place) for (queue, _), place in self.places.items()]
-        text = json.dumps([places, due_in, self.vague, list(self.keys)])
+        keys = [*self.keys, _FOLLOWUPS] if self.followups else [*self.keys]
+        text = json.dumps([places, due_in, self.vague, keys])
         return text if len(text) <= _LONGEST_PAYLOAD else json.dumps([[], due_in, True])
 
     @classmethod
@@ -82,7 +92,8 @@ class Hints:
         hints = cls()
         try:
             places, due_in, vague, *rest = json.loads(payload)
-            hints.free(key.encode().decode().replace("\0", "")[:500] for key in (rest or [[]])[0])
+            keys = [key.encode().decode().replace("\0", "")[:500] for key in (rest or [[]])[0]]
+            hints.free([key for key in keys if key != _FOLLOWUPS], followups=_FOLLOWUPS in keys)
             for queue, place in places:
                 if not isinstance(queue, str) or not 0 <= place < positions.END or "\0" in queue:
                     raise ValueError(payload)
@@ -128,7 +139,7 @@ _uncommitted: WeakKeyDictionary[object, Hints] = WeakKeyDictionary()
 def send(link: Link, hints: Hints) -> None:
     """Notify of work that is already committed."""
     if hints and (due := throttle.take_turn(hints)):
-        link.run(Call("notify_v1", [due.encode()]))
+        link.run(Call("notify", [due.encode()]))
 
 
 def send_on_commit(caller: Caller, hints: Hints) -> None:
@@ -138,7 +149,7 @@ def send_on_commit(caller: Caller, hints: Hints) -> None:
         caller.once_on_commit(partial(_flush, caller))
     else:
         # Manual transactions have no commit hook, so PostgreSQL holds the notification.
-        caller.run(Call("notify_v1", [hints.encode()]))
+        caller.run(Call("notify", [hints.encode()]))
 
 
 def _flush(caller: Caller) -> None:

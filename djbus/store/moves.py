@@ -11,7 +11,7 @@ from djbus.db import Call, Rows
 from djbus.db.caller import Caller
 from djbus.store import hints
 from djbus.store.arrays import integers
-from djbus.store.inserts import JobRow
+from djbus.store.rows import JobRow
 
 
 class Twin(NamedTuple):
@@ -37,7 +37,7 @@ def redrive(
     twins: dict[int, Twin] | None = None,
 ) -> list[int]:
     """A job stays dead if another holds its unique key. `twins` is told which other."""
-    [rows] = caller.run(Call("redrive_v1", [_sorted(ids), queue, edit and json.dumps(edit)]))
+    [rows] = caller.run(Call("redrive", [_sorted(ids), queue, edit and json.dumps(edit)]))
     if twins is not None:
         twins.update((job, Twin(twin, key)) for job, _, _, twin, _, key in rows if twin)
     _hint(caller, rows, [row[4] for row in rows if row[4]])
@@ -46,7 +46,7 @@ def redrive(
 
 def revise(caller: Caller, job: int, draft: JobRow, twins: dict[int, int]) -> bool:
     """Make a waiting or dead job that of another draft, and ready. `twins` is as for `redrive`."""
-    [rows] = caller.run(Call("revise_v1", [job, json.dumps(draft.as_json(), ensure_ascii=False)]))
+    [rows] = caller.run(Call("replace_job", [job, json.dumps(draft.as_json(), ensure_ascii=False)]))
     for _, _, _, twin, freed in rows:
         twins.update({} if twin is None else {job: twin})
         _hint(caller, rows, freed)
@@ -54,22 +54,22 @@ def revise(caller: Caller, job: int, draft: JobRow, twins: dict[int, int]) -> bo
 
 
 def release(caller: Caller, key: str, job: int) -> bool:
-    [[(held,)]] = caller.run(Call("release_v1", [key, job]))
+    [[(held,)]] = caller.run(Call("release_key", [key, job]))
     _hint(caller, [], [key] if held else [])
     return bool(held)
 
 
 def run_now(caller: Caller, ids: Iterable[int]) -> list[int]:
-    [rows] = caller.run(Call("run_now_v1", [_sorted(ids)]))
+    [rows] = caller.run(Call("run_now", [_sorted(ids)]))
     _hint(caller, rows)
     return sorted(row[0] for row in rows)
 
 
 def copy(caller: Caller, ids: Iterable[int]) -> list[int]:
     """Gives the ids of the new jobs."""
-    [rows] = caller.run(Call("copy_v1", [_sorted(ids)]))
+    [rows] = caller.run(Call("copy_jobs", [_sorted(ids)]))
     ready = [row for row in rows if row[2] is not None]
-    _hint(caller, ready, [hints.FOLLOWUPS] if len(ready) < len(rows) else [])
+    _hint(caller, ready, followups=len(ready) < len(rows))
     return sorted(row[0] for row in rows)
 
 
@@ -83,20 +83,22 @@ def drop(
     waiting: bool,
     running: bool = False,
 ) -> Dropped:
-    [[(ended, were_dead, freed, asked)]] = caller.run(
-        Call("drop_v1", [outcome, _sorted(ids), dead, waiting, running, by])
+    [[(ended, were_dead, freed, has_followups, asked)]] = caller.run(
+        Call("drop_jobs", [outcome, _sorted(ids), dead, waiting, running, by])
     )
-    _hint(caller, [], freed)
-    return Dropped(ended, set(were_dead or ()), asked or [], hints.FOLLOWUPS in (freed or ()))
+    _hint(caller, [], freed, followups=has_followups)
+    return Dropped(ended, set(were_dead or ()), asked or [], has_followups)
 
 
 def _sorted(ids: Iterable[int]) -> str:
     return integers(sorted(set(ids)))
 
 
-def _hint(caller: Caller, ready: Rows, freed: Iterable[str] | None = None) -> None:
+def _hint(
+    caller: Caller, ready: Rows, freed: Iterable[str] | None = None, *, followups: bool = False
+) -> None:
     news = hints.Hints()
-    news.free(freed)
+    news.free(freed, followups=followups)
     for _, queue, position, *_ in ready:
         news.add(queue, position)
     if news:

@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple
 from djbus.db import Call, Link, Rows
 from djbus.db.caller import Caller
 from djbus.store.arrays import integers
-from djbus.store.hints import FOLLOWUPS, Hints, send_on_commit
+from djbus.store.hints import Hints, send_on_commit
 
 
 class Success(NamedTuple):
@@ -58,6 +58,7 @@ class Settlement:
     cancelled: set[int] = field(default_factory=set, init=False)
     # The keys of the jobs that were written.
     freed: set[str] = field(default_factory=set, init=False)
+    has_followups: bool = field(default=False, init=False)
 
     def __post_init__(self) -> None:
         by_id = sorted(self.outcomes, key=itemgetter(0))
@@ -70,7 +71,7 @@ class Settlement:
             *numbers, _ = zip(*self._successes, strict=True)
             results = {one.id: one.result for one in self._successes if one.result is not None}
             notes = json.dumps(results, ensure_ascii=False) if results else None
-            calls.append(Call("end_v1", ["succeeded", *map(integers, numbers), notes]))
+            calls.append(Call("finish_jobs", ["succeeded", *map(integers, numbers), notes]))
         if self._setbacks:
             records = [
                 setback._asdict() | {"failure": None} | setback.failure._asdict()
@@ -84,19 +85,20 @@ class Settlement:
                 json.dumps(records, ensure_ascii=False),
                 self.revision,
             ]
-            calls.append(Call("set_back_v1", arguments))
+            calls.append(Call("record_failures", arguments))
         return calls
 
     def read(self, results: Sequence[Rows]) -> None:
         if self._successes:
-            [(ids, freed)] = results[0]
+            [(ids, freed, self.has_followups)] = results[0]
             self.written.update(ids)
             self.freed.update(freed or ())
         if self._setbacks:
-            for job_id, queue, position, due_in, freed, cancelled in results[-1]:
+            for job_id, queue, position, due_in, freed, has_followups, cancelled in results[-1]:
                 if cancelled:
                     self.cancelled.add(job_id)
                 self.freed.update(freed)
+                self.has_followups |= has_followups
                 self.written.add(job_id)
                 self.hints.add(queue, position, due_in)
 
@@ -110,13 +112,13 @@ def settle(link: Link, outcomes: Sequence[Outcome], revision: str = "") -> Settl
     settlement = Settlement(outcomes, revision)
     if outcomes:
         settlement.read(link.run(*settlement.calls()))
-        settlement.hints.free(settlement.freed)
+        settlement.hints.free(settlement.freed, followups=settlement.has_followups)
     return settlement
 
 
 def still_standing(link: Link, outcomes: Sequence[Outcome]) -> list[Outcome]:
     """Of outcomes that were not written, those that only a row lock held up."""
-    [rows] = link.run(Call("standing_v1", [integers(outcome.id for outcome in outcomes)]))
+    [rows] = link.run(Call("current_claims", [integers(outcome.id for outcome in outcomes)]))
     standing = set(rows)
     return [outcome for outcome in outcomes if outcome[:2] in standing]
 
@@ -124,7 +126,9 @@ def still_standing(link: Link, outcomes: Sequence[Outcome]) -> list[Outcome]:
 def complete(caller: Caller, success: Success, lease: float) -> bool:
     """End one job in the transaction of its task, waiting for its row. False if fenced."""
     settlement = Settlement([success])
-    settlement.read(caller.run(Call("hold_v1", [success.id, lease]), *settlement.calls())[1:])
-    if FOLLOWUPS in settlement.freed:
-        send_on_commit(caller, Hints(due_in=0, keys={FOLLOWUPS}))
+    settlement.read(
+        caller.run(Call("lock_for_atomic", [success.id, lease]), *settlement.calls())[1:]
+    )
+    if settlement.has_followups:
+        send_on_commit(caller, Hints.of_followups())
     return bool(settlement.written)

@@ -47,6 +47,7 @@ class Held(NamedTuple):
     overrides: str | None = None
     queue: str = ""
     labels: str | None = None
+    facts: str | None = None
 
     @property
     def number(self) -> int:
@@ -81,28 +82,28 @@ def beat(
     """Renew the living and remove the gone. Gives the ids that had to be registered."""
     now = time.monotonic()
     records = [{**asdict(process), "uptime": now - process.born} for process in living]
-    [rows] = link.run(Call("beat_v1", [json.dumps(records), lease, texts(gone)]))
+    [rows] = link.run(Call("heartbeat", [json.dumps(records), lease, texts(gone)]))
     return {process for (process,) in rows}
 
 
 def report_progress(link: Link, process: str, by_job: Mapping[str, object]) -> None:
-    link.run(Call("progress_v1", [process, json.dumps(by_job, ensure_ascii=False)]))
+    link.run(Call("store_progress", [process, json.dumps(by_job, ensure_ascii=False)]))
 
 
 def errands(link: Link, processes: Sequence[str]) -> list[Command]:
-    [rows] = link.run(Call("errands_v1", [texts(processes)]))
+    [rows] = link.run(Call("pending_commands", [texts(processes)]))
     return [Command(*row) for row in rows]
 
 
 def show_stacks(link: Link, process: str, by_job: Mapping[int, str]) -> None:
-    link.run(Call("show_stacks_v1", [process, json.dumps(by_job, ensure_ascii=False)]))
+    link.run(Call("store_stacks", [process, json.dumps(by_job, ensure_ascii=False)]))
 
 
 def held(link: Link, process: str, within: float | None = None) -> list[Held]:
-    [rows] = link.run(Call("held_v1", [process, within]))
+    [rows] = link.run(Call("jobs_of_process", [process, within]))
     return [Held(*row) for row in rows]
 
 
 def orphans(link: Link, lease: float, limit: int) -> list[Orphan]:
-    [rows] = link.run(Call("orphans_v1", [lease, limit]))
+    [rows] = link.run(Call("orphaned_jobs", [lease, limit]))
     return [Orphan(Held(*row[:-2]), *row[-2:]) for row in rows]

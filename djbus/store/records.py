@@ -25,6 +25,7 @@ class Record(NamedTuple):
     priority: int
     payload: str
     overrides: str | None
+    facts: str | None
     redrives: int
     enqueued_at: datetime
     started_at: datetime | None
@@ -36,7 +37,7 @@ class Record(NamedTuple):
 
 
 def find(link: Link, job_id: int) -> Record | None:
-    [rows] = link.run(Call("find_v1", [job_id]))
+    [rows] = link.run(Call("find_job", [job_id]))
     return Record._make([*rows[0][:-1], read_history(rows[0][-1])]) if rows else None
 
 

@@ -19,57 +19,57 @@ class Promotion(NamedTuple):
 
 
 def promote(link: Link, horizon: datetime | None = None) -> Promotion:
-    [[*lanes, (*_, due_in)]] = link.run(Call("promote_v1", [PROMOTE_BATCH, horizon]))
+    [[(lanes, promoted, due_in)]] = link.run(Call("promote", [PROMOTE_BATCH, horizon]))
     hints = Hints()
-    for queue, position, _, _ in lanes:
+    for queue, position in lanes or ():
         hints.add(queue, position)
-    if sum(lane[2] for lane in lanes) == PROMOTE_BATCH:
+    if promoted == PROMOTE_BATCH:
         return Promotion(hints, 0)
     return Promotion(hints, math.inf if due_in is None else max(due_in, 0))
 
 
 def expire(link: Link, horizon: datetime | None = None) -> list[int]:
     """End one batch of the waiting jobs whose time to start is up."""
-    return _end(link, Call("expire_v1", [EXPIRE_BATCH, horizon]))
+    return _end(link, Call("expire", [EXPIRE_BATCH, horizon]))
 
 
 def discard_dead(link: Link, keep: float | None) -> list[int]:
     """Discard one batch of the jobs that have been dead for `keep` seconds."""
     if keep is None:
         return []
-    return _end(link, Call("discard_dead_v1", [keep, EXPIRE_BATCH]))
+    return _end(link, Call("discard_dead", [keep, EXPIRE_BATCH]))
 
 
 def _end(link: Link, call: Call) -> list[int]:
-    [[(ids, freed)]] = link.run(call)
+    [[(ids, freed, has_followups)]] = link.run(call)
     news = Hints()
-    news.free(freed)
+    news.free(freed, followups=has_followups)
     send(link, news)
     return list(ids)
 
 
 def prune(link: Link, keep: float) -> bool:
     """Delete one batch of old finished jobs. True if there may be more."""
-    [[(deleted,)]] = link.run(Call("prune_v1", [keep, PRUNE_BATCH]))
+    [[(deleted,)]] = link.run(Call("prune_jobs", [keep, PRUNE_BATCH]))
     return bool(deleted >= PRUNE_BATCH)
 
 
 def roll_up(link: Link, read_gauges_every: float) -> bool:
     """Fold one batch of tallies into the statistics. True if there may be more."""
-    calls = Call("roll_up_v1", [PRUNE_BATCH]), Call("gauge_v1", [read_gauges_every])
+    calls = Call("roll_up", [PRUNE_BATCH]), Call("read_gauges", [read_gauges_every])
     [[(folded,)], _] = link.run(*calls)
     return bool(folded >= PRUNE_BATCH)
 
 
 def forget(link: Link) -> bool:
     """Delete one batch of old statistics and activity. True if there may be more."""
-    [[(deleted,)]] = link.run(Call("forget_v1", [PRUNE_BATCH]))
+    [[(deleted,)]] = link.run(Call("prune_statistics", [PRUNE_BATCH]))
     return bool(deleted >= PRUNE_BATCH)
 
 
 def note_debts(link: Link) -> None:
-    link.run(Call("note_debts_v1"))
+    link.run(Call("track_vacuum_lag"))
 
 
 def age(link: Link, seconds: float) -> None:
-    link.run(Call("age_v1", [seconds]))
+    link.run(Call("shift_time", [seconds]))

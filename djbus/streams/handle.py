@@ -53,7 +53,7 @@ class Stream:
         is_json = not isinstance(data, str | Promise)
         caller = Caller()
         message = [self.name, event, _pack(data, is_json), is_json, key, seconds if key else 0]
-        caller.run(Call("stream_send_v1", message))
+        caller.run(Call("stream_send", message))
         log.place_on_commit(caller)
         job_signals.send_about(
             f"the stream {self.name}", signals.stream_sent, stream=self, event=event, data=data

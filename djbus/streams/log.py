@@ -42,8 +42,8 @@ class Page(NamedTuple):
 
 
 def place(link: Link, seen: int | None = None, *, tell: bool = False) -> Head:
-    calls = [Call("stream_place_v1", [conf.current().streams.keep, tell])]
-    calls += [] if seen is None else [Call("stream_touched_v1", [seen])]
+    calls = [Call("stream_place", [conf.current().streams.keep, tell])]
+    calls += [] if seen is None else [Call("stream_touched", [seen])]
     [(position, next_in)], *touched = link.run(*calls)
     names = {name for rows in touched for (name,) in rows}
     return Head(position, math.inf if next_in is None else next_in, names)
@@ -52,14 +52,12 @@ def place(link: Link, seen: int | None = None, *, tell: bool = False) -> Head:
 def read(link: Link, streams: Collection[str], after: int, upto: int) -> Page:
     if after == upto:
         return Page([], upto, has_gap=False)
-    [[*rows, (end, *_)]] = link.run(
-        Call("stream_read_v1", [list(streams), after, upto, PAGE_BYTES])
-    )
+    [[*rows, (end, *_)]] = link.run(Call("stream_read", [list(streams), after, upto, PAGE_BYTES]))
     return Page([Message(*row) for row in rows], abs(end), has_gap=end < 0)
 
 
 def position_ago(link: Link, seconds: float) -> int:
-    [[(position,)]] = link.run(Call("stream_position_v1", [seconds]))
+    [[(position,)]] = link.run(Call("stream_position", [seconds]))
     return int(position)
 
 

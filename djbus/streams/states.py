@@ -24,10 +24,10 @@ def read(link: Link, streams: Iterable[str]) -> dict[str, str]:
     )
     found = {("batch", number): _state("gone") for number in batches}
     if jobs:
-        for number, state, report in link.run(Call("stream_states_v1", [integers(jobs)]))[0]:
+        for number, state, report in link.run(Call("stream_states", [integers(jobs)]))[0]:
             found["job", number] = _state(state or "gone", *json.loads(report or "[]"))
     if batches:
-        [rows] = link.run(Call("batch_counts_v1", [integers(batches)]))
+        [rows] = link.run(Call("batch_counts", [integers(batches)]))
         for number, _, total, succeeded, dead, dropped, cancelled_by in rows:
             failed = dead + dropped
             if succeeded + failed < total:

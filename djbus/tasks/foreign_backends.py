@@ -27,6 +27,7 @@ class _Facts(NamedTuple):
     dependencies: int
     batch: None = None
     overrides: str | None = None
+    facts: str | None = None
     id: str = "immediate"
     attempt: int = 1
     max_attempts: int = 1

@@ -104,6 +104,7 @@ def record_of(claim: Claim, started: int) -> records.Record:
         priority=positions.priority_of(positions.lane_of(claim.position)),
         payload=claim.payload,
         overrides=claim.overrides,
+        facts=claim.facts,
         redrives=past.redrives,
         enqueued_at=claim.enqueued_at,
         started_at=datetime.fromtimestamp(past.started_at, UTC) if past.started_at else start,

@@ -12,7 +12,8 @@ from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapProp
 from djbus.store.claims import Claim
 from djbus.store.outcomes import Failure, Success
 from djbus.tasks.execution.reports import Report
-from djbus.tasks.serialization import errors, overrides
+from djbus.tasks.serialization import errors
+from djbus.tasks.serialization.facts import Facts
 
 logger = logging.getLogger("djbus")
 
@@ -116,7 +117,7 @@ class Spans:
 
     def processing(self, claim: Claim) -> _Processing | None:
         with _harmless():
-            parent = _unpack(overrides.trace_of(claim.overrides))
+            parent = _unpack(Facts.of(claim).trace)
             sender = trace.get_current_span(parent).get_span_context()
             facts = {
                 "messaging.operation.type": "process",

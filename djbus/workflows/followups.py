@@ -17,14 +17,14 @@ from djbus import signals
 from djbus.db import Call, Link, Rows
 from djbus.db.caller import Caller
 from djbus.store import hints
-from djbus.store.hints import FOLLOWUPS, Hints
+from djbus.store.hints import Hints
 from djbus.tasks.enqueueing import single
 from djbus.tasks.execution import current_job
 from djbus.tasks.reporting import job_signals, operator_signals
 
 logger = logging.getLogger("djbus")
 
-REQUEST = Call("follow_v1")
+REQUEST = Call("run_followups")
 # An operator follows up for this many seconds, and leaves the rest to the schedulers.
 _LONGEST_TURN = 2.0
 # A round that asks for a longer rest than this has met another transaction's locks.
@@ -47,7 +47,7 @@ class Round:
         """`claimed` are the jobs that the same transaction went on to claim."""
         found = cls()
         for kind, number, name, place, due_in in rows:
-            if kind == "again" or (kind, name) == ("freed", FOLLOWUPS):
+            if kind == "again":
                 found.next_in = min(found.next_in, due_in or 0)
             elif kind == "freed":
                 found.hints.free([name])
@@ -81,7 +81,7 @@ def follow(link: Link) -> Round:
 
 def recheck(link: Link, after: str) -> str:
     """One step of the backstop. Gives where the next goes on, or "" at the end."""
-    [[(onward,)]] = link.run(Call("recheck_v1", [after]))
+    [[(onward,)]] = link.run(Call("recheck_dependants", [after]))
     return str(onward)
 
 
@@ -92,7 +92,7 @@ def catch_up(caller: Caller, patience: float = math.inf) -> None:
         found = follow(caller)
         is_done = found.next_in > 0 or time.monotonic() > deadline
         if is_done and found.next_in < math.inf:
-            found.hints.free([FOLLOWUPS])
+            found.hints.merge(Hints.of_followups())
         if found.hints:
             hints.send_on_commit(caller, found.hints)
         found.announce(caller)
@@ -112,7 +112,7 @@ def after_commit(caller: Caller) -> None:
     elif caller.has_commit_hook:
         connection.on_commit(partial(_catch_up_committed, caller))
     else:
-        hints.send_on_commit(caller, Hints(due_in=0, keys={FOLLOWUPS}))
+        hints.send_on_commit(caller, Hints.of_followups())
 
 
 def _catch_up_committed(caller: Caller) -> None:
@@ -125,5 +125,5 @@ def _catch_up_committed(caller: Caller) -> None:
 
 def prune(link: Link, keep: float, most: int = 1000) -> bool:
     """Delete some batches that finished long ago. True if there may be more."""
-    [[(deleted,)]] = link.run(Call("prune_batches_v1", [keep, most]))
+    [[(deleted,)]] = link.run(Call("prune_batches", [keep, most]))
     return bool(deleted >= most)

@@ -72,7 +72,7 @@ class Batch:
         """Add members, all or none: `with djbus.current_job().batch.extend(): ...`."""
         caller = Caller()
         with transaction.atomic(caller.alias), dependencies.joining(caller, self._number):
-            caller.run(Call("hold_batch_v1", [self._number]))
+            caller.run(Call("lock_batch", [self._number]))
             if self._read().is_cancelled:
                 raise WrongState(f"Batch {self.id} was cancelled, so it takes no more members.")
             yield self
@@ -82,12 +82,12 @@ class Batch:
         caller = Caller()
         if not self.counts().pending:
             raise WrongState(f"Batch {self.id} has no waiting or running member to cancel.")
-        caller.run(Call("cancel_batch_v1", [self._number, str(by or "")]))
+        caller.run(Call("cancel_batch", [self._number, str(by or "")]))
         job_signals.send_about(f"batch {self.id}", signals.batch_cancelled, batch=self, by=by)
         followups.after_commit(caller)
 
     def _read(self) -> _Standing:
-        [rows] = Caller().run(Call("batch_counts_v1", [integers([self._number])]))
+        [rows] = Caller().run(Call("batch_counts", [integers([self._number])]))
         if not rows:
             raise BatchNotFound(
                 f"There is no batch {self.id}. It was never committed, or it finished and is no "

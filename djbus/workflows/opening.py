@@ -56,12 +56,12 @@ def batch(
             dependencies.open_batch(caller),
             json.dumps(callbacks, ensure_ascii=False),
         ]
-        [[(number, depth)]] = caller.run(Call("open_batch_v1", arguments))
+        [[(number, depth)]] = caller.run(Call("open_batch", arguments))
         if depth > DEEPEST:
             raise InvalidOption(f"Batches nest at most {DEEPEST} deep.")
         with dependencies.joining(caller, number):
             yield Batch(number)
-        caller.run(Call("seal_batch_v1", [number]))
+        caller.run(Call("seal_batch", [number]))
     followups.after_commit(caller)
 
 

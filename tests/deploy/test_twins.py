@@ -6,6 +6,7 @@ import pytest
 
 import djbus
 from djbus import testing
+from djbus.db import routines
 from djbus.exceptions import BusError
 from djbus.models import DeployTask, DeployTaskRun, FinishedJob, Job
 from djbus.operations import entries as operations
@@ -77,7 +78,7 @@ def test_twin_in_an_open_transaction_holds_up_no_other_entry():
 
     with connect(autocommit=False) as other:
         twin = StoredCall.of(tasks.reindex, (), {}).draft({}).as_json()
-        other.execute("SELECT djbus_enqueue_draft_v1(%s)", [json.dumps(twin)])
+        other.execute(routines.bind("SELECT djbus_enqueue_row(%s)"), [json.dumps(twin)])
         query("SET statement_timeout = '5s'")
         try:
             fire()

@@ -154,8 +154,8 @@ class Limits(RuleBasedStateMachine):
             self.release(job, "order", f"order:{job.order}", [self.model.turn(job.order)])
 
     def cancel(self, job):
-        drop = Call("drop_v1", ["cancelled", f"{{{job.id}}}", True, True, False, None])
-        [[(ids, _, freed, _)]] = self.link.run(drop)
+        drop = Call("drop_jobs", ["cancelled", f"{{{job.id}}}", True, True, False, None])
+        [[(ids, _, freed, *_)]] = self.link.run(drop)
         assert ids == [self.model.jobs.pop(job.id).id]
         self.freed.update(freed or ())
 
@@ -191,7 +191,7 @@ class Limits(RuleBasedStateMachine):
         self.wake(sweeps)
 
     def wake(self, sweeps):
-        [[(ids, freed)]] = self.link.run(Call("expire_v1", [1000, None]))
+        [[(ids, freed, _)]] = self.link.run(Call("expire", [1000, None]))
         late = [job.id for job in self.model.those("waiting") if job.expires <= self.model.now]
         assert sorted(ids) == late
         for number in ids:

@@ -26,7 +26,7 @@ def behind_proxy(proxy, runbus):
 def test_jobs_of_a_claim_whose_reply_is_lost_run_within_a_lease(behind_proxy, proxy, ledger, close):
     lease = 3 * LEASE
     behind_proxy(LEASE=lease)
-    lost = proxy.lose_reply(to=b"djbus_claim_v1", containing=b"tasks.mark", close=close)
+    lost = proxy.lose_reply(to=b"djbus_claim", containing=b"tasks.mark", close=close)
 
     with transaction.atomic():
         jobs = [mark.using(max_attempts=1).enqueue(name) for name in "abc"]
@@ -77,7 +77,7 @@ def test_claim_that_arrives_late_from_an_abandoned_connection_strands_no_job(
 ):
     behind_proxy("--threads", 1)
     [abandoned] = wait_for(lambda: proxy.links("djbus worker"))
-    abandoned.freeze(at=b"djbus_claim_v1")
+    abandoned.freeze(at=b"djbus_claim")
     hold.enqueue("busy")
     wait_for(ledger.starts)
     job = mark.enqueue("stranded")
@@ -117,7 +117,7 @@ def test_polling_alone_runs_jobs_when_listen_is_off(behind_proxy, proxy):
     behind_proxy(LISTEN=False, POLL=0.2)
 
     assert [returned(mark.enqueue(name)) for name in "ab"] == ["a", "b"]
-    assert proxy.links(sent=b"djbus_claim_v1")
+    assert proxy.links(sent=b"djbus_claim")
     assert not proxy.links(sent=LISTEN)
 
 

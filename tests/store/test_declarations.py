@@ -3,7 +3,7 @@ from datetime import timedelta
 import pytest
 from django.utils import timezone
 
-from djbus.db import Call
+from djbus.db import Call, routines
 from djbus.db.caller import Caller
 from djbus.models import Declaration, Ending, Manifest
 from djbus.store import declarations, upkeep
@@ -116,7 +116,7 @@ def end(watcher, job, outcome):
 
 
 def take(watcher):
-    [rows] = Caller().run(Call("take_endings_v1", [watcher]))
+    [rows] = Caller().run(Call("take_endings", [watcher]))
     columns = [field.column for field in Ending._meta.fields]
     return [(row[columns.index("job_id")], row[columns.index("outcome")]) for row in rows]
 
@@ -136,7 +136,7 @@ def test_watcher_takes_the_latest_ending_of_each_of_its_own_jobs_once():
 def test_later_ending_cannot_overtake_one_that_is_being_taken():
     end("mine", 1, "dead")
     with connect(autocommit=False) as other:
-        other.execute("SELECT * FROM djbus_take_endings_v1('mine')")
+        other.execute(routines.bind("SELECT * FROM djbus_take_endings('mine')"))
         end("mine", 1, "succeeded")
         assert take("mine") == []
         other.rollback()

@@ -6,6 +6,7 @@ import pytest
 
 import djbus
 from djbus.conf.patterns import QueuePatterns
+from djbus.db import routines
 from djbus.models import Job
 from djbus.runtime.worker.cursors import Cursors
 from djbus.store import claims, outcomes, positions
@@ -15,7 +16,7 @@ from tests.support.databases import connect
 
 QUEUES = ["a", 'a "b" \\,{%s}', "NULL", "B", "mail", "mail-eu", "pdf", "é", "😀"]
 LATE_JOB = """
-    SELECT job_id, place FROM djbus_enqueue_v1(
+    SELECT job_id, place FROM djbus_enqueue(
         'tests.project.tasks.noop', 'default', 0, 1, NULL, NULL, NULL, NULL, '[[],{}]', NULL, NULL
     )
 """
@@ -93,7 +94,7 @@ def test_job_that_comes_back_goes_first_and_a_suspect_before_it(claimant):
 def test_job_that_commits_behind_the_cursor_is_found(claimant, found_by):
     worker, lanes = claimant(), Cursors(QueuePatterns(["*"]))
     with connect(autocommit=False) as slow:
-        late, position = slow.execute(LATE_JOB).fetchone()
+        late, position = slow.execute(routines.bind(LATE_JOB)).fetchone()
         noop.enqueue()
         survey(worker, lanes)
         assert len(take(worker, lanes, 5)) == 1

@@ -1,9 +1,6 @@
-from pathlib import Path
-
 import pytest
 from django.core.management import call_command
 
-import djbus
 from tests.support.databases import query
 
 pytestmark = pytest.mark.django_db
@@ -13,18 +10,6 @@ def test_models_match_the_migrations(capsys):
     call_command("makemigrations", "djbus", check=True, dry_run=True)
 
     assert "No changes detected" in capsys.readouterr().out
-
-
-def test_migrations_install_every_routine():
-    files = Path(djbus.__file__).parent.glob("*/routines/*.sql")
-    installed = query(
-        """
-        SELECT proname FROM pg_proc WHERE proname LIKE 'djbus%'
-        UNION SELECT relname FROM pg_class WHERE relname LIKE 'djbus%' AND relkind = 'c'
-        """
-    )
-
-    assert {name for (name,) in installed} == {f"djbus_{file.name[:-4]}" for file in files}
 
 
 def test_live_table_is_vacuumed_by_dead_rows_not_by_size():

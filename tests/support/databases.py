@@ -8,6 +8,8 @@ import psycopg
 from django.core.management import call_command
 from django.db import connection
 
+from djbus.db import routines
+
 ADDRESS = ("ENGINE", "NAME", "USER", "PASSWORD", "HOST", "PORT", "OPTIONS")
 
 # The lock waits for the last statement of a process that the test has killed.
@@ -44,7 +46,7 @@ def connect(entry=None, *, autocommit=True):
 
 def query(sql, params=None):
     with connection.cursor() as cursor:
-        cursor.execute(sql, params)
+        cursor.execute(routines.bind(sql), params)
         return cursor.fetchall() if cursor.description else None
 
 

@@ -2,9 +2,7 @@
 
 import dataclasses
 import inspect
-from hashlib import sha256
 from itertools import takewhile
-from pathlib import Path
 
 import djbus
 from djbus import exceptions, models, testing, urls
@@ -74,7 +72,6 @@ def text():
         "Reason codes": (f"reason {code}" for code in reason_codes.read()),
         "Metrics": _metrics(),
         "MCP tools": _tools(),
-        "Released migrations and routines": _schema(),
         "Keys of --json": json_keys.read(),
     }
     return "\n".join(
@@ -161,12 +158,6 @@ def _metrics():
         name = family.name + "_total" * (family.type == "counter")
         labels = sorted(family.samples[0].labels.keys() - {"le"})
         yield f"{family.type} {name}{{{','.join(labels)}}}"
-
-
-def _schema():
-    package = Path(djbus.__file__).parent
-    for path in [*package.glob("migrations/0*.py"), *package.glob("*/routines/*.sql")]:
-        yield f"file {path.name} {sha256(path.read_text('utf-8').encode()).hexdigest()[:16]}"
 
 
 def _tools():

@@ -17,7 +17,9 @@ _RELAYS = ("reason.code", "*block")
 
 def read():
     codes = set()
-    for path in Path(insight.__file__).parent.glob("*.py"):
+    for path in Path(insight.__file__).parent.rglob("*.py"):
+        if path.parent.name == "doctor":
+            continue
         # Which argument of each call is the code. Batches and entries have private reasons.
         makers = {"finding": 1, "Block": 0} | ({"Reason": 0} if path.stem in _OF_JOBS else {})
         for function in _all(ast.FunctionDef, ast.parse(path.read_text())):

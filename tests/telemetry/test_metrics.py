@@ -7,7 +7,7 @@ from django.db import connection
 import djbus
 from djbus import testing
 from djbus.conf import reading
-from djbus.db import Call
+from djbus.db import Call, routines
 from djbus.db.caller import Caller
 from djbus.insight.queues import counts as census
 from djbus.insight.statistics import totals
@@ -24,7 +24,8 @@ pytestmark = pytest.mark.django_db(transaction=True)
 PAGE = (Path(djbus.__file__).parents[1] / "docs/monitoring.md").read_text()
 TALLY = """
     INSERT INTO djbus_tally (at, queue, task, outcome, jobs, run_bucket, wait_bucket, run_seconds)
-    SELECT now(), queue, 't', 'succeeded', 1, djbus_bucket_v1(ran), djbus_bucket_v1(waited), ran
+    SELECT now(), queue, 't', 'succeeded', 1, djbus_histogram_bucket(ran),
+        djbus_histogram_bucket(waited), ran
     FROM unnest(%s::text[]) queue, (SELECT %s::float8, %s::float8) times (ran, waited)
 """
 
@@ -34,7 +35,7 @@ def tally(*queues, ran=0.1, waited=3):
 
 
 def fold(most=5000):
-    Caller().run(Call("roll_up_v1", [most]))
+    Caller().run(Call("roll_up", [most]))
 
 
 def test_gauges_give_jobs_waits_threads_and_the_verdict():
@@ -131,7 +132,7 @@ def test_queues_past_the_hundredth_share_counters_that_folding_does_not_move():
 
 def test_tally_that_commits_after_a_later_one_was_folded_is_counted_once():
     with connect(autocommit=False) as slow:
-        slow.execute(TALLY, [["mail"], 0.1, 3])
+        slow.execute(routines.bind(TALLY), [["mail"], 0.1, 3])
         tally("mail")
         fold()
         assert Scrape()("run_seconds_count") == 1

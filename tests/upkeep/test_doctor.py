@@ -4,14 +4,12 @@ import time
 import pytest
 from django.core.management import call_command
 from django.core.management.base import CommandError
-from django.db import connection
 
 import djbus
 from djbus import testing
-from djbus.db import echo
+from djbus.db import echo, routines
 from djbus.insight.doctor import findings, role, server
 from djbus.models import Job
-from djbus.store import ddl
 from djbus.tasks import registry
 from scripts.devdb.ports import free_port
 from tests.insight import fleet
@@ -94,7 +92,7 @@ def test_newer_release_has_added_to_the_schema(admin):
 
 def test_each_kind_of_drift(admin, either_role):
     admin().execute(
-        """
+        f"""
         DROP TABLE djbus_roster;
         ALTER TABLE djbus_relay DROP moved_at;
         ALTER TABLE djbus_release ALTER revision TYPE varchar(9);
@@ -105,7 +103,7 @@ def test_each_kind_of_drift(admin, either_role):
         ALTER TABLE djbus_job DROP CONSTRAINT djbus_job_process_while_running,
             DROP CONSTRAINT djbus_job_position_while_ready,
             ADD CONSTRAINT djbus_job_position_while_ready CHECK (position > 0);
-        DROP FUNCTION djbus_age_v1
+        DROP FUNCTION {routines.name("shift_time")}
         """
     )
     expected = {
@@ -118,7 +116,7 @@ def test_each_kind_of_drift(admin, either_role):
         "changed_index": "djbus_job_ready",
         "missing_constraint": "djbus_job_process_while_running",
         "changed_constraint": "djbus_job_position_while_ready",
-        "changed_routine": "djbus_age_v1",
+        "changed_routine": "djbus_shift_time",
     }
 
     found = alarms()
@@ -144,12 +142,11 @@ def test_loss_of_any_index_is_noticed(admin):
 
 
 def test_edited_routine_is_put_back_as_advised(admin):
-    admin().execute(
-        "CREATE OR REPLACE FUNCTION djbus_note_debts_v1() RETURNS void LANGUAGE sql AS 'SELECT 7'"
-    )
-    assert "install_all_routines" in alarms()["changed_routine"]
+    name = routines.name("track_vacuum_lag")
+    admin().execute(f"CREATE OR REPLACE FUNCTION {name}() RETURNS void LANGUAGE sql AS 'SELECT 7'")
+    assert "manage.py migrate" in alarms()["changed_routine"]
 
-    ddl.install_all_routines(connection)
+    call_command("migrate", verbosity=0)
 
     assert alarms() == {}
 

@@ -5,7 +5,7 @@ from django.db import NotSupportedError, OperationalError, connection, migration
 from django.db.migrations.loader import MigrationLoader
 
 from djbus import testing
-from djbus.store.index_builds import AddIndexConcurrently
+from djbus.store.schema.operations import AddIndexConcurrently
 from tests.project.tasks import noop
 from tests.support.databases import query
 from tests.support.waiting import wait_for

@@ -85,7 +85,7 @@ def test_quiet_queues_go_with_their_breakers_in_bounded_batches(db):
         models.Gauge.objects.create(name=name, read_at=ago(days), ready=0, ended=0, rate=0, trend=0)
         models.Breaker.objects.create(kind="queue", name=name, failures=1, trips=0)
 
-    deleted = [Caller().run(Call("forget_v1", [2]))[0][0][0] for _ in range(3)]
+    deleted = [Caller().run(Call("prune_statistics", [2]))[0][0][0] for _ in range(3)]
 
     assert deleted == [2, 1, 0]
     assert names(models.Gauge) == names(models.Breaker) == ["recent"]

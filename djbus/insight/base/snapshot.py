@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 
 from django.db import transaction
 
-from djbus.db import Rows
+from djbus.db import Rows, routines
 from djbus.db.caller import Caller
 
 T = TypeVar("T")
@@ -31,7 +31,7 @@ class Snapshot:
 
     def rows(self, sql: str, arguments: Sequence[Any] | Mapping[str, Any] = ()) -> Rows:
         with self._connection.cursor() as cursor:
-            cursor.execute(sql, arguments)
+            cursor.execute(routines.bind(sql), arguments)
             return cursor.fetchall() if cursor.description else []
 
     @contextmanager

@@ -14,7 +14,7 @@ from djbus.insight.database.indexes import Index
 from djbus.insight.doctor import blueprint
 from djbus.insight.doctor.blueprint import Column, Table
 from djbus.insight.doctor.findings import Finding, looking
-from djbus.store import ddl
+from djbus.store.schema import routine_sets
 
 _COLUMNS = """
     SELECT a.attname, format_type(a.atttypid, a.atttypmod), a.attnotnull,
@@ -25,19 +25,13 @@ _CHECKS = """
     SELECT conname, pg_get_expr(conbin, conrelid) FROM pg_constraint
     WHERE conrelid = %s::regclass AND contype = 'c' AND convalidated
 """
-_ROUTINES = """
-    SELECT proname, prosrc FROM pg_proc
-    WHERE proname LIKE 'djbus\\_%%' AND pronamespace = %(schema)s::regnamespace
-    UNION ALL SELECT relname, '' FROM pg_class
-    WHERE relname LIKE 'djbus\\_%%' AND relkind = 'c' AND relnamespace = %(schema)s::regnamespace
-"""
 
 
 def examine() -> Iterator[Finding]:
     caller = Caller()
     with looking() as snapshot:
         present = indexes.read(snapshot)
-        found = list(_of_routines(snapshot, caller.schema()))
+        found = list(_of_routines(caller))
         for table in blueprint.tables(caller.connection):
             found += _of_table(snapshot, table, [one for one in present if one.table == table.name])
     found += [_invalid(one) for one in present if not (one.is_valid or one.is_busy)]
@@ -128,15 +122,8 @@ def _agree(snapshot: Snapshot, table: Table, one: str, other: str) -> bool:
     return len(set(plan["Plan"]["Output"])) == 1
 
 
-def _of_routines(snapshot: Snapshot, schema: str) -> Iterator[Finding]:
-    present: dict[str, str] = dict(snapshot.rows(_ROUTINES, {"schema": schema}))
-    for name, source in ddl.sources().items():
-        body = present.get(f"djbus_{name}")
-        if body is None or body not in source.replace("{schema}", schema):
-            pattern = _("The routine %(it)s is missing, or has been changed.")
-            remedy = say(
-                _("As the tables' owner, call %(call)s in a shell."),
-                call=Name("djbus.store.ddl.install_all_routines(connection)"),
-            )
-            phrase = say(pattern, it=Name(f"djbus_{name}"))
-            yield Finding("problem", "changed_routine", phrase, remedy)
+def _of_routines(caller: Caller) -> Iterator[Finding]:
+    for name in routine_sets.damaged(caller.connection, caller.schema()):
+        phrase = say(_("The routine %(it)s is missing, or has been changed."), it=Name(name))
+        remedy = say(_("Run %(it)s."), it=Name(caller.migrate_command))
+        yield Finding("problem", "changed_routine", phrase, remedy)

@@ -9,6 +9,7 @@ from djbus.db.caller import Caller
 from djbus.exceptions import NotMigrated
 from djbus.insight.base.wording import Name, listed, say
 from djbus.insight.doctor.findings import Finding
+from djbus.store.schema import routine_sets
 
 
 def examine() -> Iterator[Finding]:
@@ -16,8 +17,7 @@ def examine() -> Iterator[Finding]:
     loader = MigrationLoader(caller.connection, ignore_no_migrations=True)
     known = {name for app, name in loader.graph.nodes if app == "djbus"}
     applied = {name for app, name in loader.applied_migrations if app == "djbus"}
-    flag = "" if caller.alias == "default" else f" --database {caller.alias}"
-    command = Name(f"manage.py migrate{flag}")
+    command = Name(caller.migrate_command)
     if pending := sorted(known - applied):
         phrase = say(_("Not applied yet: %(names)s."), names=listed([*map(Name, pending)]))
         yield Finding("problem", "not_migrated", phrase, say(_("Run %(it)s."), it=command))
@@ -29,7 +29,8 @@ def examine() -> Iterator[Finding]:
         remedy = _("Check the alias's search_path and router, or restore the schema from a backup.")
         yield Finding("problem", "not_migrated", phrase, say(remedy))
         return
-    if newer := sorted(applied - {name for app, name in loader.disk_migrations if app == "djbus"}):
+    unknown = applied - {name for app, name in loader.disk_migrations if app == "djbus"}
+    if newer := sorted(name for name in unknown if not routine_sets.is_record(name)):
         pattern = _("The database is ahead of this code, as during a deploy: it has %(names)s.")
         yield Finding("note", "newer_schema", say(pattern, names=listed([*map(Name, newer)])))
     else:

@@ -4,10 +4,10 @@ import re
 from collections.abc import Iterator
 
 from djbus.conf.language import gettext as _
+from djbus.db import routines
 from djbus.db.caller import Caller
 from djbus.insight.base.wording import Name, listed, say
 from djbus.insight.doctor.findings import Finding, looking
-from djbus.store import ddl
 
 _ROLE = """
     SELECT quote_ident(current_user), pg_has_role('pg_read_all_stats', 'USAGE'),
@@ -32,15 +32,15 @@ _BARRED = """
 """
 
 
-def _sequences() -> list[str]:
-    return re.findall(r"nextval\('(\w+)'\)", "".join(ddl.sources().values()))
+def _sequences(schema: str) -> list[str]:
+    return re.findall(r"nextval\('(\w+)'\)", "".join(routines.definitions(schema).values()))
 
 
 def examine() -> Iterator[Finding]:
     schema = Caller().schema()
     with looking() as snapshot:
         [(name, sees_all, owns)] = snapshot.rows(_ROLE, [schema])
-        barred = snapshot.rows(_BARRED, {"schema": schema, "sequences": _sequences()})
+        barred = snapshot.rows(_BARRED, {"schema": schema, "sequences": _sequences(schema)})
     role = Name(name)
     for rights, objects in barred:
         names = listed([*map(Name, objects[:3])], more=len(objects) > 3)

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from djbus.insight.base.snapshot import Snapshot
 from djbus.store.arrays import integers
-from djbus.tasks.serialization.overrides import about, origin_of, trace_id
+from djbus.tasks.serialization.facts import Facts
 
 WAITING = ("ready", "scheduled", "retrying", "blocked")
 FINISHED = ("succeeded", "cancelled", "discarded", "expired")
@@ -21,10 +21,10 @@ _SIZE = """CASE WHEN payload <> '' THEN octet_length(payload) ELSE coalesce((
 _SHARED = f"""
     id, task, queue, priority, attempts, max_attempts, redrives, labels::json, limits::json,
     process, batch, dependencies, on_failure ->> 'task', enqueued_at, run_at,
-    CASE WHEN overrides ~ '"(origin|about|trace)"' THEN overrides END,
+    overrides, facts::text,
     event, (SELECT topic FROM djbus_publishedevent e WHERE e.id = event), {_SIZE},
     CASE WHEN {_SIZE} <= %(most)s THEN coalesce(nullif(payload, ''), (
-        SELECT djbus_delivered_v1(e) FROM djbus_publishedevent e WHERE e.id = event
+        SELECT djbus_delivery_payload(e) FROM djbus_publishedevent e WHERE e.id = event
     )) END
 """
 _JOBS = f"""
@@ -73,9 +73,8 @@ class JobView:
     on_failure: str | None
     enqueued_at: datetime
     run_at: datetime
-    # Only for a job that a deploy or recurring entry made, a callback, an `on_failure`, or one
-    # that is traced.
     overrides: str | None
+    facts: str | None
     # Only for a delivery.
     event: int | None
     topic: str | None
@@ -103,15 +102,15 @@ class JobView:
 
     @property
     def origin(self) -> Mapping[str, Any]:
-        return origin_of(self.overrides)
+        return Facts.of(self).origin
 
     @property
     def about(self) -> Mapping[str, Any]:
-        return about(self.overrides)
+        return Facts.of(self).about
 
     @property
     def trace_id(self) -> str | None:
-        return trace_id(self.overrides)
+        return Facts.of(self).trace_id
 
     @property
     def waits_for_jobs(self) -> bool:

@@ -24,7 +24,7 @@ _HOLDERS = """
         SELECT id, state, queue, process, coalesce(claimed_at, enqueued_at), 1 FROM djbus_job
         WHERE unique_key = k.name
         UNION ALL
-        SELECT j.* FROM djbus_turn_v1(k.name) turn, LATERAL (
+        SELECT j.* FROM djbus_order_holder(k.name) turn, LATERAL (
             SELECT id, state, queue, process, coalesce(claimed_at, enqueued_at), 1 FROM djbus_job
             WHERE id = turn
             UNION ALL
@@ -37,9 +37,9 @@ _AHEAD = """
     (
         SELECT count(*) FROM (
             SELECT FROM djbus_job w
-            WHERE w.waits_on = {key} AND w.position < djbus_position_v1(j.priority, 1, j.id)
+            WHERE w.waits_on = {key} AND w.position < djbus_queue_position(j.priority, 1, j.id)
                 AND (w.state = 'blocked' OR w.run_at > statement_timestamp() - interval '2 s')
-                AND w.queue <> ALL ((SELECT djbus_paused_v1())::text[])
+                AND w.queue <> ALL ((SELECT djbus_paused_queues())::text[])
             ORDER BY w.position LIMIT %(most)s
         ) ahead
     )
@@ -48,13 +48,13 @@ _STANDINGS = f"""
     SELECT j.id, s.size::integer, s.count::integer, s.per, r.used, r.opens_at,
         {_AHEAD.format(key="j.limits ->> 'concurrency'")},
         {_AHEAD.format(key="j.limits ->> 'rate'")}, {_AHEAD.format(key="j.limits ->> 'line'")}
-    FROM djbus_declared_sizes_v1() declared, jsonb_to_recordset(%(jobs)s::jsonb)
+    FROM djbus_declared_sizes() declared, jsonb_to_recordset(%(jobs)s::jsonb)
         AS j (id bigint, task text, priority integer, limits jsonb),
     LATERAL (
-        SELECT djbus_size_v1(j.limits, declared -> j.task, 'size') AS size,
-            djbus_size_v1(j.limits, declared -> j.task, 'count') AS count,
-            djbus_size_v1(j.limits, declared -> j.task, 'per') AS per
-    ) s, djbus_rate_v1(j.limits ->> 'rate', s.count, s.per, clock_timestamp()) r
+        SELECT djbus_limit_size(j.limits, declared -> j.task, 'size') AS size,
+            djbus_limit_size(j.limits, declared -> j.task, 'count') AS count,
+            djbus_limit_size(j.limits, declared -> j.task, 'per') AS per
+    ) s, djbus_rate_usage(j.limits ->> 'rate', s.count, s.per, clock_timestamp()) r
 """
 _PAUSES = """
     SELECT name, paused_at, paused_until, paused_by, pause_reason FROM djbus_taskpause

@@ -26,7 +26,7 @@ _HOLDER = "(SELECT id FROM djbus_job WHERE slot_key = l.name ORDER BY slot LIMIT
 _IS_HELD = f"""
     CASE left(l.name, 1)
         WHEN 'c' THEN {_HOLDER} IS NOT NULL
-        WHEN 'o' THEN djbus_turn_v1(l.name) IS NOT NULL
+        WHEN 'o' THEN djbus_order_holder(l.name) IS NOT NULL
         ELSE (l.starts -> 0 -> 1)::float8 + l.per > date_part('epoch', clock_timestamp())
     END
 """
@@ -55,7 +55,7 @@ _UNIQUE = f"""
 """
 _STARTS = """
     SELECT l.name, l.per, r.used
-    FROM djbus_lock l, djbus_rate_v1(l.name, 0, l.per, clock_timestamp()) r
+    FROM djbus_lock l, djbus_rate_usage(l.name, 0, l.per, clock_timestamp()) r
     WHERE l.name = ANY (%s::text[]) AND l.per IS NOT NULL
 """
 

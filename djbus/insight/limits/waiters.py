@@ -40,7 +40,7 @@ _TOTALS = """
                 UNION (
                     SELECT slot_key FROM djbus_job WHERE slot_key IS NOT NULL GROUP BY slot_key
                     HAVING count(*) >= min(
-                        djbus_size_v1(limits, (SELECT djbus_declared_sizes_v1()) -> task, 'size')
+                        djbus_limit_size(limits, (SELECT djbus_declared_sizes()) -> task, 'size')
                     )
                     ORDER BY slot_key LIMIT %(most)s
                 )

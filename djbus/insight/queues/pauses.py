@@ -10,7 +10,7 @@ from djbus.insight.base.wording import JobId, Moment, Phrase, number, say, with_
 _BREAKERS = """
     SELECT name, opened_at, open_until, '', '', failures,
         CASE WHEN open_until <= clock_timestamp() THEN trial END
-    FROM djbus_breaker b WHERE open_until IS NOT NULL AND kind = %s AND djbus_is_open_v1(b)
+    FROM djbus_breaker b WHERE open_until IS NOT NULL AND kind = %s AND djbus_breaker_is_open(b)
 """
 
 

@@ -13,7 +13,7 @@ _UNFOLDED = "SELECT count(*) FROM (SELECT FROM djbus_tally ORDER BY id LIMIT %s)
 # One statement, so that no tally is seen both before and after it is folded.
 _TOTALS = """
     SELECT queue, kind, doubling, jobs, microseconds FROM djbus_total
-    UNION ALL SELECT * FROM djbus_unfolded_v1(%s::integer)
+    UNION ALL SELECT * FROM djbus_pending_totals(%s::integer)
 """
 
 

@@ -24,7 +24,7 @@ _BATCHES = """
     SELECT c.id, c.name, c.total, c.succeeded, c.dead, c.dropped, c.cancelled_by, b.parent,
         b.created_at, b.finished_at, b.marks::text, b.fired::text,
         (SELECT jsonb_object_agg(key, value -> 'task') FROM jsonb_each(b.callbacks))::text
-    FROM djbus_batch_counts_v1(%s::bigint[]) c, LATERAL (
+    FROM djbus_batch_counts(%s::bigint[]) c, LATERAL (
         SELECT * FROM djbus_batch WHERE id = c.id OFFSET 0
     ) b
 """

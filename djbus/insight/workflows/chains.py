@@ -32,7 +32,7 @@ _HELD = f"""
         FROM (
             SELECT rank, needs FROM djbus_dependency WHERE job_id = w.id AND rank >= j.position
             ORDER BY rank LIMIT {_WIDTH}
-        ) d, djbus_fate_v1(d.needs) f
+        ) d, djbus_dependency_state(d.needs) f
     ) n
     WHERE w.steps < %(most)s
 """

@@ -19,7 +19,7 @@ from djbus.runtime.process.child_loop import ChildLoop
 from djbus.runtime.process.spawn import ChildConfig
 from djbus.runtime.scheduler.outbox_loop import OutboxLoop
 from djbus.store import hints, processes, upkeep
-from djbus.store.hints import FOLLOWUPS, Hints
+from djbus.store.hints import Hints
 from djbus.streams import log
 from djbus.tasks.execution import retry_policy
 from djbus.tasks.reporting import operator_signals
@@ -95,7 +95,7 @@ class Scheduler(ChildLoop):
         self._look_again_at = monotonic() + LOOK_AGAIN
         soon = min(monotonic() + hints.due_in, self._look_again_at)
         self._promotion.due = min(self._promotion.due, soon)
-        self._following.due = min(self._following.due, 0 if FOLLOWUPS in hints.keys else soon)
+        self._following.due = min(self._following.due, 0 if hints.followups else soon)
         self._freed |= hints.keys
         if hints.due_in < math.inf:
             self._waking.due = min(self._waking.due, monotonic() + hints.due_in)

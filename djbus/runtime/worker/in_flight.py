@@ -7,7 +7,7 @@ from functools import partial
 
 from djbus.db import Call, Link, Rows
 from djbus.runtime.process.signal_thread import SignalThread
-from djbus.runtime.worker.wakeups import Wakeups
+from djbus.runtime.worker.wakeups import Due, Wakeups
 from djbus.store import hints, outcomes
 from djbus.store.claims import Claim
 from djbus.store.outcomes import Outcome, Setback, Settlement, Success
@@ -19,6 +19,7 @@ logger = logging.getLogger("djbus")
 # Seconds before another try at outcomes whose rows someone else has locked.
 LOCK_RETRY = 0.1
 _MOST_CHARACTERS = 16 * 2**20
+_NOTHING = Due([], followups=False)
 
 
 class InFlight:
@@ -43,8 +44,8 @@ class InFlight:
     def finish(self, reports: Sequence[Report]) -> None:
         for report in reports:
             outcome = report.outcome
-            if keys := report.claim.keys:
-                self.wakeups.free(keys.split("\n"), report.claim.queue)
+            if (keys := report.claim.keys) is not None:
+                self._expect_wakeups(report.claim, keys)
             if report.heard:
                 self._to_announce[outcome[:2]] = report
             if report.settled is None:
@@ -54,6 +55,11 @@ class InFlight:
             else:
                 self._fenced(outcome)
 
+    def _expect_wakeups(self, claim: Claim, keys: str) -> None:
+        """Ask for the wake-ups in advance, so that they share a round trip with the outcome."""
+        self.wakeups.free(keys.split("\n") if keys else (), claim.queue)
+        self.wakeups.needs_followups |= claim.batch is not None or claim.dependencies is not None
+
     def hand_back_strays(self, jobs: Iterable[Held]) -> int:
         """Of the jobs that name this process, release those whose claim never reached it."""
         strays = [job for job in jobs if job[:2] not in self._claims]
@@ -62,10 +68,10 @@ class InFlight:
             self._keep(Setback(job.id, job.claim, "unstarted"))
         return len(strays)
 
-    def save(self, *also: Call, waking: Sequence[str] = ()) -> list[Rows]:
+    def save(self, *also: Call, waking: Due = _NOTHING) -> list[Rows]:
         """Store what has ended, in one transaction with the other calls, and give their rows.
 
-        `waking` are the keys that those calls see to.
+        `waking` is what those calls see to.
         """
         batch = self._batch()
         settlement = Settlement(batch, self._revision)
@@ -77,6 +83,7 @@ class InFlight:
             raise
         settlement.read(results[: len(calls)])
         self.wakeups.free(settlement.freed)
+        self.wakeups.needs_followups |= settlement.has_followups
         self.wakeups.done(waking)
         self._answered = settlement
         return results[len(calls) :]

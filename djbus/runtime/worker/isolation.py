@@ -97,7 +97,7 @@ def _run_in_own_process(orders: ChildConfig, claim: Claim, seat: JobSlot) -> Rep
     if child.board.idle:
         return Report(claim, put_off.outcome, settled=True)
     facts = (claim.attempt, claim.crashes, claim.max_attempts, False, claim.overrides)
-    job = Held(claim.id, claim.number, claim.task, *facts)
+    job = Held(claim.id, claim.number, claim.task, *facts, facts=claim.facts)
     if where is not None:
         late = StuckJobs(child.board, orders.settings.grace).timeouts({claim.id: where})
         setback = ChildExit(child.name, late=late).verdict(job, orders.revision)

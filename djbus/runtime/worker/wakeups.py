@@ -1,17 +1,26 @@
-"""The keys whose waiters a worker should look at: those that its jobs freed, and rate keys."""
+"""What a worker owes to waiting jobs: a look at the waiters of some keys, and follow-ups."""
 
 import heapq
 import math
 from collections.abc import Iterable, Mapping
+from typing import NamedTuple
 
 _MOST_ALARMS = 1000
 _MOST_QUEUES = 64
 _MOST_A_CALL = 2000
 
 
+class Due(NamedTuple):
+    # The keys that this worker's jobs have freed, and the rate keys that have room again.
+    keys: list[str]
+    followups: bool
+
+
 class Wakeups:
     def __init__(self) -> None:
         self._freed: set[str] = set()
+        self.needs_followups = False
+        self._followups_at = math.inf
         self._alarms: list[tuple[float, str]] = []
         self._rings_at: dict[str, float] = {}
         # Those that its jobs with keys came from lately, whose waiters it can take for itself.
@@ -19,7 +28,9 @@ class Wakeups:
 
     @property
     def due_at(self) -> float:
-        return 0 if self._freed else self._alarms[0][0] if self._alarms else math.inf
+        if self._freed or self.needs_followups:
+            return 0
+        return min(self._alarms[0][0] if self._alarms else math.inf, self._followups_at)
 
     def free(self, keys: Iterable[str], queue: str | None = None) -> None:
         self._freed.update(keys)
@@ -39,13 +50,19 @@ class Wakeups:
                 left = min(left, seconds)
         return left
 
-    def due(self, now: float) -> list[str]:
+    def follow_up_at(self, moment: float) -> None:
+        self._followups_at = min(self._followups_at, moment)
+
+    def due(self, now: float) -> Due:
         """They stay due until `done`."""
         while self._alarms and self._alarms[0][0] <= now:
             _, key = heapq.heappop(self._alarms)
             self._rings_at.pop(key, None)
             self._freed.add(key)
-        return list(self._freed)[:_MOST_A_CALL]
+        if self._followups_at <= now:
+            self.needs_followups, self._followups_at = True, math.inf
+        return Due(list(self._freed)[:_MOST_A_CALL], self.needs_followups)
 
-    def done(self, keys: Iterable[str]) -> None:
-        self._freed.difference_update(keys)
+    def done(self, due: Due) -> None:
+        self._freed.difference_update(due.keys)
+        self.needs_followups &= not due.followups

@@ -6,7 +6,6 @@ from functools import partial
 from time import monotonic
 
 from djbus.conf.patterns import QueuePatterns
-from djbus.db import Call
 from djbus.db.caller import Caller
 from djbus.limits import breakers, waking
 from djbus.runtime.process import connections
@@ -19,9 +18,10 @@ from djbus.runtime.worker.cursors import Cursors
 from djbus.runtime.worker.in_flight import InFlight
 from djbus.runtime.worker.scan_timer import ScanTimer
 from djbus.runtime.worker.thread_pool import ThreadPool
+from djbus.runtime.worker.wakeups import Due
 from djbus.store import claims, hints, processes
 from djbus.store.claims import Range
-from djbus.store.hints import FOLLOWUPS, Hints
+from djbus.store.hints import Hints
 from djbus.tasks.execution import breaker_input
 from djbus.tasks.execution.executor import Executor
 from djbus.tasks.execution.progress import PUBLISH_EVERY, progress
@@ -37,12 +37,6 @@ _UNREGISTERED_WAIT = 0.05
 _MOST_UNANNOUNCED = 2000
 # The most jobs that one claim looks at, to get past those that must wait on their keys.
 _WIDEST_SCAN = 2500
-
-
-def _apart(freed: list[str]) -> tuple[list[str], list[Call]]:
-    """The keys of limits, and the call that follows up on ended jobs if that is owed."""
-    keys = [key for key in freed if key != FOLLOWUPS]
-    return keys, [followups.REQUEST] if len(keys) < len(freed) else []
 
 
 class Worker(ChildLoop):
@@ -89,7 +83,7 @@ class Worker(ChildLoop):
         self._audit_at = 0
         self._crew.rouse()
         # Left to the schedulers, so that a fault in it cannot keep outcomes from being stored.
-        self._wakeups.done([FOLLOWUPS])
+        self._wakeups.needs_followups = False
         connections.distrust_all()
 
     def hear(self, hints: Hints) -> None:
@@ -109,12 +103,12 @@ class Worker(ChildLoop):
         if now >= self._audit_at:
             self._audit(now)
         stretches, limit = self._plan(now)
-        freed = self._wakeups.due(now)
-        if stretches or (limit and freed and freed != [FOLLOWUPS]):
-            news = self._claim(stretches, limit, freed)
+        due = self._wakeups.due(now)
+        if stretches or (limit and due.keys):
+            news = self._claim(stretches, limit, due)
         else:
             self._crew.rouse()
-            news = self._save(freed) if freed or now >= self._holdings.save_at else None
+            news = self._save(due) if any(due) or now >= self._holdings.save_at else None
         self._follow(news)
         if progress.changed and now >= self._progress_at:
             self._progress_at = now + PUBLISH_EVERY
@@ -165,10 +159,10 @@ class Worker(ChildLoop):
             self._lookout.want(0)
             self._announcer.give([partial(breaker_input.announce, breaker.per, change)])
 
-    def _save(self, freed: list[str]) -> waking.AdmitResult | None:
-        keys, follow = _apart(freed)
+    def _save(self, due: Due) -> waking.AdmitResult | None:
+        keys, follow = due.keys, [followups.REQUEST] if due.followups else []
         calls = [waking.request(keys)] if keys else []
-        results = self._holdings.save(*follow, *calls, waking=freed)
+        results = self._holdings.save(*follow, *calls, waking=due)
         self._sequels = followups.Round.of(results[0]) if follow else None
         return waking.receive(results[-1]) if keys else None
 
@@ -188,9 +182,9 @@ class Worker(ChildLoop):
     def _pass_on(self, sequels: followups.Round) -> None:
         self._lanes.hear(sequels.hints)
         if sequels.next_in <= followups.PROMPT and not self.board.draining:
-            self._wakeups.set_alarms({FOLLOWUPS: sequels.next_in}, monotonic())
+            self._wakeups.follow_up_at(monotonic() + sequels.next_in)
         elif sequels.next_in < math.inf:
-            sequels.hints.free([FOLLOWUPS])
+            sequels.hints.merge(Hints.of_followups())
         if sequels.is_news:
             self._announcer.give([lambda: sequels.announce(Caller())])
         hints.send(self.session, sequels.hints)
@@ -232,11 +226,9 @@ class Worker(ChildLoop):
         limit = min(room, self._threads - self._in_hand) if suspects else room
         return (stretches, limit) if limit > 0 else ([], 0)
 
-    def _claim(
-        self, stretches: list[Range], limit: int, freed: list[str]
-    ) -> waking.AdmitResult | None:
+    def _claim(self, stretches: list[Range], limit: int, due: Due) -> waking.AdmitResult | None:
         sent = monotonic()
-        keys, follow = _apart(freed)
+        keys, follow = due.keys, [followups.REQUEST] if due.followups else []
         request = claims.request(
             self.process,
             limit,
@@ -247,7 +239,7 @@ class Worker(ChildLoop):
             served=self._wakeups.queues,
         )
         self.session.once_sent = self._crew.rouse
-        results = self._holdings.save(*follow, request, waking=freed)
+        results = self._holdings.save(*follow, request, waking=due)
         haul = claims.receive(self.process, results[-1])
         if follow:
             claimed = {claim.id for claim in haul.claims} if haul and results[0] else ()

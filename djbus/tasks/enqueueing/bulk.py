@@ -12,6 +12,7 @@ from djbus import compat, signals
 from djbus.db.caller import Caller
 from djbus.exceptions import DuplicateJob, InvalidOption, PayloadError
 from djbus.store import inserts
+from djbus.store.rows import JobRow
 from djbus.tasks import results, routing
 from djbus.tasks.backend import Backend
 from djbus.tasks.definition import AnyTask
@@ -82,7 +83,7 @@ async def aenqueue_many(jobs: Iterable[JobSpec]) -> list[str]:
     return await sync_to_async(enqueue_many)(jobs)
 
 
-def _announce(task: AnyTask, job_id: int, draft: inserts.JobRow, enqueued_at: datetime) -> None:
+def _announce(task: AnyTask, job_id: int, draft: JobRow, enqueued_at: datetime) -> None:
     result = results.of_new_job(task, job_id, draft.payload, enqueued_at)
     job_signals.send(compat.task_signals.task_enqueued, result)
 
@@ -93,7 +94,7 @@ class _Writer:
     def __init__(self, trace: str | None) -> None:
         self.caller, self._trace = Caller(), trace
         self.ids: list[str] = []
-        self._drafts: list[inserts.JobRow] = []
+        self._drafts: list[JobRow] = []
         self._tasks: list[AnyTask] = []
         self._size = 0
         self._batch = dependencies.open_batch(self.caller)
@@ -146,17 +147,15 @@ class _Writer:
         first = len(self.ids)
         self.ids += [str(row.id) for row in rows]
         for index, call in enumerate(calls, first):
-            if call[2].is_twin:
+            if call[2].is_duplicate:
                 self._refuse_twin(index, *call)
         for task, draft, row in calls:
-            if row.is_twin and signals.job_deduplicated.receivers:
+            if row.is_duplicate and signals.job_deduplicated.receivers:
                 single.folded(task, draft, row)
-            elif not row.is_twin and job_signals.enqueues_are_heard():
+            elif not row.is_duplicate and job_signals.enqueues_are_heard():
                 _announce(task, row.id, draft, row.enqueued_at)
 
-    def _refuse_twin(
-        self, index: int, task: AnyTask, draft: inserts.JobRow, row: inserts.Inserted
-    ) -> None:
+    def _refuse_twin(self, index: int, task: AnyTask, draft: JobRow, row: inserts.Inserted) -> None:
         try:
             single.refuse_twin(task, draft, row)
         except DuplicateJob as error:

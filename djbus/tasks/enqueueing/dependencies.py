@@ -1,13 +1,12 @@
 """What ties a new job to others: the jobs that it comes after, and the batch that it joins."""
 
-import json
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 from djbus.db.caller import Caller
 from djbus.exceptions import InvalidOption, JobNotFound
 from djbus.store import dependencies, hints
-from djbus.store.inserts import JobRow
+from djbus.store.rows import Extras, JobRow
 from djbus.tasks import ids
 from djbus.tasks.definition import AnyTask
 from djbus.tasks.options import Unkept
@@ -63,18 +62,14 @@ class After:
                 "committed, or it finished and was not kept."
             )
         if not required.are_met:
-            hints.send_on_commit(caller, hints.Hints(due_in=0, keys={hints.FOLLOWUPS}))
+            hints.send_on_commit(caller, hints.Hints.of_followups())
         return not required.are_met
 
 
-def tied(
-    draft: JobRow, batch: int | None, after: Iterable[int] = (), waits: bool = False
-) -> JobRow:
-    ties = {"batch": batch, "after": after, "blocked": bool(after) and waits}
-    if not any(ties.values()):
-        return draft
-    extras = json.loads(draft.extras or "{}") | {name: tie for name, tie in ties.items() if tie}
-    return draft._replace(extras=json.dumps(extras))
+def tied(row: JobRow, batch: int | None, after: Sequence[int] = (), waits: bool = False) -> JobRow:
+    if batch is None and not after:
+        return row
+    return row.adding(Extras(batch=batch, after=after or None, blocked=waits or None))
 
 
 def refuse_after(task: AnyTask, what: str) -> None:

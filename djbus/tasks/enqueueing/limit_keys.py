@@ -14,6 +14,7 @@ from djbus.exceptions import PayloadError
 from djbus.limits import names
 from djbus.limits.kinds import KINDS, LARGEST_SIZE, Concurrency, Limit, RateLimit, Size
 from djbus.store.declarations import Declared
+from djbus.store.rows import Extras
 from djbus.tasks import registry, templates
 from djbus.tasks.definition import AnyTask
 from djbus.tasks.parameters import parameters_of
@@ -58,17 +59,13 @@ class Call:
         self._named = {"labels": json.loads(labels) if labels else {}, **kwargs}
         self._named.update(self._bound.arguments)
 
-    def extras(self, declared: AnyTask) -> dict[str, object]:
-        """For `JobRow.extras`. The routines in `limits/` read "limits"."""
+    def extras(self, declared: AnyTask) -> Extras:
+        """The job's keys and sizes, under the names that the routines in `limits/` read."""
         task: Any = self._task
         limits: dict[str, object] = {}
-        extras: dict[str, object] = {"limits": limits}
         follows: list[str] = []
         if unique := task.unique:
-            limits["unique"], extras["on_conflict"] = (
-                self._key("unique", unique),
-                unique.on_conflict,
-            )
+            limits["unique"] = self._key("unique", unique)
             limits.update({"until_started": True} if unique.until == "started" else {})
         if ordered := task.ordered:
             limits["order"] = self._key("order", ordered)
@@ -89,7 +86,7 @@ class Call:
             limits["once"] = True
         if follows:
             limits["follows"] = follows
-        return extras
+        return Extras(limits=limits, on_conflict=unique.on_conflict if unique else None)
 
     def _key(self, kind: str, limit: Limit) -> str:
         try:

@@ -17,6 +17,7 @@ from djbus.db.caller import Caller
 from djbus.exceptions import DuplicateJob, InvalidOption, PayloadError, UnknownTask
 from djbus.limits import names
 from djbus.store import inserts, records
+from djbus.store.rows import NO_EXTRAS, Extras, JobRow, Template
 from djbus.tasks import middleware, registry, results
 from djbus.tasks.definition import AnyTask, Task
 from djbus.tasks.enqueueing import dependencies, labels, limit_keys
@@ -45,7 +46,7 @@ class RowBuilder:
         self._limited = limit_keys.has_limits(task)
         self._misfit = parameters_of(task).signature_error if isinstance(task, Task) else None
         self._labelled = bool(getattr(task, "labels", None) or middleware.current().on_enqueue)
-        self.template = inserts.Template(
+        self.template = Template(
             task=task.module_path,
             queue=values.name(task.queue_name),
             priority=int(task.priority),
@@ -56,31 +57,32 @@ class RowBuilder:
             delay=getattr(task, "delay", None),
         )
         expires = getattr(task, "expires", None)
-        self._extras: dict[str, object] = {} if expires is None else {"expires_in": expires}
+        self._extras = NO_EXTRAS
         if isinstance(expires, datetime):
-            self._extras = {"expires_at": _instant(expires).isoformat()}
+            self._extras = Extras(expires_at=_instant(expires).isoformat())
+        elif expires is not None:
+            self._extras = Extras(expires_in=expires)
         self._handler = None
         if handler := handler_of(task, handles):
             # A subscriber that another project registered brings its handler's declaration along.
             own = handler if hasattr(handler, "patterns") else None
             self._handler = RowBuilder(handler, settings, own, [*handles, task.module_path])
-        self.is_plain = not (self._labelled or self._limited or self._extras or handler)
+        self.is_plain = not (self._labelled or self._limited or expires is not None or handler)
 
     def draft(
         self,
         args: Sequence[Any],
         kwargs: Mapping[str, Any],
         kept_labels: Mapping[str, str] | None = None,
-        **extras: object,
-    ) -> inserts.JobRow:
+    ) -> JobRow:
         """`kept_labels` are from an earlier draft of this call, and stand in for the middleware."""
         task = self._task
         if self._misfit and (signature_error := self._misfit(len(args), *kwargs)):
             raise PayloadError(f"Cannot enqueue {task.module_path}: {signature_error}.")
         payload = payloads.pack_arguments(task, args, kwargs)
-        if self.is_plain and not (kept_labels or extras):
-            return inserts.JobRow(self.template, payload, None)
-        return self.complete(payload, args, kwargs, kept_labels, **extras)
+        if self.is_plain and not kept_labels:
+            return JobRow(self.template, payload, None)
+        return self.complete(payload, args, kwargs, kept_labels)
 
     def complete(
         self,
@@ -88,31 +90,29 @@ class RowBuilder:
         args: Sequence[Any],
         kwargs: Mapping[str, Any],
         kept_labels: Mapping[str, str] | None,
-        **extras: object,
-    ) -> inserts.JobRow:
+    ) -> JobRow:
         """The draft for a payload that is packed already."""
         task = self._task
         labelled = self._labelled or kept_labels
         tags = labels.for_job(task, args, kwargs, kept_labels) if labelled else None
+        extras = self._extras
         if self._limited:
-            extras.update(limit_keys.Call(task, args, kwargs, tags).extras(self._declared))
+            extras = extras.adding(limit_keys.Call(task, args, kwargs, tags).extras(self._declared))
         if self._handler:
-            extras["on_failure"] = self._handler._as_handler(task, args, kwargs, tags)
-        if not (extras or self._extras):
-            return inserts.JobRow(self.template, payload, tags)
-        return inserts.JobRow(self.template, payload, tags, json.dumps(self._extras | extras))
+            handler = self._handler._as_handler(task, args, kwargs, tags)
+            extras = extras.adding(Extras(on_failure=handler))
+        return JobRow(self.template, payload, tags, extras)
 
     def _as_handler(
         self, of: AnyTask, args: Sequence[Any], kwargs: Mapping[str, Any], tags: str | None
-    ) -> dict[str, object]:
+    ) -> JobRow:
         """It takes its payload from the job that fails, and inherits that job's labels."""
         if signature_error := parameters_of(self._task).signature_error(len(args), *kwargs):
             raise PayloadError(
                 f"Cannot enqueue {of.module_path}: its on_failure, {self._task.module_path}, "
                 f"does not take the same arguments: {signature_error}."
             )
-        draft = self.complete("", args, kwargs, json.loads(tags or "{}"))
-        return {name: part for name, part in draft.as_json().items() if part is not None}
+        return self.complete("", args, kwargs, json.loads(tags or "{}"))
 
 
 def handler_of(task: AnyTask, handles: Sequence[str] = ()) -> AnyTask | None:
@@ -148,7 +148,7 @@ def enqueue(task: AnyTask, args: Sequence[Any], kwargs: Mapping[str, Any]) -> re
         return result
 
 
-def _store(task: AnyTask, draft: inserts.JobRow) -> results.Result:
+def _store(task: AnyTask, draft: JobRow) -> results.Result:
     if inline_runners:
         draft = draft._replace(template=draft.template._replace(run_after=None, delay=None))
     caller = Caller()
@@ -162,7 +162,7 @@ def _store(task: AnyTask, draft: inserts.JobRow) -> results.Result:
             )
     else:
         row = inserts.insert(caller, draft if batch is None else dependencies.tied(draft, batch))
-    if row.is_twin:
+    if row.is_duplicate:
         return folded(task, draft, row)
     result = results.of_new_job(task, row.id, draft.payload, row.enqueued_at)
     if job_signals.enqueues_are_heard() or compat.task_logger.isEnabledFor(logging.DEBUG):
@@ -172,14 +172,14 @@ def _store(task: AnyTask, draft: inserts.JobRow) -> results.Result:
     return result
 
 
-def refuse_twin(task: AnyTask, draft: inserts.JobRow, row: inserts.Inserted) -> None:
+def refuse_twin(task: AnyTask, draft: JobRow, row: inserts.Inserted) -> None:
     if (unique := getattr(task, "unique", None)) and unique.on_conflict == "raise":
-        _, key = names.split(json.loads(draft.extras or "{}")["limits"]["unique"])
+        _, key = names.split((draft.extras.limits or {})["unique"])
         message = f"Cannot enqueue {task.module_path}: job {row.id} holds the unique key {key!r}."
         raise DuplicateJob(message, str(row.id), key)
 
 
-def folded(task: AnyTask, draft: inserts.JobRow, row: inserts.Inserted) -> results.Result:
+def folded(task: AnyTask, draft: JobRow, row: inserts.Inserted) -> results.Result:
     """The result of the job that a call was folded into."""
     refuse_twin(task, draft, row)
     if record := records.find(Caller(), row.id):

@@ -7,11 +7,12 @@ import json
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
-from djbus.store.inserts import JobRow
+from djbus.store.rows import Extras, JobRow
 from djbus.tasks import registry
 from djbus.tasks.definition import AnyTask, unchecked
 from djbus.tasks.enqueueing import dependencies, single
 from djbus.tasks.serialization import codec, errors, overrides
+from djbus.tasks.serialization.facts import Facts
 
 
 class StoredCall(NamedTuple):
@@ -39,22 +40,19 @@ class StoredCall(NamedTuple):
             labels=json.loads(labels or "{}"),
         )
 
-    def draft(self, origin: Mapping[str, object], **extras: object) -> JobRow:
+    def draft(self, origin: Mapping[str, object], watcher: str | None = None) -> JobRow:
         task = overrides.apply(registry.resolve(self.task), self.overrides)
         chosen = {"queue_name": self.queue_name, "priority": self.priority}
         task = unchecked(type(task), task, **{k: v for k, v in chosen.items() if v is not None})
-        if self.expires is not None:
-            extras["expires_in"] = self.expires
         args, kwargs = codec.decode(self.payload)
-        draft = single.builder_for(task).draft(args, kwargs, self.labels, **extras)
+        row = single.builder_for(task).draft(args, kwargs, self.labels)
+        row = row.adding(Extras(watcher=watcher, expires_in=self.expires))
         if not origin:
-            return draft
-        if draft.is_unique:
-            # A twin is no run of the entry: it may have other arguments, or be on old code.
-            own = {**json.loads(draft.extras or "{}"), "on_conflict": "raise"}
-            draft = draft._replace(extras=json.dumps(own))
-        marked = overrides.with_origin(draft.template.overrides, origin)
-        return draft._replace(template=draft.template._replace(overrides=marked))
+            return row
+        if row.is_unique:
+            # The key's holder is no run of the entry: it may have other arguments, or old code.
+            row = row.adding(Extras(on_conflict="raise"))
+        return row.with_facts(Facts(origin=origin).as_json())
 
 
 def fault_of(error: Exception) -> str:

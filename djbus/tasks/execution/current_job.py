@@ -11,7 +11,7 @@ from djbus.exceptions import NoCurrentJob
 from djbus.tasks.execution.causes import Cause
 from djbus.tasks.execution.progress import progress
 from djbus.tasks.execution.upstream_results import Results
-from djbus.tasks.serialization import overrides
+from djbus.tasks.serialization.facts import Facts, StoredJob
 
 if TYPE_CHECKING:
     from djbus import Batch
@@ -20,7 +20,7 @@ T = TypeVar("T")
 _REQUIRED: Any = object()
 
 
-class Facts(Protocol):
+class ClaimedJob(StoredJob, Protocol):
     """The part of a claim that a task may read."""
 
     @property
@@ -29,8 +29,6 @@ class Facts(Protocol):
     def queue(self) -> str: ...
     @property
     def labels(self) -> str | None: ...
-    @property
-    def overrides(self) -> str | None: ...
     @property
     def attempt(self) -> int: ...
     @property
@@ -41,7 +39,7 @@ class Facts(Protocol):
     def dependencies(self) -> int | None: ...
 
 
-running: ContextVar[Facts | None] = ContextVar("djbus_running", default=None)
+running: ContextVar[ClaimedJob | None] = ContextVar("djbus_running", default=None)
 
 
 class StopFlags(Protocol):
@@ -60,30 +58,30 @@ batch_type: "list[type[Batch]]" = []
 
 
 class CurrentJob:
-    __slots__ = ("_facts",)
+    __slots__ = ("_job",)
 
-    def __init__(self, facts: Facts) -> None:
-        self._facts = facts
+    def __init__(self, job: ClaimedJob) -> None:
+        self._job = job
 
     def __repr__(self) -> str:
         return f"<CurrentJob {self.id}, attempt {self.attempt} of {self.max_attempts}>"
 
     @property
     def id(self) -> str:
-        return str(self._facts.id)
+        return str(self._job.id)
 
     @property
     def queue_name(self) -> str:
-        return self._facts.queue
+        return self._job.queue
 
     @property
     def attempt(self) -> int:
         """Counted from 1. A crash or a snooze does not raise it; a redrive starts it again."""
-        return self._facts.attempt
+        return self._job.attempt
 
     @property
     def max_attempts(self) -> int:
-        return self._facts.max_attempts
+        return self._job.max_attempts
 
     @property
     def last_attempt(self) -> bool:
@@ -92,12 +90,12 @@ class CurrentJob:
 
     @property
     def labels(self) -> Mapping[str, str]:
-        return MappingProxyType(json.loads(self._facts.labels or "{}"))
+        return MappingProxyType(json.loads(self._job.labels or "{}"))
 
     @property
     def cancelled(self) -> bool:
         """True once the job is asked to stop. It is interrupted if it has not after a grace."""
-        return any(self._facts.id in one.cancelled for one in word)
+        return any(self._job.id in one.cancelled for one in word)
 
     @property
     def stopping(self) -> bool:
@@ -107,18 +105,18 @@ class CurrentJob:
     @property
     def tick(self) -> datetime | None:
         """The time, in UTC, that a recurring task's job is for. None for any other job."""
-        return overrides.origin_of(self._facts.overrides).get("tick")
+        return Facts.of(self._job).origin.get("tick")
 
     @property
     def batch(self) -> "Batch | None":
         """The batch that it is a member of, or for a callback the one that it reports on."""
-        number = overrides.about(self._facts.overrides).get("batch", self._facts.batch)
+        number = Facts.of(self._job).about.get("batch", self._job.batch)
         return None if number is None else batch_type[0](number)
 
     @property
     def cause(self) -> Cause | None:
         """In a task's `on_failure`, why the other job did not succeed. None in any other job."""
-        about = overrides.about(self._facts.overrides)
+        about = Facts.of(self._job).about
         return Cause.of(about) if "job" in about else None
 
     def results(self) -> Sequence[Any]:
@@ -126,11 +124,11 @@ class CurrentJob:
 
         Up to 1,000 small ones are a list. More are read as they are used: `sum(job.results())`.
         """
-        return Results(self._facts.id, self._facts.dependencies or 0).simplest()
+        return Results(self._job.id, self._job.dependencies or 0).simplest()
 
     def aresults(self) -> AsyncIterator[Any]:
         """`results`, for async code: `[one async for one in job.aresults()]`."""
-        return aiter(Results(self._facts.id, self._facts.dependencies or 0))
+        return aiter(Results(self._job.id, self._job.dependencies or 0))
 
     def progress(self, done: float, total: float | None = None, note: str = "") -> None:
         """Show how far the job is: `job.progress(40, 100, "resizing")`.
@@ -149,8 +147,8 @@ def current_job(default: Any = _REQUIRED) -> Any:
 
     Outside a job it gives `default`, or raises NoCurrentJob if there is none.
     """
-    if (facts := running.get()) is not None:
-        return CurrentJob(facts)
+    if (job := running.get()) is not None:
+        return CurrentJob(job)
     if default is _REQUIRED:
         raise NoCurrentJob(
             "current_job() was called outside a job. In a test, enqueue the task and call "

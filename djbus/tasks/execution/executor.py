@@ -11,7 +11,7 @@ from django.db import transaction
 
 from djbus.db.caller import Caller
 from djbus.exceptions import BusError
-from djbus.store import outcomes
+from djbus.store import facts, outcomes
 from djbus.store.claims import Claim
 from djbus.store.outcomes import Success
 from djbus.tasks import middleware
@@ -21,7 +21,7 @@ from djbus.tasks.execution.current_job import CurrentJob, running
 from djbus.tasks.execution.progress import progress
 from djbus.tasks.execution.reports import Report
 from djbus.tasks.reporting import job_signals, tracing
-from djbus.tasks.serialization import overrides
+from djbus.tasks.serialization.facts import Facts
 
 logger = logging.getLogger("djbus")
 
@@ -93,8 +93,12 @@ class Executor:
         return report
 
     def _recipe(self, claim: Claim) -> resolved_task.ResolvedTask:
-        changes = claim.overrides
-        return self._recipes(claim.task, changes and overrides.without_trace(changes))
+        if claim.overrides is None and claim.facts is None:
+            return self._recipes(claim.task, None)
+        options, found = facts.separate(claim.overrides, claim.facts)
+        if "origin" in found:
+            resolved_task.check_origin(Facts.of(claim).origin)
+        return self._recipes(claim.task, options)
 
     def _enter_middleware(self, stack: ExitStack, claim: Claim) -> None:
         for wrapper in self._wrappers:

@@ -22,10 +22,12 @@ class ResolvedTask(NamedTuple):
     timeout: float | None
 
 
+def check_origin(origin: Mapping[str, Any]) -> None:
+    for guard in guards:
+        guard(origin)
+
+
 def read(path: str, changes: str | None) -> ResolvedTask:
-    if origin := overrides.origin_of(changes):
-        for guard in guards:
-            guard(origin)
     task = overrides.apply(registry.resolve(path), changes)
     signature_error = parameters_of(task).signature_error if isinstance(task, Task) else None
     atomic, is_async = getattr(task, "atomic", False), inspect.iscoroutinefunction(task.func)

@@ -8,7 +8,8 @@ from types import TracebackType
 from typing import Any, Protocol
 
 from djbus.exceptions import BusError
-from djbus.tasks.serialization import errors, overrides, redaction
+from djbus.tasks.serialization import errors, redaction
+from djbus.tasks.serialization.facts import Facts, StoredJob
 
 logger = logging.getLogger("djbus")
 
@@ -16,7 +17,7 @@ _MACHINERY = {"djbus", "asgiref", *sys.stdlib_module_names}
 Raised = tuple[type[BaseException], BaseException, TracebackType]
 
 
-class Subject(Protocol):
+class Subject(StoredJob, Protocol):
     @property
     def id(self) -> int: ...
     @property
@@ -27,8 +28,6 @@ class Subject(Protocol):
     def attempt(self) -> int: ...
     @property
     def labels(self) -> str | None: ...
-    @property
-    def overrides(self) -> str | None: ...
 
 
 def facts(job: Subject, trace_id: str | None = None) -> dict[str, Any]:
@@ -36,7 +35,7 @@ def facts(job: Subject, trace_id: str | None = None) -> dict[str, Any]:
     found = {"job_id": job.id, "task": job.task, "queue": job.queue, "attempt": job.attempt}
     if job.labels:
         found["labels"] = redaction.labels(json.loads(job.labels))
-    if trace_id := trace_id or overrides.trace_id(job.overrides):
+    if trace_id := trace_id or Facts.of(job).trace_id:
         found["trace_id"] = trace_id
     return found
 

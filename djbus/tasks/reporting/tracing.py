@@ -1,18 +1,15 @@
 """Where a tracer hooks in, and how its context is put on a job.
 
-The context is kept in the job's `overrides`, so an untraced job stores and reads nothing for it.
+The context is one of the job's facts, so an untraced job stores and reads nothing for it.
 """
 
-import json
 from collections.abc import Callable
 from contextlib import AbstractContextManager
-from functools import lru_cache
-from typing import Any, Protocol
+from typing import Protocol
 
 from djbus.store.claims import Claim
-from djbus.store.inserts import JobRow
+from djbus.store.rows import Extras, JobRow
 from djbus.tasks.execution.reports import Report
-from djbus.tasks.serialization import overrides
 
 
 class Sending(Protocol):
@@ -54,26 +51,10 @@ def current() -> str | None:
     return found.current() if (found := tracer()) else None
 
 
-def stamp(draft: JobRow, trace: str | None) -> JobRow:
-    """The draft, and those of its `on_failure`s, as part of a trace."""
+def stamp(row: JobRow, trace: str | None) -> JobRow:
+    """The same job, with its `on_failure`, as part of a trace."""
     if trace is None:
-        return draft
-    template = draft.template._replace(overrides=_stamp_overrides(draft.template.overrides, trace))
-    return JobRow(template, draft.payload, draft.labels, _stamp_handler(draft.extras, trace))
-
-
-@lru_cache(maxsize=64)
-def _stamp_overrides(text: str | None, trace: str) -> str:
-    """The many jobs of one call have few different texts."""
-    return overrides.with_trace(text, trace)
-
-
-def _stamp_handler(extras: str | None, trace: str) -> str | None:
-    if extras is None or '"on_failure"' not in extras:
-        return extras
-    parts: dict[str, Any] = json.loads(extras)
-    if handler := parts.get("on_failure"):
-        handler["overrides"] = _stamp_overrides(handler.get("overrides"), trace)
-        if "extras" in handler:
-            handler["extras"] = _stamp_handler(handler["extras"], trace)
-    return json.dumps(parts)
+        return row
+    if handler := row.extras.on_failure:
+        row = row.adding(Extras(on_failure=stamp(handler, trace)))
+    return row.with_facts({"trace": trace})

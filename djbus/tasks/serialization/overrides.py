@@ -1,8 +1,7 @@
 """What `using()` changed about a task, as stored text, and the task again from that text."""
 
-import json
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import asdict, dataclass, fields
 from typing import Any
 
@@ -11,6 +10,7 @@ from django.utils.module_loading import import_string
 from djbus.conf.backoff import Backoff
 from djbus.exceptions import InvalidOption, UnknownTask
 from djbus.limits.kinds import KINDS
+from djbus.store import facts
 from djbus.tasks.definition import AnyTask, Task, unchecked
 from djbus.tasks.serialization import codec, stored
 
@@ -31,12 +31,6 @@ _STORED = (
     "on_failure",
     *KINDS,
 )
-# Beside the options: what made the job, if that was a deploy or recurring entry.
-_ORIGIN = "origin"
-# And for a callback or an `on_failure`, the batch or the job that it is about.
-_ABOUT = "about"
-# And for a traced job, its W3C `traceparent`, with any `tracestate` after a space.
-_TRACE = "trace"
 
 
 def pack(task: AnyTask, declared: AnyTask) -> str | None:
@@ -112,48 +106,11 @@ def _error_class(path: str) -> type[BaseException]:
     raise UnknownTask(f"The job retries on {module}.{name}, which this code does not have.")
 
 
-def with_origin(text: str | None, origin: Mapping[str, object]) -> str:
-    return codec.encode({**codec.decode(text or "{}"), _ORIGIN: origin}, typed=True, limit=2**17)
-
-
-def origin_of(text: str | None) -> Mapping[str, Any]:
-    origin: Mapping[str, Any] = codec.decode(text).get(_ORIGIN, {}) if text else {}
-    return origin
-
-
-def about(text: str | None) -> Mapping[str, Any]:
-    facts: Mapping[str, Any] = codec.decode(text).get(_ABOUT, {}) if text else {}
-    return facts
-
-
-def with_trace(text: str | None, trace: str) -> str:
-    return json.dumps({**json.loads(text), _TRACE: trace} if text else {_TRACE: trace})
-
-
-def without_trace(text: str) -> str | None:
-    """The same text for jobs that differ only in their traces."""
-    if f'"{_TRACE}"' not in text:
-        return text
-    changes = json.loads(text)
-    changes.pop(_TRACE, None)
-    return json.dumps(changes) if changes else None
-
-
-def trace_of(text: str | None) -> str | None:
-    return json.loads(text).get(_TRACE) if text and f'"{_TRACE}"' in text else None
-
-
-def trace_id(text: str | None) -> str | None:
-    return trace[3:35] if (trace := trace_of(text)) else None
-
-
 def apply(declared: AnyTask, text: str | None) -> AnyTask:
-    if text is None:
+    options, _ = facts.separate(text, None)
+    if options is None:
         return declared
-    changes = codec.decode(text)
-    changes.pop(_ORIGIN, None)
-    changes.pop(_ABOUT, None)
-    changes.pop(_TRACE, None)
+    changes = codec.decode(options)
     if changes.get("backoff"):
         changes["backoff"] = stored.rebuild(Backoff, changes["backoff"])
     if "retry_on" in changes and changes["retry_on"] is not None:

@@ -1,0 +1,85 @@
+"""This code's set of SQL routines: the files under every `routines/` folder, and their names.
+
+A file calls the others plainly, as in `djbus_claim(...)`. In the database each name ends in a
+digest of the whole set, as in `djbus_claim_1a2b3c4d`. So an edit to any file makes a new set, which
+is installed beside the one that the previous release still calls.
+
+A file may use these placeholders:
+
+    {schema}        The schema of djbus's tables.
+    {pinned}        Settings that fix the search path and make the planner use the indexes.
+    {set}           The digest.
+    {carried}       The columns that a job keeps as it moves from one table to another.
+    {job_columns}   Every column of the live table.
+
+The last two take the name of a row, as in `{j.carried}`.
+"""
+
+import hashlib
+import re
+from collections.abc import Mapping
+from functools import cache, lru_cache
+from pathlib import Path
+
+# Every set has this routine, so it shows which sets a database holds.
+LANDMARK = "claim"
+
+# The live table swings between empty and huge, so its statistics mislead the planner.
+_PINNED = """SET search_path = {schema} SET plan_cache_mode = force_generic_plan SET jit = off
+    SET enable_seqscan = off SET enable_bitmapscan = off SET enable_sort = off"""
+# Some move gives each of these columns a new value, so every move spells them out.
+_REWRITTEN = {
+    "run_at", "started_at", "attempts", "redrives", "queue", "payload", "labels", "limits",
+    "process", "on_failure",
+}  # fmt: skip
+_COLUMN_LIST = re.compile(r"\{(\w+\.)?(carried|job_columns)\}")
+_PLPGSQL_BODY = re.compile(r"LANGUAGE plpgsql\b[^$]*\$\$")
+_NAME = re.compile(r"\bdjbus_(\w+)")
+
+
+@cache
+def digest() -> str:
+    return hashlib.sha256("".join(_sources().values()).encode()).hexdigest()[:8]
+
+
+@cache
+def name(routine: str) -> str:
+    """The routine's name in the database: `name("claim")` is like "djbus_claim_1a2b3c4d"."""
+    return f"djbus_{routine}_{digest()}"
+
+
+@lru_cache(maxsize=512)
+def bind(sql: str) -> str:
+    """The same SQL, calling the routines of this set."""
+    return _NAME.sub(lambda found: name(found[1]) if found[1] in _sources() else found[0], sql)
+
+
+def definitions(schema: str) -> dict[str, str]:
+    """The CREATE statement of each routine and type, by its name in the database."""
+    return {
+        name(routine): bind(source).replace("{set}", digest()).replace("{schema}", schema)
+        for routine, source in _sources().items()
+    }
+
+
+@cache
+def _sources() -> Mapping[str, str]:
+    # This module is imported before Django can load models.
+    from djbus.models.jobs import Job, JobRecord
+
+    columns = {
+        "carried": [field.name for field in JobRecord._meta.fields if field.name not in _REWRITTEN],
+        "job_columns": [field.name for field in Job._meta.fields],
+    }
+
+    def expand(source: str) -> str:
+        source = _COLUMN_LIST.sub(
+            lambda found: ", ".join((found[1] or "") + column for column in columns[found[2]]),
+            source,
+        )
+        # A column that a later release adds may be named like a variable, which would be an error.
+        source = _PLPGSQL_BODY.sub(r"\g<0> #variable_conflict use_variable", source)
+        return source.replace("{pinned}", _PINNED)
+
+    files = Path(__file__).parents[1].glob("*/routines/**/*.sql")
+    return dict(sorted((file.stem, expand(file.read_text("utf-8"))) for file in files))

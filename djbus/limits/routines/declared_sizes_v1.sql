@@ -1,9 +1,0 @@
--- By task, the numbers of the limits that live code declares.
-CREATE FUNCTION djbus_declared_sizes_v1() RETURNS jsonb LANGUAGE plpgsql STABLE {pinned} AS $$
-BEGIN
-    RETURN (
-        SELECT jsonb_object_agg(d.key, d.definition) FROM djbus_declaration d
-        WHERE d.kind = 'limits' AND d.in_force AND d.omitted_since IS NULL
-    );
-END
-$$;

@@ -1,7 +1,0 @@
--- The keys that a job with these limits can wait on. It has no SET clause, so that it is inlined.
-CREATE FUNCTION djbus_keys_v1(limits jsonb) RETURNS text[] LANGUAGE sql IMMUTABLE AS $$
-    SELECT array_remove(
-        ARRAY[limits ->> 'concurrency', limits ->> 'order', limits ->> 'rate', limits ->> 'line'],
-        NULL
-    )
-$$;

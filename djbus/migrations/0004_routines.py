@@ -1,0 +1,5 @@
+from djbus.store.schema.operations import RoutinesMigration
+
+
+class Migration(RoutinesMigration):
+    dependencies = [("djbus", "0003_facts")]

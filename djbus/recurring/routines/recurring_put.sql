@@ -1,0 +1,29 @@
+-- Make or replace an entry. One that is new, or changed in more than its description and labels,
+-- starts from now. `p_digest` is null for `djbus.schedule`, which cannot replace an entry of the
+-- settings: then it gives "declared", and otherwise "written" or "same".
+-- What is written is due at once, until its first tick has been worked out.
+CREATE FUNCTION djbus_recurring_put(p_key text, p_digest text, p_definition jsonb)
+RETURNS text LANGUAGE plpgsql {pinned} AS $$
+DECLARE
+    moment timestamptz := clock_timestamp();
+BEGIN
+    -- Code that schedules at every save should neither lock the entry nor cut a back-off short.
+    PERFORM FROM djbus_recurringtask t
+    WHERE t.key = p_key AND t.definition = p_definition AND t.digest IS NOT DISTINCT FROM p_digest;
+    IF FOUND THEN
+        RETURN 'same';
+    END IF;
+    INSERT INTO djbus_recurringtask AS t (
+        key, digest, definition, cursor, due_at, ahead, disabled_by, failures, error
+    ) VALUES (p_key, p_digest, p_definition, moment, moment, '0', '', 0, '')
+    ON CONFLICT (key) DO UPDATE SET
+        digest = p_digest, definition = p_definition, failures = 0, error = '',
+        due_at = CASE WHEN t.disabled_at IS NULL THEN moment END,
+        cursor = CASE
+            WHEN (t.definition - 'description') #- '{call,labels}'
+                = (p_definition - 'description') #- '{call,labels}' THEN t.cursor
+            ELSE greatest(t.cursor, moment + t.ahead) END
+    WHERE p_digest IS NOT NULL OR t.digest IS NULL;
+    RETURN CASE WHEN FOUND THEN 'written' ELSE 'declared' END;
+END
+$$;

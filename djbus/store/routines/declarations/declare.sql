@@ -1,0 +1,28 @@
+-- Write what the code of one host declares. A definition that was seen before keeps the time
+-- of its introduction, so old code that starts again does not pass for new.
+CREATE FUNCTION djbus_declare(p_name text, p_revision text, p_lease float8, p_declared jsonb)
+RETURNS void LANGUAGE plpgsql SET search_path = {schema} SET jit = off AS $$
+DECLARE
+    moment timestamptz;
+BEGIN
+    PERFORM pg_advisory_xact_lock(hashtext('djbus declarations'), 0);
+    moment := clock_timestamp();
+    -- Time with no live fleet does not count towards retirement.
+    UPDATE djbus_declaration SET omitted_since = moment
+    WHERE in_force AND omitted_since IS NOT NULL
+        AND NOT EXISTS (SELECT FROM djbus_manifest WHERE live_until > moment);
+    DELETE FROM djbus_manifest WHERE live_until <= moment;
+
+    INSERT INTO djbus_declaration (digest, kind, key, definition, introduced_at, in_force)
+    SELECT d.digest, d.kind, d.key, d.definition, moment, false
+    FROM jsonb_to_recordset(p_declared) AS d (digest text, kind text, key text, definition jsonb)
+    ON CONFLICT (digest) DO NOTHING;
+
+    INSERT INTO djbus_manifest (name, revision, digests, live_until)
+    VALUES (
+        p_name, p_revision, jsonb_path_query_array(p_declared, '$[*].digest'),
+        moment + make_interval(secs => p_lease)
+    )
+    ON CONFLICT (name) DO UPDATE SET digests = excluded.digests, live_until = excluded.live_until;
+END
+$$;

@@ -1,0 +1,32 @@
+-- For each kind and key, put in force the most recently introduced definition that a live
+-- manifest has. One that none has stays in force for an hour, unless another takes its place.
+CREATE FUNCTION djbus_reconcile() RETURNS void
+LANGUAGE plpgsql SET search_path = {schema} SET jit = off SET enable_nestloop = off AS $$
+DECLARE
+    moment timestamptz;
+    winners text[];
+BEGIN
+    PERFORM pg_advisory_xact_lock(hashtext('djbus declarations'), 0);
+    moment := clock_timestamp();
+    IF NOT EXISTS (SELECT FROM djbus_manifest WHERE live_until > moment) THEN
+        RETURN;
+    END IF;
+
+    UPDATE djbus_declaration d
+    SET omitted_since = CASE WHEN d.omitted_since IS NULL THEN moment END
+    WHERE (d.omitted_since IS NOT NULL) = (d.digest IN (
+        SELECT jsonb_array_elements_text(m.digests) FROM djbus_manifest m
+        WHERE m.live_until > moment
+    ));
+
+    winners := ARRAY(
+        SELECT DISTINCT ON (d.kind, d.key) d.digest FROM djbus_declaration d
+        WHERE d.omitted_since IS NULL OR (d.in_force AND d.omitted_since > moment - interval '1 h')
+        ORDER BY d.kind, d.key, d.omitted_since IS NOT NULL, d.introduced_at DESC, d.digest
+    );
+    UPDATE djbus_declaration SET in_force = false
+    WHERE in_force AND digest NOT IN (SELECT unnest(winners));
+    UPDATE djbus_declaration SET in_force = true
+    WHERE NOT in_force AND digest IN (SELECT unnest(winners));
+END
+$$;

@@ -1,0 +1,64 @@
+-- Insert many jobs that have no unique key, with ids rising in the order given.
+-- Jobs that differ only in payload, labels and extras share one of `p_templates`; `p_uses` names
+-- each job's. Those three come one to a line: JSON text holds no raw line break.
+-- They all join `p_batch`, if that is given.
+-- Gives a row for each template, with its jobs' ids and the place of the first.
+CREATE FUNCTION djbus_enqueue_many(
+    p_templates json, p_uses integer[], p_payloads text, p_labels text, p_extras text,
+    p_batch bigint
+) RETURNS TABLE (
+    template integer, job_ids bigint[], enqueued timestamptz, place bigint, due_in float8
+) LANGUAGE plpgsql SET search_path = {schema} SET jit = off SET enable_nestloop = off
+SET work_mem = '32MB' AS $$
+DECLARE
+    moment timestamptz := clock_timestamp();
+BEGIN
+    RETURN QUERY
+    WITH templates AS MATERIALIZED (
+        SELECT t.*, greatest(moment, t.run_after, moment + make_interval(secs => t.delay)) AS due
+        FROM json_to_recordset(p_templates) AS t (
+            number integer, task text, queue text, priority integer, max_attempts integer,
+            keep float8, overrides text, run_after timestamptz, delay float8
+        )
+    ), jobs AS MATERIALIZED (
+        SELECT nextval('djbus_job_id_seq') AS id, j.number, j.payload, j.labels,
+            j.extras::jsonb
+        FROM (
+            SELECT unnest(p_uses) AS number, string_to_table(p_payloads, E'\n') AS payload,
+                string_to_table(p_labels, E'\n', '') AS labels,
+                string_to_table(p_extras, E'\n', '') AS extras
+        ) j
+    ), inserted AS (
+        INSERT INTO djbus_job (
+            id, state, position, enqueued_at, run_at, claim, attempts, max_attempts, redrives,
+            crashes, priority, task, queue, payload, overrides, labels, keep, watcher, expires_at,
+            limits, order_key, on_failure, batch, dependencies, waits_on, facts
+        )
+        SELECT j.id,
+            CASE WHEN j.extras ? 'blocked' THEN 'blocked' WHEN t.due > moment THEN 'scheduled'
+                ELSE 'ready' END,
+            CASE WHEN j.extras ? 'blocked' THEN 0
+                WHEN t.due <= moment THEN djbus_queue_position(t.priority, 3, j.id) END,
+            moment, t.due, 0, 0, t.max_attempts, 0, 0, t.priority, t.task, t.queue, j.payload,
+            t.overrides, j.labels::jsonb, make_interval(secs => t.keep), j.extras ->> 'watcher',
+            djbus_expiry_time(j.extras, moment), j.extras -> 'limits', j.extras #>> '{limits,order}',
+            j.extras -> 'on_failure', p_batch,
+            jsonb_array_length(j.extras -> 'after'), CASE WHEN j.extras ? 'blocked' THEN 'after:' END,
+            j.extras -> 'facts'
+        FROM jobs j JOIN templates t USING (number)
+    ), tied AS (
+        INSERT INTO djbus_dependency (job_id, rank, needs)
+        SELECT j.id, a.n - 1, a.needs::bigint
+        FROM jobs j, jsonb_array_elements(j.extras -> 'after') WITH ORDINALITY a (needs, n)
+        WHERE j.extras ? 'after'
+    )
+    SELECT t.number, used.ids, moment,
+        CASE WHEN t.due <= moment THEN djbus_queue_position(t.priority, 3, used.first) END,
+        CASE WHEN t.due > moment THEN extract(epoch FROM t.due - moment)::float8 END
+    FROM (SELECT number, array_agg(id) AS ids, min(id) AS first FROM jobs GROUP BY number) used
+    JOIN templates t USING (number);
+    IF p_batch IS NOT NULL THEN
+        PERFORM djbus_count_members(p_batch, cardinality(p_uses));
+    END IF;
+END
+$$;

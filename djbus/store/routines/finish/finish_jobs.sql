@@ -1,0 +1,120 @@
+-- The one way out of the live table: move jobs to `FinishedJob`, or to `DeadJob` if `p_outcome`
+-- is 'dead', and leave an `Ending` for each that is watched. Gives the ids that it ended,
+-- and their keys, whose waiters the caller must have woken. `has_followups` says that they have
+-- left work for `run_followups`.
+--
+-- A running job ends only under its current claim number; a waiting one only under none. A row
+-- that someone has locked is skipped, so that it holds up no other.
+-- `p_ids` is sorted, which lets width_bucket find a job's entry in the arrays beside it.
+-- `p_started` and `p_finished` are microseconds since the claim, so no host's clock is involved.
+-- `p_notes` maps an id to its result, or for a dead job to [cause, error class, message].
+CREATE FUNCTION djbus_finish_jobs(
+    p_outcome text, p_ids bigint[], p_claims integer[], p_started bigint[], p_finished bigint[],
+    p_notes jsonb, p_by text = NULL, p_cause text = NULL,
+    OUT ids bigint[], OUT freed text[], OUT has_followups boolean
+) LANGUAGE plpgsql {pinned} AS $$
+DECLARE
+    moment timestamptz := clock_timestamp();
+    limited jsonb[];
+    -- A row that is locked stays where it is, so it need not be looked up again.
+    addresses tid[];
+    -- What few jobs need is done in statements of its own, which the others then do not pay for.
+    has_watchers boolean;
+    leaves_no_record bigint[];
+    has_members boolean;
+    has_handlers boolean;
+    may_be_needed boolean;
+    -- Those that other jobs came after.
+    needed bigint[];
+BEGIN
+    has_followups := false;
+    SELECT coalesce(array_agg(l.id), '{}'), array_agg(l.ctid),
+        array_agg(l.limits) FILTER (WHERE l.limits IS NOT NULL), bool_or(l.watcher IS NOT NULL),
+        array_agg(l.id) FILTER (WHERE l.keep = interval '0' AND (l.claim > 1 OR l.dependencies > 0)),
+        count(l.batch) > 0, count(l.on_failure) > 0 AND p_outcome <> 'succeeded'
+    INTO ids, addresses, limited, has_watchers, leaves_no_record, has_members, has_handlers FROM (
+        SELECT j.id, j.ctid, j.limits, j.watcher, j.keep, j.claim, j.dependencies, j.batch,
+            j.on_failure
+        FROM djbus_job j
+        WHERE j.id = ANY (p_ids) AND p_claims[width_bucket(j.id, p_ids)]
+            IS NOT DISTINCT FROM CASE WHEN j.process IS NOT NULL THEN j.claim END
+        FOR UPDATE SKIP LOCKED
+    ) l;
+    IF cardinality(limited) = 1 THEN
+        freed := djbus_wait_keys(limited[1]);
+    ELSIF limited IS NOT NULL THEN
+        freed := ARRAY(SELECT DISTINCT unnest(djbus_wait_keys(one)) FROM unnest(limited) one);
+    END IF;
+
+    -- After the lock, so that either this sees a new dependant or `release_dependants` sees the lock.
+    may_be_needed := p_outcome <> 'dead' AND EXISTS (
+        SELECT FROM djbus_dependency d WHERE d.needs BETWEEN p_ids[1] AND p_ids[cardinality(p_ids)]
+    );
+    IF has_members OR has_handlers OR may_be_needed THEN
+        SELECT w.* INTO needed, has_followups FROM djbus_write_followups(
+            p_outcome, ids, addresses, p_notes, p_cause, has_members, has_handlers, may_be_needed
+        ) w;
+    END IF;
+
+    IF p_outcome = 'dead' OR has_watchers THEN
+        WITH ending AS (
+            SELECT {j.job_columns},
+                djbus_time_since_claim(j.claimed_at, j.id, p_ids, p_started) AS began,
+                coalesce(djbus_time_since_claim(j.claimed_at, j.id, p_ids, p_finished), moment)
+                    AS ended,
+                p_notes -> j.id::text AS note
+            FROM djbus_job j WHERE j.ctid = ANY (addresses)
+        ), watched AS (
+            INSERT INTO djbus_ending (watcher, job_id, outcome, started_at, finished_at)
+            SELECT watcher, id, p_outcome, began, ended FROM ending WHERE watcher IS NOT NULL
+        )
+        INSERT INTO djbus_deadjob (
+            id, {carried}, run_at, started_at, last_started_at, finished_at, attempts, redrives,
+            queue, payload, labels, limits, process, on_failure, cause, error_class, message,
+            watcher, order_key
+        )
+        SELECT id, {carried}, run_at, coalesce(started_at, began), began, ended,
+            attempts + (process IS NOT NULL)::integer, redrives, queue, payload, labels, limits,
+            process, on_failure || '{"fired": true}', note ->> 0, note ->> 1, note ->> 2, watcher,
+            CASE WHEN NOT limits ? 'skip' THEN order_key END
+        FROM ending WHERE p_outcome = 'dead';
+    END IF;
+    IF p_outcome = 'succeeded' AND leaves_no_record IS NOT NULL THEN
+        leaves_no_record := ARRAY(SELECT unnest(leaves_no_record) EXCEPT SELECT unnest(needed));
+        DELETE FROM djbus_failedevent f WHERE f.job_id = ANY (leaves_no_record);
+        DELETE FROM djbus_dependency d WHERE d.job_id = ANY (leaves_no_record);
+    END IF;
+
+    WITH gone AS (
+        DELETE FROM djbus_job j WHERE j.ctid = ANY (addresses)
+        RETURNING j.run_at, djbus_time_since_claim(j.claimed_at, j.id, p_ids, p_started) AS began,
+            coalesce(djbus_time_since_claim(j.claimed_at, j.id, p_ids, p_finished), moment) AS ended,
+            j.queue, j.id, {j.carried}, j.started_at, j.attempts, j.redrives, j.payload, j.labels,
+            j.limits, j.process, j.on_failure
+    ), tallied AS (
+        INSERT INTO djbus_tally (
+            at, queue, task, outcome, jobs, run_bucket, wait_bucket, run_seconds, longest_run
+        )
+        SELECT moment, queue, task, p_outcome, count(*), djbus_histogram_bucket(ran),
+            djbus_histogram_bucket(waited), sum(ran), max(ran)
+        FROM (
+            SELECT queue, task, date_part('epoch', ended - began) AS ran,
+                date_part('epoch', began - run_at) AS waited
+            FROM gone OFFSET 0
+        ) timed
+        GROUP BY queue, task, djbus_histogram_bucket(ran), djbus_histogram_bucket(waited)
+    )
+    INSERT INTO djbus_finishedjob (
+        id, {carried}, run_at, started_at, last_started_at, finished_at, attempts, redrives, queue,
+        payload, labels, limits, process, on_failure, outcome, result, ended_by, cause, keep_until
+    )
+    SELECT id, {carried}, run_at, coalesce(started_at, began), began, ended,
+        attempts + (process IS NOT NULL)::integer, redrives, queue, payload, labels, limits,
+        process, on_failure, p_outcome, CASE WHEN p_notes IS NOT NULL THEN p_notes ->> id::text END,
+        p_by, p_cause,
+        ended + CASE WHEN p_outcome = 'succeeded' THEN keep ELSE nullif(keep, interval '0') END
+    FROM gone
+    WHERE p_outcome <> 'dead'
+        AND (p_outcome <> 'succeeded' OR keep IS DISTINCT FROM interval '0' OR id = ANY (needed));
+END
+$$;

@@ -1,0 +1,59 @@
+-- Delete finished jobs whose time is up, with their failures and dependencies: at most `p_limit`
+-- that follow KEEP_FINISHED and as many with a `keep` of their own. Gives how many it dealt with.
+--
+-- One that a live or dead job came after is kept on, for as long again and at most an hour, so it
+-- does not stand in the way of the next call.
+CREATE FUNCTION djbus_prune_jobs(p_keep float8, p_limit integer) RETURNS integer
+LANGUAGE plpgsql {pinned} AS $$
+DECLARE
+    moment timestamptz := clock_timestamp();
+    oldest timestamptz := moment - make_interval(secs => p_keep);
+    ids bigint[] := ARRAY(
+        SELECT f.id FROM djbus_finishedjob f WHERE f.keep_until IS NULL AND f.finished_at <= oldest
+        ORDER BY f.finished_at LIMIT p_limit FOR UPDATE SKIP LOCKED
+    ) || ARRAY(
+        SELECT f.id FROM djbus_finishedjob f WHERE f.keep_until <= moment
+        ORDER BY f.keep_until LIMIT p_limit FOR UPDATE SKIP LOCKED
+    );
+    -- From when an open transaction may need results: see `lock_dependencies`.
+    wanted_since timestamptz;
+    spared bigint[];
+BEGIN
+    IF ids = '{}' THEN
+        RETURN 0;
+    END IF;
+    SELECT to_timestamp((min(l.objid::bigint) - 1) * 60) INTO wanted_since FROM pg_catalog.pg_locks l
+    WHERE l.locktype = 'advisory' AND l.classid = hashtext('djbus results')::oid AND l.objsubid = 2
+        AND l.database = (SELECT oid FROM pg_catalog.pg_database WHERE datname = current_database())
+        AND l.pid <> pg_backend_pid();
+
+    IF wanted_since IS NOT NULL OR EXISTS (
+        SELECT FROM djbus_dependency d
+        WHERE d.needs BETWEEN (SELECT min(n) FROM unnest(ids) n) AND (SELECT max(n) FROM unnest(ids) n)
+    ) THEN
+        WITH postponed AS (
+            UPDATE djbus_finishedjob f
+            SET keep_until = moment + least(greatest(moment - f.finished_at, '1 s'), '1 hour')
+            WHERE f.id = ANY (ids) AND (f.finished_at >= wanted_since OR EXISTS (
+                SELECT FROM djbus_dependency d, djbus_dependency_state(d.job_id) dependant
+                WHERE d.needs = f.id AND dependant.fate IN ('live', 'dead') OFFSET 0
+            )) RETURNING f.id
+        )
+        SELECT array_agg(p.id) INTO spared FROM postponed p;
+    END IF;
+
+    WITH gone AS (
+        DELETE FROM djbus_finishedjob f WHERE f.id = ANY (
+            CASE WHEN spared IS NULL THEN ids
+                ELSE ARRAY(SELECT unnest(ids) EXCEPT SELECT unnest(spared)) END
+        ) RETURNING f.id, f.claim, f.outcome, f.dependencies
+    ), untied AS (
+        DELETE FROM djbus_dependency d
+        WHERE d.job_id = ANY (ARRAY(SELECT g.id FROM gone g WHERE g.dependencies IS NOT NULL))
+    )
+    DELETE FROM djbus_failedevent e WHERE e.job_id = ANY (ARRAY(
+        SELECT g.id FROM gone g WHERE g.claim > 1 OR g.outcome <> 'succeeded'
+    ));
+    RETURN cardinality(ids);
+END
+$$;

@@ -1,0 +1,43 @@
+-- Register or renew a supervisor and its children, and remove the processes in `p_gone`.
+-- A process that was written off simply registers anew. Gives the ids that had no row.
+CREATE FUNCTION djbus_heartbeat(p_processes json, p_lease float8, p_gone text[])
+RETURNS SETOF text LANGUAGE plpgsql {pinned} AS $$
+DECLARE
+    moment timestamptz := clock_timestamp();
+BEGIN
+    DELETE FROM djbus_process p WHERE p.id = ANY (p_gone);
+    RETURN QUERY
+    WITH written AS (
+        INSERT INTO djbus_process AS p (
+            id, supervisor, role, host, pid, revision, "group", queues, threads, ready, draining,
+            condition, setup, attempts, memory, job_rate, failure_rate, lease, started_at, beat_at,
+            routines
+        )
+        SELECT r.id, r.supervisor, r.role, r.host, r.pid, r.revision, r."group", r.queues,
+            r.threads, r.ready, r.draining, r.condition, r.setup, r.attempts, r.memory,
+            r.job_rate, r.failure_rate,
+            make_interval(secs => p_lease), moment - make_interval(secs => r.uptime), moment,
+            '{set}'
+        FROM json_to_recordset(p_processes) AS r (
+            id text, supervisor text, role text, host text, pid integer, revision text,
+            "group" text, queues jsonb, threads integer, ready boolean, draining boolean,
+            condition text, setup jsonb, attempts bigint,
+            memory bigint, job_rate float8, failure_rate float8, uptime float8
+        )
+        ON CONFLICT (id) DO UPDATE SET
+            beat_at = excluded.beat_at, ready = excluded.ready, draining = excluded.draining,
+            condition = excluded.condition, attempts = excluded.attempts,
+            memory = excluded.memory, job_rate = excluded.job_rate,
+            failure_rate = excluded.failure_rate
+        RETURNING p.id, p.role, p.revision, p.started_at, p.xmax = 0 AS inserted
+    ), released AS (
+        INSERT INTO djbus_release (at, revision)
+        SELECT w.started_at, w.revision FROM written w
+        WHERE w.inserted AND w.role = 'supervisor' AND w.revision <> '' AND NOT EXISTS (
+            SELECT FROM (SELECT * FROM djbus_release ORDER BY id DESC LIMIT 1) newest
+            WHERE newest.revision = w.revision OR newest.at > w.started_at
+        )
+    )
+    SELECT w.id FROM written w WHERE w.inserted;
+END
+$$;

@@ -1,7 +1,0 @@
--- The time that a job's entry in `microseconds`, which runs beside the sorted `ids`, stands for.
--- It has no SET clause, so that the planner inlines it.
-CREATE FUNCTION djbus_since_claim_v1(
-    claimed_at timestamptz, id bigint, ids bigint[], microseconds bigint[]
-) RETURNS timestamptz LANGUAGE sql STABLE AS $$
-    SELECT claimed_at + microseconds[width_bucket(id, ids)] * interval '1 us'
-$$;

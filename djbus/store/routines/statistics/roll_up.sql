@@ -1,0 +1,55 @@
+-- Fold up to `p_limit` tallies into the rollups of their minute and hour, and into the running
+-- totals. One host does it at a time, so the upserts cannot deadlock. Gives how many it folded.
+CREATE FUNCTION djbus_roll_up(p_limit integer) RETURNS bigint LANGUAGE plpgsql {pinned} AS $$
+DECLARE
+    folded bigint;
+BEGIN
+    IF NOT pg_try_advisory_xact_lock(hashtext('djbus statistics'), 0) THEN
+        RETURN 0;
+    END IF;
+    WITH taken AS (
+        DELETE FROM djbus_tally
+        WHERE id = ANY (ARRAY(SELECT id FROM djbus_tally ORDER BY id LIMIT p_limit))
+        RETURNING *
+    ), spans AS (
+        SELECT t.*, span, date_bin(span * interval '1 s', t.at, 'epoch') AS start
+        FROM taken t, unnest(ARRAY[60, 3600]) span
+    ), rollups AS (
+        INSERT INTO djbus_rollup AS r (
+            span, start, queue, task, succeeded, failed, dead, dropped, timed_runs, run_seconds,
+            longest_run
+        )
+        SELECT span, start, queue, task,
+            sum(jobs * (outcome = 'succeeded')::integer), sum(jobs * (outcome = 'failed')::integer),
+            sum(jobs * (outcome = 'dead')::integer),
+            sum(jobs * (outcome NOT IN ('succeeded', 'failed', 'dead'))::integer),
+            sum(jobs * (run_bucket IS NOT NULL)::integer), coalesce(sum(run_seconds), 0),
+            coalesce(max(longest_run), 0)
+        FROM spans GROUP BY span, start, queue, task
+        ON CONFLICT (span, start, queue, task) DO UPDATE SET
+            succeeded = r.succeeded + excluded.succeeded, failed = r.failed + excluded.failed,
+            dead = r.dead + excluded.dead, dropped = r.dropped + excluded.dropped,
+            timed_runs = r.timed_runs + excluded.timed_runs,
+            run_seconds = r.run_seconds + excluded.run_seconds,
+            longest_run = greatest(r.longest_run, excluded.longest_run)
+    ), histograms AS (
+        INSERT INTO djbus_series AS s (span, start, kind, bucket, value)
+        SELECT span, start, kind, bucket, sum(jobs)
+        FROM spans, LATERAL (VALUES ('run', run_bucket), ('wait', wait_bucket)) h (kind, bucket)
+        WHERE bucket IS NOT NULL GROUP BY span, start, kind, bucket
+        ON CONFLICT (span, start, kind, bucket) DO UPDATE SET value = s.value + excluded.value
+    ), totals AS (
+        INSERT INTO djbus_total AS o (queue, kind, doubling, jobs, microseconds)
+        SELECT * FROM djbus_pending_totals(p_limit)
+        ON CONFLICT (queue, kind, doubling) DO UPDATE SET
+            jobs = o.jobs + excluded.jobs, microseconds = o.microseconds + excluded.microseconds
+    ), gauges AS (
+        INSERT INTO djbus_gauge AS g (name, read_at, ready, ended, rate, trend)
+        SELECT coalesce(queue, ''), min(at), 0, sum(jobs), 0, 0 FROM taken
+        WHERE outcome IN ('succeeded', 'failed', 'dead') GROUP BY ROLLUP (queue) HAVING count(*) > 0
+        ON CONFLICT (name) DO UPDATE SET ended = g.ended + excluded.ended
+    )
+    SELECT count(*) INTO folded FROM taken;
+    RETURN folded;
+END
+$$;

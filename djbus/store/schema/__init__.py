@@ -1,0 +1,1 @@
+"""What migrations do beside Django's own operations."""

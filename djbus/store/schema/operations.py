@@ -1,0 +1,136 @@
+"""The steps of migrations that run while the previous release's workers use the tables."""
+
+import logging
+import time
+from collections.abc import Callable
+from itertools import count
+from typing import Any
+
+from django.db import NotSupportedError, OperationalError, migrations, transaction
+from django.db.backends.base.base import BaseDatabaseWrapper
+from psycopg import errors
+
+from djbus.db import routines
+from djbus.store.schema import routine_sets
+
+logger = logging.getLogger("djbus")
+
+_IS_VALID = "SELECT indisvalid FROM pg_index WHERE indexrelid = to_regclass(%s)"
+_HAS_COLUMN = "SELECT 1 FROM pg_attribute WHERE attrelid = to_regclass(%s) AND attname = %s"
+# Seconds to wait for a table's lock, try by try. Autovacuum gives way only after a whole second.
+_LOCK_WAITS = (0.1, 0.1, 0.1, 0.1, 0.1, 0.1, 0.1, 0.1, 0.1, 1.2)
+_REST = 0.4
+
+_Step = Callable[[BaseDatabaseWrapper], None]
+
+
+def step(forward: _Step, backward: _Step) -> migrations.RunPython:
+    """An operation that is given the connection, on each database that has djbus's jobs."""
+    return migrations.RunPython(
+        lambda apps, editor: forward(editor.connection),
+        lambda apps, editor: backward(editor.connection),
+        hints={"model_name": "job"},
+    )
+
+
+def on_postgresql(*statements: str) -> _Step:
+    """SQL that other databases skip. `{schema}` stands for the schema of djbus's tables."""
+
+    def execute(connection: BaseDatabaseWrapper) -> None:
+        if schema := routine_sets.schema_of(connection):
+            with connection.cursor() as cursor:
+                for statement in statements:
+                    cursor.execute(statement.replace("{schema}", schema))
+
+    return execute
+
+
+class RoutinesMigration(migrations.Migration):
+    """Installs this code's routines. It is djbus's last migration, and is due after each edit.
+
+    Django counts a migration as applied only if all that it `replaces` is on record. This one
+    replaces a name that holds the set's digest, so `migrate --check` notices any edit.
+    """
+
+    operations = [step(routine_sets.install, routine_sets.uninstall)]
+
+    def __init__(self, name: str, app_label: str) -> None:
+        super().__init__(name, app_label)
+        self.replaces = [(app_label, routine_sets.record_name(routines.digest()))]
+
+
+class AddColumn(migrations.AddField):
+    """`AddField` for a table that workers are using, in a migration with `atomic = False`.
+
+    While ALTER TABLE waits for an open transaction, every claim and enqueue waits behind it. So
+    this waits only briefly, and tries again. It can be run again after an interruption.
+    """
+
+    def database_forwards(self, app_label: str, editor: Any, before: Any, after: Any) -> None:
+        connection = editor.connection
+        if connection.vendor != "postgresql" or editor.collect_sql:
+            super().database_forwards(app_label, editor, before, after)
+            return
+        table = after.apps.get_model(app_label, self.model_name)._meta.db_table
+        for tries in count():
+            wait = _LOCK_WAITS[tries % len(_LOCK_WAITS)]
+            try:
+                with transaction.atomic(connection.alias), connection.cursor() as cursor:
+                    cursor.execute(f"SET LOCAL lock_timeout = '{wait}s'")
+                    cursor.execute(_HAS_COLUMN, [table, self.name])
+                    if not cursor.fetchone():
+                        super().database_forwards(app_label, editor, before, after)
+                return
+            except OperationalError as error:
+                if not isinstance(
+                    error.__cause__, errors.LockNotAvailable | errors.DeadlockDetected
+                ):
+                    raise
+            if tries == len(_LOCK_WAITS):
+                logger.warning("Waiting for the open transactions that use %s to end.", table)
+            time.sleep(_REST)
+
+
+class AddIndexConcurrently(migrations.AddIndex):
+    """`AddIndex` that blocks no write, in a migration with `atomic = False`.
+
+    Unlike Django's operation of this name, it can be run again after an interruption, and it
+    builds a plain index on other databases, where djbus's tables are made too.
+    """
+
+    atomic = False
+
+    def describe(self) -> str:
+        return f"{super().describe()}, concurrently"
+
+    def database_forwards(self, app_label: str, editor: Any, before: Any, after: Any) -> None:
+        if editor.connection.vendor != "postgresql":
+            super().database_forwards(app_label, editor, before, after)
+        elif model := self._model(app_label, editor, after):
+            is_valid = None if editor.collect_sql else self._is_valid(editor)
+            if is_valid is False:
+                editor.remove_index(model, self.index, concurrently=True)
+            if not is_valid:
+                editor.add_index(model, self.index, concurrently=True)
+
+    def database_backwards(self, app_label: str, editor: Any, before: Any, after: Any) -> None:
+        if editor.connection.vendor != "postgresql":
+            super().database_backwards(app_label, editor, before, after)
+        elif model := self._model(app_label, editor, before):
+            editor.remove_index(model, self.index, concurrently=True)
+
+    def _model(self, app_label: str, editor: Any, state: Any) -> Any:
+        if editor.atomic_migration or editor.connection.in_atomic_block:
+            raise NotSupportedError(
+                f"The index {self.index.name} cannot be built concurrently in a transaction. "
+                "Set `atomic = False` on its migration."
+            )
+        model = state.apps.get_model(app_label, self.model_name)
+        return model if self.allow_migrate_model(editor.connection.alias, model) else None
+
+    def _is_valid(self, editor: Any) -> bool | None:
+        """None if there is no such index."""
+        with editor.connection.cursor() as cursor:
+            cursor.execute(_IS_VALID, [editor.quote_name(self.index.name)])
+            found = cursor.fetchone()
+        return found[0] if found else None

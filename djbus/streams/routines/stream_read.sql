@@ -1,0 +1,39 @@
+-- The messages of these streams with positions above `p_after` and up to `p_upto`: at most 1,000,
+-- and about `p_bytes` of them. The last row has no stream, and the position that it read up to;
+-- that is negative if messages above `p_after` are no longer kept, and then minus the last of those.
+CREATE FUNCTION djbus_stream_read(
+    p_streams text[], p_after bigint, p_upto bigint, p_bytes bigint
+) RETURNS TABLE (place bigint, name text, kind text, body text)
+LANGUAGE plpgsql STABLE {pinned} AS $$
+DECLARE
+    gone_to bigint := (SELECT s.floor FROM djbus_streamspan s WHERE s.id = 1);
+    room integer := 1000;
+BEGIN
+    IF gone_to > p_after THEN
+        RETURN QUERY SELECT -gone_to, NULL, NULL, NULL;
+        RETURN;
+    END IF;
+    FOR place, name, kind, body IN
+        (
+            SELECT m.position, m.stream, m.event, m.data FROM djbus_streammessage m
+            WHERE cardinality(p_streams) = 1 AND m.stream = p_streams[1]
+                AND m.position + 0 <= p_upto AND (m.stream, m.position) > (p_streams[1], p_after)
+            ORDER BY m.stream, m.position LIMIT 1000
+        ) UNION ALL (
+            SELECT m.position, m.stream, m.event, m.data FROM djbus_streammessage m
+            WHERE cardinality(p_streams) > 1 AND concat(m.stream) = ANY (p_streams)
+                AND m.position > p_after AND m.position <= p_upto
+            ORDER BY m.position LIMIT 1000
+        )
+    LOOP
+        RETURN NEXT;
+        room := room - 1;
+        p_bytes := p_bytes - octet_length(body);
+        IF room = 0 OR p_bytes <= 0 THEN
+            p_upto := place;
+            EXIT;
+        END IF;
+    END LOOP;
+    RETURN QUERY SELECT p_upto, NULL, NULL, NULL;
+END
+$$;

@@ -1,8 +1,0 @@
--- Have `follow` cancel a batch's members. So the caller's transaction holds no row that it needs.
-CREATE FUNCTION djbus_cancel_batch_v1(p_id bigint, p_by text) RETURNS void
-LANGUAGE plpgsql {pinned} AS $$
-BEGIN
-    INSERT INTO djbus_batchchange (batch, total, succeeded, dead, dropped, cancelled_by)
-    VALUES (p_id, 0, 0, 0, 0, p_by);
-END
-$$;

@@ -1,7 +1,0 @@
--- The block that made the batch has ended, so it may finish. The change makes `follow` look.
-CREATE FUNCTION djbus_seal_batch_v1(p_id bigint) RETURNS void LANGUAGE plpgsql {pinned} AS $$
-BEGIN
-    UPDATE djbus_batch SET is_sealed = true WHERE id = p_id;
-    PERFORM djbus_count_members_v1(p_id, 0);
-END
-$$;
