@@ -1,6 +1,5 @@
-"""Work of each kind that a project may have stored when it upgrades, and its rows as JSON."""
+"""Work of each kind that a project may have stored when it upgrades."""
 
-import json
 from datetime import UTC, datetime, timedelta
 from decimal import Decimal
 from uuid import UUID
@@ -68,16 +67,3 @@ def tables():
     return [
         name for (name,) in query("SELECT tablename FROM pg_tables WHERE tablename ~ '^djbus_'")
     ]
-
-
-def dump():
-    found = {table: query(f"SELECT json_agg(t) FROM {table} t")[0][0] for table in sorted(tables())}
-    return {table: rows for table, rows in found.items() if rows}
-
-
-def load(dumped):
-    for table, rows in dumped.items():
-        columns = ", ".join(f'"{name}"' for name in rows[0])
-        source = f"json_populate_recordset(NULL::{table}, %s)"
-        query(f"INSERT INTO {table} ({columns}) SELECT {columns} FROM {source}", [json.dumps(rows)])
-    query("SELECT setval(oid, 1000) FROM pg_class WHERE relkind = 'S' AND relname ~ '^djbus_'")

@@ -3,7 +3,9 @@
 import logging
 import time
 from collections.abc import Callable
-from itertools import count
+from contextlib import nullcontext
+from functools import partial
+from itertools import cycle
 from typing import Any
 
 from django.db import NotSupportedError, OperationalError, migrations, transaction
@@ -12,6 +14,7 @@ from psycopg import errors
 
 from djbus.db import routines
 from djbus.store.schema import routine_sets
+from djbus.store.schema.first_release import enqueues_lock_first
 
 logger = logging.getLogger("djbus")
 
@@ -68,27 +71,33 @@ class AddColumn(migrations.AddField):
 
     def database_forwards(self, app_label: str, editor: Any, before: Any, after: Any) -> None:
         connection = editor.connection
-        if connection.vendor != "postgresql" or editor.collect_sql:
-            super().database_forwards(app_label, editor, before, after)
+        add = partial(super().database_forwards, app_label, editor, before, after)
+        if editor.collect_sql or not routine_sets.schema_of(connection):
+            add()
             return
         table = after.apps.get_model(app_label, self.model_name)._meta.db_table
-        for tries in count():
-            wait = _LOCK_WAITS[tries % len(_LOCK_WAITS)]
-            try:
-                with transaction.atomic(connection.alias), connection.cursor() as cursor:
-                    cursor.execute(f"SET LOCAL lock_timeout = '{wait}s'")
-                    cursor.execute(_HAS_COLUMN, [table, self.name])
-                    if not cursor.fetchone():
-                        super().database_forwards(app_label, editor, before, after)
-                return
-            except OperationalError as error:
-                if not isinstance(
-                    error.__cause__, errors.LockNotAvailable | errors.DeadlockDetected
-                ):
-                    raise
-            if tries == len(_LOCK_WAITS):
-                logger.warning("Waiting for the open transactions that use %s to end.", table)
-            time.sleep(_REST)
+        with enqueues_lock_first(connection) if table == "djbus_job" else nullcontext():
+            for tries, wait in enumerate(cycle(_LOCK_WAITS)):
+                if self._try(connection, table, add, wait):
+                    return
+                if tries == len(_LOCK_WAITS):
+                    logger.warning("Waiting for the open transactions that use %s to end.", table)
+                time.sleep(_REST)
+
+    def _try(
+        self, connection: BaseDatabaseWrapper, table: str, add: Callable[[], None], wait: float
+    ) -> bool:
+        try:
+            with transaction.atomic(connection.alias), connection.cursor() as cursor:
+                cursor.execute(f"SET LOCAL lock_timeout = '{wait}s'")
+                cursor.execute(_HAS_COLUMN, [table, self.name])
+                if not cursor.fetchone():
+                    add()
+        except OperationalError as error:
+            if isinstance(error.__cause__, errors.LockNotAvailable | errors.DeadlockDetected):
+                return False
+            raise
+        return True
 
 
 class AddIndexConcurrently(migrations.AddIndex):
