@@ -1,7 +1,6 @@
 """Adding a column to a table that is in use."""
 
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
 
 import pytest
 from django.core.management import call_command
@@ -13,7 +12,9 @@ from tests.support.databases import another_database, connect, query
 from tests.support.waiting import wait_for
 
 WAITS = "SELECT FROM pg_locks WHERE relation = 'djbus_job'::regclass AND NOT granted"
-ADDED = "SELECT FROM information_schema.columns WHERE column_name = 'facts' AND table_name ~ 'job'"
+ADDED = (
+    "SELECT 1 FROM information_schema.columns WHERE column_name = 'facts' AND table_name ~ 'job'"
+)
 
 
 @pytest.fixture
@@ -48,20 +49,22 @@ def test_open_transaction_holds_up_the_migration_but_nobody_else(released_schema
 @pytest.mark.django_db(transaction=True)
 @pytest.mark.parametrize("options", [{}, {"delay": 60}, {"unique": True}], ids=str)
 def test_enqueue_that_waits_for_a_later_releases_column_succeeds(options):
-    def enqueue():
-        with closing(connections["default"]):
-            return noop.using(**options).enqueue()
+    task = noop.using(**options)
 
-    with ThreadPoolExecutor() as pool, connect() as session:
+    # One thread, so that the second call finds the table's old shape in its session's caches.
+    with ThreadPoolExecutor(1) as pool, connect() as session:
         try:
+            pool.submit(task.enqueue).result()
+            session.execute("DELETE FROM djbus_job")
             with session.transaction():
                 session.execute("ALTER TABLE djbus_job ADD later integer NOT NULL DEFAULT 7")
-                enqueueing = pool.submit(enqueue)
+                enqueueing = pool.submit(task.enqueue)
                 wait_for(lambda: session.execute(WAITS).rowcount)
             job = enqueueing.result()
 
             assert query("SELECT id, later FROM djbus_job") == [(int(job.id), 7)]
         finally:
+            pool.submit(connections.close_all)
             session.execute("ALTER TABLE djbus_job DROP IF EXISTS later")
 
 

@@ -160,12 +160,14 @@ def test_upgrade_under_traffic_and_the_way_back(old, new, databases, ledger):
 
 def test_released_enqueue_that_waits_for_the_new_column_succeeds(old, new, databases, ledger):
     old.manage("migrate")
+    web = [old.call(f"enqueue_twice({option})") for option in OPTIONS]
+    wait_for(lambda: len(ledger.entries("enqueued")) == len(web))
     with connect(databases["default"]) as session:
         session.execute(HOLD_EACH_ALTER)
         session.execute("SELECT pg_advisory_lock(7)")
         migrate = new.start("migrate")
         wait_for(lambda: session.execute(ALTER_IS_HELD).rowcount)
-        web = [old.call(f"give.using({option}).enqueue('x')") for option in OPTIONS]
+        ledger.release("again")
         wait_for(lambda: session.execute(WAITING).rowcount == len(web))
 
     for command in (migrate, *web):

@@ -63,6 +63,15 @@ def traffic(name):
             return
 
 
+def enqueue_twice(**options):
+    """The second call finds the table's shape in the caches of its database session."""
+    ledger = Ledger()
+    give.using(**options).enqueue("first")
+    ledger.record("enqueued", "first")
+    ledger.hold("again")
+    give.using(**options).enqueue("second")
+
+
 def store():
     """Leave work of every kind, and in every state, in which it can outlast a deploy."""
     prefix, ledger = f"stock {settings.RELEASE}", Ledger()
