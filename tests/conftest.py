@@ -2,25 +2,22 @@ import gc
 from contextlib import ExitStack
 
 import pytest
-from django.db.backends.postgresql.operations import DatabaseOperations
 
 from scripts.devdb import PrivateServer, django_database
 from tests.project.ledger import Ledger
+from tests.support import flushing
 from tests.support.databases import (
     another_database,
     default_database,
-    flush_written,
     migrate,
+    new_database_name,
     temporary_database,
 )
 from tests.support.proxy import Proxy
 from tests.support.sites import Site
+from tests.support.template_database import migrated_database
 
-
-@pytest.hookimpl(trylast=True)
-def pytest_collection_modifyitems(items):
-    """These are long, and at the end would keep one process busy while the others have done."""
-    items.sort(key=lambda item: item.path.name not in ("test_soak.py", "test_demo.py"))
+pytest_plugins = ["tests.support.tiers"]
 
 
 def pytest_collection_finish():
@@ -39,10 +36,14 @@ def pytest_runtest_makereport():
     return report
 
 
-@pytest.fixture(scope="session", autouse=True)
-def _quick_flush():
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(DatabaseOperations, "sql_flush", flush_written)
+@pytest.fixture(scope="session")
+def django_db_setup(django_test_environment, django_db_blocker):
+    """Replaces pytest-django's, which migrates a new database in each process of each run."""
+    with ExitStack() as stack:
+        with django_db_blocker.unblock():
+            entry = stack.enter_context(migrated_database(new_database_name()))
+            stack.enter_context(another_database(entry))
+            flushing.speed_up(stack.enter_context(pytest.MonkeyPatch.context()))
         yield
 
 

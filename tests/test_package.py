@@ -21,10 +21,12 @@ def run_without_settings(source):
     subprocess.run([sys.executable, "-c", source], cwd=ROOT, env=env, check=True)
 
 
+@pytest.mark.process
 def test_importing_djbus_imports_nothing_else():
     run_without_settings("import sys, djbus; assert 'django' not in sys.modules")
 
 
+@pytest.mark.process
 def test_public_names_need_no_settings_and_import_no_models():
     run_without_settings(
         "import djbus; djbus.signals.job_retrying; djbus.exceptions.JobNotFound\n"

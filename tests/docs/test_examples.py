@@ -63,6 +63,7 @@ print(task_backends["old"].get_result({id!r}).return_value)
 """
 
 
+@pytest.mark.process
 def test_readme_sets_up_a_new_project(empty_database, tmp_path):
     environment = {**os.environ, "PYTHONPATH": str(ROOT)}
     for name in ("DJANGO_SETTINGS_MODULE", "PYTHONDONTWRITEBYTECODE"):

@@ -12,17 +12,6 @@ from djbus.db import routines
 
 ADDRESS = ("ENGINE", "NAME", "USER", "PASSWORD", "HOST", "PORT", "OPTIONS")
 
-# The lock waits for the last statement of a process that the test has killed.
-TRUNCATE_WRITTEN = """
-    LOCK TABLE {tables};
-    DO $$ DECLARE written text; BEGIN
-        SELECT string_agg(oid::regclass::text, ', ') INTO written FROM pg_class
-        WHERE oid = ANY('{{{tables}}}'::regclass[])
-          AND (pg_relation_size(oid) > 0 OR reltuples >= 0);
-        IF written IS NOT NULL THEN EXECUTE format('TRUNCATE %s CASCADE', written); END IF;
-    END $$
-"""
-
 
 def default_database(**changes):
     entry = {key: copy.deepcopy(connection.settings_dict[key]) for key in ADDRESS}
@@ -68,17 +57,6 @@ def terminate(pids):
     query("SELECT pg_terminate_backend(pid, 10000) FROM unnest(%s::int[]) pid", [list(pids)])
 
 
-def flush_written(operations, style, tables, *, reset_sequences, allow_cascade):
-    """
-    Django's `sql_flush`, sparing the tables that have neither pages nor statistics.
-
-    DELETE would leave both behind, and one test would then decide the plans of the next.
-    """
-    assert not reset_sequences
-    names = ", ".join(map(operations.quote_name, tables))
-    return [TRUNCATE_WRITTEN.format(tables=names)] if tables else []
-
-
 def migrate():
     call_command("migrate", run_syncdb=True, verbosity=0)
 
@@ -96,10 +74,15 @@ def another_database(entry):
         connection.settings_dict.update(original)
 
 
+def new_database_name():
+    """Several runs may use one server at once."""
+    return f"test_djbus_{secrets.token_hex(6)}"
+
+
 @contextmanager
 def temporary_database():
     home = default_database()
-    name = f"test_djbus_{secrets.token_hex(6)}"
+    name = new_database_name()
     with connect(home) as session:
         session.execute(f"CREATE DATABASE {name}")
     try:
