@@ -8,7 +8,7 @@ from django.core.checks import CheckMessage, Error, Warning
 from django.db import DEFAULT_DB_ALIAS, connections
 
 from djbus import compat
-from djbus.conf import reading, routes, schema
+from djbus.conf import reading, routes
 from djbus.dashboard import links
 from djbus.db.caller import needs_postgresql
 from djbus.events.subscribers import Subscriber
@@ -18,12 +18,8 @@ from djbus.tasks import middleware, registry, routing
 from djbus.tasks.enqueueing import single
 
 
-def _read() -> tuple[schema.Settings, list[str]]:
-    return reading.read(getattr(settings, "DJBUS", {}))
-
-
 def check_settings(**kwargs: Any) -> list[CheckMessage]:
-    parsed, faults = _read()
+    parsed, faults = reading.of_project()
     messages: list[CheckMessage] = [Error(fault, id="djbus.E001") for fault in faults]
     try:
         middleware.load(parsed.middleware)
@@ -54,7 +50,7 @@ def check_handlers(**kwargs: Any) -> list[CheckMessage]:
     messages: list[CheckMessage] = []
     for task in filter(lambda one: one.on_failure, registry.declared()):
         try:
-            single.RowBuilder(task, _read()[0], task)
+            single.RowBuilder(task, reading.of_project()[0], task)
             if isinstance(task, Subscriber):
                 task.definition()
         except (BusError, compat.InvalidTask) as error:
@@ -63,7 +59,7 @@ def check_handlers(**kwargs: Any) -> list[CheckMessage]:
 
 
 def check_entries(**kwargs: Any) -> list[CheckMessage]:
-    """Warnings, so that one faulty entry stops neither `migrate` nor the other entries."""
+    """Faulty entries are warnings, so that one stops neither `migrate` nor the other entries."""
     if check_settings() or check_handlers():
         return []
     found = manifest.read()
@@ -75,7 +71,7 @@ def check_entries(**kwargs: Any) -> list[CheckMessage]:
 
 
 def check_database(**kwargs: Any) -> list[CheckMessage]:
-    alias = _read()[0].database
+    alias = reading.of_project()[0].database
     messages: list[CheckMessage] = []
     if connections[alias].vendor != "postgresql":
         messages.append(Warning(needs_postgresql(connections[alias]), id="djbus.W002"))

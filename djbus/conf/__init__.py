@@ -2,7 +2,6 @@
 
 from typing import TYPE_CHECKING, Any
 
-from django.conf import settings
 from django.core.signals import setting_changed
 from django.dispatch import receiver
 
@@ -13,13 +12,13 @@ _current: "Settings | None" = None
 
 
 def current() -> "Settings":
-    """The settings in force. Raises NotConfigured, naming every fault, if they are wrong."""
+    """Return the settings in force, or raise NotConfigured with every fault in them."""
     global _current
     if _current is None:
         # Imported here because `exceptions` needs `conf.values`, and the schema needs both.
         from djbus.conf.reading import require
 
-        _current = require(getattr(settings, "DJBUS", {}))
+        _current = require()
     return _current
 
 

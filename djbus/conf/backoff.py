@@ -40,14 +40,14 @@ class Backoff:
 
     @classmethod
     def of(cls, value: object) -> "Backoff":
-        """A Backoff as it is, or a duration as a fixed wait."""
+        """Return a Backoff unchanged, and turn a duration into a fixed wait."""
         if isinstance(value, cls):
             return value
         seconds = values.duration(value)
         return cls(seconds, seconds, 0)
 
     def delay(self, attempt: int) -> float:
-        """Seconds to wait after attempt number `attempt`, counted from 1."""
+        """Return the seconds to wait after attempt number `attempt`, counted from 1."""
         # 2**64 lifts a nanosecond past the longest cap, and cannot overflow a float.
         wait = min(math.ldexp(self.base, min(attempt - 1, 64)), self.cap)
         return min(wait * (1 + random.uniform(-self.jitter, self.jitter)), self.cap)

@@ -35,7 +35,7 @@ def ngettext(one: str, many: str, count: int) -> str:
 
 
 def gettext_noop(message: str) -> str:
-    """Marks a message that goes through `gettext` later."""
+    """Mark a message that goes through `gettext` later."""
     return message
 
 
@@ -45,7 +45,7 @@ pgettext_lazy = lazy(pgettext, str)
 
 @contextmanager
 def english() -> Iterator[None]:
-    """For djbus's words alone: the project's code, numbers and typed dates keep their language."""
+    """Keep djbus's messages in English. The project's messages and formats are unaffected."""
     token = _english_only.set(True)
     try:
         yield

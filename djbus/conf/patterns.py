@@ -18,7 +18,7 @@ class QueuePatterns:
         self.has_wildcard = bool(self._wild)
 
     def rank(self, queue: str) -> int:
-        """The place of the first pattern that matches."""
+        """Return the index of the first pattern that matches, or 0 if none does."""
         return next((index for index, one in enumerate(self._each) if one.match(queue)), 0)
 
     def match(self, queue: str) -> bool:

@@ -1,7 +1,8 @@
-"""From `DJBUS` as it was written to clean settings: the range of each key."""
+"""Reads the `DJBUS` setting into `Settings`, checking the range of each key."""
 
 import re
 from collections.abc import Callable, Mapping
+from functools import partial
 from typing import Any
 
 from django.conf import settings
@@ -39,7 +40,7 @@ def _revision(value: object) -> str | None:
 
 
 def _token(value: object) -> str | None:
-    """Its refusal does not show the value."""
+    """The error leaves out the value, which is a secret."""
     if isinstance(value, str) and re.fullmatch(r"([!-~]{16,512})?", value.strip()):
         return value.strip() or None
     raise ValueError("must be a string of 16 to 512 ASCII characters with no spaces")
@@ -95,7 +96,7 @@ _BACKOFF: Readers = {
 
 
 def section(path: str, raw: object, readers: Readers, faults: list[str]) -> dict[str, Any]:
-    """The clean values of a dict of settings. Adds a sentence to `faults` for each other one."""
+    """Return the clean values of a dict of settings, and append a message for each fault."""
     if not isinstance(raw, Mapping):
         faults.append(f"{path} {values.refusal('a dict', raw)}.")
         return {}
@@ -112,71 +113,66 @@ def section(path: str, raw: object, readers: Readers, faults: list[str]) -> dict
     return clean
 
 
-class _Reader:
-    """One pass over the setting, which collects every fault instead of stopping at the first."""
+def _backoff(faults: list[str], raw: object) -> Backoff:
+    if isinstance(raw, Mapping):
+        return Backoff(**section('DJBUS["BACKOFF"]', raw, _BACKOFF, faults))
+    return Backoff.of(raw)
 
-    def __init__(self) -> None:
-        self.faults: list[str] = []
 
-    def settings(self, raw: object) -> Settings:
-        readers: Readers = {
-            "DATABASE": _alias,
-            "MAX_ATTEMPTS": lambda value: values.whole(value, 1, MOST_ATTEMPTS),
-            "BACKOFF": self._backoff,
-            "MIDDLEWARE": values.names,
-            "LEASE": lambda value: values.duration(value, 0.5, 3600),
-            "DRAIN": values.duration,
-            "TIMEOUT": _optional(timeout),
-            "GRACE": lambda value: values.duration(value, 0.1, 3600),
-            "BREAKER": _optional(self._breaker),
-            "POLL": lambda value: values.duration(value, 0.001, 3600),
-            "LISTEN": _listen,
-            "KEEP_FINISHED": values.duration,
-            "KEEP_DEAD": _optional(lambda value: values.duration(value, 1)),
-            "MAX_PAYLOAD": lambda value: values.whole(value, 16, 2**27),
-            "REDACT": values.names,
-            "METRICS_TOKEN": _optional(_token),
-            "REVISION": _revision,
-            "OUTBOX": lambda value: tuple(map(_alias, values.names(value))),
-            "STREAMS": lambda raw: Streams(
-                **section('DJBUS["STREAMS"]', raw, STREAMS, self.faults)
-            ),
-            "WORKERS": self._workers,
-            "DEPLOY_TASKS": _entries,
-            "RECURRING_TASKS": _entries,
-        }
-        return Settings(**section("DJBUS", raw, readers, self.faults))
+def _breaker(faults: list[str], raw: object) -> Breaker:
+    given = section('DJBUS["BREAKER"]', raw, _BREAKER, faults)
+    given.setdefault("max_pause", max(Breaker.max_pause, given.get("pause", 0)))
+    return Breaker(**given)
 
-    def _backoff(self, raw: object) -> Backoff:
-        if isinstance(raw, Mapping):
-            return Backoff(**section('DJBUS["BACKOFF"]', raw, _BACKOFF, self.faults))
-        return Backoff.of(raw)
 
-    def _breaker(self, raw: object) -> Breaker:
-        given = section('DJBUS["BREAKER"]', raw, _BREAKER, self.faults)
-        given.setdefault("max_pause", max(Breaker.max_pause, given.get("pause", 0)))
-        return Breaker(**given)
-
-    def _workers(self, raw: object) -> tuple[WorkerGroup, ...]:
-        if not isinstance(raw, Mapping) or not raw:
-            raise values.refusal("a dict of one or more named worker groups", raw)
-        if len(set(map(values.name, raw))) < len(raw):
-            raise values.refusal("groups with different names", list(raw))
-        path = 'DJBUS["WORKERS"]["{}"]'
-        return tuple(
-            WorkerGroup(values.name(name), **section(path.format(name), group, GROUP, self.faults))
-            for name, group in raw.items()
-        )
+def _workers(faults: list[str], raw: object) -> tuple[WorkerGroup, ...]:
+    if not isinstance(raw, Mapping) or not raw:
+        raise values.refusal("a dict of one or more named worker groups", raw)
+    if len(set(map(values.name, raw))) < len(raw):
+        raise values.refusal("groups with different names", list(raw))
+    path = 'DJBUS["WORKERS"]["{}"]'
+    return tuple(
+        WorkerGroup(values.name(name), **section(path.format(name), group, GROUP, faults))
+        for name, group in raw.items()
+    )
 
 
 def read(raw: object) -> tuple[Settings, list[str]]:
-    """The settings, with defaults in place of faulty values, and a sentence for each fault."""
-    reader = _Reader()
-    return reader.settings(raw), reader.faults
+    """Return the settings with defaults in place of faulty values, and a message for each fault."""
+    faults: list[str] = []
+    readers: Readers = {
+        "DATABASE": _alias,
+        "MAX_ATTEMPTS": lambda value: values.whole(value, 1, MOST_ATTEMPTS),
+        "BACKOFF": partial(_backoff, faults),
+        "MIDDLEWARE": values.names,
+        "LEASE": lambda value: values.duration(value, 0.5, 3600),
+        "DRAIN": values.duration,
+        "TIMEOUT": _optional(timeout),
+        "GRACE": lambda value: values.duration(value, 0.1, 3600),
+        "BREAKER": _optional(partial(_breaker, faults)),
+        "POLL": lambda value: values.duration(value, 0.001, 3600),
+        "LISTEN": _listen,
+        "KEEP_FINISHED": values.duration,
+        "KEEP_DEAD": _optional(lambda value: values.duration(value, 1)),
+        "MAX_PAYLOAD": lambda value: values.whole(value, 16, 2**27),
+        "REDACT": values.names,
+        "METRICS_TOKEN": _optional(_token),
+        "REVISION": _revision,
+        "OUTBOX": lambda value: tuple(map(_alias, values.names(value))),
+        "STREAMS": lambda raw: Streams(**section('DJBUS["STREAMS"]', raw, STREAMS, faults)),
+        "WORKERS": partial(_workers, faults),
+        "DEPLOY_TASKS": _entries,
+        "RECURRING_TASKS": _entries,
+    }
+    return Settings(**section("DJBUS", raw, readers, faults)), faults
 
 
-def require(raw: object) -> Settings:
-    parsed, faults = read(raw)
+def of_project() -> tuple[Settings, list[str]]:
+    return read(getattr(settings, "DJBUS", {}))
+
+
+def require() -> Settings:
+    parsed, faults = of_project()
     if faults:
         raise NotConfigured(" ".join(faults))
     return parsed

@@ -37,7 +37,7 @@ def find() -> Revision | None:
 
 
 def name() -> str:
-    """Empty if there is none."""
+    """Return the name of the revision, or "" if no source gives one."""
     return found.name if (found := find()) else ""
 
 

@@ -22,12 +22,12 @@ def _find(resolver: URLResolver, app: str) -> tuple[str, ...]:
 
 
 def namespaces(app: str = "djbus") -> tuple[str, ...]:
-    """Those under which the project's URLs include an application."""
+    """List the namespaces under which the project's URLs include an application."""
     return _find(get_resolver(get_urlconf()), app)
 
 
 def standalone(view: V) -> V:
-    """For a view that checks its callers itself, and needs no transaction around it."""
+    """Exempt a view from LoginRequiredMiddleware and from ATOMIC_REQUESTS."""
     for alias in settings.DATABASES:
         view = transaction.non_atomic_requests(alias)(view)
     return login_not_required(view)

@@ -26,12 +26,12 @@ class WorkerGroup:
 
     @property
     def seats(self) -> int:
-        """The jobs that one of its processes runs at once."""
+        """The number of jobs that one process of the group runs at once."""
         return self.coroutines or self.threads
 
     @property
     def connections(self) -> int:
-        """The most that its processes keep to djbus's alias."""
+        """The most connections that the group's processes keep to djbus's database."""
         return self.processes * (1 + self.threads * (2 if self.coroutines else 1))
 
     def setup(self) -> dict[str, object]:
@@ -89,7 +89,7 @@ class Settings:
     outbox: tuple[str, ...] = ("default",)
     streams: Streams = Streams()
     workers: tuple[WorkerGroup, ...] = (WorkerGroup(),)
-    # As they were written. A faulty entry is skipped, so each is read where it is used.
+    # Entries stay unparsed here, so that a faulty one is skipped without failing the rest.
     deploy_tasks: Mapping[object, object] = field(default_factory=dict)
     recurring_tasks: Mapping[object, object] = field(default_factory=dict)
 

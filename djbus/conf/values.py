@@ -32,7 +32,7 @@ _UNITS = {
 
 
 def brief(value: object) -> str:
-    """A short repr for a message."""
+    """Return a repr that is short enough for a message."""
     try:
         return reprlib.repr(value)
     except ValueError:
@@ -69,7 +69,7 @@ def whole(value: object, least: int, most: int) -> int:
 
 
 def duration(value: object, least: float = 0, most: float = LONGEST_DURATION) -> float:
-    """Seconds, from a number or a timedelta."""
+    """Read seconds from a number or a timedelta."""
     result = value.total_seconds() if isinstance(value, timedelta) else _finite(value)
     if result is None or not least <= result <= most:
         top = "100 years" if most == LONGEST_DURATION else f"{most:g} s"
@@ -78,12 +78,12 @@ def duration(value: object, least: float = 0, most: float = LONGEST_DURATION) ->
 
 
 def delay(value: object) -> float:
-    """A duration from now. One computed as "then minus now" may just have turned negative."""
+    """Read a delay. One computed as "then minus now" may just have turned negative, and gives 0."""
     return max(0.0, duration(value, -LONGEST_DURATION))
 
 
 def seconds_in(text: str) -> float | None:
-    """From a duration in lower-case words, such as "2h" or "1 hour 30 min"."""
+    """Parse a duration in lower-case words, such as "2h" or "1 hour 30 min"."""
     amounts = _AMOUNT.findall(text)
     if not amounts or _AMOUNT.sub("", text) or any(unit not in _UNITS for _, unit in amounts):
         return None
@@ -108,7 +108,7 @@ def flag(value: object) -> bool:
 
 
 def name(value: object) -> str:
-    """A short line of text, without the spaces around it."""
+    """Read a short line of text, and strip the spaces around it."""
     result = str.strip(value) if isinstance(value, str) else ""
     if not 0 < len(result) <= LONGEST_NAME or not (result.isprintable() or _is_line(result)):
         raise refusal(f"text of 1 to {LONGEST_NAME} characters with no control characters", value)
@@ -120,7 +120,7 @@ def _is_line(text: str) -> bool:
 
 
 def names(value: object) -> tuple[str, ...]:
-    """A list of names; a lone string stands for a list of one."""
+    """Read a list of names. A lone string counts as a list of one."""
     if isinstance(value, str):
         return (name(value),)
     if not isinstance(value, list | tuple | set | frozenset):
@@ -129,9 +129,9 @@ def names(value: object) -> tuple[str, ...]:
 
 
 def suggestion(word: object, known: Iterable[str]) -> str:
-    """A sentence with the nearest valid spelling, or all of them if none is near."""
-    by_folded = {item.lower(): item for item in known}
-    nearest = difflib.get_close_matches(str(word)[:100].strip().lower(), by_folded, n=1)
+    """Suggest the nearest valid spelling, or list all of them if none is near."""
+    by_lower_case = {item.lower(): item for item in known}
+    nearest = difflib.get_close_matches(str(word)[:100].strip().lower(), by_lower_case, n=1)
     if nearest:
-        return f"Did you mean {by_folded[nearest[0]]!r}?"
-    return f"Choose from: {', '.join(by_folded.values())}."
+        return f"Did you mean {by_lower_case[nearest[0]]!r}?"
+    return f"Choose from: {', '.join(by_lower_case.values())}."

@@ -1,1 +1,1 @@
-"""Every read that an operator is shown, and every sentence about it. None imports task code."""
+"""Every read that an operator is shown, and its wording. Only the doctor imports task code."""

@@ -1,6 +1,6 @@
 """The format of server-sent events."""
 
-OURS = "djbus-"
+RESERVED_PREFIX = "djbus-"
 # Browsers wait this long before they reconnect.
 OPENING = b"retry: 1000\n\n"
 HURRIED_OPENING = b"retry: 10\n\n"
@@ -8,12 +8,12 @@ _MARKUP = {ord(character): f"\\u{ord(character):04x}" for character in "<>&"}
 
 
 def without_markup(json: str) -> str:
-    """So that JSON stays text even in a page that takes it for HTML."""
+    """Escape markup, so that JSON stays text even in a page that takes it for HTML."""
     return json.translate(_MARKUP)
 
 
 def _event(name: str, data: str) -> str:
-    """Each of the format's three line breaks starts a new line of data, and so nothing else."""
+    """Start a new `data:` line at every kind of line break, so that data cannot forge a field."""
     lines = data.replace("\r\n", "\n").replace("\r", "\n").replace("\n", "\ndata: ")
     return f"event: {name}\ndata: {lines}\n\n"
 
@@ -23,13 +23,13 @@ def message(position: int, event: str, data: str) -> bytes:
 
 
 def reload(position: int) -> bytes:
-    return message(position, f"{OURS}reload", "Messages were missed.")
+    return message(position, f"{RESERVED_PREFIX}reload", "Messages were missed.")
 
 
 def state(text: str) -> bytes:
-    return _event(f"{OURS}state", text).encode()
+    return _event(f"{RESERVED_PREFIX}state", text).encode()
 
 
 def mark(position: int | str) -> bytes:
-    """The browser goes on from here. It is an event, as a script can learn an id from no other."""
-    return f"id: {position}\nevent: {OURS}mark\ndata:\n\n".encode()
+    """Tell the browser where to resume. It is an event because scripts see ids only on events."""
+    return f"id: {position}\nevent: {RESERVED_PREFIX}mark\ndata:\n\n".encode()

@@ -23,7 +23,10 @@ LONGEST_WINDOW = 60
 
 @dataclass(frozen=True)
 class Stream:
-    """What `djbus.stream` gives. It has `parts`, or else the id of its `job` or `batch`."""
+    """A named channel to browsers, as `djbus.stream()` returns it.
+
+    It has either `parts`, or the id of the `job` or `batch` that it is about.
+    """
 
     name: str
 
@@ -46,7 +49,10 @@ class Stream:
         coalesce: str | int | None = None,
         window: float | timedelta = WINDOW,
     ) -> None:
-        """Send text as it is, and anything else as JSON, when the transaction commits."""
+        """Send text as it is, and anything else as JSON, when the transaction commits.
+
+        djbus.stream("order", 7).send({"status": "shipped"}, coalesce="status")
+        """
         event = _read("event", _event, event)
         key = None if coalesce is None else _read("coalesce", _key, coalesce)
         seconds = _read("window", lambda one: values.duration(one, 0, LONGEST_WINDOW), window)
@@ -69,9 +75,9 @@ class Stream:
         await sync_to_async(self.send)(data, event, coalesce, window)
 
     def url(self, *, user: object = None, expires: float | timedelta | None = None) -> str:
-        """The signed path that an `EventSource` connects to. It misses nothing from now on."""
+        """Return the signed path for an `EventSource`, which misses nothing sent from now on."""
         caller = Caller()
-        # First, or the time that connecting takes would be missing from the request's age.
+        # Connect first, or the time that connecting takes would be missing from the request's age.
         caller.connection.ensure_connection()
         caller.schema()
         position = log.position_ago(caller, tickets.age_of_request())
@@ -79,7 +85,9 @@ class Stream:
 
 
 def stream(*parts: object, job: object = None, batch: object = None) -> Stream:
-    """`djbus.stream("order", order.pk).send("<b>Shipped</b>", coalesce="status")`.
+    """Name a stream, to send to it or to make its URL.
+
+        djbus.stream("order", order.pk).send("<b>Shipped</b>", coalesce="status")
 
     The stream of a job or a batch also carries its state: `djbus.stream(result)`.
     """
@@ -94,8 +102,8 @@ def _read(option: str, reader: Any, value: object) -> Any:
 
 
 def _event(value: object) -> str:
-    if (event := values.name(value)).startswith(frames.OURS):
-        raise values.refusal(f'a name that does not begin with "{frames.OURS}"', value)
+    if (event := values.name(value)).startswith(frames.RESERVED_PREFIX):
+        raise values.refusal(f'a name that does not begin with "{frames.RESERVED_PREFIX}"', value)
     return event
 
 

@@ -18,9 +18,9 @@ from djbus.streams import frames, log, names, replay, states
 from djbus.streams.viewer import Viewer, wake
 
 STATES_EVERY = 0.25
-# So that a flood of notifications is read in batches.
+# The hub always pauses this long, so that a flood of notifications is read in batches.
 _SHORTEST_PAUSE = 0.002
-# It outlasts a page's reload.
+# The hub stays this long after its last browser, so that a page's reload does not restart it.
 _LINGER = 2.0
 _JOINS_A_STEP = 100
 
@@ -41,13 +41,13 @@ class Hub(Loop):
     name = "hub of streams"
 
     def __init__(self) -> None:
-        self._bell = threading.Event()
+        self._wakeup = threading.Event()
         self._session: Session | None = None
         self._listener: Listener | None = None
         self._position: int | None = None
         self._viewers: set[Viewer] = set()
         self._live: dict[str, set[Viewer]] = defaultdict(set)
-        # Those that are ready for their next page, in their order.
+        # The viewers that wait for their next page of missed messages, in order of arrival.
         self._behind: dict[Viewer, None] = {}
         self._states_at = 0.0
         self._left_at = time.monotonic()
@@ -55,10 +55,10 @@ class Hub(Loop):
     def admit(self, viewer: Viewer) -> None:
         self._viewers.add(viewer)
         self._behind[viewer] = None
-        self._bell.set()
+        self._wakeup.set()
 
     def take(self, viewer: Viewer) -> bytes:
-        """What is waiting for the browser; with nothing, a keep-alive."""
+        """Return the frames that wait for this browser, or a keep-alive if there are none."""
         with _lock:
             is_live = viewer in self._live.get(viewer.stream, ())
             if not (is_live or viewer.is_dropped):
@@ -77,7 +77,7 @@ class Hub(Loop):
                 del self._live[viewer.stream]
             self._left_at = time.monotonic()
             if not self._viewers:
-                self._bell.set()
+                self._wakeup.set()
 
     def run(self) -> None:
         try:
@@ -96,24 +96,24 @@ class Hub(Loop):
 
     def pause(self, seconds: float) -> None:
         time.sleep(min(seconds, _SHORTEST_PAUSE))
-        self._bell.wait(min(seconds, 60 if self._viewers else _LINGER) - _SHORTEST_PAUSE)
-        self._bell.clear()
+        self._wakeup.wait(min(seconds, 60 if self._viewers else _LINGER) - _SHORTEST_PAUSE)
+        self._wakeup.clear()
 
     def step(self) -> float:
         session = self._session or self._connect()
-        # Before the messages, so that a job's last one arrives before the news of its end.
+        # States are read before messages, so that a job's last message arrives before its end.
         found = self._read_states(session)
         with _lock:
-            # Before the head is read, which is then as far as any process has brought them.
+            # Viewers are chosen before the head is read, so that none can be ahead of it.
             joining = list(islice(self._behind, _JOINS_A_STEP))
         head = log.place(session, self._position)
         if self._position is None or head.position < self._position:
             self._start_from(head.position)
         elif head.position > self._position:
-            self._spread(session, head, self._position)
+            self._broadcast(session, head, self._position)
         if self._position == head.position:
             self._catch_up(session, joining, head.position)
-            self._spread_states(found)
+            self._broadcast_states(found)
         if self._behind or self._position != head.position:
             return 0
         states_in = self._states_at - time.monotonic()
@@ -127,12 +127,12 @@ class Hub(Loop):
             caller.connection.close()
         self._session = Session("streams", schema)
         if alias := conf.current().listen_alias:
-            self._listener = Listener(schema, alias, log.CHANNEL, lambda _: self._bell.set())
+            self._listener = Listener(schema, alias, log.CHANNEL, lambda _: self._wakeup.set())
             threading.Thread(target=self._listener.run, name="djbus listener", daemon=True).start()
         return self._session
 
     def _start_from(self, position: int) -> None:
-        """Any that are live have lost their place. They find out why as they reconnect."""
+        """Jump to a position and drop the live viewers, which learn of the gap on reconnecting."""
         with _lock:
             self._position = position
             lost = [viewer for viewers in self._live.values() for viewer in viewers]
@@ -140,7 +140,7 @@ class Hub(Loop):
                 viewer.drop()
         wake(lost)
 
-    def _spread(self, session: Session, head: log.Head, after: int) -> None:
+    def _broadcast(self, session: Session, head: log.Head, after: int) -> None:
         with _lock:
             watched = head.touched & self._live.keys()
         page = log.read(session, watched, after, head.position)
@@ -150,15 +150,15 @@ class Hub(Loop):
         by_stream: dict[str, list[bytes]] = defaultdict(list)
         for one in page.messages:
             by_stream[one.stream].append(frames.message(one.position, one.event, one.data))
-        told: list[Viewer] = []
+        to_wake: list[Viewer] = []
         with _lock:
             for stream, parts in by_stream.items():
                 chunk = b"".join(parts)
                 for viewer in self._live.get(stream, ()):
                     viewer.give(chunk)
-                    told.append(viewer)
+                    to_wake.append(viewer)
             self._position = page.position
-        wake(told)
+        wake(to_wake)
 
     def _catch_up(self, session: Session, chosen: list[Viewer], head: int) -> None:
         pages: dict[tuple[str, int | None], tuple[bytes, int]] = {}
@@ -186,15 +186,15 @@ class Hub(Loop):
         self._states_at = time.monotonic() + STATES_EVERY if found else 0
         return found
 
-    def _spread_states(self, found: dict[str, str]) -> None:
+    def _broadcast_states(self, found: dict[str, str]) -> None:
         with _lock:
-            told = [
+            to_wake = [
                 viewer
                 for stream, state in found.items()
                 for viewer in self._live.get(stream, ())
                 if viewer.state != state
             ]
-            for viewer in told:
+            for viewer in to_wake:
                 viewer.state = found[viewer.stream]
                 viewer.give(frames.state(viewer.state))
-        wake(told)
+        wake(to_wake)

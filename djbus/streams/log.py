@@ -35,9 +35,9 @@ class Message(NamedTuple):
 
 class Page(NamedTuple):
     messages: list[Message]
-    # Where the next page goes on.
+    # The position after which the next page starts.
     position: int
-    # Messages up to `position` are no longer kept.
+    # Whether some messages up to `position` are no longer kept.
     has_gap: bool
 
 
@@ -62,7 +62,7 @@ def position_ago(link: Link, seconds: float) -> int:
 
 
 def place_on_commit(caller: Caller) -> None:
-    """Not before, as the turn at placing would be held for the rest of the transaction."""
+    """Give messages their positions after the commit, as that takes a lock all senders share."""
     if caller.has_commit_hook:
         caller.once_on_commit(partial(_place_committed, caller))
 

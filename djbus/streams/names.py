@@ -44,7 +44,7 @@ def _part(part: object) -> str:
     try:
         return values.name(str(part) if is_number or isinstance(part, UUID | date) else part)
     except ValueError:
-        # None and "" too, which would make one stream of everyone's.
+        # None and "" are refused too, or a missing value would put all users on one stream.
         wanted = "one line of text, a whole number, a UUID, a date or a saved model"
         raise InvalidOption(
             f"Each part of a stream's name {values.refusal(wanted, part)}."
@@ -52,7 +52,7 @@ def _part(part: object) -> str:
 
 
 def state_only(name: str) -> str:
-    """A stream with the state of that job or batch. Nothing can be sent to it."""
+    """Name a stream that carries only the state of that job or batch, and no messages."""
     return f"{name}, state"
 
 
@@ -61,6 +61,6 @@ def parts_of(name: str) -> tuple[str, ...]:
 
 
 def id_in(name: str, kind: str) -> int | None:
-    """The id of the "job" or "batch" that the stream is about."""
+    """Return the id of the "job" or "batch" that the stream is about, if it is about one."""
     subject = _SUBJECT.fullmatch(name)
     return int(subject[2]) if subject and subject[1] == kind else None

@@ -5,14 +5,14 @@ import zlib
 from djbus.db import Link
 from djbus.streams import frames, log, states
 
-# In place of a position: whatever is kept, with no complaint about what is not.
+# This position asks for all messages that are kept, with no reload for those that are not.
 ALL_KEPT = -1
 
 
 def page(link: Link, stream: str, after: int | None, head: int) -> tuple[bytes, int]:
-    """The next of it, and the position that this brings the browser to."""
+    """Return the next page of missed messages, and the position that the browser then has."""
     if after is not None and after > head:
-        # The database was restored, or is another.
+        # The browser is ahead of the log, so the database was restored or replaced.
         return frames.reload(head), head
     found = log.read(link, [stream], head if after is None else max(after, 0), head)
     while found.has_gap and after == ALL_KEPT:
@@ -24,7 +24,7 @@ def page(link: Link, stream: str, after: int | None, head: int) -> tuple[bytes, 
 
 
 def whole_response(link: Link, stream: str, after: int | None, seen_state: str) -> bytes:
-    """For a server that cannot hold a response open. The id notes which state was last sent."""
+    """Answer for a server that cannot stream. The event id records the state last sent."""
     state = states.read(link, [stream]).get(stream)
     head = log.place(link).position
     body, position = page(link, stream, after, head)

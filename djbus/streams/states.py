@@ -11,7 +11,7 @@ _LIVE = ("ready", "scheduled", "retrying", "blocked", "running")
 
 
 def read(link: Link, streams: Iterable[str]) -> dict[str, str]:
-    """As JSON, for each of these streams that is about a job or a batch."""
+    """Read the state, as JSON, of each of these streams that is about a job or a batch."""
     subjects = {
         name: (kind, number)
         for name in streams

@@ -22,11 +22,11 @@ _asgi_began: WeakKeyDictionary[object, float] = WeakKeyDictionary()
 
 class Ticket(NamedTuple):
     stream: str
-    # Messages above it are owed; None stands for the newest as the browser connects.
+    # The browser gets the messages after this position. None means those after it connects.
     position: int | None
     user: str | None
     expires_at: float
-    # Checked in place of the project's own check.
+    # A permission that is checked in place of the project's `authorize` function.
     permission: str | None = None
 
     def url(self) -> str:
@@ -68,7 +68,7 @@ def forget_request(**kwargs: Any) -> None:
 
 
 def age_of_request() -> float:
-    """A view may have read its data at any time since, so what was sent since is owed."""
+    """Return the request's age. A page must get all that was sent since its view began."""
     context = SyncToAsync.thread_sensitive_context.get(None)
     began = _asgi_began[context] if context in _asgi_began else _request_began.get()
     return 0 if began is None else time.monotonic() - began

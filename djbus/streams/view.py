@@ -27,9 +27,9 @@ from djbus.streams.viewer import Viewer
 logger = logging.getLogger("djbus")
 
 KEEP_ALIVE = 15.0
-# An event loop may ring this much too soon.
-_EARLIEST_ALARM = 0.02
-# The browser then reconnects, and is checked again.
+# An event loop may fire a timer this many seconds early.
+_TIMER_SLACK = 0.02
+# A response ends after this long, so that the browser reconnects and is authorized again.
 LONGEST_RESPONSE = 600.0
 # Each check may open a database connection, and after a restart all browsers come at once.
 _CHECKS_AT_ONCE = 8
@@ -41,7 +41,7 @@ _HEADERS = {
     "Content-Encoding": "identity",
 }
 _LAST_ID = re.compile(r"\s*([0-9]{1,18})(?:\.([0-9a-f]{1,8}))?\s*")
-_turns: WeakKeyDictionary[object, asyncio.Semaphore] = WeakKeyDictionary()
+_check_semaphores: WeakKeyDictionary[object, asyncio.Semaphore] = WeakKeyDictionary()
 
 
 @routes.standalone
@@ -54,7 +54,7 @@ async def stream(request: HttpRequest, token: str) -> HttpResponseBase:
     try:
         return await _serve(request, ticket)
     except (OperationalError, InterfaceError) as error:
-        # After an error page a browser would give up. After this it asks again.
+        # A browser gives up after an error status, but retries after an empty stream.
         cause = " ".join(str(error).split())
         logger.warning("A stream cannot use the database, so its browser will retry: %s", cause)
         return HttpResponse(frames.OPENING, headers=_HEADERS)
@@ -64,14 +64,14 @@ async def _serve(request: HttpRequest, ticket: Ticket) -> HttpResponseBase:
     can_stay = isinstance(request, ASGIRequest)
     if ticket.user or conf.current().streams.authorize:
         loop = asyncio.get_running_loop()
-        async with _turns.setdefault(loop, asyncio.Semaphore(_CHECKS_AT_ONCE)):
+        async with _check_semaphores.setdefault(loop, asyncio.Semaphore(_CHECKS_AT_ONCE)):
             if not await sync_to_async(_allows)(request, ticket, can_stay):
                 return _refusal("This stream is not for you.")
     last = _LAST_ID.fullmatch(request.headers.get("Last-Event-ID") or request.GET.get("after", ""))
     # What was sent before the address was made is not its holder's to read.
     position = max(int(last[1]), ticket.position or 0) if last else ticket.position
     if can_stay:
-        return StreamingHttpResponse(_flow(ticket, position), headers=_HEADERS)
+        return StreamingHttpResponse(_response_body(ticket, position), headers=_HEADERS)
     seen_state = (last and last[2]) or ""
     body = await sync_to_async(_at_once)(ticket.stream, position, seen_state)
     return HttpResponse(body, headers=_HEADERS)
@@ -106,15 +106,15 @@ async def _awaited(answer: Awaitable[object]) -> object:
 
 
 def _close_connections() -> None:
-    """Django would keep this request's until its response ends."""
+    """Close the request's connections, which Django would keep until the response ends."""
     for connection in connections.all(initialized_only=True):
-        # As in a test.
+        # Closing would break an open transaction, such as that of a TestCase.
         if not connection.in_atomic_block:
             connection.close()
 
 
 async def _give_up_thread() -> None:
-    """Django keeps a thread for each request that has run sync code, and makes one on demand."""
+    """End the thread that Django keeps for this request. It makes another if it needs one."""
     context = SyncToAsync.thread_sensitive_context.get(None)
     if context is None or getattr(context, "_executor", None):
         return
@@ -123,21 +123,21 @@ async def _give_up_thread() -> None:
         SyncToAsync.context_to_thread_executor.pop(context).shutdown(wait=False)
 
 
-async def _flow(ticket: Ticket, position: int | None) -> AsyncIterator[bytes]:
+async def _response_body(ticket: Ticket, position: int | None) -> AsyncIterator[bytes]:
     await _give_up_thread()
     viewer = Viewer(ticket.stream, position)
     ends_at = viewer.loop.time() + min(ticket.expires_at - time.time(), LONGEST_RESPONSE)
-    source, alarm = hub.join(viewer), None
+    source, timer = hub.join(viewer), None
     try:
         yield frames.OPENING
         while not viewer.is_dropped and (now := viewer.loop.time()) < ends_at:
-            # It is not put off by each message, which would cost as much as sending that.
-            if alarm is None or alarm.when() <= now + _EARLIEST_ALARM:
-                alarm = viewer.loop.call_at(min(ends_at, now + KEEP_ALIVE), viewer.news.set)
-            await viewer.news.wait()
-            viewer.news.clear()
+            # The timer is not reset by each message, as that would cost as much as sending it.
+            if timer is None or timer.when() <= now + _TIMER_SLACK:
+                timer = viewer.loop.call_at(min(ends_at, now + KEEP_ALIVE), viewer.ready.set)
+            await viewer.ready.wait()
+            viewer.ready.clear()
             yield source.take(viewer)
     finally:
-        if alarm:
-            alarm.cancel()
+        if timer:
+            timer.cancel()
         source.leave(viewer)

@@ -12,13 +12,13 @@ _OVERHEAD = 64
 
 
 class Viewer:
-    """The hub's lock guards it."""
+    """The frames that wait for one browser. The hub's lock guards every attribute."""
 
-    __slots__ = ("_frames", "_size", "is_dropped", "loop", "news", "position", "state", "stream")
+    __slots__ = ("_frames", "_size", "is_dropped", "loop", "position", "ready", "state", "stream")
 
     def __init__(self, stream: str, position: int | None) -> None:
         self.stream, self.position = stream, position
-        self.loop, self.news = asyncio.get_running_loop(), asyncio.Event()
+        self.loop, self.ready = asyncio.get_running_loop(), asyncio.Event()
         self.state: str | None = None
         self.is_dropped = False
         self._frames: list[bytes] = []
@@ -40,12 +40,12 @@ class Viewer:
 
 
 def wake(viewers: Iterable[Viewer]) -> None:
-    """With one call into each event loop, however many they are."""
+    """Wake the viewers, with only one call into each event loop."""
     by_loop: dict[asyncio.AbstractEventLoop, list[asyncio.Event]] = defaultdict(list)
     for viewer in viewers:
-        by_loop[viewer.loop].append(viewer.news)
+        by_loop[viewer.loop].append(viewer.ready)
     for loop, events in by_loop.items():
-        # The loop has closed.
+        # A loop that has closed raises RuntimeError.
         with suppress(RuntimeError):
             loop.call_soon_threadsafe(_set_all, events)
 

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
-from typing import get_args
+from typing import NamedTuple, get_args
 
 from prometheus_client import CollectorRegistry, generate_latest
 from prometheus_client.core import (
@@ -14,14 +14,42 @@ from prometheus_client.core import (
 from prometheus_client.registry import Collector
 
 from djbus.insight.base.reasons import Verdict
+from djbus.insight.base.snapshot import Snapshot
+from djbus.insight.entries import deploys
+from djbus.insight.health import verdict
+from djbus.insight.processes import fleet
 from djbus.insight.processes.fleet import Fleet, Service
-from djbus.insight.queues.counts import BLOCKERS, LIVE_STATES, STATES, Census
+from djbus.insight.queues import counts
+from djbus.insight.queues.counts import BLOCKERS, LIVE_STATES, STATES, JobCounts
+from djbus.insight.statistics import totals
 from djbus.insight.statistics.totals import OUTCOMES, Times, Totals
-from djbus.telemetry import figures
+from djbus.telemetry.readings import Reader
 
 CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
-# Bounds of 2 ** n microseconds, from 1 ms to 72 min: those of the tallies, so counts are exact.
+# Buckets end at 2 ** n microseconds, 1 ms to 72 min. Tallies use the same, so counts are exact.
 _DOUBLINGS = range(10, 33)
+
+
+class Figures(NamedTuple):
+    verdict: Verdict
+    jobs: JobCounts
+    totals: dict[str, Totals]
+    fleet: Fleet
+    deploy_tasks_owed: int
+
+
+def _read_figures(snapshot: Snapshot) -> Figures:
+    return Figures(
+        verdict.assess(snapshot).verdict,
+        counts.read(snapshot),
+        totals.read(snapshot),
+        fleet.read(snapshot),
+        sum(one.status not in deploys.DONE for one in deploys.read(snapshot).entries),
+    )
+
+
+# Nothing is cached, or behind a load balancer old figures could follow newer ones.
+_figures = Reader("metrics", _read_figures)
 
 
 def scrape() -> bytes:
@@ -32,13 +60,13 @@ def scrape() -> bytes:
 
 class _Bus(Collector):
     def collect(self) -> Iterator[Metric]:
-        found = figures.read()
+        found = _figures()
         yield _gauge("database_up", "Whether the figures could be read.", "", [(bool(found),)])
         if found is None:
             return
         verdicts = ((one, one == found.verdict) for one in get_args(Verdict))
         yield _gauge("verdict", "1 for the verdict in force.", "verdict", verdicts)
-        yield from _of_jobs(found.census)
+        yield from _of_jobs(found.jobs)
         yield from _of_totals(found.totals)
         yield from _of_fleet(found.fleet)
         owed = [(found.deploy_tasks_owed,)]
@@ -53,8 +81,8 @@ def _gauge(name: str, text: str, labels: str, rows: Iterable[tuple[str | float, 
     return family
 
 
-def _of_jobs(census: Census) -> Iterator[Metric]:
-    queues = census.queues.items()
+def _of_jobs(jobs: JobCounts) -> Iterator[Metric]:
+    queues = jobs.queues.items()
     yield _gauge(
         "jobs",
         "Jobs that wait or run.",
@@ -71,7 +99,7 @@ def _of_jobs(census: Census) -> Iterator[Metric]:
         "blocked_jobs",
         "Blocked jobs, by what holds them.",
         "cause",
-        ((cause, census.blocked[cause]) for cause in BLOCKERS.values()),
+        ((cause, jobs.blocked[cause]) for cause in BLOCKERS.values()),
     )
     yield _gauge(
         "dead_jobs",
@@ -83,7 +111,7 @@ def _of_jobs(census: Census) -> Iterator[Metric]:
         "count_capped",
         "Whether the state may have more jobs than were counted.",
         "state",
-        ((state, state in census.capped) for state in STATES),
+        ((state, state in jobs.capped) for state in STATES),
     )
     yield _gauge(
         "queue_paused",
@@ -93,19 +121,19 @@ def _of_jobs(census: Census) -> Iterator[Metric]:
     )
 
 
-def _of_totals(totals: Mapping[str, Totals]) -> Iterator[Metric]:
+def _of_totals(by_queue: Mapping[str, Totals]) -> Iterator[Metric]:
     outcomes = CounterMetricFamily(
         "djbus_outcomes",
         "Jobs that ended, and as failed, attempts after which the job went on.",
         labels=["queue", "outcome"],
     )
-    for queue, one in totals.items():
+    for queue, one in by_queue.items():
         for outcome in OUTCOMES:
             outcomes.add_metric([queue, outcome], one.outcomes[outcome])
     yield outcomes
-    runs = {queue: one.run for queue, one in totals.items()}
+    runs = {queue: one.run for queue, one in by_queue.items()}
     yield _histogram("run_seconds", "How long attempts ran.", runs)
-    waits = {queue: one.wait for queue, one in totals.items()}
+    waits = {queue: one.wait for queue, one in by_queue.items()}
     yield _histogram("wait_seconds", "How long jobs were ready before an attempt began.", waits)
 
 
@@ -118,10 +146,10 @@ def _histogram(name: str, text: str, by_queue: Mapping[str, Times]) -> Metric:
     return family
 
 
-def _of_fleet(fleet: Fleet) -> Iterator[Metric]:
+def _of_fleet(members: Fleet) -> Iterator[Metric]:
     groups = {
-        group: Service([one for one in fleet.workers if one.group == group])
-        for group in sorted({one.group for one in fleet.workers})
+        group: Service([one for one in members.workers if one.group == group])
+        for group in sorted({one.group for one in members.workers})
     }
     yield _gauge(
         "threads",
@@ -136,6 +164,6 @@ def _of_fleet(fleet: Fleet) -> Iterator[Metric]:
         ((name, one.threads - one.idle) for name, one in groups.items()),
     )
     processes = Counter({("worker", "up"): 0, ("scheduler", "up"): 0})
-    processes.update((one.role, one.status) for one in fleet.members)
+    processes.update((one.role, one.status) for one in members.members)
     rows = ((*labels, n) for labels, n in sorted(processes.items()))
     yield _gauge("processes", "Processes of the whole fleet.", "role status", rows)

@@ -25,7 +25,7 @@ _CONNECT_WITHIN = 3
 
 
 class _Reading(threading.Thread, Generic[T]):
-    """On connections of its own, which are outside any pool and last no longer than it."""
+    """One read in a thread, on connections that are outside any pool and close with it."""
 
     def __init__(self, subject: str, read: Callable[[Snapshot], T], last_fault: str) -> None:
         super().__init__(name=subject, daemon=True)
@@ -41,7 +41,7 @@ class _Reading(threading.Thread, Generic[T]):
             for alias in (conf.current().database, *conf.current().outboxes):
                 self._adopt(connections[alias])
             with reading() as snapshot:
-                # Otherwise a session that was given up on would wait on for its lock.
+                # Without a timeout, an abandoned session would go on waiting for its lock.
                 snapshot.rows(f"SET LOCAL statement_timeout = {round(PATIENCE * 900)}")
                 answer = self._read(snapshot)
             self.answer = answer
@@ -61,7 +61,7 @@ class _Reading(threading.Thread, Generic[T]):
                 connections.close_all()
 
     def cut_off(self) -> None:
-        """Django's connection would wait minutes or hours for a server that has gone silent."""
+        """Shut the sockets, as Django would wait for hours on a server that has gone silent."""
         with self._sockets_lock:
             for one in self._sockets:
                 with contextlib.suppress(OSError):
@@ -76,14 +76,14 @@ class _Reading(threading.Thread, Generic[T]):
             "connect_timeout": _CONNECT_WITHIN,
             "pool": None,
         }
-        # A copy: the wrapper is this thread's, but all threads share its settings.
+        # the wrapper: The settings are copied, because the wrappers of all threads share them.
         wrapper.settings_dict = {**wrapper.settings_dict, "OPTIONS": options}
         connect = wrapper.get_new_connection
 
         def connect_within_reach(parameters: dict[str, Any]) -> Any:
             raw = connect(parameters)
             with self._sockets_lock:
-                # A duplicate, whose number cannot pass to another socket when Django closes.
+                # The socket is duplicated, since its number may be reused once Django closes it.
                 self._sockets.append(socket.socket(fileno=os.dup(raw.fileno())))
             return raw
 
@@ -102,7 +102,7 @@ class Reader(Generic[T]):
         self._latest: _Reading[T] | None = None
 
     def __call__(self) -> T | None:
-        """None if the database gave no answer. The log says why."""
+        """Return the reading, or None if the database gave no answer. The log says why."""
         with self._lock:
             latest = self._latest
             if not (latest and (latest.is_alive() or monotonic() - latest.began < self._keep)):

@@ -10,7 +10,7 @@ CHALLENGE = {"WWW-Authenticate": 'Bearer realm="djbus"'}
 
 @sensitive_variables()
 def is_in(authorization: str) -> bool:
-    """Whether that header has it. With no token set, none does."""
+    """Whether an Authorization header carries the token. With no token set, none does."""
     wanted = conf.current().metrics_token
     scheme, _, given = authorization.strip().partition(" ")
     if wanted is None or scheme.lower() != "bearer" or not given.isascii():

@@ -6,8 +6,8 @@ import pytest
 import djbus
 from djbus import testing
 from djbus.insight.base.snapshot import reading
-from djbus.insight.jobs import filters, listing
-from djbus.insight.workflows import batch_members, batch_reasons, batches
+from djbus.insight.jobs import batch_members, filters, listing
+from djbus.insight.workflows import batch_reasons, batches
 from djbus.limits import names
 from tests.dashboard import batch_rows, rows
 from tests.project.tasks import fail, noop

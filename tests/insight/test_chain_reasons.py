@@ -9,10 +9,9 @@ from djbus import testing
 from djbus.db.caller import Caller
 from djbus.insight.base.snapshot import reading
 from djbus.insight.base.wording import Count, JobId
-from djbus.insight.jobs import explain
+from djbus.insight.jobs import chains, explain
 from djbus.insight.jobs import reads as job_reads
 from djbus.insight.limits import locks, waiters
-from djbus.insight.workflows import chains
 from djbus.models import FinishedJob
 from djbus.operations import steps
 from djbus.store.outcomes import Success

@@ -141,16 +141,18 @@ def test_dead_job_that_is_skipped_holds_nothing():
     assert not linked(died(ordered=djbus.Ordered("order:7", on_dead="skip")))
 
 
-def test_dead_job_names_the_twin_that_keeps_it_from_a_redrive():
+def test_dead_job_names_the_duplicate_that_keeps_it_from_a_redrive():
     job = died(unique=djbus.Unique("receipt"))
     assert not linked(job)
-    twin = keyed.using(unique=djbus.Unique("receipt")).enqueue()
+    duplicate = keyed.using(unique=djbus.Unique("receipt")).enqueue()
 
-    code, sentence = told(job, twin=twin.id)
+    code, sentence = told(job, twin=duplicate.id)
 
     assert code == "dead"
-    assert sentence.endswith(f"It cannot be redriven while job {twin.id} holds its unique key.")
-    assert linked(job) == {JobId(int(twin.id))}
+    assert sentence.endswith(
+        f"It cannot be redriven while job {duplicate.id} holds its unique key."
+    )
+    assert linked(job) == {JobId(int(duplicate.id))}
 
 
 def test_job_that_its_limit_discards_is_told_so_before_and_after():

@@ -11,7 +11,7 @@ from djbus import testing
 from djbus.db.caller import Caller
 from djbus.exceptions import JobNotFound
 from djbus.insight.base import wording
-from djbus.insight.jobs import explain
+from djbus.insight.jobs import circumstances
 from djbus.models import Gauge, Job
 from djbus.operations import steps
 from djbus.store import processes
@@ -156,7 +156,7 @@ def test_start_is_estimated_from_the_jobs_ahead_and_the_rate(monkeypatch):
         "1,240 jobs ahead; should start in about 3 min.",
     )
 
-    monkeypatch.setattr(explain, "CAP", 1000)
+    monkeypatch.setattr(circumstances, "CAP", 1000)
     monkeypatch.setattr(wording, "CAP", 1000)
     assert told(last, ahead=1000, ahead_capped=True)[1] == (
         "1,000+ jobs ahead; should start in more than 2 min."
@@ -164,17 +164,17 @@ def test_start_is_estimated_from_the_jobs_ahead_and_the_rate(monkeypatch):
 
 
 @pytest.mark.parametrize(
-    ("crashes", "scar"),
+    ("crashes", "remark"),
     [
         (1, "It was caught in 1 crash, which cost it no attempt."),
         (2, "It was caught in 2 crashes, so it runs in a process of its own."),
     ],
 )
-def test_job_that_was_caught_in_crashes_is_told_so(crashes, scar):
+def test_job_that_was_caught_in_crashes_is_told_so(crashes, remark):
     job = echo.enqueue()
     fleet.crash(fleet.worker(), crashes)
 
-    assert str(djbus.why(job)).endswith(f"a thread is free. {scar}")
+    assert str(djbus.why(job)).endswith(f"a thread is free. {remark}")
 
 
 def test_scheduled_job_is_told_when_it_runs_and_what_will_stop_it():

@@ -61,15 +61,15 @@ def fill_queues(chance):
 
 def claim_everything(process, patterns):
     """As a worker does, one job at a time."""
-    lanes, taken = Cursors(QueuePatterns(patterns)), []
-    found = claims.survey(Caller(), *lanes.to_survey(from_head=True))
-    lanes.surveyed(found.heads, from_head=True)
-    while stretches := lanes.to_claim()[0]:
-        [rows] = Caller().run(claims.request(process, 1, stretches))
-        if (haul := claims.receive(process, rows)) is None:
+    cursors, taken = Cursors(QueuePatterns(patterns)), []
+    found = claims.survey(Caller(), *cursors.to_survey(from_head=True))
+    cursors.surveyed(found.heads, from_head=True)
+    while ranges := cursors.to_claim()[0]:
+        [rows] = Caller().run(claims.request(process, 1, ranges))
+        if (result := claims.receive(process, rows)) is None:
             break
-        lanes.claimed(stretches, haul)
-        taken += haul.claims
+        cursors.claimed(ranges, result)
+        taken += result.claims
     return taken
 
 

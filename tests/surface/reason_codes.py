@@ -6,13 +6,13 @@ from pathlib import Path
 from textwrap import dedent
 
 from djbus import insight
-from djbus.insight.limits import blocks
+from djbus.insight.jobs import limit_reasons
 from djbus.insight.queues.reads import QueueState
 from djbus.models import FinishedJob
 
-_OF_JOBS = ("waiting_reasons", "outcome_reasons", "chain_reasons")
+_OF_JOBS = ("waiting_reasons", "outcome_reasons", "chain_reasons", "limit_reasons")
 # Expressions that pass on a code which was made elsewhere.
-_RELAYS = ("reason.code", "*block")
+_RELAYS = ("reason.code",)
 
 
 def read():
@@ -21,7 +21,7 @@ def read():
         if path.parent.name == "doctor":
             continue
         # Which argument of each call is the code. Batches and entries have private reasons.
-        makers = {"finding": 1, "Block": 0} | ({"Reason": 0} if path.stem in _OF_JOBS else {})
+        makers = {"finding": 1} | ({"Reason": 0} if path.stem in _OF_JOBS else {})
         for function in _all(ast.FunctionDef, ast.parse(path.read_text())):
             for call in _all(ast.Call, function):
                 if (place := makers.get(ast.unparse(call.func))) is not None:
@@ -41,17 +41,15 @@ def _values(node, function):
             return _values(one, function) | _values(other, function)
         case ast.Name(name) if sources := list(_bound_to(name, function)):
             return {code for source in sources for code in _values(source, function)}
-        case ast.Attribute(_, "hindrance"):
-            getter = ast.parse(dedent(inspect.getsource(QueueState.hindrance.fget)))
+        case ast.Attribute(_, "reason_code"):
+            getter = ast.parse(dedent(inspect.getsource(QueueState.reason_code.fget)))
             return {code for end in _all(ast.Return, getter) for code in _values(end.value, getter)}
         case ast.Call(ast.Attribute(_, "code"), [ast.Constant(paused)]):
             return {"breaker_open", f"{paused}_paused"}
         case ast.Call(ast.Attribute(ast.Name("_CODES"), "get"), [_, default]):
-            return {*blocks._CODES.values(), *_values(default, function)}
+            return {*limit_reasons._CODES.values(), *_values(default, function)}
         case ast.Attribute(ast.Name("job"), "state"):
             return set(FinishedJob.Outcome.values)
-        case ast.BoolOp() if "blocks." in ast.unparse(node):
-            return set()
     assert ast.unparse(node) in _RELAYS, f"Teach {__name__} the values of `{ast.unparse(node)}`."
     return set()
 

@@ -1,15 +1,17 @@
 import re
+from datetime import timedelta
 from pathlib import Path
 
 import pytest
 from django.db import connection
+from django.db.models import F
 
 import djbus
 from djbus import testing
 from djbus.conf import reading
 from djbus.db import Call, routines
 from djbus.db.caller import Caller
-from djbus.insight.queues import counts as census
+from djbus.insight.queues import counts
 from djbus.insight.statistics import totals
 from djbus.models import FinishedJob, Queue, Rollup, Series, Tally, Total
 from djbus.store import upkeep
@@ -87,8 +89,9 @@ def test_counters_are_the_same_before_folding_after_it_and_after_pruning(ledger)
     for most in (2, 1, 5000):
         fold(most)
         assert Scrape().counters == first.counters
+    # The jobs may have ended in different minutes, whose rows would collide on a single start.
     for model in (Rollup, Series):
-        model.objects.update(start=rows.ago(days=100))
+        model.objects.update(start=F("start") - timedelta(days=100))
     upkeep.forget(Caller())
     upkeep.prune(Caller(), 0)
 
@@ -123,9 +126,9 @@ def test_queues_past_the_hundredth_share_counters_that_folding_does_not_move():
     assert Scrape().counters == first.counters
     tally("a-late-one", "q150")
 
-    counts = Scrape().by("queue", "outcomes_total", outcome="succeeded")
+    found = Scrape().by("queue", "outcomes_total", outcome="succeeded")
 
-    assert (len(counts), counts[""], counts["q150"], counts["q51"]) == (101, 51, 2, 1)
+    assert (len(found), found[""], found["q150"], found["q51"]) == (101, 51, 2, 1)
     fold()
     assert Total.objects.values("queue").distinct().count() == 101
 
@@ -152,7 +155,7 @@ def test_counters_are_left_out_rather_than_short_while_tallies_pile_up(monkeypat
 
 
 def test_counts_stop_at_a_cap_and_say_so_unless_the_scheduler_has_counted(monkeypatch):
-    monkeypatch.setattr(census, "MOST_JOBS", 6)
+    monkeypatch.setattr(counts, "MOST_JOBS", 6)
     for state in ("ready", "scheduled", "blocked", "dead"):
         rows.jobs(10, state)
     rows.job(queue="pdf")
@@ -169,7 +172,7 @@ def test_counts_stop_at_a_cap_and_say_so_unless_the_scheduler_has_counted(monkey
 
 
 def test_gauges_name_the_queues_that_wait_longest_and_add_up_the_rest(monkeypatch):
-    monkeypatch.setattr(census, "MOST_QUEUES", 2)
+    monkeypatch.setattr(counts, "MOST_QUEUES", 2)
     for minutes, queue in enumerate("abcd", 1):
         rows.jobs(minutes, queue=queue, run_at=rows.ago(minutes=minutes))
 

@@ -18,7 +18,7 @@ INVALID = "SELECT indexrelid::regclass::text FROM pg_index WHERE NOT indisvalid"
 WAITING = "SELECT 1 FROM pg_stat_progress_create_index WHERE phase = 'waiting for old snapshots'"
 
 
-# An index whose condition stops an urgent job between its look for a twin and its insert.
+# An index whose condition stops an urgent job between its look for a duplicate and its insert.
 GATE = """
     CREATE FUNCTION gate(priority int) RETURNS bool IMMUTABLE LANGUAGE plpgsql AS
     'BEGIN IF priority > 0 THEN PERFORM pg_advisory_xact_lock(1); END IF; RETURN true; END';
@@ -87,7 +87,7 @@ def test_build_that_is_under_way_is_not_taken_for_a_leftover(admin):
             blocker.execute("ROLLBACK")
 
 
-def test_twins_that_race_during_a_rebuild_of_their_index_make_one_job(admin):
+def test_duplicates_that_race_during_a_rebuild_of_their_index_make_one_job(admin):
     keeper = admin()
     keeper.execute(GATE)
     # Indexes are written in the order in which they were made.

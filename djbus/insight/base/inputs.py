@@ -1,4 +1,4 @@
-"""What a caller typed, as a clean value. Anything else is an InvalidOption that names the cause."""
+"""Cleans what a caller typed. Bad input raises an InvalidOption that names the cause."""
 
 import re
 from collections.abc import Collection, Mapping
@@ -18,7 +18,7 @@ _SPELLINGS = {"canceled": "cancelled"}
 
 
 def identity(given: object) -> int:
-    """Of a job or a batch. "1,234" may be one id or two, so it is refused."""
+    """Read the id of a job or a batch. "1,234" may be one id or two, so it is refused."""
     if match := _ID.fullmatch(str(given).strip()):
         return int(match[1])
     raise InvalidOption(f"{values.brief(given)} is not an id. An id is digits alone, such as 1234.")
@@ -53,7 +53,7 @@ def search(given: object) -> str:
 
 
 def meant(text: str, known: Collection[str]) -> str:
-    """The known name that differs from it only in letter case, if just one does."""
+    """Correct the letter case of `text`, if exactly one known name differs only in that."""
     alike = [one for one in known if one.casefold() == text.casefold()]
     return alike[0] if len(alike) == 1 else text
 

@@ -16,13 +16,13 @@ _TIMES = ("", " %H:%M", " %H:%M:%S")
 
 
 def read(text: str, now: datetime) -> datetime:
-    """From a duration back, such as "2h", or from a date or a time in the current zone."""
+    """Parse a duration back from now, such as "2h", or a date or time in the current zone."""
     tidy = " ".join(text.lower().split())
     now = now if timezone.is_aware(now) else now.replace(tzinfo=timezone.get_default_timezone())
     with suppress(ValueError, OverflowError):
         found = _ago(tidy, now) or _of_day(tidy, now) or _iso(tidy) or _written(tidy)
         if found and found.year > 1:
-            # In UTC, as PostgreSQL takes no offset beyond 16 hours.
+            # The time is converted to UTC, because PostgreSQL refuses offsets beyond 16 hours.
             exact = (found if found.tzinfo else timezone.make_aware(found)).astimezone(UTC)
             zone = timezone.get_default_timezone()
             return exact if settings.USE_TZ else timezone.make_naive(exact, zone)
@@ -31,7 +31,7 @@ def read(text: str, now: datetime) -> datetime:
 
 
 def end(typed: str, now: datetime) -> datetime | float | None:
-    """Of a pause: seconds from now, a time to come, or None if nothing was typed."""
+    """Parse the end of a pause into seconds from now or a future time. Empty text gives None."""
     text = " ".join(typed.lower().split())
     seconds = span(text.removeprefix("for ").removeprefix("in "))
     if not text or (seconds and seconds <= values.LONGEST_DURATION):
@@ -42,7 +42,7 @@ def end(typed: str, now: datetime) -> datetime | float | None:
 
 
 def span(typed: str) -> float | None:
-    """Seconds, from a duration such as "2h", "1 hour 30 min" or "PT2H"."""
+    """Parse a duration such as "2h", "1 hour 30 min" or "PT2H" into seconds."""
     text = " ".join(typed.lower().split())
     with suppress(ValueError, OverflowError):
         if re.fullmatch(r"p.*\d.*", text) and (iso := dateparse.parse_duration(text.upper())):
@@ -51,7 +51,7 @@ def span(typed: str) -> float | None:
 
 
 def _coming(text: str, now: datetime) -> datetime:
-    """A time of day without a date is the next such time."""
+    """Parse a future time. A time of day without a date means the next such time."""
     match = re.fullmatch(r"(tomorrow)? ?(\d\d?:\d\d)?", text)
     if match and (match[1] or read(text, now) <= now):
         today = timezone.localdate(now) if timezone.is_aware(now) else now.date()
@@ -80,7 +80,7 @@ def _iso(text: str) -> datetime | None:
 
 
 def _written(text: str) -> datetime | None:
-    """Whether the day or the month comes first between slashes is the language's to say."""
+    """The active language decides whether the day or the month comes first between slashes."""
     for date in (*formats.get_format("DATE_INPUT_FORMATS"), *_DATES):
         for clock in _TIMES:
             with suppress(ValueError):

@@ -10,11 +10,12 @@ from django.db.models import Q
 
 from djbus.insight.base.snapshot import Snapshot
 
-# A bulk insert takes its time before its ids, and a server's clock can be set back.
+# Ids and times are only roughly in step: a bulk insert reads the clock before it takes its ids, and
+# a server's clock can be set back.
 _SLACK = timedelta(minutes=10)
 _FIRST_FROM = " UNION ALL ".join(
-    f"(SELECT id, enqueued_at FROM djbus_{table} WHERE id >= middle ORDER BY id LIMIT 1)"
-    for table in ("job", "finishedjob", "deadjob")
+    f"(SELECT j.id, j.enqueued_at FROM {table} j WHERE j.id >= m.middle ORDER BY j.id LIMIT 1)"
+    for table in ("djbus_job", "djbus_finishedjob", "djbus_deadjob")
 )
 _SEARCH = f"""
     WITH RECURSIVE halves (low, high, bounded) AS (

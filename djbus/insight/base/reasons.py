@@ -1,18 +1,11 @@
-"""A reason, what one is made from, and the parts that several kinds share."""
+"""A reason: a code, facts and a sentence that say why something is in its state."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass, field
-from datetime import datetime
 from typing import Any, Literal
 
 from djbus.conf.language import gettext as _
 from djbus.conf.language import ngettext
-from djbus.insight.base.wording import Count, Phrase, last_word, number, say
-from djbus.insight.jobs.reads import JobView
-from djbus.insight.limits.holders import Keys
-from djbus.insight.processes.fleet import Fleet
-from djbus.insight.queues.reads import QueueState
-from djbus.insight.workflows.chains import Chain
+from djbus.insight.base.wording import Phrase, last_word, number, say
 
 # A scheduler that leaves a due job for this long is not doing its work.
 OVERDUE_AFTER = 60.0
@@ -22,7 +15,12 @@ Verdict = Literal["ok", "degraded", "stalled"]
 
 @dataclass(frozen=True)
 class Reason:
-    """`code` and `facts` are for programs; `str(reason)` is the sentence."""
+    """Why a job, or the whole bus, is in its state.
+
+    `code` and `facts` are for programs, and `str(reason)` is the sentence for people:
+
+        if djbus.why(result).code == "no_worker": ...
+    """
 
     code: str
     phrase: Phrase = field(repr=False, compare=False)
@@ -33,28 +31,8 @@ class Reason:
 
 
 def finding(verdict: Verdict, code: str, phrase: Phrase, **facts: Any) -> Reason:
-    """A reason for the verdict on the whole bus."""
+    """Make a reason for the health verdict."""
     return Reason(code, phrase, {"verdict": verdict, **facts})
-
-
-@dataclass(frozen=True)
-class Circumstances:
-    now: datetime
-    fleet: Fleet
-    queues: Mapping[str, QueueState]
-    # For each ready job, the jobs before it in its queue.
-    ahead: Mapping[int, Count]
-    keys: Keys
-    # For each job that waits for jobs, or was cancelled with one.
-    chains: Mapping[int, Chain]
-    # The reasons of the jobs at which those chains end, unless they wait for jobs too.
-    holdups: Mapping[int, Reason] = field(default_factory=dict)
-
-
-def error_facts(job: JobView) -> dict[str, Any]:
-    error, message = job.failure[:2] if job.failure else ("", "")
-    attempts = {"attempt": job.attempts, "max_attempts": job.max_attempts}
-    return {"error": error, "message": message, **attempts}
 
 
 def cause_of_death(cause: str | None, error_class: str, attempts: int | None = None) -> Phrase:

@@ -15,7 +15,7 @@ Shape = dict[str, Any]
 
 
 def plain(value: object) -> Any:
-    """In JSON's types. Times are ISO 8601 in UTC, and durations are seconds."""
+    """Convert to JSON's types. Times become ISO 8601 in UTC, and durations become seconds."""
     match value:
         case None | bool() | int() | str():
             return value
@@ -30,7 +30,7 @@ def plain(value: object) -> Any:
         case wording.Phrase():
             return str(value)
         case Reason():
-            # An error's message is a payload, so it has a place of its own.
+            # An error's message may hold private data, so it is given only with payloads.
             facts = {name: one for name, one in value.facts.items() if name != "message"}
             return {"code": value.code, "text": str(value), "facts": plain(facts)}
         case Mapping():

@@ -36,7 +36,7 @@ class Snapshot:
 
     @contextmanager
     def planner_free(self) -> Iterator[None]:
-        """For filters that no index follows, where only the planner can tell what is quickest."""
+        """Allow scans and sorts, for queries that no index serves."""
         self.rows(_PLANNER, ["on", "on"])
         yield
         self.rows(_PLANNER, ["off", "off"])
@@ -44,7 +44,7 @@ class Snapshot:
 
 @contextmanager
 def reading() -> Iterator[Snapshot]:
-    """Plans are pinned to indexes, as the live table's statistics mislead the planner.
+    """Open a snapshot. Its plans must use indexes, as the live table's statistics mislead.
 
     Inside the caller's own transaction it sees what that sees, and leaves no setting behind.
     """
@@ -64,7 +64,7 @@ def reading() -> Iterator[Snapshot]:
 
 
 def remembered(read: Callable[[Snapshot], T]) -> Callable[[Snapshot], T]:
-    """Several parts of one answer may ask, and only the first makes a query."""
+    """Cache a read for the life of the snapshot, since several parts of one answer need it."""
 
     @wraps(read)
     def recall(snapshot: Snapshot) -> T:
@@ -77,5 +77,5 @@ def remembered(read: Callable[[Snapshot], T]) -> Callable[[Snapshot], T]:
 
 
 def among(ids: Iterable[int]) -> list[int]:
-    """For `id__in`. Django skips a query on an empty list, and a page's queries must not vary."""
+    """Pad ids for `id__in`, as Django skips an empty list and a page's query count is fixed."""
     return [*ids, 0]

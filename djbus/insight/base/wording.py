@@ -13,7 +13,7 @@ from django.utils.formats import number_format
 from djbus.conf.language import gettext as _
 from djbus.conf.language import gettext_noop, pgettext
 
-# Counts stop here.
+# Counting stops at this number, so that a huge backlog cannot slow a page.
 CAP = 10_000
 _UNITS = [
     (0.9995, 0.001, gettext_noop("%(n)s ms")),
@@ -26,7 +26,7 @@ _UNITS = [
 
 class Count(NamedTuple):
     value: int
-    # There may be more: counting stopped.
+    # Whether counting stopped early, so that there may be more.
     more: bool = False
 
     @classmethod
@@ -42,7 +42,7 @@ class Count(NamedTuple):
 
 @dataclass(frozen=True)
 class Name:
-    """Of a queue, a setting or anything else that is typed."""
+    """A queue, a setting or another name that is shown as code."""
 
     text: str
 
@@ -55,14 +55,14 @@ class QueueName(Name):
 
 
 class KeyName(Name):
-    """Its text is the stored name, which starts with the kind."""
+    """The key of a limit. `text` is the stored name, whose leading kind is not shown."""
 
     def __str__(self) -> str:
         return f"`{self.text.partition(':')[2]}`"
 
 
 class RevisionName(Name):
-    """Shortened. A hash is told apart by its start, and an image's name by its end."""
+    """A revision, shortened: a hash keeps its start, and an image's name its end."""
 
     def __str__(self) -> str:
         if len(self.text) <= 14:
@@ -134,7 +134,7 @@ def comma() -> str:
 
 
 def listed(items: Sequence[object], *, more: bool = False) -> Phrase:
-    """As "a, b and c", or with `more` as "a, b, c, …"."""
+    """Join items as "a, b and c", or with `more` as "a, b, c, …"."""
     places = [f"%({index})s" for index in range(len(items))]
     pattern = comma().join([*places, "…"] if more else places[:-1])
     if not more:
@@ -144,20 +144,20 @@ def listed(items: Sequence[object], *, more: bool = False) -> Phrase:
 
 def number(value: float, places: int = 0) -> str:
     shown = round(value, places) if places else round(value)
-    # Charts have a thousand of these, and no locale has a way of its own to write them.
+    # A chart formats a thousand small numbers, which every locale writes alike.
     if not places and shown < 100:
         return str(shown)
     return number_format(shown, places, force_grouping=True)
 
 
 def amount(value: float) -> str:
-    """With decimals only where they tell something."""
+    """Format a number, with decimals only if it is below 10."""
     shown = round(value, 0 if value >= 10 else 1 if value >= 0.1 else 2)
     return number(shown, 0 if shown == int(shown) else 1 if shown >= 0.1 else 2)
 
 
 def duration(seconds: float, *, exact: bool = False) -> str:
-    """Rounded to one unit; with `exact`, to two or three digits."""
+    """Format seconds in one unit: a whole number or, with `exact`, two or three digits."""
     size, pattern = next((size, pattern) for below, size, pattern in _UNITS if seconds < below)
     value = max(seconds, 0) / size
     return _(pattern) % {"n": amount(round(value, 2)) if exact else number(value)}
@@ -172,7 +172,7 @@ def size(octets: int) -> str:
 
 
 def role_in_words(role: str) -> str:
-    """Of a process, within a sentence."""
+    """Translate a process's role, for use within a sentence."""
     return {
         "supervisor": _("supervisor"),
         "worker": _("worker"),

@@ -8,7 +8,7 @@ from djbus.conf.language import gettext as _
 from djbus.insight.base.snapshot import Snapshot
 from djbus.insight.base.wording import Name, Phrase, say, size
 
-# Bloated is this many times the size that its entries need, and this many bytes to gain.
+# An index is bloated at this many times the size it needs, with this many bytes to gain.
 BLOAT_FACTOR = 4
 BLOAT_FLOOR = 10 * 2**20
 # A b-tree entry has a pointer and a header, and then a key padded to eight bytes.
@@ -36,7 +36,7 @@ _INDEXES = """
 @dataclass(frozen=True)
 class Index:
     name: str
-    # Quoted, and with its schema.
+    # The name quoted, and qualified with its schema.
     sql_name: str
     table: str
     owner: str
@@ -44,10 +44,10 @@ class Index:
     size: int
     is_valid: bool
     is_unique: bool
-    # Some index of its table is being built right now.
+    # Whether any index of the same table is being built.
     is_busy: bool
     method: str
-    # As of the last vacuum or analyze.
+    # The number of entries at the last vacuum or analyze.
     entries: float
     condition: str
     columns: list[str]
@@ -73,7 +73,7 @@ def read(snapshot: Snapshot) -> list[Index]:
 
 
 def bloated(snapshot: Snapshot, indexes: list[Index]) -> list[Bloat]:
-    """Of the b-trees. The largest comes first."""
+    """List the bloated b-tree indexes, the largest first."""
     found = []
     for index in indexes:
         if index.is_valid and index.method == "btree" and index.size >= BLOAT_FLOOR:
@@ -84,12 +84,12 @@ def bloated(snapshot: Snapshot, indexes: list[Index]) -> list[Bloat]:
 
 
 def _needed(snapshot: Snapshot, index: Index) -> int:
-    """Counted, since statistics from an empty table say nothing of the backlog in it now.
+    """Estimate the bytes that the index needs, by reading only enough rows to rule out bloat.
 
-    It stops at the number of entries that would acquit the index.
+    Statistics will not do: those taken from an empty table say nothing of a later backlog.
     """
     enough = math.ceil(index.size / BLOAT_FACTOR * _FILL / (_OVERHEAD + _WORD))
-    # Statistics do spare the count of a history that is simply large.
+    # Other tables grow steadily, so statistics can show that their index is simply large.
     if index.entries >= enough and index.table != "djbus_job":
         return index.size
     key = " + ".join(f"coalesce(pg_column_size({column}), 0)" for column in index.columns)

@@ -20,10 +20,10 @@ class Step:
 
 
 def plan(snapshot: Snapshot, names: Sequence[str] = ()) -> list[Step]:
-    """With `names`, those in place of the bloated ones."""
+    """Plan to mend broken indexes, and to rebuild the named ones or else the bloated ones."""
     present = indexes.read(snapshot)
     by_name = {one.name: one for one in present}
-    # As `--sql` prints them.
+    # A name may also be given with its schema, as `--sql` prints it.
     qualified = {one.sql_name.lower(): one.name for one in present}
     names = [qualified.get(name, name) for name in names]
     for name in names:
@@ -41,12 +41,12 @@ def plan(snapshot: Snapshot, names: Sequence[str] = ()) -> list[Step]:
 
 
 def is_under_way(snapshot: Snapshot) -> bool:
-    """A migration builds an index, or the server goes on with the build of a host that died."""
+    """Whether an index is being built, by a migration or for a host that has since died."""
     return any(one.is_busy for one in indexes.read(snapshot))
 
 
 def obstacle(snapshot: Snapshot, steps: Sequence[Step]) -> Phrase | None:
-    """Why this role should not begin them now."""
+    """Say why this database role should not begin the steps, or return None."""
     for step in steps:
         if not step.index.is_mine:
             pattern = _(

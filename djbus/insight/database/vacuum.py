@@ -10,7 +10,7 @@ from typing import Literal, NamedTuple
 
 from djbus.conf.language import gettext as _
 from djbus.insight.base.reasons import Reason, finding
-from djbus.insight.base.snapshot import Snapshot
+from djbus.insight.base.snapshot import Snapshot, remembered
 from djbus.insight.base.wording import Name, Phrase, duration, number, say
 from djbus.insight.database import xmin_holders
 from djbus.insight.database.xmin_holders import Holder
@@ -28,7 +28,7 @@ class Thresholds(NamedTuple):
 
 DEAD_PERCENT = Thresholds(10, 20)
 HELD_SECONDS = Thresholds(60, 300)
-# What the live table gathers before autovacuum is called at all.
+# The live table gathers this many dead tuples before autovacuum is due at all.
 DEAD_FLOOR = 10_000
 _TABLES = """
     SELECT c.relname, c.oid::regclass::text, pg_stat_get_dead_tuples(c.oid),
@@ -58,14 +58,14 @@ _TABLES = """
 
 @dataclass(frozen=True)
 class Table:
-    # Something has held back vacuum for long.
+    # Whether an old snapshot has held back vacuum for long.
     is_held: bool
     name: str
     sql_name: str
     dead: int
     live: int
     has_autovacuum: bool
-    # For how long autovacuum has been due, if that is too long.
+    # Seconds for which autovacuum has been due, or None if it is not late.
     overdue: float | None
 
     @property
@@ -105,7 +105,7 @@ class Table:
 
 
 class Sign(NamedTuple):
-    """A line of the overview."""
+    """One line of the overview's database panel."""
 
     title: str
     level: Level
@@ -118,14 +118,12 @@ def long_holders(snapshot: Snapshot) -> list[Holder]:
     return [one for one in xmin_holders.holders(snapshot) if one.seconds >= HELD_SECONDS.warning]
 
 
+@remembered
 def tables(snapshot: Snapshot) -> list[Table]:
-    """Those above the floor, the worst first."""
-    if Table not in snapshot.memo:
-        is_held = bool(long_holders(snapshot))
-        found = [Table(is_held, *row) for row in snapshot.rows(_TABLES, [DEAD_FLOOR])]
-        snapshot.memo[Table] = sorted(found, key=lambda one: (one.level == "ok", -one.percent))
-    worst_first: list[Table] = snapshot.memo[Table]
-    return worst_first
+    """List the tables with more than `DEAD_FLOOR` dead tuples, the worst first."""
+    is_held = bool(long_holders(snapshot))
+    found = [Table(is_held, *row) for row in snapshot.rows(_TABLES, [DEAD_FLOOR])]
+    return sorted(found, key=lambda one: (one.level == "ok", -one.percent))
 
 
 def all_clear() -> Phrase:
@@ -138,7 +136,7 @@ def none_held() -> Phrase:
 
 
 def reasons(snapshot: Snapshot) -> Iterator[Reason]:
-    """For the verdict, which only the higher thresholds reach."""
+    """Give reasons for the health verdict. A warning is not enough for one."""
     for holder in long_holders(snapshot)[:1]:
         if HELD_SECONDS.level(holder.seconds) == "problem":
             facts = {"kind": holder.kind, "name": holder.name, "seconds": holder.seconds}

@@ -8,12 +8,13 @@ from dataclasses import dataclass
 from typing import Literal
 
 from djbus.conf.language import gettext as _
-from djbus.insight.base.snapshot import Snapshot
+from djbus.insight.base.snapshot import Snapshot, remembered
 from djbus.insight.base.wording import Name, Phrase, duration, say
 
-# A slot or a standby has no start time, and that of another role's session is hidden. The
-# scheduler writes a row of depth in each minute, so those rows date a transaction id: it is older
-# than each row with a later id. They also show that an old transaction has a new snapshot.
+# A slot or a standby has no start time, and that of another role's session is hidden. Their age
+# comes from the queue depths that the scheduler stores each minute: a holder is older than every
+# such row that has a later transaction id. The same rows show when an old transaction has moved on
+# to a new snapshot, and so is not to blame.
 _HOLDERS = """
     WITH holders (kind, name, role, application, state, began, lag) AS (
         SELECT CASE WHEN a.datid IS NULL THEN 'standby' ELSE 'session' END, a.pid::text,
@@ -35,11 +36,11 @@ _HOLDERS = """
         FROM pg_replication_slots WHERE xmin IS NOT NULL
     ), marks AS MATERIALIZED (
         SELECT m.start, m.lag
-        FROM unnest(%s::int[]) minutes, LATERAL (
+        FROM unnest(%s::int[]) back (minutes), LATERAL (
             SELECT s.start, age(s.xmin) AS lag FROM djbus_series s
             WHERE s.span = 60 AND s.kind = 'depth' AND s.bucket = 0
                 AND s.start
-                    = date_bin('1 min', %s::timestamptz - minutes * interval '1 min', 'epoch')
+                    = date_bin('1 min', %s::timestamptz - back.minutes * interval '1 min', 'epoch')
             OFFSET 0
         ) m
     )
@@ -62,9 +63,9 @@ class Holder:
     role: str
     application: str
     state: str
-    # How many transactions have begun since.
+    # The number of transactions that have begun since its snapshot.
     transactions: int
-    # If not, `seconds` is the least that it can be.
+    # Whether its start time is known. Otherwise `seconds` is a lower bound.
     is_timed: bool
     seconds: float
 
@@ -101,12 +102,9 @@ class Holder:
         return say(pattern, setting=Name("hot_standby_feedback"))
 
 
+@remembered
 def holders(snapshot: Snapshot) -> list[Holder]:
-    """The five that have held it longest."""
-    if Holder not in snapshot.memo:
-        # A transaction of the caller's would be given what it read the first time.
-        snapshot.rows("SELECT pg_stat_clear_snapshot()")
-        rows = snapshot.rows(_HOLDERS, [_MINUTES_BACK, snapshot.now])
-        snapshot.memo[Holder] = [Holder(*row) for row in rows]
-    found: list[Holder] = snapshot.memo[Holder]
-    return found
+    """List the five that have held back vacuum for longest."""
+    # In the caller's own transaction, PostgreSQL would repeat the statistics that it gave first.
+    snapshot.rows("SELECT pg_stat_clear_snapshot()")
+    return [Holder(*row) for row in snapshot.rows(_HOLDERS, [_MINUTES_BACK, snapshot.now])]

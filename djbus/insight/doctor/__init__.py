@@ -1,1 +1,1 @@
-"""The examinations of `bus doctor`, one to a file."""
+"""The examinations of `bus doctor`."""

@@ -11,9 +11,9 @@ from djbus.insight.base.snapshot import Snapshot
 from djbus.insight.base.wording import Name, Phrase, say
 from djbus.insight.database import indexes
 from djbus.insight.database.indexes import Index
-from djbus.insight.doctor import blueprint
-from djbus.insight.doctor.blueprint import Column, Table
-from djbus.insight.doctor.findings import Finding, looking
+from djbus.insight.doctor import expected_schema
+from djbus.insight.doctor.expected_schema import Column, Table
+from djbus.insight.doctor.findings import Finding, snapshot_with_timeouts
 from djbus.store.schema import routine_sets
 
 _COLUMNS = """
@@ -29,10 +29,10 @@ _CHECKS = """
 
 def examine() -> Iterator[Finding]:
     caller = Caller()
-    with looking() as snapshot:
+    with snapshot_with_timeouts() as snapshot:
         present = indexes.read(snapshot)
         found = list(_of_routines(caller))
-        for table in blueprint.tables(caller.connection):
+        for table in expected_schema.tables(caller.connection):
             found += _of_table(snapshot, table, [one for one in present if one.table == table.name])
     found += [_invalid(one) for one in present if not (one.is_valid or one.is_busy)]
     agreed = say(_("Columns, indexes, constraints and routines are as the migrations made them."))
@@ -54,7 +54,7 @@ def _invalid(index: Index) -> Finding:
 
 def _of_table(snapshot: Snapshot, table: Table, present: list[Index]) -> list[Finding]:
     if faults := list(_of_columns(snapshot, table)):
-        # The conditions of its indexes may name those columns.
+        # Comparing index conditions would fail if they name a column that is missing.
         return faults
     return [*_of_keys(snapshot, table, present), *_of_checks(snapshot, table)]
 
@@ -114,7 +114,7 @@ def _of_checks(snapshot: Snapshot, table: Table) -> Iterator[Finding]:
 
 
 def _agree(snapshot: Snapshot, table: Table, one: str, other: str) -> bool:
-    """Django and PostgreSQL spell a condition differently, so the planner spells both."""
+    """Compare two conditions through the planner, as Django and PostgreSQL spell them apart."""
     if one == other:
         return True
     sql = f"EXPLAIN (VERBOSE, FORMAT JSON) SELECT ({one}), ({other}) FROM {table.name}"

@@ -1,4 +1,4 @@
-"""What an examination gives."""
+"""The result of an examination, and the snapshot that it reads from."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -18,13 +18,13 @@ class Finding:
     level: Level
     code: str
     phrase: Phrase
-    # What to do. Every warning and problem has one.
+    # What to do about it. Every warning and problem has a remedy.
     remedy: Phrase | None = None
 
 
 @contextmanager
-def looking() -> Iterator[Snapshot]:
-    """A snapshot that gives up, as a locked table may be what the doctor was called for."""
+def snapshot_with_timeouts() -> Iterator[Snapshot]:
+    """Open a snapshot with timeouts, since a locked table may be the very fault to report."""
     with reading() as snapshot:
         snapshot.rows(
             "SELECT set_config('lock_timeout', %s, true), "

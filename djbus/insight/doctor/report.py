@@ -1,4 +1,4 @@
-"""Every examination in turn. None can stop the others, save that some need a database."""
+"""Runs every examination in turn. Only a fault in the settings or the database skips the rest."""
 
 import logging
 from collections.abc import Callable, Iterable
@@ -7,41 +7,27 @@ from typing import get_args
 
 from djbus.conf.language import gettext as _
 from djbus.insight.base.wording import Name, say
-from djbus.insight.doctor import (
-    bloat,
-    clock,
-    connections,
-    dead_tuples,
-    drift,
-    holders,
-    listening,
-    migrations,
-    queues,
-    role,
-    server,
-    settings,
-    tasks,
-)
+from djbus.insight.doctor import drift, migrations, role, server, settings, tables, waiting
 from djbus.insight.doctor.findings import Finding, Level
 
 logger = logging.getLogger("djbus")
 
 _EXAMINATIONS: dict[str, Callable[[], Iterable[Finding]]] = {
     "settings": settings.examine,
-    "database": server.examine,
-    "listen": listening.examine,
-    "connections": connections.examine,
-    "clock": clock.examine,
+    "database": server.database,
+    "listen": server.listening,
+    "connections": server.connections,
+    "clock": server.clock,
     "migrations": migrations.examine,
     "role": role.examine,
     "schema": drift.examine,
-    "queues": queues.examine,
-    "tasks": tasks.examine,
-    "dead_tuples": dead_tuples.examine,
-    "bloat": bloat.examine,
-    "vacuum": holders.examine,
+    "queues": waiting.queues,
+    "tasks": waiting.tasks,
+    "dead_tuples": tables.dead_tuples,
+    "bloat": tables.bloat,
+    "vacuum": tables.vacuum_holders,
 }
-# After one of these, the later examinations could only repeat it.
+# After a finding with one of these codes, later examinations could only repeat it.
 _FINAL = ("settings_unreadable", "not_postgresql", "unreachable", "not_migrated")
 
 
@@ -56,15 +42,13 @@ class Report:
 
 
 def examine() -> Report:
-    """It does not raise: an examination that fails is a finding."""
+    """Run all examinations. One that raises becomes a finding."""
     findings: dict[str, list[Finding]] = {}
     blocker = None
     for name, examination in _EXAMINATIONS.items():
         if blocker:
-            phrase = say(
-                _("Not examined until the problem under %(name)s is mended."), name=blocker
-            )
-            findings[name] = [Finding("note", "skipped", phrase)]
+            pattern = _("Not examined until the problem under %(name)s is mended.")
+            findings[name] = [Finding("note", "skipped", say(pattern, name=blocker))]
             continue
         findings[name] = _run(name, examination)
         if any(one.code in _FINAL for one in findings[name]):

@@ -7,7 +7,7 @@ from djbus.conf.language import gettext as _
 from djbus.db import routines
 from djbus.db.caller import Caller
 from djbus.insight.base.wording import Name, listed, say
-from djbus.insight.doctor.findings import Finding, looking
+from djbus.insight.doctor.findings import Finding, snapshot_with_timeouts
 
 _ROLE = """
     SELECT quote_ident(current_user), pg_has_role('pg_read_all_stats', 'USAGE'),
@@ -38,7 +38,7 @@ def _sequences(schema: str) -> list[str]:
 
 def examine() -> Iterator[Finding]:
     schema = Caller().schema()
-    with looking() as snapshot:
+    with snapshot_with_timeouts() as snapshot:
         [(name, sees_all, owns)] = snapshot.rows(_ROLE, [schema])
         barred = snapshot.rows(_BARRED, {"schema": schema, "sequences": _sequences(schema)})
     role = Name(name)

@@ -1,14 +1,17 @@
-"""Whether the database answers, is new enough, and can be written to."""
+"""The database server: whether it answers, its notifications, its connections and its clock."""
 
+import time
 from collections.abc import Iterator
 from contextlib import closing
 
 import psycopg
 
+from djbus import conf
 from djbus.conf.language import gettext as _
+from djbus.db import echo
 from djbus.db.caller import Caller
 from djbus.db.session import Session
-from djbus.insight.base.wording import Name, say
+from djbus.insight.base.wording import Name, duration, number, say
 from djbus.insight.doctor.findings import Finding
 
 OLDEST = 15
@@ -20,9 +23,30 @@ _FACTS = """
             WHERE NOT current_setting(name)::bool
         )
 """
+# Each connection limit, with the sessions that count towards it. This needs no privilege.
+_LIMITS = """
+    WITH sessions AS (
+        SELECT datname, usename FROM pg_stat_activity
+        WHERE datid IS NOT NULL AND usesysid IS NOT NULL AND pid <> pg_backend_pid()
+    )
+    SELECT 'max_connections', current_setting('max_connections')::int
+            - current_setting('superuser_reserved_connections')::int
+            - coalesce(current_setting('reserved_connections', true)::int, 0),
+        (SELECT count(*) FROM sessions)
+    UNION ALL
+    SELECT format('ROLE %%I CONNECTION LIMIT', rolname), rolconnlimit,
+        (SELECT count(*) FROM sessions WHERE usename = session_user)
+    FROM pg_roles WHERE rolname = session_user AND rolconnlimit >= 0 AND NOT rolsuper
+    UNION ALL
+    SELECT format('DATABASE %%I CONNECTION LIMIT', datname), datconnlimit,
+        (SELECT count(*) FROM sessions WHERE datname = current_database())
+    FROM pg_database WHERE datname = current_database() AND datconnlimit >= 0
+"""
+MOST_SKEW = 1.0
 
 
-def examine() -> Iterator[Finding]:
+def database() -> Iterator[Finding]:
+    """Check that the database answers, is new enough, and can be written to."""
     connection = Caller().connection
     alias = Name(connection.alias)
     if connection.vendor != "postgresql":
@@ -34,7 +58,7 @@ def examine() -> Iterator[Finding]:
     try:
         # Django's connection would wait minutes for a silent server.
         with closing(Session("doctor", "")) as session:
-            [[(number, name, is_read_only, turned_off)]] = session.execute(_FACTS)
+            [[(version, name, is_read_only, turned_off)]] = session.execute(_FACTS)
     except psycopg.Error as error:
         pattern = _("The database %(alias)s cannot be reached: %(cause)s")
         phrase = say(pattern, alias=alias, cause=" ".join(str(error).split()))
@@ -42,7 +66,7 @@ def examine() -> Iterator[Finding]:
         yield Finding("problem", "unreachable", phrase, remedy)
         return
 
-    major, minor = divmod(number, 10_000)
+    major, minor = divmod(version, 10_000)
     pattern = _("%(alias)s is the database %(name)s, on PostgreSQL %(version)s.")
     phrase = say(pattern, alias=alias, name=Name(name), version=f"{major}.{minor}")
     if major < OLDEST:
@@ -58,3 +82,85 @@ def examine() -> Iterator[Finding]:
         phrase = say(_("%(setting)s is off, so dead rows pile up."), setting=Name(setting))
         remedy = say(_("Turn it on in the server's configuration."))
         yield Finding("problem", "no_autovacuum", phrase, remedy)
+
+
+def listening() -> Iterator[Finding]:
+    """Send a notification as an enqueue would, and listen for it as a supervisor would."""
+    settings, key = conf.current(), Name('DJBUS["LISTEN"]')
+    polling = say(_("Idle workers look for jobs every %(time)s."), time=duration(settings.poll))
+    if settings.listen_alias is None:
+        yield Finding("note", "listen_off", say(_("%(key)s is off."), key=key) + polling)
+        return
+    alias = Name(settings.listen_alias)
+    try:
+        with closing(Session("doctor", "", settings.listen_alias)) as listener:
+            if echo.is_heard(listener):
+                phrase = say(_("A notification was sent, and heard on %(alias)s."), alias=alias)
+                yield Finding("ok", "listen", phrase)
+                return
+        pattern = _("A notification was sent, and not heard on %(alias)s within %(time)s.")
+        phrase = say(pattern, alias=alias, time=duration(echo.PATIENCE))
+    except psycopg.Error as error:
+        pattern = _("Listening on %(alias)s failed (%(cause)s).")
+        phrase = say(pattern, alias=alias, cause=" ".join(str(error).split()))
+    remedy = _(
+        "Set %(key)s to an alias that goes straight to the same database, past any pooler, "
+        "or to False."
+    )
+    yield Finding("warning", "no_notifications", phrase + polling, say(remedy, key=key))
+
+
+def connections() -> Iterator[Finding]:
+    """Compare the connections that a host may open with those that the server has left."""
+    settings = conf.current()
+    host = 2 + bool(settings.listen_alias) + len(settings.outboxes)
+    host += sum(group.connections for group in settings.workers)
+    with closing(Session("doctor", "")) as session:
+        [limits] = session.execute(_LIMITS)
+        is_pooled = session.is_pooled()
+    name, most, used = min(limits, key=lambda limit: limit[1] - limit[2])
+    phrase = say(
+        _("%(limit)s leaves %(most)s connections, with %(used)s in use. A runbus may open %(n)s."),
+        limit=Name(name),
+        most=number(most),
+        used=number(used),
+        n=number(host),
+    )
+    remedy = say(_("Raise the limit, run fewer processes or threads, or connect through a pooler."))
+    if is_pooled:
+        pooled = say(_("They go through a pooler, whose own limits cannot be seen from here."))
+        yield Finding("note", "pooled", phrase + pooled)
+    elif host > most:
+        yield Finding("problem", "too_few_connections", phrase, remedy)
+    elif host > most - used:
+        tight = say(_("One more, as in a rolling deploy, would not fit."))
+        yield Finding("warning", "few_connections", phrase + tight, remedy)
+    else:
+        yield Finding("ok", "connections", phrase)
+
+
+def _skew(session: Session) -> float:
+    """Measure the difference between the clocks, less what the round trip can explain."""
+    before = time.time()
+    [[(theirs,)]] = session.execute("SELECT date_part('epoch', clock_timestamp())")
+    return float(min(max(theirs, before), time.time()) - theirs)
+
+
+def clock() -> Iterator[Finding]:
+    """Compare this host's clock with the database's, which is the one that djbus goes by."""
+    with closing(Session("doctor", "")) as session:
+        skew = max((_skew(session) for _reading in range(3)), key=abs)
+    if abs(skew) < MOST_SKEW:
+        pattern = _("This host's clock is within %(time)s of the database's.")
+        yield Finding("ok", "clock", say(pattern, time=duration(MOST_SKEW)))
+        return
+    pattern = (
+        _("This host's clock is %(time)s ahead of the database's.")
+        if skew > 0
+        else _("This host's clock is %(time)s behind the database's.")
+    )
+    effect = _(
+        "A %(option)s that is worked out here is off by that much; leases and delays are not."
+    )
+    phrase = say(pattern, time=duration(abs(skew))) + say(effect, option=Name("run_after"))
+    yield Finding("warning", "clock_skew", phrase, say(_("Keep both clocks set with NTP.")))

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 
-from django.conf import settings
 from django.core import checks
 
 from djbus.conf import reading
@@ -13,7 +12,7 @@ from djbus.insight.doctor.findings import Finding
 
 def examine() -> Iterator[Finding]:
     mend = say(_("Correct it in the project's settings or code."))
-    if faults := reading.read(getattr(settings, "DJBUS", {}))[1]:
+    if faults := reading.of_project()[1]:
         for fault in faults:
             yield Finding("problem", "settings_unreadable", say("%(fault)s", fault=fault), mend)
         return

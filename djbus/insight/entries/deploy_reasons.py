@@ -27,9 +27,9 @@ from djbus.models import DeployTask, DeployTaskRun
 _MOST_NAMED = 3
 
 
-class Case(NamedTuple):
+class EntryFacts(NamedTuple):
     key: str
-    # The revision that it is to run on; None if no running code declares it.
+    # The revision that the entry is to run on, or None if no running code declares it.
     revision: str | None
     # Whether a `runbus` has declared this version of it.
     is_stored: bool
@@ -37,36 +37,36 @@ class Case(NamedTuple):
     run: RunView[DeployTaskRun] | None
 
 
-def judge(
-    case: Case, situation: Situation, now: datetime, *, has_scheduler: bool
+def describe(
+    entry: EntryFacts, situation: Situation, now: datetime, *, has_scheduler: bool
 ) -> tuple[str, Reason]:
-    key, state = case.key, case.state
-    revision = (situation.settled or "") if case.revision is None else case.revision
-    stand = situation.of(key, revision)
-    if stand == "fired" and case.run:
-        return _fired(case.run, situation.facts[key].state == "succeeded")
-    if case.revision is None:
+    key, state = entry.key, entry.state
+    revision = (situation.settled or "") if entry.revision is None else entry.revision
+    stage = situation.of(key, revision)
+    if stage == "fired" and entry.run:
+        return _fired(entry.run, situation.facts[key].state == "succeeded")
+    if entry.revision is None:
         phrase = say(_("No running code declares it. It is removed after an hour of that."))
         return "undeclared", Reason("undeclared", phrase, {})
-    if stand == "disabled" and state and state.disabled_at:
+    if stage == "disabled" and state and state.disabled_at:
         phrase = runs.disabled(state.disabled_by, Moment(state.disabled_at, now))
         phrase += say(_("It stays owed until it is enabled."))
-        return "disabled", Reason(stand, phrase, {"by": state.disabled_by})
-    if not case.is_stored and situation.gate(revision) in ("settling", "open"):
+        return "disabled", Reason(stage, phrase, {"by": state.disabled_by})
+    if not entry.is_stored and situation.gate(revision) in ("settling", "open"):
         pattern = _(
             "No runbus declares it yet. Restart runbus; if it is skipped, the log says why."
         )
         return "waiting", Reason("undeclared", say(pattern), {})
-    if stand == "waiting_for_task":
+    if stage == "waiting_for_task":
         return _awaiting(situation, key, revision)
-    if stand == "enqueue_failed" and state and state.retry_at:
+    if stage == "enqueue_failed" and state and state.retry_at:
         pattern = _("It could not be enqueued. It stays owed; next try %(when)s.")
         phrase = say(pattern, when=Moment(state.retry_at, now))
-        return "failing", Reason(stand, phrase, {"retry_at": state.retry_at})
-    if stand in ("settling", "due") and not has_scheduler:
+        return "failing", Reason(stage, phrase, {"retry_at": state.retry_at})
+    if stage in ("settling", "due") and not has_scheduler:
         phrase = say(_("No scheduler is running to fire it. Start runbus."))
-        return "waiting", Reason(stand, phrase, {})
-    return "waiting", Reason(stand, _at_gate(situation, stand, revision), {})
+        return "waiting", Reason(stage, phrase, {})
+    return "waiting", Reason(stage, _at_gate(situation, stage, revision), {})
 
 
 def _fired(view: RunView[DeployTaskRun], has_succeeded: bool) -> tuple[str, Reason]:
@@ -89,31 +89,31 @@ def _awaiting(situation: Situation, key: str, revision: str) -> tuple[str, Reaso
     awaited = situation.awaited(key, revision)
     facts = {"waits_for": awaited}
     for other in filter(situation.facts.__contains__, awaited):
-        its, stand = situation.facts[other], situation.of(other, revision)
+        other_facts, stage = situation.facts[other], situation.of(other, revision)
         dropped = _("Waiting for %(key)s, which ended without success. Run that now, to free this.")
-        obstacle = (its.state or "") if stand == "fired" else stand
+        obstacle = (other_facts.state or "") if stage == "fired" else stage
         pattern = {
             "dead": _("Waiting for %(key)s, which is dead. Redrive job %(job)s, to free this."),
             "disabled": _("Waiting for %(key)s, which is disabled."),
             **dict.fromkeys(("cancelled", "discarded", "expired"), dropped),
         }.get(obstacle)
         if pattern:
-            phrase = say(pattern, key=other, job=JobId(its.job or 0))
+            phrase = say(pattern, key=other, job=JobId(other_facts.job or 0))
             return "held", Reason("waiting_for_task", phrase, {**facts, "held_by": obstacle})
     phrase = say(_("Waiting for %(keys)s."), keys=listed(awaited))
     return "waiting", Reason("waiting_for_task", phrase, facts)
 
 
-def _at_gate(situation: Situation, stand: str, revision: str) -> Phrase:
-    if stand == "no_revision":
+def _at_gate(situation: Situation, stage: str, revision: str) -> Phrase:
+    if stage == "no_revision":
         setting, variable = Name('DJBUS["REVISION"]'), Name("DJBUS_REVISION")
         pattern = _("No revision is set; set %(setting)s or %(variable)s, and restart runbus.")
         return say(pattern, setting=setting, variable=variable)
-    if stand == "mixed_revisions":
+    if stage == "mixed_revisions":
         return _stragglers(situation.stragglers(revision))
-    if stand == "no_worker":
+    if stage == "no_worker":
         return say(_("No worker on %(revision)s yet."), revision=RevisionName(revision))
-    if stand == "settling":
+    if stage == "settling":
         pattern = _(
             "Every process is on %(revision)s. It fires if that holds for another %(time)s."
         )

@@ -15,7 +15,7 @@ from djbus.insight.base.reasons import Reason
 from djbus.insight.base.snapshot import Snapshot, among, remembered
 from djbus.insight.base.wording import Phrase, say
 from djbus.insight.entries import runs
-from djbus.insight.entries.deploy_reasons import Case, judge
+from djbus.insight.entries.deploy_reasons import EntryFacts, describe
 from djbus.insight.entries.runs import RunView
 from djbus.insight.jobs.listing import PAGE_SIZE, Page
 from djbus.insight.processes import fleet
@@ -46,14 +46,14 @@ class EntryView(NamedTuple):
 
 @dataclass(frozen=True)
 class Deploys:
-    # The newest first.
+    # The revisions that have live processes, the newest first.
     revisions: Sequence[LiveRevision]
     entries: Sequence[EntryView]
     # Seconds for which the gate has seen several revisions, or no worker.
     unsettled_for: float
 
     def is_stuck(self, entry: EntryView) -> bool:
-        # A dead one that holds it is reported itself.
+        # Waiting for a dead entry does not count, because that entry is reported itself.
         if entry.reason.facts.get("held_by", "dead") != "dead":
             return True
         waits = entry.reason.code in ("mixed_revisions", "no_worker")
@@ -69,23 +69,23 @@ def read(snapshot: Snapshot) -> Deploys:
     targets = _targets(snapshot, situation, live, stored)
     if fresh:
         targets |= dict.fromkeys(fresh, own_revision.name() or situation.settled or "")
-    shown = _judged(snapshot, situation, targets, stored)
+    shown = _views(snapshot, situation, targets, stored)
     return Deploys(live, shown, 0 if situation.uniform else situation.uniform_for or 0)
 
 
 def of_revision(
     snapshot: Snapshot, revision: str, definitions: Mapping[str, Mapping[str, Any]]
 ) -> list[EntryView]:
-    """Where these entries stand for this revision, whichever the fleet is on or heading for."""
+    """Describe these entries for this revision, whichever revision the fleet is on."""
     in_force = Declaration.objects.filter(kind=entries.KIND, in_force=True, key__in=definitions)
     stored = {
         one.key for one in in_force if one.definition["version"] == definitions[one.key]["version"]
     }
     situation = standing.read(Caller(), definitions)
-    return _judged(snapshot, situation, dict.fromkeys(definitions, revision), stored)
+    return _views(snapshot, situation, dict.fromkeys(definitions, revision), stored)
 
 
-def _judged(
+def _views(
     snapshot: Snapshot,
     situation: Situation,
     targets: Mapping[str, str | None],
@@ -93,22 +93,22 @@ def _judged(
 ) -> list[EntryView]:
     states = DeployTask.objects.in_bulk()
     fired = DeployTaskRun.objects.filter(id__in=among(f.run or 0 for f in situation.facts.values()))
-    views = {view.run.key: view for view in runs.follow(snapshot, list(fired))}
+    views = {view.run.key: view for view in runs.with_jobs(snapshot, list(fired))}
     has_scheduler = fleet.read(snapshot).has_scheduler
 
     shown = []
     for key, definition in sorted(situation.definitions.items()):
         state = states.get(key)
-        case = Case(key, targets[key], key in stored, state, views.get(key))
-        status, reason = judge(case, situation, snapshot.now, has_scheduler=has_scheduler)
-        reason.facts.update(key=key, version=definition["version"], revision=case.revision)
+        facts = EntryFacts(key, targets[key], key in stored, state, views.get(key))
+        status, reason = describe(facts, situation, snapshot.now, has_scheduler=has_scheduler)
+        reason.facts.update(key=key, version=definition["version"], revision=facts.revision)
         disabled, error = bool(state and state.disabled_at), state.error if state else ""
-        shown.append(EntryView(key, definition, status, reason, case.is_stored, disabled, error))
+        shown.append(EntryView(key, definition, status, reason, facts.is_stored, disabled, error))
     return shown
 
 
 def _declarations() -> tuple[dict[str, Declaration], dict[str, Mapping[str, Any]]]:
-    """Those in force, and those that only this process has, as the first on new code."""
+    """Return the declarations in force, and the newer ones that only this process has."""
     known = list(Declaration.objects.filter(kind=entries.KIND))
     seen = {(one.key, one.definition["version"]) for one in known}
     fresh = {
@@ -124,8 +124,10 @@ def _revisions(members: Sequence[Member]) -> list[LiveRevision]:
     for member in members:
         by_name.setdefault(member.revision, []).append(member)
     return [
-        LiveRevision(name, Counter(one.role for one in its), sorted({one.host for one in its}))
-        for name, its in reversed(by_name.items())
+        LiveRevision(
+            name, Counter(one.role for one in processes), sorted({one.host for one in processes})
+        )
+        for name, processes in reversed(by_name.items())
     ]
 
 
@@ -135,7 +137,7 @@ def _targets(
     live: Sequence[LiveRevision],
     stored: Mapping[str, Declaration],
 ) -> dict[str, str | None]:
-    """For each entry, the revision that the fleet is heading for, of those that declare it."""
+    """For each entry, find the revision that declares it and that the fleet is heading for."""
     digests: dict[str, set[str]] = {}
     for manifest in Manifest.objects.filter(live_until__gt=snapshot.now):
         digests.setdefault(manifest.revision, set()).update(manifest.digests)
@@ -156,10 +158,10 @@ def _targets(
 def history(
     snapshot: Snapshot, key: str, page: int, size: int = PAGE_SIZE
 ) -> Page[RunView[DeployTaskRun]]:
-    """The newest first; of every entry, unless `key` names one."""
+    """Read a page of runs, the newest first. An empty `key` gives those of every entry."""
     chosen = DeployTaskRun.objects.filter(key=key) if key else DeployTaskRun.objects.all()
     found: Page[DeployTaskRun] = Page.cut(chosen.order_by("-id"), page, size)
-    return found.showing(runs.follow(snapshot, found.rows))
+    return found.showing(runs.with_jobs(snapshot, found.rows))
 
 
 def trigger(run: DeployTaskRun) -> Phrase:

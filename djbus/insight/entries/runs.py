@@ -8,7 +8,6 @@ from djbus.conf.language import gettext as _
 from djbus.insight.base.snapshot import Snapshot
 from djbus.insight.base.wording import Moment, Phrase, duration, last_word, say
 from djbus.insight.jobs import commands, explain, payloads
-from djbus.insight.jobs import reads as job_reads
 from djbus.models.entries import Run
 from djbus.tasks.commands import run_command
 
@@ -19,18 +18,17 @@ _LONGEST_CALL = 200
 
 class RunView(NamedTuple, Generic[R]):
     run: R
-    # Of its job: a state, or "ended" if the job is gone and no scheduler has noted how.
+    # The state of the run's job, or "ended" if the job is gone and its outcome unrecorded.
     state: str
     phrase: Phrase
     job_is_kept: bool
-    # How long its job ran, if that has succeeded, and when it did.
+    # If the job has succeeded, how long it ran and when it ended.
     seconds: float | None = None
     finished: Moment | None = None
 
 
-def follow(snapshot: Snapshot, runs: Sequence[R]) -> list[RunView[R]]:
-    found = job_reads.load(snapshot, [run.job_id for run in runs if run.job_id])
-    by_id = {one.job.id: one for one in explain.explain(snapshot, found)}
+def with_jobs(snapshot: Snapshot, runs: Sequence[R]) -> list[RunView[R]]:
+    by_id = explain.by_id(snapshot, [run.job_id for run in runs if run.job_id])
     views = []
     for run in runs:
         if explained := by_id.get(run.job_id or 0):
@@ -68,7 +66,7 @@ def disabled(by: str, when: Moment) -> Phrase:
 
 
 def call_of(definition: Mapping[str, Any], *, with_arguments: bool) -> str:
-    """What an entry runs, as `send(7)` or as a command line."""
+    """Show what an entry runs, as `send(7)` or as a command line."""
     task, payload = definition["call"]["task"], definition["call"]["payload"]
     if task == run_command.module_path:
         name_alone = json.dumps([json.loads(payload)[0][:1], {}])

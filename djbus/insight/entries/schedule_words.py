@@ -1,4 +1,4 @@
-"""A recurring entry's schedule and policies, in words. Pure."""
+"""A recurring entry's schedule and policies, in words."""
 
 import re
 from collections.abc import Mapping
@@ -30,7 +30,7 @@ def in_words(definition: Mapping[str, Any]) -> str:
 
 def _cron_in_words(expression: str) -> str:
     """cronsim speaks only English. Other languages have words for the commonest schedules."""
-    # Also "en" in a language that has no catalogue.
+    # A language without a catalogue also gives "en", and so gets English.
     if pgettext("the code of this language", "en") == "en":
         return cron.in_words(expression)
     if match := re.fullmatch(r"(\d+) (\d+) \* \* ([*0-7])", expression):
@@ -39,7 +39,7 @@ def _cron_in_words(expression: str) -> str:
             return _("Every day at %(time)s") % {"time": time}
         weekday = WEEKDAYS[(int(match[3]) - 1) % 7]
         return _("Every %(weekday)s at %(time)s") % {"weekday": weekday, "time": time}
-    # Any other step starts afresh with each hour.
+    # A step that does not divide 60 restarts each hour, so "every n minutes" would be false.
     if match := re.fullmatch(r"\*/([2-6]|10|12|15|20|30) \* \* \* \*", expression):
         return _("Every %(n)s minutes") % {"n": match[1]}
     plain = {"* * * * *": _("Every minute"), "0 * * * *": _("Every hour")}

@@ -27,16 +27,17 @@ _TOTALS = """
         count(*) FILTER (WHERE failures > 0 AND due_at IS NOT NULL AND is_declared),
         min(due_at) FILTER (WHERE is_declared)
     FROM (
-        SELECT *, digest IS NULL OR digest IN (
-            SELECT digest FROM djbus_declaration WHERE in_force AND omitted_since IS NULL
-        ) AS is_declared FROM djbus_recurringtask
+        SELECT t.disabled_at, t.failures, t.due_at, t.digest IS NULL OR t.digest IN (
+            SELECT d.digest FROM djbus_declaration d WHERE d.in_force AND d.omitted_since IS NULL
+        ) AS is_declared FROM djbus_recurringtask t
     ) entries
 """
 _LAST_RUNS = """
-    SELECT (SELECT max(id) FROM djbus_recurringtaskrun r WHERE r.key = k AND r.job_id IS NOT NULL)
-    FROM unnest(%(keys)s::text[]) k
-    UNION SELECT (SELECT max(id) FROM djbus_recurringtaskrun r WHERE r.key = k)
-    FROM unnest(%(keys)s::text[]) k
+    SELECT unnest(ARRAY[
+        (SELECT max(r.id) FROM djbus_recurringtaskrun r WHERE r.key = k.key),
+        (SELECT max(r.id) FROM djbus_recurringtaskrun r
+            WHERE r.key = k.key AND r.job_id IS NOT NULL)
+    ]) FROM unnest(%(keys)s::text[]) k (key)
 """
 
 
@@ -66,7 +67,7 @@ def totals(snapshot: Snapshot) -> Totals:
 
 
 def not_yet_declared() -> list[str]:
-    """Keys in this process's settings that no `runbus` has written."""
+    """List the keys in this process's settings that no `runbus` has stored."""
     own = sorted(str(key).strip() for key in conf.current().recurring_tasks)
     stored = set(RecurringTask.objects.exclude(digest=None).values_list("key", flat=True))
     return [key for key in own if key not in stored]
@@ -81,13 +82,13 @@ def page(
     undeclared = set(omitted.values_list("digest", flat=True))
     rows = snapshot.rows(_LAST_RUNS, {"keys": texts(entry.key for entry in found.rows)})
     last = RecurringTaskRun.objects.filter(id__in=among(run or 0 for (run,) in rows)).order_by("id")
-    newest = _followed(snapshot, list(last))
+    newest = _run_views(snapshot, list(last))
     with_job = {view.run.key: view for view in newest if view.run.job_id}
     latest = {view.run.key: view for view in newest}
 
     def view(entry: RecurringTask) -> EntryView:
         ticks = [Moment(tick, utc(snapshot.now)) for tick in _coming(entry, utc(snapshot.now))]
-        status, reason = _judge(snapshot, entry, ticks, entry.digest in undeclared)
+        status, reason = _status(snapshot, entry, ticks, entry.digest in undeclared)
         if status == "active" and entry.key in latest and latest[entry.key].state == "skipped":
             reason = Reason(reason.code, reason.phrase + latest[entry.key].phrase, reason.facts)
         return EntryView(
@@ -106,7 +107,7 @@ def page(
 
 
 def zone_of(definition: Mapping[str, Any]) -> ZoneInfo | None:
-    """None if this host lacks it, which the schedulers need not."""
+    """Return the entry's time zone, or None if this host lacks it. Schedulers may have it."""
     try:
         return ZoneInfo(definition["timezone"])
     except ZoneInfoNotFoundError:
@@ -120,7 +121,7 @@ def _coming(entry: RecurringTask, now: datetime) -> list[datetime]:
     return list(islice(ticks, _NEXT_SHOWN))
 
 
-def _judge(
+def _status(
     snapshot: Snapshot, entry: RecurringTask, ticks: list[Moment], is_undeclared: bool
 ) -> tuple[str, Reason]:
     now = snapshot.now
@@ -151,18 +152,20 @@ def _judge(
 def history(
     snapshot: Snapshot, key: str, number: int, size: int = PAGE_SIZE
 ) -> Page[RunView[RecurringTaskRun]]:
-    """The newest first; of every entry, unless `key` names one."""
+    """Read a page of runs, the newest first. An empty `key` gives those of every entry."""
     chosen = RecurringTaskRun.objects.filter(**({"key": key} if key else {}))
     found: Page[RecurringTaskRun] = Page.cut(chosen.order_by("-id"), number, size)
-    return found.showing(_followed(snapshot, list(found.rows)))
+    return found.showing(_run_views(snapshot, list(found.rows)))
 
 
-def _followed(snapshot: Snapshot, found: list[RecurringTaskRun]) -> list[RunView[RecurringTaskRun]]:
+def _run_views(
+    snapshot: Snapshot, found: list[RecurringTaskRun]
+) -> list[RunView[RecurringTaskRun]]:
     return [
         RunView(view.run, "skipped", _skipped(view.run, snapshot.now), False)
         if view.run.skipped
         else view
-        for view in runs.follow(snapshot, found)
+        for view in runs.with_jobs(snapshot, found)
     ]
 
 

@@ -1,4 +1,4 @@
-"""Deploy and recurring entries, and their runs."""
+"""The JSON of deploy and recurring entries, and of their runs."""
 
 from typing import Any
 
@@ -59,7 +59,7 @@ def recurring_page(
 
 
 def run_page(snapshot: Snapshot, kind: object, key: object, paging: Paging) -> Shape:
-    """The newest first; of every entry, unless `key` names one."""
+    """List runs, the newest first. An empty `key` gives those of every entry."""
     which, text = inputs.choice("kind", kind, KINDS), inputs.search(key)
     text = text and key_meant(which, text)
     read, model = (

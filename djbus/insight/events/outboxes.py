@@ -32,7 +32,7 @@ class OutboxView(NamedTuple):
     status: str
     phrase: Phrase
     pending: Count = Count(0)
-    # The first of them.
+    # The first page of the pending events.
     events: Sequence[Pending] = ()
     error: str = ""
 
@@ -61,11 +61,11 @@ def _read(snapshot: Snapshot, alias: str) -> OutboxView:
         return OutboxView(alias, "failing", phrase, error=stored_call.fault_of(error))
     relay = Relay.objects.filter(alias=alias).first()
     view = OutboxView(alias, "", say(""), pending, events, relay.error if relay else "")
-    status, phrase = _judge(snapshot, view, relay)
+    status, phrase = _status(snapshot, view, relay)
     return view._replace(status=status, phrase=phrase)
 
 
-def _judge(snapshot: Snapshot, view: OutboxView, relay: Relay | None) -> tuple[str, Phrase]:
+def _status(snapshot: Snapshot, view: OutboxView, relay: Relay | None) -> tuple[str, Phrase]:
     stopped = "stalled" if view.pending else "unserved"
     if not fleet.read(snapshot).has_scheduler:
         return stopped, say(_("No scheduler is running, so nothing is relayed. Start runbus."))

@@ -10,10 +10,9 @@ from django.db.models.functions import Concat
 
 from djbus.conf.language import gettext as _
 from djbus.events import topics
-from djbus.insight.base.snapshot import Snapshot
+from djbus.insight.base.snapshot import Snapshot, among
 from djbus.insight.base.wording import CAP, Count, Name, Phrase, say
 from djbus.insight.jobs import explain
-from djbus.insight.jobs import reads as job_reads
 from djbus.insight.jobs.explain import Explained
 from djbus.insight.jobs.listing import LIVE_TABS, PAGE_SIZE, Page
 from djbus.models import DeadJob, Job, PublishedEvent
@@ -23,15 +22,15 @@ SEARCHED = 200_000
 # A list sums up no more than this many of an event's deliveries.
 _MOST_SUMMED = 20
 _STATES = """
-    SELECT id, state FROM djbus_job WHERE id = ANY (%(ids)s::bigint[])
-    UNION ALL SELECT id, outcome FROM djbus_finishedjob WHERE id = ANY (%(ids)s::bigint[])
-    UNION ALL SELECT id, 'dead' FROM djbus_deadjob WHERE id = ANY (%(ids)s::bigint[])
+    SELECT j.id, j.state FROM djbus_job j WHERE j.id = ANY (%(ids)s::bigint[])
+    UNION ALL SELECT f.id, f.outcome FROM djbus_finishedjob f WHERE f.id = ANY (%(ids)s::bigint[])
+    UNION ALL SELECT d.id, 'dead' FROM djbus_deadjob d WHERE d.id = ANY (%(ids)s::bigint[])
 """
 
 
 class Summary(NamedTuple):
     event: PublishedEvent
-    # Of its first deliveries; "ended" for one that is no longer kept.
+    # The states of its first deliveries, with "ended" for one that is no longer kept.
     states: list[str]
 
 
@@ -60,29 +59,30 @@ def counts(subscriber: str) -> dict[str, Count]:
 
 
 def backlog() -> Count | None:
-    """All pending deliveries. None on a site that has no events."""
+    """Count all pending deliveries, or return None on a site that has no events."""
     live = Job.objects.filter(event__isnull=False).order_by("state", "id")[: CAP + 1].count()
     return Count.capped(live) if PublishedEvent.objects.exists() else None
 
 
 def pending(snapshot: Snapshot, tab: str, subscriber: str, number: int) -> Page[Explained]:
-    """The oldest first."""
+    """Read a page of pending deliveries, the oldest first."""
     sources = (_source(one, subscriber) for one in (LIVE_TABS if tab == "all" else [tab]))
     end = number * PAGE_SIZE + 1
     ids = sorted(job for source in sources for job in source.values_list("id", flat=True)[:end])
     shown: Page[int] = Page.cut(ids, number)
-    return shown.showing(explain.explain(snapshot, job_reads.load(snapshot, shown.rows)))
+    return shown.showing(list(explain.by_id(snapshot, shown.rows).values()))
 
 
 def history(snapshot: Snapshot, search: str, number: int, size: int = PAGE_SIZE) -> Page[Summary]:
-    """The newest first."""
+    """Read a page of published events, the newest first."""
     everything, end = PublishedEvent.objects.order_by("-id"), number * size + 1
     sources = _matching(everything, search) if search else [everything]
     ids = {event for source in sources for event in source.values_list("id", flat=True)[:end]}
     shown: Page[int] = Page.cut(sorted(ids, reverse=True), number, size)
-    events = list(everything.filter(id__in=[*shown.rows, 0]).defer("payload", "headers"))
+    events = list(everything.filter(id__in=among(shown.rows)).defer("payload", "headers"))
     firsts = [[job for _name, job in one.deliveries[:_MOST_SUMMED]] for one in events]
-    states = dict(snapshot.rows(_STATES, {"ids": [job for some in firsts for job in some]}))  # type: ignore[var-annotated]
+    jobs = [job for some in firsts for job in some]
+    states: dict[int, str] = dict(snapshot.rows(_STATES, {"ids": jobs}))
     rows = [
         Summary(event, [states.get(job, "ended") for job in some])
         for event, some in zip(events, firsts, strict=True)
@@ -107,9 +107,8 @@ def _matching(events: QuerySet[Any], search: str) -> list[QuerySet[Any]]:
 def fates(
     snapshot: Snapshot, event: PublishedEvent, deliveries: Sequence[Sequence[Any]]
 ) -> list[Fate]:
-    """What happened at each subscriber."""
-    found = job_reads.load(snapshot, [job for _name, job in deliveries])
-    by_id = {one.job.id: one for one in explain.explain(snapshot, found)}
+    """Say what happened to the event at each subscriber."""
+    by_id = explain.by_id(snapshot, [job for _name, job in deliveries])
     made = []
     for name, job in deliveries:
         if (explained := by_id.get(job)) is None:

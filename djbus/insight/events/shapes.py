@@ -1,4 +1,4 @@
-"""Published events, and subscribers."""
+"""The JSON of published events and of subscribers."""
 
 from collections import Counter
 
@@ -14,7 +14,7 @@ from djbus.models import PublishedEvent
 
 
 def page(snapshot: Snapshot, search: object, paging: Paging) -> Shape:
-    """The newest first."""
+    """List published events, the newest first."""
     text = inputs.search(search)
     shown = reads.history(snapshot, text, *paging)
     items = (
@@ -25,7 +25,7 @@ def page(snapshot: Snapshot, search: object, paging: Paging) -> Shape:
 
 
 def one(snapshot: Snapshot, event_id: object, paging: Paging, *, with_payloads: bool) -> Shape:
-    """With a page of its deliveries."""
+    """Describe an event, with a page of its deliveries."""
     text = inputs.name("id of an event", event_id)
     spellings = (PublishedEvent.objects.filter(event_id=each) for each in (text, text.lower()))
     if (event := next((each for found in spellings for each in found), None)) is None:
@@ -33,14 +33,17 @@ def one(snapshot: Snapshot, event_id: object, paging: Paging, *, with_payloads: 
             f"There is no event {text!r}. It was never committed, or it is no longer kept."
         )
     shown = paging.cut(event.deliveries)
-    fates = (
-        {"subscriber": fate.subscriber, "job": fate.job, "state": fate.state, "text": fate.phrase}
-        for fate in reads.fates(snapshot, event, shown.rows)
+    deliveries = (
+        {"subscriber": one.subscriber, "job": one.job, "state": one.state, "text": one.phrase}
+        for one in reads.fates(snapshot, event, shown.rows)
     )
     made = _event(snapshot, event)
     if with_payloads:
         made.update(payload=payloads.result(event.payload), headers=payloads.result(event.headers))
-    return {**made, "deliveries": paging.shape(shown, fates, Count.capped(len(event.deliveries)))}
+    return {
+        **made,
+        "deliveries": paging.shape(shown, deliveries, Count.capped(len(event.deliveries))),
+    }
 
 
 def subscriber_page(snapshot: Snapshot, paging: Paging) -> Shape:

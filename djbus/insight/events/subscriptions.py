@@ -15,22 +15,21 @@ from djbus.models import Declaration
 _MOST_COUNTED = 5 * CAP
 _FIGURES = """
     SELECT 'live', task, count(*) FROM (
-        SELECT task FROM djbus_job WHERE event IS NOT NULL ORDER BY state, id LIMIT %(most)s
+        SELECT j.task FROM djbus_job j WHERE j.event IS NOT NULL
+        ORDER BY j.state, j.id LIMIT %(most)s
     ) live GROUP BY task
-    UNION ALL
-    SELECT 'dead', task, count(*) FROM (
-        SELECT task FROM djbus_deadjob WHERE event IS NOT NULL ORDER BY id LIMIT %(most)s
+    UNION ALL SELECT 'dead', task, count(*) FROM (
+        SELECT d.task FROM djbus_deadjob d WHERE d.event IS NOT NULL ORDER BY d.id LIMIT %(most)s
     ) dead GROUP BY task
-    UNION ALL
-    SELECT 'failed', task, sum(failed + dead)::bigint FROM djbus_rollup
-    WHERE span = 60 AND start > now() - interval '1 hour' GROUP BY task
+    UNION ALL SELECT 'failed', r.task, sum(r.failed + r.dead)::bigint FROM djbus_rollup r
+    WHERE r.span = 60 AND r.start > now() - interval '1 hour' GROUP BY r.task
 """
 
 
 class Known(NamedTuple):
     definition: Mapping[str, Any]
     # "live" if a running bus declares it, "omitted" if one did, "local" if only this process does.
-    standing: str
+    source: str
 
     @property
     def former_names(self) -> list[str]:
@@ -47,13 +46,13 @@ class SubscriberView(NamedTuple):
     failures: int
     status: str
     phrase: Phrase
-    # No running code has it, so it can be retired.
+    # Whether no running code declares it, so that it can be retired.
     is_omitted: bool
 
 
 @remembered
 def known(snapshot: Snapshot) -> dict[str, Known]:
-    """By name. Of this process's own, only those that it has imported already."""
+    """Find subscribers by name: the stored ones, and those that this process has imported."""
     found = {one.name: Known(one.definition(), "local") for one in subscribers.declared()}
     for one in Declaration.objects.filter(kind=subscribers.KIND, in_force=True):
         found[one.key] = Known(one.definition, "omitted" if one.omitted_since else "live")
@@ -72,26 +71,26 @@ def describe(snapshot: Snapshot, names: Sequence[str]) -> list[SubscriberView]:
 
     views = []
     for name in names:
-        definition, standing = everyone[name]
+        definition, source = everyone[name]
         queue = queue_reads.named(snapshot, definition["queue_name"].strip())
         if name in pauses:
             status, phrase = "paused", pauses[name].sentence(snapshot.now, "subscriber")
-        elif standing != "omitted" and (obstacle := queue.obstacle()):
+        elif source != "omitted" and (obstacle := queue.obstacle()):
             status, phrase = "held" if queue.pause else "unserved", obstacle
         else:
-            status, phrase = _of_standing(standing, len(queue.service.healthy))
+            status, phrase = _status(source, len(queue.service.healthy))
         amounts = count("live", name), count("dead", name), figures.get(("failed", name), 0)
-        state = status, phrase, standing == "omitted"
+        state = status, phrase, source == "omitted"
         views.append(SubscriberView(name, definition["patterns"], queue.name, *amounts, *state))
     return views
 
 
-def _of_standing(standing: str, workers: int) -> tuple[str, Phrase]:
-    if standing == "omitted":
+def _status(source: str, workers: int) -> tuple[str, Phrase]:
+    if source == "omitted":
         return "undeclared", say(
             _("No running code has it. It still gets deliveries, for an hour or until retired.")
         )
-    if standing == "local":
+    if source == "local":
         return "waiting", say(_("No runbus has it yet, so its deliveries wait. Restart runbus."))
     pattern = ngettext(
         "%(n)s healthy worker will run it.", "%(n)s healthy workers will run it.", workers

@@ -27,15 +27,17 @@ from djbus.insight.queues import reads as queue_reads
 _MOMENT = timedelta(milliseconds=1)
 _LATEST = """
     SELECT
-        (SELECT run_at FROM djbus_job WHERE state = 'retrying' ORDER BY run_at LIMIT 1),
+        (SELECT j.run_at FROM djbus_job j WHERE j.state = 'retrying' ORDER BY j.run_at LIMIT 1),
         (
-            SELECT error_class FROM (SELECT * FROM djbus_failedevent ORDER BY id DESC LIMIT 200) f
-            WHERE (SELECT state FROM djbus_job WHERE id = f.job_id) = 'retrying' LIMIT 1
+            SELECT f.error_class FROM (
+                SELECT e.job_id, e.error_class FROM djbus_failedevent e ORDER BY e.id DESC LIMIT 200
+            ) f WHERE (SELECT j.state FROM djbus_job j WHERE j.id = f.job_id) = 'retrying' LIMIT 1
         ),
-        d.cause, d.error_class, d.finished_at
+        newest.cause, newest.error_class, newest.finished_at
     FROM (SELECT) one LEFT JOIN (
-        SELECT * FROM djbus_deadjob ORDER BY finished_at DESC, id DESC LIMIT 1
-    ) d ON true
+        SELECT d.cause, d.error_class, d.finished_at FROM djbus_deadjob d
+        ORDER BY d.finished_at DESC, d.id DESC LIMIT 1
+    ) newest ON true
 """
 
 
@@ -54,7 +56,9 @@ def read(snapshot: Snapshot) -> list[Card]:
 
     statuses = Counter(queue.status for queue in states)
     if statuses["stalled"] or statuses["paused"]:
-        about_queues = say(_("%(stalled)s stalled, %(paused)s paused."), **_both(statuses))
+        stalled, paused = number(statuses["stalled"]), number(statuses["paused"])
+        pattern = _("%(stalled)s stalled, %(paused)s paused.")
+        about_queues = say(pattern, stalled=stalled, paused=paused)
     else:
         about_queues = say(_("None is stalled or paused."))
 
@@ -156,7 +160,3 @@ def _recurring(snapshot: Snapshot) -> Card:
         meaning += say(_("Disabled: %(n)s."), n=number(totals.disabled))
     title = _("Recurring tasks")
     return Card("recurring", title, number(totals.entries), meaning, overdue or totals.failing > 0)
-
-
-def _both(statuses: Counter[str]) -> dict[str, str]:
-    return {status: number(statuses[status]) for status in ("stalled", "paused")}

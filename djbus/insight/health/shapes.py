@@ -1,6 +1,6 @@
-"""The verdict, the overview's numbers, figures over time, and what operators did."""
+"""The JSON of the verdict, the overview's numbers, figures over time, and operators' activity."""
 
-from djbus.insight import activity as history
+from djbus.insight import activity as activity_log
 from djbus.insight.base import inputs, moments
 from djbus.insight.base.paging import Paging, counted
 from djbus.insight.base.shapes import Shape
@@ -50,13 +50,13 @@ def figures(snapshot: Snapshot, period: object) -> Shape:
 
 
 def activity(snapshot: Snapshot, paging: Paging) -> Shape:
-    shown = history.activity(*paging)
+    shown = activity_log.activity(*paging)
     items = ({"at": Moment(one.at, snapshot.now), **deed(one)} for one in shown.rows)
     return paging.shape(shown, items, counted(Activity.objects.all()))
 
 
 def deed(entry: Activity) -> Shape:
-    text = history.describe(entry)
+    text = activity_log.describe(entry)
     return {"by": entry.by, "action": entry.action, "text": text, "facts": entry.facts}
 
 

@@ -29,44 +29,42 @@ from djbus.insight.queues import reads as queue_reads
 from djbus.insight.queues.reads import SLOW_AFTER, QueueState
 
 _MOST_QUEUES_NAMED = 10
-_SIGNS = """
+_SYMPTOMS = """
     SELECT
         (
-            SELECT run_at FROM djbus_job WHERE state IN ('scheduled', 'retrying')
-            ORDER BY run_at LIMIT 1
-        ),
-        (
+            SELECT j.run_at FROM djbus_job j WHERE j.state IN ('scheduled', 'retrying')
+            ORDER BY j.run_at LIMIT 1
+        ), (
             SELECT count(*) FILTER (WHERE cause = 'unknown_task') FROM (
-                SELECT cause FROM djbus_job
-                WHERE state IN ('scheduled', 'retrying') AND run_at < now() + interval '61 s'
-                ORDER BY run_at LIMIT %(cap)s
+                SELECT j.cause FROM djbus_job j
+                WHERE j.state IN ('scheduled', 'retrying') AND j.run_at < now() + interval '61 s'
+                ORDER BY j.run_at LIMIT %(cap)s
             ) soon
-        ),
-        (
-            SELECT count(*) FROM djbus_job
-            WHERE state = 'running' AND process <> ALL (%(living)s::text[])
-        ),
-        (
+        ), (
+            SELECT count(*) FROM djbus_job j
+            WHERE j.state = 'running' AND j.process <> ALL (%(living)s::text[])
+        ), (
             SELECT count(*) FROM (
-                SELECT FROM djbus_deadjob WHERE finished_at > now() - interval '1 hour'
-                ORDER BY finished_at LIMIT %(cap)s
+                SELECT FROM djbus_deadjob d WHERE d.finished_at > now() - interval '1 hour'
+                ORDER BY d.finished_at LIMIT %(cap)s
             ) lately
-        ),
-        (
-            SELECT ARRAY[cause, error_class COLLATE "default"] FROM djbus_deadjob
-            ORDER BY finished_at DESC, id DESC LIMIT 1
+        ), (
+            SELECT ARRAY[d.cause, d.error_class COLLATE "default"] FROM djbus_deadjob d
+            ORDER BY d.finished_at DESC, d.id DESC LIMIT 1
         )
 """
 
 
 @dataclass(frozen=True)
 class Health:
+    """The verdict on the whole bus, with its reasons, as `djbus.health()` returns it."""
+
     verdict: Verdict
-    # The worst first. Each has its own "verdict" among its facts.
+    # The worst comes first. Each reason has its own "verdict" among its facts.
     reasons: list[Reason]
 
 
-class _Signs(NamedTuple):
+class _Symptoms(NamedTuple):
     next_due: datetime | None
     unknown: int
     lost: int
@@ -75,22 +73,26 @@ class _Signs(NamedTuple):
 
 
 def health() -> Health:
-    """`djbus.health().verdict` is "ok", "degraded" or "stalled", and `.reasons` says why."""
+    """Check whether jobs are flowing. The verdict is "ok", "degraded" or "stalled".
+
+    if (health := djbus.health()).verdict != "ok":
+        print(*health.reasons)
+    """
     with reading() as snapshot:
         return assess(snapshot)
 
 
 def assess(snapshot: Snapshot) -> Health:
-    # Late, as `djbus.health` can be imported before the models can.
-    from djbus.insight.health import troubles
+    # That module imports models, and `djbus.health` may be imported before they can be.
+    from djbus.insight.health import feature_reasons
 
     members = fleet.read(snapshot)
     living = [member.id for member in members.members if member.status != "silent"]
     arguments = {"cap": CAP + 1, "living": living}
-    signs = _Signs(*snapshot.rows(_SIGNS, arguments)[0])
+    symptoms = _Symptoms(*snapshot.rows(_SYMPTOMS, arguments)[0])
     of_queues = [one for queue in queue_reads.worst_first(snapshot) if (one := _of_queue(queue))]
-    reasons = [*of_queues[:_MOST_QUEUES_NAMED], *_of_fleet(members, signs, snapshot)]
-    reasons += [*_of_jobs(signs), *troubles.of_features(snapshot)]
+    reasons = [*of_queues[:_MOST_QUEUES_NAMED], *_of_fleet(members, symptoms, snapshot)]
+    reasons += [*_of_jobs(symptoms), *feature_reasons.read(snapshot)]
     if others := len(of_queues[_MOST_QUEUES_NAMED:]):
         pattern = ngettext(
             "%(n)s more queue needs a look.", "%(n)s more queues need a look.", others
@@ -114,14 +116,14 @@ def _of_queue(queue: QueueState) -> Reason | None:
     phrase += queue.sentence()
     facts = {"queue": queue.name, "waited": queue.waited}
     if queue.status == "stalled":
-        code = queue.hindrance if queue.obstacle() else "not_claiming"
+        code = queue.reason_code if queue.obstacle() else "not_claiming"
         return finding("stalled", code, phrase, **facts)
     if queue.pause:
-        return finding("degraded", queue.hindrance, phrase, **facts)
+        return finding("degraded", queue.reason_code, phrase, **facts)
     return finding("degraded", "backlog", phrase, **facts) if queue.waited > SLOW_AFTER else None
 
 
-def _of_fleet(members: Fleet, signs: _Signs, snapshot: Snapshot) -> Iterator[Reason]:
+def _of_fleet(members: Fleet, symptoms: _Symptoms, snapshot: Snapshot) -> Iterator[Reason]:
     if silent := [member for member in members.members if member.status == "silent"]:
         pattern = ngettext(
             "%(n)s process on %(host)s is silent.",
@@ -147,20 +149,20 @@ def _of_fleet(members: Fleet, signs: _Signs, snapshot: Snapshot) -> Iterator[Rea
             code = "process_stalled" if condition == "stalled" else "no_notifications"
             yield finding("degraded", code, phrase + members.describe(member), process=member.id)
 
-    if signs.lost:
+    if symptoms.lost:
         pattern = ngettext(
             "%(n)s running job has lost its worker.",
             "%(n)s running jobs have lost their workers.",
-            signs.lost,
+            symptoms.lost,
         )
         verdict: Verdict = "degraded" if members.has_scheduler else "stalled"
-        yield finding(verdict, "worker_lost", say(pattern, n=Count.capped(signs.lost)))
+        yield finding(verdict, "worker_lost", say(pattern, n=Count.capped(symptoms.lost)))
 
-    overdue = snapshot.age(signs.next_due) if signs.next_due else 0
-    if signs.next_due and overdue > (OVERDUE_AFTER if members.has_scheduler else 0):
+    overdue = snapshot.age(symptoms.next_due) if symptoms.next_due else 0
+    if symptoms.next_due and overdue > (OVERDUE_AFTER if members.has_scheduler else 0):
         phrase = say(
             _("A job fell due %(when)s, and no scheduler has made it ready."),
-            when=Moment(signs.next_due, snapshot.now),
+            when=Moment(symptoms.next_due, snapshot.now),
         )
         yield finding("stalled", "no_scheduler", phrase, overdue=overdue)
     elif Service(members.workers).healthy and not members.has_scheduler:
@@ -168,21 +170,21 @@ def _of_fleet(members: Fleet, signs: _Signs, snapshot: Snapshot) -> Iterator[Rea
         yield finding("degraded", "no_scheduler", phrase)
 
 
-def _of_jobs(signs: _Signs) -> Iterator[Reason]:
-    if signs.unknown:
+def _of_jobs(symptoms: _Symptoms) -> Iterator[Reason]:
+    if symptoms.unknown:
         pattern = ngettext(
             "%(n)s job names a task that the workers' code does not have.",
             "%(n)s jobs name a task that the workers' code does not have.",
-            signs.unknown,
+            symptoms.unknown,
         )
-        phrase = say(pattern, n=Count.capped(signs.unknown))
-        yield finding("degraded", "unknown_task", phrase, jobs=signs.unknown)
-    if signs.died_lately and signs.newest_death:
+        phrase = say(pattern, n=Count.capped(symptoms.unknown))
+        yield finding("degraded", "unknown_task", phrase, jobs=symptoms.unknown)
+    if symptoms.died_lately and symptoms.newest_death:
         pattern = ngettext(
             "%(n)s job died in the last hour. %(cause)s",
             "%(n)s jobs died in the last hour. The newest: %(cause)s",
-            signs.died_lately,
+            symptoms.died_lately,
         )
-        cause = cause_of_death(signs.newest_death[0], signs.newest_death[1])
-        phrase = say(pattern, n=Count.capped(signs.died_lately), cause=cause)
-        yield finding("degraded", "dead_jobs", phrase, jobs=signs.died_lately)
+        cause = cause_of_death(symptoms.newest_death[0], symptoms.newest_death[1])
+        phrase = say(pattern, n=Count.capped(symptoms.died_lately), cause=cause)
+        yield finding("degraded", "dead_jobs", phrase, jobs=symptoms.died_lately)

@@ -1,4 +1,4 @@
-"""A job's attempts: those that failed, and where the one that runs is."""
+"""A job's failed attempts, and the stack of the attempt that is running."""
 
 from collections.abc import Sequence
 
@@ -11,7 +11,7 @@ from djbus.models import FailedEvent, Process
 
 
 def failures_of(job: int, page: int, size: int = PAGE_SIZE) -> Page[FailedEvent]:
-    """The newest first."""
+    """Read a page of the job's failed attempts, the newest first."""
     return Page.cut(FailedEvent.objects.filter(job_id=job).order_by("-claim"), page, size)
 
 
@@ -32,7 +32,7 @@ def recent_failures(most: int) -> Sequence[FailedEvent]:
 
 
 def stack_of(snapshot: Snapshot, job: JobView) -> tuple[str, Moment] | None:
-    """As it was when an operator last asked, during this attempt. Empty if it gave none."""
+    """Return the stack last taken during this attempt. Its text is empty if none was given."""
     taken = Process.objects.filter(id=job.process, stacks_at__gte=job.started_at)
     for stacks, at in taken.values_list("stacks", "stacks_at"):
         return (stacks or {}).get(str(job.id), ""), Moment(at or snapshot.now, snapshot.now)

@@ -9,7 +9,7 @@ from djbus.tasks.serialization.errors import storable
 
 
 def _parts(task: str, payload: str) -> tuple[list[str], object] | None:
-    """The words, with secret options hidden, and the keywords. None for any other call."""
+    """Split a command's call into words, with secrets hidden, and keywords. Others give None."""
     if task != run_command.module_path:
         return None
     try:
@@ -20,7 +20,7 @@ def _parts(task: str, payload: str) -> tuple[list[str], object] | None:
 
 
 def arguments(task: str, payload: str, longest: int = payloads.LONGEST_SHOWN) -> str:
-    """Of any job. A command's are its command line."""
+    """Show any job's arguments. Those of a command are shown as its command line."""
     if (parts := _parts(task, payload)) is None:
         return payloads.arguments(payload, longest)
     words, options = parts
@@ -29,7 +29,7 @@ def arguments(task: str, payload: str, longest: int = payloads.LONGEST_SHOWN) ->
 
 
 def result(task: str, text: str | None, longest: int = payloads.LONGEST_SHOWN) -> str:
-    """Of any job. A command's is its output."""
+    """Show any job's result. That of a command is shown as its output."""
     if task == run_command.module_path and text and text.startswith('"'):
         return storable(json.loads(text), longest)
     return payloads.result(text, longest)

@@ -11,10 +11,10 @@ from django.db.models import Max
 from djbus.insight.base.reasons import cause_of_death
 from djbus.insight.base.snapshot import Snapshot, among
 from djbus.insight.base.wording import CAP, Count, Phrase
-from djbus.insight.jobs import payloads
 from djbus.insight.jobs.filters import Filter
 from djbus.insight.jobs.listing import PAGE_SIZE, Page
 from djbus.models import DeadJob
+from djbus.tasks.serialization import redaction
 
 _MOST_CHOICES = 8
 _LABELS = """
@@ -28,7 +28,7 @@ class Problem(NamedTuple):
     error_class: str
     jobs: Count
     cause: Phrase
-    # Of the newest job.
+    # The message and the time are those of the newest such job.
     message: str
     died_at: datetime
 
@@ -88,6 +88,6 @@ def _labels(snapshot: Snapshot, chosen: Filter) -> list[tuple[str, int]]:
     newest = DeadJob.objects.filter(chosen.where()).order_by("-id").values("labels")[:CAP]
     sql, arguments = newest.query.get_compiler(newest.db).as_sql()
     rows = snapshot.rows(_LABELS.format(newest=sql), arguments)
-    return [(label, jobs) for label, key, jobs in rows if not payloads.is_secret(key)][
+    return [(label, jobs) for label, key, jobs in rows if not redaction.is_secret(key)][
         :_MOST_CHOICES
     ]

@@ -4,35 +4,12 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from djbus.insight.base.reasons import Circumstances, Reason
+from djbus.insight.base.reasons import Reason
 from djbus.insight.base.snapshot import Snapshot, reading
-from djbus.insight.base.wording import CAP, Count
-from djbus.insight.jobs import outcome_reasons, reads, waiting_reasons
+from djbus.insight.jobs import chains, circumstances, outcome_reasons, reads, waiting_reasons
+from djbus.insight.jobs.circumstances import Circumstances
 from djbus.insight.jobs.reads import JobView
-from djbus.insight.limits import holders
-from djbus.insight.processes import fleet
-from djbus.insight.queues import reads as queue_reads
-from djbus.insight.workflows import chains
-from djbus.store.arrays import integers, texts
 from djbus.tasks import ids
-
-# One capped scan for each queue, in which a binary search then places each of its jobs.
-_AHEAD = """
-    WITH asked AS (
-        SELECT * FROM unnest(%s::bigint[], %s::text[], %s::bigint[]) a (id, name, place)
-    ), lines AS MATERIALIZED (
-        SELECT name, ids, places, ARRAY(
-            SELECT position FROM djbus_job
-            WHERE state = 'ready' AND queue = name AND position < last
-            ORDER BY position LIMIT %s
-        ) AS line
-        FROM (
-            SELECT name, array_agg(id) AS ids, array_agg(place) AS places, max(place) AS last
-            FROM asked GROUP BY name
-        ) grouped
-    )
-    SELECT id, width_bucket(place - 1, line) FROM lines, unnest(ids, places) one (id, place)
-"""
 
 
 class Explained(NamedTuple):
@@ -60,29 +37,29 @@ def reason_for(job: JobView, world: Circumstances) -> Reason:
 def explain(snapshot: Snapshot, found: Sequence[JobView]) -> list[Explained]:
     walked = chains.read(snapshot, found)
     ends = {chain.end.id: chain.end for job, chain in walked.items() if chain.end.id != job}
-    holdups = [end for end in ends.values() if not end.waits_for_jobs]
-    concerned = list({job.id: job for job in (*found, *holdups)}.values())
-    ready = [job for job in concerned if job.state == "ready"]
-    columns = [
-        integers(job.id for job in ready),
-        texts(job.queue for job in ready),
-        integers(job.position or 0 for job in ready),
-    ]
-    ahead = {job: Count.capped(count) for job, count in snapshot.rows(_AHEAD, [*columns, CAP + 1])}
-    queue_reads.read(snapshot)
-    states = {job.queue: queue_reads.named(snapshot, job.queue) for job in concerned}
-    world = Circumstances(
-        snapshot.now, fleet.read(snapshot), states, ahead, holders.read(snapshot, concerned), walked
-    )
-    world = replace(world, holdups={job.id: reason_for(job, world) for job in holdups})
+    causes = [end for end in ends.values() if not end.waits_for_jobs]
+    concerned = list({job.id: job for job in (*found, *causes)}.values())
+    world = circumstances.read(snapshot, concerned, walked)
+    world = replace(world, end_reasons={job.id: reason_for(job, world) for job in causes})
     return [Explained(job, reason_for(job, world)) for job in found]
 
 
+def by_id(snapshot: Snapshot, jobs: Sequence[int]) -> dict[int, Explained]:
+    """Explain these jobs, in the order given. Jobs that do not exist are left out."""
+    return {one.job.id: one for one in explain(snapshot, reads.load(snapshot, jobs))}
+
+
+def single(snapshot: Snapshot, job: int, *, whole: bool = False) -> Explained:
+    if not (found := reads.load(snapshot, [job], whole=whole)):
+        raise ids.not_found(job)
+    return explain(snapshot, found)[0]
+
+
 def why(job: ids.JobRef) -> Reason:
-    """Why a job is in its state, and what happens next: `print(djbus.why(result))`."""
+    """Say why a job is in its state, and what happens next. Raises JobNotFound if it is gone.
+
+    print(djbus.why(send_receipt.enqueue(7)))
+    """
     number = ids.job_id(job)
     with reading() as snapshot:
-        explained = explain(snapshot, reads.load(snapshot, [number]))
-    if not explained:
-        raise ids.not_found(number)
-    return explained[0].reason
+        return single(snapshot, number).reason

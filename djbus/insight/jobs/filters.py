@@ -11,9 +11,9 @@ from django.db.models import Q
 from djbus.conf.language import gettext as _
 from djbus.insight.base import moments, periods
 from djbus.insight.base.snapshot import Snapshot, remembered
-from djbus.insight.jobs import payloads
-from djbus.insight.workflows import batch_members
+from djbus.insight.jobs import batch_members
 from djbus.limits import names
+from djbus.tasks.serialization import redaction
 from djbus.tasks.serialization.codec import UNSTORABLE
 from djbus.tasks.serialization.tags import REDACTED
 
@@ -23,18 +23,19 @@ _ID = re.compile(r"(?:job)?\s*#?\s*(\d[\d,.\s]*)", re.IGNORECASE)
 _BATCH = re.compile(r"(?:batch)?\s*#?\s*(\d{1,18})", re.IGNORECASE)
 _KNOWN = """
     SELECT DISTINCT queue, task FROM (
-        SELECT queue, task FROM djbus_rollup WHERE span = 3600 AND start > now() - interval '8 days'
-        UNION ALL (SELECT queue, task FROM djbus_job ORDER BY id DESC LIMIT 2000)
-        UNION ALL (SELECT queue, task FROM djbus_job ORDER BY id LIMIT 2000)
-        UNION ALL (SELECT queue, task FROM djbus_finishedjob ORDER BY id DESC LIMIT 2000)
-        UNION ALL (SELECT queue, task FROM djbus_deadjob ORDER BY id DESC LIMIT 2000)
+        SELECT r.queue, r.task FROM djbus_rollup r
+        WHERE r.span = 3600 AND r.start > now() - interval '8 days'
+        UNION ALL (SELECT j.queue, j.task FROM djbus_job j ORDER BY j.id DESC LIMIT 2000)
+        UNION ALL (SELECT j.queue, j.task FROM djbus_job j ORDER BY j.id LIMIT 2000)
+        UNION ALL (SELECT f.queue, f.task FROM djbus_finishedjob f ORDER BY f.id DESC LIMIT 2000)
+        UNION ALL (SELECT d.queue, d.task FROM djbus_deadjob d ORDER BY d.id DESC LIMIT 2000)
     ) seen
 """
 _LABELS_ALIKE = """
     SELECT DISTINCT key, value FROM (
-        (SELECT labels FROM djbus_job ORDER BY id DESC LIMIT 2000)
-        UNION ALL (SELECT labels FROM djbus_finishedjob ORDER BY id DESC LIMIT 2000)
-        UNION ALL (SELECT labels FROM djbus_deadjob ORDER BY id DESC LIMIT 2000)
+        (SELECT j.labels FROM djbus_job j ORDER BY j.id DESC LIMIT 2000)
+        UNION ALL (SELECT f.labels FROM djbus_finishedjob f ORDER BY f.id DESC LIMIT 2000)
+        UNION ALL (SELECT d.labels FROM djbus_deadjob d ORDER BY d.id DESC LIMIT 2000)
     ) seen, jsonb_each_text(labels)
     WHERE lower(key) = lower(%(key)s::text) AND lower(value) = lower(coalesce(%(value)s, value))
 """
@@ -44,16 +45,16 @@ _NOTHING = Q(id__lt=0)
 
 @dataclass
 class Filter:
-    # As typed, without the empty ones.
+    # The filters as they were typed, without the empty ones.
     given: dict[str, str] = field(default_factory=dict)
     # A filter that cannot be read matches nothing, so that no action reaches more than was meant.
     errors: list[str] = field(default_factory=list)
     conditions: dict[str, Q] = field(default_factory=dict)
-    # The queue is this very one, not what its name most likely means.
+    # Whether the queue must match exactly, with no correction of letter case.
     exact_queue: bool = False
-    # So are the task and the error, as on the row of one problem.
+    # Whether the task and the error must match exactly, as in the link from one problem.
     exact: bool = False
-    # It leaves out the deliveries of events.
+    # Whether the deliveries of events are left out.
     only_jobs: bool = False
 
     def __bool__(self) -> bool:
@@ -71,7 +72,7 @@ class Filter:
         return Filter(given, self.errors, conditions | {"queue": Q(queue=queue)}, True, self.exact)
 
     def as_query(self) -> dict[str, str]:
-        """What `read` makes this filter of again."""
+        """Return the query parameters from which `read` makes this filter again."""
         renamed = {"queue": "only"} if self.exact_queue else {}
         query = {renamed.get(name, name): text for name, text in self.given.items()}
         query |= {} if self.only_jobs else {"deliveries": "1"}
@@ -83,7 +84,7 @@ class Filter:
 
 
 def read(snapshot: Snapshot, typed: Mapping[str, object], *, dead: bool = False) -> Filter:
-    """`dead` is for the dead-letter queue, whose jobs have an error to filter by."""
+    """Parse typed filters. Only with `dead` is "error" one of them."""
     found = Filter(exact=dead and bool(typed.get("exact")))
     # A batch counts the deliveries among its members, so its list has them too.
     in_batch = str(typed.get("batch") or "").strip()
@@ -110,13 +111,13 @@ def read(snapshot: Snapshot, typed: Mapping[str, object], *, dead: bool = False)
 
 @remembered
 def known_names(snapshot: Snapshot) -> tuple[set[str], set[str]]:
-    """The queues and tasks that were seen lately."""
+    """Return the queues and the tasks that were seen lately."""
     rows = snapshot.rows(_KNOWN)
     return ({row[0] for row in rows}, {row[1] for row in rows})
 
 
 def _condition(snapshot: Snapshot, name: str, text: str) -> Q:
-    folded = text.casefold()
+    lowered = text.casefold()
     if name == "since":
         return periods.since(snapshot, moments.read(text, snapshot.now))
     if name == "until":
@@ -136,16 +137,16 @@ def _condition(snapshot: Snapshot, name: str, text: str) -> Q:
         return Q(id=number) if number < 10**18 else _NOTHING
     queues, tasks = known_names(snapshot)
     if name == "queue":
-        alike = {one for one in queues if one.casefold() == folded}
+        alike = {one for one in queues if one.casefold() == lowered}
         return Q(queue=text if text in alike or len(alike) != 1 else alike.pop())
     if name == "q":
-        return Q(task__in=sorted({text, *(one for one in tasks if folded in one.casefold())}))
-    alike = {one for one in tasks if f".{one}".casefold().endswith(f".{folded}")}
+        return Q(task__in=sorted({text, *(one for one in tasks if lowered in one.casefold())}))
+    alike = {one for one in tasks if f".{one}".casefold().endswith(f".{lowered}")}
     return Q(task__in=[text] if text in alike else sorted({text, *alike}))
 
 
 def _key(text: str) -> Q:
-    """A stored name is that very key. Any other text is a key of whichever kind."""
+    """Match a stored name such as "rate:api" exactly, and other text as a key of any kind."""
     kind = names.split(text)[0]
     if kind in names.SHOWN_KINDS:
         return Q(limits__contains={kind: text})
@@ -161,12 +162,12 @@ def _label_parts(text: str) -> tuple[str, str | None]:
 
 def _label(snapshot: Snapshot, text: str) -> Q:
     key, value = _label_parts(text)
-    if value is not None and payloads.is_secret(key):
+    if value is not None and redaction.is_secret(key):
         raise ValueError(_("That label's values are hidden, so it can be searched by name only."))
     seen = snapshot.rows(_LABELS_ALIKE, {"key": key, "value": value})
-    spellings = {(one, None if value is None else its) for one, its in seen}
+    spellings = {(one, None if value is None else its_value) for one, its_value in seen}
     wanted = (
-        Q(labels__has_key=one) if its is None else Q(labels__contains={one: its})
-        for one, its in [(key, value), *(() if (key, value) in spellings else spellings)]
+        Q(labels__has_key=one) if its_value is None else Q(labels__contains={one: its_value})
+        for one, its_value in [(key, value), *(() if (key, value) in spellings else spellings)]
     )
     return Q(labels__isnull=False) & reduce(or_, wanted)

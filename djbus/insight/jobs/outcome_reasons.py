@@ -1,10 +1,10 @@
-"""How a job is running, or how it ended. Pure."""
+"""Reasons for a job that is running or has ended. They make no query."""
 
 from typing import Any
 
 from djbus.conf.language import gettext as _
 from djbus.conf.language import ngettext
-from djbus.insight.base.reasons import Circumstances, Reason, cause_of_death, error_facts
+from djbus.insight.base.reasons import Reason, cause_of_death
 from djbus.insight.base.wording import (
     BatchId,
     JobId,
@@ -16,8 +16,9 @@ from djbus.insight.base.wording import (
     say,
     with_full_stop,
 )
+from djbus.insight.jobs import chain_reasons
+from djbus.insight.jobs.circumstances import Circumstances
 from djbus.insight.jobs.reads import JobView
-from djbus.insight.workflows import chain_reasons
 from djbus.limits import names
 from djbus.tasks.execution.retry_policy import CRASHES_BEFORE_SOLITUDE
 
@@ -31,14 +32,16 @@ def running(job: JobView, world: Circumstances) -> Reason:
     if worker is None or worker.status == "silent":
         lost = say(_("Its worker on %(host)s has stopped answering."), host=host)
         if not world.fleet.has_scheduler:
-            fate = _("Nothing will rescue the job until a runbus is started.")
+            outlook = _("Nothing will rescue the job until a runbus is started.")
         elif job.key("once"):
-            fate = _("Its task never reruns by itself, so the job is about to die.")
+            outlook = _("Its task never reruns by itself, so the job is about to die.")
         elif job.crashes >= CRASHES_BEFORE_SOLITUDE:
-            fate = _("After so many crashes the job is taken for the cause, and is about to die.")
+            outlook = _(
+                "After so many crashes the job is taken for the cause, and is about to die."
+            )
         else:
-            fate = _("The job is about to be rescued, and runs again with no attempt spent.")
-        return Reason("worker_lost", lost + say(fate), facts)
+            outlook = _("The job is about to be rescued, and runs again with no attempt spent.")
+        return Reason("worker_lost", lost + say(outlook), facts)
 
     if job.ended_by is not None:
         asked = (
@@ -120,7 +123,7 @@ def dropped(job: JobView, world: Circumstances) -> Reason:
 
 
 def dead(job: JobView, world: Circumstances) -> Reason:
-    facts = {**error_facts(job), "cause": job.cause, "redrives": job.redrives}
+    facts = {**job.error_facts, "cause": job.cause, "redrives": job.redrives}
     facts["finished_at"] = job.finished_at
     phrase = cause_of_death(job.cause, facts["error"], job.attempts)
     if job.redrives:
@@ -131,8 +134,8 @@ def dead(job: JobView, world: Circumstances) -> Reason:
     if job.order_key:
         facts["key"] = names.split(job.order_key)[1]
         phrase += say(_("Until then, later jobs on %(key)s wait."), key=KeyName(job.order_key))
-    for twin in world.keys.holding(job.key("unique")).jobs:
-        facts["twin"] = str(twin.id)
+    for duplicate in world.holding(job.key("unique")).jobs:
+        facts["twin"] = str(duplicate.id)
         pattern = _("It cannot be redriven while job %(job)s holds its unique key.")
-        phrase += say(pattern, job=JobId(twin.id))
+        phrase += say(pattern, job=JobId(duplicate.id))
     return Reason("dead", phrase, facts)

@@ -7,19 +7,19 @@ from typing import Any
 from djbus.conf.language import gettext as _
 from djbus.tasks.serialization import redaction
 from djbus.tasks.serialization.errors import storable
-from djbus.tasks.serialization.redaction import is_secret as is_secret
+from djbus.tasks.serialization.redaction import is_secret
 from djbus.tasks.serialization.tags import REDACTED, TAG
 
 LONGEST_SHOWN = 20_000
 
 
 def _load(text: str) -> Any:
-    verdicts: dict[str, bool] = {}
+    secret: dict[str, bool] = {}
 
     def shown(key: object, value: object) -> object:
-        if (name := str(key)) not in verdicts:
-            verdicts[name] = is_secret(name)
-        return REDACTED if verdicts[name] else value
+        if (name := str(key)) not in secret:
+            secret[name] = is_secret(name)
+        return REDACTED if secret[name] else value
 
     def hide(mapping: dict[str, Any]) -> dict[str, Any]:
         match mapping.get(TAG):
@@ -61,7 +61,7 @@ _UNREADABLE = (ValueError, TypeError, LookupError, AttributeError, RecursionErro
 
 
 def arguments(payload: str, longest: int = LONGEST_SHOWN) -> str:
-    """One to a line, as a call would have them."""
+    """Show arguments as a call would have them, one to a line."""
     try:
         args, kwargs = _parts(payload)
         lines = [*map(_literal, args), *(f"{key}={_literal(value)}" for key, value in kwargs)]
@@ -87,7 +87,7 @@ def editable(payload: str) -> str:
 
 
 def of_event(payload: str) -> str:
-    """For editing: the event's own payload, from that of its delivery."""
+    """Extract the event's own payload from that of its delivery, for editing."""
     try:
         [[event], _keywords] = _load(payload)
         text = json.dumps(event[TAG][1][2], ensure_ascii=False, indent=2)
@@ -101,7 +101,7 @@ def labels(stored: Mapping[str, Any] | None) -> list[tuple[str, str]]:
 
 
 def command_line(words: Sequence[str]) -> list[str]:
-    """With the value of each secret option hidden, whether it follows a space or an equals sign."""
+    """Hide the value of each secret option, whether it follows a space or an equals sign."""
     shown, hide_next = [], False
     for word in words:
         option, sign, _value = word.partition("=")

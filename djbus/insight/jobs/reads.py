@@ -14,36 +14,37 @@ FINISHED = ("succeeded", "cancelled", "discarded", "expired")
 # A list brings a payload along only up to this many bytes.
 SMALL_PAYLOAD = 4096
 
-_SIZE = """CASE WHEN payload <> '' THEN octet_length(payload) ELSE coalesce((
+_SIZE = """CASE WHEN j.payload <> '' THEN octet_length(j.payload) ELSE coalesce((
     SELECT octet_length(e.payload) + octet_length(e.headers) FROM djbus_publishedevent e
-    WHERE e.id = event
+    WHERE e.id = j.event
 ), 0) END"""
 _SHARED = f"""
-    id, task, queue, priority, attempts, max_attempts, redrives, labels::json, limits::json,
-    process, batch, dependencies, on_failure ->> 'task', enqueued_at, run_at,
-    overrides, facts::text,
-    event, (SELECT topic FROM djbus_publishedevent e WHERE e.id = event), {_SIZE},
-    CASE WHEN {_SIZE} <= %(most)s THEN coalesce(nullif(payload, ''), (
-        SELECT djbus_delivery_payload(e) FROM djbus_publishedevent e WHERE e.id = event
+    j.id, j.task, j.queue, j.priority, j.attempts, j.max_attempts, j.redrives, j.labels::json,
+    j.limits::json, j.process, j.batch, j.dependencies, j.on_failure ->> 'task', j.enqueued_at,
+    j.run_at, j.overrides, j.facts::text, j.event,
+    (SELECT e.topic FROM djbus_publishedevent e WHERE e.id = j.event), {_SIZE},
+    CASE WHEN {_SIZE} <= %(most)s THEN coalesce(nullif(j.payload, ''), (
+        SELECT djbus_delivery_payload(e.*) FROM djbus_publishedevent e WHERE e.id = j.event
     )) END
 """
 _JOBS = f"""
-    SELECT j.*, f.error_class, f.message, f.attempt, f.spent FROM (
-        SELECT {_SHARED}, state, cause, claimed_at AS started_at, NULL::timestamptz AS finished_at,
-            position, crashes, unknown_since, NULL::text AS result, cancelled_by AS ended_by,
-            expires_at, waits_on, order_key
-        FROM djbus_job WHERE id = ANY (%(ids)s::bigint[])
+    SELECT jobs.*, failure.* FROM (
+        SELECT {_SHARED}, j.state, j.cause, j.claimed_at, NULL::timestamptz, j.position, j.crashes,
+            j.unknown_since, NULL::text, j.cancelled_by, j.expires_at, j.waits_on, j.order_key
+        FROM djbus_job j WHERE j.id = ANY (%(ids)s::bigint[])
         UNION ALL
-        SELECT {_SHARED}, outcome, cause, last_started_at, finished_at, NULL, 0, NULL,
-            CASE WHEN octet_length(result) <= %(most)s THEN result END, ended_by, NULL, NULL, NULL
-        FROM djbus_finishedjob WHERE id = ANY (%(ids)s::bigint[])
+        SELECT {_SHARED}, j.outcome, j.cause, j.last_started_at, j.finished_at, NULL, 0, NULL,
+            CASE WHEN octet_length(j.result) <= %(most)s THEN j.result END, j.ended_by,
+            NULL, NULL, NULL
+        FROM djbus_finishedjob j WHERE j.id = ANY (%(ids)s::bigint[])
         UNION ALL
-        SELECT {_SHARED}, 'dead', cause, last_started_at, finished_at, NULL, 0, NULL, NULL, NULL,
-            NULL, NULL, order_key
-        FROM djbus_deadjob WHERE id = ANY (%(ids)s::bigint[])
-    ) j LEFT JOIN LATERAL (
-        SELECT * FROM djbus_failedevent WHERE job_id = j.id ORDER BY claim DESC LIMIT 1
-    ) f ON true
+        SELECT {_SHARED}, 'dead', j.cause, j.last_started_at, j.finished_at, NULL, 0, NULL, NULL,
+            NULL, NULL, NULL, j.order_key
+        FROM djbus_deadjob j WHERE j.id = ANY (%(ids)s::bigint[])
+    ) jobs LEFT JOIN LATERAL (
+        SELECT f.error_class, f.message, f.attempt, f.spent FROM djbus_failedevent f
+        WHERE f.job_id = jobs.id ORDER BY f.claim DESC LIMIT 1
+    ) failure ON true
 """
 
 
@@ -60,7 +61,7 @@ class JobView:
     task: str
     queue: str
     priority: int
-    # Those that have ended since it was enqueued or last redriven.
+    # The attempts that have ended since it was enqueued or last redriven.
     attempts: int
     max_attempts: int
     redrives: int
@@ -69,13 +70,13 @@ class JobView:
     process: str | None
     batch: int | None
     dependencies: int | None
-    # The path of that task.
+    # The path of the task that runs if this job dies.
     on_failure: str | None
     enqueued_at: datetime
     run_at: datetime
     overrides: str | None
     facts: str | None
-    # Only for a delivery.
+    # The event and its topic are set only for a delivery.
     event: int | None
     topic: str | None
     payload_size: int
@@ -83,7 +84,7 @@ class JobView:
     # A `Job.State`, a `FinishedJob.Outcome`, or "dead".
     state: str
     cause: str | None
-    # Of its current or last attempt.
+    # The start of its current or last attempt.
     started_at: datetime | None
     finished_at: datetime | None
     position: int | None
@@ -113,6 +114,12 @@ class JobView:
         return Facts.of(self).trace_id
 
     @property
+    def error_facts(self) -> dict[str, Any]:
+        error, message = self.failure[:2] if self.failure else ("", "")
+        attempts = {"attempt": self.attempts, "max_attempts": self.max_attempts}
+        return {"error": error, "message": message, **attempts}
+
+    @property
     def waits_for_jobs(self) -> bool:
         return (self.waits_on or "").startswith("after:")
 
@@ -122,7 +129,7 @@ class JobView:
 
 
 def load(snapshot: Snapshot, ids: Sequence[int], *, whole: bool = False) -> list[JobView]:
-    """In the order given, less those that do not exist. `whole` brings payloads of any size."""
+    """Load the jobs that exist, in the order given. `whole` brings payloads of any size."""
     arguments = {"ids": integers(ids), "most": 2**30 if whole else SMALL_PAYLOAD}
     found = {}
     for row in snapshot.rows(_JOBS, arguments):

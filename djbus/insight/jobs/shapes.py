@@ -1,4 +1,4 @@
-"""Jobs, dead jobs and their problems. Arguments, results and error text need `with_payloads`."""
+"""The JSON of jobs and dead-letter problems. Arguments, results and errors need `with_payloads`."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -14,7 +14,6 @@ from djbus.insight.jobs.explain import Explained
 from djbus.insight.jobs.filters import Filter
 from djbus.limits import names
 from djbus.models import FailedEvent, Job, PublishedEvent
-from djbus.tasks import ids
 from djbus.tasks.serialization.errors import LONGEST_MESSAGE, cut
 
 _LONGEST_IN_A_LIST = 600
@@ -43,7 +42,7 @@ def page(
 
 
 def _leaves_out_deliveries(snapshot: Snapshot, tab: str, chosen: Filter) -> bool:
-    """Only pending ones are looked for, as no index finds the others in a long history."""
+    """Look only for pending deliveries, as no index finds the finished ones."""
     states = [state for state in listing.LIVE_TABS if tab in ("all", state)]
     if not (chosen.only_jobs and states and PublishedEvent.objects.exists()):
         return False
@@ -53,8 +52,8 @@ def _leaves_out_deliveries(snapshot: Snapshot, tab: str, chosen: Filter) -> bool
 
 
 def one(snapshot: Snapshot, job: object, paging: Paging, *, with_payloads: bool) -> Shape:
-    """With a page of its failed attempts, the newest first."""
-    explained = _explained(snapshot, job, whole=with_payloads)
+    """Describe a job, with a page of its failed attempts, the newest first."""
+    explained = explain.single(snapshot, inputs.identity(job), whole=with_payloads)
     number = explained.job.id
     shown = attempts.failures_of(number, *paging)
     failures = (_failure(snapshot, each, with_payloads) for each in shown.rows)
@@ -71,7 +70,7 @@ def one(snapshot: Snapshot, job: object, paging: Paging, *, with_payloads: bool)
 
 
 def why(snapshot: Snapshot, job: object) -> Shape:
-    found, reason = _explained(snapshot, job, whole=False)
+    found, reason = explain.single(snapshot, inputs.identity(job))
     return {"id": found.id, "state": found.state, "reason": reason}
 
 
@@ -91,13 +90,6 @@ def problems(
         for problem in summary.problems.rows
     )
     return {**paging.shape(summary.problems, items), "jobs": summary.total}
-
-
-def _explained(snapshot: Snapshot, job: object, *, whole: bool) -> Explained:
-    number = inputs.identity(job)
-    if not (found := reads.load(snapshot, [number], whole=whole)):
-        raise ids.not_found(number)
-    return explain.explain(snapshot, found)[0]
 
 
 def _job(snapshot: Snapshot, explained: Explained) -> Shape:
@@ -132,7 +124,7 @@ def _job(snapshot: Snapshot, explained: Explained) -> Shape:
 
 
 def _payloads(job: reads.JobView, longest: int) -> Shape:
-    """Arguments or a result that are too large for a list are None there."""
+    """Arguments or a result that were too large to load for a list are None."""
     return {
         "arguments": job.payload and commands.arguments(job.task, job.payload, longest),
         "result": job.result and commands.result(job.task, job.result, longest),

@@ -1,11 +1,11 @@
-"""Why a job has not started, and what happens next. Pure."""
+"""Reasons for a job that has not started. They make no query."""
 
 from datetime import datetime, timedelta
 from typing import Any
 
 from djbus.conf.language import gettext as _
 from djbus.conf.language import ngettext
-from djbus.insight.base.reasons import OVERDUE_AFTER, Circumstances, Reason, error_facts
+from djbus.insight.base.reasons import OVERDUE_AFTER, Reason
 from djbus.insight.base.wording import (
     JobId,
     Moment,
@@ -17,9 +17,9 @@ from djbus.insight.base.wording import (
     say,
     with_full_stop,
 )
+from djbus.insight.jobs import chain_reasons, limit_reasons
+from djbus.insight.jobs.circumstances import Circumstances
 from djbus.insight.jobs.reads import JobView
-from djbus.insight.limits import blocks
-from djbus.insight.workflows import chain_reasons
 from djbus.tasks.execution.retry_policy import UNKNOWN_TASK_PATIENCE
 
 
@@ -36,18 +36,18 @@ def ready(job: JobView, world: Circumstances) -> Reason:
     queue, ahead = world.queues[job.queue], world.ahead[job.id]
     facts: dict[str, Any] = {"ahead": ahead.value, "ahead_capped": ahead.more}
     if pause := queue.pause:
-        facts.update(paused_at=pause.at, until=pause.until, by=pause.by, reason=pause.reason)
-    elif block := blocks.of_pause(job, world.keys, world.now):
-        return Reason(*block)
+        facts.update(pause.facts())
+    elif block := limit_reasons.of_pause(job, world):
+        return block
     if obstacle := queue.obstacle():
-        return Reason(queue.hindrance, obstacle, facts)
-    # It is ready only because no claim has come to it yet.
-    if block := blocks.of_limits(job, world.keys, world.now):
-        return Reason(*block)
+        return Reason(queue.reason_code, obstacle, facts)
+    # A job over its limit stays ready until a claim reaches it and blocks it.
+    if block := limit_reasons.of_limits(job, world):
+        return block
 
     eta = ahead.value / queue.pace if queue.pace and ahead else None
     facts.update(threads=queue.service.threads, idle_threads=queue.service.idle, starts_in=eta)
-    busy = queue.hindrance == "workers_busy"
+    busy = queue.reason_code == "workers_busy"
     if not ahead:
         turn = say(
             _("It is next in its queue.")
@@ -63,10 +63,12 @@ def ready(job: JobView, world: Circumstances) -> Reason:
         else:
             pattern = _("%(ahead)s; should start in about %(time)s.")
         turn = say(pattern, ahead=turn, time=duration(max(eta or 0, 1)))
-    return Reason(queue.hindrance, (queue.all_busy() + turn if busy else turn) + _scars(job), facts)
+    return Reason(
+        queue.reason_code, (queue.all_busy() + turn if busy else turn) + _past_crashes(job), facts
+    )
 
 
-def _scars(job: JobView) -> Phrase | None:
+def _past_crashes(job: JobView) -> Phrase | None:
     if not job.crashes:
         return None
     pattern = ngettext(
@@ -83,7 +85,7 @@ def _is_overdue(job: JobView, world: Circumstances) -> bool:
 
 
 def _timed(job: JobView, world: Circumstances, future: str, **parts: object) -> Phrase:
-    """`future` has a place for `when`. Once that has passed, only a scheduler is missing."""
+    """Fill in the `when` of `future`, or say that the job is overdue and why."""
     when = Moment(max(job.run_at, world.now + timedelta(microseconds=1)), world.now)
     if _is_overdue(job, world):
         if world.fleet.has_scheduler:
@@ -96,7 +98,7 @@ def _timed(job: JobView, world: Circumstances, future: str, **parts: object) -> 
     phrase, queue = say(future, when=when, **parts), world.queues[job.queue]
     if queue.pause and (queue.pause.until is None or queue.pause.until > job.run_at):
         return phrase + say(_("Its queue is paused, so it will wait then."))
-    pause = world.keys.paused_tasks.get(job.task)
+    pause = world.paused_tasks.get(job.task)
     if pause and (pause.until is None or pause.until > job.run_at):
         if job.event:
             return phrase + say(_("Its subscriber is paused, so it will wait then."))
@@ -112,9 +114,9 @@ def scheduled(job: JobView, world: Circumstances) -> Reason:
         facts["dead_at"] = job.unknown_since + timedelta(seconds=UNKNOWN_TASK_PATIENCE)
         end = max(facts["dead_at"], job.run_at)
         if end > world.now:
-            fate = _("Unless newer code is deployed, the job is dead %(when)s.")
+            outlook = _("Unless newer code is deployed, the job is dead %(when)s.")
         else:
-            fate = _("Unless newer code is deployed, the job is dead when it is next tried.")
+            outlook = _("Unless newer code is deployed, the job is dead when it is next tried.")
         phrase = say(
             _("The workers' code has no such task, or the task does not take these arguments.")
         )
@@ -123,7 +125,7 @@ def scheduled(job: JobView, world: Circumstances) -> Reason:
                 "It was offered to a worker whose code is not that of the deploy task %(key)s."
             )
             phrase = say(lack, key=Name(key))
-        phrase += say(fate, when=Moment(end, world.now))
+        phrase += say(outlook, when=Moment(end, world.now))
         return Reason("unknown_task", phrase, facts)
     if job.cause == "snoozed":
         pattern = _("The task snoozed, spending no attempt; it runs again %(when)s.")
@@ -132,7 +134,7 @@ def scheduled(job: JobView, world: Circumstances) -> Reason:
 
 
 def retrying(job: JobView, world: Circumstances) -> Reason:
-    facts = {**error_facts(job), "run_at": job.run_at}
+    facts = {**job.error_facts, "run_at": job.run_at}
     failed = say(
         _("Attempt %(n)s of %(most)s failed with %(error)s"),
         n=number(job.attempts),
@@ -146,21 +148,22 @@ def retrying(job: JobView, world: Circumstances) -> Reason:
 
 
 def blocked(job: JobView, world: Circumstances) -> Reason:
-    pause = blocks.of_pause(job, world.keys, world.now)
+    pause = limit_reasons.of_pause(job, world)
     if job.waits_for_jobs and not pause:
-        # It is tried against its limits only once it is released.
+        # Its limits are checked only once its dependencies have succeeded.
         reason = chain_reasons.waiting(job, world)
         if not world.queues[job.queue].pause:
             return reason
         paused = say(_("The queue of job %(job)s is paused too."), job=JobId(job.id))
         return Reason(reason.code, reason.phrase + paused, reason.facts)
-    code, phrase, facts = (
+    reason = (
         pause
-        or blocks.of_limits(job, world.keys, world.now)
-        or blocks.of_last_verdict(job, world.fleet.has_scheduler)
+        or limit_reasons.of_limits(job, world)
+        or limit_reasons.about_to_wake(job, world.fleet.has_scheduler)
     )
+    phrase = reason.phrase
     if job.waits_for_jobs:
         phrase += say(_("It also waits for other jobs."))
     if world.queues[job.queue].pause:
         phrase += say(_("Its queue is paused too."))
-    return Reason(code, phrase, facts)
+    return Reason(reason.code, phrase, reason.facts)

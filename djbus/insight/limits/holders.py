@@ -1,38 +1,36 @@
-"""What holds each key that a page of jobs depends on, as the claim would find it."""
+"""Who holds each key of a limit, and how much of the limit is used, as the claim would find it."""
 
 import json
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
 from datetime import datetime
 from typing import Any, NamedTuple
 
+from djbus.conf.language import gettext as _
+from djbus.conf.language import ngettext
 from djbus.insight.base.snapshot import Snapshot, remembered
-from djbus.insight.base.wording import Count
-from djbus.insight.jobs.reads import JobView
+from djbus.insight.base.wording import Count, Phrase, duration, number, say
 from djbus.insight.queues.pauses import Pause, open_breakers
 from djbus.store.arrays import texts
 
 MOST_HOLDERS = 5
 _MOST_AHEAD = 1000
-_HOLDERS = """
-    SELECT k.name, h.* FROM unnest(%(names)s::text[]) k (name), LATERAL (
+_HOLDER = "j.id, j.state, j.queue, j.process, coalesce(j.claimed_at, j.enqueued_at)"
+_HOLDERS = f"""
+    SELECT k.name, holder.* FROM unnest(%(names)s::text[]) k (name), LATERAL (
         (
-            SELECT id, state, queue, process, coalesce(claimed_at, enqueued_at), count(*) OVER ()
-            FROM djbus_job WHERE slot_key = k.name ORDER BY slot LIMIT %(most)s
+            SELECT {_HOLDER}, count(*) OVER () FROM djbus_job j WHERE j.slot_key = k.name
+            ORDER BY j.slot LIMIT %(most)s
         )
-        UNION ALL
-        SELECT id, state, queue, process, coalesce(claimed_at, enqueued_at), 1 FROM djbus_job
-        WHERE unique_key = k.name
-        UNION ALL
-        SELECT j.* FROM djbus_order_holder(k.name) turn, LATERAL (
-            SELECT id, state, queue, process, coalesce(claimed_at, enqueued_at), 1 FROM djbus_job
-            WHERE id = turn
-            UNION ALL
-            SELECT id, 'dead', queue, NULL, finished_at, 1 FROM djbus_deadjob WHERE id = turn
-        ) j
-    ) h
+        UNION ALL SELECT {_HOLDER}, 1 FROM djbus_job j WHERE j.unique_key = k.name
+        UNION ALL SELECT head.* FROM djbus_order_holder(k.name) turn (id), LATERAL (
+            SELECT {_HOLDER}, 1 FROM djbus_job j WHERE j.id = turn.id
+            UNION ALL SELECT d.id, 'dead', d.queue, NULL, d.finished_at, 1 FROM djbus_deadjob d
+            WHERE d.id = turn.id
+        ) head
+    ) holder
 """
-# A woken job keeps its place for two seconds, and none in a paused queue: see `admit`.
+# Counts the waiters before a job. As in `admit`, a woken job keeps its place for two seconds, and a
+# job in a paused queue has no place.
 _AHEAD = """
     (
         SELECT count(*) FROM (
@@ -44,7 +42,7 @@ _AHEAD = """
         ) ahead
     )
 """
-_STANDINGS = f"""
+_USAGE = f"""
     SELECT j.id, s.size::integer, s.count::integer, s.per, r.used, r.opens_at,
         {_AHEAD.format(key="j.limits ->> 'concurrency'")},
         {_AHEAD.format(key="j.limits ->> 'rate'")}, {_AHEAD.format(key="j.limits ->> 'line'")}
@@ -57,8 +55,8 @@ _STANDINGS = f"""
     ) s, djbus_rate_usage(j.limits ->> 'rate', s.count, s.per, clock_timestamp()) r
 """
 _PAUSES = """
-    SELECT name, paused_at, paused_until, paused_by, pause_reason FROM djbus_taskpause
-    WHERE paused_at IS NOT NULL AND coalesce(paused_until > clock_timestamp(), true)
+    SELECT p.name, p.paused_at, p.paused_until, p.paused_by, p.pause_reason FROM djbus_taskpause p
+    WHERE p.paused_at IS NOT NULL AND coalesce(p.paused_until > clock_timestamp(), true)
 """
 
 
@@ -71,13 +69,13 @@ class Holder(NamedTuple):
 
 
 class Holders(NamedTuple):
-    # The first few, and how many there are.
+    # The first few holders, and how many there are in all.
     jobs: Sequence[Holder] = ()
     total: int = 0
 
 
-class Standing(NamedTuple):
-    """One job's sizes as they now apply, and the waiters that go before it."""
+class LimitUsage(NamedTuple):
+    """The limits in force for one job, the starts used, and the waiters that go before it."""
 
     size: int | None
     starts: int | None
@@ -93,46 +91,39 @@ class Standing(NamedTuple):
         return Count(min(total, _MOST_AHEAD), total > _MOST_AHEAD)
 
 
-@dataclass(frozen=True)
-class Keys:
-    paused_tasks: Mapping[str, Pause]
-    holders: Mapping[str, Holders]
-    standings: Mapping[int, Standing]
-
-    def holding(self, name: str | None) -> Holders:
-        return self.holders.get(name or "", Holders())
-
-
 @remembered
 def paused_tasks(snapshot: Snapshot) -> dict[str, Pause]:
     by_hand = {name: Pause(*rest) for name, *rest in snapshot.rows(_PAUSES)}
     return dict(sorted((open_breakers(snapshot, "task") | by_hand).items()))
 
 
-def holders(snapshot: Snapshot, names: Iterable[str]) -> dict[str, Holders]:
+def of_keys(snapshot: Snapshot, names: Iterable[str]) -> dict[str, Holders]:
     found: dict[str, Holders] = {}
-    for name, *holder, total in snapshot.rows(
-        _HOLDERS, {"names": texts(names), "most": MOST_HOLDERS}
-    ):
+    rows = snapshot.rows(_HOLDERS, {"names": texts(names), "most": MOST_HOLDERS})
+    for name, *holder, total in rows:
         jobs = sorted([*found.get(name, Holders()).jobs, Holder(*holder)])
         found[name] = Holders(jobs, total)
     return found
 
 
-def standings(snapshot: Snapshot, jobs: Iterable[Any]) -> dict[int, Standing]:
-    """Of anything with the `id`, `task`, `priority` and `limits` of a job."""
+def usage(snapshot: Snapshot, jobs: Iterable[Any]) -> dict[int, LimitUsage]:
+    """Read the usage of each job, which needs only `id`, `task`, `priority` and `limits`."""
     fields = ("id", "task", "priority", "limits")
     records = json.dumps([{name: getattr(job, name) for name in fields} for job in jobs])
-    rows = snapshot.rows(_STANDINGS, {"jobs": records, "most": _MOST_AHEAD + 1})
-    return {job: Standing(*rest) for job, *rest in rows}
+    rows = snapshot.rows(_USAGE, {"jobs": records, "most": _MOST_AHEAD + 1})
+    return {job: LimitUsage(*rest) for job, *rest in rows}
 
 
-def read(snapshot: Snapshot, jobs: Sequence[JobView]) -> Keys:
-    limited = [job for job in jobs if job.limits]
-    waiting = [job for job in limited if job.state in ("ready", "blocked")]
-    waiting = [job for job in waiting if not job.waits_for_jobs]
-    names = {job.key(kind) for job in waiting for kind in ("concurrency", "order")}
-    names |= {job.key("unique") for job in limited if job.state == "dead"}
-    return Keys(
-        paused_tasks(snapshot), holders(snapshot, filter(None, names)), standings(snapshot, waiting)
-    )
+def slots_in_words(held: int, size: int) -> Phrase:
+    pattern = ngettext("%(n)s of %(size)s slot held", "%(n)s of %(size)s slots held", size)
+    return say(pattern, n=number(held), size=number(size))
+
+
+def rate_in_words(starts: int, per: float) -> Phrase:
+    pattern = {
+        1: _("%(n)s a second"),
+        60: _("%(n)s a minute"),
+        3600: _("%(n)s an hour"),
+        86_400: _("%(n)s a day"),
+    }.get(int(per) if per == int(per) else 0, _("%(n)s in %(time)s"))
+    return say(pattern, n=number(starts), time=duration(per, exact=True))

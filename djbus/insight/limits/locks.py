@@ -8,9 +8,8 @@ from djbus.conf.language import gettext as _
 from djbus.insight.base.snapshot import Snapshot, among
 from djbus.insight.base.wording import Moment, Phrase, duration, number, say
 from djbus.insight.jobs.listing import PAGE_SIZE, Page
-from djbus.insight.limits import blocks, waiters
-from djbus.insight.limits import holders as keys
-from djbus.insight.limits.holders import Holders, Standing
+from djbus.insight.limits import holders, waiters
+from djbus.insight.limits.holders import Holders, LimitUsage
 from djbus.insight.limits.waiters import Waiters
 from djbus.limits import names
 from djbus.models import Job
@@ -21,37 +20,36 @@ _MATCHES = """
         lower(substr({name}, strpos({name}, ':') + 1) COLLATE "default"), lower(%(search)s)
     ) > 0)
 """
-_WAITER = "(SELECT id FROM djbus_job WHERE waits_on = l.name ORDER BY position LIMIT 1)"
-_HOLDER = "(SELECT id FROM djbus_job WHERE slot_key = l.name ORDER BY slot LIMIT 1)"
+_WAITER = "(SELECT j.id FROM djbus_job j WHERE j.waits_on = l.name ORDER BY j.position LIMIT 1)"
+_HOLDER = "(SELECT j.id FROM djbus_job j WHERE j.slot_key = l.name ORDER BY j.slot LIMIT 1)"
 _IS_HELD = f"""
-    CASE left(l.name, 1)
-        WHEN 'c' THEN {_HOLDER} IS NOT NULL
-        WHEN 'o' THEN djbus_order_holder(l.name) IS NOT NULL
+    CASE split_part(l.name, ':', 1)
+        WHEN 'concurrency' THEN {_HOLDER} IS NOT NULL
+        WHEN 'order' THEN djbus_order_holder(l.name) IS NOT NULL
         ELSE (l.starts -> 0 -> 1)::float8 + l.per > date_part('epoch', clock_timestamp())
     END
 """
-# Each part is read only as far as the page needs. With each key comes a job that has its sizes.
+# Each part is read only as far as the page needs. Each key comes with one of its jobs, because the
+# size of a limit is stored on jobs.
 _IN_USE = f"""
     WITH others AS MATERIALIZED (
-        SELECT name, starts, per, {_WAITER} AS waiter FROM djbus_lock l
-        WHERE left(name, 1) IN ('c', 'r', 'o') AND name <> ALL (%(exact)s::text[])
-            AND {_MATCHES.format(name="name")}
-        ORDER BY name
+        SELECT l.name, l.starts, l.per, {_WAITER} AS waiter FROM djbus_lock l
+        WHERE split_part(l.name, ':', 1) IN ('concurrency', 'rate', 'order')
+            AND l.name <> ALL (%(exact)s::text[]) AND {_MATCHES.format(name="l.name")}
+        ORDER BY l.name
     )
     SELECT l.name, coalesce({_WAITER}, {_HOLDER}) FROM (
-        SELECT name FROM djbus_lock l
-        WHERE name = ANY (%(exact)s::text[]) AND ({_WAITER} IS NOT NULL OR {_IS_HELD})
-        UNION ALL
-        SELECT name FROM others WHERE waiter IS NOT NULL
-        UNION ALL
-        SELECT name FROM others l WHERE waiter IS NULL AND {_IS_HELD}
+        SELECT l.name FROM djbus_lock l
+        WHERE l.name = ANY (%(exact)s::text[]) AND ({_WAITER} IS NOT NULL OR {_IS_HELD})
+        UNION ALL SELECT name FROM others WHERE waiter IS NOT NULL
+        UNION ALL SELECT name FROM others l WHERE waiter IS NULL AND {_IS_HELD}
         LIMIT %(limit)s OFFSET %(offset)s
     ) l
 """
 _UNIQUE = f"""
-    SELECT unique_key, limits ? 'until_started' FROM djbus_job
-    WHERE unique_key IS NOT NULL AND {_MATCHES.format(name="unique_key")}
-    ORDER BY unique_key LIMIT %(limit)s OFFSET %(offset)s
+    SELECT j.unique_key, j.limits ? 'until_started' FROM djbus_job j
+    WHERE j.unique_key IS NOT NULL AND {_MATCHES.format(name="j.unique_key")}
+    ORDER BY j.unique_key LIMIT %(limit)s OFFSET %(offset)s
 """
 _STARTS = """
     SELECT l.name, l.per, r.used
@@ -74,7 +72,7 @@ def _window(search: str, page: int, size: int) -> dict[str, object]:
 def unique_keys(snapshot: Snapshot, search: str, page: int, size: int = PAGE_SIZE) -> Page[KeyView]:
     found = snapshot.rows(_UNIQUE, _window(search, page, size))
     until_started: dict[str, bool] = dict(found[:size])
-    held = keys.holders(snapshot, until_started)
+    held = holders.of_keys(snapshot, until_started)
     rows = [
         KeyView(
             name,
@@ -87,21 +85,21 @@ def unique_keys(snapshot: Snapshot, search: str, page: int, size: int = PAGE_SIZ
 
 
 def limit_keys(snapshot: Snapshot, search: str, page: int, size: int = PAGE_SIZE) -> Page[KeyView]:
-    """The very key that was searched for comes first, and then those with waiters."""
+    """List keys in use: an exact match of the search first, and then those with waiters."""
     exact = [names.of(kind, search) for kind in ("concurrency", "order", "rate") if search]
     found = snapshot.rows(_IN_USE, {**_window(search, page, size), "exact": texts(exact)})
     samples: dict[str, int] = dict(found[:size])
     jobs = Job.objects.filter(id__in=among(filter(None, samples.values())))
-    standings = keys.standings(snapshot, jobs.only("task", "priority", "limits"))
-    held, waiting = keys.holders(snapshot, samples), waiters.on_each(snapshot, samples)
+    usages = holders.usage(snapshot, jobs.only("task", "priority", "limits"))
+    held, waiting = holders.of_keys(snapshot, samples), waiters.on_each(snapshot, samples)
     starts = {name: (per, used) for name, per, used in snapshot.rows(_STARTS, [texts(samples)])}
 
-    def usage(name: str) -> Phrase:
-        standing, kind = standings.get(samples[name]), names.split(name)[0]
-        if kind == "concurrency" and standing:
-            return blocks.slots_in_words(held.get(name, Holders()).total, standing.size or 0)
-        if kind == "rate" and standing:
-            return _rate_in_use(snapshot, standing)
+    def in_words(name: str) -> Phrase:
+        usage, kind = usages.get(samples[name]), names.split(name)[0]
+        if kind == "concurrency" and usage:
+            return holders.slots_in_words(held.get(name, Holders()).total, usage.size or 0)
+        if kind == "rate" and usage:
+            return _rate_in_use(snapshot, usage)
         if kind == "rate":
             per, used = starts.get(name, (1, 0))
             pattern = _("%(n)s started in the last %(time)s")
@@ -109,23 +107,22 @@ def limit_keys(snapshot: Snapshot, search: str, page: int, size: int = PAGE_SIZE
         return say(_("One at a time, in order"))
 
     rows = [
-        KeyView(name, usage(name), held.get(name, Holders()), waiting[name]) for name in samples
+        KeyView(name, in_words(name), held.get(name, Holders()), waiting[name]) for name in samples
     ]
     return Page(rows, page, len(found) > size)
 
 
-def _rate_in_use(snapshot: Snapshot, standing: Standing) -> Phrase:
-    rate = blocks.rate_in_words(standing.starts or 0, standing.per or 0)
-    phrase = say(_("%(n)s started, of %(rate)s"), n=number(standing.started), rate=rate)
-    if standing.opens_at is None:
+def _rate_in_use(snapshot: Snapshot, usage: LimitUsage) -> Phrase:
+    rate = holders.rate_in_words(usage.starts or 0, usage.per or 0)
+    phrase = say(_("%(n)s started, of %(rate)s"), n=number(usage.started), rate=rate)
+    if usage.opens_at is None:
         return phrase
-    when = Moment(standing.opens_at, snapshot.now)
+    when = Moment(usage.opens_at, snapshot.now)
     return say(_("%(usage)s; next %(when)s"), usage=phrase, when=when)
 
 
 def is_held_by(snapshot: Snapshot, name: str, job: int) -> bool:
     if names.split(name)[0] == "order":
-        return job in [
-            holder.id for holder in keys.holders(snapshot, [name]).get(name, Holders()).jobs
-        ]
+        held = holders.of_keys(snapshot, [name]).get(name, Holders())
+        return any(holder.id == job for holder in held.jobs)
     return Job.objects.filter(Q(slot_key=name) | Q(unique_key=name), id=job).exists()

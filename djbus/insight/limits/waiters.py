@@ -8,84 +8,84 @@ from djbus.insight.base.snapshot import Snapshot
 from djbus.insight.base.wording import CAP, Count
 from djbus.store.arrays import texts
 
-# Counts of keys, and of each key's waiters, stop here: they cost more than a count of jobs.
+# Counting keys, or the waiters of each key, costs more than counting jobs, so it stops sooner.
 MOST_COUNTED = 2000
 # Jobs that wait for jobs, on "after:<id>", sort before every key and are left out.
 _TOTALS = """
     WITH RECURSIVE heads AS (
         (
-            SELECT waits_on, run_at FROM djbus_job WHERE state = 'blocked' AND waits_on > 'after;'
-            ORDER BY waits_on, position LIMIT 1
-        )
-        UNION ALL
-        SELECT n.* FROM heads h, LATERAL (
-            SELECT waits_on, run_at FROM djbus_job
-            -- A line is no key of its own, so all of them are passed in one step.
-            WHERE state = 'blocked'
-                AND waits_on > CASE WHEN left(h.waits_on, 1) = 'l' THEN 'line;' ELSE h.waits_on END
-            ORDER BY waits_on, position LIMIT 1
-        ) n
+            SELECT j.waits_on, j.run_at FROM djbus_job j
+            WHERE j.state = 'blocked' AND j.waits_on > 'after;'
+            ORDER BY j.waits_on, j.position LIMIT 1
+        ) UNION ALL SELECT next.waits_on, next.run_at FROM heads h, LATERAL (
+            -- A line is not a key of its own, so one step skips all lines.
+            SELECT j.waits_on, j.run_at FROM djbus_job j WHERE j.state = 'blocked' AND j.waits_on >
+                CASE split_part(h.waits_on, ':', 1) WHEN 'line' THEN 'line;' ELSE h.waits_on END
+            ORDER BY j.waits_on, j.position LIMIT 1
+        ) next
     ), first_heads AS (
-        SELECT * FROM heads WHERE left(waits_on, 1) <> 'l' LIMIT %(most)s
+        SELECT waits_on, run_at FROM heads WHERE split_part(waits_on, ':', 1) <> 'line'
+        LIMIT %(most)s
     ), blocked AS (
-        SELECT run_at FROM djbus_job WHERE state = 'blocked' AND waits_on > 'after;'
-        ORDER BY waits_on, position LIMIT %(cap)s
+        SELECT j.run_at FROM djbus_job j WHERE j.state = 'blocked' AND j.waits_on > 'after;'
+        ORDER BY j.waits_on, j.position LIMIT %(cap)s
+    ), full_keys AS (
+        SELECT waits_on FROM first_heads
+        WHERE split_part(waits_on, ':', 1) IN ('concurrency', 'rate', 'order')
+        UNION (
+            SELECT j.slot_key FROM djbus_job j WHERE j.slot_key IS NOT NULL GROUP BY j.slot_key
+            HAVING count(*) >= min(
+                djbus_limit_size(j.limits, (SELECT djbus_declared_sizes()) -> j.task, 'size')
+            ) ORDER BY j.slot_key LIMIT %(most)s
+        )
     )
     SELECT (SELECT count(*) FROM blocked),
         least((SELECT min(run_at) FROM blocked), (SELECT min(run_at) FROM first_heads)),
-        (SELECT count(*) FROM djbus_job WHERE slot_key IS NOT NULL),
-        (
-            SELECT count(*) FROM (
-                SELECT waits_on FROM first_heads WHERE left(waits_on, 1) IN ('c', 'r', 'o')
-                UNION (
-                    SELECT slot_key FROM djbus_job WHERE slot_key IS NOT NULL GROUP BY slot_key
-                    HAVING count(*) >= min(
-                        djbus_limit_size(limits, (SELECT djbus_declared_sizes()) -> task, 'size')
-                    )
-                    ORDER BY slot_key LIMIT %(most)s
-                )
-            ) full_keys
-        )
+        (SELECT count(*) FROM djbus_job j WHERE j.slot_key IS NOT NULL),
+        (SELECT count(*) FROM full_keys)
 """
-# The lines of a concurrency key are a range of names, and those of a rate key must be searched for.
+# A job with both a concurrency and a rate key may wait in a line, "line:<concurrency>\t<rate>". So
+# a concurrency key's lines are a range of names, while a rate key's must be searched for.
 _ON_EACH = """
     WITH lines AS MATERIALIZED (
-        SELECT split_part(name, E'\\t', 2) AS rate, array_agg(name) AS names FROM djbus_lock
-        WHERE %(has_rates)s AND name > 'line:' AND name < 'line;'
-            AND split_part(name, E'\\t', 2) = ANY (%(names)s::text[])
+        SELECT split_part(l.name, E'\\t', 2) AS rate, array_agg(l.name) AS names FROM djbus_lock l
+        WHERE %(has_rates)s AND l.name > 'line:' AND l.name < 'line;'
+            AND split_part(l.name, E'\\t', 2) = ANY (%(names)s::text[])
         GROUP BY 1
     )
-    SELECT k.name, w.* FROM unnest(%(names)s::text[]) k (name)
+    SELECT k.name, waiting.* FROM unnest(%(names)s::text[]) k (name)
     LEFT JOIN lines ON lines.rate = k.name, LATERAL (
         SELECT count(*), min(run_at) FROM (
-            SELECT j.run_at FROM unnest(k.name COLLATE "C" || lines.names) place, LATERAL (
-                SELECT run_at FROM djbus_job WHERE state = 'blocked' AND waits_on = place
-                ORDER BY position LIMIT %(cap)s
-            ) j
-            UNION ALL (
-                SELECT run_at FROM djbus_job
-                WHERE state = 'blocked' AND waits_on > 'line:' || k.name || E'\\t'
-                    AND waits_on < 'line:' || k.name || E'\\n'
-                ORDER BY waits_on, position
+            SELECT w.run_at FROM unnest(k.name COLLATE "C" || lines.names) place (name), LATERAL (
+                SELECT j.run_at FROM djbus_job j
+                WHERE j.state = 'blocked' AND j.waits_on = place.name
+                ORDER BY j.position LIMIT %(cap)s
+            ) w UNION ALL (
+                SELECT j.run_at FROM djbus_job j
+                WHERE j.state = 'blocked' AND j.waits_on > 'line:' || k.name || E'\\t'
+                    AND j.waits_on < 'line:' || k.name || E'\\n'
+                ORDER BY j.waits_on, j.position
             ) LIMIT %(cap)s
         ) first
-    ) w
+    ) waiting
 """
 _DEAD_HEADS = """
-    SELECT order_key, id FROM (
-        SELECT DISTINCT ON (order_key) order_key, id FROM djbus_deadjob WHERE order_key IS NOT NULL
-        ORDER BY order_key, id LIMIT 1000
-    ) d WHERE EXISTS (
+    SELECT head.order_key, head.id FROM (
+        SELECT DISTINCT ON (d.order_key) d.order_key, d.id FROM djbus_deadjob d
+        WHERE d.order_key IS NOT NULL ORDER BY d.order_key, d.id LIMIT 1000
+    ) head WHERE EXISTS (
         SELECT FROM djbus_job j
-        WHERE j.order_key = d.order_key AND j.id > d.id AND j.process IS NULL OFFSET 0
+        WHERE j.order_key = head.order_key AND j.id > head.id AND j.process IS NULL OFFSET 0
     )
 """
 _DEAD_DEPENDENCIES = """
-    SELECT id FROM (SELECT id FROM djbus_deadjob ORDER BY finished_at DESC, id DESC LIMIT 1000) d
-    WHERE EXISTS (
+    SELECT dead.id FROM (
+        SELECT d.id FROM djbus_deadjob d ORDER BY d.finished_at DESC, d.id DESC LIMIT 1000
+    ) dead WHERE EXISTS (
         SELECT FROM (
-            SELECT job_id FROM djbus_dependency WHERE needs = d.id ORDER BY job_id DESC LIMIT 10
-        ) n WHERE EXISTS (SELECT FROM djbus_job j WHERE j.id = n.job_id OFFSET 0)
+            SELECT d.job_id FROM djbus_dependency d WHERE d.needs = dead.id
+            ORDER BY d.job_id DESC LIMIT 10
+        ) waiter WHERE EXISTS (SELECT FROM djbus_job j WHERE j.id = waiter.job_id OFFSET 0)
     )
 """
 
@@ -113,7 +113,7 @@ def totals(snapshot: Snapshot) -> Totals:
 
 
 def on_each(snapshot: Snapshot, of: Iterable[str]) -> dict[str, Waiters]:
-    """A job that waits in a line counts for both of the line's keys."""
+    """Count the waiters of each key. A job in a line counts for both of the line's keys."""
     wanted = list(of)
     has_rates = any(name.startswith("rate:") for name in wanted)
     arguments = {"names": texts(wanted), "has_rates": has_rates, "cap": MOST_COUNTED + 1}
@@ -124,10 +124,10 @@ def on_each(snapshot: Snapshot, of: Iterable[str]) -> dict[str, Waiters]:
 
 
 def behind_the_dead(snapshot: Snapshot) -> list[tuple[str, int]]:
-    """Some ordered keys on which jobs wait behind a dead job, each with that job."""
+    """List ordered keys on which jobs wait behind a dead job, each with that job's id."""
     return snapshot.rows(_DEAD_HEADS)
 
 
 def dead_dependencies(snapshot: Snapshot) -> list[int]:
-    """Of the newest dead jobs, those that other jobs wait for."""
+    """List those of the newest dead jobs that other jobs wait for."""
     return [job for (job,) in snapshot.rows(_DEAD_DEPENDENCIES)]

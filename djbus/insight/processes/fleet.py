@@ -10,8 +10,7 @@ from djbus.conf.language import gettext as _
 from djbus.conf.language import ngettext
 from djbus.conf.patterns import QueuePatterns
 from djbus.insight.base.snapshot import Snapshot, remembered
-from djbus.insight.base.wording import Phrase, duration, number, say
-from djbus.insight.processes import conditions
+from djbus.insight.base.wording import Name, Phrase, duration, number, say
 
 _MOST_JOBS_SHOWN = 6
 _PROCESSES = """
@@ -87,7 +86,7 @@ class Member:
 
 @dataclass(frozen=True)
 class Service:
-    """The workers whose patterns take in a queue."""
+    """The workers whose queue patterns match one queue."""
 
     workers: Sequence[Member]
 
@@ -104,7 +103,7 @@ class Service:
         return self.threads - sum(worker.busy for worker in self.healthy)
 
     def trouble(self) -> Phrase:
-        """Why none of them is healthy, and what follows."""
+        """Say why none of the workers is healthy, and what happens next."""
         statuses = {worker.status for worker in self.workers}
         if "starting" in statuses:
             return say(_("One is starting; if this lasts, read its log."))
@@ -138,7 +137,7 @@ class Fleet:
         return Service([worker for worker in self.workers if worker.patterns.match(queue)])
 
     def families(self) -> list[list[Member]]:
-        """Each supervisor, followed by its children; those with a silent process first."""
+        """Group each supervisor with its children. Groups with a silent process come first."""
         families: dict[str, list[Member]] = {}
         for member in self.members:
             families.setdefault(member.supervisor or member.id, []).append(member)
@@ -148,7 +147,7 @@ class Fleet:
         return sorted(by_host, key=lambda family: all(one.status != "silent" for one in family))
 
     def describe(self, member: Member) -> Phrase:
-        """Its status with the cause, and what happens next."""
+        """Give a process's status with its cause, and say what happens next."""
         if member.status == "silent":
             cause = say(
                 _("No heartbeat for %(silence)s, limit %(lease)s."),
@@ -160,13 +159,43 @@ class Fleet:
             return cause + say(
                 _("It is about to be written off, and any jobs that it holds will run again.")
             )
-        if unusual := conditions.describe(member):
+        if unusual := _condition(member):
             return unusual
         if member.status == "draining":
             return say(_("Shutting down. It claims nothing more, and exits when its jobs end."))
         if member.status == "starting":
             return say(_("Loading the project's code. If that fails, it is started again."))
         return _at_work(member)
+
+
+def _condition(member: Member) -> Phrase | None:
+    """Describe an operator's command to the process, or what its supervisor has found."""
+    by = member.wished_by or _("an operator")
+    if member.wish == "stop" and not member.draining:
+        return say(_("Asked to stop by %(by)s. It drains in a moment."), by=by)
+    if member.condition == "quiet" and member.wish != "quiet":
+        return say(_("Quiet, as its supervisor is. It finishes its jobs, and claims no more."))
+    if member.wish == "quiet" and not member.draining and member.condition != "stalled":
+        return say(_("Made quiet by %(by)s. Running jobs finish, and no more are claimed."), by=by)
+    if member.condition.startswith("max_"):
+        pattern = _("Recycling, having reached its %(limit)s. It finishes its jobs and exits.")
+        return say(pattern, limit=Name(member.condition))
+    pattern = {
+        "stalled": _(
+            "Its loop has stopped, or its connection is frozen. If that lasts, its stacks are "
+            "logged and it is replaced."
+        ),
+        "stuck": _(
+            "A job in it did not stop when it was interrupted. It is being replaced, and is ended "
+            "once its other jobs have finished."
+        ),
+        "operator": _("Stopped by %(by)s. It drains while a new worker takes its place."),
+        "deaf": _(
+            "Notifications do not reach it, so jobs start only as workers poll. Behind a pooler, "
+            'set DJBUS["LISTEN"] to an alias that bypasses it, or to False.'
+        ),
+    }.get(member.condition, "")
+    return say(pattern, by=by) if pattern else None
 
 
 def _at_work(member: Member) -> Phrase:

@@ -9,7 +9,7 @@ from djbus.insight.queues import reads
 
 LIVE_STATES = ("ready", "scheduled", "retrying", "blocked", "running")
 STATES = (*LIVE_STATES, "dead")
-# By the kind of key that a job waits on.
+# The cause that the metrics report, by the kind of key that a job waits on.
 BLOCKERS = {
     "concurrency": "concurrency",
     "rate": "rate",
@@ -18,7 +18,7 @@ BLOCKERS = {
     "task": "paused_task",
     "after": "dependency",
 }
-# Of each state.
+# Counting stops at this many jobs of each state.
 MOST_JOBS = 100_000
 MOST_QUEUES = 500
 
@@ -26,28 +26,29 @@ MOST_QUEUES = 500
 _OTHERS = """
     SELECT part, queue, state, blocker, count(*), min(since) FROM (
         (
-            SELECT 'scheduled' AS part, queue, state, '' AS blocker, run_at AS since FROM djbus_job
-            WHERE state IN ('scheduled', 'retrying') ORDER BY run_at LIMIT %(most)s
+            SELECT 'scheduled', j.queue, j.state, '', j.run_at FROM djbus_job j
+            WHERE j.state IN ('scheduled', 'retrying') ORDER BY j.run_at LIMIT %(most)s
         ) UNION ALL (
-            SELECT 'retrying', queue, state, '', run_at FROM djbus_job
-            WHERE state = 'retrying' ORDER BY run_at LIMIT %(most)s
+            SELECT 'retrying', j.queue, j.state, '', j.run_at FROM djbus_job j
+            WHERE j.state = 'retrying' ORDER BY j.run_at LIMIT %(most)s
         ) UNION ALL (
-            SELECT 'blocked', queue, state, split_part(waits_on, ':', 1), run_at FROM djbus_job
-            WHERE state = 'blocked' ORDER BY waits_on, position LIMIT %(most)s
+            SELECT 'blocked', j.queue, j.state, split_part(j.waits_on, ':', 1), j.run_at
+            FROM djbus_job j WHERE j.state = 'blocked'
+            ORDER BY j.waits_on, j.position LIMIT %(most)s
         ) UNION ALL (
-            SELECT 'running', queue, state, '', claimed_at FROM djbus_job
-            WHERE state = 'running' ORDER BY process LIMIT %(most)s
+            SELECT 'running', j.queue, j.state, '', j.claimed_at FROM djbus_job j
+            WHERE j.state = 'running' ORDER BY j.process LIMIT %(most)s
         ) UNION ALL (
-            SELECT 'dead', queue, 'dead', '', NULL FROM djbus_deadjob
-            ORDER BY finished_at DESC LIMIT %(most)s
+            SELECT 'dead', d.queue, 'dead', '', NULL FROM djbus_deadjob d
+            ORDER BY d.finished_at DESC LIMIT %(most)s
         )
-    ) parts GROUP BY 1, 2, 3, 4
+    ) parts (part, queue, state, blocker, since) GROUP BY 1, 2, 3, 4
 """
 
 
 @dataclass
-class Stock:
-    """By state."""
+class QueueCounts:
+    """The number of jobs in one queue and their greatest age, by state."""
 
     jobs: Counter[str] = field(default_factory=Counter)
     # Seconds since the oldest fell due, or was claimed if it runs.
@@ -61,34 +62,34 @@ class Stock:
 
 
 @dataclass(frozen=True)
-class Census:
+class JobCounts:
     # The name "" stands for all queues past `MOST_QUEUES`.
-    queues: dict[str, Stock]
+    queues: dict[str, QueueCounts]
     blocked: Counter[str]
     # The states that may have more jobs than were counted.
     capped: set[str]
 
 
-def take(snapshot: Snapshot) -> Census:
-    stocks: dict[str, Stock] = defaultdict(Stock)
+def read(snapshot: Snapshot) -> JobCounts:
+    queues: dict[str, QueueCounts] = defaultdict(QueueCounts)
     blocked, seen, capped = Counter[str](), Counter[str](), set[str]()
     for name, queue in reads.read(snapshot).items():
-        stocks[name].is_paused = queue.pause is not None
+        queues[name].is_paused = queue.pause is not None
     for queue, jobs, is_capped in _ready(snapshot):
-        stocks[queue.name].add("ready", jobs, queue.waited)
+        queues[queue.name].add("ready", jobs, queue.waited)
         capped |= {"ready"} if is_capped else set()
     for part, name, state, blocker, jobs, since in snapshot.rows(_OTHERS, {"most": MOST_JOBS}):
         seen[part] += jobs
         if part == state:
-            stocks[name].add(state, jobs, snapshot.age(since) if since else 0)
+            queues[name].add(state, jobs, snapshot.age(since) if since else 0)
         if blocker in BLOCKERS:
             blocked[BLOCKERS[blocker]] += jobs
     capped |= {part for part, jobs in seen.items() if jobs >= MOST_JOBS}
-    return Census(_bounded(stocks), blocked, capped)
+    return JobCounts(_bounded(queues), blocked, capped)
 
 
 def _ready(snapshot: Snapshot) -> Iterator[tuple[reads.QueueState, int, bool]]:
-    """A queue that is deeper than its share has the depth that the scheduler last counted."""
+    """Count ready jobs. A queue deeper than its share of the cap has the scheduler's last count."""
     waiting = {name: one for name, one in reads.read(snapshot).items() if one.oldest}
     share = max(MOST_JOBS // max(len(waiting), 1), 1)
     for name, jobs in reads.count_ready(snapshot, waiting, share).items():
@@ -99,14 +100,14 @@ def _ready(snapshot: Snapshot) -> Iterator[tuple[reads.QueueState, int, bool]]:
             yield queue, max(jobs, queue.depth), queue.depth < jobs
 
 
-def _bounded(stocks: dict[str, Stock]) -> dict[str, Stock]:
-    """Those with the longest wait keep their names, and then those with the most jobs."""
+def _bounded(queues: dict[str, QueueCounts]) -> dict[str, QueueCounts]:
+    """Add up all but `MOST_QUEUES` queues, which are ranked by longest wait and then by jobs."""
     ranked = sorted(
-        stocks, key=lambda name: (-stocks[name].ages["ready"], -stocks[name].jobs.total(), name)
+        queues, key=lambda name: (-queues[name].ages["ready"], -queues[name].jobs.total(), name)
     )
-    kept = {name: stocks[name] for name in sorted(ranked[:MOST_QUEUES])}
-    for stock in (stocks[name] for name in ranked[MOST_QUEUES:]):
-        rest = kept.setdefault("", Stock())
-        for state, jobs in stock.jobs.items():
-            rest.add(state, jobs, stock.ages.get(state, 0))
+    kept = {name: queues[name] for name in sorted(ranked[:MOST_QUEUES])}
+    for counts in (queues[name] for name in ranked[MOST_QUEUES:]):
+        rest = kept.setdefault("", QueueCounts())
+        for state, jobs in counts.jobs.items():
+            rest.add(state, jobs, counts.ages.get(state, 0))
     return kept

@@ -1,16 +1,17 @@
 """A pause of a queue or a task, by an operator or the breaker, and its sentence."""
 
 from datetime import datetime
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from djbus.conf.language import gettext as _
 from djbus.insight.base.snapshot import Snapshot
 from djbus.insight.base.wording import JobId, Moment, Phrase, number, say, with_full_stop
 
 _BREAKERS = """
-    SELECT name, opened_at, open_until, '', '', failures,
-        CASE WHEN open_until <= clock_timestamp() THEN trial END
-    FROM djbus_breaker b WHERE open_until IS NOT NULL AND kind = %s AND djbus_breaker_is_open(b)
+    SELECT b.name, b.opened_at, b.open_until, '', '', b.failures,
+        CASE WHEN b.open_until <= clock_timestamp() THEN b.trial END
+    FROM djbus_breaker b
+    WHERE b.open_until IS NOT NULL AND b.kind = %s AND djbus_breaker_is_open(b.*)
 """
 
 
@@ -19,12 +20,15 @@ class Pause(NamedTuple):
     until: datetime | None
     by: str
     reason: str
-    # Only for a breaker: the failures in a row, and the trial job if that is running.
+    # A breaker's pause has the failures in a row, and the trial job while that runs.
     failures: int = 0
     trial: int | None = None
 
     def code(self, kind: str) -> str:
         return "breaker_open" if self.failures else f"{kind}_paused"
+
+    def facts(self) -> dict[str, Any]:
+        return {"paused_at": self.at, "until": self.until, "by": self.by, "reason": self.reason}
 
     def _of_breaker(self, now: datetime, kind: str) -> Phrase:
         pattern = {

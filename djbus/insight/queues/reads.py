@@ -13,53 +13,53 @@ from djbus.insight.processes.fleet import Service
 from djbus.insight.queues.pauses import Pause, open_breakers
 from djbus.store.arrays import texts
 
-# Hops from the head of one lane to the next, so it reads a row for each lane, not each job.
+# The query hops from the head of one lane to the next, so a backlog does not slow it.
 _QUEUES = """
     WITH RECURSIVE heads AS (
         (
-            SELECT queue, position, run_at FROM djbus_job WHERE state = 'ready'
-            ORDER BY queue, position LIMIT 1
-        )
-        UNION ALL
-        SELECT n.* FROM heads h, LATERAL (
-            SELECT queue, position, run_at FROM djbus_job
-            WHERE state = 'ready' AND (queue, position) >= (h.queue, ((h.position >> 52) + 1) << 52)
-            ORDER BY queue, position LIMIT 1
-        ) n
+            SELECT j.queue, j.position, j.run_at FROM djbus_job j WHERE j.state = 'ready'
+            ORDER BY j.queue, j.position LIMIT 1
+        ) UNION ALL SELECT next.queue, next.position, next.run_at FROM heads h, LATERAL (
+            SELECT j.queue, j.position, j.run_at FROM djbus_job j WHERE j.state = 'ready'
+                AND (j.queue, j.position) >= (h.queue, ((h.position >> 52) + 1) << 52)
+            ORDER BY j.queue, j.position LIMIT 1
+        ) next
     ), named AS (
         SELECT queue AS name, run_at FROM heads
-        UNION ALL SELECT name, NULL FROM djbus_queue
-        UNION ALL SELECT name, NULL FROM djbus_gauge WHERE name <> ''
-        UNION ALL (SELECT queue, NULL FROM djbus_job WHERE state = 'running' LIMIT 2000)
+        UNION ALL SELECT q.name, NULL FROM djbus_queue q
+        UNION ALL SELECT g.name, NULL FROM djbus_gauge g WHERE g.name <> ''
+        UNION ALL (SELECT j.queue, NULL FROM djbus_job j WHERE j.state = 'running' LIMIT 2000)
         UNION ALL (
-            SELECT queue, NULL FROM djbus_job WHERE state IN ('scheduled', 'retrying')
-            ORDER BY run_at LIMIT 2000
+            SELECT j.queue, NULL FROM djbus_job j WHERE j.state IN ('scheduled', 'retrying')
+            ORDER BY j.run_at LIMIT 2000
         )
     )
     SELECT n.name, n.oldest, q.paused_at, q.paused_until, q.paused_by, q.pause_reason,
-        coalesce(g.ready, 0), coalesce(g.rate, 0), coalesce(g.trend, 0), coalesce(r.pace, 0)
+        coalesce(g.ready, 0), coalesce(g.rate, 0), coalesce(g.trend, 0), coalesce(slow.rate, 0)
     FROM (SELECT name, min(run_at) AS oldest FROM named GROUP BY name) n
     LEFT JOIN (
-        SELECT queue,
-            sum(succeeded + failed + dead) / date_part('epoch', now() - min(start)) AS pace
-        FROM djbus_rollup WHERE span = 60 AND start > now() - interval '30 min' AND start < now()
-        GROUP BY queue HAVING sum(succeeded + failed + dead) >= 3
-    ) r ON r.queue = n.name
+        SELECT r.queue,
+            sum(r.succeeded + r.failed + r.dead) / date_part('epoch', now() - min(r.start)) AS rate
+        FROM djbus_rollup r
+        WHERE r.span = 60 AND r.start > now() - interval '30 min' AND r.start < now()
+        GROUP BY r.queue HAVING sum(r.succeeded + r.failed + r.dead) >= 3
+    ) slow ON slow.queue = n.name
     LEFT JOIN djbus_queue q ON q.name = n.name
     LEFT JOIN djbus_gauge g ON g.name = n.name AND g.read_at > now() - interval '5 min'
 """
 _DEPTHS = """
-    SELECT name, (
+    SELECT q.name, (
         SELECT count(*) FROM (
-            SELECT FROM djbus_job WHERE state = 'ready' AND queue = name ORDER BY position LIMIT %s
+            SELECT FROM djbus_job j WHERE j.state = 'ready' AND j.queue = q.name
+            ORDER BY j.position LIMIT %s
         ) capped
-    ) FROM unnest(%s::text[]) name
+    ) FROM unnest(%s::text[]) q (name)
 """
 # Ready jobs that wait this long beside idle workers are not being claimed.
 STUCK_AFTER = 60.0
 SLOW_AFTER = 300.0
-_STEADY = 0.01
-_BRISK = 0.5
+_NEGLIGIBLE_RATE = 0.01
+_RELIABLE_RATE = 0.5
 
 
 @dataclass(frozen=True)
@@ -70,7 +70,7 @@ class QueueState:
     # When the ready job that has waited longest became ready.
     oldest: datetime | None = None
     pause: Pause | None = None
-    # From the scheduler's last reading.
+    # The depth, the rate and the trend come from the scheduler's last reading.
     depth: int = 0
     rate: float = 0
     trend: float = 0
@@ -85,18 +85,18 @@ class QueueState:
 
     @property
     def pace(self) -> float:
-        """For estimates. In a slow queue, too few jobs end for the gauge to hold still."""
-        return self.rate if self.rate >= _BRISK else self.slow_rate
+        """The rate for estimates: that of the last half hour, if too few jobs end for the gauge."""
+        return self.rate if self.rate >= _RELIABLE_RATE else self.slow_rate
 
     @property
     def claimable_for(self) -> float:
-        """The part of that wait with a worker up and no pause."""
+        """The seconds of the oldest job's wait during which a worker was up and no pause held."""
         first_up = min((one.started_at for one in self.service.healthy), default=self.now)
         since = max(self.oldest or self.now, first_up, self.resumed or first_up)
         return (self.now - since).total_seconds()
 
     @property
-    def hindrance(self) -> str:
+    def reason_code(self) -> str:
         """The reason code of its ready jobs."""
         if self.pause:
             return self.pause.code("queue")
@@ -113,23 +113,23 @@ class QueueState:
         if not self.service.healthy:
             return "stalled" if self.oldest else "unserved"
         if self.oldest is None:
-            return "flowing" if self.rate >= _STEADY else "idle"
-        at_rest = self.service.idle == self.service.threads and self.rate < _STEADY
+            return "flowing" if self.rate >= _NEGLIGIBLE_RATE else "idle"
+        at_rest = self.service.idle == self.service.threads and self.rate < _NEGLIGIBLE_RATE
         if at_rest and self.claimable_for > STUCK_AFTER:
             return "stalled"
         return "flowing" if self.service.idle else "busy"
 
     def obstacle(self) -> Phrase | None:
-        """Why no job of this queue can start, if none can."""
+        """Say why no job of this queue can start, or return None if jobs can."""
         queue = QueueName(self.name)
         if self.pause:
             return self.pause.sentence(self.now, "queue")
-        if self.hindrance == "no_worker":
+        if self.reason_code == "no_worker":
             return say(
                 _("No live worker serves %(queue)s. Add it to a worker group, or start runbus."),
                 queue=queue,
             )
-        if self.hindrance == "no_healthy_worker":
+        if self.reason_code == "no_healthy_worker":
             lack = say(_("No worker that serves %(queue)s is taking jobs."), queue=queue)
             return lack + self.service.trouble()
         return None
@@ -162,13 +162,13 @@ class QueueState:
         return say(pattern, n=number(threads), queue=QueueName(self.name))
 
     def outlook(self) -> Phrase | None:
-        """Whether the backlog is growing or shrinking, and when it will be gone."""
+        """Say whether the backlog is growing or shrinking, and when it will be gone."""
         if not (self.oldest and self.depth):
             return None
         change = amount(round(abs(self.trend) * 60, 1))
-        if self.trend >= _STEADY:
+        if self.trend >= _NEGLIGIBLE_RATE:
             return say(_("The backlog is growing by %(n)s a minute."), n=change)
-        if self.trend <= -_STEADY:
+        if self.trend <= -_NEGLIGIBLE_RATE:
             return say(
                 _("The backlog is shrinking by %(n)s a minute; empty in about %(time)s."),
                 n=change,
@@ -198,7 +198,7 @@ class QueueState:
 
 @remembered
 def read(snapshot: Snapshot) -> dict[str, QueueState]:
-    """Every queue that has jobs, has had some, is paused or is named by a worker."""
+    """Read every queue that has jobs, has had some, is paused or is named by a worker."""
     members, now = fleet.read(snapshot), snapshot.now
     found, tripped = {}, open_breakers(snapshot, "queue")
     for name, oldest, at, until, by, reason, *figures in snapshot.rows(_QUEUES):

@@ -1,4 +1,4 @@
-"""Queues, processes and locks: what runs jobs, and what holds them back."""
+"""The JSON of queues, processes and locks."""
 
 from djbus.insight.base import inputs
 from djbus.insight.base.paging import Paging
@@ -19,7 +19,7 @@ LOCK_KINDS = ("limits", "unique", "tasks")
 
 
 def queue_page(snapshot: Snapshot, paging: Paging) -> Shape:
-    """The worst first."""
+    """List queues, the worst first."""
     states = reads.worst_first(snapshot)
     shown = paging.cut(states)
     depths = reads.depths(snapshot, [queue.name for queue in shown.rows])
@@ -42,7 +42,7 @@ def queue_page(snapshot: Snapshot, paging: Paging) -> Shape:
 
 
 def process_page(snapshot: Snapshot, paging: Paging) -> Shape:
-    """Each supervisor, followed by its children."""
+    """List each supervisor, followed by its children."""
     members = [member for family in fleet.read(snapshot).families() for member in family]
     shown = paging.cut(members)
     items = (_process(snapshot, member) for member in shown.rows)
@@ -50,7 +50,7 @@ def process_page(snapshot: Snapshot, paging: Paging) -> Shape:
 
 
 def lock_page(snapshot: Snapshot, kind: object, search: object, paging: Paging) -> Shape:
-    """Concurrency, rate and order keys; unique keys; or paused tasks."""
+    """List concurrency, rate and order keys; or unique keys; or paused tasks."""
     which, text = inputs.choice("kind", kind, LOCK_KINDS), inputs.search(search)
     shown = {"limits": locks.limit_keys, "unique": locks.unique_keys, "tasks": _paused_tasks}[
         which

@@ -15,7 +15,7 @@ _TOP = 10
 
 
 class Window(NamedTuple):
-    # Seconds: of the rollups that it reads, and of each point that it draws.
+    # The seconds that each rollup covers, and the seconds that each point of a chart covers.
     span: int
     step: int
     points: int
@@ -31,24 +31,26 @@ WINDOWS = {
 _RECENT = Window(60, 60, 30)
 
 _START = "SELECT date_bin(%s * interval '1 s', clock_timestamp(), 'epoch') - %s * interval '1 s'"
-_POINT = "floor(date_part('epoch', start - %(start)s) / %(step)s)::integer"
-_WITHIN = "span = %(span)s AND start >= %(start)s"
-_SUMS = "sum(succeeded)::bigint, sum(failed)::bigint, sum(dead)::bigint"
+_POINT = "floor(date_part('epoch', r.start - %(start)s) / %(step)s)::integer"
+_WITHIN = "r.span = %(span)s AND r.start >= %(start)s"
+_SUMS = "sum(r.succeeded)::bigint, sum(r.failed)::bigint, sum(r.dead)::bigint"
 _OUTCOMES = f"""
-    SELECT {_POINT}, {_SUMS}, sum(dropped)::bigint FROM djbus_rollup WHERE {_WITHIN} GROUP BY 1
+    SELECT {_POINT}, {_SUMS}, sum(r.dropped)::bigint FROM djbus_rollup r WHERE {_WITHIN} GROUP BY 1
 """
 _TASKS = f"""
-    SELECT task, {_SUMS}, sum(run_seconds) / nullif(sum(timed_runs), 0), max(longest_run)
-    FROM djbus_rollup WHERE {_WITHIN} GROUP BY task
+    SELECT r.task, {_SUMS}, sum(r.run_seconds) / nullif(sum(r.timed_runs), 0), max(r.longest_run)
+    FROM djbus_rollup r WHERE {_WITHIN} GROUP BY r.task
 """
 _SERIES = f"""
-    SELECT {_POINT}, kind, bucket, sum(value)::bigint, max(value) FROM djbus_series
+    SELECT {_POINT}, r.kind, r.bucket, sum(r.value)::bigint, max(r.value) FROM djbus_series r
     WHERE {_WITHIN} GROUP BY 1, 2, 3
 """
-_RELEASES = "SELECT at, revision FROM djbus_release WHERE at >= %(start)s ORDER BY id DESC LIMIT 50"
-_SPARKS = f"""
-    SELECT queue, {_POINT}, sum(succeeded + failed + dead)::bigint FROM djbus_rollup
-    WHERE {_WITHIN} AND queue = ANY (%(queues)s::text[]) GROUP BY 1, 2
+_RELEASES = """
+    SELECT r.at, r.revision FROM djbus_release r WHERE r.at >= %(start)s ORDER BY r.id DESC LIMIT 50
+"""
+_ATTEMPTS = f"""
+    SELECT r.queue, {_POINT}, sum(r.succeeded + r.failed + r.dead)::bigint FROM djbus_rollup r
+    WHERE {_WITHIN} AND r.queue = ANY (%(queues)s::text[]) GROUP BY 1, 2
 """
 
 
@@ -132,7 +134,7 @@ def _timings(rows: Iterable[tuple[Any, ...]], points: range) -> Timings:
 
 
 def percentile(histogram: Counter[int], rank: int) -> float | None:
-    """Seconds: the middle of the bucket that it falls in, which is within 13% of the truth."""
+    """Return the middle of the percentile's bucket in seconds, which is within 13% of it."""
     left = histogram.total() * rank / 100
     for bucket in sorted(histogram):
         left -= histogram[bucket]
@@ -142,9 +144,9 @@ def percentile(histogram: Counter[int], rank: int) -> float | None:
 
 
 def recent_attempts(snapshot: Snapshot, queues: Sequence[str]) -> dict[str, list[int]]:
-    """For each queue, the attempts that ended in each of the last 30 minutes."""
+    """For each queue, count the attempts that ended in each of the last 30 minutes."""
     bounds = {**_bounds(snapshot, _RECENT), "queues": texts(queues)}
-    found = {(queue, point): ended for queue, point, ended in snapshot.rows(_SPARKS, bounds)}
+    found = {(queue, point): ended for queue, point, ended in snapshot.rows(_ATTEMPTS, bounds)}
     return {
         queue: [found.get((queue, point), 0) for point in range(_RECENT.points)] for queue in queues
     }

@@ -6,14 +6,15 @@ from dataclasses import dataclass, field
 from djbus.insight.base.snapshot import Snapshot
 
 OUTCOMES = ("succeeded", "failed", "dead", "cancelled", "discarded", "expired")
-# More pile up only while no scheduler runs.
+# More tallies than this pile up only while no scheduler adds them to the totals.
 MOST_UNFOLDED = 50_000
 
-_UNFOLDED = "SELECT count(*) FROM (SELECT FROM djbus_tally ORDER BY id LIMIT %s) capped"
-# One statement, so that no tally is seen both before and after it is folded.
+_UNFOLDED = "SELECT count(*) FROM (SELECT FROM djbus_tally t ORDER BY t.id LIMIT %s) capped"
+# One statement reads both, so a tally that moves into the totals meanwhile is counted once.
 _TOTALS = """
-    SELECT queue, kind, doubling, jobs, microseconds FROM djbus_total
-    UNION ALL SELECT * FROM djbus_pending_totals(%s::integer)
+    SELECT t.queue, t.kind, t.doubling, t.jobs, t.microseconds FROM djbus_total t
+    UNION ALL SELECT queue, kind, doubling, jobs, microseconds
+    FROM djbus_pending_totals(%s::integer)
 """
 
 
@@ -35,9 +36,9 @@ class Totals:
 
 
 def read(snapshot: Snapshot) -> dict[str, Totals]:
-    """The name "" stands for all queues after the first 100.
+    """Read the totals by queue. The name "" stands for all queues after the first 100.
 
-    With too many tallies to read it gives nothing, as a part of them might be less than last time.
+    With too many tallies it returns nothing, since a partial sum could make a counter fall.
     """
     if snapshot.rows(_UNFOLDED, [MOST_UNFOLDED + 1])[0][0] > MOST_UNFOLDED:
         return {}

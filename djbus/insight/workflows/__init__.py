@@ -1,1 +1,1 @@
-"""Batches, and jobs that wait for other jobs."""
+"""Batches, and the graphs of jobs that wait for other jobs."""

@@ -23,9 +23,9 @@ from djbus.insight.base.wording import (
     say,
     with_full_stop,
 )
+from djbus.insight.jobs import batch_members
 from djbus.insight.limits import holders
 from djbus.insight.queues import reads as queue_reads
-from djbus.insight.workflows import batch_members
 from djbus.insight.workflows.batches import BatchView
 from djbus.models import Job
 
@@ -40,7 +40,7 @@ class Wait(NamedTuple):
 
 
 def explain(snapshot: Snapshot, batch: BatchView) -> Reason:
-    """The codes are waiting, finishing, succeeded, failed, cancelling and cancelled."""
+    """Give a reason: waiting, finishing, succeeded, failed, cancelling or cancelled."""
     names = ("total", "pending", "succeeded", "dead", "dropped", "rate", "seconds_left")
     facts: dict[str, Any] = {name: getattr(batch, name) for name in (*names, "cancelled_by")}
     code = batch.status
@@ -49,7 +49,7 @@ def explain(snapshot: Snapshot, batch: BatchView) -> Reason:
         facts["waits"] = [{**wait._asdict(), "jobs": jobs} for wait, jobs in waits]
         facts["examined"] = sum(jobs for _wait, jobs in waits)
         code = "waiting" if code == "open" else code
-        phrase = _waiting(batch.pending, waits) + (_casualties(batch) if batch.dead else None)
+        phrase = _waiting(batch.pending, waits) + (_dead_members(batch) if batch.dead else None)
     elif code == "open":
         code = "finishing"
         phrase = say(_("Every job has ended. A worker or a scheduler will now finish the batch."))
@@ -78,7 +78,7 @@ def time_left(batch: BatchView) -> str | None:
 
 
 def _waits(snapshot: Snapshot, batch: BatchView) -> list[tuple[Wait, int]]:
-    """Of its first pending members, the most common first."""
+    """Count what the first pending members wait for, the most common first."""
     members = Job.objects.filter(batch_members.condition(snapshot, batch.id))
     first = members.order_by("batch", "id").values_list(
         "state", "queue", "task", Left("waits_on", 6)
@@ -87,19 +87,19 @@ def _waits(snapshot: Snapshot, batch: BatchView) -> list[tuple[Wait, int]]:
     queue_reads.read(snapshot)
     paused = holders.paused_tasks(snapshot)
     for (state, queue, task, waits_on), jobs in Counter(first[:CAP]).items():
-        line = queue_reads.named(snapshot, queue)
+        its_queue = queue_reads.named(snapshot, queue)
         if state not in ("ready", "blocked"):
             wait = Wait(state)
         elif state == "blocked" and waits_on == "after:":
             wait = Wait("waiting_for_jobs")
-        elif line.pause:
+        elif its_queue.pause:
             wait = Wait("queue_paused", queue)
         elif task in paused:
             wait = Wait("task_paused", task)
         elif state == "blocked":
             wait = Wait("limited")
         else:
-            wait = Wait("no_worker", queue) if line.obstacle() else Wait("ready")
+            wait = Wait("no_worker", queue) if its_queue.obstacle() else Wait("ready")
         found[wait] += jobs
     return sorted(found.items(), key=lambda pair: (-pair[1], pair[0].code, pair[0].name or ""))
 
@@ -140,7 +140,7 @@ def _waiting(pending: int, waits: list[tuple[Wait, int]]) -> Phrase:
     return say(_("%(lead)s: %(details)s."), lead=lead, details=details)
 
 
-def _casualties(batch: BatchView) -> Phrase:
+def _dead_members(batch: BatchView) -> Phrase:
     pattern = ngettext("%(n)s job is dead.", "%(n)s jobs are dead.", batch.dead)
     return say(pattern, n=number(batch.dead))
 

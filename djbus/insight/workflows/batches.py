@@ -21,27 +21,27 @@ CALLBACKS = ("on_success", "on_failure", "on_finish")
 _STILL_AFTER = 60.0
 _STILL_GAPS = 5
 _BATCHES = """
-    SELECT c.id, c.name, c.total, c.succeeded, c.dead, c.dropped, c.cancelled_by, b.parent,
-        b.created_at, b.finished_at, b.marks::text, b.fired::text,
-        (SELECT jsonb_object_agg(key, value -> 'task') FROM jsonb_each(b.callbacks))::text
+    SELECT c.id, c.name, c.total, c.succeeded, c.dead, c.dropped, c.cancelled_by, details.*
     FROM djbus_batch_counts(%s::bigint[]) c, LATERAL (
-        SELECT * FROM djbus_batch WHERE id = c.id OFFSET 0
-    ) b
+        SELECT b.parent, b.created_at, b.finished_at, b.marks::text, b.fired::text,
+            (SELECT jsonb_object_agg(e.key, e.value -> 'task') FROM jsonb_each(b.callbacks) e)::text
+        FROM djbus_batch b WHERE b.id = c.id OFFSET 0
+    ) details
 """
 
 
 @dataclass(frozen=True)
 class BatchView:
-    """Its counts take in the members of its inner batches."""
+    """A batch, whose counts include the members of its inner batches."""
 
     id: int
     name: str
     total: int
     succeeded: int
     dead: int
-    # Cancelled, discarded or expired.
+    # Members that were cancelled, discarded or expired.
     dropped: int
-    # None unless it was cancelled; empty if by code.
+    # The operator who cancelled it: "" if code did, and None if it was not cancelled.
     cancelled_by: str | None
     parent: int | None
     created_at: datetime
@@ -63,7 +63,7 @@ class BatchView:
 
     @property
     def percent(self) -> int:
-        """Rounded down, so it is 100 only when nothing is pending."""
+        """The share that has ended, rounded down so that 100 means nothing is pending."""
         return self.ended * 100 // self.total if self.total else 100
 
     @property
@@ -103,12 +103,12 @@ class Callback(NamedTuple):
     # "waiting", "fired" or "not_needed".
     status: str
     job_id: int | None
-    # None too if it is no longer kept.
+    # The job is also None once it is no longer kept.
     job: JobView | None
 
 
 def load(snapshot: Snapshot, ids: Sequence[int]) -> list[BatchView]:
-    """In the order given, less those that do not exist."""
+    """Load the batches that exist, in the order given."""
     found = {}
     for row in snapshot.rows(_BATCHES, [integers(one for one in ids if 0 < one < 10**18)]):
         decoded = (json.loads(text or "{}") for text in row[-3:])
@@ -132,7 +132,7 @@ def _page(
 
 
 def page(snapshot: Snapshot, tab: str, number: int, size: int = PAGE_SIZE) -> Page[BatchView]:
-    """The batches that are inside no other, the newest first."""
+    """Read a page of the batches that are inside no other, the newest first."""
     return _page(snapshot, _outermost(tab), number, size)
 
 

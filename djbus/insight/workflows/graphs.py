@@ -11,45 +11,45 @@ from djbus.store.arrays import integers
 
 REACH = 3
 BREADTH = 4
-# Of one job's dependencies, and of its dependants.
+# At most this many of a job's dependencies are read, and as many of its dependants.
 MOST_READ = 1000
-# Those that tell most come first, and are the last to be folded away. "gone" has no row.
+# Jobs in the earlier states are drawn in preference to others. A "gone" job has no row.
 STATES = (
     *("dead", "retrying", "running", "blocked", "ready", "scheduled"),
     *("expired", "discarded", "cancelled", "succeeded", "gone"),
 )
-_DESCRIBED = """
-    SELECT state, task FROM djbus_job WHERE id = {id}
-    UNION ALL SELECT outcome, task FROM djbus_finishedjob WHERE id = {id}
-    UNION ALL SELECT 'dead', task FROM djbus_deadjob WHERE id = {id} LIMIT 1
-"""
 # Of a blocked job's many dependencies, those at the start that are known to be done are skipped.
-_AROUND = f"""
-    SELECT a.id, n.side, n.total, n.skipped, n.id, coalesce(j.state, 'gone'), coalesce(j.task, '')
+_AROUND = """
+    SELECT a.id, n.side, n.total, n.skipped, n.id, coalesce(state, 'gone'), coalesce(task, '')
     FROM unnest(%(ids)s::bigint[]) a (id), LATERAL (
-        SELECT -1 AS side, own.total, own.skipped, d.needs AS id FROM (
+        SELECT -1 AS side, own.total, own.skipped, dependency.needs AS id FROM (
             SELECT t.total, coalesce((
-                SELECT least(position, greatest(t.total - %(most)s, 0)) FROM djbus_job
-                WHERE id = a.id AND left(waits_on, 6) = 'after:'
+                SELECT least(j.position, greatest(t.total - %(most)s, 0)) FROM djbus_job j
+                WHERE j.id = a.id AND split_part(j.waits_on, ':', 1) = 'after'
             ), 0) AS skipped FROM (
-                SELECT rank + 1 AS total FROM djbus_dependency WHERE job_id = a.id
-                ORDER BY rank DESC LIMIT 1
+                SELECT d.rank + 1 AS total FROM djbus_dependency d WHERE d.job_id = a.id
+                ORDER BY d.rank DESC LIMIT 1
             ) t OFFSET 0
         ) own, LATERAL (
-            SELECT needs FROM djbus_dependency WHERE job_id = a.id AND rank >= own.skipped
-            ORDER BY rank LIMIT %(most)s
-        ) d
+            SELECT d.needs FROM djbus_dependency d WHERE d.job_id = a.id AND d.rank >= own.skipped
+            ORDER BY d.rank LIMIT %(most)s
+        ) dependency
         UNION ALL (
-            SELECT 1, NULL, 0, job_id FROM djbus_dependency WHERE needs = a.id
-            ORDER BY job_id LIMIT %(most)s + 1
+            SELECT 1, NULL, 0, d.job_id FROM djbus_dependency d WHERE d.needs = a.id
+            ORDER BY d.job_id LIMIT %(most)s + 1
         )
-    ) n LEFT JOIN LATERAL ({_DESCRIBED.format(id="n.id")}) j ON true
+    ) n LEFT JOIN LATERAL (
+        SELECT j.state, j.task FROM djbus_job j WHERE j.id = n.id
+        UNION ALL SELECT f.outcome, f.task FROM djbus_finishedjob f WHERE f.id = n.id
+        UNION ALL SELECT 'dead', d.task FROM djbus_deadjob d WHERE d.id = n.id LIMIT 1
+    ) job ON true
 """
 _AMONG = """
-    SELECT a, b, d.rank FROM unnest(%(ids)s::bigint[]) a, unnest(%(ids)s::bigint[]) b, LATERAL (
-        SELECT rank FROM djbus_dependency WHERE needs = a AND job_id = b
-        ORDER BY needs, job_id LIMIT 1
-    ) d
+    SELECT a.id, b.id, edge.rank
+    FROM unnest(%(ids)s::bigint[]) a (id), unnest(%(ids)s::bigint[]) b (id), LATERAL (
+        SELECT d.rank FROM djbus_dependency d WHERE d.needs = a.id AND d.job_id = b.id
+        ORDER BY d.needs, d.job_id LIMIT 1
+    ) edge
 """
 
 
@@ -64,7 +64,7 @@ class Fan(NamedTuple):
 
     anchor: int
     side: int
-    # Known only for dependencies.
+    # The total is known only for dependencies.
     total: int | None
     skipped: int
     nodes: list[Node]
@@ -102,7 +102,7 @@ class Graph(NamedTuple):
 
 
 def read(snapshot: Snapshot, job: Node) -> Graph | None:
-    """None if the job comes after no other, and no other comes after it."""
+    """Read the graph around a job, or return None if it has no dependency or dependant."""
     nodes, levels = {job.id: job}, {job.id: 0}
     fans: dict[int, list[Fan]] = defaultdict(list)
     newest = [job.id]
@@ -114,9 +114,9 @@ def read(snapshot: Snapshot, job: Node) -> Graph | None:
             found[level].update(fan.nodes)
         newest = []
         for level in sorted(found, key=abs) if step < REACH else ():
-            new = sorted((node for node in found[level] if node.id not in nodes), key=_interest)
+            new = sorted((node for node in found[level] if node.id not in nodes), key=_importance)
             room = BREADTH - Counter(levels.values())[level]
-            # A fold takes a place too.
+            # If some jobs are left out, the box that stands for them takes one place.
             for node in new if len(new) <= room else new[: max(room - 1, 0)]:
                 nodes[node.id], levels[node.id] = node, level
                 newest.append(node.id)
@@ -127,7 +127,7 @@ def read(snapshot: Snapshot, job: Node) -> Graph | None:
     return Graph(job.id, nodes, levels, sorted(ranks), [fold for fold in folds if fold])
 
 
-def _interest(node: Node) -> tuple[int, int]:
+def _importance(node: Node) -> tuple[int, int]:
     return STATES.index(node.state), node.id
 
 

@@ -1,4 +1,4 @@
-"""Batches. Their members are a list of jobs, with the filter `batch`."""
+"""The JSON of batches. Their members are listed as jobs, with the filter `batch`."""
 
 from djbus.exceptions import BatchNotFound
 from djbus.insight.base import inputs
@@ -10,21 +10,10 @@ from djbus.insight.workflows import batch_reasons, batches
 from djbus.insight.workflows.batches import BatchView
 
 STATES = ("all", "open", "finished")
-_AS_THEY_ARE = (
-    "id",
-    "name",
-    "status",
-    "parent",
-    "total",
-    "pending",
-    "succeeded",
-    "dead",
-    "dropped",
-)
 
 
 def page(snapshot: Snapshot, state: object, paging: Paging) -> Shape:
-    """Those that are inside no other, the newest first."""
+    """List the batches that are inside no other, the newest first."""
     tab = inputs.choice("state", state, STATES)
     shown = batches.page(snapshot, tab, *paging)
     return paging.shape(shown, map(_batch, shown.rows), batches.counts()[tab])
@@ -55,10 +44,9 @@ def find(snapshot: Snapshot, batch: object) -> BatchView:
 
 
 def _batch(view: BatchView) -> Shape:
+    counts = ("total", "pending", "succeeded", "dead", "dropped", "percent", "seconds_left")
     return {
-        **{name: getattr(view, name) for name in _AS_THEY_ARE},
-        "percent": view.percent,
-        "seconds_left": view.seconds_left,
+        **{name: getattr(view, name) for name in ("id", "name", "status", "parent", *counts)},
         "created_at": Moment(view.created_at, view.now),
         "finished_at": view.finished_at and Moment(view.finished_at, view.now),
     }

@@ -17,7 +17,7 @@ from djbus.models import RecurringTask
 _MOST_TASKS_NAMED = 10
 
 
-def of_features(snapshot: Snapshot) -> list[Reason]:
+def read(snapshot: Snapshot) -> list[Reason]:
     return [
         *_of_keys(snapshot),
         *_of_graphs(snapshot),
@@ -51,7 +51,7 @@ def _of_outboxes(snapshot: Snapshot) -> Iterator[Reason]:
 def _of_keys(snapshot: Snapshot) -> Iterator[Reason]:
     pauses = holders.paused_tasks(snapshot)
     found = waiters.on_each(snapshot, map(names.of_task, pauses))
-    # A pause by hand matters once jobs wait. A breaker is news in itself.
+    # An operator's pause is reported once jobs wait, and an open breaker always.
     waiting = {
         task: jobs
         for task, pause in pauses.items()
@@ -93,7 +93,7 @@ def _of_deploys(snapshot: Snapshot) -> Iterator[Reason]:
 def _of_schedules(snapshot: Snapshot) -> Iterator[Reason]:
     totals = schedules.totals(snapshot)
     if totals.failing:
-        # One that no code declares any more is not retried, so its time lies further back.
+        # Take the latest time, as an entry that no code declares is not retried and falls behind.
         failing = RecurringTask.objects.filter(failures__gt=0).exclude(due_at=None)
         key = failing.values_list("key", flat=True).latest("due_at")
         pattern = ngettext(

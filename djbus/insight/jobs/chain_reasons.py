@@ -1,13 +1,14 @@
-"""Why a job waits for other jobs, or was cancelled with one. Pure."""
+"""Reasons for a job that waits for other jobs, or was cancelled because of one."""
 
 from typing import Any
 
 from djbus.conf.language import gettext as _
 from djbus.conf.language import ngettext
-from djbus.insight.base.reasons import Circumstances, Reason
+from djbus.insight.base.reasons import Reason
 from djbus.insight.base.wording import JobId, Moment, Phrase, number, say
+from djbus.insight.jobs.chains import Chain
+from djbus.insight.jobs.circumstances import Circumstances
 from djbus.insight.jobs.reads import JobView
-from djbus.insight.workflows.chains import Chain
 
 
 def _chain(job: JobView, world: Circumstances) -> Chain:
@@ -20,11 +21,11 @@ def waiting(job: JobView, world: Circumstances) -> Reason:
     facts.update(done_capped=chain.seen < total, steps=chain.steps, steps_capped=chain.is_cut_short)
     if not chain.steps:
         facts.update(waits_for=None, holder=None, holder_state=None, holder_code=None)
-        phrase = say(_("Waiting, with %(tally)s."), tally=_tally(chain, total))
+        phrase = say(_("Waiting, with %(tally)s."), tally=_progress(chain, total))
         phrase += _next_look(job, world)
         return Reason("waiting_for_jobs", phrase, facts)
 
-    own = world.holdups.get(chain.end.id)
+    own = world.end_reasons.get(chain.end.id)
     facts.update(waits_for=str(chain.nearest), holder=str(chain.end.id))
     facts.update(holder_state=chain.end.state, holder_code=own.code if own else "waiting_for_jobs")
     if chain.steps == 1:
@@ -34,9 +35,9 @@ def waiting(job: JobView, world: Circumstances) -> Reason:
             "Waiting for job %(nearest)s (%(tally)s) and, %(n)s steps back, for job %(end)s."
         )
     ids = {"nearest": JobId(chain.nearest or 0), "end": JobId(chain.end.id)}
-    phrase = say(pattern, n=number(chain.steps), tally=_tally(chain, total), **ids)
+    phrase = say(pattern, n=number(chain.steps), tally=_progress(chain, total), **ids)
     if own:
-        phrase += _holdup(chain.end, own)
+        phrase += _about_end(chain.end, own)
     elif chain.is_cut_short:
         further = _("The chain goes further back than is followed here: see job %(end)s.")
         phrase += say(further, **ids)
@@ -45,7 +46,7 @@ def waiting(job: JobView, world: Circumstances) -> Reason:
     return Reason("waiting_for_jobs", phrase, facts)
 
 
-def _tally(chain: Chain, total: int) -> Phrase:
+def _progress(chain: Chain, total: int) -> Phrase:
     if chain.seen < total:
         pattern = _("at least %(done)s of %(n)s dependencies done")
     else:
@@ -56,7 +57,7 @@ def _tally(chain: Chain, total: int) -> Phrase:
 
 
 def _next_look(job: JobView, world: Circumstances) -> Phrase:
-    """For a job whose dependencies, as far as they were looked at, have succeeded."""
+    """Explain a job that still waits, although every dependency that was read has succeeded."""
     if world.fleet.has_scheduler:
         pattern = _("What job %(job)s waited for has succeeded, so it is about to be moved on.")
     else:
@@ -67,7 +68,7 @@ def _next_look(job: JobView, world: Circumstances) -> Phrase:
     return say(pattern, job=JobId(job.id))
 
 
-def _holdup(holder: JobView, own: Reason) -> Phrase:
+def _about_end(holder: JobView, own: Reason) -> Phrase:
     pattern = {
         "dead": _("Job %(job)s is dead: %(why)s"),
         "ready": _("Job %(job)s is ready: %(why)s"),

@@ -1,4 +1,4 @@
-"""Which jobs belong to a batch. A job's own row names only the innermost."""
+"""Which jobs belong to a batch. A job's own row names only its innermost batch."""
 
 from django.db.models import Q
 
@@ -10,16 +10,16 @@ _FAMILY = """
     WITH RECURSIVE family (id) AS (
         SELECT %(batch)s::bigint
         UNION ALL
-        SELECT b.id FROM family f, LATERAL (
-            SELECT id FROM djbus_batch WHERE parent = f.id ORDER BY id LIMIT %(most)s
-        ) b
+        SELECT child.id FROM family f, LATERAL (
+            SELECT b.id FROM djbus_batch b WHERE b.parent = f.id ORDER BY b.id LIMIT %(most)s
+        ) child
     )
     SELECT id FROM family LIMIT %(most)s
 """
 
 
 def condition(snapshot: Snapshot, batch: int) -> Q:
-    """For any of the three tables of jobs. It takes in the inner batches, as the counts do."""
+    """Match members, in inner batches too. The condition fits all three tables of jobs."""
     family = [one for (one,) in snapshot.rows(_FAMILY, {"batch": batch, "most": _MOST_NAMED + 1})]
     if len(family) <= _MOST_NAMED:
         return Q(batch__in=family)

@@ -7,7 +7,7 @@ from django.apps import apps
 from django.db import models, router
 from django.db.backends.base.base import BaseDatabaseWrapper
 
-# Migrations make these with SQL, as other databases have nothing like them.
+# The models omit these indexes, which only PostgreSQL has. Migrations make them with SQL.
 _OF_POSTGRESQL = {
     "djbus_job": {"djbus_job_labels": (["labels"], "labels IS NOT NULL")},
     "djbus_finishedjob": {
@@ -27,7 +27,7 @@ class Column(NamedTuple):
 
 
 class Key(NamedTuple):
-    """An index. Where Django chooses the name, any name will do."""
+    """An index. Its name is None where Django chooses one, and then any name will do."""
 
     name: str | None
     columns: list[str]
