@@ -81,11 +81,23 @@ def proxy(transactional_db):
         yield proxy
 
 
+@pytest.fixture(scope="session")
+def migrated_server(django_db_setup, django_db_blocker):
+    """A stopped server, whose data each `private_server` starts from."""
+    with PrivateServer() as server:
+        with django_db_blocker.unblock(), another_database(django_database(server.url)):
+            migrate()
+        server.stop()
+        yield server
+
+
 @pytest.fixture
-def private_server(transactional_db):
+def private_server(transactional_db, migrated_server):
     """A migrated server that the test may break. It is the default database meanwhile."""
-    with PrivateServer() as server, another_database(django_database(server.url)):
-        migrate()
+    with (
+        PrivateServer(copy_of=migrated_server) as server,
+        another_database(django_database(server.url)),
+    ):
         yield server
 
 

@@ -16,6 +16,7 @@ _MARKS = {
     **dict.fromkeys(("pgettext", "pgettext_lazy"), ("sense", "one")),
     "ngettext": ("one", "many"),
 }
+_MAY_MARK = re.compile(r"gettext|\b_\(")
 _DJANGOS_OWN = {
     ".py": re.compile(r"django\.utils\.translation import .*gettext|translation\.\w*gettext"),
     ".html": re.compile(r"{% *load [^%]*\bi18n\b|{[{%][^}]*\b_\("),
@@ -42,6 +43,9 @@ def extract(package: Path) -> Catalog:
             )
         if path.suffix == ".html":
             text = "\n".join(f"{call})" for call in _CALL.findall(templatize(text)))
+        # Most files mark nothing, and parsing them would be most of the work.
+        if not _MAY_MARK.search(text):
+            continue
         for parts in _marked(path, text):
             message = (parts["one"], parts["many"]) if "many" in parts else parts["one"]
             found.add(message, context=context_of(parts.get("sense")))

@@ -77,6 +77,13 @@ class Cluster:
             "--checkpoint=fast",
         )
 
+    def create_copy(self, source: "Cluster") -> None:
+        """Copy a cluster that is stopped, with its password."""
+        skipped = shutil.ignore_patterns(source.log.name)
+        shutil.copytree(source.folder, self.folder, ignore=skipped, dirs_exist_ok=True)
+        for path in self.folder.rglob("*"):
+            account.hand_over(path)
+
     def _fill(self, program: Path, password: str, *arguments: str) -> None:
         # An interrupted attempt may have left a part of it.
         shutil.rmtree(self.data, ignore_errors=True)

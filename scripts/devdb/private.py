@@ -22,13 +22,18 @@ class PrivateServer:
     ...     psycopg.connect(server.url)
 
     With `standby_of`, it starts as a copy of that running server, and streams from it.
+    With `copy_of`, it starts with the data of that stopped server, which saves an `initdb`.
     """
 
     def __init__(
-        self, settings: dict[str, str] | None = None, standby_of: "PrivateServer | None" = None
+        self,
+        settings: dict[str, str] | None = None,
+        standby_of: "PrivateServer | None" = None,
+        copy_of: "PrivateServer | None" = None,
     ) -> None:
         self.settings = dict(settings or {})
         self._source = standby_of
+        self._original = copy_of
         self.port = free_port()
         self._programs = find_binaries().folder
         self._cluster: Cluster | None = None
@@ -87,7 +92,11 @@ class PrivateServer:
             # It has to survive a signal to our whole process group.
             start_new_session=True,
         )
-        if self._source is None:
+        if self._original is not None:
+            if self._original._cluster is None or self._original._postmaster is not None:
+                raise ServerError("Start and stop the server that is to be copied first.")
+            cluster.create_copy(self._original._cluster)
+        elif self._source is None:
             cluster.create(self._programs)
         elif self._source._cluster is None:
             raise ServerError("Start the server that this standby is to follow first.")

@@ -65,6 +65,18 @@ def test_restart_keeps_data_and_address():
             assert ("automatic recovery" in log.read_text()) is recovers
 
 
+def test_copy_starts_with_the_data_of_a_stopped_server():
+    with PrivateServer() as original:
+        with psycopg.connect(original.url) as connection:
+            connection.execute("CREATE TABLE kept AS SELECT 7 AS number")
+        with pytest.raises(ServerError, match="stop the server that is to be copied"):
+            PrivateServer(copy_of=original).start()
+        original.stop()
+
+        with PrivateServer(copy_of=original) as copy, psycopg.connect(copy.url) as connection:
+            assert connection.execute("TABLE kept").fetchall() == [(7,)]
+
+
 def test_new_server_moves_on_when_its_port_was_taken_meanwhile():
     server = PrivateServer()
     taken = server.port
