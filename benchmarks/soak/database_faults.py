@@ -45,7 +45,7 @@ class DatabaseFaults:
 
     def lose_replies(self) -> None:
         """To a claim, to an outcome and to an atomic job's commit, each of which went through."""
-        for request in (b"djbus_claim", b"djbus_end", b"COMMIT"):
+        for request in (b"djbus_claim", b"djbus_finish_jobs", b"COMMIT"):
             self._lose_reply_to_a_host(request)
 
     def doubt_commits(self) -> None:

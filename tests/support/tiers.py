@@ -21,6 +21,7 @@ PROCESS = (
     "soak/test_soak.py",
     "test_demo.py",
     "test_install.py",
+    "upgrade/test_upgrade.py",
 )
 # Large volumes, random searches, and walks through every page.
 SLOW = (
