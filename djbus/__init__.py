@@ -48,73 +48,52 @@ if TYPE_CHECKING:
     from djbus.streams.handle import Stream as Stream
     from djbus.streams.handle import stream as stream
     from djbus.tasks.backend import Backend as Backend
+    from djbus.tasks.batches import Batch as Batch
+    from djbus.tasks.bulk import JobSpec as JobSpec
+    from djbus.tasks.bulk import aenqueue_many as aenqueue_many
+    from djbus.tasks.bulk import enqueue_many as enqueue_many
+    from djbus.tasks.bulk import job as job
     from djbus.tasks.decorator import task as task
     from djbus.tasks.definition import Task as Task
-    from djbus.tasks.enqueueing.bulk import JobSpec as JobSpec
-    from djbus.tasks.enqueueing.bulk import aenqueue_many as aenqueue_many
-    from djbus.tasks.enqueueing.bulk import enqueue_many as enqueue_many
-    from djbus.tasks.enqueueing.bulk import job as job
     from djbus.tasks.execution.current_job import CurrentJob as CurrentJob
     from djbus.tasks.execution.current_job import current_job as current_job
     from djbus.tasks.middleware import NewJob as NewJob
     from djbus.tasks.serialization.event import Event as Event
     from djbus.tasks.waiting import wait as wait
-    from djbus.workflows.handle import Batch as Batch
     from djbus.workflows.opening import batch as batch
 
 # Resolved on first use, so that importing djbus is safe in settings and before apps have loaded.
-_HOMES = {
-    "Abort": "exceptions",
-    "Backend": "tasks.backend",
-    "Backoff": "conf.backoff",
-    "Batch": "workflows.handle",
-    "BusError": "exceptions",
-    "Concurrency": "limits.kinds",
-    "CurrentJob": "tasks.execution.current_job",
-    "DuplicateJob": "exceptions",
-    "Event": "tasks.serialization.event",
-    "Health": "insight.health.verdict",
-    "JobSpec": "tasks.enqueueing.bulk",
-    "NewJob": "tasks.middleware",
-    "Ordered": "limits.kinds",
-    "RateLimit": "limits.kinds",
-    "Reason": "insight.base.reasons",
-    "Retry": "exceptions",
-    "RevisionMiddleware": "deploy.web",
-    "Router": "events.outbox",
-    "Snooze": "exceptions",
-    "Stream": "streams.handle",
-    "Subscriber": "events.subscribers",
-    "Task": "tasks.definition",
-    "Unique": "limits.kinds",
-    "aenqueue_many": "tasks.enqueueing.bulk",
-    "apublish": "events.publishing",
-    "apublish_many": "events.publishing",
-    "batch": "workflows.opening",
-    "cancel": "operations.jobs",
-    "current_job": "tasks.execution.current_job",
-    "discard": "operations.jobs",
-    "enqueue_many": "tasks.enqueueing.bulk",
-    "health": "insight.health.verdict",
-    "job": "tasks.enqueueing.bulk",
-    "pause": "operations.pauses",
-    "publish": "events.publishing",
-    "publish_many": "events.publishing",
-    "redrive": "operations.jobs",
-    "resume": "operations.pauses",
-    "run_now": "operations.jobs",
-    "schedule": "recurring.scheduling",
-    "stream": "streams.handle",
-    "subscribe": "events.subscribers",
-    "task": "tasks.decorator",
-    "unschedule": "recurring.scheduling",
-    "wait": "tasks.waiting",
-    "why": "insight.jobs.explain",
+_EXPORTS = {
+    "conf.backoff": ["Backoff"],
+    "deploy.web": ["RevisionMiddleware"],
+    "events.outbox": ["Router"],
+    "events.publishing": ["apublish", "apublish_many", "publish", "publish_many"],
+    "events.subscribers": ["Subscriber", "subscribe"],
+    "exceptions": ["Abort", "BusError", "DuplicateJob", "Retry", "Snooze"],
+    "insight.base.reasons": ["Reason"],
+    "insight.health.verdict": ["Health", "health"],
+    "insight.jobs.explain": ["why"],
+    "limits.kinds": ["Concurrency", "Ordered", "RateLimit", "Unique"],
+    "operations.jobs": ["cancel", "discard", "redrive", "run_now"],
+    "operations.pauses": ["pause", "resume"],
+    "recurring.scheduling": ["schedule", "unschedule"],
+    "streams.handle": ["Stream", "stream"],
+    "tasks.backend": ["Backend"],
+    "tasks.batches": ["Batch"],
+    "tasks.bulk": ["JobSpec", "aenqueue_many", "enqueue_many", "job"],
+    "tasks.decorator": ["task"],
+    "tasks.definition": ["Task"],
+    "tasks.execution.current_job": ["CurrentJob", "current_job"],
+    "tasks.middleware": ["NewJob"],
+    "tasks.serialization.event": ["Event"],
+    "tasks.waiting": ["wait"],
+    "workflows.opening": ["batch"],
 }
+_HOMES = {name: module for module, names in _EXPORTS.items() for name in names}
 _MODULES = ("exceptions", "signals", "testing")
 
 if not TYPE_CHECKING:
-    __all__ = list(_HOMES)
+    __all__ = sorted(_HOMES)
 
     def __getattr__(name):
         if name in _MODULES:

@@ -18,15 +18,16 @@ class DjbusConfig(AppConfig):
         from djbus.events import outbox
         from djbus.runtime import admin_mail
         from djbus.streams import tickets
-        from djbus.tasks.execution import current_job, resolved_task
+        from djbus.tasks import batches
+        from djbus.tasks.execution import executor
         from djbus.tasks.reporting import job_signals
         from djbus.telemetry import traces
-        from djbus.workflows.handle import Batch
+        from djbus.workflows import followups
 
         for check in checks.ALL:
             register(check, "djbus")
-        resolved_task.guards.append(guard.require_declared)
-        current_job.batch_type[:] = [Batch]
+        executor.origin_guard.register(guard.require_declared)
+        batches.after_cancel.register(followups.after_commit)
         traces.install()
         logging.getLogger("djbus").addFilter(admin_mail.pass_on)
         compat.task_logger.addFilter(job_signals.demote_repeat)

@@ -8,29 +8,33 @@ import logging
 from typing import TYPE_CHECKING
 
 import django
+from django.db.backends.base.base import BaseDatabaseWrapper
 
 if TYPE_CHECKING or django.VERSION >= (6, 0):
+    from django.tasks import base as _base
     from django.tasks import signals as task_signals
     from django.tasks import task_backends
     from django.tasks.backends.base import BaseTaskBackend
     from django.tasks.backends.immediate import ImmediateBackend
     from django.tasks.base import Task, TaskContext, TaskError, TaskResult, TaskResultStatus
-    from django.tasks.exceptions import InvalidTask, TaskResultDoesNotExist
+    from django.tasks.exceptions import InvalidTask, TaskResultDoesNotExist, TaskResultMismatch
 
     task_logger = logging.getLogger("django.tasks")
 else:
     # Importing these registers the backport's check and receivers, as installing its app would.
     import django_tasks.checks  # noqa: F401
+    from django_tasks import base as _base
     from django_tasks import signals as task_signals
     from django_tasks import task_backends
     from django_tasks.backends.base import BaseTaskBackend
     from django_tasks.backends.immediate import ImmediateBackend
     from django_tasks.base import Task, TaskContext, TaskError, TaskResult, TaskResultStatus
     from django_tasks.exceptions import InvalidTaskError as InvalidTask
-    from django_tasks.exceptions import TaskResultDoesNotExist
+    from django_tasks.exceptions import TaskResultDoesNotExist, TaskResultMismatch
 
     task_logger = logging.getLogger("django_tasks")
 
+TASK_REFRESH_ATTRS = _base.TASK_REFRESH_ATTRS
 __all__ = [
     "BaseTaskBackend",
     "ImmediateBackend",
@@ -40,8 +44,15 @@ __all__ = [
     "TaskError",
     "TaskResult",
     "TaskResultDoesNotExist",
+    "TaskResultMismatch",
     "TaskResultStatus",
     "task_backends",
     "task_logger",
     "task_signals",
 ]
+
+
+def is_in_test_case(connection: BaseDatabaseWrapper) -> bool:
+    """Whether a `django.test.TestCase` holds the transaction, which will then never commit."""
+    blocks = connection.atomic_blocks
+    return bool(blocks and getattr(blocks[0], "_from_testcase", False))

@@ -1,10 +1,14 @@
 """Everything that djbus raises or records, and what a task raises to steer its job."""
 
+from collections.abc import Callable
 from datetime import timedelta
+from typing import Any, TypeVar
 
 from django.core.exceptions import ImproperlyConfigured
 
 from djbus.conf import values
+
+T = TypeVar("T")
 
 
 class BusError(Exception):
@@ -91,11 +95,12 @@ class JobExpired(BusError):
     """The last error in the result of a job that did not start before it expired."""
 
 
-def _delay(owner: str, value: float | timedelta) -> float:
+def read_option(subject: str, reader: Callable[..., T], *given: Any) -> T:
+    """Call a reader such as those of `conf.values`, and raise its refusal as InvalidOption."""
     try:
-        return values.delay(value)
+        return reader(*given)
     except ValueError as error:
-        raise InvalidOption(f"The delay of {owner} {error}.") from None
+        raise InvalidOption(f"{subject} {error}.") from None
 
 
 class Retry(BusError):
@@ -108,7 +113,8 @@ class Retry(BusError):
 
     def __init__(self, delay: float | timedelta | None = None) -> None:
         super().__init__(delay)
-        self.delay = None if delay is None else _delay("Retry", delay)
+        subject = "The delay of Retry"
+        self.delay = None if delay is None else read_option(subject, values.delay, delay)
 
     def __str__(self) -> str:
         cause = f" after {type(self.__cause__).__name__}" if self.__cause__ else ""
@@ -118,12 +124,12 @@ class Retry(BusError):
 class Snooze(BusError):
     """Run this job again later, spending no attempt: `raise djbus.Snooze(30)`."""
 
-    # For a subclass that does not pass one up.
+    # The default is for a subclass whose `__init__` does not call this one.
     delay = 60.0
 
     def __init__(self, delay: float | timedelta) -> None:
         super().__init__(delay)
-        self.delay = _delay("Snooze", delay)
+        self.delay = read_option("The delay of Snooze", values.delay, delay)
 
 
 class Abort(BusError):

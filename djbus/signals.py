@@ -24,7 +24,7 @@ job_expired = Signal()
 job_timed_out = Signal()
 # A crash or a shutdown cut an attempt off. Also given: `error`.
 job_interrupted = Signal()
-# A call was folded into this job, which holds its unique key.
+# A call made no new job, as this one holds its unique key.
 job_deduplicated = Signal()
 # An operator took a key from the job. Also given: `kind`, `key` and `by`.
 key_released = Signal()
@@ -86,7 +86,8 @@ process_replaced = Signal()
 process_stopped = Signal()
 # Sent in the child itself, before it does any work. Given: `process` and `role`.
 process_initialized = Signal()
-# An operator gave it an order. Given: `process`, `by`, and `order`: "quiet", "unquiet" or "stop".
+# An operator sent a command to a process. Given: `process`, `by`, and `order`, which is "quiet",
+# "unquiet" or "stop".
 process_ordered = Signal()
 # Sent in the scheduler that rescued the jobs of a silent process. Given: `process` and `job_ids`.
 process_lost = Signal()

@@ -29,40 +29,40 @@ _READERS: reading.Readers = {
 
 
 def read(
-    raw: Mapping[object, object], faults: list[str], doubts: list[str], *, outline: bool = False
+    raw: Mapping[object, object], faults: list[str], warnings: list[str], *, outline: bool = False
 ) -> list[Declared]:
-    """The sound entries in key order. Each has a `version`, which `every_deploy` makes None."""
-    sound = entry_settings.read(_SETTING, raw, _READERS, faults, outline=outline)
-    for key, entry in sound.items():
+    """Give the valid entries in key order. With `every_deploy`, the `version` is None."""
+    valid = entry_settings.read(_SETTING, raw, _READERS, faults, outline=outline)
+    for key, entry in valid.items():
         every_deploy = entry.pop("every_deploy", False)
         if every_deploy and "version" in entry:
             place = entry_settings.place_of(_SETTING, key)
-            doubts.append(f'{place} has "every_deploy", so its "version" has no effect.')
+            warnings.append(f'{place} has "every_deploy", so its "version" has no effect.')
         entry["version"] = None if every_deploy else entry.get("version", "1")
         entry["after"] = sorted(entry.get("after", ()))
-    _drop_cycles(sound, faults)
-    _drop_stranded(sound, [str(key).strip() for key in raw], faults)
-    return [Declared(KIND, key, entry) for key, entry in sound.items()]
+    _drop_cycles(valid, faults)
+    _drop_unreachable(valid, [str(key).strip() for key in raw], faults)
+    return [Declared(KIND, key, entry) for key, entry in valid.items()]
 
 
-def _drop_cycles(sound: dict[str, dict[str, Any]], faults: list[str]) -> None:
+def _drop_cycles(valid: dict[str, dict[str, Any]], faults: list[str]) -> None:
     while True:
         try:
-            return TopologicalSorter({key: one["after"] for key, one in sound.items()}).prepare()
+            return TopologicalSorter({key: one["after"] for key, one in valid.items()}).prepare()
         except CycleError as error:
             cycle = error.args[1][::-1]
         for key in cycle[1:]:
-            del sound[key]
+            del valid[key]
             place = entry_settings.place_of(_SETTING, key)
             faults.append(f'{place} is in a cycle of "after": {" -> ".join(cycle)}.')
 
 
-def _drop_stranded(sound: dict[str, dict[str, Any]], keys: list[str], faults: list[str]) -> None:
+def _drop_unreachable(valid: dict[str, dict[str, Any]], keys: list[str], faults: list[str]) -> None:
     """An entry must not run without one that it comes after."""
-    order = TopologicalSorter({key: one["after"] for key, one in sound.items()}).static_order()
-    for key in filter(sound.__contains__, order):
-        if lacking := next((one for one in sound[key]["after"] if one not in sound), None):
-            del sound[key]
+    order = TopologicalSorter({key: one["after"] for key, one in valid.items()}).static_order()
+    for key in filter(valid.__contains__, order):
+        if lacking := next((one for one in valid[key]["after"] if one not in valid), None):
+            del valid[key]
             why = (
                 "is skipped."
                 if lacking in keys

@@ -13,7 +13,7 @@ _adopted: tuple[Iterable[Declared], str] | None = None
 
 
 def adopt(declared: Iterable[Declared], revision: str) -> None:
-    """In a child of `runbus`, what its supervisor declares counts, whatever is on disk by now."""
+    """Have a child of `runbus` go by its supervisor's entries, whatever is on disk by now."""
     global _adopted
     _adopted = declared, revision
 

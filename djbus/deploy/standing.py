@@ -1,4 +1,4 @@
-"""Where each deploy entry stands. The scheduler acts on this, and the dashboard shows it."""
+"""The status of each deploy entry. The scheduler acts on it, and the dashboard shows it."""
 
 import json
 from collections.abc import Mapping, Sequence
@@ -19,7 +19,7 @@ class Member(NamedTuple):
 
 class Facts(NamedTuple):
     disabled_by: str | None
-    # Of the last enqueue, if it failed, and the seconds until the next.
+    # The error of the last enqueue, if it failed, and the seconds until the next try.
     error: str
     retry_in: float | None
     # Its run for this version or for the latest rollover, the job, and that job's state.
@@ -32,8 +32,10 @@ class Facts(NamedTuple):
 class Situation:
     # The live processes, oldest first.
     members: Sequence[Member]
+    # The revision that every live process is on, if there is one, and for how many seconds.
     uniform: str | None
     uniform_for: float | None
+    # The last revision that the whole fleet stayed on for a lease, and how often that has changed.
     settled: str | None
     rollovers: int
     definitions: Mapping[str, Mapping[str, Any]]
@@ -43,7 +45,7 @@ class Situation:
         return [member for member in self.members if member.revision != revision]
 
     def opens_in(self, revision: str) -> float:
-        """Seconds that a fleet on this revision must yet hold still."""
+        """The seconds for which the fleet must yet stay on this revision to open the gate."""
         lease = max((member.lease for member in self.members), default=0)
         return lease - (self.uniform_for or 0) if self.uniform == revision else lease
 
@@ -62,7 +64,7 @@ class Situation:
         return self.facts[key].run is not None and is_current
 
     def awaited(self, key: str, revision: str) -> list[str]:
-        """Those that it comes after, and that have not succeeded."""
+        """The entries that this one comes after, and that have not succeeded."""
         return [
             other
             for other in self.definitions[key]["after"]
@@ -71,7 +73,7 @@ class Situation:
         ]
 
     def of(self, key: str, revision: str) -> str:
-        """The first of: fired, disabled, the gate's word, waiting_for_task, enqueue_failed, due."""
+        """The entry's status: fired, due, or the first thing that holds it back."""
         facts = self.facts[key]
         if self.has_fired(key, revision):
             return "fired"

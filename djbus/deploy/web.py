@@ -21,7 +21,7 @@ logger = logging.getLogger("djbus")
 
 
 class RevisionMiddleware:
-    """MIDDLEWARE += ["djbus.RevisionMiddleware"]
+    """Reports this web process's revision: `MIDDLEWARE += ["djbus.RevisionMiddleware"]`.
 
     One request in each quarter of a lease writes a row. The others only read a clock.
     """
@@ -30,7 +30,7 @@ class RevisionMiddleware:
 
     def __init__(self, get_response: Callable[[HttpRequest], Any]) -> None:
         self._get_response = get_response
-        # Now, while the files on disk are those that this process has loaded.
+        # Read it at once, while the files on disk are those that this process has loaded.
         self._revision = revision.name()
         self._registration: Registration | None = None
         self._report_at = 0.0
@@ -65,5 +65,5 @@ class RevisionMiddleware:
             with transaction.atomic(caller.alias):
                 processes.beat(caller, [self._registration], conf.current().lease)
         except Exception as error:  # noqa: BLE001
-            # Whatever it is, such as a test that forbids queries, the request goes on.
+            # No error may fail the request, not even that of a test which forbids queries.
             logger.warning("This web process could not report its revision: %s", error)

@@ -10,7 +10,7 @@ from uuid import UUID
 from djbus import conf
 from djbus.conf import values
 from djbus.events import topics
-from djbus.exceptions import InvalidOption, PayloadError
+from djbus.exceptions import InvalidOption, PayloadError, read_option
 from djbus.tasks.serialization import codec
 from djbus.tasks.serialization.event import Event
 
@@ -22,13 +22,13 @@ class EncodedEvent(NamedTuple):
     headers: str
     delay: float | None = None
     replayed_from: str | None = None
-    # For one that comes through the outbox: when it was published, and the middleware's labels.
+    # An event from an outbox brings the time of its publishing and the middleware's labels.
     published_at: datetime | None = None
     labels: Mapping[str, str] | None = None
     trace: str | None = None
 
-    def event(self) -> Event:
-        """As a handler will get it. Only the database knows `published_at` exactly."""
+    def decode(self) -> Event:
+        """Give the event as a handler gets it. Only the database knows `published_at` exactly."""
         payload, headers = codec.decode(self.payload), codec.decode(self.headers)
         when = self.published_at or datetime.now(UTC)
         return Event(self.id, self.topic, payload, headers, when, self.replayed_from)
@@ -40,34 +40,23 @@ def new_id() -> str:
     return str(UUID(int=bits & ~(0xF << 76 | 0x3 << 62) | 0x7 << 76 | 0x2 << 62))
 
 
-def write(
+def encode(
     topic: object,
     payload: object = None,
     headers: object = None,
     delay: object = None,
     event_id: object = None,
 ) -> EncodedEvent:
-    try:
-        part = "The topic"
-        name = topics.read_topic(topic)
-        part = "The delay of an event"
-        seconds = None if delay is None else values.delay(delay)
-        part = "An event_id"
-        plain = str(event_id) if isinstance(event_id, UUID) or type(event_id) is int else event_id
-        identity = new_id() if event_id is None else values.name(plain)
-        part = "The headers of an event"
-        named = isinstance(headers, Mapping) and all(isinstance(key, str) for key in headers)
-        if not (named or headers is None):
-            raise values.refusal("a dict whose keys are strings", headers)
-    except ValueError as error:
-        raise InvalidOption(f"{part} {error}.") from None
-    return EncodedEvent(
-        identity,
-        name,
-        pack(name, "payload", payload),
-        pack(name, "headers", headers or {}),
-        seconds,
-    )
+    name = read_option("The topic", topics.read_topic, topic)
+    seconds = None if delay is None else read_option("The delay of an event", values.delay, delay)
+    plain = str(event_id) if isinstance(event_id, UUID) or type(event_id) is int else event_id
+    event_id = new_id() if event_id is None else read_option("An event_id", values.name, plain)
+    named = isinstance(headers, Mapping) and all(isinstance(key, str) for key in headers)
+    if not (named or headers is None):
+        refusal = values.refusal("a dict whose keys are strings", headers)
+        raise InvalidOption(f"The headers of an event {refusal}.")
+    texts = pack(name, "payload", payload), pack(name, "headers", headers or {})
+    return EncodedEvent(event_id, name, *texts, seconds)
 
 
 def pack(topic: str, part: str, value: object) -> str:

@@ -24,8 +24,8 @@ if TYPE_CHECKING:
     from djbus.models import OutboxEvent
 
 _has_table: set[tuple[str, str]] = set()
-# What the middleware is shown, since the subscribers are known only to the relay.
-_ANYONE = subscribers.stand_in(
+# The middleware is shown this task, since only the relay knows the subscribers.
+_ANY_SUBSCRIBER = subscribers.from_definition(
     "djbus.outbox", {"queue_name": "default", "priority": 0, "labels": {}, "patterns": []}
 )
 
@@ -37,13 +37,13 @@ def rows(alias: str) -> "QuerySet[OutboxEvent]":
 
 
 def instant(alias: str, moment: datetime) -> datetime:
-    """A time by that database's clock. SQLite's is UTC, even where naive times are local."""
+    """Convert that database's time to UTC. SQLite's is UTC, even where naive times are local."""
     is_utc = moment.tzinfo is None and connections[alias].vendor == "sqlite"
     return moment.replace(tzinfo=UTC) if is_utc else utc(moment)
 
 
 def exists(alias: str) -> bool:
-    """Asked beforehand, since a failed query would spoil the caller's transaction."""
+    """Look for the table first, since a failed query would break the caller's transaction."""
     key = (alias, connections[alias].settings_dict["NAME"])
     if key not in _has_table and _is_there(alias):
         _has_table.add(key)
@@ -55,7 +55,7 @@ def _is_there(alias: str) -> bool:
 
 
 def create_if_skipped(using: str, apps: "Apps | None" = None, **kwargs: Any) -> None:
-    """After `migrate`. A migration counts as applied even where a router kept its tables out."""
+    """Create the table after `migrate`, which records a migration even if a router skips it."""
     if apps is None or using not in conf.current().outboxes:
         return
     try:
@@ -74,36 +74,36 @@ def advice(alias: str) -> str:
     )
 
 
-def add(alias: str, notes: Sequence[EncodedEvent]) -> None:
+def add(alias: str, events: Sequence[EncodedEvent]) -> None:
     if not exists(alias):
         raise NotConfigured(advice(alias))
     table, has_hooks = routes.current(), bool(middleware.current().on_enqueue)
 
-    def row(note: EncodedEvent) -> Any:
-        own = (route for route in table.match(note.topic) if table.own.get(route.name) is route)
-        given = labels.of_middleware(_ANYONE, (note.event(),), None) if has_hooks else None
+    def row(encoded: EncodedEvent) -> Any:
+        own = (route for route in table.match(encoded.topic) if table.own.get(route.name) is route)
+        given = labels.for_job(_ANY_SUBSCRIBER, (encoded.decode(),), {}) if has_hooks else None
         return rows(alias).model(
-            event_id=note.id,
-            topic=note.topic,
-            payload=note.payload,
-            headers=note.headers,
-            delay=note.delay,
+            event_id=encoded.id,
+            topic=encoded.topic,
+            payload=encoded.payload,
+            headers=encoded.headers,
+            delay=encoded.delay,
             labels=given or "{}",
             subscribers=json.dumps({route.name: route.definition() for route in own}),
             published_at=Now(),
-            trace=note.trace,
+            trace=encoded.trace,
         )
 
-    rows(alias).bulk_create([row(note) for note in notes])
-    for note in notes if signals.event_outboxed.receivers else ():
-        facts = {"event": note.event(), "using": alias}
-        job_signals.send_now(f"event {note.id}", signals.event_outboxed, **facts)
+    rows(alias).bulk_create([row(encoded) for encoded in events])
+    for encoded in events if signals.event_outboxed.receivers else ():
+        facts = {"event": encoded.decode(), "using": alias}
+        job_signals.send_now(f"event {encoded.id}", signals.event_outboxed, **facts)
 
 
 class Router:
-    """DATABASE_ROUTERS = ["djbus.Router", ...]
+    """Keeps djbus's tables in DJBUS["DATABASE"], and only the outbox in the other databases.
 
-    It keeps djbus's tables in DJBUS["DATABASE"], and only the outbox in the others.
+    DATABASE_ROUTERS = ["djbus.Router", ...]
     """
 
     def allow_migrate(

@@ -38,15 +38,12 @@ def publish(
 
     `using` names the database whose transaction it is part of, if that is not djbus's own.
     """
-    note = notes.write(topic, payload, headers, delay, event_id)
+    encoded = notes.encode(topic, payload, headers, delay, event_id)
     alias = _alias(using)
-    if tracer := tracing.tracer():
-        with tracer.sending("publish", note.topic) as span:
-            _send([note._replace(trace=span.trace)], alias)
-            span.sent(1, note.id)
-    else:
-        _send([note], alias)
-    return note.id
+    with tracing.sending("publish", encoded.topic) as span:
+        _send([encoded], alias, span.trace)
+        span.sent(1, encoded.id)
+    return encoded.id
 
 
 async def apublish(
@@ -66,21 +63,13 @@ def publish_many(events: Iterable[Item], *, using: str | None = None) -> list[st
 
     djbus.publish_many(("orders.eu.paid", {"id": n}) for n in order_ids)
     """
-    alias = _alias(using)
-    if not (tracer := tracing.tracer()):
-        return _send_many(events, alias, None)
-    with tracer.sending("publish") as span:
-        ids = _send_many(events, alias, span.trace)
+    alias, ids = _alias(using), []
+    with tracing.sending("publish") as span:
+        with transaction.atomic(alias):
+            for chunk in _chunks(events):
+                _send(chunk, alias, span.trace)
+                ids += [encoded.id for encoded in chunk]
         span.sent(len(ids), None)
-        return ids
-
-
-def _send_many(events: Iterable[Item], alias: str, trace: str | None) -> list[str]:
-    ids = []
-    with transaction.atomic(alias):
-        for batch in _batches(events):
-            _send([note._replace(trace=trace) for note in batch] if trace else batch, alias)
-            ids += [note.id for note in batch]
     return ids
 
 
@@ -100,8 +89,8 @@ def _alias(using: str | None) -> str:
     return using
 
 
-def _batches(events: Iterable[Item]) -> Iterator[list[EncodedEvent]]:
-    batch, size = [], 0
+def _chunks(events: Iterable[Item]) -> Iterator[list[EncodedEvent]]:
+    chunk, size = [], 0
     for index, item in enumerate(events):
         if isinstance(item, tuple | list) and 1 <= len(item) <= len(_FIELDS):
             item = dict(zip(_FIELDS, item, strict=False))
@@ -111,36 +100,38 @@ def _batches(events: Iterable[Item]) -> Iterator[list[EncodedEvent]]:
                 f"{', '.join(_FIELDS)}."
             )
         try:
-            batch.append(note := notes.write(**item))
+            chunk.append(encoded := notes.encode(**item))
         except (InvalidOption, PayloadError) as error:
             raise type(error)(f"Item {index}: {error}") from None
-        size += len(note.payload) + len(note.headers)
-        if len(batch) >= _EVENTS_A_STATEMENT or size >= _CHARACTERS_A_STATEMENT:
-            yield batch
-            batch, size = [], 0
-    if batch:
-        yield batch
+        size += len(encoded.payload) + len(encoded.headers)
+        if len(chunk) >= _EVENTS_A_STATEMENT or size >= _CHARACTERS_A_STATEMENT:
+            yield chunk
+            chunk, size = [], 0
+    if chunk:
+        yield chunk
 
 
-def _send(batch: Sequence[EncodedEvent], alias: str) -> None:
-    if alias == conf.current().database or single.inline_runners:
-        send(batch)
+def _send(chunk: Sequence[EncodedEvent], alias: str, trace: str | None) -> None:
+    if trace:
+        chunk = [encoded._replace(trace=trace) for encoded in chunk]
+    if alias == conf.current().database or single.inline_runner.current:
+        send(chunk)
     else:
-        outbox.add(alias, batch)
+        outbox.add(alias, chunk)
 
 
 def send(
-    batch: Sequence[EncodedEvent], router: fan_out.Router = fan_out.by_topic
+    chunk: Sequence[EncodedEvent], router: fan_out.Router = fan_out.by_topic
 ) -> list[fan_out.Stored]:
-    if single.inline_runners:
-        batch = [note._replace(delay=None) for note in batch]
+    if run_inline := single.inline_runner.current:
+        chunk = [encoded._replace(delay=None) for encoded in chunk]
     caller = Caller()
-    stored = fan_out.store(caller, batch, router)
-    if news := fan_out.hints_of(stored):
-        hints.send_on_commit(caller, news)
+    stored = fan_out.store(caller, chunk, router)
+    if wakeups := fan_out.hints_of(stored):
+        hints.send_on_commit(caller, wakeups)
     fan_out.announce(caller, stored)
-    for run in single.inline_runners[-1:]:
+    if run_inline:
         for delivery in (delivery for one in stored for delivery in one.deliveries):
             if delivery.position is not None and not delivery.is_duplicate:
-                run(delivery.queue, delivery.position)
+                run_inline(delivery.queue, delivery.position)
     return stored

@@ -28,7 +28,7 @@ logger = logging.getLogger("djbus")
 _BATCH = 500
 _CHARACTERS_A_BATCH = 4 * 2**20
 REPORT_EVERY = 5.0
-_SEEK_TABLE_EVERY = 2.0
+_LOOK_FOR_TABLE_EVERY = 2.0
 # A slow relay may still hold rows that another has deleted, so their ids must stay taken.
 _KEEP_AT_LEAST = 3600.0
 
@@ -37,11 +37,11 @@ class Relay:
     def __init__(self, alias: str) -> None:
         self.alias = alias
         self.fault = ""
-        self._report_at = self._seek_at = 0.0
+        self._report_at = self._look_at = 0.0
         self._batch = _BATCH
 
     def step(self, link: Link) -> bool:
-        """True if it moved any. What goes wrong is put on record, for the Outbox page."""
+        """Move some events, and say whether any moved. Errors are recorded for the Outbox page."""
         moved, fault = [], ""
         try:
             moved = self._move(link) if self._has_table() else []
@@ -60,11 +60,11 @@ class Relay:
         return bool(moved)
 
     def _has_table(self) -> bool:
-        """Looking for one that is missing reads the whole catalogue."""
-        if monotonic() < self._seek_at:
+        """Look for a missing table only now and then, as that reads the whole catalogue."""
+        if monotonic() < self._look_at:
             return False
         if not (found := outbox.exists(self.alias)):
-            self._seek_at = monotonic() + _SEEK_TABLE_EVERY
+            self._look_at = monotonic() + _LOOK_FOR_TABLE_EVERY
         return found
 
     def _move(self, link: Link) -> list[str]:
@@ -82,12 +82,12 @@ class Relay:
             return []
         declared = {row.event_id: json.loads(row.subscribers) for row in reversed(rows)}
 
-        def router(table: Table, note: EncodedEvent) -> Sequence[Route]:
-            theirs = (Route.of(*one) for one in declared[note.id].items())
-            return routes.distinct([*theirs, *table.match(note.topic)])
+        def router(table: Table, encoded: EncodedEvent) -> Sequence[Route]:
+            theirs = (Route.of(*one) for one in declared[encoded.id].items())
+            return routes.distinct([*theirs, *table.match(encoded.topic)])
 
         utc = partial(outbox.instant, self.alias)
-        notes = [
+        events = [
             EncodedEvent(
                 row.event_id,
                 row.topic,
@@ -100,11 +100,11 @@ class Relay:
             )
             for row in rows
         ]
-        stored = fan_out.store(link, notes, router, self.alias)
+        stored = fan_out.store(link, events, router, self.alias)
         hints.send(link, fan_out.hints_of(stored))
         fan_out.announce(link, stored)
         pending.filter(id__in=[row.id for row in rows]).delete()
-        return [note.id for note in notes]
+        return [encoded.id for encoded in events]
 
 
 class Round(NamedTuple):

@@ -1,3 +1,5 @@
+"""Deleting old events."""
+
 from djbus.db import Call, Link
 
 _BATCH = 2000

@@ -15,12 +15,12 @@ from djbus.tasks import registry
 from djbus.tasks.enqueueing.single import RowBuilder
 from djbus.tasks.serialization.event import Event
 
-# A delivery's payload, where it is that of its event.
+# A delivery with this payload reads its event's, so that a payload is stored only once.
 BY_REFERENCE = ""
 
 
 class Route:
-    """`is_omitted`: it is registered, but no running bus declares it now."""
+    """The way to one subscriber. It `is_omitted` if no running bus declares it any longer."""
 
     def __init__(
         self, subscriber: Subscriber, paths: Sequence[str], *, is_omitted: bool = False
@@ -31,35 +31,35 @@ class Route:
 
     @classmethod
     def of(cls, name: str, definition: Mapping[str, Any]) -> "Route":
-        subscriber = subscribers.stand_in(name, definition)
+        subscriber = subscribers.from_definition(name, definition)
         return cls(subscriber, definition.get("paths", ()), is_omitted="omitted" in definition)
 
     def definition(self) -> dict[str, Any]:
         return {**self.subscriber.definition(), **({"paths": self.paths} if self.paths else {})}
 
     def succeeds(self, former: "Route") -> bool:
-        """On another queue, one of its paths may be the name of another project's subscriber."""
+        """Whether it is `former` renamed. On another queue, that may be another project's."""
         is_same_queue = former.subscriber.queue_name == self.subscriber.queue_name
         return former.name in self.subscriber.aliases or is_same_queue
 
     @cached_property
-    def _drafter(self) -> RowBuilder:
+    def _builder(self) -> RowBuilder:
         return RowBuilder(self.subscriber, conf.current(), self.subscriber)
 
     @property
     def reads_event(self) -> bool:
-        return not self._drafter.is_plain
+        return not self._builder.is_plain
 
     def draft(self, event: Event, labels: Mapping[str, str] | None) -> JobRow:
         """Raises PayloadError if a template of the subscriber does not fit the event."""
-        return self._drafter.complete(BY_REFERENCE, (event,), {}, labels)
+        return self._builder.complete(BY_REFERENCE, (event,), {}, labels)
 
     def bare(self, labels: str | None) -> JobRow:
-        return JobRow(self._drafter.template, BY_REFERENCE, labels)
+        return JobRow(self._builder.template, BY_REFERENCE, labels)
 
 
 def distinct(found: Iterable[Route]) -> list[Route]:
-    """The last of each name. Of a subscriber's two names the newer, unless it was rolled back."""
+    """Keep the last route of each name, and a rename's new name unless it was rolled back."""
     by_name = {route.name: route for route in found}
     for route in list(by_name.values()):
         for name in route.former_names:
@@ -74,10 +74,10 @@ def _own() -> list[Route]:
 
 
 class Table:
-    """`roster` names its set of registered subscribers. Publishing checks that it is current."""
+    """All routes. `digest` is that of the registered subscribers, which `publish` checks."""
 
-    def __init__(self, roster: str, registered: Mapping[str, Mapping[str, Any]]) -> None:
-        self.roster, self.registered = roster, registered
+    def __init__(self, digest: str, registered: Mapping[str, Mapping[str, Any]]) -> None:
+        self.digest, self.registered = digest, registered
         self.built_for = (registry.revision(), conf.current())
         self.own = {route.name: route for route in _own()}
         self._others = {name: Route.of(name, one) for name, one in registered.items()}
@@ -85,11 +85,11 @@ class Table:
         self._matcher = Matcher((route, route.subscriber.patterns) for route in everyone)
 
     def match(self, topic: str) -> list[Route]:
-        """Where both have a subscriber and both match, this code's options count."""
+        """If a subscriber is both registered and in this code, this code's options count."""
         return distinct(self._matcher.match(topic))
 
     def named(self, name: str) -> Route | None:
-        """For an operator, whose web process may be older than the workers. It follows a rename."""
+        """Find a route, following a rename: an operator's code may be older than the workers'."""
         everyone = [*self.own.values(), *self._others.values()]
         found = distinct(one for one in everyone if name in (one.name, *one.former_names))
         return min(found, key=lambda route: route.name != name, default=None)
@@ -105,15 +105,15 @@ def current() -> Table:
     if _table is None:
         _table = Table("", {})
     elif _table.built_for != (registry.revision(), conf.current()):
-        _table = Table(_table.roster, _table.registered)
+        _table = Table(_table.digest, _table.registered)
     return _table
 
 
 def refresh(link: Link) -> Table:
     global _table
     _discover_once()
-    [[(roster, registered)]] = link.run(Call("subscribers_in_force"))
-    _table = table = Table(roster, registered or {})
+    [[(digest, registered)]] = link.run(Call("subscribers_in_force"))
+    _table = table = Table(digest, registered or {})
     return table
 
 

@@ -5,19 +5,19 @@ import sys
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from datetime import datetime
-from typing import Any, Unpack, cast
+from functools import partial
+from typing import Any, Unpack
 
+from asgiref.sync import sync_to_async
 from django.apps import apps
 
 from djbus import compat, conf
 from djbus.conf import values
 from djbus.events import topics
-from djbus.events.other_backend import OtherBackend
-from djbus.exceptions import InvalidOption
+from djbus.exceptions import InvalidOption, read_option
 from djbus.limits.kinds import KINDS
-from djbus.tasks import decorator, options, registry
-from djbus.tasks.backend import Backend
-from djbus.tasks.definition import AnyTask, Task, unchecked
+from djbus.tasks import decorator, options, registry, results
+from djbus.tasks.definition import OwnTask, Task, unchecked
 from djbus.tasks.enqueueing import single
 from djbus.tasks.parameters import Parameters, parameters_of
 from djbus.tasks.serialization import stored
@@ -29,7 +29,7 @@ _SHARED = ("queue_name", "priority", "keep", "expires", "labels", "on_interrupt"
 _ATTRIBUTE = re.compile(r"(?<!\{)\{event\.(\w+)")
 
 
-def _takes(event: Event) -> None:
+def _takes_event(event: Event) -> None:
     """Templates call the parameter `event`, whatever a handler calls it."""
 
 
@@ -39,7 +39,7 @@ class Subscriber(Task[[Event], Any]):
 
     patterns: tuple[str, ...]
     fixed_name: str | None = None
-    shape = staticmethod(_takes)
+    is_subscriber = True
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -47,7 +47,7 @@ class Subscriber(Task[[Event], Any]):
             raise InvalidOption(
                 f"The subscriber {self.name} must take one event: {signature_error}."
             )
-        for limit in filter(None, (getattr(self, option) for option in KINDS)):
+        for limit in self.limits.values():
             if any(map(callable, vars(limit).values())):
                 raise InvalidOption(
                     f"The {type(limit).__name__} of {self.name} has a function, which a publisher "
@@ -60,15 +60,19 @@ class Subscriber(Task[[Event], Any]):
         self._check_attributes()
 
     def _check_attributes(self) -> None:
-        """A misspelt one would make every delivery dead."""
+        """Refuse a misspelt attribute in a template, which would make every delivery dead."""
         known = [field.name for field in fields(Event)]
-        keys = [limit.key or "" for option in KINDS if (limit := getattr(self, option))]
+        keys = [limit.key for limit in self.limits.values() if isinstance(limit.key, str)]
         for word in _ATTRIBUTE.findall(" ".join([*keys, *self.labels.values()])):
             if word not in known:
                 raise InvalidOption(
                     f"A template of {self.name} reads {{event.{word}}}, which no event has. "
                     + values.suggestion(word, known)
                 )
+
+    @property
+    def parameters(self) -> Parameters:
+        return parameters_of(_takes_event, False)
 
     @property
     def module_path(self) -> str:
@@ -81,26 +85,34 @@ class Subscriber(Task[[Event], Any]):
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         return self.func(*args, **kwargs)
 
-    def get_backend(self) -> compat.BaseTaskBackend:
-        backend = super().get_backend()
-        if isinstance(backend, Backend):
-            return backend
-        return cast("compat.BaseTaskBackend", OtherBackend(backend))
+    def get_result(self, result_id: str) -> "compat.TaskResult[..., Any]":
+        """Deliveries, whose ids are numbers, are in PostgreSQL whichever backend `TASKS` names."""
+        if not str(result_id).isdecimal():
+            return super().get_result(result_id)
+        result = results.load(result_id)
+        if result.task.func != self.func:
+            found = result.task.module_path
+            raise compat.TaskResultMismatch(f"Task does not match (received {found!r})")
+        return result
+
+    async def aget_result(self, result_id: str) -> "compat.TaskResult[..., Any]":
+        return await sync_to_async(self.get_result)(result_id)
 
     def definition(self) -> dict[str, Any]:
         return _definition(self, ())
 
 
-def _definition(task: AnyTask, handles: Sequence[str]) -> dict[str, Any]:
-    limits = {option: vars(one) for option in KINDS if (one := getattr(task, option, None))}
-    shared = {option: getattr(task, option) for option in _SHARED if hasattr(task, option)}
-    # By this project's settings, not by those of whichever one publishes.
-    attempts = getattr(task, "max_attempts", None) or conf.current().max_attempts
-    patterns = list(getattr(task, "patterns", ()))
+def _definition(task: OwnTask, handles: Sequence[str]) -> dict[str, Any]:
+    limits = {option: vars(limit) for option, limit in task.limits.items()}
+    names = _SHARED if task.is_typed else ("queue_name", "priority")
+    shared = {option: getattr(task, option) for option in names}
+    # The default is that of this project, not of whichever one publishes.
+    attempts = task.max_attempts or conf.current().max_attempts
+    patterns = list(task.patterns) if isinstance(task, Subscriber) else []
     whole = {"patterns": patterns, "max_attempts": attempts, **shared, **limits}
     if handles and (limits or shared.get("labels")):
         has_function = any(callable(part) for limit in limits.values() for part in limit.values())
-        if has_function or parameters_of(task).names[:1] != ["event"]:
+        if has_function or task.parameters.names[:1] != ["event"]:
             raise InvalidOption(
                 f"{task.module_path} is the on_failure of a subscriber, so its keys and labels "
                 "must be templates over a parameter named event."
@@ -111,27 +123,27 @@ def _definition(task: AnyTask, handles: Sequence[str]) -> dict[str, Any]:
     return whole
 
 
-def stand_in(name: str, definition: Mapping[str, Any]) -> Subscriber:
-    """A subscriber that this code may not have, from its `definition`. It makes deliveries only."""
+def from_definition(name: str, definition: Mapping[str, Any]) -> Subscriber:
+    """Make a subscriber that this code may not have. It can build deliveries but not run them."""
     known = {
         option: definition[option] for option in (*_SHARED, "max_attempts") if option in definition
     }
     for option in KINDS.keys() & definition.keys():
         known[option] = stored.rebuild(KINDS[option], definition[option])
     if handler := definition.get("on_failure"):
-        known["on_failure"] = stand_in(handler["name"], handler["definition"])
-    fixed = {"func": _takes, "backend": "default", "run_after": None, "takes_context": False}
+        known["on_failure"] = from_definition(handler["name"], handler["definition"])
+    fixed = {"func": _takes_event, "backend": "default", "run_after": None, "takes_context": False}
     patterns = tuple(definition["patterns"])
     return unchecked(Subscriber, Subscriber, patterns=patterns, fixed_name=name, **fixed, **known)
 
 
 def declared() -> list[Subscriber]:
-    """Those that have been imported so far."""
+    """The subscribers that have been imported so far."""
     return [task for task in registry.declared() if isinstance(task, Subscriber)]
 
 
 def other_paths() -> dict[str, list[str]]:
-    """By name: the paths that also lead a worker to a subscriber, and may have been its name."""
+    """For each subscriber, the other paths that import it. It may have had one as its name."""
     everyone = {one.name: one for one in declared()}
     found: dict[str, list[str]] = {name: [] for name in everyone}
     modules = {one.func.__module__ for one in everyone.values()}
@@ -158,16 +170,13 @@ def subscribe(
     """
     if not patterns or callable(patterns[0]):
         raise InvalidOption('subscribe() takes patterns, as in @djbus.subscribe("orders.*.paid").')
-    try:
-        part = "pattern"
-        listed = (one if isinstance(one, list | tuple) else [one] for one in patterns)
-        wanted = tuple(topics.read_pattern(pattern) for some in listed for pattern in some)
-        if not wanted:
-            raise ValueError("is missing")
-        part = "name"
-        named = {} if name is None else {"fixed_name": values.name(name)}
-    except ValueError as error:
-        raise InvalidOption(f"The {part} of subscribe() {error}.") from None
+    listed = (one if isinstance(one, list | tuple) else [one] for one in patterns)
+    read = partial(read_option, "The pattern of subscribe()", topics.read_pattern)
+    if not (wanted := tuple(read(pattern) for some in listed for pattern in some)):
+        raise InvalidOption("The pattern of subscribe() is missing.")
+    named = {}
+    if name is not None:
+        named["fixed_name"] = read_option("The name of subscribe()", values.name, name)
 
     def declare(handler: Callable[..., Any]) -> Subscriber:
         owner = f"@subscribe on {getattr(handler, '__qualname__', handler)}"
@@ -183,7 +192,7 @@ def subscribe(
         else:
             clean = {**decorator.DJANGO_DEFAULTS, "takes_context": takes_context, **clean}
             made = Subscriber(func=handler, patterns=wanted, **clean)
-        registry.note(made)
+        registry.register(made)
         return made
 
     return declare

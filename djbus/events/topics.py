@@ -63,7 +63,7 @@ class Matcher(Generic[T]):
             self._owners.append(owner)
 
     def match(self, topic: str) -> list[T]:
-        """Each owner once, in the order given."""
+        """Give each owner of a matching pattern once, in the order in which they were given."""
         nodes = _with_hashes([self._root])
         for word in topic.split("."):
             onward = [node for node in nodes if node.repeats]
@@ -75,7 +75,7 @@ class Matcher(Generic[T]):
 
 
 def _with_hashes(nodes: Iterable[_Node | None]) -> set[_Node]:
-    """`#` also matches no word."""
+    """Add the `#` nodes that follow these, since `#` also matches no word at all."""
     reached = set()
     for node in nodes:
         while node is not None and node not in reached:

@@ -1,4 +1,4 @@
-"""Which of an entry's due ticks get a job. Pure."""
+"""Deciding which of an entry's due ticks get a job."""
 
 from datetime import datetime, timedelta
 from typing import NamedTuple
@@ -13,7 +13,7 @@ GRACE = timedelta(minutes=1)
 
 class Plan(NamedTuple):
     ticks: list[datetime]
-    # The first and the last of the ticks that get none.
+    # The first and the last of the ticks that get no job.
     missed: tuple[datetime, datetime] | None
     cursor: datetime
     next: datetime | None

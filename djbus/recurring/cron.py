@@ -85,7 +85,7 @@ def _unwrapped(field: str, first: int, count: int) -> str:
 
 
 def ticks_after(expression: str, zone: ZoneInfo, moment: datetime) -> Iterator[datetime]:
-    """In UTC, rising."""
+    """Give the ticks after `moment`, in UTC and in rising order."""
     # cronsim carries a fixed time over a change of the clocks only if it has five fields.
     for start in _minutes(expression.split()[-5:], zone, moment - timedelta(minutes=1)):
         for second in _seconds(expression):

@@ -9,10 +9,11 @@ from djbus import conf
 from djbus.conf import values
 from djbus.db import Call
 from djbus.db.caller import Caller
-from djbus.exceptions import InvalidOption
+from djbus.exceptions import InvalidOption, read_option
 from djbus.recurring import entries, ticking
 from djbus.tasks import options
-from djbus.tasks.enqueueing.bulk import JobSpec
+from djbus.tasks.bulk import JobSpec
+from djbus.tasks.definition import adopt
 from djbus.tasks.entries.entry_settings import description as read_description
 from djbus.tasks.entries.stored_call import StoredCall
 
@@ -34,13 +35,15 @@ def schedule(
     name = _key(key, "schedule")
     if type(job) is not JobSpec:
         raise InvalidOption(f"schedule() takes what djbus.job() makes, not {type(job).__name__}.")
-    if job.task.run_after is not None:
+    task = adopt(job.task)
+    if task.run_after is not None:
         raise InvalidOption("schedule() takes no task with run_after: the schedule says when.")
-    if isinstance(getattr(job.task, "expires", None), datetime):
+    if isinstance(task.expires, datetime):
         raise InvalidOption("schedule() takes no task that expires at a datetime: give a duration.")
     given = {"schedule": schedule or "", "timezone": timezone, "missed": missed, "overlap": overlap}
     clean = options.read(given, entries.READERS, f"the recurring entry {name!r}")
-    clean.update(call=StoredCall.of(*job)._asdict(), description=read_description(description))
+    call = StoredCall.of(task, job.args, job.kwargs)
+    clean.update(call=call._asdict(), description=read_description(description))
     definition = json.dumps(entries.with_defaults(clean))
     [[(outcome,)]] = Caller().run(Call("recurring_put", [name, None, definition]))
     if outcome == "declared":
@@ -59,10 +62,7 @@ def unschedule(key: str) -> bool:
 
 
 def _key(key: object, operation: str) -> str:
-    try:
-        name = values.name(key)
-    except ValueError as error:
-        raise InvalidOption(f"The key of {operation}() {error}.") from None
+    name = read_option(f"The key of {operation}()", values.name, key)
     if any(name == str(own).strip() for own in conf.current().recurring_tasks):
         raise _declared(name)
     return name

@@ -41,11 +41,10 @@ _SKIPS = {"missed": "no scheduler was there in time", "overlap": "an earlier job
 
 
 class Ticker:
-    """The scheduler's duty. In a test nothing was down, so the newest tick is never missed."""
+    """Enqueues the jobs of the ticks that are due. `step` gives the seconds until the next."""
 
-    def __init__(self, declared: Iterable[Declared], *, in_test: bool = False) -> None:
+    def __init__(self, declared: Iterable[Declared]) -> None:
         self._digests = texts(one.digest for one in declared if one.kind == entries.KIND)
-        self._in_test = in_test
         self._watching_since = self._looked_at = monotonic()
 
     def step(self, link: Link) -> float:
@@ -56,42 +55,42 @@ class Ticker:
         self._looked_at = now
         if not due:
             return _LOOK_EVERY if wait is None else min(max(wait, 0.001), _LOOK_EVERY)
-        watched = timedelta(seconds=0 if self._in_test else now - self._watching_since)
         moves, jobs = [], 0
         for row in due:
-            moves.append(self._move(watched, *row))
+            moves.append(self._move(*row))
             if (jobs := jobs + len(moves[-1].get("ticks", ()))) >= _BATCH_JOBS:
                 break
         [rows] = link.run(Call("recurring_tick", [json.dumps(moves, default=datetime.isoformat)]))
-        self._tell(link, rows)
+        self._report(link, rows)
         return 0
 
-    def _move(
-        self, watched: timedelta, key: str, text: str, done_to: int, present: int
-    ) -> dict[str, Any]:
+    def plan(
+        self, schedule: Schedule, policy: str, cursor: datetime, now: datetime
+    ) -> catch_up.Plan:
+        watched = timedelta(seconds=self._looked_at - self._watching_since)
+        return catch_up.plan(schedule, policy, cursor, now, watched)
+
+    def fault_of(self, error: Exception) -> str:
+        return stored_call.fault_of(error)
+
+    def _move(self, key: str, text: str, done_to: int, present: int) -> dict[str, Any]:
+        """Describe, for `recurring_tick`, an entry's new jobs and where its cursor moves to."""
         cursor, now = from_microseconds(done_to), from_microseconds(present)
         definition = json.loads(text)
         move = {"key": key, "definition": definition, "cursor": cursor}
-        policy = (
-            "once" if self._in_test and definition["missed"] == "skip" else definition["missed"]
-        )
         try:
-            plan = catch_up.plan(Schedule.of(definition), policy, cursor, now, watched)
-            ticks = [
-                {"at": at, "draft": _draft(key, definition, at).as_json()} for at in plan.ticks
-            ]
-        except Exception as error:
-            if self._in_test:
-                raise
-            return {**move, "error": stored_call.fault_of(error)}
+            plan = self.plan(Schedule.of(definition), definition["missed"], cursor, now)
+            ticks = [{"at": at, "draft": _row(key, definition, at).as_json()} for at in plan.ticks]
+        except Exception as error:  # noqa: BLE001
+            return {**move, "error": self.fault_of(error)}
         move["first_missed"], move["last_missed"] = plan.missed or (None, None)
         return {**move, "ticks": ticks, "new_cursor": plan.cursor, "next": plan.next}
 
-    def _tell(self, link: Link, rows: Rows) -> None:
-        news = Hints()
+    def _report(self, link: Link, rows: Rows) -> None:
+        wakeups = Hints()
         for *_, queue, position, due_in, _, _ in rows:
-            news.add(queue, position, due_in)
-        hints.send(link, news)
+            wakeups.add(queue, position, due_in)
+        hints.send(link, wakeups)
         for key, stamp, job, *_, skip, fault in rows:
             if fault:
                 logger.error("Recurring task %s could not be enqueued: %s", key, fault)
@@ -110,7 +109,7 @@ def aim(link: Link, keys: Iterable[str]) -> None:
     aims = []
     for key, text, done_to in rows:
         definition, cursor = json.loads(text), from_microseconds(done_to)
-        # Then it stays due, and is left to a scheduler.
+        # If this host lacks the zone, the entry stays due and is left to a scheduler.
         with suppress(ZoneInfoNotFoundError):
             first = next(Schedule.of(definition).after(cursor), None)
             aims.append({"key": key, "definition": definition, "cursor": cursor, "next": first})
@@ -119,10 +118,10 @@ def aim(link: Link, keys: Iterable[str]) -> None:
 
 
 def run_now(caller: Caller, key: str, definition: Mapping[str, Any], by: str) -> int:
-    """A job beside the schedule, whose cursor stays where it is."""
-    draft = _draft(key, definition, None)
+    """Enqueue an extra job for an entry, without moving its cursor."""
+    row = _row(key, definition, None)
     with transaction.atomic(caller.alias):
-        job, *_, is_duplicate = inserts.insert(caller, draft)
+        job, *_, is_duplicate = inserts.insert(caller, row)
         if is_duplicate:
             raise DuplicateJob(f"Job {job} holds its unique key.", str(job))
         caller.run(Call("recurring_record", [key, None, job, by]))
@@ -130,7 +129,7 @@ def run_now(caller: Caller, key: str, definition: Mapping[str, Any], by: str) ->
     return job
 
 
-def _draft(key: str, definition: Mapping[str, Any], tick: datetime | None) -> JobRow:
+def _row(key: str, definition: Mapping[str, Any], tick: datetime | None) -> JobRow:
     origin = {"recurring": key, "tick": tick}
     return stored.rebuild(StoredCall, definition["call"]).draft(origin, watcher=entries.KIND)
 

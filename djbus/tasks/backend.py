@@ -7,12 +7,13 @@ from typing import Any
 from djbus import compat
 from djbus.conf import values
 from djbus.tasks import results
-from djbus.tasks.definition import AnyTask
+from djbus.tasks.definition import AnyTask, OwnTask, adopt
 from djbus.tasks.enqueueing import single
+from djbus.tasks.reporting import job_signals
 
 
 class Backend(compat.BaseTaskBackend):
-    """TASKS = {"default": {"BACKEND": "djbus.Backend"}}
+    """Stores jobs in PostgreSQL: `TASKS = {"default": {"BACKEND": "djbus.Backend"}}`.
 
     It is built while apps load and once for each thread, so it holds no connection.
     """
@@ -21,8 +22,8 @@ class Backend(compat.BaseTaskBackend):
     supports_async_task = True
     supports_get_result = True
     supports_priority = True
-    # A task is frozen, and a backend is built anew when the settings change.
-    _last_valid: AnyTask | None = None
+    # Validating once is enough: a task is frozen, and new settings make a new backend.
+    _last_valid: OwnTask | None = None
 
     def __init__(self, alias: str, params: dict[str, Any]) -> None:
         # Django allows only "default" where QUEUES is absent, and splits a string into letters.
@@ -53,10 +54,14 @@ class Backend(compat.BaseTaskBackend):
     def enqueue(
         self, task: AnyTask, args: Sequence[Any], kwargs: Mapping[str, Any]
     ) -> "compat.TaskResult[Any, Any]":
-        if task is not self._last_valid:
+        valid = self._last_valid
+        if valid is None or valid.original is not task:
             self.validate_task(task)
-            self._last_valid = task
-        return single.enqueue(task, args, kwargs)
+            valid = self._last_valid = adopt(task)
+        return single.enqueue(valid, args, kwargs)
 
     def get_result(self, result_id: str) -> results.Result:
         return results.load(result_id)
+
+
+job_signals.sender.register(Backend)

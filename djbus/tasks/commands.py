@@ -12,12 +12,13 @@ from django.core.management.base import BaseCommand, CommandError
 from djbus import conf
 from djbus.conf import values
 from djbus.tasks import output
+from djbus.tasks.decorator import DJANGO_DEFAULTS
 from djbus.tasks.definition import Task, unchecked
 
 LONGEST_OUTPUT = 20_000
 _LAUNCHER = re.compile(r"(.*/)?(python[\d.]*|manage\.py|django-admin)")
 _CONTINUATION = re.compile(r"\\\r?\n")
-_OF_A_SHELL = ("&&", "||", "|", ";", ">", ">>", "2>&1")
+_SHELL_OPERATORS = ("&&", "||", "|", ";", ">", ">>", "2>&1")
 
 
 def words_of(line: object) -> list[str]:
@@ -28,18 +29,18 @@ def words_of(line: object) -> list[str]:
         raise ValueError(f"cannot be split into words ({error})") from None
     if not isinstance(words, list | tuple):
         raise values.refusal("a management command line", line)
-    if isinstance(line, str) and (sign := _shell_sign(line)):
-        raise ValueError(f"has {sign!r}, but no shell runs it; give each command its own entry")
+    if isinstance(line, str) and (operator := _shell_operator(line)):
+        raise ValueError(f"has {operator!r}, but no shell runs it; give each command its own entry")
     for index, word in enumerate(words):
         if not _LAUNCHER.fullmatch(str(word)):
             return list(map(str, words[index:]))
     raise values.refusal("a management command line", line)
 
 
-def _shell_sign(line: str) -> str | None:
-    """The first that is not in quotes. A command that takes any words would take it for one."""
+def _shell_operator(line: str) -> str | None:
+    """Find an unquoted shell operator, which a command could mistake for an argument."""
     bare = re.sub(r"""\\.|'[^']*'|"(?:\\.|[^"\\])*\"""", "_", line)
-    return next((word for word in bare.split() if word in _OF_A_SHELL), None)
+    return next((word for word in bare.split() if word in _SHELL_OPERATORS), None)
 
 
 def check(words: Sequence[str], options: Mapping[str, object]) -> None:
@@ -55,7 +56,7 @@ def check(words: Sequence[str], options: Mapping[str, object]) -> None:
         parser = command.create_parser("", name)
     except Exception as error:
         raise ValueError(f"names the command {name!r}, which cannot be loaded: {error}") from error
-    names = _disarm(parser, options) | {*command.base_stealth_options, *command.stealth_options}
+    names = _relax(parser, options) | {*command.base_stealth_options, *command.stealth_options}
     if unknown := sorted(set(options) - names):
         raise ValueError(f"has arguments that do not fit {name}: it has no option {unknown[0]!r}")
     try:
@@ -66,8 +67,8 @@ def check(words: Sequence[str], options: Mapping[str, object]) -> None:
         raise ValueError(f"has arguments that do not fit {name}: {why}") from None
 
 
-def _disarm(parser: argparse.ArgumentParser, options: Mapping[str, object]) -> set[str]:
-    """A check must not open files or query, as converting a value may. Gives the options' names."""
+def _relax(parser: argparse.ArgumentParser, options: Mapping[str, object]) -> set[str]:
+    """Turn off conversions, which may open files or query. Gives the names of the options."""
     names = set()
     for action in parser._actions:
         own = {action.dest, *(one.lstrip("-").replace("-", "_") for one in action.option_strings)}
@@ -77,7 +78,7 @@ def _disarm(parser: argparse.ArgumentParser, options: Mapping[str, object]) -> s
             for group in parser._mutually_exclusive_groups:
                 group.required &= action not in group._group_actions
         if isinstance(action, argparse._SubParsersAction):
-            names.update(*(_disarm(inner, options) for inner in action.choices.values()))
+            names.update(*(_relax(inner, options) for inner in action.choices.values()))
         elif action.type not in (None, str, int, float):
             action.type = action.choices = None
     return names
@@ -85,20 +86,22 @@ def _disarm(parser: argparse.ArgumentParser, options: Mapping[str, object]) -> s
 
 def _run_command(name: str, /, *args: str, **options: Any) -> str:
     # JSON takes up to six bytes for a character.
-    with output.captured(min(LONGEST_OUTPUT, conf.current().max_payload // 7)) as said:
+    with output.captured(min(LONGEST_OUTPUT, conf.current().max_payload // 7)) as printed:
         try:
             if not options.get("force_color") and "--force-color" not in args:
                 options["no_color"] = True
-            management.call_command(name, *args, **{"stdout": said, "stderr": said, **options})
+            management.call_command(
+                name, *args, **{"stdout": printed, "stderr": printed, **options}
+            )
         except SystemExit as ending:
             if ending.code:
                 how = " with status" if isinstance(ending.code, int) else ":"
                 error = CommandError(f"{name} exited{how} {ending.code}")
-                raise _with_output(error, said.text()) from ending
+                raise _with_output(error, printed.text()) from ending
         except Exception as error:
-            _with_output(error, said.text())
+            _with_output(error, printed.text())
             raise
-    return said.text()
+    return printed.text()
 
 
 def _with_output(error: Exception, text: str) -> Exception:
@@ -107,16 +110,7 @@ def _with_output(error: Exception, text: str) -> Exception:
     return error
 
 
+_OPTIONS = {**DJANGO_DEFAULTS, "takes_context": False, "labels": {"command": "{name}"}}
 _run_command.__name__ = _run_command.__qualname__ = "run_command"
 # Not through the decorator, since a project's TASKS may not allow the default queue.
-run_command: Task[..., str] = unchecked(
-    Task,
-    Task,
-    func=_run_command,
-    priority=0,
-    backend="default",
-    queue_name="default",
-    run_after=None,
-    takes_context=False,
-    labels={"command": "{name}"},
-)
+run_command: Task[..., str] = unchecked(Task, Task, func=_run_command, **_OPTIONS)

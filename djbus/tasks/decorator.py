@@ -1,3 +1,5 @@
+"""`djbus.task`."""
+
 from collections.abc import Callable, Coroutine
 from typing import (
     Any,
@@ -74,7 +76,7 @@ def task(function: Callable[..., Any] | None = None, /, **given: Any) -> Any:
         owner = f"@task on {getattr(func, '__qualname__', func)}"
         clean = options.read(given, options.OF_DECORATOR, owner)
         declared: Task[..., Any] = Task(func=func, **{**DJANGO_DEFAULTS, **clean})
-        registry.note(declared)
+        registry.register(declared)
         return declared
 
     return declare if function is None else declare(function)

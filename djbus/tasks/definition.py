@@ -2,18 +2,30 @@
 
 import inspect
 import sys
-from collections.abc import Iterable, Mapping
+from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
 from datetime import datetime
-from typing import TYPE_CHECKING, Any, Generic, ParamSpec, Self, TypeAlias, TypeVar, Unpack
+from typing import (
+    TYPE_CHECKING,
+    Any,
+    ClassVar,
+    Generic,
+    NamedTuple,
+    ParamSpec,
+    Self,
+    TypeAlias,
+    TypeVar,
+    Unpack,
+)
 
 from djbus import compat
 from djbus.conf.backoff import Backoff
-from djbus.exceptions import InvalidOption
-from djbus.limits.kinds import KINDS, Concurrency, Ordered, RateLimit, Unique
+from djbus.exceptions import InvalidOption, read_option
+from djbus.limits.kinds import KINDS, Concurrency, Limit, Ordered, RateLimit, Unique
 from djbus.tasks import options, templates
+from djbus.tasks.hooks import Hook
 from djbus.tasks.ids import JobRef
-from djbus.tasks.parameters import parameters_of
+from djbus.tasks.parameters import Parameters, parameters_of
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -54,36 +66,49 @@ class Task(_Base[P, R]):
     rate_limit: RateLimit | None = None
     ordered: Ordered | None = None
     on_failure: "AnyTask | str | None" = None
-    # It differs from job to job, and the tasks of those jobs are otherwise one.
+    # Left out of comparisons, so that jobs which differ only in it share one cached RowBuilder.
     after: tuple[str | int, ...] = field(default=(), compare=False, repr=False)
 
+    # False for a task of Django's own `@task`, which takes only JSON and has no signature check.
+    is_typed: ClassVar[bool] = True
+    is_subscriber: ClassVar[bool] = False
+
     def __post_init__(self) -> None:
-        _backends().validate(self)
+        routing.require().validate(self)
         if self.atomic and inspect.iscoroutinefunction(self.func):
             raise InvalidOption(
                 f"{self.module_path} is async, so it cannot be atomic: "
                 "Django has no transactions in async code."
             )
         for key, template in self.labels.items():
-            try:
-                templates.check(template, parameters_of(self))
-            except ValueError as error:
-                raise InvalidOption(f"The label {key!r} of {self.module_path} {error}.") from None
-        for option in KINDS:
-            if (limit := getattr(self, option)) and isinstance(limit.key, str):
-                try:
-                    templates.check(limit.key, parameters_of(self), "labels")
-                except ValueError as error:
-                    which = f"The key of {type(limit).__name__} on {self.module_path}"
-                    raise InvalidOption(f"{which} {error}.") from None
+            subject = f"The label {key!r} of {self.module_path}"
+            read_option(subject, templates.check, template, self.parameters)
+        for limit in self.limits.values():
+            if isinstance(limit.key, str):
+                subject = f"The key of {type(limit).__name__} on {self.module_path}"
+                read_option(subject, templates.check, limit.key, self.parameters, "labels")
+
+    @property
+    def original(self) -> AnyTask:
+        """The task as its project knows it, for results and middleware. See `adopt`."""
+        return self
+
+    @property
+    def parameters(self) -> Parameters:
+        return parameters_of(self.func, self.takes_context)
+
+    @property
+    def limits(self) -> dict[str, Limit]:
+        """The limits that are set, by the names of their options."""
+        return {option: limit for option in KINDS if (limit := getattr(self, option))}
 
     def __reduce__(self) -> tuple[Any, ...]:
         # The function's own name leads to the task, so pickle cannot find the function itself.
         state = {one.name: getattr(self, one.name) for one in fields(self) if one.name != "func"}
         # Nor can it find a lambda in a limit, so those are taken from the declaration too.
         declared = getattr(sys.modules.get(self.func.__module__), self.func.__name__, None)
-        for option in KINDS:
-            if state[option] and state[option] is getattr(declared, option, None):
+        for option, limit in self.limits.items():
+            if limit is getattr(declared, option, None):
                 del state[option]
         return _unpickle, (type(self), self.module_path, state)
 
@@ -95,7 +120,7 @@ class Task(_Base[P, R]):
         after: JobRef | Iterable[JobRef] | None = None,
         **changes: Unpack[options.JobOptions],
     ) -> Self:
-        """This task with other options: `send.using(delay=30, max_attempts=1).enqueue(7)`."""
+        """Give a copy with other options: `send.using(delay=30, max_attempts=1).enqueue(7)`."""
         owner = f"{self.module_path}.using()"
         if run_after is not None and delay is not None:
             raise InvalidOption(f"{owner} takes run_after or delay, not both.")
@@ -108,34 +133,68 @@ class Task(_Base[P, R]):
         return replace(self, **clean)
 
     def get_backend(self) -> compat.BaseTaskBackend:
-        backend: compat.BaseTaskBackend = _backends().backend_for(self)
-        return backend
+        return routing.require().backend_for(self)
 
     def enqueue(self, /, *args: P.args, **kwargs: P.kwargs) -> "Enqueued[P, R]":
-        """Make a job that runs this task, as part of the current transaction."""
-        result: Enqueued[P, R] = _backends().enqueue(self, args, kwargs)
+        """Make a job that runs this task, as part of the current transaction: `send.enqueue(7)`."""
+        result: Enqueued[P, R] = routing.require().enqueue(self, args, kwargs)
         return result
 
     async def aenqueue(self, /, *args: P.args, **kwargs: P.kwargs) -> "Enqueued[P, R]":
-        result: Enqueued[P, R] = await _backends().aenqueue(self, args, kwargs)
+        result: Enqueued[P, R] = await routing.require().aenqueue(self, args, kwargs)
         return result
 
 
-def _backends() -> Any:
-    # The backend is written in terms of tasks, so a task can only reach it late.
-    from djbus.tasks import routing
+OwnTask: TypeAlias = Task[..., Any]
 
-    return routing
+
+@dataclass(frozen=True, kw_only=True)
+class _AdoptedTask(OwnTask):
+    adopted: AnyTask
+    is_typed = False
+
+    @property
+    def original(self) -> AnyTask:
+        return self.adopted
+
+    @property
+    def module_path(self) -> str:
+        return self.adopted.module_path
+
+
+def adopt(task: AnyTask) -> OwnTask:
+    """Give a task of Django's own `@task` djbus's options, each with its default.
+
+    Call it wherever a task comes in from a project, and hand back only the task's `original`.
+    """
+    if isinstance(task, Task):
+        return task
+    adopted = object.__new__(_AdoptedTask)
+    vars(adopted).update(adopted=task, labels={})
+    for one in fields(task):
+        object.__setattr__(adopted, one.name, getattr(task, one.name))
+    return adopted
+
+
+class Routing(NamedTuple):
+    """What a task needs of the modules that are built on this one."""
+
+    validate: Callable[[AnyTask], None]
+    backend_for: Callable[[AnyTask], compat.BaseTaskBackend]
+    enqueue: Callable[[OwnTask, Sequence[Any], Mapping[str, Any]], Any]
+    aenqueue: Callable[[OwnTask, Sequence[Any], Mapping[str, Any]], Awaitable[Any]]
+    find: Callable[[str], AnyTask]
+
+
+routing: Hook[Routing] = Hook(provider="djbus.tasks.routing")
 
 
 def _unpickle(kind: type[T], path: str, state: dict[str, Any]) -> T:
-    from djbus.tasks import registry
-
-    return unchecked(kind, registry.at(path), **state)
+    return unchecked(kind, routing.require().find(path), **state)
 
 
 def unchecked(kind: type[T], source: object, **changes: Any) -> T:
-    """A task of this kind with the fields of `source`, that no backend was asked to validate.
+    """Make a task of this kind from the fields of `source`, without validating it.
 
     A stored job must stay readable after its queue has left QUEUES or its function has gone.
     """

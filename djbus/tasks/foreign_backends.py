@@ -1,39 +1,26 @@
 """A `djbus.Task` on Django's ImmediateBackend or DummyBackend, where many projects' tests send it.
 
-Those take JSON values only and know no current job, so a stand-in carries the typed values
+Those take JSON values only and know no current job, so a wrapper carries the typed values
 through them. Retries, delays and the other options of a stored job do not apply.
 """
 
 import json
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 from django.conf import settings
 
 from djbus import compat
 from djbus.exceptions import PayloadError
 from djbus.tasks import results
-from djbus.tasks.definition import AnyTask, Task, unchecked
+from djbus.tasks.definition import OwnTask, unchecked
 from djbus.tasks.enqueueing import labels
 from djbus.tasks.execution import current_job
 from djbus.tasks.execution.progress import progress
-from djbus.tasks.parameters import parameters_of
 from djbus.tasks.serialization import codec, payloads
 
 
-class _Facts(NamedTuple):
-    queue: str
-    labels: str | None
-    dependencies: int
-    batch: None = None
-    overrides: str | None = None
-    facts: str | None = None
-    id: str = "immediate"
-    attempt: int = 1
-    max_attempts: int = 1
-
-
-class _StandIn(Task[..., Any]):
+class _Wrapper(OwnTask):
     def call(self, *args: Any, **kwargs: Any) -> Any:
         context, given = (args[:1], args[1:]) if self.takes_context else ((), args)
         typed_args, typed_kwargs = codec.decode(json.dumps([given, kwargs]))
@@ -41,7 +28,7 @@ class _StandIn(Task[..., Any]):
         return json.loads(payloads.pack_result(self, value) or "null")
 
 
-def are_needed(backend: compat.BaseTaskBackend) -> bool:
+def needs_wrapper(backend: compat.BaseTaskBackend) -> bool:
     return isinstance(backend, compat.ImmediateBackend) or _kept_by(backend) is not None
 
 
@@ -52,21 +39,22 @@ def _kept_by(backend: compat.BaseTaskBackend) -> "list[compat.TaskResult[..., An
 
 
 def enqueue(
-    backend: compat.BaseTaskBackend, task: AnyTask, args: Sequence[Any], kwargs: Mapping[str, Any]
+    backend: compat.BaseTaskBackend, task: OwnTask, args: Sequence[Any], kwargs: Mapping[str, Any]
 ) -> "compat.TaskResult[..., Any]":
-    if signature_error := parameters_of(task).signature_error(len(args), *kwargs):
+    if signature_error := task.parameters.signature_error(len(args), *kwargs):
         raise PayloadError(f"Cannot enqueue {task.module_path}: {signature_error}.")
     payload = payloads.pack_arguments(task, args, kwargs)
     any_queue = "QUEUES" not in settings.TASKS[backend.alias]
-    stand_in = unchecked(_StandIn, task, queue_name="default" if any_queue else task.queue_name)
+    wrapper = unchecked(_Wrapper, task, queue_name="default" if any_queue else task.queue_name)
 
-    tags, after = labels.for_job(task, args, kwargs), getattr(task, "after", ())
-    token = current_job.running.set(_Facts(task.queue_name, tags, len(after)))
+    job_labels = labels.for_job(task, args, kwargs)
+    job = current_job.UnstoredJob(task.queue_name, job_labels, len(task.after))
+    token = current_job.running.set(job)
     try:
-        result = backend.enqueue(stand_in, *json.loads(payload))
+        result = backend.enqueue(wrapper, *json.loads(payload))
     finally:
         current_job.running.reset(token)
-        progress.forget(_Facts._field_defaults["id"])
+        progress.forget(job.id)
 
     kept = next((one for one in reversed(_kept_by(backend) or []) if one.id == result.id), result)
     if kept is not result:
@@ -75,7 +63,7 @@ def enqueue(
     return result
 
 
-def _restore(result: "compat.TaskResult[..., Any]", task: AnyTask, payload: str) -> None:
+def _restore(result: "compat.TaskResult[..., Any]", task: OwnTask, payload: str) -> None:
     args, kwargs = codec.decode(payload)
     succeeded = result.status == compat.TaskResultStatus.SUCCESSFUL
     value = codec.decode(json.dumps(result.return_value)) if succeeded else None

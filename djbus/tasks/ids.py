@@ -1,3 +1,5 @@
+"""Reading the id of a job, however a caller gives it."""
+
 import re
 from typing import TYPE_CHECKING, Any, TypeAlias
 

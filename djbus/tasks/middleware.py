@@ -22,7 +22,6 @@ from django.utils.module_loading import import_string
 from djbus import conf
 from djbus.exceptions import NotConfigured
 from djbus.tasks.definition import AnyTask
-from djbus.tasks.execution.current_job import CurrentJob
 
 
 @dataclass(slots=True)
@@ -37,7 +36,8 @@ class NewJob:
 
 class Hooks(NamedTuple):
     on_enqueue: list[Callable[[NewJob], None]]
-    around_run: list[Callable[[CurrentJob], AbstractContextManager[Any]]]
+    # Each is given the `CurrentJob`.
+    around_run: list[Callable[[Any], AbstractContextManager[Any]]]
 
 
 def current() -> Hooks:

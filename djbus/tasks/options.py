@@ -9,7 +9,7 @@ from djbus import compat
 from djbus.conf import reading, values
 from djbus.conf.backoff import Backoff
 from djbus.conf.reading import MOST_ATTEMPTS, Readers
-from djbus.exceptions import InvalidOption
+from djbus.exceptions import InvalidOption, read_option
 from djbus.limits.kinds import Concurrency, Limit, Ordered, RateLimit, Unique
 
 Duration = float | timedelta
@@ -17,7 +17,7 @@ MOST_DEPENDENCIES = 1_000_000
 
 
 class Unkept(str):
-    """The id of a job whose task keeps no success."""
+    """The id of a job that leaves no row when it succeeds, as its task has `keep=0`."""
 
 
 class JobOptions(TypedDict, total=False):
@@ -77,7 +77,7 @@ def _after(value: object) -> tuple[str | int, ...]:
 
 
 def _reference(job: object) -> str | int:
-    """Only the id, or each result of a chain would keep all the earlier ones alive."""
+    """Keep only the id, or each result of a chain would keep all the earlier ones in memory."""
     if isinstance(job, compat.TaskResult):
         is_unkept = getattr(job.task, "keep", None) == 0 and job.id.isdecimal()
         return Unkept(job.id) if is_unkept else job.id
@@ -87,7 +87,7 @@ def _reference(job: object) -> str | int:
 
 
 def _limit(kind: type[Limit], example: str) -> Callable[[object], Limit | None]:
-    """False takes away the limit that the task declares."""
+    """Make the reader of a limit, for which False removes the limit that the task declares."""
 
     def read(value: object) -> Limit | None:
         if value is True and issubclass(kind, Unique | Ordered):
@@ -134,11 +134,8 @@ def read(options: Mapping[str, object], readers: Readers, owner: str) -> dict[st
     for key, value in options.items():
         if key not in readers:
             raise InvalidOption(f"{owner} has no option {key!r}. {_advice(key, readers)}")
-        try:
-            if value is not None:
-                clean[key] = readers[key](value)
-        except ValueError as error:
-            raise InvalidOption(f"{key} of {owner} {error}.") from None
+        if value is not None:
+            clean[key] = read_option(f"{key} of {owner}", readers[key], value)
     return clean
 
 

@@ -12,7 +12,7 @@ from djbus.tasks.serialization.errors import storable
 
 
 class Output(io.TextIOBase):
-    """Keeps both ends of what it is given, however much that is."""
+    """Keeps the start and the end of what is written, and counts what it drops between them."""
 
     def __init__(self, longest: int) -> None:
         self._half = max(longest // 2 - 20, 0)
@@ -38,11 +38,11 @@ class Output(io.TextIOBase):
 
 _current: ContextVar[Output | None] = ContextVar("djbus_output", default=None)
 _lock = threading.Lock()
-_listeners: list[Output] = []
+_captures: list[Output] = []
 
 
 class _Switch:
-    """Stands in for sys.stdout or sys.stderr while any thread is being listened to."""
+    """Stands in for sys.stdout or sys.stderr while the output of any thread is being captured."""
 
     def __init__(self, stream: TextIO) -> None:
         self.stream = stream
@@ -69,8 +69,8 @@ def captured(longest: int) -> Iterator[Output]:
     output = Output(longest)
     token = _current.set(output)
     with _lock:
-        _listeners.append(output)
-        for name, switch in _switches.items() if len(_listeners) == 1 else ():
+        _captures.append(output)
+        for name, switch in _switches.items() if len(_captures) == 1 else ():
             if getattr(sys, name) is not switch:
                 switch.stream = getattr(sys, name)
                 setattr(sys, name, switch)
@@ -79,7 +79,7 @@ def captured(longest: int) -> Iterator[Output]:
     finally:
         _current.reset(token)
         with _lock:
-            _listeners.remove(output)
-            for name, switch in () if _listeners else _switches.items():
+            _captures.remove(output)
+            for name, switch in () if _captures else _switches.items():
                 if getattr(sys, name) is switch:
                     setattr(sys, name, switch.stream)

@@ -6,8 +6,6 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import lru_cache
 from typing import Any
 
-from djbus import compat
-
 if sys.version_info >= (3, 14):
     from annotationlib import Format
 
@@ -21,18 +19,20 @@ _POSITIONAL = (inspect.Parameter.POSITIONAL_ONLY, inspect.Parameter.POSITIONAL_O
 
 class Parameters:
     def __init__(self, func: Callable[..., Any], takes_context: bool) -> None:
-        # A decorator may supply arguments itself, so its own signature rules unless it takes all.
+        # A decorator may supply arguments, so its own signature counts unless it has *args.
         outer = inspect.signature(func, follow_wrapped=False, **_SIGNATURE_OPTIONS)
-        passes_on = any(one.kind is one.VAR_POSITIONAL for one in outer.parameters.values())
-        signature = inspect.signature(func, **_SIGNATURE_OPTIONS) if passes_on else outer
+        forwards_arguments = any(
+            one.kind is one.VAR_POSITIONAL for one in outer.parameters.values()
+        )
+        signature = inspect.signature(func, **_SIGNATURE_OPTIONS) if forwards_arguments else outer
         self._all = list(signature.parameters.values())[1 if takes_context else 0 :]
         self._signature = signature.replace(parameters=self._all)
         self.names = [one.name for one in self._all if one.kind is not one.VAR_KEYWORD]
         self.takes_any_name = len(self.names) < len(self._all)
         # Only the shape of a call decides whether it fits, and a task sees few shapes.
-        self.signature_error = lru_cache(maxsize=256)(self._misfit)
+        self.signature_error = lru_cache(maxsize=256)(self._signature_error)
 
-    def _misfit(self, positional: int, *keywords: str) -> str | None:
+    def _signature_error(self, positional: int, *keywords: str) -> str | None:
         try:
             self._signature.bind(*[None] * positional, **dict.fromkeys(keywords))
         except TypeError as error:
@@ -54,10 +54,4 @@ class Parameters:
         return f"number {index + 1}"
 
 
-_parameters = lru_cache(maxsize=4096)(Parameters)
-
-
-def parameters_of(task: "compat.Task[..., Any]") -> Parameters:
-    if shape := getattr(task, "shape", None):
-        return _parameters(shape, False)
-    return _parameters(task.func, task.takes_context)
+parameters_of = lru_cache(maxsize=4096)(Parameters)

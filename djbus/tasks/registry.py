@@ -3,18 +3,17 @@
 import sys
 import time
 from importlib import import_module
-from typing import Any
 
 from django.utils.module_loading import autodiscover_modules
 
 from djbus import compat
 from djbus.exceptions import InvalidOption, UnknownTask
-from djbus.tasks.definition import AnyTask, Task
+from djbus.tasks.definition import AnyTask, OwnTask
 
 # A failed import is not tried again for this many seconds, however many jobs name it.
-_PATIENCE = 5.0
+_RETRY_IMPORT_AFTER = 5.0
 _aliases: dict[str, str] = {}
-_declared: dict[str, Task[..., Any]] = {}
+_declared: dict[str, OwnTask] = {}
 _revision = 0
 _failed: dict[str, tuple[float, str]] = {}
 
@@ -24,8 +23,8 @@ def discover() -> None:
     autodiscover_modules("tasks", "subscribers")
 
 
-def declared() -> list[Task[..., Any]]:
-    """Those of `djbus.task` that have been imported so far."""
+def declared() -> list[OwnTask]:
+    """The tasks of `djbus.task` and `djbus.subscribe` that have been imported so far."""
     return list(_declared.values())
 
 
@@ -34,21 +33,23 @@ def revision() -> int:
     return _revision
 
 
-def forget(task: Task[..., Any]) -> None:
+def forget(task: OwnTask) -> None:
     global _revision
     _declared.pop(task.module_path, None)
     _revision += 1
 
 
-def _home(task: AnyTask) -> str:
+def _function_path(task: AnyTask) -> str:
     return f"{task.func.__module__}.{task.func.__qualname__}"
 
 
-def note(task: Task[..., Any]) -> None:
+def register(task: OwnTask) -> None:
     global _revision
     path, known = task.module_path, _declared.get(task.module_path, task)
-    if _home(known) != _home(task):
-        raise InvalidOption(f"{_home(task)} and {_home(known)} both have the name {path!r}.")
+    if _function_path(known) != _function_path(task):
+        raise InvalidOption(
+            f"{_function_path(task)} and {_function_path(known)} both have the name {path!r}."
+        )
     _declared[path], _revision = task, _revision + 1
     for alias in task.aliases:
         if _aliases.setdefault(alias, path) != path:
@@ -56,7 +57,7 @@ def note(task: Task[..., Any]) -> None:
 
 
 def resolve(path: str) -> AnyTask:
-    """The task at `path`, or the one that lists it as an alias. Nothing else is ever given."""
+    """Find a task by its path or an alias. A row can name only tasks, never other code."""
     try:
         return at(path)
     except UnknownTask:
@@ -66,13 +67,13 @@ def resolve(path: str) -> AnyTask:
 
 
 def at(path: str) -> AnyTask:
-    # A subscriber gets jobs once it is declared, whatever its module calls it.
-    if (named := _declared.get(path)) and hasattr(named, "patterns"):
+    # A subscriber's name need not be a path, so it is found by its declaration.
+    if (named := _declared.get(path)) and named.is_subscriber:
         return named
     module, _, name = path.rpartition(".")
     if module.rpartition(".")[2] in ("", "__main__"):
         raise UnknownTask(f"{path} is not in a module that a worker can import.")
-    # From the module's own names, so that no module-level __getattr__ is run.
+    # Look among the module's own names, so that no module-level __getattr__ is run.
     found = vars(_import(module, path)).get(name)
     if found is None:
         raise UnknownTask(f"{path} does not exist in this code.")
@@ -91,5 +92,5 @@ def _import(module: str, path: str) -> object:
             cause = f"{type(error).__name__}: {error}"
             if len(_failed) > 1000:
                 _failed.clear()
-            _failed[module] = (time.monotonic() + _PATIENCE, cause)
+            _failed[module] = (time.monotonic() + _RETRY_IMPORT_AFTER, cause)
     raise UnknownTask(f"{path} cannot be imported ({cause}).")

@@ -5,6 +5,7 @@ from datetime import UTC, datetime, timedelta
 from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any, NoReturn
 
+from asgiref.sync import sync_to_async
 from django.conf import settings
 from django.utils import timezone
 
@@ -14,7 +15,7 @@ from djbus.exceptions import JobCancelled, JobDiscarded, JobExpired, JobNotFound
 from djbus.store import positions, records
 from djbus.store.claims import Claim
 from djbus.tasks import ids, registry
-from djbus.tasks.definition import AnyTask, unchecked
+from djbus.tasks.definition import AnyTask, OwnTask, unchecked
 from djbus.tasks.serialization import codec, overrides
 from djbus.tasks.serialization.errors import class_path
 
@@ -51,9 +52,18 @@ class Result(_Base):
     def __post_init__(self) -> None:
         """The arguments come from stored JSON; normalising them again would lose their types."""
 
+    def refresh(self) -> None:
+        """Read the job again. A delivery is in PostgreSQL whichever backend `TASKS` names."""
+        stored = load(self.id)
+        for name in compat.TASK_REFRESH_ATTRS:
+            object.__setattr__(self, name, getattr(stored, name))
+
+    async def arefresh(self) -> None:
+        await sync_to_async(self.refresh)()
+
 
 class Duplicate(Result):
-    """Given for a call that `Unique` folded into an existing job."""
+    """The result of an existing job, given for a call that `Unique` deduplicated."""
 
     __slots__ = ()
     duplicate = True
@@ -64,10 +74,10 @@ class OfOtherBackend(_Base):
     duplicate = False
 
 
-def of_new_job(task: AnyTask, job_id: int, payload: str, enqueued_at: datetime) -> Result:
+def of_new_job(task: OwnTask, job_id: int, payload: str, enqueued_at: datetime) -> Result:
     args, kwargs = codec.decode(payload)
     return Result(
-        task=task,
+        task=task.original,
         id=str(job_id),
         status=Status.READY,
         enqueued_at=_local(enqueued_at),
@@ -167,13 +177,13 @@ def _task_of(record: records.Record) -> AnyTask:
     try:
         task = overrides.apply(registry.resolve(record.task), record.overrides)
     except (UnknownTask, *_UNREADABLE) as error:
-        task = _absent(record.task, str(error))
+        task = _missing_task(record.task, str(error))
     if (task.queue_name.strip(), task.priority) == (record.queue, record.priority):
         return task
     return unchecked(type(task), task, queue_name=record.queue, priority=record.priority)
 
 
-def _absent(path: str, why: str) -> AnyTask:
+def _missing_task(path: str, why: str) -> AnyTask:
     """Stands in for a task that this code does not have, so that its job can still be viewed."""
 
     def missing(*args: Any, **kwargs: Any) -> NoReturn:

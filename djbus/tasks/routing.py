@@ -7,9 +7,9 @@ from asgiref.sync import sync_to_async
 from django.conf import settings
 
 from djbus import compat
-from djbus.tasks import foreign_backends
+from djbus.tasks import definition, foreign_backends, registry
 from djbus.tasks.backend import Backend
-from djbus.tasks.definition import AnyTask
+from djbus.tasks.definition import AnyTask, OwnTask
 
 _unconfigured = Backend("default", {})
 
@@ -29,18 +29,20 @@ def djbus_is_a_backend() -> bool:
 
 
 def validate(task: AnyTask) -> None:
-    """By djbus's rules, so that swapping the backend in tests cannot break an import."""
+    """Validate by djbus's rules, so that swapping the backend in tests cannot break an import."""
     backend = backend_for(task)
     (backend if isinstance(backend, Backend) else _unconfigured).validate_task(task)
 
 
 def enqueue(
-    task: AnyTask, args: Sequence[Any], kwargs: Mapping[str, Any]
+    task: OwnTask, args: Sequence[Any], kwargs: Mapping[str, Any]
 ) -> "compat.TaskResult[..., Any]":
     backend = backend_for(task)
-    if foreign_backends.are_needed(backend):
+    if foreign_backends.needs_wrapper(backend):
         return foreign_backends.enqueue(backend, task, args, kwargs)
     return backend.enqueue(task, list(args), dict(kwargs))
 
 
-aenqueue = sync_to_async(enqueue)
+definition.routing.register(
+    definition.Routing(validate, backend_for, enqueue, sync_to_async(enqueue), registry.at)
+)

@@ -1,10 +1,12 @@
+"""`djbus.wait`."""
+
 import time
 from typing import Any, ParamSpec, TypeVar, overload
 
 from djbus import compat
 from djbus.conf import values
 from djbus.db.caller import Caller
-from djbus.exceptions import BusError, InvalidOption, WaitTimeout
+from djbus.exceptions import BusError, InvalidOption, WaitTimeout, read_option
 from djbus.store import records
 from djbus.tasks import ids, results
 from djbus.tasks.options import Duration
@@ -19,10 +21,7 @@ def wait(job: "compat.TaskResult[P, R]", timeout: Duration = 30) -> "compat.Task
 def wait(job: str | int, timeout: Duration = 30) -> "compat.TaskResult[..., Any]": ...
 def wait(job: ids.JobRef, timeout: Duration = 30) -> "compat.TaskResult[..., Any]":
     """Block until the job has ended, in success or not: `djbus.wait(result).return_value`."""
-    try:
-        seconds = values.duration(timeout)
-    except ValueError as error:
-        raise InvalidOption(f"The timeout of wait() {error}.") from None
+    seconds = read_option("The timeout of wait()", values.duration, timeout)
     if isinstance(job, compat.TaskResult) and not isinstance(job, results.Result):
         if job.is_finished:
             return job

@@ -10,28 +10,28 @@ from opentelemetry.trace import Link, Span, SpanKind, StatusCode
 from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
 
 from djbus.store.claims import Claim
-from djbus.store.outcomes import Failure, Success
-from djbus.tasks.execution.reports import Report
+from djbus.store.outcomes import Failure, Outcome, Success
+from djbus.tasks.reporting import tracing
 from djbus.tasks.serialization import errors
 from djbus.tasks.serialization.facts import Facts
 
 logger = logging.getLogger("djbus")
 
 _W3C = TraceContextTextMapPropagator()
-# As much as W3C asks to be passed on.
+# W3C asks that a `tracestate` of up to this length be passed on.
 _LONGEST_STATE = 512
 _OUTCOMES = {"failed": "retrying", "unknown_task": "postponed"}
-_complaints: set[type[Exception]] = set()
+_logged_errors: set[type[Exception]] = set()
 
 
 @contextmanager
-def _harmless() -> Iterator[None]:
-    """The project's sampler and span processors run inside these calls."""
+def _contain_errors() -> Iterator[None]:
+    """Keep an error in the project's sampler or span processors from failing a job."""
     try:
         yield
     except Exception as error:
-        if type(error) not in _complaints:
-            _complaints.add(type(error))
+        if type(error) not in _logged_errors:
+            _logged_errors.add(type(error))
             logger.warning("Tracing failed, and jobs go on without it.", exc_info=error)
 
 
@@ -50,7 +50,7 @@ def _unpack(text: str | None) -> context.Context:
 
 
 def _fail(span: Span, failure: Failure) -> None:
-    """Not `record_exception`, which trusts the error's text to be printable and of any length."""
+    """Record a failure. `record_exception` would not bound or clean the error's text."""
     kind = failure.error_class.removeprefix("builtins.")
     span.set_attribute("error.type", kind)
     span.set_status(StatusCode.ERROR, f"{kind}: {failure.message}")
@@ -58,7 +58,7 @@ def _fail(span: Span, failure: Failure) -> None:
     span.add_event("exception", {f"exception.{name}": fact for name, fact in facts.items()})
 
 
-class _Sending:
+class _Sending(tracing.Sending):
     def __init__(self, span: Span) -> None:
         self._span, self.trace = span, _pack(span)
 
@@ -76,10 +76,10 @@ class _Processing:
         self.trace_id = trace.format_trace_id(own.trace_id) if own.is_valid else None
         self._token = context.attach(trace.set_span_in_context(span, parent))
 
-    def end(self, report: Report) -> None:
-        span, outcome = self._span, report.outcome
+    def end(self, outcome: Outcome) -> None:
+        span = self._span
         context.detach(self._token)
-        with _harmless():
+        with _contain_errors():
             if isinstance(outcome, Success):
                 span.set_attribute("djbus.outcome", "succeeded")
             else:
@@ -101,7 +101,7 @@ class Spans:
         self, operation: str, destination: str | None = None, task: str | None = None
     ) -> Iterator[_Sending]:
         span: Span = trace.INVALID_SPAN
-        with _harmless():
+        with _contain_errors():
             facts = {"messaging.operation.type": "send", "djbus.task": task}
             span = self._start(operation, destination, facts, kind=SpanKind.PRODUCER)
         token = context.attach(trace.set_span_in_context(span))
@@ -112,11 +112,11 @@ class Spans:
             raise
         finally:
             context.detach(token)
-            with _harmless():
+            with _contain_errors():
                 span.end()
 
     def processing(self, claim: Claim) -> _Processing | None:
-        with _harmless():
+        with _contain_errors():
             parent = _unpack(Facts.of(claim).trace)
             sender = trace.get_current_span(parent).get_span_context()
             facts = {
@@ -160,7 +160,7 @@ def find() -> Spans | None:
         if _spans is None or _spans.provider is not provider:
             _spans = Spans(provider)
     except Exception:
-        with _harmless():
+        with _contain_errors():
             raise
         return None
     return _spans

@@ -16,20 +16,19 @@ from djbus.conf.clock import utc
 from djbus.db.caller import Caller
 from djbus.events import relay, retention, topics
 from djbus.events.notes import EncodedEvent
-from djbus.exceptions import BusError, InvalidOption
+from djbus.exceptions import BusError, InvalidOption, read_option
 from djbus.limits import waking
 from djbus.models import Job, PublishedEvent, StreamMessage
-from djbus.recurring.ticking import Ticker
 from djbus.runtime import manifest
 from djbus.store import records, upkeep
 from djbus.streams import log
 from djbus.streams.handle import Stream, stream
 from djbus.tasks import registry, results
-from djbus.tasks.definition import AnyTask
+from djbus.tasks.definition import AnyTask, adopt
 from djbus.tasks.enqueueing import single
 from djbus.tasks.reporting import operator_signals
 from djbus.tasks.serialization.event import Event
-from djbus.testing.runner import PROCESS, Runner, catch_up
+from djbus.testing.runner import PROCESS, PunctualTicker, Runner, catch_up
 from djbus.workflows import followups
 
 __all__ = ["advance", "drain", "enqueued", "inline", "published", "streamed"]
@@ -54,13 +53,13 @@ def drain(*, scheduled: bool = False, raise_errors: bool = True, max_jobs: int =
     # Jobs that stayed where they were at their time, as another connection has locked them.
     locked: list[int] = []
     while True:
-        if stretch := runner.next_due():
-            if steps - runner.passed >= max_jobs:
+        if due := runner.next_due():
+            if steps - runner.held_back >= max_jobs:
                 raise BusError(
                     f"drain() has run {runs:,} jobs and more are due. If no task keeps snoozing "
                     "or enqueueing itself, pass a higher max_jobs."
                 )
-            runs += runner.run(stretch) is not None
+            runs += runner.run(due) is not None
             steps += 1
         elif scheduled and (soonest := waiting.exclude(pk__in=locked).order_by("run_at").first()):
             catch_up(Caller(), soonest.run_at)
@@ -71,10 +70,7 @@ def drain(*, scheduled: bool = False, raise_errors: bool = True, max_jobs: int =
 
 def advance(duration: float | timedelta) -> None:
     """Make it as if that long had passed for jobs and schedules. `drain()` runs what is due."""
-    try:
-        seconds = values.duration(duration)
-    except ValueError as error:
-        raise InvalidOption(f"The duration of advance() {error}.") from None
+    seconds = read_option("The duration of advance()", values.duration, duration)
     caller = Caller()
     declared = manifest.read().declared
     if any(one.kind == "recurring" for one in declared):
@@ -86,7 +82,7 @@ def advance(duration: float | timedelta) -> None:
         continue
     catch_up(caller)
     waking.sweep_all(caller)
-    ticker = Ticker(declared, in_test=True)
+    ticker = PunctualTicker(declared)
     while ticker.step(caller) == 0:
         continue
     while discarded := upkeep.discard_dead(caller, conf.current().keep_dead):
@@ -102,49 +98,41 @@ def advance(duration: float | timedelta) -> None:
 def inline(*, raise_errors: bool = True) -> Iterator[None]:
     """Run each job as it is enqueued, once and whatever its delay. Also works as a decorator."""
     run = Runner(raise_errors).run_at
-    single.inline_runners.append(run)
+    single.inline_runner.register(run)
     try:
         yield
     finally:
-        single.inline_runners.remove(run)
+        single.inline_runner.unregister(run)
 
 
 def enqueued(task: AnyTask | None = None) -> "list[compat.TaskResult[..., Any]]":
-    """The waiting jobs of a task, or of all tasks, oldest first."""
+    """List the waiting jobs of a task, or of all tasks, oldest first."""
     waiting = Job.objects.exclude(state="running").order_by("id")
     if task is not None:
         if not isinstance(task, compat.Task):
             raise InvalidOption(f"enqueued() takes a task, not {type(task).__name__}.")
-        waiting = waiting.filter(task__in=[task.module_path, *getattr(task, "aliases", ())])
+        waiting = waiting.filter(task__in=[task.module_path, *adopt(task).aliases])
     registry.discover()
     found = (records.find(Caller(), number) for number in waiting.values_list("id", flat=True))
     return [results.of_record(record) for record in found if record]
 
 
 def published(pattern: str = "#") -> list[Event]:
-    """The kept events whose topics match, oldest first, those of an outbox included."""
-    try:
-        matcher = topics.Matcher([(True, [topics.read_pattern(pattern)])])
-    except ValueError as error:
-        raise InvalidOption(f"The pattern of published() {error}.") from None
+    """List the kept events whose topics match, oldest first, those of an outbox included."""
+    pattern = read_option("The pattern of published()", topics.read_pattern, pattern)
+    matcher = topics.Matcher([(True, [pattern])])
     relay.move_all(Caller(), conf.current().outboxes)
     return [
-        EncodedEvent(
-            one.event_id,
-            one.topic,
-            one.payload,
-            one.headers,
-            None,
-            one.replayed_from,
-            utc(one.published_at),
-        ).event()
+        EncodedEvent(one.event_id, one.topic, one.payload, one.headers)
+        ._replace(replayed_from=one.replayed_from, published_at=utc(one.published_at))
+        .decode()
         for one in PublishedEvent.objects.order_by("id")
         if matcher.match(one.topic)
     ]
 
 
 def streamed(*parts: object, job: object = None, batch: object = None) -> list[Sent]:
-    """The kept messages of the stream that `djbus.stream` would give, or of all, oldest first."""
+    """List the kept messages of `djbus.stream(...)`, or of all streams, oldest first."""
     messages = StreamMessage.objects.order_by("id")
     if parts or job is not None or batch is not None:
         is_given = len(parts) == 1 and isinstance(parts[0], Stream)

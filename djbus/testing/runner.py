@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from datetime import datetime
+from datetime import datetime, timedelta
 
 from django.db.backends.base.base import BaseDatabaseWrapper
 from psycopg.pq import TransactionStatus
@@ -14,11 +14,13 @@ from djbus.events import relay
 from djbus.exceptions import BusError, Retry, Snooze
 from djbus.limits import breakers, waking
 from djbus.models import Job
+from djbus.recurring.catch_up import Plan, plan
+from djbus.recurring.schedules import Schedule
+from djbus.recurring.ticking import Ticker
 from djbus.store import claims, outcomes, positions, upkeep
 from djbus.store.claims import Range
 from djbus.store.outcomes import Setback
-from djbus.tasks import registry, results
-from djbus.tasks.enqueueing import dependencies
+from djbus.tasks import batches, registry, results
 from djbus.tasks.execution import breaker_input, reports
 from djbus.tasks.execution.executor import Executor
 from djbus.tasks.reporting import operator_signals
@@ -26,7 +28,7 @@ from djbus.workflows import followups
 
 logger = logging.getLogger("djbus")
 
-Hook = Callable[[], object]
+CommitHook = Callable[[], object]
 PROCESS = "djbus.testing"
 _MOST_SUCCESSORS = 10_000
 
@@ -41,17 +43,27 @@ def catch_up(caller: Caller, horizon: datetime | None = None) -> None:
         continue
 
 
+class PunctualTicker(Ticker):
+    """In a test no scheduler was down, so the newest tick is never missed. Errors are raised."""
+
+    def plan(self, schedule: Schedule, policy: str, cursor: datetime, now: datetime) -> Plan:
+        return plan(schedule, "once" if policy == "skip" else policy, cursor, now, timedelta(0))
+
+    def fault_of(self, error: Exception) -> str:
+        raise error
+
+
 class Runner:
     def __init__(self, raise_errors: bool) -> None:
         self._raise_errors = raise_errors
-        # The jobs that it came to, and that their limits did not let start.
-        self.passed = 0
-        # Since the last run: where a claim found nothing, as another connection has the locks.
-        self._barren: set[tuple[str, int]] = set()
+        # The number of jobs that were due, but that their limits did not let start.
+        self.held_back = 0
+        # Where claims since the last run found nothing, as another connection has the locks.
+        self._locked: set[tuple[str, int]] = set()
         registry.discover()
 
     def next_due(self) -> Range | None:
-        """Where the job with the highest priority is, the oldest of them first."""
+        """Find the due job with the highest priority, and among those the oldest."""
         caller = Caller()
         catch_up(caller)
         if not (heads := self._heads(caller)):
@@ -59,14 +71,14 @@ class Runner:
             followups.catch_up(caller)
             heads = self._heads(caller)
         if not heads:
-            self._barren.clear()
+            self._locked.clear()
             return None
         queue, position = min(heads, key=lambda head: head[1])
         return Range(queue, position, positions.END)
 
     def _heads(self, caller: Caller) -> list[tuple[str, int]]:
         heads = claims.survey(caller, [], [("", None)]).heads
-        return [head for head in heads if tuple(head) not in self._barren]
+        return [head for head in heads if tuple(head) not in self._locked]
 
     def run_at(self, queue: str, position: int) -> results.Result | None:
         if not (report := self.run(Range(queue, position, position + 1))):
@@ -77,15 +89,15 @@ class Runner:
         return result
 
     def _run_successors(self, first: claims.Claim) -> None:
-        """Those that were enqueued while it held their keys. In a loop, as a chain can be long."""
+        """Run the jobs that waited for its keys. A long chain would overflow a recursion."""
         runs = 0
-        while stretch := self._woken_after(first.id):
+        while due := self._woken_after(first.id):
             if runs >= _MOST_SUCCESSORS:
                 raise BusError(
                     f"inline() has run {runs:,} successors of {first.task} and more are due. If "
                     "no task keeps enqueueing itself, use drain() with a higher max_jobs."
                 )
-            runs += self.run(stretch) is not None
+            runs += self.run(due) is not None
 
     def _woken_after(self, job: int) -> Range | None:
         ready = Job.objects.filter(state="ready", id__gt=job).order_by("position")
@@ -93,30 +105,31 @@ class Runner:
             assert position is not None
             # A woken job is in the lane of those that were handed back; a retry is not.
             was_woken = not positions.only_grows(positions.lane_of(position))
-            if was_woken and (queue, position) not in self._barren:
+            if was_woken and (queue, position) not in self._locked:
                 return Range(queue, position, position + 1)
         return None
 
-    def run(self, stretch: Range) -> reports.Report | None:
+    def run(self, due: Range) -> reports.Report | None:
         caller = Caller()
-        [rows] = caller.run(claims.request(PROCESS, 1, [stretch], registered=False))
-        haul = claims.receive(PROCESS, rows)
-        passed = self.passed
-        if haul and haul.news:
-            self.passed += haul.news.parked + len(haul.news.discarded)
-            operator_signals.dropped(caller, "discarded", haul.news.discarded)
-        if not haul or not haul.claims:
-            if self.passed == passed:
-                self._barren.add(stretch[:2])
+        [rows] = caller.run(claims.request(PROCESS, 1, [due], registered=False))
+        claimed = claims.receive(PROCESS, rows)
+        held_back = self.held_back
+        if claimed and claimed.news:
+            self.held_back += claimed.news.parked + len(claimed.news.discarded)
+            operator_signals.dropped(caller, "discarded", claimed.news.discarded)
+        if not claimed or not claimed.claims:
+            if self.held_back == held_back:
+                self._locked.add(due[:2])
             return None
-        self._barren.clear()
+        self._locked.clear()
         # What the job enqueues does not join a batch that the test has open.
-        with dependencies.joining(caller, None):
-            return self._run(caller, haul.claims[0])
+        with batches.joining(caller, None):
+            return self._run(caller, claimed.claims[0])
 
     def _run(self, caller: Caller, claim: claims.Claim) -> reports.Report:
-        with _as_if_alone(caller.connection) as hooks:
-            report = Executor(idle_limit=0).run(claim)
+        executor = Executor(idle_limit=0, must_commit=not caller.connection.in_atomic_block)
+        with _as_if_autocommit(caller.connection) as hooks:
+            report = executor.run(claim)
         if breaker := conf.current().breaker:
             for change in breakers.note(caller, breaker, breaker_input.attempts(breaker, [report])):
                 breaker_input.announce(breaker.per, change)
@@ -135,7 +148,7 @@ class Runner:
             raise report.error
         return report
 
-    def _run_hook(self, hook: Hook, robust: bool) -> None:
+    def _run_hook(self, hook: CommitHook, robust: bool) -> None:
         try:
             hook()
         except Exception:
@@ -151,13 +164,13 @@ class Runner:
 
 
 @contextmanager
-def _as_if_alone(connection: BaseDatabaseWrapper) -> Iterator[list[tuple[Hook, bool]]]:
+def _as_if_autocommit(connection: BaseDatabaseWrapper) -> Iterator[list[tuple[CommitHook, bool]]]:
     """Inside a test's transaction, give a job the effects of the autocommit it would have had.
 
     Its writes stay unless a failed query forces a rollback. Its on_commit hooks, which that
     transaction would never run, are put in the list, each with whether it is robust.
     """
-    hooks: list[tuple[Hook, bool]] = []
+    hooks: list[tuple[CommitHook, bool]] = []
     savepoint = connection.savepoint() if connection.in_atomic_block else None
     earlier = len(connection.run_on_commit)
     yield hooks

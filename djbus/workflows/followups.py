@@ -13,20 +13,20 @@ from functools import partial
 
 from django.db import Error
 
-from djbus import signals
+from djbus import compat, signals
 from djbus.db import Call, Link, Rows
 from djbus.db.caller import Caller
 from djbus.store import hints
 from djbus.store.hints import Hints
+from djbus.tasks.batches import Batch
 from djbus.tasks.enqueueing import single
-from djbus.tasks.execution import current_job
 from djbus.tasks.reporting import job_signals, operator_signals
 
 logger = logging.getLogger("djbus")
 
 REQUEST = Call("run_followups")
 # An operator follows up for this many seconds, and leaves the rest to the schedulers.
-_LONGEST_TURN = 2.0
+_TIME_LIMIT = 2.0
 # A round that asks for a longer rest than this has met another transaction's locks.
 PROMPT = 0.01
 
@@ -70,8 +70,7 @@ class Round:
     def announce(self, link: Link) -> None:
         operator_signals.dropped(link, "cancelled", self.cancelled)
         for number in self.finished_batches if signals.batch_finished.receivers else ():
-            batch = current_job.batch_type[0](number)
-            job_signals.send_about(f"batch {number}", signals.batch_finished, batch=batch)
+            job_signals.send_about(f"batch {number}", signals.batch_finished, batch=Batch(number))
         operator_signals.enqueued(link, self.enqueued)
 
 
@@ -80,14 +79,14 @@ def follow(link: Link) -> Round:
 
 
 def recheck(link: Link, after: str) -> str:
-    """One step of the backstop. Gives where the next goes on, or "" at the end."""
+    """Check some blocked jobs for a missed follow-up. Gives the next `after`, or "" if done."""
     [[(onward,)]] = link.run(Call("recheck_dependants", [after]))
     return str(onward)
 
 
-def catch_up(caller: Caller, patience: float = math.inf) -> None:
+def catch_up(caller: Caller, time_limit: float = math.inf) -> None:
     """Follow up until nothing is left that can be done now."""
-    deadline = time.monotonic() + patience
+    deadline = time.monotonic() + time_limit
     while True:
         found = follow(caller)
         is_done = found.next_in > 0 or time.monotonic() > deadline
@@ -96,28 +95,26 @@ def catch_up(caller: Caller, patience: float = math.inf) -> None:
         if found.hints:
             hints.send_on_commit(caller, found.hints)
         found.announce(caller)
-        for queue, position in found.ready if single.inline_runners else ():
-            single.inline_runners[-1](queue, position)
+        if run_inline := single.inline_runner.current:
+            for queue, position in found.ready:
+                run_inline(queue, position)
         if is_done:
             return
 
 
 def after_commit(caller: Caller) -> None:
-    """Not before, as the turn at following up would be held for the rest of the transaction."""
-    connection = caller.connection
-    blocks = connection.atomic_blocks
-    # A TestCase never commits.
-    if blocks and getattr(blocks[0], "_from_testcase", False):
+    """Follow up after the commit. Any earlier, its locks would be held until the commit."""
+    if compat.is_in_test_case(caller.connection):
         catch_up(caller)
     elif caller.has_commit_hook:
-        connection.on_commit(partial(_catch_up_committed, caller))
+        caller.connection.on_commit(partial(_catch_up_committed, caller))
     else:
         hints.send_on_commit(caller, Hints.of_followups())
 
 
 def _catch_up_committed(caller: Caller) -> None:
     try:
-        catch_up(caller, _LONGEST_TURN)
+        catch_up(caller, _TIME_LIMIT)
     except Error as error:
         # The caller's work is committed, so it must not be told that it failed.
         logger.warning("Could not follow up on ended jobs, which a scheduler will do: %s", error)

@@ -11,15 +11,15 @@ from djbus import compat
 from djbus.conf import values
 from djbus.db import Call
 from djbus.db.caller import Caller
-from djbus.exceptions import InvalidOption, NotConfigured
-from djbus.tasks import routing
+from djbus.exceptions import InvalidOption, NotConfigured, read_option
+from djbus.tasks import batches, routing
 from djbus.tasks.backend import Backend
-from djbus.tasks.definition import AnyTask
+from djbus.tasks.batches import Batch
+from djbus.tasks.bulk import JobSpec
+from djbus.tasks.definition import AnyTask, adopt
 from djbus.tasks.enqueueing import dependencies, single
-from djbus.tasks.enqueueing.bulk import JobSpec
 from djbus.tasks.reporting import tracing
 from djbus.workflows import followups
-from djbus.workflows.handle import Batch
 
 DEEPEST = 20
 
@@ -32,7 +32,7 @@ def batch(
     on_failure: JobSpec | AnyTask | None = None,
     on_finish: JobSpec | AnyTask | None = None,
 ) -> Iterator[Batch]:
-    """A transaction, in which whatever is enqueued joins a new batch.
+    """Open a transaction, in which whatever is enqueued joins a new batch.
 
     with djbus.batch("Import", on_success=djbus.job(report, shop.pk)) as batch:
         djbus.enqueue_many(djbus.job(import_row, n) for n in rows)
@@ -42,30 +42,25 @@ def batch(
             "djbus.batch() needs djbus.Backend in TASKS. To run jobs at once in a test, keep that "
             "backend and use djbus.testing.inline()."
         )
-    try:
-        name = str(name) if isinstance(name, Promise) else name
-        name = values.name(name) if name != "" else name
-    except ValueError as error:
-        raise InvalidOption(f"The name of batch() {error}.") from None
+    name = str(name) if isinstance(name, Promise) else name
+    name = read_option("The name of batch()", values.name, name) if name != "" else name
     given = {"on_success": on_success, "on_failure": on_failure, "on_finish": on_finish}
-    callbacks = {kind: _draft(kind, call) for kind, call in given.items() if call is not None}
+    callbacks = {
+        kind: _callback_row(kind, call) for kind, call in given.items() if call is not None
+    }
     caller = Caller()
     with transaction.atomic(caller.alias):
-        arguments = [
-            name,
-            dependencies.open_batch(caller),
-            json.dumps(callbacks, ensure_ascii=False),
-        ]
+        arguments = [name, batches.open_batch(caller), json.dumps(callbacks, ensure_ascii=False)]
         [[(number, depth)]] = caller.run(Call("open_batch", arguments))
         if depth > DEEPEST:
             raise InvalidOption(f"Batches nest at most {DEEPEST} deep.")
-        with dependencies.joining(caller, number):
+        with batches.joining(caller, number):
             yield Batch(number)
         caller.run(Call("seal_batch", [number]))
     followups.after_commit(caller)
 
 
-def _draft(kind: str, call: object) -> dict[str, object]:
+def _callback_row(kind: str, call: object) -> dict[str, object]:
     if isinstance(call, compat.Task):
         call = JobSpec(call, (), {})
     if not isinstance(call, JobSpec):
@@ -75,6 +70,7 @@ def _draft(kind: str, call: object) -> dict[str, object]:
     if not isinstance(backend, Backend):
         raise InvalidOption(f"{kind} of batch() is a task of the backend {backend.alias!r}.")
     backend.validate_task(call.task)
-    dependencies.refuse_after(call.task, f"{kind} of batch()")
-    draft = single.builder_for(call.task).draft(call.args, call.kwargs)
-    return tracing.stamp(draft, tracing.current()).as_json()
+    task = adopt(call.task)
+    dependencies.refuse_after(task, f"{kind} of batch()")
+    row = single.builder_for(task).build(call.args, call.kwargs)
+    return tracing.stamp(row, tracing.current()).as_json()

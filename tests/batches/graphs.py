@@ -101,8 +101,8 @@ class Graph:
             total, _, succeeded, _ = entry.counts
             assert not entry.name.endswith("on_success") or succeeded == total
         if once:
-            heard = [one.name for one in entries if one.kind in ("callback", "apology")]
-            assert Counter(heard) == made
+            received = [one.name for one in entries if one.kind in ("callback", "apology")]
+            assert Counter(received) == made
 
 
 def _ever_failed(row):

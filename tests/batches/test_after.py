@@ -85,7 +85,7 @@ def test_unknown_id_is_refused_and_the_transaction_goes_on(unknown):
     assert [str(job.pk) for job in Job.objects.all()] == [first.id]
 
 
-def test_job_that_replaces_its_twin_cannot_wait():
+def test_job_that_replaces_its_duplicate_cannot_wait():
     replacing = djbus.Unique(on_conflict="replace")
     with pytest.raises(InvalidOption, match="replace"):
         collect.using(after=[give.enqueue(1)], unique=replacing).enqueue()

@@ -108,14 +108,14 @@ def test_nesting_has_a_stated_limit():
 
 
 def test_counts_are_exact_whichever_way_a_member_leaves(ledger):
-    twin = give.using(unique=djbus.Unique("twin"))
+    unique = give.using(unique=djbus.Unique("unique"))
     narrow = give.using(concurrency=djbus.Concurrency(1, when_full="discard"))
     narrow.enqueue("holds the slot")
     [holder] = Desk().claim()
     with djbus.batch(**callbacks()) as batch:
         give.using(keep=0).enqueue("succeeds")
-        assert [twin.enqueue(n).duplicate for n in range(2)] == [False, True]
-        djbus.enqueue_many(djbus.job(twin, n) for n in range(2))
+        assert [unique.enqueue(n).duplicate for n in range(2)] == [False, True]
+        djbus.enqueue_many(djbus.job(unique, n) for n in range(2))
         step.enqueue("dies", failures=1)
         discarded = step.enqueue("dies and is discarded", failures=1)
         cancelled = give.enqueue("is cancelled")
@@ -168,17 +168,17 @@ def test_id_of_a_batch_is_never_that_of_a_job():
 
 
 def test_signals_name_the_batch():
-    heard = []
+    received = []
 
     def receiver(signal, batch, **details):
-        heard.append((signal, batch))
+        received.append((signal, batch))
 
     with djbus.batch() as batch:
         give.enqueue(1)
     for signal in (signals.batch_cancelled, signals.batch_finished):
         signal.connect(receiver)
     batch.cancel()
-    assert heard == [(signals.batch_cancelled, batch), (signals.batch_finished, batch)]
+    assert received == [(signals.batch_cancelled, batch), (signals.batch_finished, batch)]
 
 
 def test_retention_takes_finished_batches_and_spares_one_with_a_dead_member(ledger):

@@ -105,7 +105,7 @@ def test_cancelling_a_batch_stops_its_running_members(runbus, ledger):
     assert wait_for(lambda: called_back(ledger)) == [("failed", (2, 0, 0, 2))]
 
 
-def test_handlers_behind_an_uncommitted_twin_hold_up_no_other_workflow(runbus, ledger):
+def test_handlers_behind_an_uncommitted_duplicate_hold_up_no_other_workflow(runbus, ledger):
     runbus().registered()
     alert = apologise.using(unique=djbus.Unique("alert"))
     doomed = [djbus.job(step.using(on_failure=alert), f"doomed {n}", 1) for n in range(400)]
@@ -119,7 +119,7 @@ def test_handlers_behind_an_uncommitted_twin_hold_up_no_other_workflow(runbus, l
         return returned(link)
 
     with transaction.atomic():
-        alert.enqueue("twin")
+        alert.enqueue("duplicate")
         assert in_another_thread(others) == [[[[[0]]]]]
         transaction.set_rollback(True)
     wait_for(lambda: ledger.entries("apology") and not Followup.objects.exists())

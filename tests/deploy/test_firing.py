@@ -193,19 +193,19 @@ def test_unknown_key_is_refused():
 
 def test_each_job_is_announced_once():
     with (
-        listening(signals.deploy_task_enqueued) as heard,
+        listening(signals.deploy_task_enqueued) as received,
         listening(compat.task_signals.task_enqueued) as enqueued,
     ):
         Host("new", {"a": mark("a", version=2), "b": mark("b", every_deploy=True)}).hold().hold()
         operations.run_now("deploy", "a", "ana")
 
-    assert [(one.key, one.version, one.revision, one.by) for one in heard] == [
+    assert [(one.key, one.version, one.revision, one.by) for one in received] == [
         ("a", "2", "new", None),
         ("b", None, "new", None),
         ("a", "2", "new", "ana"),
     ]
     jobs = [str(job.id) for job in Job.objects.order_by("id")]
-    assert [one.result.id for one in heard] == [one.result.id for one in enqueued] == jobs
+    assert [one.result.id for one in received] == [one.result.id for one in enqueued] == jobs
 
 
 def test_run_keeps_its_outcome_after_the_job_is_deleted():

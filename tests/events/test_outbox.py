@@ -239,10 +239,10 @@ def test_outbox_in_sqlite_tells_the_time_without_time_zones(db, configure, setti
     assert abs(datetime.now(UTC) - event.published_at) < timedelta(minutes=5)
 
 
-def test_event_is_heard_as_it_enters_the_outbox_and_as_it_is_relayed(shop):
+def test_event_is_announced_as_it_enters_the_outbox_and_as_it_is_relayed(shop):
     steps = [djbus.signals.event_outboxed, djbus.signals.event_published]
-    with listening(*steps) as heard:
+    with listening(*steps) as received:
         event = djbus.publish("nobody.hears", using="shop")
         testing.drain()
 
-    assert [(one.signal, one.event.id) for one in heard] == [(step, event) for step in steps]
+    assert [(one.signal, one.event.id) for one in received] == [(step, event) for step in steps]

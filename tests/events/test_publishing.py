@@ -187,40 +187,45 @@ def test_inline_delivers_at_once_whatever_the_delay(db, subscribe):
 
 
 def test_inline_runs_nothing_for_a_folded_delivery(db, subscribe):
-    listener = subscribe("listener", "folded", unique=Unique("one"))
-    djbus.publish("folded")
+    listener = subscribe("listener", "deduplicated", unique=Unique("one"))
+    djbus.publish("deduplicated")
 
     with testing.inline():
-        djbus.publish("folded")
+        djbus.publish("deduplicated")
 
     assert listener.func.got == []
 
 
 def test_signals_tell_of_each_new_event_and_delivery(db, subscribe):
-    subscribe("plain", "heard")
-    subscribe("folding", "heard", unique=Unique("one"))
-    heard = []
+    subscribe("plain", "announced")
+    subscribe("deduplicating", "announced", unique=Unique("one"))
+    received = []
 
     def hear(signal, event=None, subscribers=None, task_result=None, **kwargs):
-        heard.append((signal, (event.id, subscribers) if event else task_result.task.name))
+        received.append((signal, (event.id, subscribers) if event else task_result.task.name))
 
     published, enqueued = signals.event_published, compat.task_signals.task_enqueued
     every = (published, enqueued, signals.job_deduplicated)
     for signal in every:
         signal.connect(hear)
     try:
-        for topic, identity in [("heard", "a"), ("heard", "a"), ("heard", "b"), ("nobody", "c")]:
+        for topic, identity in [
+            ("announced", "a"),
+            ("announced", "a"),
+            ("announced", "b"),
+            ("nobody", "c"),
+        ]:
             djbus.publish(topic, event_id=identity)
     finally:
         for signal in every:
             signal.disconnect(hear)
 
-    assert heard == [
-        (published, ("a", ["plain", "folding"])),
+    assert received == [
+        (published, ("a", ["plain", "deduplicating"])),
         (enqueued, "plain"),
-        (enqueued, "folding"),
-        (published, ("b", ["plain", "folding"])),
+        (enqueued, "deduplicating"),
+        (published, ("b", ["plain", "deduplicating"])),
         (enqueued, "plain"),
-        (signals.job_deduplicated, "folding"),
+        (signals.job_deduplicated, "deduplicating"),
         (published, ("c", [])),
     ]

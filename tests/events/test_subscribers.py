@@ -95,14 +95,14 @@ def test_publisher_without_the_code_makes_the_same_delivery(db, subscribe, regis
 
 
 def test_each_publish_follows_the_subscribers_in_force(db, subscribe, register):
-    subscribe("local", "roster.#")
-    assert reached("roster.a") == ["local"]
+    subscribe("local", "digest.#")
+    assert reached("digest.a") == ["local"]
 
-    register(subscribe("remote", "roster.a"))
-    assert reached("roster.a") == ["local", "remote"]
+    register(subscribe("remote", "digest.a"))
+    assert reached("digest.a") == ["local", "remote"]
 
-    register(subscribe("remote", "roster.b"))
-    assert (reached("roster.a"), reached("roster.b")) == (["local"], ["local", "remote"])
+    register(subscribe("remote", "digest.b"))
+    assert (reached("digest.a"), reached("digest.b")) == (["local"], ["local", "remote"])
 
 
 def test_subscriber_both_here_and_registered_gets_one_delivery(db, subscribe, register):
@@ -121,9 +121,9 @@ def test_removed_subscriber_gets_deliveries_for_an_hour_unless_retired(db, subsc
     testing.advance(3500)
     register()
     assert reached("removed") == ["left", "retired"]
-    with listening(djbus.signals.subscriber_retired) as heard:
+    with listening(djbus.signals.subscriber_retired) as received:
         deliveries.retire("retired", "ada")
-    assert [(one.subscriber, one.by) for one in heard] == [("retired", "ada")]
+    assert [(one.subscriber, one.by) for one in received] == [("retired", "ada")]
     assert reached("removed") == ["left"]
     testing.advance(101)
     register()

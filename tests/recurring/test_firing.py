@@ -24,8 +24,8 @@ NOON = datetime(2026, 5, 5, 12, tzinfo=UTC)
 
 
 @pytest.fixture
-def heard():
-    """`heard(signal)` gives a list that collects what each sending brings."""
+def received():
+    """`received(signal)` gives a list that collects what each sending brings."""
     receivers = []
 
     def listen(signal):
@@ -64,9 +64,9 @@ def test_new_entry_starts_from_now_and_fires_each_tick_once():
         ({"missed": "ALL"}, 250, range(151, 251), [1, 150]),
     ],
 )
-def test_ticks_of_an_outage_follow_the_policy(heard, policy, down, fired, missed):
+def test_ticks_of_an_outage_follow_the_policy(received, policy, down, fired, missed):
     code = Code(ping={"schedule": "* * * * *", **policy})
-    made, skips = heard(signals.recurring_task_enqueued), heard(signals.tick_skipped)
+    made, skips = received(signals.recurring_task_enqueued), received(signals.tick_skipped)
     set_clock(NOON + (down + 0.5) * MINUTE, cursor=NOON)
 
     code.fire()
@@ -111,9 +111,9 @@ def test_project_without_time_zone_support_gets_the_same_ticks():
     assert seen == [datetime(2026, 11, 1, hour, 30, tzinfo=UTC) for hour in (8, 8, 9)]
 
 
-def test_no_overlap_skips_ticks_while_a_job_is_live_and_records_them(heard):
+def test_no_overlap_skips_ticks_while_a_job_is_live_and_records_them(received):
     code = Code(slow={"schedule": "every 1m", "overlap": False}, free={"schedule": "every 1m"})
-    skips = heard(signals.tick_skipped)
+    skips = received(signals.tick_skipped)
     for _ in range(3):
         elapse(60)
         code.fire()
@@ -232,11 +232,11 @@ def test_disabled_entry_fires_nothing_through_a_deploy_and_catches_up_on_nothing
     assert [b - a for a, b in pairwise(ticks("ping"))] == [2 * MINUTE]
 
 
-def test_run_now_leaves_the_schedule_alone_and_is_announced_like_a_tick(heard):
+def test_run_now_leaves_the_schedule_alone_and_is_announced_like_a_tick(received):
     code = Code(ping={"schedule": "every 1m"})
     made, enqueued = (
-        heard(signals.recurring_task_enqueued),
-        heard(compat.task_signals.task_enqueued),
+        received(signals.recurring_task_enqueued),
+        received(compat.task_signals.task_enqueued),
     )
     tick = entry("ping").cursor + MINUTE
 

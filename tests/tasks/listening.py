@@ -6,15 +6,15 @@ from types import SimpleNamespace
 @contextmanager
 def listening(*signals):
     """Gives a list that grows by an entry for each of these signals that is sent."""
-    heard = []
+    received = []
 
     def receive(task_result=None, **facts):
-        heard.append(SimpleNamespace(result=task_result, handling=sys.exception(), **facts))
+        received.append(SimpleNamespace(result=task_result, handling=sys.exception(), **facts))
 
     for signal in signals:
         signal.connect(receive)
     try:
-        yield heard
+        yield received
     finally:
         for signal in signals:
             signal.disconnect(receive)

@@ -100,11 +100,11 @@ def test_nothing_gives_no_ids():
 
 
 def test_enqueued_is_sent_for_each_job():
-    with listening(framework.signals.task_enqueued) as heard:
+    with listening(framework.signals.task_enqueued) as received:
         ids = djbus.enqueue_many(djbus.job(echo, (n,)) for n in range(3))
 
-    assert [each.result for each in heard] == [echo.get_result(id) for id in ids]
-    assert {each.sender for each in heard} == {djbus.Backend}
+    assert [each.result for each in received] == [echo.get_result(id) for id in ids]
+    assert {each.sender for each in received} == {djbus.Backend}
 
 
 def test_async_code_can_enqueue_many():

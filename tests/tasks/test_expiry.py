@@ -33,10 +33,10 @@ def test_job_that_has_not_started_in_time_ends_as_expired_outside_the_dead_lette
     late = perishable.enqueue()
     in_time = perishable.using(expires=120).enqueue()
 
-    with listening(*both) as heard:
+    with listening(*both) as received:
         testing.advance(61)
 
-    assert [(one.signal, one.result.id, one.result.status) for one in heard] == [
+    assert [(one.signal, one.result.id, one.result.status) for one in received] == [
         (signal, late.id, "FAILED") for signal in both
     ]
     assert testing.drain() == 1

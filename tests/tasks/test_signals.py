@@ -21,51 +21,51 @@ def snooze():
 
 @pytest.mark.parametrize("task", [echo, plain_echo], ids=["djbus", "django"])
 def test_success_sends_djangos_three_signals_from_the_backend_class(task):
-    with listening(ENQUEUED, STARTED, FINISHED) as heard:
+    with listening(ENQUEUED, STARTED, FINISHED) as received:
         job_id = task.enqueue(7).id
         testing.drain()
 
     result = task.get_result(job_id)
-    assert [(each.signal, each.result.status) for each in heard] == [
+    assert [(each.signal, each.result.status) for each in received] == [
         (ENQUEUED, "READY"),
         (STARTED, "RUNNING"),
         (FINISHED, "SUCCESSFUL"),
     ]
-    assert {(each.sender, each.result.id) for each in heard} == {(djbus.Backend, result.id)}
-    assert (heard[-1].result, heard[-1].handling) == (result, None)
+    assert {(each.sender, each.result.id) for each in received} == {(djbus.Backend, result.id)}
+    assert (received[-1].result, received[-1].handling) == (result, None)
 
 
 @pytest.mark.parametrize("signal", [ENQUEUED, STARTED, FINISHED])
 def test_each_signal_is_sent_when_it_alone_has_a_receiver(signal):
-    with listening(signal) as heard:
+    with listening(signal) as received:
         run(echo.enqueue())
 
-    assert len(heard) == 1
+    assert len(received) == 1
 
 
 def test_finished_is_sent_for_the_final_outcome_only_while_its_error_is_handled():
-    with listening(STARTED, FINISHED, signals.job_retrying) as heard:
+    with listening(STARTED, FINISHED, signals.job_retrying) as received:
         result = run(fail.using(max_attempts=2).enqueue(), scheduled=True)
 
-    assert [each.signal for each in heard] == [STARTED, signals.job_retrying, STARTED, FINISHED]
-    assert heard[-1].result == result
-    assert repr(heard[-1].handling) == "ConnectionError('attempt 2 failed')"
+    assert [each.signal for each in received] == [STARTED, signals.job_retrying, STARTED, FINISHED]
+    assert received[-1].result == result
+    assert repr(received[-1].handling) == "ConnectionError('attempt 2 failed')"
 
 
 def test_retrying_gives_the_error_and_the_delay():
-    with listening(signals.job_retrying) as heard:
+    with listening(signals.job_retrying) as received:
         result = run(fail.using(backoff=12).enqueue())
 
-    [one] = heard
+    [one] = received
     assert (one.sender, one.result, one.delay) == (djbus.Backend, result, 12)
     assert str(one.error) == "attempt 1 failed"
 
 
 def test_snoozed_gives_the_delay():
-    with listening(signals.job_snoozed, signals.job_retrying, FINISHED) as heard:
+    with listening(signals.job_snoozed, signals.job_retrying, FINISHED) as received:
         result = run(snooze.enqueue())
 
-    [one] = heard
+    [one] = received
     assert (one.signal, one.result.id, one.delay) == (signals.job_snoozed, result.id, 30)
     assert (one.result.status, one.result.attempts) == ("READY", 0)
 

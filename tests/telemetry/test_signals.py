@@ -12,7 +12,7 @@ pytestmark = pytest.mark.django_db
 
 
 @pytest.fixture
-def heard():
+def received():
     found = []
 
     def note(signal, sender, task_result, **given):
@@ -26,15 +26,17 @@ def heard():
         signal.disconnect(note)
 
 
-def test_releasing_a_key_tells_which_and_by_whom(heard):
+def test_releasing_a_key_tells_which_and_by_whom(received):
     job = rows.job(unique="shop:7")
 
     locks.release("unique:shop:7", job, "ana")
 
-    assert heard == [(signals.key_released, job, {"kind": "unique", "key": "shop:7", "by": "ana"})]
+    assert received == [
+        (signals.key_released, job, {"kind": "unique", "key": "shop:7", "by": "ana"})
+    ]
 
 
-def test_a_delivery_tells_that_it_was_rerouted_and_marked_handled(heard):
+def test_a_delivery_tells_that_it_was_rerouted_and_marked_handled(received):
     event_rows.register("hooks.crm", "orders.#")
     event_rows.publish()
     event_rows.register("hooks.erp", "orders.#")
@@ -43,7 +45,7 @@ def test_a_delivery_tells_that_it_was_rerouted_and_marked_handled(heard):
     deliveries.reroute(job, "hooks.erp", "ana")
     deliveries.mark_handled(job, "bo")
 
-    assert heard == [
+    assert received == [
         (signals.delivery_rerouted, job, {"former": "hooks.crm", "by": "ana"}),
         (signals.delivery_marked_handled, job, {"by": "bo"}),
     ]

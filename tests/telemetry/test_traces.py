@@ -127,7 +127,7 @@ def test_unique_keys_and_schedules_know_nothing_of_the_trace(spans):
         assert StoredCall.of(traced.plain, (), {}).overrides is None
 
 
-def test_traces_do_not_fill_the_cache_of_recipes(spans):
+def test_traces_do_not_fill_the_cache_of_resolved_tasks(spans):
     for _ in range(3):
         traced.plain.using(timeout=9).enqueue()
     everything = [claims.Range("default", Job.objects.earliest("id").position, positions.END)]
@@ -136,7 +136,7 @@ def test_traces_do_not_fill_the_cache_of_recipes(spans):
     for claim in claims.receive("test", rows).claims:
         executor.run(claim)
 
-    assert executor._recipes.cache_info()[:2] == (2, 1)
+    assert executor._resolve_cached.cache_info()[:2] == (2, 1)
 
 
 @pytest.mark.parametrize(("flags", "count"), [("01", 1), ("00", 0)])

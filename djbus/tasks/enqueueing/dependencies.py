@@ -1,35 +1,14 @@
-"""What ties a new job to others: the jobs that it comes after, and the batch that it joins."""
+"""The jobs that a new job comes after, and the batch that it joins."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 
 from djbus.db.caller import Caller
 from djbus.exceptions import InvalidOption, JobNotFound
 from djbus.store import dependencies, hints
 from djbus.store.rows import Extras, JobRow
 from djbus.tasks import ids
-from djbus.tasks.definition import AnyTask
+from djbus.tasks.definition import OwnTask
 from djbus.tasks.options import Unkept
-
-# By connection, as a job can join a batch only in the transaction that holds the batch open.
-_open_batches: dict[object, int | None] = {}
-
-
-def open_batch(caller: Caller) -> int | None:
-    return _open_batches.get(caller.connection)
-
-
-@contextmanager
-def joining(caller: Caller, batch: int | None) -> Iterator[None]:
-    outer = open_batch(caller)
-    _open_batches[caller.connection] = batch
-    try:
-        yield
-    finally:
-        if outer is None:
-            _open_batches.pop(caller.connection, None)
-        else:
-            _open_batches[caller.connection] = outer
 
 
 class After:
@@ -37,19 +16,18 @@ class After:
 
     def __init__(self) -> None:
         self._needed: set[int] = set()
-        # Those that leave no row when they succeed.
+        # These leave no row when they succeed, so it is no error if they are missing.
         self._unkept: set[int] = set()
 
-    def add(self, task: AnyTask, after: Sequence[str | int]) -> list[int]:
-        unique = getattr(task, "unique", None)
-        if unique and unique.on_conflict == "replace":
+    def add(self, task: OwnTask) -> list[int]:
+        if task.unique and task.unique.on_conflict == "replace":
             raise InvalidOption(
                 f'{task.module_path} has on_conflict="replace", so it cannot take after=: '
                 "the job that it replaces would not wait."
             )
-        numbers = [ids.job_id(job) for job in after]
+        numbers = [ids.job_id(job) for job in task.after]
         self._needed.update(numbers)
-        self._unkept.update(int(job) for job in after if type(job) is Unkept)
+        self._unkept.update(int(job) for job in task.after if type(job) is Unkept)
         return numbers
 
     def check(self, caller: Caller) -> bool:
@@ -66,12 +44,14 @@ class After:
         return not required.are_met
 
 
-def tied(row: JobRow, batch: int | None, after: Sequence[int] = (), waits: bool = False) -> JobRow:
+def attach(
+    row: JobRow, batch: int | None, after: Sequence[int] = (), waits: bool = False
+) -> JobRow:
     if batch is None and not after:
         return row
     return row.adding(Extras(batch=batch, after=after or None, blocked=waits or None))
 
 
-def refuse_after(task: AnyTask, what: str) -> None:
-    if getattr(task, "after", None):
+def refuse_after(task: OwnTask, what: str) -> None:
+    if task.after:
         raise InvalidOption(f"{what} cannot take after=, as {task.module_path} has here.")

@@ -9,40 +9,30 @@ from uuid import UUID
 from djbus.conf import values
 from djbus.exceptions import PayloadError
 from djbus.tasks import middleware, templates
-from djbus.tasks.definition import AnyTask
-from djbus.tasks.parameters import parameters_of
+from djbus.tasks.definition import OwnTask
 from djbus.tasks.serialization import codec
 
 MOST_LABELS = 32
 
 
 def for_job(
-    task: AnyTask,
+    task: OwnTask,
     args: Sequence[Any],
     kwargs: Mapping[str, Any],
     kept: Mapping[str, str] | None = None,
+    *,
+    with_own: bool = True,
 ) -> str | None:
-    """The task's own labels, with those of the middleware or else the `kept`, as JSON text."""
-    declared: Mapping[str, str] = getattr(task, "labels", {})
-    arguments = parameters_of(task).by_name(args, kwargs) if declared else {}
-    labels: dict[str, Any] = dict(kept or {})
-    for key, template in declared.items():
-        try:
-            labels[key] = templates.fill(template, arguments)
-        except ValueError as error:
-            raise _refusal(task, key, error) from None
-
-    return _finish(middleware.NewJob(task, args, kwargs, labels), ask_middleware=kept is None)
-
-
-def of_middleware(task: AnyTask, args: Sequence[Any], kept: Mapping[str, str] | None) -> str | None:
-    """Without the task's own."""
-    return _finish(middleware.NewJob(task, args, {}, dict(kept or {})), ask_middleware=kept is None)
-
-
-def _finish(job: middleware.NewJob, *, ask_middleware: bool) -> str | None:
-    task = job.task
-    for hook in middleware.current().on_enqueue if ask_middleware else ():
+    """The task's own labels and the middleware's, as JSON. `kept` replaces the middleware's."""
+    job = middleware.NewJob(task.original, args, kwargs, dict(kept or {}))
+    if with_own and task.labels:
+        arguments = task.parameters.by_name(args, kwargs)
+        for key, template in task.labels.items():
+            try:
+                job.labels[key] = templates.fill(template, arguments)
+            except ValueError as error:
+                raise _refusal(task, key, error) from None
+    for hook in middleware.current().on_enqueue if kept is None else ():
         hook(job)
 
     if len(job.labels) > MOST_LABELS:
@@ -65,5 +55,5 @@ def _text(value: object) -> str:
     return text
 
 
-def _refusal(task: AnyTask, key: object, error: ValueError) -> PayloadError:
+def _refusal(task: OwnTask, key: object, error: ValueError) -> PayloadError:
     return PayloadError(f"Cannot enqueue {task.module_path}: the label {key!r} {error}.")

@@ -12,35 +12,28 @@ from uuid import UUID
 from djbus.conf import values
 from djbus.exceptions import PayloadError
 from djbus.limits import names
-from djbus.limits.kinds import KINDS, LARGEST_SIZE, Concurrency, Limit, RateLimit, Size
+from djbus.limits.kinds import LARGEST_SIZE, Concurrency, Limit, RateLimit, Size
 from djbus.store.declarations import Declared
 from djbus.store.rows import Extras
 from djbus.tasks import registry, templates
-from djbus.tasks.definition import AnyTask
-from djbus.tasks.parameters import parameters_of
+from djbus.tasks.definition import OwnTask
 from djbus.tasks.serialization import codec, overrides
 from djbus.tasks.serialization.tags import TAG
 
 _SCALARS = (str, int, float, Decimal, UUID, date)
 
 
-def has_limits(task: AnyTask) -> bool:
-    runs_once = getattr(task, "on_interrupt", None) == "dead"
-    return runs_once or any(getattr(task, option, None) for option in KINDS)
-
-
 def declared_sizes() -> Iterator[Declared]:
-    """For the database, where they also apply to jobs that older code enqueued."""
+    """The sizes to store in the database, where they also apply to jobs of older code."""
     for task in registry.declared():
         if sizes := _fixed_sizes(task):
             for path in (task.module_path, *task.aliases):
                 yield Declared("limits", path, sizes)
 
 
-def _fixed_sizes(task: object) -> dict[str, object]:
+def _fixed_sizes(task: OwnTask) -> dict[str, object]:
     sizes: dict[str, object] = {}
-    slots: Concurrency | None = getattr(task, "concurrency", None)
-    rate: RateLimit | None = getattr(task, "rate_limit", None)
+    slots, rate = task.concurrency, task.rate_limit
     if slots and not callable(slots.limit):
         sizes["size"] = slots.limit
     if rate and not callable(rate.limit):
@@ -52,16 +45,16 @@ class Call:
     """The arguments of one job, in the forms that templates and functions want."""
 
     def __init__(
-        self, task: AnyTask, args: Sequence[Any], kwargs: Mapping[str, Any], labels: str | None
+        self, task: OwnTask, args: Sequence[Any], kwargs: Mapping[str, Any], labels: str | None
     ) -> None:
         self._task, self._kwargs = task, kwargs
-        self._bound = parameters_of(task).bind(args, kwargs)
+        self._bound = task.parameters.bind(args, kwargs)
         self._named = {"labels": json.loads(labels) if labels else {}, **kwargs}
         self._named.update(self._bound.arguments)
 
-    def extras(self, declared: AnyTask) -> Extras:
+    def extras(self, declared: OwnTask) -> Extras:
         """The job's keys and sizes, under the names that the routines in `limits/` read."""
-        task: Any = self._task
+        task = self._task
         limits: dict[str, object] = {}
         follows: list[str] = []
         if unique := task.unique:
@@ -71,15 +64,12 @@ class Call:
             limits["order"] = self._key("order", ordered)
             limits.update({"skip": True} if ordered.on_dead == "skip" else {})
         if slots := task.concurrency:
-            limits["concurrency"], limits["size"] = (
-                self._key("concurrency", slots),
-                self._size(slots),
-            )
+            limits.update(concurrency=self._key("concurrency", slots), size=self._size(slots))
             limits.update({"discard": True} if slots.when_full == "discard" else {})
-            follows += ["size"] if slots == getattr(declared, "concurrency", None) else []
+            follows += ["size"] if slots == declared.concurrency else []
         if rate := task.rate_limit:
             limits.update(rate=self._key("rate", rate), count=self._size(rate), per=rate.per)
-            follows += ["count", "per"] if rate == getattr(declared, "rate_limit", None) else []
+            follows += ["count", "per"] if rate == declared.rate_limit else []
         if slots and rate:
             limits["line"] = names.of_line(str(limits["concurrency"]), str(limits["rate"]))
         if task.on_interrupt == "dead":
@@ -95,7 +85,7 @@ class Call:
             elif isinstance(limit.key, str):
                 text = templates.fill(limit.key, self._named)
             else:
-                text = _text(self._ask(limit.key))
+                text = _text(self._call(limit.key))
         except ValueError as error:
             raise self._refusal("key", limit, error) from error.__cause__
         return names.of(kind, text)
@@ -103,11 +93,11 @@ class Call:
     def _size(self, limit: Concurrency | RateLimit) -> int:
         size: Size = limit.limit
         try:
-            return values.whole(self._ask(size), 1, LARGEST_SIZE) if callable(size) else size
+            return values.whole(self._call(size), 1, LARGEST_SIZE) if callable(size) else size
         except ValueError as error:
             raise self._refusal("limit", limit, error) from error.__cause__
 
-    def _ask(self, function: Callable[..., object]) -> object:
+    def _call(self, function: Callable[..., object]) -> object:
         try:
             function = overrides.loaded(function)
             if (by_name := self._by_name_for(function)) is not None:
@@ -117,7 +107,7 @@ class Call:
             raise ValueError(f"cannot be computed ({type(error).__name__}: {error})") from error
 
     def _by_name_for(self, function: Callable[..., object]) -> dict[str, Any] | None:
-        """None if its parameters are not named after the task's."""
+        """The arguments to pass by name, or None if the function does not use the task's names."""
         if (wanted := _names_taken_by(function)) is None:
             return None
         known = {name: self._named[name] for name in wanted.names if name in self._named}
@@ -126,15 +116,15 @@ class Call:
         return {**self._bound.arguments, **self._kwargs, **known} if wanted.takes_rest else known
 
     def _fingerprint(self) -> str:
-        """The same however the arguments were passed, and in whatever order a dict was built."""
+        """A digest of the arguments that ignores how they were passed and the order of dicts."""
         parameters = self._bound.signature.parameters
         given = {
             name: value
             for name, value in self._bound.arguments.items()
             if not _is_same(value, parameters[name].default)
         }
-        if hasattr(self._task, "patterns"):
-            # A subscriber's events all differ in their ids.
+        if self._task.is_subscriber:
+            # Every event has its own id, so with the id in the digest none would be a duplicate.
             given = {"topic": given["event"].topic, "payload": given["event"].payload}
         text = codec.encode(given, True, 2**30, depth=-3)
         plain = json.loads(text, object_hook=_with_sorted_pairs)

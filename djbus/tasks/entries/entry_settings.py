@@ -1,4 +1,4 @@
-"""What deploy and recurring entries have in common: the call that each of their jobs makes."""
+"""Reading deploy and recurring entries from the settings, each with the call that it makes."""
 
 import json
 from collections.abc import Mapping
@@ -8,9 +8,8 @@ from djbus import compat
 from djbus.conf import reading, values
 from djbus.exceptions import BusError
 from djbus.tasks import commands, registry, routing
-from djbus.tasks.definition import AnyTask, unchecked
+from djbus.tasks.definition import OwnTask, adopt, unchecked
 from djbus.tasks.entries.stored_call import StoredCall
-from djbus.tasks.parameters import parameters_of
 from djbus.tasks.serialization import payloads
 from djbus.tasks.serialization.errors import storable
 
@@ -55,11 +54,11 @@ def read(
     *,
     outline: bool = False,
 ) -> dict[str, dict[str, Any]]:
-    """The values of each sound entry, in key order. `own` reads what only this kind has.
+    """Give the values of each valid entry, in key order. `own` reads this kind's other keys.
 
-    An `outline` imports no task, and so has calls without arguments.
+    With `outline`, no task is imported, and the calls have no arguments.
     """
-    sound: dict[str, dict[str, Any]] = {}
+    valid: dict[str, dict[str, Any]] = {}
     seen = set()
     for given, entry in raw.items():
         place, before = place_of(setting, given), len(faults)
@@ -81,8 +80,8 @@ def read(
                 faults.append(f"{place} {error}{'' if str(error)[-1] in '.?' else '.'}")
                 continue
             rest = {name: value for name, value in clean.items() if name in own}
-            sound[key] = {"call": call, "description": clean.get("description", ""), **rest}
-    return dict(sorted(sound.items()))
+            valid[key] = {"call": call, "description": clean.get("description", ""), **rest}
+    return dict(sorted(valid.items()))
 
 
 def _call(entry: Mapping[str, Any], outline: bool) -> StoredCall:
@@ -90,7 +89,7 @@ def _call(entry: Mapping[str, Any], outline: bool) -> StoredCall:
         how_many = 'both "task" and' if "task" in entry else 'neither "task" nor'
         raise ValueError(f'has {how_many} "command"; give one of them')
     args, kwargs = entry.get("args", []), entry.get("kwargs", {})
-    task: AnyTask = commands.run_command
+    task: OwnTask = commands.run_command
     if outline:
         name = json.dumps(entry.get("command", [])[:1])
         return StoredCall(entry.get("task", task.module_path), f"[{name},{{}}]")
@@ -99,7 +98,7 @@ def _call(entry: Mapping[str, Any], outline: bool) -> StoredCall:
         commands.check(args, kwargs)
     else:
         task = _task(entry["task"])
-        if signature_error := parameters_of(task).signature_error(len(args), *kwargs):
+        if signature_error := task.parameters.signature_error(len(args), *kwargs):
             raise ValueError(f"has arguments that do not fit {task.module_path}: {signature_error}")
     try:
         payload = payloads.pack_arguments(task, args, kwargs)
@@ -111,8 +110,8 @@ def _call(entry: Mapping[str, Any], outline: bool) -> StoredCall:
     return StoredCall(task.module_path, payload, None, *chosen)
 
 
-def _task(path: str) -> AnyTask:
+def _task(path: str) -> OwnTask:
     try:
-        return registry.resolve(path)
+        return adopt(registry.resolve(path))
     except BusError as error:
         raise ValueError(f"names no task: {error}") from None

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from djbus.store.rows import Extras, JobRow
 from djbus.tasks import registry
-from djbus.tasks.definition import AnyTask, unchecked
+from djbus.tasks.definition import OwnTask, adopt, unchecked
 from djbus.tasks.enqueueing import dependencies, single
 from djbus.tasks.serialization import codec, errors, overrides
 from djbus.tasks.serialization.facts import Facts
@@ -22,14 +22,14 @@ class StoredCall(NamedTuple):
     queue_name: str | None = None
     priority: int | None = None
     expires: float | None = None
-    # What the middleware gave it. Without any, the middleware is asked for each job.
+    # The labels from when it was stored. If None, the middleware is asked for each job.
     labels: Mapping[str, str] | None = None
 
     @classmethod
-    def of(cls, task: AnyTask, args: Sequence[Any], kwargs: Mapping[str, Any]) -> "StoredCall":
-        """Refuses whatever enqueueing would."""
+    def of(cls, task: OwnTask, args: Sequence[Any], kwargs: Mapping[str, Any]) -> "StoredCall":
+        """Store a call, raising whatever error enqueueing it would."""
         dependencies.refuse_after(task, "A schedule")
-        template, payload, labels, _ = single.builder_for(task).draft(args, kwargs)
+        template, payload, labels, _ = single.builder_for(task).build(args, kwargs)
         declared = single.declaration_of(task)
         return cls(
             template.task,
@@ -45,12 +45,13 @@ class StoredCall(NamedTuple):
         chosen = {"queue_name": self.queue_name, "priority": self.priority}
         task = unchecked(type(task), task, **{k: v for k, v in chosen.items() if v is not None})
         args, kwargs = codec.decode(self.payload)
-        row = single.builder_for(task).draft(args, kwargs, self.labels)
+        row = single.builder_for(adopt(task)).build(args, kwargs, self.labels)
         row = row.adding(Extras(watcher=watcher, expires_in=self.expires))
         if not origin:
             return row
         if row.is_unique:
-            # The key's holder is no run of the entry: it may have other arguments, or old code.
+            # A job that holds the key must not count as the entry's run, as it may have other
+            # arguments or old code.
             row = row.adding(Extras(on_conflict="raise"))
         return row.with_facts(Facts(origin=origin).as_json())
 

@@ -9,7 +9,7 @@ from djbus.store.outcomes import Success
 from djbus.tasks.execution.reports import Report
 from djbus.tasks.reporting import job_signals
 
-# These say nothing of what the task depends on.
+# These deaths do not show that a service which the task depends on is failing.
 _NEUTRAL = ("aborted", "unknown_task", "unstorable_result")
 
 

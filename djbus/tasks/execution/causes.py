@@ -1,3 +1,5 @@
+"""`current_job().cause`."""
+
 from collections.abc import Mapping
 from typing import Any, Self
 
@@ -12,7 +14,7 @@ class Cause(str):
     # For a dead job, how it died, such as "exhausted" or "crashed". For another, "dependency",
     # "batch", "key_full", or else its outcome.
     code: str
-    # Of a dead job's last error: the dotted path of its class, and its text.
+    # The dotted class path and the text of a dead job's last error.
     error: str | None
     message: str | None
 

@@ -4,46 +4,41 @@ import json
 from collections.abc import AsyncIterator, Container, Mapping, Sequence
 from contextvars import ContextVar
 from datetime import datetime
-from types import MappingProxyType
-from typing import TYPE_CHECKING, Any, Protocol, TypeVar, overload
+from types import MappingProxyType, SimpleNamespace
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, TypeVar, overload
 
 from djbus.exceptions import NoCurrentJob
+from djbus.store.claims import Claim
+from djbus.tasks.batches import Batch
 from djbus.tasks.execution.causes import Cause
 from djbus.tasks.execution.progress import progress
 from djbus.tasks.execution.upstream_results import Results
-from djbus.tasks.serialization.facts import Facts, StoredJob
-
-if TYPE_CHECKING:
-    from djbus import Batch
+from djbus.tasks.hooks import Hook
+from djbus.tasks.serialization.facts import Facts
 
 T = TypeVar("T")
 _REQUIRED: Any = object()
 
 
-class ClaimedJob(StoredJob, Protocol):
-    """The part of a claim that a task may read."""
+class UnstoredJob(NamedTuple):
+    """Takes the place of a claim for a job that another backend runs as it is enqueued."""
 
-    @property
-    def id(self) -> int | str: ...
-    @property
-    def queue(self) -> str: ...
-    @property
-    def labels(self) -> str | None: ...
-    @property
-    def attempt(self) -> int: ...
-    @property
-    def max_attempts(self) -> int: ...
-    @property
-    def batch(self) -> int | None: ...
-    @property
-    def dependencies(self) -> int | None: ...
+    queue: str
+    labels: str | None
+    dependencies: int
+    batch: None = None
+    overrides: str | None = None
+    facts: str | None = None
+    id: str = "immediate"
+    attempt: int = 1
+    max_attempts: int = 1
 
 
-running: ContextVar[ClaimedJob | None] = ContextVar("djbus_running", default=None)
+running: ContextVar[Claim | UnstoredJob | None] = ContextVar("djbus_running", default=None)
 
 
 class StopFlags(Protocol):
-    """What a worker's supervisor has to tell its jobs."""
+    """How a supervisor asks the jobs of a worker to stop."""
 
     @property
     def stopping(self) -> int: ...
@@ -51,16 +46,22 @@ class StopFlags(Protocol):
     def cancelled(self) -> Container[int]: ...
 
 
-# Empty outside a worker.
-word: list[StopFlags] = []
-# `djbus.Batch`, which is of a higher layer and is put here as the app gets ready.
-batch_type: "list[type[Batch]]" = []
+# A worker process registers its own. Elsewhere no job is cancelled or stopping.
+stop_flags: Hook[StopFlags] = Hook()
+
+# Older spellings, for runtime/process/child_loop.py, streams/names.py and pyproject.toml.
+word = SimpleNamespace(append=stop_flags.register)
+batch_type = [Batch]
+if TYPE_CHECKING:
+    import djbus  # noqa: F401
 
 
 class CurrentJob:
+    """What `djbus.current_job()` gives."""
+
     __slots__ = ("_job",)
 
-    def __init__(self, job: ClaimedJob) -> None:
+    def __init__(self, job: Claim | UnstoredJob) -> None:
         self._job = job
 
     def __repr__(self) -> str:
@@ -94,13 +95,13 @@ class CurrentJob:
 
     @property
     def cancelled(self) -> bool:
-        """True once the job is asked to stop. It is interrupted if it has not after a grace."""
-        return any(self._job.id in one.cancelled for one in word)
+        """True once the job is asked to stop. After a grace period, it is interrupted."""
+        return (flags := stop_flags.current) is not None and self._job.id in flags.cancelled
 
     @property
     def stopping(self) -> bool:
         """True once its worker is shutting down, and the job has only the drain time left."""
-        return any(one.stopping for one in word)
+        return (flags := stop_flags.current) is not None and bool(flags.stopping)
 
     @property
     def tick(self) -> datetime | None:
@@ -108,10 +109,10 @@ class CurrentJob:
         return Facts.of(self._job).origin.get("tick")
 
     @property
-    def batch(self) -> "Batch | None":
+    def batch(self) -> Batch | None:
         """The batch that it is a member of, or for a callback the one that it reports on."""
         number = Facts.of(self._job).about.get("batch", self._job.batch)
-        return None if number is None else batch_type[0](number)
+        return None if number is None else Batch(number)
 
     @property
     def cause(self) -> Cause | None:
@@ -143,7 +144,7 @@ def current_job() -> CurrentJob: ...
 @overload
 def current_job(default: T) -> CurrentJob | T: ...
 def current_job(default: Any = _REQUIRED) -> Any:
-    """The running job: `if djbus.current_job().last_attempt: ...`.
+    """Give the running job: `if djbus.current_job().last_attempt: ...`.
 
     Outside a job it gives `default`, or raises NoCurrentJob if there is none.
     """

@@ -1,13 +1,16 @@
-"""How far this process's jobs are. Tasks note it here, and the worker's loop stores it."""
+"""How far this process's jobs are. Tasks record it here, and the worker's loop stores it."""
 
 from collections.abc import Callable, Mapping
 
 from djbus.conf import values
-from djbus.exceptions import InvalidOption
+from djbus.exceptions import read_option
 from djbus.tasks.serialization.errors import storable
 
 PUBLISH_EVERY = 0.5
-_LARGEST = 1e18
+
+
+def _amount(value: object) -> float:
+    return read_option("Each amount of progress()", values.number, value, 0, 1e18)
 
 
 class Progress:
@@ -17,11 +20,7 @@ class Progress:
         self.on_change: Callable[[], None] | None = None
 
     def note(self, job: str, done: object, total: object, note: object) -> None:
-        try:
-            amount = values.number(done, 0, _LARGEST)
-            whole = None if total is None else values.number(total, 0, _LARGEST)
-        except ValueError as error:
-            raise InvalidOption(f"Each amount of progress() {error}.") from None
+        amount, whole = _amount(done), None if total is None else _amount(total)
         self.by_job[job] = (amount, whole, storable(str(note or ""), values.LONGEST_NAME))
         self._change()
 

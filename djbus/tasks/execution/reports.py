@@ -21,6 +21,11 @@ _DEATHS = {
     "unknown_task": "no worker has its task",
     "unstorable_result": "its result cannot be stored",
 }
+_SIGNAL_OF_KIND = {
+    "failed": signals.job_retrying,
+    "snoozed": signals.job_snoozed,
+    "unknown_task": signals.job_postponed,
+}
 
 
 class Report(NamedTuple):
@@ -85,15 +90,11 @@ def record_after(report: Report) -> Record:
     return record._replace(state="scheduled", process=None)
 
 
-def is_heard(outcome: Setback, error: BaseException | None = None) -> bool:
+def has_receivers(outcome: Setback, error: BaseException | None = None) -> bool:
     if isinstance(error, JobTimeout) and signals.job_timed_out.receivers:
         return True
-    if outcome.kind == "failed":
-        return bool(signals.job_retrying.receivers)
-    if outcome.kind == "snoozed":
-        return bool(signals.job_snoozed.receivers)
-    if outcome.kind == "unknown_task":
-        return bool(signals.job_postponed.receivers)
+    if signal := _SIGNAL_OF_KIND.get(outcome.kind):
+        return bool(signal.receivers)
     return outcome.kind == "dead"
 
 
@@ -108,9 +109,6 @@ def announce(report: Report) -> None:
         job_signals.send(compat.task_signals.task_finished, result)
     elif outcome.kind == "dead" and report.error is not None:
         job_signals.send_died(result, errors.loggable(report.error), outcome.death or "")
-    elif outcome.kind == "failed":
-        job_signals.send(signals.job_retrying, result, error=report.error, delay=outcome.delay)
-    elif outcome.kind == "unknown_task":
-        job_signals.send(signals.job_postponed, result, error=report.error, delay=outcome.delay)
-    elif outcome.kind == "snoozed":
-        job_signals.send(signals.job_snoozed, result, delay=outcome.delay)
+    elif signal := _SIGNAL_OF_KIND.get(outcome.kind):
+        facts = {} if outcome.kind == "snoozed" else {"error": report.error}
+        job_signals.send(signal, result, **facts, delay=outcome.delay)

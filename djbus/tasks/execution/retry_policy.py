@@ -11,14 +11,15 @@ from djbus.exceptions import Abort, JobTimeout, Retry, UnknownTask, WorkerLost
 from djbus.store.claims import Claim
 from djbus.store.outcomes import Setback
 from djbus.store.processes import Held
-from djbus.tasks.definition import AnyTask
+from djbus.tasks.definition import AnyTask, adopt
 from djbus.tasks.serialization.errors import describe
 
 # How long a job waits for code that has its task.
 UNKNOWN_TASK_PATIENCE = 3600.0
 # A job that was caught in this many crashes runs in a process of its own.
 CRASHES_BEFORE_ISOLATION = 2
-# If its whole host was lost even so, any such job there may be the cause. So they take turns.
+# If its whole host is then lost, any isolated job there may be the cause. After this many crashes,
+# a host runs only one such job at a time.
 CRASHES_BEFORE_SOLITUDE = 3
 _LIBRARIES = (
     *(sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib")),
@@ -36,7 +37,8 @@ class Span(NamedTuple):
 def after_error(
     claim: Claim | Held, span: Span, error: BaseException, task: AnyTask | None
 ) -> Setback:
-    retry_on = getattr(task, "retry_on", None)
+    own = adopt(task) if task else None
+    retry_on = own.retry_on if own else None
     if isinstance(error, Abort):
         return death(claim, span, error, "aborted")
     if not isinstance(error, Retry) and retry_on is not None and not isinstance(error, retry_on):
@@ -44,7 +46,7 @@ def after_error(
     if claim.attempt >= claim.max_attempts:
         return death(claim, span, error, "exhausted")
     chosen = error.delay if isinstance(error, Retry) else None
-    backoff = getattr(task, "backoff", None) or conf.current().backoff
+    backoff = (own and own.backoff) or conf.current().backoff
     delay = backoff.delay(claim.attempt) if chosen is None else chosen
     return Setback(claim.id, claim.number, "failed", delay, *span, describe(error))
 
@@ -70,9 +72,9 @@ def timeout_error(timeout: float, stack: str, *, was_stuck: bool = False) -> Job
 def after_unknown_task(claim: Claim, error: UnknownTask) -> Setback:
     waited = claim.past.unknown_for or 0.0
     if waited >= UNKNOWN_TASK_PATIENCE:
-        last_word = UnknownTask(f"{error} No worker could run the job for an hour.")
-        return death(claim, Span(0, 0), last_word, "unknown_task")
-    # Offered often at first, for the new half of a rolling deploy, and then once a minute.
+        final_error = UnknownTask(f"{error} No worker could run the job for an hour.")
+        return death(claim, Span(0, 0), final_error, "unknown_task")
+    # The job is retried often at first, for the new half of a rolling deploy, then each minute.
     return Setback(claim.id, claim.number, "unknown_task", min(max(waited / 4, 1), 60))
 
 
@@ -84,14 +86,16 @@ def after_crash(job: Held, what_happened: str, revision: str | None = None) -> S
     if job.crashes < CRASHES_BEFORE_SOLITUDE:
         failure = describe(WorkerLost(f"{what_happened}."))
         return Setback(job.id, job.claim, "crashed", 0, 0, None, failure, None, revision)
-    return _killer(job, what_happened, "was the only such job on its host", "host", revision)
+    return _blame_job(job, what_happened, "was the only such job on its host", "host", revision)
 
 
 def after_own_crash(job: Held, what_happened: str) -> Setback:
-    return _killer(job, what_happened, "was running in a process of its own", "process", None)
+    return _blame_job(job, what_happened, "was running in a process of its own", "process", None)
 
 
-def _killer(job: Held, what_happened: str, how: str, victim: str, revision: str | None) -> Setback:
+def _blame_job(
+    job: Held, what_happened: str, how: str, victim: str, revision: str | None
+) -> Setback:
     error = WorkerLost(
         f"{what_happened}. The job had been caught in {job.crashes} crashes and {how}, "
         f"so it is taken to be what kills its {victim}."

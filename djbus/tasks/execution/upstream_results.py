@@ -39,7 +39,7 @@ class Results(Sequence[Any]):
         if isinstance(rank, range):
             return [self[one] for one in rank]
         if not self._holds(rank):
-            # Reading backwards would else take a query for each result.
+            # Load the page that ends here, or reading backwards takes a query for each result.
             self._load(max(rank - len(self._page) + 1, 0) if rank == self._start - 1 else rank)
         if not self._holds(rank):
             self._load(rank)
@@ -58,7 +58,7 @@ class Results(Sequence[Any]):
             yield self[rank]
 
     def simplest(self) -> Sequence[Any]:
-        """A plain list, if they fit on one page."""
+        """Give a plain list if the results fit on one page, and otherwise this lazy sequence."""
         if self._count:
             self._load(0)
         return list(self) if len(self._page) == self._count else self

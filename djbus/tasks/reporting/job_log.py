@@ -5,32 +5,21 @@ import logging
 import sys
 import traceback
 from types import TracebackType
-from typing import Any, Protocol
+from typing import Any
 
 from djbus.exceptions import BusError
+from djbus.store.claims import Claim
+from djbus.store.processes import Held
 from djbus.tasks.serialization import errors, redaction
-from djbus.tasks.serialization.facts import Facts, StoredJob
+from djbus.tasks.serialization.facts import Facts
 
 logger = logging.getLogger("djbus")
 
-_MACHINERY = {"djbus", "asgiref", *sys.stdlib_module_names}
+_LIBRARIES = {"djbus", "asgiref", *sys.stdlib_module_names}
 Raised = tuple[type[BaseException], BaseException, TracebackType]
 
 
-class Subject(StoredJob, Protocol):
-    @property
-    def id(self) -> int: ...
-    @property
-    def task(self) -> str: ...
-    @property
-    def queue(self) -> str: ...
-    @property
-    def attempt(self) -> int: ...
-    @property
-    def labels(self) -> str | None: ...
-
-
-def facts(job: Subject, trace_id: str | None = None) -> dict[str, Any]:
+def facts(job: Claim | Held, trace_id: str | None = None) -> dict[str, Any]:
     """The `extra` of a record."""
     found = {"job_id": job.id, "task": job.task, "queue": job.queue, "attempt": job.attempt}
     if job.labels:
@@ -41,17 +30,17 @@ def facts(job: Subject, trace_id: str | None = None) -> dict[str, Any]:
 
 
 def literal(name: str) -> str:
-    """For a record's template, by which some trackers group records."""
+    """Escape a name for use in a record's template, by which some trackers group records."""
     return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in name).replace("%", "%%")
 
 
 def raised(error: BaseException | None) -> Raised | None:
-    """From the project's first frame, or None if it has none.
+    """The error's `exc_info` from the project's first frame, or None if it has no such frame.
 
     A tracker would group errors by djbus's frames, and show the payload among their variables.
     """
     frames = error.__traceback__ if error is not None else None
-    while frames and str(frames.tb_frame.f_globals.get("__name__")).split(".")[0] in _MACHINERY:
+    while frames and str(frames.tb_frame.f_globals.get("__name__")).split(".")[0] in _LIBRARIES:
         frames = frames.tb_next
     if error is None or frames is None:
         return None
@@ -60,7 +49,7 @@ def raised(error: BaseException | None) -> Raised | None:
 
 
 class JobDied(BusError):
-    """Only for the record of a death that has no frame of the project's.
+    """Logged for a dead job whose error has no frame of the project's. It is never raised.
 
     Given no error at all, Sentry takes the stack of the logging call: it is the same for every
     task, and has the payload among its variables.
@@ -71,7 +60,7 @@ class JobDied(BusError):
 
 
 def write(level: int, template: str, *parts: object, **options: Any) -> None:
-    """It never raises, though a handler may: Django's mail handler does not catch its errors."""
+    """Log without ever raising. Django's mail handler, for one, does not catch its errors."""
     try:
         logger.log(level, template, *parts, stacklevel=2, **options)
     except Exception:  # noqa: BLE001

@@ -1,4 +1,4 @@
-"""Sending signals, and knowing when nobody would hear them.
+"""Sending signals, and knowing when they have no receivers.
 
 A TaskResult and Django's signals cost more than the database does for a short job, and Django's
 own receivers only write log lines that the default handlers drop.
@@ -15,15 +15,18 @@ from django.dispatch import Signal
 
 from djbus import compat, signals
 from djbus.db.caller import Caller
+from djbus.tasks.hooks import Hook
 from djbus.tasks.reporting import job_log
 from djbus.tasks.serialization import errors
 
+sender: Hook[type] = Hook(provider="djbus.tasks.backend")
 _signals = compat.task_signals
 _ENQUEUED, _STARTED, _FINISHED = (
     id(getattr(_signals, f"log_task_{step}")) for step in ("enqueued", "started", "finished")
 )
 _is_reported = ContextVar("djbus_is_reported", default=False)
-# What a receiver may raise to no effect. Outside `runbus`, Ctrl-C and `sys.exit` must get through.
+# Errors of this class in a receiver are only logged. Outside `runbus`, Ctrl-C and `sys.exit` must
+# get through.
 _contained: type[BaseException] = Exception
 
 
@@ -32,7 +35,8 @@ def contain_every_error() -> None:
     _contained = BaseException
 
 
-def _heard(signal: Signal, built_in: int) -> bool:
+def _has_receivers(signal: Signal, built_in: int) -> bool:
+    """Django's built-in receiver counts only if the project has set the level of its logger."""
     receivers = signal.receivers
     try:
         return len(receivers) > 1 or bool(
@@ -42,19 +46,21 @@ def _heard(signal: Signal, built_in: int) -> bool:
         return False
 
 
-def enqueues_are_heard() -> bool:
-    return _heard(_signals.task_enqueued, _ENQUEUED)
+def enqueues_have_receivers() -> bool:
+    return _has_receivers(_signals.task_enqueued, _ENQUEUED)
 
 
-def runs_are_heard() -> bool:
-    return _heard(_signals.task_started, _STARTED) or _heard(_signals.task_finished, _FINISHED)
+def runs_have_receivers() -> bool:
+    return _has_receivers(_signals.task_started, _STARTED) or _has_receivers(
+        _signals.task_finished, _FINISHED
+    )
 
 
 def at_commit(action: Callable[[], None]) -> None:
-    """Once the caller's transaction commits. At once if there is none that Django will commit."""
+    """Act when the caller's transaction commits, or at once if Django will commit none."""
     connection = Caller().connection
-    blocks = connection.atomic_blocks
-    if blocks and connection.commit_on_exit and not getattr(blocks[0], "_from_testcase", False):
+    will_commit = connection.atomic_blocks and connection.commit_on_exit
+    if will_commit and not compat.is_in_test_case(connection):
         connection.on_commit(action)
     else:
         action()
@@ -65,21 +71,19 @@ def send(signal: Signal, result: "compat.TaskResult[..., Any]", **facts: Any) ->
 
 
 def send_about(subject: str, signal: Signal, **facts: Any) -> None:
-    """Not if the caller's transaction rolls back."""
+    """Send a signal that has no `task_result`, when the caller's transaction commits."""
     if signal.receivers:
         at_commit(partial(send_now, subject, signal, **facts))
 
 
 def send_now(subject: str, signal: Signal, **facts: Any) -> None:
     """Unlike `send_robust`, it survives `sys.exit` and a failing receiver that has no name."""
-    # The backend is built on this module, so it can only be reached late.
-    from djbus.tasks.backend import Backend
-
-    plain, awaited = signal._live_receivers(Backend)
+    backend = sender.require()
+    plain, awaited = signal._live_receivers(backend)
     for receiver in plain + awaited:
         try:
             call = async_to_sync(receiver) if receiver in awaited else receiver
-            call(signal=signal, sender=Backend, **facts)
+            call(signal=signal, sender=backend, **facts)
         except _contained as error:
             if not isinstance(error, Exception) and type(error).__module__.startswith("djbus."):
                 # A worker is interrupting the task that caused the signal.
@@ -97,7 +101,7 @@ def send_died(result: "compat.TaskResult[..., Any]", error: BaseException, cause
 
 
 def send_failed(result: "compat.TaskResult[..., Any]", error: BaseException) -> None:
-    """From inside an `except` block, which is where Django's receiver finds the traceback."""
+    """Send `task_finished` in an `except` block, where Django's receiver finds the traceback."""
     frames, token = error.__traceback__, _is_reported.set(True)
     try:
         raise error
@@ -109,7 +113,7 @@ def send_failed(result: "compat.TaskResult[..., Any]", error: BaseException) -> 
 
 
 def demote_repeat(record: logging.LogRecord) -> bool:
-    """A filter for Django's ERROR about a failed job, which djbus has logged with its facts."""
+    """Lower Django's ERROR about a failed job to INFO, as djbus has logged that failure."""
     if not (_is_reported.get() and record.funcName == "log_task_finished"):
         return True
     record.levelno, record.levelname = logging.INFO, "INFO"

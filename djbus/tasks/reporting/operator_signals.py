@@ -34,12 +34,12 @@ def send_now(link: Link, signal: Signal, ids: Iterable[int]) -> None:
 
 
 def enqueued(link: Link, ids: Iterable[int]) -> None:
-    if job_signals.enqueues_are_heard():
+    if job_signals.enqueues_have_receivers():
         send(link, compat.task_signals.task_enqueued, ids)
 
 
 def finished(link: Link, ids: Iterable[int]) -> None:
-    if job_signals.runs_are_heard():
+    if job_signals.runs_have_receivers():
         send(link, compat.task_signals.task_finished, ids)
 
 
@@ -49,9 +49,9 @@ def died(link: Link, job: int, error: Exception, cause: str) -> None:
 
 
 def dropped(link: Link, outcome: str, ids: Sequence[int], were_dead: Container[int] = ()) -> None:
-    """A job that was dead has had its `task_finished`."""
+    """Announce jobs that will never run. Those that `were_dead` have had `task_finished`."""
     send(link, _OF_DROP[outcome], ids)
-    if job_signals.runs_are_heard():
+    if job_signals.runs_have_receivers():
         for result in _results(link, (job for job in ids if job not in were_dead)):
             error = results.drop_error(outcome)
             job_signals.at_commit(partial(job_signals.send_failed, result, error))

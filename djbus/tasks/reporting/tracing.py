@@ -4,27 +4,30 @@ The context is one of the job's facts, so an untraced job stores and reads nothi
 """
 
 from collections.abc import Callable
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, nullcontext
 from typing import Protocol
 
 from djbus.store.claims import Claim
+from djbus.store.outcomes import Outcome
 from djbus.store.rows import Extras, JobRow
-from djbus.tasks.execution.reports import Report
+from djbus.tasks.hooks import Hook
 
 
-class Sending(Protocol):
-    @property
-    def trace(self) -> str | None:
-        """The `traceparent`, and after a space any `tracestate`."""
+class Sending:
+    """The span of an enqueue or a publish. This base class is that of an untraced one."""
 
-    def sent(self, count: int, only_id: str | None) -> None: ...
+    # The `traceparent`, and after a space any `tracestate`.
+    trace: str | None = None
+
+    def sent(self, count: int, only_id: str | None) -> None:
+        pass
 
 
 class Processing(Protocol):
     @property
     def trace_id(self) -> str | None: ...
 
-    def end(self, report: Report) -> None: ...
+    def end(self, outcome: Outcome) -> None: ...
 
 
 class Tracer(Protocol):
@@ -39,20 +42,29 @@ class Tracer(Protocol):
     def processing(self, claim: Claim) -> Processing | None: ...
 
 
-# Empty without OpenTelemetry. The one entry gives None until the project has set up tracing.
-finder: list[Callable[[], Tracer | None]] = []
+# It is registered if OpenTelemetry is installed, and gives None until the project sets up tracing.
+finder: Hook[Callable[[], Tracer | None]] = Hook()
+_UNTRACED = nullcontext(Sending())
 
 
-def tracer() -> Tracer | None:
-    return finder[0]() if finder else None
+def _tracer() -> Tracer | None:
+    return find() if (find := finder.current) else None
 
 
 def current() -> str | None:
-    return found.current() if (found := tracer()) else None
+    return tracer.current() if (tracer := _tracer()) else None
+
+
+def sending(operation: str, destination: str | None = None) -> AbstractContextManager[Sending]:
+    return tracer.sending(operation, destination) if (tracer := _tracer()) else _UNTRACED
+
+
+def processing(claim: Claim) -> Processing | None:
+    return tracer.processing(claim) if (tracer := _tracer()) else None
 
 
 def stamp(row: JobRow, trace: str | None) -> JobRow:
-    """The same job, with its `on_failure`, as part of a trace."""
+    """Make the row, and that of its `on_failure`, part of a trace."""
     if trace is None:
         return row
     if handler := row.extras.on_failure:

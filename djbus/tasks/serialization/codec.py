@@ -113,7 +113,7 @@ class _Writer:
             raise Refusal("is bytes that are not UTF-8; djbus.task can carry those") from None
 
     def _once(self, value: Any, depth: int) -> object:
-        """A few lists that hold each other many times can stand for billions of items."""
+        """Write a shared container once: a few nested, shared lists can hold billions of items."""
         if self.seen and (known := self.seen.get((id(value), depth))):
             self._spend(known[1])
             return known[2]

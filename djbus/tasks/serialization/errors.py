@@ -34,13 +34,13 @@ def describe(error: BaseException) -> Failure:
 
 
 def loggable(error: BaseException) -> BaseException:
-    """The error, or a stand-in with its frames if formatting it would raise inside `logging`."""
+    """The error, or a substitute with its frames if formatting it would raise inside `logging`."""
     try:
         traceback.TracebackException(type(error), error, None, lookup_lines=False)
     except BaseException:  # noqa: BLE001
         failure = describe(error)
-        stand_in = BusError(f"{failure.error_class}: {failure.message}")
-        return stand_in.with_traceback(error.__traceback__)
+        substitute = BusError(f"{failure.error_class}: {failure.message}")
+        return substitute.with_traceback(error.__traceback__)
     return error
 
 

@@ -1,3 +1,5 @@
+"""`djbus.Event`."""
+
 from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import datetime

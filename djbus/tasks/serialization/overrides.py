@@ -11,7 +11,7 @@ from djbus.conf.backoff import Backoff
 from djbus.exceptions import InvalidOption, UnknownTask
 from djbus.limits.kinds import KINDS
 from djbus.store import facts
-from djbus.tasks.definition import AnyTask, Task, unchecked
+from djbus.tasks.definition import AnyTask, Task, adopt, unchecked
 from djbus.tasks.serialization import codec, stored
 
 # The queue and the priority are columns of the job.
@@ -33,16 +33,20 @@ _STORED = (
 )
 
 
+def _options(task: AnyTask) -> dict[str, Any]:
+    return {one.name: getattr(task, one.name) for one in fields(task)}
+
+
 def pack(task: AnyTask, declared: AnyTask) -> str | None:
-    changes: dict[str, Any] = {
-        name: getattr(task, name)
-        for name in _STORED
-        if getattr(task, name, None) != getattr(declared, name, None) and hasattr(task, name)
+    """Either task may be one of Django's own, which lacks most of the options."""
+    own, as_declared = _options(task), _options(declared)
+    changes = {
+        name: own[name] for name in _STORED if name in own and own[name] != as_declared.get(name)
     }
     if task.backend != "default":
         changes["backend"] = task.backend
     if handler := changes.get("on_failure"):
-        changes["on_failure"] = getattr(handler, "module_path", handler)
+        changes["on_failure"] = handler if isinstance(handler, str) else handler.module_path
     if changes.get("backoff"):
         changes["backoff"] = asdict(changes["backoff"])
     if changes.get("retry_on"):
@@ -64,7 +68,7 @@ def _named(function: Any) -> list[str]:
 
 @dataclass(frozen=True)
 class _Function:
-    """A key or size function that was given to `using()`. Only a new draft of the job needs it."""
+    """A key or size function that was given to `using()`, imported only when it is called."""
 
     path: str
 
@@ -121,9 +125,7 @@ def apply(declared: AnyTask, text: str | None) -> AnyTask:
             for name, part in changes[option].items()
         }
         changes[option] = stored.rebuild(KINDS[option], parts)
-    known = {one.name for one in fields(declared)}
-    if known.issuperset(changes):
+    if changes.keys() <= {one.name for one in fields(declared)}:
         return unchecked(type(declared), declared, **changes)
     # The function has since been declared with Django's decorator, but the job keeps its options.
-    plain = {name: getattr(declared, name) for name in known}
-    return unchecked(Task, Task, **{"labels": {}, **plain, **changes})
+    return unchecked(Task, adopt(declared), **changes)

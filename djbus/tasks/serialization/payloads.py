@@ -5,13 +5,12 @@ from typing import Any
 
 from djbus import conf
 from djbus.exceptions import PayloadError
-from djbus.tasks.definition import AnyTask, Task
-from djbus.tasks.parameters import parameters_of
+from djbus.tasks.definition import OwnTask
 from djbus.tasks.serialization import codec
 
 
-def pack_arguments(task: AnyTask, args: Sequence[Any], kwargs: Mapping[str, Any]) -> str:
-    typed, limit = isinstance(task, Task), conf.current().max_payload
+def pack_arguments(task: OwnTask, args: Sequence[Any], kwargs: Mapping[str, Any]) -> str:
+    typed, limit = task.is_typed, conf.current().max_payload
     if all(type(arg) is int and abs(arg) < 2**64 for arg in args) and not kwargs:
         # Most jobs carry nothing but primary keys, and those need no walk.
         text = f"[[{','.join(map(str, args))}],{{}}]"
@@ -23,7 +22,7 @@ def pack_arguments(task: AnyTask, args: Sequence[Any], kwargs: Mapping[str, Any]
     except codec.Refusal as refusal:
         path = refusal.path[::-1][1:] or [_largest(args, kwargs)]
         step = path[0]
-        name = parameters_of(task).name_at(step) if isinstance(step, int) else repr(step)
+        name = task.parameters.name_at(step) if isinstance(step, int) else repr(step)
         inside = codec.subscripts(path[1:]) if refusal.located else ""
         raise PayloadError(
             f"Cannot enqueue {task.module_path}: argument {name}{inside} {refusal.reason}."
@@ -35,11 +34,11 @@ def _largest(args: Sequence[Any], kwargs: Mapping[str, Any]) -> int | str:
     return max(values, key=lambda key: len(ascii(values[key])))
 
 
-def pack_result(task: AnyTask, value: object) -> str | None:
+def pack_result(task: OwnTask, value: object) -> str | None:
     if value is None:
         return None
     try:
-        return codec.encode(value, isinstance(task, Task), conf.current().max_payload)
+        return codec.encode(value, task.is_typed, conf.current().max_payload)
     except codec.Refusal as refusal:
         inside = codec.subscripts(refusal.path[::-1]) if refusal.located else ""
         raise PayloadError(

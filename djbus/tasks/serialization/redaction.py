@@ -12,9 +12,9 @@ _SEPARATORS = re.compile(r"[\W_]+")
 
 def is_secret(key: object) -> bool:
     """Letter case and separators do not count: "api_key" also hides "X-API-Key" and "apiKey"."""
-    folded = _SEPARATORS.sub("", str(key).casefold())
+    normalized = _SEPARATORS.sub("", str(key).casefold())
     fragments = (_SEPARATORS.sub("", one.casefold()) for one in conf.current().redact)
-    return any(fragment and fragment in folded for fragment in fragments)
+    return any(fragment and fragment in normalized for fragment in fragments)
 
 
 def labels(stored: Mapping[str, Any] | None) -> dict[str, str]:

@@ -9,7 +9,7 @@ T = TypeVar("T")
 
 
 def rebuild(kind: Callable[..., T], parts: Mapping[str, Any]) -> T:
-    """Parts that this release does not know are passed over, so that it can run beside that one."""
+    """Build the value, ignoring unknown parts, so that this release runs beside a later one."""
     known = _parameters(kind)
     return kind(**{name: part for name, part in parts.items() if name in known})
 

@@ -1,4 +1,4 @@
-"""An entry's job is its own: no twin and no copy passes for it."""
+"""An entry's job is its own: no duplicate and no copy counts as its run."""
 
 import json
 
@@ -34,12 +34,12 @@ def results():
 
 @each_policy
 def test_deploy_task_stays_owed_until_its_unique_key_is_free(task):
-    twin = task.enqueue("some")
+    holder = task.enqueue("some")
     host = Host("new", {"a": {"task": task.module_path}}).hold()
 
     assert (fired_keys(), shown("a")[0]) == ([], "failing")
-    assert DeployTask.objects.get().error == f"Job {twin.id} holds its unique key."
-    with pytest.raises(BusError, match=f"Job {twin.id} holds"):
+    assert DeployTask.objects.get().error == f"Job {holder.id} holds its unique key."
+    with pytest.raises(BusError, match=f"Job {holder.id} holds"):
         operations.run_now("deploy", "a", "ana")
 
     host.work()
@@ -49,18 +49,18 @@ def test_deploy_task_stays_owed_until_its_unique_key_is_free(task):
 
 
 @each_policy
-def test_tick_is_skipped_while_a_twin_holds_the_unique_key(task):
-    twin = task.enqueue("some")
+def test_tick_is_skipped_while_another_job_holds_the_unique_key(task):
+    holder = task.enqueue("some")
     djbus.schedule("index", djbus.job(task), 60)
 
     testing.advance(60)
-    with pytest.raises(BusError, match=f"Job {twin.id} holds"):
+    with pytest.raises(BusError, match=f"Job {holder.id} holds"):
         operations.run_now("recurring", "index", "ana")
 
     [skipped] = history("index")
     assert (skipped.skipped, skipped.behind, entry("index").failures) == (
         "overlap",
-        int(twin.id),
+        int(holder.id),
         0,
     )
     testing.drain()
@@ -70,15 +70,15 @@ def test_tick_is_skipped_while_a_twin_holds_the_unique_key(task):
 
 
 @pytest.mark.django_db(transaction=True)
-def test_twin_in_an_open_transaction_holds_up_no_other_entry():
+def test_duplicate_in_an_open_transaction_holds_up_no_other_entry():
     for key, task in (("a", tasks.reindex), ("b", noop)):
         djbus.schedule(key, djbus.job(task), 60)
     host = Host("new", {"a": {"task": tasks.reindex.module_path}, "b": mark("b")})
     elapse(60)
 
     with connect(autocommit=False) as other:
-        twin = StoredCall.of(tasks.reindex, (), {}).draft({}).as_json()
-        other.execute(routines.bind("SELECT djbus_enqueue_row(%s)"), [json.dumps(twin)])
+        holder = StoredCall.of(tasks.reindex, (), {}).draft({}).as_json()
+        other.execute(routines.bind("SELECT djbus_enqueue_row(%s)"), [json.dumps(holder)])
         query("SET statement_timeout = '5s'")
         try:
             fire()

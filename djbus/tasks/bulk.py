@@ -1,0 +1,166 @@
+"""`djbus.job` and `djbus.enqueue_many`."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import nullcontext
+from datetime import datetime
+from typing import Any, NamedTuple, ParamSpec
+
+from asgiref.sync import sync_to_async
+from django.db import transaction
+
+from djbus import compat, signals
+from djbus.db.caller import Caller
+from djbus.exceptions import DuplicateJob, InvalidOption, PayloadError
+from djbus.store import inserts
+from djbus.store.rows import JobRow
+from djbus.tasks import batches, results, routing
+from djbus.tasks.backend import Backend
+from djbus.tasks.definition import AnyTask, OwnTask, adopt
+from djbus.tasks.enqueueing import dependencies, single
+from djbus.tasks.reporting import job_signals, tracing
+
+P = ParamSpec("P")
+
+_JOBS_A_STATEMENT = 5000
+_CHARACTERS_A_STATEMENT = 4 * 2**20
+
+
+class JobSpec(NamedTuple):
+    """A call of a task that is not yet enqueued."""
+
+    task: AnyTask
+    args: Sequence[Any]
+    kwargs: Mapping[str, Any]
+
+    def enqueue(self) -> "compat.TaskResult[..., Any]":
+        return self.task.enqueue(*self.args, **self.kwargs)
+
+
+def job(task: "compat.Task[P, Any]", /, *args: P.args, **kwargs: P.kwargs) -> JobSpec:
+    """Describe a call to enqueue later: `djbus.job(send_receipt, 7, shop_id=1)`."""
+    if not isinstance(task, compat.Task):
+        raise InvalidOption(f"djbus.job() takes a task first, not {type(task).__name__}.")
+    return JobSpec(task, args, kwargs)
+
+
+def enqueue_many(jobs: Iterable[JobSpec]) -> list[str]:
+    """Enqueue all of the jobs or none, and give their ids in order.
+
+    djbus.enqueue_many(djbus.job(send_receipt, n) for n in order_ids)
+    """
+    if isinstance(jobs, JobSpec):
+        jobs = [jobs]
+    with tracing.sending("send") as span:
+        ids = _Writer(span.trace).write(jobs)
+        span.sent(len(ids), None)
+    return ids
+
+
+async def aenqueue_many(jobs: Iterable[JobSpec]) -> list[str]:
+    return await sync_to_async(enqueue_many)(jobs)
+
+
+class _Writer:
+    """Holds one statement's worth of jobs at a time, however many there are."""
+
+    def __init__(self, trace: str | None) -> None:
+        self._caller, self._trace = Caller(), trace
+        self._batch = batches.open_batch(self._caller)
+        self._ids: list[str] = []
+        self._start_statement()
+
+    def _start_statement(self) -> None:
+        self._rows: list[JobRow] = []
+        self._tasks: list[OwnTask] = []
+        self._size = 0
+        # The jobs that the rows come after: all of them, and by each row's place in the list.
+        self._needed = dependencies.After()
+        self._after: dict[int, list[int]] = {}
+        # By `id(task)`, which is quicker than comparing tasks. An entry keeps its task alive.
+        self._builders: dict[int, tuple[OwnTask, single.RowBuilder]] = {}
+
+    def write(self, jobs: Iterable[JobSpec]) -> list[str]:
+        # Tests that swap djbus for another backend may have no database.
+        is_stored = routing.djbus_is_a_backend()
+        with transaction.atomic(self._caller.alias) if is_stored else nullcontext():
+            for index, spec in enumerate(jobs):
+                if type(spec) is not JobSpec:
+                    raise InvalidOption(
+                        f"enqueue_many() takes what djbus.job() makes, but item {index} is of type "
+                        f"{type(spec).__name__}."
+                    )
+                try:
+                    self._add(spec)
+                except PayloadError as error:
+                    raise PayloadError(f"Item {index}: {error}") from None
+            self._flush()
+        return self._ids
+
+    def _add(self, spec: JobSpec) -> None:
+        given, args, kwargs = spec
+        if not (known := self._builders.get(id(given))):
+            backend = given.get_backend()
+            # A job that runs inline, or goes to another backend, is enqueued by itself.
+            if single.inline_runner.current or not isinstance(backend, Backend):
+                self._flush()
+                self._ids.append(spec.enqueue().id)
+                return
+            backend.validate_task(given)
+            task = adopt(given)
+            known = self._builders[id(given)] = task, single.builder_for(task)
+        task, builder = known
+        row = builder.build(args, kwargs)
+        if task.after:
+            self._after[len(self._rows)] = self._needed.add(task)
+            self._size += 20 * len(task.after)
+        self._rows.append(row)
+        self._tasks.append(task)
+        self._size += len(row.payload)
+        if len(self._rows) >= _JOBS_A_STATEMENT or self._size >= _CHARACTERS_A_STATEMENT:
+            self._flush()
+
+    def _flush(self) -> None:
+        rows = (
+            [tracing.stamp(row, self._trace) for row in self._rows] if self._trace else self._rows
+        )
+        if self._after:
+            waits = self._needed.check(self._caller)
+            for index, after in self._after.items():
+                rows[index] = dependencies.attach(rows[index], None, after, waits)
+        if any(row.is_unique for row in rows):
+            self._insert_unique(rows)
+        elif rows:
+            ids, enqueued_at = inserts.insert_many(self._caller, rows, self._batch)
+            self._ids += map(str, ids)
+            if job_signals.enqueues_have_receivers():
+                for task, job_id, row in zip(self._tasks, ids, rows, strict=True):
+                    _announce(task, job_id, row, enqueued_at)
+        self._start_statement()
+
+    def _insert_unique(self, rows: list[JobRow]) -> None:
+        jobs = inserts.insert_each(
+            self._caller, [dependencies.attach(row, self._batch) for row in rows]
+        )
+        calls = list(zip(self._tasks, rows, jobs, strict=True))
+        first = len(self._ids)
+        self._ids += [str(job.id) for job in jobs]
+        for index, (task, row, job) in enumerate(calls, first):
+            try:
+                if job.is_duplicate:
+                    single.refuse_duplicate(task, row, job)
+            except DuplicateJob as error:
+                message = f"Item {index}: {error}"
+                # An earlier item's job is rolled back with the rest, so its id would lead nowhere.
+                if (earlier := self._ids.index(error.job_id)) < index:
+                    message = f"Items {earlier} and {index} have the same unique key {error.key!r}."
+                raise DuplicateJob(message, error.job_id, error.key) from None
+        for task, row, job in calls:
+            if job.is_duplicate and signals.job_deduplicated.receivers:
+                single.deduplicated(task, row, job)
+            elif not job.is_duplicate and job_signals.enqueues_have_receivers():
+                _announce(task, job.id, row, job.enqueued_at)
+
+
+def _announce(task: OwnTask, job_id: int, row: JobRow, enqueued_at: datetime) -> None:
+    result = results.of_new_job(task, job_id, row.payload, enqueued_at)
+    job_signals.send(compat.task_signals.task_enqueued, result)
