@@ -1,14 +1,10 @@
 """Everything that djbus raises or records, and what a task raises to steer its job."""
 
-from collections.abc import Callable
 from datetime import timedelta
-from typing import Any, TypeVar
 
 from django.core.exceptions import ImproperlyConfigured
 
 from djbus.conf import values
-
-T = TypeVar("T")
 
 
 class BusError(Exception):
@@ -95,12 +91,11 @@ class JobExpired(BusError):
     """The last error in the result of a job that did not start before it expired."""
 
 
-def read_option(subject: str, reader: Callable[..., T], *given: Any) -> T:
-    """Call a reader such as those of `conf.values`, and raise its refusal as InvalidOption."""
+def _delay(owner: str, value: float | timedelta) -> float:
     try:
-        return reader(*given)
+        return values.delay(value)
     except ValueError as error:
-        raise InvalidOption(f"{subject} {error}.") from None
+        raise InvalidOption(f"The delay of {owner} {error}.") from None
 
 
 class Retry(BusError):
@@ -113,8 +108,7 @@ class Retry(BusError):
 
     def __init__(self, delay: float | timedelta | None = None) -> None:
         super().__init__(delay)
-        subject = "The delay of Retry"
-        self.delay = None if delay is None else read_option(subject, values.delay, delay)
+        self.delay = None if delay is None else _delay("Retry", delay)
 
     def __str__(self) -> str:
         cause = f" after {type(self.__cause__).__name__}" if self.__cause__ else ""
@@ -129,7 +123,7 @@ class Snooze(BusError):
 
     def __init__(self, delay: float | timedelta) -> None:
         super().__init__(delay)
-        self.delay = read_option("The delay of Snooze", values.delay, delay)
+        self.delay = _delay("Snooze", delay)
 
 
 class Abort(BusError):

@@ -10,7 +10,8 @@ from uuid import UUID
 from djbus import conf
 from djbus.conf import values
 from djbus.events import topics
-from djbus.exceptions import InvalidOption, PayloadError, read_option
+from djbus.exceptions import InvalidOption, PayloadError
+from djbus.tasks.options import read_option
 from djbus.tasks.serialization import codec
 from djbus.tasks.serialization.event import Event
 

@@ -14,11 +14,12 @@ from django.apps import apps
 from djbus import compat, conf
 from djbus.conf import values
 from djbus.events import topics
-from djbus.exceptions import InvalidOption, read_option
+from djbus.exceptions import InvalidOption
 from djbus.limits.kinds import KINDS
 from djbus.tasks import decorator, options, registry, results
 from djbus.tasks.definition import OwnTask, Task, unchecked
 from djbus.tasks.enqueueing import single
+from djbus.tasks.options import read_option
 from djbus.tasks.parameters import Parameters, parameters_of
 from djbus.tasks.serialization import stored
 from djbus.tasks.serialization.event import Event

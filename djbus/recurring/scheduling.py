@@ -9,13 +9,14 @@ from djbus import conf
 from djbus.conf import values
 from djbus.db import Call
 from djbus.db.caller import Caller
-from djbus.exceptions import InvalidOption, read_option
+from djbus.exceptions import InvalidOption
 from djbus.recurring import entries, ticking
 from djbus.tasks import options
 from djbus.tasks.bulk import JobSpec
 from djbus.tasks.definition import adopt
 from djbus.tasks.entries.entry_settings import description as read_description
 from djbus.tasks.entries.stored_call import StoredCall
+from djbus.tasks.options import read_option
 
 
 def schedule(

@@ -20,11 +20,12 @@ from typing import (
 
 from djbus import compat
 from djbus.conf.backoff import Backoff
-from djbus.exceptions import InvalidOption, read_option
+from djbus.exceptions import InvalidOption
 from djbus.limits.kinds import KINDS, Concurrency, Limit, Ordered, RateLimit, Unique
 from djbus.tasks import options, templates
 from djbus.tasks.hooks import Hook
 from djbus.tasks.ids import JobRef
+from djbus.tasks.options import read_option
 from djbus.tasks.parameters import Parameters, parameters_of
 
 P = ParamSpec("P")

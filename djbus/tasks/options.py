@@ -3,15 +3,16 @@
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from datetime import datetime, timedelta
 from itertools import islice
-from typing import Any, Literal, TypedDict
+from typing import Any, Literal, TypedDict, TypeVar
 
 from djbus import compat
 from djbus.conf import reading, values
 from djbus.conf.backoff import Backoff
 from djbus.conf.reading import MOST_ATTEMPTS, Readers
-from djbus.exceptions import InvalidOption, read_option
+from djbus.exceptions import InvalidOption
 from djbus.limits.kinds import Concurrency, Limit, Ordered, RateLimit, Unique
 
+T = TypeVar("T")
 Duration = float | timedelta
 MOST_DEPENDENCIES = 1_000_000
 
@@ -137,6 +138,14 @@ def read(options: Mapping[str, object], readers: Readers, owner: str) -> dict[st
         if value is not None:
             clean[key] = read_option(f"{key} of {owner}", readers[key], value)
     return clean
+
+
+def read_option(subject: str, reader: Callable[..., T], *given: Any) -> T:
+    """Call a reader such as those of `conf.values`, and raise its refusal as InvalidOption."""
+    try:
+        return reader(*given)
+    except ValueError as error:
+        raise InvalidOption(f"{subject} {error}.") from None
 
 
 def _advice(key: str, readers: Readers) -> str:

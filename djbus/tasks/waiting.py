@@ -6,10 +6,10 @@ from typing import Any, ParamSpec, TypeVar, overload
 from djbus import compat
 from djbus.conf import values
 from djbus.db.caller import Caller
-from djbus.exceptions import BusError, InvalidOption, WaitTimeout, read_option
+from djbus.exceptions import BusError, InvalidOption, WaitTimeout
 from djbus.store import records
 from djbus.tasks import ids, results
-from djbus.tasks.options import Duration
+from djbus.tasks.options import Duration, read_option
 
 P = ParamSpec("P")
 R = TypeVar("R")

@@ -16,7 +16,7 @@ from djbus.conf.clock import utc
 from djbus.db.caller import Caller
 from djbus.events import relay, retention, topics
 from djbus.events.notes import EncodedEvent
-from djbus.exceptions import BusError, InvalidOption, read_option
+from djbus.exceptions import BusError, InvalidOption
 from djbus.limits import waking
 from djbus.models import Job, PublishedEvent, StreamMessage
 from djbus.runtime import manifest
@@ -26,6 +26,7 @@ from djbus.streams.handle import Stream, stream
 from djbus.tasks import registry, results
 from djbus.tasks.definition import AnyTask, adopt
 from djbus.tasks.enqueueing import single
+from djbus.tasks.options import read_option
 from djbus.tasks.reporting import operator_signals
 from djbus.tasks.serialization.event import Event
 from djbus.testing.runner import PROCESS, PunctualTicker, Runner, catch_up

@@ -11,13 +11,14 @@ from djbus import compat
 from djbus.conf import values
 from djbus.db import Call
 from djbus.db.caller import Caller
-from djbus.exceptions import InvalidOption, NotConfigured, read_option
+from djbus.exceptions import InvalidOption, NotConfigured
 from djbus.tasks import batches, routing
 from djbus.tasks.backend import Backend
 from djbus.tasks.batches import Batch
 from djbus.tasks.bulk import JobSpec
 from djbus.tasks.definition import AnyTask, adopt
 from djbus.tasks.enqueueing import dependencies, single
+from djbus.tasks.options import read_option
 from djbus.tasks.reporting import tracing
 from djbus.workflows import followups
 

@@ -11,7 +11,7 @@ import djbus
 from djbus import Ordered, Unique, testing
 from djbus.models import DeadJob, FinishedJob, Job, PublishedEvent
 from djbus.tasks import registry
-from tests.tasks.framework import DUMMY, IMMEDIATE
+from tests.tasks.framework import DUMMY, IMMEDIATE, TaskResultMismatch
 
 BY_ID = Ordered("order:{event.payload[id]}")
 
@@ -194,6 +194,9 @@ def test_result_of_a_delivery_is_read_whatever_the_backend(db, settings, subscri
 
     assert result.return_value == same.return_value == 7
     assert subscriber.get_result(result.id).return_value == 7
+    assert async_to_sync(subscriber.aget_result)(result.id).return_value == 7
+    with pytest.raises(TaskResultMismatch):
+        subscribe("other", "shipped").get_result(result.id)
 
 
 def test_subscriber_that_is_enqueued_as_a_task_still_goes_to_the_backend(db, settings, subscribe):

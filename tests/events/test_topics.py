@@ -21,7 +21,7 @@ def matches(pattern, topic):
 
 
 def test_matching_agrees_with_a_plain_reference():
-    chance, matches = random.Random(6), []
+    chance, answers = random.Random(6), []
 
     def words(*vocabulary):
         return chance.choices(vocabulary, k=chance.randint(1, 5))
@@ -35,9 +35,9 @@ def test_matching_agrees_with_a_plain_reference():
             wanted = [any(matches(one, topic) for one in patterns) for patterns in owners]
             found = matcher.match(".".join(topic))
             assert found == [n for n, yes in enumerate(wanted) if yes], (owners, topic)
-            matches += wanted
+            answers += wanted
 
-    assert 0.2 < sum(matches) / len(matches) < 0.8
+    assert 0.2 < sum(answers) / len(answers) < 0.8
 
 
 def test_many_hashes_do_not_make_matching_explode():

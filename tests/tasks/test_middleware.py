@@ -8,7 +8,7 @@ from djbus import testing
 from djbus.models import Job
 from tests.project.models import Note
 from tests.tasks import framework
-from tests.tasks.samples import echo, fail, note, notes, run
+from tests.tasks.samples import echo, fail, note, notes, plain_echo, run
 
 pytestmark = pytest.mark.django_db
 tenant = ContextVar("tenant", default=None)
@@ -135,3 +135,20 @@ def test_middleware_can_refuse_a_job_or_put_it_off(install):
 
     result = run(note.enqueue("ran"))
     assert (result.status, result.attempts, notes(), Job.objects.count()) == ("READY", 0, [], 1)
+
+
+class Recorder:
+    tasks = []
+
+    def on_enqueue(self, job):
+        self.tasks.append(job.task)
+
+
+def test_middleware_and_result_are_given_djangos_task_as_it_was_enqueued(settings, monkeypatch):
+    monkeypatch.setattr(Recorder, "tasks", [])
+    settings.DJBUS = {"MIDDLEWARE": [f"{__name__}.Recorder"]}
+    task = plain_echo.using(priority=3)
+
+    assert task.enqueue(1).task is task
+    djbus.enqueue_many([djbus.job(task, 2)])
+    assert Recorder.tasks == [task, task]

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 
 from djbus.conf import values
-from djbus.exceptions import read_option
+from djbus.tasks.options import read_option
 from djbus.tasks.serialization.errors import storable
 
 PUBLISH_EVERY = 0.5
