@@ -30,7 +30,7 @@ def routes(may_view: Callable[[HttpRequest], bool]) -> list[URLPattern]:
         try:
             return may_view(request)
         except Error:
-            # The session is in a database that is down.
+            # Reading the caller's session fails while its database is down.
             return False
 
     def metrics(request: HttpRequest) -> HttpResponse:

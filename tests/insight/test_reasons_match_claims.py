@@ -144,11 +144,10 @@ def stir(chance, process, running):
     )
 
 
-def would_be_taken(process, job):
-    with transaction.atomic():
-        alone = claims.Range(job.queue, job.position, job.position + 1)
-        [rows] = Caller().run(claims.request(process, 100, [alone]))
-        transaction.set_rollback(True)
+def would_be_taken(process, job, savepoint):
+    alone = claims.Range(job.queue, job.position, job.position + 1)
+    [rows] = Caller().run(claims.request(process, 100, [alone]))
+    transaction.savepoint_rollback(savepoint)
     return job.id in [one.id for one in claims.receive(process, rows).claims]
 
 
@@ -160,10 +159,12 @@ def test_limited_job_is_told_it_can_run_exactly_when_a_claim_that_came_to_it_wou
 
     for _ in range(6):
         stir(chance, process, running)
+        stirred = transaction.savepoint()
         for job, reason in explain_all():
             codes.add(reason.code)
             if job.state == "ready":
-                assert (reason.code in CAN_RUN) == would_be_taken(process, job), (job, str(reason))
+                is_taken = would_be_taken(process, job, stirred)
+                assert (reason.code in CAN_RUN) == is_taken, (job, str(reason))
             else:
                 assert reason.code not in CAN_RUN
                 assert "about to be woken" not in str(reason), job

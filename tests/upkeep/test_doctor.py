@@ -8,7 +8,7 @@ from django.core.management.base import CommandError
 import djbus
 from djbus import testing
 from djbus.db import echo, routines
-from djbus.insight.doctor import findings, role, server
+from djbus.insight.doctor import findings, installation, server
 from djbus.models import Job
 from djbus.tasks import registry
 from scripts.devdb.ports import free_port
@@ -229,7 +229,7 @@ def test_role_that_is_granted_what_the_doctor_says_can_run_jobs(admin, clerk):
     for kind in ("TABLES", "SEQUENCES", "ROUTINES"):
         owner.execute(f"REVOKE ALL ON ALL {kind} IN SCHEMA public FROM clerk, PUBLIC")
 
-    for finding in role.examine():
+    for finding in installation.role():
         if finding.level == "problem":
             owner.execute(str(finding.remedy).split("`")[1])
 

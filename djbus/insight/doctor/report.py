@@ -7,19 +7,19 @@ from typing import get_args
 
 from djbus.conf.language import gettext as _
 from djbus.insight.base.wording import Name, say
-from djbus.insight.doctor import drift, migrations, role, server, settings, tables, waiting
+from djbus.insight.doctor import drift, installation, server, tables, waiting
 from djbus.insight.doctor.findings import Finding, Level
 
 logger = logging.getLogger("djbus")
 
 _EXAMINATIONS: dict[str, Callable[[], Iterable[Finding]]] = {
-    "settings": settings.examine,
+    "settings": installation.settings,
     "database": server.database,
     "listen": server.listening,
     "connections": server.connections,
     "clock": server.clock,
-    "migrations": migrations.examine,
-    "role": role.examine,
+    "migrations": installation.migrations,
+    "role": installation.role,
     "schema": drift.examine,
     "queues": waiting.queues,
     "tasks": waiting.tasks,

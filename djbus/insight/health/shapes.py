@@ -11,7 +11,7 @@ from djbus.insight.jobs import listing
 from djbus.insight.jobs.filters import Filter
 from djbus.insight.statistics import captions
 from djbus.insight.statistics import reads as statistics_reads
-from djbus.insight.statistics.reads import TaskFigures, Timings
+from djbus.insight.statistics.reads import WINDOWS, TaskFigures, Timings
 from djbus.models import Activity
 
 
@@ -29,11 +29,9 @@ def status(snapshot: Snapshot) -> Shape:
 
 
 def figures(snapshot: Snapshot, period: object) -> Shape:
-    by_length = {moments.span(one): one for one in statistics_reads.WINDOWS}
-    name = inputs.choice(
-        "period", by_length.get(moments.span(str(period)), period), statistics_reads.WINDOWS
-    )
-    found = statistics_reads.figures(snapshot, statistics_reads.WINDOWS[name])
+    by_length = {moments.span(one): one for one in WINDOWS}
+    name = inputs.choice("period", by_length.get(moments.span(str(period)), period), WINDOWS)
+    found = statistics_reads.figures(snapshot, WINDOWS[name])
     said = captions.throughput, captions.outcomes, captions.run_time, captions.wait_time
     return {
         "period": name,

@@ -38,12 +38,14 @@ def waiting(job: JobView, world: Circumstances) -> Reason:
     phrase = say(pattern, n=number(chain.steps), tally=_progress(chain, total), **ids)
     if own:
         phrase += _about_end(chain.end, own)
-    elif chain.is_cut_short:
-        further = _("The chain goes further back than is followed here: see job %(end)s.")
-        phrase += say(further, **ids)
     else:
-        phrase += _next_look(chain.end, world)
+        phrase += _cut_short(chain) or _next_look(chain.end, world)
     return Reason("waiting_for_jobs", phrase, facts)
+
+
+def _cut_short(chain: Chain) -> Phrase | None:
+    pattern = _("The chain goes further back than is followed here: see job %(end)s.")
+    return say(pattern, end=JobId(chain.end.id)) if chain.is_cut_short else None
 
 
 def _progress(chain: Chain, total: int) -> Phrase:
@@ -105,10 +107,7 @@ def cancelled(job: JobView, world: Circumstances) -> Reason:
         )
     ids = {"nearest": JobId(chain.nearest or 0), "end": JobId(chain.end.id)}
     phrase = say(pattern, when=when, n=number(chain.steps), ended=_ending(chain.end), **ids)
-    if chain.is_cut_short:
-        further = _("The chain goes further back than is followed here: see job %(end)s.")
-        phrase += say(further, **ids)
-    return Reason("cancelled", phrase + say(_("It will not run.")), facts)
+    return Reason("cancelled", phrase + _cut_short(chain) + say(_("It will not run.")), facts)
 
 
 def _ending(job: JobView) -> Phrase:

@@ -105,5 +105,5 @@ def read(snapshot: Snapshot, found: Sequence[JobView]) -> dict[int, Chain]:
     }
     rows = snapshot.rows(_WALKS, arguments)
     ends = {job.id: job for job in job_reads.load(snapshot, [row[1] for row in rows])}
-    # In a caller's own transaction, a job can go between the two queries.
+    # In a caller's own transaction, a job may be deleted between the two queries.
     return {start: Chain(ends[end], *rest) for start, end, *rest in rows if end in ends}

@@ -88,6 +88,5 @@ def _labels(snapshot: Snapshot, chosen: Filter) -> list[tuple[str, int]]:
     newest = DeadJob.objects.filter(chosen.where()).order_by("-id").values("labels")[:CAP]
     sql, arguments = newest.query.get_compiler(newest.db).as_sql()
     rows = snapshot.rows(_LABELS.format(newest=sql), arguments)
-    return [(label, jobs) for label, key, jobs in rows if not redaction.is_secret(key)][
-        :_MOST_CHOICES
-    ]
+    visible = [(label, jobs) for label, key, jobs in rows if not redaction.is_secret(key)]
+    return visible[:_MOST_CHOICES]

@@ -146,11 +146,9 @@ class QueueState:
             return self.all_busy() + self.outlook()
         if self.oldest:
             return say(_("Jobs are starting as they come.")) + self.outlook()
-        return (
-            say(_("Nothing waits. A new job would start at once."))
-            if self.service.idle
-            else (say(_("Nothing waits.")) + self.all_busy())
-        )
+        if self.service.idle:
+            return say(_("Nothing waits. A new job would start at once."))
+        return say(_("Nothing waits.")) + self.all_busy()
 
     def all_busy(self) -> Phrase:
         threads = self.service.threads
@@ -213,9 +211,8 @@ def read(snapshot: Snapshot) -> dict[str, QueueState]:
 
 
 def named(snapshot: Snapshot, name: str) -> QueueState:
-    return read(snapshot).get(name) or QueueState(
-        name, fleet.read(snapshot).serving(name), snapshot.now
-    )
+    known = read(snapshot).get(name)
+    return known or QueueState(name, fleet.read(snapshot).serving(name), snapshot.now)
 
 
 def worst_first(snapshot: Snapshot) -> list[QueueState]:

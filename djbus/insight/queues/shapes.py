@@ -52,9 +52,8 @@ def process_page(snapshot: Snapshot, paging: Paging) -> Shape:
 def lock_page(snapshot: Snapshot, kind: object, search: object, paging: Paging) -> Shape:
     """List concurrency, rate and order keys; or unique keys; or paused tasks."""
     which, text = inputs.choice("kind", kind, LOCK_KINDS), inputs.search(search)
-    shown = {"limits": locks.limit_keys, "unique": locks.unique_keys, "tasks": _paused_tasks}[
-        which
-    ](snapshot, text, *paging)
+    readers = {"limits": locks.limit_keys, "unique": locks.unique_keys, "tasks": _paused_tasks}
+    shown = readers[which](snapshot, text, *paging)
     return paging.shape(shown, (_lock(snapshot, key) for key in shown.rows))
 
 

@@ -82,7 +82,7 @@ class BatchView:
 
     @property
     def rate(self) -> float | None:
-        """Members that end in a second, lately. None if it has finished or stands still."""
+        """How many members end each second, or None if the batch has finished or stands still."""
         if not (self.pending and self.marks):
             return None
         now = self.now.timestamp()

@@ -91,7 +91,7 @@ class Graph(NamedTuple):
     nodes: Mapping[int, Node]
     # Steps from the job: negative before it, positive after it.
     levels: Mapping[int, int]
-    # Each from a dependency to its dependant.
+    # Each edge leads from a dependency to its dependant.
     edges: Collection[tuple[int, int]]
     folds: Sequence[Fold]
 
@@ -156,7 +156,7 @@ def _fold(
         size = max(size, (fan.total or 0) - len(own))
         if len(fans) == 1:
             counts["succeeded"] += fan.skipped - sum(rank < fan.skipped for rank in own)
-    # Fans can overlap, and dependants are not counted to their end.
+    # The size may be only a lower bound: fans can overlap, and dependants are read up to a cap.
     is_open = bool(cut) and (len(fans) > 1 or cut[0].total is None)
     return Fold(
         level,
