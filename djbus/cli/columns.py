@@ -12,7 +12,7 @@ Row = Sequence[Text]
 
 _GAP = 2
 _NARROWEST = 4
-# A phrase that is no longer, such as "21 s ago", stays on one line.
+# A phrase up to this long, such as "21 s ago", stays on one line.
 _SHORT = 12
 # A column of sentences is hard to read if it is narrower.
 _FOR_NOTES = 45
@@ -80,7 +80,7 @@ def _longest_word(cell: Text) -> int:
 
 
 def _narrowed(widths: Sequence[int], least: Sequence[int], room: int) -> list[int]:
-    """The widest give way first."""
+    """Narrow the widest columns first, until all fit or none can give way."""
     left = [min(width, room) for width in widths]
     while _needed(left) > room and (able := [n for n, one in enumerate(left) if one > least[n]]):
         left[max(able, key=left.__getitem__)] -= 1

@@ -4,7 +4,7 @@ import argparse
 from typing import Any
 
 from djbus.cli.exits import Exit
-from djbus.cli.frame import Options, Parser
+from djbus.cli.subcommands import Options, Parser
 
 _TIME = "such as 2h, yesterday or 2026-03-09T14:00"
 _FLAGS = {
@@ -43,7 +43,7 @@ def add(parser: Parser, *, dead: bool = False, states: str = "", without: str = 
 def given(options: Options) -> dict[str, object]:
     found = {name: one for name in _FLAGS if (one := getattr(options, name, None)) is not None}
     for name, text in found.items():
-        # Likely a shell variable that is not set, and no wish for every job.
+        # An empty filter is likely an unset shell variable, and must not match every job.
         if not str(text).strip():
             raise Exit.USAGE.error(f"--{name} is empty.")
     return found | ({"deliveries": True} if getattr(options, "deliveries", False) else {})

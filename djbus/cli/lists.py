@@ -1,12 +1,14 @@
-"""The flags of a list, and a page of one as a table."""
+"""The flags that lists and their items share, and how their cells and pages are printed."""
 
 from collections.abc import Callable, Sequence
 
-from djbus.cli.frame import Options, Parser
+from django.utils import timezone
+
+from djbus.cli.subcommands import Options, Parser
 from djbus.cli.terminal import Terminal, Toned
 from djbus.insight.base.paging import MOST_ROWS, Paging
 from djbus.insight.base.shapes import Shape
-from djbus.insight.base.wording import CAP, duration, number
+from djbus.insight.base.wording import CAP, Moment, duration, number
 from djbus.insight.jobs.listing import PAGE_SIZE
 
 _TONES = {
@@ -29,6 +31,22 @@ def span(seconds: float | None) -> str:
     return "-" if seconds is None else duration(seconds)
 
 
+def when(moment: Moment | None) -> str | None:
+    if moment is None:
+        return None
+    local = timezone.localtime(moment.at) if timezone.is_aware(moment.at) else moment.at
+    return f"{local:%Y-%m-%d %H:%M:%S %Z}".strip() + f" ({moment})"
+
+
+def add_id(parser: Parser) -> None:
+    parser.add_argument("id", metavar="ID")
+
+
+def add_id_and_paging(parser: Parser) -> None:
+    add_id(parser)
+    add_paging(parser)
+
+
 def add_paging(parser: Parser) -> None:
     rows = f"Rows on a page, up to {MOST_ROWS} (default {PAGE_SIZE})."
     parser.add_argument("--limit", metavar="N", default=PAGE_SIZE, help=rows)
@@ -48,7 +66,7 @@ def show(
     *,
     notes: bool = True,
 ) -> None:
-    """The page as JSON with --json."""
+    """Print a page as a table, or as JSON with --json."""
 
     def as_table() -> None:
         if page["items"]:

@@ -8,13 +8,13 @@ from djbus.conf import values
 from djbus.insight.base import inputs
 from djbus.insight.base.snapshot import reading
 from djbus.insight.jobs import filters
-from djbus.insight.queues import reads as queue_reads
+from djbus.insight.queues import reads
 
 
 class Meant(NamedTuple):
     name: str
-    # In words, if nothing goes by that name.
-    doubt: str
+    # What to tell the operator if nothing goes by that name.
+    warning: str
 
 
 def among(kind: str, name: str, known: Collection[str]) -> Meant:
@@ -27,13 +27,13 @@ def among(kind: str, name: str, known: Collection[str]) -> Meant:
 def find(given: object) -> Meant:
     text = inputs.name("queue", given)
     with reading() as snapshot:
-        known = {*filters.known_names(snapshot)[0], *queue_reads.read(snapshot)}
+        known = {*filters.known_names(snapshot)[0], *reads.read(snapshot)}
     return among("queue", inputs.meant(text, known), known)
 
 
 def target(given: object) -> Meant:
-    """One that may have had no job yet. So `*` or `a,b`, as runbus takes, would seem to work."""
+    """A queue to act on. It may be new, so `*` or `a,b` is refused: it would seem to work."""
     found = find(given)
-    if found.doubt and set(found.name) & set("*,"):
-        raise Exit.USAGE.error(f"Name one queue, not a pattern or a list. {found.doubt}")
+    if found.warning and set(found.name) & set("*,"):
+        raise Exit.USAGE.error(f"Name one queue, not a pattern or a list. {found.warning}")
     return found

@@ -19,6 +19,9 @@ from rich.text import Text
 from djbus.cli import columns
 from djbus.cli.exits import Exit
 from djbus.insight.base.shapes import plain
+from djbus.insight.base.wording import say
+from djbus.insight.health.shapes import deed
+from djbus.models import Activity
 from djbus.runtime.logs import printable
 
 _COLOURS = {"good": "green", "warn": "yellow", "bad": "red", "quiet": "dim", "strong": "bold"}
@@ -33,7 +36,7 @@ class Toned(NamedTuple):
 
 
 def harmless(text: str, *, lines: bool = False) -> str:
-    """With each control character spelled out. With `lines`, line breaks stay."""
+    """The text with each control character spelled out. With `lines`, line breaks stay."""
     return "\n".join(map(printable, text.split("\n"))) if lines else printable(text)
 
 
@@ -53,14 +56,14 @@ class Terminal:
         return f"{user}@{socket.gethostname()} (command line)"
 
     def answer(self, shape: object, show: Callable[[], object]) -> None:
-        """`shape` with --json, else whatever `show` prints."""
+        """Print `shape` with --json, and otherwise call `show`."""
         if self.wants_json:
             self.write(json.dumps(plain(shape), indent=2) + "\n")
         else:
             show()
 
     def write(self, text: str) -> None:
-        """As it is: not wrapped, and with no line end added."""
+        """Print text as it is: not wrapped, and with no line end added."""
         self._out.out(self._text(text, lines=True), end="")
 
     def say(self, *parts: object) -> None:
@@ -88,6 +91,23 @@ class Terminal:
             else columns.plain(cells, to_right, room)
         ):
             self._print(part)
+
+    def facts(self, found: Mapping[str, object]) -> None:
+        """A name and a value on each line. Empty values are left out."""
+        self.table(["", ""], ([Toned(name, "quiet"), one] for name, one in found.items() if one))
+
+    def section(self, title: object, text: str | None) -> None:
+        """Text under a title. It is not wrapped, so that it can be copied."""
+        if text:
+            self.say()
+            self.say(Toned(title, "strong"))
+            self.write("".join(f"  {line}\n" for line in text.rstrip("\n").split("\n")))
+
+    def report(self, *entries: Activity | None, otherwise: object = "") -> None:
+        """Say what was done, in the words of Activity, or else `otherwise`."""
+        done = [deed(entry) for entry in entries if entry]
+        text = say("%(text)s", text=" ".join(str(one["text"]) for one in done) or otherwise)
+        self.answer({"text": text, "done": done}, lambda: self.say(text))
 
     def confirm(self, question: object) -> None:
         """Returns only after a yes."""
@@ -139,7 +159,7 @@ class Terminal:
 
 class _Console(Console):
     def on_broken_pipe(self) -> None:
-        """As with `| head`. The command goes on, so that its exit code still tells how it went."""
+        """After `| head` has left, the command goes on, so that its exit code is still right."""
         self.quiet = True
         # Python flushes what is left as it exits.
         with Path(os.devnull).open("w") as nowhere:

@@ -1,7 +1,7 @@
 """Who may see and do what. The admin's login decides who gets in at all."""
 
-import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import wraps
 from typing import Concatenate, ParamSpec
@@ -18,9 +18,11 @@ from django.views.decorators.csrf import csrf_protect
 from django_htmx.http import HttpResponseClientRedirect
 from django_htmx.middleware import HtmxDetails
 
-from djbus.conf import routes
+from djbus.actions import Action
+from djbus.conf import routes, values
 from djbus.dashboard import links
-from djbus.exceptions import NotConfigured
+from djbus.exceptions import JobNotFound, NotConfigured
+from djbus.tasks import ids
 from djbus.tasks.serialization.errors import storable
 
 P = ParamSpec("P")
@@ -40,14 +42,34 @@ class Visit:
         return storable(self.request.GET.get(name, "").strip(), 500)
 
     def id_in(self, name: str) -> int:
-        """A parameter that a button gives, so there is nothing to say about a bad one."""
-        if not re.fullmatch(r"\d{1,18}", typed := self.typed(name)):
-            raise Http404
-        return int(typed)
+        """An id in the address. Only buttons make these, so a bad one gets no explanation."""
+        for number in valid_ids([self.typed(name)]):
+            return number
+        raise Http404
+
+    def name_in(self, name: str) -> str:
+        """The name of a queue, a task or an entry in the address."""
+        try:
+            return values.name(self.request.GET.get(name))
+        except ValueError:
+            raise Http404 from None
+
+    @property
+    def operator(self) -> str:
+        return str(self.request.user.get_username())
+
+    def may(self, action: Action) -> bool:
+        return self.may_operate and (self.sees_payloads or not action.needs_payloads)
+
+
+def valid_ids(typed: Iterable[str]) -> Iterator[int]:
+    for text in typed:
+        with suppress(JobNotFound):
+            yield ids.job_id(text)
 
 
 def admin_sites() -> list[AdminSite]:
-    """Those that the project's URLs lead to, the one named "admin" first."""
+    """The admin sites that the project's URLs lead to, the one named "admin" first."""
     sites: list[AdminSite] = []
     for namespace in sorted(routes.namespaces("admin"), key=lambda name: name != "admin"):
         resolver = get_resolver(get_urlconf())
@@ -66,14 +88,14 @@ def may_view(request: HttpRequest) -> bool:
 
 
 def guarded(view: Callable[Concatenate[Visit, P], HttpResponse]) -> Callable[..., HttpResponse]:
-    """For staff with `djbus.view_bus`."""
+    """Let only staff with `djbus.view_bus` reach a view."""
 
     @wraps(view)
     def guard(request: HttpRequest, /, *args: P.args, **kwargs: P.kwargs) -> HttpResponse:
         if not (sites := admin_sites()):
             raise NotConfigured(links.NEEDS_ADMIN)
         htmx = HtmxDetails(request)
-        # Only the first: another site may ask less of its visitors, such as no second factor.
+        # Only the first site decides, as another may ask less, such as no second factor.
         site = sites[0]
         if not site.has_permission(request):
             return _to_login(request, site, htmx)

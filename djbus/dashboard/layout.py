@@ -1,14 +1,15 @@
 """A page in the admin's chrome, and the lists on it."""
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from functools import wraps
-from typing import Any, Concatenate, NamedTuple, ParamSpec
+from typing import Any, Concatenate, NamedTuple, ParamSpec, TypeVar
 
 from django.db import ProgrammingError
 from django.http import HttpResponse
 from django.shortcuts import render
 from django.views.decorators.http import require_safe
+from psycopg.errors import UndefinedColumn, UndefinedFunction, UndefinedTable
 
 from djbus import conf
 from djbus.conf.language import gettext as _
@@ -21,9 +22,7 @@ from djbus.insight.base.wording import number
 from djbus.insight.jobs.listing import LAST_PAGE, PAGE_SIZE, Page
 
 P = ParamSpec("P")
-
-# No such table, column or function.
-_UNDEFINED = ("42P01", "42703", "42883")
+T = TypeVar("T")
 
 
 class Content(NamedTuple):
@@ -57,7 +56,7 @@ def advice_on(error: NotConfigured | ProgrammingError) -> str:
     """What to do about a database that is not ready. Any other error is raised again."""
     if isinstance(error, NotConfigured):
         return str(error)
-    if getattr(error.__cause__, "sqlstate", None) not in _UNDEFINED:
+    if not isinstance(error.__cause__, UndefinedTable | UndefinedColumn | UndefinedFunction):
         raise error
     advice = _("djbus's tables seem out of date (%(fault)s). Run `manage.py migrate%(flag)s`.")
     alias = conf.current().database
@@ -85,7 +84,7 @@ def page(
     return decorate
 
 
-class Pager(NamedTuple):
+class PageLinks(NamedTuple):
     label: str
     previous: str | None
     next: str | None
@@ -97,7 +96,12 @@ def page_number(visit: Visit, name: str = "page") -> int:
     return min(max(int(text), 1), LAST_PAGE) if re.fullmatch(r"\d{1,9}", text) else 1
 
 
-def pager(visit: Visit, shown: Page[Any], name: str = "page") -> Pager | None:
+def cut(visit: Visit, everything: Sequence[T], name: str = "page") -> Page[T]:
+    """The page of a list that the address asks for."""
+    return Page.cut(everything, page_number(visit, name))
+
+
+def pager(visit: Visit, shown: Page[Any], name: str = "page") -> PageLinks | None:
     def link(to: int) -> str:
         return links.here(visit.request, **{name: to if to > 1 else None, "open": None})
 
@@ -109,7 +113,7 @@ def pager(visit: Visit, shown: Page[Any], name: str = "page") -> Pager | None:
         "last": number(first + len(shown.rows)),
     }
     at_the_end = shown.number == LAST_PAGE and shown.has_more
-    return Pager(
+    return PageLinks(
         label if shown.rows else _("Past the end"),
         link(shown.number - 1 if shown.rows else 1) if shown.number > 1 else None,
         link(shown.number + 1) if shown.has_more and not at_the_end else None,

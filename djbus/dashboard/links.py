@@ -22,7 +22,7 @@ def to(page: str, /, *args: object, **query: object) -> str:
 def _path(
     resolver: URLResolver, prefix: str, language: str | None, page: str, args: tuple[object, ...]
 ) -> str:
-    """A list asks for the same few paths in every row. The key is all that one depends on."""
+    """Cached, as every row asks for the same paths. The unused parameters are cache keys."""
     return reverse(f"{namespaces()[0]}:{page}", args=args)
 
 

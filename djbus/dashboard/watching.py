@@ -1,4 +1,4 @@
-"""Has the page of a job or a batch refresh as soon as its state changes."""
+"""Makes the page of a job or a batch refresh as soon as its state changes."""
 
 import json
 
@@ -11,11 +11,11 @@ from djbus.streams.handle import Stream
 
 
 def marker(visit: Visit, watched: Stream) -> str:
-    """For `bus.js`, with the state that the page shows. What has ended is not watched."""
+    """An element that gives `bus.js` the stream and the state shown. None once it has ended."""
     state = states.read(Caller(), [watched.name])[watched.name]
     if json.loads(state)["ended"]:
         return ""
-    # Its messages are for the project's user, and may hold what this visitor is not to see.
+    # The stream's messages are for the project's user, so this visitor gets only its state.
     ticket = tickets.issue(names.state_only(watched.name), None, visit.request.user)
     url = ticket._replace(permission="djbus.view_bus").url()
     return format_html(

@@ -8,7 +8,7 @@ from typing import Any
 from django.db import transaction
 from django.db.models.functions import Now
 
-from djbus import signals
+from djbus import actions, signals
 from djbus.conf.language import gettext as _
 from djbus.db import Call
 from djbus.db.caller import Caller
@@ -17,7 +17,7 @@ from djbus.events.notes import EncodedEvent
 from djbus.events.routes import BY_REFERENCE, Route
 from djbus.exceptions import DuplicateJob, PayloadError, WrongState
 from djbus.models import Activity, DeadJob, Declaration, FinishedJob, Job, PublishedEvent
-from djbus.operations import journal, steps
+from djbus.operations import activity, steps
 from djbus.store import declarations, moves, records
 from djbus.tasks.reporting import job_signals, operator_signals, tracing
 from djbus.tasks.serialization import codec
@@ -37,7 +37,7 @@ def mark_handled(job: int, by: str) -> Activity:
             raise _not_waiting()
         if dropped.needs_following:
             followups.after_commit(caller)
-        entry = journal.record("delivery_handle", by, delivery=job)
+        entry = activity.record(actions.DELIVERY_HANDLE, by, delivery=job)
     operator_signals.send(caller, signals.delivery_marked_handled, [job], by=by)
     operator_signals.finished(caller, [job])
     return entry
@@ -48,24 +48,24 @@ def discard(job: int, by: str) -> Activity:
         _delivery(job)
         if not steps.drop([job], "discarded", by, dead=True, waiting=True):
             raise _not_waiting()
-        return journal.record("delivery_discard", by, delivery=job)
+        return activity.record(actions.DELIVERY_DISCARD, by, delivery=job)
 
 
 def reroute(job: int, subscriber: str, by: str) -> Activity:
     caller = Caller()
     with transaction.atomic(caller.alias):
         former = revise(job, subscriber)
-        entry = journal.record("delivery_reroute", by, delivery=job, subscriber=subscriber)
+        entry = activity.record(actions.DELIVERY_REROUTE, by, delivery=job, subscriber=subscriber)
     operator_signals.send(caller, signals.delivery_rerouted, [job], former=former, by=by)
     return entry
 
 
 def edit(job: int, payload: object, by: str) -> Activity:
-    """The event itself, and so every other delivery of it, keeps its payload."""
+    """Retry a delivery with another payload. The event and its other deliveries keep theirs."""
     caller = Caller()
     with transaction.atomic(caller.alias):
         revise(job, None, payload)
-        entry = journal.record("delivery_edit", by, delivery=job)
+        entry = activity.record(actions.DELIVERY_EDIT, by, delivery=job)
     operator_signals.send(caller, signals.job_redriven, [job])
     return entry
 
@@ -73,7 +73,7 @@ def edit(job: int, payload: object, by: str) -> Activity:
 def revise(
     job: int, subscriber: str | None = None, payload: object = _KEPT, queue: str | None = None
 ) -> str:
-    """Draft a delivery anew and make it ready. Gives the subscriber that it had."""
+    """Build a delivery's row again and make it ready. Gives the subscriber that it had."""
     caller, row = Caller(), _delivery(job)
     if (record := records.find(caller, job)) is None:
         raise _not_waiting()
@@ -83,20 +83,22 @@ def revise(
         notes.pack(event.topic, "payload", payload)
         event = replace(event, payload=payload)
         text = codec.encode([[event], {}], True, 2**30, depth=-4)
-    draft = _route(subscriber or row.task).draft(event, row.labels or {})
-    draft = tracing.stamp(draft, Facts.of(record).trace)
+    revised = _route(subscriber or row.task).draft(event, row.labels or {})
+    revised = tracing.stamp(revised, Facts.of(record).trace)
     if queue is not None:
-        draft = draft._replace(template=draft.template._replace(queue=queue))
-    twins: dict[int, int] = {}
-    if not moves.revise(caller, job, draft._replace(payload=text or BY_REFERENCE), twins):
-        if twins:
-            raise DuplicateJob(_("Job %s holds the unique key that it would have.") % twins[job])
+        revised = revised._replace(template=revised.template._replace(queue=queue))
+    duplicates: dict[int, int] = {}
+    if not moves.revise(caller, job, revised._replace(payload=text or BY_REFERENCE), duplicates):
+        if duplicates:
+            raise DuplicateJob(
+                _("Job %s holds the unique key that it would have.") % duplicates[job]
+            )
         raise _not_waiting()
     return str(row.task)
 
 
 def redrive_unfit(ids: Sequence[int], queue: str | None) -> list[int]:
-    """Deliveries that died for want of their keys. Each runs only if it can have them by now."""
+    """Redrive deliveries whose subscriber's templates did not fit their event, if they fit now."""
     revived = []
     unfit = DeadJob.objects.filter(id__in=ids, cause=DeadJob.Cause.UNFIT_EVENT).order_by("id")
     for job in unfit.values_list("id", flat=True):
@@ -116,14 +118,14 @@ def replay(number: int, subscriber: str, by: str) -> Activity:
             raise WrongState(_("The event is no longer kept."))
         route = _route(subscriber)
         its_own_first = sorted(event.deliveries, key=lambda one: one[0] != subscriber)
-        note = EncodedEvent(notes.new_id(), event.topic, event.payload, event.headers)
-        note = note._replace(
+        copy = EncodedEvent(notes.new_id(), event.topic, event.payload, event.headers)
+        copy = copy._replace(
             replayed_from=event.event_id, labels=_labels([job for _n, job in its_own_first[:1]])
         )
-        [stored] = publishing.send([note], lambda table, note: [route])
+        [stored] = publishing.send([copy], lambda table, encoded: [route])
         job = stored.deliveries[0].job
-        return journal.record(
-            "replay", by, delivery=job, subscriber=subscriber, event=event.event_id
+        return activity.record(
+            actions.REPLAY, by, delivery=job, subscriber=subscriber, event=event.event_id
         )
 
 
@@ -138,7 +140,7 @@ def retire(subscriber: str, by: str) -> Activity:
             raise WrongState(_("Running code declares that subscriber, or it is retired already."))
         caller.run(Call("sync_subscribers_digest"))
         job_signals.send_about(subscriber, signals.subscriber_retired, subscriber=subscriber, by=by)
-        return journal.record("retire", by, subscriber=subscriber)
+        return activity.record(actions.RETIRE, by, subscriber=subscriber)
 
 
 def _delivery(job: int) -> Any:
@@ -149,7 +151,7 @@ def _delivery(job: int) -> Any:
 
 
 def _labels(ids: list[int]) -> dict[str, str]:
-    """Those of an earlier delivery, since the middleware would see only the operator's request."""
+    """An earlier delivery's labels, as the middleware would see only the operator's request."""
     for model in (Job, DeadJob, FinishedJob):
         for labels in model.objects.filter(id__in=ids).values_list("labels", flat=True):
             return dict(labels or {})

@@ -19,7 +19,7 @@ def _no_constant(name: str) -> NoReturn:
 
 
 def read_arguments(text: str) -> str:
-    """From `{"args": [...], "kwargs": {...}}`. Whether they fit the task is for a worker to say."""
+    """Read `{"args": [...], "kwargs": {...}}`. Only a worker can tell if they fit the task."""
     given = _parse(text)
     if isinstance(given, dict) and set(given) <= {"args", "kwargs"}:
         args, kwargs = given.get("args", []), given.get("kwargs", {})
@@ -29,7 +29,7 @@ def read_arguments(text: str) -> str:
 
 
 def read_payload(text: str) -> object:
-    """Of an event."""
+    """The payload of an event, from the JSON that the operator typed."""
     payload = _parse(text)
     _refuse_marker(notes.pack("it", "payload", payload))
     return payload
@@ -53,16 +53,16 @@ def with_keys(job: int, payload: str) -> dict[str, object]:
     if dead is None:
         return {"payload": payload}
     try:
-        draft = StoredCall(dead.task, payload, dead.overrides, labels=dead.labels or {}).draft({})
+        row = StoredCall(dead.task, payload, dead.overrides, labels=dead.labels or {}).draft({})
     except (BusError, compat.InvalidTask) as error:
         refusal = _("The job has limits, and its keys cannot be worked out again: %s")
         raise PayloadError(refusal % error) from None
-    limits = draft.extras.limits
-    return {"payload": payload, "labels": json.loads(draft.labels or "null"), "limits": limits}
+    limits = row.extras.limits
+    return {"payload": payload, "labels": json.loads(row.labels or "null"), "limits": limits}
 
 
 def _keep_command(job: int, payload: str) -> None:
-    """Or editing a job would be a way to `shell -c`."""
+    """Refuse another command's name, or editing a job would be a way to run `shell -c`."""
     dead = DeadJob.objects.filter(id=job, task=run_command.module_path).first()
     if dead and (name := json.loads(dead.payload)[0][:1]) != json.loads(payload)[0][:1]:
         refusal = _('The command cannot be changed: "args" must start with %s.')

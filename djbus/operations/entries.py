@@ -4,12 +4,12 @@ from django.db import transaction
 from django.db.models import F
 from django.db.models.functions import Greatest, Now
 
-from djbus import signals
+from djbus import actions, signals
 from djbus.db.caller import Caller
 from djbus.deploy import firing, standing
 from djbus.exceptions import BusError, EntryNotFound
 from djbus.models import Activity, Declaration, DeployTask, RecurringTask
-from djbus.operations import journal
+from djbus.operations import activity
 from djbus.recurring import ticking
 from djbus.store import hints
 from djbus.store.declarations import Declared
@@ -19,7 +19,7 @@ from djbus.tasks.serialization.errors import storable
 
 
 def switch(kind: str, key: str, by: str, *, on: bool) -> Activity | None:
-    """None if it was so already. A recurring entry starts from now, catching up on nothing."""
+    """Enable or disable an entry; None if it was so already. Missed ticks are not made up."""
     changes: dict[str, object] = {"failures": 0, "error": ""}
     changes.update(disabled_at=None if on else Now(), disabled_by="" if on else storable(by, 200))
     if kind == "deploy":
@@ -34,31 +34,33 @@ def switch(kind: str, key: str, by: str, *, on: bool) -> Activity | None:
                 ticking.aim(Caller(), [key])
             signal = signals.entry_enabled if on else signals.entry_disabled
             send_about(f"{kind} task {key}", signal, kind=kind, key=key, by=by)
-            return journal.record(f"{kind}_{'enable' if on else 'disable'}", by, key=key)
+            return activity.record(
+                actions.ALL[f"{kind}_{'enable' if on else 'disable'}"], by, key=key
+            )
     if not entry.exists():
         raise _not_found(kind, key)
     return None
 
 
 def run_now(kind: str, key: str, by: str) -> Activity:
-    """It settles nothing: what the entry owes, or its next tick, still comes."""
+    """Make one extra job. The entry still fires for this deploy, or at its next tick."""
     caller, by = Caller(), storable(by, 200)
     with transaction.atomic(caller.alias):
         job = (_run_deploy if kind == "deploy" else _run_recurring)(caller, key, by)
-        return journal.record(f"{kind}_run", by, key=key, job=job)
+        return activity.record(actions.ALL[f"{kind}_run"], by, key=key, job=job)
 
 
 def _run_deploy(caller: Caller, key: str, by: str) -> int:
     stored = Declaration.objects.filter(kind="deploy", key=key, in_force=True).first()
     if stored is None:
         raise _not_found("deploy", key)
-    situation = standing.read(caller, {})
+    rollout = standing.read(caller, {})
     entry = Declared(stored.kind, key, stored.definition)
-    shot = firing.fire(caller, entry, situation.uniform or "", situation.rollovers, by)
-    if shot is None or shot.job is None:
-        raise BusError(shot and shot.fault)
-    hints.send_on_commit(caller, shot.hints)
-    return shot.job
+    fired = firing.fire(caller, entry, rollout.uniform or "", rollout.rollovers, by)
+    if fired is None or fired.job is None:
+        raise BusError(fired and fired.fault)
+    hints.send_on_commit(caller, fired.hints)
+    return fired.job
 
 
 def _run_recurring(caller: Caller, key: str, by: str) -> int:

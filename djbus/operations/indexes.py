@@ -10,7 +10,7 @@ from djbus.db.caller import Caller
 from djbus.db.session import Session
 from djbus.exceptions import WrongState
 
-# A build waits for every older snapshot. Idle, and with no write, this transaction has none.
+# A build waits for every older snapshot, so the transaction with the lock must hold none.
 _TAKE_TURN = """
     BEGIN ISOLATION LEVEL READ COMMITTED;
     SELECT set_config(name, '0', true) FROM pg_settings
@@ -27,7 +27,7 @@ def turn() -> Iterator[bool]:
     with closing(Session("reindex", "")) as session:
         [*_, [(is_mine,)]] = session.execute(_TAKE_TURN)
         yield is_mine
-        # Closing would do it too, but only after this caller may have come back.
+        # Closing frees the lock too, but so late that this caller's next turn could be refused.
         session.execute("ROLLBACK")
 
 
@@ -40,6 +40,6 @@ def dropping(index: str) -> str:
 
 
 def execute(statement: str) -> None:
-    """On Django's connection, which is the one that a job's timeout or a cancel interrupts."""
+    """Run it on Django's connection, which is the one that a timeout or a cancel interrupts."""
     with Caller().connection.cursor() as cursor:
         cursor.execute(statement)

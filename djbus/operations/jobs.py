@@ -1,8 +1,9 @@
-"""Operations on one job. Each raises JobNotFound or WrongState if it cannot be done."""
+"""The public calls on one job. Each raises JobNotFound or WrongState if it cannot be done."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import partial
 
+from djbus import actions
 from djbus.conf import values
 from djbus.db.caller import Caller
 from djbus.exceptions import DuplicateJob, InvalidOption, WrongState
@@ -16,23 +17,23 @@ from djbus.workflows.handle import Batch
 def cancel(job: ids.JobRef | Batch, *, graph: bool = False) -> None:
     """End a waiting job, or have a running one stop: `djbus.cancel(result)`.
 
-    With `graph`, so are all that are joined to it by `after`, in either direction.
+    With `graph`, it cancels every job that is joined to it by `after`, in either direction.
     """
     if isinstance(job, Batch):
         job.cancel()
         return
 
-    def step(numbers: Sequence[int]) -> list[int]:
-        chosen = dependencies.live_in_graph(Caller(), numbers[0]) if graph else numbers
-        return steps.drop(chosen, "cancelled", None, dead=False, waiting=True, running=True)
+    stop = steps.of(actions.STOP)
 
-    rule = "no job of its graph waits or runs" if graph else None
-    _apply(job, step, rule or "only a waiting or running job can be cancelled")
+    def step(numbers: Sequence[int]) -> list[int]:
+        return stop(dependencies.live_in_graph(Caller(), numbers[0]) if graph else numbers)
+
+    _apply(job, step, (actions.CANCEL_GRAPH if graph else actions.CANCEL).rule)
 
 
 def run_now(job: ids.JobRef) -> None:
     """Skip a waiting job's delay, and put it first of its priority: `djbus.run_now(result)`."""
-    _apply(job, steps.run_now, "only a ready, scheduled or retrying job can be run now")
+    _apply(job, steps.run_now, actions.RUN_NOW.rule)
 
 
 def redrive(job: ids.JobRef, *, queue_name: str | None = None) -> None:
@@ -43,15 +44,15 @@ def redrive(job: ids.JobRef, *, queue_name: str | None = None) -> None:
         raise InvalidOption(f"queue_name of redrive() {error}.") from None
 
     def step(numbers: Sequence[int]) -> list[int]:
-        twins: dict[int, moves.Twin] = {}
-        redriven = steps.redrive(numbers, queue, twins=twins)
-        for number, twin in twins.items():
-            _, key = names.split(twin.key)
-            message = f"Job {number} stays dead: job {twin.id} holds its unique key {key!r}."
-            raise DuplicateJob(message, str(twin.id), key)
+        duplicates: dict[int, moves.Twin] = {}
+        redriven = steps.redrive(numbers, queue, duplicates=duplicates)
+        for number, holder in duplicates.items():
+            _, key = names.split(holder.key)
+            message = f"Job {number} stays dead: job {holder.id} holds its unique key {key!r}."
+            raise DuplicateJob(message, str(holder.id), key)
         return redriven
 
-    _apply(job, step, "only a dead job can be redriven")
+    _apply(job, step, actions.REDRIVE.rule)
 
 
 def discard(job: ids.JobRef) -> None:
@@ -60,12 +61,12 @@ def discard(job: ids.JobRef) -> None:
     _apply(job, step, "only a dead or waiting job can be discarded")
 
 
-def _apply(job: ids.JobRef, step: Callable[[Sequence[int]], list[int]], rule: str) -> None:
+def _apply(job: ids.JobRef, step: steps.Step, rule: str) -> None:
     number = ids.job_id(job)
     if step([number]):
         return
     if record := records.find(Caller(), number):
-        if record.state == "dead" and "redriven" in rule:
+        if record.state == "dead" and rule == actions.REDRIVE.rule:
             raise WrongState(f"Job {number} stays dead: its subscriber's templates do not fit it.")
         raise WrongState(f"The state of job {number} is {record.state!r}, and {rule}.")
     raise ids.not_found(number)

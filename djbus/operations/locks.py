@@ -2,11 +2,11 @@
 
 from django.db import transaction
 
-from djbus import signals
+from djbus import actions, signals
 from djbus.db.caller import Caller
 from djbus.limits import names
 from djbus.models import Activity
-from djbus.operations import journal
+from djbus.operations import activity
 from djbus.store import moves
 from djbus.tasks.reporting import operator_signals
 
@@ -17,6 +17,6 @@ def release(name: str, job: int, by: str) -> Activity | None:
     with transaction.atomic(caller.alias):
         if not moves.release(caller, name, job):
             return None
-        entry = journal.record("release", by, lock=name, job=job)
+        entry = activity.record(actions.RELEASE, by, lock=name, job=job)
     operator_signals.send(caller, signals.key_released, [job], kind=kind, key=key, by=by)
     return entry

@@ -9,13 +9,13 @@ from django.db.models import Q
 from django.db.models.functions import Now
 from django.utils import timezone
 
-from djbus import compat, signals
+from djbus import actions, compat, signals
 from djbus.conf import values
 from djbus.db.caller import Caller
 from djbus.exceptions import InvalidOption
 from djbus.limits import names
 from djbus.limits.breakers import Change
-from djbus.operations import journal
+from djbus.operations import activity
 from djbus.store import hints
 from djbus.tasks import registry
 from djbus.tasks.definition import AnyTask
@@ -79,19 +79,19 @@ def pause_on_record(subject: Subject, reason: str, until: object, by: str) -> "A
     with transaction.atomic(caller.alias):
         for name in subject.all_names():
             subject.rows.update_or_create(name=name, defaults={**fields, "pause_reason": reason})
-        entry = journal.record("pause", by, **about, reason=reason)
+        entry = activity.record(actions.PAUSE, by, **about, reason=reason)
     signal = signals.queue_paused if subject.kind == "queue" else signals.task_paused
     send_about(f"{subject.kind} {subject.name}", signal, **about, reason=reason, by=by)
     return entry
 
 
 def resume_on_record(subject: Subject, by: str) -> "Activity | None":
-    """It also closes a breaker."""
+    """End a pause and close any open breaker. None if there was neither."""
     from djbus.models import Breaker
 
     caller, about, by = Caller(), {subject.kind: subject.name}, _text(by, _LONGEST_BY)
-    paths, news = subject.all_names(), hints.Hints(vague=True)
-    news.free(map(names.of_task, paths) if subject.kind == "task" else ())
+    paths, wakeups = subject.all_names(), hints.Hints(vague=True)
+    wakeups.free(map(names.of_task, paths) if subject.kind == "task" else ())
     caller.schema()
     with transaction.atomic(caller.alias):
         paused = subject.rows.filter(name__in=paths, paused_at__isnull=False)
@@ -103,8 +103,8 @@ def resume_on_record(subject: Subject, by: str) -> "Activity | None":
         )
         if not (closed := tripped.delete()[0]) and not ended:
             return None
-        entry = journal.record("resume", by, **about)
-        hints.send_on_commit(caller, news)
+        entry = activity.record(actions.RESUME, by, **about)
+        hints.send_on_commit(caller, wakeups)
     if closed:
         breaker_input.announce(subject.kind, Change(subject.name, None, 0))
     signal = signals.queue_resumed if subject.kind == "queue" else signals.task_resumed

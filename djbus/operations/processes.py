@@ -2,17 +2,17 @@
 
 from django.db import transaction
 
-from djbus import signals
+from djbus import actions, signals
 from djbus.db.caller import Caller
 from djbus.models import Activity, Job, Process
-from djbus.operations import journal
+from djbus.operations import activity
 from djbus.store import hints
 from djbus.tasks.reporting.job_signals import send_about
 from djbus.tasks.serialization.errors import storable
 
 
 def wish(process: str, what: str, by: str) -> Activity | None:
-    """`what` is "quiet", "unquiet" or "stop". None if the process has ended, or is stopping."""
+    """Send a process "quiet", "unquiet" or "stop". None if it has ended, or is stopping."""
     caller = Caller()
     chosen = Process.objects.filter(id=process, role__in=("supervisor", "worker"), draining=False)
     with transaction.atomic(caller.alias):
@@ -21,11 +21,11 @@ def wish(process: str, what: str, by: str) -> Activity | None:
             return None
         hints.send_on_commit(caller, hints.Hints(vague=True))
         send_about(process, signals.process_ordered, process=process, order=what, by=by)
-        return journal.record(f"process_{what}", by, process=process)
+        return activity.record(actions.ALL[f"process_{what}"], by, process=process)
 
 
 def ask_for_stack(job: int) -> bool:
-    """False if the job is not running."""
+    """Ask the job's worker to store its stack. False if the job is not running."""
     holder = Job.objects.filter(id=job).values("process")
     with transaction.atomic(Caller().alias):
         return bool(Process.objects.filter(id__in=holder).update(stacks_wanted=True))

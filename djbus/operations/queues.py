@@ -2,11 +2,11 @@
 
 from django.db import transaction
 
-from djbus import signals
+from djbus import actions, signals
 from djbus.db.caller import Caller
 from djbus.exceptions import WrongState
 from djbus.models import Activity, Gauge, Job, Queue
-from djbus.operations import journal
+from djbus.operations import activity
 from djbus.tasks.reporting.job_signals import send_about
 
 
@@ -18,4 +18,4 @@ def delete(name: str, by: str) -> Activity:
         Queue.objects.filter(name=name).delete()
         Gauge.objects.filter(name=name).delete()
         send_about(f"queue {name}", signals.queue_deleted, queue=name, by=by)
-        return journal.record("delete_queue", by, queue=name)
+        return activity.record(actions.DELETE_QUEUE, by, queue=name)

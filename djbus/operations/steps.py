@@ -1,33 +1,55 @@
-"""Each thing that can be done to a batch of jobs, with its signals. Gives the ids it reached."""
+"""What an action does to one batch of jobs, signals included. Each gives the ids it reached."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from typing import Any
 
 from django.dispatch import Signal
 
-from djbus import signals
+from djbus import actions, signals
+from djbus.actions import JobAction
 from djbus.db.caller import Caller
 from djbus.store import moves
 from djbus.tasks.reporting import operator_signals
 from djbus.workflows import followups
+
+Step = Callable[[Sequence[int]], list[int]]
+
+
+def of(action: JobAction, by: str | None = None, **options: Any) -> Step:
+    """The step that carries out an action. The options are those of `redrive`."""
+    if action.ends_as:
+        dead, running = "dead" in action.states, "running" in action.states
+        # A running job may be waiting again by the time that it is asked to stop.
+        return partial(
+            drop, outcome=action.ends_as, by=by, dead=dead, waiting=not dead, running=running
+        )
+    steps: dict[JobAction, Step] = {
+        actions.RUN_NOW: run_now,
+        actions.ENQUEUE_AGAIN: enqueue_again,
+        actions.REDRIVE: partial(redrive, **options),
+        actions.EDIT: partial(redrive, **options),
+    }
+    return steps[action]
 
 
 def redrive(
     ids: Sequence[int],
     queue: str | None = None,
     edit: Mapping[str, object] | None = None,
-    twins: dict[int, moves.Twin] | None = None,
+    duplicates: dict[int, moves.Twin] | None = None,
 ) -> list[int]:
     # Late, as `djbus.redrive` can be imported before the models can.
     from djbus.operations import deliveries
 
-    revived = moves.redrive(Caller(), ids, queue, edit, twins)
+    revived = moves.redrive(Caller(), ids, queue, edit, duplicates)
     if len(revived) < len(ids):
         revived += deliveries.redrive_unfit(ids, queue)
-    return _announce(signals.job_redriven, revived)
+    return _send(signals.job_redriven, revived)
 
 
 def run_now(ids: Sequence[int]) -> list[int]:
-    return _announce(signals.job_hurried, moves.run_now(Caller(), ids))
+    return _send(signals.job_hurried, moves.run_now(Caller(), ids))
 
 
 def enqueue_again(ids: Sequence[int]) -> list[int]:
@@ -55,6 +77,6 @@ def drop(
     return [*dropped.ended, *dropped.asked]
 
 
-def _announce(signal: Signal, ids: list[int]) -> list[int]:
+def _send(signal: Signal, ids: list[int]) -> list[int]:
     operator_signals.send(Caller(), signal, ids)
     return ids

@@ -4,6 +4,7 @@ from django import template
 from django.template.base import Parser, Token
 from django.templatetags import i18n
 
+from djbus import actions
 from djbus.conf.language import CONTEXT
 from djbus.dashboard import links, static
 from djbus.dashboard.components import buttons, markup, tables
@@ -16,7 +17,11 @@ register.filter("badge", markup.badge)
 register.filter("breakable", markup.breakable)
 register.simple_tag(links.to, name="bus_url")
 register.simple_tag(static.url, name="bus_asset")
-register.simple_tag(buttons.button, name="bus_button")
+
+
+@register.simple_tag
+def bus_button(name: str, **query: object) -> str:
+    return buttons.button(actions.ALL[name], **query)
 
 
 @register.tag("translate")

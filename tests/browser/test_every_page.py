@@ -5,18 +5,16 @@ from urllib.parse import urlsplit
 import pytest
 from django.urls import resolve
 
-from djbus import urls
-from djbus.dashboard.actions import jobs as job_actions
-from djbus.dashboard.actions import pauses
+from djbus import actions, urls
 from tests.browser import audit, scene, tour
 from tests.dashboard import event_rows, rows
 
 pytestmark = pytest.mark.xdist_group("browser")
 ROUTES = {pattern.name for pattern in urls.urlpatterns}
 NOT_PAGES = {"asset", "stream", "metrics", "livez", "readyz"}
-# Resuming asks nothing. The dialogs that are left out have the markup of one of these.
-QUESTIONS = {*job_actions.ACTIONS, *pauses.ACTIONS, "release", "delivery_reroute"}
-QUESTIONS -= {"resume", "stop"}
+# The dialogs that are left out have the markup of one of these.
+QUESTIONS = {*actions.ON_JOBS, "pause", "delete", "release", "delivery_reroute"}
+QUESTIONS -= {"stop", "cancel_graph"}
 
 
 def take(stops, page):

@@ -3,7 +3,7 @@
 from django.urls import reverse
 
 from djbus import urls
-from djbus.dashboard.actions import deliveries, entries, jobs, pauses, processes
+from djbus.dashboard.actions import dispatch, entries, events, jobs, processes
 from djbus.models import PublishedEvent
 from tests.dashboard import batch_rows, entry_rows, event_rows, rows
 
@@ -15,8 +15,7 @@ PAGES = [
     for one in urls.urlpatterns
     if one.name not in ("action", "stream", "asset", *TELEMETRY)
 ]
-ACTIONS = [*jobs.ACTIONS, *pauses.ACTIONS, *entries.ACTIONS, "release"]
-ACTIONS += [*deliveries.ACTIONS, *processes.ACTIONS, "batch_cancel"]
+ACTIONS = list(dispatch.BY_PATH)
 # It only reads.
 UNRECORDED = {"stack"}
 
@@ -37,15 +36,16 @@ def page_url(name, job, event=None, batch=None):
 
 def action_url(name):
     """With something for it to act on."""
-    if name in jobs.ACTIONS:
-        return f"/bus/actions/{name}/?job={rows.job(jobs.ACTIONS[name].states[0])}"
-    if name in entries.ACTIONS:
+    action = dispatch.BY_PATH[name]
+    if action in jobs.HANDLERS:
+        return f"/bus/actions/{name}/?job={rows.job(action.states[0])}"
+    if action in entries.HANDLERS:
         kind, _, verb = name.partition("_")
         entry_rows.declare(deploy={"warm": entry_rows.NOOP}, recurring={"warm": entry_rows.DAILY})
         if verb == "enable":
             entry_rows.disable(kind, "warm")
         return f"/bus/actions/{name}/?key=warm"
-    if name in deliveries.ACTIONS:
+    if action in events.HANDLERS:
         event = event_rows.some()
         on_subscriber = {
             "replay": f"event={event.id}&subscriber=hooks.thank",
@@ -53,7 +53,7 @@ def action_url(name):
         }
         query = on_subscriber.get(name, f"job={event.jobs['hooks.thank']}")
         return f"/bus/actions/{name}/?{query}"
-    if name in processes.ACTIONS:
+    if action in processes.HANDLERS:
         worker = rows.process().id
         query = f"job={rows.job('running', process=worker)}"
         return f"/bus/actions/{name}/?{query if name == 'stack' else f'process={worker}'}"

@@ -11,8 +11,7 @@ from djbus.dashboard.components.graph_layout import arrange
 from djbus.insight.base.snapshot import reading
 from djbus.insight.workflows import graphs
 from djbus.models import Activity, FinishedJob, Job
-from djbus.operations import bulk
-from djbus.operations import graphs as operations
+from djbus.operations import bulk, workflows
 from tests.batches.tasks import give, guarded
 from tests.dashboard import rows
 from tests.dashboard.graph_rows import after, chain, each_after
@@ -200,7 +199,7 @@ def test_ending_a_job_warns_if_others_wait_for_it(ana, action, state):
 
 def test_cancelling_goes_on_after_time_ran_out(ana, monkeypatch):
     monkeypatch.setattr(bulk, "LONGEST_RUN", 0)
-    monkeypatch.setattr(operations, "_BATCH", 2)
+    monkeypatch.setattr(workflows, "_JOBS_AT_ONCE", 2)
     first, *_ = chain(rows.job(), 2)
 
     report = ana.confirm(f"/bus/actions/cancel/?graph={first}")

@@ -7,11 +7,10 @@ from django.core.management import CommandError, call_command
 from django.utils import translation
 
 import djbus
+from djbus import actions
 from djbus.conf import language
-from djbus.insight.base.snapshot import reading
 from djbus.insight.entries import schedule_words
-from djbus.insight.jobs import selections
-from djbus.insight.jobs.questions import ACTIONS
+from djbus.insight.jobs import questions
 from djbus.models import Activity
 from djbus.telemetry import views
 from scripts.catalogues import faults, files, sources
@@ -164,12 +163,10 @@ def test_every_page_is_shown_in_the_visitors_language(ana, speak, source, locale
         ("it", "Discard 1 dead job?", "Discard 1.200 dead jobs?"),
     ],
 )
-def test_questions_agree_with_their_count(db, locale, one, many):
-    discard = ACTIONS["discard"]
-    chosen = selections.of_ids(discard.states, [])
-    with translation.override(locale), reading() as snapshot:
-        assert discard.ask(snapshot, chosen, 1)[0].startswith(one)
-        assert discard.ask(snapshot, chosen, 1200)[0].startswith(many)
+def test_questions_agree_with_their_count(locale, one, many):
+    with translation.override(locale):
+        assert questions.before(actions.DISCARD, 1).title.startswith(one)
+        assert questions.before(actions.DISCARD, 1200).title.startswith(many)
 
 
 @pytest.mark.parametrize(

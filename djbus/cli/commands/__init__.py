@@ -1,1 +1,1 @@
-"""The subcommands of `bus`, one topic to a file."""
+"""The subcommands of `manage.py bus`, in one module for each topic of `insight`."""

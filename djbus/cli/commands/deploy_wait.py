@@ -1,6 +1,6 @@
 """Waiting for the deploy tasks of this code.
 
-It goes by this process's own settings and revision. Early in a rollout the fleet is still on the
+The wait goes by this process's settings and revision. Early in a rollout the fleet is still on the
 old revision, whose tasks have all succeeded, and that must not let a pipeline go on.
 """
 
@@ -28,13 +28,13 @@ INTERVAL = 1.0
 _HOPELESS = ("dead", "cancelled", "discarded", "expired", "disabled", "held")
 
 
-class Ending(NamedTuple):
+class WaitResult(NamedTuple):
     revision: str
     entries: Sequence[EntryView]
     failure: CommandError | None
 
 
-def wait(terminal: Terminal, timeout: float | None) -> Ending:
+def wait(terminal: Terminal, timeout: float | None) -> WaitResult:
     definitions, revision = _definitions(), own_revision.name()
     if definitions and not revision:
         raise Exit.NO_DATABASE.error(
@@ -48,11 +48,11 @@ def wait(terminal: Terminal, timeout: float | None) -> Ending:
     while owed := [view for view in views if view.status != "succeeded"]:
         if stuck := [view for view in owed if view.status in _HOPELESS]:
             causes = "\n".join(f"{view.key} is {view.status}. {view.reason}" for view in stuck)
-            return Ending(revision, views, Exit.UNHEALTHY.error(causes))
+            return WaitResult(revision, views, Exit.UNHEALTHY.error(causes))
         if (left := deadline - time.monotonic()) <= 0:
             keys, waited = listed([view.key for view in owed]), duration(timeout or 0)
             late = f"Still owed on revision {revision} after {waited}: {keys}."
-            return Ending(revision, views, Exit.TIMED_OUT.error(late))
+            return WaitResult(revision, views, Exit.TIMED_OUT.error(late))
         if not told:
             terminal.remark(f"Waiting for the deploy tasks of revision {revision}.")
         for view in owed:
@@ -66,7 +66,7 @@ def wait(terminal: Terminal, timeout: float | None) -> Ending:
             # A deploy is a likely time for a database or its pooler to restart.
             _tell(terminal, told, "The database failed", "", f"{str(error).strip()} Trying again.")
             Caller().connection.close()
-    return Ending(revision, views, None)
+    return WaitResult(revision, views, None)
 
 
 def _definitions() -> dict[str, Mapping[str, Any]]:

@@ -1,16 +1,17 @@
+"""`dlq`: the dead jobs."""
+
 from functools import partial
 
-from djbus.cli import job_filters, lists, queue_names
-from djbus.cli.commands import job_actions
-from djbus.cli.commands.jobs import list_jobs
-from djbus.cli.commands.show import SHOW
-from djbus.cli.frame import Options, Parser, Subcommand
+from djbus import actions
+from djbus.cli import job_actions, job_filters, lists, queue_names
+from djbus.cli.commands.jobs import SHOW, list_jobs
+from djbus.cli.subcommands import Options, Parser, Subcommand
 from djbus.cli.terminal import Terminal
 from djbus.insight.base import inputs
 from djbus.insight.base.shapes import Shape
 from djbus.insight.base.snapshot import reading
 from djbus.insight.base.wording import last_word
-from djbus.insight.jobs import shapes as job_shapes
+from djbus.insight.jobs import shapes
 
 
 def _list_arguments(parser: Parser) -> None:
@@ -21,7 +22,7 @@ def _list_arguments(parser: Parser) -> None:
 def _problems(terminal: Terminal, options: Options) -> None:
     given, paging = job_filters.given(options), lists.paging(options)
     with reading() as snapshot:
-        page = job_shapes.problems(snapshot, given, paging, with_payloads=True)
+        page = shapes.problems(snapshot, given, paging, with_payloads=True)
     headings = (">Jobs", "Task", "Error", "Newest", "Why they died")
     lists.show(
         terminal, page, headings, _row, "No dead job matches." if given else "No job is dead."
@@ -35,20 +36,20 @@ def _row(problem: Shape) -> list[object]:
 
 
 def _retry_arguments(parser: Parser) -> None:
-    job_actions.add_choice(parser, ["dead"])
+    job_actions.add_choice(parser, actions.REDRIVE)
     parser.add_argument("--to", metavar="QUEUE", help="Move them to this queue.")
     parser.add_argument("--most", metavar="N", help="At most this many, the oldest first.")
 
 
 def _retry(terminal: Terminal, options: Options) -> None:
-    to, doubt = (None, "") if options.to is None else queue_names.target(options.to)
-    if doubt:
-        terminal.remark(doubt)
+    to, warning = (None, "") if options.to is None else queue_names.target(options.to)
+    if warning:
+        terminal.remark(warning)
     most = None if options.most is None else inputs.whole("value of --most", options.most, 10**9)
-    job_actions.perform("redrive", terminal, options, to=to, most=most)
+    job_actions.perform(actions.REDRIVE, terminal, options, to=to, most=most)
 
 
-DLQ = Subcommand(
+SUBCOMMAND = Subcommand(
     "dlq",
     "Sum up the dead jobs by task and error, and deal with them.",
     _problems,
@@ -63,12 +64,6 @@ DLQ = Subcommand(
             _retry_arguments,
             confirms=True,
         ),
-        Subcommand(
-            "discard",
-            "Give up on dead jobs.",
-            partial(job_actions.perform, "discard"),
-            partial(job_actions.add_choice, states=["dead"]),
-            confirms=True,
-        ),
+        job_actions.subcommand("discard", actions.DISCARD, "Give up on dead jobs."),
     ],
 )

@@ -1,5 +1,5 @@
 from djbus.cli.exits import Exit
-from djbus.cli.frame import Options, Parser, Subcommand
+from djbus.cli.subcommands import Options, Parser, Subcommand
 from djbus.cli.terminal import Terminal, Toned
 from djbus.insight.doctor import report
 
@@ -40,6 +40,6 @@ def _run(terminal: Terminal, options: Options) -> None:
         raise Exit.UNHEALTHY.error(counts)
 
 
-DOCTOR = Subcommand(
+SUBCOMMAND = Subcommand(
     "doctor", "Examine the settings and the database, and say what to do.", _run, _arguments
 )

@@ -1,43 +1,52 @@
-"""What `deploy` and `recurring` both have below them."""
+"""`deploy` and `recurring`."""
 
 from functools import partial
 
-from djbus.cli import deeds, lists
-from djbus.cli.frame import Options, Parser, Subcommand
+from djbus import actions
+from djbus.cli import lists
+from djbus.cli.commands import deploy_wait
+from djbus.cli.exits import Exit
+from djbus.cli.subcommands import Options, Parser, Subcommand
 from djbus.cli.terminal import Terminal
-from djbus.insight.base import inputs
+from djbus.conf import values
+from djbus.insight.base import inputs, moments
 from djbus.insight.base.shapes import Shape
 from djbus.insight.base.snapshot import reading
-from djbus.insight.base.wording import Name, say
-from djbus.insight.entries import shapes as entry_shapes
-from djbus.operations import entries as operations
+from djbus.insight.base.wording import Name, RevisionName, listed
+from djbus.insight.entries import shapes
+from djbus.insight.jobs import questions
+from djbus.operations import entries
 
-_HEADINGS = ("When", "Key", ">Job", "State", "What happened")
+_DEPLOY_HEADINGS = ("Key", "Status", "When", "Runs", "Reason")
+_RECURRING_HEADINGS = ("Key", "Status", "Last run", "Runs", "Schedule")
+_RUN_HEADINGS = ("When", "Key", ">Job", "State", "What happened")
+_NO_DEPLOY_TASK = "No deploy task is declared."
+_MOST_HOSTS = 6
 
 
 def _key(kind: str, options: Options) -> str:
     with reading():
-        return entry_shapes.key_meant(kind, inputs.name("key", options.key))
+        return shapes.key_meant(kind, inputs.name("key", options.key))
 
 
-def _run(kind: str, terminal: Terminal, options: Options) -> None:
-    deeds.report(terminal, operations.run_now(kind, _key(kind, options), terminal.operator))
+def _run_now(kind: str, terminal: Terminal, options: Options) -> None:
+    terminal.report(entries.run_now(kind, _key(kind, options), terminal.operator))
 
 
 def _switch(kind: str, on: bool, terminal: Terminal, options: Options) -> None:
     key = _key(kind, options)
-    already = "%(key)s is already enabled." if on else "%(key)s is already disabled."
-    entry = operations.switch(kind, key, terminal.operator, on=on)
-    deeds.report(terminal, entry, otherwise=say(already, key=Name(key)))
+    refusal = actions.ALL[f"{kind}_{'enable' if on else 'disable'}"].refusal
+    entry = entries.switch(kind, key, terminal.operator, on=on)
+    terminal.report(entry, otherwise=questions.phrase(refusal, key=Name(key)))
 
 
 def _runs(kind: str, terminal: Terminal, options: Options) -> None:
     with reading() as snapshot:
-        page = entry_shapes.run_page(snapshot, kind, options.key, lists.paging(options))
-    lists.show(terminal, page, _HEADINGS, _row, "No run is on record.")
+        page = shapes.run_page(snapshot, kind, options.key, lists.paging(options))
+    lists.show(terminal, page, _RUN_HEADINGS, _run_row, "No run is on record.")
 
 
-def _row(run: Shape) -> list[object]:
+def _run_row(run: Shape) -> list[object]:
     said = f"{run['trigger']}. {run['text']}"
     return [run["at"], run["key"], run["job"] or "-", lists.badge(run["state"]), said]
 
@@ -51,10 +60,116 @@ def _runs_arguments(parser: Parser) -> None:
     lists.add_paging(parser)
 
 
-def below(kind: str, about_run: str) -> list[Subcommand]:
+def _below(kind: str, about_run: str) -> list[Subcommand]:
     return [
-        Subcommand("run", about_run, partial(_run, kind), _add_key),
+        Subcommand("run", about_run, partial(_run_now, kind), _add_key),
         Subcommand("runs", "List runs, the newest first.", partial(_runs, kind), _runs_arguments),
         Subcommand("disable", "Keep one from firing.", partial(_switch, kind, False), _add_key),
         Subcommand("enable", "Let one fire again.", partial(_switch, kind, True), _add_key),
     ]
+
+
+def _deploy_arguments(parser: Parser) -> None:
+    wait = "Return once the deploy tasks of this code's revision have succeeded."
+    parser.add_argument("--wait", action="store_true", help=wait)
+    parser.add_argument("--timeout", metavar="TIME", help="Give up after that: 90, 90s or 15m.")
+    lists.add_paging(parser)
+
+
+def _deploy_row(entry: Shape) -> list[object]:
+    when = "every deploy" if entry["every_deploy"] else f"version {entry['version']}"
+    error = f" Last error: {entry['message']}" if entry["message"] else ""
+    status = lists.badge(entry["status"])
+    return [entry["key"], status, when, entry["call"], f"{entry['reason']}{error}"]
+
+
+def _seconds(typed: object) -> float:
+    try:
+        in_words = moments.span(str(typed))
+        return values.duration(typed if in_words is None else in_words)
+    except ValueError:
+        advice = f"--timeout must be a duration such as 90, 90s or 15m, not {values.brief(typed)}."
+        raise Exit.USAGE.error(advice) from None
+
+
+def _wait(terminal: Terminal, options: Options) -> None:
+    timeout = None if options.timeout is None else _seconds(options.timeout)
+    result = deploy_wait.wait(terminal, timeout)
+    # The wait imports no task, so it does not know the arguments of a call.
+    items = [
+        shapes.deploy_entry(entry, with_payloads=False) | {"message": entry.error or None}
+        for entry in result.entries
+    ]
+    terminal.answer(
+        {"revision": result.revision, "succeeded": result.failure is None, "items": items},
+        lambda: (
+            terminal.table(_DEPLOY_HEADINGS, map(_deploy_row, items), notes=True)
+            if items
+            else terminal.say(_NO_DEPLOY_TASK)
+        ),
+    )
+    if result.failure:
+        raise result.failure
+
+
+def _deploy(terminal: Terminal, options: Options) -> None:
+    if options.wait:
+        _wait(terminal, options)
+        return
+    if options.timeout is not None:
+        raise Exit.USAGE.error("--timeout goes with --wait.")
+    with reading() as snapshot:
+        page = shapes.deploy_page(snapshot, lists.paging(options), with_payloads=True)
+    if not terminal.wants_json:
+        for live in page["revisions"]:
+            name = RevisionName(live["name"] or "(none)")
+            roles = ", ".join(f"{n} {role}" for role, n in sorted(live["processes"].items()))
+            hosts = listed(live["hosts"][:_MOST_HOSTS], more=len(live["hosts"]) > _MOST_HOSTS)
+            terminal.say("Revision", name, f"is live ({roles}) on", hosts)
+    lists.show(terminal, page, _DEPLOY_HEADINGS, _deploy_row, _NO_DEPLOY_TASK)
+
+
+def _recurring_arguments(parser: Parser) -> None:
+    parser.add_argument("--search", metavar="TEXT", help="Part of a key.")
+    lists.add_paging(parser)
+
+
+def _recurring_row(entry: Shape) -> list[object]:
+    last = entry["last_run"]
+    error = f" Last error: {entry['message']}" if entry["message"] else ""
+    return [
+        entry["key"],
+        lists.badge(entry["status"]),
+        f"{last['state']}, {last['at']}" if last else "-",
+        entry["call"],
+        f"{entry['schedule']}. {entry['reason']}{error}",
+    ]
+
+
+def _recurring(terminal: Terminal, options: Options) -> None:
+    with reading() as snapshot:
+        page = shapes.recurring_page(
+            snapshot, options.search, lists.paging(options), with_payloads=True
+        )
+    none = "No recurring task matches." if options.search else "No recurring task is declared."
+    lists.show(terminal, page, _RECURRING_HEADINGS, _recurring_row, none)
+    if lacking := page["not_yet_declared"]:
+        terminal.remark(f"No runbus has declared these yet: {', '.join(lacking)}. Restart runbus.")
+
+
+SUBCOMMANDS = [
+    Subcommand(
+        "deploy",
+        "List the deploy tasks, wait for them, or run, disable or enable one.",
+        _deploy,
+        _deploy_arguments,
+        below=_below("deploy", "Run one now, without waiting for the rollout or other tasks."),
+    ),
+    Subcommand(
+        "recurring",
+        "List the recurring tasks, and run, disable or enable one.",
+        _recurring,
+        _recurring_arguments,
+        below=_below("recurring", "Make one extra job now. The schedule stays as it is."),
+    ),
+]

@@ -1,12 +1,11 @@
 """`events` and `subscribers`."""
 
 from djbus.cli import lists
-from djbus.cli.commands import show
-from djbus.cli.frame import Options, Parser, Subcommand
+from djbus.cli.subcommands import Options, Parser, Subcommand
 from djbus.cli.terminal import Terminal, Toned
 from djbus.insight.base.shapes import Shape
 from djbus.insight.base.snapshot import reading
-from djbus.insight.events import shapes as event_shapes
+from djbus.insight.events import shapes
 
 
 def _arguments(parser: Parser) -> None:
@@ -22,19 +21,19 @@ def _row(event: Shape) -> list[object]:
 
 def _list(terminal: Terminal, options: Options) -> None:
     with reading() as snapshot:
-        page = event_shapes.page(snapshot, options.search, lists.paging(options))
+        page = shapes.page(snapshot, options.search, lists.paging(options))
     headings = ("Id", "Published", "Topic", "Deliveries")
     lists.show(terminal, page, headings, _row, "No event matches.")
 
 
 def _print(terminal: Terminal, event: Shape) -> None:
     terminal.say(Toned(f"Event {event['id']}", "strong"))
-    when = show.when(event["published_at"])
-    show.facts(
-        terminal, {"Topic": event["topic"], "Published": when, "Replay of": event["replayed_from"]}
+    when = lists.when(event["published_at"])
+    terminal.facts(
+        {"Topic": event["topic"], "Published": when, "Replay of": event["replayed_from"]}
     )
-    show.section(terminal, "Payload", event["payload"])
-    show.section(terminal, "Headers", None if event["headers"] == "{}" else event["headers"])
+    terminal.section("Payload", event["payload"])
+    terminal.section("Headers", None if event["headers"] == "{}" else event["headers"])
     terminal.say()
     lists.show(
         terminal,
@@ -47,7 +46,7 @@ def _print(terminal: Terminal, event: Shape) -> None:
 
 def _show(terminal: Terminal, options: Options) -> None:
     with reading() as snapshot:
-        event = event_shapes.one(snapshot, options.id, lists.paging(options), with_payloads=True)
+        event = shapes.one(snapshot, options.id, lists.paging(options), with_payloads=True)
     terminal.answer(event, lambda: _print(terminal, event))
 
 
@@ -58,16 +57,20 @@ def _subscriber(one: Shape) -> list[object]:
 
 def _subscribers(terminal: Terminal, options: Options) -> None:
     with reading() as snapshot:
-        page = event_shapes.subscriber_page(snapshot, lists.paging(options))
+        page = shapes.subscriber_page(snapshot, lists.paging(options))
     headings = ("Subscriber", "Status", ">Pending", ">Dead", "What is happening")
     lists.show(terminal, page, headings, _subscriber, "No subscriber is declared.")
 
 
-EVENTS = Subcommand(
-    "events",
-    "List published events, the newest first, and show one.",
-    _list,
-    _arguments,
-    below=[Subcommand("show", "Show an event and its deliveries.", _show, show.arguments)],
-)
-SUBSCRIBERS = Subcommand("subscribers", "List the subscribers.", _subscribers, lists.add_paging)
+SUBCOMMANDS = [
+    Subcommand(
+        "events",
+        "List published events, the newest first, and show one.",
+        _list,
+        _arguments,
+        below=[
+            Subcommand("show", "Show an event and its deliveries.", _show, lists.add_id_and_paging)
+        ],
+    ),
+    Subcommand("subscribers", "List the subscribers.", _subscribers, lists.add_paging),
+]

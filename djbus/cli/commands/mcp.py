@@ -1,5 +1,5 @@
 from djbus.cli.exits import Exit
-from djbus.cli.frame import Options, Parser, Subcommand
+from djbus.cli.subcommands import Options, Parser, Subcommand
 from djbus.cli.terminal import Terminal
 
 
@@ -21,6 +21,6 @@ def _run(terminal: Terminal, options: Options) -> None:
     server.BusServer(allows_payloads=options.allow_payloads).run()
 
 
-MCP = Subcommand(
+SUBCOMMAND = Subcommand(
     "mcp", "Serve read-only tools to an assistant, over stdio.", _run, _arguments, prints=False
 )

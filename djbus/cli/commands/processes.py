@@ -1,8 +1,12 @@
+"""`processes`."""
+
 from functools import partial
 
-from djbus.cli import deeds, lists
+from djbus import actions
+from djbus.actions import Action
+from djbus.cli import lists
 from djbus.cli.exits import Exit
-from djbus.cli.frame import Options, Subcommand
+from djbus.cli.subcommands import Options, Subcommand
 from djbus.cli.terminal import Terminal
 from djbus.insight.base import inputs
 from djbus.insight.base.shapes import Shape
@@ -10,7 +14,7 @@ from djbus.insight.base.snapshot import reading
 from djbus.insight.base.wording import RevisionName, size
 from djbus.insight.jobs import questions
 from djbus.insight.processes import fleet
-from djbus.insight.queues import shapes as queue_shapes
+from djbus.insight.queues import shapes
 from djbus.operations import processes
 
 _HEADINGS = ("Process", "Role", "Status", ">Busy", ">Memory", "Revision", "What it is doing")
@@ -32,11 +36,11 @@ def _row(process: Shape) -> list[object]:
 
 def _list(terminal: Terminal, options: Options) -> None:
     with reading() as snapshot:
-        page = queue_shapes.process_page(snapshot, lists.paging(options))
+        page = shapes.process_page(snapshot, lists.paging(options))
     lists.show(terminal, page, _HEADINGS, _row, "No process is running. Start runbus.")
 
 
-def _wish(what: str, terminal: Terminal, options: Options) -> None:
+def _command(action: Action, terminal: Terminal, options: Options) -> None:
     name = inputs.name("process", options.id)
     with reading() as snapshot:
         members = fleet.read(snapshot).by_id
@@ -46,31 +50,40 @@ def _wish(what: str, terminal: Terminal, options: Options) -> None:
         raise Exit.REFUSED.error(
             f"That is for a supervisor or a worker, not a {member.role} process."
         )
-    if what == "stop":
-        terminal.confirm(" ".join(map(str, questions.before_stopping(member))))
-    if (entry := processes.wish(member.id, what, terminal.operator)) is None:
-        raise Exit.REFUSED.error("That process has ended, or is ending.")
-    deeds.report(terminal, entry)
+    if action is actions.PROCESS_STOP:
+        terminal.confirm(questions.before_stopping(member))
+    entry = processes.wish(member.id, action.name.removeprefix("process_"), terminal.operator)
+    if entry is None:
+        raise Exit.REFUSED.error(action.refusal)
+    terminal.report(entry)
 
 
-def _verb(name: str, what: str, text: str) -> Subcommand:
+def _subcommand(name: str, action: Action, text: str) -> Subcommand:
     return Subcommand(
         name,
         text,
-        partial(_wish, what),
+        partial(_command, action),
         lambda parser: parser.add_argument("id", metavar="PROCESS"),
-        confirms=what == "stop",
+        confirms=action.destructive,
     )
 
 
-PROCESSES = Subcommand(
+SUBCOMMAND = Subcommand(
     "processes",
     "List the processes of every runbus, and quiet or stop them.",
     _list,
     lists.add_paging,
     below=[
-        _verb("quiet", "quiet", "Have a worker, or all of a supervisor's, claim nothing more."),
-        _verb("resume", "unquiet", "Let a quiet process claim again."),
-        _verb("stop", "stop", "Have a worker replaced, or a whole runbus drain and exit."),
+        _subcommand(
+            "quiet",
+            actions.PROCESS_QUIET,
+            "Have a worker, or all of a supervisor's, claim nothing more.",
+        ),
+        _subcommand("resume", actions.PROCESS_UNQUIET, "Let a quiet process claim again."),
+        _subcommand(
+            "stop",
+            actions.PROCESS_STOP,
+            "Have a worker replaced, or a whole runbus drain and exit.",
+        ),
     ],
 )

@@ -1,10 +1,25 @@
-from djbus.cli import lists
-from djbus.cli.frame import Options, Subcommand
+"""`queues`, `pause`, `resume` and `purge`."""
+
+from datetime import datetime, timedelta
+
+from django.utils import timezone
+
+from djbus import actions
+from djbus.cli import job_actions, job_filters, lists, queue_names
+from djbus.cli.exits import Exit
+from djbus.cli.subcommands import Options, Parser, Subcommand
 from djbus.cli.terminal import Terminal
+from djbus.insight.base import inputs, moments
 from djbus.insight.base.shapes import Shape
 from djbus.insight.base.snapshot import reading
-from djbus.insight.base.wording import amount
-from djbus.insight.queues import shapes as queue_shapes
+from djbus.insight.base.wording import Moment, Name, amount
+from djbus.insight.events import subscriptions
+from djbus.insight.jobs import filters, questions
+from djbus.insight.limits import holders
+from djbus.insight.queues import shapes
+from djbus.operations import pauses
+from djbus.operations.pauses import Subject
+from djbus.tasks import registry
 
 _HEADINGS = ("Queue", "Status", ">Ready", ">Oldest", ">A minute", "What is happening")
 
@@ -15,10 +30,104 @@ def _row(queue: Shape) -> list[object]:
     return [queue["name"], lists.badge(queue["status"]), *figures, pace, queue["text"]]
 
 
-def _run(terminal: Terminal, options: Options) -> None:
+def _list(terminal: Terminal, options: Options) -> None:
     with reading() as snapshot:
-        page = queue_shapes.queue_page(snapshot, lists.paging(options))
+        page = shapes.queue_page(snapshot, lists.paging(options))
     lists.show(terminal, page, _HEADINGS, _row, "No queue has had a job yet.")
 
 
-QUEUES = Subcommand("queues", "List the queues, the worst first.", _run, lists.add_paging)
+def _add_subject(parser: Parser) -> None:
+    parser.add_argument("queue", nargs="?", metavar="QUEUE")
+    parser.add_argument("--task", metavar="NAME", help="A task or a subscriber, not a queue.")
+
+
+def _pause_arguments(parser: Parser) -> None:
+    _add_subject(parser)
+    parser.add_argument("--reason", default="", help="Shown to all who wonder why its jobs wait.")
+    parser.add_argument("--until", metavar="TIME", help="Such as 2h, 18:00 or 2026-03-09T14:00.")
+
+
+def _subject(options: Options) -> tuple[Subject, str]:
+    """The queue or the task that is meant, and a warning if nothing goes by that name."""
+    if (options.queue is None) == (options.task is None):
+        raise Exit.USAGE.error("Name a queue, or a task with --task, but not both.")
+    if options.task is None:
+        name, warning = queue_names.target(options.queue)
+        return Subject("queue", name), warning
+    text = inputs.name("task", options.task)
+    with reading() as snapshot:
+        seen = filters.known_names(snapshot)[1]
+        known = {*seen, *holders.paused_tasks(snapshot), *subscriptions.known(snapshot)}
+    name, warning = queue_names.among("task", _task_meant(text, known), known)
+    if warning and set(name) & set("*,"):
+        raise Exit.USAGE.error(f"Name one task, not a pattern or a list. {warning}")
+    return Subject("task", name), warning
+
+
+def _task_meant(text: str, known: set[str]) -> str:
+    registry.discover()
+    known.update(task.module_path for task in registry.declared())
+    alike = sorted(one for one in known if f".{one}".casefold().endswith(f".{text.casefold()}"))
+    if text in alike or not alike:
+        return text
+    if alike[1:]:
+        raise Exit.USAGE.error(f"{text!r} fits several tasks. Choose from: {', '.join(alike)}.")
+    return alike[0]
+
+
+def _until(given: object, now: datetime) -> datetime | float | None:
+    if given is None:
+        return None
+    try:
+        until = moments.end(str(given), now)
+    except ValueError as error:
+        raise Exit.USAGE.error(f"--until: {error}") from None
+    # An empty value is likely an unset shell variable, and must not pause without end.
+    if until is None:
+        raise Exit.USAGE.error("--until is empty.")
+    return until
+
+
+def _pause(terminal: Terminal, options: Options) -> None:
+    now = timezone.now()
+    until = _until(options.until, now)
+    subject, warning = _subject(options)
+    # A queue or a task may be paused ahead of its first job, but a task only by its whole path.
+    if warning and subject.kind == "task" and "." not in subject.name:
+        raise Exit.REFUSED.error(warning)
+    terminal.report(pauses.pause_on_record(subject, options.reason, until, terminal.operator))
+    if until:
+        at = until if isinstance(until, datetime) else now + timedelta(seconds=until)
+        terminal.remark(f"It resumes by itself at {lists.when(Moment(at, now))}.")
+    if warning:
+        terminal.remark(warning)
+
+
+def _resume(terminal: Terminal, options: Options) -> None:
+    subject, warning = _subject(options)
+    entry = pauses.resume_on_record(subject, terminal.operator)
+    if warning and not entry:
+        raise Exit.REFUSED.error(warning)
+    terminal.report(
+        entry, otherwise=questions.phrase(actions.RESUME.refusal, name=Name(subject.name))
+    )
+
+
+def _purge(terminal: Terminal, options: Options) -> None:
+    inputs.name("queue", options.queue)
+    job_actions.perform(actions.PURGE, terminal, options)
+
+
+def _purge_arguments(parser: Parser) -> None:
+    parser.add_argument("queue", metavar="QUEUE")
+    job_filters.add(parser, states=", ".join(actions.PURGE.states), without="queue")
+
+
+SUBCOMMANDS = [
+    Subcommand("queues", "List the queues, the worst first.", _list, lists.add_paging),
+    Subcommand("pause", "Start no more jobs of a queue or a task.", _pause, _pause_arguments),
+    Subcommand("resume", "End a pause, or close a breaker.", _resume, _add_subject),
+    Subcommand(
+        "purge", "Discard the waiting jobs of a queue.", _purge, _purge_arguments, confirms=True
+    ),
+]

@@ -1,64 +1,35 @@
-"""Enable, disable and run now, for deploy and recurring entries."""
+"""Enable, disable and run now, for a deploy or recurring entry (`?key=`)."""
 
-from django.http import Http404, HttpResponse
-from django.utils.html import format_html
+from django.http import HttpResponse
 from django.utils.safestring import SafeString
 
-from djbus.conf import values
+from djbus import actions
+from djbus.actions import Action
 from djbus.conf.language import gettext as _
 from djbus.dashboard.access import Visit
-from djbus.dashboard.actions import forms
-from djbus.dashboard.components import buttons, dialogs
-from djbus.dashboard.components.dialogs import Question
+from djbus.dashboard.components import buttons, dialogs, markup
 from djbus.exceptions import BusError, EntryNotFound, NotConfigured
-from djbus.insight import activity
 from djbus.insight.base.wording import Name, say
+from djbus.insight.jobs import questions
 from djbus.operations import entries
 
-ACTIONS = [
-    f"{kind}_{verb}" for kind in ("deploy", "recurring") for verb in ("enable", "disable", "run")
-]
 
-
-def buttons_for(kind: str, key: str, *, is_disabled: bool) -> SafeString:
-    verb, label = ("enable", _("Enable")) if is_disabled else ("disable", _("Disable"))
-    return format_html(
-        "{} {}",
-        buttons.button(f"{kind}_run", _("Run now"), key, key=key),
-        buttons.button(f"{kind}_{verb}", label, key, key=key),
+def entry_buttons(kind: str, key: str, *, is_disabled: bool) -> SafeString:
+    verbs = ("run", "enable" if is_disabled else "disable")
+    return markup.spaced(
+        buttons.button(actions.ALL[f"{kind}_{one}"], key, key=key) for one in verbs
     )
 
 
-def _question(kind: str, key: str) -> Question:
-    if kind == "deploy":
-        title = _("Run the deploy task “%(key)s” now?")
-        consequence = _(
-            "It does not wait for the rollout or for other tasks, so old code may still be live. "
-            "If the task has yet to fire for this deploy, it will still do so."
-        )
-    else:
-        title = _("Run the recurring task “%(key)s” now?")
-        consequence = _(
-            "It makes one extra job, even if the last has not ended. The schedule stays as it is."
-        )
-    return Question(title % {"key": key}, consequence, _("Run now"), False, forms.Confirmation())
-
-
-def perform(visit: Visit, name: str, by: str) -> HttpResponse:
-    kind, _underscore, verb = name.partition("_")
-    try:
-        key = values.name(visit.request.GET.get("key"))
-    except ValueError:
-        raise Http404 from None
-    if verb == "run" and not dialogs.is_answered(visit):
-        return dialogs.ask(visit, _question(kind, key))
+def _perform(visit: Visit, action: Action) -> HttpResponse:
+    (kind, verb), key = action.name.split("_"), visit.name_in("key")
+    if action.question and not dialogs.is_answered(visit):
+        return dialogs.ask(visit, questions.before(action, key=key))
     try:
         if verb == "run":
-            return dialogs.report(visit, activity.describe(entries.run_now(kind, key, by)))
-        if entry := entries.switch(kind, key, by, on=verb == "enable"):
-            return dialogs.report(visit, activity.describe(entry))
-        on, off = _("%(key)s is already enabled."), _("%(key)s is already disabled.")
-        refusal = say(on if verb == "enable" else off, key=Name(key))
+            return dialogs.conclude(visit, action, entries.run_now(kind, key, visit.operator))
+        entry = entries.switch(kind, key, visit.operator, on=verb == "enable")
+        return dialogs.conclude(visit, action, entry, key=Name(key))
     except NotConfigured:
         raise
     except EntryNotFound:
@@ -67,3 +38,10 @@ def perform(visit: Visit, name: str, by: str) -> HttpResponse:
         refusal = say(_("%(key)s could not be enqueued."), key=Name(key))
         refusal += say("%(error)s", error=error) if visit.sees_payloads else None
     return dialogs.report(visit, refusal, done=False)
+
+
+HANDLERS = {
+    actions.ALL[f"{kind}_{verb}"]: _perform
+    for kind in ("deploy", "recurring")
+    for verb in ("run", "enable", "disable")
+}

@@ -1,4 +1,4 @@
-"""What the dialogs ask."""
+"""The fields that some dialogs have."""
 
 from datetime import datetime
 from typing import Any
@@ -26,10 +26,6 @@ class QueueField(forms.CharField):
             return values.name(name) if (name := super().clean(value)) else None
         except ValueError as error:
             raise forms.ValidationError(_("The name %(fault)s.") % {"fault": error}) from None
-
-
-class Confirmation(forms.Form):
-    pass
 
 
 class PauseForm(forms.Form):
@@ -95,7 +91,6 @@ class PayloadForm(forms.Form):
 class SubscriberForm(forms.Form):
     subscriber = forms.ChoiceField(label=_("Subscriber"))
 
-    @staticmethod
-    def among(names: list[str], form: forms.Form) -> forms.Form:
-        form.fields["subscriber"].choices = [(name, name) for name in names]  # type: ignore[attr-defined]
-        return form
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.fields["subscriber"].choices = [(one, one) for one in self.initial["choices"]]  # type: ignore[attr-defined]

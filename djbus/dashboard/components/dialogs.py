@@ -1,7 +1,7 @@
 """The two answers to a posted action: a question, or a report of what was done."""
 
-from collections.abc import Iterable
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterable
+from typing import Any
 
 from django import forms
 from django.contrib import messages
@@ -11,19 +11,15 @@ from django.utils.html import format_html
 from django.utils.http import url_has_allowed_host_and_scheme
 from django_htmx.http import HttpResponseClientRedirect, retarget, trigger_client_event
 
+from djbus.actions import Action
 from djbus.dashboard import layout, links
 from djbus.dashboard.access import Visit
 from djbus.dashboard.components import markup
+from djbus.insight import activity
 from djbus.insight.base.wording import Phrase
-
-
-class Question(NamedTuple):
-    title: str
-    consequence: object
-    verb: object
-    destructive: bool
-    form: forms.Form
-    carried: Iterable[tuple[str, object]] = ()
+from djbus.insight.jobs import questions
+from djbus.insight.jobs.questions import Question
+from djbus.models import Activity
 
 
 def is_answered(visit: Visit) -> bool:
@@ -34,11 +30,31 @@ def form_of(visit: Visit, kind: type[forms.Form], **initial: Any) -> forms.Form:
     return kind(visit.request.POST if is_answered(visit) else None, initial=initial)
 
 
-def ask(visit: Visit, question: Question) -> HttpResponse:
-    context = {"question": question, "back": _back(visit), "url": visit.request.get_full_path()}
+def has_grown(visit: Visit, count: Callable[[], int]) -> bool:
+    """Whether the action would reach more jobs than the question that was answered named."""
+    counted = visit.request.POST.get("counted", "")
+    return counted.isdecimal() and count() > int(counted[:18])
+
+
+def ask(
+    visit: Visit,
+    question: Question,
+    form: forms.Form | None = None,
+    carried: Iterable[tuple[str, object]] = (),
+) -> HttpResponse:
+    """The `carried` names and values come back with the answer."""
+    urls = {"back": _back(visit), "url": visit.request.get_full_path()}
+    context = {"question": question, "form": form or (), "carried": carried, **urls}
     if visit.partial:
         return render(visit.request, "djbus/parts/question.html", context)
     return layout.show(visit, "jobs", layout.Content("question", context, question.title))
+
+
+def conclude(visit: Visit, action: Action, entry: Activity | None, **parts: object) -> HttpResponse:
+    """Report the row of Activity. Without one, give the action's refusal, filled with `parts`."""
+    if entry is None:
+        return report(visit, questions.phrase(action.refusal, **parts), done=False)
+    return report(visit, activity.describe(entry))
 
 
 def report(

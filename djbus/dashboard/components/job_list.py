@@ -1,6 +1,6 @@
 """The list of jobs with its tabs, filters and actions, which several pages share."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from django.utils.html import format_html
@@ -9,9 +9,9 @@ from django.utils.safestring import SafeString
 from djbus.conf.language import gettext as _
 from djbus.conf.language import gettext_lazy
 from djbus.dashboard import layout, links
-from djbus.dashboard.access import Visit
-from djbus.dashboard.actions import deliveries
-from djbus.dashboard.actions import jobs as job_actions
+from djbus.dashboard.access import Visit, valid_ids
+from djbus.dashboard.actions.events import delivery_buttons
+from djbus.dashboard.actions.jobs import offered
 from djbus.dashboard.components import buttons, markup, tables
 from djbus.dashboard.components.tables import column
 from djbus.insight.base.snapshot import Snapshot
@@ -57,12 +57,10 @@ class Tab(NamedTuple):
 
 def action_buttons(visit: Visit, job: JobView, *, in_a_row: bool = False) -> SafeString:
     if job.event is not None:
-        return deliveries.buttons_for(visit, job, few=in_a_row)
+        return delivery_buttons(visit, job, few=in_a_row)
     about = _("job %(id)s") % {"id": job.id}
-    return markup.spaced(
-        buttons.button(name, job_actions.ACTIONS[name].label, about, job=job.id)
-        for name in job_actions.offered(visit, [job.state], one_job=True)
-    )
+    fitting = offered(visit, [job.state], one_job=True)
+    return markup.spaced(buttons.button(action, about, job=job.id) for action in fitting)
 
 
 def reason_html(row: Explained) -> SafeString:
@@ -148,7 +146,7 @@ class JobTable(tables.Table):
         return details
 
 
-def tab_of(visit: Visit) -> str:
+def _tab_of(visit: Visit) -> str:
     typed = visit.request.GET.get("state", "").strip().lower()
     return typed if typed in (*_TABS, *FINISHED, "dead") else "all"
 
@@ -158,9 +156,10 @@ def read(visit: Visit, snapshot: Snapshot, tab: str, chosen: Filter) -> dict[str
     found = listing.page(snapshot, tab, chosen, layout.page_number(visit))
     shown = found.showing(explain.explain(snapshot, found.rows))
     states = {"all": (*WAITING, *FINISHED), "finished": FINISHED}.get(tab, (tab,))
-    bulk = job_actions.offered(visit, states, one_job=False)
+    bulk = offered(visit, states, one_job=False)
     table = JobTable(visit, shown, exclude=[] if bulk else ["select"])
     table.now, table.opened = snapshot.now, _opened(visit)
+    matching = {**chosen.as_query(), "scope": "all", "state": tab}
     return {
         "table": table,
         "chosen": chosen,
@@ -168,14 +167,31 @@ def read(visit: Visit, snapshot: Snapshot, tab: str, chosen: Filter) -> dict[str
         "shown": shown,
         "outcomes": _outcomes(visit, tab) if tab in ("finished", *FINISHED) else [],
         "when_empty": _TABS[tab][1] if tab in _TABS else "",
-        "for_selected": _bulk_buttons(bulk, _("the selected jobs"), scope="selected"),
-        "for_all": _bulk_buttons(
-            bulk, _("all jobs that match"), **chosen.as_query(), scope="all", state=tab
-        ),
+        "for_selected": [
+            buttons.button(one, _("the selected jobs"), scope="selected") for one in bulk
+        ],
+        "for_all": [buttons.button(one, _("all jobs that match"), **matching) for one in bulk],
     }
 
 
-def tabs(visit: Visit, current: str, counts: Mapping[str, Count], shown: Page[Any]) -> list[Tab]:
+def read_with_tabs(visit: Visit, snapshot: Snapshot, chosen: Filter) -> dict[str, Any]:
+    """The context for `parts/tabs.html` too, with the tab that the address asks for."""
+    tab, counts = _tab_of(visit), listing.counts(chosen)
+    jobs = read(visit, snapshot, tab, chosen)
+    return {**jobs, "counts": counts, "tabs": _tabs(visit, tab, counts, jobs["shown"])}
+
+
+def state_tabs(
+    visit: Visit, titles: Mapping[str, object], counts: Mapping[str, Count], current: str
+) -> list[Tab]:
+    """The tabs of a list of anything but jobs."""
+    return [
+        Tab(title, counts[one], links.here(visit.request, state=one, page=None), one == current)
+        for one, title in titles.items()
+    ]
+
+
+def _tabs(visit: Visit, current: str, counts: Mapping[str, Count], shown: Page[Any]) -> list[Tab]:
     seen = (shown.number - 1) * PAGE_SIZE + len(shown.rows)
     made = []
     for tab, (title, _empty) in _TABS.items():
@@ -199,8 +215,4 @@ def _outcomes(visit: Visit, current: str) -> list[tuple[object, str, bool]]:
 
 def _opened(visit: Visit) -> set[int]:
     typed = visit.request.GET.get("open", "").split(",")[:PAGE_SIZE]
-    return {int(text) for text in typed if text.isdecimal() and len(text) < 19}
-
-
-def _bulk_buttons(names: Sequence[str], about: str, **query: str) -> list[SafeString]:
-    return [buttons.button(name, job_actions.ACTIONS[name].label, about, **query) for name in names]
+    return set(valid_ids(typed))

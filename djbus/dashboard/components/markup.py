@@ -73,7 +73,7 @@ def words(value: object) -> SafeString:
         case Phrase():
             return mark_safe(value.fill(words, escape))
         case QueueName():
-            return format_html('<a href="{}">{}</a>', links.to_queue(value.text), value.text)
+            return link(links.to_queue(value.text), value.text)
         case KeyName():
             key = value.text.partition(":")[2]
             return format_html('<a href="{}"><code>{}</code></a>', links.to("locks", q=key), key)
@@ -82,12 +82,16 @@ def words(value: object) -> SafeString:
         case Name():
             return format_html("<code>{}</code>", value.text)
         case JobId():
-            return format_html('<a href="{}">{}</a>', links.to("job", value.id), value.id)
+            return link(links.to("job", value.id), value.id)
         case BatchId():
-            return format_html('<a href="{}">{}</a>', links.to("batch", value.id), value.id)
+            return link(links.to("batch", value.id), value.id)
         case Moment():
             return time_element(value.at, str(value))
     return conditional_escape(DASH if value is None else str(value))
+
+
+def link(url: str, text: object) -> SafeString:
+    return format_html('<a href="{}">{}</a>', url, text)
 
 
 def local(moment: datetime) -> datetime:
@@ -95,7 +99,7 @@ def local(moment: datetime) -> datetime:
 
 
 def day_and_time() -> str:
-    """As `date_format` takes it. The time comes last, so that more can follow."""
+    """A format for `date_format`. The time comes last, so that seconds can follow."""
     return pgettext("a format of Django's date filter", "M j, H:i")
 
 
@@ -133,7 +137,7 @@ def with_aside(main: object, aside: object) -> SafeString:
 
 
 def dotted(text: str) -> SafeString:
-    """It may break after any dot."""
+    """Text that may break after any dot."""
     return mark_safe(escape(text).replace(".", ".<wbr>"))
 
 

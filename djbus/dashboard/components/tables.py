@@ -1,6 +1,6 @@
 """The base of every table. Rows come already paged and ordered, so the table does neither."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -14,20 +14,22 @@ from djbus.dashboard.components import markup
 from djbus.insight.jobs.listing import Page
 
 
-def column(title: object, style: str = "") -> Any:
-    """Its cell is what `render_<name>` gives, or else the row's value in words."""
-    return _Column(title, empty_values=(), attrs={"cell": {"class": style}})
+def column(title: object, style: str = "", show: Callable[[Any], object] | None = None) -> Any:
+    """Its cell is what `render_<name>` gives, or else the row's value, as `show` gives it."""
+    made = _Column(title, empty_values=(), attrs={"cell": {"class": style}})
+    made.show = show
+    return made
 
 
 class _Column(django_tables2.Column):  # type: ignore[misc]
     def render(self, value: object) -> SafeString:
-        return markup.words(value)
+        return markup.words(self.show(value) if self.show else value)
 
 
 class Table(django_tables2.Table):  # type: ignore[misc]
     """Its column `actions`, if it has one, is only for those who may operate."""
 
-    # Read out for the table, and never shown.
+    # Screen readers read this out. It is never shown.
     caption: object = ""
     # For a table far down its page: the id that its pager's links scroll to.
     anchor = ""
@@ -36,7 +38,7 @@ class Table(django_tables2.Table):  # type: ignore[misc]
     def __init__(
         self, visit: Visit, rows: Sequence[Any] | Page[Any], page_name: str = "page", **options: Any
     ) -> None:
-        # All given, so that the project's own django-tables2 settings cannot leak in.
+        # Every option is given, so that the project's own django-tables2 settings cannot leak in.
         options.update(template_name=self.layout, attrs={}, orderable=False)
         if not visit.may_operate:
             options["exclude"] = [*options.get("exclude", ()), "actions"]

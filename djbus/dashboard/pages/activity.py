@@ -5,7 +5,7 @@ from djbus.dashboard.access import Visit
 from djbus.dashboard.components import tables
 from djbus.dashboard.components.tables import column
 from djbus.dashboard.layout import Content, page
-from djbus.insight import activity as history
+from djbus.insight import activity
 from djbus.insight.base.snapshot import Snapshot
 from djbus.insight.base.wording import Moment
 
@@ -19,15 +19,14 @@ class ActivityTable(tables.Table):
 
 
 @page("activity")
-def activity(visit: Visit, snapshot: Snapshot) -> Content:
-    shown = history.activity(layout.page_number(visit))
+def activity_page(visit: Visit, snapshot: Snapshot) -> Content:
+    shown = activity.activity(layout.page_number(visit))
     rows = [
         {
             "when": Moment(entry.at, snapshot.now),
             "who": entry.by or gettext("Code"),
-            "what": history.describe(entry),
+            "what": activity.describe(entry),
         }
         for entry in shown.rows
     ]
-    table = ActivityTable(visit, shown.showing(rows))
-    return Content("activity", {"entries": table})
+    return Content("activity", {"entries": ActivityTable(visit, shown.showing(rows))})

@@ -1,12 +1,11 @@
 from typing import Any
 
-from django.utils.html import format_html
 from django.utils.safestring import SafeString
 
+from djbus import actions
 from djbus.conf.language import gettext_lazy as _
 from djbus.dashboard import layout, links
 from djbus.dashboard.access import Visit
-from djbus.dashboard.actions import jobs as job_actions
 from djbus.dashboard.components import buttons, job_list, markup, tables
 from djbus.dashboard.components.tables import column
 from djbus.dashboard.layout import Content, page
@@ -28,19 +27,14 @@ class ProblemTable(tables.Table):
     caption = _("Problems")
 
     jobs = column(_("Jobs"), "bus-number bus-name")
-    task = column(_("Task"), "bus-wide")
+    task = column(_("Task"), "bus-wide", show=markup.breakable)
     cause = column(_("Why they died"), "bus-sentence")
     died_at = column(_("Newest"), "bus-time")
     actions = column(_("Actions"), "bus-actions")
 
     def render_jobs(self, record: Problem) -> SafeString:
         narrowed = {**_FIRST_PAGES, **_only(record)}
-        return format_html(
-            '<a href="{}">{}</a>', links.here(self.visit.request, **narrowed), record.jobs
-        )
-
-    def render_task(self, value: str) -> SafeString:
-        return markup.breakable(value)
+        return markup.link(links.here(self.visit.request, **narrowed), record.jobs)
 
     def render_cause(self, record: Problem) -> SafeString:
         message = record.message[:300] if self.visit.sees_payloads else ""
@@ -52,14 +46,12 @@ class ProblemTable(tables.Table):
     def render_actions(self, record: Problem) -> SafeString:
         query = {**self.given, "scope": "all", **_only(record)}
         about = f"{last_word(record.task)}, {last_word(record.error_class)}"
-        return markup.spaced(
-            buttons.button(name, job_actions.ACTIONS[name].label, about, **query)
-            for name in ("redrive", "discard")
-        )
+        offered = (actions.REDRIVE, actions.DISCARD)
+        return markup.spaced(buttons.button(action, about, **query) for action in offered)
 
 
 @page("dlq")
-def dlq(visit: Visit, snapshot: Snapshot) -> Content:
+def dlq_page(visit: Visit, snapshot: Snapshot) -> Content:
     chosen = filters.read(snapshot, visit.request.GET.dict(), dead=True)
     summary = dead.summarise(snapshot, chosen, layout.page_number(visit, _PROBLEMS_PAGE))
     problems = ProblemTable(visit, summary.problems, _PROBLEMS_PAGE)

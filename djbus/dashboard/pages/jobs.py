@@ -3,20 +3,19 @@ from typing import Any
 
 from django.utils.html import format_html
 
+from djbus import actions
 from djbus.conf.language import gettext as _
 from djbus.conf.language import gettext_lazy
 from djbus.dashboard import layout, links, watching
 from djbus.dashboard.access import Visit
-from djbus.dashboard.actions import graphs as graph_actions
-from djbus.dashboard.actions import pauses
-from djbus.dashboard.components import graph_drawing, job_list, markup
+from djbus.dashboard.actions.queues import pause_button
+from djbus.dashboard.components import buttons, graph_drawing, job_list, markup
 from djbus.dashboard.layout import Content, page
 from djbus.dashboard.pages.events import event_link
 from djbus.insight.base.snapshot import Snapshot
 from djbus.insight.base.wording import KeyName, Moment, QueueName
-from djbus.insight.events import reads as event_reads
-from djbus.insight.jobs import attempts, commands, explain, filters, listing
-from djbus.insight.jobs import reads as insight
+from djbus.insight.events.reads import backlog
+from djbus.insight.jobs import attempts, commands, explain, filters, reads
 from djbus.insight.limits import holders
 from djbus.insight.workflows import graphs
 from djbus.models import FailedEvent
@@ -31,17 +30,15 @@ _KEYS = {
 
 
 @page("jobs")
-def jobs(visit: Visit, snapshot: Snapshot) -> Content:
-    chosen, tab = filters.read(snapshot, visit.request.GET.dict()), job_list.tab_of(visit)
-    found = job_list.read(visit, snapshot, tab, chosen)
-    counts = listing.counts(chosen)
+def jobs_page(visit: Visit, snapshot: Snapshot) -> Content:
+    chosen = filters.read(snapshot, visit.request.GET.dict())
+    found = job_list.read_with_tabs(visit, snapshot, chosen)
     context = {
         **found,
-        "tabs": job_list.tabs(visit, tab, counts, found["shown"]),
-        "dead": counts["dead"],
+        "dead": found["counts"]["dead"],
         "dead_url": links.to("dlq", **chosen.given),
         "filtered": bool(chosen),
-        "deliveries": event_reads.backlog(),
+        "deliveries": backlog(),
         "toggle_deliveries": links.here(
             visit.request, deliveries=1 if chosen.only_jobs else None, page=None, open=None
         ),
@@ -50,9 +47,9 @@ def jobs(visit: Visit, snapshot: Snapshot) -> Content:
 
 
 @page("jobs")
-def job(visit: Visit, snapshot: Snapshot, number: int) -> Content:
+def job_page(visit: Visit, snapshot: Snapshot, number: int) -> Content:
     title = _("Job %(id)s") % {"id": number if number < 10**18 else "?"}
-    found = insight.load(snapshot, [number] if number < 10**18 else [], whole=visit.sees_payloads)
+    found = reads.load(snapshot, [number] if number < 10**18 else [], whole=visit.sees_payloads)
     if not found:
         notice = _("There is no such job. It was never committed, or it ended and was not kept.")
         return Content("notice", {"notice": notice}, title, 404)
@@ -67,7 +64,7 @@ def job(visit: Visit, snapshot: Snapshot, number: int) -> Content:
         "queue": QueueName(one.queue),
         "origins": [
             *_origins(snapshot, one.origin),
-            *_ties(one),
+            *_relations(one),
             *([(_("Event"), event_link(one.event, one.topic))] if one.event else []),
         ],
         "keys": [
@@ -86,9 +83,9 @@ def job(visit: Visit, snapshot: Snapshot, number: int) -> Content:
         "pager": layout.pager(visit, failures),
     }
     if graph := graphs.read(snapshot, graphs.Node(one.id, one.state, one.task)):
-        context.update(graph=graph_drawing.svg(graph), folded=graph_drawing.notes(graph))
+        context.update(graph=graph_drawing.svg(graph), graph_notes=graph_drawing.notes(graph))
         if visit.may_operate and graph.may_have_live_jobs:
-            context["graph_button"] = graph_actions.button(one.id)
+            context["graph_button"] = buttons.button(actions.CANCEL_GRAPH, graph=one.id)
     if visit.sees_payloads and one.state == "running":
         context["stack"] = attempts.stack_of(snapshot, one)
     if visit.sees_payloads:
@@ -98,17 +95,20 @@ def job(visit: Visit, snapshot: Snapshot, number: int) -> Content:
     return Content("job", context, title)
 
 
-def _pause_button(snapshot: Snapshot, job: insight.JobView) -> str:
+def _pause_button(snapshot: Snapshot, job: reads.JobView) -> str:
     is_paused = job.task in holders.paused_tasks(snapshot)
-    if job.event:
-        return pauses.subscriber_button(job.task, is_paused=is_paused, among_others=True)
-    return pauses.task_button(job.task, is_paused=is_paused)
+    kind = "subscriber" if job.event else "task"
+    return pause_button(kind, job.task, is_paused=is_paused, in_full=True)
+
+
+def _chip(url: str, text: object) -> str:
+    return format_html('<a class="bus-chip" href="{}">{}</a>', url, text)
 
 
 def _origins(snapshot: Snapshot, origin: Mapping[str, Any]) -> list[tuple[str, object]]:
     """The entry that made a job, and what for."""
     facts: list[tuple[str, object]] = [
-        (title, format_html('<a class="bus-chip" href="{}">{}</a>', links.to(kind, key=key), key))
+        (title, _chip(links.to(kind, key=key), key))
         for kind, title in (("deploy", _("Deploy task")), ("recurring", _("Recurring task")))
         if (key := origin.get(kind))
     ]
@@ -119,26 +119,22 @@ def _origins(snapshot: Snapshot, origin: Mapping[str, Any]) -> list[tuple[str, o
     return facts
 
 
-def _ties(job: insight.JobView) -> list[tuple[str, object]]:
+def _relations(job: reads.JobView) -> list[tuple[str, object]]:
     """Its batch, its handler, and what it reports on if it is a callback or a handler itself."""
-
-    def chip(url: str, text: object) -> str:
-        return format_html('<a class="bus-chip" href="{}">{}</a>', url, text)
-
     facts: list[tuple[str, object]] = []
     if job.batch:
-        facts.append((_("Batch"), chip(links.to("batch", job.batch), job.batch)))
+        facts.append((_("Batch"), _chip(links.to("batch", job.batch), job.batch)))
     if batch := job.about.get("batch"):
-        link = chip(links.to("batch", batch), batch)
+        link = _chip(links.to("batch", batch), batch)
         facts.append((_("Reports on batch"), markup.with_aside(link, job.about.get("callback"))))
     if failed := job.about.get("job"):
-        link = chip(links.to("job", failed), failed)
+        link = _chip(links.to("job", failed), failed)
         ended = _("ended as %(outcome)s") % {
             "outcome": markup.title_of(job.about["outcome"]).lower()
         }
         facts.append((_("Handles the failure of job"), markup.with_aside(link, ended)))
     if job.on_failure:
-        handler = chip(links.to("jobs", task=job.on_failure), markup.breakable(job.on_failure))
+        handler = _chip(links.to("jobs", task=job.on_failure), markup.breakable(job.on_failure))
         facts.append((_("On failure"), handler))
     if job.trace_id:
         facts.append((_("Trace"), format_html("<code>{}</code>", job.trace_id)))

@@ -7,13 +7,12 @@ from djbus.conf.language import gettext
 from djbus.conf.language import gettext_lazy as _
 from djbus.dashboard import layout
 from djbus.dashboard.access import Visit
-from djbus.dashboard.actions import processes as process_actions
+from djbus.dashboard.actions.processes import process_buttons
 from djbus.dashboard.components import markup, tables
 from djbus.dashboard.components.tables import column
 from djbus.dashboard.layout import Content, page
 from djbus.insight.base.snapshot import Snapshot
 from djbus.insight.base.wording import JobId, RevisionName, amount, duration, number, size
-from djbus.insight.jobs.listing import Page
 from djbus.insight.processes import conditions, fleet
 from djbus.insight.processes.fleet import Member
 
@@ -37,7 +36,7 @@ class ProcessTable(tables.Table):
     memory = column(_("Memory"), "bus-number")
     uptime = column(_("Uptime"), "bus-number")
     revision = column(_("Revision"))
-    actions = column(_("Actions"), "bus-actions")
+    actions = column(_("Actions"), "bus-actions", show=process_buttons)
 
     class Meta:
         row_attrs = {"class": lambda record: "bus-child" * bool(record["process"].supervisor)}
@@ -52,9 +51,6 @@ class ProcessTable(tables.Table):
     def render_status(self, record: dict[str, Any]) -> SafeString:
         said = markup.with_badge(record["process"].status, record["status"])
         return markup.with_aside(said, record["wear"])
-
-    def render_actions(self, record: dict[str, Any]) -> SafeString:
-        return process_actions.buttons_for(record["process"])
 
     def render_jobs(self, record: dict[str, Any]) -> SafeString:
         member = record["process"]
@@ -74,26 +70,27 @@ def _pace(member: Member) -> SafeString:
 
 
 def _row(snapshot: Snapshot, members: fleet.Fleet, member: Member) -> dict[str, Any]:
-    works, heard = member.role == "worker", member.status != "silent"
+    works, is_alive = member.role == "worker", member.status != "silent"
     return {
         "process": member,
+        "actions": member,
         "status": members.describe(member),
-        "wear": heard and conditions.wear(member, snapshot.age(member.started_at)),
+        "wear": is_alive and conditions.wear(member, snapshot.age(member.started_at)),
         "queues": (gettext(", then ") if member.setup.get("strict") else ", ").join(member.queues)
         or None,
         "threads": _load(member) if works else None,
-        "job_rate": _pace(member) if heard else None,
-        "memory": size(member.memory) if heard and member.memory else None,
-        "uptime": duration(snapshot.age(member.started_at)) if heard else None,
+        "job_rate": _pace(member) if is_alive else None,
+        "memory": size(member.memory) if is_alive and member.memory else None,
+        "uptime": duration(snapshot.age(member.started_at)) if is_alive else None,
         "revision": RevisionName(member.revision) if member.revision else None,
     }
 
 
 @page("processes")
-def processes(visit: Visit, snapshot: Snapshot) -> Content:
+def processes_page(visit: Visit, snapshot: Snapshot) -> Content:
     members = fleet.read(snapshot)
     ordered = [member for family in members.families() for member in family]
-    shown: Page[Member] = Page.cut(ordered, layout.page_number(visit))
+    shown = layout.cut(visit, ordered)
     rows = [_row(snapshot, members, member) for member in shown.rows]
     table = ProcessTable(visit, shown.showing(rows))
     return Content("processes", {"processes": table})

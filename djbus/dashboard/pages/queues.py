@@ -9,23 +9,24 @@ from djbus.conf.language import gettext
 from djbus.conf.language import gettext_lazy as _
 from djbus.dashboard import layout, links
 from djbus.dashboard.access import Visit
-from djbus.dashboard.components import buttons, charts, job_list, markup, tables
+from djbus.dashboard.actions.queues import pause_button
+from djbus.dashboard.components import charts, job_list, markup, tables
 from djbus.dashboard.components.tables import column
 from djbus.dashboard.layout import Content, page
 from djbus.insight.base.snapshot import Snapshot
 from djbus.insight.base.wording import QueueName, amount, duration, number
 from djbus.insight.jobs import filters, listing
 from djbus.insight.jobs.listing import Page
-from djbus.insight.queues import reads as insight
+from djbus.insight.queues import reads
 from djbus.insight.queues.reads import QueueState
-from djbus.insight.statistics import reads as statistics_reads
+from djbus.insight.statistics.reads import recent_attempts
 
 
 class QueueTable(tables.Table):
     caption = _("Queues")
 
     queue = column(_("Queue"), "bus-wide bus-name")
-    status = column(_("Status"))
+    status = column(_("Status"), show=markup.badge)
     sentence = column(_("What is happening"), "bus-sentence")
     ready = column(_("Ready"), "bus-number")
     waited = column(_("Oldest wait"), "bus-number")
@@ -33,20 +34,13 @@ class QueueTable(tables.Table):
     recent = column(_("Last 30 min"))
     actions = column(_("Actions"), "bus-actions")
 
-    def render_status(self, value: str) -> SafeString:
-        return markup.badge(value)
-
     def render_recent(self, value: Sequence[int]) -> SafeString:
         label = gettext("Attempts that ended in the last 30 minutes: %(n)s")
         return charts.sparkline(value, label % {"n": number(sum(value))})
 
-    def render_actions(self, value: QueueState) -> SafeString:
-        return _pause_button(value)
-
 
 def _pause_button(state: QueueState) -> SafeString:
-    action, label = ("resume", _("Resume")) if state.pause else ("pause", _("Pause"))
-    return buttons.button(action, label, state.name, queue=state.name)
+    return pause_button("queue", state.name, is_paused=bool(state.pause))
 
 
 def queue_table(
@@ -54,10 +48,7 @@ def queue_table(
 ) -> QueueTable:
     states: Any = shown.rows if isinstance(shown, Page) else shown
     names = [state.name for state in states]
-    depths, recent = (
-        insight.depths(snapshot, names),
-        statistics_reads.recent_attempts(snapshot, names),
-    )
+    depths, recent = reads.depths(snapshot, names), recent_attempts(snapshot, names)
     rows = [
         {
             "queue": QueueName(state.name),
@@ -67,36 +58,33 @@ def queue_table(
             "waited": duration(state.waited) if state.oldest else None,
             "rate": amount(round(state.rate * 60, 1)),
             "recent": recent[state.name],
-            "actions": state,
+            "actions": _pause_button(state),
         }
         for state in states
     ]
-    data = shown.showing(rows) if isinstance(shown, Page) else rows
-    return QueueTable(visit, data)
+    return QueueTable(visit, shown.showing(rows) if isinstance(shown, Page) else rows)
 
 
 @page("queues")
-def queues(visit: Visit, snapshot: Snapshot) -> Content:
-    shown: Page[QueueState] = Page.cut(insight.worst_first(snapshot), layout.page_number(visit))
+def queues_page(visit: Visit, snapshot: Snapshot) -> Content:
+    shown = layout.cut(visit, reads.worst_first(snapshot))
     return Content("queues", {"queues": queue_table(visit, snapshot, shown)})
 
 
 @page("queues")
-def queue(visit: Visit, snapshot: Snapshot, token: str) -> Content:
+def queue_page(visit: Visit, snapshot: Snapshot, token: str) -> Content:
     try:
-        state = insight.named(snapshot, values.name(links.queue_of(token)))
+        state = reads.named(snapshot, values.name(links.queue_of(token)))
     except ValueError:
         raise Http404 from None
     chosen = filters.read(snapshot, visit.request.GET.dict()).within(state.name)
-    tab, counts = job_list.tab_of(visit), listing.counts(chosen)
-    jobs = job_list.read(visit, snapshot, tab, chosen)
-    live = [counts[one] for one in listing.LIVE_TABS]
+    jobs = job_list.read_with_tabs(visit, snapshot, chosen)
+    live = [jobs["counts"][one] for one in listing.LIVE_TABS]
     narrowed = set(chosen.given) != {"queue"}
     context = {
         **jobs,
-        "tabs": job_list.tabs(visit, tab, counts, jobs["shown"]),
         "queue": state,
-        "ready": insight.depths(snapshot, [state.name])[state.name],
+        "ready": reads.depths(snapshot, [state.name])[state.name],
         "waited": duration(state.waited) if state.oldest else None,
         "rate": amount(round(state.rate * 60, 1)),
         "pause_button": _pause_button(state),

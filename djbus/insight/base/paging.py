@@ -35,7 +35,7 @@ class Paging(NamedTuple):
         return Page.cut(everything, *self)
 
     def shape(self, shown: Page[Any], items: Iterable[Shape], total: Count | None = None) -> Shape:
-        """Without a `total`, it is as many as are known to exist."""
+        """The page for JSON. Without a `total`, it counts the rows that are known to exist."""
         seen = self.skipped + len(shown.rows) if shown.rows else 0
         if not shown.has_more and (shown.rows or self.page == 1):
             total = Count.capped(seen)

@@ -84,7 +84,7 @@ def page(
 
 
 def counts(chosen: Filter) -> dict[str, Count]:
-    """For each tab, and for "dead"."""
+    """The number of jobs on each tab, and of dead jobs."""
     found = {tab: _count(tab, chosen) for tab in (*LIVE_TABS, "finished", "dead")}
     if "batch" in chosen.conditions:
         for tab, count in _count_members(chosen).items():
@@ -94,12 +94,12 @@ def counts(chosen: Filter) -> dict[str, Count]:
 
 
 def total(tab: str, chosen: Filter) -> Count:
-    """Of one tab, or of one outcome."""
+    """The number of jobs on one tab, or with one outcome."""
     return counts(chosen)[tab] if tab == "all" else _count(tab, chosen)
 
 
 def _count_members(chosen: Filter) -> dict[str, Count]:
-    """From the batch's side, which is exact for a small batch among any number of other jobs."""
+    """Reads only the batch's jobs, so a small batch is counted exactly among any number."""
     rest = chosen.where(without="batch")
     found: dict[str, Count] = {}
     tables: list[tuple[QuerySet[Any], dict[str, Q]]] = [
@@ -122,7 +122,7 @@ def _count(tab: str, chosen: Filter) -> Count:
         narrow, rest = chosen.conditions["queue"], chosen.where(without="queue")
     if chosen.is_one_job:
         narrow, rest, order = chosen.where(), Q(), ("id",)
-    # Under a filter too it looks at no more jobs than this, and then says "or more".
+    # Even under a filter the count reads no more jobs than this, and then says "or more".
     most = CAP + 1
     value, more = 0, False
     for source in sources:

@@ -4,6 +4,8 @@ from typing import Any
 
 from django.db.models import QuerySet
 
+from djbus import actions
+from djbus.actions import JobAction
 from djbus.conf.language import gettext as _
 from djbus.conf.language import ngettext
 from djbus.insight.base.wording import JobId, Phrase, number, say
@@ -11,13 +13,13 @@ from djbus.insight.jobs.selections import Selection
 from djbus.models import DeadJob, Job
 
 
-def explain(action: str, chosen: Selection) -> Phrase | None:
-    """To be asked after the action."""
+def explain(action: JobAction, chosen: Selection) -> Phrase | None:
+    """Call it after the action, as it looks at the jobs that are left."""
     if chosen.spared_deliveries:
         return say(_("That is not for deliveries. Use Replay or Edit and retry, on their event."))
-    if action == "redrive":
+    if action is actions.REDRIVE:
         return _unfit(chosen.jobs)
-    return _twin(chosen.jobs) if action == "enqueue_again" else None
+    return _duplicate(chosen.jobs) if action is actions.ENQUEUE_AGAIN else None
 
 
 def _unfit(jobs: QuerySet[Any]) -> Phrase | None:
@@ -35,11 +37,11 @@ def _unfit(jobs: QuerySet[Any]) -> Phrase | None:
     return say(pattern, n=number(count), job=JobId(first)) + say(advice)
 
 
-def _twin(jobs: QuerySet[Any]) -> Phrase | None:
+def _duplicate(jobs: QuerySet[Any]) -> Phrase | None:
     keyed = jobs.filter(limits__has_key="unique").order_by("id")
     by_key = {limits["unique"]: job for job, limits in keyed.values_list("id", "limits")[:1000]}
     # The oldest holder, since the copies that were just made hold keys too.
-    if twin := Job.objects.filter(unique_key__in=by_key).order_by("id").first():
+    if holder := Job.objects.filter(unique_key__in=by_key).order_by("id").first():
         pattern = _("Job %(twin)s holds the unique key of job %(job)s.")
-        return say(pattern, job=JobId(by_key[twin.unique_key]), twin=JobId(twin.id))
+        return say(pattern, job=JobId(by_key[holder.unique_key]), twin=JobId(holder.id))
     return None

@@ -1,6 +1,5 @@
 """The jobs that an action is meant for."""
 
-import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC
@@ -21,9 +20,9 @@ _BATCH = 1000
 @dataclass(frozen=True)
 class Selection:
     jobs: QuerySet[Any]
-    # If they were named one by one.
+    # Their ids, if the operator named them one by one.
     ids: Sequence[int] = ()
-    # If they were chosen by a filter: that in words, and the moment of the choice.
+    # The filter in words, and the moment of the choice, if the operator chose them by a filter.
     scope: str = ""
     as_of: str = ""
     spared_deliveries: bool = False
@@ -53,15 +52,14 @@ class Selection:
         with snapshot.planner_free():
             return Job.objects.filter(state="blocked", id__in=dependants).exists()
 
-    def after(self, typed: str) -> "Selection":
+    def after(self, reached: int) -> "Selection":
         """What is left for an action that got as far as this id."""
-        reached = int(typed) if re.fullmatch(r"\d{1,18}", typed) else 10**18
         return replace(self, jobs=self.jobs.filter(id__gt=reached))
 
     def in_batches(self, most: int | None = None) -> Iterator[Sequence[int]]:
         """Their ids, oldest first, each batch read just before it is used."""
         if self.ids and most is None:
-            # Those in other states too, so that the report can say how many were passed over.
+            # Jobs in other states are included, so that the report can count them as passed over.
             yield self.ids
             return
         left, after = most or 10**18, -1
@@ -80,8 +78,8 @@ def _table(states: Sequence[str]) -> QuerySet[Any]:
     return Job.objects.filter(state__in=states)
 
 
-def of_ids(states: Sequence[str], typed: Iterable[str]) -> Selection:
-    ids = sorted({int(text) for text in typed if re.fullmatch(r"\s*\d{1,18}\s*", text)})[:_BATCH]
+def of_ids(states: Sequence[str], named: Iterable[int]) -> Selection:
+    ids = sorted(set(named))[:_BATCH]
     return Selection(_table(states).filter(id__in=ids), ids)
 
 

@@ -1,8 +1,9 @@
+"""The Insights page: charts over time, and the slowest and most failing tasks."""
+
 from collections.abc import Sequence
 from functools import partial
 
 from django.utils import timezone
-from django.utils.html import format_html
 from django.utils.safestring import SafeString
 
 from djbus.conf.language import gettext
@@ -15,8 +16,7 @@ from djbus.dashboard.components.tables import column
 from djbus.dashboard.layout import Content, page
 from djbus.insight.base.snapshot import Snapshot
 from djbus.insight.base.wording import Moment, amount, duration, number
-from djbus.insight.statistics import captions
-from djbus.insight.statistics import reads as statistics_reads
+from djbus.insight.statistics import captions, reads
 from djbus.insight.statistics.reads import Figures, TaskFigures, Timings
 
 _PERIODS = {
@@ -37,37 +37,24 @@ _seconds = partial(duration, exact=True)
 
 class _TaskTable(tables.Table):
     task = column(_("Task"), "bus-wide")
-    attempts = column(_("Attempts"), "bus-number")
+    attempts = column(_("Attempts"), "bus-number", show=number)
 
     def render_task(self, value: str) -> SafeString:
-        return format_html(
-            '<a href="{}">{}</a>', links.to("jobs", task=value), markup.breakable(value)
-        )
-
-    def render_attempts(self, value: int) -> str:
-        return number(value)
+        return markup.link(links.to("jobs", task=value), markup.breakable(value))
 
 
 class SlowestTable(_TaskTable):
     caption = _("Slowest tasks")
 
-    mean_run = column(_("Mean run"), "bus-number")
-    longest_run = column(_("Longest run"), "bus-number")
-
-    def render_mean_run(self, value: float) -> str:
-        return _seconds(value)
-
-    render_longest_run = render_mean_run
+    mean_run = column(_("Mean run"), "bus-number", show=_seconds)
+    longest_run = column(_("Longest run"), "bus-number", show=_seconds)
 
 
 class FailingTable(_TaskTable):
     caption = _("Most failing tasks")
 
-    failures = column(_("Failures"), "bus-number")
+    failures = column(_("Failures"), "bus-number", show=number)
     share = column(_("Share"), "bus-number")
-
-    def render_failures(self, value: int) -> str:
-        return number(value)
 
     def render_share(self, record: TaskFigures) -> str:
         return gettext("%(n)s%%") % {"n": amount(100 * record.failures / record.attempts)}
@@ -96,10 +83,10 @@ def _charts(figures: Figures) -> Sequence[Chart]:
 
 
 @page("insights")
-def insights(visit: Visit, snapshot: Snapshot) -> Content:
+def insights_page(visit: Visit, snapshot: Snapshot) -> Content:
     typed = "".join(visit.request.GET.get("period", "").lower().split())
     period = typed if typed in _PERIODS else "1h"
-    figures = statistics_reads.figures(snapshot, statistics_reads.WINDOWS[period])
+    figures = reads.figures(snapshot, reads.WINDOWS[period])
     context = {
         "periods": [
             (title, links.to("insights", period=key), key == period)

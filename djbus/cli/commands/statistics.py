@@ -1,9 +1,11 @@
-from djbus.cli.frame import Options, Parser, Subcommand
+"""`stats`."""
+
+from djbus.cli.subcommands import Options, Parser, Subcommand
 from djbus.cli.terminal import Terminal
 from djbus.insight.base.shapes import Shape
 from djbus.insight.base.snapshot import reading
 from djbus.insight.base.wording import duration, number
-from djbus.insight.health import shapes as health_shapes
+from djbus.insight.health import shapes
 from djbus.insight.statistics.reads import WINDOWS
 
 _FIGURES = (">Attempts", ">Failures", ">Mean", ">Longest")
@@ -23,7 +25,7 @@ def _row(task: Shape) -> list[object]:
 
 def _run(terminal: Terminal, options: Options) -> None:
     with reading() as snapshot:
-        figures = health_shapes.figures(snapshot, options.period)
+        figures = shapes.figures(snapshot, options.period)
 
     def show() -> None:
         for sentence in figures["summary"]:
@@ -36,6 +38,6 @@ def _run(terminal: Terminal, options: Options) -> None:
     terminal.answer(figures, show)
 
 
-STATS = Subcommand(
+SUBCOMMAND = Subcommand(
     "stats", "Sum up throughput, outcomes, and run and wait times.", _run, _arguments
 )

@@ -1,15 +1,17 @@
+"""`reindex`."""
+
 from typing import Any
 
 from django.db import DatabaseError
 
 from djbus.cli.exits import Exit
-from djbus.cli.frame import Options, Parser, Subcommand
+from djbus.cli.subcommands import Options, Parser, Subcommand
 from djbus.cli.terminal import Terminal
 from djbus.insight.base.snapshot import reading
 from djbus.insight.base.wording import size
 from djbus.insight.database import indexes, rebuilds
 from djbus.insight.database.rebuilds import Step
-from djbus.operations import indexes as builds
+from djbus.operations.indexes import dropping, execute, rebuilding, turn
 
 
 def _arguments(parser: Parser) -> None:
@@ -24,7 +26,7 @@ def _arguments(parser: Parser) -> None:
 
 
 def _statement(step: Step) -> str:
-    write = builds.dropping if step.cause == "leftover" else builds.rebuilding
+    write = dropping if step.cause == "leftover" else rebuilding
     return write(step.index.sql_name)
 
 
@@ -38,7 +40,7 @@ def _print_sql(terminal: Terminal, names: list[str]) -> None:
 def _take(step: Step, terminal: Terminal) -> dict[str, Any]:
     name, before = step.index.name, step.index.size
     try:
-        builds.execute(_statement(step))
+        execute(_statement(step))
     except DatabaseError as error:
         raise Exit.REFUSED.error(
             f"{name} was not finished: {str(error).strip()}\nThe next run clears what this left."
@@ -59,7 +61,7 @@ def _run(terminal: Terminal, options: Options) -> None:
         _print_sql(terminal, options.indexes)
         return
     done = []
-    with builds.turn() as is_mine:
+    with turn() as is_mine:
         with reading() as snapshot:
             is_busy = not is_mine or rebuilds.is_under_way(snapshot)
             steps = [] if is_busy else rebuilds.plan(snapshot, options.indexes)
@@ -75,4 +77,4 @@ def _run(terminal: Terminal, options: Options) -> None:
     )
 
 
-REINDEX = Subcommand("reindex", "Rebuild bloated indexes while workers go on.", _run, _arguments)
+SUBCOMMAND = Subcommand("reindex", "Rebuild bloated indexes while workers go on.", _run, _arguments)

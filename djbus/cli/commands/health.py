@@ -1,9 +1,11 @@
+"""`status`: the health verdict."""
+
 from djbus.cli import lists
 from djbus.cli.exits import Exit
-from djbus.cli.frame import Options, Parser, Subcommand
+from djbus.cli.subcommands import Options, Parser, Subcommand
 from djbus.cli.terminal import Terminal
 from djbus.insight.base.snapshot import reading
-from djbus.insight.health import shapes as health_shapes
+from djbus.insight.health import shapes
 
 
 def _arguments(parser: Parser) -> None:
@@ -12,7 +14,7 @@ def _arguments(parser: Parser) -> None:
 
 def _run(terminal: Terminal, options: Options) -> None:
     with reading() as snapshot:
-        status = health_shapes.status(snapshot)
+        status = shapes.status(snapshot)
     verdict = status["verdict"]
 
     def show() -> None:
@@ -27,4 +29,4 @@ def _run(terminal: Terminal, options: Options) -> None:
         raise Exit.UNHEALTHY.error(f"The bus is {verdict}.")
 
 
-STATUS = Subcommand("status", "Say whether anything is wrong, and what.", _run, _arguments)
+SUBCOMMAND = Subcommand("status", "Say whether anything is wrong, and what.", _run, _arguments)

@@ -1,25 +1,23 @@
-from djbus.cli import deeds, lists
-from djbus.cli.commands import show
+"""`batches`."""
+
+from djbus import actions
+from djbus.cli import lists
 from djbus.cli.exits import Exit
-from djbus.cli.frame import Options, Parser, Subcommand
+from djbus.cli.subcommands import Options, Parser, Subcommand
 from djbus.cli.terminal import Terminal, Toned
 from djbus.insight.base.shapes import Shape
 from djbus.insight.base.snapshot import reading
 from djbus.insight.base.wording import number
 from djbus.insight.jobs import questions
-from djbus.insight.workflows import shapes as batch_shapes
-from djbus.operations import batches as operations
+from djbus.insight.workflows import shapes
+from djbus.operations import workflows
 
 _HEADINGS = (">Id", "Status", ">Done", ">Jobs", ">Dead", "Created", "Name")
 
 
 def _arguments(parser: Parser) -> None:
-    parser.add_argument("--state", default="all", help=f"One of: {', '.join(batch_shapes.STATES)}.")
+    parser.add_argument("--state", default="all", help=f"One of: {', '.join(shapes.STATES)}.")
     lists.add_paging(parser)
-
-
-def _add_id(parser: Parser) -> None:
-    parser.add_argument("id", metavar="ID")
 
 
 def _row(batch: Shape) -> list[object]:
@@ -29,7 +27,7 @@ def _row(batch: Shape) -> list[object]:
 
 def _list(terminal: Terminal, options: Options) -> None:
     with reading() as snapshot:
-        page = batch_shapes.page(snapshot, options.state, lists.paging(options))
+        page = shapes.page(snapshot, options.state, lists.paging(options))
     lists.show(terminal, page, _HEADINGS, _row, "No batch matches.", notes=False)
 
 
@@ -42,12 +40,12 @@ def _print(terminal: Terminal, batch: Shape) -> None:
         "Name": batch["name"],
         "Inside": batch["parent"],
         **{name.title(): number(batch[name]) for name in counts},
-        **{name.title(): show.when(batch[f"{name}_at"]) for name in ("created", "finished")},
+        **{name.title(): lists.when(batch[f"{name}_at"]) for name in ("created", "finished")},
     }
     for one in batch["callbacks"]:
-        fate = f"fired as job {one['job']}" if one["job"] else one["status"].replace("_", " ")
-        found[one["kind"]] = f"{one['task']}, {fate}"
-    show.facts(terminal, found)
+        status = f"fired as job {one['job']}" if one["job"] else one["status"].replace("_", " ")
+        found[one["kind"]] = f"{one['task']}, {status}"
+    terminal.facts(found)
     if inner := batch["inner"]["items"]:
         terminal.say()
         terminal.table(_HEADINGS, map(_row, inner))
@@ -57,30 +55,32 @@ def _print(terminal: Terminal, batch: Shape) -> None:
 
 def _show(terminal: Terminal, options: Options) -> None:
     with reading() as snapshot:
-        batch = batch_shapes.one(snapshot, options.id)
+        batch = shapes.one(snapshot, options.id)
     terminal.answer(batch, lambda: _print(terminal, batch))
 
 
 def _cancel(terminal: Terminal, options: Options) -> None:
     with reading() as snapshot:
-        batch = batch_shapes.find(snapshot, options.id)
+        batch = shapes.find(snapshot, options.id)
     if batch.pending:
-        terminal.confirm(" ".join(map(str, questions.before_cancelling(batch))))
+        terminal.confirm(questions.before_cancelling(batch))
         with terminal.progress("Cancel", None):
-            entry = operations.cancel(batch.id, terminal.operator)
+            entry = workflows.cancel_batch(batch.id, terminal.operator)
         if entry:
-            deeds.report(terminal, entry)
+            terminal.report(entry)
             return
-    raise Exit.REFUSED.error("Nothing was done: no job of that batch waits or runs any more.")
+    raise Exit.REFUSED.error(actions.BATCH_CANCEL.refusal)
 
 
-BATCHES = Subcommand(
+SUBCOMMAND = Subcommand(
     "batches",
     "List the batches, and show or cancel one.",
     _list,
     _arguments,
     below=[
-        Subcommand("show", "Show a batch, and what it waits for.", _show, _add_id),
-        Subcommand("cancel", "Cancel a batch's pending jobs.", _cancel, _add_id, confirms=True),
+        Subcommand("show", "Show a batch, and what it waits for.", _show, lists.add_id),
+        Subcommand(
+            "cancel", "Cancel a batch's pending jobs.", _cancel, lists.add_id, confirms=True
+        ),
     ],
 )

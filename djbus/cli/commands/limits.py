@@ -1,13 +1,14 @@
-from djbus.cli import deeds, lists
+"""`locks`: the keys in use."""
+
+from djbus.cli import lists
 from djbus.cli.exits import Exit
-from djbus.cli.frame import Options, Parser, Subcommand
+from djbus.cli.subcommands import Options, Parser, Subcommand
 from djbus.cli.terminal import Terminal
 from djbus.insight.base import inputs
 from djbus.insight.base.shapes import Shape
 from djbus.insight.base.snapshot import reading
-from djbus.insight.jobs import questions
-from djbus.insight.jobs import reads as job_reads
-from djbus.insight.queues import shapes as queue_shapes
+from djbus.insight.jobs import questions, reads
+from djbus.insight.queues import shapes
 from djbus.operations import locks
 from djbus.tasks import ids
 
@@ -35,9 +36,9 @@ def _row(lock: Shape) -> list[object]:
 
 
 def _list(terminal: Terminal, options: Options) -> None:
-    kind = inputs.choice("kind", options.kind, queue_shapes.LOCK_KINDS)
+    kind = inputs.choice("kind", options.kind, shapes.LOCK_KINDS)
     with reading() as snapshot:
-        page = queue_shapes.lock_page(snapshot, kind, options.search, lists.paging(options))
+        page = shapes.lock_page(snapshot, kind, options.search, lists.paging(options))
     lists.show(
         terminal, page, _HEADINGS, _row, "No key matches." if options.search else _NONE[kind]
     )
@@ -51,18 +52,18 @@ def _release_arguments(parser: Parser) -> None:
 def _release(terminal: Terminal, options: Options) -> None:
     kind, number = inputs.choice("kind", options.which, _RELEASABLE), inputs.identity(options.id)
     with reading() as snapshot:
-        found = job_reads.load(snapshot, [number])
+        found = reads.load(snapshot, [number])
     if not found:
         raise ids.not_found(number)
-    if (name := found[0].key(kind)) and (asked := questions.before_release(name, number)):
-        terminal.confirm(" ".join(map(str, asked)))
+    if (name := found[0].key(kind)) and (question := questions.before_release(name, number)):
+        terminal.confirm(question)
         if entry := locks.release(name, number, terminal.operator):
-            deeds.report(terminal, entry)
+            terminal.report(entry)
             return
     raise Exit.REFUSED.error(f"Job {number} holds no {kind} key.")
 
 
-LOCKS = Subcommand(
+SUBCOMMAND = Subcommand(
     "locks",
     "List the keys in use: who holds each, and who waits.",
     _list,

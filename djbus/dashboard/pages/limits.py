@@ -1,20 +1,21 @@
+"""The Locks page: the keys in use, and the paused tasks."""
+
 from django.utils.html import format_html, format_html_join
 from django.utils.safestring import SafeString
 
+from djbus import actions
 from djbus.conf.language import gettext, pgettext_lazy
 from djbus.conf.language import gettext_lazy as _
 from djbus.dashboard import layout, links
 from djbus.dashboard.access import Visit
-from djbus.dashboard.actions import pauses as pause_actions
+from djbus.dashboard.actions.queues import pause_button
 from djbus.dashboard.components import buttons, markup, tables
 from djbus.dashboard.components.tables import column
 from djbus.dashboard.layout import Content, page
 from djbus.insight.base.snapshot import Snapshot
 from djbus.insight.base.wording import JobId, duration, number
-from djbus.insight.jobs.listing import Page
-from djbus.insight.limits import holders as keys
 from djbus.insight.limits import locks, waiters
-from djbus.insight.limits.holders import Holder
+from djbus.insight.limits.holders import Holder, paused_tasks
 from djbus.insight.limits.locks import KeyView
 from djbus.insight.limits.waiters import Waiters
 from djbus.limits import names
@@ -22,11 +23,12 @@ from djbus.limits import names
 _KINDS = {"concurrency": _("Concurrency"), "rate": _("Rate limit"), "order": _("Ordered")}
 
 
-def _waiting(snapshot: Snapshot, found: Waiters, url: str) -> SafeString:
+def _waiting(snapshot: Snapshot, found: Waiters, **chosen: str) -> SafeString:
     if not found.oldest:
         return markup.words(None)
+    url = links.to("jobs", state="blocked", **chosen, deliveries=1)
     waited = gettext("for up to %(time)s") % {"time": duration(max(snapshot.age(found.oldest), 1))}
-    return markup.with_aside(format_html('<a href="{}">{}</a>', url, found.jobs), waited)
+    return markup.with_aside(markup.link(url, found.jobs), waited)
 
 
 class _KeyTable(tables.Table):
@@ -56,7 +58,7 @@ class _KeyTable(tables.Table):
             pattern = gettext("for %(time)s, in %(process)s")
         job = format_html("{} {}", markup.words(JobId(holder.id)), markup.badge(holder.state))
         about = gettext("the key of job %(id)s") % {"id": holder.id}
-        release = buttons.button("release", gettext("Release"), about, key=name, job=holder.id)
+        release = buttons.button(actions.RELEASE, about, key=name, job=holder.id)
         said = markup.with_aside(job, pattern % facts)
         return format_html("<div>{}</div>{}", said, release if self.visit.may_operate else "")
 
@@ -71,19 +73,13 @@ class LimitTable(_KeyTable):
     actions = column(_("Actions"), "bus-actions")
 
     def render_waiters(self, record: KeyView) -> SafeString:
-        return _waiting(
-            self.snapshot,
-            record.waiters,
-            links.to("jobs", state="blocked", key=record.name, deliveries=1),
-        )
+        return _waiting(self.snapshot, record.waiters, key=record.name)
 
     def render_actions(self, record: KeyView) -> SafeString:
         if not record.waiters.jobs:
             return SafeString()
-        label, key = gettext("Discard waiting"), names.split(record.name)[1]
-        return buttons.button(
-            "purge", label, key, scope="all", state="blocked", key=record.name, deliveries=1
-        )
+        query = {"scope": "all", "state": "blocked", "key": record.name, "deliveries": 1}
+        return buttons.button(actions.PURGE_WAITERS, names.split(record.name)[1], **query)
 
 
 class UniqueTable(_KeyTable):
@@ -104,19 +100,15 @@ class PausedTaskTable(tables.Table):
 
 
 def _paused_tasks(visit: Visit, snapshot: Snapshot) -> PausedTaskTable:
-    pauses = keys.paused_tasks(snapshot)
-    shown: Page[str] = Page.cut(list(pauses), layout.page_number(visit, "tasks-page"))
+    pauses = paused_tasks(snapshot)
+    shown = layout.cut(visit, list(pauses), "tasks-page")
     waiting = waiters.on_each(snapshot, [names.of_task(task) for task in shown.rows])
     rows = [
         {
             "task": markup.breakable(task),
             "why": pauses[task].sentence(snapshot.now, "task"),
-            "waiters": _waiting(
-                snapshot,
-                waiting[names.of_task(task)],
-                links.to("jobs", state="blocked", task=task, deliveries=1),
-            ),
-            "actions": pause_actions.task_button(task, is_paused=True),
+            "waiters": _waiting(snapshot, waiting[names.of_task(task)], task=task),
+            "actions": pause_button("task", task, is_paused=True, in_full=True),
         }
         for task in shown.rows
     ]

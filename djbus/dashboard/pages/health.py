@@ -1,7 +1,8 @@
+"""The Overview page: the health verdict, its reasons and the main figures."""
+
 from typing import Any
 
-from django.utils.safestring import SafeString
-
+from djbus import actions
 from djbus.conf.language import gettext_lazy as _
 from djbus.dashboard import links
 from djbus.dashboard.access import Visit
@@ -15,7 +16,7 @@ from djbus.insight.base.wording import JobId, Moment, last_word
 from djbus.insight.database import vacuum
 from djbus.insight.health import cards, verdict
 from djbus.insight.jobs import attempts
-from djbus.insight.queues import reads as queue_reads
+from djbus.insight.queues.reads import worst_first
 
 _QUEUES_SHOWN = 8
 _FAILURES_SHOWN = 8
@@ -50,12 +51,9 @@ class FailureTable(tables.Table):
 
     when = column(_("When"), "bus-time")
     job = column(_("Job"))
-    task = column(_("Task"), "bus-wide")
+    task = column(_("Task"), "bus-wide", show=markup.breakable)
     attempt = column(_("Attempt"), "bus-number")
     error = column(_("Error"), "bus-sentence")
-
-    def render_task(self, value: str) -> SafeString:
-        return markup.breakable(value)
 
 
 def _place(subject: str, key: str | None = None) -> str:
@@ -71,14 +69,14 @@ def _finding(reason: Reason) -> dict[str, Any]:
     resume = ""
     if reason.code in ("queue_paused", "task_paused", "breaker_open"):
         subject = {"queue": queue} if queue else {"task": reason.facts["task"]}
-        resume = buttons.button("resume", _("Resume"), *subject.values(), **subject)
+        resume = buttons.button(actions.RESUME, *subject.values(), **subject)
     return {"reason": reason, "url": url, "resume": resume}
 
 
 @page("overview")
-def overview(visit: Visit, snapshot: Snapshot) -> Content:
+def overview_page(visit: Visit, snapshot: Snapshot) -> Content:
     health = verdict.assess(snapshot)
-    states = queue_reads.worst_first(snapshot)
+    states = worst_first(snapshot)
     failures = [
         {
             "when": Moment(failure.failed_at, snapshot.now),

@@ -1,3 +1,5 @@
+"""The Batches page, and the page of one batch."""
+
 from django.utils.html import format_html, format_html_join
 from django.utils.safestring import SafeString
 
@@ -5,28 +7,26 @@ from djbus.conf.language import gettext
 from djbus.conf.language import gettext_lazy as _
 from djbus.dashboard import layout, links, watching
 from djbus.dashboard.access import Visit
-from djbus.dashboard.actions import batches as batch_actions
+from djbus.dashboard.actions.workflows import batch_buttons
 from djbus.dashboard.components import job_list, markup, tables
-from djbus.dashboard.components.job_list import Tab
 from djbus.dashboard.components.tables import column
 from djbus.dashboard.layout import Content, page
 from djbus.insight.base.snapshot import Snapshot
 from djbus.insight.base.wording import JobId, Moment, Name, duration, say
 from djbus.insight.base.wording import number as in_digits
-from djbus.insight.jobs import filters, listing
-from djbus.insight.workflows import batch_reasons
-from djbus.insight.workflows import batches as insight
+from djbus.insight.jobs import filters
+from djbus.insight.workflows import batch_reasons, batches
 from djbus.insight.workflows.batches import BatchView, Callback
 from djbus.streams.handle import stream
 
 _TABS = {"all": _("All"), "open": _("Open"), "finished": _("Finished")}
 _INNER_PAGE = "inner-page"
-# So that one dead job in a million can be seen. The bar is 1,000 wide.
+# The least width of a part of the bar, out of 1,000, so that one dead job in a million is seen.
 _THINNEST = 8
 
 
 def _link(batch: BatchView) -> SafeString:
-    return format_html('<a href="{}">{}</a>', links.to("batch", batch.id), _title(batch))
+    return markup.link(links.to("batch", batch.id), _title(batch))
 
 
 def _title(batch: BatchView) -> str:
@@ -34,7 +34,7 @@ def _title(batch: BatchView) -> str:
 
 
 def _progress(batch: BatchView) -> SafeString:
-    """The words say all that the bar does."""
+    """A bar, which screen readers skip, and words that say the same."""
     counts = {"good": batch.succeeded, "bad": batch.dead, "quiet": batch.dropped}
     spare = 1000 - _THINNEST * sum(map(bool, [*counts.values(), batch.pending]))
     parts, start = [], 0
@@ -57,7 +57,7 @@ class BatchTable(tables.Table):
     caption = _("Batches")
 
     name = column(_("Batch"), "bus-wide bus-batch")
-    status = column(_("Status"))
+    status = column(_("Status"), show=markup.badge)
     progress = column(_("Progress"), "bus-wide bus-meter")
     failed = column(_("Failed"), "bus-number")
     rate = column(_("Rate"), "bus-time")
@@ -68,9 +68,6 @@ class BatchTable(tables.Table):
     def render_name(self, record: BatchView) -> SafeString:
         aside = format_html('<span class="bus-aside">#{}</span>', record.id) if record.name else ""
         return format_html("{}{}", _link(record), aside)
-
-    def render_status(self, value: str) -> SafeString:
-        return markup.badge(value)
 
     def render_progress(self, record: BatchView) -> SafeString:
         return _progress(record)
@@ -88,25 +85,16 @@ class BatchTable(tables.Table):
         return markup.words(Moment(record.created_at, record.now))
 
     def render_actions(self, record: BatchView) -> SafeString:
-        return batch_actions.buttons_for(record)
+        return batch_buttons(record)
 
 
 class CallbackTable(tables.Table):
     caption = _("Callbacks")
 
-    kind = column(_("Callback"))
-    task = column(_("Task"), "bus-wide")
-    status = column(_("Status"))
+    kind = column(_("Callback"), show=Name)
+    task = column(_("Task"), "bus-wide", show=markup.breakable)
+    status = column(_("Status"), show=markup.badge)
     job = column(_("Job"), "bus-sentence")
-
-    def render_kind(self, value: str) -> SafeString:
-        return markup.words(Name(value))
-
-    def render_task(self, value: str) -> SafeString:
-        return markup.breakable(value)
-
-    def render_status(self, value: str) -> SafeString:
-        return markup.badge(value)
 
     def render_job(self, record: Callback) -> SafeString:
         if record.job:
@@ -129,29 +117,25 @@ class CallbackTable(tables.Table):
 
 
 @page("batches")
-def batches(visit: Visit, snapshot: Snapshot) -> Content:
+def batches_page(visit: Visit, snapshot: Snapshot) -> Content:
     typed = visit.request.GET.get("state", "").strip().lower()
-    tab, counts = typed if typed in _TABS else "all", insight.counts()
-    shown = insight.page(snapshot, tab, layout.page_number(visit))
-    tabs = [
-        Tab(title, counts[one], links.here(visit.request, state=one, page=None), one == tab)
-        for one, title in _TABS.items()
-    ]
+    tab, counts = typed if typed in _TABS else "all", batches.counts()
+    shown = batches.page(snapshot, tab, layout.page_number(visit))
+    tabs = job_list.state_tabs(visit, _TABS, counts, tab)
     return Content("batches", {"tabs": tabs, "table": BatchTable(visit, shown), "shown": shown})
 
 
 @page("batches")
-def batch(visit: Visit, snapshot: Snapshot, number: int) -> Content:
+def batch_page(visit: Visit, snapshot: Snapshot, number: int) -> Content:
     title = gettext("Batch %(id)s") % {"id": number if number < 10**18 else "?"}
-    if not (found := insight.load(snapshot, [number])):
+    if not (found := batches.load(snapshot, [number])):
         notice = gettext("There is no such batch. It was never committed, or is no longer kept.")
         return Content("notice", {"notice": notice}, title, 404)
     [one] = found
     chosen = filters.read(snapshot, {**visit.request.GET.dict(), "batch": number})
-    tab, counts = job_list.tab_of(visit), listing.counts(chosen)
-    jobs = job_list.read(visit, snapshot, tab, chosen)
+    jobs = job_list.read_with_tabs(visit, snapshot, chosen)
     inner = BatchTable(
-        visit, insight.inside(snapshot, one, layout.page_number(visit, _INNER_PAGE)), _INNER_PAGE
+        visit, batches.inside(snapshot, one, layout.page_number(visit, _INNER_PAGE)), _INNER_PAGE
     )
     inner.anchor = "inner"
     figures = {
@@ -175,12 +159,11 @@ def batch(visit: Visit, snapshot: Snapshot, number: int) -> Content:
         "progress": _progress(one),
         "facts": [(name, in_digits(count)) for name, count in figures.items()]
         + [(name, value) for name, value in times.items() if value],
-        "outer": [_link(outer) for outer in insight.load(snapshot, [one.parent or 0])],
-        "buttons": visit.may_operate and batch_actions.buttons_for(one),
-        "callbacks": CallbackTable(visit, insight.callbacks(snapshot, one)),
+        "outer": [_link(outer) for outer in batches.load(snapshot, [one.parent or 0])],
+        "buttons": visit.may_operate and batch_buttons(one),
+        "callbacks": CallbackTable(visit, batches.callbacks(snapshot, one)),
         "inner": inner,
-        "tabs": job_list.tabs(visit, tab, counts, jobs["shown"]),
-        "dead": counts["dead"],
+        "dead": jobs["counts"]["dead"],
         "dead_url": links.to("dlq", **chosen.given),
         "filtered": set(chosen.given) != {"batch"},
     }

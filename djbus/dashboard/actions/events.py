@@ -1,0 +1,105 @@
+"""Actions on one delivery (`?job=`), replaying an event (`?event=`), and retiring a subscriber."""
+
+from collections.abc import Callable
+
+from django.forms import Form
+from django.http import HttpResponse
+from django.utils.safestring import SafeString
+
+from djbus import actions
+from djbus.actions import Action
+from djbus.conf.language import gettext as _
+from djbus.dashboard.access import Visit
+from djbus.dashboard.actions import forms
+from djbus.dashboard.components import buttons, dialogs, markup
+from djbus.exceptions import DuplicateJob, PayloadError, WrongState
+from djbus.insight import activity
+from djbus.insight.base.snapshot import reading
+from djbus.insight.base.wording import say
+from djbus.insight.events import subscriptions
+from djbus.insight.jobs import payloads, questions
+from djbus.insight.jobs.questions import Question
+from djbus.insight.jobs.reads import WAITING, JobView, load
+from djbus.models import Activity
+from djbus.operations import deliveries
+from djbus.tasks.serialization.errors import storable
+
+
+def delivery_buttons(visit: Visit, job: JobView, *, few: bool = False) -> SafeString:
+    """`few` is for a row among other jobs, which has no room for them all."""
+    is_dead = job.state == "dead"
+    is_pending = is_dead or job.state in WAITING
+    fits = {
+        actions.STOP: job.state == "running",
+        actions.REDRIVE: is_dead,
+        actions.RUN_NOW: job.state in ("scheduled", "retrying"),
+        actions.DELIVERY_EDIT: is_dead if few else is_pending,
+        actions.DELIVERY_REROUTE: is_pending and not few,
+        actions.DELIVERY_HANDLE: is_pending and not few,
+        actions.DELIVERY_DISCARD: is_pending,
+    }
+    about = _("job %(id)s") % {"id": job.id}
+    offered = (action for action in fits if fits[action] and visit.may(action))
+    return markup.spaced(buttons.button(action, about, job=job.id) for action in offered)
+
+
+def _ask_or_act(
+    visit: Visit, question: Question, form: Form, act: Callable[[], Activity]
+) -> HttpResponse:
+    """An error that the form's field can put right is shown there, and the question asked again."""
+    if not form.is_valid():
+        return dialogs.ask(visit, question, form)
+    try:
+        entry = act()
+    except (PayloadError, DuplicateJob, WrongState) as error:
+        shown = visit.sees_payloads or not isinstance(error, PayloadError)
+        why = str(error) if shown else _("The subscriber's templates do not fit this event.")
+        if not form.fields:
+            return dialogs.report(visit, say("%(why)s", why=why), done=False)
+        form.add_error(next(iter(form.fields)), why)
+        return dialogs.ask(visit, question, form)
+    return dialogs.report(visit, activity.describe(entry))
+
+
+def _on_delivery(visit: Visit, action: Action) -> HttpResponse:
+    with reading() as snapshot:
+        found = load(snapshot, [visit.id_in("job")], whole=action.needs_payloads)
+        subscribers = list(subscriptions.known(snapshot))
+    if not found or found[0].event is None or found[0].state not in (*WAITING, "dead"):
+        refusal = _("Nothing was done: that is not a waiting or dead delivery any more.")
+        return dialogs.report(visit, say(refusal), done=False)
+    [job], form = found, dialogs.form_of(visit, Form)
+    if action is actions.DELIVERY_EDIT:
+        form = dialogs.form_of(
+            visit, forms.PayloadForm, payload=payloads.of_event(job.payload or "")
+        )
+    elif action is actions.DELIVERY_REROUTE:
+        if not (others := [one for one in subscribers if one != job.task]):
+            return dialogs.conclude(visit, action, None)
+        form = dialogs.form_of(visit, forms.SubscriberForm, choices=others)
+    question = questions.before(action, id=job.id, topic=job.topic, name=job.task)
+    operation = _ON_DELIVERY[action]
+    return _ask_or_act(
+        visit, question, form, lambda: operation(job.id, by=visit.operator, **form.cleaned_data)
+    )
+
+
+def _on_subscriber(visit: Visit, action: Action) -> HttpResponse:
+    name, by = storable(visit.request.GET.get("subscriber", ""), 500), visit.operator
+    question, form = questions.before(action, name=name), dialogs.form_of(visit, Form)
+    if action is actions.RETIRE:
+        return _ask_or_act(visit, question, form, lambda: deliveries.retire(name, by))
+    event = visit.id_in("event")
+    return _ask_or_act(visit, question, form, lambda: deliveries.replay(event, name, by))
+
+
+_ON_DELIVERY: dict[Action, Callable[..., Activity]] = {
+    actions.DELIVERY_EDIT: deliveries.edit,
+    actions.DELIVERY_REROUTE: deliveries.reroute,
+    actions.DELIVERY_HANDLE: deliveries.mark_handled,
+    actions.DELIVERY_DISCARD: deliveries.discard,
+}
+HANDLERS = {
+    **dict.fromkeys(_ON_DELIVERY, _on_delivery),
+    **dict.fromkeys((actions.REPLAY, actions.RETIRE), _on_subscriber),
+}
