@@ -156,5 +156,5 @@ def test_unmigrated_database_says_what_to_run(ana, missing, monkeypatch):
     for response in pages:
         assert response.status_code == 503
         assert "manage.py migrate" in Document(response).text
-    assert "manage.py migrate" in ana.press(urls[0]).text
+    assert "manage.py migrate" in ana.press("/bus/actions/run_now/?job=1").text
     assert ana.get("/admin/").status_code == 200
