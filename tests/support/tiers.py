@@ -16,7 +16,9 @@ SHARED_FIXTURES = {"browser", "cluster", "migrated_server"}
 
 # Each entry is the start of a test's id, without `tests/`.
 PROCESS = (
-    "scripts/",
+    "scripts/test_binaries.py",
+    "scripts/test_development_server.py",
+    "scripts/test_private_server.py",
     "soak/test_leftovers.py",
     "soak/test_soak.py",
     "test_demo.py",
