@@ -69,8 +69,8 @@ def soak(options: argparse.Namespace, folder: Path) -> bool:
     for table in summary.tables(evidence, breaches):
         print(table)
     broken = [rule for rule, found in breaches.items() if found]
-    verdict = f"Broken: {', '.join(broken)}." if broken else "Every rule holds."
-    print(f"{verdict} The soak took {time.monotonic() - began:.0f} s.")
+    conclusion = f"Broken: {', '.join(broken)}." if broken else "Every rule holds."
+    print(f"{conclusion} The soak took {time.monotonic() - began:.0f} s.")
     return not broken
 
 

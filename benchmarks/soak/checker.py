@@ -16,12 +16,12 @@ def commits(evidence: Evidence) -> Iterator[str]:
     """A transaction committed if its producer was told so, and not if it rolled back."""
     for name, transaction in evidence.history.transactions.items():
         found = "committed" if name in evidence.witnessed else "rolled back"
-        if transaction.word not in (found, "in doubt"):
-            yield f"The producer saw {name} {transaction.word}, but the database has it {found}."
+        if transaction.outcome not in (found, "in doubt"):
+            yield f"The producer saw {name} {transaction.outcome}, but the database has it {found}."
 
 
 def ended(evidence: Evidence) -> Iterator[str]:
-    """Every committed job ran and ended, and every folded call has a twin that did."""
+    """Every committed job ran and ended, and every deduplicated call points to a job that did."""
     key_of = {}
     for token, call in evidence.calls.items():
         jobs = {run.job for run in evidence.runs_of.get(token, ())}
@@ -34,12 +34,13 @@ def ended(evidence: Evidence) -> Iterator[str]:
     for name in evidence.witnessed:
         transaction = evidence.history.transactions[name]
         for call in transaction.calls:
-            if (twin := transaction.folded.get(call.token)) and key_of.get(twin) != call.key:
-                yield f"{call.token} was folded into job {twin}, which never ran for its key."
+            existing = transaction.deduplicated.get(call.token)
+            if existing and key_of.get(existing) != call.key:
+                yield f"{call.token} duplicated job {existing}, which never ran for its key."
 
 
 def rollbacks(evidence: Evidence) -> Iterator[str]:
-    """No job ran that was rolled back, folded or never asked for."""
+    """No job ran that was rolled back, deduplicated or never asked for."""
     for token in evidence.runs_of.keys() - evidence.calls.keys():
         yield f"{token} ran, but no commit made it."
     for job in evidence.endings.keys() - {run.job for run in evidence.history.runs}:
@@ -108,7 +109,7 @@ def unique(evidence: Evidence) -> Iterator[str]:
     told = {
         call.token: transaction.told
         for transaction in evidence.history.transactions.values()
-        for call in (transaction.calls if transaction.word == "committed" else ())
+        for call in (transaction.calls if transaction.outcome == "committed" else ())
     }
     for _, key, calls in _keys(evidence, lambda kind: kind.unique):
         lives = []

@@ -44,7 +44,7 @@ class DatabaseFaults:
             link.thaw()
 
     def lose_replies(self) -> None:
-        """To a claim, to an outcome and to an atomic job's commit, each of which went through."""
+        """Lose the reply to a claim, an outcome and an atomic job's commit that went through."""
         for request in (b"djbus_claim", b"djbus_finish_jobs", b"COMMIT"):
             self._lose_reply_to_a_host(request)
 
@@ -55,7 +55,7 @@ class DatabaseFaults:
         self._produce_until(front.lose_request(b"COMMIT"))
 
     def _lose_reply_to_a_host(self, request: bytes) -> None:
-        # Those that are not first lie in wait, and strike later.
+        # One host's loss is enough to go on. The other hosts lose their replies later.
         losses = [host.proxy.lose_reply(to=request, close=True) for host in self._stage.hosts]
         self._stage.wait_for(f"a host to send {request!r}", lambda: any(map(Event.is_set, losses)))
 

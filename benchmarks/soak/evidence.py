@@ -51,7 +51,7 @@ class Evidence:
     # (job, claim) of each claim that was lost with its process or taken from a silent host.
     written_off: set[tuple[int, int]]
     redriven: set[int]
-    # The stretch of time in which every tick is owed.
+    # The period in which every tick is owed.
     ticking: tuple[float, float]
     leftovers: list[str]
 
@@ -64,12 +64,12 @@ class Evidence:
 
     @cached_property
     def calls(self) -> dict[str, Call]:
-        """By token, the calls that committed and were not folded, in the order of enqueueing."""
+        """By token, the calls that committed and were no duplicates, in the order of enqueueing."""
         enqueued = [
             call
             for name, transaction in self.history.transactions.items()
             for call in (transaction.calls if name in self.witnessed else ())
-            if call.token not in transaction.folded
+            if call.token not in transaction.deduplicated
         ]
         return {call.token: call for call in (*enqueued, *self._deploys(), *self._ticks())}
 

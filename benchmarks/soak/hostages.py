@@ -40,7 +40,7 @@ class Hold:
         self._file_of(captive).unlink()
 
     def close(self) -> None:
-        # Renamed first, so that no further run can enter. One may be entering just now.
+        # The folder is renamed first, so that no further run can add its file to it.
         shutil.rmtree(self._path.rename(self._path.with_name(f"{self._path.name}-over")), True)
 
     def _file_of(self, captive: Captive) -> Path:

@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
-Word = Literal["committed", "rolled back", "in doubt"]
+Outcome = Literal["committed", "rolled back", "in doubt"]
 
 
 class Call(NamedTuple):
@@ -30,11 +30,11 @@ class Call(NamedTuple):
 class Transaction:
     calls: list[Call]
     # What its producer was told.
-    word: Word = "in doubt"
+    outcome: Outcome = "in doubt"
     # The line by which the producer knew that.
     told: int = 0
-    # The twin's job id, by the token of each call that was folded.
-    folded: dict[str, int] = field(default_factory=dict)
+    # The id of the existing job, by the token of each call that was deduplicated.
+    deduplicated: dict[str, int] = field(default_factory=dict)
 
 
 @dataclass(slots=True)
@@ -63,7 +63,7 @@ class Ledger:
         self._path = folder / "ledger"
         self._file = os.open(self._path, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o600)
 
-    def note(self, *entry: object) -> None:
+    def record(self, *entry: object) -> None:
         # The line break leads, so that a write which SIGKILL cuts short spoils no other.
         os.write(self._file, b"\n" + json.dumps(entry).encode())
 
@@ -82,10 +82,10 @@ class Ledger:
                     running[job, claim].end = line
                 case ["begun", name, calls]:
                     transactions[name] = Transaction([Call(*call) for call in calls])
-                case ["folded", name, token, twin]:
-                    transactions[name].folded[token] = twin
-                case ["committed" | "rolled back" | "in doubt" as word, name]:
-                    transactions[name].word, transactions[name].told = word, line
+                case ["deduplicated", name, token, existing]:
+                    transactions[name].deduplicated[token] = existing
+                case ["committed" | "rolled back" | "in doubt" as outcome, name]:
+                    transactions[name].outcome, transactions[name].told = outcome, line
                 case ["deployed", revision]:
                     history.revisions.append(revision)
                 case ["fault", name]:

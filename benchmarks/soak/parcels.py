@@ -22,7 +22,7 @@ class Parcel:
     calls: list[Call] = field(default_factory=list)
     # Run in the transaction, in order.
     steps: list[Callable[[], object]] = field(default_factory=list)
-    folded: dict[str, int] = field(default_factory=dict)
+    deduplicated: dict[str, int] = field(default_factory=dict)
 
     def call(self, kind: str, key: str = "", after: tuple[str, ...] = (), due: bool = True) -> Call:
         self.calls.append(call := Call(f"{self.name}.{len(self.calls)}", kind, key, after, due))
@@ -48,7 +48,7 @@ class Parcel:
         def step() -> None:
             result = job.task.enqueue(*job.args)
             if result.duplicate:
-                self.folded[call.token] = int(result.id)
+                self.deduplicated[call.token] = int(result.id)
 
         job = self.job(call)
         self.steps.append(step)
@@ -77,7 +77,8 @@ def keyed(kind: str, keys: int, most: int, parcel: Parcel) -> None:
 
 
 def unique(parcel: Parcel) -> None:
-    # More calls than keys, so that some are folded. Sorted, because these keys are locks.
+    # There are more calls than keys, so some are deduplicated. The keys are locks, so they are
+    # sorted to prevent a deadlock.
     for key in sorted(parcel.key("unique", 4) for _ in range(6)):
         parcel.singly(parcel.call("unique", key))
 

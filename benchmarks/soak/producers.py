@@ -1,4 +1,4 @@
-"""Producers: they enqueue parcels in transactions, and note what they were told of each."""
+"""Producers: they enqueue parcels in transactions, and record what they were told of each."""
 
 import itertools
 import threading
@@ -54,25 +54,25 @@ class Producer:
 
     def send(self, parcel: Parcel, *, regret: bool = False) -> bool:
         """True if it is known to be committed."""
-        self._ledger.note("begun", parcel.name, parcel.calls)
-        word = "rolled back"
+        self._ledger.record("begun", parcel.name, parcel.calls)
+        outcome = "rolled back"
         try:
             with transaction.atomic():
                 self._write(parcel)
                 if regret:
                     raise Regret
                 # From here an error may be a commit that failed, or only a reply that was lost.
-                word = "in doubt"
-            word = "committed"
+                outcome = "in doubt"
+            outcome = "committed"
         except Regret:
             pass
         except Error:
             connection.close()
             time.sleep(0.1)
-        self._ledger.note(word, parcel.name)
-        if word == "committed":
-            self.jobs += sum(call.due for call in parcel.calls) - len(parcel.folded)
-        return word == "committed"
+        self._ledger.record(outcome, parcel.name)
+        if outcome == "committed":
+            self.jobs += sum(call.due for call in parcel.calls) - len(parcel.deduplicated)
+        return outcome == "committed"
 
     def _deal(self) -> Iterator[Callable[[Parcel], None]]:
         while True:
@@ -86,7 +86,7 @@ class Producer:
 
     def _regretted(self, parcel: Parcel) -> Callable[[], None]:
         def step() -> None:
-            self._ledger.note("begun", parcel.name, parcel.calls)
+            self._ledger.record("begun", parcel.name, parcel.calls)
             try:
                 with transaction.atomic():
                     self._write(parcel)
@@ -94,7 +94,7 @@ class Producer:
             except Regret:
                 pass
             finally:
-                self._ledger.note("rolled back", parcel.name)
+                self._ledger.record("rolled back", parcel.name)
 
         return step
 
@@ -106,5 +106,5 @@ class Producer:
             cursor.execute("INSERT INTO soak_witness VALUES (%s)", [parcel.name])
         for step in parcel.steps:
             step()
-        for token, twin in parcel.folded.items():
-            self._ledger.note("folded", parcel.name, token, twin)
+        for token, existing in parcel.deduplicated.items():
+            self._ledger.record("deduplicated", parcel.name, token, existing)

@@ -108,7 +108,7 @@ class Script:
             for name in random.sample(names, len(names)):
                 self._stage.sleep(random.uniform(0.1, longest_lull) * self._stage.lease)
                 self._say(name)
-                self._stage.ledger.note("fault", name)
+                self._stage.ledger.record("fault", name)
                 getattr(faults, name.replace("-", "_"))()
         finally:
             connection.close()
@@ -148,8 +148,8 @@ class Script:
             changed_at = changed_at if left == before else time.monotonic()
         connection.close()
 
-    def _say(self, news: str) -> None:
-        sys.stderr.write(f"{time.monotonic() - self._began:6.1f} s  {news}\n")
+    def _say(self, message: str) -> None:
+        sys.stderr.write(f"{time.monotonic() - self._began:6.1f} s  {message}\n")
 
 
 def _attempt(action: Callable[[], object]) -> bool:

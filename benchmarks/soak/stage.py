@@ -73,7 +73,7 @@ class Stage:
 
     def new_revision(self) -> None:
         self.revisions.append(f"r{len(self.revisions) + 1}")
-        self.ledger.note("deployed", self.revisions[-1])
+        self.ledger.record("deployed", self.revisions[-1])
 
     def start(self, host: Host) -> None:
         host.start(self.revisions[-1])

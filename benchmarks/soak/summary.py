@@ -29,7 +29,7 @@ def tables(evidence: Evidence, breaches: dict[str, list[str]]) -> list[Table]:
 def _totals(evidence: Evidence) -> dict[str, int]:
     history = evidence.history
     fates = Counter(
-        (one.word, name in evidence.witnessed) for name, one in history.transactions.items()
+        (one.outcome, name in evidence.witnessed) for name, one in history.transactions.items()
     )
     undone = [one for name, one in history.transactions.items() if name not in evidence.witnessed]
     lost_runs = [run for run in history.runs if (run.job, run.claim) in evidence.written_off]
@@ -37,7 +37,9 @@ def _totals(evidence: Evidence) -> dict[str, int]:
         "jobs that ended": len(evidence.endings),
         "runs": len(history.runs),
         "atomic writes": evidence.effects.total(),
-        "calls folded": sum(len(history.transactions[name].folded) for name in evidence.witnessed),
+        "calls deduplicated": sum(
+            len(history.transactions[name].deduplicated) for name in evidence.witnessed
+        ),
         "calls rolled back": sum(len(one.calls) for one in undone),
         "transactions committed": fates["committed", True],
         "transactions rolled back": fates["rolled back", False],

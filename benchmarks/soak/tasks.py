@@ -1,4 +1,4 @@
-"""The soak's tasks. Each notes its runs in the ledger, and returns its token and claim number."""
+"""The soak's tasks. Each records its runs in the ledger, and returns its token and claim number."""
 
 import asyncio
 import time
@@ -36,14 +36,14 @@ def options(name: str, key: str = "{key}") -> dict[str, Any]:
 def noted(kind: str, token: str) -> Iterator[Receipt]:
     claim = running.get()
     claimed_at = claim.receipt.claimed_at.timestamp()
-    ledger.note("started", token, claim.id, claim.number, claimed_at, settings.DJBUS["REVISION"])
+    ledger.record("started", token, claim.id, claim.number, claimed_at, settings.DJBUS["REVISION"])
     try:
         if KINDS[kind].atomic:
             with connection.cursor() as cursor:
                 cursor.execute("INSERT INTO soak_effect VALUES (%s)", [token])
         yield [token, claim.number]
     finally:
-        ledger.note("ended", claim.id, claim.number)
+        ledger.record("ended", claim.id, claim.number)
 
 
 def work(kind: str, token: str, seconds: float = 0, *, fails_once: bool = False) -> Receipt:

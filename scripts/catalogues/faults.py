@@ -59,6 +59,6 @@ def _fixed(text: str) -> Counter[str]:
 
 
 def _meaning(mo: bytes) -> tuple[object, ...]:
-    """The bytes also hold the version of Babel."""
+    """The messages of a .mo file. Its bytes cannot be compared: they hold the version of Babel."""
     loaded = gettext.GNUTranslations(BytesIO(mo))
     return loaded.info().get("plural-forms"), {**loaded._catalog, "": None}

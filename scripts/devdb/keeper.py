@@ -66,10 +66,10 @@ class Keeper:
 
     def _usual_port(self) -> int:
         """The port of the last run if it is free, so that a saved URL goes on working."""
-        note = self.cluster.folder / "port"
-        if not (note.exists() and is_free(int(note.read_text()))):
-            note.write_text(str(free_port()))
-        return int(note.read_text())
+        file = self.cluster.folder / "port"
+        if not (file.exists() and is_free(int(file.read_text()))):
+            file.write_text(str(free_port()))
+        return int(file.read_text())
 
     def _ends_within(self, seconds: float) -> bool:
         with suppress(subprocess.TimeoutExpired):

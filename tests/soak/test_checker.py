@@ -20,23 +20,23 @@ class Story:
         self.kinds, self.jobs = {}, {}
         self.tick(100)
 
-    def enqueue(self, *calls, word="committed", commits=None, folded=None):
+    def enqueue(self, *calls, outcome="committed", commits=None, deduplicated=None):
         name = calls[0].token
-        self.ledger.note("begun", name, calls)
-        for token, twin in (folded or {}).items():
-            self.ledger.note("folded", name, token, twin)
-        self.ledger.note(word, name)
+        self.ledger.record("begun", name, calls)
+        for token, existing in (deduplicated or {}).items():
+            self.ledger.record("deduplicated", name, token, existing)
+        self.ledger.record(outcome, name)
         self.kinds.update({call.token: call.kind for call in calls})
-        if word == "committed" if commits is None else commits:
+        if outcome == "committed" if commits is None else commits:
             self.witnessed.add(name)
 
     def start(self, token, claim=1, *, at=0.0, revision="r1"):
         job = self.jobs.setdefault(token, len(self.endings) + len(self.jobs) + 1)
-        self.ledger.note("started", token, job, claim, at, revision)
+        self.ledger.record("started", token, job, claim, at, revision)
 
     def end(self, token, claim=1, *, stored=True):
         job, kind = self.jobs[token], KINDS[self.kinds.get(token) or token.split("/")[0]]
-        self.ledger.note("ended", job, claim)
+        self.ledger.record("ended", job, claim)
         if stored:
             self.effects.update([token] * kind.atomic)
             success = Ending("succeeded", claim, (token, claim))
@@ -76,7 +76,7 @@ def calls(kind, tokens, key="key"):
 
 
 @pytest.mark.parametrize(
-    ("word", "commits", "runs", "broken"),
+    ("outcome", "commits", "runs", "broken"),
     [
         ("committed", True, True, set()),
         ("committed", True, False, {"ended"}),
@@ -90,8 +90,8 @@ def calls(kind, tokens, key="key"):
         ("in doubt", False, True, {"rollbacks"}),
     ],
 )
-def test_job_runs_if_and_only_if_its_transaction_committed(story, word, commits, runs, broken):
-    story.enqueue(Call("a", "plain"), word=word, commits=commits)
+def test_job_runs_if_and_only_if_its_transaction_committed(story, outcome, commits, runs, broken):
+    story.enqueue(Call("a", "plain"), outcome=outcome, commits=commits)
     story.run(*"a" * runs)
 
     assert story.broken() == broken
@@ -187,7 +187,7 @@ def test_only_a_claim_that_was_written_off_may_exceed_a_limit(
 @pytest.mark.parametrize(("second_key", "broken"), [("other", set()), ("key", {"order"})])
 def test_ordered_job_does_not_overtake_another_of_its_key(story, second_key, broken):
     story.enqueue(Call("a", "ordered", "key"))
-    story.enqueue(Call("b", "ordered", second_key), word="in doubt", commits=True)
+    story.enqueue(Call("b", "ordered", second_key), outcome="in doubt", commits=True)
     story.run("b", "a")
 
     assert story.broken() == broken
@@ -214,10 +214,10 @@ def test_two_jobs_that_wait_on_one_unique_key_are_found(story):
     ("key", "runs", "broken"),
     [("key", False, set()), ("other", False, {"ended"}), ("key", True, {"rollbacks"})],
 )
-def test_folded_call_has_a_twin_and_no_job(story, key, runs, broken):
+def test_deduplicated_call_points_to_an_existing_job_and_makes_none(story, key, runs, broken):
     story.enqueue(Call("a", "unique", "key"))
     story.run("a")
-    story.enqueue(Call("b", "unique", key), folded={"b": story.jobs["a"]})
+    story.enqueue(Call("b", "unique", key), deduplicated={"b": story.jobs["a"]})
     story.run(*"b" * runs)
 
     assert story.broken() == broken
@@ -248,7 +248,7 @@ def test_callback_fires_only_if_its_batch_ended_that_way(story, fires, is_redriv
 @pytest.mark.parametrize("token", ["callback", "delivery", "tick/cron/100", "deploy/once"])
 def test_nothing_fires_twice(story, token):
     story.enqueue(Call("callback", "callback"), Call("delivery", "delivery"))
-    story.ledger.note("deployed", "r1")
+    story.ledger.record("deployed", "r1")
     story.run("callback", "delivery", "deploy/once", "deploy/versioned/r1", "deploy/always/r1")
     assert story.broken() == set()
 
@@ -266,7 +266,7 @@ def test_tick_that_was_left_out_is_found(story):
 
 
 def test_deploy_tasks_run_for_each_revision_and_on_it(story):
-    story.ledger.note("deployed", "r2")
+    story.ledger.record("deployed", "r2")
     assert story.broken() == {"ended", "atomic"}
 
     story.run("deploy/once", "deploy/versioned/r2", revision="r2")
