@@ -1,6 +1,6 @@
 """Passing the `djbus` logger's errors to the handler with which Django mails `ADMINS`.
 
-It is a filter, as a handler on that logger would stop Python from printing its warnings.
+`pass_on` is a filter, since a handler on that logger would stop Python from printing its warnings.
 """
 
 import atexit
@@ -19,50 +19,50 @@ from django.utils.log import AdminEmailHandler
 
 from djbus.tasks.serialization.errors import LONGEST_TRACEBACK, loggable, storable
 
-_FACTS = ("job_id", "task", "queue", "attempt", "labels", "trace_id")
+JOB_FIELDS = ("job_id", "task", "queue", "attempt", "labels", "trace_id")
 _LONGEST_SUBJECT = 400
 _MOST_WAITING = 100
-_PATIENCE_AT_EXIT = 3.0
+_WAIT_AT_EXIT = 3.0
 
 
-class _Postbox:
-    """So that a slow mail server holds up no heartbeat, event loop or outcome."""
+class _MailThread:
+    """Sends in the background, so that a slow mail server holds up no heartbeat or job."""
 
     def __init__(self) -> None:
-        self._letters: Queue[logging.LogRecord] = Queue(_MOST_WAITING)
+        self._queue: Queue[logging.LogRecord] = Queue(_MOST_WAITING)
         self._unstarted = threading.Lock()
 
-    def put(self, letter: logging.LogRecord) -> None:
+    def put(self, mail: logging.LogRecord) -> None:
         with suppress(Full):
-            self._letters.put_nowait(letter)
+            self._queue.put_nowait(mail)
         if self._unstarted.acquire(blocking=False):
             threading.Thread(target=self._serve, name="djbus-mail", daemon=True).start()
             atexit.register(self._await_empty)
 
     def _serve(self) -> None:
         while True:
-            _send(self._letters.get())
+            _send(self._queue.get())
             # Django's report shows variables, and showing a queryset runs it.
             connections.close_all()
-            self._letters.task_done()
+            self._queue.task_done()
 
     def _await_empty(self) -> None:
-        deadline = time.monotonic() + _PATIENCE_AT_EXIT
-        while self._letters.unfinished_tasks and time.monotonic() < deadline:
+        deadline = time.monotonic() + _WAIT_AT_EXIT
+        while self._queue.unfinished_tasks and time.monotonic() < deadline:
             time.sleep(0.02)
 
 
-_postbox: _Postbox | None = None
+_mail_thread: _MailThread | None = None
 
 
 def send_in_background() -> None:
-    global _postbox
-    _postbox = _postbox or _Postbox()
+    global _mail_thread
+    _mail_thread = _mail_thread or _MailThread()
 
 
 def pass_on(record: logging.LogRecord) -> bool:
     if record.levelno >= logging.ERROR and settings.ADMINS and not _is_routed():
-        (_postbox.put if _postbox else _send)(copy.copy(record))
+        (_mail_thread.put if _mail_thread else _send)(copy.copy(record))
     return True
 
 
@@ -76,32 +76,32 @@ def _is_routed() -> bool:
     return not logger.propagate or bool(_mailers("djbus") or _mailers(None))
 
 
-def _letter(record: logging.LogRecord) -> logging.LogRecord:
-    """The message is the subject, and only `stack_info` is added to it in the body."""
+def _as_mail(record: logging.LogRecord) -> logging.LogRecord:
+    """Django's handler makes the message the subject, and adds only `stack_info` to the body."""
     lines = [
         f"{name}: {json.dumps(fact, ensure_ascii=False) if isinstance(fact, dict) else fact}"
-        for name in _FACTS
+        for name in JOB_FIELDS
         if (fact := getattr(record, name, None)) is not None
     ]
-    letter = copy.copy(record)
-    letter.msg, letter.args = storable(record.getMessage(), _LONGEST_SUBJECT), None
+    mail = copy.copy(record)
+    mail.msg, mail.args = storable(record.getMessage(), _LONGEST_SUBJECT), None
     detail = getattr(record, "detail", "")
     if record.exc_info and (error := record.exc_info[1]) is not None:
         trace = "".join(traceback.format_exception(loggable(error)))
         # Django's own report would be sent at any size, and not at all with a lone surrogate.
         if storable(trace, LONGEST_TRACEBACK) != trace:
-            letter.exc_info, detail = None, trace
+            mail.exc_info, detail = None, trace
     body = "\n".join(["", *lines, detail])
-    letter.stack_info = storable(body, LONGEST_TRACEBACK)
-    return letter
+    mail.stack_info = storable(body, LONGEST_TRACEBACK)
+    return mail
 
 
 def _send(record: logging.LogRecord) -> None:
     for handler in _mailers("django"):
         try:
-            # Not `handle`, for whose lock the interpreter's exit would wait.
-            if record.levelno >= handler.level and handler.filter(letter := _letter(record)):
-                handler.emit(letter)
+            # `handle` would take a lock, for which the interpreter's exit would then wait.
+            if record.levelno >= handler.level and handler.filter(mail := _as_mail(record)):
+                handler.emit(mail)
         except Exception:  # noqa: BLE001
-            # Logging it could only lead back here.
+            # Logging this error would try to send another mail.
             traceback.print_exc(chain=False)

@@ -13,15 +13,15 @@ from djbus.runtime.process.spawn import ChildConfig
 _MOST_KEYS = 10
 
 
-def compose(orders: ChildConfig, revision: Revision | None, probes: str | None) -> str:
-    settings = orders.settings
+def compose(config: ChildConfig, revision: Revision | None, health_url: str | None) -> str:
+    settings = config.settings
     server = Caller().connection.connection.info
     version = server.parameter_status("server_version").split()[0]
     wake_up = "notifications, and " if settings.listen_alias else ""
     rows = [
         (
             "database",
-            f"{server.dbname} at {server.host}:{server.port}, schema {orders.schema} "
+            f"{server.dbname} at {server.host}:{server.port}, schema {config.schema} "
             f"(alias {settings.database}, PostgreSQL {version})",
         ),
         (
@@ -41,14 +41,14 @@ def compose(orders: ChildConfig, revision: Revision | None, probes: str | None) 
         *(
             (kind, ", ".join(keys[:_MOST_KEYS]) + ", ..." * bool(keys[_MOST_KEYS:]))
             for kind in ("deploy", "recurring", "subscriber")
-            if (keys := [one.key for one in orders.declared if one.kind == kind])
+            if (keys := [one.key for one in config.declared if one.kind == kind])
         ),
-        *([] if orders.has_scheduler else [("scheduler", "none here; another host must run one")]),
-        ("sessions", f"up to {_connections(orders)} database connections from this host"),
-        *([("probes", f"{probes}/livez, /readyz and /metrics")] if probes else []),
+        *([] if config.has_scheduler else [("scheduler", "none here; another host must run one")]),
+        ("sessions", f"up to {_connections(config)} database connections from this host"),
+        *([("probes", f"{health_url}/livez, /readyz and /metrics")] if health_url else []),
         ("wake-up", f"{wake_up}polling every {settings.poll:g} s"),
         ("timing", f"lease {settings.lease:g} s, drain {_drains(settings)}"),
-        ("stops", "once nothing is due" if orders.burst else "at Ctrl-C or SIGTERM"),
+        ("stops", "once nothing is due" if config.burst else "at Ctrl-C or SIGTERM"),
     ]
     title = f"djbus {_version()} on Django {django.get_version()}"
     return "\n".join([title, *(printable(f"  {name:<10} {text}") for name, text in rows)])
@@ -68,11 +68,11 @@ def _drains(settings: Settings) -> str:
     return f"{settings.drain:g} s" + (f" ({', '.join(own)})" if own else "")
 
 
-def _connections(orders: ChildConfig) -> int:
-    """To djbus's own alias. A signal receiver that queries adds one to its process."""
-    settings = orders.settings
+def _connections(config: ChildConfig) -> int:
+    """The most connections to djbus's alias, not counting signal receivers that query."""
+    settings = config.settings
     workers = sum(group.connections for group in settings.workers)
-    scheduler = 1 + len(settings.outboxes) if orders.has_scheduler else 0
+    scheduler = 1 + len(settings.outboxes) if config.has_scheduler else 0
     return 1 + bool(settings.listen_alias) + scheduler + workers
 
 

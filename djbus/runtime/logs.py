@@ -11,16 +11,16 @@ from djbus.tasks.reporting import job_signals
 from djbus.tasks.serialization.errors import LONGEST_TRACEBACK, cut
 
 _CONTROL = re.compile("[\0-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
-_FACTS = ("job_id", "task", "queue", "attempt", "labels", "trace_id", "duration", "detail")
+_FACTS = (*admin_mail.JOB_FIELDS, "duration", "detail")
 _LEVELS = (logging.WARNING, logging.INFO, logging.DEBUG)
 
 
 def printable(text: str) -> str:
-    """Text that cannot forge a log line or steer a terminal."""
+    """Escape control characters, with which text could forge a log line or steer a terminal."""
     return _CONTROL.sub(lambda found: ascii(found[0])[1:-1], text)
 
 
-def _one_line(record: logging.LogRecord) -> bool:
+def _escape_arguments(record: logging.LogRecord) -> bool:
     if isinstance(record.args, tuple):
         record.args = tuple(
             printable(str(one)) if isinstance(one, str | Exception) else one for one in record.args
@@ -56,7 +56,7 @@ class _JsonFormatter(logging.Formatter):
         return json.dumps(line, default=str)
 
 
-def _printers(logger: logging.Logger) -> list[logging.Handler]:
+def _console_handlers(logger: logging.Logger) -> list[logging.Handler]:
     streams = (sys.stdout, sys.stderr)
     return [one for one in logger.handlers if getattr(one, "stream", None) in streams]
 
@@ -65,23 +65,23 @@ def _log_as_json(logger: logging.Logger, role: str) -> None:
     """What the project's handlers print becomes JSON too, as do other loggers' warnings."""
     root = logging.getLogger()
     logging.captureWarnings(capture=True)
-    if not (logger.propagate or _printers(logger)):
+    if not (logger.propagate or _console_handlers(logger)):
         logger.addHandler(logging.StreamHandler())
-    if not _printers(root):
+    if not _console_handlers(root):
         root.addHandler(fallback := logging.StreamHandler())
-        needs_it = not _printers(logger)
+        needs_it = not _console_handlers(logger)
         fallback.addFilter(
             lambda one: needs_it if one.name == logger.name else one.levelno >= logging.WARNING
         )
     for owner in (root, *root.manager.loggerDict.values()):
-        for handler in _printers(owner) if isinstance(owner, logging.Logger) else ():
+        for handler in _console_handlers(owner) if isinstance(owner, logging.Logger) else ():
             handler.setFormatter(_JsonFormatter(role))
 
 
 def configure(verbosity: int, role: str, log_format: str = "text") -> None:
     logger = logging.getLogger("djbus")
     logger.disabled = False
-    logger.filters[:0] = [] if _one_line in logger.filters else [_one_line]
+    logger.filters[:0] = [] if _escape_arguments in logger.filters else [_escape_arguments]
     admin_mail.send_in_background()
     job_signals.contain_every_error()
     if verbosity != 1 or logger.level == logging.NOTSET:

@@ -13,7 +13,7 @@ from djbus import conf
 from djbus.conf import revision
 from djbus.conf.schema import WorkerGroup
 from djbus.exceptions import BusError
-from djbus.runtime import arrival, banner, logs, manifest, reloader
+from djbus.runtime import banner, database_wait, logs, manifest, reloader
 from djbus.runtime.process import child_loop, posix
 from djbus.runtime.process.shared_state import nameless_file
 from djbus.runtime.process.spawn import ChildConfig
@@ -37,7 +37,7 @@ ROLES: dict[str, type[child_loop.ChildLoop]] = {
 class Launch(NamedTuple):
     """What `runbus` was asked for."""
 
-    # It starts this program again.
+    # The command line that starts this program again, as a child.
     command: tuple[str, ...]
     groups: tuple[WorkerGroup, ...]
     has_scheduler: bool = True
@@ -50,46 +50,45 @@ class Launch(NamedTuple):
 
 
 def serve_as_child() -> None:
-    orders = ChildConfig.received()
-    if orders is None:
+    config = ChildConfig.received()
+    if config is None:
         raise BusError("--child is for the processes that runbus starts by itself.")
-    child_loop.prepare(orders)
-    ROLES[orders.role](orders).serve()
+    child_loop.prepare(config)
+    ROLES[config.role](config).serve()
 
 
 def supervise(
-    launch: Launch, say: Callable[[str], None], exporter: "Exporter | None" = None
+    launch: Launch, print_banner: Callable[[str], None], exporter: "Exporter | None" = None
 ) -> None:
     """Run until stopped. `exporter` answers /metrics on the health port."""
-    # Here, so that children do not import them.
+    # Imported here, since children start faster without them.
     from djbus.runtime.supervisor.health_server import HealthServer
     from djbus.runtime.supervisor.supervisor import Supervisor
 
-    found, entries = revision.find(), manifest.read()
+    code_revision, entries = revision.find(), manifest.read()
     logs.configure(launch.verbosity, "supervisor", launch.log_format)
     if launch.sets_title:
         posix.set_title("supervisor")
-    stops = list[None]()
+    stop_requests = list[None]()
     if launch.is_reloaded:
-        reloader.when_let_go(lambda: stops.append(None))
+        reloader.on_stdin_closed(lambda: stop_requests.append(None))
     with ExitStack() as stack:
-        bell = stack.enter_context(closing(Waker()))
-        stack.enter_context(bell.on_stop_signal(lambda: stops.append(None)))
-        probes = (
-            stack.enter_context(HealthServer(*launch.health, exporter)) if launch.health else None
-        )
-        if (schema := arrival.await_database(bell, stops, patiently=not launch.burst)) is None:
+        waker = stack.enter_context(closing(Waker()))
+        stack.enter_context(waker.on_stop_signal(lambda: stop_requests.append(None)))
+        server = launch.health and stack.enter_context(HealthServer(*launch.health, exporter))
+        schema = database_wait.await_database(waker, stop_requests, retry=not launch.burst)
+        if schema is None:
             return
-        # Children get the entries as they were read here. As written, they might not pickle.
+        # Entries as the settings spell them might not pickle, so children get `declared` instead.
         settings = replace(
             conf.current(), workers=launch.groups, deploy_tasks={}, recurring_tasks={}
         )
-        orders = ChildConfig(
+        config = ChildConfig(
             command=launch.command,
             settings=settings,
             database_names={one: connections[one].settings_dict["NAME"] for one in connections},
             schema=schema,
-            revision=found.name if found else "",
+            revision=code_revision.name if code_revision else "",
             verbosity=launch.verbosity,
             host_lock=nameless_file(),
             declared=entries.declared,
@@ -97,19 +96,19 @@ def supervise(
             log_format=launch.log_format,
             has_scheduler=launch.has_scheduler,
         )
-        stack.callback(os.close, orders.host_lock)
-        supervisor = Supervisor(orders, bell, stops)
-        if probes:
-            probes.checks.update({"/livez": supervisor.liveness, "/readyz": supervisor.readiness})
+        stack.callback(os.close, config.host_lock)
+        supervisor = Supervisor(config, waker, stop_requests)
+        if server:
+            server.checks.update({"/livez": supervisor.liveness, "/readyz": supervisor.readiness})
         if launch.verbosity:
-            text = banner.compose(orders, found, probes.url if probes else None)
+            text = banner.compose(config, code_revision, server.url if server else None)
             if launch.log_format == "text":
-                say(text)
+                print_banner(text)
             else:
                 logger.info("Started.", extra={"detail": text})
         for fault in entries.faults:
             logger.warning("An entry is skipped: %s", fault)
-        arrival.let_go_of_connections()
+        database_wait.close_connections()
         supervisor.run()
     if supervisor.failure:
         raise BusError(supervisor.failure)

@@ -1,4 +1,7 @@
-"""All that this code declares, gathered from each feature that has declarations."""
+"""A host's manifest: the deploy tasks, schedules, subscribers and limits that its code declares.
+
+Each supervisor publishes its own, and what the live hosts declare together is in force.
+"""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -50,12 +53,12 @@ def declare(
 
 
 def withdraw(link: Link, name: str, revision: str) -> None:
-    """A host that is stopping makes way at once for what the others, or the next, declare."""
+    """Drop a stopping host's manifest at once, so that it does not outlast its code by a lease."""
     declare(link, name, revision, 0, ())
 
 
 def reconcile(link: Link, *first: Call) -> None:
     """Put in force what the live fleet declares, and retire what it has long omitted."""
-    *_, written, _roster = link.run(*first, *_RECONCILE)
+    *_, written, _digest = link.run(*first, *_RECONCILE)
     if written:
         ticking.aim(link, [key for (key,) in written])

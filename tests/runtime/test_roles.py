@@ -15,6 +15,12 @@ from tests.support.jobs import dead, failures, returned, row
 from tests.support.waiting import stays_true, wait_for
 
 GROUPS = {"mail": {"queues": ["mail"], "threads": 2}, "pdf": {"queues": ["pdf"]}}
+WITHOUT_FORK = """
+import os
+
+for name in ("fork", "forkpty", "memfd_create"):
+    vars(os).pop(name, None)
+"""
 WITHOUT_UNIX = """
 import os, signal
 
@@ -129,11 +135,11 @@ def test_banner_counts_the_connections_and_operators_quiet_and_stop(runbus, ledg
     assert failures() == []
 
 
-def test_nothing_needs_fork_or_a_signal_that_only_unix_has(site, ledger):
-    project = site(startup=WITHOUT_UNIX, DJBUS={"DRAIN": 0.1})
-    project.shell("from tests.project.tasks import *; mark.using(delay=0.1).enqueue('one')")
+def test_enqueue_needs_nothing_of_unix_and_runbus_no_fork(site, ledger):
+    web = site(startup=WITHOUT_UNIX)
+    web.shell("from tests.project.tasks import *; mark.using(delay=0.1).enqueue('one')")
 
-    host = project.runbus()
+    host = site(startup=WITHOUT_FORK, DJBUS={"DRAIN": 0.1}).runbus()
 
     wait_for(ledger.ends)
     endless = hold.enqueue("endless")

@@ -26,11 +26,11 @@ timed = endless.run.using(timeout=0.5)
 
 
 def assert_timed_out(job, place):
-    corpse = dead(job)
-    assert corpse.error_class == "djbus.exceptions.JobTimeout"
-    assert f"timeout of 0.5 s, in {place} (endless.py, line" in corpse.message
+    dead_job = dead(job)
+    assert dead_job.error_class == "djbus.exceptions.JobTimeout"
+    assert f"timeout of 0.5 s, in {place} (endless.py, line" in dead_job.message
     assert f"in {place}\n" in failures(job)[-1].traceback
-    return corpse
+    return dead_job
 
 
 def alone(task, *args):
@@ -123,19 +123,19 @@ def test_job_in_a_process_of_its_own_times_out_and_can_be_cancelled(runbus, ledg
 
 
 @pytest.fixture
-def seat():
+def slot():
     descriptor = SharedState.allocate(1)
-    seat = JobSlot(SharedState(descriptor), 0)
+    slot = JobSlot(SharedState(descriptor), 0)
     os.close(descriptor)
-    seat.take(set())
-    return seat
+    slot.attach(set())
+    return slot
 
 
 def claim_of(number):
     return Claim(number, *[None] * (len(Claim._fields) - 1))
 
 
-def test_interruption_never_lands_outside_the_job_that_it_was_meant_for(seat):
+def test_interruption_never_lands_outside_the_job_that_it_was_meant_for(slot):
     aimed, hit, done = [], [], threading.Event()
 
     def work(rounds):
@@ -145,42 +145,42 @@ def test_interruption_never_lands_outside_the_job_that_it_was_meant_for(seat):
 
     def interrupt():
         while not done.is_set():
-            if (claim := seat.claim) and seat.interrupt(claim, JobTimeout(claim.id)):
+            if (claim := slot.claim) and slot.interrupt(claim, JobTimeout(claim.id)):
                 aimed.append((claim.id, claim.id))
 
-    interval, warden = sys.getswitchinterval(), threading.Thread(target=interrupt)
+    interval, monitor = sys.getswitchinterval(), threading.Thread(target=interrupt)
     sys.setswitchinterval(1e-5)
-    warden.start()
+    monitor.start()
     try:
         for number in range(1, 100_000):
             try:
                 with suppress(KeyError):
-                    seat.call(claim_of(number), None, work, [random.randrange(60)], {})
+                    slot.call(claim_of(number), None, work, [random.randrange(60)], {})
             except JobTimeout as error:
                 hit.append((number, *error.args))
                 if len(hit) == 100:
                     break
     finally:
         done.set()
-        warden.join()
+        monitor.join()
         sys.setswitchinterval(interval)
 
     assert hit
     assert hit == aimed
 
 
-def test_coroutine_that_is_interrupted_before_its_first_step_never_runs(seat, monkeypatch):
-    claim, follow, ran = claim_of(1), seat.follow, []
+def test_coroutine_that_is_interrupted_before_its_first_step_never_runs(slot, monkeypatch):
+    claim, run_coroutine, ran = claim_of(1), slot.run_coroutine, []
 
     async def task():
         ran.append(True)
 
-    async def follow_late(work):
-        assert seat.interrupt(claim, JobTimeout())
-        await follow(work)
+    async def run_late(work):
+        assert slot.interrupt(claim, JobTimeout())
+        await run_coroutine(work)
 
-    monkeypatch.setattr(seat, "follow", follow_late)
+    monkeypatch.setattr(slot, "run_coroutine", run_late)
 
     with pytest.raises(JobTimeout):
-        seat.call_async(claim, None, task())
+        slot.call_async(claim, None, task())
     assert not ran

@@ -16,7 +16,7 @@ from djbus.runtime.process import spawn, terminal
 _SIZING = ("processes", "threads", "coroutines", "queues")
 
 
-def _word(text: str) -> str:
+def _lowercase(text: str) -> str:
     return text.strip().lower()
 
 
@@ -39,12 +39,12 @@ class Command(BaseCommand):
         )
         add = parser.add_argument
         add("--group", metavar="NAME", action="append", help='Only these of DJBUS["WORKERS"].')
-        add("--only", type=_word, choices=("workers", "scheduler"), help="Only this role.")
+        add("--only", type=_lowercase, choices=("workers", "scheduler"), help="Only this role.")
         add("--burst", action="store_true", help="Exit once nothing is due.")
         add("--reload", action="store_true", help="Start anew when the code changes.")
         add("--health-port", metavar="N", help="Serve /livez, /readyz and /metrics on this port.")
         add("--health-host", default="127.0.0.1", help="And on this address (default: loopback).")
-        add("--log-format", type=_word, choices=("text", "json"), default="text")
+        add("--log-format", type=_lowercase, choices=("text", "json"), default="text")
         add("--child", choices=main.ROLES, help=argparse.SUPPRESS)
 
     def run_from_argv(self, argv: list[str]) -> None:
@@ -58,20 +58,20 @@ class Command(BaseCommand):
         return super().execute(*args, **options)
 
     def handle(self, *args: Any, **options: Any) -> None:
-        terminal.outlive()
+        terminal.ignore_closed_output()
         try:
             if options["child"]:
                 main.serve_as_child()
                 return
-            wanted = self._launch(options)
-            if options["reload"] and not wanted.is_reloaded:
-                logs.configure(wanted.verbosity, "reloader", wanted.log_format)
-                reloader.serve(self._command, one_at_a_time=wanted.health is not None)
+            launch = self._launch(options)
+            if options["reload"] and not launch.is_reloaded:
+                logs.configure(launch.verbosity, "reloader", launch.log_format)
+                reloader.serve(self._command, one_at_a_time=launch.health is not None)
             else:
-                # Here, so that children do not import it.
+                # Imported here, since children start faster without it.
                 from djbus.telemetry import health_port
 
-                main.supervise(wanted, self._say, health_port.export)
+                main.supervise(launch, self._print, health_port.export)
         except BusError as error:
             raise CommandError(error) from error
 
@@ -94,11 +94,11 @@ class Command(BaseCommand):
             verbosity=options["verbosity"],
             log_format=options["log_format"],
             health=health,
-            is_reloaded=reloader.is_below_one(),
+            is_reloaded=reloader.is_reloaded(),
             sets_title=own_process,
         )
 
-    def _say(self, text: str) -> None:
+    def _print(self, text: str) -> None:
         self.stdout.write(text)
         self.stdout.flush()
 
@@ -126,10 +126,10 @@ def _groups(options: dict[str, Any]) -> tuple[WorkerGroup, ...]:
     if sizing:
         return (WorkerGroup(**sizing),)
     known = {group.name: group for group in conf.current().workers}
-    folded = {name.casefold(): group for name, group in known.items()}
+    by_lowercase = {name.casefold(): group for name, group in known.items()}
     chosen = []
     for name in _listed(options["group"]) if options["group"] else known:
-        if (group := known.get(name) or folded.get(name.casefold())) is None:
+        if (group := known.get(name) or by_lowercase.get(name.casefold())) is None:
             raise CommandError(
                 f"There is no worker group {name!r}. {values.suggestion(name, known)}"
             )

@@ -1,4 +1,4 @@
-"""The socket between a parent and a child. Hints go down it, and its closing is a death notice."""
+"""The socket over which a parent sends hints to a child. It closes when either of them ends."""
 
 import contextlib
 import socket

@@ -1,10 +1,9 @@
-"""The inside of a child: taking its orders, and the loop that listens to its parent."""
+"""What every child does: set itself up from its parent's config, and loop until it is drained."""
 
 import gc
 import os
 import selectors
 import socket
-from abc import abstractmethod
 from time import monotonic
 
 from django.db import connections
@@ -15,7 +14,7 @@ from djbus.db.loop import Loop
 from djbus.db.session import Session
 from djbus.deploy import guard
 from djbus.runtime import logs
-from djbus.runtime.process import posix, watchdog
+from djbus.runtime.process import intervals, posix
 from djbus.runtime.process.channel import Channel
 from djbus.runtime.process.job_monitor import JobMonitor
 from djbus.runtime.process.shared_state import SharedState, stamp
@@ -28,51 +27,51 @@ from djbus.tasks.execution import current_job
 from djbus.tasks.reporting import job_signals
 
 
-def prepare(orders: ChildConfig) -> None:
+def prepare(config: ChildConfig) -> None:
     posix.end_with_parent()
-    conf.adopt(orders.settings)
-    guard.adopt(orders.declared, orders.revision)
-    for alias, name in orders.database_names.items():
+    conf.adopt(config.settings)
+    guard.adopt(config.declared, config.revision)
+    for alias, name in config.database_names.items():
         if alias in connections and connections[alias].settings_dict["NAME"] != name:
             connections[alias].close()
             connections[alias].settings_dict["NAME"] = name
-    Caller().adopt_schema(orders.schema)
-    logs.configure(orders.verbosity, orders.role, orders.log_format)
+    Caller().adopt_schema(config.schema)
+    logs.configure(config.verbosity, config.role, config.log_format)
     registry.discover()
-    name = process_name(os.getpid(), orders.nonce)
-    job_signals.send_now(name, signals.process_initialized, process=name, role=orders.role)
+    name = process_name(os.getpid(), config.nonce)
+    job_signals.send_now(name, signals.process_initialized, process=name, role=config.role)
     connections.close_all()
     # Batches of jobs set off full collections, which need not walk all that start-up has built.
     gc.freeze()
 
 
 class ChildLoop(Loop):
-    def __init__(self, orders: ChildConfig) -> None:
-        self.orders = orders
-        self.name = orders.role
-        self.process = process_name(os.getpid(), orders.nonce)
-        self.session = Session(orders.role, orders.schema)
-        self.board = SharedState(orders.board)
-        os.close(orders.board)
-        current_job.word.append(self.board)
-        self.warden = JobMonitor(orders, self.board)
-        for descriptor in (orders.channel, orders.stacks):
+    def __init__(self, config: ChildConfig) -> None:
+        self.config = config
+        self.name = config.role
+        self.process = process_name(os.getpid(), config.nonce)
+        self.session = Session(config.role, config.schema)
+        self.shared = SharedState(config.shared)
+        os.close(config.shared)
+        current_job.word.append(self.shared)
+        self.monitor = JobMonitor(config, self.shared)
+        for descriptor in (config.channel, config.stacks):
             os.set_inheritable(descriptor, False)
-        self.channel = Channel(socket.socket(fileno=orders.channel))
-        self.bell = Waker()
+        self.channel = Channel(socket.socket(fileno=config.channel))
+        self.waker = Waker()
         self._selector = selectors.DefaultSelector()
         self._selector.register(self.channel, selectors.EVENT_READ)
-        self._selector.register(self.bell, selectors.EVENT_READ)
+        self._selector.register(self.waker, selectors.EVENT_READ)
 
-    @abstractmethod
-    def hear(self, hints: Hints) -> None: ...
+    def on_hints(self, hints: Hints) -> None:
+        """Called with the hints that the supervisor has relayed."""
 
     def serve(self) -> None:
-        with self.bell.on_stop_signal(self._drain):
+        with self.waker.on_stop_signal(self._drain):
             posix.hold_stop_signals(held=False)
             posix.give_forks_ordinary_signals()
             self.stepped(failed=False)
-            self.warden.start()
+            self.monitor.start()
             self.start()
             self.run()
             # What remains is the interpreter's exit, which a late signal should not cut short.
@@ -80,23 +79,23 @@ class ChildLoop(Loop):
         self.session.close()
 
     def start(self) -> None:
-        """Called once signals are let through: threads inherit the mask, and pass it on."""
+        """Start threads here. Earlier ones would pass blocked signals on to tasks' programs."""
 
     def stepped(self, *, failed: bool) -> None:
-        self.board.failing = failed
+        self.shared.failing = failed
         if not failed:
-            self.board.progress = stamp(monotonic())
+            self.shared.stepped_at = stamp(monotonic())
 
     def pause(self, seconds: float) -> None:
-        longest = watchdog.longest_pause(self.orders.settings.lease)
+        longest = intervals.longest_pause(self.config.settings.lease)
         for key, _ in self._selector.select(min(seconds, longest)):
-            if key.fileobj is self.bell:
-                self.bell.silence()
+            if key.fileobj is self.waker:
+                self.waker.clear()
             elif (hints := self.channel.receive()) is None:
-                # Nobody beats for this process any more, so its jobs will be given to others.
+                # The parent is gone. With no heartbeat, this child's jobs will be given to others.
                 os._exit(1)
             else:
-                self.hear(hints)
+                self.on_hints(hints)
 
     def _drain(self) -> None:
-        self.board.stopping = self.board.draining = True
+        self.shared.stopping = self.shared.draining = True

@@ -27,19 +27,19 @@ _SESSION_CHANGE = re.compile(
     r"|set_config\s*\((?![^()]*,\s*true\s*\))",
     re.IGNORECASE | re.DOTALL,
 )
-# A connection that worked this recently, and has no word from the server, needs no ping.
+# A connection that worked this recently, and has nothing to read, needs no ping.
 _FRESH = 1.0
 _local = threading.local()
-_distrusted_before = 0.0
+_expired_before = 0.0
 
 
-def distrust_all() -> None:
+def expire_all() -> None:
     """After a failover, connections that still answer may be to a server that cannot write."""
-    global _distrusted_before
-    _distrusted_before = time.monotonic()
+    global _expired_before
+    _expired_before = time.monotonic()
 
 
-class _Kept:
+class _KeptConnection:
     def __init__(self, wrapper: BaseDatabaseWrapper) -> None:
         self.wrapper = wrapper
         self.opened = self.used = time.monotonic()
@@ -48,8 +48,8 @@ class _Kept:
         self._postgresql = wrapper.vendor == "postgresql"
         self._ping = wrapper.is_usable
         wrapper.is_usable = self._is_usable  # type: ignore[method-assign]
-        # At the front, because `execute_wrapper()` takes its own entry off the end.
-        wrapper.execute_wrappers.insert(0, self._watch)
+        # The wrapper goes in front, because `execute_wrapper()` takes its own entry off the end.
+        wrapper.execute_wrappers.insert(0, self._detect_session_change)
 
     def release(self, job: int | None) -> None:
         wrapper = self.wrapper
@@ -60,11 +60,13 @@ class _Kept:
         left_open = self._is_in_transaction()
         if left_open and job is not None:
             logger.warning("Job %s left a transaction open, which is rolled back.", job)
-        spoilt = left_open or self.altered or wrapper.errors_occurred
-        spoilt |= wrapper.autocommit != wrapper.settings_dict["AUTOCOMMIT"]
-        aged = bool(wrapper.settings_dict["CONN_MAX_AGE"]) and self.used > (wrapper.close_at or 0)
-        if spoilt or aged or self._pooled:
-            self._close(for_good=spoilt)
+        is_dirty = left_open or self.altered or wrapper.errors_occurred
+        is_dirty |= wrapper.autocommit != wrapper.settings_dict["AUTOCOMMIT"]
+        is_expired = bool(wrapper.settings_dict["CONN_MAX_AGE"]) and self.used > (
+            wrapper.close_at or 0
+        )
+        if is_dirty or is_expired or self._pooled:
+            self._close(discard=is_dirty)
         else:
             # Django then checks it when the next job first uses it, and replaces it if broken.
             wrapper.health_check_enabled, wrapper.health_check_done = True, False
@@ -75,17 +77,17 @@ class _Kept:
         status = self.wrapper.connection.pgconn.transaction_status
         return status not in (TransactionStatus.IDLE, TransactionStatus.UNKNOWN)
 
-    def _close(self, *, for_good: bool) -> None:
+    def _close(self, *, discard: bool) -> None:
         wrapper = self.wrapper
         wrapper.in_atomic_block = wrapper.closed_in_transaction = wrapper.needs_rollback = False
         wrapper.atomic_blocks, wrapper.savepoint_ids = [], []
         with contextlib.suppress(Error):
-            if for_good and self._pooled and wrapper.connection is not None:
+            if discard and self._pooled and wrapper.connection is not None:
                 wrapper.connection.close()
             wrapper.close()
 
     def _is_usable(self) -> bool:
-        if self.opened < _distrusted_before:
+        if self.opened < _expired_before:
             return False
         raw = self.wrapper.connection
         if self._postgresql and raw and not raw.closed and time.monotonic() - self.used < _FRESH:
@@ -95,7 +97,7 @@ class _Kept:
                 return True
         return self._ping()
 
-    def _watch(self, execute: Callable[..., Any], sql: Any, *rest: Any) -> Any:
+    def _detect_session_change(self, execute: Callable[..., Any], sql: Any, *rest: Any) -> Any:
         text = sql.as_string(self.wrapper.connection) if isinstance(sql, Composable) else sql
         text = text[:2000].decode(errors="replace") if isinstance(text, bytes) else text
         if isinstance(text, str) and _SESSION_CHANGE.search(text, 0, 2000):
@@ -104,19 +106,19 @@ class _Kept:
 
 
 class ThreadConnections:
-    """Made in the thread whose connections it looks after."""
+    """The connections of the thread that creates this object."""
 
     def __init__(self) -> None:
-        self.kept: dict[str, _Kept] = {}
-        _local.kept, _local.owner = self.kept, self
+        self.kept: dict[str, _KeptConnection] = {}
+        _local.owner = self
 
     @staticmethod
     def of_this_thread() -> "ThreadConnections":
         owner: ThreadConnections = _local.owner
         return owner
 
-    def condemn(self) -> list[Any]:
-        """From another thread. Gives those to cancel, which no other job will then use."""
+    def mark_for_cancel(self) -> list[Any]:
+        """Give the connections whose queries another thread may cancel. No later job gets them."""
         found = []
         for kept in list(self.kept.values()):
             kept.altered = True
@@ -125,26 +127,26 @@ class ThreadConnections:
         return found
 
     def release(self, job: int | None = None) -> None:
-        """Undo whatever the last job left behind, so that the next finds them as new."""
+        """Undo whatever the last job left behind, so that the next gets clean connections."""
         for kept in self.kept.values():
             kept.release(job)
 
 
 @functools.cache
-def look_after_connections() -> None:
+def install_hooks() -> None:
     for alias in connections:
-        # So that Django's pool never hands a job a broken connection.
+        # Without health checks, Django's pool could hand a job a broken connection.
         if connections.settings[alias]["OPTIONS"].get("pool"):
             connections.settings[alias]["CONN_HEALTH_CHECKS"] = True
-    # After the project's own receivers, so that what they set counts as the normal state.
-    connection_created.connect(_opened)
-    BaseDatabaseWrapper.connect = _whole_or_none(BaseDatabaseWrapper.connect)  # type: ignore[method-assign]
+    # This receiver comes after the project's, so that what they set counts as the normal state.
+    connection_created.connect(_on_connection_created)
+    BaseDatabaseWrapper.connect = _close_if_setup_fails(BaseDatabaseWrapper.connect)  # type: ignore[method-assign]
 
 
-def _whole_or_none(connect: Callable[[BaseDatabaseWrapper], None]) -> Any:
+def _close_if_setup_fails(connect: Callable[[BaseDatabaseWrapper], None]) -> Any:
     """Django keeps a connection that broke as it was set up, and sends no signal of it.
 
-    If that was a thread's first, nothing would look after it, and every later job would get it.
+    If that was a thread's first, it would never be checked, and every later job would get it.
     """
 
     @functools.wraps(connect)
@@ -160,10 +162,10 @@ def _whole_or_none(connect: Callable[[BaseDatabaseWrapper], None]) -> Any:
     return guarded
 
 
-def _opened(connection: BaseDatabaseWrapper, **kwargs: Any) -> None:
-    if (by_alias := getattr(_local, "kept", None)) is None:
+def _on_connection_created(connection: BaseDatabaseWrapper, **kwargs: Any) -> None:
+    if (owner := getattr(_local, "owner", None)) is None:
         return
     if connection.alias in connections and connections[connection.alias] is connection:
-        kept = by_alias.get(connection.alias) or _Kept(connection)
+        kept = owner.kept.get(connection.alias) or _KeptConnection(connection)
         kept.opened, kept.altered = time.monotonic(), False
-        by_alias[connection.alias] = kept
+        owner.kept[connection.alias] = kept

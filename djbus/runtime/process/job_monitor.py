@@ -1,4 +1,4 @@
-"""A child's thread that interrupts jobs whose time is up, and answers its parent.
+"""A child's thread that interrupts timed-out and cancelled jobs, and gives stacks to its parent.
 
 It never uses the database, so it works while the child's loop waits on that.
 """
@@ -25,66 +25,66 @@ _TITLE_EVERY = 1.0
 
 
 class JobMonitor:
-    def __init__(self, orders: ChildConfig, board: SharedState) -> None:
-        self._orders, self._board = orders, board
-        self.seats: list[JobSlot] = []
-        # An event loop replaces it, so that a task which blocks that loop shows as no pulse.
-        self.through: Callable[[Callable[[], None]], object] = lambda beat: beat()
+    def __init__(self, config: ChildConfig, shared: SharedState) -> None:
+        self._config, self._shared = config, shared
+        self.slots: list[JobSlot] = []
+        # An async worker schedules on its event loop, so that a blocked loop shows as unresponsive.
+        self.schedule: Callable[[Callable[[], None]], object] = lambda callback: callback()
         self._cancelled_at: dict[int, tuple[Claim, float]] = {}
         self._title, self._title_at = "", 0.0
 
     def start(self) -> None:
-        stacks.write_on_signal(self._orders.stacks)
-        self._beat()
-        threading.Thread(target=self._serve, name="djbus-warden", daemon=True).start()
+        stacks.write_on_signal(self._config.stacks)
+        self._mark_responsive()
+        threading.Thread(target=self._serve, name="djbus-monitor", daemon=True).start()
 
     def _serve(self) -> None:
         while True:
             try:
-                self._look(time.monotonic())
+                self._check(time.monotonic())
             except Exception:
-                logger.exception("The warden failed, and goes on.")
-            time.sleep(_TICK if self._board.is_busy else _IDLE_TICK)
+                logger.exception("The job monitor failed, and goes on.")
+            time.sleep(_TICK if self._shared.is_busy else _IDLE_TICK)
 
-    def _beat(self) -> None:
-        self._board.pulse = stamp(time.monotonic())
+    def _mark_responsive(self) -> None:
+        self._shared.responsive_at = stamp(time.monotonic())
 
-    def _look(self, now: float) -> None:
-        board = self._board
-        self.through(self._beat)
-        if board.stacks_given != (wanted := board.stacks_wanted):
-            stacks.write(self._orders.stacks, self.seats)
-            board.stacks_given = wanted
-        if any(board.deadlines) or any(board.cancelled):
-            for seat in self.seats:
-                if (claim := seat.claim) and seat.verdict is None:
-                    self._judge(seat, claim, now)
+    def _check(self, now: float) -> None:
+        shared = self._shared
+        self.schedule(self._mark_responsive)
+        if shared.stack_replies != (wanted := shared.stack_requests):
+            stacks.write(self._config.stacks, self.slots)
+            shared.stack_replies = wanted
+        if any(shared.deadlines) or any(shared.cancelled):
+            for slot in self.slots:
+                if (claim := slot.claim) and slot.interruption is None:
+                    self._interrupt_if_due(slot, claim, now)
         if now >= self._title_at:
             self._title_at = now + _TITLE_EVERY
-            if (title := self._describe()) != self._title:
+            if (title := self._process_title()) != self._title:
                 self._title = title
                 posix.set_title(title)
 
-    def _judge(self, seat: JobSlot, claim: Claim, now: float) -> None:
-        if 0 < self._board.deadlines[seat.slot] <= stamp(now):
-            where = stacks.as_text(stacks.frames_of(seat))
-            timeout = self._board.timeouts[seat.slot] / 1e6
-            seat.interrupt(claim, retry_policy.timeout_error(timeout, where))
-        elif self._board.cancelled[seat.slot] == claim.id:
-            seen, since = self._cancelled_at.get(seat.slot, (None, now))
-            self._cancelled_at[seat.slot] = (claim, since := since if seen is claim else now)
-            # Until then it may notice by itself, and stop in good order.
-            if now - since >= self._orders.settings.grace:
-                del self._cancelled_at[seat.slot]
-                seat.interrupt(claim, StoppedOnRequest())
+    def _interrupt_if_due(self, slot: JobSlot, claim: Claim, now: float) -> None:
+        if 0 < self._shared.deadlines[slot.index] <= stamp(now):
+            where = stacks.as_text(stacks.frames_of(slot))
+            timeout = self._shared.timeouts[slot.index] / 1e6
+            slot.interrupt(claim, retry_policy.timeout_error(timeout, where))
+        elif self._shared.cancelled[slot.index] == claim.id:
+            seen, since = self._cancelled_at.get(slot.index, (None, now))
+            self._cancelled_at[slot.index] = (claim, since := since if seen is claim else now)
+            # During the grace period the job may notice the cancellation and stop by itself.
+            if now - since >= self._config.settings.grace:
+                del self._cancelled_at[slot.index]
+                slot.interrupt(claim, StoppedOnRequest())
 
-    def _describe(self) -> str:
-        group = self._orders.group
+    def _process_title(self) -> str:
+        group = self._config.group
         if group is None:
-            return self._orders.role
-        tasks = Counter(claim.task for seat in self.seats if (claim := seat.claim))
+            return self._config.role
+        tasks = Counter(claim.task for slot in self.slots if (claim := slot.claim))
         work = "idle"
         if tasks:
             work = f"{tasks.total()}/{group.seats} {tasks.most_common(1)[0][0].rpartition('.')[2]}"
-        mode = " draining" if self._board.draining else " quiet" if self._board.quiet else ""
+        mode = " draining" if self._shared.draining else " quiet" if self._shared.quiet else ""
         return printable(f"worker {group.name}{mode}: {work}")

@@ -27,26 +27,26 @@ class Interrupted(BaseException):
 
 
 class JobSlot:
-    def __init__(self, board: SharedState, slot: int) -> None:
-        self.board, self.slot = board, slot
+    def __init__(self, shared: SharedState, index: int) -> None:
+        self.shared, self.index = shared, index
         # Set while the task's function runs.
         self.claim: Claim | None = None
         self.thread = 0
-        # Of the threads that are working for the job.
+        # The connections of the threads that are working for the job.
         self._connections: set[ThreadConnections] = set()
         self._canceller: threading.Thread | None = None
-        # For an async task, with the thread of its event loop.
+        # Set for an async task: its asyncio task, and the thread of its event loop.
         self.coroutine: asyncio.Task[Any] | None = None
         self.loop_thread = 0
-        # What the attempt ends with, once it has been interrupted.
-        self.verdict: Exception | None = None
-        self._is_async = self._aiming = False
-        self._cancelled = board.cancelled
+        # The error that the attempt ends with, once it has been interrupted.
+        self.interruption: Exception | None = None
+        self._is_async = self._interrupting = False
+        self._cancelled = shared.cancelled
 
-    def take(self, connections: set[ThreadConnections]) -> None:
-        """Called by the thread that is to run its jobs."""
+    def attach(self, connections: set[ThreadConnections]) -> None:
+        """Make the calling thread the one that runs this slot's jobs."""
         self.thread, self._connections = threading.get_ident(), connections
-        self.board.threads[self.slot] = self.thread & (2**63 - 1)
+        self.shared.threads[self.index] = self.thread & (2**63 - 1)
 
     def call(
         self,
@@ -57,23 +57,23 @@ class JobSlot:
         kwargs: Any,
     ) -> Any:
         if timeout is not None:
-            self._start_clock(timeout)
+            self._set_deadline(timeout)
         try:
             try:
                 self.claim = claim
                 value = function(*args, **kwargs)
             finally:
                 self.claim = None
-                if self._aiming or self.verdict:
+                if self._interrupting or self.interruption:
                     self._await_throw()
         except BaseException:
             self.claim = None
             self.await_cancel()
-            self._leave(claim)
+            self._finish(claim)
             raise
-        if timeout is not None or self.verdict or self._cancelled[self.slot]:
+        if timeout is not None or self.interruption or self._cancelled[self.index]:
             self.await_cancel()
-            self._leave(claim)
+            self._finish(claim)
         return value
 
     def call_async(
@@ -82,16 +82,16 @@ class JobSlot:
         """`call`, for a coroutine on an event loop of its own."""
         self._is_async = True
         try:
-            return self.call(claim, timeout, async_to_sync(self.follow), [work], {})
+            return self.call(claim, timeout, async_to_sync(self.run_coroutine), [work], {})
         finally:
             self._is_async = False
 
     async def await_call(
         self, claim: Claim, timeout: float | None, work: Coroutine[Any, Any, Any]
     ) -> Any:
-        """`call`, on the worker's own event loop. `work` passes the task to `follow`."""
+        """`call`, on the worker's own event loop. `work` passes the task to `run_coroutine`."""
         if timeout is not None:
-            self._start_clock(timeout)
+            self._set_deadline(timeout)
         self._is_async = True
         self.claim = claim
         try:
@@ -100,13 +100,13 @@ class JobSlot:
             self.claim = None
             self._await_throw()
             self._is_async = False
-            self._leave(claim)
+            self._finish(claim)
 
-    async def follow(self, work: Coroutine[Any, Any, Any]) -> Any:
+    async def run_coroutine(self, work: Coroutine[Any, Any, Any]) -> Any:
         """Wraps an async task, which is interrupted by cancelling it."""
         self.loop_thread, self.coroutine = threading.get_ident(), asyncio.current_task()
         try:
-            if self.verdict is not None:
+            if self.interruption is not None:
                 # It was interrupted before there was anything to cancel.
                 work.close()
                 return None
@@ -114,55 +114,57 @@ class JobSlot:
         finally:
             self.coroutine = None
 
-    def interrupt(self, claim: Claim, verdict: Exception) -> bool:
-        """From another thread. False if the job has left its function."""
-        self._aiming = True
+    def interrupt(self, claim: Claim, interruption: Exception) -> bool:
+        """Interrupt the job from another thread. False if its function has already returned."""
+        self._interrupting = True
         try:
-            if self.claim is not claim or self.verdict is not None:
+            if self.claim is not claim or self.interruption is not None:
                 return False
-            self.verdict = verdict
+            self.interruption = interruption
             if not self._is_async:
                 exception = ctypes.py_object(Interrupted)
                 ctypes.pythonapi.PyThreadState_SetAsyncExc(ctypes.c_ulong(self.thread), exception)
             elif (task := self.coroutine) is not None:
                 with contextlib.suppress(RuntimeError):
                     task.get_loop().call_soon_threadsafe(task.cancel)
-            if queries := [raw for one in self._connections.copy() for raw in one.condemn()]:
+            if queries := [
+                raw for one in self._connections.copy() for raw in one.mark_for_cancel()
+            ]:
                 canceller = threading.Thread(target=_cancel, args=(queries,), daemon=True)
                 canceller.start()
                 self._canceller = canceller
             return True
         finally:
-            self._aiming = False
+            self._interrupting = False
 
     def await_cancel(self) -> None:
-        """Before a thread reuses or closes a connection, which would misdirect or stop a cancel."""
+        """Wait for a query's cancellation, which could otherwise hit the connection's next user."""
         self._await_throw()
         if canceller := self._canceller:
             canceller.join()
 
-    def _start_clock(self, timeout: float) -> None:
-        self.board.timeouts[self.slot] = stamp(timeout)
-        self.board.deadlines[self.slot] = stamp(time.monotonic() + timeout)
+    def _set_deadline(self, timeout: float) -> None:
+        self.shared.timeouts[self.index] = stamp(timeout)
+        self.shared.deadlines[self.index] = stamp(time.monotonic() + timeout)
 
     def _await_throw(self) -> None:
-        """Entering a function is a point at which Python raises what was thrown."""
-        while self._aiming:
+        """Make an exception that is being thrown into this thread land here, and not later."""
+        while self._interrupting:
             time.sleep(0)
-        _land()
+        _raise_pending()
 
-    def _leave(self, claim: Claim) -> None:
-        verdict, self.verdict = self.verdict, None
-        was_cancelled = self._cancelled[self.slot] == claim.id
-        self.board.deadlines[self.slot] = self._cancelled[self.slot] = 0
+    def _finish(self, claim: Claim) -> None:
+        interruption, self.interruption = self.interruption, None
+        was_cancelled = self._cancelled[self.index] == claim.id
+        self.shared.deadlines[self.index] = self._cancelled[self.index] = 0
         if was_cancelled:
             raise StoppedOnRequest("The job was cancelled.") from None
-        if verdict is not None:
-            raise verdict from None
+        if interruption is not None:
+            raise interruption from None
 
 
-def _land() -> None:
-    return
+def _raise_pending() -> None:
+    """Python raises an exception that was thrown into a thread as it enters a function."""
 
 
 def _cancel(connections: list[psycopg.Connection[Any]]) -> None:

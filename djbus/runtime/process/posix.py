@@ -1,4 +1,4 @@
-"""What not every platform has. Nothing here is needed for djbus to be correct."""
+"""Signals and the process title. `runbus` runs only on Unix."""
 
 import contextlib
 import ctypes
@@ -9,31 +9,22 @@ from collections.abc import Iterator
 
 import setproctitle
 
-HANGUP: int | None = getattr(signal, "SIGHUP", None)
-_STOP_SIGNALS = (signal.SIGTERM, signal.SIGINT, *([HANGUP] if HANGUP else []))
-KILL = getattr(signal, "SIGKILL", 9)
-# It makes a child write its stacks, even while a task holds the GIL.
-DUMP: int | None = getattr(signal, "SIGUSR2", None)
+_STOP_SIGNALS = (signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
 _PR_SET_PDEATHSIG = 1
 
 
-def stop_signals() -> list[int]:
-    """Without SIGHUP where that is ignored, as `nohup` leaves it."""
-    return [
-        one for one in _STOP_SIGNALS if one != HANGUP or signal.getsignal(one) != signal.SIG_IGN
-    ]
+def stop_signals() -> list[signal.Signals]:
+    """The signals that ask for a drain. SIGHUP is left out where `nohup` has it ignored."""
+    is_nohup = signal.getsignal(signal.SIGHUP) == signal.SIG_IGN
+    return [one for one in _STOP_SIGNALS if not (is_nohup and one == signal.SIGHUP)]
 
 
 def hold_stop_signals(*, held: bool) -> None:
-    if hasattr(signal, "pthread_sigmask"):
-        signal.pthread_sigmask(signal.SIG_BLOCK if held else signal.SIG_UNBLOCK, _STOP_SIGNALS)
+    signal.pthread_sigmask(signal.SIG_BLOCK if held else signal.SIG_UNBLOCK, _STOP_SIGNALS)
 
 
 @contextlib.contextmanager
 def stop_signals_held() -> Iterator[None]:
-    if not hasattr(signal, "pthread_sigmask"):
-        yield
-        return
     mask = signal.pthread_sigmask(signal.SIG_BLOCK, _STOP_SIGNALS)
     try:
         yield
@@ -42,9 +33,12 @@ def stop_signals_held() -> Iterator[None]:
 
 
 def end_with_parent() -> None:
-    """The kernel then ends a child even while a task holds the GIL. Elsewhere its channel does."""
+    """Have Linux kill this child when its parent ends, even while a task holds the GIL.
+
+    On other systems the child exits when it finds its channel closed.
+    """
     if sys.platform == "linux":
-        ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, KILL)
+        ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
 
 
 def give_forks_ordinary_signals() -> None:
@@ -57,29 +51,14 @@ def give_forks_ordinary_signals() -> None:
         signal.signal(signal.SIGINT, signal.default_int_handler)
         hold_stop_signals(held=False)
 
-    if hasattr(os, "register_at_fork"):
-        os.register_at_fork(
-            before=lambda: hold_stop_signals(held=True),
-            after_in_parent=lambda: hold_stop_signals(held=False),
-            after_in_child=reset,
-        )
-
-
-def kill_with_descendants(pid: int) -> None:
-    """The process goes first, or its task would see a program fail and spend an attempt on that."""
-    # Here, so that a worker does not import it as it starts.
-    import psutil
-
-    descendants = []
-    with contextlib.suppress(psutil.Error):
-        descendants = psutil.Process(pid).children(recursive=True)
-    os.kill(pid, KILL)
-    for descendant in descendants:
-        with contextlib.suppress(psutil.Error):
-            descendant.kill()
+    os.register_at_fork(
+        before=lambda: hold_stop_signals(held=True),
+        after_in_parent=lambda: hold_stop_signals(held=False),
+        after_in_child=reset,
+    )
 
 
 def set_title(text: str) -> None:
-    # Otherwise it takes the room of the environment, which /proc then shows as blank.
+    # Without SPT_NOENV the title overwrites the environment, which /proc then shows as blank.
     os.environ.setdefault("SPT_NOENV", "1")
     setproctitle.setproctitle(f"djbus {text}")

@@ -1,4 +1,4 @@
-"""Settling the jobs that a process left behind."""
+"""Rescue: storing, logging and signalling what becomes of the jobs of a process that is gone."""
 
 import logging
 from collections.abc import Mapping, Sequence
@@ -21,19 +21,19 @@ _MOST_LINES = 50
 
 
 class Stored(NamedTuple):
-    # The verdicts that were not fenced or locked, and the jobs that ended as cancelled instead.
+    # The setbacks that were not fenced or locked, and the jobs that ended as cancelled instead.
     setbacks: list[Setback]
     cancelled: set[int]
     breaker_changes: list[breakers.Change]
 
     @property
-    def is_news(self) -> bool:
+    def needs_signals(self) -> bool:
         return bool(self.cancelled) or any(one.started is not None for one in self.setbacks)
 
 
-def store(link: Link, verdicts: Mapping[Held, Setback]) -> Stored:
-    settlement = outcomes.settle(link, list(verdicts.values()))
-    stored = {job: setback for job, setback in verdicts.items() if job.id in settlement.written}
+def store(link: Link, setbacks: Mapping[Held, Setback]) -> Stored:
+    settlement = outcomes.settle(link, list(setbacks.values()))
+    stored = {job: setback for job, setback in setbacks.items() if job.id in settlement.written}
     lost = [
         (job, setback, setback.failure)
         for job, setback in stored.items()
@@ -41,13 +41,13 @@ def store(link: Link, verdicts: Mapping[Held, Setback]) -> Stored:
     ]
     for index, (job, setback, failure) in enumerate(lost):
         dead = setback.kind == "dead"
-        fate = "it runs again, with no attempt spent"
+        next_step = "it runs again, with no attempt spent"
         if setback.kind != "crashed":
-            fate = "it is dead" if dead else f"next attempt in {setback.delay:.1f} s"
+            next_step = "it is dead" if dead else f"next attempt in {setback.delay:.1f} s"
         if dead or index < _MOST_LINES:
             job_log.write(
                 logging.ERROR if dead else logging.WARNING,
-                f"Job %s {job_log.literal(job.task)}, attempt %s, was lost; {fate}. %s",
+                f"Job %s {job_log.literal(job.task)}, attempt %s, was lost; {next_step}. %s",
                 job.id,
                 job.attempt,
                 failure.message,
@@ -57,7 +57,7 @@ def store(link: Link, verdicts: Mapping[Held, Setback]) -> Stored:
     if len(lost) > _MOST_LINES:
         logger.warning("%s jobs were lost in all; each has it on record.", len(lost))
     hints.send(link, settlement.hints)
-    changes = _tell_breaker(link, [job for job, setback, _ in lost if _timed_out(setback)])
+    changes = _report_to_breaker(link, [job for job, setback, _ in lost if _timed_out(setback)])
     return Stored(list(stored.values()), settlement.cancelled, changes)
 
 
@@ -65,8 +65,8 @@ def _timed_out(setback: Setback) -> bool:
     return setback.failure is not None and setback.failure.error_class == class_path(JobTimeout)
 
 
-def _tell_breaker(link: Link, timed_out: list[Held]) -> list[breakers.Change]:
-    """A task that hangs on what it depends on has failed, though no worker could say so."""
+def _report_to_breaker(link: Link, timed_out: list[Held]) -> list[breakers.Change]:
+    """Count stuck jobs as failures, since their worker was killed before it could report them."""
     if not (breaker := conf.current().breaker):
         return []
     found = filter(None, (records.find(link, job.id) for job in timed_out))

@@ -6,14 +6,13 @@ Times are those of `time.monotonic`, in microseconds. That clock is the same in 
 import mmap
 import os
 import tempfile
-from time import monotonic
 
 _HEADER = 16
 _COLUMNS = 5
 
 
 def nameless_file() -> int:
-    if hasattr(os, "memfd_create"):
+    if hasattr(os, "memfd_create"):  # macOS has none.
         return os.memfd_create("djbus")
     with tempfile.TemporaryFile() as file:
         return os.dup(file.fileno())
@@ -23,15 +22,19 @@ def stamp(seconds: float) -> int:
     return int(seconds * 1e6)
 
 
+def age(stamped: int, now: float) -> float:
+    return now - stamped / 1e6
+
+
 class _Number:
     def __init__(self, cell: int) -> None:
         self._cell = cell
 
-    def __get__(self, board: "SharedState", owner: type) -> int:
-        return board.cells[self._cell]
+    def __get__(self, shared: "SharedState", owner: type) -> int:
+        return shared.cells[self._cell]
 
-    def __set__(self, board: "SharedState", value: int) -> None:
-        board.cells[self._cell] = value
+    def __set__(self, shared: "SharedState", value: int) -> None:
+        shared.cells[self._cell] = value
 
 
 class SharedState:
@@ -39,14 +42,14 @@ class SharedState:
     ready = _Number(0)
     # The child must claim nothing more, and exit once it holds no job.
     draining = _Number(1)
-    # And its jobs have only the drain time left.
+    # The child is draining, and its jobs have only the drain time left.
     stopping = _Number(2)
     # The child must claim nothing, and stay.
     quiet = _Number(3)
     # The child holds no job and knows of none to claim.
     idle = _Number(4)
     # The child has run as many jobs as it may.
-    spent = _Number(5)
+    reached_max_jobs = _Number(5)
     # The last step of its loop failed.
     failing = _Number(6)
     # The attempts that have ended in it, how many of them failed, and the claims that it holds.
@@ -54,17 +57,17 @@ class SharedState:
     failures = _Number(8)
     held = _Number(9)
     # When a step of its loop last succeeded, and when it last could run any Python at all.
-    progress = _Number(10)
-    pulse = _Number(11)
+    stepped_at = _Number(10)
+    responsive_at = _Number(11)
     # The parent raises the first to ask for stacks, and the child the second as it gives them.
-    stacks_wanted = _Number(12)
-    stacks_given = _Number(13)
+    stack_requests = _Number(12)
+    stack_replies = _Number(13)
 
     def __init__(self, descriptor: int) -> None:
         self.cells = memoryview(mmap.mmap(descriptor, 0)).cast("q")
-        seats = (len(self.cells) - _HEADER) // _COLUMNS
-        columns = (self.cells[_HEADER + n * seats :][:seats] for n in range(_COLUMNS))
-        # For each seat: the id of its job or 0, negated if that is not running in this process;
+        slots = (len(self.cells) - _HEADER) // _COLUMNS
+        columns = (self.cells[_HEADER + n * slots :][:slots] for n in range(_COLUMNS))
+        # For each slot: the id of its job or 0, negated if that is not running in this process;
         # when its time is up, or 0; the id again once it is cancelled; the thread that runs it;
         # and the length of its timeout.
         self.running, self.deadlines, self.cancelled, self.threads, self.timeouts = columns
@@ -73,12 +76,9 @@ class SharedState:
     def is_busy(self) -> bool:
         return any(self.running)
 
-    def age(self, time: int) -> float:
-        return monotonic() - time / 1e6
-
     @staticmethod
-    def allocate(seats: int) -> int:
-        """A descriptor for the parent and the child to build their boards from."""
+    def allocate(slots: int) -> int:
+        """Give a descriptor from which the parent and the child each build a `SharedState`."""
         descriptor = nameless_file()
-        os.ftruncate(descriptor, 8 * (_HEADER + _COLUMNS * max(seats, 1)))
+        os.ftruncate(descriptor, 8 * (_HEADER + _COLUMNS * max(slots, 1)))
         return descriptor

@@ -1,3 +1,8 @@
+"""A thread that sends the signals of stored outcomes.
+
+A receiver thus finds the outcome in the database, and a slow one holds up no other outcome.
+"""
+
 import logging
 import threading
 from collections.abc import Callable, Sequence
@@ -11,44 +16,35 @@ logger = logging.getLogger("djbus")
 
 
 class SignalThread:
-    """Sends the signals of stored outcomes on a thread of its own.
-
-    So a receiver finds the outcome in the database, and a slow one holds up no other outcome.
-    """
-
     def __init__(self, on_progress: Callable[[], None]) -> None:
         self._on_progress = on_progress
         self._batches: SimpleQueue[list[Callable[[], None]]] = SimpleQueue()
-        self._given = self._sent = 0
+        self._submitted = self._sent = 0
         self._lock = threading.Lock()
 
     @property
     def backlog(self) -> int:
-        return self._given - self._sent
+        return self._submitted - self._sent
 
-    def give(self, batch: list[Callable[[], None]]) -> None:
+    def submit(self, batch: list[Callable[[], None]]) -> None:
         with self._lock:
-            if not self._given:
+            if not self._submitted:
                 threading.Thread(target=self._serve, name="djbus-signals", daemon=True).start()
-            self._given += len(batch)
+            self._submitted += len(batch)
         self._batches.put(batch)
 
-    def drop(self, outcome: str, ids: Sequence[int]) -> None:
-        self.give([lambda: operator_signals.dropped(Caller(), outcome, ids)])
+    def announce_dropped(self, outcome: str, ids: Sequence[int]) -> None:
+        self.submit([lambda: operator_signals.dropped(Caller(), outcome, ids)])
 
     def _serve(self) -> None:
         connections = ThreadConnections()
         while True:
             batch = self._batches.get()
             while batch:
-                self._announce(batch.pop(0))
+                try:
+                    batch.pop(0)()
+                except BaseException:
+                    logger.exception("The signal for a job could not be sent.")
                 connections.release()
                 self._sent += 1
             self._on_progress()
-
-    @staticmethod
-    def _announce(send: Callable[[], None]) -> None:
-        try:
-            send()
-        except BaseException:
-            logger.exception("The signal for a job could not be sent.")

@@ -2,6 +2,7 @@
 
 import os
 import pickle
+import secrets
 import signal
 import socket
 import subprocess
@@ -13,14 +14,15 @@ from dataclasses import dataclass, replace
 from djbus.conf.schema import Settings, WorkerGroup
 from djbus.runtime.process import posix, stacks
 from djbus.runtime.process.channel import Channel
-from djbus.runtime.process.orphans import Orphans
 from djbus.runtime.process.shared_state import SharedState, nameless_file
 from djbus.store.declarations import Declared
 from djbus.store.processes import new_nonce, process_name
 
-# Set for a child, whose standard input then holds its orders.
+# Set for a child, whose standard input then holds its config.
 _VARIABLE = "DJBUS_CHILD"
-_STACK_PATIENCE = 0.4
+# The marks of a child and of its ancestors, by which `orphans` finds the programs that it started.
+_LINEAGE = "DJBUS_LINEAGE"
+_STACKS_TIMEOUT = 0.4
 
 
 @dataclass(frozen=True)
@@ -29,12 +31,12 @@ class ChildConfig:
 
     command: tuple[str, ...]
     settings: Settings
-    # By alias. Under a test runner these are not the ones in the settings module.
+    # The names by alias. Under a test runner these are not the ones in the settings module.
     database_names: dict[str, str]
     schema: str
     revision: str
     verbosity: int
-    # A file that all processes of this `runbus` have open, to lock.
+    # The descriptor of a file that this host's workers lock to run one suspect job at a time.
     host_lock: int
     declared: tuple[Declared, ...] = ()
     burst: bool = False
@@ -43,49 +45,49 @@ class ChildConfig:
     role: str = "supervisor"
     group: WorkerGroup | None = None
     nonce: str = ""
+    # The descriptors of the child's `Channel`, its `SharedState`, and its file for stacks.
     channel: int = -1
-    board: int = -1
-    # The file that a child writes its stacks to.
+    shared: int = -1
     stacks: int = -1
 
     @classmethod
     def received(cls) -> "ChildConfig | None":
         is_child = os.environ.pop(_VARIABLE, None)
-        orders: ChildConfig | None = pickle.loads(sys.stdin.buffer.read()) if is_child else None
-        return orders
+        config: ChildConfig | None = pickle.loads(sys.stdin.buffer.read()) if is_child else None
+        return config
 
 
 class Child:
     """The parent's end of a child process."""
 
-    def __init__(self, orders: ChildConfig, role: str, group: WorkerGroup | None = None) -> None:
+    def __init__(self, config: ChildConfig, role: str, group: WorkerGroup | None = None) -> None:
         nonce = new_nonce()
-        board = SharedState.allocate(group.seats if group else 0)
-        self._stacks, self._asking = nameless_file(), threading.Lock()
+        shared = SharedState.allocate(group.seats if group else 0)
+        self._stacks, self._stacks_lock = nameless_file(), threading.Lock()
         ours, theirs = socket.socketpair()
-        orders = replace(
-            orders,
+        config = replace(
+            config,
             role=role,
             group=group,
             nonce=nonce,
             channel=theirs.fileno(),
-            board=board,
+            shared=shared,
             stacks=self._stacks,
         )
-        self.channel, self.leftovers = Channel(ours), Orphans()
+        self.channel, self._mark = Channel(ours), secrets.token_hex(8)
         try:
-            self.board = SharedState(board)
+            self.shared = SharedState(shared)
             # The child inherits the mask, so a signal to the group waits for its handlers.
-            with posix.stop_signals_held(), os.fdopen(nameless_file(), "w+b") as letter:
-                pickle.dump(orders, letter)
-                letter.seek(0)
+            with posix.stop_signals_held(), os.fdopen(nameless_file(), "w+b") as config_file:
+                pickle.dump(config, config_file)
+                config_file.seek(0)
                 self.process = subprocess.Popen(
-                    [*orders.command, "--child", role],
-                    stdin=letter,
-                    pass_fds=(theirs.fileno(), board, self._stacks, orders.host_lock),
+                    [*config.command, "--child", role],
+                    stdin=config_file,
+                    pass_fds=(theirs.fileno(), shared, self._stacks, config.host_lock),
                     env={
-                        **environment_for(orders.command),
-                        **self.leftovers.environment,
+                        **environment_for(config.command),
+                        _LINEAGE: f"{os.environ.get(_LINEAGE, '')} {self._mark}".strip(),
                         _VARIABLE: "1",
                     },
                 )
@@ -94,45 +96,52 @@ class Child:
             raise
         finally:
             theirs.close()
-            os.close(board)
+            os.close(shared)
         self.name = process_name(self.process.pid, nonce)
 
     def kill(self) -> None:
-        """A program that one of its jobs left running would overlap that job's next attempt."""
+        """Kill the child and every program that its jobs have started."""
         if self.process.poll() is None:
-            posix.kill_with_descendants(self.process.pid)
-            self.leftovers.kill(self.name)
+            self.kill_orphans(with_child=True)
         self.process.wait()
+
+    def kill_orphans(self, *, with_child: bool = False) -> None:
+        # Imported here, since a worker starts faster without psutil.
+        from djbus.runtime.process import orphans
+
+        if with_child:
+            orphans.kill_with_descendants(self.process.pid)
+        orphans.kill_marked(_LINEAGE, self._mark, self.name)
 
     def close(self) -> None:
         self.channel.close()
-        with self._asking:
+        with self._stacks_lock:
             os.close(self._stacks)
             self._stacks = -1
 
     def stacks(self) -> stacks.Stacks:
-        """Where its jobs and threads are. It waits a moment for the answer."""
-        with self._asking:
-            if self._stacks < 0 or not self.board.ready:
+        """Ask the child for the stacks of its jobs and threads, and wait a moment for them."""
+        with self._stacks_lock:
+            if self._stacks < 0 or not self.shared.ready:
                 return stacks.Stacks({}, "")
             stacks.clear(self._stacks)
-            self.board.stacks_wanted += 1
-            give_up_at = time.monotonic() + _STACK_PATIENCE
-            while self.board.stacks_given != self.board.stacks_wanted:
+            self.shared.stack_requests += 1
+            give_up_at = time.monotonic() + _STACKS_TIMEOUT
+            while self.shared.stack_replies != self.shared.stack_requests:
                 if time.monotonic() > give_up_at:
                     self._ask_by_signal()
                     break
                 time.sleep(0.01)
-            return stacks.read(self._stacks, self.board)
+            return stacks.read(self._stacks, self.shared)
 
     def _ask_by_signal(self) -> None:
-        # A stopped one would dump its threads as they all wake, which can crash it.
-        if posix.DUMP is not None and not self.is_stopped():
-            self.process.send_signal(posix.DUMP)
-            time.sleep(_STACK_PATIENCE / 4)
+        # A stopped child would dump its threads as they all wake, which can crash it.
+        if not self.is_stopped():
+            self.process.send_signal(stacks.DUMP_SIGNAL)
+            time.sleep(_STACKS_TIMEOUT / 4)
 
     def is_stopped(self) -> bool:
-        # Here, so that a worker does not import it as it starts.
+        # Imported here, since a worker starts faster without psutil.
         import psutil
 
         try:
@@ -145,7 +154,7 @@ class Child:
         if code >= 0:
             return f"exited with status {code}"
         names = {one.value: one.name for one in signal.Signals}
-        hint = ", perhaps for using too much memory" if -code == posix.KILL else ""
+        hint = ", perhaps for using too much memory" if -code == signal.SIGKILL else ""
         return f"was killed by {names.get(-code, f'signal {-code}')}{hint}"
 
 
@@ -157,5 +166,5 @@ def environment_for(command: tuple[str, ...]) -> dict[str, str]:
 
 
 def module_command() -> tuple[str, ...]:
-    """For a `runbus` that was called from other code, which must not be run a second time."""
+    """The children's command if `runbus` was called from a script, which must not run again."""
     return (sys.executable, "-m", "django", "runbus")

@@ -8,21 +8,21 @@ import sys
 from typing import Any
 
 
-def outlive() -> None:
+def ignore_closed_output() -> None:
     """Once a terminal or a pipe has closed, discard what is written to it.
 
-    Otherwise a task's `print` would fail its attempt, and the last flush the exit status. It
-    cannot wait for SIGHUP, which comes after the closing, and not to every process.
+    Otherwise a task's `print` would fail its attempt, and the last flush would spoil the exit
+    status. SIGHUP is no warning: it comes after the closing, and not to every process.
     """
     for stream in (sys.__stdout__, sys.__stderr__):
         buffer = getattr(stream, "buffer", None)
         file = getattr(buffer, "raw", buffer)
         is_open = isinstance(file, io.FileIO) and not file.closed
         if file and is_open and not stat.S_ISREG(os.fstat(file.fileno()).st_mode):
-            _forgive(file)
+            _ignore_write_errors(file)
 
 
-def _forgive(file: io.FileIO) -> None:
+def _ignore_write_errors(file: io.FileIO) -> None:
     def write(data: Any) -> int:
         try:
             return io.FileIO.write(file, data)
@@ -31,5 +31,5 @@ def _forgive(file: io.FileIO) -> None:
                 raise
             return memoryview(data).nbytes
 
-    # In place, as log handlers and commands already hold the streams above it.
+    # The file is patched in place, as log handlers and commands already hold the streams above it.
     vars(file)["write"] = write

@@ -1,4 +1,7 @@
+"""Waking a loop that waits on sockets, from another thread or from a signal."""
+
 import contextlib
+import selectors
 import signal
 import socket
 import threading
@@ -8,46 +11,50 @@ from djbus.runtime.process import posix
 
 
 class Waker:
-    """Wakes a loop that waits on sockets, from another thread or from a signal."""
-
     def __init__(self) -> None:
-        self._ear, self._rope = socket.socketpair()
-        self._ear.setblocking(False)
-        self._rope.setblocking(False)
+        self._reader, self._writer = socket.socketpair()
+        self._reader.setblocking(False)
+        self._writer.setblocking(False)
 
     def fileno(self) -> int:
-        return self._ear.fileno()
+        return self._reader.fileno()
 
-    def ring(self) -> None:
-        # A full buffer means that it is ringing already.
+    def wake(self) -> None:
+        # A full buffer means that the loop has been woken already.
         with contextlib.suppress(OSError):
-            self._rope.send(b"\0")
+            self._writer.send(b"\0")
 
-    def silence(self) -> None:
+    def clear(self) -> None:
         with contextlib.suppress(BlockingIOError):
-            self._ear.recv(4096)
+            self._reader.recv(4096)
+
+    def wait(self, seconds: float) -> None:
+        with selectors.DefaultSelector() as selector:
+            selector.register(self, selectors.EVENT_READ)
+            selector.select(seconds)
+        self.clear()
 
     def close(self) -> None:
-        self._ear.close()
-        self._rope.close()
+        self._reader.close()
+        self._writer.close()
 
     @contextlib.contextmanager
     def on_stop_signal(self, action: Callable[[], None]) -> Iterator[None]:
-        """Call `action` and ring at SIGTERM, Ctrl-C and SIGHUP. Only the main thread can hear."""
+        """At SIGTERM, Ctrl-C or SIGHUP, call `action` and wake. Only the main thread can do so."""
         if threading.current_thread() is not threading.main_thread():
             yield
             return
-        heard: set[int] = set()
+        received: set[int] = set()
 
-        def hear(number: int, _frame: object) -> None:
+        def handle(number: int, _frame: object) -> None:
             # A closed terminal sends SIGHUP twice, and systemd may send it along with SIGTERM.
-            is_another = number != posix.HANGUP and bool(heard - {posix.HANGUP})
-            if not heard or is_another:
+            is_another = number != signal.SIGHUP and bool(received - {signal.SIGHUP})
+            if not received or is_another:
                 action()
-            heard.add(number)
+            received.add(number)
 
-        handlers = {one: signal.signal(one, hear) for one in posix.stop_signals()}
-        former = signal.set_wakeup_fd(self._rope.fileno(), warn_on_full_buffer=False)
+        handlers = {one: signal.signal(one, handle) for one in posix.stop_signals()}
+        former = signal.set_wakeup_fd(self._writer.fileno(), warn_on_full_buffer=False)
         try:
             yield
         finally:

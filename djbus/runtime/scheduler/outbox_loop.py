@@ -14,10 +14,10 @@ _LONGEST_WAIT = 0.25
 class OutboxLoop(Loop):
     name = "outbox relay"
 
-    def __init__(self, orders: ChildConfig, alias: str) -> None:
+    def __init__(self, config: ChildConfig, alias: str) -> None:
         self._relay = Relay(alias)
-        self._session = Session("relay", orders.schema)
-        self._wait = min(orders.settings.poll, _LONGEST_WAIT)
+        self._session = Session("relay", config.schema)
+        self._wait = min(config.settings.poll, _LONGEST_WAIT)
 
     def start(self) -> None:
         threading.Thread(target=self.run, name="relay", daemon=True).start()
@@ -29,5 +29,5 @@ class OutboxLoop(Loop):
         time.sleep(seconds)
 
     def is_finished(self) -> bool:
-        """It may end with its process at any point."""
+        """The relay is safe to cut off at any point, so it simply ends with its process."""
         return False

@@ -1,4 +1,4 @@
-"""The periodic duties. Any number of hosts may run them at once."""
+"""The scheduler's loop over its periodic duties. Any number of hosts may run them at once."""
 
 import math
 from collections.abc import Callable
@@ -16,6 +16,7 @@ from djbus.recurring.ticking import Ticker
 from djbus.runtime import manifest
 from djbus.runtime.process import rescue
 from djbus.runtime.process.child_loop import ChildLoop
+from djbus.runtime.process.intervals import LOOK_AGAIN, ROLL_UP_EVERY
 from djbus.runtime.process.spawn import ChildConfig
 from djbus.runtime.scheduler.outbox_loop import OutboxLoop
 from djbus.store import hints, processes, upkeep
@@ -25,46 +26,43 @@ from djbus.tasks.execution import retry_policy
 from djbus.tasks.reporting import operator_signals
 from djbus.workflows import followups
 
-# After any hint it looks for due jobs within this many seconds, as one may have been held back.
-LOOK_AGAIN = 0.1
 _RESCUE_BATCH = 1000
-ROLL_UP_EVERY = 4.0
 # Unless it has more to do, a duty rests for at least this many times what it took.
 _REST = 5
-# SQLSTATEs: the connection, a read-only server, its resources, a shutdown.
+# The SQLSTATEs of a lost connection, a read-only server, exhausted resources and a shutdown.
 _OUTAGES = ("08", "25006", "53", "57P")
 
 
 @dataclass
 class _Duty:
-    # Gives the seconds until it should run again.
+    # `run` gives the seconds until it should run again.
     run: Callable[[], float]
     due: float = 0.0
-    rested: float = 0.0
+    rests_until: float = 0.0
 
     @property
     def next_at(self) -> float:
-        return max(self.due, self.rested)
+        return max(self.due, self.rests_until)
 
 
 class Scheduler(ChildLoop):
-    def __init__(self, orders: ChildConfig) -> None:
-        super().__init__(orders)
-        self._settings = orders.settings
+    def __init__(self, config: ChildConfig) -> None:
+        super().__init__(config)
+        self._settings = config.settings
         self._promotion = _Duty(self._promote)
-        deploys = () if orders.burst else orders.declared
-        deployer = Deployer(deploys, orders.revision, orders.settings.lease)
-        self._ticking = _Duty(partial(Ticker(orders.declared).step, self.session))
+        deploys = () if config.burst else config.declared
+        deployer = Deployer(deploys, config.revision, config.settings.lease)
+        self._ticking = _Duty(partial(Ticker(config.declared).step, self.session))
         self._waking = _Duty(self._wake)
         self._freed: set[str] = set()
         self._swept_to = self._rechecked_to = ""
-        self._following = _Duty(self._follow_up)
+        self._followups = _Duty(self._run_followups)
         self._duties = [
             _Duty(self._rescue),
             _Duty(self._expire),
             self._promotion,
             self._waking,
-            self._following,
+            self._followups,
             _Duty(self._sweep),
             _Duty(self._recheck),
             _Duty(self._reconcile),
@@ -72,30 +70,30 @@ class Scheduler(ChildLoop):
             _Duty(partial(deployer.step, self.session)),
             _Duty(self._prune),
             _Duty(self._discard_dead),
-            _Duty(self._tend_streams),
+            _Duty(self._place_stream_events),
             _Duty(self._roll_up, due=monotonic() + 1),
-            _Duty(self._forget, due=monotonic() + 10),
-            _Duty(self._note_debts, due=monotonic() + 10),
+            _Duty(self._prune_statistics, due=monotonic() + 10),
+            _Duty(self._track_vacuum_lag, due=monotonic() + 10),
         ]
         self._rescue_every = min(self._settings.lease / 4, 1)
         self._last_rescue = monotonic()
         # The database may only just have come back, with living hosts yet to reconnect.
         self._trust_beats_at = monotonic() + min(self._settings.lease / 4, 3)
-        self._orphans_wait = False
+        self._rescue_is_pending = False
         self._look_again_at = 0.0
 
     def start(self) -> None:
         for alias in self._settings.outboxes:
-            OutboxLoop(self.orders, alias).start()
+            OutboxLoop(self.config, alias).start()
 
     def is_finished(self) -> bool:
-        return bool(self.board.draining)
+        return bool(self.shared.draining)
 
-    def hear(self, hints: Hints) -> None:
+    def on_hints(self, hints: Hints) -> None:
         self._look_again_at = monotonic() + LOOK_AGAIN
         soon = min(monotonic() + hints.due_in, self._look_again_at)
         self._promotion.due = min(self._promotion.due, soon)
-        self._following.due = min(self._following.due, 0 if hints.followups else soon)
+        self._followups.due = min(self._followups.due, 0 if hints.followups else soon)
         self._freed |= hints.keys
         if hints.due_in < math.inf:
             self._waking.due = min(self._waking.due, monotonic() + hints.due_in)
@@ -109,52 +107,54 @@ class Scheduler(ChildLoop):
                     self._failed(duty, error, monotonic() - began)
                     raise
                 finally:
-                    # Receivers and middleware may have opened some.
+                    # Receivers and middleware may have opened Django connections.
                     connections.close_all()
                 now = monotonic()
                 duty.due = now + delay
-                duty.rested = now + min((now - began) * _REST, self._rescue_every) * (delay > 0)
+                duty.rests_until = now + min((now - began) * _REST, self._rescue_every) * (
+                    delay > 0
+                )
         more_ticks = self._ticking.due <= monotonic()
-        self.board.idle = not (self._orphans_wait or more_ticks)
-        if not self.board.ready:
-            # No hint was passed on until now, so look again for what they would have told.
-            self.board.ready = True
-            self.hear(Hints(due_in=0))
+        self.shared.idle = not (self._rescue_is_pending or more_ticks)
+        if not self.shared.ready:
+            # The supervisor relays no hints to a child that is starting, so look once more.
+            self.shared.ready = True
+            self.on_hints(Hints(due_in=0))
         return min(duty.next_at for duty in self._duties) - monotonic()
 
     def _failed(self, duty: _Duty, error: Exception, took: float) -> None:
         state = getattr(error, "sqlstate", None) or "08"
         outage = isinstance(error, psycopg.Error) and state.startswith(_OUTAGES)
         if outage or duty.run == self._rescue:
-            # Whatever cut this process off may have kept the living from beating too.
+            # Whatever cut this process off may have kept live hosts from beating too.
             self._trust_beats_at = monotonic() + self._settings.lease
         else:
             # A duty that keeps failing must leave time for the others.
-            duty.rested = monotonic() + max(took * _REST, self._rescue_every)
+            duty.rests_until = monotonic() + max(took * _REST, self._rescue_every)
 
     def _promote(self) -> float:
-        look_in = self._look_in()
+        look_in = self._next_look_in()
         promotion = upkeep.promote(self.session)
         hints.send(self.session, promotion.hints)
         return min(promotion.next_in, look_in)
 
-    def _follow_up(self) -> float:
-        look_in = self._look_in()
+    def _run_followups(self) -> float:
+        look_in = self._next_look_in()
         found = followups.follow(self.session)
         if found.hints:
-            self.hear(found.hints)
+            self.on_hints(found.hints)
             hints.send(self.session, found.hints)
         found.announce(self.session)
         return min(found.next_in, look_in)
 
-    def _look_in(self) -> float:
-        # A look that comes before that time does not stand in for the one after it.
+    def _next_look_in(self) -> float:
+        # A look before `_look_again_at` could miss the job of a held-back hint, so one is owed.
         owed_in = self._look_again_at - monotonic()
         return min(self._settings.poll, owed_in if owed_in > 0 else math.inf)
 
     def _wake(self) -> float:
         freed, self._freed = self._freed, set()
-        return self._follow(waking.wake(self.session, freed))
+        return self._send_hints(waking.wake(self.session, freed))
 
     def _recheck(self) -> float:
         self._rechecked_to = followups.recheck(self.session, self._rechecked_to)
@@ -163,10 +163,10 @@ class Scheduler(ChildLoop):
     def _sweep(self) -> float:
         found = waking.wake(self.session, (), self._swept_to)
         self._swept_to = found.cursor
-        self._waking.due = min(self._waking.due, monotonic() + self._follow(found))
+        self._waking.due = min(self._waking.due, monotonic() + self._send_hints(found))
         return 0 if found.hurried else 1
 
-    def _follow(self, found: waking.Round) -> float:
+    def _send_hints(self, found: waking.Round) -> float:
         hints.send(self.session, found.news.hints)
         return max(found.next_in, 0)
 
@@ -190,22 +190,23 @@ class Scheduler(ChildLoop):
         operator_signals.dropped(self.session, "discarded", discarded, set(discarded))
         return 0 if len(discarded) == upkeep.EXPIRE_BATCH else 5
 
-    def _note_debts(self) -> float:
+    def _track_vacuum_lag(self) -> float:
         upkeep.note_debts(self.session)
         return 30
 
-    def _tend_streams(self) -> float:
+    def _place_stream_events(self) -> float:
         return min(log.place(self.session).next_in, 5)
 
     def _roll_up(self) -> float:
         return 0 if upkeep.roll_up(self.session, ROLL_UP_EVERY * 0.9) else ROLL_UP_EVERY
 
-    def _forget(self) -> float:
+    def _prune_statistics(self) -> float:
         if self._settings.breaker is None:
             breakers.forget_all(self.session)
         return 0 if upkeep.forget(self.session) else 600
 
     def _rescue(self) -> float:
+        """Give back the jobs of processes whose heartbeat has been silent for a lease."""
         lease, now = self._settings.lease, monotonic()
         if now - self._last_rescue > lease * 0.75:
             # The host was suspended, and its own supervisor has not had time to beat yet.
@@ -215,14 +216,14 @@ class Scheduler(ChildLoop):
             return self._rescue_every
 
         orphans = processes.orphans(self.session, lease, _RESCUE_BATCH)
-        self._orphans_wait = bool(orphans) and now < self._trust_beats_at
-        if self._orphans_wait:
+        self._rescue_is_pending = bool(orphans) and now < self._trust_beats_at
+        if self._rescue_is_pending:
             return min(self._trust_beats_at - now, self._rescue_every)
-        verdict_of = {
+        setbacks = {
             job: retry_policy.after_crash(job, f"Process {process} stopped answering", revision)
             for job, process, revision in orphans
         }
-        stored = rescue.store(self.session, verdict_of)
+        stored = rescue.store(self.session, setbacks)
         rescue.announce_lost(orphans, stored)
         rescue.announce(self.session, stored)
         return 0 if len(stored.setbacks) == _RESCUE_BATCH else self._rescue_every

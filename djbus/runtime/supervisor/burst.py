@@ -7,8 +7,8 @@ from djbus.db.session import Session
 from djbus.events import relay
 from djbus.limits import waking
 from djbus.runtime.logs import printable
+from djbus.runtime.process.intervals import ROLL_UP_EVERY
 from djbus.runtime.process.spawn import ChildConfig
-from djbus.runtime.scheduler import scheduler
 from djbus.runtime.supervisor.worker_slot import WorkerSlot
 from djbus.store import claims, upkeep
 from djbus.store.hints import Hints
@@ -20,48 +20,52 @@ _MOST_FAILED_STARTS = 3
 
 class Burst:
     def __init__(
-        self, orders: ChildConfig, posts: Sequence[WorkerSlot], when_over: Callable[[], None]
+        self, config: ChildConfig, slots: Sequence[WorkerSlot], when_over: Callable[[], None]
     ) -> None:
-        self._orders, self._posts, self._when_over = orders, posts, when_over
-        groups = orders.settings.workers
+        self._config, self._slots, self._when_over = config, slots, when_over
+        groups = config.settings.workers
         self._served = QueuePatterns(pattern for group in groups for pattern in group.queues)
-        self.is_over = self._was_quiet = False
+        self.is_over = self._was_idle = False
         self._outbox_faults: dict[str, str] = {}
 
     @property
     def failure(self) -> str | None:
-        for post in self._posts:
-            if post.failed_starts >= _MOST_FAILED_STARTS:
-                return f"The {post.role} cannot start; its error is above."
+        for slot in self._slots:
+            if slot.backoff.failed_starts >= _MOST_FAILED_STARTS:
+                return f"The {slot.role} cannot start; its error is above."
         for alias, fault in self._outbox_faults.items():
             return f"Events may be left in the outbox of {alias!r}: {printable(fault)}"
         return None
 
     def check(self, session: Session, is_settled: Callable[[], bool]) -> float:
-        """In the registrar's thread. Only one snapshot can show that no job will make another."""
-        wards = [ward for post in self._posts for ward in post.wards]
-        names = [ward.name for ward in wards if ward.board.idle and not ward.leaving]
-        if self.is_over or not (len(names) == len(wards) == len(self._posts) and is_settled()):
+        """Runs in the heartbeat's thread, and gives the seconds until the next check.
+
+        Due and running jobs are read in one snapshot, since a running job may enqueue another.
+        """
+        children = [child for slot in self._slots for child in slot.children]
+        names = [
+            child.name for child in children if child.shared.idle and not child.replaced_because
+        ]
+        if self.is_over or not (len(names) == len(children) == len(self._slots) and is_settled()):
             return _CHECK_EVERY
-        outboxes = self._orders.settings.outboxes
-        was_quiet, self._was_quiet = self._was_quiet, False
+        outboxes = self._config.settings.outboxes
+        was_idle, self._was_idle = self._was_idle, False
         moved, faults = relay.move_all(session, outboxes)
         waking.sweep_all(session)
-        if not self._orders.has_scheduler:
+        if not self._config.has_scheduler:
             upkeep.expire(session)
             upkeep.promote(session)
-        # A scheduler would come to it only on a hint, or within a second.
-        sequels = followups.follow(session)
-        sequels.announce(session)
+        # A scheduler might take a second to get to the follow-ups, which may enqueue jobs.
+        followups.follow(session).announce(session)
         queues, holding = claims.outstanding(session, names)
         if any(map(self._served.match, queues)):
-            for ward in wards:
-                ward.child.channel.send(Hints(due_in=0, vague=True))
+            for child in children:
+                child.channel.send(Hints(due_in=0, vague=True))
         # A burst can be over before the scheduler has got round to the statistics.
-        elif not holding and not upkeep.roll_up(session, scheduler.ROLL_UP_EVERY):
+        elif not holding and not upkeep.roll_up(session, ROLL_UP_EVERY):
             # The last job may have written to an outbox after it was emptied.
-            self._was_quiet = True
-            if not outboxes or (was_quiet and not moved):
+            self._was_idle = True
+            if not outboxes or (was_idle and not moved):
                 self._outbox_faults = faults
                 self.is_over = True
                 self._when_over()

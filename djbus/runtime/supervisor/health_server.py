@@ -23,9 +23,9 @@ class Answer(NamedTuple):
     headers: Mapping[str, str] = {}
 
 
-# Gives what is wrong, or nothing.
+# A check gives what is wrong, or an empty string.
 Check = Callable[[], str]
-# Takes the Authorization header, and whether the port is on loopback.
+# An exporter takes the Authorization header, and whether the port is on loopback.
 Exporter = Callable[[str, bool], Answer]
 
 
@@ -57,7 +57,7 @@ class _Handler(BaseHTTPRequestHandler):
         return "djbus"
 
     def log_message(self, format: str, *args: Any) -> None:
-        """A probe every few seconds is no news."""
+        """Log nothing, since a probe comes every few seconds."""
 
 
 class HealthServer(ThreadingTCPServer):
@@ -74,10 +74,10 @@ class HealthServer(ThreadingTCPServer):
         except OSError as error:
             raise BusError(f"The probes cannot listen on {host}, port {port}: {error}") from error
         self.is_on_loopback = ipaddress.ip_address(self.socket.getsockname()[0]).is_loopback
-        threading.Thread(target=self.serve_forever, name="probes", daemon=True).start()
+        threading.Thread(target=self.serve_forever, name="health", daemon=True).start()
 
     def __exit__(self, *exception: object) -> None:
-        # It wakes the serving thread, where the platform allows.
+        # On Linux this wakes the serving thread, which otherwise polls twice a second.
         with contextlib.suppress(OSError):
             self.socket.shutdown(socket.SHUT_RDWR)
         self.shutdown()
@@ -89,4 +89,4 @@ class HealthServer(ThreadingTCPServer):
         return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
 
     def handle_error(self, request: Any, client_address: Any) -> None:
-        """A client that hangs up is no news either."""
+        """Print no traceback for a client that hangs up."""

@@ -1,5 +1,6 @@
-"""The supervisor's thread for the database: it beats for the living and settles for the gone.
+"""The supervisor's thread for the database.
 
+It renews the leases of the host's processes, and gives back the jobs of children that have ended.
 The supervisor runs no task code, so a task that holds the GIL costs its worker no lease.
 """
 
@@ -21,11 +22,11 @@ from djbus.db.session import Session
 from djbus.runtime import manifest
 from djbus.runtime.process import connections, rescue
 from djbus.runtime.process.child_exit import ChildExit
+from djbus.runtime.process.intervals import LOCK_RETRY
 from djbus.runtime.process.signal_thread import SignalThread
 from djbus.runtime.process.spawn import Child, ChildConfig
 from djbus.runtime.supervisor.operator_commands import Commands
 from djbus.runtime.supervisor.process_stats import ProcessStats
-from djbus.runtime.worker.in_flight import LOCK_RETRY
 from djbus.store import declarations, processes
 from djbus.store.processes import Registration
 from djbus.tasks.reporting import job_signals
@@ -36,125 +37,132 @@ logger = logging.getLogger("djbus")
 class Heartbeat(Loop):
     name = "supervisor"
 
-    def __init__(self, orders: ChildConfig, after_step: Callable[[Session], float] | None) -> None:
-        self._session = Session("supervisor", orders.schema)
-        self._lease = orders.settings.lease
-        self._revision = orders.revision
-        self._declared = orders.declared
+    def __init__(self, config: ChildConfig, after_step: Callable[[Session], float] | None) -> None:
+        self._session = Session("supervisor", config.schema)
+        self._lease = config.settings.lease
+        self._revision = config.revision
+        self._declared = config.declared
         self._manifest = processes.process_name(os.getpid(), processes.new_nonce())
         self._withdrawn = False
         self._after_step = after_step
         self._lock = threading.Lock()
-        self._news = threading.Event()
-        # A process that has left stays here until its jobs are settled, or a rescue would
-        # blame them all.
-        self._living: dict[str, Registration] = {}
-        self._vitals: dict[str, ProcessStats] = {}
-        self._departures: list[ChildExit] = []
+        self._wake = threading.Event()
+        # An ended process stays registered until its jobs are given back. Otherwise a scheduler's
+        # rescue would blame them all for a crash.
+        self._registrations: dict[str, Registration] = {}
+        self._stats: dict[str, ProcessStats] = {}
+        self._exits: list[ChildExit] = []
         self._gone: list[str] = []
         self._registered: set[str] = set()
         self._beat_at = 0.0
         self._closed = False
         self._children: dict[str, Child | None] = {}
-        # The announcer's thread reads jobs through Django, and must outlast an outage.
-        connections.look_after_connections()
-        self._announcer = SignalThread(self._news.set)
-        self.errands = Commands(self._lease)
+        # The signal thread reads jobs through Django, and must outlast an outage.
+        connections.install_hooks()
+        self._signal_thread = SignalThread(self._wake.set)
+        self.commands = Commands(self._lease)
         # When its last step ended, and when one last succeeded.
-        self.turned_at, self.succeeded_at = monotonic(), -math.inf
+        self.stepped_at, self.succeeded_at = monotonic(), -math.inf
 
     @property
     def is_settled(self) -> bool:
-        return not self._departures
+        return not self._exits
 
     @property
-    def is_in_touch(self) -> bool:
-        """It steps several times a second, so a longer silence is a query that hangs."""
+    def reaches_database(self) -> bool:
+        """The loop steps several times a second, so a longer silence is a query that hangs."""
         return monotonic() - self.succeeded_at < max(self._lease / 4, 1)
 
     def announce(self, signal: Signal, process: str, **facts: Any) -> None:
         if signal.receivers:
             send = partial(job_signals.send_about, process, signal, process=process, **facts)
-            self._announcer.give([send])
+            self._signal_thread.submit([send])
 
-    def look_for_errands(self) -> None:
-        self.errands.hurry()
-        self._news.set()
+    def check_commands_now(self) -> None:
+        self.commands.hurry()
+        self._wake.set()
 
-    def arrive(self, registration: Registration, child: Child | None = None) -> None:
-        board = child.board if child and registration.role == "worker" else None
+    def register(self, registration: Registration, child: Child | None = None) -> None:
+        shared = child.shared if child and registration.role == "worker" else None
         with self._lock:
             self._children[registration.id] = child
-            self._vitals[registration.id] = ProcessStats(registration.pid, board)
-            self._living[registration.id] = registration
-            self._hurry()
+            self._stats[registration.id] = ProcessStats(registration.pid, shared)
+            self._registrations[registration.id] = registration
+            self._beat_now()
 
-    def mark(self, process: str, **facts: Any) -> None:
+    def update(self, process: str, **facts: Any) -> None:
         with self._lock:
-            self._living[process] = replace(self._living[process], **facts)
-            self._hurry()
+            self._registrations[process] = replace(self._registrations[process], **facts)
+            self._beat_now()
 
-    def depart(self, departure: ChildExit) -> None:
+    def record_exit(self, child_exit: ChildExit) -> None:
         with self._lock:
-            self._departures.append(departure)
-            del self._children[departure.process]
-            self._hurry()
+            self._exits.append(child_exit)
+            del self._children[child_exit.process]
+            self._beat_now()
 
     def abandon(self) -> None:
         self._closed = True
-        self._news.set()
+        self._wake.set()
 
     def run(self) -> None:
         super().run()
         self._session.close()
 
     def is_finished(self) -> bool:
-        return self._closed or not (self._living or self._gone or self._announcer.backlog)
+        return self._closed or not (
+            self._registrations or self._gone or self._signal_thread.backlog
+        )
 
     def pause(self, seconds: float) -> None:
-        self._news.wait(seconds)
-        self._news.clear()
+        self._wake.wait(seconds)
+        self._wake.clear()
 
     def stumbled(self) -> None:
         self._beat_at = 0
 
     def stepped(self, *, failed: bool) -> None:
-        self.turned_at = monotonic()
-        self.succeeded_at = -math.inf if failed else self.turned_at
+        self.stepped_at = monotonic()
+        self.succeeded_at = -math.inf if failed else self.stepped_at
 
     def step(self) -> float:
         self._beat()
-        for departure in list(self._departures):
-            if self._settle(departure):
+        for child_exit in list(self._exits):
+            if self._settle(child_exit):
                 with self._lock:
-                    self._departures.remove(departure)
-                    del self._living[departure.process], self._vitals[departure.process]
-                    self._gone.append(departure.process)
+                    self._exits.remove(child_exit)
+                    del self._registrations[child_exit.process], self._stats[child_exit.process]
+                    self._gone.append(child_exit.process)
                     self._beat_at = 0
         with self._lock:
             children = dict(self._children)
-        delay = self.errands.run(self._session, children)
-        delay = min(delay, LOCK_RETRY if self._departures else delay)
+        delay = self.commands.run(self._session, children)
+        if self._exits:
+            delay = min(delay, LOCK_RETRY)
         if self._after_step:
             delay = min(delay, self._after_step(self._session))
         return min(delay, self._beat_at - monotonic())
 
-    def _hurry(self) -> None:
+    def _beat_now(self) -> None:
         self._beat_at = 0
-        self._news.set()
+        self._wake.set()
 
     def _beat(self) -> None:
         with self._lock:
             if monotonic() < self._beat_at:
                 return
             self._beat_at = monotonic() + self._lease / 4
-            living = [self._vitals[one.id].add_to(one) for one in self._living.values()]
-        # First, so that no worker claims before this code's declarations are in force.
-        self._declare(serving=any(one.role == "supervisor" and not one.draining for one in living))
-        new = processes.beat(self._session, living, self._lease, self._gone)
+            registrations = [
+                self._stats[one.id].add_to(one) for one in self._registrations.values()
+            ]
+        # The manifest goes first, so that no worker claims before its declarations are in force.
+        self._declare(
+            serving=any(one.role == "supervisor" and not one.draining for one in registrations)
+        )
+        new = processes.beat(self._session, registrations, self._lease, self._gone)
         if new & self._registered:
             logger.warning("This host was written off after a silence, and has registered anew.")
-        self._registered, self._gone = {process.id for process in living}, []
+        self._registered, self._gone = {process.id for process in registrations}, []
 
     def _declare(self, *, serving: bool) -> None:
         if serving and not declarations.renew(self._session, self._manifest, self._lease):
@@ -165,10 +173,10 @@ class Heartbeat(Loop):
             manifest.withdraw(self._session, self._manifest, self._revision)
             self._withdrawn = True
 
-    def _settle(self, departure: ChildExit) -> bool:
-        jobs = processes.held(self._session, departure.process)
-        verdict_of = {job: departure.verdict(job, self._revision) for job in jobs}
-        stored = rescue.store(self._session, verdict_of)
-        if stored.is_news:
-            self._announcer.give([lambda: rescue.announce(Caller(), stored)])
-        return len(stored.setbacks) == len(verdict_of)
+    def _settle(self, child_exit: ChildExit) -> bool:
+        jobs = processes.held(self._session, child_exit.process)
+        setbacks = {job: child_exit.setback_for(job, self._revision) for job in jobs}
+        stored = rescue.store(self._session, setbacks)
+        if stored.needs_signals:
+            self._signal_thread.submit([lambda: rescue.announce(Caller(), stored)])
+        return len(stored.setbacks) == len(setbacks)

@@ -7,35 +7,35 @@ from djbus.db import Link
 from djbus.runtime.process.spawn import Child
 from djbus.store import processes
 
-# While any job runs. An idle host asks at each beat, and when it is notified.
-_EVERY = 0.4
+# A host fetches commands this often while a job runs; otherwise at each beat, and when notified.
+_BUSY_EVERY = 0.4
 
 
 class Commands:
     def __init__(self, lease: float) -> None:
         self._idle_every = lease / 4
-        self._asked_at = 0.0
-        # By process: "quiet" or "stop". The supervisor's loop carries them out.
-        self.wishes: Mapping[str, str] = {}
+        self._fetched_at = 0.0
+        # Each is "quiet" or "stop". The supervisor's loop carries them out.
+        self.by_process: Mapping[str, str] = {}
 
     def hurry(self) -> None:
-        self._asked_at = 0
+        self._fetched_at = 0
 
     def run(self, link: Link, children: Mapping[str, Child | None]) -> float:
-        """Gives the seconds until it should be called again."""
-        is_busy = any(child.board.is_busy for child in children.values() if child)
-        if monotonic() - self._asked_at < (_EVERY * 0.9 if is_busy else self._idle_every):
-            return _EVERY
-        self._asked_at = monotonic()
-        asked = processes.errands(link, list(children))
-        self.wishes = {one.process: one.wish for one in asked if one.wish}
-        for errand in asked:
-            if (child := children[errand.process]) is None:
+        """Fetch the commands if it is time, and give the seconds until the next call."""
+        is_busy = any(child.shared.is_busy for child in children.values() if child)
+        if monotonic() - self._fetched_at < (_BUSY_EVERY * 0.9 if is_busy else self._idle_every):
+            return _BUSY_EVERY
+        self._fetched_at = monotonic()
+        pending = processes.errands(link, list(children))
+        self.by_process = {one.process: one.wish for one in pending if one.wish}
+        for command in pending:
+            if (child := children[command.process]) is None:
                 continue
-            cancelled = set(errand.cancelled)
-            for slot, job in enumerate(map(abs, child.board.running)) if cancelled else ():
+            cancelled = set(command.cancelled)
+            for index, job in enumerate(map(abs, child.shared.running)) if cancelled else ():
                 if job in cancelled:
-                    child.board.cancelled[slot] = job
-            if errand.wants_stacks:
-                processes.show_stacks(link, errand.process, child.stacks().by_job)
-        return _EVERY
+                    child.shared.cancelled[index] = job
+            if command.wants_stacks:
+                processes.show_stacks(link, command.process, child.stacks().by_job)
+        return _BUSY_EVERY

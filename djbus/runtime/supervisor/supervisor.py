@@ -1,4 +1,4 @@
-"""The process that `runbus` is. It keeps its children running and never calls task code."""
+"""The supervisor's loop: it fills and watches its slots, relays hints, and drains on request."""
 
 import logging
 import os
@@ -11,9 +11,9 @@ from djbus import signals
 from djbus.db.listener import Listener
 from djbus.db.session import Session
 from djbus.runtime.process.child_exit import ChildExit
+from djbus.runtime.process.intervals import LOOK_AGAIN
 from djbus.runtime.process.spawn import ChildConfig
 from djbus.runtime.process.waker import Waker
-from djbus.runtime.scheduler import scheduler
 from djbus.runtime.supervisor.burst import Burst
 from djbus.runtime.supervisor.heartbeat import Heartbeat
 from djbus.runtime.supervisor.supervised_child import SupervisedChild
@@ -24,60 +24,60 @@ from djbus.store.processes import Registration, new_nonce, process_name
 logger = logging.getLogger("djbus")
 
 _WATCH_EVERY = 0.25
-# Seconds for handing jobs back at the end, past which a rescue has to find them.
+# The seconds allowed for handing jobs back at exit. After that, a rescue has to find them.
 _LAST_WRITES = 3.0
 
 
 class Supervisor:
-    """`stops` grows with each request to stop. At the first it drains; at the next it ends."""
+    """Signal handlers append to `stop_requests`. The first starts a drain; the next ends it."""
 
-    def __init__(self, orders: ChildConfig, bell: Waker, stops: list[None]) -> None:
-        self._orders, self._bell, self._stops = orders, bell, stops
+    def __init__(self, config: ChildConfig, waker: Waker, stop_requests: list[None]) -> None:
+        self._config, self._waker, self._stop_requests = config, waker, stop_requests
         self._name = process_name(os.getpid(), new_nonce())
-        self._registrar = Heartbeat(orders, self._check_burst if orders.burst else None)
-        alias, groups = orders.settings.listen_alias, orders.settings.workers
-        self._listener = Listener(orders.schema, alias, CHANNEL, self._hear) if alias else None
-        self._posts = [
+        self._heartbeat = Heartbeat(config, self._check_burst if config.burst else None)
+        alias, groups = config.settings.listen_alias, config.settings.workers
+        self._listener = Listener(config.schema, alias, CHANNEL, self._relay) if alias else None
+        self._slots = [
             *(
-                WorkerSlot(orders, self._registrar, one, n)
+                WorkerSlot(config, self._heartbeat, one, n)
                 for one in groups
                 for n in range(one.processes)
             ),
-            *([WorkerSlot(orders, self._registrar, None)] if orders.has_scheduler else []),
+            *([WorkerSlot(config, self._heartbeat, None)] if config.has_scheduler else []),
         ]
-        self._burst = Burst(orders, self._posts, bell.ring)
+        self._burst = Burst(config, self._slots, waker.wake)
         self._tell_scheduler_at = 0.0
-        self._turned_at = monotonic()
-        self._stops_obeyed = 0
+        self._stepped_at = monotonic()
+        self._stops_handled = 0
         self._condition = ""
         self._draining = False
         self.failure: str | None = None
 
     def liveness(self) -> str:
-        """A query that hangs is given up within a lease, so no outage can fail this."""
-        last_turn = min(self._turned_at, self._registrar.turned_at)
+        """What fails /livez. No outage can, since a query that hangs is given up within a lease."""
+        last_step = min(self._stepped_at, self._heartbeat.stepped_at)
         return (
-            "stalled" if monotonic() - last_turn > max(3 * self._orders.settings.lease, 30) else ""
+            "stalled" if monotonic() - last_step > max(3 * self._config.settings.lease, 30) else ""
         )
 
     def readiness(self) -> str:
-        if self._draining or self._stops:
+        if self._draining or self._stop_requests:
             return "draining"
-        if not self._registrar.is_in_touch:
+        if not self._heartbeat.reaches_database:
             return "no database"
-        for post in self._posts:
-            if not any(ward.is_well and not ward.board.draining for ward in post.wards):
-                return f"a {post.role} is not up"
+        for slot in self._slots:
+            if not any(child.is_healthy and not child.shared.draining for child in slot.children):
+                return f"a {slot.role} is not up"
         return ""
 
     def run(self) -> None:
-        host, revision = socket.gethostname(), self._orders.revision
-        self._registrar.arrive(
+        host, revision = socket.gethostname(), self._config.revision
+        self._heartbeat.register(
             Registration(self._name, None, "supervisor", host, os.getpid(), revision, ready=True)
         )
-        registrar = threading.Thread(target=self._registrar.run, name="registrar", daemon=True)
-        registrar.start()
-        self._registrar.announce(signals.supervisor_started, self._name)
+        heartbeat = threading.Thread(target=self._heartbeat.run, name="heartbeat", daemon=True)
+        heartbeat.start()
+        self._heartbeat.announce(signals.supervisor_started, self._name)
         if self._listener:
             threading.Thread(target=self._listener.run, name="listener", daemon=True).start()
         try:
@@ -87,111 +87,109 @@ class Supervisor:
             if self._listener:
                 self._listener.stop()
             self._drain(0)
-            for post in self._posts:
-                post.watch()
-            self._registrar.announce(signals.supervisor_stopped, self._name)
-            self._registrar.depart(ChildExit(self._name))
-            registrar.join(_LAST_WRITES)
-            self._registrar.abandon()
-        if registrar.is_alive():
+            for slot in self._slots:
+                slot.watch()
+            self._heartbeat.announce(signals.supervisor_stopped, self._name)
+            self._heartbeat.record_exit(ChildExit(self._name))
+            heartbeat.join(_LAST_WRITES)
+            self._heartbeat.abandon()
+        if heartbeat.is_alive():
             logger.warning("Could not sign off; a rescue will return any jobs after the lease.")
         logger.info("Stopped.")
 
     @property
-    def _wards(self) -> list[SupervisedChild]:
-        return [ward for post in self._posts for ward in post.wards]
+    def _children(self) -> list[SupervisedChild]:
+        return [child for slot in self._slots for child in slot.children]
 
     def _step(self) -> bool:
-        self._turned_at = monotonic()
-        self._obey_signals()
-        self._obey_operators()
-        for post in self._posts:
-            siblings = (other for other in self._posts if other.group == post.group)
-            post.recycle(siblings_are_up=all(other.is_up for other in siblings))
-            post.watch()
-        if self._orders.burst:
+        self._stepped_at = monotonic()
+        self._handle_stop_requests()
+        self._handle_commands()
+        for slot in self._slots:
+            siblings = (other for other in self._slots if other.group == slot.group)
+            slot.recycle(siblings_are_up=all(other.is_up for other in siblings))
+            slot.watch()
+        if self._config.burst:
             self.failure = self.failure or self._burst.failure
         if not self._draining and (self._burst.is_over or self.failure):
             self._drain()
-        for post in self._posts:
+        for slot in self._slots:
             if (
-                post.is_vacant
-                and not (self._draining or self._stops)
-                and monotonic() >= post.fill_at
+                slot.is_vacant
+                and not (self._draining or self._stop_requests)
+                and monotonic() >= slot.fill_at
             ):
-                post.fill(self._name)
-        return not self._draining or bool(self._wards)
+                slot.fill(self._name)
+        return not self._draining or bool(self._children)
 
-    def _obey_signals(self) -> None:
-        if self._stops_obeyed == len(self._stops):
+    def _handle_stop_requests(self) -> None:
+        if self._stops_handled == len(self._stop_requests):
             return
-        self._stops_obeyed, settings = len(self._stops), self._orders.settings
+        self._stops_handled, settings = len(self._stop_requests), self._config.settings
         seconds = max(map(settings.drain_of, settings.workers), default=settings.drain)
-        if seconds and self._stops_obeyed == 1:
+        if seconds and self._stops_handled == 1:
             logger.info("Draining: running jobs get %g s. Signal again to stop now.", seconds)
             self._drain()
         else:
             logger.info("Stopping now.")
             self._drain(0)
 
-    def _obey_operators(self) -> None:
-        wishes = self._registrar.errands.wishes
-        own = wishes.get(self._name)
+    def _handle_commands(self) -> None:
+        commands = self._heartbeat.commands.by_process
+        own = commands.get(self._name)
         if own == "stop" and not self._draining:
             logger.info("Draining, as an operator has stopped this runbus.")
             self._drain()
-        for ward in filter(lambda ward: ward.group, self._wards):
-            wish = wishes.get(ward.name)
-            if (quiet := "quiet" in (own, wish)) != ward.board.quiet:
-                ward.board.quiet = quiet
-                ward.child.channel.send(Hints(vague=True))
-            if wish == "stop" and not ward.board.stopping:
-                ward.leave("operator")
-                ward.drain()
+        for child in filter(lambda child: child.group, self._children):
+            command = commands.get(child.name)
+            if (quiet := "quiet" in (own, command)) != child.shared.quiet:
+                child.shared.quiet = quiet
+                child.channel.send(Hints(vague=True))
+            if command == "stop" and not child.shared.stopping:
+                child.request_replacement("operator")
+                child.drain()
         is_deaf = self._listener and self._listener.hears_nothing
         condition = "quiet" if own == "quiet" else "deaf" if is_deaf else ""
         if condition != self._condition:
             self._condition = condition
-            self._registrar.mark(self._name, condition=condition)
+            self._heartbeat.update(self._name, condition=condition)
 
     def _drain(self, seconds: float | None = None) -> None:
         if not self._draining:
-            self._registrar.announce(signals.supervisor_draining, self._name)
+            self._heartbeat.announce(signals.supervisor_draining, self._name)
         self._draining = True
-        self._registrar.mark(self._name, draining=True)
-        for ward in self._wards:
-            ward.drain(seconds)
+        self._heartbeat.update(self._name, draining=True)
+        for child in self._children:
+            child.drain(seconds)
 
     def _pause(self) -> None:
         now = monotonic()
-        vacancies = [post.fill_at for post in self._posts if post.is_vacant and not self._draining]
+        vacancies = [slot.fill_at for slot in self._slots if slot.is_vacant and not self._draining]
         wake = min([now + _WATCH_EVERY, *vacancies])
         with selectors.DefaultSelector() as selector:
-            selector.register(self._bell, selectors.EVENT_READ)
-            for ward in self._wards:
-                selector.register(ward.child.channel, selectors.EVENT_READ)
-                wake = min(wake, ward.kill_at if ward.board.ready else now + 0.02)
+            selector.register(self._waker, selectors.EVENT_READ)
+            for child in self._children:
+                selector.register(child.channel, selectors.EVENT_READ)
+                wake = min(wake, child.kill_at if child.shared.ready else now + 0.02)
             for key, _ in selector.select(wake - now):
-                if key.fileobj is self._bell:
-                    self._bell.silence()
+                if key.fileobj is self._waker:
+                    self._waker.clear()
                 else:
                     # A child's channel closes a moment before the child can be reaped.
                     sleep(0.002)
 
-    def _hear(self, payloads: list[str]) -> None:
-        self._relay(Hints.heard(payloads))
-
-    def _relay(self, hints: Hints) -> None:
-        now = monotonic()
+    def _relay(self, payloads: list[str]) -> None:
+        """Pass the listener's notifications on to the children."""
+        hints, now = Hints.heard(payloads), monotonic()
         if hints.vague:
-            self._registrar.look_for_errands()
-        for ward in self._wards:
-            if ward.group is None:
-                if hints.due_in >= scheduler.LOOK_AGAIN and now < self._tell_scheduler_at:
+            self._heartbeat.check_commands_now()
+        for child in self._children:
+            if child.group is None:
+                if hints.due_in >= LOOK_AGAIN and now < self._tell_scheduler_at:
                     continue
-                self._tell_scheduler_at = now + scheduler.LOOK_AGAIN / 2
-            if ward.board.ready:
-                ward.child.channel.send(hints)
+                self._tell_scheduler_at = now + LOOK_AGAIN / 2
+            if child.shared.ready:
+                child.channel.send(hints)
 
     def _check_burst(self, session: Session) -> float:
-        return self._burst.check(session, lambda: self._registrar.is_settled)
+        return self._burst.check(session, lambda: self._heartbeat.is_settled)

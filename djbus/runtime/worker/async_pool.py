@@ -19,24 +19,24 @@ from djbus.runtime.process.job_slot import JobSlot
 from djbus.runtime.process.shared_state import SharedState
 from djbus.runtime.process.waker import Waker
 from djbus.runtime.worker.sync_threads import Calls, SyncThreads, calls_of_job
-from djbus.runtime.worker.thread_pool import Runner, ThreadPool, give_up, unstarted
+from djbus.runtime.worker.thread_pool import Runner, ThreadPool, crash_worker, unstarted
 from djbus.store.claims import Claim
 from djbus.tasks.execution.executor import Executor
 from djbus.tasks.execution.reports import Report
 from djbus.tasks.execution.retry_policy import CRASHES_BEFORE_ISOLATION
 
 # A sync task that has found no thread for this long goes back, where a pause can hold it.
-_THREAD_PATIENCE = 2.0
-_LOOK_EVERY = 0.2
+_LONGEST_THREAD_WAIT = 2.0
+_CHECK_EVERY = 0.2
 
 
 class AsyncPool(ThreadPool):
     def __init__(
-        self, board: SharedState, bell: Waker, executor: Executor, run_alone: Runner, threads: int
+        self, shared: SharedState, waker: Waker, executor: Executor, run_alone: Runner, threads: int
     ) -> None:
-        super().__init__(board, bell, executor, run_alone)
+        super().__init__(shared, waker, executor, run_alone)
         self.loop = asyncio.new_event_loop()
-        self._free = self.seats[::-1]
+        self._free = self.slots[::-1]
         self._tasks: set[asyncio.Task[None]] = set()
         self._is_async: dict[str, bool] = {}
         self._for_sync_tasks = SyncThreads(threads, "djbus-sync")
@@ -44,84 +44,82 @@ class AsyncPool(ThreadPool):
         self.loop.set_default_executor(SyncThreads(None, "djbus-default"))
 
     def start(self) -> None:
-        threading.Thread(target=self._turn, name="djbus-loop", daemon=True).start()
+        threading.Thread(target=self._run_loop, name="djbus-loop", daemon=True).start()
 
-    def _turn(self) -> None:
+    def _run_loop(self) -> None:
         while True:
             # asyncio lets these two out of the loop, even when a task's subtask raised them.
             with contextlib.suppress(SystemExit, KeyboardInterrupt):
                 self.loop.run_forever()
 
-    def _rouse(self, jobs: int) -> None:
+    def _wake_threads(self, jobs: int) -> None:
         if jobs:
-            self.loop.call_soon_threadsafe(self._seat_reserved)
+            self.loop.call_soon_threadsafe(self._start_reserved)
 
-    def _seat_reserved(self) -> None:
+    def _start_reserved(self) -> None:
         with contextlib.suppress(IndexError):
             while self._free:
                 claim, start_by = self.reserved.popleft()
-                if monotonic() > start_by or self._board.draining:
-                    self.recall(float("inf"))
-                    self._hand_in(unstarted(claim))
+                if monotonic() > start_by or self._shared.draining:
+                    self.release_if_late(float("inf"))
+                    self._finish(unstarted(claim))
                     continue
-                attendance = self._attend(claim, self._free.pop())
-                self._tasks.add(
-                    task := self.loop.create_task(attendance, context=contextvars.Context())
-                )
+                job = self._run_job(claim, self._free.pop())
+                self._tasks.add(task := self.loop.create_task(job, context=contextvars.Context()))
                 task.add_done_callback(self._tasks.discard)
 
-    async def _attend(self, claim: Claim, seat: JobSlot) -> None:
+    async def _run_job(self, claim: Claim, slot: JobSlot) -> None:
         try:
-            threads = self._for_calls[seat.slot % len(self._for_calls)]
-            if not (is_async := self._is_async.get(claim.task)) and is_async is None:
+            threads = self._for_calls[slot.index % len(self._for_calls)]
+            if (is_async := self._is_async.get(claim.task)) is None:
                 # Importing the task may take long, or query.
                 is_async = await self.loop.run_in_executor(None, self._executor.is_async, claim)
                 self._is_async.update({} if is_async is None else {claim.task: is_async})
             if is_async and claim.crashes < CRASHES_BEFORE_ISOLATION:
-                report = await self._run_async(claim, seat, threads)
+                report = await self._run_async(claim, slot, threads)
             else:
-                report = await self._run_on_thread(claim, seat)
-            self._board.running[seat.slot] = 0
-            self._free.append(seat)
-            self._hand_in(report)
-            self._seat_reserved()
+                report = await self._run_on_thread(claim, slot)
+            self._shared.running[slot.index] = 0
+            self._free.append(slot)
+            self._finish(report)
+            self._start_reserved()
         except BaseException:  # noqa: BLE001
-            give_up()
+            crash_worker()
 
-    async def _run_on_thread(self, claim: Claim, seat: JobSlot) -> Report:
-        board = self._board
-        # So it can be cancelled while it waits, and is not blamed for a crash.
-        board.running[seat.slot] = -claim.id
-        # A rate limit has counted its start already.
-        patience = _LOOK_EVERY if "rate:" in (claim.keys or "") else _THREAD_PATIENCE
-        start_by = monotonic() + patience
-        run = self._for_sync_tasks.submit(self._run_sync, claim, seat)
+    async def _run_on_thread(self, claim: Claim, slot: JobSlot) -> Report:
+        shared = self._shared
+        # A negated id lets the job be cancelled while it waits, without blame for a crash.
+        shared.running[slot.index] = -claim.id
+        # A rate limit has counted this job's start already, so the job may not start much later.
+        longest_wait = _CHECK_EVERY if "rate:" in (claim.keys or "") else _LONGEST_THREAD_WAIT
+        start_by = monotonic() + longest_wait
+        run = self._for_sync_tasks.submit(self._run_sync, claim, slot)
         ending = asyncio.wrap_future(run)
         while not (run.running() or run.done()):
-            if (monotonic() > start_by or self._is_unwanted(claim, seat)) and run.cancel():
+            if (monotonic() > start_by or self._must_not_start(claim, slot)) and run.cancel():
                 return unstarted(claim)
-            await asyncio.wait([ending], timeout=_LOOK_EVERY)
+            await asyncio.wait([ending], timeout=_CHECK_EVERY)
         return await ending
 
-    def _is_unwanted(self, claim: Claim, seat: JobSlot) -> bool:
-        board = self._board
-        return bool(board.draining or board.quiet) or board.cancelled[seat.slot] == claim.id
+    def _must_not_start(self, claim: Claim, slot: JobSlot) -> bool:
+        shared = self._shared
+        return bool(shared.draining or shared.quiet) or shared.cancelled[slot.index] == claim.id
 
-    def _run_sync(self, claim: Claim, seat: JobSlot) -> Report:
-        if self._is_unwanted(claim, seat):
+    def _run_sync(self, claim: Claim, slot: JobSlot) -> Report:
+        if self._must_not_start(claim, slot):
             return unstarted(claim)
         if claim.crashes >= CRASHES_BEFORE_ISOLATION:
-            return self._run_alone(claim, seat)
-        seat.take({connections := ThreadConnections.of_this_thread()})
-        self._board.running[seat.slot] = claim.id
-        report = self._executor.run(claim, seat)
-        self._board.running[seat.slot] = 0
+            return self._run_alone(claim, slot)
+        slot.attach({connections := ThreadConnections.of_this_thread()})
+        self._shared.running[slot.index] = claim.id
+        report = self._executor.run(claim, slot)
+        self._shared.running[slot.index] = 0
         connections.release(claim.id)
         return report
 
-    async def _run_async(self, claim: Claim, seat: JobSlot, threads: SyncThreads) -> Report:
+    async def _run_async(self, claim: Claim, slot: JobSlot, threads: SyncThreads) -> Report:
         """Middleware and receivers may query, so they run on a thread, in the job's context."""
-        context, steps, calls = contextvars.Context(), self._executor.steps(claim), Calls(seat)
+        context, steps, calls = contextvars.Context(), self._executor.steps(claim), Calls(slot)
         context.run(calls_of_job.set, calls)
         context.run(SyncToAsync.thread_sensitive_context.set, threads.key)
         needs_thread = self._executor.runs_hooks
@@ -133,13 +131,13 @@ class AsyncPool(ThreadPool):
             context.run(_adopt_locals)
             return stage
 
-        seat.take(calls.connections)
-        self._board.running[seat.slot] = claim.id
+        slot.attach(calls.connections)
+        self._shared.running[slot.index] = claim.id
         stage = await step(steps.send, None)
         if not isinstance(stage, Report):
             work, timeout = stage
             try:
-                value = await seat.await_call(
+                value = await slot.await_call(
                     claim, timeout, self._spawn(work, context, calls, threads)
                 )
             except BaseException as error:  # noqa: BLE001
@@ -154,18 +152,18 @@ class AsyncPool(ThreadPool):
     ) -> Any:
         async def guarded() -> tuple[Any, BaseException | None]:
             try:
-                return await calls.seat.follow(work), None
+                return await calls.slot.run_coroutine(work), None
             except BaseException as error:  # noqa: BLE001
                 return None, error
 
         value, error = await self.loop.create_task(guarded(), context=context)
-        is_reinforced = False
+        has_added_thread = False
         # Cancelling a coroutine does not stop the sync call that it was waiting for.
-        while calls.futures and calls.seat.verdict:
-            await asyncio.sleep(_LOOK_EVERY / 4)
-            if self._board.draining and calls.futures and not is_reinforced:
-                is_reinforced = True
-                threads.reinforce()
+        while calls.futures and calls.slot.interruption:
+            await asyncio.sleep(_CHECK_EVERY / 4)
+            if self._shared.draining and calls.futures and not has_added_thread:
+                has_added_thread = True
+                threads.add_thread()
         if error is not None:
             raise error
         return value

@@ -25,12 +25,12 @@ _MOST_EMPTY_LANES = 512
 
 class Cursors:
     def __init__(self, patterns: QueuePatterns, *, strict: bool = False) -> None:
-        self._place_of = lru_cache(4096)(patterns.rank) if strict else lambda queue: 0
+        self._queue_order = lru_cache(4096)(patterns.rank) if strict else lambda queue: 0
         self._patterns = patterns
         # The cursors of lanes that are thought to have jobs, and of those that ran dry.
         self._open: dict[Lane, int] = {}
         self._dry: dict[Lane, int] = {}
-        self._foreign: set[str] = set()
+        self._unserved: set[str] = set()
         # When each queue was last claimed from, counted in claims.
         self._turns: dict[str, int] = {}
         self._turn = 0
@@ -38,23 +38,23 @@ class Cursors:
     def __bool__(self) -> bool:
         return bool(self._open)
 
-    def hear(self, hints: Hints) -> None:
+    def add_hints(self, hints: Hints) -> None:
         for (queue, _), position in hints.places.items():
             self.hint(queue, position)
 
     def hint(self, queue: str, position: int) -> None:
-        """A job became ready there. In a lane that is new here, older ones may be ahead of it."""
+        """Note a job that became ready. An unknown lane is read from its start, for older jobs."""
         if self._patterns.match(queue):
             lane = (queue, positions.lane_of(position))
             cursor = self._open.get(lane, self._dry.pop(lane, positions.start_of(lane[1])))
             self._open[lane] = min(cursor, position)
 
     def expect(self, queue: str, position: int) -> None:
-        """A job may be about to join the end of the lane that this position is in."""
+        """Open this position's lane, since a job may be about to join its end."""
         self.hint(queue, positions.start_of(positions.lane_of(position) + 1) - 1)
 
     def to_survey(self, *, from_head: bool) -> tuple[list[Range], list[Gap]]:
-        """Everywhere a job could be that no claim is already headed for."""
+        """The ranges, and the gaps between queue names, that no open cursor covers."""
         skips: dict[str, list[tuple[int, int]]] = defaultdict(list)
         if not from_head:
             for (queue, lane), cursor in self._dry.items():
@@ -62,7 +62,7 @@ class Cursors:
             for queue, lane in self._open:
                 skips[queue].append((positions.start_of(lane), positions.start_of(lane + 1)))
         queues = self._patterns.exact | skips.keys()
-        stretches = [
+        ranges = [
             Range(queue, start, end)
             for queue in queues
             for (_, start), (end, _) in pairwise(
@@ -71,28 +71,29 @@ class Cursors:
             if start < end
         ]
         if not self._patterns.has_wildcard:
-            return stretches, []
-        names = sorted(queues if from_head else queues | self._foreign)
-        return stretches, list(zip(["", *names], [*names, None], strict=True))
+            return ranges, []
+        names = sorted(queues if from_head else queues | self._unserved)
+        return ranges, list(zip(["", *names], [*names, None], strict=True))
 
     def surveyed(self, heads: Iterable[tuple[str, int]], *, from_head: bool) -> None:
         if from_head:
             self._dry.update(
                 (lane, at) for lane, at in self._open.items() if positions.only_grows(lane[1])
             )
-            self._open, self._foreign = {}, set()
+            self._open, self._unserved = {}, set()
         for queue, position in heads:
             lane = (queue, positions.lane_of(position))
             if lane in self._dry or self._patterns.match(queue):
                 self._dry.pop(lane, None)
                 self._move(lane, position)
             else:
-                self._foreign.add(queue)
-        self._forget()
+                self._unserved.add(queue)
+        self._trim()
 
     def to_claim(self) -> tuple[list[Range], bool]:
-        """The best priority first, its queues taking turns; and whether these hold suspects.
+        """The ranges for the next claim, and whether they hold suspects (jobs caught in a crash).
 
+        The highest priority comes first, and its queues take turns.
         Suspects are claimed only for idle threads, so one claim never mixes them with others.
         Nor does it mix the queues of a strict order, since its jobs are run by their positions.
         """
@@ -103,30 +104,30 @@ class Cursors:
             Range(lane[0], self._open[lane], positions.start_of(lane[1] + 1)) for lane in alike
         ], suspects
 
-    def claimed(self, stretches: Sequence[Range], haul: ClaimResult) -> None:
+    def claimed(self, ranges: Sequence[Range], result: ClaimResult) -> None:
         self._turn += 1
-        for index, (queue, start, _) in enumerate(stretches[: haul.dry + 1]):
+        for index, (queue, start, _) in enumerate(ranges[: result.dry + 1]):
             lane = (queue, positions.lane_of(start))
             self._turns[queue] = self._turn
-            if index < haul.dry:
+            if index < result.dry:
                 del self._open[lane]
                 if positions.only_grows(lane[1]):
-                    emptied = positions.start_of(lane[1]) | haul.watermark
-                    self._dry[lane] = start if queue in haul.paused else emptied
-            elif haul.onward is not None:
-                self._move(lane, haul.onward)
+                    emptied = positions.start_of(lane[1]) | result.watermark
+                    self._dry[lane] = start if queue in result.paused else emptied
+            elif result.onward is not None:
+                self._move(lane, result.onward)
 
     def _move(self, lane: Lane, cursor: int) -> None:
         self._open[lane] = cursor if positions.only_grows(lane[1]) else positions.start_of(lane[1])
 
     def _kind(self, lane: Lane) -> tuple[int, bool]:
-        return self._place_of(lane[0]), positions.holds_suspects(lane[1])
+        return self._queue_order(lane[0]), positions.holds_suspects(lane[1])
 
     def _rank(self, lane: Lane) -> tuple[int, ...]:
         priority, turn = positions.priority_of(lane[1]), self._turns.get(lane[0], 0)
-        return self._place_of(lane[0]), -priority, turn, self._open[lane]
+        return self._queue_order(lane[0]), -priority, turn, self._open[lane]
 
-    def _forget(self) -> None:
+    def _trim(self) -> None:
         for lane in list(self._dry)[:-_MOST_EMPTY_LANES]:
             del self._dry[lane]
         if len(self._turns) > len(self._open) + _MOST_EMPTY_LANES:

@@ -1,4 +1,4 @@
-"""The claims that a process holds, from the claim until its outcome is stored or fenced."""
+"""Storing outcomes. A claim is in flight until its outcome is stored or fenced."""
 
 import logging
 import time
@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 from functools import partial
 
 from djbus.db import Call, Link, Rows
+from djbus.runtime.process.intervals import LOCK_RETRY
 from djbus.runtime.process.signal_thread import SignalThread
 from djbus.runtime.worker.wakeups import Due, Wakeups
 from djbus.store import hints, outcomes
@@ -16,27 +17,25 @@ from djbus.tasks.execution.reports import Report, announce
 
 logger = logging.getLogger("djbus")
 
-# Seconds before another try at outcomes whose rows someone else has locked.
-LOCK_RETRY = 0.1
 _MOST_CHARACTERS = 16 * 2**20
 _NOTHING = Due([], followups=False)
 
 
 class InFlight:
-    def __init__(self, link: Link, revision: str, announcer: SignalThread) -> None:
-        self._link, self._revision, self._announcer = link, revision, announcer
+    def __init__(self, link: Link, revision: str, signal_thread: SignalThread) -> None:
+        self._link, self._revision, self._signal_thread = link, revision, signal_thread
         self._claims: set[tuple[int, int]] = set()
         self._unsaved: dict[int, Outcome] = {}
         self._to_announce: dict[tuple[int, int], Report] = {}
-        # Sent in a call that failed, which may have committed all the same.
+        # The jobs whose outcomes went in a call that failed, but may have committed.
         self._in_doubt: set[int] = set()
-        # Sent and answered, but not yet accounted for.
-        self._answered: Settlement | None = None
+        # The reply to the last `save`, until `account` has read it.
+        self._unaccounted: Settlement | None = None
         self.save_at = float("inf")
         self.wakeups = Wakeups()
 
     def __len__(self) -> int:
-        return len(self._claims) + self._announcer.backlog
+        return len(self._claims) + self._signal_thread.backlog
 
     def take(self, claims: Iterable[Claim]) -> None:
         self._claims.update([claim[:2] for claim in claims])
@@ -49,7 +48,7 @@ class InFlight:
             if report.heard:
                 self._to_announce[outcome[:2]] = report
             if report.settled is None:
-                self._keep(outcome)
+                self._queue_outcome(outcome)
             elif report.settled:
                 self._stored([outcome])
             else:
@@ -65,13 +64,13 @@ class InFlight:
         strays = [job for job in jobs if job[:2] not in self._claims]
         for job in strays:
             self._claims.add(job[:2])
-            self._keep(Setback(job.id, job.claim, "unstarted"))
+            self._queue_outcome(Setback(job.id, job.claim, "unstarted"))
         return len(strays)
 
     def save(self, *also: Call, waking: Due = _NOTHING) -> list[Rows]:
         """Store what has ended, in one transaction with the other calls, and give their rows.
 
-        `waking` is what those calls see to.
+        `waking` names the wake-ups that those calls carry out.
         """
         batch = self._batch()
         settlement = Settlement(batch, self._revision)
@@ -85,15 +84,15 @@ class InFlight:
         self.wakeups.free(settlement.freed)
         self.wakeups.needs_followups |= settlement.has_followups
         self.wakeups.done(waking)
-        self._answered = settlement
+        self._unaccounted = settlement
         return results[len(calls) :]
 
     def account(self) -> hints.Hints:
-        """Follow `save`, and give where jobs went back to.
+        """Release the claims that `save` has settled, and give hints for jobs that went back.
 
-        It is a step of its own so that claimed jobs can start first.
+        This is apart from `save` so that newly claimed jobs can start first.
         """
-        settlement, self._answered = self._answered, None
+        settlement, self._unaccounted = self._unaccounted, None
         if settlement is None:
             return hints.Hints()
         left_out = len(self._unsaved) > len(settlement.outcomes)
@@ -106,22 +105,22 @@ class InFlight:
         for outcome in written if settlement.cancelled else ():
             if outcome.id in settlement.cancelled:
                 self._to_announce.pop(outcome[:2], None)
-                self._announcer.drop("cancelled", [outcome.id])
+                self._signal_thread.announce_dropped("cancelled", [outcome.id])
         self._stored(written)
         if unwritten:
-            self._sort_out(unwritten)
+            self._resolve_unwritten(unwritten)
         self._in_doubt.intersection_update(self._unsaved)
         retry_at = time.monotonic() + LOCK_RETRY if self._unsaved else float("inf")
         self.save_at = 0 if left_out else retry_at
         hints.send(self._link, settlement.hints)
         return settlement.hints
 
-    def _keep(self, outcome: Outcome) -> None:
+    def _queue_outcome(self, outcome: Outcome) -> None:
         self.save_at = 0
-        rival = self._unsaved.setdefault(outcome.id, outcome)
-        if rival is not outcome:
+        queued = self._unsaved.setdefault(outcome.id, outcome)
+        if queued is not outcome:
             # This process was written off and then claimed the same job again.
-            older, self._unsaved[outcome.id] = sorted((rival, outcome), key=lambda one: one.claim)
+            older, self._unsaved[outcome.id] = sorted((queued, outcome), key=lambda one: one.claim)
             self._fenced(older)
 
     def _batch(self) -> list[Outcome]:
@@ -136,12 +135,12 @@ class InFlight:
                 break
         return batch
 
-    def _sort_out(self, unwritten: list[Outcome]) -> None:
+    def _resolve_unwritten(self, unwritten: list[Outcome]) -> None:
         locked = {outcome.id for outcome in outcomes.still_standing(self._link, unwritten)}
         for outcome in unwritten:
             del self._unsaved[outcome.id]
             if outcome.id in locked:
-                # To the back, so that large locked outcomes cannot fill every batch.
+                # Moved to the back, large locked outcomes cannot fill every batch.
                 self._unsaved[outcome.id] = outcome
             elif outcome.id in self._in_doubt:
                 self._stored([outcome])
@@ -151,9 +150,9 @@ class InFlight:
     def _stored(self, stored: Sequence[Outcome]) -> None:
         keys = [outcome[:2] for outcome in stored]
         if self._to_announce:
-            heard = [self._to_announce.pop(key) for key in keys if key in self._to_announce]
-            if heard:
-                self._announcer.give([partial(announce, report) for report in heard])
+            reports = [self._to_announce.pop(key) for key in keys if key in self._to_announce]
+            if reports:
+                self._signal_thread.submit([partial(announce, report) for report in reports])
         self._claims.difference_update(keys)
 
     def _fenced(self, outcome: Outcome) -> None:

@@ -2,7 +2,7 @@
 
 from djbus.store import hints
 
-# A survey is followed by this many times its cost without one.
+# After a survey, the next waits for this many times what it cost.
 _ONWARD_REST = 20
 _FROM_HEAD_REST = 40
 # What a round trip costs beside the server's own time.
@@ -17,7 +17,7 @@ class ScanTimer:
         self._wanted = 0.0
         self._allowed = 0.0
         self._allowed_from_head = 0.0
-        # Until then, jobs may be committed whose notifications are held back.
+        # Until this time, jobs may be committed whose notifications are held back.
         self._window_ends = 0.0
 
     @property

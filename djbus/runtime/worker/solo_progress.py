@@ -12,7 +12,7 @@ from djbus.tasks.execution.progress import PUBLISH_EVERY, progress
 
 
 def start_sending(channel: socket.socket) -> None:
-    """In the job's process."""
+    """In the solo process, start a thread that sends the job's progress to the worker."""
 
     def send(by_job: Mapping[str, object]) -> None:
         for report in by_job.values():
@@ -29,9 +29,9 @@ def start_sending(channel: socket.socket) -> None:
 
 
 def relay(child: Child, job: str) -> Iterator[None]:
-    """In the worker, yielding now and then until the child ends.
+    """In the worker, take in the job's progress, and yield now and then until the child ends.
 
-    A fork of the task may keep the socket open longer.
+    The child is polled, since a fork of the task may keep the socket open after it has ended.
     """
     channel, unread = child.channel.socket, b""
     channel.settimeout(PUBLISH_EVERY / 2)

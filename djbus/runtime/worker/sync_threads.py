@@ -1,6 +1,5 @@
 """The threads beside an event loop, which run its jobs' sync code."""
 
-import threading
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextvars import ContextVar
@@ -20,7 +19,7 @@ T = TypeVar("T")
 class Calls:
     """The sync calls of one job that have not ended, and the connections of those that run."""
 
-    seat: JobSlot
+    slot: JobSlot
     futures: set[Future[Any]] = field(default_factory=set)
     connections: set[ThreadConnections] = field(default_factory=set)
 
@@ -29,11 +28,10 @@ calls_of_job: ContextVar[Calls | None] = ContextVar("djbus_calls", default=None)
 
 
 class SyncThreads(ThreadPoolExecutor):
-    """Each keeps its Django connections, and tidies them after every call."""
+    """A pool whose threads keep their Django connections, and clean them after every call."""
 
     def __init__(self, threads: int | None, name: str) -> None:
-        super().__init__(threads, name)
-        self._own = threading.local()
+        super().__init__(threads, name, initializer=ThreadConnections)
         # asgiref finds the executor for thread-sensitive calls by such an object.
         self.key = ThreadSensitiveContext()
         SyncToAsync.context_to_thread_executor[self.key] = self
@@ -42,9 +40,7 @@ class SyncThreads(ThreadPoolExecutor):
         calls = calls_of_job.get()
 
         def call() -> T:
-            if not hasattr(self._own, "connections"):
-                self._own.connections = ThreadConnections()
-            connections = self._own.connections
+            connections = ThreadConnections.of_this_thread()
             if calls:
                 calls.connections.add(connections)
             try:
@@ -52,7 +48,7 @@ class SyncThreads(ThreadPoolExecutor):
             finally:
                 if calls:
                     calls.connections.discard(connections)
-                    calls.seat.await_cancel()
+                    calls.slot.await_cancel()
                 connections.release()
 
         future = super().submit(call)
@@ -61,7 +57,7 @@ class SyncThreads(ThreadPoolExecutor):
             future.add_done_callback(calls.futures.discard)
         return future
 
-    def reinforce(self) -> None:
+    def add_thread(self) -> None:
         """Add a thread in place of one that is stuck, so that the calls behind it can end."""
         self._max_workers += 1
         # The pool counts a thread as idle once for each call that it has finished.

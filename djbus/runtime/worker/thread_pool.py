@@ -1,4 +1,4 @@
-"""A worker's task threads, and the reserved jobs that wait for them."""
+"""Running jobs: a worker's task threads, and the reserved (claimed) jobs that wait for them."""
 
 import logging
 import os
@@ -31,8 +31,8 @@ def unstarted(claim: Claim) -> Report:
     return Report(claim, Setback(claim.id, claim.number, "unstarted"))
 
 
-def give_up() -> NoReturn:
-    """The job would be held for ever. A crash is something that the supervisor can mend."""
+def crash_worker() -> NoReturn:
+    """End the process, so that the supervisor gives back a job that would be held for ever."""
     logger.exception("A worker failed outside a task, so it ends.")
     os._exit(70)
 
@@ -41,89 +41,94 @@ class ThreadPool:
     """Jobs pass through deques, so that a thread with work waiting takes no lock."""
 
     def __init__(
-        self, board: SharedState, bell: Waker, executor: Executor, run_alone: Runner
+        self, shared: SharedState, waker: Waker, executor: Executor, run_alone: Runner
     ) -> None:
-        self._board, self._bell, self._executor, self._run_alone = board, bell, executor, run_alone
-        self.seats = [JobSlot(board, slot) for slot in range(len(board.running))]
+        self._shared, self._waker, self._executor, self._run_alone = (
+            shared,
+            waker,
+            executor,
+            run_alone,
+        )
+        self.slots = [JobSlot(shared, index) for index in range(len(shared.running))]
         # Each job with the time by which it must have started.
         self.reserved: deque[tuple[Claim, float]] = deque()
         self._done: deque[Report] = deque()
-        self._wake_ups: SimpleQueue[None] = SimpleQueue()
-        self._ring_at = -1
-        # Reserved jobs that no thread has been told of.
-        self._untold = 0
+        self._wakeups: SimpleQueue[None] = SimpleQueue()
+        self._wake_at = -1
+        # The reserved jobs for which no thread has been woken yet.
+        self._unwoken = 0
 
     def start(self) -> None:
-        for seat in self.seats:
-            name = f"djbus-{seat.slot + 1}"
-            threading.Thread(target=self._serve, args=(seat,), name=name, daemon=True).start()
+        for slot in self.slots:
+            name = f"djbus-{slot.index + 1}"
+            threading.Thread(target=self._serve, args=(slot,), name=name, daemon=True).start()
 
-    def give(self, claims: Sequence[Claim], start_by: float) -> None:
-        """Idle threads start on many jobs only at `rouse`, if outcomes wait to be stored.
+    def submit(self, claims: Sequence[Claim], start_by: float) -> None:
+        """Reserve these jobs. If they are many and outcomes wait, leave `wake_threads` for later.
 
-        They would keep the GIL from the caller, and with it the database from its next message.
+        Busy threads would keep the GIL from the caller, and so delay its next database call.
         """
         self.reserved.extend([(claim, start_by) for claim in claims])
-        self._untold += len(claims)
+        self._unwoken += len(claims)
         if len(claims) < _MANY or not self._done:
-            self.rouse()
+            self.wake_threads()
 
-    def rouse(self) -> None:
-        jobs, self._untold = self._untold, 0
-        self._rouse(jobs)
+    def wake_threads(self) -> None:
+        jobs, self._unwoken = self._unwoken, 0
+        self._wake_threads(jobs)
 
-    def recall(self, late_at: float) -> None:
-        """If a reserved job should have started by then, give up all, so none overtakes it."""
+    def release_if_late(self, late_at: float) -> None:
+        """If a reserved job was to start before `late_at`, release all, so none overtakes it."""
         with suppress(IndexError):
             is_late = self.reserved[0][1] < late_at
             while is_late:
                 self._done.append(unstarted(self.reserved.popleft()[0]))
 
     def collect(self) -> list[Report]:
-        self._ring_at = -1
+        self._wake_at = -1
         take = self._done.popleft
         return [take() for _ in range(len(self._done))]
 
-    def ring_when(self, reserved: int) -> bool:
-        """Ring once a job is done and at most that many are reserved. True if that is now."""
-        self._ring_at = reserved
+    def wake_when(self, reserved: int) -> bool:
+        """Wake the loop once a job is done and at most that many are reserved. True if already."""
+        self._wake_at = reserved
         return bool(self._done) and len(self.reserved) <= reserved
 
-    def _rouse(self, jobs: int) -> None:
-        for _ in range(min(jobs, len(self.seats) - self._wake_ups.qsize())):
-            self._wake_ups.put(None)
+    def _wake_threads(self, jobs: int) -> None:
+        for _ in range(min(jobs, len(self.slots) - self._wakeups.qsize())):
+            self._wakeups.put(None)
 
-    def _hand_in(self, report: Report) -> None:
+    def _finish(self, report: Report) -> None:
         self._done.append(report)
-        if len(self.reserved) <= self._ring_at:
-            self._ring_at = -1
-            self._bell.ring()
+        if len(self.reserved) <= self._wake_at:
+            self._wake_at = -1
+            self._waker.wake()
 
-    def _serve(self, seat: JobSlot) -> None:
+    def _serve(self, slot: JobSlot) -> None:
         try:
-            self._work(seat)
+            self._work(slot)
         except BaseException:  # noqa: BLE001
-            give_up()
+            crash_worker()
 
-    def _work(self, seat: JobSlot) -> None:
-        seat.take({connections := ThreadConnections()})
-        reserved, running, slot = self.reserved, self._board.running, seat.slot
+    def _work(self, slot: JobSlot) -> None:
+        slot.attach({connections := ThreadConnections()})
+        reserved, running, index = self.reserved, self._shared.running, slot.index
         while True:
             try:
                 claim, start_by = reserved.popleft()
             except IndexError:
                 claim = report = None  # type: ignore[assignment]
-                self._wake_ups.get()
+                self._wakeups.get()
                 continue
-            if monotonic() > start_by or self._board.draining:
-                self.recall(float("inf"))
+            if monotonic() > start_by or self._shared.draining:
+                self.release_if_late(float("inf"))
                 report = unstarted(claim)
             elif claim.crashes >= CRASHES_BEFORE_ISOLATION:
-                report = self._run_alone(claim, seat)
+                report = self._run_alone(claim, slot)
             else:
-                running[slot] = claim.id
-                report = self._executor.run(claim, seat)
-                running[slot] = 0
+                running[index] = claim.id
+                report = self._executor.run(claim, slot)
+                running[index] = 0
                 if connections.kept:
                     connections.release(claim.id)
-            self._hand_in(report)
+            self._finish(report)

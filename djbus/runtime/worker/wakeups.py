@@ -1,4 +1,4 @@
-"""What a worker owes to waiting jobs: a look at the waiters of some keys, and follow-ups."""
+"""What a worker has yet to do for waiting jobs: wake those of freed keys, and run follow-ups."""
 
 import heapq
 import math
@@ -22,8 +22,8 @@ class Wakeups:
         self.needs_followups = False
         self._followups_at = math.inf
         self._alarms: list[tuple[float, str]] = []
-        self._rings_at: dict[str, float] = {}
-        # Those that its jobs with keys came from lately, whose waiters it can take for itself.
+        self._alarm_at: dict[str, float] = {}
+        # The queues of its recent jobs with keys. The worker may claim their waiters directly.
         self.queues: dict[str, None] = {}
 
     @property
@@ -38,13 +38,13 @@ class Wakeups:
             self.queues = dict.fromkeys([*self.queues, queue][-_MOST_QUEUES:])
 
     def set_alarms(self, alarms: Mapping[str, float], now: float) -> float:
-        """Gives the seconds until the first of those that are left to the schedulers."""
+        """Note when rate keys have room again. Gives the seconds to the first that did not fit."""
         left = math.inf
         for key, seconds in alarms.items():
-            if now + seconds + 0.001 >= self._rings_at.get(key, math.inf):
+            if now + seconds + 0.001 >= self._alarm_at.get(key, math.inf):
                 continue
             if len(self._alarms) < _MOST_ALARMS:
-                self._rings_at[key] = now + seconds
+                self._alarm_at[key] = now + seconds
                 heapq.heappush(self._alarms, (now + seconds, key))
             else:
                 left = min(left, seconds)
@@ -54,10 +54,10 @@ class Wakeups:
         self._followups_at = min(self._followups_at, moment)
 
     def due(self, now: float) -> Due:
-        """They stay due until `done`."""
+        """The wake-ups that are due. They stay so until `done`, in case the call for them fails."""
         while self._alarms and self._alarms[0][0] <= now:
             _, key = heapq.heappop(self._alarms)
-            self._rings_at.pop(key, None)
+            self._alarm_at.pop(key, None)
             self._freed.add(key)
         if self._followups_at <= now:
             self.needs_followups, self._followups_at = True, math.inf

@@ -1,7 +1,6 @@
 """Waiting, as `runbus` starts, for a database that is reachable and migrated."""
 
 import logging
-import selectors
 from contextlib import closing
 
 import psycopg
@@ -18,32 +17,29 @@ logger = logging.getLogger("djbus")
 _LONGEST_WAIT = 2.0
 
 
-def await_database(bell: Waker, stops: list[None], *, patiently: bool) -> str | None:
-    """djbus's schema, or None if told to stop first."""
-    told, wait = "", 0.1
-    while not stops:
+def await_database(waker: Waker, stop_requests: list[None], *, retry: bool) -> str | None:
+    """Give djbus's schema once the database is usable, or None if a stop is requested first."""
+    last_logged, wait = "", 0.1
+    while not stop_requests:
         try:
             return _reach_database()
         except (OperationalError, psycopg.OperationalError, NotMigrated) as error:
             why = " ".join(str(error).split())
             if not isinstance(error, NotMigrated):
                 why = f"The database {conf.current().database!r} cannot be reached: {why}"
-            if not patiently:
+            if not retry:
                 raise BusError(why) from error
-        if why != told:
-            logger.warning("Waiting for the database. %s", told := why)
-        let_go_of_connections()
-        with selectors.DefaultSelector() as selector:
-            selector.register(bell, selectors.EVENT_READ)
-            selector.select(wait := min(wait * 2, _LONGEST_WAIT))
-        bell.silence()
+        if why != last_logged:
+            logger.warning("Waiting for the database. %s", last_logged := why)
+        close_connections()
+        waker.wait(wait := min(wait * 2, _LONGEST_WAIT))
     return None
 
 
 def _reach_database() -> str:
     caller = Caller()
     if caller.connection.vendor == "postgresql":
-        # Django's connection would wait minutes for a silent server, deaf to signals.
+        # Django's connection would wait minutes for a silent server, ignoring signals.
         with closing(Session("supervisor", "")) as session:
             session.execute("SELECT 1")
     schema = caller.schema()
@@ -58,7 +54,7 @@ def _reach_database() -> str:
     return schema
 
 
-def let_go_of_connections() -> None:
+def close_connections() -> None:
     for connection in connections.all(initialized_only=True):
         connection.close()
         if hasattr(connection, "close_pool"):

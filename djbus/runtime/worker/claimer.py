@@ -1,0 +1,92 @@
+"""Claiming jobs: finding the ranges of the ready index that have some, and asking for them.
+
+The claim itself is SQL, called through `djbus.store.claims`. The worker sends the request that is
+built here in the round trip that stores its outcomes.
+"""
+
+from djbus.conf.patterns import QueuePatterns
+from djbus.conf.schema import WorkerGroup
+from djbus.db import Call, Link
+from djbus.runtime.worker.cursors import Cursors
+from djbus.runtime.worker.prefetch import MOST_A_CLAIM, Prefetch
+from djbus.runtime.worker.scan_timer import ScanTimer
+from djbus.store import claims
+from djbus.store.claims import ClaimResult, Range
+from djbus.store.hints import Hints
+
+# The seconds between claims while the supervisor has not registered this process.
+_UNREGISTERED_WAIT = 0.05
+# The most jobs that one claim looks at, to get past those that must wait on their keys.
+_WIDEST_SCAN = 2500
+
+
+class Claimer:
+    def __init__(self, link: Link, process: str, group: WorkerGroup, poll: float) -> None:
+        self._link, self._process, self._slots = link, process, group.seats
+        self.cursors = Cursors(QueuePatterns(group.queues), strict=group.strict)
+        self.scan_timer = ScanTimer(poll)
+        self.prefetch = Prefetch(self._slots)
+        # The claimed jobs that are reserved or running.
+        self.unfinished = 0
+        self._scan = 0
+        self._claim_at = 0.0
+        # Whether the open lanes came from a hint just now, so that no survey need come first.
+        self._was_hinted = False
+
+    def on_hints(self, hints: Hints, now: float) -> None:
+        self._was_hinted |= not self.cursors and not hints.vague
+        self.cursors.add_hints(hints)
+        self.scan_timer.hinted(now)
+
+    def capacity(self) -> int:
+        """How many more jobs the threads and the prefetch have room for."""
+        return min(self._slots + self.prefetch.reserve - self.unfinished, MOST_A_CLAIM)
+
+    def plan(self, room: int, now: float) -> tuple[list[Range], int]:
+        """Survey the index if that is due, and give the ranges and the limit of the next claim."""
+        was_hinted, self._was_hinted = self._was_hinted, False
+        if room <= 0 or now < self._claim_at:
+            return [], 0
+        if self.cursors and not was_hinted:
+            self.scan_timer.want(now)
+        if now >= self.scan_timer.next_at:
+            from_head = self.scan_timer.may_start_from_head(now)
+            survey = claims.survey(self._link, *self.cursors.to_survey(from_head=from_head))
+            self.cursors.surveyed(survey.heads, from_head=from_head)
+            self.scan_timer.surveyed(now, survey.seconds, from_head=from_head)
+        ranges, suspects = self.cursors.to_claim()
+        limit = min(room, self._slots - self.unfinished) if suspects else room
+        return (ranges, limit) if limit > 0 else ([], 0)
+
+    def request(
+        self, ranges: list[Range], limit: int, freed: list[str], served: dict[str, None]
+    ) -> Call:
+        idle = max(self._slots - self.unfinished, 0)
+        return claims.request(
+            self._process, limit, ranges, scan=self._scan, idle=idle, freed=freed, served=served
+        )
+
+    def record(self, ranges: list[Range], limit: int, result: ClaimResult, now: float) -> None:
+        """Move the cursors past a claim, and size the next one."""
+        claimed, admitted = len(result.claims), result.news
+        self.unfinished += claimed
+        self.cursors.claimed(ranges, result)
+        skipped = admitted.parked + len(admitted.discarded) if admitted else 0
+        falls_short = claimed < limit and skipped > claimed
+        self._scan = min(4 * skipped, _WIDEST_SCAN) if falls_short and result.onward else 0
+        self.prefetch.has_limit_keys = admitted is not None
+        if admitted and admitted.wants_idle:
+            self.prefetch.limit(0)
+        if not self.cursors:
+            self.prefetch.limit(2 * claimed)
+            # A survey right now would compete with the threads that are starting these jobs.
+            self.scan_timer.defer(now)
+
+    def wait_for_registration(self, now: float) -> None:
+        self._claim_at = now + _UNREGISTERED_WAIT
+
+    def next_at(self, now: float) -> float:
+        """When a worker that has room should next claim or survey."""
+        ranges, suspects = self.cursors.to_claim()
+        can_claim = ranges and (not suspects or self.unfinished < self._slots)
+        return max(self._claim_at, now if can_claim else self.scan_timer.next_at)
