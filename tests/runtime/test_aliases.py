@@ -71,20 +71,29 @@ def test_every_query_uses_the_one_alias_whatever_the_routers_say(site, databases
         DATABASE_ROUTERS=["routers.ReadsGoToTheReplica"],
         DJBUS={"DATABASE": alias},
     )
-    others = [other for other in databases if other != alias]
-    migrate(project, databases)
-    assert all(bus_objects(entry) for entry in databases.values())
-    # From here on, a query that strays finds no table.
-    migrate(project, others, "djbus", "zero")
-    assert not any(bus_objects(databases[other]) for other in others)
+    # A query that strays to another database finds no table.
+    migrate(project, [alias])
 
     host = project.runbus()
     project.shell(USE_EVERYTHING)
 
     assert host.stop() == 0
     assert "does not exist" not in host.log
-    migrate(project, [alias], "djbus", "zero")
-    assert bus_objects(databases[alias]) == []
+
+
+def test_migrations_reach_and_leave_any_alias_that_no_router_forbids(site, databases):
+    project = site(
+        code={"routers.py": ROUTERS},
+        DATABASES=databases,
+        DATABASE_ROUTERS=["routers.ReadsGoToTheReplica"],
+        DJBUS={"DATABASE": "jobs"},
+    )
+
+    migrate(project, databases)
+    assert all(bus_objects(entry) for entry in databases.values())
+
+    migrate(project, databases, "djbus", "zero")
+    assert not any(bus_objects(entry) for entry in databases.values())
 
 
 def test_migrations_obey_a_router_that_confines_them(site, databases):

@@ -7,13 +7,14 @@ import djbus
 from djbus.models import FinishedJob
 from tests.project.models import Note
 from tests.project.tasks import mark, write_note_atomically
+from tests.support.commands import WORKERS_ONLY
 from tests.support.databases import connect, query, sessions
 from tests.support.jobs import LEASE, all_ended, failures, returned, row
 from tests.support.waiting import stays_true, wait_for
 
 
 def test_writes_of_a_killed_attempt_are_rolled_back(runbus, ledger):
-    runbus()
+    runbus(WORKERS_ONLY)
     job = write_note_atomically.enqueue("once", held=True)
     [first] = wait_for(lambda: ledger.entries("wrote"))
 
@@ -25,7 +26,7 @@ def test_writes_of_a_killed_attempt_are_rolled_back(runbus, ledger):
 
 
 def test_writes_and_completion_share_a_transaction(runbus):
-    runbus()
+    runbus(WORKERS_ONLY)
 
     returned(write_note_atomically.enqueue("once"))
 
@@ -35,7 +36,7 @@ def test_writes_and_completion_share_a_transaction(runbus):
 def test_writes_happen_exactly_once_however_workers_are_killed(runbus, ledger):
     chance, enqueued = random.Random(0), 0
     # Each kill takes another worker, so none of them has to wait for a restart.
-    host = runbus("--processes", 3).registered(workers=3)
+    host = runbus(WORKERS_ONLY, "--processes", 3).registered(workers=3)
     wait_for(lambda: len(sessions("djbus worker")) == 3)
     for worker in host.workers():
         names = [str(n) for n in range(enqueued, enqueued + 200)]
@@ -52,7 +53,7 @@ def test_writes_happen_exactly_once_however_workers_are_killed(runbus, ledger):
 
 
 def test_fenced_completion_rolls_the_writes_back(runbus, ledger):
-    frozen = runbus("--threads", 1, "--queues", "default,own", DJBUS={"LEASE": LEASE})
+    frozen = runbus(WORKERS_ONLY, "--threads", 1, "--queues", "default,own", DJBUS={"LEASE": LEASE})
     job = write_note_atomically.enqueue("once", held=True)
     [first] = wait_for(lambda: ledger.entries("wrote"))
     runbus("--queues", "default", DJBUS={"LEASE": LEASE})
@@ -83,7 +84,7 @@ def test_task_may_idle_in_its_transaction_for_longer_than_a_lease(runbus, ledger
 
 
 def test_row_lock_is_not_mistaken_for_a_fence(runbus, ledger):
-    runbus()
+    runbus(WORKERS_ONLY)
     job = write_note_atomically.using(max_attempts=1).enqueue("once", held=True)
     wait_for(lambda: ledger.entries("wrote"))
 

@@ -3,6 +3,7 @@ import pytest
 from tests.project import misbehaving
 from tests.project.misbehaving import ODD_ERRORS, UNSTORABLE
 from tests.project.tasks import mark
+from tests.support.commands import WORKERS_ONLY
 from tests.support.jobs import dead, ended, failures, returned
 
 
@@ -13,7 +14,7 @@ def run_among_neighbours(runbus, ledger):
         for name in names:
             jobs[name] = task.enqueue(name)
             neighbours[f"after {name}"] = mark.enqueue(f"after {name}")
-        assert runbus("--burst").wait() == 0
+        assert runbus(WORKERS_ONLY, "--burst").wait() == 0
         for name, neighbour in neighbours.items():
             assert returned(neighbour) == name
             assert (len(ledger.starts(name)), failures(neighbour)) == (1, [])

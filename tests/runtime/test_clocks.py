@@ -7,7 +7,7 @@ from tests.support.databases import query
 from tests.support.jobs import LEASE, all_ended, failures, returned
 from tests.support.waiting import stays_true, wait_for
 
-DELAY = 2
+DELAY = 1
 
 ENQUEUE = """
 from datetime import timedelta

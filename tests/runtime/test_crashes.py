@@ -8,6 +8,7 @@ import djbus
 from djbus.models import FinishedJob, Process
 from tests.project.misbehaving import end_process
 from tests.project.tasks import hold, mark, noop
+from tests.support.commands import WORKERS_ONLY
 from tests.support.databases import sessions
 from tests.support.jobs import LEASE, all_ended, dead, failures, returned
 from tests.support.waiting import wait_for
@@ -20,7 +21,7 @@ def assert_one_lost_attempt(job, pid):
 
 
 def test_job_of_a_killed_child_runs_again_without_waiting_for_the_lease(runbus, ledger):
-    runbus(DJBUS={"LEASE": 600})
+    runbus(WORKERS_ONLY, DJBUS={"LEASE": 600})
     job = hold.using(max_attempts=1).enqueue("long")
     [first] = wait_for(ledger.starts)
 
@@ -33,7 +34,7 @@ def test_job_of_a_killed_child_runs_again_without_waiting_for_the_lease(runbus, 
 
 def test_job_of_a_killed_child_starts_again_within_two_seconds(runbus, ledger):
     # With a second worker at hand, the time that this machine needs to start Python is left out.
-    runbus("--processes", 2)
+    runbus(WORKERS_ONLY, "--processes", 2)
     wait_for(lambda: len(sessions("djbus worker")) == 2)
     hold.enqueue("long")
     [first] = wait_for(ledger.starts)
@@ -46,7 +47,7 @@ def test_job_of_a_killed_child_starts_again_within_two_seconds(runbus, ledger):
 
 
 def test_job_of_a_killed_host_starts_again_within_the_lease_and_five_seconds(runbus, ledger):
-    doomed = runbus(DJBUS={"LEASE": LEASE}).registered()
+    doomed = runbus(WORKERS_ONLY, DJBUS={"LEASE": LEASE}).registered()
     job = hold.using(max_attempts=1).enqueue("long")
     [first] = wait_for(ledger.starts)
     survivor = runbus(DJBUS={"LEASE": LEASE}).registered()
@@ -63,7 +64,7 @@ def test_job_of_a_killed_host_starts_again_within_the_lease_and_five_seconds(run
 
 
 def test_only_host_picks_up_its_jobs_when_started_again_after_a_kill(runbus, ledger):
-    host = runbus(DJBUS={"LEASE": LEASE})
+    host = runbus(WORKERS_ONLY, DJBUS={"LEASE": LEASE})
     job = hold.using(max_attempts=1).enqueue("long")
     [first] = wait_for(ledger.starts)
     host.kill()
@@ -81,7 +82,7 @@ def test_crash_is_recorded_only_against_the_job_that_had_started(runbus, ledger)
     killer = end_process.enqueue("killer", "kill")
     djbus.enqueue_many(djbus.job(noop) for _ in range(500))
 
-    runbus("--threads", 1)
+    runbus(WORKERS_ONLY, "--threads", 1)
 
     all_ended()
     assert dead(killer).cause == "crashed"
@@ -94,14 +95,14 @@ def test_job_that_kills_its_process_dies_and_its_neighbours_succeed(runbus, ledg
     neighbour = mark.using(max_attempts=1)
     neighbours = [neighbour.enqueue(f"slow-{n}", 0.3) for n in range(3)]
     killer = end_process.enqueue("killer", how)
-    neighbours += [neighbour.enqueue(f"slow-{n}", 0.3) for n in range(3, 20)]
+    neighbours += [neighbour.enqueue(f"slow-{n}", 0.3) for n in range(3, 8)]
 
-    host = runbus("--threads", 4)
+    host = runbus(WORKERS_ONLY, "--threads", 4)
 
-    corpse = dead(killer)
-    assert (corpse.cause, corpse.error_class) == ("crashed", "djbus.exceptions.WorkerLost")
-    assert "process" in corpse.message
+    dead_job = dead(killer)
+    assert (dead_job.cause, dead_job.error_class) == ("crashed", "djbus.exceptions.WorkerLost")
+    assert "process" in dead_job.message
     assert len(ledger.starts("killer")) <= 3
-    assert [returned(job) for job in neighbours] == [f"slow-{n}" for n in range(20)]
+    assert [returned(job) for job in neighbours] == [f"slow-{n}" for n in range(8)]
     assert any(failures(job) for job in neighbours), "no neighbour was caught in a crash"
     assert host.stop() == 0

@@ -28,14 +28,14 @@ def test_locked_table_does_not_pile_up_connections(runbus):
 
 
 def test_failing_retention_does_not_stop_rescue(runbus, ledger):
-    lost = runbus(DJBUS={"LEASE": LEASE})
+    lost = runbus(WORKERS_ONLY, DJBUS={"LEASE": LEASE})
     hold.enqueue("job")
     wait_for(ledger.starts)
     lost.kill()
 
     with connect(autocommit=False) as migration:
         migration.execute("LOCK TABLE djbus_finishedjob")
-        runbus(DJBUS={"LEASE": LEASE})
+        runbus("--only", "scheduler", DJBUS={"LEASE": LEASE})
         wait_for(lambda: Job.objects.get().claim > 1 or Job.objects.get().state == "ready")
 
 
@@ -47,16 +47,15 @@ def test_jobs_handed_back_twice_keep_their_order(runbus, ledger):
     assert ledger.started() == list(range(900))
 
 
-@pytest.mark.parametrize("way", hazards.WAYS_TO_SET)
-def test_search_path_never_leaks_into_the_next_job(runbus, way):
-    before, _, after = (
-        hazards.search_path.enqueue(),
-        hazards.set_search_path.enqueue(way),
-        hazards.search_path.enqueue(),
-    )
+def test_search_path_never_leaks_into_the_next_job(runbus):
+    before, after = hazards.search_path.enqueue(), {}
+    for way in hazards.WAYS_TO_SET:
+        hazards.set_search_path.enqueue(way)
+        after[way] = hazards.search_path.enqueue()
     runbus(WORKERS_ONLY, "--threads", "1", "--burst")
 
-    assert returned(after) == returned(before)
+    for way, job in after.items():
+        assert returned(job) == returned(before), way
 
 
 def test_fork_that_leaves_its_task_runs_no_other_job(runbus, ledger):
@@ -86,7 +85,7 @@ def test_job_that_kills_its_host_is_found_and_its_neighbour_goes_free(runbus, le
 
 def test_atomic_job_whose_transaction_never_commits_is_no_success(runbus):
     result = hazards.write_atomically.using(max_attempts=1).enqueue()
-    runbus(DJBUS={"MIDDLEWARE": "tests.project.hazards.RollsBack"})
+    runbus(WORKERS_ONLY, DJBUS={"MIDDLEWARE": "tests.project.hazards.RollsBack"})
 
     assert "never committed" in dead(result).message
     assert not Note.objects.exists()
@@ -94,7 +93,7 @@ def test_atomic_job_whose_transaction_never_commits_is_no_success(runbus):
 
 def test_retry_of_the_tasks_own_making_is_a_retry(runbus):
     result = hazards.raise_own_retry.using(max_attempts=2, backoff=0).enqueue()
-    runbus()
+    runbus(WORKERS_ONLY)
 
     assert (dead(result).attempts, dead(result).cause) == (2, "exhausted")
 

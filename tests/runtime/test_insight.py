@@ -4,6 +4,7 @@ import djbus
 from djbus.models import Job, Process, Release, Rollup
 from tests.project.progressing import resize, resize_async
 from tests.project.tasks import fail, hold, mark
+from tests.support.commands import WORKERS_ONLY
 from tests.support.jobs import LEASE, returned
 from tests.support.waiting import wait_for
 
@@ -13,7 +14,7 @@ def done(*jobs):
 
 
 def test_progress_reaches_why_from_plain_atomic_and_async_tasks(runbus, ledger):
-    runbus("--threads", 3, DJBUS={"POLL": 600, "LEASE": 600})
+    runbus(WORKERS_ONLY, "--threads", 3, DJBUS={"POLL": 600, "LEASE": 600})
     jobs = [
         resize.enqueue("plain"),
         resize.using(atomic=True).enqueue("atomic"),
@@ -35,7 +36,7 @@ def test_progress_reaches_why_from_plain_atomic_and_async_tasks(runbus, ledger):
 def test_progress_reaches_why_from_a_job_in_a_process_of_its_own(runbus, ledger):
     job = resize.enqueue("alone")
     Job.objects.update(crashes=2)
-    host = runbus()
+    host = runbus(WORKERS_ONLY)
 
     wait_for(lambda: done(job) == [40])
     assert "in a process of its own" in host.log
@@ -47,7 +48,7 @@ def test_progress_reaches_why_from_a_job_in_a_process_of_its_own(runbus, ledger)
     wait_for(lambda: Process.objects.get(role="worker").progress == {})
 
 
-def test_busy_fleet_reports_its_vitals_and_when_a_job_should_start(runbus, ledger):
+def test_busy_fleet_reports_its_stats_and_when_a_job_should_start(runbus, ledger):
     failing = fail.using(max_attempts=1)
     *_, last = djbus.enqueue_many(
         djbus.job(failing, n) if n % 5 == 0 else djbus.job(mark, n, 0.1) for n in range(1000)

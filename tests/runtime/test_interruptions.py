@@ -12,8 +12,8 @@ once = hold.using(on_interrupt="dead")
 
 
 def assert_waits_for_an_operator(job, ledger):
-    corpse = dead(job)
-    assert (corpse.cause, corpse.error_class) == ("interrupted", "djbus.exceptions.WorkerLost")
+    dead_job = dead(job)
+    assert (dead_job.cause, dead_job.error_class) == ("interrupted", "djbus.exceptions.WorkerLost")
     assert len(ledger.starts(job.args[0])) == 1
     wait_for(lambda: heard(ledger, job) == ["job_interrupted"])
 

@@ -5,6 +5,7 @@ import pytest
 from djbus.models import FinishedJob, Process
 from tests.project.misbehaving import hold_gil
 from tests.project.tasks import hold, mark
+from tests.support.commands import WORKERS_ONLY
 from tests.support.jobs import LEASE, failures, returned, row
 from tests.support.waiting import stays_true, wait_for
 
@@ -26,7 +27,7 @@ def test_every_process_has_a_row_that_beats_until_it_stops(runbus):
 
 
 def test_task_that_holds_the_gil_for_three_leases_runs_once(runbus, ledger):
-    runbus("--processes", 2, DJBUS=OPTIONS).registered(workers=2)
+    runbus(DJBUS=OPTIONS).registered()
 
     returned(hold_gil.enqueue("greedy", 3 * LEASE))
 
@@ -35,10 +36,10 @@ def test_task_that_holds_the_gil_for_three_leases_runs_once(runbus, ledger):
 
 
 def test_host_is_judged_by_its_own_lease(runbus, ledger):
-    patient = runbus(DJBUS={"LEASE": 600})
+    patient = runbus(WORKERS_ONLY, DJBUS={"LEASE": 600})
     job = hold.enqueue("long")
     [start] = wait_for(ledger.starts)
-    runbus(DJBUS=OPTIONS).registered()
+    runbus("--only", "scheduler", DJBUS=OPTIONS).registered(workers=0)
 
     stays_true(lambda: patient.workers() and len(ledger.starts()) == 1, 2 * LEASE)
 
@@ -48,7 +49,9 @@ def test_host_is_judged_by_its_own_lease(runbus, ledger):
 
 @pytest.mark.parametrize("rerun", ["running", "finished"])
 def test_late_finish_of_a_written_off_host_changes_nothing(runbus, ledger, rerun):
-    frozen = runbus("--threads", 1, "--queues", "default,own", DJBUS=OPTIONS).registered()
+    frozen = runbus(
+        WORKERS_ONLY, "--threads", 1, "--queues", "default,own", DJBUS=OPTIONS
+    ).registered()
     job = hold.enqueue("long")
     [first] = wait_for(ledger.starts)
     runbus("--queues", "default", DJBUS=OPTIONS)

@@ -6,6 +6,7 @@ from django.db import transaction
 import djbus
 from djbus.models import FinishedJob
 from tests.project.tasks import hold, mark
+from tests.support.commands import WORKERS_ONLY
 from tests.support.databases import default_database, sessions
 from tests.support.jobs import LEASE, all_ended, failures, returned, row
 from tests.support.waiting import wait_for
@@ -25,7 +26,7 @@ def behind_proxy(proxy, runbus):
 @pytest.mark.parametrize("close", [True, False], ids=["closed", "silent"])
 def test_jobs_of_a_claim_whose_reply_is_lost_run_within_a_lease(behind_proxy, proxy, ledger, close):
     lease = 3 * LEASE
-    behind_proxy(LEASE=lease)
+    behind_proxy(WORKERS_ONLY, LEASE=lease)
     lost = proxy.lose_reply(to=b"djbus_claim", containing=b"tasks.mark", close=close)
 
     with transaction.atomic():
@@ -42,7 +43,7 @@ def test_jobs_of_a_claim_whose_reply_is_lost_run_within_a_lease(behind_proxy, pr
 
 @pytest.mark.parametrize("close", [True, False], ids=["closed", "silent"])
 def test_outcome_whose_reply_is_lost_is_stored_once(behind_proxy, proxy, ledger, close):
-    host = behind_proxy()
+    host = behind_proxy(WORKERS_ONLY)
     job = hold.enqueue("long")
     [start] = wait_for(ledger.starts)
     # Of all that the worker sends, only this job's outcome has its return value in quotes.
@@ -75,7 +76,7 @@ def test_work_goes_on_when_every_connection_falls_silent(behind_proxy, proxy, le
 def test_claim_that_arrives_late_from_an_abandoned_connection_strands_no_job(
     behind_proxy, proxy, ledger
 ):
-    behind_proxy("--threads", 1)
+    behind_proxy(WORKERS_ONLY, "--threads", 1)
     [abandoned] = wait_for(lambda: proxy.links("djbus worker"))
     abandoned.freeze(at=b"djbus_claim")
     hold.enqueue("busy")
@@ -91,7 +92,7 @@ def test_claim_that_arrives_late_from_an_abandoned_connection_strands_no_job(
 
 
 def test_silently_dropped_listener_is_covered_by_polling_and_replaced(behind_proxy, proxy):
-    host = behind_proxy()
+    host = behind_proxy(WORKERS_ONLY)
     [listener] = wait_for(lambda: proxy.links("djbus listener", sent=LISTEN))
     logged = len(host.log)
 
@@ -103,7 +104,7 @@ def test_silently_dropped_listener_is_covered_by_polling_and_replaced(behind_pro
 
 
 def test_notifications_wake_the_worker_again_after_the_listener_is_replaced(behind_proxy, proxy):
-    behind_proxy(POLL=600, LEASE=600)
+    behind_proxy(WORKERS_ONLY, POLL=600, LEASE=600)
     [listener] = wait_for(lambda: proxy.links("djbus listener", sent=LISTEN))
 
     listener.close()
@@ -123,7 +124,7 @@ def test_polling_alone_runs_jobs_when_listen_is_off(behind_proxy, proxy):
 
 def test_listen_may_name_an_alias_that_bypasses_a_pooler(proxy, runbus):
     databases = {"default": proxy.database, "direct": default_database()}
-    runbus(DATABASES=databases, DJBUS={"LISTEN": "direct", "POLL": 600, "LEASE": 600})
+    runbus(WORKERS_ONLY, DATABASES=databases, DJBUS={"LISTEN": "direct", "POLL": 600, "LEASE": 600})
 
     assert [returned(mark.enqueue(name)) for name in "abc"] == ["a", "b", "c"]
     wait_for(lambda: sessions("djbus listener"))

@@ -99,7 +99,7 @@ def test_reserved_jobs_do_not_wait_behind_slow_ones(runbus, ledger):
     jobs += [djbus.job(noop)] * 5000
     djbus.enqueue_many(jobs)
 
-    runbus("--processes", 2, "--threads", 4)
+    runbus(WORKERS_ONLY, "--processes", 2, "--threads", 4)
 
     wait_for(lambda: Job.objects.count() == 4 and len(ledger.starts()) == 4)
     assert ledger.ends() == []

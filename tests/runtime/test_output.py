@@ -1,6 +1,12 @@
 import re
 
+from django.db import connection
+
+from djbus import conf
+from djbus.runtime import banner
+from djbus.runtime.process.spawn import ChildConfig
 from tests.project.tasks import fail, mark
+from tests.support.commands import WORKERS_ONLY
 from tests.support.databases import default_database
 
 
@@ -22,20 +28,20 @@ def test_banner_names_the_revision_the_database_and_the_groups_but_no_secret(run
         assert secret not in host.output + host.log
 
 
-def test_banner_names_each_group_that_has_a_drain_of_its_own(runbus):
+def test_banner_names_each_group_that_has_a_drain_of_its_own(db, settings):
     groups = {"render": {"drain": 600}, "mail": {}, "pings": {"drain": 0}}
+    settings.DJBUS = {"DRAIN": 7, "WORKERS": groups}
+    connection.ensure_connection()
+    config = ChildConfig((), conf.current(), {}, "public", "", verbosity=1, host_lock=-1)
 
-    host = runbus("--burst", DJBUS={"DRAIN": 7, "WORKERS": groups})
-
-    assert host.wait() == 0
-    assert "drain 7 s (render: 600 s, pings: 0 s)\n" in host.output
+    assert "drain 7 s (render: 600 s, pings: 0 s)\n" in banner.compose(config, None, None)
 
 
 def test_failures_are_logged_with_job_task_attempt_and_duration(runbus):
     doomed = fail.using(max_attempts=2, backoff=0).enqueue("doomed")
     fine = mark.enqueue("fine")
 
-    host = runbus("--burst")
+    host = runbus(WORKERS_ONLY, "--burst")
 
     assert host.wait() == 0
     assert lines_about(fine, host) == []
@@ -52,7 +58,7 @@ def test_failures_are_logged_with_job_task_attempt_and_duration(runbus):
 def test_successes_are_logged_at_verbosity_two(runbus):
     job = mark.enqueue("fine")
 
-    host = runbus("--burst", "-v", 2)
+    host = runbus(WORKERS_ONLY, "--burst", "-v", 2)
 
     assert host.wait() == 0
     [line] = lines_about(job, host)
@@ -69,7 +75,7 @@ def test_project_that_handles_the_logs_itself_gets_each_line_once(runbus):
         "root": {"handlers": ["own"], "level": "INFO"},
     }
 
-    host = runbus("--burst", LOGGING=config)
+    host = runbus(WORKERS_ONLY, "--burst", LOGGING=config)
 
     assert host.wait() == 0
     [line] = lines_about(job, host)

@@ -3,6 +3,7 @@ import pytest
 import djbus
 from djbus.models import Job, Queue
 from tests.project.tasks import hold, mark
+from tests.support.commands import WORKERS_ONLY
 from tests.support.jobs import all_ended, returned
 from tests.support.waiting import wait_for
 
@@ -17,7 +18,7 @@ hearing = pytest.mark.parametrize(
 
 @hearing
 def test_pause_stops_claims_and_resume_starts_them_in_order(runbus, ledger, options):
-    runbus("--threads", 1, DJBUS=options).registered()
+    runbus(WORKERS_ONLY, "--threads", 1, DJBUS=options).registered()
     running = hold.using(queue_name="mail").enqueue("running")
     wait_for(ledger.starts)
     djbus.pause("mail")

@@ -20,7 +20,7 @@ def test_each_group_serves_its_own_queues_with_its_own_size(runbus, ledger):
         "mail": {"queues": "mail", "threads": 2},
         "render": {"queues": ["pdf", "report-*"], "processes": 2, "threads": 1},
     }
-    host = runbus(DJBUS={"WORKERS": groups}).registered(workers=3)
+    host = runbus(WORKERS_ONLY, DJBUS={"WORKERS": groups}).registered(workers=3)
     enqueue_on(["mailing", "report", "my-report-1"])
 
     for job in enqueue_on(["mail", "pdf", "report-", "report-daily"]):
@@ -56,7 +56,7 @@ def test_patterns_choose_the_queues(runbus, ledger, queues, served):
 @pytest.mark.parametrize("queues", [["*"], ODD_NAMES], ids=["by pattern", "by name"])
 def test_odd_queue_names_work(runbus, queues):
     options = {"WORKERS": {"odd": {"queues": queues}}, "POLL": 600, "LEASE": 600}
-    runbus(DJBUS=options).registered()
+    runbus(WORKERS_ONLY, DJBUS=options).registered()
 
     for queue in ODD_NAMES:
         assert [returned(job) for job in enqueue_on([queue])] == [queue]

@@ -73,18 +73,18 @@ def test_no_kind_of_failing_receiver_breaks_any_process(runbus, ledger):
     assert host.stop() == 0
 
     assert host.log.count("A new") == 1
-    heard = [entry.name for entry in ledger.entries("signal")]
-    assert set(heard) == {
+    received = [entry.name for entry in ledger.entries("signal")]
+    assert set(received) == {
         *("task_enqueued", "task_started", "task_finished", "deploy_task_enqueued"),
         *("job_retrying", "job_died", "job_expired", "job_postponed", "job_interrupted"),
         *("process_initialized", "process_started", "process_stopped"),
         *("supervisor_started", "supervisor_draining", "supervisor_stopped"),
     }
-    assert host.log.count("The receiver") == 9 * len(heard)
+    assert host.log.count("The receiver") == 9 * len(received)
 
 
 @pytest.fixture
-def heard():
+def received():
     found = []
     everything = {**vars(signals), **vars(compat.task_signals)}
     names = {one: name for name, one in everything.items() if type(one) is type(signals.job_died)}
@@ -100,11 +100,11 @@ def heard():
 
 
 @pytest.mark.django_db(transaction=True)
-def test_signals_of_actions_wait_for_the_commit(heard, ledger):
+def test_signals_of_actions_wait_for_the_commit(received, ledger):
     dead, done = fail.using(max_attempts=1).enqueue("dead"), mark.enqueue("done")
     testing.drain(raise_errors=False)
     waiting = mark.using(delay=timedelta(hours=1)).enqueue("waiting")
-    heard.clear()
+    received.clear()
 
     def act():
         djbus.redrive(dead)
@@ -120,19 +120,19 @@ def test_signals_of_actions_wait_for_the_commit(heard, ledger):
             act()
             raise ZeroDivisionError
         act()
-        assert heard == []
+        assert received == []
 
-    assert heard == [
+    assert received == [
         *("job_redriven", "job_hurried", "job_cancelled", "task_finished", "task_enqueued"),
         *("queue_paused", "queue_resumed", "queue_deleted"),
     ]
 
 
-def test_running_job_that_is_asked_to_stop_and_then_lost(db, heard):
+def test_running_job_that_is_asked_to_stop_and_then_lost(db, received):
     job, caller = mark.enqueue("held"), Caller()
-    stretch = claims.Range("default", Job.objects.get().position, positions.END)
-    caller.run(claims.request("gone", 1, [stretch], registered=False))
-    heard.clear()
+    claim_range = claims.Range("default", Job.objects.get().position, positions.END)
+    caller.run(claims.request("gone", 1, [claim_range], registered=False))
+    received.clear()
 
     djbus.cancel(job)
     orphans = fleet.orphans(caller, 0, 10)
@@ -143,10 +143,10 @@ def test_running_job_that_is_asked_to_stop_and_then_lost(db, heard):
     rescue.announce(caller, stored)
 
     assert orphans[0].job.queue == "default"
-    assert heard == ["job_cancel_requested", "process_lost", "job_cancelled", "task_finished"]
+    assert received == ["job_cancel_requested", "process_lost", "job_cancelled", "task_finished"]
 
 
-def test_orders_and_switches_are_heard(db, heard):
+def test_commands_and_switches_send_signals(db, received):
     fleet.beat(Caller(), [fleet.Registration("w", None, "worker", "host", 1, "")], 20)
     djbus.schedule("nightly", djbus.job(mark, "x"), timedelta(hours=1))
 
@@ -154,7 +154,7 @@ def test_orders_and_switches_are_heard(db, heard):
     for on in (False, False, True):
         entries.switch("recurring", "nightly", "ann", on=on)
 
-    assert heard == ["process_ordered", "entry_disabled", "entry_enabled"]
+    assert received == ["process_ordered", "entry_disabled", "entry_enabled"]
 
 
 def test_ctrl_c_in_a_receiver_still_stops_a_shell(db):

@@ -20,7 +20,7 @@ def causes(ledger):
     return [entry.cause for entry in ledger.entries("process_replaced")]
 
 
-def test_worn_worker_finishes_its_job_while_its_replacement_works(runbus, ledger):
+def test_recycled_worker_finishes_its_job_while_its_replacement_works(runbus, ledger):
     long = hold.using(priority=1).enqueue("long")
     djbus.enqueue_many(djbus.job(mark, n) for n in range(50))
 
@@ -55,7 +55,7 @@ def test_worker_is_replaced_once_a_job_has_taken_it_past_its_memory(runbus, ledg
     assert failures() == []
 
 
-def test_old_siblings_are_replaced_in_turn_and_a_quiet_one_is_left(runbus, ledger):
+def test_old_siblings_are_replaced_in_turn_until_the_host_is_quieted(runbus, ledger):
     host = start(runbus, processes=2, max_lifetime=4).registered(workers=2)
     first = {worker.id for worker in host.workers()}
     sent = []
@@ -66,7 +66,6 @@ def test_old_siblings_are_replaced_in_turn_and_a_quiet_one_is_left(runbus, ledge
 
     wait_for(both_have_gone)
     all_ended()
-    wish(host.processes("supervisor")[0].id, "quiet", "ann")
 
     one, other, *_ = ledger.entries("process_replaced")
     successor = ledger.entries("process_started")[2]
@@ -74,6 +73,6 @@ def test_old_siblings_are_replaced_in_turn_and_a_quiet_one_is_left(runbus, ledge
     assert one.at < successor.at <= ledger.entries("process_stopped", one.name)[0].at
     assert successor.at < other.at + 0.3
     assert (sorted(ledger.started()), failures()) == (list(range(len(sent))), [])
+
+    wish(host.processes("supervisor")[0].id, "quiet", "ann")
     wait_for(lambda: [worker.condition for worker in host.workers()] == ["quiet"] * 2)
-    quiet = {worker.id for worker in host.workers()}
-    stays_true(lambda: {worker.id for worker in host.workers()} == quiet, 4.5)

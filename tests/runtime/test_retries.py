@@ -11,8 +11,12 @@ def test_failing_job_backs_off_until_it_is_dead_with_its_history(runbus, ledger)
 
     job = fail.using(max_attempts=4).enqueue("doomed")
 
-    corpse = dead(job)
-    assert (corpse.cause, corpse.attempts, corpse.message) == ("exhausted", 4, "doomed failed")
+    dead_job = dead(job)
+    assert (dead_job.cause, dead_job.attempts, dead_job.message) == (
+        "exhausted",
+        4,
+        "doomed failed",
+    )
     gaps = [later.at - earlier.at for earlier, later in pairwise(ledger.starts())]
     assert all(gap >= least for gap, least in zip(gaps, [0.3, 0.6, 1.2], strict=True))
     assert [failure.attempt for failure in failures(job)] == [1, 2, 3, 4]

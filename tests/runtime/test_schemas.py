@@ -1,11 +1,14 @@
 import pytest
 
+from tests.support.commands import WORKERS_ONLY
 from tests.support.databases import connect
 
-ENQUEUE = """
+MIGRATE_AND_ENQUEUE = """
+from django.core.management import call_command
 from tests.project.tasks import fail, write_note
 from tests.project.tenants import visit, visit_atomically
 
+call_command("migrate", run_syncdb=True)
 visit.enqueue("plain")
 write_note.using(max_attempts=1).enqueue("after plain")
 visit_atomically.enqueue("atomic")
@@ -28,10 +31,9 @@ def test_tables_are_found_in_any_schema_though_tasks_change_the_search_path(
     if chosen_by == "OPTIONS":
         entry["OPTIONS"] = {**entry["OPTIONS"], "options": f"-c search_path={schema}"}
     project = site(DATABASES={"default": entry})
-    project.manage("migrate", "--run-syncdb")
-    project.shell(ENQUEUE)
+    project.shell(MIGRATE_AND_ENQUEUE)
 
-    assert project.runbus("--burst", "--threads", 1).wait() == 0
+    assert project.runbus(WORKERS_ONLY, "--burst", "--threads", 1).wait() == 0
 
     with connect(entry) as session:
 

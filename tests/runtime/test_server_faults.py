@@ -6,6 +6,7 @@ from django.db import connection
 from djbus.models import Job, Process
 from tests.project.models import Note
 from tests.project.tasks import hold, hold_then_fail, hold_then_write_note, mark
+from tests.support.commands import WORKERS_ONLY
 from tests.support.databases import connect, query, sessions, terminate
 from tests.support.jobs import LEASE, dead, failures, returned, row
 from tests.support.waiting import stays_true, wait_for
@@ -17,32 +18,35 @@ def process_ids():
     return set(Process.objects.values_list("id", flat=True))
 
 
-@pytest.mark.parametrize("mode", ["fast", "immediate"])
 def test_server_that_is_down_for_three_leases_costs_no_job_and_no_worker(
-    private_server, runbus, ledger, mode
+    private_server, runbus, ledger
 ):
     hosts = [runbus(DJBUS=OPTIONS), runbus(DJBUS=OPTIONS)]
     before = {process.id for host in hosts for process in host.registered().processes()}
-    finishing, lasting = hold.enqueue("finishing"), hold.enqueue("lasting")
-    wait_for(lambda: len(ledger.starts()) == 2)
+    lasting = hold.enqueue("lasting")
+    wait_for(ledger.starts)
 
-    connection.close()
-    private_server.stop(mode=mode)
-    ledger.release("finishing")
-    stays_true(lambda: all(host.status is None for host in hosts), 3 * LEASE)
-    private_server.start()
+    for mode in ("fast", "immediate"):
+        finishing = hold.enqueue(mode)
+        [start] = wait_for(lambda mode=mode: ledger.starts(mode))
+        connection.close()
+        private_server.stop(mode=mode)
+        ledger.release(mode)
+        stays_true(lambda: all(host.status is None for host in hosts), 3 * LEASE)
+        private_server.start()
 
-    assert returned(finishing) == ledger.starts("finishing")[0].pid
-    assert returned(mark.using(delay=0.1).enqueue("afterwards")) == "afterwards"
-    stays_true(lambda: process_ids() == before, 2 * LEASE)
+        assert returned(finishing) == start.pid
+        assert returned(mark.using(delay=0.1).enqueue("afterwards")) == "afterwards"
+        stays_true(lambda: process_ids() == before, 2 * LEASE)
+
     ledger.release("lasting")
     assert returned(lasting) == ledger.starts("lasting")[0].pid
-    assert len(ledger.starts()) == 3
+    assert len(ledger.starts()) == 5
     assert failures() == []
 
 
 def test_stopping_while_the_server_is_down_ends_with_the_drain(private_server, runbus, ledger):
-    host = runbus(DJBUS={**OPTIONS, "DRAIN": 1})
+    host = runbus(WORKERS_ONLY, DJBUS={**OPTIONS, "DRAIN": 1})
     job = hold.enqueue("unsaved")
     [first] = wait_for(ledger.starts)
     connection.close()
@@ -111,7 +115,7 @@ def test_row_lock_on_a_finishing_job_delays_that_job_alone(runbus, ledger):
 
 
 def test_row_lock_on_a_failing_job_delays_that_job_alone(runbus, ledger):
-    runbus("--threads", 1)
+    runbus(WORKERS_ONLY, "--threads", 1)
     locked = hold_then_fail.using(max_attempts=1).enqueue("locked")
     wait_for(ledger.starts)
 

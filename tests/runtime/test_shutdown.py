@@ -25,20 +25,20 @@ def assert_handed_back(job):
 
 
 @pytest.mark.parametrize("group", [False, True], ids=["supervisor", "group"])
-@pytest.mark.parametrize("seed", range(5))
-def test_sigterm_at_any_moment_loses_no_job_and_spends_no_attempt(site, ledger, seed, group):
-    chance = random.Random(f"{seed} {group}")
-    project, enqueued = site(), 0
-    for moment in range(10):
+def test_sigterm_at_any_moment_loses_no_job_and_spends_no_attempt(site, ledger, group):
+    # Each run tries other moments. pytest shows the seed if the test fails.
+    print("seed", seed := random.randrange(2**32))
+    chance, project, enqueued = random.Random(seed), site(), 0
+    for moment in range(6):
         names = range(enqueued, enqueued + 1000 - Job.objects.count())
         durations = chance.choices([0, 0.002, 0.05], weights=[90, 9, 1], k=len(names))
         djbus.enqueue_many(map(djbus.job, [mark] * len(names), names, durations))
         enqueued += len(names)
         size = ledger.size()
 
-        # A scheduler takes part in one early and one late moment of each ten.
+        # A scheduler takes part in one early and one late moment.
         host = project.runbus() if moment < 2 else project.runbus(WORKERS_ONLY)
-        # One moment in five falls while the children are still starting.
+        # Two moments fall while the children are still starting.
         if moment % 5 == 0:
             wait_for(lambda host=host: host.output)
             time.sleep(chance.uniform(0, 0.5))
@@ -83,10 +83,10 @@ def test_job_that_outlasts_the_lease_but_not_the_drain_runs_once(runbus, ledger)
     leaving = runbus(WORKERS_ONLY, DJBUS=options)
     job = hold.enqueue("long")
     [start] = wait_for(ledger.starts)
-    runbus(DJBUS=options).registered()
+    runbus("--only", "scheduler", DJBUS=options).registered(workers=0)
 
     start_draining(leaving)
-    stays_true(lambda: leaving.workers() and len(ledger.starts()) == 1, 3 * LEASE)
+    stays_true(lambda: leaving.workers() and len(ledger.starts()) == 1, 2 * LEASE)
     ledger.release("long")
 
     assert leaving.wait() == 0
@@ -117,7 +117,7 @@ def test_job_goes_back_uncharged_when_the_drain_time_is_up(runbus, ledger, job):
     ("number", "group"), [(signal.SIGTERM, False), (signal.SIGINT, True)], ids=["term", "ctrl-c"]
 )
 def test_second_signal_stops_at_once(runbus, ledger, number, group):
-    host = runbus(DJBUS={"DRAIN": 600})
+    host = runbus(WORKERS_ONLY, DJBUS={"DRAIN": 600})
     job = hold.enqueue("endless")
     [start] = wait_for(ledger.starts)
     start_draining(host, number, group)

@@ -1,4 +1,5 @@
 from tests.project.tasks import fail, mark, relay
+from tests.support.commands import WORKERS_ONLY
 from tests.support.jobs import failures, returned
 
 RECEIVERS = """
@@ -34,6 +35,7 @@ def record(sender, signal, task_result, **kwargs):
 
 def run_with_receivers(runbus):
     host = runbus(
+        WORKERS_ONLY,
         "--burst",
         code={"listening/tasks.py": RECEIVERS},
         INSTALLED_APPS=["djbus", "tests.project", "listening"],

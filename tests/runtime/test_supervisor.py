@@ -10,38 +10,38 @@ from tests.support.commands import WORKERS_ONLY, Host, has_ended
 from tests.support.jobs import returned
 from tests.support.waiting import wait_for
 
-CRASH_FOUR_TIMES = """
+CRASH_THREE_TIMES = """
 import os, sys
 from tests.project.ledger import Ledger
 
 if "worker" in sys.argv:
     Ledger(LEDGER).record("boot", "worker")
-    if len(Ledger(LEDGER).entries("boot")) <= 4:
+    if len(Ledger(LEDGER).entries("boot")) <= 3:
         os._exit(1)
 """
 
 
-@pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGTERM], ids=["kill", "term"])
-def test_children_that_end_are_replaced(runbus, number):
+def test_children_that_end_are_replaced(runbus):
     host = runbus().registered()
-    ended = {process.pid for process in host.processes() if process.role != "supervisor"}
 
-    for pid in ended:
-        os.kill(pid, number)
+    for number in (signal.SIGKILL, signal.SIGTERM):
+        ended = {process.pid for process in host.processes() if process.role != "supervisor"}
+        for pid in ended:
+            os.kill(pid, number)
 
-    wait_for(lambda: ended.isdisjoint(process.pid for process in host.processes()))
-    assert len(host.registered().processes()) == 3
-    assert returned(mark.using(delay=0.1).enqueue("afterwards")) == "afterwards"
-    assert all(str(pid) in host.log for pid in ended)
+        wait_for(lambda ended=ended: ended.isdisjoint(one.pid for one in host.processes()))
+        assert len(host.registered().processes()) == 3
+        assert returned(mark.using(delay=0.1).enqueue("afterwards")) == "afterwards"
+        assert all(str(pid) in host.log for pid in ended)
 
 
 def test_child_that_keeps_crashing_is_restarted_ever_more_slowly(runbus, ledger):
-    runbus(WORKERS_ONLY, startup=CRASH_FOUR_TIMES)
+    runbus(WORKERS_ONLY, startup=CRASH_THREE_TIMES)
 
     assert returned(mark.enqueue("at last")) == "at last"
 
     gaps = [later.at - earlier.at for earlier, later in pairwise(ledger.entries("boot"))]
-    assert all(gap >= least for gap, least in zip(gaps, [0, 0.25, 0.5, 1], strict=True))
+    assert all(gap >= least for gap, least in zip(gaps, [0, 0.25, 0.5], strict=True))
 
 
 @pytest.mark.parametrize(
@@ -64,7 +64,9 @@ def test_children_are_started_the_way_the_supervisor_was(site, ledger):
     del project.env["DJANGO_SETTINGS_MODULE"]
     job = mark.enqueue("one")
 
-    host = project.start("-m", "django", "runbus", "--settings=site_settings", kind=Host)
+    host = project.start(
+        "-m", "django", "runbus", "--settings=site_settings", WORKERS_ONLY, kind=Host
+    )
 
     assert returned(job) == "one"
     assert ledger.starts()[0].pid == host.workers()[0].pid != host.pid

@@ -44,7 +44,7 @@ def test_terminated_idle_connection_costs_the_next_job_no_attempt(runbus, entry)
 
 
 def test_connection_that_breaks_during_a_job_is_replaced_for_the_next(runbus, ledger):
-    runbus("--threads", 1)
+    runbus(WORKERS_ONLY, "--threads", 1)
     broken = write_note_atomically.using(max_attempts=2, backoff=0).enqueue("broken", held=True)
     wait_for(lambda: ledger.entries("wrote"))
 
@@ -74,7 +74,7 @@ def test_exhausted_pool_starves_neither_claims_nor_beats(runbus, ledger):
 
 
 def test_transaction_that_a_task_leaves_open_is_rolled_back(runbus):
-    runbus("--threads", 1)
+    runbus(WORKERS_ONLY, "--threads", 1)
 
     ways = ["atomic", "autocommit off", "begin", "aborted"]
     for how in ways:

@@ -6,6 +6,7 @@ from django.db.models.functions import Now
 
 from djbus.models import DeadJob, FinishedJob, Job
 from tests.project.tasks import mark
+from tests.support.commands import WORKERS_ONLY
 from tests.support.jobs import all_ended, failures, returned
 from tests.support.waiting import wait_for
 
@@ -101,7 +102,11 @@ def test_job_stored_under_a_former_name_finds_its_task(runbus, ledger):
     mark.enqueue("any")
     Job.objects.update(task="gone.repay")
 
-    runbus(code={"shop/tasks.py": renamed}, INSTALLED_APPS=["djbus", "tests.project", "shop"])
+    runbus(
+        WORKERS_ONLY,
+        code={"shop/tasks.py": renamed},
+        INSTALLED_APPS=["djbus", "tests.project", "shop"],
+    )
 
     all_ended()
     assert ledger.started() == ["refund"]
@@ -124,7 +129,7 @@ def test_row_that_names_no_task_is_never_called(runbus, ledger):
         Job.objects.filter(pk=mark.enqueue(path).id).update(task=path)
     code = {"exits.py": "raise SystemExit(3)", "broken.py": "def"}
 
-    host = runbus(code=code)
+    host = runbus(WORKERS_ONLY, code=code)
 
     assert returned(mark.enqueue("other")) == "other"
     wait_for(lambda: not Job.objects.filter(state__in=["ready", "running"]).exists())

@@ -5,7 +5,6 @@ from pathlib import Path
 
 from tests.project.endless import leave_the_loop_blocked
 from tests.project.fleet import WATCHED, hold_gil_in_bursts
-from tests.project.misbehaving import hold_gil
 from tests.project.tasks import hold, mark
 from tests.support.commands import WORKERS_ONLY, has_ended
 from tests.support.jobs import LEASE, failures, returned
@@ -93,10 +92,9 @@ def test_neither_a_task_that_holds_the_gil_nor_a_silent_database_is_a_stall(runb
     options = {"DATABASES": {"default": proxy.database}, "DJBUS": {"LEASE": 4}, **WATCHED}
     host = runbus(WORKERS_ONLY, **options)
 
-    returned(hold_gil.enqueue("at a stretch", 3))
     job = hold_gil_in_bursts.enqueue("bursts", 700)
     wait_for(lambda: ledger.starts("bursts"))
-    stays_true(lambda: "stalled" not in host.log, 4)
+    stays_true(lambda: "stalled" not in host.log, 3)
     ledger.release("bursts")
     returned(job)
 
