@@ -117,8 +117,7 @@ def end(watcher, job, outcome):
 
 def take(watcher):
     [rows] = Caller().run(Call("take_endings", [watcher]))
-    columns = [field.column for field in Ending._meta.fields]
-    return [(row[columns.index("job_id")], row[columns.index("outcome")]) for row in rows]
+    return [(job, outcome) for job, outcome, *_ in rows]
 
 
 def test_watcher_takes_the_latest_ending_of_each_of_its_own_jobs_once():

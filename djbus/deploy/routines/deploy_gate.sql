@@ -1,12 +1,13 @@
--- Look at the fleet, and give the number of the rollover if the gate is open for `p_revision`.
--- It opens once all live processes, a worker among them, have been on one revision for a lease.
--- That time starts again after a gap in the checks, when anything may have run, and after
--- another revision came and went between two of them.
--- The gate's row stays locked, so those who fire take turns.
+-- Look at the live processes, and give the number of the rollover if the gate is open for
+-- `p_revision`.
+-- The gate opens once all of them, a worker among them, have been on one revision for a lease.
+-- That time starts again after a gap in the checks, in which any code may have run, and if another
+-- revision came and went between two checks.
+-- The gate's row stays locked, so hosts fire deploy entries one at a time.
 CREATE FUNCTION djbus_deploy_gate(p_revision text) RETURNS integer
 LANGUAGE plpgsql SET search_path = {schema} SET jit = off AS $$
 DECLARE
-    gate djbus_rollout;
+    gate record;
     moment timestamptz := clock_timestamp();
     one_revision text;
     longest_lease interval;
@@ -14,7 +15,8 @@ DECLARE
 BEGIN
     INSERT INTO djbus_rollout (id, checked_at, uniform_since, rollovers)
     VALUES (1, moment, moment, 0) ON CONFLICT (id) DO NOTHING;
-    SELECT * INTO gate FROM djbus_rollout WHERE id = 1 FOR UPDATE;
+    SELECT checked_at, uniform, uniform_since, settled, rollovers INTO gate
+    FROM djbus_rollout WHERE id = 1 FOR UPDATE;
     moment := clock_timestamp();
 
     SELECT max(p.lease), CASE
@@ -32,7 +34,7 @@ BEGIN
     IF is_open AND one_revision IS DISTINCT FROM gate.settled THEN
         gate.settled := one_revision;
         gate.rollovers := gate.rollovers + 1;
-        -- Other code may not have the fault, so it does not inherit the wait.
+        -- The new revision may have mended a failing entry, so it does not inherit the back-off.
         UPDATE djbus_deploytask SET failures = 0, error = '', retry_at = NULL WHERE failures > 0;
     END IF;
 

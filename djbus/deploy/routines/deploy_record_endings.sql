@@ -1,4 +1,4 @@
--- Copy onto each run how its job ended, and forget the runs of rollovers that are long past.
+-- Copy onto each run how its job ended, and delete the runs of rollovers that are long past.
 CREATE FUNCTION djbus_deploy_record_endings() RETURNS void
 LANGUAGE plpgsql SET search_path = {schema} SET jit = off AS $$
 BEGIN
@@ -8,7 +8,7 @@ BEGIN
     IF FOUND THEN
         DELETE FROM djbus_deploytaskrun r
         WHERE r.at < clock_timestamp() - interval '90 days' AND r.occasion LIKE 'rollover %'
-            AND r.occasion <> (SELECT 'rollover ' || rollovers FROM djbus_rollout);
+            AND r.occasion <> (SELECT 'rollover ' || gate.rollovers FROM djbus_rollout gate);
     END IF;
 END
 $$;

@@ -1,13 +1,14 @@
--- All that `deploy/standing.py` decides from, in one snapshot. `p_versions` maps each key to its
--- version, or to null for an entry that runs at every deploy.
--- An entry has succeeded if its run has, or a later one that an operator made for that occasion.
+-- The gate, the live processes and the state of each deploy entry, in one snapshot. `p_versions`
+-- maps each key to its version, or to null for an entry that runs at every deploy.
+-- An entry has succeeded if its run has, or a later run that an operator made for the same
+-- occasion.
 CREATE FUNCTION djbus_deploy_state(p_versions jsonb) RETURNS json
 LANGUAGE plpgsql STABLE SET search_path = {schema} SET jit = off AS $$
 DECLARE
     moment timestamptz := clock_timestamp();
-    gate djbus_rollout;
+    gate record;
 BEGIN
-    SELECT * INTO gate FROM djbus_rollout WHERE id = 1;
+    SELECT uniform, uniform_since, settled, rollovers INTO gate FROM djbus_rollout WHERE id = 1;
     RETURN json_build_object(
         'uniform', gate.uniform, 'uniform_for', extract(epoch FROM moment - gate.uniform_since),
         'settled', gate.settled, 'rollovers', coalesce(gate.rollovers, 0),

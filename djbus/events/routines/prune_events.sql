@@ -1,30 +1,31 @@
--- Look at up to `p_limit` events whose time is up. Delete those that have no job left, live, dead
--- or finished, and put off the others. Gives how many it looked at.
+-- Look at up to `p_limit` events whose retention is over. Delete those that have no job left (live,
+-- dead or finished), and keep the others for a while longer. Gives how many it looked at.
 CREATE FUNCTION djbus_prune_events(p_keep float8, p_limit integer) RETURNS integer
 LANGUAGE plpgsql {pinned} AS $$
 DECLARE
     oldest timestamptz := clock_timestamp() - make_interval(secs => p_keep);
     needed bigint[];
-    spent bigint[];
+    unneeded bigint[];
 BEGIN
     SELECT array_agg(e.id) FILTER (WHERE e.is_needed),
         array_agg(e.id) FILTER (WHERE NOT e.is_needed)
-    INTO needed, spent
+    INTO needed, unneeded
     FROM (
-        SELECT old.id, EXISTS (SELECT FROM djbus_job WHERE id = ANY (jobs.ids))
-            OR EXISTS (SELECT FROM djbus_deadjob WHERE id = ANY (jobs.ids))
-            OR EXISTS (SELECT FROM djbus_finishedjob WHERE id = ANY (jobs.ids)) AS is_needed
+        SELECT old.id, EXISTS (SELECT FROM djbus_job j WHERE j.id = ANY (jobs.ids))
+            OR EXISTS (SELECT FROM djbus_deadjob d WHERE d.id = ANY (jobs.ids))
+            OR EXISTS (SELECT FROM djbus_finishedjob f WHERE f.id = ANY (jobs.ids)) AS is_needed
         FROM (
             SELECT id, deliveries FROM djbus_publishedevent WHERE kept_from <= oldest
             ORDER BY kept_from LIMIT p_limit FOR UPDATE SKIP LOCKED
         ) old, LATERAL (
-            SELECT array_agg((d -> 1)::bigint) AS ids FROM jsonb_array_elements(old.deliveries) d
+            SELECT array_agg((delivery.value -> 1)::bigint) AS ids
+            FROM jsonb_array_elements(old.deliveries) delivery
         ) jobs OFFSET 0
     ) e;
-    DELETE FROM djbus_publishedevent WHERE id = ANY (spent);
+    DELETE FROM djbus_publishedevent WHERE id = ANY (unneeded);
     UPDATE djbus_publishedevent
     SET kept_from = oldest + make_interval(secs => least(greatest(p_keep, 1), 3600))
     WHERE id = ANY (needed);
-    RETURN coalesce(cardinality(needed), 0) + coalesce(cardinality(spent), 0);
+    RETURN coalesce(cardinality(needed), 0) + coalesce(cardinality(unneeded), 0);
 END
 $$;

@@ -1,9 +1,9 @@
--- The name of the set of subscribers in force, and their definitions, from one snapshot.
--- Those that no running bus declares have the key `omitted`.
-CREATE FUNCTION djbus_subscribers_in_force(OUT roster text, OUT registered json)
+-- The digest of the subscribers in force, and their definitions, from one snapshot.
+-- A definition that no running `runbus` declares has the key `omitted`.
+CREATE FUNCTION djbus_subscribers_in_force(OUT set_digest text, OUT registered json)
 LANGUAGE plpgsql STABLE {pinned} AS $$
 BEGIN
-    roster := coalesce((SELECT r.digest FROM djbus_roster r WHERE r.id = 1), '');
+    set_digest := coalesce((SELECT r.digest FROM djbus_roster r WHERE r.id = 1), '');
     registered := (
         SELECT json_object_agg(d.key, CASE
             WHEN d.omitted_since IS NULL THEN d.definition

@@ -1,226 +1,278 @@
--- Decide, under the keys' locks, which of the ready jobs at `p_fresh` may start, and which
--- waiters of their keys and of `p_freed`. A job takes all of its keys or none, and never passes
--- a better job that waits on one of them. A job that does not fit is parked on a key.
+-- Decide which jobs their limits allow to start. The candidates are the ready jobs that a claim has
+-- scanned (`p_scanned`), and the waiters of those jobs' keys and of the keys in `p_freed`.
+-- A job takes all of its keys or none, and never passes a better job that waits on one of them.
+-- A job that does not fit is parked: it is blocked, and waits on the key that refused it.
 --
--- Of those that fit, up to `p_limit` are given to the caller to claim, by rising id and with their
--- slots; only `p_idle` if one of them must start at once. Waiters are given only from the queues
--- in `p_served`, and are otherwise woken: made ready, with their place on the key kept for 2 s.
--- A key whose waiters were not all dealt with is left `unfinished`, for a scheduler.
--- `news` is read by `limits/waking.py`.
+-- Example. 'concurrency:shop' has 2 slots, and one has just been freed. 'rate:api' has one start
+-- left. Job 5 is parked from before, and the claim has scanned 8, 9 and 10, all of one priority.
+--
+--     job  key               what happens
+--      5   concurrency:shop  It is the oldest, so it takes the free slot.
+--      8   rate:api          It takes the last start.
+--      9   concurrency:shop  Both slots are now taken, so it is parked until a holder ends.
+--     10   rate:api          It is parked, and the key's `wake_at` is set to when there is room.
+--
+-- The caller claims 5 and 8. Had it not served the queue of 5, that job would have been woken:
+-- made ready for another worker, with its slot kept for 2 s.
+--
+-- The result has up to `p_limit` jobs by rising id, with their slots; only `p_idle` jobs if one of
+-- them must start at once. It has waiters only from the queues in `p_served`.
+-- A key with more waiters than were read is marked `unfinished`. A scheduler then calls again with
+-- that key in `p_deep`, which reads many more. `limits/waking.py` reads the `summary`.
 CREATE FUNCTION djbus_admit(
-    p_fresh tid[], p_freed text[], p_deep text[], p_served text[], p_limit integer,
+    p_scanned tid[], p_freed text[], p_deep text[], p_served text[], p_limit integer,
     p_idle integer, p_margin boolean,
-    OUT ids bigint[], OUT addresses tid[], OUT slots integer[], OUT news json
+    OUT ids bigint[], OUT addresses tid[], OUT slots integer[], OUT summary json
 ) LANGUAGE plpgsql {pinned} AS $$
 DECLARE
-    names text[] := djbus_lock_keys(p_fresh, p_freed);
+    names text[] := djbus_lock_keys(p_scanned, p_freed);
     moment timestamptz := clock_timestamp();
     paused text[] := djbus_paused_queues();
-    -- Each of these runs beside `names`. `current_claims` is as in `admit_candidates`; `taken` counts the
-    -- jobs let in here; `closed` says that one was not; `stirred`, that a waiter left.
-    standing bigint[];
-    held jsonb[];
+
+    -- These arrays have one entry for each key. Below, a "key" is an index into them and `names`.
+    running bigint[];
+    slots_in_use jsonb[];
+    turn_holder bigint[];
+    -- How many jobs this call has let in on the key.
     taken integer[] := array_fill(0, ARRAY[cardinality(names)]);
     last_slot integer[] := taken;
-    closed boolean[] := array_fill(false, ARRAY[cardinality(names)]);
-    stirred boolean[] := closed;
-    may_have_more boolean[] := closed;
-    -- The last waiter that was read is woken, so its claim will come back for the rest.
-    is_supplied boolean[] := closed;
     sizes integer[] := taken;
     periods float8[] := taken;
+    -- The key has refused a job, so it refuses all that follow, which must not overtake that job.
+    has_refused boolean[] := array_fill(false, ARRAY[cardinality(names)]);
+    -- The key's waiters have changed, so another look at them may let more in.
+    has_changed boolean[] := has_refused;
+    may_have_more boolean[] := has_refused;
+    -- The last waiter that was read is woken already. The claim that takes it will read the rest.
+    claim_is_coming boolean[] := has_refused;
+
     job record;
-    previous bigint;
-    rate_read integer;
-    rate_per float8;
+    previous_id bigint;
+    -- The use of the rate key that was read last, which the next job is likely to share.
+    cached_rate_key integer;
+    cached_per float8;
     rate_used bigint;
     no_slot boolean;
     no_rate boolean;
-    target integer;
-    unseen integer;
-    fits djbus_admitted_job[] := '{}';
+    wait_key integer;
+    unread_key integer;
+    admitted djbus_admitted_job[] := '{}';
     to_park tid[] := '{}';
     park_on text[] := '{}';
     parked integer := 0;
-    to_free tid[] := '{}';
+    -- These jobs become ready, with no place kept for them on any key.
+    to_unblock tid[] := '{}';
     discarded bigint[] := '{}';
-    unfinished text[] := '{}';
-    jammed text[] := '{}';
-    seated record;
+    freed_by_discards text[] := '{}';
+    -- These keys have a waiter whose row another transaction has locked.
+    to_retry text[] := '{}';
+    distributed record;
 BEGIN
-    SELECT array_agg(
-        CASE WHEN starts_with(k.name, 'order:') THEN djbus_order_holder(k.name) ELSE h.jobs END
-    ), array_agg(h.slots)
-    INTO standing, held
+    SELECT array_agg(holders.jobs), array_agg(holders.slots),
+        array_agg(CASE djbus_key_kind(k.name) WHEN 'order' THEN djbus_order_holder(k.name) END)
+    INTO running, slots_in_use, turn_holder
     FROM unnest(names) k (name), LATERAL (
         SELECT count(*) AS jobs, jsonb_object_agg(j.slot, 0) AS slots FROM djbus_job j
-        WHERE starts_with(k.name, 'concurrency:') AND j.slot_key = k.name
-    ) h;
+        WHERE djbus_key_kind(k.name) = 'concurrency' AND j.slot_key = k.name
+    ) holders;
 
-    FOR job IN SELECT * FROM djbus_admit_candidates(p_fresh, names, standing, p_deep, moment) LOOP
+    FOR job IN
+        SELECT * FROM djbus_admit_candidates(p_scanned, names, running, turn_holder, p_deep, moment)
+    LOOP
         IF job.is_last THEN
-            may_have_more[job.source] := true;
-            IF job.source = job.c THEN
-                sizes[job.source] := job.size;
+            may_have_more[job.source_key] := true;
+            IF job.source_key = job.concurrency_key THEN
+                sizes[job.source_key] := job.size;
             END IF;
         END IF;
-        IF job.id = previous THEN
-            -- A woken job comes twice, and has just given up the place that was kept for it.
-            stirred[job.source] := true;
+        IF job.id = previous_id THEN
+            -- A woken job comes twice: as scanned, which has decided it, and here as a waiter.
+            has_changed[job.source_key] := true;
             CONTINUE;
         END IF;
-        previous := job.id;
-        IF job.source IS NOT NULL AND NOT (job.is_blocked AND job.is_mine) THEN
-            IF NOT (job.is_blocked OR job.is_stale OR job.queue = ANY (paused)) THEN
-                -- It was woken a moment ago, and a worker is on its way.
-                taken[job.source] := taken[job.source] + 1;
-                is_supplied[job.source] := job.is_last;
-            ELSIF job.is_mine THEN
-                to_free := to_free || job.address;
-                stirred[job.source] := true;
+        previous_id := job.id;
+
+        -- A waiter that is woken already, or that could not be locked, cannot be admitted.
+        IF job.source_key IS NOT NULL AND NOT (job.is_blocked AND job.is_locked) THEN
+            IF NOT (job.is_blocked OR job.has_lapsed OR job.queue = ANY (paused)) THEN
+                -- It was woken a moment ago, so its place is kept for the worker on its way.
+                taken[job.source_key] := taken[job.source_key] + 1;
+                claim_is_coming[job.source_key] := job.is_last;
+            ELSIF job.is_locked THEN
+                -- No worker came for it in time, so it loses its place.
+                to_unblock := to_unblock || job.address;
+                has_changed[job.source_key] := true;
             ELSE
-                stirred[job.source] := stirred[job.source] OR names[job.source] <> ALL (p_deep);
+                has_changed[job.source_key] :=
+                    has_changed[job.source_key] OR names[job.source_key] <> ALL (p_deep);
                 IF job.is_blocked AND NOT job.is_expired THEN
                     -- Even a claim that passes over a row may leave it locked for a moment.
-                    jammed := jammed || names[job.source];
+                    to_retry := to_retry || names[job.source_key];
                 END IF;
             END IF;
             CONTINUE;
         END IF;
 
-        IF job.r > 0 AND (job.r, job.per) IS DISTINCT FROM (rate_read, rate_per) THEN
-            rate_read := job.r;
-            rate_per := job.per;
-            rate_used := (djbus_rate_usage(names[job.r], 0, job.per, moment)).used;
+        -- Find the key that refuses the job, if there is one.
+        IF job.rate_key > 0
+            AND (job.rate_key, job.per) IS DISTINCT FROM (cached_rate_key, cached_per)
+        THEN
+            cached_rate_key := job.rate_key;
+            cached_per := job.per;
+            rate_used := (djbus_rate_usage(names[job.rate_key], 0, job.per, moment)).used;
         END IF;
-        no_slot := job.c > 0 AND (closed[job.c] OR standing[job.c] + taken[job.c] >= job.size);
-        no_rate := job.r > 0 AND (closed[job.r] OR rate_used + taken[job.r] >= job.count);
-        target := CASE
-            WHEN job.t > 0 THEN job.t
-            WHEN job.o > 0 AND standing[job.o] <> job.id THEN job.o
-            WHEN no_rate AND job.source = job.r AND NOT (no_slot AND job.discards) THEN job.r
-            WHEN no_slot THEN job.c
-            WHEN no_rate THEN job.r END;
-        -- A key that has room, but may have better waiters than were read.
-        unseen := CASE
+        no_slot := job.concurrency_key > 0 AND (has_refused[job.concurrency_key]
+            OR running[job.concurrency_key] + taken[job.concurrency_key] >= job.size);
+        no_rate := job.rate_key > 0
+            AND (has_refused[job.rate_key] OR rate_used + taken[job.rate_key] >= job.count);
+        wait_key := CASE
+            WHEN job.pause_key > 0 THEN job.pause_key
+            WHEN job.order_key > 0 AND turn_holder[job.order_key] <> job.id THEN job.order_key
+            WHEN no_rate AND job.source_key = job.rate_key AND NOT (no_slot AND job.discards)
+                THEN job.rate_key
+            WHEN no_slot THEN job.concurrency_key
+            WHEN no_rate THEN job.rate_key END;
+        -- A key with room may have better waiters that were not read. The job must not pass them.
+        unread_key := CASE
             WHEN job.waits_on IS NOT NULL AND NOT job.is_blocked THEN NULL
-            WHEN may_have_more[job.l] AND job.source IS DISTINCT FROM job.l THEN job.l
-            WHEN may_have_more[job.c] AND job.source IS DISTINCT FROM job.c THEN job.c
-            WHEN may_have_more[job.r] AND job.source IS DISTINCT FROM job.r THEN job.r END;
+            WHEN may_have_more[job.line_key] AND job.source_key IS DISTINCT FROM job.line_key
+                THEN job.line_key
+            WHEN may_have_more[job.concurrency_key]
+                AND job.source_key IS DISTINCT FROM job.concurrency_key THEN job.concurrency_key
+            WHEN may_have_more[job.rate_key] AND job.source_key IS DISTINCT FROM job.rate_key
+                THEN job.rate_key END;
 
-        IF target = job.c AND job.discards THEN
-            -- Only a claim discards, so that a worker is there to announce it.
+        IF wait_key = job.concurrency_key AND job.discards THEN
+            -- Only a claim discards a job, so that a worker is there to send its signal.
             IF job.is_blocked THEN
-                to_free := to_free || job.address;
+                to_unblock := to_unblock || job.address;
             ELSE
                 discarded := discarded || job.id;
             END IF;
-        ELSIF job.l = 0 AND target IN (job.t, job.o) THEN
-            -- It may stand for its line, so it leaves through a claim, which locks that too.
-            to_free := to_free || job.address;
-        ELSIF target IS NOT NULL OR unseen IS NOT NULL THEN
-            IF target IS NULL THEN
-                target := unseen;
-                stirred[target] := true;
+        ELSIF job.line_key = 0 AND wait_key IN (job.pause_key, job.order_key) THEN
+            -- The job may lead its line, which is not locked. To park it elsewhere would strand
+            -- the line, so it is left to a claim, which locks the line and finds a new leader.
+            to_unblock := to_unblock || job.address;
+        ELSIF wait_key IS NOT NULL OR unread_key IS NOT NULL THEN
+            IF wait_key IS NULL THEN
+                wait_key := unread_key;
+                has_changed[wait_key] := true;
             ELSE
-                IF target = job.r AND NOT closed[target] THEN
-                    sizes[target] := job.count;
-                    periods[target] := job.per;
+                IF wait_key = job.rate_key AND NOT has_refused[wait_key] THEN
+                    sizes[wait_key] := job.count;
+                    periods[wait_key] := job.per;
                 END IF;
-                closed[target] := true;
-                IF job.l > 0 AND target IN (job.c, job.r) THEN
-                    -- One job stands for its line on the key itself.
-                    IF closed[job.l] THEN
-                        target := job.l;
-                    ELSIF NOT djbus_lead_line(names[job.l], job.id, job.priority, stirred[job.l]) THEN
-                        target := job.l;
+                has_refused[wait_key] := true;
+                IF job.line_key > 0 AND wait_key IN (job.concurrency_key, job.rate_key) THEN
+                    -- Only the line's leader waits on the key itself. The rest wait on the line.
+                    IF has_refused[job.line_key] THEN
+                        wait_key := job.line_key;
+                    ELSIF NOT djbus_lead_line(
+                        names[job.line_key], job.id, job.priority, has_changed[job.line_key]
+                    ) THEN
+                        wait_key := job.line_key;
                     END IF;
-                    closed[job.l] := true;
+                    has_refused[job.line_key] := true;
                 END IF;
             END IF;
-            CONTINUE WHEN target = job.source;
+            CONTINUE WHEN wait_key = job.source_key;
             to_park := to_park || job.address;
-            park_on := park_on || names[target];
-            parked := parked + (job.source IS NULL)::integer;
-        ELSIF job.is_blocked AND (job.t = 0 OR job.queue = ANY (paused)) THEN
-            to_free := to_free || job.address;
+            park_on := park_on || names[wait_key];
+            parked := parked + (job.source_key IS NULL)::integer;
+        ELSIF job.is_blocked AND (job.pause_key = 0 OR job.queue = ANY (paused)) THEN
+            -- The job fits but is paused, so it must not keep a place that another could use.
+            to_unblock := to_unblock || job.address;
         ELSE
-            IF job.c > 0 THEN
-                taken[job.c] := taken[job.c] + 1;
+            IF job.concurrency_key > 0 THEN
+                taken[job.concurrency_key] := taken[job.concurrency_key] + 1;
                 LOOP
-                    last_slot[job.c] := last_slot[job.c] + 1;
-                    EXIT WHEN (held[job.c] ? last_slot[job.c]::text) IS NOT TRUE;
+                    last_slot[job.concurrency_key] := last_slot[job.concurrency_key] + 1;
+                    EXIT WHEN (
+                        slots_in_use[job.concurrency_key] ? last_slot[job.concurrency_key]::text
+                    ) IS NOT TRUE;
                 END LOOP;
             END IF;
-            IF job.r > 0 THEN
-                taken[job.r] := taken[job.r] + 1;
+            IF job.rate_key > 0 THEN
+                taken[job.rate_key] := taken[job.rate_key] + 1;
             END IF;
-            fits := fits || ROW(
+            admitted := admitted || ROW(
                 job.id, job.address, job.queue, job.priority, job.place, job.is_blocked,
-                (0 IN (job.c, job.r, job.o, job.l, job.t)) IS NOT TRUE
-                    AND (NOT job.is_blocked OR (job.is_handy AND job.queue = ANY (p_served))),
-                job.is_eager, last_slot[job.c], names[job.r], job.per,
-                CASE WHEN job.c > 0 AND job.source IS DISTINCT FROM job.r THEN names[job.c]
-                    ELSE names[job.r] END
+                -- The caller may claim the job only if all of its keys are locked.
+                (0 IN (
+                    job.concurrency_key, job.rate_key, job.order_key, job.line_key, job.pause_key
+                )) IS NOT TRUE
+                    AND (NOT job.is_blocked OR (job.may_skip_scan AND job.queue = ANY (p_served))),
+                job.must_start_now, last_slot[job.concurrency_key], names[job.rate_key], job.per,
+                CASE WHEN job.concurrency_key > 0 AND job.source_key IS DISTINCT FROM job.rate_key
+                    THEN names[job.concurrency_key] ELSE names[job.rate_key] END
             )::djbus_admitted_job;
         END IF;
-        IF job.source IS NOT NULL THEN
-            stirred[job.source] := true;
+        IF job.source_key IS NOT NULL THEN
+            has_changed[job.source_key] := true;
         END IF;
-        IF job.l > 0 THEN
-            stirred[job.l] := true;
+        IF job.line_key > 0 THEN
+            has_changed[job.line_key] := true;
         END IF;
     END LOOP;
 
     IF to_park <> '{}' THEN
         UPDATE djbus_job j SET
             state = 'blocked', waits_on = p.name,
-            position = CASE WHEN starts_with(p.name, 'order:') THEN j.id
+            position = CASE djbus_key_kind(p.name) WHEN 'order' THEN j.id
                 ELSE djbus_queue_position(j.priority, 1, j.id) END
         FROM unnest(to_park, park_on) p (address, name) WHERE j.ctid = p.address;
     END IF;
     IF discarded <> '{}' THEN
         discarded := ARRAY(SELECT unnest(discarded) ORDER BY 1);
-        unfinished := ARRAY(
-            SELECT name
-            FROM djbus_finish_jobs('discarded', discarded, NULL, NULL, NULL, NULL, NULL, 'key_full') e,
-                unnest(e.freed) name
-            WHERE starts_with(name, 'order:')
+        freed_by_discards := ARRAY(
+            SELECT k.name FROM djbus_finish_jobs(
+                'discarded', discarded, NULL, NULL, NULL, NULL, NULL, 'key_full'
+            ) ended, unnest(ended.freed) k (name)
+            WHERE djbus_key_kind(k.name) = 'order'
         );
     END IF;
-    seated := djbus_distribute_admitted(fits, to_free, p_limit, p_idle, p_margin);
-    ids := seated.ids;
-    addresses := seated.addresses;
-    slots := seated.slots;
+    distributed := djbus_distribute_admitted(admitted, to_unblock, p_limit, p_idle, p_margin);
+    ids := distributed.ids;
+    addresses := distributed.addresses;
+    slots := distributed.slots;
 
-    WITH verdicts AS (
-        SELECT k.name, k.name = ANY (unfinished) OR (
-                k.may_have_more AND k.stirred AND NOT k.closed AND NOT starts_with(k.name, 'order:')
-                AND NOT (starts_with(k.name, 'concurrency:') AND k.standing + k.taken >= k.size)
-                AND NOT (starts_with(k.name, 'rate:') AND k.is_supplied AND k.name <> ALL (p_deep))
-            ) AS again,
-            k.name = ANY (jammed) AS is_jammed,
-            CASE WHEN k.name = ANY (jammed) THEN moment + interval '50 ms'
-                WHEN k.closed AND starts_with(k.name, 'rate:')
+    -- Record for each key whether and when a scheduler must look at it again.
+    WITH next_looks AS (
+        SELECT k.name, k.name = ANY (freed_by_discards) OR (
+                k.may_have_more AND k.has_changed AND NOT k.has_refused
+                AND CASE djbus_key_kind(k.name)
+                    WHEN 'order' THEN false
+                    WHEN 'concurrency' THEN k.running + k.taken < k.size
+                    WHEN 'rate' THEN NOT k.claim_is_coming OR k.name = ANY (p_deep)
+                    ELSE true END
+            ) AS at_once,
+            k.name = ANY (to_retry) AS is_retry,
+            CASE WHEN k.name = ANY (to_retry) THEN moment + interval '50 ms'
+                WHEN k.has_refused AND djbus_key_kind(k.name) = 'rate'
                 THEN (djbus_rate_usage(k.name, k.size, k.per, moment)).opens_at END AS opens_at
         FROM unnest(
-            names, standing, taken, closed, stirred, may_have_more, is_supplied, sizes, periods
-        ) k (name, standing, taken, closed, stirred, may_have_more, is_supplied, size, per)
-    ), noted AS (
+            names, running, taken, has_refused, has_changed, may_have_more, claim_is_coming, sizes,
+            periods
+        ) k (
+            name, running, taken, has_refused, has_changed, may_have_more, claim_is_coming, size,
+            per
+        )
+    ), recorded AS (
         UPDATE djbus_lock l
-        SET unfinished = v.again OR v.is_jammed,
-            wake_at = CASE WHEN v.again THEN moment ELSE v.opens_at END
-        FROM verdicts v
-        WHERE l.name = v.name
-            AND (v.again OR v.is_jammed OR starts_with(v.name, 'rate:') OR v.name = ANY (p_deep))
-            AND (v.again OR l.unfinished OR l.wake_at IS DISTINCT FROM v.opens_at)
+        SET unfinished = n.at_once OR n.is_retry,
+            wake_at = CASE WHEN n.at_once THEN moment ELSE n.opens_at END
+        FROM next_looks n
+        WHERE l.name = n.name
+            AND (n.at_once OR n.is_retry OR djbus_key_kind(n.name) = 'rate'
+                OR n.name = ANY (p_deep))
+            AND (n.at_once OR l.unfinished OR l.wake_at IS DISTINCT FROM n.opens_at)
     )
     SELECT json_build_object(
-        'ready', seated.ready, 'wants_idle', seated.wants_idle, 'parked', parked,
-        'discarded', discarded, 'unfinished', coalesce(bool_or(v.again), false),
+        'ready', distributed.ready, 'wants_idle', distributed.wants_idle, 'parked', parked,
+        'discarded', discarded, 'unfinished', coalesce(bool_or(n.at_once), false),
         'alarms', coalesce(json_agg(
-            json_build_array(v.name, date_part('epoch', v.opens_at - clock_timestamp()))
-        ) FILTER (WHERE v.opens_at IS NOT NULL), '[]')
-    ) INTO news FROM verdicts v;
+            json_build_array(n.name, date_part('epoch', n.opens_at - clock_timestamp()))
+        ) FILTER (WHERE n.opens_at IS NOT NULL), '[]')
+    ) INTO summary FROM next_looks n;
 END
 $$;

@@ -1,4 +1,4 @@
--- Close every breaker.
+-- Close every breaker. One that is locked is skipped.
 CREATE FUNCTION djbus_close_breakers() RETURNS void LANGUAGE plpgsql {pinned} AS $$
 BEGIN
     DELETE FROM djbus_breaker

@@ -1,4 +1,4 @@
--- By task, the numbers of the limits that live code declares.
+-- By task, the sizes of the limits that running code declares: see `limit_size`.
 CREATE FUNCTION djbus_declared_sizes() RETURNS jsonb LANGUAGE plpgsql STABLE {pinned} AS $$
 BEGIN
     RETURN (

@@ -1,18 +1,20 @@
--- Insert a job that has a unique key, or fold it into the job that holds that key. If the holder
--- is not yet committed, this waits for its transaction. Gives the job that stands for the call.
+-- Insert a job that has a unique key, and give null. If another job holds that key, keep or replace
+-- that holder, and give its row. If the holder is not yet committed, this waits for its
+-- transaction.
 --
--- A holder that is unique until started stays locked, and so unclaimed, until the caller commits:
--- it then sees whatever the caller wrote.
-CREATE FUNCTION djbus_enqueue_unique(p_job djbus_job, p_on_conflict text) RETURNS djbus_job
+-- A holder that is unique until started stays locked, and so unclaimed, until the caller commits.
+-- When it runs, it therefore sees whatever the caller wrote.
+CREATE FUNCTION djbus_enqueue_unique(p_job djbus_job, p_on_conflict text) RETURNS record
 LANGUAGE plpgsql {pinned} AS $$
 DECLARE
-    holder djbus_job;
+    holder record;
     rounds integer := 0;
 BEGIN
     LOOP
         rounds := rounds + 1;
-        -- A named target leaves out the copy of its index that REINDEX CONCURRENTLY makes, which
-        -- then raises in a race. With no target, a conflict in another index would loop for ever.
+        -- ON CONFLICT with a target ignores the copy of the index that REINDEX CONCURRENTLY makes,
+        -- and that copy raises in a race. So the first rounds name no target. The later ones do,
+        -- because a conflict in another index would otherwise loop for ever.
         IF rounds <= 3 THEN
             INSERT INTO djbus_job ({job_columns}) VALUES ({p_job.job_columns})
             ON CONFLICT DO NOTHING;
@@ -21,7 +23,7 @@ BEGIN
             ON CONFLICT (unique_key) WHERE unique_key IS NOT NULL DO NOTHING;
         END IF;
         IF FOUND THEN
-            RETURN p_job;
+            RETURN NULL;
         END IF;
 
         UPDATE djbus_job j SET
@@ -44,21 +46,22 @@ BEGIN
             watcher = coalesce(j.watcher, p_job.watcher), unknown_since = NULL,
             on_failure = CASE WHEN j.on_failure ? 'fired' THEN j.on_failure ELSE p_job.on_failure END
         WHERE p_on_conflict = 'replace' AND j.unique_key = p_job.unique_key AND j.process IS NULL
-        RETURNING j.* INTO holder;
+        RETURNING {j.job_columns} INTO holder;
         EXIT WHEN FOUND;
 
-        SELECT * INTO holder FROM djbus_job j WHERE j.unique_key = p_job.unique_key;
+        SELECT {j.job_columns} INTO holder FROM djbus_job j WHERE j.unique_key = p_job.unique_key;
         IF holder.process IS NULL AND holder.expires_at <= clock_timestamp() THEN
-            -- It will never run, though no scheduler has ended it yet.
+            -- The holder has expired and will never run, though no scheduler has ended it yet.
             UPDATE djbus_job j SET unique_key = NULL
             WHERE j.id = holder.id AND j.process IS NULL AND j.expires_at <= clock_timestamp();
             CONTINUE;
         ELSIF FOUND AND p_on_conflict <> 'raise' AND p_job.watcher IS NOT NULL
             AND holder.watcher IS NULL THEN
             UPDATE djbus_job j SET watcher = p_job.watcher
-            WHERE j.id = holder.id AND j.unique_key = p_job.unique_key RETURNING j.* INTO holder;
+            WHERE j.id = holder.id AND j.unique_key = p_job.unique_key
+            RETURNING {j.job_columns} INTO holder;
         ELSIF FOUND AND p_on_conflict <> 'raise' AND holder.limits ? 'until_started' THEN
-            SELECT * INTO holder FROM djbus_job j
+            SELECT {j.job_columns} INTO holder FROM djbus_job j
             WHERE j.id = holder.id AND j.unique_key = p_job.unique_key FOR SHARE;
         END IF;
         -- A holder that was running when it should have been replaced may be waiting by now.

@@ -1,5 +1,6 @@
--- A job's "size", "count" or "per". Where the job took it from its task's declaration, it follows
--- that declaration through later deploys. It has no SET clause, so that it is inlined.
+-- A job's "size", "count" or "per". If the job took that number from its task's declaration, the
+-- declaration in force decides, so a deploy changes the limit of jobs that are already waiting.
+-- It has no SET clause, so that the planner inlines it.
 CREATE FUNCTION djbus_limit_size(limits jsonb, declared jsonb, field text)
 RETURNS float8 LANGUAGE sql IMMUTABLE AS $$
     SELECT coalesce(

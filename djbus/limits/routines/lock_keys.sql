@@ -1,7 +1,7 @@
--- Lock the keys of the jobs at `p_fresh` and those in `p_freed`, and give them, sorted.
--- A transaction does this once, in that order, and waits for no other lock after it, so none
--- deadlocks. It is a statement of its own, so what follows sees all that the last holder did.
-CREATE FUNCTION djbus_lock_keys(p_fresh tid[], p_freed text[]) RETURNS text[]
+-- Lock the keys of the jobs at `p_scanned` and the keys in `p_freed`, and give their names, sorted.
+-- A transaction does this once, in that order, and then waits for no other lock, so none deadlocks.
+-- Locking is a statement of its own, so that later statements see all that the last holder wrote.
+CREATE FUNCTION djbus_lock_keys(p_scanned tid[], p_freed text[]) RETURNS text[]
 LANGUAGE plpgsql {pinned} AS $$
 DECLARE
     paused text[] := djbus_paused_tasks();
@@ -12,10 +12,11 @@ BEGIN
             SELECT unnest(CASE WHEN j.task = ANY (paused)
                 THEN djbus_wait_keys(j.limits) || ('task:' || j.task COLLATE "default")
                 ELSE djbus_wait_keys(j.limits) END)
-            FROM djbus_job j WHERE j.ctid = ANY (p_fresh)
+            FROM djbus_job j WHERE j.ctid = ANY (p_scanned)
             UNION ALL SELECT unnest(p_freed)
-            UNION ALL SELECT string_to_table(substr(f, 6), E'\t') FROM unnest(p_freed) f
-            WHERE starts_with(f, 'line:')
+            -- The name of a line holds the names of its concurrency key and its rate key.
+            UNION ALL SELECT string_to_table(substr(freed, 6), E'\t') FROM unnest(p_freed) freed
+            WHERE djbus_key_kind(freed) = 'line'
         ) k (name) ORDER BY 1
     );
     INSERT INTO djbus_lock AS l (name, unfinished) SELECT unnest(names), false

@@ -1,6 +1,7 @@
 -- The job that has the turn on an ordered key: the one that runs, or else the one with the lowest
--- id, be it live or dead and holding.
-CREATE FUNCTION djbus_order_holder(p_name text) RETURNS bigint LANGUAGE plpgsql STABLE {pinned} AS $$
+-- id. That may be a dead job, if its task has `on_dead="hold"`.
+CREATE FUNCTION djbus_order_holder(p_name text) RETURNS bigint
+LANGUAGE plpgsql STABLE {pinned} AS $$
 BEGIN
     RETURN coalesce(
         (SELECT j.id FROM djbus_job j WHERE j.order_key = p_name AND j.process IS NOT NULL),

@@ -6,7 +6,7 @@ BEGIN
         WHERE p.paused_at IS NOT NULL AND coalesce(p.paused_until > clock_timestamp(), true)
         UNION ALL
         SELECT b.name FROM djbus_breaker b
-        WHERE b.open_until IS NOT NULL AND b.kind = 'task' AND djbus_breaker_is_open(b)
+        WHERE b.open_until IS NOT NULL AND b.kind = 'task' AND djbus_breaker_is_open(b.*)
     );
 END
 $$;

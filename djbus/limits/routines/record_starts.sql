@@ -1,30 +1,32 @@
 -- Add to the starts of a rate key, which the caller has locked. They are kept newest first, as
--- [first, last, how many]. Those within a hundredth of the period share an entry and count from
--- the last of them, so the list is short whatever the limit.
--- A job starts a little after its claim, so for a real worker the time is put that much later.
+-- [first time, last time, how many]. Starts within a hundredth of the period share an entry and
+-- count from the last of them, so the list is short whatever the limit.
+-- A worker starts a job a little after its claim, so `p_margin` records a slightly later time.
 CREATE FUNCTION djbus_record_starts(
     p_name text, p_jobs bigint, p_shortest float8, p_longest float8, p_margin boolean
 ) RETURNS void LANGUAGE plpgsql {pinned} AS $$
 DECLARE
-    present float8 := date_part('epoch', clock_timestamp());
-    stamp float8 := present + CASE WHEN p_margin THEN least(p_shortest * 0.05, 0.25) ELSE 0 END;
-    kept jsonb;
-    per float8;
+    clock float8 := date_part('epoch', clock_timestamp());
+    start_time float8 := clock + CASE WHEN p_margin THEN least(p_shortest * 0.05, 0.25) ELSE 0 END;
+    entries jsonb;
+    period float8;
 BEGIN
-    SELECT l.starts, greatest(l.per, p_longest) INTO kept, per
+    SELECT l.starts, greatest(l.per, p_longest) INTO entries, period
     FROM djbus_lock l WHERE l.name = p_name;
-    kept := jsonb_path_query_array(
-        coalesce(kept, '[]'), 'strict $[*] ? (@[1] > $since)',
-        jsonb_build_object('since', present - per)
+    entries := jsonb_path_query_array(
+        coalesce(entries, '[]'), 'strict $[*] ? (@[1] > $since)',
+        jsonb_build_object('since', clock - period)
     );
-    stamp := greatest(stamp, (kept -> 0 -> 1)::float8);
-    IF stamp - (kept -> 0 -> 0)::float8 < p_shortest / 100 THEN
-        kept := jsonb_set(
-            kept, '{0}', jsonb_build_array(kept -> 0 -> 0, stamp, (kept -> 0 -> 2)::bigint + p_jobs)
+    start_time := greatest(start_time, (entries -> 0 -> 1)::float8);
+    IF start_time - (entries -> 0 -> 0)::float8 < p_shortest / 100 THEN
+        entries := jsonb_set(
+            entries, '{0}',
+            jsonb_build_array(entries -> 0 -> 0, start_time, (entries -> 0 -> 2)::bigint + p_jobs)
         );
     ELSE
-        kept := jsonb_build_array(jsonb_build_array(stamp, stamp, p_jobs)) || kept;
+        entries := jsonb_build_array(jsonb_build_array(start_time, start_time, p_jobs)) || entries;
     END IF;
-    UPDATE djbus_lock l SET starts = kept, per = greatest(l.per, p_longest) WHERE l.name = p_name;
+    UPDATE djbus_lock l SET starts = entries, per = greatest(l.per, p_longest)
+    WHERE l.name = p_name;
 END
 $$;

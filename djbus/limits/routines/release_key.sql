@@ -1,8 +1,8 @@
--- Take a key from the job that holds it. The job itself goes on. False if it does not hold it.
+-- Take a key from the job that holds it, which goes on without it. False if it does not hold it.
 CREATE FUNCTION djbus_release_key(p_name text, p_job bigint) RETURNS boolean
 LANGUAGE plpgsql {pinned} AS $$
 BEGIN
-    IF starts_with(p_name, 'order:') AND djbus_order_holder(p_name) IS DISTINCT FROM p_job THEN
+    IF djbus_key_kind(p_name) = 'order' AND djbus_order_holder(p_name) IS DISTINCT FROM p_job THEN
         RETURN false;
     END IF;
     UPDATE djbus_job j SET

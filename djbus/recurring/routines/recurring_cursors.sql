@@ -1,4 +1,4 @@
--- Of these entries, those that a scheduler would look at now: as `recurring_due` gives them.
+-- The key, definition and cursor of those of these entries that are due and are not failing.
 CREATE FUNCTION djbus_recurring_cursors(p_keys text[])
 RETURNS TABLE (name text, body text, done_to bigint) LANGUAGE plpgsql {pinned} AS $$
 BEGIN

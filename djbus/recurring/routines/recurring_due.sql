@@ -1,20 +1,20 @@
--- Up to `p_limit` due entries that are the caller's to fire: those of `djbus.schedule`, and those
--- of the settings that it declares itself. Each is [key, definition, cursor, present time].
+-- Up to `p_limit` due entries that the caller may fire: those made by `djbus.schedule`, and those
+-- in its own settings (`p_digests`). Each is [key, definition, cursor, present time].
 -- `wait` is the seconds until the next is due. First it copies onto each run how its job ended.
--- Times are whole microseconds since 1970, which no setting of the connection can bend.
+-- Times are whole microseconds since 1970, so the connection's time zone cannot affect them.
 CREATE FUNCTION djbus_recurring_due(
     p_digests text[], p_limit integer, OUT entries json, OUT wait float8
 ) LANGUAGE plpgsql {pinned} AS $$
 DECLARE
     moment timestamptz := clock_timestamp();
-    ending djbus_ending;
+    ending record;
 BEGIN
     FOR ending IN SELECT * FROM djbus_take_endings('recurring') LOOP
         UPDATE djbus_recurringtaskrun r SET
             outcome = ending.outcome, started_at = ending.started_at,
             finished_at = ending.finished_at
         WHERE r.id = ANY (ARRAY(
-            SELECT id FROM djbus_recurringtaskrun WHERE job_id = ending.job_id
+            SELECT run.id FROM djbus_recurringtaskrun run WHERE run.job_id = ending.job_id
             FOR UPDATE SKIP LOCKED
         ));
     END LOOP;

@@ -1,7 +1,7 @@
 -- Make or replace an entry. One that is new, or changed in more than its description and labels,
--- starts from now. `p_digest` is null for `djbus.schedule`, which cannot replace an entry of the
--- settings: then it gives "declared", and otherwise "written" or "same".
--- What is written is due at once, until its first tick has been worked out.
+-- starts from now. It is due at once, so that a scheduler works out its first tick.
+-- Gives "written" or "same". `p_digest` is null for `djbus.schedule`, which cannot replace an entry
+-- of the settings: then it gives "declared".
 CREATE FUNCTION djbus_recurring_put(p_key text, p_digest text, p_definition jsonb)
 RETURNS text LANGUAGE plpgsql {pinned} AS $$
 DECLARE

@@ -1,5 +1,6 @@
--- Delete an entry with its history; one of the settings only if `p_retired`. Gives "removed",
--- "declared" if it is of the settings and stays, or null if there is none.
+-- Delete an entry with its runs. An entry of the settings is deleted only if `p_retired`.
+-- Gives "removed", "declared" if it is of the settings and stays, or null if there is no such
+-- entry.
 CREATE FUNCTION djbus_recurring_remove(p_key text, p_retired boolean) RETURNS text
 LANGUAGE plpgsql {pinned} AS $$
 BEGIN

@@ -1,18 +1,21 @@
 -- The messages of these streams with positions above `p_after` and up to `p_upto`: at most 1,000,
--- and about `p_bytes` of them. The last row has no stream, and the position that it read up to;
--- that is negative if messages above `p_after` are no longer kept, and then minus the last of those.
+-- and about `p_bytes` of them. The last row has no stream, and gives the position that was read up
+-- to.
+-- If messages above `p_after` have been pruned, the only row gives the last pruned position,
+-- negated.
 CREATE FUNCTION djbus_stream_read(
     p_streams text[], p_after bigint, p_upto bigint, p_bytes bigint
 ) RETURNS TABLE (place bigint, name text, kind text, body text)
 LANGUAGE plpgsql STABLE {pinned} AS $$
 DECLARE
-    gone_to bigint := (SELECT s.floor FROM djbus_streamspan s WHERE s.id = 1);
+    pruned_to bigint := (SELECT s.floor FROM djbus_streamspan s WHERE s.id = 1);
     room integer := 1000;
 BEGIN
-    IF gone_to > p_after THEN
-        RETURN QUERY SELECT -gone_to, NULL, NULL, NULL;
+    IF pruned_to > p_after THEN
+        RETURN QUERY SELECT -pruned_to, NULL, NULL, NULL;
         RETURN;
     END IF;
+    -- `+ 0` and `concat` hold each branch to the one index that gives its order.
     FOR place, name, kind, body IN
         (
             SELECT m.position, m.stream, m.event, m.data FROM djbus_streammessage m

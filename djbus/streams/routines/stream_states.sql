@@ -1,6 +1,7 @@
 -- The state of each of these jobs, null if it has no row, with its [done, total, note].
 CREATE FUNCTION djbus_stream_states(p_ids bigint[])
-RETURNS TABLE (job_id bigint, standing text, report text) LANGUAGE plpgsql STABLE {pinned} AS $$
+RETURNS TABLE (job_id bigint, job_state text, report text)
+LANGUAGE plpgsql STABLE {pinned} AS $$
 BEGIN
     RETURN QUERY
     SELECT n.id, coalesce(
@@ -8,7 +9,7 @@ BEGIN
         (SELECT 'dead' FROM djbus_deadjob d WHERE d.id = n.id)
     ), (SELECT p.progress ->> n.id::text FROM djbus_process p WHERE p.id = j.process)
     FROM unnest(p_ids) n (id) LEFT JOIN LATERAL (
-        SELECT state, process FROM djbus_job WHERE id = n.id OFFSET 0
+        SELECT j.state, j.process FROM djbus_job j WHERE j.id = n.id OFFSET 0
     ) j ON true;
 END
 $$;

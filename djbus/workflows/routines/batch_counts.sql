@@ -1,4 +1,4 @@
--- The exact counts of these batches, with the changes that `run_followups` has not folded in yet.
+-- The exact counts of these batches, including the changes that `update_batches` has yet to apply.
 CREATE FUNCTION djbus_batch_counts(p_ids bigint[]) RETURNS TABLE (
     id bigint, name text, total bigint, succeeded bigint, dead bigint, dropped bigint,
     cancelled_by text

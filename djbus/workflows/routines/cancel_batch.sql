@@ -1,4 +1,5 @@
--- Have `run_followups` cancel a batch's members. So the caller's transaction holds no row that it needs.
+-- Ask `run_followups` to cancel a batch's members. This only inserts a row, so the caller's
+-- transaction locks nothing that workers need.
 CREATE FUNCTION djbus_cancel_batch(p_id bigint, p_by text) RETURNS void
 LANGUAGE plpgsql {pinned} AS $$
 BEGIN

@@ -1,4 +1,4 @@
--- Cancel those of these jobs that wait and are not locked. Its caller has pinned the plans.
+-- Cancel those of these jobs that are neither running nor locked. Its caller has pinned the plans.
 CREATE FUNCTION djbus_cancel_waiting(p_ids bigint[], p_by text, p_cause text)
 RETURNS SETOF djbus_followup_result LANGUAGE plpgsql AS $$
 DECLARE

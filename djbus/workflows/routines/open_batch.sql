@@ -4,7 +4,7 @@ CREATE FUNCTION djbus_open_batch(
 ) LANGUAGE plpgsql {pinned} AS $$
 BEGIN
     batch_id := nextval('djbus_job_id_seq');
-    INSERT INTO djbus_batch (
+    INSERT INTO djbus_batch AS opened (
         id, name, created_at, parent, lineage, is_sealed, total, succeeded, dead, dropped,
         callbacks, fired, marks
     ) VALUES (
@@ -12,6 +12,6 @@ BEGIN
         jsonb_build_array(batch_id)
             || coalesce((SELECT b.lineage FROM djbus_batch b WHERE b.id = p_parent), '[]'),
         false, 0, 0, 0, 0, p_callbacks, '{}', '[]'
-    ) RETURNING jsonb_array_length(lineage) INTO depth;
+    ) RETURNING jsonb_array_length(opened.lineage) INTO depth;
 END
 $$;

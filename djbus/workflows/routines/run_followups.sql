@@ -1,23 +1,24 @@
--- One bounded round of what the ends of jobs have left to do: release or cancel their dependants,
--- enqueue their `on_failure`, and bring their batches up to date.
+-- One bounded round of the follow-ups of ended jobs: release or cancel their dependants, enqueue
+-- their `on_failure`, and bring their batches up to date.
 --
--- One caller at a time gets a turn, and it skips any job that is locked. So it shares no row with
--- another, and may be in the transaction that ended the jobs. It waits for one unique twin at most.
+-- One caller runs at a time, and it skips any job that is locked. So it waits for no row, and may
+-- run in the transaction that ended the jobs. It waits for at most one unique key, and only
+-- briefly.
 CREATE FUNCTION djbus_run_followups() RETURNS SETOF djbus_followup_result LANGUAGE plpgsql {pinned}
 SET lock_timeout = '20ms' AS $$
 DECLARE
     moment timestamptz := clock_timestamp();
     taken bigint[];
-    -- Those that are not done with in this round, and of them those that must rest a while.
+    -- Follow-ups that are left for the next round, and those that are left for 100 ms.
     remaining bigint[] := '{}';
     put_off bigint[] := '{}';
     has_failures boolean;
     has_met_lock boolean := false;
     ended bigint[];
-    one djbus_followup;
+    followup record;
     room integer := 1000;
     dependants bigint[];
-    doomed bigint[] := '{}';
+    to_cancel bigint[] := '{}';
 BEGIN
     IF NOT pg_try_advisory_xact_lock(hashtext('djbus followups'), 0) THEN
         RETURN NEXT ('again', NULL, NULL, NULL, 0.004)::djbus_followup_result;
@@ -30,32 +31,39 @@ BEGIN
     ) f;
 
     IF has_failures THEN
-        FOR one IN SELECT * FROM djbus_followup f WHERE f.id = ANY (taken) ORDER BY f.id LOOP
-            IF one.cancel_above IS NOT NULL THEN
+        FOR followup IN
+            SELECT f.id, f.job_id, f.cancel_above, f.draft AS handler FROM djbus_followup f
+            WHERE f.id = ANY (taken) ORDER BY f.id
+        LOOP
+            IF followup.cancel_above IS NOT NULL THEN
                 dependants := ARRAY(
                     SELECT d.job_id FROM djbus_dependency d
-                    WHERE d.needs = one.job_id AND d.job_id > one.cancel_above
+                    WHERE d.needs = followup.job_id AND d.job_id > followup.cancel_above
                     ORDER BY d.job_id LIMIT room
                 );
-                doomed := doomed || dependants;
+                to_cancel := to_cancel || dependants;
                 room := room - cardinality(dependants);
                 INSERT INTO djbus_followup (job_id, cancel_above)
-                SELECT one.job_id, coalesce(dependants[cardinality(dependants)], one.cancel_above)
+                SELECT followup.job_id,
+                    coalesce(dependants[cardinality(dependants)], followup.cancel_above)
                 WHERE room = 0;
-            ELSIF one.draft IS NULL THEN
+            ELSIF followup.handler IS NULL THEN
                 CONTINUE;
             ELSIF clock_timestamp() > moment + interval '100 ms' THEN
-                remaining := remaining || one.id;
-            ELSIF has_met_lock AND djbus_has_unique_key(one.draft) THEN
-                put_off := put_off || one.id;
+                remaining := remaining || followup.id;
+            ELSIF has_met_lock AND djbus_has_unique_key(followup.handler) THEN
+                put_off := put_off || followup.id;
             ELSE
                 BEGIN
-                    RETURN NEXT djbus_enqueue_callback(one.draft, one.draft -> 'about', NULL);
+                    RETURN NEXT djbus_enqueue_callback(
+                        followup.handler, followup.handler -> 'about', NULL
+                    );
                 EXCEPTION WHEN lock_not_available THEN
-                    -- To the back, so that each of the others gets its turn to be first.
+                    -- This follow-up goes to the back, so that the others get to be tried first.
                     has_met_lock := true;
-                    INSERT INTO djbus_followup (job_id, draft, retry_at)
-                    VALUES (one.job_id, one.draft, clock_timestamp() + interval '100 ms');
+                    INSERT INTO djbus_followup (job_id, draft, retry_at) VALUES (
+                        followup.job_id, followup.handler, clock_timestamp() + interval '100 ms'
+                    );
                     RETURN NEXT ('again', NULL, NULL, NULL, 0.1)::djbus_followup_result;
                 END;
             END IF;
@@ -69,8 +77,8 @@ BEGIN
     IF room = 0 OR cardinality(ended) = 1000 OR remaining <> '{}' THEN
         RETURN NEXT ('again', NULL, NULL, NULL, 0)::djbus_followup_result;
     END IF;
-    IF doomed <> '{}' THEN
-        RETURN QUERY SELECT * FROM djbus_cancel_waiting(doomed, NULL, 'dependency');
+    IF to_cancel <> '{}' THEN
+        RETURN QUERY SELECT * FROM djbus_cancel_waiting(to_cancel, NULL, 'dependency');
     END IF;
 
     RETURN QUERY SELECT * FROM djbus_release_dependants(coalesce(ended, '{}'));

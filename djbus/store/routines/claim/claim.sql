@@ -1,7 +1,8 @@
--- Claim up to `p_limit` jobs, and about `p_bytes` of payload, from stretches of the ready index
--- in the order given. Each claim raises the job's claim number, which fences all earlier ones.
+-- Claim up to `p_limit` jobs, and about `p_bytes` of payload, from ranges of the ready index in the
+-- order given. A range is an entry of `p_queues`, `p_from` and `p_to`.
+-- Each claim raises the job's claim number, which fences all earlier claims.
 --
--- It looks at up to `p_scan` jobs. If any has limits, or keys were freed, `admit` chooses.
+-- It scans up to `p_scan` jobs. If any has limits, or keys were freed, `admit` chooses among them.
 --
 -- After the jobs comes one row that has only a `summary`. There is no row at all if the process is
 -- not registered as alive, since a rescue would take away whatever it claimed.
@@ -12,7 +13,7 @@ CREATE FUNCTION djbus_claim(
 ) RETURNS TABLE (
     id bigint, claim integer, place bigint, task text, queue text, payload text, overrides text,
     facts text, labels text, attempts integer, max_attempts integer, crashes smallint,
-    enqueued_at timestamptz, past text, keys text, batch bigint, dependencies integer,
+    enqueued_at timestamptz, earlier_claims text, keys text, batch bigint, dependencies integer,
     summary json
 ) LANGUAGE plpgsql {pinned} AS $$
 DECLARE
@@ -21,17 +22,17 @@ DECLARE
     paused text[] := djbus_paused_queues();
     paused_tasks text[] := djbus_paused_tasks();
     needs_admitting boolean := p_freed <> '{}' OR p_scan > p_limit;
-    dry integer := 0;
-    onward bigint;
-    stretch record;
+    exhausted_ranges integer := 0;
+    next_position bigint;
+    scanned record;
     -- A row that is locked stays where it is, so it need not be looked up again.
     addresses tid[] := '{}';
     bytes bigint := 0;
     ids bigint[];
     slots integer[];
-    news json;
+    admit_summary json;
 BEGIN
-    -- Lets `djbus_jobs_of_process` wait for a claim that is still on its way to a commit.
+    -- This lock lets `jobs_of_process` wait for a claim that has yet to commit.
     PERFORM pg_advisory_xact_lock(hashtext('djbus'), hashtext(p_process));
     IF p_registered AND NOT EXISTS (
         SELECT FROM djbus_process p WHERE p.id = p_process AND p.beat_at + p.lease > moment
@@ -45,12 +46,12 @@ BEGIN
 
     FOR i IN 1 .. cardinality(p_queues) LOOP
         IF p_queues[i] = ANY (paused) THEN
-            dry := i;
+            exhausted_ranges := i;
             CONTINUE;
         END IF;
         SELECT count(*) AS jobs, array_agg(c.ctid) AS addresses, sum(c.size) AS bytes,
             max(c.position) AS last, bool_or(c.is_limited) AS has_limits
-        INTO stretch
+        INTO scanned
         FROM (
             SELECT l.*, sum(l.size) OVER (ROWS UNBOUNDED PRECEDING) - l.size AS ahead
             FROM (
@@ -68,34 +69,35 @@ BEGIN
             ) l
         ) c WHERE c.ahead < p_bytes - bytes;
 
-        IF stretch.jobs > 0 THEN
-            addresses := addresses || stretch.addresses;
-            needs_admitting := needs_admitting OR stretch.has_limits IS TRUE;
-            p_scan := p_scan - stretch.jobs;
-            bytes := bytes + stretch.bytes;
+        IF scanned.jobs > 0 THEN
+            addresses := addresses || scanned.addresses;
+            needs_admitting := needs_admitting OR scanned.has_limits IS TRUE;
+            p_scan := p_scan - scanned.jobs;
+            bytes := bytes + scanned.bytes;
             IF p_scan = 0 OR bytes >= p_bytes THEN
-                onward := stretch.last + 1;
+                next_position := scanned.last + 1;
                 EXIT;
             END IF;
         END IF;
-        dry := i;
+        exhausted_ranges := i;
     END LOOP;
 
     p_served := p_served || p_queues;
-    -- Not `moment`: a pause may have ended since, and before `paused_queues` was read.
+    -- The clock is read again: a breaker's pause that ended just after `moment` is not in `paused`,
+    -- and all of that breaker's jobs would start at once.
     IF EXISTS (SELECT FROM djbus_breaker b WHERE b.open_until <= (SELECT clock_timestamp())) THEN
         addresses := djbus_pick_breaker_probe(addresses);
-        -- A waiter must come by way of the ready index, where its breaker can choose.
+        -- No waiter is claimed straight from its key, because that would bypass the breaker.
         p_served := '{}';
     END IF;
     IF addresses = '{}' AND paused_tasks = '{}' AND cardinality(p_freed) = 1
-        AND starts_with(p_freed[1], 'order:')
+        AND djbus_key_kind(p_freed[1]) = 'order'
     THEN
         addresses := djbus_next_in_order(p_freed[1], p_served, paused);
         needs_admitting := addresses = '{}';
     END IF;
     IF needs_admitting THEN
-        SELECT a.* INTO ids, addresses, slots, news FROM djbus_admit(
+        SELECT a.* INTO ids, addresses, slots, admit_summary FROM djbus_admit(
             addresses, p_freed, '{}', p_served, p_limit, p_idle, p_registered
         ) a;
     END IF;
@@ -115,8 +117,9 @@ BEGIN
             slot = slots[width_bucket(j.id, ids)],
             unique_key = CASE WHEN j.limits ? 'until_started' THEN NULL ELSE j.unique_key END
         WHERE j.ctid = ANY (addresses)
+        -- The payload is `job_payload` written out, which saves a call for each job.
         RETURNING j.id, j.claim, j.position, j.task, j.queue, coalesce(nullif(j.payload, ''), (
-                SELECT djbus_delivery_payload(e) FROM djbus_publishedevent e WHERE e.id = j.event
+                SELECT djbus_delivery_payload(e.*) FROM djbus_publishedevent e WHERE e.id = j.event
             ), ''), j.overrides, j.facts::text,
             j.labels::text, j.attempts, j.max_attempts, j.crashes, j.enqueued_at,
             CASE WHEN j.claim > 1 THEN json_build_array(
@@ -131,12 +134,12 @@ BEGIN
     summary := json_build_object(
         'claimed_at', (extract(epoch FROM moment) * 1000000)::bigint,
         -- How many ranges, from the first, have nothing left. Those of paused queues count too.
-        'exhausted_ranges', dry, 'paused_queues', paused,
-        -- Where the first of the other ranges goes on.
-        'next_position', onward,
+        'exhausted_ranges', exhausted_ranges, 'paused_queues', paused,
+        -- Where the scan of the first range that is not exhausted should resume.
+        'next_position', next_position,
         -- The newest serial that was issued before the scan.
         'newest_serial', coalesce(newest, 0),
-        'admit', news
+        'admit', admit_summary
     );
     RETURN NEXT;
 END

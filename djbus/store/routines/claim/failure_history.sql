@@ -9,7 +9,8 @@ BEGIN
             f.process, f.spent, f.redrives, extract(epoch FROM f.started_at)
         ) ORDER BY f.claim)
         FROM (
-            SELECT e.*, row_number() OVER (ORDER BY e.claim DESC) AS age
+            SELECT e.claim, e.error_class, e.traceback, e.message, e.process, e.spent, e.redrives,
+                e.started_at, row_number() OVER (ORDER BY e.claim DESC) AS age
             FROM djbus_failedevent e WHERE e.job_id = p_id
         ) f
     );

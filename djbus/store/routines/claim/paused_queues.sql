@@ -7,7 +7,7 @@ BEGIN
         WHERE q.paused_at IS NOT NULL AND coalesce(q.paused_until > clock_timestamp(), true)
         UNION ALL
         SELECT b.name FROM djbus_breaker b
-        WHERE b.open_until IS NOT NULL AND b.kind = 'queue' AND djbus_breaker_is_open(b)
+        WHERE b.open_until IS NOT NULL AND b.kind = 'queue' AND djbus_breaker_is_open(b.*)
     );
 END
 $$;

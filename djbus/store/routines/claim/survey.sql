@@ -1,7 +1,8 @@
--- The first ready job of each lane within the given stretches of the ready index, and of each
--- queue whose name lies strictly inside one of the gaps (a null `p_before` has no end).
--- Every probe is bounded on both sides, so it never wades into dead rows that the caller has
--- asked to skip. Paused queues are left out. `seconds` is how long all this took.
+-- The first ready job of each lane within the given ranges of the ready index, and of each queue
+-- whose name lies strictly between an entry of `p_after` and that of `p_before` (null for no upper
+-- bound).
+-- Every probe is bounded on both sides, so it never scans the dead rows that the caller has asked
+-- to skip. Paused queues are left out. `seconds` is how long all this took.
 CREATE FUNCTION djbus_survey(
     p_queues text[], p_from bigint[], p_to bigint[], p_after text[], p_before text[],
     OUT queues text[], OUT places bigint[], OUT seconds float8

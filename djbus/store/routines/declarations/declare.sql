@@ -7,10 +7,10 @@ DECLARE
 BEGIN
     PERFORM pg_advisory_xact_lock(hashtext('djbus declarations'), 0);
     moment := clock_timestamp();
-    -- Time with no live fleet does not count towards retirement.
-    UPDATE djbus_declaration SET omitted_since = moment
-    WHERE in_force AND omitted_since IS NOT NULL
-        AND NOT EXISTS (SELECT FROM djbus_manifest WHERE live_until > moment);
+    -- Time in which no `runbus` ran does not count towards the hour that `reconcile` waits.
+    UPDATE djbus_declaration d SET omitted_since = moment
+    WHERE d.in_force AND d.omitted_since IS NOT NULL
+        AND NOT EXISTS (SELECT FROM djbus_manifest m WHERE m.live_until > moment);
     DELETE FROM djbus_manifest WHERE live_until <= moment;
 
     INSERT INTO djbus_declaration (digest, kind, key, definition, introduced_at, in_force)

@@ -1,5 +1,6 @@
--- For each kind and key, put in force the most recently introduced definition that a live
--- manifest has. One that none has stays in force for an hour, unless another takes its place.
+-- For each kind and key, put in force the most recently introduced definition that a live manifest
+-- has. A definition that no live manifest has stays in force for an hour, unless another replaces
+-- it.
 CREATE FUNCTION djbus_reconcile() RETURNS void
 LANGUAGE plpgsql SET search_path = {schema} SET jit = off SET enable_nestloop = off AS $$
 DECLARE

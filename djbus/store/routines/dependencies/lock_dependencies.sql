@@ -1,9 +1,10 @@
--- Before jobs are enqueued after these: give those that do not exist, and whether all the rest
--- have succeeded. Their results then last until the caller commits, though no one else can yet see
--- that they are needed:
--- - one that is finished is locked against `prune_jobs`;
--- - one that finishes meanwhile is spared by `prune_jobs`, which reads the advisory lock's minute;
--- - one that would keep no result is locked, so that it cannot end.
+-- Called before jobs are enqueued after these. Gives the ids that do not exist, and whether all the
+-- others have succeeded. No other transaction can see the new dependants yet, so this keeps the
+-- results until the caller commits:
+-- - A job that is finished is locked against `prune_jobs`.
+-- - A job that finishes meanwhile is spared by `prune_jobs`, which reads from the advisory lock the
+--   minute in which this transaction began.
+-- - A job that would keep no result is locked, so that it cannot end.
 CREATE FUNCTION djbus_lock_dependencies(p_ids bigint[], OUT unknown bigint[], OUT are_met boolean)
 LANGUAGE plpgsql {pinned} AS $$
 DECLARE

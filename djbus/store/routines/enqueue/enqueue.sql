@@ -1,17 +1,22 @@
 -- Insert one job. Unless it has a unique key it touches no shared row, so it makes no other
 -- transaction wait. `p_extras` is a JSON object of what few jobs have: see `store/rows.py`.
 -- `due_in` is null for a job that is ready at once, and `place` is null for one that is not.
--- `twin` is the queue of the job that the call was folded into; the rest is then about that job.
+-- If another job holds the unique key, `holder_queue` is set and the result describes that job.
+--
+-- For speed, `enqueue_many` and `enqueue_and_notify` have INSERTs of their own. A column that new
+-- jobs must set goes into all three.
 CREATE FUNCTION djbus_enqueue(
     p_task text, p_queue text, p_priority integer, p_max_attempts integer, p_keep float8,
     p_overrides text, p_run_after timestamptz, p_delay float8, p_payload text, p_labels text,
     p_extras text, p_id bigint = NULL, p_event bigint = NULL,
-    OUT job_id bigint, OUT enqueued timestamptz, OUT place bigint, OUT due_in float8, OUT twin text
+    OUT job_id bigint, OUT enqueued timestamptz, OUT place bigint, OUT due_in float8,
+    OUT holder_queue text
 ) LANGUAGE plpgsql SET search_path = {schema} AS $$
 DECLARE
     due timestamptz;
     extras jsonb := p_extras;
     job djbus_job;
+    holder record;
 BEGIN
     job_id := coalesce(p_id, nextval('djbus_job_id_seq'));
     enqueued := clock_timestamp();
@@ -61,26 +66,24 @@ BEGIN
     IF job.unique_key IS NULL THEN
         INSERT INTO djbus_job ({job_columns}) VALUES ({job.job_columns});
     ELSE
-        job := djbus_enqueue_unique(job, extras ->> 'on_conflict');
+        holder := djbus_enqueue_unique(job, extras ->> 'on_conflict');
+        IF holder IS DISTINCT FROM NULL THEN
+            job_id := holder.id;
+            holder_queue := holder.queue;
+            place := CASE WHEN holder.state = 'ready' THEN holder.position END;
+            due_in := CASE WHEN holder.state IN ('scheduled', 'retrying')
+                THEN greatest(extract(epoch FROM holder.run_at - enqueued), 0) END;
+            RETURN;
+        END IF;
     END IF;
 
-    IF extras IS NULL THEN
-        RETURN;
-    ELSIF job.id = job_id THEN
-        IF job.batch IS NOT NULL THEN
-            PERFORM djbus_count_members(job.batch, 1);
-        END IF;
-        IF job.dependencies IS NOT NULL THEN
-            INSERT INTO djbus_dependency (job_id, rank, needs)
-            SELECT job.id, a.n - 1, a.needs::bigint
-            FROM jsonb_array_elements(extras -> 'after') WITH ORDINALITY a (needs, n);
-        END IF;
-    ELSE
-        job_id := job.id;
-        twin := job.queue;
-        place := CASE WHEN job.state = 'ready' THEN job.position END;
-        due_in := CASE WHEN job.state IN ('scheduled', 'retrying')
-            THEN greatest(extract(epoch FROM job.run_at - enqueued), 0) END;
+    IF job.batch IS NOT NULL THEN
+        PERFORM djbus_count_members(job.batch, 1);
+    END IF;
+    IF job.dependencies IS NOT NULL THEN
+        INSERT INTO djbus_dependency (job_id, rank, needs)
+        SELECT job.id, a.number - 1, a.needs::bigint
+        FROM jsonb_array_elements(extras -> 'after') WITH ORDINALITY a (needs, number);
     END IF;
 END
 $$;

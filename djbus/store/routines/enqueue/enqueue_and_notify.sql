@@ -1,8 +1,9 @@
 -- For a caller in autocommit: insert one job, commit, and notify, all in one round trip.
 -- Parsing the call costs as much as the insert, so what most jobs lack comes in `p_rest`: a JSON
 -- array of the other arguments of `enqueue`. `enqueued` is in microseconds.
--- With `p_held` null it does not notify. Otherwise that is an earlier notification that was held
--- back, or empty. The payload is that of `Hints.encode`.
+-- If `p_held` is null, it does not notify. Otherwise `p_held` is empty, or is an earlier
+-- notification that the throttle held back, which is sent too. The payload has the format of
+-- `Hints.encode`.
 -- A procedure that commits can have no SET clause, so it names the schema itself.
 CREATE PROCEDURE djbus_enqueue_and_notify(
     p_task text, p_queue text, p_priority integer, p_max_attempts integer, p_payload text,
@@ -14,6 +15,7 @@ DECLARE
     job record;
 BEGIN
     IF p_rest IS NULL THEN
+        -- The commonest job is inserted here, which saves the cost of calling `enqueue`.
         job_id := nextval($name${schema}.djbus_job_id_seq$name$);
         moment := clock_timestamp();
         place := {schema}.djbus_queue_position(p_priority, 3, job_id);
@@ -41,7 +43,7 @@ BEGIN
     END IF;
 
     COMMIT;
-    -- A full notification queue raises an error, which must not befall a job that is committed.
+    -- A full notification queue raises an error, but the job is committed and must not fail.
     IF pg_notification_queue_usage() < 0.9 THEN
         IF p_held <> '' THEN
             p_held := pg_notify('djbus', p_held);

@@ -1,7 +1,7 @@
 -- Insert many jobs that have no unique key, with ids rising in the order given.
--- Jobs that differ only in payload, labels and extras share one of `p_templates`; `p_uses` names
--- each job's. Those three come one to a line: JSON text holds no raw line break.
--- They all join `p_batch`, if that is given.
+-- Jobs that differ only in payload, labels and extras share one of `p_templates`, and `p_uses` has
+-- each job's template number. Payloads, labels and extras come one to a line, which is safe because
+-- JSON text holds no raw line break. All the jobs join `p_batch`, if that is given.
 -- Gives a row for each template, with its jobs' ids and the place of the first.
 CREATE FUNCTION djbus_enqueue_many(
     p_templates json, p_uses integer[], p_payloads text, p_labels text, p_extras text,
@@ -45,8 +45,8 @@ BEGIN
             j.extras -> 'on_failure', p_batch,
             jsonb_array_length(j.extras -> 'after'), CASE WHEN j.extras ? 'blocked' THEN 'after:' END,
             j.extras -> 'facts'
-        FROM jobs j JOIN templates t USING (number)
-    ), tied AS (
+        FROM jobs j JOIN templates t ON t.number = j.number
+    ), inserted_dependencies AS (
         INSERT INTO djbus_dependency (job_id, rank, needs)
         SELECT j.id, a.n - 1, a.needs::bigint
         FROM jobs j, jsonb_array_elements(j.extras -> 'after') WITH ORDINALITY a (needs, n)
@@ -56,7 +56,7 @@ BEGIN
         CASE WHEN t.due <= moment THEN djbus_queue_position(t.priority, 3, used.first) END,
         CASE WHEN t.due > moment THEN extract(epoch FROM t.due - moment)::float8 END
     FROM (SELECT number, array_agg(id) AS ids, min(id) AS first FROM jobs GROUP BY number) used
-    JOIN templates t USING (number);
+    JOIN templates t ON t.number = used.number;
     IF p_batch IS NOT NULL THEN
         PERFORM djbus_count_members(p_batch, cardinality(p_uses));
     END IF;

@@ -1,4 +1,5 @@
--- When a job with these extras expires, if it does. It has no SET clause, so that it is inlined.
+-- When a job with these extras expires, if it does.
+-- It has no SET clause, so that the planner inlines it.
 CREATE FUNCTION djbus_expiry_time(extras jsonb, enqueued timestamptz)
 RETURNS timestamptz LANGUAGE sql STABLE AS $$
     SELECT coalesce(

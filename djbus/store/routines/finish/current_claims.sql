@@ -1,5 +1,5 @@
--- The claims that stand on these jobs. It tells a write that was skipped for a lock, which is
--- tried again, from one that was fenced, which is dropped.
+-- The claim numbers of those of these jobs that are running. A worker uses them to tell a write
+-- that was skipped for a row lock, which it tries again, from one that was fenced, which it drops.
 CREATE FUNCTION djbus_current_claims(p_ids bigint[]) RETURNS TABLE (job_id bigint, number integer)
 LANGUAGE plpgsql STABLE {pinned} AS $$
 BEGIN

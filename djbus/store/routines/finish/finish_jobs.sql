@@ -1,16 +1,16 @@
--- The one way out of the live table: move jobs to `FinishedJob`, or to `DeadJob` if `p_outcome`
--- is 'dead', and leave an `Ending` for each that is watched. Gives the ids that it ended,
--- and their keys, whose waiters the caller must have woken. `has_followups` says that they have
--- left work for `run_followups`.
+-- The one way out of the live table: move jobs to `FinishedJob`, or to `DeadJob` if `p_outcome` is
+-- 'dead', and write an `Ending` for each job that has a watcher. Gives the ids that it ended, and
+-- their keys, whose waiters the caller must see woken. `has_followups` says that they have left
+-- work for `run_followups`.
 --
--- A running job ends only under its current claim number; a waiting one only under none. A row
--- that someone has locked is skipped, so that it holds up no other.
--- `p_ids` is sorted, which lets width_bucket find a job's entry in the arrays beside it.
+-- A running job ends only under its current claim number, and a waiting job only under none. A row
+-- that is locked is skipped, so that it holds up no other.
+-- `p_ids` is sorted, which lets `width_bucket` find a job's entry in the other arrays.
 -- `p_started` and `p_finished` are microseconds since the claim, so no host's clock is involved.
--- `p_notes` maps an id to its result, or for a dead job to [cause, error class, message].
+-- `p_details` maps an id to its result, or for a dead job to [cause, error class, message].
 CREATE FUNCTION djbus_finish_jobs(
     p_outcome text, p_ids bigint[], p_claims integer[], p_started bigint[], p_finished bigint[],
-    p_notes jsonb, p_by text = NULL, p_cause text = NULL,
+    p_details jsonb, p_by text = NULL, p_cause text = NULL,
     OUT ids bigint[], OUT freed text[], OUT has_followups boolean
 ) LANGUAGE plpgsql {pinned} AS $$
 DECLARE
@@ -18,13 +18,13 @@ DECLARE
     limited jsonb[];
     -- A row that is locked stays where it is, so it need not be looked up again.
     addresses tid[];
-    -- What few jobs need is done in statements of its own, which the others then do not pay for.
+    -- These guard the statements for features that few jobs use, so that the rest skip them.
     has_watchers boolean;
     leaves_no_record bigint[];
     has_members boolean;
     has_handlers boolean;
     may_be_needed boolean;
-    -- Those that other jobs came after.
+    -- The ended jobs that have dependants.
     needed bigint[];
 BEGIN
     has_followups := false;
@@ -43,16 +43,17 @@ BEGIN
     IF cardinality(limited) = 1 THEN
         freed := djbus_wait_keys(limited[1]);
     ELSIF limited IS NOT NULL THEN
-        freed := ARRAY(SELECT DISTINCT unnest(djbus_wait_keys(one)) FROM unnest(limited) one);
+        freed := ARRAY(SELECT DISTINCT unnest(djbus_wait_keys(limits)) FROM unnest(limited) limits);
     END IF;
 
-    -- After the lock, so that either this sees a new dependant or `release_dependants` sees the lock.
+    -- This comes after the lock, so either it sees a new dependant or `release_dependants` sees
+    -- the lock.
     may_be_needed := p_outcome <> 'dead' AND EXISTS (
         SELECT FROM djbus_dependency d WHERE d.needs BETWEEN p_ids[1] AND p_ids[cardinality(p_ids)]
     );
     IF has_members OR has_handlers OR may_be_needed THEN
         SELECT w.* INTO needed, has_followups FROM djbus_write_followups(
-            p_outcome, ids, addresses, p_notes, p_cause, has_members, has_handlers, may_be_needed
+            p_outcome, ids, addresses, p_details, p_cause, has_members, has_handlers, may_be_needed
         ) w;
     END IF;
 
@@ -62,7 +63,7 @@ BEGIN
                 djbus_time_since_claim(j.claimed_at, j.id, p_ids, p_started) AS began,
                 coalesce(djbus_time_since_claim(j.claimed_at, j.id, p_ids, p_finished), moment)
                     AS ended,
-                p_notes -> j.id::text AS note
+                p_details -> j.id::text AS detail
             FROM djbus_job j WHERE j.ctid = ANY (addresses)
         ), watched AS (
             INSERT INTO djbus_ending (watcher, job_id, outcome, started_at, finished_at)
@@ -75,8 +76,8 @@ BEGIN
         )
         SELECT id, {carried}, run_at, coalesce(started_at, began), began, ended,
             attempts + (process IS NOT NULL)::integer, redrives, queue, payload, labels, limits,
-            process, on_failure || '{"fired": true}', note ->> 0, note ->> 1, note ->> 2, watcher,
-            CASE WHEN NOT limits ? 'skip' THEN order_key END
+            process, on_failure || '{"fired": true}', detail ->> 0, detail ->> 1, detail ->> 2,
+            watcher, CASE WHEN NOT limits ? 'skip' THEN order_key END
         FROM ending WHERE p_outcome = 'dead';
     END IF;
     IF p_outcome = 'succeeded' AND leaves_no_record IS NOT NULL THEN
@@ -110,8 +111,8 @@ BEGIN
     )
     SELECT id, {carried}, run_at, coalesce(started_at, began), began, ended,
         attempts + (process IS NOT NULL)::integer, redrives, queue, payload, labels, limits,
-        process, on_failure, p_outcome, CASE WHEN p_notes IS NOT NULL THEN p_notes ->> id::text END,
-        p_by, p_cause,
+        process, on_failure, p_outcome,
+        CASE WHEN p_details IS NOT NULL THEN p_details ->> id::text END, p_by, p_cause,
         ended + CASE WHEN p_outcome = 'succeeded' THEN keep ELSE nullif(keep, interval '0') END
     FROM gone
     WHERE p_outcome <> 'dead'

@@ -1,14 +1,14 @@
--- Store every outcome of a claim other than success: record the failure if there is one, then
--- put the job back to wait, or end it as dead. Fenced and skipping locked rows, as `finish_jobs` is.
+-- Store every outcome of a claim other than success: record the error if there is one, then put the
+-- job back to wait, or end it as dead. Like `finish_jobs`, it is fenced and skips locked rows.
 -- Gives the jobs that it wrote, with where or when each can be claimed again, and its keys.
 --
--- A job that was asked to stop ends as cancelled, whatever else befell it.
+-- A job that was asked to stop ends as cancelled, whatever else happened to it.
 --
--- `p_ids` is sorted, and `p_setbacks` holds an object for each. A job that comes straight back
--- goes to a lane ahead of jobs that have never been claimed: so it keeps its turn, and is not
--- behind the point that workers have already scanned to.
+-- `p_ids` is sorted, and `p_failures` holds an object for each id. A job that is ready again at
+-- once goes to a lane ahead of the jobs that have never been claimed. So it keeps its turn, and
+-- does not land behind the position that workers have already scanned to.
 CREATE FUNCTION djbus_record_failures(
-    p_ids bigint[], p_claims integer[], p_setbacks jsonb, p_revision text
+    p_ids bigint[], p_claims integer[], p_failures jsonb, p_revision text
 ) RETURNS TABLE (
     job_id bigint, name text, place bigint, due_in float8, freed text[], has_followups boolean,
     cancelled boolean
@@ -16,13 +16,13 @@ CREATE FUNCTION djbus_record_failures(
 DECLARE
     moment timestamptz := clock_timestamp();
     job record;
-    s record;
+    failure record;
     began timestamptz;
     dead_ids bigint[];
     dead_claims integer[];
     dead_started bigint[];
     dead_finished bigint[];
-    dead_notes jsonb[];
+    dead_details jsonb[];
 BEGIN
     FOR job IN
         SELECT j.id, j.claim, j.claimed_at, j.attempts, j.redrives, j.crashes, j.task, j.queue,
@@ -33,83 +33,82 @@ BEGIN
             AND j.claim = p_claims[width_bucket(j.id, p_ids)]
         ORDER BY j.id FOR UPDATE SKIP LOCKED
     LOOP
-        SELECT * INTO s FROM jsonb_to_record(p_setbacks -> (job.entry - 1)) AS r (
+        SELECT * INTO failure FROM jsonb_to_record(p_failures -> (job.entry - 1)) AS r (
             kind text, delay float8, started bigint, finished bigint, death text,
             error_class text, message text, traceback text, revision text
         );
         job_id := job.id;
         name := job.queue;
         place := NULL;
-        cancelled := job.cancelled_by IS NOT NULL OR s.kind = 'cancelled';
+        cancelled := job.cancelled_by IS NOT NULL OR failure.kind = 'cancelled';
         freed := djbus_wait_keys(job.limits);
         has_followups := false;
-        due_in := nullif(s.delay, 0);
-        began := job.claimed_at + s.started * interval '1 us';
+        due_in := nullif(failure.delay, 0);
+        began := job.claimed_at + failure.started * interval '1 us';
 
-        IF s.error_class IS NOT NULL THEN
+        IF failure.error_class IS NOT NULL THEN
             INSERT INTO djbus_failedevent (
                 job_id, claim, attempt, spent, redrives, started_at, failed_at, task, queue,
                 error_class, message, traceback, process, revision
             ) VALUES (
-                job.id, job.claim, job.attempts + 1, s.kind IN ('failed', 'dead'), job.redrives,
-                began, coalesce(job.claimed_at + s.finished * interval '1 us', moment), job.task,
-                job.queue, s.error_class, s.message, s.traceback, job.process,
-                coalesce(s.revision, p_revision)
+                job.id, job.claim, job.attempts + 1, failure.kind IN ('failed', 'dead'),
+                job.redrives, began,
+                coalesce(job.claimed_at + failure.finished * interval '1 us', moment), job.task,
+                job.queue, failure.error_class, failure.message, failure.traceback, job.process,
+                coalesce(failure.revision, p_revision)
             );
         END IF;
 
-        IF s.kind IN ('failed', 'crashed') AND NOT cancelled THEN
+        IF failure.kind IN ('failed', 'crashed') AND NOT cancelled THEN
             INSERT INTO djbus_tally (
                 at, queue, task, outcome, jobs, run_bucket, wait_bucket, run_seconds, longest_run
             )
             SELECT moment, job.queue, job.task, 'failed', 1, djbus_histogram_bucket(t.ran),
                 djbus_histogram_bucket(date_part('epoch', began - job.run_at)), t.ran, t.ran
-            FROM (SELECT (s.finished - s.started) / 1e6::float8 AS ran) t;
+            FROM (SELECT (failure.finished - failure.started) / 1e6::float8 AS ran) t;
         END IF;
 
         IF cancelled THEN
             due_in := NULL;
             SELECT coalesce(f.freed, '{}'), f.has_followups INTO freed, has_followups
             FROM djbus_finish_jobs(
-                'cancelled', ARRAY[job.id], ARRAY[job.claim], ARRAY[s.started], ARRAY[s.finished],
-                NULL, nullif(job.cancelled_by, '')
+                'cancelled', ARRAY[job.id], ARRAY[job.claim], ARRAY[failure.started],
+                ARRAY[failure.finished], NULL, nullif(job.cancelled_by, '')
             ) f;
-        ELSIF s.kind = 'dead' THEN
+        ELSIF failure.kind = 'dead' THEN
             has_followups := job.has_followups;
             dead_ids := dead_ids || job.id;
             dead_claims := dead_claims || job.claim;
-            dead_started := dead_started || s.started;
-            dead_finished := dead_finished || s.finished;
-            dead_notes := dead_notes || jsonb_build_array(s.death, s.error_class, s.message);
+            dead_started := dead_started || failure.started;
+            dead_finished := dead_finished || failure.finished;
+            dead_details := dead_details
+                || jsonb_build_array(failure.death, failure.error_class, failure.message);
         ELSE
-            job.crashes := CASE s.kind
-                WHEN 'crashed' THEN job.crashes + 1
-                WHEN 'failed' THEN 0
-                WHEN 'snoozed' THEN 0
-                ELSE job.crashes END;
+            job.crashes := CASE WHEN failure.kind = 'crashed' THEN job.crashes + 1
+                WHEN failure.kind IN ('failed', 'snoozed') THEN 0 ELSE job.crashes END;
             UPDATE djbus_job j SET
                 state = CASE WHEN due_in IS NULL THEN 'ready'
-                    WHEN s.kind = 'failed' THEN 'retrying' ELSE 'scheduled' END,
+                    WHEN failure.kind = 'failed' THEN 'retrying' ELSE 'scheduled' END,
                 position = CASE WHEN due_in IS NULL THEN djbus_queue_position(
                     j.priority,
-                    CASE WHEN job.crashes > 0 THEN 0 WHEN s.kind = 'unstarted' THEN 1
-                        WHEN s.kind = 'failed' THEN 2 ELSE 3 END,
-                    CASE WHEN job.crashes = 0 AND s.kind = 'unstarted'
+                    CASE WHEN job.crashes > 0 THEN 0 WHEN failure.kind = 'unstarted' THEN 1
+                        WHEN failure.kind = 'failed' THEN 2 ELSE 3 END,
+                    CASE WHEN job.crashes = 0 AND failure.kind = 'unstarted'
                         THEN j.position & ((1::bigint << 52) - 1)
                         ELSE nextval('djbus_job_id_seq') END
                 ) END,
-                run_at = CASE WHEN s.kind = 'unstarted' AND due_in IS NULL THEN j.run_at
-                    ELSE moment + make_interval(secs => s.delay) END,
+                run_at = CASE WHEN failure.kind = 'unstarted' AND due_in IS NULL THEN j.run_at
+                    ELSE moment + make_interval(secs => failure.delay) END,
                 process = NULL,
                 claimed_at = NULL,
                 slot_key = NULL,
                 slot = NULL,
                 crashes = job.crashes,
-                attempts = j.attempts + (s.kind = 'failed')::integer,
+                attempts = j.attempts + (failure.kind = 'failed')::integer,
                 started_at = coalesce(j.started_at, began),
                 expires_at = CASE WHEN began IS NULL THEN j.expires_at END,
-                cause = CASE WHEN s.kind IN ('snoozed', 'unknown_task') THEN s.kind END,
-                unknown_since = CASE s.kind
+                cause = CASE WHEN failure.kind IN ('snoozed', 'unknown_task') THEN failure.kind END,
+                unknown_since = CASE failure.kind
                     WHEN 'unknown_task' THEN coalesce(j.unknown_since, moment)
                     WHEN 'unstarted' THEN j.unknown_since END
             WHERE j.id = job.id
@@ -121,7 +120,7 @@ BEGIN
     IF dead_ids IS NOT NULL THEN
         PERFORM djbus_finish_jobs(
             'dead', dead_ids, dead_claims, dead_started, dead_finished,
-            (SELECT jsonb_object_agg(d.id, d.note) FROM unnest(dead_ids, dead_notes) d (id, note))
+            (SELECT jsonb_object_agg(id, detail) FROM unnest(dead_ids, dead_details) d (id, detail))
         );
     END IF;
 END

@@ -1,8 +1,9 @@
--- Delete finished jobs whose time is up, with their failures and dependencies: at most `p_limit`
--- that follow KEEP_FINISHED and as many with a `keep` of their own. Gives how many it dealt with.
+-- Delete finished jobs whose retention is over, with their failures and dependencies: at most
+-- `p_limit` that go by KEEP_FINISHED, and as many with a `keep` of their own. Gives how many it
+-- dealt with.
 --
--- One that a live or dead job came after is kept on, for as long again and at most an hour, so it
--- does not stand in the way of the next call.
+-- A job that has a live or dead dependant is kept for as long again, and at most an hour more. So
+-- the next call does not find it first again.
 CREATE FUNCTION djbus_prune_jobs(p_keep float8, p_limit integer) RETURNS integer
 LANGUAGE plpgsql {pinned} AS $$
 DECLARE
@@ -15,21 +16,25 @@ DECLARE
         SELECT f.id FROM djbus_finishedjob f WHERE f.keep_until <= moment
         ORDER BY f.keep_until LIMIT p_limit FOR UPDATE SKIP LOCKED
     );
-    -- From when an open transaction may need results: see `lock_dependencies`.
+    -- An open transaction may need the results of jobs since this time: see `lock_dependencies`.
     wanted_since timestamptz;
     spared bigint[];
 BEGIN
     IF ids = '{}' THEN
         RETURN 0;
     END IF;
-    SELECT to_timestamp((min(l.objid::bigint) - 1) * 60) INTO wanted_since FROM pg_catalog.pg_locks l
+    SELECT to_timestamp((min(l.objid::bigint) - 1) * 60) INTO wanted_since
+    FROM pg_catalog.pg_locks l
     WHERE l.locktype = 'advisory' AND l.classid = hashtext('djbus results')::oid AND l.objsubid = 2
-        AND l.database = (SELECT oid FROM pg_catalog.pg_database WHERE datname = current_database())
+        AND l.database = (
+            SELECT d.oid FROM pg_catalog.pg_database d WHERE d.datname = current_database()
+        )
         AND l.pid <> pg_backend_pid();
 
     IF wanted_since IS NOT NULL OR EXISTS (
         SELECT FROM djbus_dependency d
-        WHERE d.needs BETWEEN (SELECT min(n) FROM unnest(ids) n) AND (SELECT max(n) FROM unnest(ids) n)
+        WHERE d.needs BETWEEN (SELECT min(n.id) FROM unnest(ids) n (id))
+            AND (SELECT max(n.id) FROM unnest(ids) n (id))
     ) THEN
         WITH postponed AS (
             UPDATE djbus_finishedjob f
@@ -47,7 +52,7 @@ BEGIN
             CASE WHEN spared IS NULL THEN ids
                 ELSE ARRAY(SELECT unnest(ids) EXCEPT SELECT unnest(spared)) END
         ) RETURNING f.id, f.claim, f.outcome, f.dependencies
-    ), untied AS (
+    ), gone_dependencies AS (
         DELETE FROM djbus_dependency d
         WHERE d.job_id = ANY (ARRAY(SELECT g.id FROM gone g WHERE g.dependencies IS NOT NULL))
     )

@@ -19,10 +19,10 @@ BEGIN
     UPDATE djbus_failedevent SET started_at = started_at - passed, failed_at = failed_at - passed;
     UPDATE djbus_queue SET paused_at = paused_at - passed, paused_until = paused_until - passed;
     UPDATE djbus_taskpause SET paused_at = paused_at - passed, paused_until = paused_until - passed;
-    UPDATE djbus_lock SET wake_at = wake_at - passed, starts = (
-        SELECT jsonb_agg(
-            jsonb_build_array((e -> 0)::float8 - p_seconds, (e -> 1)::float8 - p_seconds, e -> 2)
-        ) FROM jsonb_array_elements(starts) e
+    UPDATE djbus_lock l SET wake_at = l.wake_at - passed, starts = (
+        SELECT jsonb_agg(jsonb_build_array(
+            (e.value -> 0)::float8 - p_seconds, (e.value -> 1)::float8 - p_seconds, e.value -> 2
+        )) FROM jsonb_array_elements(l.starts) e
     );
     UPDATE djbus_publishedevent
     SET published_at = published_at - passed, kept_from = kept_from - passed;
@@ -33,7 +33,7 @@ BEGIN
     UPDATE djbus_breaker SET opened_at = opened_at - passed, open_until = open_until - passed;
     UPDATE djbus_declaration SET omitted_since = omitted_since - passed;
     UPDATE djbus_deploytask SET retry_at = retry_at - passed;
-    -- Ticks fall on times of day, which moving a cursor back would not keep.
+    -- Ticks fall on times of day, so an entry's clock goes forward and its cursor stays.
     UPDATE djbus_recurringtask SET due_at = due_at - passed, ahead = ahead + passed;
 END
 $$;

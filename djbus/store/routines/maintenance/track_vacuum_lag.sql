@@ -1,5 +1,5 @@
--- Note since when each table has had the dead rows that call autovacuum. A vacuum starts the time
--- anew.
+-- Record since when each table has had enough dead rows to trigger autovacuum. A vacuum of the
+-- table starts that time anew.
 CREATE FUNCTION djbus_track_vacuum_lag() RETURNS void
 LANGUAGE plpgsql SET search_path = {schema} SET jit = off AS $$
 DECLARE
@@ -16,9 +16,10 @@ BEGIN
         WHERE c.relname LIKE 'djbus\_%' AND c.relkind = 'r'
             AND c.relnamespace = (SELECT relnamespace FROM pg_class WHERE oid = 'djbus_job'::regclass)
             AND pg_stat_get_dead_tuples(c.oid) > coalesce(
-                own ->> 'autovacuum_vacuum_threshold', current_setting('autovacuum_vacuum_threshold')
+                options.own ->> 'autovacuum_vacuum_threshold',
+                current_setting('autovacuum_vacuum_threshold')
             )::float8 + greatest(c.reltuples, 0) * coalesce(
-                own ->> 'autovacuum_vacuum_scale_factor',
+                options.own ->> 'autovacuum_vacuum_scale_factor',
                 current_setting('autovacuum_vacuum_scale_factor')
             )::float8
     );

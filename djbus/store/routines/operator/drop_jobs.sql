@@ -1,7 +1,7 @@
 -- End dead jobs, waiting jobs or both, as cancelled or discarded. A dead job passes through the
--- live table, unseen by other transactions, so that it too leaves by the one way out.
--- Gives what `finish_jobs` gives, and which of the jobs had been dead. With `p_running`, the
--- running ones are `asked` to stop.
+-- live table, unseen by other transactions, so that `finish_jobs` ends it like any other.
+-- Gives what `finish_jobs` gives, and which of the jobs had been `dead`.
+-- With `p_running`, running jobs are asked to stop, and their ids are given in `asked`.
 CREATE FUNCTION djbus_drop_jobs(
     p_outcome text, p_ids bigint[], p_dead boolean, p_waiting boolean, p_running boolean,
     p_by text, OUT ids bigint[], OUT dead bigint[], OUT freed text[], OUT has_followups boolean,
@@ -26,7 +26,7 @@ BEGIN
     PERFORM djbus_count_members(batch, 0, 0, -count(*)) FROM unnest(batches) batch GROUP BY batch;
 
     IF p_running THEN
-        -- All at once, so that no job slips between running and waiting.
+        -- Lock them all first, or a job that is claimed or handed back meanwhile would be missed.
         PERFORM FROM djbus_job j WHERE j.id = ANY (p_ids) ORDER BY j.id FOR UPDATE;
         WITH marked AS (
             UPDATE djbus_job j SET cancelled_by = coalesce(j.cancelled_by, p_by, '')

@@ -1,13 +1,14 @@
 -- Move dead jobs back to the end of their queue, or of `p_queue`, with a full set of attempts.
 -- `p_edit` may give a new "payload", and "labels" and "limits" to go with it.
 -- The claim number stays, so a worker that was written off before the job died is still fenced.
--- A job whose unique key another holds stays dead: its row has that `twin`, the key in
--- `unique_name`, and no place.
--- So does a delivery that never had its keys, unless the edit gives them; it has no row.
--- `freed` is an ordered key that the job held, and may not have any more.
--- Jobs go in by unique key, as in `enqueue_each`, so that the two cannot deadlock.
+-- Jobs are inserted by unique key, as in `enqueue_each`, so that the two cannot deadlock.
+--
+-- A job stays dead if another holds its unique key. Its row then has that `holder`, the key in
+-- `unique_name`, and no place. A delivery that died because its keys could not be built stays dead
+-- too, unless the edit gives them, and gets no row.
+-- `freed` is an ordered key that an edited job held, and may not have any more.
 CREATE FUNCTION djbus_redrive(p_ids bigint[], p_queue text, p_edit jsonb)
-RETURNS TABLE (job_id bigint, name text, place bigint, twin bigint, freed text, unique_name text)
+RETURNS TABLE (job_id bigint, name text, place bigint, holder bigint, freed text, unique_name text)
 LANGUAGE plpgsql {pinned} AS $$
 DECLARE
     ids bigint[] := ARRAY(
@@ -36,25 +37,25 @@ BEGIN
         ON CONFLICT (unique_key) WHERE unique_key IS NOT NULL DO NOTHING
         RETURNING j.id, j.queue, j.position
     ), gone AS (
-        DELETE FROM djbus_deadjob d WHERE d.id = ANY (ARRAY(SELECT id FROM revived))
+        DELETE FROM djbus_deadjob d WHERE d.id = ANY (ARRAY(SELECT r.id FROM revived r))
         RETURNING d.order_key
     )
     SELECT r.id, r.queue, r.position, NULL::bigint,
-        CASE WHEN p_edit IS NOT NULL THEN (SELECT min(order_key) FROM gone) END, NULL::text
+        CASE WHEN p_edit IS NOT NULL THEN (SELECT min(g.order_key) FROM gone g) END, NULL::text
     FROM revived r;
 
     PERFORM djbus_count_members(m.batch, 0, 0, -m.jobs) FROM (
         SELECT j.batch, count(*) AS jobs FROM djbus_job j WHERE j.id = ANY (ids) GROUP BY j.batch
     ) m WHERE m.batch + 0 IS NOT NULL;
 
-    FOR job_id, name, unique_name, twin IN
+    FOR job_id, name, unique_name, holder IN
         SELECT d.id, d.queue, k.name, (SELECT j.id FROM djbus_job j WHERE j.unique_key = k.name)
         FROM djbus_deadjob d,
             LATERAL (SELECT coalesce(p_edit -> 'limits', d.limits) ->> 'unique') k (name)
         WHERE d.id = ANY (ids)
     LOOP
-        IF twin IS NULL THEN
-            -- The twin has given up the key since the statement above.
+        IF holder IS NULL THEN
+            -- The holder has given up the key since the statement above.
             RETURN QUERY SELECT * FROM djbus_redrive(ARRAY[job_id], p_queue, p_edit);
         ELSE
             RETURN NEXT;

@@ -34,7 +34,9 @@ BEGIN
         INSERT INTO djbus_release (at, revision)
         SELECT w.started_at, w.revision FROM written w
         WHERE w.inserted AND w.role = 'supervisor' AND w.revision <> '' AND NOT EXISTS (
-            SELECT FROM (SELECT * FROM djbus_release ORDER BY id DESC LIMIT 1) newest
+            SELECT FROM (
+                SELECT r.revision, r.at FROM djbus_release r ORDER BY r.id DESC LIMIT 1
+            ) newest
             WHERE newest.revision = w.revision OR newest.at > w.started_at
         )
     )

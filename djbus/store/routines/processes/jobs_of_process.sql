@@ -1,9 +1,10 @@
--- The jobs that name a process, claimed within the last `p_within` seconds if that is given.
--- It first waits for a claim of that process whose reply nobody is waiting for any more.
+-- The running jobs of a process; with `p_within`, only those claimed within that many seconds.
+-- It first waits for any claim of that process that is still in progress. If that claim's reply was
+-- lost, its jobs would otherwise be missed.
 CREATE FUNCTION djbus_jobs_of_process(p_process text, p_within float8)
 RETURNS TABLE (
-    job_id bigint, number integer, path text, attempt integer, crashed smallint, most integer,
-    runs_once boolean, changes text, queue_name text, tags text, facts text
+    job_id bigint, claim integer, task text, attempt integer, crashes smallint,
+    max_attempts integer, runs_once boolean, overrides text, queue text, labels text, facts text
 ) LANGUAGE plpgsql {pinned} AS $$
 DECLARE
     since timestamptz := coalesce(clock_timestamp() - make_interval(secs => p_within), '-infinity');

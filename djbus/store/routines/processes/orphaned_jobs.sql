@@ -1,12 +1,13 @@
--- Running jobs whose process is dead or missing; none until the server has been up for a lease,
--- because before that no process has had the chance to beat.
--- It scans only between the names of living processes, so their many claims cost it nothing.
--- A dead process's row goes once it has no job left, which keeps its revision for the record.
+-- Running jobs whose process is dead or missing. It gives none until the server has been up for a
+-- lease, because before that no process has had the chance to send a heartbeat.
+-- It scans the index only between the names of live processes, so their many jobs cost it nothing.
+-- A dead process's row is deleted only once it has no job left, so the rescue can record its
+-- revision.
 CREATE FUNCTION djbus_orphaned_jobs(p_lease float8, p_limit integer)
 RETURNS TABLE (
-    job_id bigint, number integer, path text, attempt integer, crashed smallint,
-    most integer, runs_once boolean, changes text, queue_name text, tags text, facts text,
-    owner text, code text
+    job_id bigint, claim integer, task text, attempt integer, crashes smallint,
+    max_attempts integer, runs_once boolean, overrides text, queue text, labels text,
+    facts text, process text, revision text
 ) LANGUAGE plpgsql {pinned} AS $$
 DECLARE
     moment timestamptz := clock_timestamp();
@@ -37,7 +38,7 @@ BEGIN
         o.limits ? 'once' IS TRUE, o.overrides, o.queue, o.labels::text, o.facts::text, o.process,
         coalesce((SELECT p.revision FROM djbus_process p WHERE p.id = o.process), '')
     FROM gaps g, LATERAL (
-        SELECT j.* FROM djbus_job j
+        SELECT {j.job_columns} FROM djbus_job j
         WHERE j.state = 'running' AND j.process > g.low AND j.process < g.high
         ORDER BY j.process, j.claimed_at LIMIT p_limit
     ) o

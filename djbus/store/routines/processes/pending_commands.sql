@@ -1,6 +1,6 @@
--- What operators have asked of these processes, for those that have been asked anything.
+-- What operators have asked of these processes. A process that was asked nothing has no row.
 CREATE FUNCTION djbus_pending_commands(p_processes text[])
-RETURNS TABLE (name text, wished text, wants_stacks boolean, cancelled bigint[])
+RETURNS TABLE (name text, command text, wants_stacks boolean, cancelled bigint[])
 LANGUAGE plpgsql STABLE {pinned} AS $$
 BEGIN
     RETURN QUERY

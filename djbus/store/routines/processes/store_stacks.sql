@@ -1,4 +1,4 @@
--- The stacks of a worker's jobs, by id, for the operator who asked.
+-- Store the stacks of a worker's jobs, by id, for the operator who asked for them.
 CREATE FUNCTION djbus_store_stacks(p_process text, p_stacks jsonb) RETURNS void
 LANGUAGE plpgsql {pinned} AS $$
 BEGIN

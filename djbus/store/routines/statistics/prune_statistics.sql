@@ -1,81 +1,58 @@
--- Delete old statistics, activity and notes, up to `p_limit` rows of each kind. Minutes are kept
--- for two days, and hours and all else for 90. Gives the most that it deleted of any kind.
-CREATE FUNCTION djbus_prune_statistics(p_limit integer) RETURNS integer LANGUAGE plpgsql {pinned} AS $$
+-- Delete old statistics, activity and other records, up to `p_limit` rows of each kind. Statistics
+-- by the minute are kept for two days, and all else for 90. Gives the most that it deleted of any
+-- kind.
+CREATE FUNCTION djbus_prune_statistics(p_limit integer) RETURNS integer
+LANGUAGE plpgsql {pinned} AS $$
 DECLARE
     oldest timestamptz := clock_timestamp() - interval '90 days';
-    kept record;
+    table_name text;
+    old_rows text;
     deleted integer;
     most integer := 0;
 BEGIN
     IF NOT pg_try_advisory_xact_lock(hashtext('djbus statistics'), 0) THEN
         RETURN 0;
     END IF;
-    FOR kept IN
-        SELECT * FROM (VALUES (60, oldest + interval '88 days'), (3600, oldest)) k (span, since)
+    -- `$1` is 90 days ago, and `$2` is two days ago.
+    FOR table_name, old_rows IN VALUES
+        ('djbus_rollup', 'span = 60 AND start < $2 ORDER BY start'),
+        ('djbus_series', 'span = 60 AND start < $2 ORDER BY start'),
+        ('djbus_rollup', 'span = 3600 AND start < $1 ORDER BY start'),
+        ('djbus_series', 'span = 3600 AND start < $1 ORDER BY start'),
+        ('djbus_activity', 'at < $1 ORDER BY at'),
+        ('djbus_declaration', 'omitted_since < $1 AND NOT in_force'),
+        ('djbus_release', 'at < $1 AND id < (SELECT max(r.id) FROM djbus_release r) ORDER BY id'),
+        -- A pause that has ended, by hand or by itself, has `paused_until`.
+        ('djbus_queue', 'paused_until < $1'),
+        ('djbus_taskpause', 'paused_until < $1')
     LOOP
-        DELETE FROM djbus_rollup WHERE id = ANY (ARRAY(
-            SELECT id FROM djbus_rollup WHERE span = kept.span AND start < kept.since
-            ORDER BY start LIMIT p_limit
-        ));
-        GET DIAGNOSTICS deleted = ROW_COUNT;
-        most := greatest(most, deleted);
-        DELETE FROM djbus_series WHERE id = ANY (ARRAY(
-            SELECT id FROM djbus_series WHERE span = kept.span AND start < kept.since
-            ORDER BY start LIMIT p_limit
-        ));
+        EXECUTE format(
+            'DELETE FROM %1$I WHERE ctid = ANY (ARRAY(
+                SELECT ctid FROM %1$I WHERE %2$s LIMIT $3 FOR UPDATE SKIP LOCKED
+            ))', table_name, old_rows
+        ) USING oldest, oldest + interval '88 days', p_limit;
         GET DIAGNOSTICS deleted = ROW_COUNT;
         most := greatest(most, deleted);
     END LOOP;
-    DELETE FROM djbus_activity WHERE id = ANY (ARRAY(
-        SELECT id FROM djbus_activity WHERE at < oldest ORDER BY at LIMIT p_limit
-    ));
-    GET DIAGNOSTICS deleted = ROW_COUNT;
-    most := greatest(most, deleted);
 
-    DELETE FROM djbus_declaration WHERE digest = ANY (ARRAY(
-        SELECT digest FROM djbus_declaration WHERE omitted_since < oldest AND NOT in_force
-        LIMIT p_limit FOR UPDATE SKIP LOCKED
-    ));
-    GET DIAGNOSTICS deleted = ROW_COUNT;
-    most := greatest(most, deleted);
-    DELETE FROM djbus_release WHERE id = ANY (ARRAY(
-        SELECT id FROM djbus_release
-        WHERE at < oldest AND id < (SELECT max(id) FROM djbus_release) ORDER BY id LIMIT p_limit
-    ));
-    GET DIAGNOSTICS deleted = ROW_COUNT;
-    most := greatest(most, deleted);
-
-    -- A queue that has been quiet for so long has no run of failures to go on with.
+    -- A queue that has been quiet for so long loses its breaker too, whose failures are stale.
     WITH quiet AS (
-        DELETE FROM djbus_gauge WHERE name = ANY (ARRAY(
-            SELECT name FROM djbus_gauge WHERE read_at < oldest AND name <> '' LIMIT p_limit
+        DELETE FROM djbus_gauge g WHERE g.name = ANY (ARRAY(
+            SELECT o.name FROM djbus_gauge o WHERE o.read_at < oldest AND o.name <> '' LIMIT p_limit
             FOR UPDATE SKIP LOCKED
-        )) RETURNING name
+        )) RETURNING g.name
     ), closed AS (
-        DELETE FROM djbus_breaker WHERE id = ANY (ARRAY(
-            SELECT id FROM djbus_breaker
-            WHERE kind = 'queue' AND name = ANY (ARRAY(SELECT name FROM quiet))
+        DELETE FROM djbus_breaker b WHERE b.id = ANY (ARRAY(
+            SELECT o.id FROM djbus_breaker o
+            WHERE o.kind = 'queue' AND o.name = ANY (ARRAY(SELECT q.name FROM quiet q))
             FOR UPDATE SKIP LOCKED
         ))
     )
     SELECT greatest(most, count(*)) INTO most FROM quiet;
 
-    -- A pause that has ended, by hand or by itself, has `paused_until`.
-    DELETE FROM djbus_queue WHERE name = ANY (ARRAY(
-        SELECT name FROM djbus_queue WHERE paused_until < oldest LIMIT p_limit FOR UPDATE SKIP LOCKED
-    ));
-    GET DIAGNOSTICS deleted = ROW_COUNT;
-    most := greatest(most, deleted);
-    DELETE FROM djbus_taskpause WHERE name = ANY (ARRAY(
-        SELECT name FROM djbus_taskpause WHERE paused_until < oldest LIMIT p_limit
-        FOR UPDATE SKIP LOCKED
-    ));
-    GET DIAGNOSTICS deleted = ROW_COUNT;
-    most := greatest(most, deleted);
-
-    -- An outbox that nothing relays any more will never say that it has let go of its events.
+    -- If an outbox is no longer relayed, `record_relay` will never start its events' retention.
     DELETE FROM djbus_relay WHERE looked_at < oldest;
-    UPDATE djbus_publishedevent SET kept_from = clock_timestamp() WHERE id = ANY (ARRAY(
+    UPDATE djbus_publishedevent p SET kept_from = clock_timestamp() WHERE p.id = ANY (ARRAY(
         SELECT e.id FROM djbus_publishedevent e
         WHERE e.kept_from IS NULL AND e.published_at < oldest
             AND NOT EXISTS (SELECT FROM djbus_relay r WHERE r.alias = e.outbox)

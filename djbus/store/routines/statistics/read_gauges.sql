@@ -29,7 +29,7 @@ BEGIN
             -- A queue that was quiet last time and still is needs no write.
             UNION ALL SELECT name, 0 FROM djbus_gauge
             WHERE ready > 0 OR ended > 0 OR rate > 0 OR trend <> 0
-        ) every GROUP BY name
+        ) counts GROUP BY name
     )
     INSERT INTO djbus_gauge AS g (name, read_at, ready, ended, rate, trend)
     SELECT name, moment, ready, 0, 0, 0 FROM readings
@@ -44,8 +44,8 @@ BEGIN
             ELSE g.trend + ((excluded.ready - g.ready) / passed - g.trend) * weight END;
 
     INSERT INTO djbus_series AS s (span, start, kind, bucket, value)
-    SELECT span, date_bin(span * interval '1 s', moment, 'epoch'), 'depth', 0, g.ready
-    FROM djbus_gauge g, unnest(ARRAY[60, 3600]) span WHERE g.name = ''
+    SELECT spans.span, date_bin(spans.span * interval '1 s', moment, 'epoch'), 'depth', 0, g.ready
+    FROM djbus_gauge g, unnest(ARRAY[60, 3600]) spans (span) WHERE g.name = ''
     ON CONFLICT (span, start, kind, bucket) DO UPDATE SET value = excluded.value
     WHERE excluded.value > s.value;
 END

@@ -1,19 +1,21 @@
--- Fold up to `p_limit` tallies into the rollups of their minute and hour, and into the running
--- totals. One host does it at a time, so the upserts cannot deadlock. Gives how many it folded.
+-- Add up to `p_limit` tallies to the rollups of their minute and hour and to the running totals,
+-- and delete them. One host does it at a time, so the upserts cannot deadlock. Gives how many it
+-- took.
 CREATE FUNCTION djbus_roll_up(p_limit integer) RETURNS bigint LANGUAGE plpgsql {pinned} AS $$
 DECLARE
-    folded bigint;
+    tallies bigint;
 BEGIN
     IF NOT pg_try_advisory_xact_lock(hashtext('djbus statistics'), 0) THEN
         RETURN 0;
     END IF;
     WITH taken AS (
-        DELETE FROM djbus_tally
-        WHERE id = ANY (ARRAY(SELECT id FROM djbus_tally ORDER BY id LIMIT p_limit))
-        RETURNING *
+        DELETE FROM djbus_tally t
+        WHERE t.id = ANY (ARRAY(SELECT o.id FROM djbus_tally o ORDER BY o.id LIMIT p_limit))
+        RETURNING t.at, t.queue, t.task, t.outcome, t.jobs, t.run_bucket, t.wait_bucket,
+            t.run_seconds, t.longest_run
     ), spans AS (
-        SELECT t.*, span, date_bin(span * interval '1 s', t.at, 'epoch') AS start
-        FROM taken t, unnest(ARRAY[60, 3600]) span
+        SELECT t.*, s.span, date_bin(s.span * interval '1 s', t.at, 'epoch') AS start
+        FROM taken t, unnest(ARRAY[60, 3600]) s (span)
     ), rollups AS (
         INSERT INTO djbus_rollup AS r (
             span, start, queue, task, succeeded, failed, dead, dropped, timed_runs, run_seconds,
@@ -34,9 +36,9 @@ BEGIN
             longest_run = greatest(r.longest_run, excluded.longest_run)
     ), histograms AS (
         INSERT INTO djbus_series AS s (span, start, kind, bucket, value)
-        SELECT span, start, kind, bucket, sum(jobs)
-        FROM spans, LATERAL (VALUES ('run', run_bucket), ('wait', wait_bucket)) h (kind, bucket)
-        WHERE bucket IS NOT NULL GROUP BY span, start, kind, bucket
+        SELECT t.span, t.start, h.kind, h.bucket, sum(t.jobs) FROM spans t,
+            LATERAL (VALUES ('run', t.run_bucket), ('wait', t.wait_bucket)) h (kind, bucket)
+        WHERE h.bucket IS NOT NULL GROUP BY t.span, t.start, h.kind, h.bucket
         ON CONFLICT (span, start, kind, bucket) DO UPDATE SET value = s.value + excluded.value
     ), totals AS (
         INSERT INTO djbus_total AS o (queue, kind, doubling, jobs, microseconds)
@@ -49,7 +51,7 @@ BEGIN
         WHERE outcome IN ('succeeded', 'failed', 'dead') GROUP BY ROLLUP (queue) HAVING count(*) > 0
         ON CONFLICT (name) DO UPDATE SET ended = g.ended + excluded.ended
     )
-    SELECT count(*) INTO folded FROM taken;
-    RETURN folded;
+    SELECT count(*) INTO tallies FROM taken;
+    RETURN tallies;
 END
 $$;
