@@ -24,11 +24,12 @@ class Change(NamedTuple):
     subject: str
     # Seconds for which it has opened, or None if it has closed.
     pause: float | None
+    # How many attempts in a row have failed.
     failures: int
 
 
 def note(link: Link, breaker: Breaker, attempts: Iterable[Attempt]) -> list[Change]:
-    """Count attempts that have ended, oldest first. It comes before their outcomes are stored."""
+    """Count attempts that have ended, oldest first. Call it before storing their outcomes."""
     runs: dict[str, list[tuple[int, bool]]] = {}
     for subject, job, failed in attempts:
         runs.setdefault(subject, []).append((job, failed))
@@ -44,9 +45,9 @@ def note(link: Link, breaker: Breaker, attempts: Iterable[Attempt]) -> list[Chan
     for subject, pause, failures in changes:
         if pause is None:
             logger.info("The breaker of the %s %s has closed.", breaker.per, subject)
-            news = hints.Hints(vague=True)
-            news.free([names.of_task(subject)])
-            hints.send(link, news)
+            closed = hints.Hints(vague=True)
+            closed.free([names.of_task(subject)])
+            hints.send(link, closed)
         else:
             message = "The breaker of the %s %s opens for %g s, after %s failures in a row."
             logger.warning(message, breaker.per, subject, pause, failures)
@@ -54,5 +55,5 @@ def note(link: Link, breaker: Breaker, attempts: Iterable[Attempt]) -> list[Chan
 
 
 def forget_all(link: Link) -> None:
-    """For a fleet whose settings have no breaker any more."""
+    """Close every breaker, because the settings no longer ask for any."""
     link.run(Call("close_breakers"))

@@ -15,17 +15,17 @@ Size: TypeAlias = int | Callable[..., int]
 LARGEST_SIZE = 1_000_000_000
 
 
-def _key(value: object) -> object:
+def _read_key(value: object) -> object:
     if value is None or callable(value) or (isinstance(value, str) and value.strip()):
         return value
     raise values.refusal('a template such as "shop:{shop_id}", or a function', value)
 
 
-def _size(value: object) -> object:
+def _read_size(value: object) -> object:
     return value if callable(value) else values.whole(value, 1, LARGEST_SIZE)
 
 
-def _tidy(limit: object, /, **readers: Callable[[Any], object]) -> None:
+def _validate(limit: object, /, **readers: Callable[[Any], object]) -> None:
     for name, read in readers.items():
         try:
             object.__setattr__(limit, name, read(getattr(limit, name)))
@@ -35,9 +35,9 @@ def _tidy(limit: object, /, **readers: Callable[[Any], object]) -> None:
 
 @dataclass(frozen=True)
 class Unique:
-    """At most one job with this key: `@task(unique=Unique("receipt:{order_id}"))`.
+    """Allow at most one job with this key: `@task(unique=Unique("receipt:{order_id}"))`.
 
-    Without a key, that is one job of the task with these arguments.
+    Without a key, it allows one job of the task for each set of arguments.
     """
 
     key: Key = None
@@ -45,9 +45,9 @@ class Unique:
     on_conflict: Literal["keep", "replace", "raise"] = "keep"
 
     def __post_init__(self) -> None:
-        _tidy(
+        _validate(
             self,
-            key=_key,
+            key=_read_key,
             until=lambda value: values.choice(value, "finished", "started"),
             on_conflict=lambda value: values.choice(value, "keep", "replace", "raise"),
         )
@@ -55,7 +55,10 @@ class Unique:
 
 @dataclass(frozen=True)
 class Concurrency:
-    """At most that many running for a key: `@task(concurrency=Concurrency(2, key="{shop}"))`."""
+    """Run at most `limit` jobs of a key at once.
+
+    For example, `@task(concurrency=Concurrency(2, key="{shop}"))`.
+    """
 
     limit: Size
     key: Key = None
@@ -63,30 +66,38 @@ class Concurrency:
 
     def __post_init__(self) -> None:
         when_full = lambda value: values.choice(value, "wait", "discard")  # noqa: E731
-        _tidy(self, limit=_size, key=_key, when_full=when_full)
+        _validate(self, limit=_read_size, key=_read_key, when_full=when_full)
 
 
 @dataclass(frozen=True)
 class RateLimit:
-    """At most that many starts in any `per`: `@task(rate_limit=RateLimit(100, per=60))`."""
+    """Start at most `limit` jobs of a key in any `per` seconds.
+
+    For example, `@task(rate_limit=RateLimit(100, per=60))`.
+    """
 
     limit: Size
     per: float | timedelta = 1
     key: Key = None
 
     def __post_init__(self) -> None:
-        _tidy(self, limit=_size, per=lambda value: values.duration(value, 0.001), key=_key)
+        _validate(
+            self, limit=_read_size, per=lambda value: values.duration(value, 0.001), key=_read_key
+        )
 
 
 @dataclass(frozen=True)
 class Ordered:
-    """One at a time for a key, in enqueue order: `@task(ordered=Ordered("order:{order_id}"))`."""
+    """Run the jobs of a key one at a time, in the order in which they were enqueued.
+
+    For example, `@task(ordered=Ordered("order:{order_id}"))`.
+    """
 
     key: Key = None
     on_dead: Literal["hold", "skip"] = "hold"
 
     def __post_init__(self) -> None:
-        _tidy(self, key=_key, on_dead=lambda value: values.choice(value, "hold", "skip"))
+        _validate(self, key=_read_key, on_dead=lambda value: values.choice(value, "hold", "skip"))
 
 
 Limit = Unique | Concurrency | RateLimit | Ordered

@@ -1,9 +1,11 @@
 """Keys as they are stored: the kind, a colon, and the key's text, as in "concurrency:shop:7".
 
-Beside the four limits there are two more kinds. The jobs of a paused task wait on "task:<path>".
-And of the jobs that have both a concurrency and a rate key, all but the first few wait on a
-"line" of that pair, or the whole backlog would move each time that the other key became the
-scarce one.
+The four limits have the kinds "unique", "concurrency", "rate" and "order". There are two more:
+
+- The jobs of a paused task wait on "task:<path>".
+- Jobs that have both a concurrency key and a rate key wait on the "line" of that pair. Only the
+  line's leader waits on one of the two keys. Otherwise the whole backlog would have to move each
+  time that the other key became the scarce one.
 """
 
 import hashlib
@@ -15,7 +17,7 @@ _UNPRINTABLE = re.compile("[\0-\x1f\x7f-\x9f\ud800-\udfff]")
 
 
 def of(kind: str, text: str) -> str:
-    """A text that is long or not printable is cut, and a hash of the whole keeps it apart."""
+    """The stored key. A long or unprintable text is cut, and ends in a hash to keep it distinct."""
     if len(text) > _LONGEST or _UNPRINTABLE.search(text) or text != text.strip():
         start = _UNPRINTABLE.sub("\ufffd", text[: _LONGEST - 33])
         text = f"{start}…{digest(text)}"

@@ -1,8 +1,8 @@
 """Waking the jobs that wait on keys.
 
 The worker that ends a holder wakes the next job in the same transaction. Any other end of a job
-leaves a hint for the schedulers, so an operator's transaction never holds a key. A sweep makes
-up for whatever is lost.
+leaves a hint for the schedulers, so an operator's transaction never holds a key. A sweep over all
+keys makes up for hints that are lost.
 """
 
 import math
@@ -15,35 +15,42 @@ from djbus.store.hints import Hints
 
 
 class AdmitResult(NamedTuple):
-    """What came of deciding on some keys, beside any claims."""
+    """What the routine `admit` did, apart from choosing jobs for a claim."""
 
     hints: Hints
     # Seconds until a key should be looked at again, as when a rate key has room.
     alarms: Mapping[str, float] = {}
-    # The ready jobs that did not fit.
+    # How many ready jobs did not fit, and were blocked.
     parked: int = 0
     discarded: Sequence[int] = ()
     # Some jobs may be claimed only for a thread that is idle.
     wants_idle: bool = False
 
     @classmethod
-    def of(cls, told: Mapping[str, Any] | None) -> "AdmitResult":
-        if not told:
+    def of(cls, summary: Mapping[str, Any] | None) -> "AdmitResult":
+        if not summary:
             return cls(Hints())
-        hints = Hints(due_in=0 if told["unfinished"] else math.inf)
-        for queue, position in told["ready"]:
+        hints = Hints(due_in=0 if summary["unfinished"] else math.inf)
+        for queue, position in summary["ready"]:
             hints.add(queue, position)
         return cls(
-            hints, dict(told["alarms"]), told["parked"], told["discarded"], told["wants_idle"]
+            hints,
+            dict(summary["alarms"]),
+            summary["parked"],
+            summary["discarded"],
+            summary["wants_idle"],
         )
 
 
 class Round(NamedTuple):
+    """The result of one call of `wake`."""
+
     news: AdmitResult
     # Seconds until a key should be looked at again.
     next_in: float
-    # Where the next sweep goes on, or "" at the end; and whether it has much to delete.
+    # The `sweep_after` for the next step of the sweep, or "" at its end.
     cursor: str = ""
+    # The step found many unused keys, so the next should come soon.
     hurried: bool = False
 
 
@@ -57,18 +64,21 @@ def receive(rows: Rows) -> AdmitResult:
 
 
 def wake(link: Link, keys: Iterable[str] = (), sweep_after: str | None = None) -> Round:
-    """These keys and those whose time has come; with `sweep_after`, also the next of all keys."""
-    [[(told, next_in, cursor, hurried)]] = link.run(
+    """Wake the waiters of these keys, and of any key whose time has come.
+
+    With `sweep_after` it is also a step of the sweep, over the keys that sort after that name.
+    """
+    [[(summary, next_in, cursor, hurried)]] = link.run(
         Call("wake_waiters", [texts(keys), sweep_after])
     )
-    return Round(AdmitResult.of(told), math.inf if next_in is None else next_in, cursor, hurried)
+    return Round(AdmitResult.of(summary), math.inf if next_in is None else next_in, cursor, hurried)
 
 
 def sweep_all(link: Link) -> Hints:
-    """For a caller that must know that nothing more can be woken."""
+    """Sweep all keys, until no more waiters can be woken."""
     hints, cursor = Hints(), ""
     while True:
-        found = wake(link, (), cursor)
-        hints.merge(found.news.hints)
-        if not (cursor := found.cursor) and found.news.hints.due_in > 0:
+        step = wake(link, (), cursor)
+        hints.merge(step.news.hints)
+        if not (cursor := step.cursor) and step.news.hints.due_in > 0:
             return hints

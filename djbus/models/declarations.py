@@ -8,7 +8,7 @@ from djbus.models.base import BusModel, NameField
 class Declaration(BusModel):
     """One definition of one thing. Of those with the same kind and key, one is in force."""
 
-    # Of the kind, the key and the definition.
+    # A hash of the kind, the key and the definition.
     digest = NameField(primary_key=True)
     kind = models.TextField()
     key = NameField()

@@ -28,7 +28,7 @@ class Run(BusModel):
     # The operator who had it run now.
     by = models.TextField(null=True)  # noqa: DJ001
     job_id = models.BigIntegerField(null=True)
-    # From the job's last `Ending`, so they outlive the job.
+    # These are copied from the job's last `Ending`, so they outlive the job.
     outcome = models.TextField(null=True)  # noqa: DJ001
     started_at = models.DateTimeField(null=True)
     finished_at = models.DateTimeField(null=True)
@@ -82,7 +82,7 @@ class Rollout(BusModel):
 
 
 class RecurringTask(Entry):
-    # Of its `Declaration`, or null if `djbus.schedule` made it.
+    # The digest of its `Declaration`, or null if `djbus.schedule` made it.
     digest = NameField(null=True)
     definition = models.JSONField()
     # Every tick up to here is dealt with.
@@ -102,7 +102,7 @@ class RecurringTask(Entry):
 
 
 class RecurringTaskRun(Run):
-    """A tick that made a job, or a stretch of ticks that were skipped."""
+    """A tick that made a job, or a series of ticks that were skipped."""
 
     tick = models.DateTimeField(null=True)
     # For skipped ticks: "missed" or "overlap", the first of them, and the job that was in the way.

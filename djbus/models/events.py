@@ -14,7 +14,7 @@ class PublishedEvent(BusModel):
     headers = models.TextField()
     published_at = models.DateTimeField()
     replayed_from = models.TextField(null=True)  # noqa: DJ001
-    # [subscriber, job id] for each.
+    # [subscriber, job id] for each delivery.
     deliveries = models.JSONField()
     # Retention counts from here. Null while the outbox that it came from may still have it.
     kept_from = models.DateTimeField(null=True)
@@ -32,7 +32,7 @@ class PublishedEvent(BusModel):
 
 
 class Roster(BusModel):
-    """A single row, which changes whenever the subscribers in force do."""
+    """The digest of the subscribers in force, in a single row."""
 
     id = models.SmallIntegerField(primary_key=True)
     digest = models.TextField(blank=True)
@@ -42,14 +42,14 @@ class Roster(BusModel):
 
 
 class OutboxEvent(BusModel):
-    """An event that waits to be relayed. It is the one table in a database that is not djbus's."""
+    """An event that waits to be relayed. This is djbus's only table in other databases."""
 
     id = models.BigAutoField(primary_key=True)
     event_id = models.TextField()
     topic = models.TextField()
     published_at = models.DateTimeField()
     delay = models.FloatField(null=True)
-    # All JSON text. The last has the definitions of the publisher's own subscribers to it.
+    # These four are JSON text. `subscribers` has those that the publisher's own code declares.
     payload = models.TextField()
     headers = models.TextField()
     labels = models.TextField()

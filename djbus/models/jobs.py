@@ -32,12 +32,12 @@ class JobRecord(BusModel):
     process = NameField(null=True)
     # Its keys and sizes: see `tasks/enqueueing/limit_keys.py`.
     limits = models.JSONField(null=True)
-    # For a delivery, its `PublishedEvent`, which also stands in for an empty payload.
+    # For a delivery, its `PublishedEvent`, which supplies the payload if that is empty.
     event = models.BigIntegerField(null=True)
     batch = models.BigIntegerField(null=True)
     # How many `Dependency` rows it has, if any.
     dependencies = models.IntegerField(null=True)
-    # The draft of its handler, less the payload; marked "fired" once the job has died.
+    # Its handler, as `JobRow.as_json` without the payload. It is marked "fired" once the job dies.
     on_failure = models.JSONField(null=True)
 
     class Meta(BusModel.Meta):
@@ -64,12 +64,12 @@ class Job(JobRecord):
     claimed_at = models.DateTimeField(null=True)
     # Crashes that it was caught in since an attempt last ended.
     crashes = models.SmallIntegerField()
-    # Why a scheduled job waits, if not by its sender's wish: "snoozed" or "unknown_task".
+    # Why a scheduled job waits, unless it was enqueued with a delay: "snoozed" or "unknown_task".
     cause = models.TextField(null=True)  # noqa: DJ001
     unknown_since = models.DateTimeField(null=True)
-    # Cleared once an attempt has started.
+    # When it expires unstarted. This is cleared once an attempt has started.
     expires_at = models.DateTimeField(null=True)
-    # The keys that it holds: a unique one until that is freed, and a slot while it runs.
+    # The keys that it holds: unique and ordered ones until freed, and a slot while it runs.
     unique_key = NameField(null=True)
     order_key = NameField(null=True)
     slot_key = NameField(null=True)
@@ -121,7 +121,7 @@ class Job(JobRecord):
             models.Index(
                 name="djbus_job_ordered",
                 fields=["order_key", "id"],
-                # So that no plan can look here for the job that runs, through all that wait.
+                # Running jobs are left out, or a plan could scan all waiters to find the one.
                 condition=Q(order_key__isnull=False, process__isnull=True),
             ),
             models.Index(
@@ -256,7 +256,7 @@ class DeadJob(EndedJob):
 
 
 class Ending(BusModel):
-    """Word that a watched job has ended, written with its end and deleted by its watcher."""
+    """A record that a job with a `watcher` has ended. That watcher reads and deletes it."""
 
     id = models.BigAutoField(primary_key=True)
     watcher = models.TextField()

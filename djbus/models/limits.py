@@ -8,13 +8,13 @@ class Lock(BusModel):
 
     # See `limits/names.py`.
     name = NameField(primary_key=True)
-    # When a scheduler should look at its waiters, and whether that is to go on with earlier work.
+    # When a scheduler should look at its waiters, and whether `admit` has left some unread.
     wake_at = models.DateTimeField(null=True)
     unfinished = models.BooleanField()
-    # Of a rate key: its recent starts, and the seconds for which they are kept.
+    # For a rate key: its recent starts, and the seconds for which they are kept.
     starts = models.JSONField(null=True)
     per = models.FloatField(null=True)
-    # Of a line: the job that last stood for it on one of its two keys.
+    # For a line: the job that last waited on one of its two keys, ahead of the rest.
     leader = models.BigIntegerField(null=True)
 
     class Meta(BusModel.Meta):
@@ -35,10 +35,10 @@ class Breaker(BusModel):
     # "task" or "queue".
     kind = models.TextField()
     name = NameField()
-    # In a row, and how often it has opened since it was last closed.
+    # Failures in a row, and how often it has opened since it was last closed.
     failures = models.IntegerField()
     trips = models.IntegerField()
-    # Both null while it is closed. After `open_until`, one job is tried.
+    # Both null while it is closed. After `open_until`, one job is tried: the `trial`.
     opened_at = models.DateTimeField(null=True)
     open_until = models.DateTimeField(null=True)
     trial = models.BigIntegerField(null=True)

@@ -4,7 +4,7 @@ from djbus.models.base import BusModel, NameField
 
 
 class Process(BusModel):
-    """A living process of some `runbus`, whose supervisor beats for it, or of a web server."""
+    """A live process of a web server, or of a `runbus`, whose supervisor sends its heartbeats."""
 
     class Role(models.TextChoices):
         SUPERVISOR = "supervisor"

@@ -6,7 +6,7 @@ from djbus.models.base import BusModel, NameField
 
 
 class Tally(BusModel):
-    """Like outcomes of one batch, written with them. The scheduler folds these into the rest."""
+    """A count of similar outcomes that were stored together. `roll_up` adds it to the rest."""
 
     id = models.BigAutoField(primary_key=True)
     at = models.DateTimeField()
@@ -79,7 +79,7 @@ class Total(BusModel):
     queue = NameField()
     # An outcome, "run" or "wait".
     kind = models.TextField()
-    # Of a run or a wait: it took from 2 ** doubling microseconds to twice that.
+    # For a run or a wait: it took from 2 ** doubling microseconds to twice that.
     doubling = models.SmallIntegerField()
     jobs = models.BigIntegerField()
     microseconds = models.DecimalField(max_digits=40, decimal_places=0)

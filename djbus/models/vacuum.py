@@ -6,7 +6,8 @@ from djbus.models.base import BusModel, NameField
 class VacuumDebt(BusModel):
     """A table of djbus's with enough dead rows for autovacuum, which has yet to come.
 
-    PostgreSQL does not say since when, and only that tells a burst of work from neglect.
+    PostgreSQL does not record since when. Without that, a burst of work looks like a vacuum
+    that never comes.
     """
 
     name = NameField(primary_key=True)

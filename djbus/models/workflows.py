@@ -24,14 +24,15 @@ class Dependency(BusModel):
 
 
 class Followup(BusModel):
-    """What is owed now that a job has ended: a look at its dependants, or its `on_failure`."""
+    """Work that an ended job has left: to check its dependants, or to enqueue its `on_failure`."""
 
     id = models.BigAutoField(primary_key=True)
     job_id = models.BigIntegerField()
     # Set if it will never succeed: its dependants above this id are yet to be cancelled.
     cancel_above = models.BigIntegerField(null=True)
+    # The `on_failure` to enqueue, as `JobRow.as_json`.
     draft = models.JSONField(null=True)
-    # Set while the draft's unique key may be locked.
+    # When to try again, if another transaction held the unique key of that handler.
     retry_at = models.DateTimeField(null=True)
 
     def __str__(self) -> str:
@@ -54,9 +55,9 @@ class Members(BusModel):
 
 
 class Batch(Members):
-    """Its counts are exact once its `BatchChange` rows are added. Only `follow` writes to it."""
+    """Its counts are exact once its `BatchChange` rows are added. `update_batches` adds them."""
 
-    # Drawn with the ids of jobs, so that one given in place of the other finds nothing.
+    # This comes from the sequence of job ids, so a job's id given by mistake finds no batch.
     id = models.BigIntegerField(primary_key=True)
     name = models.TextField(blank=True)
     created_at = models.DateTimeField()
@@ -68,7 +69,7 @@ class Batch(Members):
     # Cleared when it reopens.
     finished_at = models.DateTimeField(null=True)
     cancelled_at = models.DateTimeField(null=True)
-    # By kind, such as "on_success": the draft of each, and the job of each that has fired.
+    # By kind, such as "on_success": each callback's `JobRow`, and its job's id once it fired.
     callbacks = models.JSONField()
     fired = models.JSONField()
     # Up to two readings of [epoch, members ended], the older first, for its rate.
@@ -93,7 +94,7 @@ class Batch(Members):
 
 
 class BatchChange(Members):
-    """Written with whatever changed the counts, so that no two writers share a row."""
+    """A change to a batch's counts, in a row of its own so that no two writers share one."""
 
     id = models.BigAutoField(primary_key=True)
     batch = models.BigIntegerField()

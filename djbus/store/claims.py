@@ -35,12 +35,14 @@ class Receipt:
     received: float
 
 
-class Past(NamedTuple):
+class EarlierClaims(NamedTuple):
     """What a job brings along from earlier claims."""
 
     started_at: float | None = None
     redrives: int = 0
+    # Seconds since a worker first failed to find its task.
     unknown_for: float | None = None
+    # Its failures, as JSON text that `records` can read.
     history: str | None = None
 
 
@@ -58,12 +60,12 @@ class Claim(NamedTuple):
     max_attempts: int
     crashes: int
     enqueued_at: datetime
-    packed_past: str | None
-    # The keys that its end is likely to free, one to a line. None only if its end concerns no
-    # other job: it has no limits, no batch and no dependencies.
+    past_json: str | None
+    # The keys that its end is likely to free, one to a line. This is None only if its end concerns
+    # no other job, because it has no limits, no batch and no dependencies.
     keys: str | None
     batch: int | None
-    # How many jobs it came after.
+    # How many dependencies it has.
     dependencies: int | None
     receipt: Receipt
 
@@ -72,20 +74,21 @@ class Claim(NamedTuple):
         return self.attempts + 1
 
     @property
-    def past(self) -> Past:
-        return Past(*json.loads(self.packed_past)) if self.packed_past else Past()
+    def past(self) -> EarlierClaims:
+        return EarlierClaims(*json.loads(self.past_json)) if self.past_json else EarlierClaims()
 
 
 class ClaimResult(NamedTuple):
     claims: list[Claim]
-    # How many of the stretches, from the first, have nothing left to claim.
+    # How many of the ranges, from the first, have nothing left to claim.
     dry: int
-    # Every position below this serial was issued before the claim looked.
+    # Every serial below this one was issued before the claim's scan.
     watermark: int
-    # Their stretches count as dry, but still hold their jobs.
+    # The paused queues. Their ranges count as exhausted, but still hold their jobs.
     paused: Sequence[str] = ()
-    # Where the first stretch that is not dry goes on.
+    # Where the scan of the first range that is not exhausted should resume.
     onward: int | None = None
+    # What else came of applying limits, if any had to be applied.
     news: AdmitResult | None = None
 
 
@@ -95,19 +98,17 @@ class Survey(NamedTuple):
     seconds: float
 
 
-def survey(
-    link: Link, stretches: Sequence[Range], gaps: Sequence[tuple[str, str | None]]
-) -> Survey:
-    """Look in the stretches, and in all queues whose names fall inside the gaps."""
+def survey(link: Link, ranges: Sequence[Range], gaps: Sequence[tuple[str, str | None]]) -> Survey:
+    """Look in the ranges, and in all queues whose names fall inside the gaps."""
     bounds = [texts([gap[0] for gap in gaps]), texts([gap[1] for gap in gaps])]
-    [[(queues, places, seconds)]] = link.run(Call("survey", [*_columns(stretches), *bounds]))
+    [[(queues, places, seconds)]] = link.run(Call("survey", [*_columns(ranges), *bounds]))
     return Survey(list(zip(queues, places, strict=True)), seconds)
 
 
 def request(
     process: str,
     limit: int,
-    stretches: Sequence[Range],
+    ranges: Sequence[Range],
     *,
     registered: bool = True,
     scan: int = 0,
@@ -118,10 +119,10 @@ def request(
     """A call that claims, to be run with others and read by `receive`.
 
     It looks at up to `scan` jobs, to get past those that must wait. It wakes the waiters of the
-    `freed` keys, and takes them itself if their queue is `served` or that of a stretch.
+    `freed` keys, and takes them itself if their queue is `served` or that of a range.
     """
     limits = [max(scan, limit), limit if idle is None else idle, texts(freed), texts(served)]
-    return Call("claim", [process, registered, limit, _MOST_BYTES, *_columns(stretches), *limits])
+    return Call("claim", [process, registered, limit, _MOST_BYTES, *_columns(ranges), *limits])
 
 
 def receive(process: str, rows: Rows) -> ClaimResult | None:
@@ -130,10 +131,11 @@ def receive(process: str, rows: Rows) -> ClaimResult | None:
         return None
     *jobs, (*_, summary) = rows
     jobs.sort(key=itemgetter(2))
-    tail = (Receipt(process, from_microseconds(summary["claimed_at"]), time.monotonic()),)
+    receipt = (Receipt(process, from_microseconds(summary["claimed_at"]), time.monotonic()),)
+    # This skips the argument handling of `Claim(...)`, which would be paid for each job.
     make = tuple.__new__
     return ClaimResult(
-        claims=[make(Claim, row[:-1] + tail) for row in jobs],
+        claims=[make(Claim, row[:-1] + receipt) for row in jobs],
         dry=summary["exhausted_ranges"],
         watermark=summary["newest_serial"] + 1,
         paused=summary["paused_queues"],
@@ -143,11 +145,11 @@ def receive(process: str, rows: Rows) -> ClaimResult | None:
 
 
 def outstanding(link: Link, processes: Sequence[str]) -> tuple[list[str], bool]:
-    """The queues with a job that is ready or due, and whether the processes hold any."""
+    """The queues with a job that is ready or due, and whether other work is in progress."""
     [[(queues, is_busy)]] = link.run(Call("outstanding_work", [texts(processes)]))
     return queues, is_busy
 
 
-def _columns(stretches: Sequence[Range]) -> list[str]:
-    queues, starts, ends = zip(*stretches, strict=True) if stretches else ((), (), ())
+def _columns(ranges: Sequence[Range]) -> list[str]:
+    queues, starts, ends = zip(*ranges, strict=True) if ranges else ((), (), ())
     return [texts(queues), integers(starts), integers(ends)]

@@ -11,9 +11,10 @@ _PAGE = 1000
 _PAGE_BYTES = 4 * 2**20
 
 
-class Required(NamedTuple):
+class DependencyCheck(NamedTuple):
+    # The ids that name no job.
     unknown: list[int]
-    # All the others have succeeded.
+    # True if all the other jobs have succeeded.
     are_met: bool
 
 
@@ -23,17 +24,19 @@ class Kept(NamedTuple):
     result: str | None
 
 
-def require(link: Link, ids: Iterable[int]) -> Required:
-    """In the transaction that then enqueues their dependants."""
+def require(link: Link, ids: Iterable[int]) -> DependencyCheck:
+    """Keep these jobs' results until the transaction, which enqueues their dependants, commits."""
     [[row]] = link.run(Call("lock_dependencies", [integers(sorted(set(ids)))]))
-    return Required(*row)
+    return DependencyCheck(*row)
 
 
 def results(link: Link, job: int, start: int) -> list[Kept]:
+    """One page of the results of a job's dependencies, from the rank `start` on."""
     [rows] = link.run(Call("dependency_results", [job, start, _PAGE, _PAGE_BYTES]))
     return [Kept(*row) for row in rows]
 
 
 def live_in_graph(link: Link, job: int) -> list[int]:
+    """The live jobs that any path of dependencies joins to this one."""
     [rows] = link.run(Call("connected_jobs", [job]))
-    return sorted(number for (number,) in rows)
+    return sorted(job_id for (job_id,) in rows)

@@ -21,27 +21,29 @@ logger = logging.getLogger("djbus")
 CHANNEL = "djbus"
 # A process notifies at most once in this many seconds.
 WINDOW = 0.001
-# A call that enqueues and notifies takes its turn as it begins, up to this long before it is due.
+# `enqueue_and_notify` must ask the throttle before it inserts, so it may ask this much too early.
 AHEAD = 0.0007
-# So long after a notification, the jobs whose own were held back have committed.
+# This long after a notification, the jobs whose notifications it held back have committed.
 HELD_FOR = WINDOW + AHEAD
 _LONGEST_PAYLOAD = 7000
 _MOST_LANES = 200
-# The sweep finds any more.
+# The scheduler's sweep finds the keys that do not fit.
 _MOST_KEYS = 20
-# In a payload this word stands among the keys, where every release looks for it.
+# A payload has this word among its keys, because the first release looks for it there.
 _FOLLOWUPS = "followups"
 
 
 @dataclass
 class Hints:
+    """What workers and schedulers should look at, as one notification tells it."""
+
     # The lowest position that became ready, by queue and lane.
     places: dict[tuple[str, int], int] = field(default_factory=dict)
     # Seconds until the soonest job that was put off is due.
     due_in: float = math.inf
     # There may be ready jobs that `places` does not name.
     vague: bool = False
-    # Those that may have room for their waiters.
+    # The keys of limits that may have room for their waiters.
     keys: set[str] = field(default_factory=set)
     # A job's end has left work for `workflows/followups.py`.
     followups: bool = False
@@ -88,7 +90,7 @@ class Hints:
 
     @classmethod
     def decode(cls, payload: str) -> "Hints":
-        """Anyone can notify the channel, so what is not understood just means "look"."""
+        """Anyone can notify the channel, so a payload that is not understood means "look"."""
         hints = cls()
         try:
             places, due_in, vague, *rest = json.loads(payload)
@@ -106,7 +108,7 @@ class Hints:
 
     @classmethod
     def heard(cls, payloads: list[str]) -> "Hints":
-        """With no payload, the listener may have missed any."""
+        """Merge what a listener received. No payload at all means that it may have missed some."""
         hints = cls() if payloads else cls(due_in=0, vague=True)
         for payload in payloads:
             hints.merge(cls.decode(payload))
@@ -114,10 +116,12 @@ class Hints:
 
 
 class Throttle:
+    """Spaces out a process's notifications, as each takes a database-wide lock."""
+
     def __init__(self) -> None:
         self._lock = threading.Lock()
         self._held = Hints()
-        self._opens = 0.0
+        self._opens_at = 0.0
 
     def take_turn(self, hints: Hints | None = None, ahead: float = 0) -> Hints | None:
         """All that is to be sent now, or None if it is too soon and the hints must wait."""
@@ -125,9 +129,9 @@ class Throttle:
             if hints:
                 self._held.merge(hints)
             now = time.monotonic()
-            if now + ahead < self._opens:
+            if now + ahead < self._opens_at:
                 return None
-            self._opens = max(now, self._opens) + WINDOW
+            self._opens_at = max(now, self._opens_at) + WINDOW
             held, self._held = self._held, Hints()
             return held
 

@@ -17,7 +17,7 @@ class Inserted(NamedTuple):
     id: int
     enqueued_at: datetime
     position: int | None
-    # No job was made, and this is the one that holds the call's unique key.
+    # True if no job was made, and this is the job that holds the call's unique key.
     is_duplicate: bool = False
 
 
@@ -25,49 +25,50 @@ def insert(caller: Caller, row: JobRow) -> Inserted:
     if not row.is_unique and caller.can_call_procedure:
         return _insert_and_notify(caller, row)
     template, *own = row.dump()
-    [made] = caller.run(Call("enqueue", [*template, *own]))
-    return _notify_on_commit(caller, [row], made)[0]
+    [results] = caller.run(Call("enqueue", [*template, *own]))
+    return _notify_on_commit(caller, [row], results)[0]
 
 
 def _insert_and_notify(caller: Caller, row: JobRow) -> Inserted:
     template, payload, labels, extras = row.dump()
     rest = None
-    if (seldom := (*template[4:], labels, extras)).count(None) < len(seldom):
-        rest = json.dumps(seldom, ensure_ascii=False, default=datetime.isoformat)
+    if (options := (*template[4:], labels, extras)).count(None) < len(options):
+        rest = json.dumps(options, ensure_ascii=False, default=datetime.isoformat)
     held = hints.throttle.take_turn(ahead=hints.AHEAD)
-    notice = held.encode() if held else None if held is None else ""
-    arguments = [*template[:4], payload, rest, notice, None, None, None, None]
-    job, micros, place, due_in = caller.call_procedure("enqueue_and_notify", arguments)
+    # None tells the procedure not to notify, and an empty text that nothing was held back.
+    held_payload = held.encode() if held else None if held is None else ""
+    arguments = [*template[:4], payload, rest, held_payload, None, None, None, None]
+    job, microseconds, place, due_in = caller.call_procedure("enqueue_and_notify", arguments)
     position = None if place is None else int(place)
     if held is None:
-        news = hints.Hints()
-        news.add(template.queue, position, None if due_in is None else float(due_in))
-        hints.send_committed(caller, news)
-    return Inserted(int(job), from_microseconds(int(micros)), position)
+        new_work = hints.Hints()
+        new_work.add(template.queue, position, None if due_in is None else float(due_in))
+        hints.send_committed(caller, new_work)
+    return Inserted(int(job), from_microseconds(int(microseconds)), position)
 
 
 def insert_each(caller: Caller, rows: Sequence[JobRow]) -> list[Inserted]:
     """Slower than `insert_many`, but any of the jobs may have a unique key."""
     packed = json.dumps([row.as_json() for row in rows], ensure_ascii=False)
-    [made] = caller.run(Call("enqueue_each", [packed]))
-    return _notify_on_commit(caller, rows, [one[1:] for one in sorted(made)])
+    [results] = caller.run(Call("enqueue_each", [packed]))
+    return _notify_on_commit(caller, rows, [result[1:] for result in sorted(results)])
 
 
-def _notify_on_commit(caller: Caller, rows: Sequence[JobRow], made: Rows) -> list[Inserted]:
-    """The holder of a unique key gets a hint too, as workers skip it while the caller locks it."""
-    news, inserted = hints.Hints(), []
-    for row, (job, enqueued_at, position, due_in, holder_queue) in zip(rows, made, strict=True):
-        news.add(holder_queue or row.template.queue, position, due_in)
+def _notify_on_commit(caller: Caller, rows: Sequence[JobRow], results: Rows) -> list[Inserted]:
+    """A duplicate gets a hint too, because workers skip its holder while the caller locks that."""
+    new_work, inserted = hints.Hints(), []
+    for row, (job, enqueued_at, position, due_in, holder_queue) in zip(rows, results, strict=True):
+        new_work.add(holder_queue or row.template.queue, position, due_in)
         inserted.append(Inserted(job, enqueued_at, position, holder_queue is not None))
-    if news:
-        hints.send_on_commit(caller, news)
+    if new_work:
+        hints.send_on_commit(caller, new_work)
     return inserted
 
 
 def insert_many(
     caller: Caller, rows: Sequence[JobRow], batch: int | None = None
 ) -> tuple[list[int], datetime]:
-    """Gives the ids, in order, and the time of enqueueing."""
+    """Insert jobs that have no unique key. Gives their ids, in order, and when it was done."""
     shared, payloads, labels, extras = zip(*map(JobRow.dump, rows), strict=True)
     numbers: dict[Template, int] = {}
     uses = [numbers.setdefault(template, len(numbers)) for template in shared]
@@ -80,11 +81,11 @@ def insert_many(
         "\n".join([text or "" for text in extras]),
         batch,
     ]
-    [made] = caller.run(Call("enqueue_many", arguments))
+    [results] = caller.run(Call("enqueue_many", arguments))
     ids: list[int] = []
-    news = hints.Hints()
-    for number, job_ids, _, position, due_in in made:
+    new_work = hints.Hints()
+    for number, job_ids, _, position, due_in in results:
         ids += job_ids
-        news.add(templates[number]["queue"], position, due_in)
-    hints.send_on_commit(caller, news)
-    return sorted(ids), made[0][2]
+        new_work.add(templates[number]["queue"], position, due_in)
+    hints.send_on_commit(caller, new_work)
+    return sorted(ids), results[0][2]

@@ -36,24 +36,28 @@ def redrive(
     edit: Mapping[str, object] | None = None,
     twins: dict[int, Twin] | None = None,
 ) -> list[int]:
-    """A job stays dead if another holds its unique key. `twins` is told which other."""
+    """A job stays dead if another holds its unique key. That holder is added to `twins`."""
     [rows] = caller.run(Call("redrive", [_sorted(ids), queue, edit and json.dumps(edit)]))
     if twins is not None:
-        twins.update((job, Twin(twin, key)) for job, _, _, twin, _, key in rows if twin)
+        twins.update((job, Twin(holder, key)) for job, _, _, holder, _, key in rows if holder)
     _hint(caller, rows, [row[4] for row in rows if row[4]])
-    return sorted(job for job, _, _, twin, *_ in rows if twin is None)
+    return sorted(job for job, _, _, holder, *_ in rows if holder is None)
 
 
-def revise(caller: Caller, job: int, draft: JobRow, twins: dict[int, int]) -> bool:
-    """Make a waiting or dead job that of another draft, and ready. `twins` is as for `redrive`."""
-    [rows] = caller.run(Call("replace_job", [job, json.dumps(draft.as_json(), ensure_ascii=False)]))
-    for _, _, _, twin, freed in rows:
-        twins.update({} if twin is None else {job: twin})
+def revise(caller: Caller, job: int, row: JobRow, twins: dict[int, int]) -> bool:
+    """Replace a waiting or dead job's task, payload and options, and make it ready.
+
+    If another job holds the new unique key, this gives False and adds that job to `twins`.
+    """
+    [rows] = caller.run(Call("replace_job", [job, json.dumps(row.as_json(), ensure_ascii=False)]))
+    for _, _, _, holder, freed in rows:
+        twins.update({} if holder is None else {job: holder})
         _hint(caller, rows, freed)
     return bool(rows) and job not in twins
 
 
 def release(caller: Caller, key: str, job: int) -> bool:
+    """Take a key from the job that holds it. False if that job does not hold it."""
     [[(held,)]] = caller.run(Call("release_key", [key, job]))
     _hint(caller, [], [key] if held else [])
     return bool(held)
@@ -66,7 +70,7 @@ def run_now(caller: Caller, ids: Iterable[int]) -> list[int]:
 
 
 def copy(caller: Caller, ids: Iterable[int]) -> list[int]:
-    """Gives the ids of the new jobs."""
+    """Enqueue finished jobs again. Gives the ids of the new jobs."""
     [rows] = caller.run(Call("copy_jobs", [_sorted(ids)]))
     ready = [row for row in rows if row[2] is not None]
     _hint(caller, ready, followups=len(ready) < len(rows))
@@ -83,6 +87,7 @@ def drop(
     waiting: bool,
     running: bool = False,
 ) -> Dropped:
+    """Cancel or discard those of these jobs that are in the chosen states."""
     [[(ended, were_dead, freed, has_followups, asked)]] = caller.run(
         Call("drop_jobs", [outcome, _sorted(ids), dead, waiting, running, by])
     )
@@ -97,9 +102,9 @@ def _sorted(ids: Iterable[int]) -> str:
 def _hint(
     caller: Caller, ready: Rows, freed: Iterable[str] | None = None, *, followups: bool = False
 ) -> None:
-    news = hints.Hints()
-    news.free(freed, followups=followups)
+    new_work = hints.Hints()
+    new_work.free(freed, followups=followups)
     for _, queue, position, *_ in ready:
-        news.add(queue, position)
-    if news:
-        hints.send_on_commit(caller, news)
+        new_work.add(queue, position)
+    if new_work:
+        hints.send_on_commit(caller, new_work)

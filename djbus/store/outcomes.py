@@ -28,7 +28,7 @@ class Failure(NamedTuple):
 
 
 class Setback(NamedTuple):
-    """Any other end of a claim. Only "failed" and "dead" spend an attempt."""
+    """Any end of a claim other than success. Only "failed" and "dead" spend an attempt."""
 
     id: int
     claim: int
@@ -39,7 +39,7 @@ class Setback(NamedTuple):
     failure: Failure | None = None
     # For "dead": one of `DeadJob.Cause`.
     death: str | None = None
-    # Of the code that failed, if that is not the code that stores the failure.
+    # The revision of the code that failed, if that is not the code that stores the failure.
     revision: str | None = None
 
 
@@ -69,9 +69,9 @@ class Settlement:
         calls = []
         if self._successes:
             *numbers, _ = zip(*self._successes, strict=True)
-            results = {one.id: one.result for one in self._successes if one.result is not None}
-            notes = json.dumps(results, ensure_ascii=False) if results else None
-            calls.append(Call("finish_jobs", ["succeeded", *map(integers, numbers), notes]))
+            results = {job.id: job.result for job in self._successes if job.result is not None}
+            results_json = json.dumps(results, ensure_ascii=False) if results else None
+            calls.append(Call("finish_jobs", ["succeeded", *map(integers, numbers), results_json]))
         if self._setbacks:
             records = [
                 setback._asdict() | {"failure": None} | setback.failure._asdict()
@@ -109,6 +109,7 @@ class Settlement:
 
 
 def settle(link: Link, outcomes: Sequence[Outcome], revision: str = "") -> Settlement:
+    """Store outcomes in a transaction of their own. The caller sends the result's `hints`."""
     settlement = Settlement(outcomes, revision)
     if outcomes:
         settlement.read(link.run(*settlement.calls()))
@@ -117,10 +118,10 @@ def settle(link: Link, outcomes: Sequence[Outcome], revision: str = "") -> Settl
 
 
 def still_standing(link: Link, outcomes: Sequence[Outcome]) -> list[Outcome]:
-    """Of outcomes that were not written, those that only a row lock held up."""
+    """The unwritten outcomes whose claims are still current, which a row lock held up."""
     [rows] = link.run(Call("current_claims", [integers(outcome.id for outcome in outcomes)]))
-    standing = set(rows)
-    return [outcome for outcome in outcomes if outcome[:2] in standing]
+    current = set(rows)
+    return [outcome for outcome in outcomes if outcome[:2] in current]
 
 
 def complete(caller: Caller, success: Success, lease: float) -> bool:

@@ -2,7 +2,7 @@
 
 From the top: the priority (inverted), the kind, and a 52-bit serial from the id sequence.
 Priority and kind together are a *lane*. Within a lane positions only ever grow, so a worker can
-claim onward from where it stopped instead of wading through dead rows at the head of the index.
+resume where it stopped, instead of scanning the dead rows at the head of the index.
 
 The kinds are 0, suspects of a crash; 1, jobs that were handed back; 2, retries; 3, all others.
 Jobs that were handed back keep their serials, and with them their order. So that lane, which is

@@ -15,6 +15,8 @@ from djbus.store.arrays import texts
 
 @dataclass(frozen=True)
 class Registration:
+    """What a heartbeat says about one process: see the model `Process`."""
+
     id: str
     supervisor: str | None
     role: str
@@ -36,6 +38,8 @@ class Registration:
 
 
 class Held(NamedTuple):
+    """A running job, with what is needed to rescue it."""
+
     id: int
     claim: int
     task: str
@@ -55,6 +59,8 @@ class Held(NamedTuple):
 
 
 class Command(NamedTuple):
+    """What operators have asked of one process."""
+
     process: str
     wish: str | None
     wants_stacks: bool
@@ -62,6 +68,8 @@ class Command(NamedTuple):
 
 
 class Orphan(NamedTuple):
+    """A running job whose process is dead or missing."""
+
     job: Held
     process: str
     revision: str
@@ -79,7 +87,7 @@ def new_nonce() -> str:
 def beat(
     link: Link, living: Sequence[Registration], lease: float, gone: Sequence[str] = ()
 ) -> set[str]:
-    """Renew the living and remove the gone. Gives the ids that had to be registered."""
+    """Renew the leases of `living` and delete `gone`. Gives the ids that had no row yet."""
     now = time.monotonic()
     records = [{**asdict(process), "uptime": now - process.born} for process in living]
     [rows] = link.run(Call("heartbeat", [json.dumps(records), lease, texts(gone)]))

@@ -34,7 +34,7 @@ class Extras(NamedTuple):
     # The job to enqueue if this one fails. It will be given this one's payload.
     on_failure: "JobRow | None" = None
     batch: int | None = None
-    # The jobs that it comes after, and True if any of them has yet to succeed.
+    # The ids of its dependencies, and True if any of them has yet to succeed.
     after: Sequence[int] | None = None
     blocked: bool | None = None
     facts: Mapping[str, Any] | None = None

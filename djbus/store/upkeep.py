@@ -19,6 +19,7 @@ class Promotion(NamedTuple):
 
 
 def promote(link: Link, horizon: datetime | None = None) -> Promotion:
+    """Make ready one batch of the jobs that are due now, or by `horizon`."""
     [[(lanes, promoted, due_in)]] = link.run(Call("promote", [PROMOTE_BATCH, horizon]))
     hints = Hints()
     for queue, position in lanes or ():
@@ -42,9 +43,9 @@ def discard_dead(link: Link, keep: float | None) -> list[int]:
 
 def _end(link: Link, call: Call) -> list[int]:
     [[(ids, freed, has_followups)]] = link.run(call)
-    news = Hints()
-    news.free(freed, followups=has_followups)
-    send(link, news)
+    hints = Hints()
+    hints.free(freed, followups=has_followups)
+    send(link, hints)
     return list(ids)
 
 
@@ -55,10 +56,10 @@ def prune(link: Link, keep: float) -> bool:
 
 
 def roll_up(link: Link, read_gauges_every: float) -> bool:
-    """Fold one batch of tallies into the statistics. True if there may be more."""
+    """Add one batch of tallies to the statistics. True if there may be more."""
     calls = Call("roll_up", [PRUNE_BATCH]), Call("read_gauges", [read_gauges_every])
-    [[(folded,)], _] = link.run(*calls)
-    return bool(folded >= PRUNE_BATCH)
+    [[(tallies,)], _] = link.run(*calls)
+    return bool(tallies >= PRUNE_BATCH)
 
 
 def forget(link: Link) -> bool:
@@ -68,8 +69,10 @@ def forget(link: Link) -> bool:
 
 
 def note_debts(link: Link) -> None:
+    """Record since when each table has been waiting for autovacuum."""
     link.run(Call("track_vacuum_lag"))
 
 
 def age(link: Link, seconds: float) -> None:
+    """For tests: move the stored times back, as if that long had passed."""
     link.run(Call("shift_time", [seconds]))

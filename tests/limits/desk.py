@@ -14,13 +14,13 @@ FAILURE = Failure("builtins.OSError", "no", "Traceback")
 class Desk:
     def __init__(self, link=None, name="desk", queue="default"):
         self.link, self.name = link or Caller(), name
-        self.stretches = [Range(queue, 0, positions.END)]
-        self.news = None
-        # Of the last call: the claims whose outcomes were fenced, or whose rows were locked.
+        self.ranges = [Range(queue, 0, positions.END)]
+        self.admit_result = None
+        # The claims whose outcomes the last call did not store: they were fenced or locked.
         self.unstored = []
 
     def request(self, limit, **options):
-        return claims.request(self.name, limit, self.stretches, registered=False, **options)
+        return claims.request(self.name, limit, self.ranges, registered=False, **options)
 
     def claim(self, limit=100, *, after=(), freed=(), **options):
         """Stores the outcomes `after` and claims, in one transaction."""
@@ -30,9 +30,9 @@ class Desk:
         *results, rows = self.link.run(*settlement.calls(), request)
         settlement.read(results)
         self.unstored = [claim for claim, _ in after if claim.id not in settlement.written]
-        haul = claims.receive(self.name, rows)
-        self.news = haul.news
-        return haul.claims
+        result = claims.receive(self.name, rows)
+        self.admit_result = result.news
+        return result.claims
 
     def finish(self, *held, limit=100):
         return self.claim(limit, after=[(one, Success(*one[:2], 0, 1, None)) for one in held])
@@ -45,14 +45,14 @@ class Desk:
         return self.claim(after=[(claim, death)])
 
     def wake(self, *keys):
-        """As a scheduler does on a hint."""
+        """Wake the waiters of these keys, as a scheduler does on a hint."""
         while waking.wake(self.link, keys).news.hints.due_in == 0:
             keys = ()
 
     def park_all(self):
-        """Gives the jobs that fit."""
+        """Claim until no job is ready. Gives the jobs that fit; the others are now parked."""
         taken = []
-        while Job.objects.filter(state="ready", queue=self.stretches[0].queue).exists():
+        while Job.objects.filter(state="ready", queue=self.ranges[0].queue).exists():
             taken += self.claim(2500)
         return taken
 
@@ -62,5 +62,5 @@ def ids(jobs):
 
 
 def versions():
-    """Of the waiters' rows: an entry changes whenever its row is written."""
+    """An entry for each waiter's row, which changes whenever that row is written."""
     return set(query("SELECT id, ctid::text, xmin::text FROM djbus_job WHERE state = 'blocked'"))

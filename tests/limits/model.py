@@ -38,7 +38,7 @@ class Model:
         self.now = 0
         self.jobs = {}
         self.starts = []
-        # Until when, by queue or task.
+        # When each pause ends, by queue or task.
         self.pauses = {}
 
     def those(self, *states):
@@ -62,7 +62,7 @@ class Model:
         return min(line, key=lambda job: (job.state != "running", job.id), default=None)
 
     def obstacle(self, job):
-        """Why the job may not start now, if so."""
+        """Why the job may not start now, if anything stops it."""
         recent = [key for key, at in self.starts if key == job.rate and at > self.now - PER]
         obstacles = {
             "not waiting": job.state != "waiting",

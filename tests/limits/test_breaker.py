@@ -46,14 +46,14 @@ def changes():
     """Each pause for which a breaker opens, and None as one closes."""
     seen = []
 
-    def note(pause=None, **facts):
+    def record(pause=None, **facts):
         seen.append(pause)
 
     for signal in (signals.breaker_opened, signals.breaker_closed):
-        signal.connect(note)
+        signal.connect(record)
     yield seen
     for signal in (signals.breaker_opened, signals.breaker_closed):
-        signal.disconnect(note)
+        signal.disconnect(record)
 
 
 def run(*answers):

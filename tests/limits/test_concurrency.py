@@ -169,22 +169,22 @@ def test_limits_changed_in_a_deploy_apply_to_jobs_that_wait():
 def test_job_that_finds_its_key_full_is_discarded_on_record_and_announced(
     django_capture_on_commit_callbacks,
 ):
-    def note(signal, task_result, **_):
-        heard.append((signal, task_result.id, task_result.status))
+    def record(signal, task_result, **_):
+        received.append((signal, task_result.id, task_result.status))
 
-    heard, both = [], [signals.job_discarded, framework.signals.task_finished]
+    received, both = [], [signals.job_discarded, framework.signals.task_finished]
     alone.enqueue()
     Desk().claim()
     extra = noop.using(concurrency=Concurrency(1, "k", when_full="discard")).enqueue()
     for signal in both:
-        signal.connect(note)
+        signal.connect(record)
 
     with django_capture_on_commit_callbacks(execute=True):
         assert testing.drain() == 0
 
     ended = FinishedJob.objects.get(pk=extra.id)
     assert (ended.outcome, ended.cause, ended.attempts) == ("discarded", "key_full", 0)
-    assert sorted(heard, key=lambda one: both.index(one[0])) == [
+    assert sorted(received, key=lambda one: both.index(one[0])) == [
         (signal, extra.id, "FAILED") for signal in both
     ]
 

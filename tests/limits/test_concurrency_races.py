@@ -100,6 +100,6 @@ def test_next_in_order_starts_soon_after_a_lock_on_its_row_is_gone(desks):
         Job.objects.select_for_update().get(pk=second.id)
         assert desks[0].finish(*held) == []
 
-    assert desks[0].news.alarms["order:o"] <= 0.05
+    assert desks[0].admit_result.alarms["order:o"] <= 0.05
     assert ids(wait_for(lambda: desks[1].wake() or desks[1].claim())) == ids([second])
     assert not Lock.objects.filter(wake_at__isnull=False).exists()

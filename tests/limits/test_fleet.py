@@ -79,7 +79,7 @@ def test_rate_is_nearly_reached_and_never_passed(runbus, ledger, listen):
     for name in ("plain", "pair"):
         starts = sorted(start.at for start in ledger.starts(name))
         windows = sorted(later - at for at, later in zip(starts, starts[count:], strict=False))
-        # A thread may be that late in starting a job, of which the store allows for a part.
+        # A thread may start a job this long after its claim. The store's margin covers only part.
         assert windows[0] >= per - prefetch.PATIENCE, windows
         assert per <= windows[len(windows) // 2] <= per / 0.9, windows
 

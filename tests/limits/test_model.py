@@ -92,13 +92,13 @@ class Limits(RuleBasedStateMachine):
         self.take(limit, queues, scan=chance.choice([0, 3, 50]), idle=chance.randint(0, limit))
 
     def take(self, limit, queues, **options):
-        stretches = [Range(queue, 0, positions.END) for queue in queues]
+        ranges = [Range(queue, 0, positions.END) for queue in queues]
         freed, self.freed = self.freed, set()
-        call = claims.request("w", limit, stretches, registered=False, freed=freed, **options)
-        haul = claims.receive("w", self.link.run(call)[0])
-        assert len(haul.claims) <= limit
+        call = claims.request("w", limit, ranges, registered=False, freed=freed, **options)
+        result = claims.receive("w", self.link.run(call)[0])
+        assert len(result.claims) <= limit
         waiters = query("SELECT id, waits_on FROM djbus_job WHERE state = 'blocked'")
-        for claim in haul.claims:
+        for claim in result.claims:
             job = self.model.jobs[claim.id]
             assert (self.model.obstacle(job), job.queue in queues) == (None, True), job
             self.model.start(job, claim.number)
@@ -107,14 +107,14 @@ class Limits(RuleBasedStateMachine):
             assert not [
                 one for one in rivals if one.rank < job.rank and one.expires > self.model.now
             ]
-        for number in haul.news.discarded if haul.news else ():
+        for number in result.news.discarded if result.news else ():
             job = self.model.jobs.pop(number)
             assert (job.discards, job.state) == (True, "waiting")
             # Some of the slots may be promised to jobs that have yet to be claimed.
             assert (
                 sum(one.slots == job.slots for one in self.model.jobs.values()) >= SIZES[job.slots]
             )
-        return haul.claims or (haul.news and (haul.news.hints or haul.news.parked))
+        return result.claims or (result.news and (result.news.hints or result.news.parked))
 
     @rule(chance=picks)
     def finish(self, chance):
@@ -183,7 +183,7 @@ class Limits(RuleBasedStateMachine):
         upkeep.age(self.link, seconds)
         self.model.now += seconds
         upkeep.promote(self.link)
-        # What the sweep would find.
+        # These are the keys that the sweep would find.
         self.freed.update(names.of_task(task) for task in paused)
 
     @rule(sweeps=st.booleans())
@@ -232,7 +232,7 @@ class Limits(RuleBasedStateMachine):
     def sweeps_come_to_rest(self):
         self.whatever_can_start_does()
         rows = None
-        # Each may move on a waiter that has met another obstacle since it was parked.
+        # Each round may move a waiter that has met another obstacle since it was parked.
         for _ in range(len(self.model.jobs) + 2):
             waking.sweep_all(self.link)
             before, rows = rows, query("SELECT id, ctid::text FROM djbus_job ORDER BY id")

@@ -44,7 +44,7 @@ def test_alarm_is_for_the_oldest_start_when_an_urgent_job_joins_the_waiters():
 
     assert desk.claim() == []
 
-    assert desk.news.alarms == {"rate:r": pytest.approx(400, abs=20)}
+    assert desk.admit_result.alarms == {"rate:r": pytest.approx(400, abs=20)}
 
 
 @pytest.mark.parametrize("shops", [0, 1, 20])
@@ -97,8 +97,8 @@ def test_small_claims_use_up_a_large_window_with_no_more_help_from_a_scheduler()
 
     started = []
     while held := desk.claim(8):
-        assert desk.news.hints.due_in > 0
-        started, alarms = started + held, desk.news.alarms
+        assert desk.admit_result.hints.due_in > 0
+        started, alarms = started + held, desk.admit_result.alarms
 
     assert ids(started) == [job.id + 200 for job in first]
     assert alarms == {"rate:r": pytest.approx(1000, abs=20)}

@@ -28,9 +28,9 @@ def flaky(doc):
 
 
 @djbus.task
-def meet_twin(until, on_conflict):
-    twin = index.using(unique=Unique("key", until, on_conflict)).enqueue(1, "new")
-    return twin.duplicate, twin.status, twin.args
+def enqueue_duplicate(until, on_conflict):
+    duplicate = index.using(unique=Unique("key", until, on_conflict)).enqueue(1, "new")
+    return duplicate.duplicate, duplicate.status, duplicate.args
 
 
 replacing = index.using(unique=Unique("doc:{doc}", on_conflict="replace"))
@@ -60,9 +60,9 @@ def test_results_of_other_jobs_are_no_duplicates():
 
 def test_equal_keys_are_shared_between_tasks():
     holder = flaky.enqueue(1)
-    twin = index.enqueue(1)
+    duplicate = index.enqueue(1)
 
-    assert (twin.id, twin.task) == (holder.id, flaky)
+    assert (duplicate.id, duplicate.task) == (holder.id, flaky)
 
 
 @pytest.mark.parametrize("end", [lambda job: testing.drain(), djbus.cancel, djbus.discard])
@@ -105,9 +105,9 @@ def test_replaced_job_keeps_its_place_in_line():
     results = [replacing.enqueue(1), replacing.enqueue(2)]
     replacing.enqueue(1, "new")
 
-    with listening(framework.signals.task_started) as heard:
+    with listening(framework.signals.task_started) as received:
         testing.drain()
-    assert [one.result.id for one in heard] == [result.id for result in results]
+    assert [one.result.id for one in received] == [result.id for result in results]
 
 
 def test_replace_with_a_delay_is_a_debounce():
@@ -146,12 +146,12 @@ def test_replace_reaches_a_job_that_a_limit_holds_back():
 @pytest.mark.parametrize("on_conflict", ["keep", "replace"])
 @pytest.mark.parametrize("until", ["finished", "started"])
 def test_running_job_is_never_changed_and_holds_its_key_only_until_finished(until, on_conflict):
-    result = meet_twin.using(unique=Unique("key", until)).enqueue(until, on_conflict)
+    result = enqueue_duplicate.using(unique=Unique("key", until)).enqueue(until, on_conflict)
     testing.drain()
     result.refresh()
 
-    folded, fresh = (True, "RUNNING", [until, on_conflict]), (False, "READY", [1, "new"])
-    assert result.return_value == (folded if until == "finished" else fresh)
+    deduplicated, fresh = (True, "RUNNING", [until, on_conflict]), (False, "READY", [1, "new"])
+    assert result.return_value == (deduplicated if until == "finished" else fresh)
 
 
 def test_raise_names_the_holder_and_leaves_the_transaction_usable():
@@ -166,17 +166,17 @@ def test_raise_names_the_holder_and_leaves_the_transaction_usable():
     assert waiting() == [[1, "old"], [2]]
 
 
-def test_aenqueue_folds_and_raises_too():
+def test_aenqueue_deduplicates_and_raises_too():
     holder = index.enqueue(1)
-    twin = async_to_sync(index.aenqueue)(1)
+    duplicate = async_to_sync(index.aenqueue)(1)
 
-    assert (twin.id, twin.duplicate) == (holder.id, True)
+    assert (duplicate.id, duplicate.duplicate) == (holder.id, True)
     with pytest.raises(DuplicateJob):
         async_to_sync(raising.aenqueue)(1)
 
 
 @pytest.mark.parametrize(("task", "kept"), [(index, "a"), (replacing, "c")])
-def test_enqueue_many_folds_twins_within_the_call_and_outside_it(task, kept):
+def test_enqueue_many_deduplicates_within_the_call_and_outside_it(task, kept):
     holder = task.enqueue(5)
     calls = [(task, 9, "a"), (echo, "plain"), (task, 5), (task, 9, "b"), (task, 1), (task, 9, "c")]
     ids = djbus.enqueue_many(djbus.job(*call) for call in calls)
@@ -198,15 +198,15 @@ def test_enqueue_many_that_raises_enqueues_nothing(docs, message):
     assert waiting() == [[1]]
 
 
-def test_folded_call_sends_job_deduplicated_in_place_of_task_enqueued():
-    with listening(framework.signals.task_enqueued, signals.job_deduplicated) as heard:
+def test_duplicate_call_sends_job_deduplicated_in_place_of_task_enqueued():
+    with listening(framework.signals.task_enqueued, signals.job_deduplicated) as received:
         first = index.enqueue(1).id
         index.enqueue(1)
         _, second, _ = djbus.enqueue_many(djbus.job(index, doc) for doc in (1, 2, 2))
         with pytest.raises(DuplicateJob):
             raising.enqueue(1)
 
-    assert [(one.result.id, one.signal is signals.job_deduplicated) for one in heard] == [
+    assert [(one.result.id, one.signal is signals.job_deduplicated) for one in received] == [
         (first, False),
         (first, True),
         (first, True),
@@ -219,13 +219,13 @@ def test_inline_runs_each_call_unless_a_job_already_waits():
     holder = index.enqueue(1)
     with testing.inline():
         assert [index.enqueue(2, text).return_value for text in "ab"] == ["a", "b"]
-        twin = index.enqueue(1)
+        duplicate = index.enqueue(1)
 
-    assert (twin.id, twin.status, twin.duplicate) == (holder.id, "READY", True)
+    assert (duplicate.id, duplicate.status, duplicate.duplicate) == (holder.id, "READY", True)
 
 
 @pytest.mark.parametrize("backend", [framework.IMMEDIATE, framework.DUMMY])
-def test_other_backends_fold_nothing(settings, backend):
+def test_other_backends_deduplicate_nothing(settings, backend):
     settings.TASKS = {"default": {"BACKEND": backend}}
     first, second = raising.enqueue(1), raising.enqueue(1)
 

@@ -1,4 +1,4 @@
-"""A unique job that comes back, by a retry, a rescue or an operator, and finds a twin."""
+"""A unique job that comes back, by a retry, a rescue or an operator, and finds its key held."""
 
 import json
 
@@ -16,7 +16,7 @@ pytestmark = pytest.mark.django_db
 
 
 @djbus.task(unique=Unique("doc:{doc}"), max_attempts=1)
-def doomed(doc):
+def dies(doc):
     raise ConnectionError
 
 
@@ -27,65 +27,65 @@ def refresh(doc, first=False):
         raise ConnectionError
 
 
-def dead(doc, task=doomed):
+def dead(doc, task=dies):
     result = task.enqueue(doc)
     testing.drain(raise_errors=False)
     return int(result.id)
 
 
-def test_retried_job_and_its_twin_both_run_and_the_twin_holds_the_key():
+def test_retried_job_and_its_duplicate_both_run_and_the_duplicate_holds_the_key():
     first = refresh.enqueue(1, first=True)
     testing.drain(raise_errors=False)
-    retrying, twin = testing.enqueued()
+    retrying, holder = testing.enqueued()
 
-    assert (retrying.id, refresh.enqueue(1).id) == (first.id, twin.id)
+    assert (retrying.id, refresh.enqueue(1).id) == (first.id, holder.id)
     assert testing.drain(scheduled=True) == 2
 
 
 @pytest.mark.parametrize("until", ["finished", "started"])
-def test_redrive_that_meets_a_twin_keeps_the_dead_job_and_says_why(until):
-    task = doomed.using(unique=Unique("doc:{doc}", until))
+def test_redrive_that_finds_its_key_held_keeps_the_dead_job_and_says_why(until):
+    task = dies.using(unique=Unique("doc:{doc}", until))
     job = dead(1, task)
-    twin = task.enqueue(1)
+    holder = task.enqueue(1)
 
-    with listening(signals.job_redriven) as heard, pytest.raises(DuplicateJob) as caught:
+    with listening(signals.job_redriven) as received, pytest.raises(DuplicateJob) as caught:
         djbus.redrive(job)
-    assert f"Job {job} stays dead: job {twin.id} holds" in str(caught.value)
-    assert (caught.value.job_id, caught.value.key, heard) == (twin.id, "doc:1", [])
+    assert f"Job {job} stays dead: job {holder.id} holds" in str(caught.value)
+    assert (caught.value.job_id, caught.value.key, received) == (holder.id, "doc:1", [])
     assert djbus.why(job).code == "dead"
 
-    djbus.cancel(twin)
+    djbus.cancel(holder)
     djbus.redrive(job)
     assert task.enqueue(1).id == str(job)
 
 
-def test_bulk_redrive_passes_over_only_the_jobs_with_twins():
+def test_bulk_redrive_passes_over_only_the_jobs_whose_keys_are_held():
     held, last, older, newer, first = (dead(doc) for doc in (1, 9, 5, 5, 2))
-    twin = doomed.enqueue(1)
+    holder = dies.enqueue(1)
 
     entry = bulk.apply("redrive", [[held, last], [older, newer, first]], "ann")
 
     assert sorted(DeadJob.objects.values_list("id", flat=True)) == [held, newer]
     in_line = Job.objects.order_by("position").values_list("id", flat=True)
-    assert list(in_line) == [int(twin.id), last, older, first]
+    assert list(in_line) == [int(holder.id), last, older, first]
     entry.refresh_from_db()
     assert str(activity.describe(entry)) == (
         "Redrove 3 jobs. 2 jobs stayed dead, as others hold their unique keys: "
-        f"job {twin.id} that of {held}."
+        f"job {holder.id} that of {held}."
     )
 
 
-def test_edit_meets_the_twin_of_its_new_arguments():
-    job, holders = dead(1), [doomed.enqueue(1), doomed.enqueue(2)]
+def test_edit_meets_the_holder_of_the_key_of_its_new_arguments():
+    job, holders = dead(1), [dies.enqueue(1), dies.enqueue(2)]
 
     def edit(doc):
         payload = edits.with_keys(job, edits.read_arguments(json.dumps({"args": [doc]})))
         return str(activity.describe(bulk.apply("edit", [[job]], "ann", payload=payload)))
 
     assert edit(2) == f"Job {job} stayed dead, as job {holders[1].id} holds its unique key."
-    assert doomed.get_result(str(job)).args == [1]
+    assert dies.get_result(str(job)).args == [1]
     assert "redrove it" in edit(3)
-    assert doomed.enqueue(3).id == str(job)
+    assert dies.enqueue(3).id == str(job)
 
 
 def test_finished_job_is_enqueued_again_only_if_its_key_is_free():

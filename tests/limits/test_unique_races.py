@@ -53,7 +53,7 @@ def until_blocked(sessions=1):
 def run_what_can_be_claimed():
     """`drain` would keep coming back to a job that is locked."""
     runner = Runner(raise_errors=True)
-    while (stretch := runner.next_due()) and runner.run(stretch):
+    while (due := runner.next_due()) and runner.run(due):
         continue
 
 
@@ -67,7 +67,9 @@ def repeatable_read():
 
 @pytest.mark.parametrize("on_conflict", ["keep", "replace", "raise"])
 @pytest.mark.parametrize("commits", [True, False])
-def test_enqueue_waits_for_an_uncommitted_twin_and_one_job_results(elsewhere, on_conflict, commits):
+def test_enqueue_waits_for_an_uncommitted_holder_and_one_job_results(
+    elsewhere, on_conflict, commits
+):
     task = unique(on_conflict=on_conflict)
 
     @transaction.atomic
@@ -95,20 +97,20 @@ def test_enqueue_waits_for_an_uncommitted_twin_and_one_job_results(elsewhere, on
 
 @pytest.mark.parametrize("on_conflict", ["keep", "replace"])
 @pytest.mark.parametrize("limit", [False, Concurrency(1)])
-def test_job_does_not_start_before_a_folded_transaction_commits(
+def test_job_does_not_start_before_the_transaction_of_a_duplicate_commits(
     elsewhere, ledger, on_conflict, limit
 ):
     task = unique(until="started", on_conflict=on_conflict).using(concurrency=limit)
-    task.enqueue("twin")
+    task.enqueue("duplicate")
     mark.enqueue("other")
 
     with transaction.atomic():
-        assert task.enqueue("twin").duplicate
+        assert task.enqueue("duplicate").duplicate
         elsewhere(run_what_can_be_claimed).result(PATIENCE)
         assert ledger.started() == ["other"]
 
     testing.drain()
-    assert ledger.started() == ["other", "twin"]
+    assert ledger.started() == ["other", "duplicate"]
 
 
 @pytest.mark.parametrize("on_conflict", ["keep", "replace"])
@@ -162,7 +164,7 @@ def test_bulk_action_does_not_deadlock_with_a_bulk_enqueue(elsewhere, ledger, ac
 
 
 @pytest.mark.parametrize("until", ["finished", "started"])
-def test_repeatable_read_must_be_tried_again_if_it_cannot_see_the_twin(elsewhere, until):
+def test_repeatable_read_must_be_tried_again_if_it_cannot_see_the_holder(elsewhere, until):
     task = unique(until=until)
 
     with repeatable_read():
@@ -175,30 +177,32 @@ def test_repeatable_read_must_be_tried_again_if_it_cannot_see_the_twin(elsewhere
     assert Job.objects.count() == 1
 
 
-def test_workers_take_a_folded_job_promptly_and_rescue_one_beside_its_twin(
+def test_workers_take_a_deduplicated_job_promptly_and_rescue_one_beside_its_duplicate(
     runbus, ledger, elsewhere
 ):
     runbus(DJBUS={"LEASE": LEASE, "POLL": 20}).registered()
     task = unique(until="started")
 
     with transaction.atomic():
-        folded = elsewhere(lambda: task.using(delay=0.3).enqueue("folded")).result(PATIENCE)
-        assert task.enqueue("folded").duplicate
+        deduplicated = elsewhere(lambda: task.using(delay=0.3).enqueue("deduplicated")).result(
+            PATIENCE
+        )
+        assert task.enqueue("deduplicated").duplicate
         elsewhere(lambda: returned(mark.using(delay=0.4).enqueue("later"))).result(PATIENCE)
         assert ledger.started() == ["later"]
     committed = time.monotonic()
-    returned(folded)
-    assert ledger.starts("folded")[0].at - committed < 5
+    returned(deduplicated)
+    assert ledger.starts("deduplicated")[0].at - committed < 5
 
     held = unique(hold, until="started")
     results = [held.enqueue("cut off"), hold.enqueue("neighbour")]
     wait_for(lambda: ledger.starts("cut off") and ledger.starts("neighbour"))
-    twin = held.using(delay=3600).enqueue("twin")
+    duplicate = held.using(delay=3600).enqueue("duplicate")
     os.kill(ledger.starts("cut off")[0].pid, signal.SIGKILL)
-    for name in ("cut off", "neighbour", "twin"):
+    for name in ("cut off", "neighbour", "duplicate"):
         ledger.release(name)
 
     assert all(map(returned, results))
-    assert (twin.duplicate, held.enqueue("again").id) == (False, twin.id)
-    djbus.run_now(twin)
-    assert returned(twin)
+    assert (duplicate.duplicate, held.enqueue("again").id) == (False, duplicate.id)
+    djbus.run_now(duplicate)
+    assert returned(duplicate)

@@ -23,12 +23,12 @@ class Claimant:
         me = processes.Registration(self.name, None, "worker", "host", os.getpid(), "abc123")
         return processes.beat(self.session, [me], self.lease)
 
-    def haul(self, limit, stretches=WHOLE_QUEUE):
-        [rows] = self.session.run(claims.request(self.name, limit, stretches))
+    def claim_result(self, limit, ranges=WHOLE_QUEUE):
+        [rows] = self.session.run(claims.request(self.name, limit, ranges))
         return claims.receive(self.name, rows)
 
     def claim(self, limit=1):
-        return self.haul(limit).claims
+        return self.claim_result(limit).claims
 
 
 @pytest.fixture

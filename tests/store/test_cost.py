@@ -76,9 +76,9 @@ def costs(worker):
     actions = {
         "survey": lambda link: claims.survey(link, [], [("", None)]),
         "claim": lambda link: link.run(claims.request(worker.name, 5, WHOLE_QUEUE)),
-        "end": lambda link: outcomes.settle(link, done),
-        "set back": lambda link: outcomes.settle(link, failed),
-        "standing": lambda link: outcomes.still_standing(link, done),
+        "finish": lambda link: outcomes.settle(link, done),
+        "record failures": lambda link: outcomes.settle(link, failed),
+        "current claims": lambda link: outcomes.still_standing(link, done),
         "held": lambda link: processes.held(link, "gone:1:x"),
         "orphans": lambda link: processes.orphans(link, 0, 1000),
         "promote": upkeep.promote,
@@ -122,12 +122,12 @@ def test_statistics_of_a_nearly_empty_table_do_not_mislead(claimant, left):
         query("ALTER TABLE djbus_job RESET (autovacuum_enabled)")
 
 
-def test_held_snapshot_does_not_slow_claims_that_go_onward(claimant):
+def test_held_snapshot_does_not_slow_claims_that_resume_from_a_cursor(claimant):
     worker, lanes = claimant(), Cursors(QueuePatterns(["*"]))
     meter = Meter(worker.session)
 
-    def cost(stretches):
-        return meter.pages(lambda link: link.run(claims.request(worker.name, 5, stretches)))
+    def cost(ranges):
+        return meter.pages(lambda link: link.run(claims.request(worker.name, 5, ranges)))
 
     fill(20_000, noop.using(priority=50))
     fill(20_010)
@@ -138,8 +138,8 @@ def test_held_snapshot_does_not_slow_claims_that_go_onward(claimant):
         lanes.surveyed(heads, from_head=True)
         fresh = cost(lanes.to_claim()[0])
         for _ in range(8):
-            stretches, _ = lanes.to_claim()
-            lanes.claimed(stretches, worker.haul(5000, stretches))
+            ranges, _ = lanes.to_claim()
+            lanes.claimed(ranges, worker.claim_result(5000, ranges))
 
         assert cost(WHOLE_QUEUE) > 10 * fresh
         assert cost(lanes.to_claim()[0]) < 2 * fresh

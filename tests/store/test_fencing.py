@@ -87,9 +87,9 @@ def test_locked_rows_are_skipped_and_still_stand(claimant):
         other.execute("SELECT FROM djbus_job WHERE id IN (%s, %s) FOR SHARE", [a.id, c.id])
         settlement = outcomes.settle(worker.session, batch)
         assert settlement.written == {b.id, d.id}
-        standing = outcomes.still_standing(worker.session, settlement.unwritten())
+        still_current = outcomes.still_standing(worker.session, settlement.unwritten())
 
-    assert written(worker, *standing) == {a.id, c.id}
+    assert written(worker, *still_current) == {a.id, c.id}
 
 
 def test_process_that_is_not_alive_claims_nothing(claimant):
@@ -97,7 +97,7 @@ def test_process_that_is_not_alive_claims_nothing(claimant):
     noop.enqueue()
     query("UPDATE djbus_process SET beat_at = beat_at - lease")
 
-    assert worker.haul(1) is None
+    assert worker.claim_result(1) is None
     worker.beat()
     assert len(worker.claim()) == 1
 
@@ -135,7 +135,7 @@ def test_claim_stops_at_its_budget_of_bytes(claimant):
     worker = claimant()
     djbus.enqueue_many(djbus.job(mark, "x" * 1_000_000) for _ in range(30))
 
-    haul = worker.haul(30)
+    result = worker.claim_result(30)
 
-    assert (len(haul.claims), haul.dry) == (17, 0)
+    assert (len(result.claims), result.dry) == (17, 0)
     assert Job.objects.filter(state="ready").count() == 13

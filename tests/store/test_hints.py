@@ -15,7 +15,7 @@ from tests.support.waiting import wait_for
 
 
 @pytest.fixture
-def heard(transactional_db):
+def received(transactional_db):
     """Gives the notifications that have been committed since it was last called."""
     with connect() as listener:
         listener.execute("LISTEN djbus")
@@ -24,8 +24,11 @@ def heard(transactional_db):
             listener.execute("NOTIFY djbus, 'fence'")
             payloads = []
             while "fence" not in payloads:
-                payloads += [note.payload for note in listener.notifies(timeout=30, stop_after=1)]
-            # So that the next notification is not held back.
+                payloads += [
+                    notification.payload
+                    for notification in listener.notifies(timeout=30, stop_after=1)
+                ]
+            # Without this, the throttle would hold back the next notification.
             quiet = time.monotonic() + hints.HELD_FOR
             wait_for(lambda: time.monotonic() > quiet)
             return [Hints.decode(payload) for payload in payloads if payload != "fence"]
@@ -33,54 +36,54 @@ def heard(transactional_db):
         yield since_last_call
 
 
-def test_transaction_notifies_once_after_its_commit_of_all_its_lanes(heard):
+def test_transaction_notifies_once_after_its_commit_of_all_its_lanes(received):
     with transaction.atomic():
         for priority in (0, 5, 0):
             noop.using(priority=priority, queue_name="hinted").enqueue()
         noop.using(delay=40).enqueue()
-        assert heard() == []
+        assert received() == []
 
-    [news] = heard()
+    [hint] = received()
     firsts = {Job.objects.filter(priority=n, state="ready").earliest("id").position for n in (0, 5)}
-    assert {place for (queue, _), place in news.places.items() if queue == "hinted"} == firsts
-    assert news.due_in <= 40
+    assert {place for (queue, _), place in hint.places.items() if queue == "hinted"} == firsts
+    assert hint.due_in <= 40
 
 
 @pytest.mark.parametrize("delay", [None, 40])
-def test_enqueue_in_autocommit_notifies_of_its_job(heard, monkeypatch, delay):
+def test_enqueue_in_autocommit_notifies_of_its_job(received, monkeypatch, delay):
     monkeypatch.setattr(hints, "throttle", hints.Throttle())
     noop.using(queue_name='a "quoted" \\ é', delay=delay).enqueue()
 
     job, expected = Job.objects.get(), Hints()
     expected.add(job.queue, job.position, delay)
-    assert heard() == [expected]
+    assert received() == [expected]
 
 
-def test_job_after_a_rolled_back_savepoint_still_notifies(heard):
+def test_job_after_a_rolled_back_savepoint_still_notifies(received):
     with transaction.atomic():
         with transaction.atomic():
             noop.enqueue()
             transaction.set_rollback(True)
         noop.enqueue()
 
-    assert len(heard()) == 1
+    assert len(received()) == 1
 
 
-def test_process_notifies_at_most_once_a_window(heard, monkeypatch):
+def test_process_notifies_at_most_once_a_window(received, monkeypatch):
     monkeypatch.setattr(hints, "throttle", hints.Throttle())
     with monkeypatch.context() as patch:
         patch.setattr(hints, "WINDOW", 600)
         for _ in range(5):
             noop.enqueue()
 
-    assert len(heard()) == 1
+    assert len(received()) == 1
 
 
-def test_too_many_queues_for_one_notification_mean_look_everywhere(heard):
+def test_too_many_queues_for_one_notification_mean_look_everywhere(received):
     djbus.enqueue_many(djbus.job(noop.using(queue_name=f"{n}" + "é" * 150)) for n in range(300))
 
-    [news] = heard()
-    assert news.vague
+    [hint] = received()
+    assert hint.vague
 
 
 @pytest.mark.parametrize(
@@ -92,10 +95,10 @@ def test_notification_from_a_stranger_means_look(payload):
 
 
 def test_hints_read_back():
-    news = Hints()
-    news.add("a\u2028b", 2**60 + 5)
+    hint = Hints()
+    hint.add("a\u2028b", 2**60 + 5)
 
-    assert Hints.decode(news.encode()) == Hints({("a\u2028b", 256): 2**60 + 5}, math.inf)
+    assert Hints.decode(hint.encode()) == Hints({("a\u2028b", 256): 2**60 + 5}, math.inf)
 
 
 def test_enqueue_in_autocommit_is_in_the_query_log_and_gives_the_same_row(transactional_db):

@@ -1,4 +1,4 @@
-"""A worker's picture of the ready index, against the real one."""
+"""A worker's cursors into the ready index, checked against the real index."""
 
 import random
 
@@ -29,11 +29,11 @@ def survey(worker, lanes, from_head=False):
 
 def take(worker, lanes, limit):
     """What the next claims give, up to the first that gives anything."""
-    while stretches := lanes.to_claim()[0]:
-        haul = worker.haul(limit, stretches)
-        lanes.claimed(stretches, haul)
-        if haul.claims:
-            return haul.claims
+    while ranges := lanes.to_claim()[0]:
+        result = worker.claim_result(limit, ranges)
+        lanes.claimed(ranges, result)
+        if result.claims:
+            return result.claims
     return []
 
 
