@@ -11,7 +11,7 @@ DECLARE
             AND NOT EXISTS (
                 SELECT FROM jsonb_each(b.fired) callback,
                     djbus_dependency_state(callback.value::bigint) f
-                WHERE f.fate IN ('live', 'dead')
+                WHERE f.state IN ('live', 'dead')
             )
         ORDER BY b.finished_at LIMIT p_limit
     );

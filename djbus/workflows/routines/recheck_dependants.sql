@@ -12,13 +12,13 @@ BEGIN
         ORDER BY j.waits_on, j.position LIMIT 200
     ), inserted AS (
         INSERT INTO djbus_followup (job_id, cancel_above)
-        SELECT DISTINCT d.needs, CASE WHEN f.fate = 'dropped' THEN 0 END
+        SELECT DISTINCT d.needs, CASE WHEN f.state = 'dropped' THEN 0 END
         FROM waiting w, LATERAL (
             SELECT d.rank, d.needs FROM djbus_dependency d
             WHERE d.job_id = w.id AND d.rank >= w.position
             ORDER BY d.rank LIMIT (SELECT 2000 / count(*) FROM waiting)
         ) d, djbus_dependency_state(d.needs) f
-        WHERE (f.fate = 'dropped' OR (f.fate = 'succeeded' AND d.rank = w.position))
+        WHERE (f.state = 'dropped' OR (f.state = 'succeeded' AND d.rank = w.position))
             AND NOT EXISTS (SELECT FROM djbus_followup queued WHERE queued.id > 0 OFFSET 1000)
     )
     SELECT CASE WHEN count(*) = 200 THEN max(w.waits_on) ELSE '' END

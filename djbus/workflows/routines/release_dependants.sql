@@ -39,8 +39,8 @@ BEGIN
         RETURN;
     END IF;
 
-    SELECT array_agg(n.id) FILTER (WHERE f.fate IN ('succeeded', 'dropped')),
-        array_agg(n.id) FILTER (WHERE f.fate IN ('live', 'dead'))
+    SELECT array_agg(n.id) FILTER (WHERE f.state IN ('succeeded', 'dropped')),
+        array_agg(n.id) FILTER (WHERE f.state IN ('live', 'dead'))
     INTO ended, awaited FROM unnest(p_ended) n (id), djbus_dependency_state(n.id) f
     WHERE EXISTS (SELECT FROM djbus_job j WHERE j.waits_on = 'after:' || n.id OFFSET 0);
 
@@ -54,18 +54,18 @@ BEGIN
         share := 5000 / cardinality(addresses);
         WITH checked AS MATERIALIZED (
             SELECT j.ctid AS address, j.id, blocker.rank, blocker.needs,
-            blocker.fate = 'dropped' OR (
+            blocker.state = 'dropped' OR (
                 j.waits_on = 'after:' AND j.dependencies > blocker.rank + 1 AND EXISTS (
                     SELECT FROM djbus_dependency d, djbus_dependency_state(d.needs) f
                     WHERE d.job_id = j.id AND d.rank > blocker.rank
-                        AND d.rank <= j.position + share AND f.fate = 'dropped' OFFSET 0
+                        AND d.rank <= j.position + share AND f.state = 'dropped' OFFSET 0
                 )
             ) AS must_cancel
             FROM djbus_job j LEFT JOIN LATERAL (
-                SELECT d.rank, d.needs, f.fate
+                SELECT d.rank, d.needs, f.state
                 FROM djbus_dependency d, djbus_dependency_state(d.needs) f
                 WHERE d.job_id = j.id AND d.rank >= j.position
-                    AND (f.fate <> 'succeeded' OR d.rank = j.position + share)
+                    AND (f.state <> 'succeeded' OR d.rank = j.position + share)
                 ORDER BY d.rank LIMIT 1
             ) blocker ON true
             WHERE j.ctid = ANY (addresses)

@@ -2,7 +2,7 @@
 -- Retention spares every row that is waited for, so a job with no row succeeded and kept no result.
 -- It has no SET clause, so that the planner inlines it, and reads all three tables in one snapshot.
 -- It says `$1`, because in an SQL function a column of the same name would hide the parameter.
-CREATE FUNCTION djbus_dependency_state(p_id bigint) RETURNS TABLE (fate text)
+CREATE FUNCTION djbus_dependency_state(p_id bigint) RETURNS TABLE (state text)
 LANGUAGE sql STABLE AS $$
     SELECT coalesce(
         (

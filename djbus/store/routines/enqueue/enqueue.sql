@@ -77,6 +77,9 @@ BEGIN
         END IF;
     END IF;
 
+    IF extras IS NULL THEN
+        RETURN;
+    END IF;
     IF job.batch IS NOT NULL THEN
         PERFORM djbus_count_members(job.batch, 1);
     END IF;

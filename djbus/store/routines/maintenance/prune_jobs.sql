@@ -41,7 +41,7 @@ BEGIN
             SET keep_until = moment + least(greatest(moment - f.finished_at, '1 s'), '1 hour')
             WHERE f.id = ANY (ids) AND (f.finished_at >= wanted_since OR EXISTS (
                 SELECT FROM djbus_dependency d, djbus_dependency_state(d.job_id) dependant
-                WHERE d.needs = f.id AND dependant.fate IN ('live', 'dead') OFFSET 0
+                WHERE d.needs = f.id AND dependant.state IN ('live', 'dead') OFFSET 0
             )) RETURNING f.id
         )
         SELECT array_agg(p.id) INTO spared FROM postponed p;
