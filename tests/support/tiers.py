@@ -61,6 +61,9 @@ def pytest_itemcollected(item):
     elif _is_among(item, SLOW):
         item.add_marker("slow")
     if not item.get_closest_marker("xdist_group"):
+        if _is_among(item, "upgrade/test_upgrade.py"):
+            # Two processes would install the released commit into one folder at once.
+            item.add_marker(pytest.mark.xdist_group("upgrade"))
         for fixture in SHARED_FIXTURES.intersection(item.fixturenames):
             item.add_marker(pytest.mark.xdist_group(fixture))
 
