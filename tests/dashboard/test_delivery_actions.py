@@ -101,7 +101,7 @@ def test_edit_never_saves_the_marker_and_changes_that_delivery_alone(ana, event)
     assert json.loads(PublishedEvent.objects.get().payload) == ORDER
 
 
-def test_edit_that_would_make_a_twin_is_refused_and_changes_nothing(ana):
+def test_edit_that_would_make_a_duplicate_is_refused_and_changes_nothing(ana):
     register("crm", "#", unique=vars(djbus.Unique("{event.payload[id]}")))
     holder, waiting, dead = (publish(payload=one).jobs["crm"] for one in ({"id": 1}, ORDER, {}))
 

@@ -60,7 +60,7 @@ def test_diamond_is_drawn_whole_from_its_side_with_states_in_words(ana):
     assert page_of(ana, bottom).one(id="bus-reason").all("a", href=f"/bus/jobs/{left}/")
 
 
-def test_wide_fan_is_folded_and_the_dead_stay_in_view(ana):
+def test_wide_fan_is_collapsed_and_the_dead_stay_in_view(ana):
     done, ready, dead = rows.jobs(5, "succeeded"), rows.jobs(6), rows.job("dead")
     last = after([*done, *ready, dead], done=5)
 
@@ -88,7 +88,7 @@ def test_fans_past_the_bound_say_what_was_not_looked_at(ana, monkeypatch):
     assert beyond.endswith("others not looked at.")
 
 
-def test_long_chain_is_folded_at_both_ends_which_lead_on(ana):
+def test_long_chain_is_collapsed_at_both_ends_which_lead_on(ana):
     ids = chain(rows.job(), 20)
     links = page_of(ana, ids[10]).one(class_="bus-graph").all("a")
     assert [link["href"] for link in links] == [f"/bus/jobs/{job}/" for job in ids[6:15]]

@@ -84,11 +84,11 @@ def test_job_that_is_blocked_on_no_known_key_can_be_seen_and_cancelled(ana):
 
 
 def test_job_that_is_not_enqueued_again_names_the_holder_of_its_unique_key(ana):
-    job, twin = rows.job("succeeded", unique="a"), rows.job(unique="a")
+    job, duplicate = rows.job("succeeded", unique="a"), rows.job(unique="a")
     rows.job("succeeded", unique="b")
 
     for query in (f"job={job}", "scope=all"):
         report = ana.press(f"/bus/actions/enqueue_again/?{query}", confirm=1).text
-        assert f"Job {twin} holds the unique key of job {job}." in report
+        assert f"Job {duplicate} holds the unique key of job {job}." in report
         assert "in a state" not in report
     assert Job.objects.count() == 2

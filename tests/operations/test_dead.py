@@ -128,21 +128,21 @@ def test_operation_is_part_of_the_callers_transaction(operation, dead):
 
 
 def test_redrive_is_announced(dead):
-    with listening(signals.job_redriven, FINISHED) as heard:
+    with listening(signals.job_redriven, FINISHED) as received:
         djbus.redrive(dead)
 
-    assert [(each.signal, each.sender, each.result) for each in heard] == [
+    assert [(each.signal, each.sender, each.result) for each in received] == [
         (signals.job_redriven, djbus.Backend, fail.get_result(dead.id))
     ]
 
 
 def test_discard_sends_finished_only_for_a_job_that_had_not_ended(dead):
     waiting = echo.enqueue()
-    with listening(signals.job_discarded, FINISHED) as heard:
+    with listening(signals.job_discarded, FINISHED) as received:
         djbus.discard(dead)
         djbus.discard(waiting)
 
-    assert [(each.signal, each.result.id, each.result.status) for each in heard] == [
+    assert [(each.signal, each.result.id, each.result.status) for each in received] == [
         (signals.job_discarded, dead.id, "FAILED"),
         (signals.job_discarded, waiting.id, "FAILED"),
         (FINISHED, waiting.id, "FAILED"),

@@ -75,14 +75,14 @@ def test_second_pause_replaces_the_first():
 
 
 def test_pause_and_resume_are_announced_and_recorded_but_a_needless_resume_is_not():
-    heard = []
-    with connected(lambda signal, sender, **facts: heard.append((signal, sender, facts))):
+    received = []
+    with connected(lambda signal, sender, **facts: received.append((signal, sender, facts))):
         djbus.resume("mail")
         djbus.pause("mail", "SMTP is down", by="ana")
         djbus.resume("mail", by="bo")
         djbus.resume("mail")
 
-    assert heard == [
+    assert received == [
         (
             signals.queue_paused,
             djbus.Backend,

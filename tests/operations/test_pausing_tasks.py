@@ -54,10 +54,10 @@ def test_pause_covers_jobs_stored_under_a_former_path(named):
 
 
 def test_pause_and_resume_are_announced_and_recorded_once():
-    heard = []
+    received = []
 
     def receive(signal, task, by, **facts):
-        heard.append((signal, task, by))
+        received.append((signal, task, by))
 
     signals.task_paused.connect(receive)
     signals.task_resumed.connect(receive)
@@ -66,7 +66,7 @@ def test_pause_and_resume_are_announced_and_recorded_once():
     djbus.resume(task=export, by="bob")
 
     path = export.module_path
-    assert heard == [(signals.task_paused, path, "ann"), (signals.task_resumed, path, "bob")]
+    assert received == [(signals.task_paused, path, "ann"), (signals.task_resumed, path, "bob")]
     assert sorted(Activity.objects.values_list("action", flat=True)) == ["pause", "resume"]
 
 

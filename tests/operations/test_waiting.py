@@ -29,10 +29,10 @@ def waiting(request):
 
 
 def test_cancelled_job_never_runs_and_says_so(waiting):
-    with listening(signals.job_cancelled, signals.job_discarded, FINISHED) as heard:
+    with listening(signals.job_cancelled, signals.job_discarded, FINISHED) as received:
         djbus.cancel(waiting)
 
-    assert [(each.signal, each.result.id, each.result.status) for each in heard] == [
+    assert [(each.signal, each.result.id, each.result.status) for each in received] == [
         (signals.job_cancelled, waiting.id, "FAILED"),
         (FINISHED, waiting.id, "FAILED"),
     ]
@@ -43,10 +43,10 @@ def test_cancelled_job_never_runs_and_says_so(waiting):
 
 def test_hurried_job_runs_at_once_with_no_attempt_spent(waiting):
     spent = Job.objects.get().attempts
-    with listening(signals.job_hurried) as heard:
+    with listening(signals.job_hurried) as received:
         djbus.run_now(waiting)
 
-    assert [(each.result.id, each.result.status) for each in heard] == [(waiting.id, "READY")]
+    assert [(each.result.id, each.result.status) for each in received] == [(waiting.id, "READY")]
     assert run(waiting).return_value == spent + 1
 
 
@@ -93,12 +93,12 @@ def test_job_that_is_not_waiting_is_refused_and_left_alone(operation, state):
     testing.drain(raise_errors=False)
 
     with (
-        listening(signals.job_cancelled, signals.job_hurried, FINISHED) as heard,
+        listening(signals.job_cancelled, signals.job_hurried, FINISHED) as received,
         pytest.raises(WrongState, match=f"job {job.id} is '{state}', and only a"),
     ):
         operation(job)
 
-    assert (djbus.why(job).code, heard) == (state, [])
+    assert (djbus.why(job).code, received) == (state, [])
 
 
 @operations

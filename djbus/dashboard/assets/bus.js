@@ -90,29 +90,29 @@
     element.getAttribute("href") ||
     element.getAttribute("formaction") ||
     `${element.tagName} ${element.parentElement.id}`;
-  const twinsOf = (key) =>
+  const matchesOf = (key) =>
     all("a, button, input, summary, [tabindex]").filter((element) => keyOf(element) === key);
 
   function remember() {
     const focused = live.contains(document.activeElement) && document.activeElement;
     return {
-      focus: focused && [keyOf(focused), twinsOf(keyOf(focused)).indexOf(focused)],
+      focus: focused && [keyOf(focused), matchesOf(keyOf(focused)).indexOf(focused)],
       checked: afterAction ? [] : all("input[name=id]:checked").map((box) => box.id),
-      unfolded: all("details[id]").map((details) => [details.id, details.open]),
+      expanded: all("details[id]").map((details) => [details.id, details.open]),
       scrolled: all("[id][tabindex]").map((pane) => [pane.id, pane.scrollLeft, pane.scrollTop]),
       rows: all(".bus-toggle").map((toggle) => [toggle.id, toggle.ariaExpanded === "true"]),
       page: [scrollX, scrollY],
     };
   }
 
-  function restore({ focus, checked, unfolded, scrolled, rows, page }) {
+  function restore({ focus, checked, expanded, scrolled, rows, page }) {
     for (const id of checked) if (byId(id)) byId(id).checked = true;
-    for (const [id, open] of unfolded) if (byId(id)) byId(id).open = open;
+    for (const [id, open] of expanded) if (byId(id)) byId(id).open = open;
     for (const [id, open] of rows) if (byId(id)) setRow(byId(id), open);
     for (const [id, left, top] of scrolled) byId(id)?.scrollTo(left, top);
     if (focus) {
-      const twins = twinsOf(focus[0]);
-      (twins[focus[1]] ?? twins[0] ?? live).focus({ preventScroll: true });
+      const matches = matchesOf(focus[0]);
+      (matches[focus[1]] ?? matches[0] ?? live).focus({ preventScroll: true });
     }
     scrollTo(...page);
   }

@@ -1,6 +1,7 @@
 """The list of jobs with its tabs, filters and actions, which several pages share."""
 
 from collections.abc import Mapping
+from functools import cached_property
 from typing import Any, NamedTuple
 
 from django.utils.html import format_html
@@ -13,9 +14,9 @@ from djbus.dashboard.access import Visit, valid_ids
 from djbus.dashboard.actions.events import delivery_buttons
 from djbus.dashboard.actions.jobs import offered
 from djbus.dashboard.components import buttons, markup, tables
-from djbus.dashboard.components.tables import column
+from djbus.dashboard.components.tables import Cells, column
 from djbus.insight.base.snapshot import Snapshot
-from djbus.insight.base.wording import Count, JobId, Moment, QueueName, number, size
+from djbus.insight.base.wording import Count, JobId, QueueName, number, size
 from djbus.insight.jobs import commands, explain, listing, payloads
 from djbus.insight.jobs.explain import Explained
 from djbus.insight.jobs.filters import Filter
@@ -95,46 +96,40 @@ class JobTable(tables.Table):
     reason = column(gettext_lazy("Reason"), "bus-sentence")
     actions = column(gettext_lazy("Actions"), "bus-actions")
 
-    def render_select(self, record: Explained) -> SafeString:
-        label = _("Select job %(id)s") % {"id": record.job.id}
+    def cells(self, record: Explained) -> Cells:
+        job = record.job
         box = '<input type="checkbox" name="id" value="{0}" id="select-{0}" form="bus-form" '
-        return format_html(box + 'aria-label="{1}">', record.job.id, label)
+        label = _("Select job %(id)s") % {"id": job.id}
+        return {
+            "select": format_html(box + 'aria-label="{1}">', job.id, label),
+            "id": self._id_and_toggle(job.id),
+            "task": markup.with_aside(markup.breakable(job.task), job.topic),
+            "queue": QueueName(job.queue),
+            "state": markup.badge(job.state),
+            "attempts": attempts_of(job),
+            "reason": reason_html(record),
+            "actions": action_buttons(self.visit, job, in_a_row=True),
+            # No column: the template puts these in a row of their own.
+            "details": self._details(job),
+        }
 
-    def render_id(self, record: Explained) -> SafeString:
-        job, is_open = record.job.id, record.job.id in self.opened
+    @cached_property
+    def opened(self) -> set[int]:
+        return set(valid_ids(self.visit.request.GET.get("open", "").split(",")[:PAGE_SIZE]))
+
+    def _id_and_toggle(self, job: int) -> SafeString:
         return format_html(
             '<button type="button" class="bus-toggle" id="toggle-{0}" data-job="{0}" '
             'aria-controls="details-{0}" aria-expanded="{1}" aria-label="{2}"></button>{3}',
             job,
-            str(is_open).lower(),
+            str(job in self.opened).lower(),
             _("Details of job %(id)s") % {"id": job},
             markup.words(JobId(job)),
         )
 
-    def render_task(self, record: Explained) -> SafeString:
-        return markup.with_aside(markup.breakable(record.job.task), record.job.topic)
-
-    def render_queue(self, record: Explained) -> SafeString:
-        return markup.words(QueueName(record.job.queue))
-
-    def render_state(self, record: Explained) -> SafeString:
-        return markup.badge(record.job.state)
-
-    def render_attempts(self, record: Explained) -> str:
-        return attempts_of(record.job)
-
-    def render_reason(self, record: Explained) -> SafeString:
-        return reason_html(record)
-
-    def render_actions(self, record: Explained) -> SafeString:
-        return action_buttons(self.visit, record.job, in_a_row=True)
-
-    def rows_with_details(self) -> list[tuple[Any, dict[str, Any]]]:
-        return [(row, self._details(row.record.job)) for row in self.rows]
-
     def _details(self, job: JobView) -> dict[str, Any]:
         details = {"job": job, "open": job.id in self.opened, "labels": label_links(job)}
-        details["enqueued"] = Moment(job.enqueued_at, self.now)
+        details["enqueued"] = self.when(job.enqueued_at)
         if self.visit.sees_payloads:
             too_large = _("%(size)s; see the job's page.") % {"size": size(job.payload_size)}
             shown = job.payload and commands.arguments(job.task, job.payload, _SHOWN_IN_A_ROW)
@@ -157,11 +152,9 @@ def read(visit: Visit, snapshot: Snapshot, tab: str, chosen: Filter) -> dict[str
     shown = found.showing(explain.explain(snapshot, found.rows))
     states = {"all": (*WAITING, *FINISHED), "finished": FINISHED}.get(tab, (tab,))
     bulk = offered(visit, states, one_job=False)
-    table = JobTable(visit, shown, exclude=[] if bulk else ["select"])
-    table.now, table.opened = snapshot.now, _opened(visit)
     matching = {**chosen.as_query(), "scope": "all", "state": tab}
     return {
-        "table": table,
+        "table": JobTable(visit, snapshot, shown, exclude=[] if bulk else ["select"]),
         "chosen": chosen,
         "tab": tab,
         "shown": shown,
@@ -211,8 +204,3 @@ def _outcomes(visit: Visit, current: str) -> list[tuple[object, str, bool]]:
         (title, links.here(visit.request, state=state, page=None, open=None), state == current)
         for state, title in titles.items()
     ]
-
-
-def _opened(visit: Visit) -> set[int]:
-    typed = visit.request.GET.get("open", "").split(",")[:PAGE_SIZE]
-    return set(valid_ids(typed))

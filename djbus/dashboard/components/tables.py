@@ -1,6 +1,7 @@
 """The base of every table. Rows come already paged and ordered, so the table does neither."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Mapping, Sequence
+from datetime import datetime
 from functools import cached_property
 from typing import Any
 
@@ -11,23 +12,25 @@ from django.utils.safestring import SafeString
 from djbus.dashboard import layout
 from djbus.dashboard.access import Visit
 from djbus.dashboard.components import markup
+from djbus.insight.base.snapshot import Snapshot
+from djbus.insight.base.wording import Moment
 from djbus.insight.jobs.listing import Page
 
+# What each column of a row shows, by the column's name. Each value goes through `markup.words`.
+Cells = Mapping[str, object]
 
-def column(title: object, style: str = "", show: Callable[[Any], object] | None = None) -> Any:
-    """Its cell is what `render_<name>` gives, or else the row's value, as `show` gives it."""
-    made = _Column(title, empty_values=(), attrs={"cell": {"class": style}})
-    made.show = show
-    return made
+
+def column(title: object, style: str = "") -> Any:
+    return _Column(title, empty_values=(), attrs={"cell": {"class": style}})
 
 
 class _Column(django_tables2.Column):  # type: ignore[misc]
     def render(self, value: object) -> SafeString:
-        return markup.words(self.show(value) if self.show else value)
+        return markup.words(value)
 
 
 class Table(django_tables2.Table):  # type: ignore[misc]
-    """Its column `actions`, if it has one, is only for those who may operate."""
+    """A subclass has columns and `cells`. A column named `actions` is only for operators."""
 
     # Screen readers read this out. It is never shown.
     caption: object = ""
@@ -36,16 +39,29 @@ class Table(django_tables2.Table):  # type: ignore[misc]
     layout = "djbus/parts/table.html"
 
     def __init__(
-        self, visit: Visit, rows: Sequence[Any] | Page[Any], page_name: str = "page", **options: Any
+        self,
+        visit: Visit,
+        snapshot: Snapshot,
+        rows: Sequence[Any] | Page[Any],
+        page_name: str = "page",
+        **options: Any,
     ) -> None:
         # Every option is given, so that the project's own django-tables2 settings cannot leak in.
         options.update(template_name=self.layout, attrs={}, orderable=False)
         if not visit.may_operate:
             options["exclude"] = [*options.get("exclude", ()), "actions"]
-        super().__init__(list(rows.rows if isinstance(rows, Page) else rows), **options)
-        self.visit = visit
+        self.visit, self.snapshot = visit, snapshot
+        records = rows.rows if isinstance(rows, Page) else rows
+        super().__init__([self.cells(record) for record in records], **options)
         self.pager = layout.pager(visit, rows, page_name) if isinstance(rows, Page) else None
         self.key = type(self).__name__.lower()
+
+    def cells(self, record: Any) -> Cells:
+        """One row. Without this method, each record must be its cells already."""
+        return dict(record)
+
+    def when(self, moment: datetime) -> Moment:
+        return Moment(moment, self.snapshot.now)
 
     @cached_property
     def openings(self) -> list[SafeString]:
@@ -58,6 +74,6 @@ class Table(django_tables2.Table):  # type: ignore[misc]
         return html
 
 
-def cells(row: Any) -> SafeString:
+def row_html(row: Any) -> SafeString:
     """In a template, django-tables2 would work out each column's attributes again for each row."""
     return format_html_join("", "{}{}</td>", zip(row.table.openings, row, strict=True))

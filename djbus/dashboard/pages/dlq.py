@@ -1,61 +1,52 @@
 from typing import Any
 
-from django.utils.safestring import SafeString
-
 from djbus import actions
 from djbus.conf.language import gettext_lazy as _
 from djbus.dashboard import layout, links
 from djbus.dashboard.access import Visit
 from djbus.dashboard.components import buttons, job_list, markup, tables
-from djbus.dashboard.components.tables import column
+from djbus.dashboard.components.tables import Cells, column
 from djbus.dashboard.layout import Content, page
 from djbus.insight.base.snapshot import Snapshot
 from djbus.insight.base.wording import Moment, last_word
 from djbus.insight.jobs import dead, filters
 from djbus.insight.jobs.dead import Problem
+from djbus.insight.jobs.filters import Filter
 
 _PROBLEMS_PAGE = "problems-page"
 _FIRST_PAGES: dict[str, Any] = {"page": None, _PROBLEMS_PAGE: None, "open": None}
 _FACETS = {"queue": _("Queue"), "task": _("Task"), "error": _("Error"), "label": _("Label")}
 
 
-def _only(problem: Problem) -> dict[str, str]:
-    return {"task": problem.task, "error": problem.error_class, "exact": "1"}
-
-
 class ProblemTable(tables.Table):
     caption = _("Problems")
 
     jobs = column(_("Jobs"), "bus-number bus-name")
-    task = column(_("Task"), "bus-wide", show=markup.breakable)
+    task = column(_("Task"), "bus-wide")
     cause = column(_("Why they died"), "bus-sentence")
     died_at = column(_("Newest"), "bus-time")
     actions = column(_("Actions"), "bus-actions")
 
-    def render_jobs(self, record: Problem) -> SafeString:
-        narrowed = {**_FIRST_PAGES, **_only(record)}
-        return markup.link(links.here(self.visit.request, **narrowed), record.jobs)
 
-    def render_cause(self, record: Problem) -> SafeString:
-        message = record.message[:300] if self.visit.sees_payloads else ""
-        return markup.with_aside(record.cause, message)
-
-    def render_died_at(self, record: Problem) -> SafeString:
-        return markup.words(Moment(record.died_at, self.now))
-
-    def render_actions(self, record: Problem) -> SafeString:
-        query = {**self.given, "scope": "all", **_only(record)}
-        about = f"{last_word(record.task)}, {last_word(record.error_class)}"
-        offered = (actions.REDRIVE, actions.DISCARD)
-        return markup.spaced(buttons.button(action, about, **query) for action in offered)
+def _problem_cells(visit: Visit, snapshot: Snapshot, chosen: Filter, problem: Problem) -> Cells:
+    only = {"task": problem.task, "error": problem.error_class, "exact": "1"}
+    query = {**chosen.given, "scope": "all", **only}
+    about = f"{last_word(problem.task)}, {last_word(problem.error_class)}"
+    offered = (actions.REDRIVE, actions.DISCARD)
+    return {
+        "jobs": markup.link(links.here(visit.request, **_FIRST_PAGES, **only), problem.jobs),
+        "task": markup.breakable(problem.task),
+        "cause": markup.with_aside(problem.cause, visit.sees_payloads and problem.message[:300]),
+        "died_at": Moment(problem.died_at, snapshot.now),
+        "actions": markup.spaced(buttons.button(action, about, **query) for action in offered),
+    }
 
 
 @page("dlq")
 def dlq_page(visit: Visit, snapshot: Snapshot) -> Content:
     chosen = filters.read(snapshot, visit.request.GET.dict(), dead=True)
     summary = dead.summarise(snapshot, chosen, layout.page_number(visit, _PROBLEMS_PAGE))
-    problems = ProblemTable(visit, summary.problems, _PROBLEMS_PAGE)
-    problems.now, problems.given = snapshot.now, chosen.given
+    rows = [_problem_cells(visit, snapshot, chosen, one) for one in summary.problems.rows]
 
     def choice(name: str, value: str) -> tuple[str, str, bool]:
         is_on = chosen.given.get(name) == value
@@ -70,7 +61,7 @@ def dlq_page(visit: Visit, snapshot: Snapshot) -> Content:
     context = {
         **job_list.read(visit, snapshot, "dead", chosen),
         "total": summary.total,
-        "problems": problems,
+        "problems": ProblemTable(visit, snapshot, summary.problems.showing(rows), _PROBLEMS_PAGE),
         "facets": facets,
         "filtered": bool(chosen),
     }

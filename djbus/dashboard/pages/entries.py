@@ -16,7 +16,7 @@ from djbus.dashboard import layout, links
 from djbus.dashboard.access import Visit
 from djbus.dashboard.actions.entries import entry_buttons
 from djbus.dashboard.components import buttons, markup, tables
-from djbus.dashboard.components.tables import column
+from djbus.dashboard.components.tables import Cells, column
 from djbus.dashboard.layout import Content, page
 from djbus.insight.base.snapshot import Snapshot
 from djbus.insight.base.wording import (
@@ -43,31 +43,22 @@ def _key_link(kind: str, key: str) -> SafeString:
     return markup.link(links.to(kind, key=key), key)
 
 
-class _EntryTable(tables.Table):
-    """Its rows are an `EntryView` of either kind."""
-
-    kind = ""
-
-    def render_key(self, record: Any) -> SafeString:
-        call = format_html(
-            '<code title="{}">{}</code>',
-            record.definition["call"]["task"],
-            runs.call_of(record.definition, with_arguments=self.visit.sees_payloads),
-        )
-        named = markup.with_aside(
-            _key_link(self.kind, record.key), record.definition["description"]
-        )
-        return markup.with_aside(named, call)
-
-    def render_reason(self, record: Any) -> SafeString:
-        said = markup.with_badge(record.status, record.reason)
-        if not (record.error and self.visit.sees_payloads):
-            return said
-        error = say(gettext("Last error: %(error)s"), error=record.error[:300])
-        return markup.with_aside(said, error)
-
-    def render_actions(self, record: Any) -> SafeString:
-        return entry_buttons(self.kind, record.key, is_disabled=record.is_disabled)
+def _entry_cells(visit: Visit, kind: str, entry: deploys.EntryView | schedules.EntryView) -> Cells:
+    """The cells that deploy and recurring entries have alike."""
+    call = format_html(
+        '<code title="{}">{}</code>',
+        entry.definition["call"]["task"],
+        runs.call_of(entry.definition, with_arguments=visit.sees_payloads),
+    )
+    named = markup.with_aside(_key_link(kind, entry.key), entry.definition["description"])
+    error = None
+    if entry.error and visit.sees_payloads:
+        error = say(gettext("Last error: %(error)s"), error=entry.error[:300])
+    return {
+        "key": markup.with_aside(named, call),
+        "reason": markup.with_aside(markup.with_badge(entry.status, entry.reason), error),
+        "actions": entry_buttons(kind, entry.key, is_disabled=entry.is_disabled),
+    }
 
 
 class RunTable(tables.Table):
@@ -100,7 +91,7 @@ def _run_table(
         for view in shown.rows
     ]
     left_out = [] if kind == "deploy" else ["revision"]
-    return RunTable(visit, shown.showing(rows), _RUNS_PAGE, exclude=left_out)
+    return RunTable(visit, snapshot, shown.showing(rows), _RUNS_PAGE, exclude=left_out)
 
 
 class RevisionTable(tables.Table):
@@ -112,38 +103,35 @@ class RevisionTable(tables.Table):
     web = column(_("Web"), "bus-number")
     others = column(_("Supervisors and schedulers"), "bus-number")
 
+    def cells(self, live: LiveRevision) -> Cells:
+        return {
+            "name": RevisionName(live.name) if live.name else gettext("None"),
+            "hosts": listed(live.hosts[:_MOST_HOSTS], more=len(live.hosts) > _MOST_HOSTS),
+            "workers": number(live.roles["worker"]),
+            "web": number(live.roles["web"]),
+            "others": number(live.roles["supervisor"] + live.roles["scheduler"]),
+        }
 
-class DeployTable(_EntryTable):
+
+class DeployTable(tables.Table):
     caption = _("Deploy tasks")
-    kind = "deploy"
 
     key = column(_("Entry"), "bus-wide bus-phrase bus-entry")
     when = column(pgettext_lazy("when it runs", "Runs"), "bus-phrase")
     reason = column(_("State"), "bus-sentence")
     actions = column(_("Actions"), "bus-actions")
 
-    def render_when(self, record: deploys.EntryView) -> SafeString:
-        version, after = record.definition["version"], record.definition["after"]
+    def cells(self, entry: deploys.EntryView) -> Cells:
+        version, after = entry.definition["version"], entry.definition["after"]
         when = gettext("At every deploy") if version is None else gettext("Once, as version %(n)s")
         order = say(gettext("After %(keys)s"), keys=listed(after)) if after else None
-        return markup.with_aside(say(when, n=version), order)
-
-    def render_actions(self, record: deploys.EntryView) -> SafeString:
-        usual = super().render_actions(record) if record.is_stored else SafeString()
-        if record.status != "dead":
-            return usual
-        job = record.reason.facts["job"]
-        return markup.spaced([buttons.button(actions.REDRIVE, record.key, job=job), usual])
-
-
-def _revision(live: LiveRevision) -> dict[str, object]:
-    return {
-        "name": RevisionName(live.name) if live.name else gettext("None"),
-        "workers": number(live.roles["worker"]),
-        "web": number(live.roles["web"]),
-        "others": number(live.roles["supervisor"] + live.roles["scheduler"]),
-        "hosts": listed(live.hosts[:_MOST_HOSTS], more=len(live.hosts) > _MOST_HOSTS),
-    }
+        cells = _entry_cells(self.visit, "deploy", entry)
+        offered = [cells["actions"] if entry.is_stored else ""]
+        if entry.status == "dead":
+            job = entry.reason.facts["job"]
+            offered.insert(0, buttons.button(actions.REDRIVE, entry.key, job=job))
+        runs_when = markup.with_aside(say(when, n=version), order)
+        return {**cells, "when": runs_when, "actions": markup.spaced(offered)}
 
 
 def _rollout(revisions: Sequence[LiveRevision]) -> tuple[str, Phrase]:
@@ -165,21 +153,19 @@ def _rollout(revisions: Sequence[LiveRevision]) -> tuple[str, Phrase]:
 def deploy_page(visit: Visit, snapshot: Snapshot) -> Content:
     found, key = deploys.read(snapshot), visit.typed("key")
     chosen = [entry for entry in found.entries if key in ("", entry.key)]
-    shown = layout.cut(visit, chosen)
     past = deploys.history(snapshot, key, layout.page_number(visit, _RUNS_PAGE))
     context = {
         "key": key,
         "rollout": found.revisions and _rollout(found.revisions),
-        "revisions": RevisionTable(visit, [_revision(live) for live in found.revisions]),
-        "entries": DeployTable(visit, shown),
+        "revisions": RevisionTable(visit, snapshot, found.revisions),
+        "entries": DeployTable(visit, snapshot, layout.cut(visit, chosen)),
         "runs": _run_table(visit, snapshot, "deploy", past, deploys.trigger),
     }
     return Content("deploy", context, key and gettext("Deploy task %(key)s") % {"key": key})
 
 
-class RecurringTable(_EntryTable):
+class RecurringTable(tables.Table):
     caption = _("Recurring tasks")
-    kind = "recurring"
 
     key = column(_("Entry"), "bus-wide bus-phrase bus-entry")
     schedule = column(_("Schedule"), "bus-phrase")
@@ -188,41 +174,43 @@ class RecurringTable(_EntryTable):
     last_run = column(_("Last run"), "bus-time")
     actions = column(_("Actions"), "bus-actions")
 
-    def render_schedule(self, record: schedules.EntryView) -> SafeString:
-        definition, notes = record.definition, []
+    def cells(self, entry: schedules.EntryView) -> Cells:
+        definition, notes = entry.definition, []
         if (definition["missed"], definition["overlap"]) != ("once", True):
             notes.append(schedule_words.policies(definition))
-        if not record.in_settings:
+        if not entry.in_settings:
             notes.append(gettext("Made by djbus.schedule."))
-        return markup.with_aside(schedule_words.in_words(definition), " ".join(notes))
+        return {
+            **_entry_cells(self.visit, "recurring", entry),
+            "schedule": markup.with_aside(schedule_words.in_words(definition), " ".join(notes)),
+            "next_ticks": _next_ticks(entry) or None,
+            "last_run": self._last_run(entry.last_run) if entry.last_run else None,
+        }
 
-    def render_next_ticks(self, record: schedules.EntryView) -> SafeString:
-        zone = schedules.zone_of(record.definition) or UTC
-        has_seconds = any(tick.at.second for tick in record.next_ticks)
-        pattern = markup.day_and_time() + (":s T" if has_seconds else " T")
-        times = (
-            [markup.time_element(tick.at, date_format(tick.at.astimezone(zone), pattern))]
-            for tick in record.next_ticks
-        )
-        return format_html_join("", "<div>{}</div>", times) or markup.words(None)
-
-    def render_last_run(self, record: schedules.EntryView) -> SafeString:
-        if (view := record.last_run) is None:
-            return markup.words(None)
+    def _last_run(self, view: RunView[Any]) -> SafeString:
         badge = markup.badge(view.state)
         if view.job_is_kept:
             url, about = links.to("job", view.run.job_id), gettext("job %(id)s")
             link = '<a href="{}">{}<span class="visually-hidden">, {}</span></a>'
             badge = format_html(link, url, badge, about % {"id": view.run.job_id})
-        return markup.with_aside(badge, Moment(view.run.at, self.now))
+        return markup.with_aside(badge, self.when(view.run.at))
+
+
+def _next_ticks(entry: schedules.EntryView) -> SafeString:
+    zone = schedules.zone_of(entry.definition) or UTC
+    has_seconds = any(tick.at.second for tick in entry.next_ticks)
+    pattern = markup.day_and_time() + (":s T" if has_seconds else " T")
+    times = (
+        [markup.time_element(tick.at, date_format(tick.at.astimezone(zone), pattern))]
+        for tick in entry.next_ticks
+    )
+    return format_html_join("", "<div>{}</div>", times)
 
 
 @page("recurring")
 def recurring_page(visit: Visit, snapshot: Snapshot) -> Content:
     search, key = visit.typed("q"), visit.typed("key")
     shown = schedules.page(snapshot, search, key, layout.page_number(visit))
-    entries = RecurringTable(visit, shown)
-    entries.now = snapshot.now
     past = schedules.history(snapshot, key, layout.page_number(visit, _RUNS_PAGE))
     trigger = partial(schedules.trigger, now=snapshot.now)
     lacking = [Name(one) for one in schedules.not_yet_declared()]
@@ -231,7 +219,7 @@ def recurring_page(visit: Visit, snapshot: Snapshot) -> Content:
         "search": search,
         "searchable": not key and (search or shown.has_more or shown.number > 1),
         "lacking": lacking and listed(lacking[:_MOST_NAMED], more=len(lacking) > _MOST_NAMED),
-        "entries": entries,
+        "entries": RecurringTable(visit, snapshot, shown),
         "runs": _run_table(visit, snapshot, "recurring", past, trigger),
     }
     title = key and gettext("Recurring task %(key)s") % {"key": key}

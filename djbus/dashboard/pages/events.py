@@ -1,6 +1,7 @@
 """The Events page, the page of one event, and the Outbox page."""
 
 from collections import Counter
+from typing import Any
 
 from django.utils.html import format_html, format_html_join
 from django.utils.safestring import SafeString
@@ -13,7 +14,7 @@ from djbus.dashboard.access import Visit
 from djbus.dashboard.actions.events import delivery_buttons
 from djbus.dashboard.actions.queues import pause_button
 from djbus.dashboard.components import buttons, job_list, markup, tables
-from djbus.dashboard.components.tables import column
+from djbus.dashboard.components.tables import Cells, column
 from djbus.dashboard.layout import Content, page
 from djbus.events import topics
 from djbus.insight.base.snapshot import Snapshot
@@ -39,8 +40,7 @@ _CARRIED = ("state", "subscriber")
 
 
 def event_link(number: int | None, text: str | None) -> SafeString:
-    url = links.to("event", number or 0)
-    return markup.link(url, markup.dotted(text or markup.DASH))
+    return markup.link(links.to("event", number or 0), markup.dotted(text or markup.DASH))
 
 
 class DeliveryTable(tables.Table):
@@ -53,23 +53,16 @@ class DeliveryTable(tables.Table):
     reason = column(_("Reason"), "bus-sentence")
     actions = column(_("Actions"), "bus-actions")
 
-    def render_id(self, record: Explained) -> SafeString:
-        return markup.words(JobId(record.job.id))
-
-    def render_topic(self, record: Explained) -> SafeString:
-        return event_link(record.job.event, record.job.topic)
-
-    def render_subscriber(self, record: Explained) -> SafeString:
-        return markup.breakable(record.job.task)
-
-    def render_attempts(self, record: Explained) -> str:
-        return job_list.attempts_of(record.job)
-
-    def render_reason(self, record: Explained) -> SafeString:
-        return format_html("{} {}", markup.badge(record.job.state), job_list.reason_html(record))
-
-    def render_actions(self, record: Explained) -> SafeString:
-        return delivery_buttons(self.visit, record.job)
+    def cells(self, record: Explained) -> Cells:
+        job = record.job
+        return {
+            "id": JobId(job.id),
+            "topic": event_link(job.event, job.topic),
+            "subscriber": markup.breakable(job.task),
+            "attempts": job_list.attempts_of(job),
+            "reason": markup.with_badge(job.state, job_list.reason_html(record)),
+            "actions": delivery_buttons(self.visit, job),
+        }
 
 
 class HistoryTable(tables.Table):
@@ -81,23 +74,24 @@ class HistoryTable(tables.Table):
     id = column(_("Id"), "bus-wide bus-token")
     states = column(_("Deliveries"), "bus-sentence")
 
-    def render_when(self, record: Summary) -> SafeString:
-        return markup.words(Moment(record.event.published_at, self.now))
+    def cells(self, summary: Summary) -> Cells:
+        event = summary.event
+        link = event_link(event.id, event.topic)
+        return {
+            "when": self.when(event.published_at),
+            "topic": markup.with_aside(link, event.replayed_from and gettext("A replay")),
+            "id": Name(event.event_id),
+            "states": _tally(summary),
+        }
 
-    def render_topic(self, record: Summary) -> SafeString:
-        link = event_link(record.event.id, record.event.topic)
-        return markup.with_aside(link, record.event.replayed_from and gettext("A replay"))
 
-    def render_id(self, record: Summary) -> SafeString:
-        return markup.words(Name(record.event.event_id))
-
-    def render_states(self, record: Summary) -> SafeString:
-        if not record.states:
-            return markup.with_badge("unrouted", gettext("No subscriber matched."))
-        tally = ((markup.badge(state), number(n)) for state, n in Counter(record.states).items())
-        rest = len(record.event.deliveries) - len(record.states)
-        more = gettext("and %(n)s more") % {"n": number(rest)} if rest else ""
-        return format_html("{} {}", format_html_join(" ", "{} {}", tally), more)
+def _tally(summary: Summary) -> SafeString:
+    if not summary.states:
+        return markup.with_badge("unrouted", gettext("No subscriber matched."))
+    tally = (markup.with_badge(state, number(n)) for state, n in Counter(summary.states).items())
+    rest = len(summary.event.deliveries) - len(summary.states)
+    more = gettext("and %(n)s more") % {"n": number(rest)} if rest else ""
+    return markup.spaced([*tally, more])
 
 
 class SubscriberTable(tables.Table):
@@ -106,27 +100,27 @@ class SubscriberTable(tables.Table):
 
     name = column(_("Subscriber"), "bus-wide")
     patterns = column(_("Patterns"), "bus-token")
-    queue = column(_("Queue"), show=QueueName)
+    queue = column(_("Queue"))
     backlog = column(_("Backlog"), "bus-number")
-    failures = column(_("Failures, last hour"), "bus-number", show=number)
+    failures = column(_("Failures, last hour"), "bus-number")
     dead = column(_("Dead"), "bus-number")
     status = column(_("Status"), "bus-sentence")
     actions = column(_("Actions"), "bus-actions")
 
-    def render_name(self, value: str) -> SafeString:
-        return markup.link(links.to("events", subscriber=value), markup.breakable(value))
-
-    def render_patterns(self, value: list[str]) -> SafeString:
-        return format_html_join("", "<div><code>{}</code></div>", ([one] for one in value))
-
-    def render_status(self, record: SubscriberView) -> SafeString:
-        return markup.with_badge(record.status, record.phrase)
-
-    def render_actions(self, record: SubscriberView) -> SafeString:
-        name, is_paused = record.name, record.status == "paused"
+    def cells(self, subscriber: SubscriberView) -> Cells:
+        name, patterns = subscriber.name, ([one] for one in subscriber.patterns)
         retire = buttons.button(actions.RETIRE, name, subscriber=name)
-        pause = pause_button("subscriber", name, is_paused=is_paused)
-        return format_html("{} {}", pause, retire if record.is_omitted else "")
+        pause = pause_button("subscriber", name, is_paused=subscriber.status == "paused")
+        return {
+            "backlog": subscriber.backlog,
+            "dead": subscriber.dead,
+            "name": markup.link(links.to("events", subscriber=name), markup.breakable(name)),
+            "patterns": format_html_join("", "<div><code>{}</code></div>", patterns),
+            "queue": QueueName(subscriber.queue),
+            "failures": number(subscriber.failures),
+            "status": markup.with_badge(subscriber.status, subscriber.phrase),
+            "actions": markup.spaced([pause, retire if subscriber.is_omitted else ""]),
+        }
 
 
 @page("events")
@@ -137,8 +131,6 @@ def events_page(visit: Visit, snapshot: Snapshot) -> Content:
     pending = reads.pending(snapshot, tab, subscriber, layout.page_number(visit))
     counts = reads.counts(subscriber)
     past = reads.history(snapshot, search, layout.page_number(visit, "history-page"))
-    history = HistoryTable(visit, past, "history-page")
-    history.now = snapshot.now
     names = layout.cut(visit, list(subscriptions.known(snapshot)), "subscribers-page")
     described = names.showing(subscriptions.describe(snapshot, names.rows))
     context = {
@@ -146,9 +138,9 @@ def events_page(visit: Visit, snapshot: Snapshot) -> Content:
         "subscriber": subscriber,
         "search": search,
         "carried": [(name, visit.typed(name)) for name in _CARRIED if visit.typed(name)],
-        "deliveries": DeliveryTable(visit, pending),
-        "history": history,
-        "subscribers": SubscriberTable(visit, described, "subscribers-page"),
+        "deliveries": DeliveryTable(visit, snapshot, pending),
+        "history": HistoryTable(visit, snapshot, past, "history-page"),
+        "subscribers": SubscriberTable(visit, snapshot, described, "subscribers-page"),
     }
     return Content("events", context)
 
@@ -169,7 +161,7 @@ def event_page(visit: Visit, snapshot: Snapshot, number: int) -> Content:
         notice = gettext("There is no such event. It was never committed, or it is no longer kept.")
         return Content("notice", {"notice": notice}, gettext("Event"), 404)
     known, had = subscriptions.known(snapshot), {name for name, _job in found.deliveries}
-    # A delivery under a former name is that subscriber's.
+    # A delivery under a subscriber's former name counts as delivered to that subscriber.
     names = {former: name for name, one in known.items() for former in one.former_names}
     had |= {names[name] for name in had if name in names}
     matcher = topics.Matcher((name, one.definition["patterns"]) for name, one in known.items())
@@ -188,7 +180,7 @@ def event_page(visit: Visit, snapshot: Snapshot, number: int) -> Content:
         "event": found,
         "published": Moment(found.published_at, snapshot.now),
         "original": found.replayed_from and links.to("events", q=found.replayed_from),
-        "fates": FateTable(visit, shown.showing(rows)),
+        "fates": FateTable(visit, snapshot, shown.showing(rows)),
     }
     if visit.sees_payloads:
         context["payload"] = payloads.result(found.payload)
@@ -196,9 +188,7 @@ def event_page(visit: Visit, snapshot: Snapshot, number: int) -> Content:
     return Content("event", context, gettext("Event %(topic)s") % {"topic": found.topic})
 
 
-def _fate_row(
-    visit: Visit, event: PublishedEvent, fate: Fate, *, can_replay: bool
-) -> dict[str, object]:
+def _fate_row(visit: Visit, event: PublishedEvent, fate: Fate, *, can_replay: bool) -> Cells:
     name = fate.subscriber
     replay = buttons.button(actions.REPLAY, name, event=event.id, subscriber=name)
     lack = "" if can_replay else gettext("It cannot be replayed: no code declares this subscriber.")
@@ -219,18 +209,17 @@ class PendingTable(tables.Table):
     id = column(_("Id"), "bus-wide bus-token")
     waited = column(_("Waited"), "bus-number")
 
+    def cells(self, event: Any) -> Cells:
+        return {"topic": event.topic, "id": Name(event.event_id), "waited": duration(event.waited)}
 
-def _outbox(visit: Visit, index: int, view: OutboxView) -> dict[str, object]:
-    rows = [
-        {"topic": one.topic, "id": Name(one.event_id), "waited": duration(one.waited)}
-        for one in view.events
-    ]
-    table = PendingTable(visit, rows)
+
+def _outbox(visit: Visit, snapshot: Snapshot, index: int, view: OutboxView) -> dict[str, object]:
+    table = PendingTable(visit, snapshot, view.events)
     table.key += str(index)
-    return {"view": view, "waited": duration(view.waited) if rows else None, "table": table}
+    return {"view": view, "waited": duration(view.waited) if view.events else None, "table": table}
 
 
 @page("outbox")
 def outbox_page(visit: Visit, snapshot: Snapshot) -> Content:
-    found = [_outbox(visit, *one) for one in enumerate(outboxes.read(snapshot))]
+    found = [_outbox(visit, snapshot, *one) for one in enumerate(outboxes.read(snapshot))]
     return Content("outbox", {"outboxes": found, "database": conf.current().database})

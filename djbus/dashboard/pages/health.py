@@ -7,16 +7,17 @@ from djbus.conf.language import gettext_lazy as _
 from djbus.dashboard import links
 from djbus.dashboard.access import Visit
 from djbus.dashboard.components import buttons, markup, tables
-from djbus.dashboard.components.tables import column
+from djbus.dashboard.components.tables import Cells, column
 from djbus.dashboard.layout import Content, page
 from djbus.dashboard.pages.queues import queue_table
 from djbus.insight.base.reasons import Reason
 from djbus.insight.base.snapshot import Snapshot
-from djbus.insight.base.wording import JobId, Moment, last_word
+from djbus.insight.base.wording import JobId, last_word
 from djbus.insight.database import vacuum
 from djbus.insight.health import cards, verdict
 from djbus.insight.jobs import attempts
 from djbus.insight.queues.reads import worst_first
+from djbus.models import FailedEvent
 
 _QUEUES_SHOWN = 8
 _FAILURES_SHOWN = 8
@@ -51,9 +52,20 @@ class FailureTable(tables.Table):
 
     when = column(_("When"), "bus-time")
     job = column(_("Job"))
-    task = column(_("Task"), "bus-wide", show=markup.breakable)
+    task = column(_("Task"), "bus-wide")
     attempt = column(_("Attempt"), "bus-number")
     error = column(_("Error"), "bus-sentence")
+
+    def cells(self, failure: FailedEvent) -> Cells:
+        is_shown = self.visit.sees_payloads and failure.message
+        message = f": {failure.message[:160]}" if is_shown else ""
+        return {
+            "when": self.when(failure.failed_at),
+            "job": JobId(failure.job_id),
+            "task": markup.breakable(failure.task),
+            "attempt": failure.attempt or None,
+            "error": last_word(failure.error_class) + message,
+        }
 
 
 def _place(subject: str, key: str | None = None) -> str:
@@ -77,17 +89,6 @@ def _finding(reason: Reason) -> dict[str, Any]:
 def overview_page(visit: Visit, snapshot: Snapshot) -> Content:
     health = verdict.assess(snapshot)
     states = worst_first(snapshot)
-    failures = [
-        {
-            "when": Moment(failure.failed_at, snapshot.now),
-            "job": JobId(failure.job_id),
-            "task": failure.task,
-            "attempt": failure.attempt or None,
-            "error": last_word(failure.error_class)
-            + (f": {failure.message[:160]}" if visit.sees_payloads and failure.message else ""),
-        }
-        for failure in attempts.recent_failures(_FAILURES_SHOWN)
-    ]
     context = {
         "verdict": _VERDICTS[health.verdict][0],
         "tone": _VERDICTS[health.verdict][1],
@@ -96,6 +97,6 @@ def overview_page(visit: Visit, snapshot: Snapshot) -> Content:
         "queues": queue_table(visit, snapshot, states[:_QUEUES_SHOWN]),
         "more_queues": len(states) > _QUEUES_SHOWN,
         "signs": [(sign, *_LEVELS[sign.level]) for sign in vacuum.signs(snapshot)],
-        "failures": FailureTable(visit, failures),
+        "failures": FailureTable(visit, snapshot, attempts.recent_failures(_FAILURES_SHOWN)),
     }
     return Content("overview", context)

@@ -10,10 +10,10 @@ from djbus.dashboard import layout, links
 from djbus.dashboard.access import Visit
 from djbus.dashboard.actions.queues import pause_button
 from djbus.dashboard.components import buttons, markup, tables
-from djbus.dashboard.components.tables import column
+from djbus.dashboard.components.tables import Cells, column
 from djbus.dashboard.layout import Content, page
 from djbus.insight.base.snapshot import Snapshot
-from djbus.insight.base.wording import JobId, duration, number
+from djbus.insight.base.wording import JobId, Name, duration, number
 from djbus.insight.limits import locks, waiters
 from djbus.insight.limits.holders import Holder, paused_tasks
 from djbus.insight.limits.locks import KeyView
@@ -32,19 +32,22 @@ def _waiting(snapshot: Snapshot, found: Waiters, **chosen: str) -> SafeString:
 
 
 class _KeyTable(tables.Table):
-    def render_name(self, record: KeyView) -> SafeString:
-        kind, key = names.split(record.name)
-        link = format_html(
-            '<a href="{}"><code>{}</code></a>', links.to("jobs", key=record.name, deliveries=1), key
-        )
-        return markup.with_aside(link, _KINDS.get(kind))
-
-    def render_holders(self, record: KeyView) -> SafeString:
-        shown = ([self._holder(record.name, holder)] for holder in record.holders.jobs)
-        rest = record.holders.total - len(record.holders.jobs)
-        more = gettext("and %(n)s more") % {"n": number(rest)} if rest else ""
+    def cells(self, view: KeyView) -> Cells:
+        kind, key = names.split(view.name)
+        link = markup.link(links.to("jobs", key=view.name, deliveries=1), markup.words(Name(key)))
+        shown = ([self._holder(view.name, holder)] for holder in view.holders.jobs)
         lines = format_html_join("", '<div class="bus-holder">{}</div>', shown)
-        return markup.with_aside(lines or None, more)
+        rest = view.holders.total - len(view.holders.jobs)
+        more = gettext("and %(n)s more") % {"n": number(rest)} if rest else ""
+        query = {"scope": "all", "state": "blocked", "key": view.name, "deliveries": 1}
+        purge = buttons.button(actions.PURGE_WAITERS, key, **query)
+        return {
+            "name": markup.with_aside(link, _KINDS.get(kind)),
+            "usage": view.usage,
+            "holders": markup.with_aside(lines or None, more),
+            "waiters": _waiting(self.snapshot, view.waiters, key=view.name),
+            "actions": purge if view.waiters.jobs else "",
+        }
 
     def _holder(self, name: str, holder: Holder) -> SafeString:
         facts = {
@@ -71,15 +74,6 @@ class LimitTable(_KeyTable):
     holders = column(_("Held by"), "bus-sentence")
     waiters = column(_("Waiting"), "bus-number")
     actions = column(_("Actions"), "bus-actions")
-
-    def render_waiters(self, record: KeyView) -> SafeString:
-        return _waiting(self.snapshot, record.waiters, key=record.name)
-
-    def render_actions(self, record: KeyView) -> SafeString:
-        if not record.waiters.jobs:
-            return SafeString()
-        query = {"scope": "all", "state": "blocked", "key": record.name, "deliveries": 1}
-        return buttons.button(actions.PURGE_WAITERS, names.split(record.name)[1], **query)
 
 
 class UniqueTable(_KeyTable):
@@ -112,7 +106,7 @@ def _paused_tasks(visit: Visit, snapshot: Snapshot) -> PausedTaskTable:
         }
         for task in shown.rows
     ]
-    return PausedTaskTable(visit, shown.showing(rows), "tasks-page")
+    return PausedTaskTable(visit, snapshot, shown.showing(rows), "tasks-page")
 
 
 @page("locks")
@@ -120,16 +114,13 @@ def locks_page(visit: Visit, snapshot: Snapshot) -> Content:
     search, totals = visit.typed("q"), waiters.totals(snapshot)
     limited = locks.limit_keys(snapshot, search, layout.page_number(visit))
     unique = locks.unique_keys(snapshot, search, layout.page_number(visit, "unique-page"))
-    limit_table = LimitTable(visit, limited)
-    unique_table = UniqueTable(visit, unique, "unique-page")
-    limit_table.snapshot = unique_table.snapshot = snapshot
     context = {
         "search": search,
         "totals": totals,
         "slots_held": number(totals.slots_held),
         "oldest_wait": duration(max(snapshot.age(totals.oldest), 1)) if totals.oldest else None,
-        "limit_keys": limit_table,
-        "unique_keys": unique_table,
+        "limit_keys": LimitTable(visit, snapshot, limited),
+        "unique_keys": UniqueTable(visit, snapshot, unique, "unique-page"),
         "paused_tasks": _paused_tasks(visit, snapshot),
     }
     return Content("locks", context)

@@ -1,5 +1,3 @@
-from typing import Any
-
 from django.utils.html import format_html
 from django.utils.safestring import SafeString
 
@@ -9,7 +7,7 @@ from djbus.dashboard import layout
 from djbus.dashboard.access import Visit
 from djbus.dashboard.actions.processes import process_buttons
 from djbus.dashboard.components import markup, tables
-from djbus.dashboard.components.tables import column
+from djbus.dashboard.components.tables import Cells, column
 from djbus.dashboard.layout import Content, page
 from djbus.insight.base.snapshot import Snapshot
 from djbus.insight.base.wording import JobId, RevisionName, amount, duration, number, size
@@ -36,27 +34,21 @@ class ProcessTable(tables.Table):
     memory = column(_("Memory"), "bus-number")
     uptime = column(_("Uptime"), "bus-number")
     revision = column(_("Revision"))
-    actions = column(_("Actions"), "bus-actions", show=process_buttons)
+    actions = column(_("Actions"), "bus-actions")
 
     class Meta:
-        row_attrs = {"class": lambda record: "bus-child" * bool(record["process"].supervisor)}
+        row_attrs = {"class": lambda record: "bus-child" * bool(record["supervisor"])}
 
-    def render_process(self, value: Member) -> SafeString:
-        where = gettext("%(host)s, pid %(pid)s") % {"host": value.host, "pid": value.pid}
-        role = _ROLES.get(value.role, value.role)
-        return format_html(
-            '<b>{}</b> {}<span class="bus-aside">{}</span>', role, value.group, where
-        )
 
-    def render_status(self, record: dict[str, Any]) -> SafeString:
-        said = markup.with_badge(record["process"].status, record["status"])
-        return markup.with_aside(said, record["wear"])
+def _name(member: Member) -> SafeString:
+    where = gettext("%(host)s, pid %(pid)s") % {"host": member.host, "pid": member.pid}
+    role = _ROLES.get(member.role, member.role)
+    return markup.with_aside(format_html("<b>{}</b> {}", role, member.group), where)
 
-    def render_jobs(self, record: dict[str, Any]) -> SafeString:
-        member = record["process"]
-        shown = markup.spaced(markup.words(JobId(n)) for n in member.current_jobs)
-        more = "…" * (member.busy > len(member.current_jobs))
-        return format_html("{}{}", shown or markup.DASH, more)
+
+def _current_jobs(member: Member) -> SafeString:
+    shown = markup.spaced(markup.words(JobId(job)) for job in member.current_jobs)
+    return format_html("{}{}", shown or markup.DASH, "…" * (member.busy > len(member.current_jobs)))
 
 
 def _load(member: Member) -> SafeString:
@@ -69,13 +61,17 @@ def _pace(member: Member) -> SafeString:
     return markup.with_aside(None if member.job_rate is None else amount(member.job_rate), failing)
 
 
-def _row(snapshot: Snapshot, members: fleet.Fleet, member: Member) -> dict[str, Any]:
+def _cells(snapshot: Snapshot, members: fleet.Fleet, member: Member) -> Cells:
     works, is_alive = member.role == "worker", member.status != "silent"
+    wear = is_alive and conditions.wear(member, snapshot.age(member.started_at))
     return {
-        "process": member,
-        "actions": member,
-        "status": members.describe(member),
-        "wear": is_alive and conditions.wear(member, snapshot.age(member.started_at)),
+        "supervisor": member.supervisor,
+        "process": _name(member),
+        "status": markup.with_aside(
+            markup.with_badge(member.status, members.describe(member)), wear
+        ),
+        "jobs": _current_jobs(member),
+        "actions": process_buttons(member),
         "queues": (gettext(", then ") if member.setup.get("strict") else ", ").join(member.queues)
         or None,
         "threads": _load(member) if works else None,
@@ -91,6 +87,5 @@ def processes_page(visit: Visit, snapshot: Snapshot) -> Content:
     members = fleet.read(snapshot)
     ordered = [member for family in members.families() for member in family]
     shown = layout.cut(visit, ordered)
-    rows = [_row(snapshot, members, member) for member in shown.rows]
-    table = ProcessTable(visit, shown.showing(rows))
-    return Content("processes", {"processes": table})
+    rows = [_cells(snapshot, members, member) for member in shown.rows]
+    return Content("processes", {"processes": ProcessTable(visit, snapshot, shown.showing(rows))})

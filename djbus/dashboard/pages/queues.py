@@ -26,7 +26,7 @@ class QueueTable(tables.Table):
     caption = _("Queues")
 
     queue = column(_("Queue"), "bus-wide bus-name")
-    status = column(_("Status"), show=markup.badge)
+    status = column(_("Status"))
     sentence = column(_("What is happening"), "bus-sentence")
     ready = column(_("Ready"), "bus-number")
     waited = column(_("Oldest wait"), "bus-number")
@@ -34,9 +34,10 @@ class QueueTable(tables.Table):
     recent = column(_("Last 30 min"))
     actions = column(_("Actions"), "bus-actions")
 
-    def render_recent(self, value: Sequence[int]) -> SafeString:
-        label = gettext("Attempts that ended in the last 30 minutes: %(n)s")
-        return charts.sparkline(value, label % {"n": number(sum(value))})
+
+def _sparkline(attempts: Sequence[int]) -> SafeString:
+    label = gettext("Attempts that ended in the last 30 minutes: %(n)s")
+    return charts.sparkline(attempts, label % {"n": number(sum(attempts))})
 
 
 def _pause_button(state: QueueState) -> SafeString:
@@ -52,17 +53,17 @@ def queue_table(
     rows = [
         {
             "queue": QueueName(state.name),
-            "status": state.status,
+            "status": markup.badge(state.status),
             "sentence": state.sentence(),
             "ready": depths[state.name],
             "waited": duration(state.waited) if state.oldest else None,
             "rate": amount(round(state.rate * 60, 1)),
-            "recent": recent[state.name],
+            "recent": _sparkline(recent[state.name]),
             "actions": _pause_button(state),
         }
         for state in states
     ]
-    return QueueTable(visit, shown.showing(rows) if isinstance(shown, Page) else rows)
+    return QueueTable(visit, snapshot, shown.showing(rows) if isinstance(shown, Page) else rows)
 
 
 @page("queues")

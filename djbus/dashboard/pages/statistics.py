@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from functools import partial
 
 from django.utils import timezone
-from django.utils.safestring import SafeString
 
 from djbus.conf.language import gettext
 from djbus.conf.language import gettext_lazy as _
@@ -12,7 +11,7 @@ from djbus.dashboard import links
 from djbus.dashboard.access import Visit
 from djbus.dashboard.components import markup, tables
 from djbus.dashboard.components.charts import Chart, Line
-from djbus.dashboard.components.tables import column
+from djbus.dashboard.components.tables import Cells, column
 from djbus.dashboard.layout import Content, page
 from djbus.insight.base.snapshot import Snapshot
 from djbus.insight.base.wording import Moment, amount, duration, number
@@ -37,27 +36,33 @@ _seconds = partial(duration, exact=True)
 
 class _TaskTable(tables.Table):
     task = column(_("Task"), "bus-wide")
-    attempts = column(_("Attempts"), "bus-number", show=number)
+    attempts = column(_("Attempts"), "bus-number")
 
-    def render_task(self, value: str) -> SafeString:
-        return markup.link(links.to("jobs", task=value), markup.breakable(value))
+    def cells(self, task: TaskFigures) -> Cells:
+        link = markup.link(links.to("jobs", task=task.task), markup.breakable(task.task))
+        return {"task": link, "attempts": number(task.attempts)}
 
 
 class SlowestTable(_TaskTable):
     caption = _("Slowest tasks")
 
-    mean_run = column(_("Mean run"), "bus-number", show=_seconds)
-    longest_run = column(_("Longest run"), "bus-number", show=_seconds)
+    mean_run = column(_("Mean run"), "bus-number")
+    longest_run = column(_("Longest run"), "bus-number")
+
+    def cells(self, task: TaskFigures) -> Cells:
+        mean, longest = _seconds(task.mean_run or 0), _seconds(task.longest_run)
+        return {**super().cells(task), "mean_run": mean, "longest_run": longest}
 
 
 class FailingTable(_TaskTable):
     caption = _("Most failing tasks")
 
-    failures = column(_("Failures"), "bus-number", show=number)
+    failures = column(_("Failures"), "bus-number")
     share = column(_("Share"), "bus-number")
 
-    def render_share(self, record: TaskFigures) -> str:
-        return gettext("%(n)s%%") % {"n": amount(100 * record.failures / record.attempts)}
+    def cells(self, task: TaskFigures) -> Cells:
+        share = gettext("%(n)s%%") % {"n": amount(100 * task.failures / task.attempts)}
+        return {**super().cells(task), "failures": number(task.failures), "share": share}
 
 
 def _percentiles(timings: Timings) -> list[Line]:
@@ -95,7 +100,7 @@ def insights_page(visit: Visit, snapshot: Snapshot) -> Content:
         "zone": timezone.get_current_timezone_name(),
         "charts": _charts(figures),
         "releases": [(name, Moment(at, snapshot.now)) for at, name in figures.releases[::-1]],
-        "slowest": SlowestTable(visit, figures.slowest),
-        "failing": FailingTable(visit, figures.most_failing),
+        "slowest": SlowestTable(visit, snapshot, figures.slowest),
+        "failing": FailingTable(visit, snapshot, figures.most_failing),
     }
     return Content("insights", context)

@@ -9,7 +9,7 @@ from djbus.dashboard import layout, links, watching
 from djbus.dashboard.access import Visit
 from djbus.dashboard.actions.workflows import batch_buttons
 from djbus.dashboard.components import job_list, markup, tables
-from djbus.dashboard.components.tables import column
+from djbus.dashboard.components.tables import Cells, column
 from djbus.dashboard.layout import Content, page
 from djbus.insight.base.snapshot import Snapshot
 from djbus.insight.base.wording import JobId, Moment, Name, duration, say
@@ -57,7 +57,7 @@ class BatchTable(tables.Table):
     caption = _("Batches")
 
     name = column(_("Batch"), "bus-wide bus-batch")
-    status = column(_("Status"), show=markup.badge)
+    status = column(_("Status"))
     progress = column(_("Progress"), "bus-wide bus-meter")
     failed = column(_("Failed"), "bus-number")
     rate = column(_("Rate"), "bus-time")
@@ -65,55 +65,54 @@ class BatchTable(tables.Table):
     created_at = column(_("Created"), "bus-time")
     actions = column(_("Actions"), "bus-actions")
 
-    def render_name(self, record: BatchView) -> SafeString:
-        aside = format_html('<span class="bus-aside">#{}</span>', record.id) if record.name else ""
-        return format_html("{}{}", _link(record), aside)
-
-    def render_progress(self, record: BatchView) -> SafeString:
-        return _progress(record)
-
-    def render_failed(self, record: BatchView) -> str:
-        return in_digits(record.dead + record.dropped)
-
-    def render_rate(self, record: BatchView) -> SafeString:
-        return markup.words(batch_reasons.pace(record))
-
-    def render_seconds_left(self, record: BatchView) -> SafeString:
-        return markup.words(batch_reasons.time_left(record))
-
-    def render_created_at(self, record: BatchView) -> SafeString:
-        return markup.words(Moment(record.created_at, record.now))
-
-    def render_actions(self, record: BatchView) -> SafeString:
-        return batch_buttons(record)
+    def cells(self, batch: BatchView) -> Cells:
+        return {
+            "name": markup.with_aside(_link(batch), batch.name and f"#{batch.id}"),
+            "status": markup.badge(batch.status),
+            "progress": _progress(batch),
+            "failed": in_digits(batch.dead + batch.dropped),
+            "rate": batch_reasons.pace(batch),
+            "seconds_left": batch_reasons.time_left(batch),
+            "created_at": Moment(batch.created_at, batch.now),
+            "actions": batch_buttons(batch),
+        }
 
 
 class CallbackTable(tables.Table):
     caption = _("Callbacks")
 
-    kind = column(_("Callback"), show=Name)
-    task = column(_("Task"), "bus-wide", show=markup.breakable)
-    status = column(_("Status"), show=markup.badge)
+    kind = column(_("Callback"))
+    task = column(_("Task"), "bus-wide")
+    status = column(_("Status"))
     job = column(_("Job"), "bus-sentence")
 
-    def render_job(self, record: Callback) -> SafeString:
-        if record.job:
-            link = markup.words(say(gettext("Job %(id)s"), id=JobId(record.job.id)))
-            return format_html("{} {}", link, markup.badge(record.job.state))
-        if record.job_id:
-            return markup.words(gettext("Job %(id)s is no longer kept.") % {"id": record.job_id})
-        if record.status == "not_needed":
-            why = {
-                "on_success": gettext("A job was cancelled, discarded or expired."),
-                "on_failure": gettext("Every job succeeded."),
-            }
-            return markup.words(why[record.kind])
-        when = {
-            "on_success": gettext("It fires once every job has succeeded."),
-            "on_failure": gettext("It fires once all jobs have ended, if some did not succeed."),
-            "on_finish": gettext("It fires once all jobs have ended."),
+    def cells(self, callback: Callback) -> Cells:
+        return {
+            "kind": Name(callback.kind),
+            "task": markup.breakable(callback.task),
+            "status": markup.badge(callback.status),
+            "job": _job_of(callback),
         }
-        return markup.words(when[record.kind] if record.status == "waiting" else None)
+
+
+def _job_of(callback: Callback) -> object:
+    """The callback's job, or why it has none."""
+    if callback.job:
+        link = markup.words(say(gettext("Job %(id)s"), id=JobId(callback.job.id)))
+        return markup.spaced([link, markup.badge(callback.job.state)])
+    if callback.job_id:
+        return gettext("Job %(id)s is no longer kept.") % {"id": callback.job_id}
+    if callback.status == "not_needed":
+        return {
+            "on_success": gettext("A job was cancelled, discarded or expired."),
+            "on_failure": gettext("Every job succeeded."),
+        }[callback.kind]
+    when = {
+        "on_success": gettext("It fires once every job has succeeded."),
+        "on_failure": gettext("It fires once all jobs have ended, if some did not succeed."),
+        "on_finish": gettext("It fires once all jobs have ended."),
+    }
+    return when[callback.kind] if callback.status == "waiting" else None
 
 
 @page("batches")
@@ -122,7 +121,8 @@ def batches_page(visit: Visit, snapshot: Snapshot) -> Content:
     tab, counts = typed if typed in _TABS else "all", batches.counts()
     shown = batches.page(snapshot, tab, layout.page_number(visit))
     tabs = job_list.state_tabs(visit, _TABS, counts, tab)
-    return Content("batches", {"tabs": tabs, "table": BatchTable(visit, shown), "shown": shown})
+    table = BatchTable(visit, snapshot, shown)
+    return Content("batches", {"tabs": tabs, "table": table, "shown": shown})
 
 
 @page("batches")
@@ -134,9 +134,8 @@ def batch_page(visit: Visit, snapshot: Snapshot, number: int) -> Content:
     [one] = found
     chosen = filters.read(snapshot, {**visit.request.GET.dict(), "batch": number})
     jobs = job_list.read_with_tabs(visit, snapshot, chosen)
-    inner = BatchTable(
-        visit, batches.inside(snapshot, one, layout.page_number(visit, _INNER_PAGE)), _INNER_PAGE
-    )
+    inside = batches.inside(snapshot, one, layout.page_number(visit, _INNER_PAGE))
+    inner = BatchTable(visit, snapshot, inside, _INNER_PAGE)
     inner.anchor = "inner"
     figures = {
         _("Jobs"): one.total,
@@ -161,7 +160,7 @@ def batch_page(visit: Visit, snapshot: Snapshot, number: int) -> Content:
         + [(name, value) for name, value in times.items() if value],
         "outer": [_link(outer) for outer in batches.load(snapshot, [one.parent or 0])],
         "buttons": visit.may_operate and batch_buttons(one),
-        "callbacks": CallbackTable(visit, batches.callbacks(snapshot, one)),
+        "callbacks": CallbackTable(visit, snapshot, batches.callbacks(snapshot, one)),
         "inner": inner,
         "dead": jobs["counts"]["dead"],
         "dead_url": links.to("dlq", **chosen.given),
