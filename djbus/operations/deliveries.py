@@ -1,9 +1,6 @@
 """What an operator can do to the deliveries of events, and to subscribers."""
 
-from collections.abc import Sequence
-from dataclasses import replace
 from datetime import timedelta
-from typing import Any
 
 from django.db import transaction
 from django.db.models.functions import Now
@@ -12,29 +9,24 @@ from djbus import actions, signals
 from djbus.conf.language import gettext as _
 from djbus.db import Call
 from djbus.db.caller import Caller
-from djbus.events import notes, publishing, routes, subscribers
+from djbus.events import notes, publishing, subscribers
 from djbus.events.notes import EncodedEvent
-from djbus.events.routes import BY_REFERENCE, Route
-from djbus.exceptions import DuplicateJob, PayloadError, WrongState
+from djbus.exceptions import WrongState
 from djbus.models import Activity, DeadJob, Declaration, FinishedJob, Job, PublishedEvent
-from djbus.operations import activity, steps
-from djbus.store import declarations, moves, records
-from djbus.tasks.reporting import job_signals, operator_signals, tracing
-from djbus.tasks.serialization import codec
-from djbus.tasks.serialization.facts import Facts
+from djbus.operations import activity, delivery_rows, steps
+from djbus.store import declarations, moves
+from djbus.tasks.reporting import job_signals, operator_signals
 from djbus.workflows import followups
-
-_KEPT: Any = object()
 
 
 def mark_handled(job: int, by: str) -> Activity:
     """End a waiting or dead delivery as a success, without running it."""
     caller = Caller()
     with transaction.atomic(caller.alias):
-        _delivery(job)
+        delivery_rows.find(job)
         dropped = moves.drop(caller, [job], "succeeded", by, dead=True, waiting=True)
         if not dropped.ended:
-            raise _not_waiting()
+            raise delivery_rows.not_waiting()
         if dropped.needs_following:
             followups.after_commit(caller)
         entry = activity.record(actions.DELIVERY_HANDLE, by, delivery=job)
@@ -45,16 +37,16 @@ def mark_handled(job: int, by: str) -> Activity:
 
 def discard(job: int, by: str) -> Activity:
     with transaction.atomic(Caller().alias):
-        _delivery(job)
+        delivery_rows.find(job)
         if not steps.drop([job], "discarded", by, dead=True, waiting=True):
-            raise _not_waiting()
+            raise delivery_rows.not_waiting()
         return activity.record(actions.DELIVERY_DISCARD, by, delivery=job)
 
 
 def reroute(job: int, subscriber: str, by: str) -> Activity:
     caller = Caller()
     with transaction.atomic(caller.alias):
-        former = revise(job, subscriber)
+        former = delivery_rows.revise(job, subscriber)
         entry = activity.record(actions.DELIVERY_REROUTE, by, delivery=job, subscriber=subscriber)
     operator_signals.send(caller, signals.delivery_rerouted, [job], former=former, by=by)
     return entry
@@ -64,50 +56,10 @@ def edit(job: int, payload: object, by: str) -> Activity:
     """Retry a delivery with another payload. The event and its other deliveries keep theirs."""
     caller = Caller()
     with transaction.atomic(caller.alias):
-        revise(job, None, payload)
+        delivery_rows.revise(job, None, payload)
         entry = activity.record(actions.DELIVERY_EDIT, by, delivery=job)
     operator_signals.send(caller, signals.job_redriven, [job])
     return entry
-
-
-def revise(
-    job: int, subscriber: str | None = None, payload: object = _KEPT, queue: str | None = None
-) -> str:
-    """Build a delivery's row again and make it ready. Gives the subscriber that it had."""
-    caller, row = Caller(), _delivery(job)
-    if (record := records.find(caller, job)) is None:
-        raise _not_waiting()
-    [event], _keywords = codec.decode(record.payload)
-    text = row.payload
-    if payload is not _KEPT:
-        notes.pack(event.topic, "payload", payload)
-        event = replace(event, payload=payload)
-        text = codec.encode([[event], {}], True, 2**30, depth=-4)
-    revised = _route(subscriber or row.task).draft(event, row.labels or {})
-    revised = tracing.stamp(revised, Facts.of(record).trace)
-    if queue is not None:
-        revised = revised._replace(template=revised.template._replace(queue=queue))
-    duplicates: dict[int, int] = {}
-    if not moves.revise(caller, job, revised._replace(payload=text or BY_REFERENCE), duplicates):
-        if duplicates:
-            raise DuplicateJob(
-                _("Job %s holds the unique key that it would have.") % duplicates[job]
-            )
-        raise _not_waiting()
-    return str(row.task)
-
-
-def redrive_unfit(ids: Sequence[int], queue: str | None) -> list[int]:
-    """Redrive deliveries whose subscriber's templates did not fit their event, if they fit now."""
-    revived = []
-    unfit = DeadJob.objects.filter(id__in=ids, cause=DeadJob.Cause.UNFIT_EVENT).order_by("id")
-    for job in unfit.values_list("id", flat=True):
-        try:
-            revise(job, queue=queue)
-        except (PayloadError, DuplicateJob, WrongState):
-            continue
-        revived.append(job)
-    return revived
 
 
 def replay(number: int, subscriber: str, by: str) -> Activity:
@@ -116,7 +68,7 @@ def replay(number: int, subscriber: str, by: str) -> Activity:
         event = PublishedEvent.objects.filter(id=number).first()
         if event is None:
             raise WrongState(_("The event is no longer kept."))
-        route = _route(subscriber)
+        route = delivery_rows.route_of(subscriber)
         its_own_first = sorted(event.deliveries, key=lambda one: one[0] != subscriber)
         copy = EncodedEvent(notes.new_id(), event.topic, event.payload, event.headers)
         copy = copy._replace(
@@ -143,26 +95,9 @@ def retire(subscriber: str, by: str) -> Activity:
         return activity.record(actions.RETIRE, by, subscriber=subscriber)
 
 
-def _delivery(job: int) -> Any:
-    for model in (Job, DeadJob):
-        if row := model.objects.filter(id=job, event__isnull=False).first():
-            return row
-    raise _not_waiting()
-
-
 def _labels(ids: list[int]) -> dict[str, str]:
     """An earlier delivery's labels, as the middleware would see only the operator's request."""
     for model in (Job, DeadJob, FinishedJob):
         for labels in model.objects.filter(id__in=ids).values_list("labels", flat=True):
             return dict(labels or {})
     return {}
-
-
-def _route(name: str) -> Route:
-    if route := routes.refresh(Caller()).named(name):
-        return route
-    raise WrongState(_("No code declares the subscriber %s any more.") % name)
-
-
-def _not_waiting() -> WrongState:
-    return WrongState(_("That is not a waiting or dead delivery any more."))

@@ -40,11 +40,11 @@ def redrive(
     duplicates: dict[int, moves.Twin] | None = None,
 ) -> list[int]:
     # Late, as `djbus.redrive` can be imported before the models can.
-    from djbus.operations import deliveries
+    from djbus.operations import delivery_rows
 
     revived = moves.redrive(Caller(), ids, queue, edit, duplicates)
     if len(revived) < len(ids):
-        revived += deliveries.redrive_unfit(ids, queue)
+        revived += delivery_rows.redrive_unfit(ids, queue)
     return _send(signals.job_redriven, revived)
 
 
