@@ -11,7 +11,7 @@ from djbus.streams.handle import Stream
 
 
 def marker(visit: Visit, watched: Stream) -> str:
-    """An element that gives `bus.js` the stream and the state shown. None once it has ended."""
+    """An element that gives `bus.js` the stream and the state shown. Empty once it has ended."""
     state = states.read(Caller(), [watched.name])[watched.name]
     if json.loads(state)["ended"]:
         return ""
