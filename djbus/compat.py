@@ -8,7 +8,6 @@ import logging
 from typing import TYPE_CHECKING
 
 import django
-from django.db.backends.base.base import BaseDatabaseWrapper
 
 if TYPE_CHECKING or django.VERSION >= (6, 0):
     from django.tasks import base as _base
@@ -50,9 +49,3 @@ __all__ = [
     "task_logger",
     "task_signals",
 ]
-
-
-def is_in_test_case(connection: BaseDatabaseWrapper) -> bool:
-    """Whether a `django.test.TestCase` holds the transaction, which will then never commit."""
-    blocks = connection.atomic_blocks
-    return bool(blocks and getattr(blocks[0], "_from_testcase", False))

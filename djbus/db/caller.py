@@ -9,7 +9,7 @@ from django.db import ProgrammingError, connections, transaction
 from django.db.backends.base.base import BaseDatabaseWrapper
 from psycopg.pq import TransactionStatus
 
-from djbus import conf
+from djbus import conf, private_apis
 from djbus.db import Call, Rows, procedures, routines
 from djbus.exceptions import NotConfigured, NotMigrated
 
@@ -33,14 +33,12 @@ class Caller:
 
     @property
     def has_commit_hook(self) -> bool:
-        """A manual transaction has none."""
-        connection = self.connection
-        in_block = connection.in_atomic_block
-        return bool(connection.commit_on_exit if in_block else connection.get_autocommit())
+        return private_apis.can_hook_commit(self.connection)
 
     def once_on_commit(self, hook: "partial[None]") -> None:
-        """A hook that is still listed can only be dropped by a rollback that takes this too."""
-        listed = (getattr(entry[1], "func", None) for entry in self.connection.run_on_commit[-4:])
+        """Add the hook unless it is among the last few. No rollback can drop that one alone."""
+        latest = private_apis.commit_hooks(self.connection)[-4:]
+        listed = (getattr(earlier, "func", None) for _, earlier, _ in latest)
         if hook.func not in listed:
             self.connection.on_commit(hook)
 

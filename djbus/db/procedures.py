@@ -8,13 +8,14 @@ from django.db.backends.base.base import BaseDatabaseWrapper
 from psycopg import errors, generators
 from psycopg.pq import Escaping, ExecStatus
 
+from djbus import private_apis
+
 Argument = str | int | None
 
 
 def call(connection: BaseDatabaseWrapper, name: str, arguments: Sequence[Argument]) -> list[Any]:
     """Its OUT parameters, each None or something that `int` or `float` can read."""
-    # Django's test cases replace `cursor` to forbid queries.
-    if connection.queries_logged or "cursor" in vars(connection):
+    if private_apis.watches_queries(connection):
         marks = ", ".join(["%s"] * len(arguments))
         with connection.cursor() as cursor:
             cursor.execute(f"CALL {name.replace('%', '%%')}({marks})", arguments)

@@ -5,11 +5,10 @@ from contextvars import ContextVar
 from typing import Any, NamedTuple, Self
 from weakref import WeakKeyDictionary
 
-from asgiref.sync import SyncToAsync
 from django.core import signing
 from django.urls import reverse
 
-from djbus import conf
+from djbus import conf, private_apis
 from djbus.conf import routes, values
 from djbus.exceptions import InvalidOption, NotConfigured
 
@@ -57,7 +56,7 @@ def issue(stream: str, position: int | None, user: Any, expires: object = None) 
 
 
 def note_request(**kwargs: Any) -> None:
-    if (context := SyncToAsync.thread_sensitive_context.get(None)) is None:
+    if (context := private_apis.sync_context()) is None:
         _request_began.set(time.monotonic())
     else:
         _asgi_began[context] = time.monotonic()
@@ -69,6 +68,6 @@ def forget_request(**kwargs: Any) -> None:
 
 def age_of_request() -> float:
     """Return the request's age. A page must get all that was sent since its view began."""
-    context = SyncToAsync.thread_sensitive_context.get(None)
+    context = private_apis.sync_context()
     began = _asgi_began[context] if context in _asgi_began else _request_began.get()
     return 0 if began is None else time.monotonic() - began

@@ -9,14 +9,14 @@ from collections.abc import AsyncIterator, Awaitable
 from typing import Any
 from weakref import WeakKeyDictionary
 
-from asgiref.sync import SyncToAsync, async_to_sync, sync_to_async
+from asgiref.sync import async_to_sync, sync_to_async
 from django.core.handlers.asgi import ASGIRequest
 from django.db import InterfaceError, OperationalError, connections
 from django.http import HttpRequest, HttpResponse, HttpResponseForbidden, StreamingHttpResponse
 from django.http.response import HttpResponseBase
 from django.views.decorators.http import require_GET
 
-from djbus import conf
+from djbus import conf, private_apis
 from djbus.conf import routes
 from djbus.db.caller import Caller
 from djbus.streams import frames, hub, replay
@@ -115,12 +115,9 @@ def _close_connections() -> None:
 
 async def _give_up_thread() -> None:
     """End the thread that Django keeps for this request. It makes another if it needs one."""
-    context = SyncToAsync.thread_sensitive_context.get(None)
-    if context is None or getattr(context, "_executor", None):
-        return
-    if context in SyncToAsync.context_to_thread_executor:
+    if private_apis.sync_thread():
         await sync_to_async(_close_connections)()
-        SyncToAsync.context_to_thread_executor.pop(context).shutdown(wait=False)
+        private_apis.end_sync_thread()
 
 
 async def _response_body(ticket: Ticket, position: int | None) -> AsyncIterator[bytes]:

@@ -9,7 +9,6 @@ from djbus.conf import values
 from djbus.tasks import results
 from djbus.tasks.definition import AnyTask, OwnTask, adopt
 from djbus.tasks.enqueueing import single
-from djbus.tasks.reporting import job_signals
 
 
 class Backend(compat.BaseTaskBackend):
@@ -64,4 +63,4 @@ class Backend(compat.BaseTaskBackend):
         return results.load(result_id)
 
 
-job_signals.sender.register(Backend)
+results.backend_class.register(Backend)

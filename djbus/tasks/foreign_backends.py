@@ -10,7 +10,7 @@ from typing import Any
 
 from django.conf import settings
 
-from djbus import compat
+from djbus import compat, private_apis
 from djbus.exceptions import PayloadError
 from djbus.tasks import results
 from djbus.tasks.definition import OwnTask, unchecked
@@ -67,7 +67,8 @@ def _restore(result: "compat.TaskResult[..., Any]", task: OwnTask, payload: str)
     args, kwargs = codec.decode(payload)
     succeeded = result.status == compat.TaskResultStatus.SUCCESSFUL
     value = codec.decode(json.dumps(result.return_value)) if succeeded else None
-    restored = {"task": task, "args": args, "kwargs": kwargs, "_return_value": value}
+    restored = {"task": task, "args": args, "kwargs": kwargs}
+    private_apis.set_return_value(result, value)
     if type(result) is compat.TaskResult:
         restored["__class__"] = results.OfOtherBackend
     for name, restored_value in restored.items():

@@ -9,17 +9,19 @@ from asgiref.sync import sync_to_async
 from django.conf import settings
 from django.utils import timezone
 
-from djbus import compat
+from djbus import compat, private_apis
 from djbus.db.caller import Caller
 from djbus.exceptions import JobCancelled, JobDiscarded, JobExpired, JobNotFound, UnknownTask
 from djbus.store import positions, records
 from djbus.store.claims import Claim
 from djbus.tasks import ids, registry
 from djbus.tasks.definition import AnyTask, OwnTask, unchecked
+from djbus.tasks.hooks import Hook
 from djbus.tasks.serialization import codec, overrides
 from djbus.tasks.serialization.errors import class_path
 
 logger = logging.getLogger("djbus")
+backend_class: Hook[type] = Hook(provider="djbus.tasks.backend")
 
 if TYPE_CHECKING:
     _Base = compat.TaskResult[..., Any]
@@ -54,7 +56,9 @@ class Result(_Base):
 
     def refresh(self) -> None:
         """Read the job again. A delivery is in PostgreSQL whichever backend `TASKS` names."""
-        stored = load(self.id)
+        backend = self.task.get_backend()
+        is_djbus = isinstance(backend, backend_class.require())
+        stored = backend.get_result(self.id) if is_djbus else load(self.id)
         for name in compat.TASK_REFRESH_ATTRS:
             object.__setattr__(self, name, getattr(stored, name))
 
@@ -160,7 +164,7 @@ def of_record(record: records.Record) -> Result:
         worker_ids=workers,
     )
     if record.result is not None:
-        object.__setattr__(result, "_return_value", codec.decode(record.result))
+        private_apis.set_return_value(result, codec.decode(record.result))
     return result
 
 

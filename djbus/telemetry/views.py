@@ -8,6 +8,7 @@ from django.urls import URLPattern, path
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_safe
 
+from djbus import private_apis
 from djbus.conf import language
 from djbus.conf.routes import standalone
 from djbus.insight.health import verdict
@@ -64,5 +65,6 @@ def _text(status: int, text: str, **headers: str) -> HttpResponse:
     headers |= {"Content-Type": "text/plain; charset=utf-8", "X-Content-Type-Options": "nosniff"}
     response = HttpResponse(f"{text}\n", status=status, headers=headers)
     # Django would log a 503 as an error, and so mail ADMINS at each probe.
-    response._has_been_logged = status == 503  # type: ignore[attr-defined]
+    if status == 503:
+        private_apis.keep_out_of_log(response)
     return response

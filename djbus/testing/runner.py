@@ -1,19 +1,20 @@
 """A worker for tests: one job at a time, on the caller's connection."""
 
 import logging
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import datetime, timedelta
 
 from django.db.backends.base.base import BaseDatabaseWrapper
 from psycopg.pq import TransactionStatus
 
-from djbus import conf
+from djbus import conf, private_apis
 from djbus.db.caller import Caller
 from djbus.events import relay
 from djbus.exceptions import BusError, Retry, Snooze
 from djbus.limits import breakers, waking
 from djbus.models import Job
+from djbus.private_apis import CommitHook
 from djbus.recurring.catch_up import Plan, plan
 from djbus.recurring.schedules import Schedule
 from djbus.recurring.ticking import Ticker
@@ -28,7 +29,6 @@ from djbus.workflows import followups
 
 logger = logging.getLogger("djbus")
 
-CommitHook = Callable[[], object]
 PROCESS = "djbus.testing"
 _MOST_SUCCESSORS = 10_000
 
@@ -172,13 +172,15 @@ def _as_if_autocommit(connection: BaseDatabaseWrapper) -> Iterator[list[tuple[Co
     """
     hooks: list[tuple[CommitHook, bool]] = []
     savepoint = connection.savepoint() if connection.in_atomic_block else None
-    earlier = len(connection.run_on_commit)
+    earlier = len(private_apis.commit_hooks(connection))
     yield hooks
     if savepoint is not None:
         status = connection.connection.pgconn.transaction_status
-        if connection.needs_rollback or status == TransactionStatus.INERROR:
-            connection.needs_rollback = False
+        if connection.get_rollback() or status == TransactionStatus.INERROR:
+            connection.set_rollback(False)
             connection.savepoint_rollback(savepoint)
         connection.savepoint_commit(savepoint)
-        hooks += [(hook, robust) for _, hook, robust in connection.run_on_commit[earlier:]]
-        del connection.run_on_commit[earlier:]
+        hooks += [
+            (hook, robust) for _, hook, robust in private_apis.commit_hooks(connection)[earlier:]
+        ]
+        del private_apis.commit_hooks(connection)[earlier:]

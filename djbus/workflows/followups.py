@@ -13,7 +13,7 @@ from functools import partial
 
 from django.db import Error
 
-from djbus import compat, signals
+from djbus import private_apis, signals
 from djbus.db import Call, Link, Rows
 from djbus.db.caller import Caller
 from djbus.store import hints
@@ -104,7 +104,7 @@ def catch_up(caller: Caller, time_limit: float = math.inf) -> None:
 
 def after_commit(caller: Caller) -> None:
     """Follow up after the commit. Any earlier, its locks would be held until the commit."""
-    if compat.is_in_test_case(caller.connection):
+    if private_apis.is_in_test_case(caller.connection):
         catch_up(caller)
     elif caller.has_commit_hook:
         caller.connection.on_commit(partial(_catch_up_committed, caller))

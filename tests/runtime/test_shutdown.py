@@ -26,10 +26,8 @@ def assert_handed_back(job):
 
 @pytest.mark.parametrize("group", [False, True], ids=["supervisor", "group"])
 def test_sigterm_at_any_moment_loses_no_job_and_spends_no_attempt(site, ledger, group):
-    # Each run tries other moments. pytest shows the seed if the test fails.
-    print("seed", seed := random.randrange(2**32))
-    chance, project, enqueued = random.Random(seed), site(), 0
-    for moment in range(6):
+    chance, project, enqueued = random.Random(group), site(), 0
+    for moment in range(15):
         names = range(enqueued, enqueued + 1000 - Job.objects.count())
         durations = chance.choices([0, 0.002, 0.05], weights=[90, 9, 1], k=len(names))
         djbus.enqueue_many(map(djbus.job, [mark] * len(names), names, durations))

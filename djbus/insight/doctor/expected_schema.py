@@ -7,6 +7,8 @@ from django.apps import apps
 from django.db import models, router
 from django.db.backends.base.base import BaseDatabaseWrapper
 
+from djbus import private_apis
+
 # The models omit these indexes, which only PostgreSQL has. Migrations make them with SQL.
 _OF_POSTGRESQL = {
     "djbus_job": {"djbus_job_labels": (["labels"], "labels IS NOT NULL")},
@@ -63,10 +65,10 @@ def _table(model: Any, connection: BaseDatabaseWrapper) -> Table:
     checks = {}
     for one in (*meta.indexes, *meta.constraints):
         if isinstance(one, models.CheckConstraint):
-            checks[one.name] = one._get_check_sql(model, editor)  # type: ignore[attr-defined]
+            checks[one.name] = private_apis.condition_sql(one, model, editor) or "true"
         else:
             names = [meta.get_field(name.removeprefix("-")).column for name in one.fields]
-            condition = one._get_condition_sql(model, editor) or "true"
+            condition = private_apis.condition_sql(one, model, editor) or "true"
             keys.append(Key(one.name, names, isinstance(one, models.UniqueConstraint), condition))
     for name, (names, condition) in _OF_POSTGRESQL.get(meta.db_table, {}).items():
         keys.append(Key(name, names, is_unique=False, condition=condition))

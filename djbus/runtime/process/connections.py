@@ -19,6 +19,8 @@ from django.db.backends.signals import connection_created
 from psycopg.pq import TransactionStatus
 from psycopg.sql import Composable
 
+from djbus import private_apis
+
 logger = logging.getLogger("djbus")
 
 _SESSION_CHANGE = re.compile(
@@ -55,7 +57,7 @@ class _KeptConnection:
         wrapper = self.wrapper
         if wrapper.connection is None and not wrapper.in_atomic_block:
             return
-        if wrapper.health_check_done:
+        if private_apis.was_used(wrapper):
             self.used = time.monotonic()
         left_open = self._is_in_transaction()
         if left_open and job is not None:
@@ -68,8 +70,7 @@ class _KeptConnection:
         if is_dirty or is_expired or self._pooled:
             self._close(discard=is_dirty)
         else:
-            # Django then checks it when the next job first uses it, and replaces it if broken.
-            wrapper.health_check_enabled, wrapper.health_check_done = True, False
+            private_apis.check_before_next_use(wrapper)
 
     def _is_in_transaction(self) -> bool:
         if self.wrapper.in_atomic_block or not self._postgresql:
@@ -79,8 +80,7 @@ class _KeptConnection:
 
     def _close(self, *, discard: bool) -> None:
         wrapper = self.wrapper
-        wrapper.in_atomic_block = wrapper.closed_in_transaction = wrapper.needs_rollback = False
-        wrapper.atomic_blocks, wrapper.savepoint_ids = [], []
+        private_apis.forget_transaction(wrapper)
         with contextlib.suppress(Error):
             if discard and self._pooled and wrapper.connection is not None:
                 wrapper.connection.close()
@@ -140,26 +140,8 @@ def install_hooks() -> None:
             connections.settings[alias]["CONN_HEALTH_CHECKS"] = True
     # This receiver comes after the project's, so that what they set counts as the normal state.
     connection_created.connect(_on_connection_created)
-    BaseDatabaseWrapper.connect = _close_if_setup_fails(BaseDatabaseWrapper.connect)  # type: ignore[method-assign]
-
-
-def _close_if_setup_fails(connect: Callable[[BaseDatabaseWrapper], None]) -> Any:
-    """Django keeps a connection that broke as it was set up, and sends no signal of it.
-
-    If that was a thread's first, it would never be checked, and every later job would get it.
-    """
-
-    @functools.wraps(connect)
-    def guarded(wrapper: BaseDatabaseWrapper) -> None:
-        try:
-            connect(wrapper)
-        except BaseException:
-            if wrapper.connection is not None:
-                with contextlib.suppress(Error):
-                    wrapper.close()
-            raise
-
-    return guarded
+    # If such a one were a thread's first, it would never be checked, and every job would get it.
+    private_apis.close_connections_whose_setup_fails()
 
 
 def _on_connection_created(connection: BaseDatabaseWrapper, **kwargs: Any) -> None:

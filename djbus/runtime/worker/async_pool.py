@@ -12,8 +12,7 @@ from collections.abc import Callable
 from time import monotonic
 from typing import Any
 
-from asgiref.sync import SyncToAsync, _restore_context
-
+from djbus import private_apis
 from djbus.runtime.process.connections import ThreadConnections
 from djbus.runtime.process.job_slot import JobSlot
 from djbus.runtime.process.shared_state import SharedState
@@ -121,14 +120,14 @@ class AsyncPool(ThreadPool):
         """Middleware and receivers may query, so they run on a thread, in the job's context."""
         context, steps, calls = contextvars.Context(), self._executor.steps(claim), Calls(slot)
         context.run(calls_of_job.set, calls)
-        context.run(SyncToAsync.thread_sensitive_context.set, threads.key)
+        context.run(private_apis.enter_sync_context, threads.sync_context)
         needs_thread = self._executor.runs_hooks
 
         async def step(advance: Callable[[Any], Any], given: object) -> Any:
             if not needs_thread:
                 return context.run(_next, advance, given)
             stage = await self.loop.run_in_executor(threads, context.run, _next, advance, given)
-            context.run(_adopt_locals)
+            context.run(private_apis.adopt_locals)
             return stage
 
         slot.attach(calls.connections)
@@ -163,19 +162,15 @@ class AsyncPool(ThreadPool):
             await asyncio.sleep(_CHECK_EVERY / 4)
             if self._shared.draining and calls.futures and not has_added_thread:
                 has_added_thread = True
-                threads.add_thread()
+                # One thread is stuck, and the calls behind it must be able to end.
+                private_apis.add_thread(threads)
         if error is not None:
             raise error
         return value
 
 
-def _adopt_locals() -> None:
-    """asgiref shows a `Local`, such as Django's time zone, only to the thread that owns it."""
-    _restore_context(contextvars.copy_context())
-
-
 def _next(advance: Callable[[Any], Any], given: object) -> Any:
-    _adopt_locals()
+    private_apis.adopt_locals()
     try:
         return advance(given)
     except StopIteration as end:

@@ -6,8 +6,7 @@ from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import Any, ParamSpec, TypeVar
 
-from asgiref.sync import SyncToAsync, ThreadSensitiveContext
-
+from djbus import private_apis
 from djbus.runtime.process.connections import ThreadConnections
 from djbus.runtime.process.job_slot import JobSlot
 
@@ -32,9 +31,7 @@ class SyncThreads(ThreadPoolExecutor):
 
     def __init__(self, threads: int | None, name: str) -> None:
         super().__init__(threads, name, initializer=ThreadConnections)
-        # asgiref finds the executor for thread-sensitive calls by such an object.
-        self.key = ThreadSensitiveContext()
-        SyncToAsync.context_to_thread_executor[self.key] = self
+        self.sync_context = private_apis.new_sync_context(self)
 
     def submit(self, function: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> Future[T]:
         calls = calls_of_job.get()
@@ -56,11 +53,3 @@ class SyncThreads(ThreadPoolExecutor):
             calls.futures.add(future)
             future.add_done_callback(calls.futures.discard)
         return future
-
-    def add_thread(self) -> None:
-        """Add a thread in place of one that is stuck, so that the calls behind it can end."""
-        self._max_workers += 1
-        # The pool counts a thread as idle once for each call that it has finished.
-        while self._idle_semaphore.acquire(blocking=False):
-            continue
-        super().submit(int)

@@ -15,15 +15,12 @@ from django.dispatch import Signal
 
 from djbus import compat, signals
 from djbus.db.caller import Caller
-from djbus.tasks.hooks import Hook
+from djbus.private_apis import can_hook_commit, has_receiver_besides, is_in_test_case, receivers_of
+from djbus.tasks import results
 from djbus.tasks.reporting import job_log
 from djbus.tasks.serialization import errors
 
-sender: Hook[type] = Hook(provider="djbus.tasks.backend")
 _signals = compat.task_signals
-_ENQUEUED, _STARTED, _FINISHED = (
-    id(getattr(_signals, f"log_task_{step}")) for step in ("enqueued", "started", "finished")
-)
 _is_reported = ContextVar("djbus_is_reported", default=False)
 # Errors of this class in a receiver are only logged. Outside `runbus`, Ctrl-C and `sys.exit` must
 # get through.
@@ -35,32 +32,26 @@ def contain_every_error() -> None:
     _contained = BaseException
 
 
-def _has_receivers(signal: Signal, built_in: int) -> bool:
-    """Django's built-in receiver counts only if the project has set the level of its logger."""
-    receivers = signal.receivers
-    try:
-        return len(receivers) > 1 or bool(
-            receivers[0][0][0] != built_in or compat.task_logger.level
-        )
-    except IndexError:
-        return False
-
-
 def enqueues_have_receivers() -> bool:
-    return _has_receivers(_signals.task_enqueued, _ENQUEUED)
+    """Django's built-in receivers count only if the project has set the level of their logger."""
+    return bool(compat.task_logger.level) or has_receiver_besides(
+        _signals.task_enqueued, _signals.log_task_enqueued
+    )
 
 
 def runs_have_receivers() -> bool:
-    return _has_receivers(_signals.task_started, _STARTED) or _has_receivers(
-        _signals.task_finished, _FINISHED
+    return (
+        bool(compat.task_logger.level)
+        or has_receiver_besides(_signals.task_started, _signals.log_task_started)
+        or has_receiver_besides(_signals.task_finished, _signals.log_task_finished)
     )
 
 
 def at_commit(action: Callable[[], None]) -> None:
     """Act when the caller's transaction commits, or at once if Django will commit none."""
     connection = Caller().connection
-    will_commit = connection.atomic_blocks and connection.commit_on_exit
-    if will_commit and not compat.is_in_test_case(connection):
+    will_commit = connection.in_atomic_block and can_hook_commit(connection)
+    if will_commit and not is_in_test_case(connection):
         connection.on_commit(action)
     else:
         action()
@@ -78,8 +69,8 @@ def send_about(subject: str, signal: Signal, **facts: Any) -> None:
 
 def send_now(subject: str, signal: Signal, **facts: Any) -> None:
     """Unlike `send_robust`, it survives `sys.exit` and a failing receiver that has no name."""
-    backend = sender.require()
-    plain, awaited = signal._live_receivers(backend)
+    backend = results.backend_class.require()
+    plain, awaited = receivers_of(signal, backend)
     for receiver in plain + awaited:
         try:
             call = async_to_sync(receiver) if receiver in awaited else receiver

@@ -1,0 +1,155 @@
+"""The undocumented parts of Django, asgiref and `concurrent.futures` that djbus needs.
+
+A new version of any of them may change these, so `tests/test_private_apis.py` tries each.
+"""
+
+import contextlib
+import contextvars
+import functools
+from collections.abc import Callable
+from concurrent.futures import Executor, ThreadPoolExecutor
+from typing import Any, TextIO
+
+from asgiref.sync import SyncToAsync, ThreadSensitiveContext, _restore_context
+from django.core.management.base import OutputWrapper
+from django.db import Error, models
+from django.db.backends.base.base import BaseDatabaseWrapper
+from django.dispatch import Signal
+from django.http import HttpResponseBase
+
+CommitHook = Callable[[], object]
+
+
+def is_in_test_case(connection: BaseDatabaseWrapper) -> bool:
+    """Whether a `django.test.TestCase` holds the transaction, which will then never commit."""
+    blocks = connection.atomic_blocks
+    return bool(blocks and getattr(blocks[0], "_from_testcase", False))
+
+
+def can_hook_commit(connection: BaseDatabaseWrapper) -> bool:
+    """Whether Django runs `on_commit` hooks here. It does not in a manual transaction."""
+    in_block = connection.in_atomic_block
+    return bool(connection.commit_on_exit if in_block else connection.get_autocommit())
+
+
+def commit_hooks(connection: BaseDatabaseWrapper) -> list[tuple[object, CommitHook, bool]]:
+    """The list that Django keeps, with (savepoints, hook, whether it is robust) for each."""
+    return connection.run_on_commit  # type: ignore[return-value]
+
+
+def watches_queries(connection: BaseDatabaseWrapper) -> bool:
+    """Whether Django logs this connection's queries, or has replaced `cursor` to forbid them."""
+    return connection.queries_logged or "cursor" in vars(connection)
+
+
+def forget_transaction(connection: BaseDatabaseWrapper) -> None:
+    """Django would keep a connection that is closed inside `atomic`, and refuse its queries."""
+    connection.in_atomic_block = connection.closed_in_transaction = False
+    connection.needs_rollback = False
+    connection.atomic_blocks, connection.savepoint_ids = [], []
+
+
+def check_before_next_use(connection: BaseDatabaseWrapper) -> None:
+    """Have Django call `is_usable` before the next query, and reconnect if that gives False."""
+    connection.health_check_enabled, connection.health_check_done = True, False
+
+
+def was_used(connection: BaseDatabaseWrapper) -> bool:
+    """Whether it has connected or made a query since `check_before_next_use`."""
+    return bool(connection.health_check_done)
+
+
+def close_connections_whose_setup_fails() -> None:
+    """Django keeps a connection that broke as it was set up, and sends no signal of it."""
+    connect = BaseDatabaseWrapper.connect
+
+    @functools.wraps(connect)
+    def guarded(connection: BaseDatabaseWrapper) -> None:
+        try:
+            connect(connection)
+        except BaseException:
+            if connection.connection is not None:
+                with contextlib.suppress(Error):
+                    connection.close()
+            raise
+
+    BaseDatabaseWrapper.connect = guarded  # type: ignore[method-assign,assignment]
+
+
+def condition_sql(owner: Any, model: type[models.Model], editor: Any) -> str | None:
+    """The condition of a check constraint, a unique constraint or an index."""
+    is_check = isinstance(owner, models.CheckConstraint)
+    sql: str | None = (owner._get_check_sql if is_check else owner._get_condition_sql)(
+        model, editor
+    )
+    return sql
+
+
+def receivers_of(signal: Signal, sender: type) -> tuple[list[Any], list[Any]]:
+    """The sync receivers and the async ones."""
+    return signal._live_receivers(sender)
+
+
+def has_receiver_besides(signal: Signal, known: object) -> bool:
+    receivers = signal.receivers
+    try:
+        return len(receivers) > 1 or receivers[0][0][0] != id(known)
+    except IndexError:
+        return False
+
+
+def set_return_value(task_result: object, value: object) -> None:
+    object.__setattr__(task_result, "_return_value", value)
+
+
+def keep_out_of_log(response: HttpResponseBase) -> None:
+    """Django logs every response with a 5xx status as an error, and mails `ADMINS` about it."""
+    response._has_been_logged = True  # type: ignore[attr-defined]
+
+
+def stream_of(wrapper: OutputWrapper) -> TextIO:
+    """What a management command's `stdout` or `stderr` writes to."""
+    stream: TextIO = wrapper._out
+    return stream
+
+
+def sync_context() -> ThreadSensitiveContext | None:
+    """The object by which asgiref picks the thread for `sync_to_async`. Each request has one."""
+    return SyncToAsync.thread_sensitive_context.get(None)
+
+
+def new_sync_context(executor: ThreadPoolExecutor) -> ThreadSensitiveContext:
+    context = ThreadSensitiveContext()
+    SyncToAsync.context_to_thread_executor[context] = executor
+    return context
+
+
+def enter_sync_context(context: ThreadSensitiveContext) -> None:
+    SyncToAsync.thread_sensitive_context.set(context)
+
+
+def sync_thread() -> Executor | None:
+    """The executor that asgiref has made for the current context, if it can make another."""
+    context = sync_context()
+    if context is None or getattr(context, "_executor", None):
+        return None
+    return SyncToAsync.context_to_thread_executor.get(context)
+
+
+def end_sync_thread() -> None:
+    if context := sync_context():
+        SyncToAsync.context_to_thread_executor.pop(context).shutdown(wait=False)
+
+
+def adopt_locals() -> None:
+    """asgiref shows a `Local`, such as Django's time zone, only to the thread that owns it."""
+    _restore_context(contextvars.copy_context())
+
+
+def add_thread(pool: ThreadPoolExecutor) -> None:
+    """Start one more thread than the pool was made with."""
+    pool._max_workers += 1
+    # The pool counts a thread as idle once for each call that it has finished.
+    while pool._idle_semaphore.acquire(blocking=False):
+        continue
+    ThreadPoolExecutor.submit(pool, int)
