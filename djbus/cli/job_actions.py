@@ -13,6 +13,7 @@ from djbus.insight.base import inputs
 from djbus.insight.base.snapshot import Snapshot, reading
 from djbus.insight.base.wording import listed
 from djbus.insight.jobs import questions, reads, refusals, selections
+from djbus.insight.jobs import shapes as job_shapes
 from djbus.insight.jobs.selections import Selection
 from djbus.models import Activity
 from djbus.operations import bulk
@@ -145,7 +146,7 @@ def _on_matching(
 def _selection(
     snapshot: Snapshot, action: JobAction, tab: str, given: dict[str, object]
 ) -> Selection:
-    chosen = inputs.job_filter(snapshot, given, dead="dead" in action.states)
+    chosen = job_shapes.job_filter(snapshot, given, dead="dead" in action.states)
     return selections.of_filter(snapshot, action.states, tab, chosen, None)
 
 

@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 from djbus import signals
 from djbus.db import Call, Link
-from djbus.deploy import entries, standing
-from djbus.deploy.standing import Situation
+from djbus.deploy import entries, gate
+from djbus.deploy.gate import Situation
 from djbus.store import hints
 from djbus.store.declarations import Declared
 from djbus.store.hints import Hints
@@ -39,7 +39,7 @@ def fire(
     origin = {"deploy": entry.key, "version": version, "revision": revision if by is None else None}
     try:
         call = stored.rebuild(StoredCall, entry.definition["call"])
-        row = call.draft(origin, watcher=entries.KIND)
+        row = call.build(origin, watcher=entries.KIND)
     except Exception as error:  # noqa: BLE001
         fault = stored_call.fault_of(error)
     if fault and by is not None:
@@ -71,7 +71,7 @@ class Deployer:
 
     def step(self, link: Link) -> float:
         looks = Call("deploy_record_endings"), Call("deploy_gate", [self._revision])
-        situation = standing.read(link, self._definitions, *looks)
+        situation = gate.read(link, self._definitions, *looks)
         statuses = {key: situation.of(key, self._revision) for key in sorted(self._entries)}
         for key, status in statuses.items():
             if status == "due" and not self._fire(link, key, situation.rollovers):

@@ -5,7 +5,7 @@ from typing import Any
 
 from djbus import conf
 from djbus.db.caller import Caller
-from djbus.deploy import entries, standing
+from djbus.deploy import entries, gate
 from djbus.exceptions import UnknownTask
 from djbus.store.declarations import Declared
 
@@ -30,5 +30,5 @@ def require_declared(origin: Mapping[str, Any]) -> None:
     elsewhere = (
         origin["version"] is None and revision and origin["revision"] not in (None, revision)
     )
-    if elsewhere and standing.read(Caller(), {}).settled != revision:
+    if elsewhere and gate.read(Caller(), {}).settled != revision:
         raise UnknownTask(f"The deploy task {key} is for {origin['revision']}, not {revision}.")

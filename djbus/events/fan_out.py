@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from djbus import compat, signals
 from djbus.db import Call, Link
 from djbus.events import routes
-from djbus.events.notes import EncodedEvent
+from djbus.events.encoding import EncodedEvent
 from djbus.events.routes import Route, Table
 from djbus.exceptions import PayloadError
 from djbus.store.hints import Hints
@@ -77,7 +77,7 @@ def _record(encoded: EncodedEvent, chosen: Sequence[Route]) -> dict[str, Any]:
     rows = []
     for route in chosen:
         try:
-            row = route.draft(event(), encoded.labels) if route.reads_event else route.bare(kept)
+            row = route.build(event(), encoded.labels) if route.reads_event else route.bare(kept)
             fault = None
         except PayloadError as error:
             given = labels.for_job(route.subscriber, (event(),), {}, encoded.labels, with_own=False)

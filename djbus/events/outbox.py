@@ -11,7 +11,7 @@ from django.db.models.functions import Now
 from djbus import conf, signals
 from djbus.conf.clock import utc
 from djbus.events import routes, subscribers
-from djbus.events.notes import EncodedEvent
+from djbus.events.encoding import EncodedEvent
 from djbus.exceptions import NotConfigured
 from djbus.tasks import middleware
 from djbus.tasks.enqueueing import labels

@@ -9,8 +9,8 @@ from django.db import transaction
 
 from djbus import conf
 from djbus.db.caller import Caller
-from djbus.events import fan_out, notes, outbox
-from djbus.events.notes import EncodedEvent
+from djbus.events import encoding, fan_out, outbox
+from djbus.events.encoding import EncodedEvent
 from djbus.exceptions import InvalidOption, PayloadError
 from djbus.store import hints
 from djbus.tasks.enqueueing import single
@@ -38,7 +38,7 @@ def publish(
 
     `using` names the database whose transaction it is part of, if that is not djbus's own.
     """
-    encoded = notes.encode(topic, payload, headers, delay, event_id)
+    encoded = encoding.encode(topic, payload, headers, delay, event_id)
     alias = _alias(using)
     with tracing.sending("publish", encoded.topic) as span:
         _send([encoded], alias, span.trace)
@@ -100,7 +100,7 @@ def _chunks(events: Iterable[Item]) -> Iterator[list[EncodedEvent]]:
                 f"{', '.join(_FIELDS)}."
             )
         try:
-            chunk.append(encoded := notes.encode(**item))
+            chunk.append(encoded := encoding.encode(**item))
         except (InvalidOption, PayloadError) as error:
             raise type(error)(f"Item {index}: {error}") from None
         size += len(encoded.payload) + len(encoded.headers)

@@ -17,7 +17,7 @@ from django.db.models.functions import Length, Now
 from djbus import conf
 from djbus.db import Call, Link
 from djbus.events import fan_out, outbox, routes
-from djbus.events.notes import EncodedEvent
+from djbus.events.encoding import EncodedEvent
 from djbus.events.routes import Route, Table
 from djbus.store import hints
 from djbus.store.arrays import texts

@@ -50,7 +50,7 @@ class Route:
     def reads_event(self) -> bool:
         return not self._builder.is_plain
 
-    def draft(self, event: Event, labels: Mapping[str, str] | None) -> JobRow:
+    def build(self, event: Event, labels: Mapping[str, str] | None) -> JobRow:
         """Raises PayloadError if a template of the subscriber does not fit the event."""
         return self._builder.complete(BY_REFERENCE, (event,), {}, labels)
 

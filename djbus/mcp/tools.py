@@ -5,7 +5,6 @@ from typing import Annotated
 
 from pydantic import Field, StrictInt
 
-from djbus.insight.base import inputs
 from djbus.insight.base.paging import MOST_ROWS, Paging
 from djbus.insight.base.shapes import Shape
 from djbus.insight.base.snapshot import Snapshot
@@ -14,6 +13,8 @@ from djbus.insight.events import shapes as event_shapes
 from djbus.insight.health import shapes as health_shapes
 from djbus.insight.jobs import shapes as job_shapes
 from djbus.insight.jobs.listing import PAGE_SIZE
+from djbus.insight.limits import shapes as limit_shapes
+from djbus.insight.processes import shapes as process_shapes
 from djbus.insight.queues import shapes as queue_shapes
 from djbus.insight.statistics import reads as statistics_reads
 from djbus.insight.workflows import shapes as batch_shapes
@@ -68,7 +69,7 @@ def list_queues(snapshot: Snapshot, page: Page = 1, limit: Limit = PAGE_SIZE) ->
 @tool
 def list_jobs(
     snapshot: Snapshot,
-    state: Annotated[str, _one_of(*inputs.STATES)] = "all",
+    state: Annotated[str, _one_of(*job_shapes.STATES)] = "all",
     search: Search = None,
     queue: Queue = None,
     task: Task = None,
@@ -138,19 +139,19 @@ def list_dead_jobs(
 @tool
 def list_processes(snapshot: Snapshot, page: Page = 1, limit: Limit = PAGE_SIZE) -> Shape:
     """Supervisors, workers and schedulers on every host, and how each is doing."""
-    return queue_shapes.process_page(snapshot, Paging.read(page, limit))
+    return process_shapes.process_page(snapshot, Paging.read(page, limit))
 
 
 @tool
 def list_locks(
     snapshot: Snapshot,
-    kind: Annotated[str, _one_of(*queue_shapes.LOCK_KINDS)] = "limits",
+    kind: Annotated[str, _one_of(*limit_shapes.LOCK_KINDS)] = "limits",
     search: PartOfKey = None,
     page: Page = 1,
     limit: Limit = PAGE_SIZE,
 ) -> Shape:
     """What blocks jobs: concurrency, rate and order keys (limits), unique keys, or paused tasks."""
-    return queue_shapes.lock_page(snapshot, kind, search, Paging.read(page, limit))
+    return limit_shapes.lock_page(snapshot, kind, search, Paging.read(page, limit))
 
 
 @tool

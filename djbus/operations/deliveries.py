@@ -9,8 +9,8 @@ from djbus import actions, signals
 from djbus.conf.language import gettext as _
 from djbus.db import Call
 from djbus.db.caller import Caller
-from djbus.events import notes, publishing, subscribers
-from djbus.events.notes import EncodedEvent
+from djbus.events import encoding, publishing, subscribers
+from djbus.events.encoding import EncodedEvent
 from djbus.exceptions import WrongState
 from djbus.models import Activity, DeadJob, Declaration, FinishedJob, Job, PublishedEvent
 from djbus.operations import activity, delivery_rows, steps
@@ -70,7 +70,7 @@ def replay(number: int, subscriber: str, by: str) -> Activity:
             raise WrongState(_("The event is no longer kept."))
         route = delivery_rows.route_of(subscriber)
         its_own_first = sorted(event.deliveries, key=lambda one: one[0] != subscriber)
-        copy = EncodedEvent(notes.new_id(), event.topic, event.payload, event.headers)
+        copy = EncodedEvent(encoding.new_id(), event.topic, event.payload, event.headers)
         copy = copy._replace(
             replayed_from=event.event_id, labels=_labels([job for _n, job in its_own_first[:1]])
         )

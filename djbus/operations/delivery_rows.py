@@ -6,7 +6,7 @@ from typing import Any
 
 from djbus.conf.language import gettext as _
 from djbus.db.caller import Caller
-from djbus.events import notes, routes
+from djbus.events import encoding, routes
 from djbus.events.routes import BY_REFERENCE, Route
 from djbus.exceptions import DuplicateJob, PayloadError, WrongState
 from djbus.models import DeadJob, Job
@@ -28,10 +28,10 @@ def revise(
     [event], _keywords = codec.decode(record.payload)
     text = row.payload
     if payload is not _KEPT:
-        notes.pack(event.topic, "payload", payload)
+        encoding.pack(event.topic, "payload", payload)
         event = replace(event, payload=payload)
         text = codec.encode([[event], {}], True, 2**30, depth=-4)
-    revised = route_of(subscriber or row.task).draft(event, row.labels or {})
+    revised = route_of(subscriber or row.task).build(event, row.labels or {})
     revised = tracing.stamp(revised, Facts.of(record).trace)
     if queue is not None:
         revised = revised._replace(template=revised.template._replace(queue=queue))

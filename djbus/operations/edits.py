@@ -5,7 +5,7 @@ from typing import Any, NoReturn
 
 from djbus import compat, conf
 from djbus.conf.language import gettext as _
-from djbus.events import notes
+from djbus.events import encoding
 from djbus.exceptions import BusError, PayloadError
 from djbus.models import DeadJob
 from djbus.tasks.commands import run_command
@@ -31,7 +31,7 @@ def read_arguments(text: str) -> str:
 def read_payload(text: str) -> object:
     """The payload of an event, from the JSON that the operator typed."""
     payload = _parse(text)
-    _refuse_marker(notes.pack("it", "payload", payload))
+    _refuse_marker(encoding.pack("it", "payload", payload))
     return payload
 
 
@@ -53,7 +53,7 @@ def with_keys(job: int, payload: str) -> dict[str, object]:
     if dead is None:
         return {"payload": payload}
     try:
-        row = StoredCall(dead.task, payload, dead.overrides, labels=dead.labels or {}).draft({})
+        row = StoredCall(dead.task, payload, dead.overrides, labels=dead.labels or {}).build({})
     except (BusError, compat.InvalidTask) as error:
         refusal = _("The job has limits, and its keys cannot be worked out again: %s")
         raise PayloadError(refusal % error) from None

@@ -6,7 +6,7 @@ from django.db.models.functions import Greatest, Now
 
 from djbus import actions, signals
 from djbus.db.caller import Caller
-from djbus.deploy import firing, standing
+from djbus.deploy import firing, gate
 from djbus.exceptions import BusError, EntryNotFound
 from djbus.models import Activity, Declaration, DeployTask, RecurringTask
 from djbus.operations import activity
@@ -54,7 +54,7 @@ def _run_deploy(caller: Caller, key: str, by: str) -> int:
     stored = Declaration.objects.filter(kind="deploy", key=key, in_force=True).first()
     if stored is None:
         raise _not_found("deploy", key)
-    rollout = standing.read(caller, {})
+    rollout = gate.read(caller, {})
     entry = Declared(stored.kind, key, stored.definition)
     fired = firing.fire(caller, entry, rollout.uniform or "", rollout.rollovers, by)
     if fired is None or fired.job is None:

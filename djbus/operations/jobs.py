@@ -11,7 +11,7 @@ from djbus.limits import names
 from djbus.operations import steps
 from djbus.store import dependencies, moves, records
 from djbus.tasks import ids
-from djbus.workflows.handle import Batch
+from djbus.tasks.batches import Batch
 
 
 def cancel(job: ids.JobRef | Batch, *, graph: bool = False) -> None:

@@ -10,8 +10,8 @@ from djbus.exceptions import BatchNotFound, WrongState
 from djbus.models import Activity
 from djbus.operations import activity, bulk
 from djbus.store import dependencies
+from djbus.tasks.batches import Batch
 from djbus.tasks.serialization.errors import storable
-from djbus.workflows.handle import Batch
 
 _JOBS_AT_ONCE = 1000
 

@@ -131,7 +131,7 @@ def run_now(caller: Caller, key: str, definition: Mapping[str, Any], by: str) ->
 
 def _row(key: str, definition: Mapping[str, Any], tick: datetime | None) -> JobRow:
     origin = {"recurring": key, "tick": tick}
-    return stored.rebuild(StoredCall, definition["call"]).draft(origin, watcher=entries.KIND)
+    return stored.rebuild(StoredCall, definition["call"]).build(origin, watcher=entries.KIND)
 
 
 def _announce(link: Link, job: int, key: str, tick: datetime | None, by: str | None) -> None:

@@ -11,6 +11,7 @@ from djbus import compat
 from djbus.conf import values
 from djbus.exceptions import InvalidOption
 from djbus.tasks import ids
+from djbus.tasks.batches import Batch
 from djbus.tasks.execution import current_job
 
 LONGEST = 500
@@ -22,15 +23,14 @@ def of(parts: tuple[object, ...], job: object, batch: object) -> str:
         raise InvalidOption(
             'A stream is named by its parts, as in stream("order", 7), or by job= or batch=.'
         )
-    [batch_type] = current_job.batch_type
     if len(parts) == 1 and isinstance(parts[0], compat.TaskResult | current_job.CurrentJob):
         job = parts[0]
-    elif len(parts) == 1 and isinstance(parts[0], batch_type):
+    elif len(parts) == 1 and isinstance(parts[0], Batch):
         batch = parts[0]
     if job is not None:
         return f"job {ids.job_id(job.id if isinstance(job, current_job.CurrentJob) else job)}"
     if batch is not None:
-        return f"batch {(batch if isinstance(batch, batch_type) else batch_type(str(batch))).id}"
+        return f"batch {(batch if isinstance(batch, Batch) else Batch(str(batch))).id}"
     name = json.dumps(list(map(_part, parts)), ensure_ascii=False)
     if len(name) > LONGEST:
         raise InvalidOption(f"A stream's name takes at most {LONGEST} characters in all.")

@@ -15,7 +15,7 @@ from djbus.conf import values
 from djbus.conf.clock import utc
 from djbus.db.caller import Caller
 from djbus.events import relay, retention, topics
-from djbus.events.notes import EncodedEvent
+from djbus.events.encoding import EncodedEvent
 from djbus.exceptions import BusError, InvalidOption
 from djbus.limits import waking
 from djbus.models import Job, PublishedEvent, StreamMessage

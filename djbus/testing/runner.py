@@ -141,7 +141,7 @@ class Runner:
             self._run_hook(hook, robust)
         if cancelled:
             operator_signals.dropped(caller, "cancelled", list(cancelled))
-        elif report.heard:
+        elif report.has_receivers:
             reports.announce(report)
         followups.catch_up(caller)
         if report.error is not None and self._should_raise(report):

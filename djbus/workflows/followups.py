@@ -64,7 +64,7 @@ class Round:
         return found
 
     @property
-    def is_news(self) -> bool:
+    def has_signals(self) -> bool:
         return bool(self.enqueued or self.cancelled or self.finished_batches)
 
     def announce(self, link: Link) -> None:

@@ -77,7 +77,7 @@ def test_duplicate_in_an_open_transaction_holds_up_no_other_entry():
     elapse(60)
 
     with connect(autocommit=False) as other:
-        holder = StoredCall.of(tasks.reindex, (), {}).draft({}).as_json()
+        holder = StoredCall.of(tasks.reindex, (), {}).build({}).as_json()
         other.execute(routines.bind("SELECT djbus_enqueue_row(%s)"), [json.dumps(holder)])
         query("SET statement_timeout = '5s'")
         try:

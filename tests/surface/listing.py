@@ -8,14 +8,14 @@ import djbus
 from djbus import exceptions, models, testing, urls
 from djbus.cli.exits import Exit
 from djbus.conf import schema
-from djbus.insight.base import inputs
 from djbus.insight.jobs import filters
+from djbus.insight.jobs import shapes as job_shapes
 from djbus.mcp.tools import TOOLS
 from djbus.tasks import options
+from djbus.tasks.batches import Counts
 from djbus.tasks.execution.causes import Cause
 from djbus.tasks.results import Result
 from djbus.templatetags.djbus import register
-from djbus.workflows.handle import Counts
 from tests.surface import inventory, json_keys, reason_codes
 from tests.telemetry.scrapes import Scrape
 
@@ -63,7 +63,7 @@ def text():
         "Settings": _settings(),
         "System checks": inventory.check_ids(),
         "Commands": _commands(),
-        "States of --state": (f"--state {state}" for state in inputs.STATES),
+        "States of --state": (f"--state {state}" for state in job_shapes.STATES),
         "Exit codes": (f"exit {code.value}: {code.name.lower()}" for code in Exit),
         "Routes": (f"djbus:{one.name} /{one.pattern}" for one in urls.urlpatterns),
         "Filters of the dashboard": (f"?{name}=" for name in filters.NAMES),

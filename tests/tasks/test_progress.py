@@ -38,7 +38,7 @@ def test_progress_that_could_not_be_stored_is_still_to_be_stored():
         raise ConnectionError
 
     own = Progress()
-    own.note("7", 1, 2, "")
+    own.record("7", 1, 2, "")
     with pytest.raises(ConnectionError):
         own.publish(refuse)
 

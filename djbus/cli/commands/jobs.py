@@ -8,13 +8,14 @@ from djbus.insight.base import inputs
 from djbus.insight.base.shapes import Shape
 from djbus.insight.base.snapshot import reading
 from djbus.insight.jobs import shapes
+from djbus.insight.jobs import shapes as job_shapes
 
 _HEADINGS = (">Id", "State", "Queue", ">Tries", "Task", "Reason")
 
 
 def list_jobs(terminal: Terminal, options: Options, state: str | None = None) -> None:
     given, paging = job_filters.given(options), lists.paging(options)
-    state = inputs.choice("state", state or job_filters.state(options), inputs.STATES)
+    state = inputs.choice("state", state or job_filters.state(options), job_shapes.STATES)
     with reading() as snapshot:
         page = shapes.page(snapshot, state, given, paging, with_payloads=terminal.wants_json)
     lists.show(terminal, page, _HEADINGS, _row, "No job matches.")
@@ -36,7 +37,7 @@ def _row(job: Shape) -> list[object]:
 
 
 def _arguments(parser: Parser) -> None:
-    job_filters.add(parser, states=", ".join(inputs.STATES))
+    job_filters.add(parser, states=", ".join(job_shapes.STATES))
     lists.add_paging(parser)
 
 

@@ -11,7 +11,7 @@ from djbus.dashboard.components.tables import Cells, column
 from djbus.dashboard.layout import Content, page
 from djbus.insight.base.snapshot import Snapshot
 from djbus.insight.base.wording import JobId, RevisionName, amount, duration, number, size
-from djbus.insight.processes import conditions, fleet
+from djbus.insight.processes import fleet
 from djbus.insight.processes.fleet import Member
 
 _ROLES = {
@@ -63,7 +63,7 @@ def _pace(member: Member) -> SafeString:
 
 def _cells(snapshot: Snapshot, members: fleet.Fleet, member: Member) -> Cells:
     works, is_alive = member.role == "worker", member.status != "silent"
-    wear = is_alive and conditions.wear(member, snapshot.age(member.started_at))
+    wear = is_alive and fleet.wear(member, snapshot.age(member.started_at))
     return {
         "supervisor": member.supervisor,
         "process": _name(member),

@@ -1,18 +1,12 @@
 """Cleans what a caller typed. Bad input raises an InvalidOption that names the cause."""
 
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Collection
 
 from djbus.conf import values
 from djbus.exceptions import InvalidOption
-from djbus.insight.base.snapshot import Snapshot
-from djbus.insight.jobs import filters
-from djbus.insight.jobs.filters import Filter
-from djbus.insight.jobs.listing import LIVE_TABS
-from djbus.insight.jobs.reads import FINISHED
 from djbus.tasks.serialization.errors import storable
 
-STATES = ("all", *LIVE_TABS, "finished", *FINISHED, "dead")
 _ID = re.compile(r"(?:job|batch)?\s*#?\s*(\d{1,18})", re.IGNORECASE)
 _SPELLINGS = {"canceled": "cancelled"}
 
@@ -56,11 +50,3 @@ def meant(text: str, known: Collection[str]) -> str:
     """Correct the letter case of `text`, if exactly one known name differs only in that."""
     alike = [one for one in known if one.casefold() == text.casefold()]
     return alike[0] if len(alike) == 1 else text
-
-
-def job_filter(snapshot: Snapshot, given: Mapping[str, object], *, dead: bool) -> Filter:
-    """`given` has the names of `filters.NAMES`, with "search" for "q", and "deliveries"."""
-    chosen = filters.read(snapshot, {**given, "q": given.get("search")}, dead=dead)
-    if chosen.errors:
-        raise InvalidOption(" ".join(chosen.errors))
-    return chosen

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from djbus.conf.language import gettext as _
 from djbus.conf.language import ngettext
-from djbus.deploy.standing import Member, Situation
+from djbus.deploy.gate import Member, Situation
 from djbus.insight.base.reasons import Reason
 from djbus.insight.base.wording import (
     JobId,

@@ -9,8 +9,8 @@ from djbus import conf
 from djbus.conf import revision as own_revision
 from djbus.conf.language import gettext as _
 from djbus.db.caller import Caller
-from djbus.deploy import entries, standing
-from djbus.deploy.standing import Member, Situation
+from djbus.deploy import entries, gate
+from djbus.deploy.gate import Member, Situation
 from djbus.insight.base.reasons import Reason
 from djbus.insight.base.snapshot import Snapshot, among, remembered
 from djbus.insight.base.wording import Phrase, say
@@ -64,7 +64,7 @@ class Deploys:
 def read(snapshot: Snapshot) -> Deploys:
     stored, fresh = _declarations()
     definitions = {key: one.definition for key, one in stored.items()} | fresh
-    situation = standing.read(Caller(), definitions)
+    situation = gate.read(Caller(), definitions)
     live = _revisions(situation.members)
     targets = _targets(snapshot, situation, live, stored)
     if fresh:
@@ -81,7 +81,7 @@ def of_revision(
     stored = {
         one.key for one in in_force if one.definition["version"] == definitions[one.key]["version"]
     }
-    situation = standing.read(Caller(), definitions)
+    situation = gate.read(Caller(), definitions)
     return _views(snapshot, situation, dict.fromkeys(definitions, revision), stored)
 
 

@@ -4,18 +4,20 @@ from collections.abc import Mapping
 from dataclasses import replace
 from datetime import datetime
 
+from djbus.exceptions import InvalidOption
 from djbus.insight.base import inputs
 from djbus.insight.base.paging import Paging, counted
 from djbus.insight.base.shapes import Shape
 from djbus.insight.base.snapshot import Snapshot
 from djbus.insight.base.wording import Moment
-from djbus.insight.jobs import attempts, commands, dead, explain, listing, payloads, reads
+from djbus.insight.jobs import attempts, commands, dead, explain, filters, listing, payloads, reads
 from djbus.insight.jobs.explain import Explained
 from djbus.insight.jobs.filters import Filter
 from djbus.limits import names
 from djbus.models import FailedEvent, Job, PublishedEvent
 from djbus.tasks.serialization.errors import LONGEST_MESSAGE, cut
 
+STATES = ("all", *listing.LIVE_TABS, "finished", *reads.FINISHED, "dead")
 _LONGEST_IN_A_LIST = 600
 
 
@@ -27,8 +29,8 @@ def page(
     *,
     with_payloads: bool,
 ) -> Shape:
-    tab = inputs.choice("state", state, inputs.STATES)
-    chosen = inputs.job_filter(snapshot, given, dead=tab == "dead")
+    tab = inputs.choice("state", state, STATES)
+    chosen = job_filter(snapshot, given, dead=tab == "dead")
     if chosen.is_one_job:
         chosen = replace(chosen, only_jobs=False)
     shown = listing.page(snapshot, tab, chosen, *paging)
@@ -77,7 +79,7 @@ def why(snapshot: Snapshot, job: object) -> Shape:
 def problems(
     snapshot: Snapshot, given: Mapping[str, object], paging: Paging, *, with_payloads: bool
 ) -> Shape:
-    summary = dead.summarise(snapshot, inputs.job_filter(snapshot, given, dead=True), *paging)
+    summary = dead.summarise(snapshot, job_filter(snapshot, given, dead=True), *paging)
     items = (
         {
             "task": problem.task,
@@ -145,3 +147,11 @@ def _failure(snapshot: Snapshot, failure: FailedEvent, with_payloads: bool) -> S
         "error": failure.error_class,
         **(text if with_payloads else {}),
     }
+
+
+def job_filter(snapshot: Snapshot, given: Mapping[str, object], *, dead: bool) -> Filter:
+    """`given` has the names of `filters.NAMES`, with "search" for "q", and "deliveries"."""
+    chosen = filters.read(snapshot, {**given, "q": given.get("search")}, dead=dead)
+    if chosen.errors:
+        raise InvalidOption(" ".join(chosen.errors))
+    return chosen

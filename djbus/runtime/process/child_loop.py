@@ -53,7 +53,7 @@ class ChildLoop(Loop):
         self.session = Session(config.role, config.schema)
         self.shared = SharedState(config.shared)
         os.close(config.shared)
-        current_job.word.append(self.shared)
+        current_job.stop_flags.register(self.shared)
         self.monitor = JobMonitor(config, self.shared)
         for descriptor in (config.channel, config.stacks):
             os.set_inheritable(descriptor, False)

@@ -45,7 +45,7 @@ class InFlight:
             outcome = report.outcome
             if (keys := report.claim.keys) is not None:
                 self._expect_wakeups(report.claim, keys)
-            if report.heard:
+            if report.has_receivers:
                 self._to_announce[outcome[:2]] = report
             if report.settled is None:
                 self._queue_outcome(outcome)

@@ -107,7 +107,7 @@ def _run_in_own_process(config: ChildConfig, claim: Claim, slot: JobSlot) -> Rep
         setback = retry_policy.after_own_crash(job, f"Process {child.name} {child.how_it_ended()}")
         cause = WorkerLost(setback.failure and setback.failure.message)
     setback = setback._replace(finished=int((time.monotonic() - claim.receipt.received) * 1e6))
-    report = Report(claim, setback, cause, heard=cause is not None)
+    report = Report(claim, setback, cause, has_receivers=cause is not None)
     reports.log(report)
     return report
 

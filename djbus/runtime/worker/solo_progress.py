@@ -43,5 +43,5 @@ def relay(child: Child, job: str) -> Iterator[None]:
                     break
                 *lines, unread = (unread + data).split(b"\n")
                 if lines:
-                    progress.note(job, *json.loads(lines[-1]))
+                    progress.record(job, *json.loads(lines[-1]))
     progress.forget(job)

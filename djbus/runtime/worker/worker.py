@@ -176,7 +176,7 @@ class Worker(ChildLoop):
             self._wakeups.follow_up_at(monotonic() + done.next_in)
         elif done.next_in < math.inf:
             done.hints.merge(Hints.of_followups())
-        if done.is_news:
+        if done.has_signals:
             self._signal_thread.submit([lambda: done.announce(Caller())])
         hints.send(self.session, done.hints)
 

@@ -40,7 +40,7 @@ class StoredCall(NamedTuple):
             labels=json.loads(labels or "{}"),
         )
 
-    def draft(self, origin: Mapping[str, object], watcher: str | None = None) -> JobRow:
+    def build(self, origin: Mapping[str, object], watcher: str | None = None) -> JobRow:
         task = overrides.apply(registry.resolve(self.task), self.overrides)
         chosen = {"queue_name": self.queue_name, "priority": self.priority}
         task = unchecked(type(task), task, **{k: v for k, v in chosen.items() if v is not None})

@@ -113,7 +113,7 @@ def succeed(run: Run, value: object) -> Report:
     except Exception as error:  # noqa: BLE001
         # The work is done, so running it again would be wrong whatever went wrong here.
         setback = retry_policy.death(claim, Span(started, since(claim)), error, "unstorable_result")
-        raise Final(Report(claim, setback, error, heard=True)) from None
+        raise Final(Report(claim, setback, error, has_receivers=True)) from None
     success = _make(Success, (claim.id, claim.number, started, since(claim), text))
     return _make(Report, (claim, success, None, has_receivers, None))
 

@@ -4,8 +4,8 @@ import json
 from collections.abc import AsyncIterator, Container, Mapping, Sequence
 from contextvars import ContextVar
 from datetime import datetime
-from types import MappingProxyType, SimpleNamespace
-from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, TypeVar, overload
+from types import MappingProxyType
+from typing import Any, NamedTuple, Protocol, TypeVar, overload
 
 from djbus.exceptions import NoCurrentJob
 from djbus.store.claims import Claim
@@ -48,12 +48,6 @@ class StopFlags(Protocol):
 
 # A worker process registers its own. Elsewhere no job is cancelled or stopping.
 stop_flags: Hook[StopFlags] = Hook()
-
-# Older spellings, for runtime/process/child_loop.py, streams/names.py and pyproject.toml.
-word = SimpleNamespace(append=stop_flags.register)
-batch_type = [Batch]
-if TYPE_CHECKING:
-    import djbus  # noqa: F401
 
 
 class CurrentJob:
@@ -136,7 +130,7 @@ class CurrentJob:
 
         It makes no query, so call it as often as you like, from async code too.
         """
-        progress.note(self.id, done, total, note)
+        progress.record(self.id, done, total, note)
 
 
 @overload

@@ -19,7 +19,7 @@ class Progress:
         self.changed = False
         self.on_change: Callable[[], None] | None = None
 
-    def note(self, job: str, done: object, total: object, note: object) -> None:
+    def record(self, job: str, done: object, total: object, note: object) -> None:
         amount, whole = _amount(done), None if total is None else _amount(total)
         self.by_job[job] = (amount, whole, storable(str(note or ""), values.LONGEST_NAME))
         self._change()

@@ -33,7 +33,7 @@ class Report(NamedTuple):
     outcome: Outcome
     error: BaseException | None = None
     # Whether `announce` has anything to send.
-    heard: bool = False
+    has_receivers: bool = False
     # An atomic task's outcome is settled in its own transaction: True if it was stored there,
     # and False if it was fenced.
     settled: bool | None = None
