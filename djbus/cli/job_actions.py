@@ -9,10 +9,11 @@ from djbus.cli import job_filters, queue_names
 from djbus.cli.exits import Exit
 from djbus.cli.subcommands import Options, Parser, Subcommand
 from djbus.cli.terminal import Terminal
+from djbus.insight import questions
 from djbus.insight.base import inputs
 from djbus.insight.base.snapshot import Snapshot, reading
 from djbus.insight.base.wording import listed
-from djbus.insight.jobs import questions, reads, refusals, selections
+from djbus.insight.jobs import reads, refusals, selections
 from djbus.insight.jobs import shapes as job_shapes
 from djbus.insight.jobs.selections import Selection
 from djbus.models import Activity

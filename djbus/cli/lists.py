@@ -6,10 +6,9 @@ from django.utils import timezone
 
 from djbus.cli.subcommands import Options, Parser
 from djbus.cli.terminal import Terminal, Toned
-from djbus.insight.base.paging import MOST_ROWS, Paging
+from djbus.insight.base.paging import MOST_ROWS, PAGE_SIZE, Paging
 from djbus.insight.base.shapes import Shape
 from djbus.insight.base.wording import CAP, Moment, duration, number
-from djbus.insight.jobs.listing import PAGE_SIZE
 
 _TONES = {
     state: tone

@@ -20,7 +20,7 @@ from djbus.cli import columns
 from djbus.cli.exits import Exit
 from djbus.insight.base.shapes import plain
 from djbus.insight.base.wording import say
-from djbus.insight.health.shapes import deed
+from djbus.insight.health.shapes import activity_entry
 from djbus.models import Activity
 from djbus.runtime.logs import printable
 
@@ -105,7 +105,7 @@ class Terminal:
 
     def report(self, *entries: Activity | None, otherwise: object = "") -> None:
         """Say what was done, in the words of Activity, or else `otherwise`."""
-        done = [deed(entry) for entry in entries if entry]
+        done = [activity_entry(entry) for entry in entries if entry]
         text = say("%(text)s", text=" ".join(str(one["text"]) for one in done) or otherwise)
         self.answer({"text": text, "done": done}, lambda: self.say(text))
 

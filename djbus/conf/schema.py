@@ -25,7 +25,7 @@ class WorkerGroup:
     max_lifetime: float | None = None
 
     @property
-    def seats(self) -> int:
+    def job_slots(self) -> int:
         """The number of jobs that one process of the group runs at once."""
         return self.coroutines or self.threads
 

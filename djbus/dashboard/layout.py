@@ -17,9 +17,9 @@ from djbus.dashboard import links
 from djbus.dashboard.access import Visit, guarded
 from djbus.dashboard.sections import PAGES
 from djbus.exceptions import NotConfigured
+from djbus.insight.base.paging import LAST_PAGE, PAGE_SIZE, Page
 from djbus.insight.base.snapshot import Snapshot, reading
 from djbus.insight.base.wording import number
-from djbus.insight.jobs.listing import LAST_PAGE, PAGE_SIZE, Page
 
 P = ParamSpec("P")
 T = TypeVar("T")

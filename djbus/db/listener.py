@@ -48,19 +48,19 @@ class Listener(Loop):
         if seconds:
             self._stopped.wait(seconds)
 
-    def stumbled(self) -> None:
+    def on_failed_step(self) -> None:
         self._session.close()
         self._check_at, self._deaf = 0, True
 
     def _prove(self) -> bool:
-        is_heard = echo.is_heard(self._session)
-        if not is_heard and not self.hears_nothing:
+        arrives = echo.arrives(self._session)
+        if not arrives and not self.hears_nothing:
             logger.warning(
                 "Notifications do not arrive, so news is found only by polling. Behind a pooler "
                 'in transaction mode, set DJBUS["LISTEN"] to an alias that bypasses it, or False.'
             )
-        self.hears_nothing = not is_heard
-        return is_heard
+        self.hears_nothing = not arrives
+        return arrives
 
     def step(self) -> float:
         if not self._proven:

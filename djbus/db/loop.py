@@ -27,7 +27,7 @@ class Loop(ABC):
     @abstractmethod
     def is_finished(self) -> bool: ...
 
-    def stumbled(self) -> None:  # noqa: B027
+    def on_failed_step(self) -> None:  # noqa: B027
         """Called after a step has failed."""
 
     def stepped(self, *, failed: bool) -> None:  # noqa: B027
@@ -48,7 +48,7 @@ class Loop(ABC):
                     if now >= complain_at.get(type(error), now):
                         complain_at[type(error)] = now + _SECONDS_BETWEEN_COMPLAINTS
                         self._complain(error)
-                    self.stumbled()
+                    self.on_failed_step()
                     delay = min(0.02 * 2 ** min(failures, 10), longest_wait)
                     delay *= random.uniform(0.5, 1)
                     failures, retry_at = failures + 1, now + delay

@@ -14,7 +14,7 @@ from djbus.events.encoding import EncodedEvent
 from djbus.events.routes import Route, Table
 from djbus.exceptions import PayloadError
 from djbus.store.hints import Hints
-from djbus.store.processes import Held
+from djbus.store.processes import RunningJob
 from djbus.tasks.enqueueing import labels
 from djbus.tasks.reporting import job_log, job_signals, operator_signals, tracing
 from djbus.tasks.serialization import errors
@@ -121,7 +121,7 @@ def _log_death(encoded: EncodedEvent, delivery: Delivery) -> None:
     job, subscriber, queue, *_, fault, job_labels = delivery
     traced = json.dumps({"trace": encoded.trace})
     facts = job_log.facts(
-        Held(job, 0, subscriber, 0, 0, facts=traced, queue=queue, labels=job_labels)
+        RunningJob(job, 0, subscriber, 0, 0, facts=traced, queue=queue, labels=job_labels)
     )
     template = f"Job %s {job_log.literal(subscriber)}, of event %s, is dead: %s"
     error = job_log.JobDied(subscriber, PayloadError.__name__)

@@ -7,8 +7,8 @@ from djbus import actions
 from djbus.actions import JobAction
 from djbus.conf.language import gettext as _
 from djbus.conf.language import ngettext
+from djbus.insight.base.paging import PAGE_SIZE, Page
 from djbus.insight.base.wording import BatchId, JobId, KeyName, Name, Phrase, QueueName, number, say
-from djbus.insight.jobs.listing import PAGE_SIZE, Page
 from djbus.models import Activity
 
 # The stored scope of a purge of one key's waiters starts with this, and ends with the key.

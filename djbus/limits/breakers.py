@@ -28,7 +28,7 @@ class Change(NamedTuple):
     failures: int
 
 
-def note(link: Link, breaker: Breaker, attempts: Iterable[Attempt]) -> list[Change]:
+def record(link: Link, breaker: Breaker, attempts: Iterable[Attempt]) -> list[Change]:
     """Count attempts that have ended, oldest first. Call it before storing their outcomes."""
     runs: dict[str, list[tuple[int, bool]]] = {}
     for subject, job, failed in attempts:
@@ -54,6 +54,6 @@ def note(link: Link, breaker: Breaker, attempts: Iterable[Attempt]) -> list[Chan
     return changes
 
 
-def forget_all(link: Link) -> None:
+def close_all(link: Link) -> None:
     """Close every breaker, because the settings no longer ask for any."""
     link.run(Call("close_breakers"))

@@ -42,16 +42,16 @@ class AdmitResult(NamedTuple):
         )
 
 
-class Round(NamedTuple):
+class WakeResult(NamedTuple):
     """The result of one call of `wake`."""
 
-    news: AdmitResult
+    admit_result: AdmitResult
     # Seconds until a key should be looked at again.
     next_in: float
     # The `sweep_after` for the next step of the sweep, or "" at its end.
     cursor: str = ""
     # The step found many unused keys, so the next should come soon.
-    hurried: bool = False
+    has_backlog: bool = False
 
 
 def request(keys: Iterable[str]) -> Call:
@@ -63,15 +63,17 @@ def receive(rows: Rows) -> AdmitResult:
     return AdmitResult.of(rows[0][-1])
 
 
-def wake(link: Link, keys: Iterable[str] = (), sweep_after: str | None = None) -> Round:
+def wake(link: Link, keys: Iterable[str] = (), sweep_after: str | None = None) -> WakeResult:
     """Wake the waiters of these keys, and of any key whose time has come.
 
     With `sweep_after` it is also a step of the sweep, over the keys that sort after that name.
     """
-    [[(summary, next_in, cursor, hurried)]] = link.run(
+    [[(summary, next_in, cursor, has_backlog)]] = link.run(
         Call("wake_waiters", [texts(keys), sweep_after])
     )
-    return Round(AdmitResult.of(summary), math.inf if next_in is None else next_in, cursor, hurried)
+    return WakeResult(
+        AdmitResult.of(summary), math.inf if next_in is None else next_in, cursor, has_backlog
+    )
 
 
 def sweep_all(link: Link) -> Hints:
@@ -79,6 +81,6 @@ def sweep_all(link: Link) -> Hints:
     hints, cursor = Hints(), ""
     while True:
         step = wake(link, (), cursor)
-        hints.merge(step.news.hints)
-        if not (cursor := step.cursor) and step.news.hints.due_in > 0:
+        hints.merge(step.admit_result.hints)
+        if not (cursor := step.cursor) and step.admit_result.hints.due_in > 0:
             return hints

@@ -5,14 +5,13 @@ from typing import Annotated
 
 from pydantic import Field, StrictInt
 
-from djbus.insight.base.paging import MOST_ROWS, Paging
+from djbus.insight.base.paging import MOST_ROWS, PAGE_SIZE, Paging
 from djbus.insight.base.shapes import Shape
 from djbus.insight.base.snapshot import Snapshot
 from djbus.insight.entries import shapes as entry_shapes
 from djbus.insight.events import shapes as event_shapes
 from djbus.insight.health import shapes as health_shapes
 from djbus.insight.jobs import shapes as job_shapes
-from djbus.insight.jobs.listing import PAGE_SIZE
 from djbus.insight.limits import shapes as limit_shapes
 from djbus.insight.processes import shapes as process_shapes
 from djbus.insight.queues import shapes as queue_shapes

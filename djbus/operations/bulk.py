@@ -9,7 +9,7 @@ from djbus import actions
 from djbus.db.caller import Caller
 from djbus.models import Activity
 from djbus.operations import activity, steps
-from djbus.store.moves import Twin
+from djbus.store.moves import KeyHolder
 
 # A web request must end. What is left then is reported, with the id to go on after.
 LONGEST_RUN = 20.0
@@ -30,7 +30,7 @@ def apply(
     The row is updated with each batch, so it counts what is committed even after a crash.
     """
     action = actions.ON_JOBS[name]
-    duplicates: dict[int, Twin] = {}
+    duplicates: dict[int, KeyHolder] = {}
     step = steps.of(action, by, queue=queue, edit=payload, duplicates=duplicates)
     deadline = time.monotonic() + LONGEST_RUN
     entry: Activity | None = None

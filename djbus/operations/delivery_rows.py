@@ -36,7 +36,7 @@ def revise(
     if queue is not None:
         revised = revised._replace(template=revised.template._replace(queue=queue))
     duplicates: dict[int, int] = {}
-    if not moves.revise(caller, job, revised._replace(payload=text or BY_REFERENCE), duplicates):
+    if not moves.replace(caller, job, revised._replace(payload=text or BY_REFERENCE), duplicates):
         if duplicates:
             raise DuplicateJob(
                 _("Job %s holds the unique key that it would have.") % duplicates[job]

@@ -44,7 +44,7 @@ def redrive(job: ids.JobRef, *, queue_name: str | None = None) -> None:
         raise InvalidOption(f"queue_name of redrive() {error}.") from None
 
     def step(numbers: Sequence[int]) -> list[int]:
-        duplicates: dict[int, moves.Twin] = {}
+        duplicates: dict[int, moves.KeyHolder] = {}
         redriven = steps.redrive(numbers, queue, duplicates=duplicates)
         for number, holder in duplicates.items():
             _, key = names.split(holder.key)

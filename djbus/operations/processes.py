@@ -11,7 +11,7 @@ from djbus.tasks.reporting.job_signals import send_about
 from djbus.tasks.serialization.errors import storable
 
 
-def wish(process: str, what: str, by: str) -> Activity | None:
+def send_command(process: str, what: str, by: str) -> Activity | None:
     """Send a process "quiet", "unquiet" or "stop". None if it has ended, or is stopping."""
     caller = Caller()
     chosen = Process.objects.filter(id=process, role__in=("supervisor", "worker"), draining=False)

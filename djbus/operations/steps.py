@@ -37,7 +37,7 @@ def redrive(
     ids: Sequence[int],
     queue: str | None = None,
     edit: Mapping[str, object] | None = None,
-    duplicates: dict[int, moves.Twin] | None = None,
+    duplicates: dict[int, moves.KeyHolder] | None = None,
 ) -> list[int]:
     # Late, as `djbus.redrive` can be imported before the models can.
     from djbus.operations import delivery_rows
@@ -72,7 +72,7 @@ def drop(
     dropped = moves.drop(caller, ids, outcome, by, dead=dead, waiting=waiting, running=running)
     operator_signals.dropped(caller, outcome, dropped.ended, dropped.were_dead)
     operator_signals.send(caller, signals.job_cancel_requested, dropped.asked, by=by)
-    if dropped.needs_following:
+    if dropped.has_followups:
         followups.after_commit(caller)
     return [*dropped.ended, *dropped.asked]
 

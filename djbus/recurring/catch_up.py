@@ -24,13 +24,13 @@ def plan(
 ) -> Plan:
     """`watched` is how long this scheduler has been able to see ticks fall."""
     due = schedule.newest(cursor, now, MOST_TICKS + 1)
-    following = next(schedule.after(cursor, now), None)
+    next_tick = next(schedule.after(cursor, now), None)
     if not due:
-        return Plan([], None, cursor, following)
+        return Plan([], None, cursor, next_tick)
     # A restart that happens to span a tick should not cost a daily entry its day.
-    brief = (following - due[-1]) / 4 if following else GRACE
+    brief = (next_tick - due[-1]) / 4 if next_tick else GRACE
     on_time = sum(now - tick <= min(max(watched, brief), GRACE) for tick in due)
     wanted = {"all": len(due), "once": max(on_time, 1), "skip": on_time}[policy]
     split = len(due) - min(wanted, MOST_TICKS)
     missed = (next(schedule.after(cursor)), due[split - 1]) if split else None
-    return Plan(due[split:], missed, due[-1], following)
+    return Plan(due[split:], missed, due[-1], next_tick)

@@ -43,7 +43,7 @@ class EarlierClaims(NamedTuple):
     # Seconds since a worker first failed to find its task.
     unknown_for: float | None = None
     # Its failures, as JSON text that `records` can read.
-    history: str | None = None
+    failures: str | None = None
 
 
 class Claim(NamedTuple):
@@ -81,15 +81,15 @@ class Claim(NamedTuple):
 class ClaimResult(NamedTuple):
     claims: list[Claim]
     # How many of the ranges, from the first, have nothing left to claim.
-    dry: int
+    exhausted_ranges: int
     # Every serial below this one was issued before the claim's scan.
     watermark: int
     # The paused queues. Their ranges count as exhausted, but still hold their jobs.
     paused: Sequence[str] = ()
     # Where the scan of the first range that is not exhausted should resume.
-    onward: int | None = None
+    next_position: int | None = None
     # What else came of applying limits, if any had to be applied.
-    news: AdmitResult | None = None
+    admit_result: AdmitResult | None = None
 
 
 class Survey(NamedTuple):
@@ -136,11 +136,11 @@ def receive(process: str, rows: Rows) -> ClaimResult | None:
     make = tuple.__new__
     return ClaimResult(
         claims=[make(Claim, row[:-1] + receipt) for row in jobs],
-        dry=summary["exhausted_ranges"],
+        exhausted_ranges=summary["exhausted_ranges"],
         watermark=summary["newest_serial"] + 1,
         paused=summary["paused_queues"],
-        onward=summary["next_position"],
-        news=AdmitResult.of(summary["admit"]) if summary["admit"] else None,
+        next_position=summary["next_position"],
+        admit_result=AdmitResult.of(summary["admit"]) if summary["admit"] else None,
     )
 
 

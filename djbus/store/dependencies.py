@@ -24,7 +24,7 @@ class Kept(NamedTuple):
     result: str | None
 
 
-def require(link: Link, ids: Iterable[int]) -> DependencyCheck:
+def lock(link: Link, ids: Iterable[int]) -> DependencyCheck:
     """Keep these jobs' results until the transaction, which enqueues their dependants, commits."""
     [[row]] = link.run(Call("lock_dependencies", [integers(sorted(set(ids)))]))
     return DependencyCheck(*row)

@@ -107,7 +107,7 @@ class Hints:
         return hints
 
     @classmethod
-    def heard(cls, payloads: list[str]) -> "Hints":
+    def from_payloads(cls, payloads: list[str]) -> "Hints":
         """Merge what a listener received. No payload at all means that it may have missed some."""
         hints = cls() if payloads else cls(due_in=0, vague=True)
         for payload in payloads:

@@ -14,7 +14,7 @@ from djbus.store.arrays import integers
 from djbus.store.rows import JobRow
 
 
-class Twin(NamedTuple):
+class KeyHolder(NamedTuple):
     """The job that holds the unique key of a dead one."""
 
     id: int
@@ -26,7 +26,7 @@ class Dropped(NamedTuple):
     were_dead: set[int]
     # Running jobs, which are only asked to stop.
     asked: list[int]
-    needs_following: bool
+    has_followups: bool
 
 
 def redrive(
@@ -34,26 +34,28 @@ def redrive(
     ids: Iterable[int],
     queue: str | None = None,
     edit: Mapping[str, object] | None = None,
-    twins: dict[int, Twin] | None = None,
+    holders: dict[int, KeyHolder] | None = None,
 ) -> list[int]:
-    """A job stays dead if another holds its unique key. That holder is added to `twins`."""
+    """A job stays dead if another holds its unique key. That holder is added to `holders`."""
     [rows] = caller.run(Call("redrive", [_sorted(ids), queue, edit and json.dumps(edit)]))
-    if twins is not None:
-        twins.update((job, Twin(holder, key)) for job, _, _, holder, _, key in rows if holder)
+    if holders is not None:
+        holders.update(
+            (job, KeyHolder(holder, key)) for job, _, _, holder, _, key in rows if holder
+        )
     _hint(caller, rows, [row[4] for row in rows if row[4]])
     return sorted(job for job, _, _, holder, *_ in rows if holder is None)
 
 
-def revise(caller: Caller, job: int, row: JobRow, twins: dict[int, int]) -> bool:
+def replace(caller: Caller, job: int, row: JobRow, holders: dict[int, int]) -> bool:
     """Replace a waiting or dead job's task, payload and options, and make it ready.
 
-    If another job holds the new unique key, this gives False and adds that job to `twins`.
+    If another job holds the new unique key, this gives False and adds that job to `holders`.
     """
     [rows] = caller.run(Call("replace_job", [job, json.dumps(row.as_json(), ensure_ascii=False)]))
     for _, _, _, holder, freed in rows:
-        twins.update({} if holder is None else {job: holder})
+        holders.update({} if holder is None else {job: holder})
         _hint(caller, rows, freed)
-    return bool(rows) and job not in twins
+    return bool(rows) and job not in holders
 
 
 def release(caller: Caller, key: str, job: int) -> bool:

@@ -47,7 +47,7 @@ Outcome = Success | Setback
 
 
 @dataclass
-class Settlement:
+class OutcomeBatch:
     """A batch of outcomes, at most one for each job: run its `calls`, then `read` the rows."""
 
     outcomes: Sequence[Outcome]
@@ -108,16 +108,16 @@ class Settlement:
         return [outcome for outcome in self.outcomes if outcome.id not in self.written]
 
 
-def settle(link: Link, outcomes: Sequence[Outcome], revision: str = "") -> Settlement:
+def settle(link: Link, outcomes: Sequence[Outcome], revision: str = "") -> OutcomeBatch:
     """Store outcomes in a transaction of their own. The caller sends the result's `hints`."""
-    settlement = Settlement(outcomes, revision)
+    outcome_batch = OutcomeBatch(outcomes, revision)
     if outcomes:
-        settlement.read(link.run(*settlement.calls()))
-        settlement.hints.free(settlement.freed, followups=settlement.has_followups)
-    return settlement
+        outcome_batch.read(link.run(*outcome_batch.calls()))
+        outcome_batch.hints.free(outcome_batch.freed, followups=outcome_batch.has_followups)
+    return outcome_batch
 
 
-def still_standing(link: Link, outcomes: Sequence[Outcome]) -> list[Outcome]:
+def still_claimed(link: Link, outcomes: Sequence[Outcome]) -> list[Outcome]:
     """The unwritten outcomes whose claims are still current, which a row lock held up."""
     [rows] = link.run(Call("current_claims", [integers(outcome.id for outcome in outcomes)]))
     current = set(rows)
@@ -126,10 +126,10 @@ def still_standing(link: Link, outcomes: Sequence[Outcome]) -> list[Outcome]:
 
 def complete(caller: Caller, success: Success, lease: float) -> bool:
     """End one job in the transaction of its task, waiting for its row. False if fenced."""
-    settlement = Settlement([success])
-    settlement.read(
-        caller.run(Call("lock_for_atomic", [success.id, lease]), *settlement.calls())[1:]
+    outcome_batch = OutcomeBatch([success])
+    outcome_batch.read(
+        caller.run(Call("lock_for_atomic", [success.id, lease]), *outcome_batch.calls())[1:]
     )
-    if settlement.has_followups:
+    if outcome_batch.has_followups:
         send_on_commit(caller, Hints.of_followups())
-    return bool(settlement.written)
+    return bool(outcome_batch.written)

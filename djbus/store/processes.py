@@ -37,7 +37,7 @@ class Registration:
     born: float = field(default_factory=time.monotonic)
 
 
-class Held(NamedTuple):
+class RunningJob(NamedTuple):
     """A running job, with what is needed to rescue it."""
 
     id: int
@@ -62,7 +62,7 @@ class Command(NamedTuple):
     """What operators have asked of one process."""
 
     process: str
-    wish: str | None
+    command: str | None
     wants_stacks: bool
     cancelled: list[int]
 
@@ -70,7 +70,7 @@ class Command(NamedTuple):
 class Orphan(NamedTuple):
     """A running job whose process is dead or missing."""
 
-    job: Held
+    job: RunningJob
     process: str
     revision: str
 
@@ -98,20 +98,20 @@ def report_progress(link: Link, process: str, by_job: Mapping[str, object]) -> N
     link.run(Call("store_progress", [process, json.dumps(by_job, ensure_ascii=False)]))
 
 
-def errands(link: Link, processes: Sequence[str]) -> list[Command]:
+def pending_commands(link: Link, processes: Sequence[str]) -> list[Command]:
     [rows] = link.run(Call("pending_commands", [texts(processes)]))
     return [Command(*row) for row in rows]
 
 
-def show_stacks(link: Link, process: str, by_job: Mapping[int, str]) -> None:
+def store_stacks(link: Link, process: str, by_job: Mapping[int, str]) -> None:
     link.run(Call("store_stacks", [process, json.dumps(by_job, ensure_ascii=False)]))
 
 
-def held(link: Link, process: str, within: float | None = None) -> list[Held]:
+def running_jobs(link: Link, process: str, within: float | None = None) -> list[RunningJob]:
     [rows] = link.run(Call("jobs_of_process", [process, within]))
-    return [Held(*row) for row in rows]
+    return [RunningJob(*row) for row in rows]
 
 
 def orphans(link: Link, lease: float, limit: int) -> list[Orphan]:
     [rows] = link.run(Call("orphaned_jobs", [lease, limit]))
-    return [Orphan(Held(*row[:-2]), *row[-2:]) for row in rows]
+    return [Orphan(RunningJob(*row[:-2]), *row[-2:]) for row in rows]

@@ -38,8 +38,8 @@ class Record(NamedTuple):
 
 def find(link: Link, job_id: int) -> Record | None:
     [rows] = link.run(Call("find_job", [job_id]))
-    return Record._make([*rows[0][:-1], read_history(rows[0][-1])]) if rows else None
+    return Record._make([*rows[0][:-1], read_failures(rows[0][-1])]) if rows else None
 
 
-def read_history(text: str | None) -> list[PastFailure]:
+def read_failures(text: str | None) -> list[PastFailure]:
     return [PastFailure(*entry) for entry in json.loads(text or "[]")]

@@ -62,17 +62,17 @@ def roll_up(link: Link, read_gauges_every: float) -> bool:
     return bool(tallies >= PRUNE_BATCH)
 
 
-def forget(link: Link) -> bool:
+def prune_statistics(link: Link) -> bool:
     """Delete one batch of old statistics and activity. True if there may be more."""
     [[(deleted,)]] = link.run(Call("prune_statistics", [PRUNE_BATCH]))
     return bool(deleted >= PRUNE_BATCH)
 
 
-def note_debts(link: Link) -> None:
+def track_vacuum_lag(link: Link) -> None:
     """Record since when each table has been waiting for autovacuum."""
     link.run(Call("track_vacuum_lag"))
 
 
-def age(link: Link, seconds: float) -> None:
+def shift_time(link: Link, seconds: float) -> None:
     """For tests: move the stored times back, as if that long had passed."""
     link.run(Call("shift_time", [seconds]))

@@ -126,7 +126,7 @@ def record_of(claim: Claim, started: int) -> records.Record:
         finished_at=None,
         process=claim.receipt.process,
         result=None,
-        failures=records.read_history(past.history),
+        failures=records.read_failures(past.failures),
     )
 
 

@@ -78,7 +78,7 @@ def advance(duration: float | timedelta) -> None:
         manifest.declare(caller, PROCESS, "", conf.current().lease, declared)
     relay.move_all(caller, conf.current().outboxes)
     log.place(caller)
-    upkeep.age(caller, seconds)
+    upkeep.shift_time(caller, seconds)
     while log.place(caller).next_in == 0:
         continue
     catch_up(caller)

@@ -114,9 +114,9 @@ class Runner:
         [rows] = caller.run(claims.request(PROCESS, 1, [due], registered=False))
         claimed = claims.receive(PROCESS, rows)
         held_back = self.held_back
-        if claimed and claimed.news:
-            self.held_back += claimed.news.parked + len(claimed.news.discarded)
-            operator_signals.dropped(caller, "discarded", claimed.news.discarded)
+        if claimed and claimed.admit_result:
+            self.held_back += claimed.admit_result.parked + len(claimed.admit_result.discarded)
+            operator_signals.dropped(caller, "discarded", claimed.admit_result.discarded)
         if not claimed or not claimed.claims:
             if self.held_back == held_back:
                 self._locked.add(due[:2])
@@ -131,7 +131,9 @@ class Runner:
         with _as_if_autocommit(caller.connection) as hooks:
             report = executor.run(claim)
         if breaker := conf.current().breaker:
-            for change in breakers.note(caller, breaker, breaker_input.attempts(breaker, [report])):
+            for change in breakers.record(
+                caller, breaker, breaker_input.attempts(breaker, [report])
+            ):
                 breaker_input.announce(breaker.per, change)
         unsettled = [report.outcome] if report.settled is None else []
         cancelled = outcomes.settle(caller, unsettled, conf.current().revision or "").cancelled

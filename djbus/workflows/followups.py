@@ -74,21 +74,21 @@ class Round:
         operator_signals.enqueued(link, self.enqueued)
 
 
-def follow(link: Link) -> Round:
+def run(link: Link) -> Round:
     return Round.of(link.run(REQUEST)[0])
 
 
 def recheck(link: Link, after: str) -> str:
     """Check some blocked jobs for a missed follow-up. Gives the next `after`, or "" if done."""
-    [[(onward,)]] = link.run(Call("recheck_dependants", [after]))
-    return str(onward)
+    [[(cursor,)]] = link.run(Call("recheck_dependants", [after]))
+    return str(cursor)
 
 
 def catch_up(caller: Caller, time_limit: float = math.inf) -> None:
     """Follow up until nothing is left that can be done now."""
     deadline = time.monotonic() + time_limit
     while True:
-        found = follow(caller)
+        found = run(caller)
         is_done = found.next_in > 0 or time.monotonic() > deadline
         if is_done and found.next_in < math.inf:
             found.hints.merge(Hints.of_followups())

@@ -5,7 +5,7 @@ from django.contrib.sessions.models import Session
 from playwright.sync_api import expect
 
 import djbus
-from djbus.insight.jobs.listing import PAGE_SIZE
+from djbus.insight.base.paging import PAGE_SIZE
 from tests.project.tasks import noop
 
 pytestmark = pytest.mark.xdist_group("browser")

@@ -12,10 +12,10 @@ from djbus.insight.base.snapshot import reading
 from djbus.insight.workflows import graphs
 from djbus.models import Activity, FinishedJob, Job
 from djbus.operations import bulk, workflows
-from tests.batches.tasks import give, guarded
 from tests.dashboard import rows
 from tests.dashboard.graph_rows import after, chain, each_after
 from tests.dashboard.visitor import staff
+from tests.workflows.tasks import give, guarded
 
 pytestmark = pytest.mark.django_db
 
@@ -151,7 +151,7 @@ def test_page_links_batch_handler_and_what_a_callback_or_handler_is_about(ana, l
         member = guarded.enqueue("a", failures=1)
     testing.drain(raise_errors=False)
     ran = dict(FinishedJob.objects.values_list("task", "id"))
-    handler, url = "tests.batches.tasks.apologise", f"/bus/batches/{batch.id}/"
+    handler, url = "tests.workflows.tasks.apologise", f"/bus/batches/{batch.id}/"
 
     assert facts(member.id)["Batch"] == facts(ran[give.module_path])["Reports on batch"] == [url]
     assert facts(member.id)["On failure"] == [f"/bus/jobs/?task={handler}"]

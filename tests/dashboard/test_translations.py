@@ -9,8 +9,8 @@ from django.utils import translation
 import djbus
 from djbus import actions
 from djbus.conf import language
+from djbus.insight import questions
 from djbus.insight.entries import schedule_words
-from djbus.insight.jobs import questions
 from djbus.models import Activity
 from djbus.telemetry import views
 from scripts.catalogues import faults, files, sources

@@ -187,8 +187,8 @@ def test_history_says_what_started_each_run_and_how_it_went():
     host.look()
 
     with reading() as snapshot:
-        rows = deploys.history(snapshot, "", 1).rows
-        assert len(deploys.history(snapshot, "b", 1).rows) == 1
+        rows = deploys.run_page(snapshot, "", 1).rows
+        assert len(deploys.run_page(snapshot, "b", 1).rows) == 1
     assert [(one.run.key, str(deploys.trigger(one.run)), one.state) for one in rows] == [
         ("a", "Run now, by ana", "ready"),
         ("b", "Rollover 1", "dead"),

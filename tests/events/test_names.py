@@ -10,7 +10,7 @@ from djbus import testing
 from djbus.db.caller import Caller
 from djbus.events import routes
 from djbus.models import Job
-from djbus.operations import deliveries
+from djbus.operations import events
 from djbus.runtime import manifest
 from djbus.tasks import registry
 
@@ -76,7 +76,7 @@ def test_delivery_under_a_former_name_can_be_edited(db, subscribe):
     registry.forget(old)
     new = subscribe("editor", "paid", aliases=["edited"])
 
-    deliveries.edit(Job.objects.get().id, 2, "ann")
+    events.edit(Job.objects.get().id, 2, "ann")
     testing.drain()
 
     assert [event.payload for event in new.func.got] == [2]

@@ -9,7 +9,7 @@ import djbus
 from djbus import Concurrency, Ordered, RateLimit, Unique, testing
 from djbus.exceptions import InvalidOption
 from djbus.models import Job, PublishedEvent
-from djbus.operations import deliveries
+from djbus.operations import events
 from djbus.tasks import registry
 from tests.project.tasks import noop
 from tests.tasks.listening import listening
@@ -122,7 +122,7 @@ def test_removed_subscriber_gets_deliveries_for_an_hour_unless_retired(db, subsc
     register()
     assert reached("removed") == ["left", "retired"]
     with listening(djbus.signals.subscriber_retired) as received:
-        deliveries.retire("retired", "ada")
+        events.retire("retired", "ada")
     assert [(one.subscriber, one.by) for one in received] == [("retired", "ada")]
     assert reached("removed") == ["left"]
     testing.advance(101)

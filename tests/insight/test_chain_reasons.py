@@ -16,11 +16,11 @@ from djbus.models import FinishedJob
 from djbus.operations import steps
 from djbus.store.outcomes import Success
 from djbus.workflows import followups
-from tests.batches.tasks import give
 from tests.insight import fleet
 from tests.insight.limited import park, slots
 from tests.insight.test_limit_reasons import died, linked
 from tests.insight.test_reasons import HOUR, told
+from tests.workflows.tasks import give
 
 pytestmark = pytest.mark.django_db
 

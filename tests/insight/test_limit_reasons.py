@@ -196,7 +196,7 @@ def test_blocked_job_says_when_it_expires_and_then_that_it_has():
     park()
     assert told(job)[1].endswith("it is next. Unless it has started, it expires in 2 h.")
 
-    upkeep.age(Caller(), 3 * HOUR)
+    upkeep.shift_time(Caller(), 3 * HOUR)
     assert told(job, state="blocked", expires_at=Job.objects.get(pk=job.id).expires_at) == (
         "expired",
         "Its time to start is up, so a scheduler will end it as expired.",

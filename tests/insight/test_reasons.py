@@ -16,7 +16,7 @@ from djbus.models import Gauge, Job
 from djbus.operations import steps
 from djbus.store import processes
 from djbus.store.outcomes import Success
-from djbus.store.processes import Held
+from djbus.store.processes import RunningJob
 from djbus.tasks.execution import retry_policy
 from tests.insight import fleet
 from tests.tasks.samples import echo, fail, run
@@ -315,7 +315,7 @@ def test_lost_job_is_promised_another_run_only_if_the_rescue_gives_it_one(crashe
     fleet.silence(worker)
 
     promised = "runs again" in str(djbus.why(job))
-    [held] = processes.held(Caller(), worker)
+    [held] = processes.running_jobs(Caller(), worker)
     fleet.settle(retry_policy.after_crash(held, "Lost"))
 
     assert promised == Job.objects.exists()
@@ -350,7 +350,7 @@ def die_by_crashing():
     job = echo.enqueue()
     [claim] = fleet.claim(fleet.worker())
     fleet.settle(
-        retry_policy.after_own_crash(Held(claim.id, claim.number, claim.task, 1, 2), "Gone")
+        retry_policy.after_own_crash(RunningJob(claim.id, claim.number, claim.task, 1, 2), "Gone")
     )
     return job
 

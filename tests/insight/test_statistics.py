@@ -180,7 +180,7 @@ def test_minutes_are_forgotten_after_two_days_and_the_rest_after_ninety():
             (Release, "at"),
         ]:
             model.objects.update(**{time: F(time) - passed})
-        upkeep.forget(Caller())
+        upkeep.prune_statistics(Caller())
         spans = [{row.span for row in model.objects.all()} for model in (Rollup, Series)]
         return *spans, Activity.objects.count(), {row.revision for row in Release.objects.all()}
 

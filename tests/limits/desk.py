@@ -25,13 +25,13 @@ class Desk:
     def claim(self, limit=100, *, after=(), freed=(), **options):
         """Stores the outcomes `after` and claims, in one transaction."""
         keys = {key for claim, _ in after for key in (claim.keys or "").split("\n") if key}
-        settlement = outcomes.Settlement([outcome for _, outcome in after])
+        outcome_batch = outcomes.OutcomeBatch([outcome for _, outcome in after])
         request = self.request(limit, freed={*keys, *freed}, **options)
-        *results, rows = self.link.run(*settlement.calls(), request)
-        settlement.read(results)
-        self.unstored = [claim for claim, _ in after if claim.id not in settlement.written]
+        *results, rows = self.link.run(*outcome_batch.calls(), request)
+        outcome_batch.read(results)
+        self.unstored = [claim for claim, _ in after if claim.id not in outcome_batch.written]
         result = claims.receive(self.name, rows)
-        self.admit_result = result.news
+        self.admit_result = result.admit_result
         return result.claims
 
     def finish(self, *held, limit=100):
@@ -46,7 +46,7 @@ class Desk:
 
     def wake(self, *keys):
         """Wake the waiters of these keys, as a scheduler does on a hint."""
-        while waking.wake(self.link, keys).news.hints.due_in == 0:
+        while waking.wake(self.link, keys).admit_result.hints.due_in == 0:
             keys = ()
 
     def park_all(self):

@@ -14,7 +14,7 @@ from djbus.store import claims, outcomes, positions
 from djbus.store.claims import Range
 from djbus.store.outcomes import Setback
 from tests.project.ledger import Ledger
-from tests.project.signal_log import STARTUP, heard
+from tests.project.signal_log import STARTUP, signals_about
 from tests.project.tasks import noop
 from tests.support.jobs import all_ended, dead
 from tests.support.waiting import stays_true, wait_for
@@ -119,7 +119,7 @@ def test_job_that_began_before_it_opened_decides_nothing(per, changes):
     subject, rules = getattr(early, per), conf.current().breaker
 
     for failed in (False, True):
-        assert breakers.note(Caller(), rules, [breakers.Attempt(subject, early.id, failed)]) == []
+        assert breakers.record(Caller(), rules, [breakers.Attempt(subject, early.id, failed)]) == []
     assert run("ok") == 0
 
 
@@ -167,4 +167,4 @@ def test_fleet_pauses_tries_one_job_and_then_runs_the_rest(runbus, ledger, per):
     ledger.release("up")
     all_ended()
     assert not Breaker.objects.exists()
-    wait_for(lambda: heard(ledger, subject) == ["breaker_opened", "breaker_closed"])
+    wait_for(lambda: signals_about(ledger, subject) == ["breaker_opened", "breaker_closed"])

@@ -134,7 +134,7 @@ def test_blocked_job_expires():
     alone.enqueue()
     late, patient = alone.using(expires=timedelta(minutes=1)).enqueue(), alone.enqueue()
     [holder] = desk.claim()
-    upkeep.age(desk.link, 61)
+    upkeep.shift_time(desk.link, 61)
 
     started = desk.finish(holder)
     desk.wake()

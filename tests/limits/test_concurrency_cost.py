@@ -97,7 +97,7 @@ def test_claim_costs_no_more_for_a_larger_rate_limit(transactional_db):
             djbus.enqueue_many([djbus.job(task)] * count * 3)
             desk = Desk(queue=task.queue_name)
             desk.finish(*desk.park_all())
-            upkeep.age(desk.link, 1001)
+            upkeep.shift_time(desk.link, 1001)
             desk.wake()
             query("VACUUM ANALYZE djbus_job, djbus_lock")
             pages.append(

@@ -107,14 +107,16 @@ class Limits(RuleBasedStateMachine):
             assert not [
                 one for one in rivals if one.rank < job.rank and one.expires > self.model.now
             ]
-        for number in result.news.discarded if result.news else ():
+        for number in result.admit_result.discarded if result.admit_result else ():
             job = self.model.jobs.pop(number)
             assert (job.discards, job.state) == (True, "waiting")
             # Some of the slots may be promised to jobs that have yet to be claimed.
             assert (
                 sum(one.slots == job.slots for one in self.model.jobs.values()) >= SIZES[job.slots]
             )
-        return result.claims or (result.news and (result.news.hints or result.news.parked))
+        return result.claims or (
+            result.admit_result and (result.admit_result.hints or result.admit_result.parked)
+        )
 
     @rule(chance=picks)
     def finish(self, chance):
@@ -130,9 +132,9 @@ class Limits(RuleBasedStateMachine):
             "unstarted": Setback(*mine, "unstarted"),
             "dead": Setback(*mine, "dead", 0, 0, 1, FAILURE, "exhausted"),
         }.get(how, Setback(*mine, "failed", delay, 0, 1, FAILURE))
-        settlement = outcomes.settle(self.link, [outcome])
-        assert settlement.written == {job.id}
-        self.freed |= settlement.freed
+        outcome_batch = outcomes.settle(self.link, [outcome])
+        assert outcome_batch.written == {job.id}
+        self.freed |= outcome_batch.freed
         job.state, job.due = "dead" if how == "dead" else "waiting", self.model.now + delay
         if how not in ("crashed", "unstarted"):
             job.expires = math.inf
@@ -180,7 +182,7 @@ class Limits(RuleBasedStateMachine):
     @rule(seconds=st.sampled_from([3, TICK, 3 * TICK]))
     def wait(self, seconds):
         paused = [task for task in TASKS if self.model.is_paused(task)]
-        upkeep.age(self.link, seconds)
+        upkeep.shift_time(self.link, seconds)
         self.model.now += seconds
         upkeep.promote(self.link)
         # These are the keys that the sweep would find.
@@ -197,7 +199,7 @@ class Limits(RuleBasedStateMachine):
         for number in ids:
             del self.model.jobs[number]
         keys, self.freed = self.freed | set(freed or ()), set()
-        return waking.wake(self.link, keys, "" if sweeps else None).news.hints
+        return waking.wake(self.link, keys, "" if sweeps else None).admit_result.hints
 
     @rule()
     def whatever_can_start_does(self):

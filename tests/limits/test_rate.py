@@ -25,7 +25,7 @@ def test_window_slides_and_waiting_spends_no_attempt():
 
     started = []
     for seconds in (0, 350, 100, 500, 100):
-        upkeep.age(desk.link, seconds)
+        upkeep.shift_time(desk.link, seconds)
         started.append(testing.drain())
 
     assert started == [3, 0, 2, 0, 3]
@@ -82,7 +82,7 @@ def test_rate_of_a_line_is_used_up_while_its_first_jobs_still_run():
     running = desk.park_all()
 
     for expected in (2, 3, 3):
-        upkeep.age(desk.link, 1001)
+        upkeep.shift_time(desk.link, 1001)
         desk.wake()
         running += desk.park_all()
         assert len(running) == expected
@@ -92,7 +92,7 @@ def test_small_claims_use_up_a_large_window_with_no_more_help_from_a_scheduler()
     desk = Desk()
     fill(noop.using(rate_limit=RateLimit(200, 1000, "r")), 500)
     first = desk.park_all()
-    upkeep.age(desk.link, 1001)
+    upkeep.shift_time(desk.link, 1001)
     desk.wake()
 
     started = []
@@ -109,7 +109,7 @@ def test_large_limit_is_reached_and_not_passed():
     fill(noop.using(rate_limit=RateLimit(1200, 1000, "r")), 2500)
     assert len(desk.park_all()) == 1200
 
-    upkeep.age(desk.link, 1001)
+    upkeep.shift_time(desk.link, 1001)
     desk.wake()
     started = desk.park_all()
     desk.wake()

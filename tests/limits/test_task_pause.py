@@ -26,7 +26,7 @@ def test_thousands_of_paused_jobs_let_their_queue_go_on_and_then_keep_their_orde
         djbus.resume(task=noop)
         desk.wake(names.of_task(noop.module_path))
     else:
-        upkeep.age(desk.link, 61)
+        upkeep.shift_time(desk.link, 61)
         waking.wake(desk.link, (), "")
         desk.wake()
 

@@ -41,7 +41,7 @@ def test_pause_holds_back_only_its_own_queue_until_it_is_resumed():
 
 def test_neither_a_hurried_nor_an_inline_job_passes_a_pause():
     djbus.pause("mail")
-    djbus.run_now(mail.using(delay=HOUR).enqueue("hurried"))
+    djbus.run_now(mail.using(delay=HOUR).enqueue("has_backlog"))
     with testing.inline():
         assert mail.enqueue("inline").status == "READY"
 

@@ -53,10 +53,10 @@ def test_hurried_job_runs_at_once_with_no_attempt_spent(waiting):
 def test_hurried_job_goes_first_of_its_priority():
     note.enqueue("older")
     note.using(priority=1).enqueue("urgent")
-    djbus.run_now(note.enqueue("hurried"))
+    djbus.run_now(note.enqueue("has_backlog"))
     testing.drain()
 
-    assert notes() == ["urgent", "hurried", "older"]
+    assert notes() == ["urgent", "has_backlog", "older"]
 
 
 def test_cancelled_job_stays_on_record_even_if_its_success_would_not():

@@ -27,5 +27,5 @@ def connect():
         signal.connect(record)
 
 
-def heard(ledger, subject):
+def signals_about(ledger, subject):
     return [entry.signal for entry in ledger.entries("signal", getattr(subject, "id", subject))]

@@ -42,7 +42,7 @@ def fire(declared=(), link=None):
 
 
 def elapse(seconds):
-    upkeep.age(Caller(), seconds)
+    upkeep.shift_time(Caller(), seconds)
 
 
 def set_clock(moment, *, cursor=None):

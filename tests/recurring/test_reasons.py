@@ -54,7 +54,7 @@ def verdict():
 
 def runs():
     with reading() as snapshot:
-        found = schedules.history(snapshot, "ping", 1).rows
+        found = schedules.run_page(snapshot, "ping", 1).rows
         return [(str(schedules.trigger(one.run, snapshot.now)), str(one.phrase)) for one in found]
 
 

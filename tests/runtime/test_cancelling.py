@@ -13,7 +13,7 @@ from djbus.store.claims import Range
 from djbus.store.outcomes import Failure, Setback
 from tests.project import endless
 from tests.project.models import Note
-from tests.project.signal_log import STARTUP, heard
+from tests.project.signal_log import STARTUP, signals_about
 from tests.project.tasks import noop
 from tests.support.commands import has_ended
 from tests.support.jobs import ended, failures
@@ -63,7 +63,7 @@ def test_running_job_is_told_then_interrupted_then_ended_without_notifications(r
 
     for job in [willing, *deaf, stuck, crashing]:
         assert djbus.why(ended(job)).code == "cancelled"
-        wait_for(lambda job=job: heard(ledger, job) == ["job_cancelled"])
+        wait_for(lambda job=job: signals_about(ledger, job) == ["job_cancelled"])
     assert len(ledger.starts()) == 5
     assert {failure.job_id for failure in failures()} <= {int(crashing.id)}
 

@@ -3,7 +3,7 @@ import signal
 
 import djbus
 from tests.project import endless
-from tests.project.signal_log import STARTUP, heard
+from tests.project.signal_log import STARTUP, signals_about
 from tests.project.tasks import hold
 from tests.support.jobs import LEASE, dead, failures, returned, row
 from tests.support.waiting import wait_for
@@ -15,7 +15,7 @@ def assert_waits_for_an_operator(job, ledger):
     dead_job = dead(job)
     assert (dead_job.cause, dead_job.error_class) == ("interrupted", "djbus.exceptions.WorkerLost")
     assert len(ledger.starts(job.args[0])) == 1
-    wait_for(lambda: heard(ledger, job) == ["job_interrupted"])
+    wait_for(lambda: signals_about(ledger, job) == ["job_interrupted"])
 
 
 def test_shutdown_tells_jobs_and_gives_each_group_its_own_drain_time(runbus, ledger):
@@ -35,12 +35,12 @@ def test_shutdown_tells_jobs_and_gives_each_group_its_own_drain_time(runbus, led
     assert returned(saving)
     assert_waits_for_an_operator(cut, ledger)
     assert (row(rerun).state, row(rerun).attempts, failures(rerun)) == ("ready", 0, [])
-    wait_for(lambda: heard(ledger, rerun) == ["job_interrupted"])
+    wait_for(lambda: signals_about(ledger, rerun) == ["job_interrupted"])
     assert row(slow).state == "running"
     ledger.release("slow")
     assert returned(slow)
     assert host.wait() == 0
-    assert (row(unstarted).state, heard(ledger, unstarted)) == ("ready", [])
+    assert (row(unstarted).state, signals_about(ledger, unstarted)) == ("ready", [])
 
 
 def test_job_that_must_not_rerun_is_dead_after_a_crash_or_the_loss_of_its_host(runbus, ledger):
@@ -53,7 +53,7 @@ def test_job_that_must_not_rerun_is_dead_after_a_crash_or_the_loss_of_its_host(r
     assert_waits_for_an_operator(crashed, ledger)
     ledger.release("rerun")
     assert returned(rerun) != start.pid
-    assert heard(ledger, rerun) == ["job_interrupted"]
+    assert signals_about(ledger, rerun) == ["job_interrupted"]
     ledger.release("crashed")
     djbus.redrive(crashed)
     assert returned(crashed)

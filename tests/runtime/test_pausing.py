@@ -60,9 +60,9 @@ def test_burst_exits_beside_a_paused_queue(runbus, ledger):
 
 def test_hurried_job_wakes_a_worker(runbus):
     runbus(DJBUS={"POLL": 600, "LEASE": 600}).registered()
-    job = mark.using(delay=3600).enqueue("hurried")
+    job = mark.using(delay=3600).enqueue("has_backlog")
     returned(mark.enqueue("the worker is up"))
 
     djbus.run_now(job)
 
-    assert returned(job) == "hurried"
+    assert returned(job) == "has_backlog"

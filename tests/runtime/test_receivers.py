@@ -150,7 +150,7 @@ def test_commands_and_switches_send_signals(db, received):
     fleet.beat(Caller(), [fleet.Registration("w", None, "worker", "host", 1, "")], 20)
     djbus.schedule("nightly", djbus.job(mark, "x"), timedelta(hours=1))
 
-    processes.wish("w", "quiet", "ann")
+    processes.send_command("w", "quiet", "ann")
     for on in (False, False, True):
         entries.switch("recurring", "nightly", "ann", on=on)
 

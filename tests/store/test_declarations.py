@@ -23,7 +23,7 @@ def stop(*names):
 
 
 def in_force(after=0):
-    upkeep.age(Caller(), after)
+    upkeep.shift_time(Caller(), after)
     Caller().run(declarations.RECONCILE)
     return {one.key: one.definition["size"] for one in Declaration.objects.filter(in_force=True)}
 

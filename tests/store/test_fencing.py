@@ -35,7 +35,7 @@ def test_late_outcome_of_any_kind_cannot_touch_the_next_claim(claimant):
     [fresh] = second.claim()
     assert [written(first, outcome) for outcome in late] == [set()] * 3
 
-    assert outcomes.still_standing(first.session, late) == []
+    assert outcomes.still_claimed(first.session, late) == []
     assert written(second, success(fresh)) == {fresh.id}
     assert FinishedJob.objects.get().process == "b:1:x"
     assert not FailedEvent.objects.exists()
@@ -85,9 +85,9 @@ def test_locked_rows_are_skipped_and_still_stand(claimant):
 
     with connect(autocommit=False) as other:
         other.execute("SELECT FROM djbus_job WHERE id IN (%s, %s) FOR SHARE", [a.id, c.id])
-        settlement = outcomes.settle(worker.session, batch)
-        assert settlement.written == {b.id, d.id}
-        still_current = outcomes.still_standing(worker.session, settlement.unwritten())
+        outcome_batch = outcomes.settle(worker.session, batch)
+        assert outcome_batch.written == {b.id, d.id}
+        still_current = outcomes.still_claimed(worker.session, outcome_batch.unwritten())
 
     assert written(worker, *still_current) == {a.id, c.id}
 
@@ -137,5 +137,5 @@ def test_claim_stops_at_its_budget_of_bytes(claimant):
 
     result = worker.claim_result(30)
 
-    assert (len(result.claims), result.dry) == (17, 0)
+    assert (len(result.claims), result.exhausted_ranges) == (17, 0)
     assert Job.objects.filter(state="ready").count() == 13

@@ -17,6 +17,8 @@ from tests.support.waiting import wait_for
 @pytest.fixture
 def received(transactional_db):
     """Gives the notifications that have been committed since it was last called."""
+    # The hints of an earlier test's rolled-back transaction would go out with the next commit.
+    hints._uncommitted.clear()
     with connect() as listener:
         listener.execute("LISTEN djbus")
 

@@ -14,10 +14,10 @@ from djbus.models import Breaker, DeadJob, DeployTaskRun, FinishedJob, Job, Recu
 from djbus.store import claims, moves, processes
 from djbus.store.rows import JobRow, Template
 from djbus.tasks import registry
-from tests.batches.tasks import give
 from tests.limits.desk import Desk
 from tests.support.databases import query
 from tests.surface import stock
+from tests.workflows.tasks import give
 
 # A word that is not the name of a function.
 WORD = re.compile(r"\b[a-z_][a-z0-9_]*\b(?!\()")
@@ -118,7 +118,7 @@ def use_breakers(settings):
     query("UPDATE djbus_breaker SET open_until = now()")
     assert testing.drain() == 1
     assert not Breaker.objects.exists()
-    breakers.forget_all(Caller())
+    breakers.close_all(Caller())
 
 
 def use_processes():

@@ -27,8 +27,8 @@ PROCESS = (
 )
 # Large volumes, random searches, and walks through every page.
 SLOW = (
-    "batches/test_after.py::test_wide_fan_in",
-    "batches/test_random_graphs.py",
+    "workflows/test_after.py::test_wide_fan_in",
+    "workflows/test_random_graphs.py",
     "dashboard/test_lists.py::test_nonsense_in_any_parameter",
     "dashboard/test_lists.py::test_number_of_queries",
     "dashboard/test_pages.py::test_pages_and_actions_on_jobs_never_import",

@@ -7,9 +7,9 @@ from uuid import UUID
 import djbus
 from djbus import testing
 from djbus.models import FinishedJob
-from tests.batches.tasks import collect, give
 from tests.cli.console import bus
 from tests.support.databases import query
+from tests.workflows.tasks import collect, give
 
 TYPED = {"z": Decimal("1.10"), "a": [UUID(int=7), datetime(2026, 1, 2, 3, tzinfo=UTC)], "é": 1e300}
 RESULTS = [

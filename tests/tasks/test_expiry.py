@@ -88,7 +88,7 @@ def test_job_expires_in_a_paused_queue():
 
 def test_claim_passes_over_a_job_whose_time_is_up_before_any_scheduler_ends_it():
     late, plain = perishable.enqueue(), noop.enqueue()
-    upkeep.age(Caller(), 61)
+    upkeep.shift_time(Caller(), 61)
 
     assert [str(claim.id) for claim in fleet.claim(fleet.worker(), 2)] == [plain.id]
     assert djbus.why(late).code == "expired"

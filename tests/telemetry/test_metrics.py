@@ -92,7 +92,7 @@ def test_counters_are_the_same_before_folding_after_it_and_after_pruning(ledger)
     # The jobs may have ended in different minutes, whose rows would collide on a single start.
     for model in (Rollup, Series):
         model.objects.update(start=F("start") - timedelta(days=100))
-    upkeep.forget(Caller())
+    upkeep.prune_statistics(Caller())
     upkeep.prune(Caller(), 0)
 
     assert not any(one.objects.exists() for one in (Tally, Rollup, Series, FinishedJob))

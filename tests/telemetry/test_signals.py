@@ -4,7 +4,7 @@ import pytest
 
 from djbus import signals
 from djbus.models import Job
-from djbus.operations import deliveries, locks
+from djbus.operations import events, limits
 from tests.dashboard import event_rows, rows
 from tests.dashboard.conftest import no_own_subscribers  # noqa: F401
 
@@ -29,7 +29,7 @@ def received():
 def test_releasing_a_key_tells_which_and_by_whom(received):
     job = rows.job(unique="shop:7")
 
-    locks.release("unique:shop:7", job, "ana")
+    limits.release("unique:shop:7", job, "ana")
 
     assert received == [
         (signals.key_released, job, {"kind": "unique", "key": "shop:7", "by": "ana"})
@@ -42,8 +42,8 @@ def test_a_delivery_tells_that_it_was_rerouted_and_marked_handled(received):
     event_rows.register("hooks.erp", "orders.#")
     job = Job.objects.get().id
 
-    deliveries.reroute(job, "hooks.erp", "ana")
-    deliveries.mark_handled(job, "bo")
+    events.reroute(job, "hooks.erp", "ana")
+    events.mark_handled(job, "bo")
 
     assert received == [
         (signals.delivery_rerouted, job, {"former": "hooks.crm", "by": "ana"}),

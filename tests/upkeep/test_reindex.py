@@ -6,7 +6,7 @@ from django.db import connections, transaction
 
 from djbus import Unique, task
 from djbus.models import FinishedJob
-from djbus.operations import indexes
+from djbus.operations import database
 from tests.project.tasks import noop
 from tests.runtime.test_poolers import pooled  # noqa: F401
 from tests.support.databases import another_database, query
@@ -70,7 +70,7 @@ def test_named_index_is_rebuilt_and_a_misspelt_one_refused(fresh):
 
 
 def test_one_host_at_a_time(fresh):
-    with indexes.turn():
+    with database.turn():
         assert bus("reindex", "djbus_job_due", "--json") == {"busy": True, "indexes": []}
     assert done("djbus_job_due")
 

@@ -71,11 +71,11 @@ def test_ended_pauses_are_forgotten_and_lasting_ones_are_not(db, kind, model):
         djbus.pause(**{kind: name}, until=until)
     djbus.resume(**{kind: "a.resumed"})
     testing.advance(89 * DAY)
-    upkeep.forget(Caller())
+    upkeep.prune_statistics(Caller())
     assert len(names(model)) == 3
 
     testing.advance(2 * DAY)
-    upkeep.forget(Caller())
+    upkeep.prune_statistics(Caller())
 
     assert names(model) == ["a.lasting"]
 
@@ -98,7 +98,7 @@ def test_events_of_an_outbox_that_is_no_longer_relayed_start_to_grow_old(db):
             event_id=alias, outbox=alias, published_at=ago(100), deliveries=[]
         )
 
-    upkeep.forget(Caller())
+    upkeep.prune_statistics(Caller())
     testing.advance(8 * DAY)
 
     assert [one.outbox for one in models.PublishedEvent.objects.all()] == ["failing"]

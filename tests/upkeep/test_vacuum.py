@@ -107,7 +107,7 @@ def test_slot_whose_standby_is_gone(fresh, admin, either_role):
 
 def test_drain_between_rounds_of_autovacuum_is_no_fault(admin, either_role):
     litter(admin(), 12_000)
-    upkeep.note_debts(Caller())
+    upkeep.track_vacuum_lag(Caller())
 
     assert (levels(), reasons(), alarms()) == (["ok", "ok"], {}, {})
 
@@ -139,19 +139,19 @@ def test_dead_tuples_count_while_vacuum_is_held(admin, impatient):
 def test_dead_tuples_count_once_autovacuum_is_late_and_until_a_vacuum(admin, either_role):
     session = admin()
     litter(session, 11_000)
-    upkeep.note_debts(Caller())
+    upkeep.track_vacuum_lag(Caller())
     VacuumDebt.objects.update(since=F("since") - timedelta(hours=4))
-    upkeep.note_debts(Caller())
+    upkeep.track_vacuum_lag(Caller())
     assert "Autovacuum has been due for 4 h" in reasons()["dead_tuples"]
 
     session.execute("VACUUM djbus_job")
     litter(session, 11_000)
     assert reasons() == {}
-    upkeep.note_debts(Caller())
+    upkeep.track_vacuum_lag(Caller())
     assert reasons() == {}
 
     session.execute("VACUUM djbus_job")
-    upkeep.note_debts(Caller())
+    upkeep.track_vacuum_lag(Caller())
     assert not VacuumDebt.objects.exists()
 
 

@@ -11,7 +11,7 @@ from djbus.insight.base.snapshot import reading
 from djbus.insight.base.wording import size
 from djbus.insight.database import indexes, rebuilds
 from djbus.insight.database.rebuilds import Step
-from djbus.operations.indexes import dropping, execute, rebuilding, turn
+from djbus.operations.database import dropping, execute, rebuilding, turn
 
 
 def _arguments(parser: Parser) -> None:

@@ -9,12 +9,12 @@ from djbus.cli.exits import Exit
 from djbus.cli.subcommands import Options, Parser, Subcommand
 from djbus.cli.terminal import Terminal
 from djbus.conf import values
+from djbus.insight import questions
 from djbus.insight.base import inputs, moments
 from djbus.insight.base.shapes import Shape
 from djbus.insight.base.snapshot import reading
 from djbus.insight.base.wording import Name, RevisionName, listed
 from djbus.insight.entries import shapes
-from djbus.insight.jobs import questions
 from djbus.operations import entries
 
 _DEPLOY_HEADINGS = ("Key", "Status", "When", "Runs", "Reason")

@@ -4,12 +4,13 @@ from djbus.cli import lists
 from djbus.cli.exits import Exit
 from djbus.cli.subcommands import Options, Parser, Subcommand
 from djbus.cli.terminal import Terminal
+from djbus.insight import questions
 from djbus.insight.base import inputs
 from djbus.insight.base.shapes import Shape
 from djbus.insight.base.snapshot import reading
-from djbus.insight.jobs import questions, reads
-from djbus.insight.queues import shapes
-from djbus.operations import locks
+from djbus.insight.jobs import reads
+from djbus.insight.limits import shapes
+from djbus.operations import limits
 from djbus.tasks import ids
 
 _HEADINGS = ("Kind", "Key", "Held by", ">Waiting", ">Oldest", "Usage")
@@ -57,7 +58,7 @@ def _release(terminal: Terminal, options: Options) -> None:
         raise ids.not_found(number)
     if (name := found[0].key(kind)) and (question := questions.before_release(name, number)):
         terminal.confirm(question)
-        if entry := locks.release(name, number, terminal.operator):
+        if entry := limits.release(name, number, terminal.operator):
             terminal.report(entry)
             return
     raise Exit.REFUSED.error(f"Job {number} holds no {kind} key.")

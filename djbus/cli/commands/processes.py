@@ -8,13 +8,12 @@ from djbus.cli import lists
 from djbus.cli.exits import Exit
 from djbus.cli.subcommands import Options, Subcommand
 from djbus.cli.terminal import Terminal
+from djbus.insight import questions
 from djbus.insight.base import inputs
 from djbus.insight.base.shapes import Shape
 from djbus.insight.base.snapshot import reading
 from djbus.insight.base.wording import RevisionName, size
-from djbus.insight.jobs import questions
-from djbus.insight.processes import fleet
-from djbus.insight.queues import shapes
+from djbus.insight.processes import fleet, shapes
 from djbus.operations import processes
 
 _HEADINGS = ("Process", "Role", "Status", ">Busy", ">Memory", "Revision", "What it is doing")
@@ -52,7 +51,9 @@ def _command(action: Action, terminal: Terminal, options: Options) -> None:
         )
     if action is actions.PROCESS_STOP:
         terminal.confirm(questions.before_stopping(member))
-    entry = processes.wish(member.id, action.name.removeprefix("process_"), terminal.operator)
+    entry = processes.send_command(
+        member.id, action.name.removeprefix("process_"), terminal.operator
+    )
     if entry is None:
         raise Exit.REFUSED.error(action.refusal)
     terminal.report(entry)

@@ -9,12 +9,13 @@ from djbus.cli import job_actions, job_filters, lists, queue_names
 from djbus.cli.exits import Exit
 from djbus.cli.subcommands import Options, Parser, Subcommand
 from djbus.cli.terminal import Terminal
+from djbus.insight import questions
 from djbus.insight.base import inputs, moments
 from djbus.insight.base.shapes import Shape
 from djbus.insight.base.snapshot import reading
 from djbus.insight.base.wording import Moment, Name, amount
 from djbus.insight.events import subscriptions
-from djbus.insight.jobs import filters, questions
+from djbus.insight.jobs import filters
 from djbus.insight.limits import holders
 from djbus.insight.queues import shapes
 from djbus.operations import pauses

@@ -5,10 +5,10 @@ from djbus.cli import lists
 from djbus.cli.exits import Exit
 from djbus.cli.subcommands import Options, Parser, Subcommand
 from djbus.cli.terminal import Terminal, Toned
+from djbus.insight import questions
 from djbus.insight.base.shapes import Shape
 from djbus.insight.base.snapshot import reading
 from djbus.insight.base.wording import number
-from djbus.insight.jobs import questions
 from djbus.insight.workflows import shapes
 from djbus.operations import workflows
 

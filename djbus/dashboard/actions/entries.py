@@ -9,8 +9,8 @@ from djbus.conf.language import gettext as _
 from djbus.dashboard.access import Visit
 from djbus.dashboard.components import buttons, dialogs, markup
 from djbus.exceptions import BusError, EntryNotFound, NotConfigured
+from djbus.insight import questions
 from djbus.insight.base.wording import Name, say
-from djbus.insight.jobs import questions
 from djbus.operations import entries
 
 

@@ -13,15 +13,15 @@ from djbus.dashboard.access import Visit
 from djbus.dashboard.actions import forms
 from djbus.dashboard.components import buttons, dialogs, markup
 from djbus.exceptions import DuplicateJob, PayloadError, WrongState
-from djbus.insight import activity
+from djbus.insight import activity, questions
 from djbus.insight.base.snapshot import reading
 from djbus.insight.base.wording import say
 from djbus.insight.events import subscriptions
-from djbus.insight.jobs import payloads, questions
-from djbus.insight.jobs.questions import Question
+from djbus.insight.jobs import payloads
 from djbus.insight.jobs.reads import WAITING, JobView, load
+from djbus.insight.questions import Question
 from djbus.models import Activity
-from djbus.operations import deliveries
+from djbus.operations import events
 from djbus.tasks.serialization.errors import storable
 
 
@@ -88,16 +88,16 @@ def _on_subscriber(visit: Visit, action: Action) -> HttpResponse:
     name, by = storable(visit.request.GET.get("subscriber", ""), 500), visit.operator
     question, form = questions.before(action, name=name), dialogs.form_of(visit, Form)
     if action is actions.RETIRE:
-        return _ask_or_act(visit, question, form, lambda: deliveries.retire(name, by))
+        return _ask_or_act(visit, question, form, lambda: events.retire(name, by))
     event = visit.id_in("event")
-    return _ask_or_act(visit, question, form, lambda: deliveries.replay(event, name, by))
+    return _ask_or_act(visit, question, form, lambda: events.replay(event, name, by))
 
 
 _ON_DELIVERY: dict[Action, Callable[..., Activity]] = {
-    actions.DELIVERY_EDIT: deliveries.edit,
-    actions.DELIVERY_REROUTE: deliveries.reroute,
-    actions.DELIVERY_HANDLE: deliveries.mark_handled,
-    actions.DELIVERY_DISCARD: deliveries.discard,
+    actions.DELIVERY_EDIT: events.edit,
+    actions.DELIVERY_REROUTE: events.reroute,
+    actions.DELIVERY_HANDLE: events.mark_handled,
+    actions.DELIVERY_DISCARD: events.discard,
 }
 HANDLERS = {
     **dict.fromkeys(_ON_DELIVERY, _on_delivery),

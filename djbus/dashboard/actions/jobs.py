@@ -11,12 +11,12 @@ from djbus.conf.language import gettext as _
 from djbus.dashboard.access import Visit, valid_ids
 from djbus.dashboard.actions import forms
 from djbus.dashboard.components import buttons, dialogs
-from djbus.insight import activity
+from djbus.insight import activity, questions
 from djbus.insight.base.snapshot import Snapshot, reading
 from djbus.insight.base.wording import say
-from djbus.insight.jobs import commands, filters, questions, reads, refusals, selections
-from djbus.insight.jobs.questions import Question
+from djbus.insight.jobs import commands, filters, reads, refusals, selections
 from djbus.insight.jobs.selections import Selection
+from djbus.insight.questions import Question
 from djbus.limits import names
 from djbus.models import Activity
 from djbus.operations import bulk

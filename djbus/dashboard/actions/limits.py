@@ -6,9 +6,9 @@ from djbus import actions
 from djbus.actions import Action
 from djbus.dashboard.access import Visit
 from djbus.dashboard.components import dialogs
-from djbus.insight.jobs import questions
+from djbus.insight import questions
 from djbus.limits import names
-from djbus.operations import locks
+from djbus.operations import limits
 from djbus.tasks.serialization.errors import storable
 
 
@@ -17,7 +17,7 @@ def _release(visit: Visit, action: Action) -> HttpResponse:
     if names.split(name)[0] not in ("unique", "concurrency", "order"):
         raise Http404
     if dialogs.is_answered(visit):
-        return dialogs.conclude(visit, action, locks.release(name, job, visit.operator))
+        return dialogs.conclude(visit, action, limits.release(name, job, visit.operator))
     question = questions.before_release(name, job)
     return dialogs.ask(visit, question) if question else dialogs.conclude(visit, action, None)
 

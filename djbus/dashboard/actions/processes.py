@@ -7,17 +7,17 @@ from djbus import actions
 from djbus.actions import Action
 from djbus.dashboard.access import Visit
 from djbus.dashboard.components import buttons, dialogs, markup
+from djbus.insight import questions
 from djbus.insight.base.snapshot import reading
-from djbus.insight.jobs import questions
 from djbus.insight.processes import fleet
 from djbus.operations import processes
 
 
 def process_buttons(member: fleet.Member) -> SafeString:
-    is_leaving = member.status in ("silent", "draining") or member.wish == "stop"
+    is_leaving = member.status in ("silent", "draining") or member.command == "stop"
     if member.role not in ("supervisor", "worker") or is_leaving:
         return SafeString()
-    switch = actions.PROCESS_UNQUIET if member.wish == "quiet" else actions.PROCESS_QUIET
+    switch = actions.PROCESS_UNQUIET if member.command == "quiet" else actions.PROCESS_QUIET
     offered = (switch, actions.PROCESS_STOP)
     return markup.spaced(buttons.button(one, member.id, process=member.id) for one in offered)
 
@@ -29,7 +29,7 @@ def _command(visit: Visit, action: Action) -> HttpResponse:
         return dialogs.conclude(visit, action, None)
     if action is actions.PROCESS_STOP and not dialogs.is_answered(visit):
         return dialogs.ask(visit, questions.before_stopping(member))
-    entry = processes.wish(member.id, action.name.removeprefix("process_"), visit.operator)
+    entry = processes.send_command(member.id, action.name.removeprefix("process_"), visit.operator)
     return dialogs.conclude(visit, action, entry)
 
 

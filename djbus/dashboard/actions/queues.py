@@ -11,9 +11,8 @@ from djbus.dashboard.access import Visit
 from djbus.dashboard.actions import forms
 from djbus.dashboard.components import buttons, dialogs
 from djbus.exceptions import WrongState
-from djbus.insight import activity
+from djbus.insight import activity, questions
 from djbus.insight.base.wording import Name, last_word
-from djbus.insight.jobs import questions
 from djbus.operations import pauses, queues
 from djbus.operations.pauses import Subject
 

@@ -8,10 +8,9 @@ from djbus.actions import Action
 from djbus.conf.language import gettext as _
 from djbus.dashboard.access import Visit
 from djbus.dashboard.components import buttons, dialogs, markup
-from djbus.insight import activity
+from djbus.insight import activity, questions
 from djbus.insight.base.snapshot import reading
 from djbus.insight.base.wording import JobId, say
-from djbus.insight.jobs import questions
 from djbus.insight.workflows import batches
 from djbus.operations import workflows
 

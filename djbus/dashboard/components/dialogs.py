@@ -15,10 +15,9 @@ from djbus.actions import Action
 from djbus.dashboard import layout, links
 from djbus.dashboard.access import Visit
 from djbus.dashboard.components import markup
-from djbus.insight import activity
+from djbus.insight import activity, questions
 from djbus.insight.base.wording import Phrase
-from djbus.insight.jobs import questions
-from djbus.insight.jobs.questions import Question
+from djbus.insight.questions import Question
 from djbus.models import Activity
 
 

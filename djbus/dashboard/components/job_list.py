@@ -15,12 +15,12 @@ from djbus.dashboard.actions.events import delivery_buttons
 from djbus.dashboard.actions.jobs import offered
 from djbus.dashboard.components import buttons, markup, tables
 from djbus.dashboard.components.tables import Cells, column
+from djbus.insight.base.paging import PAGE_SIZE, Page
 from djbus.insight.base.snapshot import Snapshot
 from djbus.insight.base.wording import Count, JobId, QueueName, number, size
 from djbus.insight.jobs import commands, explain, listing, payloads
 from djbus.insight.jobs.explain import Explained
 from djbus.insight.jobs.filters import Filter
-from djbus.insight.jobs.listing import PAGE_SIZE, Page
 from djbus.insight.jobs.reads import FINISHED, WAITING, JobView
 
 _TABS = {

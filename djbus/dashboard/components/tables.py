@@ -12,9 +12,9 @@ from django.utils.safestring import SafeString
 from djbus.dashboard import layout
 from djbus.dashboard.access import Visit
 from djbus.dashboard.components import markup
+from djbus.insight.base.paging import Page
 from djbus.insight.base.snapshot import Snapshot
 from djbus.insight.base.wording import Moment
-from djbus.insight.jobs.listing import Page
 
 # What each column of a row shows, by the column's name. Each value goes through `markup.words`.
 Cells = Mapping[str, object]

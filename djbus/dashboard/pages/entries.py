@@ -18,6 +18,7 @@ from djbus.dashboard.actions.entries import entry_buttons
 from djbus.dashboard.components import buttons, markup, tables
 from djbus.dashboard.components.tables import Cells, column
 from djbus.dashboard.layout import Content, page
+from djbus.insight.base.paging import Page
 from djbus.insight.base.snapshot import Snapshot
 from djbus.insight.base.wording import (
     JobId,
@@ -32,7 +33,6 @@ from djbus.insight.base.wording import (
 from djbus.insight.entries import deploys, runs, schedule_words, schedules
 from djbus.insight.entries.deploys import LiveRevision
 from djbus.insight.entries.runs import RunView
-from djbus.insight.jobs.listing import Page
 
 _RUNS_PAGE = "runs-page"
 _MOST_HOSTS = 6
@@ -153,7 +153,7 @@ def _rollout(revisions: Sequence[LiveRevision]) -> tuple[str, Phrase]:
 def deploy_page(visit: Visit, snapshot: Snapshot) -> Content:
     found, key = deploys.read(snapshot), visit.typed("key")
     chosen = [entry for entry in found.entries if key in ("", entry.key)]
-    past = deploys.history(snapshot, key, layout.page_number(visit, _RUNS_PAGE))
+    past = deploys.run_page(snapshot, key, layout.page_number(visit, _RUNS_PAGE))
     context = {
         "key": key,
         "rollout": found.revisions and _rollout(found.revisions),
@@ -211,7 +211,7 @@ def _next_ticks(entry: schedules.EntryView) -> SafeString:
 def recurring_page(visit: Visit, snapshot: Snapshot) -> Content:
     search, key = visit.typed("q"), visit.typed("key")
     shown = schedules.page(snapshot, search, key, layout.page_number(visit))
-    past = schedules.history(snapshot, key, layout.page_number(visit, _RUNS_PAGE))
+    past = schedules.run_page(snapshot, key, layout.page_number(visit, _RUNS_PAGE))
     trigger = partial(schedules.trigger, now=snapshot.now)
     lacking = [Name(one) for one in schedules.not_yet_declared()]
     context = {

@@ -21,7 +21,7 @@ from djbus.insight.base.snapshot import Snapshot
 from djbus.insight.base.wording import JobId, Moment, Name, QueueName, duration, number, say
 from djbus.insight.events import outboxes, reads, subscriptions
 from djbus.insight.events.outboxes import OutboxView
-from djbus.insight.events.reads import Fate, Summary
+from djbus.insight.events.reads import Delivery, Summary
 from djbus.insight.events.subscriptions import SubscriberView
 from djbus.insight.jobs import payloads
 from djbus.insight.jobs.explain import Explained
@@ -130,7 +130,7 @@ def events_page(visit: Visit, snapshot: Snapshot) -> Content:
     subscriber, search = visit.typed("subscriber"), visit.typed("q")
     pending = reads.pending(snapshot, tab, subscriber, layout.page_number(visit))
     counts = reads.counts(subscriber)
-    past = reads.history(snapshot, search, layout.page_number(visit, "history-page"))
+    past = reads.published(snapshot, search, layout.page_number(visit, "history-page"))
     names = layout.cut(visit, list(subscriptions.known(snapshot)), "subscribers-page")
     described = names.showing(subscriptions.describe(snapshot, names.rows))
     context = {
@@ -145,12 +145,12 @@ def events_page(visit: Visit, snapshot: Snapshot) -> Content:
     return Content("events", context)
 
 
-class FateTable(tables.Table):
+class OutcomeTable(tables.Table):
     caption = _("Subscribers")
 
     subscriber = column(_("Subscriber"), "bus-wide")
     job = column(_("Job"))
-    fate = column(_("What happened"), "bus-sentence")
+    outcome = column(_("What happened"), "bus-sentence")
     actions = column(_("Actions"), "bus-actions")
 
 
@@ -169,18 +169,21 @@ def event_page(visit: Visit, snapshot: Snapshot, number: int) -> Content:
         [name, None] for name in matcher.match(found.topic) if name not in had
     ]
     shown = layout.cut(visit, [*found.deliveries, *others])
-    fates = reads.fates(snapshot, found, [one for one in shown.rows if one[1]])
+    deliveries = reads.deliveries(snapshot, found, [one for one in shown.rows if one[1]])
     missed = say(gettext("It matches the topic, but did not get this event."))
-    fates += [Fate(str(name), 0, "unrouted", missed, None) for name, job in shown.rows if not job]
+    deliveries += [
+        Delivery(str(name), 0, "unrouted", missed, None) for name, job in shown.rows if not job
+    ]
     replayable = known.keys() | names.keys()
     rows = [
-        _fate_row(visit, found, fate, can_replay=fate.subscriber in replayable) for fate in fates
+        _outcome_row(visit, found, delivery, can_replay=delivery.subscriber in replayable)
+        for delivery in deliveries
     ]
     context = {
         "event": found,
         "published": Moment(found.published_at, snapshot.now),
         "original": found.replayed_from and links.to("events", q=found.replayed_from),
-        "fates": FateTable(visit, snapshot, shown.showing(rows)),
+        "deliveries": OutcomeTable(visit, snapshot, shown.showing(rows)),
     }
     if visit.sees_payloads:
         context["payload"] = payloads.result(found.payload)
@@ -188,16 +191,18 @@ def event_page(visit: Visit, snapshot: Snapshot, number: int) -> Content:
     return Content("event", context, gettext("Event %(topic)s") % {"topic": found.topic})
 
 
-def _fate_row(visit: Visit, event: PublishedEvent, fate: Fate, *, can_replay: bool) -> Cells:
-    name = fate.subscriber
+def _outcome_row(
+    visit: Visit, event: PublishedEvent, delivery: Delivery, *, can_replay: bool
+) -> Cells:
+    name = delivery.subscriber
     replay = buttons.button(actions.REPLAY, name, event=event.id, subscriber=name)
     lack = "" if can_replay else gettext("It cannot be replayed: no code declares this subscriber.")
-    own = delivery_buttons(visit, fate.explained.job) if fate.explained else ""
-    said = markup.with_badge(fate.state, fate.phrase)
+    own = delivery_buttons(visit, delivery.explained.job) if delivery.explained else ""
+    said = markup.with_badge(delivery.state, delivery.phrase)
     return {
         "subscriber": markup.breakable(name),
-        "job": JobId(fate.job) if fate.explained else fate.job or None,
-        "fate": markup.with_aside(said, lack),
+        "job": JobId(delivery.job) if delivery.explained else delivery.job or None,
+        "outcome": markup.with_aside(said, lack),
         "actions": format_html("{} {}", own, replay if can_replay else ""),
     }
 

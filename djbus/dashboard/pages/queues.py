@@ -13,10 +13,10 @@ from djbus.dashboard.actions.queues import pause_button
 from djbus.dashboard.components import charts, job_list, markup, tables
 from djbus.dashboard.components.tables import column
 from djbus.dashboard.layout import Content, page
+from djbus.insight.base.paging import Page
 from djbus.insight.base.snapshot import Snapshot
 from djbus.insight.base.wording import QueueName, amount, duration, number
 from djbus.insight.jobs import filters, listing
-from djbus.insight.jobs.listing import Page
 from djbus.insight.queues import reads
 from djbus.insight.queues.reads import QueueState
 from djbus.insight.statistics.reads import recent_attempts

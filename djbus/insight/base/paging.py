@@ -1,7 +1,7 @@
 """One page of a list, and how many there are in all."""
 
 from collections.abc import Iterable, Sequence
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, Generic, NamedTuple, TypeVar
 
 from django.db.models import QuerySet
 
@@ -9,11 +9,31 @@ from djbus.exceptions import InvalidOption
 from djbus.insight.base import inputs
 from djbus.insight.base.shapes import Shape
 from djbus.insight.base.wording import CAP, Count
-from djbus.insight.jobs.listing import PAGE_SIZE, Page
 
 T = TypeVar("T")
+U = TypeVar("U")
 
 MOST_ROWS = 100
+PAGE_SIZE = 25
+LAST_PAGE = CAP // PAGE_SIZE
+
+
+class Page(NamedTuple, Generic[T]):
+    rows: Sequence[T]
+    number: int
+    has_more: bool
+
+    @classmethod
+    def cut(
+        cls, everything: "Sequence[T] | QuerySet[Any]", number: int, size: int = PAGE_SIZE
+    ) -> "Page[T]":
+        start = (number - 1) * size
+        rows = list(everything[start : start + size + 1])
+        return cls(rows[:size], number, len(rows) > size)
+
+    def showing(self, rows: Sequence[U]) -> "Page[U]":
+        """The same page, with its rows in another form."""
+        return Page(rows, self.number, self.has_more)
 
 
 class Paging(NamedTuple):

@@ -94,7 +94,7 @@ def listening() -> Iterator[Finding]:
     alias = Name(settings.listen_alias)
     try:
         with closing(Session("doctor", "", settings.listen_alias)) as listener:
-            if echo.is_heard(listener):
+            if echo.arrives(listener):
                 phrase = say(_("A notification was sent, and heard on %(alias)s."), alias=alias)
                 yield Finding("ok", "listen", phrase)
                 return

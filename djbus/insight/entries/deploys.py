@@ -11,13 +11,13 @@ from djbus.conf.language import gettext as _
 from djbus.db.caller import Caller
 from djbus.deploy import entries, gate
 from djbus.deploy.gate import Member, Situation
+from djbus.insight.base.paging import PAGE_SIZE, Page
 from djbus.insight.base.reasons import Reason
 from djbus.insight.base.snapshot import Snapshot, among, remembered
 from djbus.insight.base.wording import Phrase, say
 from djbus.insight.entries import runs
 from djbus.insight.entries.deploy_reasons import EntryFacts, describe
 from djbus.insight.entries.runs import RunView
-from djbus.insight.jobs.listing import PAGE_SIZE, Page
 from djbus.insight.processes import fleet
 from djbus.models import Declaration, DeployTask, DeployTaskRun, Manifest
 
@@ -155,7 +155,7 @@ def _targets(
     return {key: target(one.digest) for key, one in stored.items()}
 
 
-def history(
+def run_page(
     snapshot: Snapshot, key: str, page: int, size: int = PAGE_SIZE
 ) -> Page[RunView[DeployTaskRun]]:
     """Read a page of runs, the newest first. An empty `key` gives those of every entry."""

@@ -9,12 +9,12 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 from djbus import conf
 from djbus.conf.clock import utc
 from djbus.conf.language import gettext as _
+from djbus.insight.base.paging import PAGE_SIZE, Page
 from djbus.insight.base.reasons import OVERDUE_AFTER, Reason
 from djbus.insight.base.snapshot import Snapshot, among, remembered
 from djbus.insight.base.wording import JobId, Moment, Phrase, say
 from djbus.insight.entries import runs
 from djbus.insight.entries.runs import RunView
-from djbus.insight.jobs.listing import PAGE_SIZE, Page
 from djbus.insight.processes import fleet
 from djbus.models import Declaration, RecurringTask, RecurringTaskRun
 from djbus.recurring.entries import KIND
@@ -149,7 +149,7 @@ def _status(
     return "active", Reason("scheduled", phrase, {"next_at": ticks[0].at})
 
 
-def history(
+def run_page(
     snapshot: Snapshot, key: str, number: int, size: int = PAGE_SIZE
 ) -> Page[RunView[RecurringTaskRun]]:
     """Read a page of runs, the newest first. An empty `key` gives those of every entry."""

@@ -62,7 +62,7 @@ def run_page(snapshot: Snapshot, kind: object, key: object, paging: Paging) -> S
     """List runs, the newest first. An empty `key` gives those of every entry."""
     which, text = inputs.choice("kind", kind, KINDS), inputs.search(key)
     text = text and key_meant(which, text)
-    read = deploys.history if which == "deploy" else schedules.history
+    read = deploys.run_page if which == "deploy" else schedules.run_page
     model = DeployTaskRun if which == "deploy" else RecurringTaskRun
     shown: Any = read(snapshot, text, *paging)
     total = counted(model.objects.filter(**({"key": text} if text else {})))

@@ -10,9 +10,9 @@ from djbus import conf
 from djbus.conf.language import gettext as _
 from djbus.events import outbox
 from djbus.events.relay import REPORT_EVERY
+from djbus.insight.base.paging import PAGE_SIZE
 from djbus.insight.base.snapshot import Snapshot
 from djbus.insight.base.wording import CAP, Count, Moment, Phrase, duration, say
-from djbus.insight.jobs.listing import PAGE_SIZE
 from djbus.insight.processes import fleet
 from djbus.models import Relay
 from djbus.tasks.entries import stored_call

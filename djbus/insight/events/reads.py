@@ -10,11 +10,12 @@ from django.db.models.functions import Concat
 
 from djbus.conf.language import gettext as _
 from djbus.events import topics
+from djbus.insight.base.paging import PAGE_SIZE, Page
 from djbus.insight.base.snapshot import Snapshot, among
 from djbus.insight.base.wording import CAP, Count, Name, Phrase, say
 from djbus.insight.jobs import explain
 from djbus.insight.jobs.explain import Explained
-from djbus.insight.jobs.listing import LIVE_TABS, PAGE_SIZE, Page
+from djbus.insight.jobs.listing import LIVE_TABS
 from djbus.models import DeadJob, Job, PublishedEvent
 
 # A search for part of a topic, or by a pattern, looks at this many of the newest events.
@@ -34,7 +35,7 @@ class Summary(NamedTuple):
     states: list[str]
 
 
-class Fate(NamedTuple):
+class Delivery(NamedTuple):
     subscriber: str
     job: int
     state: str
@@ -73,7 +74,7 @@ def pending(snapshot: Snapshot, tab: str, subscriber: str, number: int) -> Page[
     return shown.showing(list(explain.by_id(snapshot, shown.rows).values()))
 
 
-def history(snapshot: Snapshot, search: str, number: int, size: int = PAGE_SIZE) -> Page[Summary]:
+def published(snapshot: Snapshot, search: str, number: int, size: int = PAGE_SIZE) -> Page[Summary]:
     """Read a page of published events, the newest first."""
     everything, end = PublishedEvent.objects.order_by("-id"), number * size + 1
     sources = _matching(everything, search) if search else [everything]
@@ -104,21 +105,21 @@ def _matching(events: QuerySet[Any], search: str) -> list[QuerySet[Any]]:
     return [by_id, events.filter(topic=search), alike]
 
 
-def fates(
+def deliveries(
     snapshot: Snapshot, event: PublishedEvent, deliveries: Sequence[Sequence[Any]]
-) -> list[Fate]:
+) -> list[Delivery]:
     """Say what happened to the event at each subscriber."""
     by_id = explain.by_id(snapshot, [job for _name, job in deliveries])
     made = []
     for name, job in deliveries:
         if (explained := by_id.get(job)) is None:
             gone = say(_("It ended, and its job is no longer kept."))
-            made.append(Fate(name, job, "ended", gone, None))
+            made.append(Delivery(name, job, "ended", gone, None))
             continue
         phrase = explained.reason.phrase
         if explained.job.event != event.id:
             phrase = say(_("Its unique key made one job of this event and another.")) + phrase
         elif explained.job.task != name:
             phrase = say(_("Rerouted to %(name)s."), name=Name(explained.job.task)) + phrase
-        made.append(Fate(name, job, explained.job.state, phrase, explained))
+        made.append(Delivery(name, job, explained.job.state, phrase, explained))
     return made

@@ -16,7 +16,7 @@ from djbus.models import PublishedEvent
 def page(snapshot: Snapshot, search: object, paging: Paging) -> Shape:
     """List published events, the newest first."""
     text = inputs.search(search)
-    shown = reads.history(snapshot, text, *paging)
+    shown = reads.published(snapshot, text, *paging)
     items = (
         {**_event(snapshot, event), "subscribers": len(event.deliveries), "states": Counter(states)}
         for event, states in shown.rows
@@ -35,7 +35,7 @@ def one(snapshot: Snapshot, event_id: object, paging: Paging, *, with_payloads: 
     shown = paging.cut(event.deliveries)
     deliveries = (
         {"subscriber": one.subscriber, "job": one.job, "state": one.state, "text": one.phrase}
-        for one in reads.fates(snapshot, event, shown.rows)
+        for one in reads.deliveries(snapshot, event, shown.rows)
     )
     made = _event(snapshot, event)
     if with_payloads:

@@ -49,11 +49,11 @@ def figures(snapshot: Snapshot, period: object) -> Shape:
 
 def activity(snapshot: Snapshot, paging: Paging) -> Shape:
     shown = activity_log.activity(*paging)
-    items = ({"at": Moment(one.at, snapshot.now), **deed(one)} for one in shown.rows)
+    items = ({"at": Moment(one.at, snapshot.now), **activity_entry(one)} for one in shown.rows)
     return paging.shape(shown, items, counted(Activity.objects.all()))
 
 
-def deed(entry: Activity) -> Shape:
+def activity_entry(entry: Activity) -> Shape:
     text = activity_log.describe(entry)
     return {"by": entry.by, "action": entry.action, "text": text, "facts": entry.facts}
 

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 
 from djbus.conf.language import gettext as _
+from djbus.insight.base.paging import PAGE_SIZE, Page
 from djbus.insight.base.snapshot import Snapshot
 from djbus.insight.base.wording import Moment, duration, number
-from djbus.insight.jobs.listing import PAGE_SIZE, Page
 from djbus.insight.jobs.reads import JobView
 from djbus.models import FailedEvent, Process
 

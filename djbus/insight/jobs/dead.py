@@ -8,11 +8,11 @@ from typing import NamedTuple
 from django.db.models import Count as SqlCount
 from django.db.models import Max
 
+from djbus.insight.base.paging import PAGE_SIZE, Page
 from djbus.insight.base.reasons import cause_of_death
 from djbus.insight.base.snapshot import Snapshot, among
 from djbus.insight.base.wording import CAP, Count, Phrase
 from djbus.insight.jobs.filters import Filter
-from djbus.insight.jobs.listing import PAGE_SIZE, Page
 from djbus.models import DeadJob
 from djbus.tasks.serialization import redaction
 

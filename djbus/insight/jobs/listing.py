@@ -1,42 +1,19 @@
 """Pages of jobs, and the counts on their tabs."""
 
-from collections.abc import Sequence
 from contextlib import nullcontext
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import Any
 
 from django.db.models import Count as SqlCount
 from django.db.models import Q, QuerySet
 
+from djbus.insight.base.paging import PAGE_SIZE, Page
 from djbus.insight.base.snapshot import Snapshot
 from djbus.insight.base.wording import CAP, Count
 from djbus.insight.jobs import reads
 from djbus.insight.jobs.filters import Filter
 from djbus.models import DeadJob, FinishedJob, Job
 
-T = TypeVar("T")
-U = TypeVar("U")
-
 LIVE_TABS = ("ready", "scheduled", "running", "retrying", "blocked")
-PAGE_SIZE = 25
-LAST_PAGE = CAP // PAGE_SIZE
-
-
-class Page(NamedTuple, Generic[T]):
-    rows: Sequence[T]
-    number: int
-    has_more: bool
-
-    @classmethod
-    def cut(
-        cls, everything: "Sequence[T] | QuerySet[Any]", number: int, size: int = PAGE_SIZE
-    ) -> "Page[T]":
-        start = (number - 1) * size
-        rows = list(everything[start : start + size + 1])
-        return cls(rows[:size], number, len(rows) > size)
-
-    def showing(self, rows: Sequence[U]) -> "Page[U]":
-        """The same page, with its rows in another form."""
-        return Page(rows, self.number, self.has_more)
 
 
 def _sources(tab: str) -> tuple[list[QuerySet[Any]], tuple[str, ...]]:

@@ -5,9 +5,9 @@ from typing import NamedTuple
 from django.db.models import Q
 
 from djbus.conf.language import gettext as _
+from djbus.insight.base.paging import PAGE_SIZE, Page
 from djbus.insight.base.snapshot import Snapshot, among
 from djbus.insight.base.wording import Moment, Phrase, duration, number, say
-from djbus.insight.jobs.listing import PAGE_SIZE, Page
 from djbus.insight.limits import holders, waiters
 from djbus.insight.limits.holders import Holders, LimitUsage
 from djbus.insight.limits.waiters import Waiters

@@ -1,10 +1,9 @@
 """The JSON of locks and paused tasks."""
 
 from djbus.insight.base import inputs
-from djbus.insight.base.paging import Paging
+from djbus.insight.base.paging import Page, Paging
 from djbus.insight.base.shapes import Shape
 from djbus.insight.base.snapshot import Snapshot
-from djbus.insight.jobs.listing import Page
 from djbus.insight.limits import holders, locks, waiters
 from djbus.insight.limits.holders import Holders
 from djbus.insight.limits.locks import KeyView

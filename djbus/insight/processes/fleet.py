@@ -56,8 +56,8 @@ class Member:
     condition: str
     setup: Mapping[str, Any]
     attempts: int | None
-    wish: str | None
-    wished_by: str | None
+    command: str | None
+    commanded_by: str | None
 
     @property
     def status(self) -> str:
@@ -170,12 +170,12 @@ class Fleet:
 
 def _condition(member: Member) -> Phrase | None:
     """Describe an operator's command to the process, or what its supervisor has found."""
-    by = member.wished_by or _("an operator")
-    if member.wish == "stop" and not member.draining:
+    by = member.commanded_by or _("an operator")
+    if member.command == "stop" and not member.draining:
         return say(_("Asked to stop by %(by)s. It drains in a moment."), by=by)
-    if member.condition == "quiet" and member.wish != "quiet":
+    if member.condition == "quiet" and member.command != "quiet":
         return say(_("Quiet, as its supervisor is. It finishes its jobs, and claims no more."))
-    if member.wish == "quiet" and not member.draining and member.condition != "stalled":
+    if member.command == "quiet" and not member.draining and member.condition != "stalled":
         return say(_("Made quiet by %(by)s. Running jobs finish, and no more are claimed."), by=by)
     if member.condition.startswith("max_"):
         pattern = _("Recycling, having reached its %(limit)s. It finishes its jobs and exits.")

@@ -8,10 +8,10 @@ from typing import Any, NamedTuple
 
 from django.db.models import QuerySet
 
+from djbus.insight.base.paging import PAGE_SIZE, Page
 from djbus.insight.base.snapshot import Snapshot
 from djbus.insight.base.wording import CAP, Count
 from djbus.insight.jobs import reads as job_reads
-from djbus.insight.jobs.listing import PAGE_SIZE, Page
 from djbus.insight.jobs.reads import JobView
 from djbus.models import Batch
 from djbus.store.arrays import integers

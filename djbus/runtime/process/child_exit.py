@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from djbus.exceptions import JobTimeout, UnknownTask
 from djbus.store.outcomes import Setback
-from djbus.store.processes import Held
+from djbus.store.processes import RunningJob
 from djbus.tasks import registry
 from djbus.tasks.definition import AnyTask
 from djbus.tasks.execution import retry_policy
@@ -25,7 +25,7 @@ class ChildExit(NamedTuple):
     # The jobs that were running as it ended, in a crash or not.
     running: frozenset[int] = frozenset()
 
-    def setback_for(self, job: Held, revision: str) -> Setback:
+    def setback_for(self, job: RunningJob, revision: str) -> Setback:
         if job.id in self.timed_out:
             error = self.timed_out[job.id]
             return retry_policy.after_error(
@@ -37,7 +37,7 @@ class ChildExit(NamedTuple):
         return Setback(job.id, job.claim, "unstarted", started=started)
 
 
-def _imported_task(job: Held) -> AnyTask | None:
+def _imported_task(job: RunningJob) -> AnyTask | None:
     """The job's task if it is imported already, as a supervisor must import no task code.
 
     Without the task, the default back-off applies.

@@ -85,6 +85,8 @@ class JobMonitor:
         tasks = Counter(claim.task for slot in self.slots if (claim := slot.claim))
         work = "idle"
         if tasks:
-            work = f"{tasks.total()}/{group.seats} {tasks.most_common(1)[0][0].rpartition('.')[2]}"
+            work = (
+                f"{tasks.total()}/{group.job_slots} {tasks.most_common(1)[0][0].rpartition('.')[2]}"
+            )
         mode = " draining" if self._shared.draining else " quiet" if self._shared.quiet else ""
         return printable(f"worker {group.name}{mode}: {work}")

@@ -10,7 +10,7 @@ from djbus.exceptions import JobTimeout, WorkerLost
 from djbus.limits import breakers
 from djbus.store import hints, outcomes, records
 from djbus.store.outcomes import Setback
-from djbus.store.processes import Held, Orphan
+from djbus.store.processes import Orphan, RunningJob
 from djbus.tasks.execution import breaker_input
 from djbus.tasks.reporting import job_log, job_signals, operator_signals
 from djbus.tasks.serialization.errors import class_path
@@ -31,13 +31,13 @@ class Stored(NamedTuple):
         return bool(self.cancelled) or any(one.started is not None for one in self.setbacks)
 
 
-def store(link: Link, setbacks: Mapping[Held, Setback]) -> Stored:
-    settlement = outcomes.settle(link, list(setbacks.values()))
-    stored = {job: setback for job, setback in setbacks.items() if job.id in settlement.written}
+def store(link: Link, setbacks: Mapping[RunningJob, Setback]) -> Stored:
+    outcome_batch = outcomes.settle(link, list(setbacks.values()))
+    stored = {job: setback for job, setback in setbacks.items() if job.id in outcome_batch.written}
     lost = [
         (job, setback, setback.failure)
         for job, setback in stored.items()
-        if setback.failure and job.id not in settlement.cancelled
+        if setback.failure and job.id not in outcome_batch.cancelled
     ]
     for index, (job, setback, failure) in enumerate(lost):
         dead = setback.kind == "dead"
@@ -56,22 +56,22 @@ def store(link: Link, setbacks: Mapping[Held, Setback]) -> Stored:
             )
     if len(lost) > _MOST_LINES:
         logger.warning("%s jobs were lost in all; each has it on record.", len(lost))
-    hints.send(link, settlement.hints)
+    hints.send(link, outcome_batch.hints)
     changes = _report_to_breaker(link, [job for job, setback, _ in lost if _timed_out(setback)])
-    return Stored(list(stored.values()), settlement.cancelled, changes)
+    return Stored(list(stored.values()), outcome_batch.cancelled, changes)
 
 
 def _timed_out(setback: Setback) -> bool:
     return setback.failure is not None and setback.failure.error_class == class_path(JobTimeout)
 
 
-def _report_to_breaker(link: Link, timed_out: list[Held]) -> list[breakers.Change]:
+def _report_to_breaker(link: Link, timed_out: list[RunningJob]) -> list[breakers.Change]:
     """Count stuck jobs as failures, since their worker was killed before it could report them."""
     if not (breaker := conf.current().breaker):
         return []
     found = filter(None, (records.find(link, job.id) for job in timed_out))
     attempts = [breakers.Attempt(getattr(job, breaker.per), job.id, True) for job in found]
-    return breakers.note(link, breaker, attempts)
+    return breakers.record(link, breaker, attempts)
 
 
 def announce_lost(orphans: Sequence[Orphan], stored: Stored) -> None:

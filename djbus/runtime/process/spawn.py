@@ -62,7 +62,7 @@ class Child:
 
     def __init__(self, config: ChildConfig, role: str, group: WorkerGroup | None = None) -> None:
         nonce = new_nonce()
-        shared = SharedState.allocate(group.seats if group else 0)
+        shared = SharedState.allocate(group.job_slots if group else 0)
         self._stacks, self._stacks_lock = nameless_file(), threading.Lock()
         ours, theirs = socket.socketpair()
         config = replace(

@@ -140,7 +140,7 @@ class Scheduler(ChildLoop):
 
     def _run_followups(self) -> float:
         look_in = self._next_look_in()
-        found = followups.follow(self.session)
+        found = followups.run(self.session)
         if found.hints:
             self.on_hints(found.hints)
             hints.send(self.session, found.hints)
@@ -164,10 +164,10 @@ class Scheduler(ChildLoop):
         found = waking.wake(self.session, (), self._swept_to)
         self._swept_to = found.cursor
         self._waking.due = min(self._waking.due, monotonic() + self._send_hints(found))
-        return 0 if found.hurried else 1
+        return 0 if found.has_backlog else 1
 
-    def _send_hints(self, found: waking.Round) -> float:
-        hints.send(self.session, found.news.hints)
+    def _send_hints(self, found: waking.WakeResult) -> float:
+        hints.send(self.session, found.admit_result.hints)
         return max(found.next_in, 0)
 
     def _expire(self) -> float:
@@ -191,7 +191,7 @@ class Scheduler(ChildLoop):
         return 0 if len(discarded) == upkeep.EXPIRE_BATCH else 5
 
     def _track_vacuum_lag(self) -> float:
-        upkeep.note_debts(self.session)
+        upkeep.track_vacuum_lag(self.session)
         return 30
 
     def _place_stream_events(self) -> float:
@@ -202,8 +202,8 @@ class Scheduler(ChildLoop):
 
     def _prune_statistics(self) -> float:
         if self._settings.breaker is None:
-            breakers.forget_all(self.session)
-        return 0 if upkeep.forget(self.session) else 600
+            breakers.close_all(self.session)
+        return 0 if upkeep.prune_statistics(self.session) else 600
 
     def _rescue(self) -> float:
         """Give back the jobs of processes whose heartbeat has been silent for a lease."""

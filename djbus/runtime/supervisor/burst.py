@@ -56,7 +56,7 @@ class Burst:
             upkeep.expire(session)
             upkeep.promote(session)
         # A scheduler might take a second to get to the follow-ups, which may enqueue jobs.
-        followups.follow(session).announce(session)
+        followups.run(session).announce(session)
         queues, holding = claims.outstanding(session, names)
         if any(map(self._served.match, queues)):
             for child in children:

@@ -118,7 +118,7 @@ class Heartbeat(Loop):
         self._wake.wait(seconds)
         self._wake.clear()
 
-    def stumbled(self) -> None:
+    def on_failed_step(self) -> None:
         self._beat_at = 0
 
     def stepped(self, *, failed: bool) -> None:
@@ -174,7 +174,7 @@ class Heartbeat(Loop):
             self._withdrawn = True
 
     def _settle(self, child_exit: ChildExit) -> bool:
-        jobs = processes.held(self._session, child_exit.process)
+        jobs = processes.running_jobs(self._session, child_exit.process)
         setbacks = {job: child_exit.setback_for(job, self._revision) for job in jobs}
         stored = rescue.store(self._session, setbacks)
         if stored.needs_signals:

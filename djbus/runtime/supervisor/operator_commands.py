@@ -27,8 +27,8 @@ class Commands:
         if monotonic() - self._fetched_at < (_BUSY_EVERY * 0.9 if is_busy else self._idle_every):
             return _BUSY_EVERY
         self._fetched_at = monotonic()
-        pending = processes.errands(link, list(children))
-        self.by_process = {one.process: one.wish for one in pending if one.wish}
+        pending = processes.pending_commands(link, list(children))
+        self.by_process = {one.process: one.command for one in pending if one.command}
         for command in pending:
             if (child := children[command.process]) is None:
                 continue
@@ -37,5 +37,5 @@ class Commands:
                 if job in cancelled:
                     child.shared.cancelled[index] = job
             if command.wants_stacks:
-                processes.show_stacks(link, command.process, child.stacks().by_job)
+                processes.store_stacks(link, command.process, child.stacks().by_job)
         return _BUSY_EVERY

@@ -54,7 +54,7 @@ class SupervisedChild(Child):
             revision=config.revision,
             group=group.name,
             queues=group.queues,
-            threads=group.seats,
+            threads=group.job_slots,
             setup=group.setup(),
         )
         heartbeat.register(registration, self)

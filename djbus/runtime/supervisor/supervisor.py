@@ -180,7 +180,7 @@ class Supervisor:
 
     def _relay(self, payloads: list[str]) -> None:
         """Pass the listener's notifications on to the children."""
-        hints, now = Hints.heard(payloads), monotonic()
+        hints, now = Hints.from_payloads(payloads), monotonic()
         if hints.vague:
             self._heartbeat.check_commands_now()
         for child in self._children:

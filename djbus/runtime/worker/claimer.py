@@ -22,7 +22,7 @@ _WIDEST_SCAN = 2500
 
 class Claimer:
     def __init__(self, link: Link, process: str, group: WorkerGroup, poll: float) -> None:
-        self._link, self._process, self._slots = link, process, group.seats
+        self._link, self._process, self._slots = link, process, group.job_slots
         self.cursors = Cursors(QueuePatterns(group.queues), strict=group.strict)
         self.scan_timer = ScanTimer(poll)
         self.prefetch = Prefetch(self._slots)
@@ -68,12 +68,12 @@ class Claimer:
 
     def record(self, ranges: list[Range], limit: int, result: ClaimResult, now: float) -> None:
         """Move the cursors past a claim, and size the next one."""
-        claimed, admitted = len(result.claims), result.news
+        claimed, admitted = len(result.claims), result.admit_result
         self.unfinished += claimed
         self.cursors.claimed(ranges, result)
         skipped = admitted.parked + len(admitted.discarded) if admitted else 0
         falls_short = claimed < limit and skipped > claimed
-        self._scan = min(4 * skipped, _WIDEST_SCAN) if falls_short and result.onward else 0
+        self._scan = min(4 * skipped, _WIDEST_SCAN) if falls_short and result.next_position else 0
         self.prefetch.has_limit_keys = admitted is not None
         if admitted and admitted.wants_idle:
             self.prefetch.limit(0)

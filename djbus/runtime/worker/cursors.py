@@ -106,16 +106,16 @@ class Cursors:
 
     def claimed(self, ranges: Sequence[Range], result: ClaimResult) -> None:
         self._turn += 1
-        for index, (queue, start, _) in enumerate(ranges[: result.dry + 1]):
+        for index, (queue, start, _) in enumerate(ranges[: result.exhausted_ranges + 1]):
             lane = (queue, positions.lane_of(start))
             self._turns[queue] = self._turn
-            if index < result.dry:
+            if index < result.exhausted_ranges:
                 del self._open[lane]
                 if positions.only_grows(lane[1]):
                     emptied = positions.start_of(lane[1]) | result.watermark
                     self._dry[lane] = start if queue in result.paused else emptied
-            elif result.onward is not None:
-                self._move(lane, result.onward)
+            elif result.next_position is not None:
+                self._move(lane, result.next_position)
 
     def _move(self, lane: Lane, cursor: int) -> None:
         self._open[lane] = cursor if positions.only_grows(lane[1]) else positions.start_of(lane[1])

@@ -11,8 +11,8 @@ from djbus.runtime.process.signal_thread import SignalThread
 from djbus.runtime.worker.wakeups import Due, Wakeups
 from djbus.store import hints, outcomes
 from djbus.store.claims import Claim
-from djbus.store.outcomes import Outcome, Setback, Settlement, Success
-from djbus.store.processes import Held
+from djbus.store.outcomes import Outcome, OutcomeBatch, Setback, Success
+from djbus.store.processes import RunningJob
 from djbus.tasks.execution.reports import Report, announce
 
 logger = logging.getLogger("djbus")
@@ -30,7 +30,7 @@ class InFlight:
         # The jobs whose outcomes went in a call that failed, but may have committed.
         self._in_doubt: set[int] = set()
         # The reply to the last `save`, until `account` has read it.
-        self._unaccounted: Settlement | None = None
+        self._unaccounted: OutcomeBatch | None = None
         self.save_at = float("inf")
         self.wakeups = Wakeups()
 
@@ -59,7 +59,7 @@ class InFlight:
         self.wakeups.free(keys.split("\n") if keys else (), claim.queue)
         self.wakeups.needs_followups |= claim.batch is not None or claim.dependencies is not None
 
-    def hand_back_strays(self, jobs: Iterable[Held]) -> int:
+    def hand_back_strays(self, jobs: Iterable[RunningJob]) -> int:
         """Of the jobs that name this process, release those whose claim never reached it."""
         strays = [job for job in jobs if job[:2] not in self._claims]
         for job in strays:
@@ -73,18 +73,18 @@ class InFlight:
         `waking` names the wake-ups that those calls carry out.
         """
         batch = self._batch()
-        settlement = Settlement(batch, self._revision)
-        calls = settlement.calls()
+        outcome_batch = OutcomeBatch(batch, self._revision)
+        calls = outcome_batch.calls()
         try:
             results = self._link.run(*calls, *also) if calls or also else []
         except Exception:
             self._in_doubt.update(outcome.id for outcome in batch)
             raise
-        settlement.read(results[: len(calls)])
-        self.wakeups.free(settlement.freed)
-        self.wakeups.needs_followups |= settlement.has_followups
+        outcome_batch.read(results[: len(calls)])
+        self.wakeups.free(outcome_batch.freed)
+        self.wakeups.needs_followups |= outcome_batch.has_followups
         self.wakeups.done(waking)
-        self._unaccounted = settlement
+        self._unaccounted = outcome_batch
         return results[len(calls) :]
 
     def account(self) -> hints.Hints:
@@ -92,18 +92,18 @@ class InFlight:
 
         This is apart from `save` so that newly claimed jobs can start first.
         """
-        settlement, self._unaccounted = self._unaccounted, None
-        if settlement is None:
+        outcome_batch, self._unaccounted = self._unaccounted, None
+        if outcome_batch is None:
             return hints.Hints()
-        left_out = len(self._unsaved) > len(settlement.outcomes)
-        unwritten = settlement.unwritten()
-        written = settlement.outcomes
+        left_out = len(self._unsaved) > len(outcome_batch.outcomes)
+        unwritten = outcome_batch.unwritten()
+        written = outcome_batch.outcomes
         if unwritten:
-            written = [outcome for outcome in written if outcome.id in settlement.written]
+            written = [outcome for outcome in written if outcome.id in outcome_batch.written]
         for outcome in written:
             del self._unsaved[outcome.id]
-        for outcome in written if settlement.cancelled else ():
-            if outcome.id in settlement.cancelled:
+        for outcome in written if outcome_batch.cancelled else ():
+            if outcome.id in outcome_batch.cancelled:
                 self._to_announce.pop(outcome[:2], None)
                 self._signal_thread.announce_dropped("cancelled", [outcome.id])
         self._stored(written)
@@ -112,8 +112,8 @@ class InFlight:
         self._in_doubt.intersection_update(self._unsaved)
         retry_at = time.monotonic() + LOCK_RETRY if self._unsaved else float("inf")
         self.save_at = 0 if left_out else retry_at
-        hints.send(self._link, settlement.hints)
-        return settlement.hints
+        hints.send(self._link, outcome_batch.hints)
+        return outcome_batch.hints
 
     def _queue_outcome(self, outcome: Outcome) -> None:
         self.save_at = 0
@@ -136,7 +136,7 @@ class InFlight:
         return batch
 
     def _resolve_unwritten(self, unwritten: list[Outcome]) -> None:
-        locked = {outcome.id for outcome in outcomes.still_standing(self._link, unwritten)}
+        locked = {outcome.id for outcome in outcomes.still_claimed(self._link, unwritten)}
         for outcome in unwritten:
             del self._unsaved[outcome.id]
             if outcome.id in locked:

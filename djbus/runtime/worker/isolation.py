@@ -27,7 +27,7 @@ from djbus.runtime.worker import solo_progress
 from djbus.runtime.worker.in_flight import InFlight
 from djbus.store.claims import Claim
 from djbus.store.outcomes import Setback
-from djbus.store.processes import Held
+from djbus.store.processes import RunningJob
 from djbus.tasks.execution import reports, retry_policy
 from djbus.tasks.execution.executor import Executor
 from djbus.tasks.execution.reports import Report
@@ -96,7 +96,7 @@ def _run_in_own_process(config: ChildConfig, claim: Claim, slot: JobSlot) -> Rep
     if child.shared.idle:
         return Report(claim, postponed.outcome, settled=True)
     facts = (claim.attempt, claim.crashes, claim.max_attempts, False, claim.overrides)
-    job = Held(claim.id, claim.number, claim.task, *facts, facts=claim.facts)
+    job = RunningJob(claim.id, claim.number, claim.task, *facts, facts=claim.facts)
     if stack is not None:
         stuck_jobs = StuckJobs(child.shared, config.settings.grace)
         timed_out = stuck_jobs.timeouts({claim.id: stack}, time.monotonic())

@@ -69,7 +69,7 @@ class Worker(ChildLoop):
     def is_finished(self) -> bool:
         return bool(self.shared.draining) and not self._in_flight and self._wakeups.due_at > 0
 
-    def stumbled(self) -> None:
+    def on_failed_step(self) -> None:
         self._audit_at = 0
         self._pool.wake_threads()
         # Follow-ups are left to the schedulers, so that a fault in one cannot hold up outcomes.
@@ -141,7 +141,7 @@ class Worker(ChildLoop):
         if any(attempt.failed for attempt in self._breaker_attempts):
             # Prefetching stops, so that few jobs are already claimed if the breaker opens.
             self._prefetch.limit(0)
-        changes = breakers.note(self.session, breaker, self._breaker_attempts)
+        changes = breakers.record(self.session, breaker, self._breaker_attempts)
         self._breaker_attempts = []
         for change in changes:
             self._pool.release_if_late(float("inf"))
@@ -182,7 +182,9 @@ class Worker(ChildLoop):
 
     def _audit(self, now: float) -> None:
         """Release the jobs of claims whose reply was lost. Those may commit after a reconnect."""
-        jobs = processes.held(self.session, self.process, now - self._audited_at + 2 * self._lease)
+        jobs = processes.running_jobs(
+            self.session, self.process, now - self._audited_at + 2 * self._lease
+        )
         self._audited_at, self._audit_at = now, now + self._lease
         if strays := self._in_flight.hand_back_strays(jobs):
             logger.warning("Handing back %s jobs whose claim never reached this worker.", strays)
@@ -222,7 +224,7 @@ class Worker(ChildLoop):
         # A reply that lay unread for long may be for jobs that have since been rescued.
         self._pool.submit(result.claims, min(now + PATIENCE, sent_at + self._lease * 0.75))
         self._claimer.record(ranges, limit, result, now)
-        return result.news
+        return result.admit_result
 
     def _delay(self, now: float) -> float:
         if self._pool.wake_when(self._prefetch.reserve // 2):

@@ -32,7 +32,7 @@ class After:
 
     def check(self, caller: Caller) -> bool:
         """Whether the jobs must wait. Call it in the transaction that inserts them."""
-        required = dependencies.require(caller, self._needed)
+        required = dependencies.lock(caller, self._needed)
         if unknown := sorted(set(required.unknown) - self._unkept):
             more = f", nor {len(unknown) - 1:,} more of them" if unknown[1:] else ""
             raise JobNotFound(

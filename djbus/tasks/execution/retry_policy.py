@@ -10,7 +10,7 @@ from djbus import conf
 from djbus.exceptions import Abort, JobTimeout, Retry, UnknownTask, WorkerLost
 from djbus.store.claims import Claim
 from djbus.store.outcomes import Setback
-from djbus.store.processes import Held
+from djbus.store.processes import RunningJob
 from djbus.tasks.definition import AnyTask, adopt
 from djbus.tasks.serialization.errors import describe
 
@@ -35,7 +35,7 @@ class Span(NamedTuple):
 
 
 def after_error(
-    claim: Claim | Held, span: Span, error: BaseException, task: AnyTask | None
+    claim: Claim | RunningJob, span: Span, error: BaseException, task: AnyTask | None
 ) -> Setback:
     own = adopt(task) if task else None
     retry_on = own.retry_on if own else None
@@ -51,7 +51,7 @@ def after_error(
     return Setback(claim.id, claim.number, "failed", delay, *span, describe(error))
 
 
-def death(claim: Claim | Held, span: Span, error: BaseException, cause: str) -> Setback:
+def death(claim: Claim | RunningJob, span: Span, error: BaseException, cause: str) -> Setback:
     return Setback(claim.id, claim.number, "dead", 0, *span, describe(error), cause)
 
 
@@ -78,7 +78,7 @@ def after_unknown_task(claim: Claim, error: UnknownTask) -> Setback:
     return Setback(claim.id, claim.number, "unknown_task", min(max(waited / 4, 1), 60))
 
 
-def after_crash(job: Held, what_happened: str, revision: str | None = None) -> Setback:
+def after_crash(job: RunningJob, what_happened: str, revision: str | None = None) -> Setback:
     """The job was running beside others, or on a host that was lost as a whole."""
     if job.runs_once:
         failure = describe(WorkerLost(f"{what_happened}. The job may have done part of its work."))
@@ -89,12 +89,12 @@ def after_crash(job: Held, what_happened: str, revision: str | None = None) -> S
     return _blame_job(job, what_happened, "was the only such job on its host", "host", revision)
 
 
-def after_own_crash(job: Held, what_happened: str) -> Setback:
+def after_own_crash(job: RunningJob, what_happened: str) -> Setback:
     return _blame_job(job, what_happened, "was running in a process of its own", "process", None)
 
 
 def _blame_job(
-    job: Held, what_happened: str, how: str, victim: str, revision: str | None
+    job: RunningJob, what_happened: str, how: str, victim: str, revision: str | None
 ) -> Setback:
     error = WorkerLost(
         f"{what_happened}. The job had been caught in {job.crashes} crashes and {how}, "

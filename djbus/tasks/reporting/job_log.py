@@ -9,7 +9,7 @@ from typing import Any
 
 from djbus.exceptions import BusError
 from djbus.store.claims import Claim
-from djbus.store.processes import Held
+from djbus.store.processes import RunningJob
 from djbus.tasks.serialization import errors, redaction
 from djbus.tasks.serialization.facts import Facts
 
@@ -19,7 +19,7 @@ _LIBRARIES = {"djbus", "asgiref", *sys.stdlib_module_names}
 Raised = tuple[type[BaseException], BaseException, TracebackType]
 
 
-def facts(job: Claim | Held, trace_id: str | None = None) -> dict[str, Any]:
+def facts(job: Claim | RunningJob, trace_id: str | None = None) -> dict[str, Any]:
     """The `extra` of a record."""
     found = {"job_id": job.id, "task": job.task, "queue": job.queue, "attempt": job.attempt}
     if job.labels:

@@ -27,7 +27,7 @@ def mark_handled(job: int, by: str) -> Activity:
         dropped = moves.drop(caller, [job], "succeeded", by, dead=True, waiting=True)
         if not dropped.ended:
             raise delivery_rows.not_waiting()
-        if dropped.needs_following:
+        if dropped.has_followups:
             followups.after_commit(caller)
         entry = activity.record(actions.DELIVERY_HANDLE, by, delivery=job)
     operator_signals.send(caller, signals.delivery_marked_handled, [job], by=by)

@@ -7,9 +7,9 @@ import djbus
 from djbus import signals, testing
 from djbus.exceptions import BatchNotFound, InvalidOption, JobNotFound, NotConfigured, WrongState
 from djbus.models import Batch, BatchChange, FinishedJob, Job
-from tests.batches.tasks import branch, callbacks, called_back, give, report, step
 from tests.limits.desk import Desk
 from tests.tasks.framework import IMMEDIATE
+from tests.workflows.tasks import branch, callbacks, called_back, give, report, step
 
 pytestmark = pytest.mark.django_db
 

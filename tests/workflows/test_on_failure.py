@@ -4,7 +4,7 @@ import djbus
 from djbus import testing
 from djbus.exceptions import InvalidOption
 from djbus.models import Job
-from tests.batches.tasks import apologise, give, guarded, step
+from tests.workflows.tasks import apologise, give, guarded, step
 
 pytestmark = pytest.mark.django_db
 
@@ -14,7 +14,7 @@ def test_it_is_given_the_arguments_labels_and_cause_of_a_dead_job(ledger):
     testing.drain(scheduled=True, raise_errors=False)
     [apology] = ledger.entries("apology")
     assert (apology.name, apology.arguments) == ("a", [[9], {"seconds": 0}])
-    assert (apology.job_id, apology.task) == (job.id, "tests.batches.tasks.step")
+    assert (apology.job_id, apology.task) == (job.id, "tests.workflows.tasks.step")
     assert (apology.outcome, apology.code, apology.labels) == ("dead", "exhausted", {"shop": "7"})
     assert apology.sentence == f"Job {job.id} ended as dead (exhausted): ConnectionError: a failed"
 
@@ -60,7 +60,7 @@ def test_bulk_jobs_and_a_dotted_path_fire_it(ledger):
     assert sorted(one.name for one in ledger.entries("apology")) == ["a", "b"]
 
 
-@pytest.mark.parametrize("handler", ["tests.batches.tasks.absent", "os.getcwd", 7, print])
+@pytest.mark.parametrize("handler", ["tests.workflows.tasks.absent", "os.getcwd", 7, print])
 def test_handler_that_is_no_task_is_refused(handler):
     with pytest.raises(InvalidOption, match="on_failure"):
         step.using(on_failure=handler).enqueue("a")

@@ -49,7 +49,7 @@ def apologise(name, *args, **kwargs):
 guarded = step.using(on_failure=apologise)
 
 
-@djbus.task(on_failure="tests.batches.tasks.apologise")
+@djbus.task(on_failure="tests.workflows.tasks.apologise")
 def kill_own_process(name):
     os.kill(os.getpid(), signal.SIGKILL)
 

@@ -9,8 +9,8 @@ from djbus import testing
 from djbus.exceptions import InvalidOption, JobNotFound, WrongState
 from djbus.models import DeadJob, Dependency, FinishedJob, Followup, Job
 from djbus.operations import steps
-from tests.batches.tasks import add_up, collect, collect_async, give, step
 from tests.support.jobs import returned
+from tests.workflows.tasks import add_up, collect, collect_async, give, step
 
 pytestmark = pytest.mark.django_db
 

@@ -70,7 +70,7 @@ def before_release(name: str, holder_id: int) -> Question | None:
     else:
         holder = _("The worker of job %(job)s has stopped answering; a rescue would free the key.")
     effect = {
-        "unique": _("A twin can then be enqueued, and run beside it."),
+        "unique": _("A duplicate can then be enqueued, and run beside it."),
         "concurrency": _("Another job takes its slot, so more than the limit may run."),
         "order": _("The next job on the key starts, out of order."),
     }[names.split(name)[0]]

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 import djbus
 from djbus.models import BatchChange, DeadJob, FinishedJob, Followup, Job
-from tests.batches.tasks import callbacks, guarded
+from tests.workflows.tasks import callbacks, guarded
 
 
 @dataclass

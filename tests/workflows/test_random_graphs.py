@@ -10,11 +10,11 @@ import pytest
 import djbus
 from djbus import testing
 from djbus.models import DeadJob
-from tests.batches.graphs import Graph
-from tests.batches.tasks import step
 from tests.support.databases import query
 from tests.support.jobs import LEASE
 from tests.support.waiting import wait_for
+from tests.workflows.graphs import Graph
+from tests.workflows.tasks import step
 
 
 @pytest.mark.parametrize("seed", range(12))

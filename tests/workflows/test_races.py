@@ -5,7 +5,13 @@ from django.db import transaction
 
 import djbus
 from djbus.models import DeadJob, FinishedJob, Followup, Job
-from tests.batches.tasks import (
+from tests.project.tasks import hold, write_note_atomically
+from tests.support.commands import WORKERS_ONLY
+from tests.support.databases import query
+from tests.support.jobs import all_ended, ended, returned
+from tests.support.threads import in_another_thread
+from tests.support.waiting import wait_for
+from tests.workflows.tasks import (
     apologise,
     branch,
     called_back,
@@ -15,12 +21,6 @@ from tests.batches.tasks import (
     report,
     step,
 )
-from tests.project.tasks import hold, write_note_atomically
-from tests.support.commands import WORKERS_ONLY
-from tests.support.databases import query
-from tests.support.jobs import all_ended, ended, returned
-from tests.support.threads import in_another_thread
-from tests.support.waiting import wait_for
 
 # So long that only a hint or a worker's own follow-up can have moved a job on.
 NO_POLLING = {"POLL": 300}
