@@ -75,7 +75,7 @@ def test_dead_deploy_task_holds_the_next_until_it_is_redriven_from_its_row(
     page, front = ana.refresh("/bus/deploy/"), ana.refresh("/bus/")
     assert [text.split()[0] for text in cells(page, "Deploy tasks").values()] == [
         "Dead",
-        "RunningJob",
+        "Held",
     ]
     assert findings(front)["/bus/deploy/"].startswith("The deploy task slugs needs a look.")
     assert "2 slugs needs a look" in front.one(id="card-deploy", class_="bus-bad").text

@@ -146,10 +146,11 @@ def test_examples_of_the_database_are_valid(examples):
     assert (len(recurring.read(page.DJBUS["RECURRING_TASKS"], faults)), faults) == (1, [])
 
 
-def test_example_of_a_migration_adds_its_index_concurrently(examples):
-    [operation] = examples("development.md").Migration.operations
+def test_example_of_a_migration_blocks_no_worker(examples):
+    column, index = examples("development.md").Migration.operations
 
-    assert operation.describe().endswith("concurrently")
+    assert type(column).__name__ == "AddColumn"
+    assert index.describe().endswith("concurrently")
 
 
 def test_example_of_a_pooler_listens_on_the_direct_alias(examples):

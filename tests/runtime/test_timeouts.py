@@ -15,7 +15,7 @@ from djbus.runtime.process.shared_state import SharedState
 from djbus.store.claims import Claim
 from tests.project import endless
 from tests.project.models import Note
-from tests.project.signal_log import STARTUP, heard
+from tests.project.signal_log import STARTUP, signals_about
 from tests.project.tasks import hold, mark, write_note
 from tests.support.commands import has_ended
 from tests.support.databases import query
@@ -59,7 +59,7 @@ def test_timeout_interrupts_code_queries_and_coroutines_and_the_process_goes_on(
     assert ledger.entries("cleaned up")
     assert not query("SELECT FROM pg_stat_activity WHERE query = %s", [endless.QUERY])
     signals = ["job_timed_out", "job_retrying", "job_timed_out"]
-    wait_for(lambda: heard(ledger, jobs["loop"]) == signals)
+    wait_for(lambda: signals_about(ledger, jobs["loop"]) == signals)
 
     for job in [write_note.using(max_attempts=1).enqueue("after") for _ in range(6)]:
         returned(job)
@@ -89,7 +89,7 @@ def test_stuck_job_keeps_its_slot_until_its_neighbours_end_and_its_process_is_go
     assert "its process was ended" in assert_timed_out(in_c, "sleep").message
     assert returned(follower)
     assert assert_timed_out(swallowing, "loop").attempts == 2
-    wait_for(lambda: heard(ledger, in_c) == ["job_timed_out"])
+    wait_for(lambda: signals_about(ledger, in_c) == ["job_timed_out"])
 
     assert_timed_out(timed.enqueue("hold_the_gil"), "hold_the_gil")
     wait_for(lambda: Breaker.objects.get().failures == 4)
@@ -115,9 +115,11 @@ def test_job_in_a_process_of_its_own_times_out_and_can_be_cancelled(runbus, ledg
 
     assert "was ended" not in assert_timed_out(willing, "loop").message
     assert "was ended" in assert_timed_out(stuck, "sleep").message
-    wait_for(lambda: heard(ledger, cancelled) == ["job_cancelled"])
+    wait_for(lambda: signals_about(ledger, cancelled) == ["job_cancelled"])
     assert (djbus.why(cancelled).code, failures(cancelled)) == ("cancelled", [])
-    wait_for(lambda: heard(ledger, willing) == heard(ledger, stuck) == ["job_timed_out"])
+    wait_for(
+        lambda: signals_about(ledger, willing) == signals_about(ledger, stuck) == ["job_timed_out"]
+    )
     wait_for(lambda: all(has_ended(entry.pid) for entry in ledger.starts()))
     assert "is replaced" not in host.log
 

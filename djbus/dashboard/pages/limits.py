@@ -80,7 +80,7 @@ class UniqueTable(_KeyTable):
     caption = _("Unique keys")
 
     name = column(_("Key"), "bus-wide")
-    usage = column(pgettext_lazy("how long a key is held", "RunningJob"))
+    usage = column(pgettext_lazy("how long a key is held", "Held"))
     holders = column(_("Held by"), "bus-sentence")
 
 
