@@ -2,7 +2,7 @@ from collections import Counter
 
 import djbus
 from djbus.models import FinishedJob
-from djbus.operations.processes import wish
+from djbus.operations.processes import send_command
 from tests.project.fleet import WATCHED, leak
 from tests.project.tasks import hold, mark
 from tests.support.commands import WORKERS_ONLY, has_ended
@@ -74,5 +74,5 @@ def test_old_siblings_are_replaced_in_turn_until_the_host_is_quieted(runbus, led
     assert successor.at < other.at + 0.3
     assert (sorted(ledger.started()), failures()) == (list(range(len(sent))), [])
 
-    wish(host.processes("supervisor")[0].id, "quiet", "ann")
+    send_command(host.processes("supervisor")[0].id, "quiet", "ann")
     wait_for(lambda: [worker.condition for worker in host.workers()] == ["quiet"] * 2)

@@ -6,7 +6,7 @@ import pytest
 from django.core.management import CommandError, call_command
 
 from djbus.models import Job
-from djbus.operations.processes import wish
+from djbus.operations.processes import send_command
 from tests.project.fleet import hold_a_connection
 from tests.project.tasks import fail, hold, mark
 from tests.support.commands import WORKERS_ONLY
@@ -114,19 +114,19 @@ def test_banner_counts_the_connections_and_operators_quiet_and_stop(runbus, ledg
     stays_true(lambda: len(sessions()) <= promised, 0.5)
     [worker], [supervisor] = host.workers(), host.processes("supervisor")
 
-    wish(worker.id, "quiet", "ann")
+    send_command(worker.id, "quiet", "ann")
     wait_for(lambda: host.workers()[0].condition == "quiet")
     waiting = hold.enqueue("waiting")
     ledger.release("busy")
     assert [returned(job) for job in jobs] == [None] * 3
     stays_true(lambda: row(waiting).state == "ready", 1.2)
-    wish(worker.id, "unquiet", "ann")
+    send_command(worker.id, "unquiet", "ann")
     wait_for(lambda: ledger.starts("waiting"))
 
-    wish(worker.id, "stop", "ann")
+    send_command(worker.id, "stop", "ann")
     wait_for(lambda: host.workers()[0].condition == "operator")
     returned(mark.enqueue("replacement"))
-    wish(supervisor.id, "stop", "ann")
+    send_command(supervisor.id, "stop", "ann")
     wait_for(lambda: host.processes("supervisor")[0].draining)
     ledger.release("waiting")
 
