@@ -47,7 +47,7 @@ def test_no_submodule_hides_a_public_name():
 def test_type_checkers_see_what_is_exported():
     declared = {
         alias.asname: getattr(import_module(node.module), alias.name)
-        for node in ast.walk(ast.parse(inspect.getsource(djbus)))
+        for node in ast.walk(ast.parse((ROOT / "djbus/__init__.pyi").read_text()))
         if isinstance(node, ast.ImportFrom) and node.module.startswith("djbus.")
         for alias in node.names
     }

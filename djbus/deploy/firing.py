@@ -15,7 +15,7 @@ from djbus.store.hints import Hints
 from djbus.tasks.entries import stored_call
 from djbus.tasks.entries.stored_call import StoredCall
 from djbus.tasks.reporting import operator_signals
-from djbus.tasks.serialization import stored
+from djbus.tasks.serialization import codec
 
 logger = logging.getLogger("djbus")
 
@@ -38,7 +38,7 @@ def fire(
     version, row, fault = entry.definition["version"], None, None
     origin = {"deploy": entry.key, "version": version, "revision": revision if by is None else None}
     try:
-        call = stored.rebuild(StoredCall, entry.definition["call"])
+        call = codec.rebuild(StoredCall, entry.definition["call"])
         row = call.build(origin, watcher=entries.KIND)
     except Exception as error:  # noqa: BLE001
         fault = stored_call.fault_of(error)

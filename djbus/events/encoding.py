@@ -13,7 +13,7 @@ from djbus.events import topics
 from djbus.exceptions import InvalidOption, PayloadError
 from djbus.tasks.options import read_option
 from djbus.tasks.serialization import codec
-from djbus.tasks.serialization.event import Event
+from djbus.tasks.serialization.tags import Event
 
 
 class EncodedEvent(NamedTuple):
@@ -64,5 +64,4 @@ def pack(topic: str, part: str, value: object) -> str:
     try:
         return codec.encode(value, True, conf.current().max_payload)
     except codec.Refusal as refusal:
-        inside = codec.subscripts(refusal.path[::-1]) if refusal.located else ""
-        raise PayloadError(f"Cannot publish {topic}: {part}{inside} {refusal.reason}.") from None
+        raise PayloadError(f"Cannot publish {topic}: {part}{refusal.explain()}.") from None

@@ -16,7 +16,7 @@ from django.db.models.functions import Length, Now
 
 from djbus import conf
 from djbus.db import Call, Link
-from djbus.events import fan_out, outbox, routes
+from djbus.events import outbox, publishing, routes
 from djbus.events.encoding import EncodedEvent
 from djbus.events.routes import Route, Table
 from djbus.store import hints
@@ -100,9 +100,9 @@ class Relay:
             )
             for row in rows
         ]
-        stored = fan_out.store(link, events, router, self.alias)
-        hints.send(link, fan_out.hints_of(stored))
-        fan_out.announce(link, stored)
+        stored = publishing.store(link, events, router, self.alias)
+        hints.send(link, publishing.hints_of(stored))
+        publishing.announce(link, stored)
         pending.filter(id__in=[row.id for row in rows]).delete()
         return [encoded.id for encoded in events]
 

@@ -13,7 +13,7 @@ from djbus.store.declarations import Declared
 from djbus.store.rows import JobRow
 from djbus.tasks import registry
 from djbus.tasks.enqueueing.single import RowBuilder
-from djbus.tasks.serialization.event import Event
+from djbus.tasks.serialization.tags import Event
 
 # A delivery with this payload reads its event's, so that a payload is stored only once.
 BY_REFERENCE = ""

@@ -21,8 +21,8 @@ from djbus.tasks.definition import OwnTask, Task, unchecked
 from djbus.tasks.enqueueing import single
 from djbus.tasks.options import read_option
 from djbus.tasks.parameters import Parameters, parameters_of
-from djbus.tasks.serialization import stored
-from djbus.tasks.serialization.event import Event
+from djbus.tasks.serialization import codec
+from djbus.tasks.serialization.tags import Event
 
 KIND = "subscriber"
 # What a publisher needs to make a delivery. The other options are read by the worker.
@@ -130,7 +130,7 @@ def from_definition(name: str, definition: Mapping[str, Any]) -> Subscriber:
         option: definition[option] for option in (*_SHARED, "max_attempts") if option in definition
     }
     for option in KINDS.keys() & definition.keys():
-        known[option] = stored.rebuild(KINDS[option], definition[option])
+        known[option] = codec.rebuild(KINDS[option], definition[option])
     if handler := definition.get("on_failure"):
         known["on_failure"] = from_definition(handler["name"], handler["definition"])
     fixed = {"func": _takes_event, "backend": "default", "run_after": None, "takes_context": False}

@@ -16,8 +16,8 @@ from djbus.conf.clock import from_microseconds
 from djbus.db import Call, Link, Rows
 from djbus.db.caller import Caller
 from djbus.exceptions import DuplicateJob
-from djbus.recurring import catch_up, entries
-from djbus.recurring.schedules import Schedule
+from djbus.recurring import entries, schedules
+from djbus.recurring.schedules import Plan, Schedule
 from djbus.store import hints, inserts
 from djbus.store.arrays import texts
 from djbus.store.declarations import Declared
@@ -26,7 +26,7 @@ from djbus.store.rows import JobRow
 from djbus.tasks.entries import stored_call
 from djbus.tasks.entries.stored_call import StoredCall
 from djbus.tasks.reporting import job_signals, operator_signals
-from djbus.tasks.serialization import stored
+from djbus.tasks.serialization import codec
 
 logger = logging.getLogger("djbus")
 
@@ -64,11 +64,9 @@ class Ticker:
         self._report(link, rows)
         return 0
 
-    def plan(
-        self, schedule: Schedule, policy: str, cursor: datetime, now: datetime
-    ) -> catch_up.Plan:
+    def plan(self, schedule: Schedule, policy: str, cursor: datetime, now: datetime) -> Plan:
         watched = timedelta(seconds=self._looked_at - self._watching_since)
-        return catch_up.plan(schedule, policy, cursor, now, watched)
+        return schedules.plan(schedule, policy, cursor, now, watched)
 
     def fault_of(self, error: Exception) -> str:
         return stored_call.fault_of(error)
@@ -131,7 +129,7 @@ def run_now(caller: Caller, key: str, definition: Mapping[str, Any], by: str) ->
 
 def _row(key: str, definition: Mapping[str, Any], tick: datetime | None) -> JobRow:
     origin = {"recurring": key, "tick": tick}
-    return stored.rebuild(StoredCall, definition["call"]).build(origin, watcher=entries.KIND)
+    return codec.rebuild(StoredCall, definition["call"]).build(origin, watcher=entries.KIND)
 
 
 def _announce(link: Link, job: int, key: str, tick: datetime | None, by: str | None) -> None:

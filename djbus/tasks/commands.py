@@ -1,19 +1,24 @@
-"""A management command as a task."""
+"""A management command as a task, whose result is what it prints."""
 
 import argparse
+import io
 import re
 import shlex
-from collections.abc import Mapping, Sequence
-from typing import Any
+import sys
+import threading
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import Any, TextIO
 
 from django.core import management
 from django.core.management.base import BaseCommand, CommandError
 
 from djbus import conf
 from djbus.conf import values
-from djbus.tasks import output
 from djbus.tasks.decorator import DJANGO_DEFAULTS
 from djbus.tasks.definition import Task, unchecked
+from djbus.tasks.serialization.errors import storable
 
 LONGEST_OUTPUT = 20_000
 _LAUNCHER = re.compile(r"(.*/)?(python[\d.]*|manage\.py|django-admin)")
@@ -60,7 +65,7 @@ def check(words: Sequence[str], options: Mapping[str, object]) -> None:
     if unknown := sorted(set(options) - names):
         raise ValueError(f"has arguments that do not fit {name}: it has no option {unknown[0]!r}")
     try:
-        with output.captured(0):
+        with _captured(0):
             parser.parse_args(words[1:])
     except (CommandError, SystemExit) as error:
         why = str(error).removeprefix("Error: ") if isinstance(error, CommandError) else "it exits"
@@ -86,28 +91,100 @@ def _relax(parser: argparse.ArgumentParser, options: Mapping[str, object]) -> se
 
 def _run_command(name: str, /, *args: str, **options: Any) -> str:
     # JSON takes up to six bytes for a character.
-    with output.captured(min(LONGEST_OUTPUT, conf.current().max_payload // 7)) as printed:
+    with _captured(min(LONGEST_OUTPUT, conf.current().max_payload // 7)) as printed:
+        if not options.get("force_color") and "--force-color" not in args:
+            options["no_color"] = True
         try:
-            if not options.get("force_color") and "--force-color" not in args:
-                options["no_color"] = True
-            management.call_command(
-                name, *args, **{"stdout": printed, "stderr": printed, **options}
-            )
-        except SystemExit as ending:
-            if ending.code:
-                how = " with status" if isinstance(ending.code, int) else ":"
-                error = CommandError(f"{name} exited{how} {ending.code}")
-                raise _with_output(error, printed.text()) from ending
+            _call_command(name, *args, **{"stdout": printed, "stderr": printed, **options})
         except Exception as error:
-            _with_output(error, printed.text())
+            if text := printed.text():
+                error.add_note(f"The command's output:\n{text}")
             raise
     return printed.text()
 
 
-def _with_output(error: Exception, text: str) -> Exception:
-    if text:
-        error.add_note(f"The command's output:\n{text}")
-    return error
+def _call_command(name: str, /, *args: str, **options: Any) -> None:
+    try:
+        management.call_command(name, *args, **options)
+    except SystemExit as ending:
+        if ending.code:
+            how = " with status" if isinstance(ending.code, int) else ":"
+            raise CommandError(f"{name} exited{how} {ending.code}") from ending
+
+
+class _Output(io.TextIOBase):
+    """Keeps the start and the end of what is written, and counts what it drops between them."""
+
+    def __init__(self, longest: int) -> None:
+        self._half = max(longest // 2 - 20, 0)
+        self._start = self._end = ""
+        self._dropped = 0
+        # A command may hand its `stdout` to threads of its own.
+        self._lock = threading.RLock()
+
+    def write(self, text: str) -> int:
+        with self._lock:
+            room = self._half - len(self._start)
+            self._start += text[:room]
+            self._end += text[room:]
+            if (excess := len(self._end) - self._half) > 0:
+                self._end, self._dropped = self._end[excess:], self._dropped + excess
+        return len(text)
+
+    def text(self) -> str:
+        gap = f" [... {self._dropped:,} characters ...] " if self._dropped and self._half else ""
+        whole = self._start + gap + self._end
+        return storable(whole, len(whole))
+
+
+_current: ContextVar[_Output | None] = ContextVar("djbus_output", default=None)
+_lock = threading.Lock()
+_captures: list[_Output] = []
+
+
+class _Switch:
+    """Stands in for sys.stdout or sys.stderr while the output of any thread is being captured."""
+
+    def __init__(self, stream: TextIO) -> None:
+        self.stream = stream
+
+    def write(self, text: str) -> int:
+        return (_current.get() or self.stream).write(text)
+
+    def writelines(self, lines: Iterable[str]) -> None:
+        (_current.get() or self.stream).writelines(lines)
+
+    def isatty(self) -> bool:
+        return (_current.get() or self.stream).isatty()
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self.stream, name)
+
+
+# Never freed: `print` in another thread uses sys.stdout without holding a reference to it.
+_switches = {"stdout": _Switch(sys.stdout), "stderr": _Switch(sys.stderr)}
+
+
+@contextmanager
+def _captured(longest: int) -> Iterator[_Output]:
+    """Keep what this job prints apart from what the other threads of its process print."""
+    output = _Output(longest)
+    token = _current.set(output)
+    with _lock:
+        _captures.append(output)
+        for name, switch in _switches.items() if len(_captures) == 1 else ():
+            if getattr(sys, name) is not switch:
+                switch.stream = getattr(sys, name)
+                setattr(sys, name, switch)
+    try:
+        yield output
+    finally:
+        _current.reset(token)
+        with _lock:
+            _captures.remove(output)
+            for name, switch in () if _captures else _switches.items():
+                if getattr(sys, name) is switch:
+                    setattr(sys, name, switch.stream)
 
 
 _OPTIONS = {**DJANGO_DEFAULTS, "takes_context": False, "labels": {"command": "{name}"}}

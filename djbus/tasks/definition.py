@@ -2,7 +2,7 @@
 
 import inspect
 import sys
-from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
 from datetime import datetime
 from typing import (
@@ -18,15 +18,17 @@ from typing import (
     Unpack,
 )
 
+from asgiref.sync import sync_to_async
+
 from djbus import compat
 from djbus.conf.backoff import Backoff
 from djbus.exceptions import InvalidOption
 from djbus.limits.kinds import KINDS, Concurrency, Limit, Ordered, RateLimit, Unique
-from djbus.tasks import options, templates
+from djbus.tasks import options
 from djbus.tasks.hooks import Hook
 from djbus.tasks.ids import JobRef
 from djbus.tasks.options import read_option
-from djbus.tasks.parameters import Parameters, parameters_of
+from djbus.tasks.parameters import Parameters, check_template, parameters_of
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -83,11 +85,11 @@ class Task(_Base[P, R]):
             )
         for key, template in self.labels.items():
             subject = f"The label {key!r} of {self.module_path}"
-            read_option(subject, templates.check, template, self.parameters)
+            read_option(subject, check_template, template, self.parameters)
         for limit in self.limits.values():
             if isinstance(limit.key, str):
                 subject = f"The key of {type(limit).__name__} on {self.module_path}"
-                read_option(subject, templates.check, limit.key, self.parameters, "labels")
+                read_option(subject, check_template, limit.key, self.parameters, "labels")
 
     @property
     def original(self) -> AnyTask:
@@ -138,12 +140,10 @@ class Task(_Base[P, R]):
 
     def enqueue(self, /, *args: P.args, **kwargs: P.kwargs) -> "Enqueued[P, R]":
         """Make a job that runs this task, as part of the current transaction: `send.enqueue(7)`."""
-        result: Enqueued[P, R] = routing.require().enqueue(self, args, kwargs)
-        return result
+        return routing.require().enqueue(self, args, kwargs)
 
     async def aenqueue(self, /, *args: P.args, **kwargs: P.kwargs) -> "Enqueued[P, R]":
-        result: Enqueued[P, R] = await routing.require().aenqueue(self, args, kwargs)
-        return result
+        return await sync_to_async(routing.require().enqueue)(self, args, kwargs)
 
 
 OwnTask: TypeAlias = Task[..., Any]
@@ -182,8 +182,7 @@ class Routing(NamedTuple):
 
     validate: Callable[[AnyTask], None]
     backend_for: Callable[[AnyTask], compat.BaseTaskBackend]
-    enqueue: Callable[[OwnTask, Sequence[Any], Mapping[str, Any]], Any]
-    aenqueue: Callable[[OwnTask, Sequence[Any], Mapping[str, Any]], Awaitable[Any]]
+    enqueue: Callable[[OwnTask, Sequence[Any], Mapping[str, Any]], "Enqueued[Any, Any]"]
     find: Callable[[str], AnyTask]
 
 

@@ -1,9 +1,11 @@
-"""The parameters of a task's function, less `context`."""
+"""The parameters of a task, less `context`, and templates over them such as "shop:{shop_id}"."""
 
 import inspect
+import re
 import sys
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import lru_cache
+from string import Formatter
 from typing import Any
 
 if sys.version_info >= (3, 14):
@@ -55,3 +57,48 @@ class Parameters:
 
 
 parameters_of = lru_cache(maxsize=4096)(Parameters)
+
+
+def check_template(template: str, parameters: Parameters, *also: str) -> None:
+    """Raise a ValueError that completes the sentence "<name> ..." if it could never be filled."""
+    try:
+        fields = list(_fields(template))
+    except ValueError as error:
+        raise ValueError(f"is not a valid template ({error}); write a brace as two") from None
+    names = list(dict.fromkeys([*parameters.names, *also]))
+    for field in fields:
+        name = re.split(r"[.\[]", field)[0]
+        if "._" in field:
+            raise ValueError(f"reads a private attribute in {{{field}}}")
+        if name not in names and not (parameters.takes_any_name and name.isidentifier()):
+            usable = ", ".join(names) or "none"
+            raise ValueError(f"names {{{name}}}, which is not a parameter; it can use: {usable}")
+        if name in also and name not in parameters.names and not field.startswith(f"{name}["):
+            raise ValueError(f"names {{{field}}}; pick one by writing {{{name}[name]}}")
+
+
+def _fields(template: str) -> Iterator[str]:
+    for _, field, layout, conversion in Formatter().parse(template):
+        if field is not None:
+            Formatter().convert_field("", conversion)
+            yield field
+            yield from _fields(layout or "")
+
+
+class _NoMethods(Formatter):
+    """A method would be written with its address in memory, which differs for every job."""
+
+    def convert_field(self, value: Any, conversion: str | None) -> Any:
+        if callable(value):
+            raise TypeError("a template cannot call a method")
+        return super().convert_field(value, conversion)
+
+
+def fill_template(template: str, arguments: Mapping[str, Any]) -> str:
+    try:
+        if "." in template:
+            return _NoMethods().vformat(template, (), arguments)
+        return template.format_map(arguments)
+    except (LookupError, AttributeError, TypeError, ValueError, OverflowError) as error:
+        cause = f"{type(error).__name__}: {error}"
+        raise ValueError(f"cannot be filled in from these arguments ({cause})") from None

@@ -1,24 +1,39 @@
-"""Django's TaskResult, from a job's row."""
+"""Django's TaskResult, from a job's row, at once or when the job has ended."""
 
 import logging
+import time
 from datetime import UTC, datetime, timedelta
 from types import SimpleNamespace
-from typing import TYPE_CHECKING, Any, NoReturn
+from typing import TYPE_CHECKING, Any, NoReturn, ParamSpec, TypeVar, overload
 
 from asgiref.sync import sync_to_async
 from django.conf import settings
 from django.utils import timezone
 
 from djbus import compat, private_apis
+from djbus.conf import values
 from djbus.db.caller import Caller
-from djbus.exceptions import JobCancelled, JobDiscarded, JobExpired, JobNotFound, UnknownTask
+from djbus.exceptions import (
+    BusError,
+    InvalidOption,
+    JobCancelled,
+    JobDiscarded,
+    JobExpired,
+    JobNotFound,
+    UnknownTask,
+    WaitTimeout,
+)
 from djbus.store import positions, records
 from djbus.store.claims import Claim
 from djbus.tasks import ids, registry
 from djbus.tasks.definition import AnyTask, OwnTask, unchecked
 from djbus.tasks.hooks import Hook
+from djbus.tasks.options import Duration, read_option
 from djbus.tasks.serialization import codec, overrides
 from djbus.tasks.serialization.errors import class_path
+
+P = ParamSpec("P")
+R = TypeVar("R")
 
 logger = logging.getLogger("djbus")
 backend_class: Hook[type] = Hook(provider="djbus.tasks.backend")
@@ -31,15 +46,12 @@ else:
 _UNREADABLE = (ValueError, TypeError, LookupError, AttributeError, ArithmeticError, RecursionError)
 
 Status = compat.TaskResultStatus
+DROPS = {"cancelled": JobCancelled, "discarded": JobDiscarded, "expired": JobExpired}
 _STATUS = {
     "running": Status.RUNNING,
     "succeeded": Status.SUCCESSFUL,
-    "cancelled": Status.FAILED,
-    "discarded": Status.FAILED,
-    "expired": Status.FAILED,
-    "dead": Status.FAILED,
+    **dict.fromkeys(["dead", *DROPS], Status.FAILED),
 }
-DROPS = {"cancelled": JobCancelled, "discarded": JobDiscarded, "expired": JobExpired}
 
 
 def drop_error(outcome: str) -> Exception:
@@ -104,6 +116,34 @@ def load(job: object) -> Result:
         raise ids.not_found(number)
     except JobNotFound as error:
         raise compat.TaskResultDoesNotExist(str(error)) from None
+
+
+@overload
+def wait(job: "compat.TaskResult[P, R]", timeout: Duration = 30) -> "compat.TaskResult[P, R]": ...
+@overload
+def wait(job: str | int, timeout: Duration = 30) -> "compat.TaskResult[..., Any]": ...
+def wait(job: ids.JobRef, timeout: Duration = 30) -> "compat.TaskResult[..., Any]":
+    """Block until the job has ended, in success or not: `djbus.wait(result).return_value`."""
+    seconds = read_option("The timeout of wait()", values.duration, timeout)
+    if isinstance(job, compat.TaskResult) and not isinstance(job, Result):
+        if job.is_finished:
+            return job
+        raise InvalidOption(f"wait() cannot follow a job of the backend {job.backend!r}.")
+    number, caller = ids.job_id(job), Caller()
+    if caller.in_transaction:
+        raise BusError(
+            "wait() cannot be used inside a transaction: no worker sees a job until that commits. "
+            "Wait after the commit, or in a test use djbus.testing.drain()."
+        )
+    began = time.monotonic()
+    while record := records.find(caller, number):
+        if record.finished_at is not None:
+            return of_record(record)
+        waited = time.monotonic() - began
+        if waited >= seconds:
+            raise WaitTimeout(f"Job {number} is still {record.state} after {seconds:g} s.")
+        time.sleep(min(max(waited / 10, 0.002), 0.25, seconds - waited))
+    raise ids.not_found(number)
 
 
 def record_of(claim: Claim, started: int) -> records.Record:

@@ -1,15 +1,24 @@
-"""Which backend a `djbus.Task` goes to."""
+"""Which backend a `djbus.Task` goes to.
 
+Many projects' tests send it to Django's ImmediateBackend or DummyBackend. Retries, delays and the
+other options of a stored job do not apply there.
+"""
+
+import json
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from asgiref.sync import sync_to_async
 from django.conf import settings
 
-from djbus import compat
-from djbus.tasks import definition, foreign_backends, registry
+from djbus import compat, private_apis
+from djbus.exceptions import PayloadError
+from djbus.tasks import definition, registry, results
 from djbus.tasks.backend import Backend
-from djbus.tasks.definition import AnyTask, OwnTask
+from djbus.tasks.definition import AnyTask, OwnTask, unchecked
+from djbus.tasks.enqueueing import labels
+from djbus.tasks.execution import current_job
+from djbus.tasks.execution.progress import progress
+from djbus.tasks.serialization import codec, payloads
 
 _unconfigured = Backend("default", {})
 
@@ -34,15 +43,64 @@ def validate(task: AnyTask) -> None:
     (backend if isinstance(backend, Backend) else _unconfigured).validate_task(task)
 
 
-def enqueue(
-    task: OwnTask, args: Sequence[Any], kwargs: Mapping[str, Any]
-) -> "compat.TaskResult[..., Any]":
+def enqueue(task: OwnTask, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
     backend = backend_for(task)
-    if foreign_backends.needs_wrapper(backend):
-        return foreign_backends.enqueue(backend, task, args, kwargs)
+    if isinstance(backend, compat.ImmediateBackend) or _kept_by(backend) is not None:
+        return _enqueue_wrapped(backend, task, args, kwargs)
     return backend.enqueue(task, list(args), dict(kwargs))
 
 
-definition.routing.register(
-    definition.Routing(validate, backend_for, enqueue, sync_to_async(enqueue), registry.at)
-)
+class _Wrapper(OwnTask):
+    """Carries typed values through a backend that takes only JSON."""
+
+    def call(self, *args: Any, **kwargs: Any) -> Any:
+        context, given = (args[:1], args[1:]) if self.takes_context else ((), args)
+        typed_args, typed_kwargs = codec.decode(json.dumps([given, kwargs]))
+        value = super().call(*context, *typed_args, **typed_kwargs)
+        return json.loads(payloads.pack_result(self, value) or "null")
+
+
+def _kept_by(backend: compat.BaseTaskBackend) -> "list[compat.TaskResult[..., Any]] | None":
+    """The list in which a DummyBackend keeps what it was given."""
+    kept = getattr(backend, "results", None)
+    return kept if isinstance(kept, list) else None
+
+
+def _enqueue_wrapped(
+    backend: compat.BaseTaskBackend, task: OwnTask, args: Sequence[Any], kwargs: Mapping[str, Any]
+) -> "compat.TaskResult[..., Any]":
+    if signature_error := task.parameters.signature_error(len(args), *kwargs):
+        raise PayloadError(f"Cannot enqueue {task.module_path}: {signature_error}.")
+    payload = payloads.pack_arguments(task, args, kwargs)
+    any_queue = "QUEUES" not in settings.TASKS[backend.alias]
+    wrapper = unchecked(_Wrapper, task, queue_name="default" if any_queue else task.queue_name)
+
+    job_labels = labels.for_job(task, args, kwargs)
+    job = current_job.UnstoredJob(task.queue_name, job_labels, len(task.after))
+    token = current_job.running.set(job)
+    try:
+        result = backend.enqueue(wrapper, *json.loads(payload))
+    finally:
+        current_job.running.reset(token)
+        progress.forget(job.id)
+
+    kept = next((one for one in reversed(_kept_by(backend) or []) if one.id == result.id), result)
+    if kept is not result:
+        _restore(kept, task, payload)
+    _restore(result, task, payload)
+    return result
+
+
+def _restore(result: "compat.TaskResult[..., Any]", task: OwnTask, payload: str) -> None:
+    args, kwargs = codec.decode(payload)
+    succeeded = result.status == compat.TaskResultStatus.SUCCESSFUL
+    value = codec.decode(json.dumps(result.return_value)) if succeeded else None
+    restored = {"task": task, "args": args, "kwargs": kwargs}
+    private_apis.set_return_value(result, value)
+    if type(result) is compat.TaskResult:
+        restored["__class__"] = results.OfOtherBackend
+    for name, restored_value in restored.items():
+        object.__setattr__(result, name, restored_value)
+
+
+definition.routing.register(definition.Routing(validate, backend_for, enqueue, registry.at))

@@ -28,7 +28,7 @@ from djbus.tasks.definition import AnyTask, adopt
 from djbus.tasks.enqueueing import single
 from djbus.tasks.options import read_option
 from djbus.tasks.reporting import operator_signals
-from djbus.tasks.serialization.event import Event
+from djbus.tasks.serialization.tags import Event
 from djbus.testing.runner import PROCESS, PunctualTicker, Runner, catch_up
 from djbus.workflows import followups
 

@@ -15,8 +15,7 @@ from djbus.exceptions import BusError, Retry, Snooze
 from djbus.limits import breakers, waking
 from djbus.models import Job
 from djbus.private_apis import CommitHook
-from djbus.recurring.catch_up import Plan, plan
-from djbus.recurring.schedules import Schedule
+from djbus.recurring.schedules import Plan, Schedule, plan
 from djbus.recurring.ticking import Ticker
 from djbus.store import claims, outcomes, positions, upkeep
 from djbus.store.claims import Range

@@ -7,7 +7,7 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
-from djbus.recurring import catch_up, schedules
+from djbus.recurring import schedules
 from djbus.recurring.schedules import Schedule
 
 NEW_YORK, LOS_ANGELES = "America/New_York", "America/Los_Angeles"
@@ -123,7 +123,7 @@ def test_plans_agree_with_watching_the_clock(seed):
             "skip": just_now,
         }.items():
             missed = due[: len(due) - len(fired)]
-            assert catch_up.plan(schedule, policy, cursor, now, HOUR) == (
+            assert schedules.plan(schedule, policy, cursor, now, HOUR) == (
                 fired,
                 (missed[0], missed[-1]) if missed else None,
                 due[-1] if due else cursor,
@@ -139,7 +139,7 @@ def test_skip_forgives_a_restart_that_is_brief_beside_the_schedule(rule, late, f
     tick = datetime(2026, 5, 5, tzinfo=UTC)
     cursor, now = tick - timedelta(seconds=20), tick + timedelta(seconds=late)
 
-    plan = catch_up.plan(Schedule(rule, "UTC"), "skip", cursor, now, timedelta(0))
+    plan = schedules.plan(Schedule(rule, "UTC"), "skip", cursor, now, timedelta(0))
 
     assert plan.ticks == [tick] * fires
 
@@ -147,7 +147,7 @@ def test_skip_forgives_a_restart_that_is_brief_beside_the_schedule(rule, late, f
 def test_years_of_missed_seconds_are_not_walked_through():
     cursor, now = datetime(2001, 1, 1, tzinfo=UTC), datetime(2026, 1, 1, tzinfo=UTC)
 
-    plan = catch_up.plan(Schedule("* * * * * *", NEW_YORK), "once", cursor, now, timedelta(0))
+    plan = schedules.plan(Schedule("* * * * * *", NEW_YORK), "once", cursor, now, timedelta(0))
 
     second = timedelta(seconds=1)
     assert plan == ([now], (cursor + second, now - second), now, now + second)

@@ -8,8 +8,9 @@ from uuid import UUID
 
 from djbus.conf import values
 from djbus.exceptions import PayloadError
-from djbus.tasks import middleware, templates
+from djbus.tasks import middleware
 from djbus.tasks.definition import OwnTask
+from djbus.tasks.parameters import fill_template
 from djbus.tasks.serialization import codec
 
 MOST_LABELS = 32
@@ -29,7 +30,7 @@ def for_job(
         arguments = task.parameters.by_name(args, kwargs)
         for key, template in task.labels.items():
             try:
-                job.labels[key] = templates.fill(template, arguments)
+                job.labels[key] = fill_template(template, arguments)
             except ValueError as error:
                 raise _refusal(task, key, error) from None
     for hook in middleware.current().on_enqueue if kept is None else ():

@@ -15,8 +15,9 @@ from djbus.limits import names
 from djbus.limits.kinds import LARGEST_SIZE, Concurrency, Limit, RateLimit, Size
 from djbus.store.declarations import Declared
 from djbus.store.rows import Extras
-from djbus.tasks import registry, templates
+from djbus.tasks import registry
 from djbus.tasks.definition import OwnTask
+from djbus.tasks.parameters import fill_template
 from djbus.tasks.serialization import codec, overrides
 from djbus.tasks.serialization.tags import TAG
 
@@ -26,19 +27,13 @@ _SCALARS = (str, int, float, Decimal, UUID, date)
 def declared_sizes() -> Iterator[Declared]:
     """The sizes to store in the database, where they also apply to jobs of older code."""
     for task in registry.declared():
-        if sizes := _fixed_sizes(task):
-            for path in (task.module_path, *task.aliases):
-                yield Declared("limits", path, sizes)
-
-
-def _fixed_sizes(task: OwnTask) -> dict[str, object]:
-    sizes: dict[str, object] = {}
-    slots, rate = task.concurrency, task.rate_limit
-    if slots and not callable(slots.limit):
-        sizes["size"] = slots.limit
-    if rate and not callable(rate.limit):
-        sizes.update(count=rate.limit, per=rate.per)
-    return sizes
+        sizes: dict[str, object] = {}
+        if (slots := task.concurrency) and not callable(slots.limit):
+            sizes["size"] = slots.limit
+        if (rate := task.rate_limit) and not callable(rate.limit):
+            sizes.update(count=rate.limit, per=rate.per)
+        if sizes:
+            yield from (Declared("limits", one, sizes) for one in (task.module_path, *task.aliases))
 
 
 class Call:
@@ -83,7 +78,7 @@ class Call:
             if limit.key is None:
                 text = self._task.module_path + (self._fingerprint() if kind == "unique" else "")
             elif isinstance(limit.key, str):
-                text = templates.fill(limit.key, self._named)
+                text = fill_template(limit.key, self._named)
             else:
                 text = _text(self._call(limit.key))
         except ValueError as error:

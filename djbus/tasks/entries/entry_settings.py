@@ -97,7 +97,10 @@ def _call(entry: Mapping[str, Any], outline: bool) -> StoredCall:
         args = [*entry["command"], *map(str, args)]
         commands.check(args, kwargs)
     else:
-        task = _task(entry["task"])
+        try:
+            task = adopt(registry.resolve(entry["task"]))
+        except BusError as error:
+            raise ValueError(f"names no task: {error}") from None
         if signature_error := task.parameters.signature_error(len(args), *kwargs):
             raise ValueError(f"has arguments that do not fit {task.module_path}: {signature_error}")
     try:
@@ -108,10 +111,3 @@ def _call(entry: Mapping[str, Any], outline: bool) -> StoredCall:
         raise ValueError(f"cannot be enqueued: {error}") from None
     chosen = (entry.get(name) for name in ("queue_name", "priority", "expires"))
     return StoredCall(task.module_path, payload, None, *chosen)
-
-
-def _task(path: str) -> OwnTask:
-    try:
-        return adopt(registry.resolve(path))
-    except BusError as error:
-        raise ValueError(f"names no task: {error}") from None

@@ -1,20 +1,22 @@
 """Values as JSON text that reads back exactly, or a refusal that says which value and why."""
 
 import base64
+import inspect
 import json
 import math
 import re
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Callable, Mapping, Sequence
+from functools import cache
+from typing import Any, TypeVar
 
 from django.db.models import Model
 from django.utils.datastructures import MultiValueDict
 from django.utils.functional import LazyObject, Promise
 
 from djbus.conf import values
-from djbus.tasks.serialization.event import Event
-from djbus.tasks.serialization.tags import DESCRIBED, TAG, describe, revive
+from djbus.tasks.serialization.tags import DESCRIBED, TAG, Event, describe, revive
 
+T = TypeVar("T")
 DEEPEST = 100
 UNSTORABLE = re.compile("[\0\ud800-\udfff]")
 # Python refuses to print or parse integers of more than 4,300 digits.
@@ -32,6 +34,11 @@ class Refusal(Exception):
         self.reason = reason
         self.located = located
         self.path: list[object] = []
+
+    def explain(self, skip: int = 0) -> str:
+        """The path less its `skip` outer steps, and then the reason."""
+        inside = subscripts(self.path[::-1][skip:]) if self.located else ""
+        return f"{inside} {self.reason}"
 
 
 def encode(value: object, typed: bool, limit: int, depth: int = 0) -> str:
@@ -188,3 +195,14 @@ _read_tagged = json.JSONDecoder(object_hook=revive).raw_decode
 
 def decode(text: str) -> Any:
     return (_read_tagged if TAG in text else _read_plain)(text)[0]
+
+
+def rebuild(kind: Callable[..., T], parts: Mapping[str, Any]) -> T:
+    """Build a value from its stored parts, ignoring any that a later release has added."""
+    known = _parameters(kind)
+    return kind(**{name: part for name, part in parts.items() if name in known})
+
+
+@cache
+def _parameters(kind: Callable[..., object]) -> frozenset[str]:
+    return frozenset(inspect.signature(kind).parameters)

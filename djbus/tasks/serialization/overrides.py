@@ -3,6 +3,8 @@
 import sys
 from collections.abc import Callable
 from dataclasses import asdict, dataclass, fields
+from importlib import import_module
+from operator import attrgetter
 from typing import Any
 
 from django.utils.module_loading import import_string
@@ -12,25 +14,16 @@ from djbus.exceptions import InvalidOption, UnknownTask
 from djbus.limits.kinds import KINDS
 from djbus.store import facts
 from djbus.tasks.definition import AnyTask, Task, adopt, unchecked
-from djbus.tasks.serialization import codec, stored
+from djbus.tasks.options import JobOptions
+from djbus.tasks.serialization import codec
 
-# The queue and the priority are columns of the job.
-_STORED = (
-    "backend",
-    "run_after",
-    "delay",
-    "max_attempts",
-    "backoff",
-    "retry_on",
-    "atomic",
-    "keep",
-    "labels",
-    "expires",
-    "timeout",
-    "on_interrupt",
-    "on_failure",
-    *KINDS,
-)
+# The queue and the priority are columns of the job. The order must stay, as a recurring entry
+# whose text changes starts afresh.
+_STORED = [
+    option
+    for option in dict.fromkeys(["backend", "run_after", "delay", *JobOptions.__annotations__])
+    if option not in ("queue_name", "priority")
+]
 
 
 def _options(task: AnyTask) -> dict[str, Any]:
@@ -98,11 +91,8 @@ def _path(error_class: type, task: AnyTask) -> str:
 
 def _error_class(path: str) -> type[BaseException]:
     module, _, name = path.partition(":")
-    outer, *inner = name.split(".")
     try:
-        found = import_string(f"{module}.{outer}")
-        for attribute in inner:
-            found = getattr(found, attribute)
+        found = attrgetter(name)(import_module(module))
     except (ImportError, AttributeError):
         found = None
     if isinstance(found, type) and issubclass(found, BaseException):
@@ -116,15 +106,15 @@ def apply(declared: AnyTask, text: str | None) -> AnyTask:
         return declared
     changes = codec.decode(options)
     if changes.get("backoff"):
-        changes["backoff"] = stored.rebuild(Backoff, changes["backoff"])
-    if "retry_on" in changes and changes["retry_on"] is not None:
+        changes["backoff"] = codec.rebuild(Backoff, changes["backoff"])
+    if changes.get("retry_on") is not None:
         changes["retry_on"] = tuple(map(_error_class, changes["retry_on"]))
     for option in filter(changes.get, KINDS):
         parts: dict[str, Any] = {
             name: _Function(part[0]) if isinstance(part, list) and part else part
             for name, part in changes[option].items()
         }
-        changes[option] = stored.rebuild(KINDS[option], parts)
+        changes[option] = codec.rebuild(KINDS[option], parts)
     if changes.keys() <= {one.name for one in fields(declared)}:
         return unchecked(type(declared), declared, **changes)
     # The function has since been declared with Django's decorator, but the job keeps its options.

@@ -20,18 +20,15 @@ def pack_arguments(task: OwnTask, args: Sequence[Any], kwargs: Mapping[str, Any]
         # The two levels of the envelope do not count towards the limit of nesting.
         return codec.encode([list(args), kwargs], typed, limit, depth=-2)
     except codec.Refusal as refusal:
-        path = refusal.path[::-1][1:] or [_largest(args, kwargs)]
-        step = path[0]
+        step = refusal.path[-2] if refusal.path[1:] else _largest(args, kwargs)
         name = task.parameters.name_at(step) if isinstance(step, int) else repr(step)
-        inside = codec.subscripts(path[1:]) if refusal.located else ""
-        raise PayloadError(
-            f"Cannot enqueue {task.module_path}: argument {name}{inside} {refusal.reason}."
-        ) from None
+        what = f"argument {name}{refusal.explain(skip=2)}"
+        raise PayloadError(f"Cannot enqueue {task.module_path}: {what}.") from None
 
 
 def _largest(args: Sequence[Any], kwargs: Mapping[str, Any]) -> int | str:
-    values: dict[int | str, Any] = {**dict(enumerate(args)), **kwargs}  # type: ignore[dict-item]
-    return max(values, key=lambda key: len(ascii(values[key])))
+    given: list[tuple[int | str, Any]] = [*enumerate(args), *kwargs.items()]
+    return max(given, key=lambda pair: len(ascii(pair[1])))[0]
 
 
 def pack_result(task: OwnTask, value: object) -> str | None:
@@ -40,7 +37,5 @@ def pack_result(task: OwnTask, value: object) -> str | None:
     try:
         return codec.encode(value, task.is_typed, conf.current().max_payload)
     except codec.Refusal as refusal:
-        inside = codec.subscripts(refusal.path[::-1]) if refusal.located else ""
-        raise PayloadError(
-            f"{task.module_path} ran to its end, but its result{inside} {refusal.reason}."
-        ) from None
+        what = f"its result{refusal.explain()}"
+        raise PayloadError(f"{task.module_path} ran to its end, but {what}.") from None

@@ -1,19 +1,31 @@
-"""What JSON has no word for, written as `{"__djbus__": [kind, data]}`."""
+"""What JSON has no word for, `djbus.Event` included, written as `{"__djbus__": [kind, data]}`."""
 
 import base64
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
 from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
 from typing import Any
 from uuid import UUID
 from zoneinfo import ZoneInfo
 
-from djbus.tasks.serialization.event import Event
-
 TAG = "__djbus__"
 # What is shown in place of a value that DJBUS["REDACT"] hides.
 REDACTED = "[redacted]"
 DESCRIBED = (UUID, Decimal, date, time, timedelta)
+
+
+@dataclass(frozen=True)
+class Event:
+    """What a subscriber is given. `replayed_from` is the id of the event that this one repeats."""
+
+    id: str
+    topic: str
+    payload: Any
+    headers: Mapping[str, Any]
+    # In UTC.
+    published_at: datetime
+    replayed_from: str | None = None
 
 
 def describe(value: UUID | Decimal | date | time | timedelta) -> tuple[str, Sequence[object]]:
