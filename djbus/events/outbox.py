@@ -25,9 +25,7 @@ if TYPE_CHECKING:
 
 _has_table: set[tuple[str, str]] = set()
 # The middleware is shown this task, since only the relay knows the subscribers.
-_ANY_SUBSCRIBER = subscribers.from_definition(
-    "djbus.outbox", {"queue_name": "default", "priority": 0, "labels": {}, "patterns": []}
-)
+_ANY_SUBSCRIBER = subscribers.from_definition("djbus.outbox", {"patterns": []})
 
 
 def rows(alias: str) -> "QuerySet[OutboxEvent]":

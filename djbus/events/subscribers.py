@@ -16,8 +16,8 @@ from djbus.conf import values
 from djbus.events import topics
 from djbus.exceptions import InvalidOption
 from djbus.limits.kinds import KINDS
-from djbus.tasks import decorator, options, registry, results
-from djbus.tasks.definition import OwnTask, Task, unchecked
+from djbus.tasks import options, registry, results
+from djbus.tasks.definition import DJANGO_DEFAULTS, OwnTask, Task, undeclared
 from djbus.tasks.enqueueing import single
 from djbus.tasks.options import read_option
 from djbus.tasks.parameters import Parameters, parameters_of
@@ -133,9 +133,8 @@ def from_definition(name: str, definition: Mapping[str, Any]) -> Subscriber:
         known[option] = codec.rebuild(KINDS[option], definition[option])
     if handler := definition.get("on_failure"):
         known["on_failure"] = from_definition(handler["name"], handler["definition"])
-    fixed = {"func": _takes_event, "backend": "default", "run_after": None, "takes_context": False}
     patterns = tuple(definition["patterns"])
-    return unchecked(Subscriber, Subscriber, patterns=patterns, fixed_name=name, **fixed, **known)
+    return undeclared(Subscriber, func=_takes_event, patterns=patterns, fixed_name=name, **known)
 
 
 def declared() -> list[Subscriber]:
@@ -191,7 +190,7 @@ def subscribe(
                 "@subscribe takes the same options."
             )
         else:
-            clean = {**decorator.DJANGO_DEFAULTS, "takes_context": takes_context, **clean}
+            clean = {**DJANGO_DEFAULTS, "takes_context": takes_context, **clean}
             made = Subscriber(func=handler, patterns=wanted, **clean)
         registry.register(made)
         return made

@@ -16,8 +16,7 @@ from django.core.management.base import BaseCommand, CommandError
 
 from djbus import conf
 from djbus.conf import values
-from djbus.tasks.decorator import DJANGO_DEFAULTS
-from djbus.tasks.definition import Task, unchecked
+from djbus.tasks.definition import Task, undeclared
 from djbus.tasks.serialization.errors import storable
 
 LONGEST_OUTPUT = 20_000
@@ -187,7 +186,6 @@ def _captured(longest: int) -> Iterator[_Output]:
                     setattr(sys, name, switch.stream)
 
 
-_OPTIONS = {**DJANGO_DEFAULTS, "takes_context": False, "labels": {"command": "{name}"}}
 _run_command.__name__ = _run_command.__qualname__ = "run_command"
 # Not through the decorator, since a project's TASKS may not allow the default queue.
-run_command: Task[..., str] = unchecked(Task, Task, func=_run_command, **_OPTIONS)
+run_command: Task[..., str] = undeclared(Task, func=_run_command, labels={"command": "{name}"})

@@ -15,13 +15,11 @@ from typing import (
 
 from djbus import compat
 from djbus.tasks import options, registry
-from djbus.tasks.definition import Task
+from djbus.tasks.definition import DJANGO_DEFAULTS, Task
 
 P = ParamSpec("P")
 R = TypeVar("R")
 Context: TypeAlias = "compat.TaskContext[Any, Any]"
-
-DJANGO_DEFAULTS = {"priority": 0, "queue_name": "default", "backend": "default", "run_after": None}
 
 
 # In each pair of overloads, the first gives an async task the type of its awaited value.

@@ -33,6 +33,7 @@ from djbus.tasks.parameters import Parameters, check_template, parameters_of
 P = ParamSpec("P")
 R = TypeVar("R")
 T = TypeVar("T", bound="AnyTask")
+DJANGO_DEFAULTS = {"priority": 0, "queue_name": "default", "backend": "default", "run_after": None}
 
 if TYPE_CHECKING:
     AnyTask: TypeAlias = compat.Task[..., Any]
@@ -203,3 +204,9 @@ def unchecked(kind: type[T], source: object, **changes: Any) -> T:
         value = changes[one.name] if one.name in changes else getattr(source, one.name)
         object.__setattr__(made, one.name, value)
     return made
+
+
+def undeclared(kind: type[T], **given: Any) -> T:
+    """Make a task that no decorator declares. Options that are not given take their defaults."""
+    defaults = {**DJANGO_DEFAULTS, "takes_context": False, "labels": {}}
+    return unchecked(kind, kind, **{**defaults, **given})

@@ -3,7 +3,6 @@
 import logging
 import time
 from datetime import UTC, datetime, timedelta
-from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any, NoReturn, ParamSpec, TypeVar, overload
 
 from asgiref.sync import sync_to_async
@@ -26,7 +25,7 @@ from djbus.exceptions import (
 from djbus.store import positions, records
 from djbus.store.claims import Claim
 from djbus.tasks import ids, registry
-from djbus.tasks.definition import AnyTask, OwnTask, unchecked
+from djbus.tasks.definition import AnyTask, OwnTask, unchecked, undeclared
 from djbus.tasks.hooks import Hook
 from djbus.tasks.options import Duration, read_option
 from djbus.tasks.serialization import codec, overrides
@@ -235,8 +234,7 @@ def _missing_task(path: str, why: str) -> AnyTask:
 
     missing.__module__, _, missing.__qualname__ = path.rpartition(".")
     missing.__name__ = missing.__qualname__
-    blank = SimpleNamespace(priority=0, queue_name="", run_after=None, takes_context=False)
-    return unchecked(compat.Task, blank, func=missing, backend="default")
+    return undeclared(compat.Task, func=missing)
 
 
 def _local(moment: datetime | None) -> datetime | None:

@@ -12,6 +12,7 @@ from djbus.models import Job, PublishedEvent
 from djbus.operations import events
 from djbus.tasks import registry
 from tests.project.tasks import noop
+from tests.tasks import framework
 from tests.tasks.listening import listening
 
 
@@ -21,6 +22,11 @@ def reached(topic, payload=None):
 
 
 def unbound(event):
+    return event.payload
+
+
+@framework.task
+def apologise(event):
     return event.payload
 
 
@@ -92,6 +98,20 @@ def test_publisher_without_the_code_makes_the_same_delivery(db, subscribe, regis
     djbus.publish("far.away", {"id": 1})
 
     assert Job.objects.exclude(expires_at=None).values(*columns).get() == with_the_code
+
+
+def test_on_failure_may_be_a_task_of_djangos_own(db, subscribe, register):
+    options = {"then": lambda event: 1 / 0, "max_attempts": 1, "on_failure": apologise}
+    register(subscribe("fragile", "fragile", **options))
+    djbus.publish("fragile", "without the code")
+    subscribe("fragile", "fragile", **options)
+    djbus.publish("fragile", "with the code")
+
+    with listening(framework.signals.task_finished) as finished:
+        testing.drain(raise_errors=False)
+
+    handled = [one.result for one in finished if one.result.task.func is apologise.func]
+    assert [result.return_value for result in handled] == ["without the code", "with the code"]
 
 
 def test_each_publish_follows_the_subscribers_in_force(db, subscribe, register):
