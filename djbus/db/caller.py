@@ -5,12 +5,14 @@ from contextlib import nullcontext
 from functools import partial
 from typing import Any, NoReturn
 
+import psycopg
 from django.db import ProgrammingError, connections, transaction
 from django.db.backends.base.base import BaseDatabaseWrapper
-from psycopg.pq import TransactionStatus
+from psycopg import errors, generators
+from psycopg.pq import Escaping, ExecStatus, TransactionStatus
 
 from djbus import conf, private_apis
-from djbus.db import Call, Rows, procedures, routines
+from djbus.db import Call, Rows, routines
 from djbus.exceptions import NotConfigured, NotMigrated
 
 _UNDEFINED = ("42883", "42P01", "3F000")
@@ -82,10 +84,19 @@ class Caller:
             self._explain(error)
         return results
 
-    def call_procedure(self, routine: str, arguments: Sequence[procedures.Argument]) -> list[Any]:
-        name = f"{self.schema()}.{routines.name(routine)}"
+    def call_procedure(self, routine: str, arguments: Sequence[str | int | None]) -> list[Any]:
+        """Give its OUT parameters, each None or something that `int` or `float` can read."""
+        name, connection = f"{self.schema()}.{routines.name(routine)}", self.connection
         try:
-            return procedures.call(self.connection, name, arguments)
+            if private_apis.watches_queries(connection):
+                marks = ", ".join(["%s"] * len(arguments))
+                with connection.cursor() as cursor:
+                    cursor.execute(f"CALL {name.replace('%', '%%')}({marks})", arguments)
+                    return list(cursor.fetchone())
+            connection.close_if_health_check_failed()
+            connection.ensure_connection()
+            with connection.wrap_database_errors:
+                return _call_without_cursor(connection.connection, name, arguments)
         except ProgrammingError as error:
             self._explain(error)
 
@@ -110,6 +121,23 @@ class Caller:
             f"djbus's tables are missing or out of date in the database {self.alias!r}. "
             f"Run `{self.migrate_command}`."
         )
+
+
+def _call_without_cursor(
+    raw: psycopg.Connection[Any], name: str, arguments: Sequence[str | int | None]
+) -> list[Any]:
+    """A cursor would cost as much as the call itself."""
+    quote = Escaping(raw.pgconn).escape_literal
+    literals = [
+        b"NULL" if one is None else quote(one.encode()) if isinstance(one, str) else b"%d" % one
+        for one in arguments
+    ]
+    with raw.lock:
+        raw.pgconn.send_query(b"CALL %b(%b)" % (name.encode(), b",".join(literals)))
+        result = raw.wait(generators.execute(raw.pgconn))[0]
+    if result.status != ExecStatus.TUPLES_OK:
+        raise errors.error_from_result(result)
+    return [result.get_value(0, column) for column in range(result.nfields)]
 
 
 def needs_postgresql(connection: BaseDatabaseWrapper) -> str:

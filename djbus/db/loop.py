@@ -20,12 +20,12 @@ class Loop(ABC):
     @abstractmethod
     def step(self) -> float: ...
 
-    @abstractmethod
     def pause(self, seconds: float) -> None:
-        """Wait that long, or less if there is news."""
+        """Wait until the next step. A subclass may end the wait early if there is work."""
+        time.sleep(seconds)
 
-    @abstractmethod
-    def is_finished(self) -> bool: ...
+    def is_finished(self) -> bool:
+        return False
 
     def on_failed_step(self) -> None:  # noqa: B027
         """Called after a step has failed."""

@@ -1,13 +1,24 @@
-"""djbus's own connections: outside Django's pool, with no session state and no endless wait."""
+"""djbus's own connections: outside Django's pool, with no session state and no endless wait.
+
+They are driven through libpq itself. psycopg's cursors have no timeout for a server that has gone
+silent, and cost as much as the database does for a small claim.
+"""
 
 import math
+import select
+import time
 from collections.abc import Callable, Sequence
+from typing import Any
 
+import psycopg
 from django.db import connections
+from psycopg import errors
+from psycopg.adapt import Transformer
+from psycopg.pq import ExecStatus
+from psycopg.pq.abc import PGconn
 
 from djbus import conf
 from djbus.db import Call, Rows
-from djbus.db.wire import Wire
 
 
 class Session:
@@ -18,7 +29,7 @@ class Session:
         self._schema = schema
         self._alias = alias or conf.current().database
         self._patience = conf.current().lease / 2
-        self._wire: Wire | None = None
+        self._connection: psycopg.Connection[Any] | None = None
         self._preamble: list[str] = []
         # Called once, as the next message has left and before its answer is awaited.
         self.once_sent: Callable[[], None] | None = None
@@ -31,35 +42,42 @@ class Session:
         return self.execute("; ".join(self._preamble + statements), arguments)
 
     def execute(self, statements: str, arguments: Sequence[object] = ()) -> list[Rows]:
+        """Send one message, with each `%s` replaced by a literal, and give each query's rows."""
         once_sent, self.once_sent = self.once_sent, None
         try:
-            return self._connect().exchange(statements, arguments, once_sent)
+            return self._exchange(statements, arguments, once_sent)
         except BaseException:
             # Whatever the error: a session that began on a read-only server stays read-only.
             self.close()
             raise
 
     def notifications(self, timeout: float) -> list[str]:
-        return self._connect().notifications(timeout)
+        """The payloads that have arrived, waiting up to `timeout` for the first."""
+        libpq, deadline = self._connect(), time.monotonic() + timeout
+        while True:
+            payloads = [one.extra.decode() for one in iter(libpq.notifies, None)]
+            if payloads or not self._read(libpq, max(deadline - time.monotonic(), 0)):
+                return payloads
 
     def is_pooled(self) -> bool:
         """A pooler makes up the process id that it greets with."""
-        return self.execute("SELECT pg_backend_pid()") != [[(self._connect().greeted_by,)]]
+        return self.execute("SELECT pg_backend_pid()") != [[(self._connect().backend_pid,)]]
 
     def close(self) -> None:
-        wire, self._wire = self._wire, None
-        if wire is not None:
-            wire.close()
+        connection, self._connection = self._connection, None
+        if connection is not None:
+            connection.close()
 
-    def _connect(self) -> Wire:
-        if self._wire is None:
+    def _connect(self) -> PGconn:
+        if self._connection is None:
             wrapper = connections[self._alias]
             parameters = wrapper.get_connection_params()
             # Django's adapters would stamp its time zone on instants instead of converting them.
             parameters.pop("context", None)
             parameters.setdefault("connect_timeout", max(2, math.ceil(self._patience)))
             parameters.setdefault("application_name", f"djbus {self._role}")
-            self._wire = wire = Wire(parameters, self._patience)
+            self._connection = psycopg.connect(**parameters, autocommit=True)
+            self._transformer, self._poll = Transformer(self._connection), select.poll()
             # Otherwise a session that was given up on would wait on for its lock, and they pile up.
             self._preamble = [f"SET LOCAL statement_timeout = {math.ceil(self._patience * 900)}"]
             if self.execute("SHOW transaction_isolation") != [[("read committed",)]]:
@@ -67,5 +85,40 @@ class Session:
             if role := wrapper.settings_dict["OPTIONS"].get("assume_role"):
                 quoted = role.replace('"', '""').replace("%", "%%")
                 self._preamble.append(f'SET LOCAL ROLE "{quoted}"')
-            return wire
-        return self._wire
+        return self._connection.pgconn
+
+    def _exchange(
+        self, statements: str, arguments: Sequence[object], once_sent: Callable[[], None] | None
+    ) -> list[Rows]:
+        libpq = self._connect()
+        literal = self._transformer.as_literal
+        literals = [b"NULL" if one is None else literal(one) for one in arguments]
+        libpq.send_query(statements.encode() % tuple(literals))
+        while libpq.flush():
+            self._await(libpq, select.POLLIN | select.POLLOUT)
+        if once_sent:
+            once_sent()
+        results: list[Rows] = []
+        while True:
+            while libpq.is_busy():
+                self._await(libpq, select.POLLIN)
+            if (result := libpq.get_result()) is None:
+                return results
+            if result.status == ExecStatus.TUPLES_OK:
+                self._transformer.set_pgresult(result)
+                results.append(self._transformer.load_rows(0, result.ntuples, tuple))
+            elif result.status != ExecStatus.COMMAND_OK:
+                raise errors.error_from_result(result)
+
+    def _await(self, libpq: PGconn, events: int) -> None:
+        patience = self._patience
+        # A second look, because the time may have run out while this host was suspended.
+        if not (self._read(libpq, patience, events) or self._read(libpq, patience / 10, events)):
+            raise psycopg.OperationalError(f"no answer for {patience:g} s")
+
+    def _read(self, libpq: PGconn, timeout: float, events: int = select.POLLIN) -> bool:
+        self._poll.register(libpq.socket, events)
+        if not self._poll.poll(timeout * 1000):
+            return False
+        libpq.consume_input()
+        return True

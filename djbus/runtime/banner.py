@@ -56,11 +56,9 @@ def compose(config: ChildConfig, revision: Revision | None, health_url: str | No
 
 def _size(group: WorkerGroup) -> str:
     threads = _count(group.threads, "thread", "threads")
-    return (
-        f"{_count(group.coroutines, 'coroutine', 'coroutines')} and {threads}"
-        if group.coroutines
-        else threads
-    )
+    if not group.coroutines:
+        return threads
+    return f"{_count(group.coroutines, 'coroutine', 'coroutines')} and {threads}"
 
 
 def _drains(settings: Settings) -> str:

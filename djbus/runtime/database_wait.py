@@ -10,7 +10,7 @@ from djbus import conf
 from djbus.db.caller import Caller
 from djbus.db.session import Session
 from djbus.exceptions import BusError, NotConfigured, NotMigrated
-from djbus.runtime.process.waker import Waker
+from djbus.runtime.process.sockets import Waker
 
 logger = logging.getLogger("djbus")
 

@@ -16,8 +16,8 @@ from djbus.exceptions import BusError
 from djbus.runtime import banner, database_wait, logs, manifest, reloader
 from djbus.runtime.process import child_loop, posix
 from djbus.runtime.process.shared_state import nameless_file
+from djbus.runtime.process.sockets import Waker
 from djbus.runtime.process.spawn import ChildConfig
-from djbus.runtime.process.waker import Waker
 from djbus.runtime.scheduler.scheduler import Scheduler
 from djbus.runtime.worker.isolation import Solo
 from djbus.runtime.worker.worker import Worker

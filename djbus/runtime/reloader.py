@@ -13,7 +13,7 @@ from django.apps import apps
 from django.utils.autoreload import StatReloader
 
 from djbus.runtime.process import posix, spawn
-from djbus.runtime.process.waker import Waker
+from djbus.runtime.process.sockets import Waker
 
 logger = logging.getLogger("djbus")
 

@@ -25,6 +25,8 @@ WINDOW = 0.001
 AHEAD = 0.0007
 # This long after a notification, the jobs whose notifications it held back have committed.
 HELD_FOR = WINDOW + AHEAD
+# After any hint, a scheduler looks for due jobs again this soon, as a later hint may be held back.
+LOOK_AGAIN = 0.1
 _LONGEST_PAYLOAD = 7000
 _MOST_LANES = 200
 # The scheduler's sweep finds the keys that do not fit.

@@ -11,6 +11,9 @@ from djbus.db.caller import Caller
 from djbus.store.arrays import integers
 from djbus.store.hints import Hints, send_on_commit
 
+# The seconds before another try at storing outcomes whose rows someone else has locked.
+LOCK_RETRY = 0.1
+
 
 class Success(NamedTuple):
     id: int

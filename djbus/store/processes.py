@@ -9,7 +9,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from typing import NamedTuple
 
-from djbus.db import Call, Link
+from djbus.db import Call, Link, Rows
 from djbus.store.arrays import texts
 
 
@@ -58,15 +58,6 @@ class RunningJob(NamedTuple):
         return self.claim
 
 
-class Command(NamedTuple):
-    """What operators have asked of one process."""
-
-    process: str
-    command: str | None
-    wants_stacks: bool
-    cancelled: list[int]
-
-
 class Orphan(NamedTuple):
     """A running job whose process is dead or missing."""
 
@@ -98,9 +89,9 @@ def report_progress(link: Link, process: str, by_job: Mapping[str, object]) -> N
     link.run(Call("store_progress", [process, json.dumps(by_job, ensure_ascii=False)]))
 
 
-def pending_commands(link: Link, processes: Sequence[str]) -> list[Command]:
-    [rows] = link.run(Call("pending_commands", [texts(processes)]))
-    return [Command(*row) for row in rows]
+def pending_commands(link: Link, processes: Sequence[str]) -> Rows:
+    """Each row has a process, its command, whether stacks are wanted, and its cancelled jobs."""
+    return link.run(Call("pending_commands", [texts(processes)]))[0]
 
 
 def store_stacks(link: Link, process: str, by_job: Mapping[int, str]) -> None:

@@ -10,6 +10,7 @@ from djbus.store.hints import Hints, send
 PROMOTE_BATCH = 2000
 EXPIRE_BATCH = 2000
 PRUNE_BATCH = 5000
+ROLL_UP_EVERY = 4.0
 
 
 class Promotion(NamedTuple):

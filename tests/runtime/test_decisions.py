@@ -5,11 +5,10 @@ import os
 import pytest
 
 from djbus.conf.schema import WorkerGroup
+from djbus.runtime.process.deadlines import StartupDeadline, StuckJobs
 from djbus.runtime.process.shared_state import SharedState, stamp
-from djbus.runtime.process.startup_deadline import StartupDeadline
-from djbus.runtime.process.stuck_jobs import StuckJobs
-from djbus.runtime.supervisor.replacement import RestartBackoff, limit_reached, staggered
 from djbus.runtime.supervisor.watchdog import Watchdog
+from djbus.runtime.supervisor.worker_slot import RestartBackoff, limit_reached, staggered
 
 LEASE, GRACE, JOB, NEIGHBOUR = 20, 3, 41, 42
 

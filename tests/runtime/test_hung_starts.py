@@ -9,18 +9,18 @@ from tests.support.waiting import wait_for
 # The children of PARENT hang as they import, and have little time, until it logs an error.
 HANG = """
 import logging, os, sys, time
-from djbus.runtime.process import startup_deadline
+from djbus.runtime.process import deadlines
 
 def relent(record):
     if record.levelno == logging.ERROR and os.environ.pop("HANG", None):
-        startup_deadline.SLOW_START = startup_deadline.LONGEST_START = 600
+        deadlines.SLOW_START = deadlines.LONGEST_START = 600
     return True
 
 if "HANG" in os.environ:
     time.sleep(600)
 if (sys.argv[-1] if "--child" in sys.argv else "supervisor") == PARENT:
     os.environ["HANG"] = "1"
-    startup_deadline.SLOW_START, startup_deadline.LONGEST_START = 0.1, 0.5
+    deadlines.SLOW_START, deadlines.LONGEST_START = 0.1, 0.5
     logging.getLogger("djbus").addFilter(relent)
 """
 

@@ -14,12 +14,11 @@ from djbus.db.loop import Loop
 from djbus.db.session import Session
 from djbus.deploy import guard
 from djbus.runtime import logs
-from djbus.runtime.process import intervals, posix
-from djbus.runtime.process.channel import Channel
+from djbus.runtime.process import posix
 from djbus.runtime.process.job_monitor import JobMonitor
-from djbus.runtime.process.shared_state import SharedState, stamp
+from djbus.runtime.process.shared_state import LONGEST_PAUSE, SharedState, stamp
+from djbus.runtime.process.sockets import Channel, Waker
 from djbus.runtime.process.spawn import ChildConfig
-from djbus.runtime.process.waker import Waker
 from djbus.store.hints import Hints
 from djbus.store.processes import process_name
 from djbus.tasks import registry
@@ -87,7 +86,8 @@ class ChildLoop(Loop):
             self.shared.stepped_at = stamp(monotonic())
 
     def pause(self, seconds: float) -> None:
-        longest = intervals.longest_pause(self.config.settings.lease)
+        # The watchdog would take a longer pause for a stall.
+        longest = min(self.config.settings.lease / 8, LONGEST_PAUSE)
         for key, _ in self._selector.select(min(seconds, longest)):
             if key.fileobj is self.waker:
                 self.waker.clear()

@@ -3,6 +3,7 @@
 It never uses the database, so it works while the child's loop waits on that.
 """
 
+import faulthandler
 import logging
 import threading
 import time
@@ -34,7 +35,7 @@ class JobMonitor:
         self._title, self._title_at = "", 0.0
 
     def start(self) -> None:
-        stacks.write_on_signal(self._config.stacks)
+        faulthandler.register(stacks.DUMP_SIGNAL, self._config.stacks, all_threads=True)
         self._mark_responsive()
         threading.Thread(target=self._serve, name="djbus-monitor", daemon=True).start()
 
@@ -85,8 +86,7 @@ class JobMonitor:
         tasks = Counter(claim.task for slot in self.slots if (claim := slot.claim))
         work = "idle"
         if tasks:
-            work = (
-                f"{tasks.total()}/{group.job_slots} {tasks.most_common(1)[0][0].rpartition('.')[2]}"
-            )
+            [(commonest, _)] = tasks.most_common(1)
+            work = f"{tasks.total()}/{group.job_slots} {commonest.rpartition('.')[2]}"
         mode = " draining" if self._shared.draining else " quiet" if self._shared.quiet else ""
         return printable(f"worker {group.name}{mode}: {work}")

@@ -7,6 +7,8 @@ import mmap
 import os
 import tempfile
 
+# A child's loop renews `stepped_at` at least this often, in seconds, even with nothing to do.
+LONGEST_PAUSE = 1.0
 _HEADER = 16
 _COLUMNS = 5
 

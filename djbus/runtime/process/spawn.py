@@ -13,8 +13,8 @@ from dataclasses import dataclass, replace
 
 from djbus.conf.schema import Settings, WorkerGroup
 from djbus.runtime.process import posix, stacks
-from djbus.runtime.process.channel import Channel
 from djbus.runtime.process.shared_state import SharedState, nameless_file
+from djbus.runtime.process.sockets import Channel
 from djbus.store.declarations import Declared
 from djbus.store.processes import new_nonce, process_name
 

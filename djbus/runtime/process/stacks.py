@@ -1,6 +1,5 @@
 """The stacks of a child's threads and coroutines, which it writes to a file for its parent."""
 
-import faulthandler
 import json
 import os
 import re
@@ -49,10 +48,6 @@ def as_text(frames: traceback.StackSummary) -> str:
     return storable("".join(frames.format()), LONGEST_TRACEBACK)
 
 
-def write_on_signal(descriptor: int) -> None:
-    faulthandler.register(DUMP_SIGNAL, descriptor, all_threads=True)
-
-
 def write(descriptor: int, slots: list[JobSlot]) -> None:
     running = [(claim.id, slot) for slot in slots if (claim := slot.claim)][:_MOST_JOBS]
     names = {thread.ident: thread.name for thread in threading.enumerate()}
@@ -71,9 +66,7 @@ def clear(descriptor: int) -> None:
 
 def read(descriptor: int, shared: SharedState) -> Stacks:
     """Parse the JSON of `write`, or else the dump that faulthandler made at the signal."""
-    size = os.lseek(descriptor, 0, os.SEEK_END)
-    os.lseek(descriptor, 0, os.SEEK_SET)
-    text = os.read(descriptor, size).decode(errors="replace")
+    text = os.pread(descriptor, os.fstat(descriptor).st_size, 0).decode(errors="replace")
     try:
         (by_job, all_threads), _ = json.JSONDecoder().raw_decode(text)
         return Stacks({int(job): stack for job, stack in by_job.items()}, all_threads)

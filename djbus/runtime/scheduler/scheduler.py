@@ -1,6 +1,7 @@
 """The scheduler's loop over its periodic duties. Any number of hosts may run them at once."""
 
 import math
+import threading
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
@@ -9,24 +10,27 @@ from time import monotonic
 import psycopg
 from django.db import connections
 
+from djbus.db.loop import Loop
+from djbus.db.session import Session
 from djbus.deploy.firing import Deployer
 from djbus.events import retention
+from djbus.events.relay import Relay
 from djbus.limits import breakers, waking
 from djbus.recurring.ticking import Ticker
 from djbus.runtime import manifest
 from djbus.runtime.process import rescue
 from djbus.runtime.process.child_loop import ChildLoop
-from djbus.runtime.process.intervals import LOOK_AGAIN, ROLL_UP_EVERY
 from djbus.runtime.process.spawn import ChildConfig
-from djbus.runtime.scheduler.outbox_loop import OutboxLoop
 from djbus.store import hints, processes, upkeep
-from djbus.store.hints import Hints
+from djbus.store.hints import LOOK_AGAIN, Hints
+from djbus.store.upkeep import ROLL_UP_EVERY
 from djbus.streams import log
 from djbus.tasks.execution import retry_policy
 from djbus.tasks.reporting import operator_signals
 from djbus.workflows import followups
 
 _RESCUE_BATCH = 1000
+_LONGEST_OUTBOX_WAIT = 0.25
 # Unless it has more to do, a duty rests for at least this many times what it took.
 _REST = 5
 # The SQLSTATEs of a lost connection, a read-only server, exhausted resources and a shutdown.
@@ -43,6 +47,23 @@ class _Duty:
     @property
     def next_at(self) -> float:
         return max(self.due, self.rests_until)
+
+
+class _OutboxLoop(Loop):
+    """The thread for one outbox, so that trouble with that database holds up no duty.
+
+    The relay is safe to cut off at any point, so it simply ends with its process.
+    """
+
+    name = "outbox relay"
+
+    def __init__(self, config: ChildConfig, alias: str) -> None:
+        self._relay = Relay(alias)
+        self._session = Session("relay", config.schema)
+        self._wait = min(config.settings.poll, _LONGEST_OUTBOX_WAIT)
+
+    def step(self) -> float:
+        return 0 if self._relay.step(self._session) else self._wait
 
 
 class Scheduler(ChildLoop):
@@ -84,7 +105,8 @@ class Scheduler(ChildLoop):
 
     def start(self) -> None:
         for alias in self._settings.outboxes:
-            OutboxLoop(self.config, alias).start()
+            loop = _OutboxLoop(self.config, alias)
+            threading.Thread(target=loop.run, name="relay", daemon=True).start()
 
     def is_finished(self) -> bool:
         return bool(self.shared.draining)
@@ -110,10 +132,8 @@ class Scheduler(ChildLoop):
                     # Receivers and middleware may have opened Django connections.
                     connections.close_all()
                 now = monotonic()
-                duty.due = now + delay
-                duty.rests_until = now + min((now - began) * _REST, self._rescue_every) * (
-                    delay > 0
-                )
+                rest = min((now - began) * _REST, self._rescue_every) if delay > 0 else 0
+                duty.due, duty.rests_until = now + delay, now + rest
         more_ticks = self._ticking.due <= monotonic()
         self.shared.idle = not (self._rescue_is_pending or more_ticks)
         if not self.shared.ready:

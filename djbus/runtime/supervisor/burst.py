@@ -7,7 +7,6 @@ from djbus.db.session import Session
 from djbus.events import relay
 from djbus.limits import waking
 from djbus.runtime.logs import printable
-from djbus.runtime.process.intervals import ROLL_UP_EVERY
 from djbus.runtime.process.spawn import ChildConfig
 from djbus.runtime.supervisor.worker_slot import WorkerSlot
 from djbus.store import claims, upkeep
@@ -62,7 +61,7 @@ class Burst:
             for child in children:
                 child.channel.send(Hints(due_in=0, vague=True))
         # A burst can be over before the scheduler has got round to the statistics.
-        elif not holding and not upkeep.roll_up(session, ROLL_UP_EVERY):
+        elif not holding and not upkeep.roll_up(session, upkeep.ROLL_UP_EVERY):
             # The last job may have written to an outbox after it was emptied.
             self._was_idle = True
             if not outboxes or (was_idle and not moved):

@@ -1,7 +1,8 @@
 """The supervisor's thread for the database.
 
-It renews the leases of the host's processes, and gives back the jobs of children that have ended.
-The supervisor runs no task code, so a task that holds the GIL costs its worker no lease.
+It renews the leases of the host's processes, gives back the jobs of children that have ended, and
+fetches operators' commands. The supervisor runs no task code, so a task that holds the GIL costs
+its worker no lease.
 """
 
 import logging
@@ -14,6 +15,7 @@ from functools import partial
 from time import monotonic
 from typing import Any
 
+import psutil
 from django.dispatch import Signal
 
 from djbus.db.caller import Caller
@@ -22,16 +24,20 @@ from djbus.db.session import Session
 from djbus.runtime import manifest
 from djbus.runtime.process import connections, rescue
 from djbus.runtime.process.child_exit import ChildExit
-from djbus.runtime.process.intervals import LOCK_RETRY
+from djbus.runtime.process.shared_state import SharedState
 from djbus.runtime.process.signal_thread import SignalThread
 from djbus.runtime.process.spawn import Child, ChildConfig
-from djbus.runtime.supervisor.operator_commands import Commands
-from djbus.runtime.supervisor.process_stats import ProcessStats
 from djbus.store import declarations, processes
+from djbus.store.outcomes import LOCK_RETRY
 from djbus.store.processes import Registration
 from djbus.tasks.reporting import job_signals
 
 logger = logging.getLogger("djbus")
+
+# A host fetches commands this often while a job runs; otherwise at each beat, and when notified.
+_COMMANDS_EVERY = 0.4
+# Two beats that are closer than this would give a meaningless rate.
+_SHORTEST_SPAN = 0.4
 
 
 class Heartbeat(Loop):
@@ -54,13 +60,14 @@ class Heartbeat(Loop):
         self._exits: list[ChildExit] = []
         self._gone: list[str] = []
         self._registered: set[str] = set()
-        self._beat_at = 0.0
+        self._beat_at = self._fetched_at = 0.0
         self._closed = False
         self._children: dict[str, Child | None] = {}
         # The signal thread reads jobs through Django, and must outlast an outage.
         connections.install_hooks()
         self._signal_thread = SignalThread(self._wake.set)
-        self.commands = Commands(self._lease)
+        # By process, "quiet" or "stop". The supervisor's loop carries them out.
+        self.commands: dict[str, str] = {}
         # When its last step ended, and when one last succeeded.
         self.stepped_at, self.succeeded_at = monotonic(), -math.inf
 
@@ -79,14 +86,14 @@ class Heartbeat(Loop):
             self._signal_thread.submit([send])
 
     def check_commands_now(self) -> None:
-        self.commands.hurry()
+        self._fetched_at = 0
         self._wake.set()
 
     def register(self, registration: Registration, child: Child | None = None) -> None:
         shared = child.shared if child and registration.role == "worker" else None
         with self._lock:
             self._children[registration.id] = child
-            self._stats[registration.id] = ProcessStats(registration.pid, shared)
+            self._stats[registration.id] = ProcessStats(shared)
             self._registrations[registration.id] = registration
             self._beat_now()
 
@@ -134,11 +141,8 @@ class Heartbeat(Loop):
                     del self._registrations[child_exit.process], self._stats[child_exit.process]
                     self._gone.append(child_exit.process)
                     self._beat_at = 0
-        with self._lock:
-            children = dict(self._children)
-        delay = self.commands.run(self._session, children)
-        if self._exits:
-            delay = min(delay, LOCK_RETRY)
+        self._fetch_commands()
+        delay = LOCK_RETRY if self._exits else _COMMANDS_EVERY
         if self._after_step:
             delay = min(delay, self._after_step(self._session))
         return min(delay, self._beat_at - monotonic())
@@ -173,6 +177,25 @@ class Heartbeat(Loop):
             manifest.withdraw(self._session, self._manifest, self._revision)
             self._withdrawn = True
 
+    def _fetch_commands(self) -> None:
+        with self._lock:
+            children = dict(self._children)
+        is_busy = any(child.shared.is_busy for child in children.values() if child)
+        if monotonic() - self._fetched_at < (_COMMANDS_EVERY * 0.9 if is_busy else self._lease / 4):
+            return
+        self._fetched_at = monotonic()
+        pending = processes.pending_commands(self._session, list(children))
+        self.commands = {process: command for process, command, *_ in pending if command}
+        for process, _, wants_stacks, cancelled in pending:
+            if (child := children[process]) is None:
+                continue
+            cancelled = set(cancelled)
+            for index, job in enumerate(map(abs, child.shared.running)) if cancelled else ():
+                if job in cancelled:
+                    child.shared.cancelled[index] = job
+            if wants_stacks:
+                processes.store_stacks(self._session, process, child.stacks().by_job)
+
     def _settle(self, child_exit: ChildExit) -> bool:
         jobs = processes.running_jobs(self._session, child_exit.process)
         setbacks = {job: child_exit.setback_for(job, self._revision) for job in jobs}
@@ -180,3 +203,35 @@ class Heartbeat(Loop):
         if stored.needs_signals:
             self._signal_thread.submit([lambda: rescue.announce(Caller(), stored)])
         return len(stored.setbacks) == len(setbacks)
+
+
+def memory_of(pid: int) -> int:
+    try:
+        return psutil.Process(pid).memory_info().rss
+    except psutil.Error:
+        return 0
+
+
+class ProcessStats:
+    """Memory and job rates, read from outside so that a busy process still shows them."""
+
+    def __init__(self, shared: SharedState | None) -> None:
+        self._shared = shared
+        self._read_at, self._counts = monotonic(), (0, 0)
+        self._job_rate: float | None = None
+        self._failure_rate: float | None = None
+
+    def add_to(self, registration: Registration) -> Registration:
+        span = monotonic() - self._read_at
+        if self._shared and span >= _SHORTEST_SPAN:
+            attempts, failures = self._shared.attempts, self._shared.failures
+            self._job_rate = (attempts - self._counts[0]) / span
+            self._failure_rate = (failures - self._counts[1]) / span
+            self._read_at, self._counts = self._read_at + span, (attempts, failures)
+        return replace(
+            registration,
+            attempts=self._shared.attempts if self._shared else None,
+            memory=memory_of(registration.pid) or None,
+            job_rate=self._job_rate,
+            failure_rate=self._failure_rate,
+        )

@@ -8,9 +8,8 @@ from time import monotonic
 from djbus import signals
 from djbus.conf.schema import WorkerGroup
 from djbus.runtime.process.child_exit import ChildExit
+from djbus.runtime.process.deadlines import StartupDeadline, StuckJobs
 from djbus.runtime.process.spawn import Child, ChildConfig
-from djbus.runtime.process.startup_deadline import StartupDeadline
-from djbus.runtime.process.stuck_jobs import StuckJobs
 from djbus.runtime.supervisor.heartbeat import Heartbeat
 from djbus.runtime.supervisor.watchdog import Watchdog
 from djbus.store.hints import Hints

@@ -11,14 +11,13 @@ from djbus import signals
 from djbus.db.listener import Listener
 from djbus.db.session import Session
 from djbus.runtime.process.child_exit import ChildExit
-from djbus.runtime.process.intervals import LOOK_AGAIN
+from djbus.runtime.process.sockets import Waker
 from djbus.runtime.process.spawn import ChildConfig
-from djbus.runtime.process.waker import Waker
 from djbus.runtime.supervisor.burst import Burst
 from djbus.runtime.supervisor.heartbeat import Heartbeat
 from djbus.runtime.supervisor.supervised_child import SupervisedChild
 from djbus.runtime.supervisor.worker_slot import WorkerSlot
-from djbus.store.hints import CHANNEL, Hints
+from djbus.store.hints import CHANNEL, LOOK_AGAIN, Hints
 from djbus.store.processes import Registration, new_nonce, process_name
 
 logger = logging.getLogger("djbus")
@@ -38,13 +37,12 @@ class Supervisor:
         alias, groups = config.settings.listen_alias, config.settings.workers
         self._listener = Listener(config.schema, alias, CHANNEL, self._relay) if alias else None
         self._slots = [
-            *(
-                WorkerSlot(config, self._heartbeat, one, n)
-                for one in groups
-                for n in range(one.processes)
-            ),
-            *([WorkerSlot(config, self._heartbeat, None)] if config.has_scheduler else []),
+            WorkerSlot(config, self._heartbeat, group, rank)
+            for group in groups
+            for rank in range(group.processes)
         ]
+        if config.has_scheduler:
+            self._slots.append(WorkerSlot(config, self._heartbeat, None))
         self._burst = Burst(config, self._slots, waker.wake)
         self._tell_scheduler_at = 0.0
         self._stepped_at = monotonic()
@@ -56,9 +54,8 @@ class Supervisor:
     def liveness(self) -> str:
         """What fails /livez. No outage can, since a query that hangs is given up within a lease."""
         last_step = min(self._stepped_at, self._heartbeat.stepped_at)
-        return (
-            "stalled" if monotonic() - last_step > max(3 * self._config.settings.lease, 30) else ""
-        )
+        longest_step = max(3 * self._config.settings.lease, 30)
+        return "stalled" if monotonic() - last_step > longest_step else ""
 
     def readiness(self) -> str:
         if self._draining or self._stop_requests:
@@ -114,11 +111,8 @@ class Supervisor:
         if not self._draining and (self._burst.is_over or self.failure):
             self._drain()
         for slot in self._slots:
-            if (
-                slot.is_vacant
-                and not (self._draining or self._stop_requests)
-                and monotonic() >= slot.fill_at
-            ):
+            is_stopping = self._draining or self._stop_requests
+            if slot.is_vacant and not is_stopping and monotonic() >= slot.fill_at:
                 slot.fill(self._name)
         return not self._draining or bool(self._children)
 
@@ -135,7 +129,7 @@ class Supervisor:
             self._drain(0)
 
     def _handle_commands(self) -> None:
-        commands = self._heartbeat.commands.by_process
+        commands = self._heartbeat.commands
         own = commands.get(self._name)
         if own == "stop" and not self._draining:
             logger.info("Draining, as an operator has stopped this runbus.")

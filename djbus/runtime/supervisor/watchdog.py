@@ -2,8 +2,7 @@
 
 from collections.abc import Callable
 
-from djbus.runtime.process.intervals import LONGEST_PAUSE
-from djbus.runtime.process.shared_state import SharedState, age
+from djbus.runtime.process.shared_state import LONGEST_PAUSE, SharedState, age
 
 _SHORTEST_GIVE_UP = 4.0
 # A job monitor that is this late was kept waiting for the GIL. A step of the loop needs the GIL

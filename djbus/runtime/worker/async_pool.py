@@ -9,15 +9,16 @@ import contextlib
 import contextvars
 import threading
 from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass, field
 from time import monotonic
-from typing import Any
+from typing import Any, ParamSpec, TypeVar
 
 from djbus import private_apis
 from djbus.runtime.process.connections import ThreadConnections
 from djbus.runtime.process.job_slot import JobSlot
 from djbus.runtime.process.shared_state import SharedState
-from djbus.runtime.process.waker import Waker
-from djbus.runtime.worker.sync_threads import Calls, SyncThreads, calls_of_job
+from djbus.runtime.process.sockets import Waker
 from djbus.runtime.worker.thread_pool import Runner, ThreadPool, crash_worker, unstarted
 from djbus.store.claims import Claim
 from djbus.tasks.execution.executor import Executor
@@ -27,6 +28,50 @@ from djbus.tasks.execution.retry_policy import CRASHES_BEFORE_ISOLATION
 # A sync task that has found no thread for this long goes back, where a pause can hold it.
 _LONGEST_THREAD_WAIT = 2.0
 _CHECK_EVERY = 0.2
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+
+@dataclass
+class Calls:
+    """The sync calls of one job that have not ended, and the connections of those that run."""
+
+    slot: JobSlot
+    futures: set[Future[Any]] = field(default_factory=set)
+    connections: set[ThreadConnections] = field(default_factory=set)
+
+
+calls_of_job = contextvars.ContextVar[Calls | None]("djbus_calls", default=None)
+
+
+class SyncThreads(ThreadPoolExecutor):
+    """A pool whose threads keep their Django connections, and clean them after every call."""
+
+    def __init__(self, threads: int | None, name: str) -> None:
+        super().__init__(threads, name, initializer=ThreadConnections)
+        self.sync_context = private_apis.new_sync_context(self)
+
+    def submit(self, function: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> Future[T]:
+        calls = calls_of_job.get()
+
+        def call() -> T:
+            connections = ThreadConnections.of_this_thread()
+            if calls:
+                calls.connections.add(connections)
+            try:
+                return function(*args, **kwargs)
+            finally:
+                if calls:
+                    calls.connections.discard(connections)
+                    calls.slot.await_cancel()
+                connections.release()
+
+        future = super().submit(call)
+        if calls:
+            calls.futures.add(future)
+            future.add_done_callback(calls.futures.discard)
+        return future
 
 
 class AsyncPool(ThreadPool):

@@ -1,35 +1,35 @@
 """A job that was caught in two crashes runs in a process of its own.
 
 If that process crashes too, the job is the killer and its neighbours go free. The worker keeps
-the claim and lends a thread to wait; the solo process stores the outcome itself.
+the claim and lends a thread to wait; the solo process stores the outcome itself. It sends
+its progress to the worker, since only the holder of the claim may store that.
 """
 
+import json
 import logging
 import os
 import pickle
-import socket
 import threading
 import time
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, suppress
 
 from djbus.exceptions import WorkerLost
 from djbus.runtime.process.child_exit import ChildExit
 from djbus.runtime.process.child_loop import ChildLoop
 from djbus.runtime.process.connections import ThreadConnections, install_hooks
-from djbus.runtime.process.intervals import LOCK_RETRY
+from djbus.runtime.process.deadlines import LONGEST_START, StartupDeadline, StuckJobs
 from djbus.runtime.process.job_slot import JobSlot
 from djbus.runtime.process.signal_thread import SignalThread
 from djbus.runtime.process.spawn import Child, ChildConfig
-from djbus.runtime.process.startup_deadline import LONGEST_START, StartupDeadline
-from djbus.runtime.process.stuck_jobs import StuckJobs
-from djbus.runtime.worker import solo_progress
 from djbus.runtime.worker.in_flight import InFlight
+from djbus.runtime.worker.thread_pool import unstarted
 from djbus.store.claims import Claim
-from djbus.store.outcomes import Setback
+from djbus.store.outcomes import LOCK_RETRY
 from djbus.store.processes import RunningJob
 from djbus.tasks.execution import reports, retry_policy
 from djbus.tasks.execution.executor import Executor
+from djbus.tasks.execution.progress import PUBLISH_EVERY, progress
 from djbus.tasks.execution.reports import Report
 
 logger = logging.getLogger("djbus")
@@ -40,29 +40,27 @@ _turn_lock = threading.Lock()
 
 
 def run_alone(config: ChildConfig, claim: Claim, slot: JobSlot) -> Report:
-    if claim.crashes < retry_policy.CRASHES_BEFORE_SOLITUDE:
+    needs_turn = claim.crashes >= retry_policy.CRASHES_BEFORE_SOLITUDE
+    with ExitStack() as held:
+        if needs_turn and not _take_turn(config.host_lock, held):
+            return unstarted(claim, _RETRY_TURN)
         return _run_in_own_process(config, claim, slot)
-    with _turn_on_this_host(config.host_lock) as has_turn:
-        if has_turn:
-            return _run_in_own_process(config, claim, slot)
-    return Report(claim, Setback(claim.id, claim.number, "unstarted", _RETRY_TURN))
 
 
-@contextmanager
-def _turn_on_this_host(descriptor: int) -> Iterator[bool]:
+def _take_turn(descriptor: int, held: ExitStack) -> bool:
     """Let one repeat suspect run on a host at a time, so that a host's crash blames one job.
 
     The file's lock excludes other workers, but cannot tell this one's threads apart.
     """
-    with ExitStack() as held:
-        if has_turn := _turn_lock.acquire(blocking=False):
-            held.callback(_turn_lock.release)
-            try:
-                os.lockf(descriptor, os.F_TLOCK, 0)
-                held.callback(os.lockf, descriptor, os.F_ULOCK, 0)
-            except (BlockingIOError, PermissionError):
-                has_turn = False
-        yield has_turn
+    if not _turn_lock.acquire(blocking=False):
+        return False
+    held.callback(_turn_lock.release)
+    try:
+        os.lockf(descriptor, os.F_TLOCK, 0)
+    except (BlockingIOError, PermissionError):
+        return False
+    held.callback(os.lockf, descriptor, os.F_ULOCK, 0)
+    return True
 
 
 def _run_in_own_process(config: ChildConfig, claim: Claim, slot: JobSlot) -> Report:
@@ -72,7 +70,7 @@ def _run_in_own_process(config: ChildConfig, claim: Claim, slot: JobSlot) -> Rep
         claim.task,
         claim.crashes,
     )
-    postponed = Report(claim, Setback(claim.id, claim.number, "unstarted", _RETRY_LAUNCH))
+    postponed = unstarted(claim, _RETRY_LAUNCH)
     try:
         child = Child(config, "solo")
     except OSError as error:
@@ -118,7 +116,7 @@ def _supervise(
     """Watch the solo process until it ends. Gives the job's stack if it was killed as stuck."""
     shared, stuck_jobs, stack = slot.shared, StuckJobs(child.shared, grace), None
     shared.running[slot.index] = -claim.id
-    for _ in solo_progress.relay(child, str(claim.id)):
+    for _ in _relay_progress(child, str(claim.id)):
         child.shared.stopping = shared.stopping
         if shared.cancelled[slot.index] == claim.id:
             child.shared.cancelled[0] = claim.id
@@ -132,14 +130,33 @@ def _supervise(
     return stack
 
 
+def _relay_progress(child: Child, job: str) -> Iterator[None]:
+    """Take in the job's progress, and yield now and then until the child ends.
+
+    The child is polled, since a fork of the task may keep the socket open after it has ended.
+    """
+    channel, unread = child.channel.socket, b""
+    channel.settimeout(PUBLISH_EVERY / 2)
+    with suppress(OSError):
+        while child.process.poll() is None:
+            yield
+            with suppress(TimeoutError):
+                if not (data := channel.recv(2**16)):
+                    break
+                *lines, unread = (unread + data).split(b"\n")
+                if lines:
+                    progress.record(job, *json.loads(lines[-1]))
+    progress.forget(job)
+
+
 class Solo(ChildLoop):
     """The process that `run_alone` starts. It finishes its job whatever signal comes."""
 
     def start(self) -> None:
         with self.channel.socket.makefile("rb") as stream:
             claim: Claim = pickle.load(stream)
-        threading.Thread(target=_end_with_parent, args=(self.channel.socket,), daemon=True).start()
-        solo_progress.start_sending(self.channel.socket)
+        threading.Thread(target=self._end_with_parent, daemon=True).start()
+        threading.Thread(target=self._keep_sending_progress, name="progress", daemon=True).start()
         self._in_flight = InFlight(
             self.session, self.config.revision, SignalThread(self.waker.wake)
         )
@@ -161,7 +178,17 @@ class Solo(ChildLoop):
         self.shared.idle = finished = not self._in_flight
         return finished
 
+    def _end_with_parent(self) -> None:
+        self.channel.socket.recv(1)
+        os._exit(1)
 
-def _end_with_parent(channel: socket.socket) -> None:
-    channel.recv(1)
-    os._exit(1)
+    def _keep_sending_progress(self) -> None:
+        with suppress(OSError):
+            while True:
+                time.sleep(PUBLISH_EVERY)
+                if progress.changed:
+                    progress.publish(self._send_progress)
+
+    def _send_progress(self, by_job: Mapping[str, object]) -> None:
+        for report in by_job.values():
+            self.channel.socket.sendall(f"{json.dumps(report)}\n".encode())

@@ -13,7 +13,7 @@ from typing import NoReturn
 from djbus.runtime.process.connections import ThreadConnections
 from djbus.runtime.process.job_slot import JobSlot
 from djbus.runtime.process.shared_state import SharedState
-from djbus.runtime.process.waker import Waker
+from djbus.runtime.process.sockets import Waker
 from djbus.store.claims import Claim
 from djbus.store.outcomes import Setback
 from djbus.tasks.execution.executor import Executor
@@ -27,8 +27,8 @@ Runner = Callable[[Claim, JobSlot], Report]
 _MANY = 100
 
 
-def unstarted(claim: Claim) -> Report:
-    return Report(claim, Setback(claim.id, claim.number, "unstarted"))
+def unstarted(claim: Claim, delay: float = 0) -> Report:
+    return Report(claim, Setback(claim.id, claim.number, "unstarted", delay))
 
 
 def crash_worker() -> NoReturn:
@@ -43,12 +43,8 @@ class ThreadPool:
     def __init__(
         self, shared: SharedState, waker: Waker, executor: Executor, run_alone: Runner
     ) -> None:
-        self._shared, self._waker, self._executor, self._run_alone = (
-            shared,
-            waker,
-            executor,
-            run_alone,
-        )
+        self._shared, self._waker = shared, waker
+        self._executor, self._run_alone = executor, run_alone
         self.slots = [JobSlot(shared, index) for index in range(len(shared.running))]
         # Each job with the time by which it must have started.
         self.reserved: deque[tuple[Claim, float]] = deque()

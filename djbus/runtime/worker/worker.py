@@ -14,10 +14,9 @@ from djbus.runtime.process.spawn import ChildConfig
 from djbus.runtime.worker import isolation
 from djbus.runtime.worker.async_pool import AsyncPool
 from djbus.runtime.worker.claimer import Claimer
-from djbus.runtime.worker.in_flight import InFlight
+from djbus.runtime.worker.in_flight import Due, InFlight
 from djbus.runtime.worker.prefetch import PATIENCE
 from djbus.runtime.worker.thread_pool import ThreadPool
-from djbus.runtime.worker.wakeups import Due
 from djbus.store import claims, hints, processes
 from djbus.store.claims import Range
 from djbus.store.hints import Hints
@@ -106,9 +105,7 @@ class Worker(ChildLoop):
 
     def _collect(self, now: float) -> bool:
         """Take the pool's reports. True if any job came back without having started."""
-        self._pool.release_if_late(
-            float("inf") if self.shared.draining or self.shared.quiet else now
-        )
+        self._pool.release_if_late(math.inf if self.shared.draining or self.shared.quiet else now)
         if not (reports := self._pool.collect()):
             return False
         if breaker := self.config.settings.breaker:
@@ -144,7 +141,7 @@ class Worker(ChildLoop):
         changes = breakers.record(self.session, breaker, self._breaker_attempts)
         self._breaker_attempts = []
         for change in changes:
-            self._pool.release_if_late(float("inf"))
+            self._pool.release_if_late(math.inf)
             self._claimer.scan_timer.want(0)
             self._signal_thread.submit([partial(breaker_input.announce, breaker.per, change)])
 

@@ -1,4 +1,4 @@
-"""Waking a loop that waits on sockets, from another thread or from a signal."""
+"""The sockets on which a loop waits: a `Waker`, and the `Channel` to a parent or a child."""
 
 import contextlib
 import selectors
@@ -8,9 +8,12 @@ import threading
 from collections.abc import Callable, Iterator
 
 from djbus.runtime.process import posix
+from djbus.store.hints import Hints
 
 
 class Waker:
+    """Wakes the loop from another thread or from a signal."""
+
     def __init__(self) -> None:
         self._reader, self._writer = socket.socketpair()
         self._reader.setblocking(False)
@@ -61,3 +64,37 @@ class Waker:
             signal.set_wakeup_fd(former)
             for one, handler in handlers.items():
                 signal.signal(one, handler)
+
+
+class Channel:
+    """Carries hints from a parent to its child. It closes when either of them ends."""
+
+    def __init__(self, end: socket.socket) -> None:
+        self.socket = end
+        self._lock = threading.Lock()
+        self._unsent = self._unread = b""
+
+    def fileno(self) -> int:
+        return self.socket.fileno()
+
+    def send(self, hints: Hints) -> None:
+        """Never blocks: a child that is not reading misses the hint, and polls."""
+        with self._lock, contextlib.suppress(OSError):
+            self._unsent = self._unsent or f"{hints.encode()}\n".encode()
+            self._unsent = self._unsent[self.socket.send(self._unsent, socket.MSG_DONTWAIT) :]
+
+    def receive(self) -> Hints | None:
+        """What has arrived, once the socket is readable; None if the other end is gone."""
+        try:
+            data = self.socket.recv(2**16)
+        except ConnectionError:
+            return None
+        *lines, self._unread = (self._unread + data).split(b"\n")
+        hints = Hints()
+        for line in lines:
+            hints.merge(Hints.decode(line.decode()))
+        return hints if data else None
+
+    def close(self) -> None:
+        with self._lock:
+            self.socket.close()
