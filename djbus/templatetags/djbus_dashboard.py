@@ -12,7 +12,7 @@ from djbus.dashboard.components import buttons, markup, tables
 register = template.Library()
 
 register.filter("words", markup.words)
-register.filter("cells", tables.row_html)
+register.filter("cells", tables.cells_html)
 register.filter("badge", markup.badge)
 register.filter("breakable", markup.breakable)
 register.simple_tag(links.to, name="bus_url")

@@ -14,7 +14,7 @@ from djbus.dashboard.access import Visit, valid_ids
 from djbus.dashboard.actions.events import delivery_buttons
 from djbus.dashboard.actions.jobs import offered
 from djbus.dashboard.components import buttons, markup, tables
-from djbus.dashboard.components.tables import Cells, column
+from djbus.dashboard.components.tables import Cell, action_cell
 from djbus.insight.base.paging import PAGE_SIZE, Page
 from djbus.insight.base.snapshot import Snapshot
 from djbus.insight.base.wording import Count, JobId, QueueName, number, size
@@ -85,33 +85,27 @@ def label_links(job: JobView) -> list[tuple[str, str]]:
 
 class JobTable(tables.Table):
     caption = gettext_lazy("Jobs")
-    layout = "djbus/parts/job_table.html"
+    template = "djbus/parts/job_table.html"
 
-    select = column(gettext_lazy("Select"), "bus-select")
-    id = column(gettext_lazy("Id"), "bus-id")
-    task = column(gettext_lazy("Task"), "bus-wide")
-    queue = column(gettext_lazy("Queue"))
-    state = column(gettext_lazy("State"))
-    attempts = column(gettext_lazy("Attempts"), "bus-number")
-    reason = column(gettext_lazy("Reason"), "bus-sentence")
-    actions = column(gettext_lazy("Actions"), "bus-actions")
+    def __init__(self, *args: Any, selectable: bool) -> None:
+        self.selectable = selectable
+        super().__init__(*args)
 
-    def cells(self, record: Explained) -> Cells:
+    def cells(self, record: Explained) -> list[Cell]:
         job = record.job
         box = '<input type="checkbox" name="id" value="{0}" id="select-{0}" form="bus-form" '
         label = _("Select job %(id)s") % {"id": job.id}
-        return {
-            "select": format_html(box + 'aria-label="{1}">', job.id, label),
-            "id": self._id_and_toggle(job.id),
-            "task": markup.with_aside(markup.breakable(job.task), job.topic),
-            "queue": QueueName(job.queue),
-            "state": markup.badge(job.state),
-            "attempts": attempts_of(job),
-            "reason": reason_html(record),
-            "actions": action_buttons(self.visit, job, in_a_row=True),
-            # No column: the template puts these in a row of their own.
-            "details": self._details(job),
-        }
+        select = format_html(box + 'aria-label="{1}">', job.id, label)
+        return [
+            *([Cell(_("Select"), select, "bus-select")] if self.selectable else []),
+            Cell(_("Id"), self._id_and_toggle(job.id), "bus-id"),
+            Cell(_("Task"), markup.with_aside(markup.breakable(job.task), job.topic), "bus-wide"),
+            Cell(_("Queue"), QueueName(job.queue)),
+            Cell(_("State"), markup.badge(job.state)),
+            Cell(_("Attempts"), attempts_of(job), "bus-number"),
+            Cell(_("Reason"), reason_html(record), "bus-sentence"),
+            action_cell(action_buttons(self.visit, job, in_a_row=True)),
+        ]
 
     @cached_property
     def opened(self) -> set[int]:
@@ -127,7 +121,9 @@ class JobTable(tables.Table):
             markup.words(JobId(job)),
         )
 
-    def _details(self, job: JobView) -> dict[str, Any]:
+    def row(self, record: Explained) -> dict[str, Any]:
+        """The template puts the job's details in a row of their own."""
+        job = record.job
         details = {"job": job, "open": job.id in self.opened, "labels": label_links(job)}
         details["enqueued"] = self.when(job.enqueued_at)
         if self.visit.sees_payloads:
@@ -138,7 +134,7 @@ class JobTable(tables.Table):
                 job.task, job.result, _SHOWN_IN_A_ROW
             )
             details["message"] = job.failure and job.failure.message[:_SHOWN_IN_A_ROW]
-        return details
+        return super().row(record) | details
 
 
 def _tab_of(visit: Visit) -> str:
@@ -154,7 +150,7 @@ def read(visit: Visit, snapshot: Snapshot, tab: str, chosen: Filter) -> dict[str
     bulk = offered(visit, states, one_job=False)
     matching = {**chosen.as_query(), "scope": "all", "state": tab}
     return {
-        "table": JobTable(visit, snapshot, shown, exclude=[] if bulk else ["select"]),
+        "table": JobTable(visit, snapshot, shown, selectable=bool(bulk)),
         "chosen": chosen,
         "tab": tab,
         "shown": shown,

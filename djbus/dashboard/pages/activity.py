@@ -1,9 +1,8 @@
-from djbus.conf.language import gettext
 from djbus.conf.language import gettext_lazy as _
 from djbus.dashboard import layout
 from djbus.dashboard.access import Visit
 from djbus.dashboard.components import tables
-from djbus.dashboard.components.tables import Cells, column
+from djbus.dashboard.components.tables import Cell
 from djbus.dashboard.layout import Content, page
 from djbus.insight import activity
 from djbus.insight.base.snapshot import Snapshot
@@ -13,13 +12,12 @@ from djbus.models import Activity
 class ActivityTable(tables.Table):
     caption = _("Activity")
 
-    when = column(_("When"), "bus-time")
-    who = column(_("Who"))
-    what = column(_("What"), "bus-sentence")
-
-    def cells(self, record: Activity) -> Cells:
-        who = record.by or gettext("Code")
-        return {"when": self.when(record.at), "who": who, "what": activity.describe(record)}
+    def cells(self, record: Activity) -> list[Cell]:
+        return [
+            Cell(_("When"), self.when(record.at), "bus-time"),
+            Cell(_("Who"), record.by or _("Code")),
+            Cell(_("What"), activity.describe(record), "bus-sentence"),
+        ]
 
 
 @page("activity")

@@ -5,7 +5,7 @@ from djbus.conf.language import gettext_lazy as _
 from djbus.dashboard import layout, links
 from djbus.dashboard.access import Visit
 from djbus.dashboard.components import buttons, job_list, markup, tables
-from djbus.dashboard.components.tables import Cells, column
+from djbus.dashboard.components.tables import Cell, action_cell
 from djbus.dashboard.layout import Content, page
 from djbus.insight.base.snapshot import Snapshot
 from djbus.insight.base.wording import Moment, last_word
@@ -21,32 +21,28 @@ _FACETS = {"queue": _("Queue"), "task": _("Task"), "error": _("Error"), "label":
 class ProblemTable(tables.Table):
     caption = _("Problems")
 
-    jobs = column(_("Jobs"), "bus-number bus-name")
-    task = column(_("Task"), "bus-wide")
-    cause = column(_("Why they died"), "bus-sentence")
-    died_at = column(_("Newest"), "bus-time")
-    actions = column(_("Actions"), "bus-actions")
 
-
-def _problem_cells(visit: Visit, snapshot: Snapshot, chosen: Filter, problem: Problem) -> Cells:
+def _cells(visit: Visit, snapshot: Snapshot, chosen: Filter, problem: Problem) -> list[Cell]:
     only = {"task": problem.task, "error": problem.error_class, "exact": "1"}
     query = {**chosen.given, "scope": "all", **only}
     about = f"{last_word(problem.task)}, {last_word(problem.error_class)}"
     offered = (actions.REDRIVE, actions.DISCARD)
-    return {
-        "jobs": markup.link(links.here(visit.request, **_FIRST_PAGES, **only), problem.jobs),
-        "task": markup.breakable(problem.task),
-        "cause": markup.with_aside(problem.cause, visit.sees_payloads and problem.message[:300]),
-        "died_at": Moment(problem.died_at, snapshot.now),
-        "actions": markup.spaced(buttons.button(action, about, **query) for action in offered),
-    }
+    jobs = markup.link(links.here(visit.request, **_FIRST_PAGES, **only), problem.jobs)
+    cause = markup.with_aside(problem.cause, visit.sees_payloads and problem.message[:300])
+    return [
+        Cell(_("Jobs"), jobs, "bus-number bus-name"),
+        Cell(_("Task"), markup.breakable(problem.task), "bus-wide"),
+        Cell(_("Why they died"), cause, "bus-sentence"),
+        Cell(_("Newest"), Moment(problem.died_at, snapshot.now), "bus-time"),
+        action_cell(markup.spaced(buttons.button(action, about, **query) for action in offered)),
+    ]
 
 
 @page("dlq")
 def dlq_page(visit: Visit, snapshot: Snapshot) -> Content:
     chosen = filters.read(snapshot, visit.request.GET.dict(), dead=True)
     summary = dead.summarise(snapshot, chosen, layout.page_number(visit, _PROBLEMS_PAGE))
-    rows = [_problem_cells(visit, snapshot, chosen, one) for one in summary.problems.rows]
+    rows = [_cells(visit, snapshot, chosen, one) for one in summary.problems.rows]
 
     def choice(name: str, value: str) -> tuple[str, str, bool]:
         is_on = chosen.given.get(name) == value

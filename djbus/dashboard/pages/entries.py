@@ -1,8 +1,7 @@
 """The Deploy and Recurring pages."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from datetime import UTC
-from functools import partial
 from typing import Any
 
 from django.utils.formats import date_format
@@ -16,23 +15,14 @@ from djbus.dashboard import layout, links
 from djbus.dashboard.access import Visit
 from djbus.dashboard.actions.entries import entry_buttons
 from djbus.dashboard.components import buttons, markup, tables
-from djbus.dashboard.components.tables import Cells, column
+from djbus.dashboard.components.tables import Cell, action_cell
 from djbus.dashboard.layout import Content, page
-from djbus.insight.base.paging import Page
 from djbus.insight.base.snapshot import Snapshot
-from djbus.insight.base.wording import (
-    JobId,
-    Moment,
-    Name,
-    Phrase,
-    RevisionName,
-    listed,
-    number,
-    say,
-)
+from djbus.insight.base.wording import JobId, Name, Phrase, RevisionName, listed, number, say
 from djbus.insight.entries import deploys, runs, schedule_words, schedules
 from djbus.insight.entries.deploys import LiveRevision
 from djbus.insight.entries.runs import RunView
+from djbus.models import DeployTaskRun
 
 _RUNS_PAGE = "runs-page"
 _MOST_HOSTS = 6
@@ -43,95 +33,77 @@ def _key_link(kind: str, key: str) -> SafeString:
     return markup.link(links.to(kind, key=key), key)
 
 
-def _entry_cells(visit: Visit, kind: str, entry: deploys.EntryView | schedules.EntryView) -> Cells:
-    """The cells that deploy and recurring entries have alike."""
+def _entry_cell(visit: Visit, kind: str, entry: deploys.EntryView | schedules.EntryView) -> Cell:
     call = format_html(
         '<code title="{}">{}</code>',
         entry.definition["call"]["task"],
         runs.call_of(entry.definition, with_arguments=visit.sees_payloads),
     )
     named = markup.with_aside(_key_link(kind, entry.key), entry.definition["description"])
-    error = None
-    if entry.error and visit.sees_payloads:
-        error = say(gettext("Last error: %(error)s"), error=entry.error[:300])
-    return {
-        "key": markup.with_aside(named, call),
-        "reason": markup.with_aside(markup.with_badge(entry.status, entry.reason), error),
-        "actions": entry_buttons(kind, entry.key, is_disabled=entry.is_disabled),
-    }
+    return Cell(_("Entry"), markup.with_aside(named, call), "bus-wide bus-phrase bus-entry")
+
+
+def _state_cell(visit: Visit, entry: deploys.EntryView | schedules.EntryView) -> Cell:
+    is_shown = entry.error and visit.sees_payloads
+    error = is_shown and say(gettext("Last error: %(error)s"), error=entry.error[:300])
+    state = markup.with_badge(entry.status, entry.reason)
+    return Cell(_("State"), markup.with_aside(state, error), "bus-sentence")
 
 
 class RunTable(tables.Table):
     caption = _("Runs")
 
-    when = column(_("When"), "bus-time")
-    entry = column(_("Entry"), "bus-wide bus-phrase")
-    trigger = column(_("Started by"), "bus-phrase")
-    revision = column(_("Revision"))
-    job = column(_("Job"))
-    outcome = column(_("Outcome"), "bus-sentence")
-
-
-def _run_table(
-    visit: Visit,
-    snapshot: Snapshot,
-    kind: str,
-    shown: Page[RunView[Any]],
-    trigger: Callable[[Any], object],
-) -> RunTable:
-    rows = [
-        {
-            "when": Moment(view.run.at, snapshot.now),
-            "entry": _key_link(kind, view.run.key),
-            "trigger": trigger(view.run),
-            "revision": RevisionName(name) if (name := getattr(view.run, "revision", "")) else None,
-            "job": JobId(view.run.job_id) if view.job_is_kept else view.run.job_id,
-            "outcome": markup.with_badge(view.state, view.phrase),
-        }
-        for view in shown.rows
-    ]
-    left_out = [] if kind == "deploy" else ["revision"]
-    return RunTable(visit, snapshot, shown.showing(rows), _RUNS_PAGE, exclude=left_out)
+    def cells(self, view: RunView[Any]) -> list[Cell]:
+        run, now = view.run, self.snapshot.now
+        if isinstance(run, DeployTaskRun):
+            kind, trigger = "deploy", deploys.trigger(run)
+            revision = [Cell(_("Revision"), RevisionName(run.revision) if run.revision else None)]
+        else:
+            kind, trigger, revision = "recurring", schedules.trigger(run, now=now), []
+        return [
+            Cell(_("When"), self.when(run.at), "bus-time"),
+            Cell(_("Entry"), _key_link(kind, run.key), "bus-wide bus-phrase"),
+            Cell(_("Started by"), trigger, "bus-phrase"),
+            *revision,
+            Cell(_("Job"), JobId(run.job_id) if view.job_is_kept else run.job_id),
+            Cell(_("Outcome"), markup.with_badge(view.state, view.phrase), "bus-sentence"),
+        ]
 
 
 class RevisionTable(tables.Table):
     caption = _("Live revisions")
 
-    name = column(_("Revision"), "bus-wide")
-    hosts = column(_("Hosts"), "bus-sentence")
-    workers = column(_("Workers"), "bus-number")
-    web = column(_("Web"), "bus-number")
-    others = column(_("Supervisors and schedulers"), "bus-number")
-
-    def cells(self, live: LiveRevision) -> Cells:
-        return {
-            "name": RevisionName(live.name) if live.name else gettext("None"),
-            "hosts": listed(live.hosts[:_MOST_HOSTS], more=len(live.hosts) > _MOST_HOSTS),
-            "workers": number(live.roles["worker"]),
-            "web": number(live.roles["web"]),
-            "others": number(live.roles["supervisor"] + live.roles["scheduler"]),
-        }
+    def cells(self, live: LiveRevision) -> list[Cell]:
+        hosts = listed(live.hosts[:_MOST_HOSTS], more=len(live.hosts) > _MOST_HOSTS)
+        others = live.roles["supervisor"] + live.roles["scheduler"]
+        return [
+            Cell(_("Revision"), RevisionName(live.name) if live.name else _("None"), "bus-wide"),
+            Cell(_("Hosts"), hosts, "bus-sentence"),
+            Cell(_("Workers"), number(live.roles["worker"]), "bus-number"),
+            Cell(_("Web"), number(live.roles["web"]), "bus-number"),
+            Cell(_("Supervisors and schedulers"), number(others), "bus-number"),
+        ]
 
 
 class DeployTable(tables.Table):
     caption = _("Deploy tasks")
 
-    key = column(_("Entry"), "bus-wide bus-phrase bus-entry")
-    when = column(pgettext_lazy("when it runs", "Runs"), "bus-phrase")
-    reason = column(_("State"), "bus-sentence")
-    actions = column(_("Actions"), "bus-actions")
-
-    def cells(self, entry: deploys.EntryView) -> Cells:
+    def cells(self, entry: deploys.EntryView) -> list[Cell]:
         version, after = entry.definition["version"], entry.definition["after"]
         when = gettext("At every deploy") if version is None else gettext("Once, as version %(n)s")
         order = say(gettext("After %(keys)s"), keys=listed(after)) if after else None
-        cells = _entry_cells(self.visit, "deploy", entry)
-        offered = [cells["actions"] if entry.is_stored else ""]
+        own = entry_buttons("deploy", entry.key, is_disabled=entry.is_disabled)
+        offered = [own if entry.is_stored else ""]
         if entry.status == "dead":
             job = entry.reason.facts["job"]
             offered.insert(0, buttons.button(actions.REDRIVE, entry.key, job=job))
         runs_when = markup.with_aside(say(when, n=version), order)
-        return {**cells, "when": runs_when, "actions": markup.spaced(offered)}
+        return [
+            _entry_cell(self.visit, "deploy", entry),
+            Cell(pgettext_lazy("when it runs", "Runs"), runs_when, "bus-phrase"),
+            _state_cell(self.visit, entry),
+            action_cell(markup.spaced(offered)),
+        ]
 
 
 def _rollout(revisions: Sequence[LiveRevision]) -> tuple[str, Phrase]:
@@ -159,7 +131,7 @@ def deploy_page(visit: Visit, snapshot: Snapshot) -> Content:
         "rollout": found.revisions and _rollout(found.revisions),
         "revisions": RevisionTable(visit, snapshot, found.revisions),
         "entries": DeployTable(visit, snapshot, layout.cut(visit, chosen)),
-        "runs": _run_table(visit, snapshot, "deploy", past, deploys.trigger),
+        "runs": RunTable(visit, snapshot, past, _RUNS_PAGE),
     }
     return Content("deploy", context, key and gettext("Deploy task %(key)s") % {"key": key})
 
@@ -167,25 +139,21 @@ def deploy_page(visit: Visit, snapshot: Snapshot) -> Content:
 class RecurringTable(tables.Table):
     caption = _("Recurring tasks")
 
-    key = column(_("Entry"), "bus-wide bus-phrase bus-entry")
-    schedule = column(_("Schedule"), "bus-phrase")
-    reason = column(_("State"), "bus-sentence")
-    next_ticks = column(_("Next runs"), "bus-time bus-ticks")
-    last_run = column(_("Last run"), "bus-time")
-    actions = column(_("Actions"), "bus-actions")
-
-    def cells(self, entry: schedules.EntryView) -> Cells:
+    def cells(self, entry: schedules.EntryView) -> list[Cell]:
         definition, notes = entry.definition, []
         if (definition["missed"], definition["overlap"]) != ("once", True):
             notes.append(schedule_words.policies(definition))
         if not entry.in_settings:
             notes.append(gettext("Made by djbus.schedule."))
-        return {
-            **_entry_cells(self.visit, "recurring", entry),
-            "schedule": markup.with_aside(schedule_words.in_words(definition), " ".join(notes)),
-            "next_ticks": _next_ticks(entry) or None,
-            "last_run": self._last_run(entry.last_run) if entry.last_run else None,
-        }
+        schedule = markup.with_aside(schedule_words.in_words(definition), " ".join(notes))
+        return [
+            _entry_cell(self.visit, "recurring", entry),
+            Cell(_("Schedule"), schedule, "bus-phrase"),
+            _state_cell(self.visit, entry),
+            Cell(_("Next runs"), _next_ticks(entry) or None, "bus-time bus-ticks"),
+            Cell(_("Last run"), entry.last_run and self._last_run(entry.last_run), "bus-time"),
+            action_cell(entry_buttons("recurring", entry.key, is_disabled=entry.is_disabled)),
+        ]
 
     def _last_run(self, view: RunView[Any]) -> SafeString:
         badge = markup.badge(view.state)
@@ -212,7 +180,6 @@ def recurring_page(visit: Visit, snapshot: Snapshot) -> Content:
     search, key = visit.typed("q"), visit.typed("key")
     shown = schedules.page(snapshot, search, key, layout.page_number(visit))
     past = schedules.run_page(snapshot, key, layout.page_number(visit, _RUNS_PAGE))
-    trigger = partial(schedules.trigger, now=snapshot.now)
     lacking = [Name(one) for one in schedules.not_yet_declared()]
     context = {
         "key": key,
@@ -220,7 +187,7 @@ def recurring_page(visit: Visit, snapshot: Snapshot) -> Content:
         "searchable": not key and (search or shown.has_more or shown.number > 1),
         "lacking": lacking and listed(lacking[:_MOST_NAMED], more=len(lacking) > _MOST_NAMED),
         "entries": RecurringTable(visit, snapshot, shown),
-        "runs": _run_table(visit, snapshot, "recurring", past, trigger),
+        "runs": RunTable(visit, snapshot, past, _RUNS_PAGE),
     }
     title = key and gettext("Recurring task %(key)s") % {"key": key}
     return Content("recurring", context, title)

@@ -3,7 +3,7 @@
 from collections import Counter
 from typing import Any
 
-from django.utils.html import format_html, format_html_join
+from django.utils.html import format_html_join
 from django.utils.safestring import SafeString
 
 from djbus import actions, conf
@@ -14,7 +14,7 @@ from djbus.dashboard.access import Visit
 from djbus.dashboard.actions.events import delivery_buttons
 from djbus.dashboard.actions.queues import pause_button
 from djbus.dashboard.components import buttons, job_list, markup, tables
-from djbus.dashboard.components.tables import Cells, column
+from djbus.dashboard.components.tables import Cell, action_cell
 from djbus.dashboard.layout import Content, page
 from djbus.events import topics
 from djbus.insight.base.snapshot import Snapshot
@@ -46,43 +46,33 @@ def event_link(number: int | None, text: str | None) -> SafeString:
 class DeliveryTable(tables.Table):
     caption = _("Pending deliveries")
 
-    id = column(_("Job"), "bus-id")
-    topic = column(_("Topic"), "bus-wide bus-token")
-    subscriber = column(_("Subscriber"), "bus-wide")
-    attempts = column(_("Attempts"), "bus-number")
-    reason = column(_("Reason"), "bus-sentence")
-    actions = column(_("Actions"), "bus-actions")
-
-    def cells(self, record: Explained) -> Cells:
+    def cells(self, record: Explained) -> list[Cell]:
         job = record.job
-        return {
-            "id": JobId(job.id),
-            "topic": event_link(job.event, job.topic),
-            "subscriber": markup.breakable(job.task),
-            "attempts": job_list.attempts_of(job),
-            "reason": markup.with_badge(job.state, job_list.reason_html(record)),
-            "actions": delivery_buttons(self.visit, job),
-        }
+        reason = markup.with_badge(job.state, job_list.reason_html(record))
+        return [
+            Cell(_("Job"), JobId(job.id), "bus-id"),
+            Cell(_("Topic"), event_link(job.event, job.topic), "bus-wide bus-token"),
+            Cell(_("Subscriber"), markup.breakable(job.task), "bus-wide"),
+            Cell(_("Attempts"), job_list.attempts_of(job), "bus-number"),
+            Cell(_("Reason"), reason, "bus-sentence"),
+            action_cell(delivery_buttons(self.visit, job)),
+        ]
 
 
 class HistoryTable(tables.Table):
     caption = _("History")
     anchor = "history"
 
-    when = column(_("Published"), "bus-time")
-    topic = column(_("Topic"), "bus-wide bus-token")
-    id = column(_("Id"), "bus-wide bus-token")
-    states = column(_("Deliveries"), "bus-sentence")
-
-    def cells(self, summary: Summary) -> Cells:
+    def cells(self, summary: Summary) -> list[Cell]:
         event = summary.event
         link = event_link(event.id, event.topic)
-        return {
-            "when": self.when(event.published_at),
-            "topic": markup.with_aside(link, event.replayed_from and gettext("A replay")),
-            "id": Name(event.event_id),
-            "states": _tally(summary),
-        }
+        topic = markup.with_aside(link, event.replayed_from and gettext("A replay"))
+        return [
+            Cell(_("Published"), self.when(event.published_at), "bus-time"),
+            Cell(_("Topic"), topic, "bus-wide bus-token"),
+            Cell(_("Id"), Name(event.event_id), "bus-wide bus-token"),
+            Cell(_("Deliveries"), _tally(summary), "bus-sentence"),
+        ]
 
 
 def _tally(summary: Summary) -> SafeString:
@@ -98,29 +88,23 @@ class SubscriberTable(tables.Table):
     caption = _("Subscribers")
     anchor = "subscribers"
 
-    name = column(_("Subscriber"), "bus-wide")
-    patterns = column(_("Patterns"), "bus-token")
-    queue = column(_("Queue"))
-    backlog = column(_("Backlog"), "bus-number")
-    failures = column(_("Failures, last hour"), "bus-number")
-    dead = column(_("Dead"), "bus-number")
-    status = column(_("Status"), "bus-sentence")
-    actions = column(_("Actions"), "bus-actions")
-
-    def cells(self, subscriber: SubscriberView) -> Cells:
-        name, patterns = subscriber.name, ([one] for one in subscriber.patterns)
+    def cells(self, subscriber: SubscriberView) -> list[Cell]:
+        name = subscriber.name
+        patterns = format_html_join("", "<div><code>{}</code></div>", zip(subscriber.patterns))
         retire = buttons.button(actions.RETIRE, name, subscriber=name)
         pause = pause_button("subscriber", name, is_paused=subscriber.status == "paused")
-        return {
-            "backlog": subscriber.backlog,
-            "dead": subscriber.dead,
-            "name": markup.link(links.to("events", subscriber=name), markup.breakable(name)),
-            "patterns": format_html_join("", "<div><code>{}</code></div>", patterns),
-            "queue": QueueName(subscriber.queue),
-            "failures": number(subscriber.failures),
-            "status": markup.with_badge(subscriber.status, subscriber.phrase),
-            "actions": markup.spaced([pause, retire if subscriber.is_omitted else ""]),
-        }
+        link = markup.link(links.to("events", subscriber=name), markup.breakable(name))
+        status = markup.with_badge(subscriber.status, subscriber.phrase)
+        return [
+            Cell(_("Subscriber"), link, "bus-wide"),
+            Cell(_("Patterns"), patterns, "bus-token"),
+            Cell(_("Queue"), QueueName(subscriber.queue)),
+            Cell(_("Backlog"), subscriber.backlog, "bus-number"),
+            Cell(_("Failures, last hour"), number(subscriber.failures), "bus-number"),
+            Cell(_("Dead"), subscriber.dead, "bus-number"),
+            Cell(_("Status"), status, "bus-sentence"),
+            action_cell(markup.spaced([pause, retire if subscriber.is_omitted else ""])),
+        ]
 
 
 @page("events")
@@ -147,11 +131,6 @@ def events_page(visit: Visit, snapshot: Snapshot) -> Content:
 
 class OutcomeTable(tables.Table):
     caption = _("Subscribers")
-
-    subscriber = column(_("Subscriber"), "bus-wide")
-    job = column(_("Job"))
-    outcome = column(_("What happened"), "bus-sentence")
-    actions = column(_("Actions"), "bus-actions")
 
 
 @page("events")
@@ -193,29 +172,29 @@ def event_page(visit: Visit, snapshot: Snapshot, number: int) -> Content:
 
 def _outcome_row(
     visit: Visit, event: PublishedEvent, delivery: Delivery, *, can_replay: bool
-) -> Cells:
+) -> list[Cell]:
     name = delivery.subscriber
     replay = buttons.button(actions.REPLAY, name, event=event.id, subscriber=name)
     lack = "" if can_replay else gettext("It cannot be replayed: no code declares this subscriber.")
     own = delivery_buttons(visit, delivery.explained.job) if delivery.explained else ""
     said = markup.with_badge(delivery.state, delivery.phrase)
-    return {
-        "subscriber": markup.breakable(name),
-        "job": JobId(delivery.job) if delivery.explained else delivery.job or None,
-        "outcome": markup.with_aside(said, lack),
-        "actions": format_html("{} {}", own, replay if can_replay else ""),
-    }
+    return [
+        Cell(_("Subscriber"), markup.breakable(name), "bus-wide"),
+        Cell(_("Job"), JobId(delivery.job) if delivery.explained else delivery.job or None),
+        Cell(_("What happened"), markup.with_aside(said, lack), "bus-sentence"),
+        action_cell(markup.spaced([own, replay if can_replay else ""])),
+    ]
 
 
 class PendingTable(tables.Table):
     caption = _("The oldest pending events")
 
-    topic = column(_("Topic"), "bus-wide bus-token")
-    id = column(_("Id"), "bus-wide bus-token")
-    waited = column(_("Waited"), "bus-number")
-
-    def cells(self, event: Any) -> Cells:
-        return {"topic": event.topic, "id": Name(event.event_id), "waited": duration(event.waited)}
+    def cells(self, event: Any) -> list[Cell]:
+        return [
+            Cell(_("Topic"), event.topic, "bus-wide bus-token"),
+            Cell(_("Id"), Name(event.event_id), "bus-wide bus-token"),
+            Cell(_("Waited"), duration(event.waited), "bus-number"),
+        ]
 
 
 def _outbox(visit: Visit, snapshot: Snapshot, index: int, view: OutboxView) -> dict[str, object]:

@@ -7,7 +7,7 @@ from djbus.conf.language import gettext_lazy as _
 from djbus.dashboard import links
 from djbus.dashboard.access import Visit
 from djbus.dashboard.components import buttons, markup, tables
-from djbus.dashboard.components.tables import Cells, column
+from djbus.dashboard.components.tables import Cell
 from djbus.dashboard.layout import Content, page
 from djbus.dashboard.pages.queues import queue_table
 from djbus.insight.base.reasons import Reason
@@ -50,22 +50,16 @@ _PLACES: dict[str, tuple[str, str | None]] = {
 class FailureTable(tables.Table):
     caption = _("Recent failures")
 
-    when = column(_("When"), "bus-time")
-    job = column(_("Job"))
-    task = column(_("Task"), "bus-wide")
-    attempt = column(_("Attempt"), "bus-number")
-    error = column(_("Error"), "bus-sentence")
-
-    def cells(self, failure: FailedEvent) -> Cells:
+    def cells(self, failure: FailedEvent) -> list[Cell]:
         is_shown = self.visit.sees_payloads and failure.message
         message = f": {failure.message[:160]}" if is_shown else ""
-        return {
-            "when": self.when(failure.failed_at),
-            "job": JobId(failure.job_id),
-            "task": markup.breakable(failure.task),
-            "attempt": failure.attempt or None,
-            "error": last_word(failure.error_class) + message,
-        }
+        return [
+            Cell(_("When"), self.when(failure.failed_at), "bus-time"),
+            Cell(_("Job"), JobId(failure.job_id)),
+            Cell(_("Task"), markup.breakable(failure.task), "bus-wide"),
+            Cell(_("Attempt"), failure.attempt or None, "bus-number"),
+            Cell(_("Error"), last_word(failure.error_class) + message, "bus-sentence"),
+        ]
 
 
 def _place(subject: str, key: str | None = None) -> str:

@@ -10,7 +10,7 @@ from djbus.dashboard import layout, links
 from djbus.dashboard.access import Visit
 from djbus.dashboard.actions.queues import pause_button
 from djbus.dashboard.components import buttons, markup, tables
-from djbus.dashboard.components.tables import Cells, column
+from djbus.dashboard.components.tables import Cell, action_cell
 from djbus.dashboard.layout import Content, page
 from djbus.insight.base.snapshot import Snapshot
 from djbus.insight.base.wording import JobId, Name, duration, number
@@ -31,8 +31,10 @@ def _waiting(snapshot: Snapshot, found: Waiters, **chosen: str) -> SafeString:
     return markup.with_aside(markup.link(url, found.jobs), waited)
 
 
-class _KeyTable(tables.Table):
-    def cells(self, view: KeyView) -> Cells:
+class LimitTable(tables.Table):
+    caption = _("Limit keys")
+
+    def cells(self, view: KeyView) -> list[Cell]:
         kind, key = names.split(view.name)
         link = markup.link(links.to("jobs", key=view.name, deliveries=1), markup.words(Name(key)))
         shown = ([self._holder(view.name, holder)] for holder in view.holders.jobs)
@@ -41,13 +43,13 @@ class _KeyTable(tables.Table):
         more = gettext("and %(n)s more") % {"n": number(rest)} if rest else ""
         query = {"scope": "all", "state": "blocked", "key": view.name, "deliveries": 1}
         purge = buttons.button(actions.PURGE_WAITERS, key, **query)
-        return {
-            "name": markup.with_aside(link, _KINDS.get(kind)),
-            "usage": view.usage,
-            "holders": markup.with_aside(lines or None, more),
-            "waiters": _waiting(self.snapshot, view.waiters, key=view.name),
-            "actions": purge if view.waiters.jobs else "",
-        }
+        return [
+            Cell(_("Key"), markup.with_aside(link, _KINDS.get(kind)), "bus-wide"),
+            Cell(_("Usage"), view.usage, "bus-phrase"),
+            Cell(_("Held by"), markup.with_aside(lines or None, more), "bus-sentence"),
+            Cell(_("Waiting"), _waiting(self.snapshot, view.waiters, key=view.name), "bus-number"),
+            action_cell(purge if view.waiters.jobs else ""),
+        ]
 
     def _holder(self, name: str, holder: Holder) -> SafeString:
         facts = {
@@ -66,31 +68,16 @@ class _KeyTable(tables.Table):
         return format_html("<div>{}</div>{}", said, release if self.visit.may_operate else "")
 
 
-class LimitTable(_KeyTable):
-    caption = _("Limit keys")
-
-    name = column(_("Key"), "bus-wide")
-    usage = column(_("Usage"), "bus-phrase")
-    holders = column(_("Held by"), "bus-sentence")
-    waiters = column(_("Waiting"), "bus-number")
-    actions = column(_("Actions"), "bus-actions")
-
-
-class UniqueTable(_KeyTable):
+class UniqueTable(LimitTable):
     caption = _("Unique keys")
 
-    name = column(_("Key"), "bus-wide")
-    usage = column(pgettext_lazy("how long a key is held", "Held"))
-    holders = column(_("Held by"), "bus-sentence")
+    def cells(self, view: KeyView) -> list[Cell]:
+        key, _usage, holders, *_waiters = super().cells(view)
+        return [key, Cell(pgettext_lazy("how long a key is held", "Held"), view.usage), holders]
 
 
 class PausedTaskTable(tables.Table):
     caption = _("Paused tasks")
-
-    task = column(_("Task"), "bus-wide")
-    why = column(_("Why"), "bus-sentence")
-    waiters = column(_("Waiting"), "bus-number")
-    actions = column(_("Actions"), "bus-actions")
 
 
 def _paused_tasks(visit: Visit, snapshot: Snapshot) -> PausedTaskTable:
@@ -98,12 +85,16 @@ def _paused_tasks(visit: Visit, snapshot: Snapshot) -> PausedTaskTable:
     shown = layout.cut(visit, list(pauses), "tasks-page")
     waiting = waiters.on_each(snapshot, [names.of_task(task) for task in shown.rows])
     rows = [
-        {
-            "task": markup.breakable(task),
-            "why": pauses[task].sentence(snapshot.now, "task"),
-            "waiters": _waiting(snapshot, waiting[names.of_task(task)], task=task),
-            "actions": pause_button("task", task, is_paused=True, in_full=True),
-        }
+        [
+            Cell(_("Task"), markup.breakable(task), "bus-wide"),
+            Cell(_("Why"), pauses[task].sentence(snapshot.now, "task"), "bus-sentence"),
+            Cell(
+                _("Waiting"),
+                _waiting(snapshot, waiting[names.of_task(task)], task=task),
+                "bus-number",
+            ),
+            action_cell(pause_button("task", task, is_paused=True, in_full=True)),
+        ]
         for task in shown.rows
     ]
     return PausedTaskTable(visit, snapshot, shown.showing(rows), "tasks-page")

@@ -7,7 +7,7 @@ from djbus.dashboard import layout
 from djbus.dashboard.access import Visit
 from djbus.dashboard.actions.processes import process_buttons
 from djbus.dashboard.components import markup, tables
-from djbus.dashboard.components.tables import Cells, column
+from djbus.dashboard.components.tables import Cell, action_cell
 from djbus.dashboard.layout import Content, page
 from djbus.insight.base.snapshot import Snapshot
 from djbus.insight.base.wording import JobId, RevisionName, amount, duration, number, size
@@ -25,19 +25,27 @@ _ROLES = {
 class ProcessTable(tables.Table):
     caption = _("Processes")
 
-    process = column(_("Process"), "bus-wide")
-    status = column(_("Status"), "bus-sentence")
-    queues = column(_("Queues"), "bus-list")
-    threads = column(_("Busy"), "bus-number")
-    jobs = column(_("Current jobs"))
-    job_rate = column(_("Jobs a second"), "bus-number")
-    memory = column(_("Memory"), "bus-number")
-    uptime = column(_("Uptime"), "bus-number")
-    revision = column(_("Revision"))
-    actions = column(_("Actions"), "bus-actions")
+    def cells(self, member: Member) -> list[Cell]:
+        is_alive, uptime = member.status != "silent", self.snapshot.age(member.started_at)
+        status = markup.with_badge(member.status, fleet.read(self.snapshot).describe(member))
+        wear = is_alive and fleet.wear(member, uptime)
+        queues = (gettext(", then ") if member.setup.get("strict") else ", ").join(member.queues)
+        memory = size(member.memory) if is_alive and member.memory else None
+        return [
+            Cell(_("Process"), _name(member), "bus-wide"),
+            Cell(_("Status"), markup.with_aside(status, wear), "bus-sentence"),
+            Cell(_("Queues"), queues or None, "bus-list"),
+            Cell(_("Busy"), _load(member) if member.role == "worker" else None, "bus-number"),
+            Cell(_("Current jobs"), _current_jobs(member)),
+            Cell(_("Jobs a second"), _pace(member) if is_alive else None, "bus-number"),
+            Cell(_("Memory"), memory, "bus-number"),
+            Cell(_("Uptime"), duration(uptime) if is_alive else None, "bus-number"),
+            Cell(_("Revision"), RevisionName(member.revision) if member.revision else None),
+            action_cell(process_buttons(member)),
+        ]
 
-    class Meta:
-        row_attrs = {"class": lambda record: "bus-child" * bool(record["supervisor"])}
+    def row(self, member: Member) -> dict[str, object]:
+        return super().row(member) | {"style": member.supervisor and "bus-child"}
 
 
 def _name(member: Member) -> SafeString:
@@ -61,31 +69,8 @@ def _pace(member: Member) -> SafeString:
     return markup.with_aside(None if member.job_rate is None else amount(member.job_rate), failing)
 
 
-def _cells(snapshot: Snapshot, members: fleet.Fleet, member: Member) -> Cells:
-    works, is_alive = member.role == "worker", member.status != "silent"
-    wear = is_alive and fleet.wear(member, snapshot.age(member.started_at))
-    return {
-        "supervisor": member.supervisor,
-        "process": _name(member),
-        "status": markup.with_aside(
-            markup.with_badge(member.status, members.describe(member)), wear
-        ),
-        "jobs": _current_jobs(member),
-        "actions": process_buttons(member),
-        "queues": (gettext(", then ") if member.setup.get("strict") else ", ").join(member.queues)
-        or None,
-        "threads": _load(member) if works else None,
-        "job_rate": _pace(member) if is_alive else None,
-        "memory": size(member.memory) if is_alive and member.memory else None,
-        "uptime": duration(snapshot.age(member.started_at)) if is_alive else None,
-        "revision": RevisionName(member.revision) if member.revision else None,
-    }
-
-
 @page("processes")
 def processes_page(visit: Visit, snapshot: Snapshot) -> Content:
-    members = fleet.read(snapshot)
-    ordered = [member for family in members.families() for member in family]
-    shown = layout.cut(visit, ordered)
-    rows = [_cells(snapshot, members, member) for member in shown.rows]
-    return Content("processes", {"processes": ProcessTable(visit, snapshot, shown.showing(rows))})
+    ordered = [member for family in fleet.read(snapshot).families() for member in family]
+    table = ProcessTable(visit, snapshot, layout.cut(visit, ordered))
+    return Content("processes", {"processes": table})

@@ -11,7 +11,7 @@ from djbus.dashboard import layout, links
 from djbus.dashboard.access import Visit
 from djbus.dashboard.actions.queues import pause_button
 from djbus.dashboard.components import charts, job_list, markup, tables
-from djbus.dashboard.components.tables import column
+from djbus.dashboard.components.tables import Cell, action_cell
 from djbus.dashboard.layout import Content, page
 from djbus.insight.base.paging import Page
 from djbus.insight.base.snapshot import Snapshot
@@ -24,15 +24,6 @@ from djbus.insight.statistics.reads import recent_attempts
 
 class QueueTable(tables.Table):
     caption = _("Queues")
-
-    queue = column(_("Queue"), "bus-wide bus-name")
-    status = column(_("Status"))
-    sentence = column(_("What is happening"), "bus-sentence")
-    ready = column(_("Ready"), "bus-number")
-    waited = column(_("Oldest wait"), "bus-number")
-    rate = column(_("Attempts a minute"), "bus-number")
-    recent = column(_("Last 30 min"))
-    actions = column(_("Actions"), "bus-actions")
 
 
 def _sparkline(attempts: Sequence[int]) -> SafeString:
@@ -51,16 +42,16 @@ def queue_table(
     names = [state.name for state in states]
     depths, recent = reads.depths(snapshot, names), recent_attempts(snapshot, names)
     rows = [
-        {
-            "queue": QueueName(state.name),
-            "status": markup.badge(state.status),
-            "sentence": state.sentence(),
-            "ready": depths[state.name],
-            "waited": duration(state.waited) if state.oldest else None,
-            "rate": amount(round(state.rate * 60, 1)),
-            "recent": _sparkline(recent[state.name]),
-            "actions": _pause_button(state),
-        }
+        [
+            Cell(_("Queue"), QueueName(state.name), "bus-wide bus-name"),
+            Cell(_("Status"), markup.badge(state.status)),
+            Cell(_("What is happening"), state.sentence(), "bus-sentence"),
+            Cell(_("Ready"), depths[state.name], "bus-number"),
+            Cell(_("Oldest wait"), duration(state.waited) if state.oldest else None, "bus-number"),
+            Cell(_("Attempts a minute"), amount(round(state.rate * 60, 1)), "bus-number"),
+            Cell(_("Last 30 min"), _sparkline(recent[state.name])),
+            action_cell(_pause_button(state)),
+        ]
         for state in states
     ]
     return QueueTable(visit, snapshot, shown.showing(rows) if isinstance(shown, Page) else rows)

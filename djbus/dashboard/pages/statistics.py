@@ -11,7 +11,7 @@ from djbus.dashboard import links
 from djbus.dashboard.access import Visit
 from djbus.dashboard.components import markup, tables
 from djbus.dashboard.components.charts import Chart, Line
-from djbus.dashboard.components.tables import Cells, column
+from djbus.dashboard.components.tables import Cell
 from djbus.dashboard.layout import Content, page
 from djbus.insight.base.snapshot import Snapshot
 from djbus.insight.base.wording import Moment, amount, duration, number
@@ -34,35 +34,35 @@ _OUTCOMES = {
 _seconds = partial(duration, exact=True)
 
 
-class _TaskTable(tables.Table):
-    task = column(_("Task"), "bus-wide")
-    attempts = column(_("Attempts"), "bus-number")
+def _task_cells(task: TaskFigures) -> list[Cell]:
+    link = markup.link(links.to("jobs", task=task.task), markup.breakable(task.task))
+    return [
+        Cell(_("Task"), link, "bus-wide"),
+        Cell(_("Attempts"), number(task.attempts), "bus-number"),
+    ]
 
-    def cells(self, task: TaskFigures) -> Cells:
-        link = markup.link(links.to("jobs", task=task.task), markup.breakable(task.task))
-        return {"task": link, "attempts": number(task.attempts)}
 
-
-class SlowestTable(_TaskTable):
+class SlowestTable(tables.Table):
     caption = _("Slowest tasks")
 
-    mean_run = column(_("Mean run"), "bus-number")
-    longest_run = column(_("Longest run"), "bus-number")
+    def cells(self, task: TaskFigures) -> list[Cell]:
+        return [
+            *_task_cells(task),
+            Cell(_("Mean run"), _seconds(task.mean_run or 0), "bus-number"),
+            Cell(_("Longest run"), _seconds(task.longest_run), "bus-number"),
+        ]
 
-    def cells(self, task: TaskFigures) -> Cells:
-        mean, longest = _seconds(task.mean_run or 0), _seconds(task.longest_run)
-        return {**super().cells(task), "mean_run": mean, "longest_run": longest}
 
-
-class FailingTable(_TaskTable):
+class FailingTable(tables.Table):
     caption = _("Most failing tasks")
 
-    failures = column(_("Failures"), "bus-number")
-    share = column(_("Share"), "bus-number")
-
-    def cells(self, task: TaskFigures) -> Cells:
+    def cells(self, task: TaskFigures) -> list[Cell]:
         share = gettext("%(n)s%%") % {"n": amount(100 * task.failures / task.attempts)}
-        return {**super().cells(task), "failures": number(task.failures), "share": share}
+        return [
+            *_task_cells(task),
+            Cell(_("Failures"), number(task.failures), "bus-number"),
+            Cell(_("Share"), share, "bus-number"),
+        ]
 
 
 def _percentiles(timings: Timings) -> list[Line]:

@@ -9,7 +9,7 @@ from djbus.dashboard import layout, links, watching
 from djbus.dashboard.access import Visit
 from djbus.dashboard.actions.workflows import batch_buttons
 from djbus.dashboard.components import job_list, markup, tables
-from djbus.dashboard.components.tables import Cells, column
+from djbus.dashboard.components.tables import Cell, action_cell
 from djbus.dashboard.layout import Content, page
 from djbus.insight.base.snapshot import Snapshot
 from djbus.insight.base.wording import JobId, Moment, Name, duration, say
@@ -26,11 +26,8 @@ _THINNEST = 8
 
 
 def _link(batch: BatchView) -> SafeString:
-    return markup.link(links.to("batch", batch.id), _title(batch))
-
-
-def _title(batch: BatchView) -> str:
-    return batch.name or gettext("Batch %(id)s") % {"id": batch.id}
+    title = batch.name or gettext("Batch %(id)s") % {"id": batch.id}
+    return markup.link(links.to("batch", batch.id), title)
 
 
 def _progress(batch: BatchView) -> SafeString:
@@ -56,43 +53,30 @@ def _progress(batch: BatchView) -> SafeString:
 class BatchTable(tables.Table):
     caption = _("Batches")
 
-    name = column(_("Batch"), "bus-wide bus-batch")
-    status = column(_("Status"))
-    progress = column(_("Progress"), "bus-wide bus-meter")
-    failed = column(_("Failed"), "bus-number")
-    rate = column(_("Rate"), "bus-time")
-    seconds_left = column(_("Time left"), "bus-time")
-    created_at = column(_("Created"), "bus-time")
-    actions = column(_("Actions"), "bus-actions")
-
-    def cells(self, batch: BatchView) -> Cells:
-        return {
-            "name": markup.with_aside(_link(batch), batch.name and f"#{batch.id}"),
-            "status": markup.badge(batch.status),
-            "progress": _progress(batch),
-            "failed": in_digits(batch.dead + batch.dropped),
-            "rate": batch_reasons.pace(batch),
-            "seconds_left": batch_reasons.time_left(batch),
-            "created_at": Moment(batch.created_at, batch.now),
-            "actions": batch_buttons(batch),
-        }
+    def cells(self, batch: BatchView) -> list[Cell]:
+        name = markup.with_aside(_link(batch), batch.name and f"#{batch.id}")
+        return [
+            Cell(_("Batch"), name, "bus-wide bus-batch"),
+            Cell(_("Status"), markup.badge(batch.status)),
+            Cell(_("Progress"), _progress(batch), "bus-wide bus-meter"),
+            Cell(_("Failed"), in_digits(batch.dead + batch.dropped), "bus-number"),
+            Cell(_("Rate"), batch_reasons.pace(batch), "bus-time"),
+            Cell(_("Time left"), batch_reasons.time_left(batch), "bus-time"),
+            Cell(_("Created"), Moment(batch.created_at, batch.now), "bus-time"),
+            action_cell(batch_buttons(batch)),
+        ]
 
 
 class CallbackTable(tables.Table):
     caption = _("Callbacks")
 
-    kind = column(_("Callback"))
-    task = column(_("Task"), "bus-wide")
-    status = column(_("Status"))
-    job = column(_("Job"), "bus-sentence")
-
-    def cells(self, callback: Callback) -> Cells:
-        return {
-            "kind": Name(callback.kind),
-            "task": markup.breakable(callback.task),
-            "status": markup.badge(callback.status),
-            "job": _job_of(callback),
-        }
+    def cells(self, callback: Callback) -> list[Cell]:
+        return [
+            Cell(_("Callback"), Name(callback.kind)),
+            Cell(_("Task"), markup.breakable(callback.task), "bus-wide"),
+            Cell(_("Status"), markup.badge(callback.status)),
+            Cell(_("Job"), _job_of(callback), "bus-sentence"),
+        ]
 
 
 def _job_of(callback: Callback) -> object:
