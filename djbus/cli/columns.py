@@ -1,4 +1,4 @@
-"""Rows of text in columns that fit the terminal."""
+"""A table that fits the terminal. Rich's own would split or cut the words that do not fit."""
 
 from collections.abc import Iterator, Sequence
 
@@ -11,28 +11,21 @@ from rich.text import Text
 Row = Sequence[Text]
 
 _GAP = 2
-_NARROWEST = 4
 # A phrase up to this long, such as "21 s ago", stays on one line.
 _SHORT = 12
 # A column of sentences is hard to read if it is narrower.
 _FOR_NOTES = 45
 
 
-def plain(rows: Sequence[Row], to_right: Sequence[bool], room: int) -> Iterator[RenderableType]:
-    """With no headings to name a cell by, each stays in its column."""
-    widths = _widths(rows)
-    widths = _narrowed(widths, [_NARROWEST] * len(widths), room)
-    return (_grid(row, widths, to_right) for row in rows)
-
-
 def headed(
     titles: Row, rows: Sequence[Row], to_right: Sequence[bool], room: int, *, notes: bool
 ) -> Iterator[RenderableType]:
     """Columns that do not fit go below their row, as an id that is split cannot be copied."""
-    widths = _widths([titles, *rows])
+    columns = list(zip(titles, *rows, strict=True))
+    widths = [max(cell.cell_len for cell in column) for column in columns]
     least = [
         min(width, room, max(_SHORT, *map(_longest_word, column)))
-        for width, column in zip(widths, zip(titles, *rows, strict=True), strict=True)
+        for width, column in zip(widths, columns, strict=True)
     ]
     if notes:
         least[-1] = min(widths[-1], _FOR_NOTES)
@@ -69,10 +62,6 @@ def _grid(row: Row, widths: Sequence[int], to_right: Sequence[bool]) -> Table:
         cells.append(cell)
     grid.add_row(*cells)
     return grid
-
-
-def _widths(rows: Sequence[Row]) -> list[int]:
-    return [max(1, *(cell.cell_len for cell in column)) for column in zip(*rows, strict=True)]
 
 
 def _longest_word(cell: Text) -> int:

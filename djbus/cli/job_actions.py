@@ -7,7 +7,7 @@ from djbus import actions
 from djbus.actions import JobAction
 from djbus.cli import job_filters, queue_names
 from djbus.cli.exits import Exit
-from djbus.cli.subcommands import Options, Parser, Subcommand
+from djbus.cli.subcommands import Options, Parser, Subcommand, subcommand
 from djbus.cli.terminal import Terminal
 from djbus.insight import questions
 from djbus.insight.base import inputs
@@ -24,10 +24,10 @@ _MOST_IDS = 1000
 _MOST_NAMED = 10
 
 
-def subcommand(name: str, action: JobAction, text: str) -> Subcommand:
+def declare(name: str, action: JobAction, text: str, under: Subcommand | None = None) -> Subcommand:
     """A subcommand that applies an action to jobs that are named, or that match filters."""
     arguments = partial(add_choice, action=action)
-    return Subcommand(name, text, partial(perform, action), arguments, confirms=True)
+    return subcommand(name, text, arguments, under=under, confirms=True)(partial(perform, action))
 
 
 def _parts(action: JobAction) -> tuple[JobAction, ...]:
@@ -126,8 +126,8 @@ def _on_matching(
                 "dead" in allowed or {"deliveries", "batch"} & set(given)
             )
     entry: Activity | None = None
-    if not count and "queue" in given and (warning := queue_names.target(given["queue"]).warning):
-        terminal.remark(warning)
+    if not count and "queue" in given:
+        terminal.remark(queue_names.target(given["queue"]).warning)
     if count:
         terminal.confirm(question)
         with terminal.progress(str(action.label), count) as advance:

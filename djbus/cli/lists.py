@@ -4,26 +4,23 @@ from collections.abc import Callable, Sequence
 
 from django.utils import timezone
 
-from djbus.cli.subcommands import Options, Parser
+from djbus.cli.subcommands import Options, argument
 from djbus.cli.terminal import Terminal, Toned
+from djbus.dashboard.components.markup import tone_of
 from djbus.insight.base.paging import MOST_ROWS, PAGE_SIZE, Paging
 from djbus.insight.base.shapes import Shape
 from djbus.insight.base.wording import CAP, Moment, duration, number
 
-_TONES = {
-    state: tone
-    for tone, states in {
-        "good": "ok succeeded up flowing active running",
-        "warn": "degraded retrying blocked paused held waiting disabled quiet draining unserved",
-        "bad": "stalled dead failed failing silent",
-        "quiet": "idle cancelled discarded expired ended skipped",
-    }.items()
-    for state in states.split()
-}
+ID = argument("id", metavar="ID")
+_ROWS = f"Rows on a page, up to {MOST_ROWS} (default {PAGE_SIZE})."
+PAGING = (
+    argument("--limit", _ROWS, metavar="N", default=PAGE_SIZE),
+    argument("--page", "Which page (default 1).", metavar="N", default=1),
+)
 
 
-def badge(state: str) -> object:
-    return Toned(state, _TONES[state]) if state in _TONES else state
+def badge(state: str) -> Toned:
+    return Toned(state, tone_of(state))
 
 
 def span(seconds: float | None) -> str:
@@ -35,21 +32,6 @@ def when(moment: Moment | None) -> str | None:
         return None
     local = timezone.localtime(moment.at) if timezone.is_aware(moment.at) else moment.at
     return f"{local:%Y-%m-%d %H:%M:%S %Z}".strip() + f" ({moment})"
-
-
-def add_id(parser: Parser) -> None:
-    parser.add_argument("id", metavar="ID")
-
-
-def add_id_and_paging(parser: Parser) -> None:
-    add_id(parser)
-    add_paging(parser)
-
-
-def add_paging(parser: Parser) -> None:
-    rows = f"Rows on a page, up to {MOST_ROWS} (default {PAGE_SIZE})."
-    parser.add_argument("--limit", metavar="N", default=PAGE_SIZE, help=rows)
-    parser.add_argument("--page", metavar="N", default=1, help="Which page (default 1).")
 
 
 def paging(options: Options) -> Paging:

@@ -2,7 +2,7 @@
 
 import argparse
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from django.core.exceptions import ImproperlyConfigured
@@ -26,19 +26,42 @@ _GLOBAL = (
 )
 
 
+# It adds one or more arguments to a parser.
+Argument = Callable[[Parser], object]
+# To fail, it raises `Exit.REFUSED.error(message)` or the like, or any BusError.
+Run = Callable[[Terminal, Options], None]
+
+
 @dataclass(frozen=True)
 class Subcommand:
     name: str
     help: str
-    # To fail, it raises `Exit.REFUSED.error(message)` or the like, or any BusError.
-    run: Callable[[Terminal, Options], None] | None = None
-    arguments: Callable[[Parser], object] | None = None
-    # Its own subcommands, such as `list` in `dlq list`.
-    below: Sequence["Subcommand"] = ()
+    run: Run
+    arguments: Sequence[Argument]
     # It takes --yes, for `Terminal.confirm`.
     confirms: bool = False
     # It takes --json.
     prints: bool = True
+    # Its own subcommands, such as `list` in `dlq list`.
+    below: list["Subcommand"] = field(default_factory=list)
+
+
+def subcommand(
+    name: str, text: str, *arguments: Argument, under: Subcommand | None = None, **traits: Any
+) -> Callable[[Run], Subcommand]:
+    """Make a function a subcommand. The `traits` are other fields of `Subcommand`."""
+
+    def declare(run: Run) -> Subcommand:
+        made = Subcommand(name, text, run, arguments, **traits)
+        if under:
+            under.below.append(made)
+        return made
+
+    return declare
+
+
+def argument(name: str, text: str | None = None, **options: Any) -> Argument:
+    return lambda parser: parser.add_argument(name, help=text, **options)
 
 
 class _Names(dict[str, Parser]):
@@ -79,20 +102,20 @@ def register(parser: Parser, subcommands: Iterable[Subcommand], root: Parser | N
         parser.add_argument("--json", action="store_true", help=argparse.SUPPRESS)
     for one in subcommands:
         own = choices.add_parser(one.name, help=one.help, description=one.help, allow_abbrev=False)
-        own.set_defaults(subcommand=one, usage=own.format_help)
-        if one.arguments:
-            one.arguments(own)
+        own.set_defaults(subcommand=one)
+        for add in one.arguments:
+            add(own)
         _add_shared(own, one, root)
         if one.below:
             register(own, one.below, root)
 
 
-def _add_shared(parser: Parser, subcommand: Subcommand, root: Parser) -> None:
+def _add_shared(parser: Parser, own: Subcommand, root: Parser) -> None:
     # These flags have no default, so that a lower parser does not undo what a higher one has read.
     switch: dict[str, Any] = {"action": "store_true", "default": argparse.SUPPRESS}
-    if subcommand.confirms:
+    if own.confirms:
         parser.add_argument("--yes", "-y", help="Do it without asking.", **switch)
-    if subcommand.prints:
+    if own.prints:
         parser.add_argument("--json", help="Print JSON.", **switch)
     for flag in _GLOBAL:
         action = root._option_string_actions[flag]
@@ -101,12 +124,11 @@ def _add_shared(parser: Parser, subcommand: Subcommand, root: Parser) -> None:
 
 
 def run(terminal: Terminal, options: dict[str, Any]) -> None:
-    subcommand: Subcommand | None = options["subcommand"]
-    if subcommand is None or subcommand.run is None:
+    if options["subcommand"] is None:
         terminal.write(options["usage"]())
         raise Exit.USAGE.error("Name a subcommand.")
     try:
-        subcommand.run(terminal, Options(**options))
+        options["subcommand"].run(terminal, Options(**options))
     except CommandError as error:
         error.args = (harmless(str(error), lines=True),)
         raise

@@ -14,6 +14,7 @@ from typing import Any, NamedTuple
 
 from rich import progress
 from rich.console import Console, RenderableType
+from rich.table import Table
 from rich.text import Text
 
 from djbus.cli import columns
@@ -24,14 +25,21 @@ from djbus.insight.health.shapes import activity_entry
 from djbus.models import Activity
 from djbus.runtime.logs import printable
 
-_COLOURS = {"good": "green", "warn": "yellow", "bad": "red", "quiet": "dim", "strong": "bold"}
+_COLOURS = {
+    "good": "green",
+    "active": "green",
+    "warn": "yellow",
+    "bad": "red",
+    "quiet": "dim",
+    "strong": "bold",
+}
 # A pipe or a file has no edge, and `grep` wants whole lines.
 _ENDLESS = 100_000
 
 
 class Toned(NamedTuple):
     text: object
-    # "good", "warn", "bad", "quiet" or "strong".
+    # "strong", or a tone of the dashboard's badges. Not every tone has a colour here.
     tone: str
 
 
@@ -72,7 +80,8 @@ class Terminal:
         self._print(text)
 
     def remark(self, text: object) -> None:
-        self._err.print(self._text(Toned(text, "quiet")), soft_wrap=not self._err.is_terminal)
+        if text:
+            self._err.print(self._text(Toned(text, "quiet")), soft_wrap=not self._err.is_terminal)
 
     def table(
         self, headings: Sequence[str], rows: Iterable[Sequence[object]], *, notes: bool = False
@@ -84,17 +93,21 @@ class Terminal:
         titles = [self._text(Toned(one.removeprefix(">"), "strong")) for one in headings]
         cells = [[self._text(cell) for cell in row] for row in rows]
         to_right = [one.startswith(">") for one in headings]
-        room = self._out.width
-        for part in (
-            columns.headed(titles, cells, to_right, room, notes=notes)
-            if any(headings)
-            else columns.plain(cells, to_right, room)
-        ):
+        for part in columns.headed(titles, cells, to_right, self._out.width, notes=notes):
             self._print(part)
+
+    def grid(self, rows: Iterable[Sequence[object]]) -> None:
+        """Columns with no headings. Long cells wrap."""
+        grid = Table.grid(padding=(0, 2))
+        for row in rows:
+            grid.add_row(*map(self._text, row))
+        for column in grid.columns:
+            column.overflow = "fold"
+        self._print(grid)
 
     def facts(self, found: Mapping[str, object]) -> None:
         """A name and a value on each line. Empty values are left out."""
-        self.table(["", ""], ([Toned(name, "quiet"), one] for name, one in found.items() if one))
+        self.grid([Toned(name, "quiet"), one] for name, one in found.items() if one)
 
     def section(self, title: object, text: str | None) -> None:
         """Text under a title. It is not wrapped, so that it can be copied."""
@@ -151,10 +164,12 @@ class Terminal:
             self._out.print(line, soft_wrap=True)
 
     def _text(self, part: object, *, lines: bool = False) -> Text:
-        value, style = (part.text, _COLOURS[part.tone]) if isinstance(part, Toned) else (part, "")
+        value, tone = part if isinstance(part, Toned) else (part, "")
         text = harmless("" if value is None else str(value), lines=lines)
         encoding = self._out.encoding
-        return Text(text.encode(encoding, "backslashreplace").decode(encoding), style)
+        return Text(
+            text.encode(encoding, "backslashreplace").decode(encoding), _COLOURS.get(tone, "")
+        )
 
 
 class _Console(Console):

@@ -5,24 +5,13 @@ from typing import Any
 from django.db import DatabaseError
 
 from djbus.cli.exits import Exit
-from djbus.cli.subcommands import Options, Parser, Subcommand
+from djbus.cli.subcommands import Options, argument, subcommand
 from djbus.cli.terminal import Terminal
 from djbus.insight.base.snapshot import reading
 from djbus.insight.base.wording import size
 from djbus.insight.database import indexes, rebuilds
 from djbus.insight.database.rebuilds import Step
 from djbus.operations.database import dropping, execute, rebuilding, turn
-
-
-def _arguments(parser: Parser) -> None:
-    parser.add_argument(
-        "indexes",
-        nargs="*",
-        metavar="INDEX",
-        type=lambda name: name.strip().lower(),
-        help="Rebuild these, bloated or not.",
-    )
-    parser.add_argument("--sql", action="store_true", help="Print the commands, and run none.")
 
 
 def _statement(step: Step) -> str:
@@ -56,15 +45,22 @@ def _take(step: Step, terminal: Terminal) -> dict[str, Any]:
     return {"index": name, "cause": step.cause, "bytes_before": before, "bytes_after": after}
 
 
-def _run(terminal: Terminal, options: Options) -> None:
+@subcommand(
+    "reindex",
+    "Rebuild bloated indexes while workers go on.",
+    argument("indexes", "Rebuild these, bloated or not.", nargs="*", metavar="INDEX"),
+    argument("--sql", "Print the commands, and run none.", action="store_true"),
+)
+def reindex(terminal: Terminal, options: Options) -> None:
+    names = [name.strip().lower() for name in options.indexes]
     if options.sql:
-        _print_sql(terminal, options.indexes)
+        _print_sql(terminal, names)
         return
     done = []
     with turn() as is_mine:
         with reading() as snapshot:
             is_busy = not is_mine or rebuilds.is_under_way(snapshot)
-            steps = [] if is_busy else rebuilds.plan(snapshot, options.indexes)
+            steps = [] if is_busy else rebuilds.plan(snapshot, names)
             if obstacle := rebuilds.obstacle(snapshot, steps):
                 raise Exit.REFUSED.error(obstacle)
         with terminal.progress("Rebuilding", len(steps)) as advance:
@@ -75,6 +71,3 @@ def _run(terminal: Terminal, options: Options) -> None:
     terminal.answer(
         {"busy": is_busy, "indexes": done}, lambda: None if done else terminal.say(idle)
     )
-
-
-SUBCOMMAND = Subcommand("reindex", "Rebuild bloated indexes while workers go on.", _run, _arguments)

@@ -6,7 +6,7 @@ from djbus import actions
 from djbus.cli import lists
 from djbus.cli.commands import deploy_wait
 from djbus.cli.exits import Exit
-from djbus.cli.subcommands import Options, Parser, Subcommand
+from djbus.cli.subcommands import Options, Subcommand, argument, subcommand
 from djbus.cli.terminal import Terminal
 from djbus.conf import values
 from djbus.insight import questions
@@ -21,6 +21,7 @@ _DEPLOY_HEADINGS = ("Key", "Status", "When", "Runs", "Reason")
 _RECURRING_HEADINGS = ("Key", "Status", "Last run", "Runs", "Schedule")
 _RUN_HEADINGS = ("When", "Key", ">Job", "State", "What happened")
 _NO_DEPLOY_TASK = "No deploy task is declared."
+_WAIT = "Return once the deploy tasks of this code's revision have succeeded."
 _MOST_HOSTS = 6
 
 
@@ -51,29 +52,18 @@ def _run_row(run: Shape) -> list[object]:
     return [run["at"], run["key"], run["job"] or "-", lists.badge(run["state"]), said]
 
 
-def _add_key(parser: Parser) -> None:
-    parser.add_argument("key", metavar="KEY")
-
-
-def _runs_arguments(parser: Parser) -> None:
-    parser.add_argument("key", nargs="?", metavar="KEY", help="Only those of this entry.")
-    lists.add_paging(parser)
-
-
 def _below(kind: str, about_run: str) -> list[Subcommand]:
-    return [
-        Subcommand("run", about_run, partial(_run_now, kind), _add_key),
-        Subcommand("runs", "List runs, the newest first.", partial(_runs, kind), _runs_arguments),
-        Subcommand("disable", "Keep one from firing.", partial(_switch, kind, False), _add_key),
-        Subcommand("enable", "Let one fire again.", partial(_switch, kind, True), _add_key),
+    key = [argument("key", metavar="KEY")]
+    of_runs = [
+        argument("key", "Only those of this entry.", nargs="?", metavar="KEY"),
+        *lists.PAGING,
     ]
-
-
-def _deploy_arguments(parser: Parser) -> None:
-    wait = "Return once the deploy tasks of this code's revision have succeeded."
-    parser.add_argument("--wait", action="store_true", help=wait)
-    parser.add_argument("--timeout", metavar="TIME", help="Give up after that: 90, 90s or 15m.")
-    lists.add_paging(parser)
+    return [
+        Subcommand("run", about_run, partial(_run_now, kind), key),
+        Subcommand("runs", "List runs, the newest first.", partial(_runs, kind), of_runs),
+        Subcommand("disable", "Keep one from firing.", partial(_switch, kind, False), key),
+        Subcommand("enable", "Let one fire again.", partial(_switch, kind, True), key),
+    ]
 
 
 def _deploy_row(entry: Shape) -> list[object]:
@@ -112,7 +102,15 @@ def _wait(terminal: Terminal, options: Options) -> None:
         raise result.failure
 
 
-def _deploy(terminal: Terminal, options: Options) -> None:
+@subcommand(
+    "deploy",
+    "List the deploy tasks, wait for them, or run, disable or enable one.",
+    argument("--wait", _WAIT, action="store_true"),
+    argument("--timeout", "Give up after that: 90, 90s or 15m.", metavar="TIME"),
+    *lists.PAGING,
+    below=_below("deploy", "Run one now, without waiting for the rollout or other tasks."),
+)
+def deploy(terminal: Terminal, options: Options) -> None:
     if options.wait:
         _wait(terminal, options)
         return
@@ -129,11 +127,6 @@ def _deploy(terminal: Terminal, options: Options) -> None:
     lists.show(terminal, page, _DEPLOY_HEADINGS, _deploy_row, _NO_DEPLOY_TASK)
 
 
-def _recurring_arguments(parser: Parser) -> None:
-    parser.add_argument("--search", metavar="TEXT", help="Part of a key.")
-    lists.add_paging(parser)
-
-
 def _recurring_row(entry: Shape) -> list[object]:
     last = entry["last_run"]
     error = f" Last error: {entry['message']}" if entry["message"] else ""
@@ -146,7 +139,14 @@ def _recurring_row(entry: Shape) -> list[object]:
     ]
 
 
-def _recurring(terminal: Terminal, options: Options) -> None:
+@subcommand(
+    "recurring",
+    "List the recurring tasks, and run, disable or enable one.",
+    argument("--search", "Part of a key.", metavar="TEXT"),
+    *lists.PAGING,
+    below=_below("recurring", "Make one extra job now. The schedule stays as it is."),
+)
+def recurring(terminal: Terminal, options: Options) -> None:
     with reading() as snapshot:
         page = shapes.recurring_page(
             snapshot, options.search, lists.paging(options), with_payloads=True
@@ -155,21 +155,3 @@ def _recurring(terminal: Terminal, options: Options) -> None:
     lists.show(terminal, page, _RECURRING_HEADINGS, _recurring_row, none)
     if lacking := page["not_yet_declared"]:
         terminal.remark(f"No runbus has declared these yet: {', '.join(lacking)}. Restart runbus.")
-
-
-SUBCOMMANDS = [
-    Subcommand(
-        "deploy",
-        "List the deploy tasks, wait for them, or run, disable or enable one.",
-        _deploy,
-        _deploy_arguments,
-        below=_below("deploy", "Run one now, without waiting for the rollout or other tasks."),
-    ),
-    Subcommand(
-        "recurring",
-        "List the recurring tasks, and run, disable or enable one.",
-        _recurring,
-        _recurring_arguments,
-        below=_below("recurring", "Make one extra job now. The schedule stays as it is."),
-    ),
-]

@@ -1,16 +1,11 @@
 """`events` and `subscribers`."""
 
 from djbus.cli import lists
-from djbus.cli.subcommands import Options, Parser, Subcommand
+from djbus.cli.subcommands import Options, argument, subcommand
 from djbus.cli.terminal import Terminal, Toned
 from djbus.insight.base.shapes import Shape
 from djbus.insight.base.snapshot import reading
 from djbus.insight.events import shapes
-
-
-def _arguments(parser: Parser) -> None:
-    parser.add_argument("--search", metavar="TEXT", help="An id, part of a topic, or a pattern.")
-    lists.add_paging(parser)
 
 
 def _row(event: Shape) -> list[object]:
@@ -19,7 +14,13 @@ def _row(event: Shape) -> list[object]:
     return [event["id"], event["published_at"], event["topic"], states + more]
 
 
-def _list(terminal: Terminal, options: Options) -> None:
+@subcommand(
+    "events",
+    "List published events, the newest first, and show one.",
+    argument("--search", "An id, part of a topic, or a pattern.", metavar="TEXT"),
+    *lists.PAGING,
+)
+def events(terminal: Terminal, options: Options) -> None:
     with reading() as snapshot:
         page = shapes.page(snapshot, options.search, lists.paging(options))
     headings = ("Id", "Published", "Topic", "Deliveries")
@@ -44,6 +45,7 @@ def _print(terminal: Terminal, event: Shape) -> None:
     )
 
 
+@subcommand("show", "Show an event and its deliveries.", lists.ID, *lists.PAGING, under=events)
 def _show(terminal: Terminal, options: Options) -> None:
     with reading() as snapshot:
         event = shapes.one(snapshot, options.id, lists.paging(options), with_payloads=True)
@@ -55,22 +57,9 @@ def _subscriber(one: Shape) -> list[object]:
     return [one["name"], lists.badge(one["status"]), one["pending"], one["dead"], said]
 
 
-def _subscribers(terminal: Terminal, options: Options) -> None:
+@subcommand("subscribers", "List the subscribers.", *lists.PAGING)
+def subscribers(terminal: Terminal, options: Options) -> None:
     with reading() as snapshot:
         page = shapes.subscriber_page(snapshot, lists.paging(options))
     headings = ("Subscriber", "Status", ">Pending", ">Dead", "What is happening")
     lists.show(terminal, page, headings, _subscriber, "No subscriber is declared.")
-
-
-SUBCOMMANDS = [
-    Subcommand(
-        "events",
-        "List published events, the newest first, and show one.",
-        _list,
-        _arguments,
-        below=[
-            Subcommand("show", "Show an event and its deliveries.", _show, lists.add_id_and_paging)
-        ],
-    ),
-    Subcommand("subscribers", "List the subscribers.", _subscribers, lists.add_paging),
-]

@@ -1,21 +1,30 @@
-"""`jobs`, `show`, `why`, and the actions on waiting and running jobs."""
+"""`jobs`, `show`, `why`, `dlq`, and the actions on jobs."""
+
+from functools import partial
 
 from djbus import actions
 from djbus.cli import job_actions, job_filters, lists, queue_names
-from djbus.cli.subcommands import Options, Parser, Subcommand
+from djbus.cli.subcommands import Options, argument, subcommand
 from djbus.cli.terminal import Terminal, Toned
 from djbus.insight.base import inputs
 from djbus.insight.base.shapes import Shape
 from djbus.insight.base.snapshot import reading
+from djbus.insight.base.wording import last_word
 from djbus.insight.jobs import shapes
-from djbus.insight.jobs import shapes as job_shapes
 
 _HEADINGS = (">Id", "State", "Queue", ">Tries", "Task", "Reason")
+_ANY = partial(job_filters.add, states=", ".join(shapes.STATES))
+_DEAD = partial(job_filters.add, dead=True)
 
 
-def list_jobs(terminal: Terminal, options: Options, state: str | None = None) -> None:
+@subcommand("jobs", "List jobs, each with its reason.", _ANY, *lists.PAGING)
+def jobs(terminal: Terminal, options: Options) -> None:
+    _list(terminal, options, job_filters.state(options))
+
+
+def _list(terminal: Terminal, options: Options, state: str) -> None:
     given, paging = job_filters.given(options), lists.paging(options)
-    state = inputs.choice("state", state or job_filters.state(options), job_shapes.STATES)
+    state = inputs.choice("state", state, shapes.STATES)
     with reading() as snapshot:
         page = shapes.page(snapshot, state, given, paging, with_payloads=terminal.wants_json)
     lists.show(terminal, page, _HEADINGS, _row, "No job matches.")
@@ -23,12 +32,8 @@ def list_jobs(terminal: Terminal, options: Options, state: str | None = None) ->
         return
     if page["deliveries_left_out"]:
         terminal.remark("Deliveries of events match too, and are left out. Add --deliveries.")
-    if (
-        not page["items"]
-        and "queue" in given
-        and (warning := queue_names.find(given["queue"]).warning)
-    ):
-        terminal.remark(warning)
+    if not page["items"] and "queue" in given:
+        terminal.remark(queue_names.find(given["queue"]).warning)
 
 
 def _row(job: Shape) -> list[object]:
@@ -36,12 +41,8 @@ def _row(job: Shape) -> list[object]:
     return [job["id"], state, job["queue"], attempts, job["task"], job["reason"]]
 
 
-def _arguments(parser: Parser) -> None:
-    job_filters.add(parser, states=", ".join(job_shapes.STATES))
-    lists.add_paging(parser)
-
-
-def _why(terminal: Terminal, options: Options) -> None:
+@subcommand("why", "Say why a job is in its state, and what happens next.", lists.ID)
+def why(terminal: Terminal, options: Options) -> None:
     with reading() as snapshot:
         found = shapes.why(snapshot, options.id)
     terminal.answer(found, lambda: terminal.say(found["reason"]))
@@ -81,25 +82,66 @@ def _print(terminal: Terminal, job: Shape) -> None:
     lists.say_place(terminal, job["failures"])
 
 
-def _show(terminal: Terminal, options: Options) -> None:
+@subcommand("show", "Show a job, with its arguments, result and failures.", lists.ID, *lists.PAGING)
+def show(terminal: Terminal, options: Options) -> None:
     with reading() as snapshot:
         job = shapes.one(snapshot, options.id, lists.paging(options), with_payloads=True)
     terminal.answer(job, lambda: _print(terminal, job))
 
 
-SHOW = Subcommand(
-    "show", "Show a job, with its arguments, result and failures.", _show, lists.add_id_and_paging
+cancel = job_actions.declare(
+    "cancel", actions.CANCEL, "Cancel waiting jobs, or have running ones stop."
+)
+run_now = job_actions.declare(
+    "run-now", actions.RUN_NOW, "Skip the delay of waiting jobs, and put them first in line."
 )
 
 
-SUBCOMMANDS = [
-    Subcommand("jobs", "List jobs, each with its reason.", list_jobs, _arguments),
-    SHOW,
-    Subcommand("why", "Say why a job is in its state, and what happens next.", _why, lists.add_id),
-    job_actions.subcommand(
-        "cancel", actions.CANCEL, "Cancel waiting jobs, or have running ones stop."
-    ),
-    job_actions.subcommand(
-        "run-now", actions.RUN_NOW, "Skip the delay of waiting jobs, and put them first in line."
-    ),
-]
+@subcommand(
+    "dlq", "Sum up the dead jobs by task and error, and deal with them.", _DEAD, *lists.PAGING
+)
+def dlq(terminal: Terminal, options: Options) -> None:
+    given, paging = job_filters.given(options), lists.paging(options)
+    with reading() as snapshot:
+        page = shapes.problems(snapshot, given, paging, with_payloads=True)
+    headings = (">Jobs", "Task", "Error", "Newest", "Why they died")
+    lists.show(
+        terminal,
+        page,
+        headings,
+        _problem_row,
+        "No dead job matches." if given else "No job is dead.",
+    )
+
+
+def _problem_row(problem: Shape) -> list[object]:
+    cause = f"{problem['cause']} {problem['message']}".strip()
+    error = last_word(problem["error"])
+    return [problem["jobs"], problem["task"], error, problem["newest_at"], cause]
+
+
+@subcommand("list", "List dead jobs.", _DEAD, *lists.PAGING, under=dlq)
+def _list_dead(terminal: Terminal, options: Options) -> None:
+    _list(terminal, options, "dead")
+
+
+dlq.below.append(show)
+
+
+@subcommand(
+    "retry",
+    "Redrive dead jobs: each runs again, with all its attempts.",
+    partial(job_actions.add_choice, action=actions.REDRIVE),
+    argument("--to", "Move them to this queue.", metavar="QUEUE"),
+    argument("--most", "At most this many, the oldest first.", metavar="N"),
+    under=dlq,
+    confirms=True,
+)
+def _retry(terminal: Terminal, options: Options) -> None:
+    to, warning = (None, "") if options.to is None else queue_names.target(options.to)
+    terminal.remark(warning)
+    most = None if options.most is None else inputs.whole("value of --most", options.most, 10**9)
+    job_actions.perform(actions.REDRIVE, terminal, options, to=to, most=most)
+
+
+job_actions.declare("discard", actions.DISCARD, "Give up on dead jobs.", under=dlq)

@@ -2,7 +2,7 @@
 
 from djbus.cli import lists
 from djbus.cli.exits import Exit
-from djbus.cli.subcommands import Options, Parser, Subcommand
+from djbus.cli.subcommands import Options, argument, subcommand
 from djbus.cli.terminal import Terminal
 from djbus.insight import questions
 from djbus.insight.base import inputs
@@ -15,18 +15,12 @@ from djbus.tasks import ids
 
 _HEADINGS = ("Kind", "Key", "Held by", ">Waiting", ">Oldest", "Usage")
 _RELEASABLE = ("concurrency", "order", "unique")
+_KINDS = "Which keys: limits (the default), unique, or tasks for paused tasks."
 _NONE = {
     "limits": "No concurrency, rate or order key is in use.",
     "unique": "No unique key is held.",
     "tasks": "No task is paused.",
 }
-
-
-def _arguments(parser: Parser) -> None:
-    kinds = "limits (the default), unique, or tasks for paused tasks."
-    parser.add_argument("--kind", default="limits", help=f"Which keys: {kinds}")
-    parser.add_argument("--search", metavar="TEXT", help="Part of a key.")
-    lists.add_paging(parser)
 
 
 def _row(lock: Shape) -> list[object]:
@@ -36,7 +30,14 @@ def _row(lock: Shape) -> list[object]:
     return [lock["kind"], lock["key"], held, *waiting, lock["text"]]
 
 
-def _list(terminal: Terminal, options: Options) -> None:
+@subcommand(
+    "locks",
+    "List the keys in use: who holds each, and who waits.",
+    argument("--kind", _KINDS, default="limits"),
+    argument("--search", "Part of a key.", metavar="TEXT"),
+    *lists.PAGING,
+)
+def locks(terminal: Terminal, options: Options) -> None:
     kind = inputs.choice("kind", options.kind, shapes.LOCK_KINDS)
     with reading() as snapshot:
         page = shapes.lock_page(snapshot, kind, options.search, lists.paging(options))
@@ -45,11 +46,14 @@ def _list(terminal: Terminal, options: Options) -> None:
     )
 
 
-def _release_arguments(parser: Parser) -> None:
-    parser.add_argument("which", metavar="KIND", help=f"One of: {', '.join(_RELEASABLE)}.")
-    parser.add_argument("id", metavar="ID", help="The job that holds the key.")
-
-
+@subcommand(
+    "release",
+    "Take a key from its holder.",
+    argument("which", f"One of: {', '.join(_RELEASABLE)}.", metavar="KIND"),
+    argument("id", "The job that holds the key.", metavar="ID"),
+    under=locks,
+    confirms=True,
+)
 def _release(terminal: Terminal, options: Options) -> None:
     kind, number = inputs.choice("kind", options.which, _RELEASABLE), inputs.identity(options.id)
     with reading() as snapshot:
@@ -62,16 +66,3 @@ def _release(terminal: Terminal, options: Options) -> None:
             terminal.report(entry)
             return
     raise Exit.REFUSED.error(f"Job {number} holds no {kind} key.")
-
-
-SUBCOMMAND = Subcommand(
-    "locks",
-    "List the keys in use: who holds each, and who waits.",
-    _list,
-    _arguments,
-    below=[
-        Subcommand(
-            "release", "Take a key from its holder.", _release, _release_arguments, confirms=True
-        )
-    ],
-)

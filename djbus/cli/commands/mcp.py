@@ -1,14 +1,17 @@
 from djbus.cli.exits import Exit
-from djbus.cli.subcommands import Options, Parser, Subcommand
+from djbus.cli.subcommands import Options, argument, subcommand
 from djbus.cli.terminal import Terminal
 
-
-def _arguments(parser: Parser) -> None:
-    text = "Let a call ask for arguments, results and error text."
-    parser.add_argument("--allow-payloads", action="store_true", help=text)
+_PAYLOADS = "Let a call ask for arguments, results and error text."
 
 
-def _run(terminal: Terminal, options: Options) -> None:
+@subcommand(
+    "mcp",
+    "Serve read-only tools to an assistant, over stdio.",
+    argument("--allow-payloads", _PAYLOADS, action="store_true"),
+    prints=False,
+)
+def serve(terminal: Terminal, options: Options) -> None:
     try:
         # Late, as the SDK is an extra, and slow to import.
         from djbus.mcp import server
@@ -19,8 +22,3 @@ def _run(terminal: Terminal, options: Options) -> None:
             f'`bus mcp` needs version 2 of the MCP SDK: pip install "djbus[mcp]". ({error})'
         ) from None
     server.BusServer(allows_payloads=options.allow_payloads).run()
-
-
-SUBCOMMAND = Subcommand(
-    "mcp", "Serve read-only tools to an assistant, over stdio.", _run, _arguments, prints=False
-)

@@ -6,7 +6,7 @@ from djbus import actions
 from djbus.actions import Action
 from djbus.cli import lists
 from djbus.cli.exits import Exit
-from djbus.cli.subcommands import Options, Subcommand
+from djbus.cli.subcommands import Options, argument, subcommand
 from djbus.cli.terminal import Terminal
 from djbus.insight import questions
 from djbus.insight.base import inputs
@@ -14,7 +14,7 @@ from djbus.insight.base.shapes import Shape
 from djbus.insight.base.snapshot import reading
 from djbus.insight.base.wording import RevisionName, size
 from djbus.insight.processes import fleet, shapes
-from djbus.operations import processes
+from djbus.operations import processes as operations
 
 _HEADINGS = ("Process", "Role", "Status", ">Busy", ">Memory", "Revision", "What it is doing")
 
@@ -33,7 +33,10 @@ def _row(process: Shape) -> list[object]:
     ]
 
 
-def _list(terminal: Terminal, options: Options) -> None:
+@subcommand(
+    "processes", "List the processes of every runbus, and quiet or stop them.", *lists.PAGING
+)
+def processes(terminal: Terminal, options: Options) -> None:
     with reading() as snapshot:
         page = shapes.process_page(snapshot, lists.paging(options))
     lists.show(terminal, page, _HEADINGS, _row, "No process is running. Start runbus.")
@@ -51,7 +54,7 @@ def _command(action: Action, terminal: Terminal, options: Options) -> None:
         )
     if action is actions.PROCESS_STOP:
         terminal.confirm(questions.before_stopping(member))
-    entry = processes.send_command(
+    entry = operations.send_command(
         member.id, action.name.removeprefix("process_"), terminal.operator
     )
     if entry is None:
@@ -59,32 +62,14 @@ def _command(action: Action, terminal: Terminal, options: Options) -> None:
     terminal.report(entry)
 
 
-def _subcommand(name: str, action: Action, text: str) -> Subcommand:
-    return Subcommand(
-        name,
-        text,
-        partial(_command, action),
-        lambda parser: parser.add_argument("id", metavar="PROCESS"),
-        confirms=action.destructive,
-    )
+def _declare(name: str, action: Action, text: str) -> None:
+    which = argument("id", metavar="PROCESS")
+    declare = subcommand(name, text, which, under=processes, confirms=action.destructive)
+    declare(partial(_command, action))
 
 
-SUBCOMMAND = Subcommand(
-    "processes",
-    "List the processes of every runbus, and quiet or stop them.",
-    _list,
-    lists.add_paging,
-    below=[
-        _subcommand(
-            "quiet",
-            actions.PROCESS_QUIET,
-            "Have a worker, or all of a supervisor's, claim nothing more.",
-        ),
-        _subcommand("resume", actions.PROCESS_UNQUIET, "Let a quiet process claim again."),
-        _subcommand(
-            "stop",
-            actions.PROCESS_STOP,
-            "Have a worker replaced, or a whole runbus drain and exit.",
-        ),
-    ],
+_declare(
+    "quiet", actions.PROCESS_QUIET, "Have a worker, or all of a supervisor's, claim nothing more."
 )
+_declare("resume", actions.PROCESS_UNQUIET, "Let a quiet process claim again.")
+_declare("stop", actions.PROCESS_STOP, "Have a worker replaced, or a whole runbus drain and exit.")

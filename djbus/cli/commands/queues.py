@@ -1,13 +1,14 @@
 """`queues`, `pause`, `resume` and `purge`."""
 
 from datetime import datetime, timedelta
+from functools import partial
 
 from django.utils import timezone
 
 from djbus import actions
 from djbus.cli import job_actions, job_filters, lists, queue_names
 from djbus.cli.exits import Exit
-from djbus.cli.subcommands import Options, Parser, Subcommand
+from djbus.cli.subcommands import Options, argument, subcommand
 from djbus.cli.terminal import Terminal
 from djbus.insight import questions
 from djbus.insight.base import inputs, moments
@@ -23,6 +24,8 @@ from djbus.operations.pauses import Subject
 from djbus.tasks import registry
 
 _HEADINGS = ("Queue", "Status", ">Ready", ">Oldest", ">A minute", "What is happening")
+_QUEUE = argument("queue", nargs="?", metavar="QUEUE")
+_TASK = argument("--task", "A task or a subscriber, not a queue.", metavar="NAME")
 
 
 def _row(queue: Shape) -> list[object]:
@@ -31,21 +34,11 @@ def _row(queue: Shape) -> list[object]:
     return [queue["name"], lists.badge(queue["status"]), *figures, pace, queue["text"]]
 
 
-def _list(terminal: Terminal, options: Options) -> None:
+@subcommand("queues", "List the queues, the worst first.", *lists.PAGING)
+def queues(terminal: Terminal, options: Options) -> None:
     with reading() as snapshot:
         page = shapes.queue_page(snapshot, lists.paging(options))
     lists.show(terminal, page, _HEADINGS, _row, "No queue has had a job yet.")
-
-
-def _add_subject(parser: Parser) -> None:
-    parser.add_argument("queue", nargs="?", metavar="QUEUE")
-    parser.add_argument("--task", metavar="NAME", help="A task or a subscriber, not a queue.")
-
-
-def _pause_arguments(parser: Parser) -> None:
-    _add_subject(parser)
-    parser.add_argument("--reason", default="", help="Shown to all who wonder why its jobs wait.")
-    parser.add_argument("--until", metavar="TIME", help="Such as 2h, 18:00 or 2026-03-09T14:00.")
 
 
 def _subject(options: Options) -> tuple[Subject, str]:
@@ -89,7 +82,15 @@ def _until(given: object, now: datetime) -> datetime | float | None:
     return until
 
 
-def _pause(terminal: Terminal, options: Options) -> None:
+@subcommand(
+    "pause",
+    "Start no more jobs of a queue or a task.",
+    _QUEUE,
+    _TASK,
+    argument("--reason", "Shown to all who wonder why its jobs wait.", default=""),
+    argument("--until", "Such as 2h, 18:00 or 2026-03-09T14:00.", metavar="TIME"),
+)
+def pause(terminal: Terminal, options: Options) -> None:
     now = timezone.now()
     until = _until(options.until, now)
     subject, warning = _subject(options)
@@ -100,11 +101,11 @@ def _pause(terminal: Terminal, options: Options) -> None:
     if until:
         at = until if isinstance(until, datetime) else now + timedelta(seconds=until)
         terminal.remark(f"It resumes by itself at {lists.when(Moment(at, now))}.")
-    if warning:
-        terminal.remark(warning)
+    terminal.remark(warning)
 
 
-def _resume(terminal: Terminal, options: Options) -> None:
+@subcommand("resume", "End a pause, or close a breaker.", _QUEUE, _TASK)
+def resume(terminal: Terminal, options: Options) -> None:
     subject, warning = _subject(options)
     entry = pauses.resume_on_record(subject, terminal.operator)
     if warning and not entry:
@@ -114,21 +115,13 @@ def _resume(terminal: Terminal, options: Options) -> None:
     )
 
 
-def _purge(terminal: Terminal, options: Options) -> None:
+@subcommand(
+    "purge",
+    "Discard the waiting jobs of a queue.",
+    argument("queue", metavar="QUEUE"),
+    partial(job_filters.add, states=", ".join(actions.PURGE.states), without="queue"),
+    confirms=True,
+)
+def purge(terminal: Terminal, options: Options) -> None:
     inputs.name("queue", options.queue)
     job_actions.perform(actions.PURGE, terminal, options)
-
-
-def _purge_arguments(parser: Parser) -> None:
-    parser.add_argument("queue", metavar="QUEUE")
-    job_filters.add(parser, states=", ".join(actions.PURGE.states), without="queue")
-
-
-SUBCOMMANDS = [
-    Subcommand("queues", "List the queues, the worst first.", _list, lists.add_paging),
-    Subcommand("pause", "Start no more jobs of a queue or a task.", _pause, _pause_arguments),
-    Subcommand("resume", "End a pause, or close a breaker.", _resume, _add_subject),
-    Subcommand(
-        "purge", "Discard the waiting jobs of a queue.", _purge, _purge_arguments, confirms=True
-    ),
-]

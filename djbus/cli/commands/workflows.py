@@ -3,7 +3,7 @@
 from djbus import actions
 from djbus.cli import lists
 from djbus.cli.exits import Exit
-from djbus.cli.subcommands import Options, Parser, Subcommand
+from djbus.cli.subcommands import Options, argument, subcommand
 from djbus.cli.terminal import Terminal, Toned
 from djbus.insight import questions
 from djbus.insight.base.shapes import Shape
@@ -15,17 +15,18 @@ from djbus.operations import workflows
 _HEADINGS = (">Id", "Status", ">Done", ">Jobs", ">Dead", "Created", "Name")
 
 
-def _arguments(parser: Parser) -> None:
-    parser.add_argument("--state", default="all", help=f"One of: {', '.join(shapes.STATES)}.")
-    lists.add_paging(parser)
-
-
 def _row(batch: Shape) -> list[object]:
     counts = f"{batch['percent']}%", number(batch["total"]), number(batch["dead"])
     return [batch["id"], lists.badge(batch["status"]), *counts, batch["created_at"], batch["name"]]
 
 
-def _list(terminal: Terminal, options: Options) -> None:
+@subcommand(
+    "batches",
+    "List the batches, and show or cancel one.",
+    argument("--state", f"One of: {', '.join(shapes.STATES)}.", default="all"),
+    *lists.PAGING,
+)
+def batches(terminal: Terminal, options: Options) -> None:
     with reading() as snapshot:
         page = shapes.page(snapshot, options.state, lists.paging(options))
     lists.show(terminal, page, _HEADINGS, _row, "No batch matches.", notes=False)
@@ -53,12 +54,14 @@ def _print(terminal: Terminal, batch: Shape) -> None:
         terminal.remark(f"These are the first {len(inner)} of its inner batches.")
 
 
+@subcommand("show", "Show a batch, and what it waits for.", lists.ID, under=batches)
 def _show(terminal: Terminal, options: Options) -> None:
     with reading() as snapshot:
         batch = shapes.one(snapshot, options.id)
     terminal.answer(batch, lambda: _print(terminal, batch))
 
 
+@subcommand("cancel", "Cancel a batch's pending jobs.", lists.ID, under=batches, confirms=True)
 def _cancel(terminal: Terminal, options: Options) -> None:
     with reading() as snapshot:
         batch = shapes.find(snapshot, options.id)
@@ -70,17 +73,3 @@ def _cancel(terminal: Terminal, options: Options) -> None:
             terminal.report(entry)
             return
     raise Exit.REFUSED.error(actions.BATCH_CANCEL.refusal)
-
-
-SUBCOMMAND = Subcommand(
-    "batches",
-    "List the batches, and show or cancel one.",
-    _list,
-    _arguments,
-    below=[
-        Subcommand("show", "Show a batch, and what it waits for.", _show, lists.add_id),
-        Subcommand(
-            "cancel", "Cancel a batch's pending jobs.", _cancel, lists.add_id, confirms=True
-        ),
-    ],
-)

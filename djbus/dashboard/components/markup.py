@@ -63,6 +63,10 @@ _BADGES = {
     "cancelling": (_("Cancelling"), "warn"),
     "fired": (_("Fired"), "good"),
     "not_needed": (_("Not needed"), "quiet"),
+    "ok": (_("OK"), "good"),
+    "degraded": (_("DEGRADED"), "warn"),
+    "warning": (_("Warning"), "warn"),
+    "problem": (_("Problem"), "bad"),
 }
 
 
@@ -115,7 +119,7 @@ def title_of(state: str) -> str:
 
 
 def tone_of(state: str) -> str:
-    return _BADGES[state][1]
+    return _BADGES[state][1] if state in _BADGES else "quiet"
 
 
 def badge(state: str) -> SafeString:

@@ -21,16 +21,7 @@ from djbus.models import FailedEvent
 
 _QUEUES_SHOWN = 8
 _FAILURES_SHOWN = 8
-_VERDICTS = {
-    "ok": (_("OK"), "good"),
-    "degraded": (_("DEGRADED"), "warn"),
-    "stalled": (_("STALLED"), "bad"),
-}
-_LEVELS = {
-    "ok": (_("OK"), "good"),
-    "warning": (_("Warning"), "warn"),
-    "problem": (_("Problem"), "bad"),
-}
+_VERDICTS = {"ok": _("OK"), "degraded": _("DEGRADED"), "stalled": _("STALLED")}
 # The page that explains a card, or a reason of the verdict.
 _PLACES: dict[str, tuple[str, str | None]] = {
     **{state: ("jobs", state) for state in ("ready", "running", "retrying", "blocked")},
@@ -84,13 +75,13 @@ def overview_page(visit: Visit, snapshot: Snapshot) -> Content:
     health = verdict.assess(snapshot)
     states = worst_first(snapshot)
     context = {
-        "verdict": _VERDICTS[health.verdict][0],
-        "tone": _VERDICTS[health.verdict][1],
+        "verdict": _VERDICTS[health.verdict],
+        "tone": markup.tone_of(health.verdict),
         "findings": [_finding(reason) for reason in health.reasons],
         "cards": [(card, _place(card.key)) for card in cards.read(snapshot)],
         "queues": queue_table(visit, snapshot, states[:_QUEUES_SHOWN]),
         "more_queues": len(states) > _QUEUES_SHOWN,
-        "signs": [(sign, *_LEVELS[sign.level]) for sign in vacuum.signs(snapshot)],
+        "signs": [(sign, markup.tone_of(sign.level)) for sign in vacuum.signs(snapshot)],
         "failures": FailureTable(visit, snapshot, attempts.recent_failures(_FAILURES_SHOWN)),
     }
     return Content("overview", context)

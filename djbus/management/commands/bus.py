@@ -6,10 +6,7 @@ from django.core.management.base import BaseCommand, CommandParser
 
 from djbus.cli import subcommands
 from djbus.cli.commands import (
-    activity,
     database,
-    dlq,
-    doctor,
     entries,
     events,
     health,
@@ -18,7 +15,6 @@ from djbus.cli.commands import (
     mcp,
     processes,
     queues,
-    statistics,
     workflows,
 )
 from djbus.cli.terminal import Terminal
@@ -26,20 +22,18 @@ from djbus.conf import language
 
 # In the order of `bus --help`.
 _SUBCOMMANDS = [
-    health.SUBCOMMAND,
-    *jobs.SUBCOMMANDS,
-    *queues.SUBCOMMANDS,
-    dlq.SUBCOMMAND,
-    processes.SUBCOMMAND,
-    limits.SUBCOMMAND,
-    workflows.SUBCOMMAND,
-    *events.SUBCOMMANDS,
-    *entries.SUBCOMMANDS,
-    statistics.SUBCOMMAND,
-    activity.SUBCOMMAND,
-    doctor.SUBCOMMAND,
-    database.SUBCOMMAND,
-    mcp.SUBCOMMAND,
+    health.status,
+    *(jobs.jobs, jobs.show, jobs.why, jobs.cancel, jobs.run_now),
+    *(queues.queues, queues.pause, queues.resume, queues.purge),
+    jobs.dlq,
+    processes.processes,
+    limits.locks,
+    workflows.batches,
+    *(events.events, events.subscribers),
+    *(entries.deploy, entries.recurring),
+    *(health.stats, health.activity, health.doctor),
+    database.reindex,
+    mcp.serve,
 ]
 
 
@@ -58,6 +52,6 @@ class Command(BaseCommand):
         # Django's wrappers would add line ends, and colour to all that goes to stderr.
         out, err = self.stdout._out, self.stderr._out
         # Only the doctor's report is translated as a whole. Any other would be in two languages.
-        is_translated = options["subcommand"] is doctor.SUBCOMMAND and not options.get("json")
+        is_translated = options["subcommand"] is health.doctor and not options.get("json")
         with nullcontext() if is_translated else language.english():
             subcommands.run(Terminal(stdin, out, err, options), options)
