@@ -1,17 +1,13 @@
 """djbus's tables. The model names are public; their fields are private and may change."""
 
 from djbus.models.activity import Activity
-from djbus.models.declarations import Declaration, Manifest
 from djbus.models.entries import DeployTask, DeployTaskRun, RecurringTask, RecurringTaskRun, Rollout
 from djbus.models.events import OutboxEvent, PublishedEvent, Relay, Roster
-from djbus.models.failures import FailedEvent
-from djbus.models.jobs import DeadJob, Ending, FinishedJob, Job
-from djbus.models.limits import Breaker, Lock
-from djbus.models.processes import Process
-from djbus.models.queues import Gauge, Queue, TaskPause
-from djbus.models.statistics import Release, Rollup, Series, Tally, Total
+from djbus.models.jobs import DeadJob, Ending, FailedEvent, FinishedJob, Job
+from djbus.models.limits import Breaker, Lock, Queue, TaskPause
+from djbus.models.processes import Declaration, Manifest, Process
+from djbus.models.statistics import Gauge, Release, Rollup, Series, Tally, Total, VacuumDebt
 from djbus.models.streams import StreamMessage, StreamSpan
-from djbus.models.vacuum import VacuumDebt
 from djbus.models.workflows import Batch, BatchChange, Dependency, Followup
 
 __all__ = [

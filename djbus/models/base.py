@@ -39,3 +39,7 @@ class BusModel(models.Model):
     class Meta:
         abstract = True
         default_permissions = ()
+
+
+def index(name: str, *fields: str, where: models.Q | None = None) -> models.Index:
+    return models.Index(name=name, fields=fields, condition=where)

@@ -3,7 +3,7 @@
 from django.db import models
 from django.db.models import Q
 
-from djbus.models.base import BusModel, NameField
+from djbus.models.base import BusModel, NameField, index
 
 
 class Entry(BusModel):
@@ -53,8 +53,8 @@ class DeployTaskRun(Run):
 
     class Meta(Run.Meta):
         indexes = [
-            models.Index(name="djbus_deploy_run_of", fields=["key", "occasion", "id"]),
-            models.Index(name="djbus_deploy_run_job", fields=["job_id"]),
+            index("djbus_deploy_run_of", "key", "occasion", "id"),
+            index("djbus_deploy_run_job", "job_id"),
         ]
         constraints = [
             models.UniqueConstraint(
@@ -94,10 +94,8 @@ class RecurringTask(Entry):
 
     class Meta(Entry.Meta):
         indexes = [
-            models.Index(name="djbus_recurring_due", fields=["due_at"]),
-            models.Index(
-                name="djbus_recurring_declared", fields=["key"], condition=Q(digest__isnull=False)
-            ),
+            index("djbus_recurring_due", "due_at"),
+            index("djbus_recurring_declared", "key", where=Q(digest__isnull=False)),
         ]
 
 
@@ -112,8 +110,8 @@ class RecurringTaskRun(Run):
 
     class Meta(Run.Meta):
         indexes = [
-            models.Index(name="djbus_recurring_run_of", fields=["key", "id"]),
-            models.Index(name="djbus_recurring_run_job", fields=["job_id"]),
+            index("djbus_recurring_run_of", "key", "id"),
+            index("djbus_recurring_run_job", "job_id"),
         ]
         constraints = [
             models.UniqueConstraint(name="djbus_recurring_tick_once", fields=["key", "tick"])

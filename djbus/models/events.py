@@ -1,6 +1,6 @@
 from django.db import models
 
-from djbus.models.base import BusModel, NameField
+from djbus.models.base import BusModel, NameField, index
 
 
 class PublishedEvent(BusModel):
@@ -22,8 +22,8 @@ class PublishedEvent(BusModel):
 
     class Meta(BusModel.Meta):
         indexes = [
-            models.Index(name="djbus_event_kept_from", fields=["kept_from"]),
-            models.Index(name="djbus_event_topic", fields=["topic", "id"]),
+            index("djbus_event_kept_from", "kept_from"),
+            index("djbus_event_topic", "topic", "id"),
         ]
         constraints = [models.UniqueConstraint(name="djbus_event_once", fields=["event_id"])]
 

@@ -1,7 +1,7 @@
 from django.db import models
 from django.db.models import Q
 
-from djbus.models.base import BusModel, NameField
+from djbus.models.base import BusModel, NameField, index
 
 
 class JobRecord(BusModel):
@@ -84,51 +84,31 @@ class Job(JobRecord):
 
     class Meta(JobRecord.Meta):
         indexes = [
-            models.Index(
-                name="djbus_job_ready", fields=["queue", "position"], condition=Q(state="ready")
+            index("djbus_job_ready", "queue", "position", where=Q(state="ready")),
+            index("djbus_job_due", "run_at", where=Q(state__in=["scheduled", "retrying"])),
+            index("djbus_job_retrying", "run_at", where=Q(state="retrying")),
+            index(
+                "djbus_job_expiring",
+                "expires_at",
+                where=Q(expires_at__isnull=False, process__isnull=True),
             ),
-            models.Index(
-                name="djbus_job_due",
-                fields=["run_at"],
-                condition=Q(state__in=["scheduled", "retrying"]),
+            index(
+                "djbus_job_blocked",
+                "waits_on",
+                "position",
+                where=Q(state="blocked") | Q(waits_on__isnull=False),
             ),
-            models.Index(
-                name="djbus_job_retrying", fields=["run_at"], condition=Q(state="retrying")
+            index("djbus_job_deliveries", "state", "id", where=Q(event__isnull=False)),
+            index("djbus_job_members", "batch", "id", where=Q(batch__isnull=False)),
+            index("djbus_job_cancelling", "process", where=Q(cancelled_by__isnull=False)),
+            # Running jobs are left out, or a plan could scan all waiters to find the one.
+            index(
+                "djbus_job_ordered",
+                "order_key",
+                "id",
+                where=Q(order_key__isnull=False, process__isnull=True),
             ),
-            models.Index(
-                name="djbus_job_expiring",
-                fields=["expires_at"],
-                condition=Q(expires_at__isnull=False, process__isnull=True),
-            ),
-            models.Index(
-                name="djbus_job_blocked",
-                fields=["waits_on", "position"],
-                condition=Q(state="blocked") | Q(waits_on__isnull=False),
-            ),
-            models.Index(
-                name="djbus_job_deliveries",
-                fields=["state", "id"],
-                condition=Q(event__isnull=False),
-            ),
-            models.Index(
-                name="djbus_job_members", fields=["batch", "id"], condition=Q(batch__isnull=False)
-            ),
-            models.Index(
-                name="djbus_job_cancelling",
-                fields=["process"],
-                condition=Q(cancelled_by__isnull=False),
-            ),
-            models.Index(
-                name="djbus_job_ordered",
-                fields=["order_key", "id"],
-                # Running jobs are left out, or a plan could scan all waiters to find the one.
-                condition=Q(order_key__isnull=False, process__isnull=True),
-            ),
-            models.Index(
-                name="djbus_job_running",
-                fields=["process", "claimed_at"],
-                condition=Q(state="running"),
-            ),
+            index("djbus_job_running", "process", "claimed_at", where=Q(state="running")),
         ]
         constraints = [
             models.UniqueConstraint(
@@ -190,31 +170,13 @@ class FinishedJob(EndedJob):
 
     class Meta(EndedJob.Meta):
         indexes = [
-            models.Index(
-                name="djbus_finished_at",
-                fields=["finished_at"],
-                condition=Q(keep_until__isnull=True),
+            index("djbus_finished_at", "finished_at", where=Q(keep_until__isnull=True)),
+            index("djbus_finished_at_if_kept", "finished_at", where=Q(keep_until__isnull=False)),
+            index(
+                "djbus_finished_otherwise", "outcome", "finished_at", where=~Q(outcome="succeeded")
             ),
-            models.Index(
-                name="djbus_finished_at_if_kept",
-                fields=["finished_at"],
-                condition=Q(keep_until__isnull=False),
-            ),
-            models.Index(
-                name="djbus_finished_otherwise",
-                fields=["outcome", "finished_at"],
-                condition=~Q(outcome="succeeded"),
-            ),
-            models.Index(
-                name="djbus_finished_members",
-                fields=["batch", "id"],
-                condition=Q(batch__isnull=False),
-            ),
-            models.Index(
-                name="djbus_finished_keep_until",
-                fields=["keep_until"],
-                condition=Q(keep_until__isnull=False),
-            ),
+            index("djbus_finished_members", "batch", "id", where=Q(batch__isnull=False)),
+            index("djbus_finished_keep_until", "keep_until", where=Q(keep_until__isnull=False)),
         ]
 
 
@@ -240,18 +202,10 @@ class DeadJob(EndedJob):
 
     class Meta(EndedJob.Meta):
         indexes = [
-            models.Index(name="djbus_dead_at", fields=["finished_at", "id"]),
-            models.Index(
-                name="djbus_dead_deliveries", fields=["id"], condition=Q(event__isnull=False)
-            ),
-            models.Index(
-                name="djbus_dead_members", fields=["batch", "id"], condition=Q(batch__isnull=False)
-            ),
-            models.Index(
-                name="djbus_dead_ordered",
-                fields=["order_key", "id"],
-                condition=Q(order_key__isnull=False),
-            ),
+            index("djbus_dead_at", "finished_at", "id"),
+            index("djbus_dead_deliveries", "id", where=Q(event__isnull=False)),
+            index("djbus_dead_members", "batch", "id", where=Q(batch__isnull=False)),
+            index("djbus_dead_ordered", "order_key", "id", where=Q(order_key__isnull=False)),
         ]
 
 
@@ -267,7 +221,37 @@ class Ending(BusModel):
     finished_at = models.DateTimeField()
 
     class Meta(BusModel.Meta):
-        indexes = [models.Index(name="djbus_ending_unread", fields=["watcher", "id"])]
+        indexes = [index("djbus_ending_unread", "watcher", "id")]
 
     def __str__(self) -> str:
         return f"job {self.job_id} {self.outcome}"
+
+
+class FailedEvent(BusModel):
+    """One failed or lost attempt. It is deleted with its job."""
+
+    id = models.BigAutoField(primary_key=True)
+    job_id = models.BigIntegerField()
+    claim = models.IntegerField()
+    attempt = models.IntegerField()
+    # False when a crash cut the attempt off and the job got it back.
+    spent = models.BooleanField()
+    # How often the job had been redriven by then.
+    redrives = models.IntegerField()
+    started_at = models.DateTimeField()
+    failed_at = models.DateTimeField()
+    task = NameField()
+    queue = NameField()
+    error_class = NameField()
+    message = models.TextField()
+    traceback = models.TextField()
+    process = NameField()
+    revision = models.TextField(blank=True)
+
+    class Meta(BusModel.Meta):
+        constraints = [
+            models.UniqueConstraint(name="djbus_failure_once_a_claim", fields=["job_id", "claim"])
+        ]
+
+    def __str__(self) -> str:
+        return f"attempt {self.attempt} of job {self.job_id}: {self.error_class}"

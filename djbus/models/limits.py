@@ -1,6 +1,9 @@
-from django.db import models
+"""What holds jobs back: the keys of limits, breakers and pauses."""
 
-from djbus.models.base import BusModel, NameField
+from django.db import models
+from django.db.models import Q
+
+from djbus.models.base import BusModel, NameField, index
 
 
 class Lock(BusModel):
@@ -18,11 +21,7 @@ class Lock(BusModel):
     leader = models.BigIntegerField(null=True)
 
     class Meta(BusModel.Meta):
-        indexes = [
-            models.Index(
-                name="djbus_lock_due", fields=["wake_at"], condition=models.Q(wake_at__isnull=False)
-            )
-        ]
+        indexes = [index("djbus_lock_due", "wake_at", where=Q(wake_at__isnull=False))]
 
     def __str__(self) -> str:
         return str(self.name)
@@ -44,14 +43,31 @@ class Breaker(BusModel):
     trial = models.BigIntegerField(null=True)
 
     class Meta(BusModel.Meta):
-        indexes = [
-            models.Index(
-                name="djbus_breaker_open",
-                fields=["open_until"],
-                condition=models.Q(open_until__isnull=False),
-            )
-        ]
+        indexes = [index("djbus_breaker_open", "open_until", where=Q(open_until__isnull=False))]
         constraints = [models.UniqueConstraint(name="djbus_breaker_once", fields=["kind", "name"])]
 
     def __str__(self) -> str:
         return f"breaker of the {self.kind} {self.name}"
+
+
+class Pausable(BusModel):
+    name = NameField(primary_key=True)
+    paused_at = models.DateTimeField(null=True)
+    paused_until = models.DateTimeField(null=True)
+    paused_by = models.TextField(blank=True)
+    pause_reason = models.TextField(blank=True)
+
+    class Meta(BusModel.Meta):
+        abstract = True
+        indexes = [index("djbus_%(class)s_paused", "name", where=Q(paused_at__isnull=False))]
+
+    def __str__(self) -> str:
+        return str(self.name)
+
+
+class Queue(Pausable):
+    """What an operator has set for a queue. A queue needs no row to exist."""
+
+
+class TaskPause(Pausable):
+    """The pause of one task, by its path."""

@@ -102,3 +102,33 @@ class Release(BusModel):
 
     def __str__(self) -> str:
         return self.revision
+
+
+class Gauge(BusModel):
+    """The scheduler's latest reading of a queue. The row with no name is for all queues."""
+
+    name = NameField(primary_key=True)
+    read_at = models.DateTimeField()
+    ready = models.BigIntegerField()
+    # Attempts that have ended since the reading.
+    ended = models.BigIntegerField()
+    # Smoothed, for each second: attempts that end, and the change in `ready`.
+    rate = models.FloatField()
+    trend = models.FloatField()
+
+    def __str__(self) -> str:
+        return f"gauge of {self.name or 'all queues'}"
+
+
+class VacuumDebt(BusModel):
+    """A table of djbus's with enough dead rows for autovacuum, which has yet to come.
+
+    PostgreSQL does not record since when. Without that, a burst of work looks like a vacuum
+    that never comes.
+    """
+
+    name = NameField(primary_key=True)
+    since = models.DateTimeField()
+
+    def __str__(self) -> str:
+        return f"vacuum of {self.name}"

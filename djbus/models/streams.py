@@ -3,7 +3,7 @@
 from django.db import models
 from django.db.models import Q
 
-from djbus.models.base import BusModel, NameField
+from djbus.models.base import BusModel, NameField, index
 
 
 class StreamMessage(BusModel):
@@ -21,13 +21,9 @@ class StreamMessage(BusModel):
 
     class Meta(BusModel.Meta):
         indexes = [
-            models.Index(name="djbus_message_stream", fields=["stream", "position"]),
-            models.Index(name="djbus_message_due", fields=["due_at"], condition=Q(position=None)),
-            models.Index(
-                name="djbus_message_placed",
-                fields=["position"],
-                condition=Q(position__isnull=False),
-            ),
+            index("djbus_message_stream", "stream", "position"),
+            index("djbus_message_due", "due_at", where=Q(position=None)),
+            index("djbus_message_placed", "position", where=Q(position__isnull=False)),
         ]
 
     def __str__(self) -> str:

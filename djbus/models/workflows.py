@@ -3,7 +3,7 @@
 from django.db import models
 from django.db.models import Q
 
-from djbus.models.base import BusModel
+from djbus.models.base import BusModel, index
 
 
 class Dependency(BusModel):
@@ -17,7 +17,7 @@ class Dependency(BusModel):
 
     class Meta(BusModel.Meta):
         verbose_name_plural = "dependencies"
-        indexes = [models.Index(name="djbus_dependency_needs", fields=["needs", "job_id"])]
+        indexes = [index("djbus_dependency_needs", "needs", "job_id")]
 
     def __str__(self) -> str:
         return f"job {self.job_id} after {self.needs}"
@@ -78,14 +78,10 @@ class Batch(Members):
     class Meta(Members.Meta):
         verbose_name_plural = "batches"
         indexes = [
-            models.Index(
-                name="djbus_batch_inner", fields=["parent", "id"], condition=Q(parent__isnull=False)
-            ),
-            models.Index(name="djbus_batch_open", fields=["id"], condition=Q(finished_at=None)),
-            models.Index(
-                name="djbus_batch_done",
-                fields=["finished_at"],
-                condition=Q(finished_at__isnull=False, parent=None),
+            index("djbus_batch_inner", "parent", "id", where=Q(parent__isnull=False)),
+            index("djbus_batch_open", "id", where=Q(finished_at=None)),
+            index(
+                "djbus_batch_done", "finished_at", where=Q(finished_at__isnull=False, parent=None)
             ),
         ]
 
@@ -100,7 +96,7 @@ class BatchChange(Members):
     batch = models.BigIntegerField()
 
     class Meta(Members.Meta):
-        indexes = [models.Index(name="djbus_batchchange_unread", fields=["batch", "id"])]
+        indexes = [index("djbus_batchchange_unread", "batch", "id")]
 
     def __str__(self) -> str:
         return f"a change to batch {self.batch}"
