@@ -4,9 +4,12 @@ It runs while any are connected. One that joins is brought up to the hub's posit
 time, and from then on is live. This thread does both, so nothing falls between the two.
 """
 
+import asyncio
 import threading
 import time
 from collections import defaultdict
+from collections.abc import Iterable
+from contextlib import suppress
 from itertools import islice
 
 from djbus import conf
@@ -15,7 +18,6 @@ from djbus.db.listener import Listener
 from djbus.db.loop import Loop
 from djbus.db.session import Session
 from djbus.streams import frames, log, names, replay, states
-from djbus.streams.viewer import Viewer, wake
 
 STATES_EVERY = 0.25
 # The hub always pauses this long, so that a flood of notifications is read in batches.
@@ -26,6 +28,54 @@ _JOINS_A_STEP = 100
 
 _lock = threading.Lock()
 _running: list["Hub"] = []
+# A browser that is this many bytes behind is dropped.
+MOST_BYTES = 4 * 2**20
+# What a frame costs beside its text.
+_OVERHEAD = 64
+
+
+class Viewer:
+    """The frames that wait for one browser. The hub's lock guards every attribute."""
+
+    __slots__ = ("_frames", "_size", "is_dropped", "loop", "position", "ready", "state", "stream")
+
+    def __init__(self, stream: str, position: int | None) -> None:
+        self.stream, self.position = stream, position
+        self.loop, self.ready = asyncio.get_running_loop(), asyncio.Event()
+        self.state: str | None = None
+        self.is_dropped = False
+        self._frames: list[bytes] = []
+        self._size = 0
+
+    def give(self, frame: bytes) -> None:
+        if self._size > MOST_BYTES:
+            self.drop()
+        elif not self.is_dropped:
+            self._frames.append(frame)
+            self._size += len(frame) + _OVERHEAD
+
+    def drop(self) -> None:
+        self._frames, self._size, self.is_dropped = [], 0, True
+
+    def take(self) -> bytes:
+        frames, self._frames, self._size = self._frames, [], 0
+        return b"".join(frames)
+
+
+def _wake(viewers: Iterable[Viewer]) -> None:
+    """Wake the viewers, with only one call into each event loop."""
+    by_loop: dict[asyncio.AbstractEventLoop, list[asyncio.Event]] = defaultdict(list)
+    for viewer in viewers:
+        by_loop[viewer.loop].append(viewer.ready)
+    for loop, events in by_loop.items():
+        # A loop that has closed raises RuntimeError.
+        with suppress(RuntimeError):
+            loop.call_soon_threadsafe(_set_all, events)
+
+
+def _set_all(events: list[asyncio.Event]) -> None:
+    for event in events:
+        event.set()
 
 
 def join(viewer: Viewer) -> "Hub":
@@ -138,7 +188,7 @@ class Hub(Loop):
             lost = [viewer for viewers in self._live.values() for viewer in viewers]
             for viewer in lost:
                 viewer.drop()
-        wake(lost)
+        _wake(lost)
 
     def _broadcast(self, session: Session, head: log.Head, after: int) -> None:
         with _lock:
@@ -158,7 +208,7 @@ class Hub(Loop):
                     viewer.give(chunk)
                     to_wake.append(viewer)
             self._position = page.position
-        wake(to_wake)
+        _wake(to_wake)
 
     def _catch_up(self, session: Session, chosen: list[Viewer], head: int) -> None:
         pages: dict[tuple[str, int | None], tuple[bytes, int]] = {}
@@ -175,7 +225,7 @@ class Hub(Loop):
                     self._live[viewer.stream].add(viewer)
                     if not names.parts_of(viewer.stream) and not self._states_at:
                         self._states_at = time.monotonic()
-            wake([viewer])
+            _wake([viewer])
 
     def _read_states(self, session: Session) -> dict[str, str]:
         if not 0 < self._states_at <= time.monotonic():
@@ -197,4 +247,4 @@ class Hub(Loop):
             for viewer in to_wake:
                 viewer.state = found[viewer.stream]
                 viewer.give(frames.state(viewer.state))
-        wake(to_wake)
+        _wake(to_wake)

@@ -3,6 +3,7 @@
 import zlib
 
 from djbus.db import Link
+from djbus.db.caller import Caller
 from djbus.streams import frames, log, states
 
 # This position asks for all messages that are kept, with no reload for those that are not.
@@ -23,8 +24,9 @@ def page(link: Link, stream: str, after: int | None, head: int) -> tuple[bytes, 
     return b"".join(parts), found.position
 
 
-def whole_response(link: Link, stream: str, after: int | None, seen_state: str) -> bytes:
+def whole_response(stream: str, after: int | None, seen_state: str) -> bytes:
     """Answer for a server that cannot stream. The event id records the state last sent."""
+    link = Caller()
     state = states.read(link, [stream]).get(stream)
     head = log.place(link).position
     body, position = page(link, stream, after, head)

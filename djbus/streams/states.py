@@ -1,7 +1,7 @@
 """The state of the jobs and batches that browsers watch. Workers do nothing for it."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Collection
 
 from djbus.db import Call, Link
 from djbus.store.arrays import integers
@@ -10,24 +10,17 @@ from djbus.streams import frames, names
 _LIVE = ("ready", "scheduled", "retrying", "blocked", "running")
 
 
-def read(link: Link, streams: Iterable[str]) -> dict[str, str]:
+def read(link: Link, streams: Collection[str]) -> dict[str, str]:
     """Read the state, as JSON, of each of these streams that is about a job or a batch."""
-    subjects = {
-        name: (kind, number)
-        for name in streams
-        for kind in ("job", "batch")
-        if (number := names.id_in(name, kind)) is not None
-    }
-    jobs, batches = (
-        list({number for kind, number in subjects.values() if kind == wanted})
-        for wanted in ("job", "batch")
-    )
-    found = {("batch", number): _state("gone") for number in batches}
+    jobs = {name: job for name in streams if (job := names.id_in(name, "job")) is not None}
+    batches = {name: one for name in streams if (one := names.id_in(name, "batch")) is not None}
+    of_job, of_batch = {}, dict.fromkeys(batches.values(), _state("gone"))
     if jobs:
-        for number, state, report in link.run(Call("stream_states", [integers(jobs)]))[0]:
-            found["job", number] = _state(state or "gone", *json.loads(report or "[]"))
+        [rows] = link.run(Call("stream_states", [integers(set(jobs.values()))]))
+        for number, state, report in rows:
+            of_job[number] = _state(state or "gone", *json.loads(report or "[]"))
     if batches:
-        [rows] = link.run(Call("batch_counts", [integers(batches)]))
+        [rows] = link.run(Call("batch_counts", [integers(of_batch)]))
         for number, _, total, succeeded, dead, dropped, cancelled_by in rows:
             failed = dead + dropped
             if succeeded + failed < total:
@@ -36,8 +29,9 @@ def read(link: Link, streams: Iterable[str]) -> dict[str, str]:
                 state = "cancelled"
             else:
                 state = "failed" if failed else "succeeded"
-            found["batch", number] = _state(state, succeeded + failed, total, "", failed)
-    return {name: found[subject] for name, subject in subjects.items()}
+            of_batch[number] = _state(state, succeeded + failed, total, "", failed)
+    found = {name: of_job[number] for name, number in jobs.items()}
+    return found | {name: of_batch[number] for name, number in batches.items()}
 
 
 def _state(

@@ -18,11 +18,9 @@ from django.views.decorators.http import require_GET
 
 from djbus import conf, private_apis
 from djbus.conf import routes
-from djbus.db.caller import Caller
 from djbus.streams import frames, hub, replay
 from djbus.streams.handle import Stream
 from djbus.streams.tickets import Ticket
-from djbus.streams.viewer import Viewer
 
 logger = logging.getLogger("djbus")
 
@@ -73,16 +71,12 @@ async def _serve(request: HttpRequest, ticket: Ticket) -> HttpResponseBase:
     if can_stay:
         return StreamingHttpResponse(_response_body(ticket, position), headers=_HEADERS)
     seen_state = (last and last[2]) or ""
-    body = await sync_to_async(_at_once)(ticket.stream, position, seen_state)
+    body = await sync_to_async(replay.whole_response)(ticket.stream, position, seen_state)
     return HttpResponse(body, headers=_HEADERS)
 
 
 def _refusal(text: str) -> HttpResponse:
     return HttpResponseForbidden(text, content_type="text/plain")
-
-
-def _at_once(name: str, position: int | None, seen_state: str) -> bytes:
-    return replay.whole_response(Caller(), name, position, seen_state)
 
 
 def _allows(request: HttpRequest, ticket: Ticket, will_stay: bool) -> bool:
@@ -122,7 +116,7 @@ async def _give_up_thread() -> None:
 
 async def _response_body(ticket: Ticket, position: int | None) -> AsyncIterator[bytes]:
     await _give_up_thread()
-    viewer = Viewer(ticket.stream, position)
+    viewer = hub.Viewer(ticket.stream, position)
     ends_at = viewer.loop.time() + min(ticket.expires_at - time.time(), LONGEST_RESPONSE)
     source, timer = hub.join(viewer), None
     try:

@@ -2,9 +2,9 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
-from typing import NamedTuple, get_args
+from typing import get_args
 
-from prometheus_client import CollectorRegistry, generate_latest
+from prometheus_client import generate_latest
 from prometheus_client.core import (
     CounterMetricFamily,
     GaugeMetricFamily,
@@ -30,47 +30,32 @@ CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
 _DOUBLINGS = range(10, 33)
 
 
-class Figures(NamedTuple):
-    verdict: Verdict
-    jobs: JobCounts
-    totals: dict[str, Totals]
-    fleet: Fleet
-    deploy_tasks_owed: int
-
-
-def _read_figures(snapshot: Snapshot) -> Figures:
-    return Figures(
-        verdict.assess(snapshot).verdict,
-        counts.read(snapshot),
-        totals.read(snapshot),
-        fleet.read(snapshot),
-        sum(one.status not in deploys.DONE for one in deploys.read(snapshot).entries),
-    )
+def _read(snapshot: Snapshot) -> list[Metric]:
+    in_force = verdict.assess(snapshot).verdict
+    verdicts = ((one, one == in_force) for one in get_args(Verdict))
+    owed = sum(one.status not in deploys.DONE for one in deploys.read(snapshot).entries)
+    return [
+        _gauge("verdict", "1 for the verdict in force.", "verdict", verdicts),
+        *_of_jobs(counts.read(snapshot)),
+        *_of_totals(totals.read(snapshot)),
+        *_of_fleet(fleet.read(snapshot)),
+        _gauge("deploy_tasks_owed", "Deploy tasks that have yet to succeed.", "", [(owed,)]),
+    ]
 
 
 # Nothing is cached, or behind a load balancer old figures could follow newer ones.
-_figures = Reader("metrics", _read_figures)
+_metrics = Reader("metrics", _read)
 
 
 def scrape() -> bytes:
-    registry = CollectorRegistry()
-    registry.register(_Bus())
-    return generate_latest(registry)
+    return generate_latest(_Bus())
 
 
 class _Bus(Collector):
     def collect(self) -> Iterator[Metric]:
-        found = _figures()
+        found = _metrics() or []
         yield _gauge("database_up", "Whether the figures could be read.", "", [(bool(found),)])
-        if found is None:
-            return
-        verdicts = ((one, one == found.verdict) for one in get_args(Verdict))
-        yield _gauge("verdict", "1 for the verdict in force.", "verdict", verdicts)
-        yield from _of_jobs(found.jobs)
-        yield from _of_totals(found.totals)
-        yield from _of_fleet(found.fleet)
-        owed = [(found.deploy_tasks_owed,)]
-        yield _gauge("deploy_tasks_owed", "Deploy tasks that have yet to succeed.", "", owed)
+        yield from found
 
 
 def _gauge(name: str, text: str, labels: str, rows: Iterable[tuple[str | float, ...]]) -> Metric:

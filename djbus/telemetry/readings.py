@@ -76,7 +76,7 @@ class _Reading(threading.Thread, Generic[T]):
             "connect_timeout": _CONNECT_WITHIN,
             "pool": None,
         }
-        # the wrapper: The settings are copied, because the wrappers of all threads share them.
+        # The settings are copied, because the wrappers of all threads share them.
         wrapper.settings_dict = {**wrapper.settings_dict, "OPTIONS": options}
         connect = wrapper.get_new_connection
 

@@ -6,7 +6,7 @@ import pytest
 import djbus
 from djbus import testing
 from djbus.insight.base.snapshot import reading
-from djbus.insight.jobs import batch_members, filters, listing
+from djbus.insight.jobs import filters, listing
 from djbus.insight.workflows import batch_reasons, batches
 from djbus.limits import names
 from tests.dashboard import batch_rows, rows
@@ -131,7 +131,7 @@ def test_batch_that_started_late_and_then_stopped_has_no_rate():
 
 @pytest.mark.parametrize("most_named", [1, 1000])
 def test_filter_finds_members_at_any_depth_and_counts_them_among_many(monkeypatch, most_named):
-    monkeypatch.setattr(batch_members, "_MOST_NAMED", most_named)
+    monkeypatch.setattr(filters, "_MOST_BATCHES_NAMED", most_named)
     monkeypatch.setattr(listing, "CAP", 5)
     rows.jobs(8)
     ids, outer = rows.jobs(3), batch_rows.batch()

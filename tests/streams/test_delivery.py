@@ -11,7 +11,7 @@ from django.db import connection, transaction
 
 import djbus
 from djbus import testing
-from djbus.streams import hub, view, viewer
+from djbus.streams import hub, view
 from tests.project.progressing import resize
 from tests.project.tasks import noop
 from tests.support.databases import query
@@ -129,7 +129,7 @@ def test_keep_alives_carry_a_quiet_browser_along(connect, monkeypatch):
 
 
 def test_slow_browser_is_dropped_and_catches_up(connect, monkeypatch):
-    monkeypatch.setattr(viewer, "MOST_BYTES", 2**20)
+    monkeypatch.setattr(hub, "MOST_BYTES", 2**20)
     slow, quick = (connect(order.url()).live() for _ in range(2))
     sent = [f"{n} " + "x" * 500_000 for n in range(60)]
     for text in sent:

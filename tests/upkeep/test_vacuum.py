@@ -6,7 +6,7 @@ from django.db.models import F
 import djbus
 from djbus.db.caller import Caller
 from djbus.insight.base.snapshot import reading
-from djbus.insight.database import vacuum, xmin_holders
+from djbus.insight.database import vacuum
 from djbus.models import VacuumDebt
 from djbus.store import upkeep
 from tests.support.databases import connect
@@ -26,7 +26,7 @@ def levels():
 
 def holders():
     with reading() as snapshot:
-        return xmin_holders.holders(snapshot)
+        return vacuum.holders(snapshot)
 
 
 def test_brief_snapshot_is_no_fault(admin, either_role):

@@ -4,9 +4,7 @@ import math
 import re
 from dataclasses import dataclass
 
-from djbus.conf.language import gettext as _
 from djbus.insight.base.snapshot import Snapshot
-from djbus.insight.base.wording import Name, Phrase, say, size
 
 # An index is bloated at this many times the size it needs, with this many bytes to gain.
 BLOAT_FACTOR = 4
@@ -57,30 +55,19 @@ class Index:
         return not self.is_valid and bool(_LEFTOVER.search(self.name))
 
 
-@dataclass(frozen=True)
-class Bloat:
-    index: Index
-    needed: int
-
-    def sentence(self) -> Phrase:
-        pattern = _("The index %(name)s takes %(size)s, and needs about %(needed)s.")
-        sizes = {"size": size(self.index.size), "needed": size(self.needed)}
-        return say(pattern, name=Name(self.index.name), **sizes)
-
-
 def read(snapshot: Snapshot) -> list[Index]:
     return [Index(*row) for row in snapshot.rows(_INDEXES)]
 
 
-def bloated(snapshot: Snapshot, indexes: list[Index]) -> list[Bloat]:
-    """List the bloated b-tree indexes, the largest first."""
+def bloated(snapshot: Snapshot, indexes: list[Index]) -> list[tuple[Index, int]]:
+    """List the bloated b-tree indexes, the largest first, each with the bytes that it needs."""
     found = []
     for index in indexes:
         if index.is_valid and index.method == "btree" and index.size >= BLOAT_FLOOR:
             needed = _needed(snapshot, index)
             if needed * BLOAT_FACTOR <= index.size and index.size - needed >= BLOAT_FLOOR:
-                found.append(Bloat(index, needed))
-    return sorted(found, key=lambda one: -one.index.size)
+                found.append((index, needed))
+    return sorted(found, key=lambda pair: -pair[0].size)
 
 
 def _needed(snapshot: Snapshot, index: Index) -> int:

@@ -37,7 +37,7 @@ def plan(snapshot: Snapshot, names: Sequence[str] = ()) -> list[Step]:
     if names:
         named = (by_name[name] for name in dict.fromkeys(names))
         return steps + [Step(one, "named") for one in named if one.is_valid]
-    return steps + [Step(one.index, "bloated") for one in indexes.bloated(snapshot, present)]
+    return steps + [Step(one, "bloated") for one, _needed in indexes.bloated(snapshot, present)]
 
 
 def is_under_way(snapshot: Snapshot) -> bool:

@@ -4,15 +4,18 @@ What a project or a newer release has added is no fault, unless it would refuse 
 """
 
 from collections.abc import Iterator
+from typing import Any, NamedTuple
 
+from django.apps import apps
+from django.db import models, router
+
+from djbus import private_apis
 from djbus.conf.language import gettext as _
 from djbus.db.caller import Caller
 from djbus.insight.base.snapshot import Snapshot
-from djbus.insight.base.wording import Name, Phrase, say
+from djbus.insight.base.wording import Name, say
 from djbus.insight.database import indexes
 from djbus.insight.database.indexes import Index
-from djbus.insight.doctor import expected_schema
-from djbus.insight.doctor.expected_schema import Column, Table
 from djbus.insight.doctor.findings import Finding, snapshot_with_timeouts
 from djbus.store.schema import routine_sets
 
@@ -25,6 +28,32 @@ _CHECKS = """
     SELECT conname, pg_get_expr(conbin, conrelid) FROM pg_constraint
     WHERE conrelid = %s::regclass AND contype = 'c' AND convalidated
 """
+# The models omit these indexes, which only PostgreSQL has. Migrations make them with SQL.
+_OF_POSTGRESQL = {
+    "djbus_job": {"djbus_job_labels": (["labels"], "labels IS NOT NULL")},
+    "djbus_finishedjob": {
+        "djbus_finished_labels": (["labels"], "labels IS NOT NULL"),
+        "djbus_finished_search": (["task", "queue", "enqueued_at"], "true"),
+    },
+}
+
+
+class Column(NamedTuple):
+    type: str
+    is_required: bool
+    sorts_as_c: bool
+
+    def __str__(self) -> str:
+        return self.type + ' COLLATE "C"' * self.sorts_as_c + " NOT NULL" * self.is_required
+
+
+class Key(NamedTuple):
+    """An index. Its name is None where Django chooses one, and then any name will do."""
+
+    name: str | None
+    columns: list[str]
+    is_unique: bool
+    condition: str = "true"
 
 
 def examine() -> Iterator[Finding]:
@@ -32,17 +61,20 @@ def examine() -> Iterator[Finding]:
     with snapshot_with_timeouts() as snapshot:
         present = indexes.read(snapshot)
         found = list(_of_routines(caller))
-        for table in expected_schema.tables(caller.connection):
-            found += _of_table(snapshot, table, [one for one in present if one.table == table.name])
+        for model in apps.get_app_config("djbus").get_models():
+            if router.allow_migrate_model(caller.alias, model):
+                # Comparing conditions would fail if they name a column that is missing.
+                faults = list(_of_columns(snapshot, model))
+                found += faults or _of_constraints(snapshot, model, present)
     found += [_invalid(one) for one in present if not (one.is_valid or one.is_busy)]
     agreed = say(_("Columns, indexes, constraints and routines are as the migrations made them."))
     yield from found or [Finding("ok", "schema", agreed)]
 
 
-def _drift(code: str, phrase: Phrase) -> Finding:
+def _drift(code: str, pattern: str, name: str, **parts: object) -> Finding:
     command = Name("manage.py sqlmigrate djbus <migration>")
     remedy = say(_("Put it back as %(command)s shows it."), command=command)
-    return Finding("problem", code, phrase, remedy)
+    return Finding("problem", code, say(pattern, it=Name(name), **parts), remedy)
 
 
 def _invalid(index: Index) -> Finding:
@@ -52,42 +84,58 @@ def _invalid(index: Index) -> Finding:
     return Finding("warning" if index.is_leftover else "problem", "invalid_index", phrase, remedy)
 
 
-def _of_table(snapshot: Snapshot, table: Table, present: list[Index]) -> list[Finding]:
-    if faults := list(_of_columns(snapshot, table)):
-        # Comparing index conditions would fail if they name a column that is missing.
-        return faults
-    return [*_of_keys(snapshot, table, present), *_of_checks(snapshot, table)]
-
-
-def _of_columns(snapshot: Snapshot, table: Table) -> Iterator[Finding]:
-    rows = snapshot.rows(_COLUMNS, [table.name])
-    if not rows:
-        yield _drift("missing_table", say(_("The table %(it)s is missing."), it=Name(table.name)))
+def _of_columns(snapshot: Snapshot, model: Any) -> Iterator[Finding]:
+    table, fields = model._meta.db_table, {one.column: one for one in model._meta.concrete_fields}
+    if not (rows := snapshot.rows(_COLUMNS, [table])):
+        yield _drift("missing_table", _("The table %(it)s is missing."), table)
         return
     present = {row[0]: Column(*row[1:4]) for row in rows}
-    for name, wanted in table.columns.items():
-        column = Name(f"{table.name}.{name}")
+    for name, field in fields.items():
+        kind = field.db_parameters(Caller().connection)
+        spelt = kind["type"].lower().replace(", ", ",")
+        wanted = Column(spelt, not field.null, kind.get("collation") == "C")
+        column = f"{table}.{name}"
         if name not in present:
-            yield _drift("missing_column", say(_("The column %(it)s is missing."), it=column))
+            yield _drift("missing_column", _("The column %(it)s is missing."), column)
         elif present[name] != wanted:
             pattern = _("The column %(it)s is %(found)s, and should be %(wanted)s.")
-            phrase = say(pattern, it=column, found=present[name], wanted=wanted)
-            yield _drift("changed_column", phrase)
-    for name, *_kind, has_default in rows:
-        if name in table.defaults and not has_default:
+            yield _drift("changed_column", pattern, column, found=present[name], wanted=wanted)
+    for name in (name for name, *_kind, has_default in rows if not has_default):
+        if name in fields and fields[name].db_returning:
             pattern = _("The column %(it)s has lost its default or identity.")
-            yield _drift("missing_default", say(pattern, it=Name(f"{table.name}.{name}")))
-        if name not in table.columns and present[name].is_required and not has_default:
+            yield _drift("missing_default", pattern, f"{table}.{name}")
+        if name not in fields and present[name].is_required:
             pattern = _("The column %(it)s is not djbus's, and refuses rows that leave it out.")
-            phrase = say(pattern, it=Name(f"{table.name}.{name}"))
-            yield Finding(
-                "problem", "extra_column", phrase, say(_("Drop it, or give it a default."))
-            )
+            remedy = say(_("Drop it, or give it a default."))
+            phrase = say(pattern, it=Name(f"{table}.{name}"))
+            yield Finding("problem", "extra_column", phrase, remedy)
 
 
-def _of_keys(snapshot: Snapshot, table: Table, present: list[Index]) -> Iterator[Finding]:
-    for key in table.keys:
-        named = [one for one in present if key.name in (None, one.name) and not one.is_leftover]
+def _of_constraints(snapshot: Snapshot, model: Any, present: list[Index]) -> Iterator[Finding]:
+    meta, editor = model._meta, Caller().connection.schema_editor(collect_sql=True)
+    keys, checks = [Key(None, [field.column for field in meta.pk_fields], is_unique=True)], {}
+    for field in meta.concrete_fields:
+        if (field.db_index or field.unique) and not field.primary_key:
+            keys.append(Key(None, [field.column], field.unique))
+    for one in (*meta.indexes, *meta.constraints):
+        condition = private_apis.condition_sql(one, model, editor) or "true"
+        if isinstance(one, models.CheckConstraint):
+            checks[one.name] = condition
+        else:
+            names = [meta.get_field(name.removeprefix("-")).column for name in one.fields]
+            keys.append(Key(one.name, names, isinstance(one, models.UniqueConstraint), condition))
+    for name, (names, condition) in _OF_POSTGRESQL.get(meta.db_table, {}).items():
+        keys.append(Key(name, names, is_unique=False, condition=condition))
+    yield from _of_keys(snapshot, meta.db_table, keys, present)
+    yield from _of_checks(snapshot, meta.db_table, checks)
+
+
+def _of_keys(
+    snapshot: Snapshot, table: str, keys: list[Key], present: list[Index]
+) -> Iterator[Finding]:
+    own = [one for one in present if one.table == table and not one.is_leftover]
+    for key in keys:
+        named = [one for one in own if key.name in (None, one.name)]
         if any(
             ([name.strip('"') for name in one.columns], one.is_unique)
             == (key.columns, key.is_unique)
@@ -95,29 +143,28 @@ def _of_keys(snapshot: Snapshot, table: Table, present: list[Index]) -> Iterator
             for one in named
         ):
             continue
-        name = Name(key.name or f"{table.name} ({', '.join(key.columns)})")
         if named and key.name:
-            yield _drift("changed_index", say(_("The index %(it)s has been changed."), it=name))
+            yield _drift("changed_index", _("The index %(it)s has been changed."), key.name)
         else:
-            yield _drift("missing_index", say(_("The index %(it)s is missing."), it=name))
+            name = key.name or f"{table} ({', '.join(key.columns)})"
+            yield _drift("missing_index", _("The index %(it)s is missing."), name)
 
 
-def _of_checks(snapshot: Snapshot, table: Table) -> Iterator[Finding]:
-    present: dict[str, str] = dict(snapshot.rows(_CHECKS, [table.name])) if table.checks else {}
-    for name, wanted in table.checks.items():
+def _of_checks(snapshot: Snapshot, table: str, checks: dict[str, str]) -> Iterator[Finding]:
+    present: dict[str, str] = dict(snapshot.rows(_CHECKS, [table])) if checks else {}
+    for name, wanted in checks.items():
         if name not in present:
             pattern = _("The constraint %(it)s is missing, or not validated.")
-            yield _drift("missing_constraint", say(pattern, it=Name(name)))
+            yield _drift("missing_constraint", pattern, name)
         elif not _agree(snapshot, table, present[name], wanted):
-            pattern = _("The constraint %(it)s has been changed.")
-            yield _drift("changed_constraint", say(pattern, it=Name(name)))
+            yield _drift("changed_constraint", _("The constraint %(it)s has been changed."), name)
 
 
-def _agree(snapshot: Snapshot, table: Table, one: str, other: str) -> bool:
+def _agree(snapshot: Snapshot, table: str, one: str, other: str) -> bool:
     """Compare two conditions through the planner, as Django and PostgreSQL spell them apart."""
     if one == other:
         return True
-    sql = f"EXPLAIN (VERBOSE, FORMAT JSON) SELECT ({one}), ({other}) FROM {table.name}"
+    sql = f"EXPLAIN (VERBOSE, FORMAT JSON) SELECT ({one}), ({other}) FROM {table}"
     [([plan],)] = snapshot.rows(sql.replace("%", "%%"))
     return len(set(plan["Plan"]["Output"])) == 1
 

@@ -7,7 +7,7 @@ from typing import get_args
 
 from djbus.conf.language import gettext as _
 from djbus.insight.base.wording import Name, say
-from djbus.insight.doctor import drift, installation, server, tables, waiting
+from djbus.insight.doctor import drift, installation, server, waiting
 from djbus.insight.doctor.findings import Finding, Level
 
 logger = logging.getLogger("djbus")
@@ -23,9 +23,9 @@ _EXAMINATIONS: dict[str, Callable[[], Iterable[Finding]]] = {
     "schema": drift.examine,
     "queues": waiting.queues,
     "tasks": waiting.tasks,
-    "dead_tuples": tables.dead_tuples,
-    "bloat": tables.bloat,
-    "vacuum": tables.vacuum_holders,
+    "dead_tuples": server.dead_tuples,
+    "bloat": server.bloat,
+    "vacuum": server.vacuum_holders,
 }
 # After a finding with one of these codes, later examinations could only repeat it.
 _FINAL = ("settings_unreadable", "not_postgresql", "unreachable", "not_migrated")

@@ -1,4 +1,4 @@
-"""The database server: whether it answers, its notifications, its connections and its clock."""
+"""The database server: whether it answers, its notifications, connections, clock and vacuum."""
 
 import time
 from collections.abc import Iterator
@@ -11,8 +11,9 @@ from djbus.conf.language import gettext as _
 from djbus.db import echo
 from djbus.db.caller import Caller
 from djbus.db.session import Session
-from djbus.insight.base.wording import Name, duration, number, say
-from djbus.insight.doctor.findings import Finding
+from djbus.insight.base.wording import Name, duration, number, say, size
+from djbus.insight.database import indexes, vacuum
+from djbus.insight.doctor.findings import Finding, snapshot_with_timeouts
 
 OLDEST = 15
 _FACTS = """
@@ -164,3 +165,35 @@ def clock() -> Iterator[Finding]:
     )
     phrase = say(pattern, time=duration(abs(skew))) + say(effect, option=Name("run_after"))
     yield Finding("warning", "clock_skew", phrase, say(_("Keep both clocks set with NTP.")))
+
+
+def dead_tuples() -> Iterator[Finding]:
+    with snapshot_with_timeouts() as snapshot:
+        tables = vacuum.tables(snapshot)
+    for table in tables:
+        remedy = None if table.level == "ok" else table.remedy()
+        yield Finding(table.level, "dead_tuples", table.sentence(), remedy)
+    if not tables:
+        yield Finding("ok", "dead_tuples", vacuum.all_clear())
+
+
+def bloat() -> Iterator[Finding]:
+    with snapshot_with_timeouts() as snapshot:
+        found = indexes.bloated(snapshot, indexes.read(snapshot))
+    remedy = say(_("Run %(command)s. Workers go on."), command=Name("manage.py bus reindex"))
+    for index, needed in found:
+        pattern = _("The index %(name)s takes %(size)s, and needs about %(needed)s.")
+        phrase = say(pattern, name=Name(index.name), size=size(index.size), needed=size(needed))
+        yield Finding("warning", "bloated_index", phrase, remedy)
+    if not found:
+        yield Finding("ok", "bloat", say(_("No index is bloated.")))
+
+
+def vacuum_holders() -> Iterator[Finding]:
+    with snapshot_with_timeouts() as snapshot:
+        holders = vacuum.long_holders(snapshot)
+    for holder in holders:
+        level = vacuum.HELD_SECONDS.level(holder.seconds)
+        yield Finding(level, f"held_by_{holder.kind}", holder.sentence(), holder.remedy())
+    if not holders:
+        yield Finding("ok", "vacuum", vacuum.none_held())

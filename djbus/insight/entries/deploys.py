@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, NamedTuple
 
 from djbus import conf
@@ -11,13 +12,11 @@ from djbus.conf.language import gettext as _
 from djbus.db.caller import Caller
 from djbus.deploy import entries, gate
 from djbus.deploy.gate import Member, Situation
-from djbus.insight.base.paging import PAGE_SIZE, Page
 from djbus.insight.base.reasons import Reason
 from djbus.insight.base.snapshot import Snapshot, among, remembered
 from djbus.insight.base.wording import Phrase, say
 from djbus.insight.entries import runs
 from djbus.insight.entries.deploy_reasons import EntryFacts, describe
-from djbus.insight.entries.runs import RunView
 from djbus.insight.processes import fleet
 from djbus.models import Declaration, DeployTask, DeployTaskRun, Manifest
 
@@ -155,13 +154,7 @@ def _targets(
     return {key: target(one.digest) for key, one in stored.items()}
 
 
-def run_page(
-    snapshot: Snapshot, key: str, page: int, size: int = PAGE_SIZE
-) -> Page[RunView[DeployTaskRun]]:
-    """Read a page of runs, the newest first. An empty `key` gives those of every entry."""
-    chosen = DeployTaskRun.objects.filter(key=key) if key else DeployTaskRun.objects.all()
-    found: Page[DeployTaskRun] = Page.cut(chosen.order_by("-id"), page, size)
-    return found.showing(runs.with_jobs(snapshot, found.rows))
+run_page = partial(runs.page, DeployTaskRun)
 
 
 def trigger(run: DeployTaskRun) -> Phrase:

@@ -2,13 +2,15 @@
 
 import json
 from collections.abc import Mapping, Sequence
+from datetime import datetime
 from typing import Any, Generic, NamedTuple, TypeVar
 
 from djbus.conf.language import gettext as _
+from djbus.insight.base.paging import PAGE_SIZE, Page
 from djbus.insight.base.snapshot import Snapshot
-from djbus.insight.base.wording import Moment, Phrase, duration, last_word, say
+from djbus.insight.base.wording import JobId, Moment, Phrase, duration, last_word, say
 from djbus.insight.jobs import commands, explain, payloads
-from djbus.models.entries import Run
+from djbus.models.entries import RecurringTaskRun, Run
 from djbus.tasks.commands import run_command
 
 R = TypeVar("R", bound=Run)
@@ -27,10 +29,22 @@ class RunView(NamedTuple, Generic[R]):
     finished: Moment | None = None
 
 
+def page(
+    model: type[R], snapshot: Snapshot, key: str, number: int, size: int = PAGE_SIZE
+) -> Page[RunView[R]]:
+    """Read a page of runs, the newest first. An empty `key` gives those of every entry."""
+    chosen = model.objects.filter(key=key) if key else model.objects.all()
+    found: Page[R] = Page.cut(chosen.order_by("-id"), number, size)
+    return found.showing(with_jobs(snapshot, found.rows))
+
+
 def with_jobs(snapshot: Snapshot, runs: Sequence[R]) -> list[RunView[R]]:
     by_id = explain.by_id(snapshot, [run.job_id for run in runs if run.job_id])
-    views = []
+    views: list[RunView[Any]] = []
     for run in runs:
+        if isinstance(run, RecurringTaskRun) and run.skipped:
+            views.append(RunView(run, "skipped", _skipped(run, snapshot.now), False))
+            continue
         if explained := by_id.get(run.job_id or 0):
             job = explained.job
             view = RunView(run, job.state, explained.reason.phrase, True)
@@ -43,6 +57,18 @@ def with_jobs(snapshot: Snapshot, runs: Sequence[R]) -> list[RunView[R]]:
             view = view._replace(seconds=seconds, finished=Moment(ended, snapshot.now))
         views.append(view)
     return views
+
+
+def _skipped(run: RecurringTaskRun, now: datetime) -> Phrase:
+    first, last = Moment(run.first_tick or now, now), Moment(run.tick or now, now)
+    if run.first_tick == run.tick:
+        which = say(_("The tick due %(last)s was skipped"), last=last)
+    else:
+        which = say(_("The ticks from %(first)s to %(last)s were skipped"), first=first, last=last)
+    if run.skipped == "overlap":
+        pattern = _("%(which)s, as job %(job)s had not ended.")
+        return say(pattern, which=which, job=JobId(run.behind or 0))
+    return say(_("%(which)s, as no scheduler could fire in time."), which=which)
 
 
 def _of_record(run: Run, snapshot: Snapshot) -> Phrase:

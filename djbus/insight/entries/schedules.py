@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from datetime import datetime
+from functools import partial
 from itertools import islice
 from typing import Any, NamedTuple
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
@@ -12,7 +13,7 @@ from djbus.conf.language import gettext as _
 from djbus.insight.base.paging import PAGE_SIZE, Page
 from djbus.insight.base.reasons import OVERDUE_AFTER, Reason
 from djbus.insight.base.snapshot import Snapshot, among, remembered
-from djbus.insight.base.wording import JobId, Moment, Phrase, say
+from djbus.insight.base.wording import Moment, Phrase, say
 from djbus.insight.entries import runs
 from djbus.insight.entries.runs import RunView
 from djbus.insight.processes import fleet
@@ -82,7 +83,7 @@ def page(
     undeclared = set(omitted.values_list("digest", flat=True))
     rows = snapshot.rows(_LAST_RUNS, {"keys": texts(entry.key for entry in found.rows)})
     last = RecurringTaskRun.objects.filter(id__in=among(run or 0 for (run,) in rows)).order_by("id")
-    newest = _run_views(snapshot, list(last))
+    newest = runs.with_jobs(snapshot, list(last))
     with_job = {view.run.key: view for view in newest if view.run.job_id}
     latest = {view.run.key: view for view in newest}
 
@@ -149,36 +150,7 @@ def _status(
     return "active", Reason("scheduled", phrase, {"next_at": ticks[0].at})
 
 
-def run_page(
-    snapshot: Snapshot, key: str, number: int, size: int = PAGE_SIZE
-) -> Page[RunView[RecurringTaskRun]]:
-    """Read a page of runs, the newest first. An empty `key` gives those of every entry."""
-    chosen = RecurringTaskRun.objects.filter(**({"key": key} if key else {}))
-    found: Page[RecurringTaskRun] = Page.cut(chosen.order_by("-id"), number, size)
-    return found.showing(_run_views(snapshot, list(found.rows)))
-
-
-def _run_views(
-    snapshot: Snapshot, found: list[RecurringTaskRun]
-) -> list[RunView[RecurringTaskRun]]:
-    return [
-        RunView(view.run, "skipped", _skipped(view.run, snapshot.now), False)
-        if view.run.skipped
-        else view
-        for view in runs.with_jobs(snapshot, found)
-    ]
-
-
-def _skipped(run: RecurringTaskRun, now: datetime) -> Phrase:
-    first, last = Moment(run.first_tick or now, now), Moment(run.tick or now, now)
-    if run.first_tick == run.tick:
-        which = say(_("The tick due %(last)s was skipped"), last=last)
-    else:
-        which = say(_("The ticks from %(first)s to %(last)s were skipped"), first=first, last=last)
-    if run.skipped == "overlap":
-        pattern = _("%(which)s, as job %(job)s had not ended.")
-        return say(pattern, which=which, job=JobId(run.behind or 0))
-    return say(_("%(which)s, as no scheduler could fire in time."), which=which)
+run_page = partial(runs.page, RecurringTaskRun)
 
 
 def trigger(run: RecurringTaskRun, now: datetime) -> Phrase:

@@ -62,9 +62,8 @@ def run_page(snapshot: Snapshot, kind: object, key: object, paging: Paging) -> S
     """List runs, the newest first. An empty `key` gives those of every entry."""
     which, text = inputs.choice("kind", kind, KINDS), inputs.search(key)
     text = text and key_meant(which, text)
-    read = deploys.run_page if which == "deploy" else schedules.run_page
     model = DeployTaskRun if which == "deploy" else RecurringTaskRun
-    shown: Any = read(snapshot, text, *paging)
+    shown = runs.page(model, snapshot, text, *paging)
     total = counted(model.objects.filter(**({"key": text} if text else {})))
     if text and not total.value and not _ENTRIES[which].objects.filter(key=text).exists():
         raise BusError(f"There is no {which} task {text!r}, and no run of one is on record.")

@@ -63,20 +63,14 @@ def read(snapshot: Snapshot) -> list[Card]:
         about_queues = say(_("None is stalled or paused."))
 
     longest = max((queue.waited for queue in states), default=0)
-    about_ready = say(_("%(n)s more scheduled for later."), n=counts["scheduled"])
-    if counts["ready"]:
-        waited = say(_("Due now; the oldest has waited %(time)s."), time=duration(longest))
-        about_ready = waited + about_ready
-    else:
-        about_ready = say(_("Nothing is due.")) + about_ready
+    due = _("Due now; the oldest has waited %(time)s.") if counts["ready"] else _("Nothing is due.")
+    about_ready = say(due, time=duration(longest))
+    about_ready += say(_("%(n)s more scheduled for later."), n=counts["scheduled"])
 
-    healthy = [worker for worker in members.workers if worker.status == "up"]
-    about_running = say(
-        _("%(busy)s of %(threads)s threads are busy."),
-        busy=number(sum(worker.busy for worker in healthy)),
-        threads=number(sum(worker.threads for worker in healthy)),
-    )
-
+    workers = fleet.Service(members.workers)
+    healthy, threads = workers.healthy, workers.threads
+    pattern = _("%(busy)s of %(threads)s threads are busy.")
+    about_running = say(pattern, busy=number(threads - workers.idle), threads=number(threads))
     about_retrying = say(_("No job is between attempts."))
     if retry_at:
         about_retrying = say(_("The next attempt is due %(when)s."), when=Moment(retry_at, now))
@@ -90,44 +84,26 @@ def read(snapshot: Snapshot) -> list[Card]:
 
     silent = sum(member.status == "silent" for member in members.members)
     hosts = len({worker.host for worker in healthy})
-    about_processes = say(
-        ngettext(
-            "Workers up: %(n)s, on %(hosts)s host.", "Workers up: %(n)s, on %(hosts)s hosts.", hosts
-        ),
-        n=number(len(healthy)),
-        hosts=number(hosts),
+    pattern = ngettext(
+        "Workers up: %(n)s, on %(hosts)s host.", "Workers up: %(n)s, on %(hosts)s hosts.", hosts
     )
+    about_processes = say(pattern, n=number(len(healthy)), hosts=number(hosts))
     if silent:
         about_processes += say(_("Silent: %(n)s."), n=number(silent))
 
     rate = sum(queue.rate for queue in states) if members.has_scheduler else 0
+    about_rate = say(_("Attempts that end in a minute, at the present pace."))
+    about_blocked = say(_("Held back by other jobs, a limit, an order or a paused task."))
+    is_slow, is_short = longest > queue_reads.SLOW_AFTER, bool(silent or not healthy)
     return [
-        Card(
-            "ready", _("Ready"), str(counts["ready"]), about_ready, longest > queue_reads.SLOW_AFTER
-        ),
+        Card("ready", _("Ready"), str(counts["ready"]), about_ready, is_slow),
         Card("running", _("Running"), str(counts["running"]), about_running),
         Card("retrying", _("Retrying"), str(counts["retrying"]), about_retrying),
-        Card(
-            "blocked",
-            _("Blocked"),
-            str(counts["blocked"]),
-            say(_("Held back by other jobs, a limit, an order or a paused task.")),
-        ),
+        Card("blocked", _("Blocked"), str(counts["blocked"]), about_blocked),
         Card("dead", _("Dead"), str(counts["dead"]), about_dead, bool(counts["dead"])),
         Card("queues", _("Queues"), number(len(states)), about_queues, bool(statuses["stalled"])),
-        Card(
-            "processes",
-            _("Processes"),
-            number(len(members.members)),
-            about_processes,
-            bool(silent or not healthy),
-        ),
-        Card(
-            "throughput",
-            _("Throughput"),
-            amount(round(rate * 60, 1)),
-            say(_("Attempts that end in a minute, at the present pace.")),
-        ),
+        Card("processes", _("Processes"), number(len(members.members)), about_processes, is_short),
+        Card("throughput", _("Throughput"), amount(round(rate * 60, 1)), about_rate),
         _deploy(snapshot),
         _recurring(snapshot),
     ]

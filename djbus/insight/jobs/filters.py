@@ -11,8 +11,8 @@ from django.db.models import Q
 from djbus.conf.language import gettext as _
 from djbus.insight.base import moments, periods
 from djbus.insight.base.snapshot import Snapshot, remembered
-from djbus.insight.jobs import batch_members
 from djbus.limits import names
+from djbus.models import Batch
 from djbus.tasks.serialization import redaction
 from djbus.tasks.serialization.codec import UNSTORABLE
 from djbus.tasks.serialization.tags import REDACTED
@@ -41,6 +41,17 @@ _LABELS_ALIKE = """
 """
 _COLUMNS = {"task": "task", "error": "error_class"}
 _NOTHING = Q(id__lt=0)
+_MOST_BATCHES_NAMED = 1000
+_FAMILY = """
+    WITH RECURSIVE family (id) AS (
+        SELECT %(batch)s::bigint
+        UNION ALL
+        SELECT child.id FROM family f, LATERAL (
+            SELECT b.id FROM djbus_batch b WHERE b.parent = f.id ORDER BY b.id LIMIT %(most)s
+        ) child
+    )
+    SELECT id FROM family LIMIT %(most)s
+"""
 
 
 @dataclass
@@ -87,8 +98,8 @@ def read(snapshot: Snapshot, typed: Mapping[str, object], *, dead: bool = False)
     """Parse typed filters. Only with `dead` is "error" one of them."""
     found = Filter(exact=dead and bool(typed.get("exact")))
     # A batch counts the deliveries among its members, so its list has them too.
-    in_batch = str(typed.get("batch") or "").strip()
-    found.only_jobs = not (dead or typed.get("deliveries") or in_batch)
+    batch = str(typed.get("batch") or "").strip()
+    found.only_jobs = not (dead or typed.get("deliveries") or batch)
     for name in NAMES:
         text = str(typed.get(name) or "").strip()
         if not text or (name == "error" and not dead):
@@ -129,7 +140,7 @@ def _condition(snapshot: Snapshot, name: str, text: str) -> Q:
     if name == "batch":
         if not (batch := _BATCH.fullmatch(text)):
             raise ValueError(_("A batch is given by its id, such as 42."))
-        return batch_members.condition(snapshot, int(batch[1]))
+        return in_batch(snapshot, int(batch[1]))
     if name == "error":
         return Q(error_class__iexact=text) | Q(error_class__iendswith=f".{text}")
     if name == "q" and (match := _ID.fullmatch(text)):
@@ -155,13 +166,9 @@ def _key(text: str) -> Q:
     )
 
 
-def _label_parts(text: str) -> tuple[str, str | None]:
-    key, sign, value = text.partition("=" if "=" in text else ":")
-    return key.strip(), value.strip() if sign and value.strip() != REDACTED else None
-
-
 def _label(snapshot: Snapshot, text: str) -> Q:
-    key, value = _label_parts(text)
+    key, sign, typed = map(str.strip, text.partition("=" if "=" in text else ":"))
+    value = typed if sign and typed != REDACTED else None
     if value is not None and redaction.is_secret(key):
         raise ValueError(_("That label's values are hidden, so it can be searched by name only."))
     seen = snapshot.rows(_LABELS_ALIKE, {"key": key, "value": value})
@@ -171,3 +178,12 @@ def _label(snapshot: Snapshot, text: str) -> Q:
         for one, its_value in [(key, value), *(() if (key, value) in spellings else spellings)]
     )
     return Q(labels__isnull=False) & reduce(or_, wanted)
+
+
+def in_batch(snapshot: Snapshot, batch: int) -> Q:
+    """Match members in any table of jobs. A job's own row names only its innermost batch."""
+    rows = snapshot.rows(_FAMILY, {"batch": batch, "most": _MOST_BATCHES_NAMED + 1})
+    if len(rows) <= _MOST_BATCHES_NAMED:
+        return Q(batch__in=[one for (one,) in rows])
+    inside = Batch.objects.filter(id__gte=batch, lineage__contains=[batch])
+    return Q(batch__gte=batch, batch__in=inside.values("id"))

@@ -11,6 +11,7 @@ from djbus.tasks.serialization.redaction import is_secret
 from djbus.tasks.serialization.tags import REDACTED, TAG
 
 LONGEST_SHOWN = 20_000
+_UNREADABLE = (ValueError, TypeError, LookupError, AttributeError, RecursionError)
 
 
 def _load(text: str) -> Any:
@@ -52,19 +53,12 @@ def _literal(value: Any) -> str:
     return json.dumps(value, ensure_ascii=False) if isinstance(value, str) else repr(value)
 
 
-def _parts(payload: str) -> tuple[list[Any], list[tuple[Any, Any]]]:
-    args, kwargs = _load(payload)
-    return args, kwargs[TAG][1] if TAG in kwargs else list(kwargs.items())
-
-
-_UNREADABLE = (ValueError, TypeError, LookupError, AttributeError, RecursionError)
-
-
 def arguments(payload: str, longest: int = LONGEST_SHOWN) -> str:
     """Show arguments as a call would have them, one to a line."""
     try:
-        args, kwargs = _parts(payload)
-        lines = [*map(_literal, args), *(f"{key}={_literal(value)}" for key, value in kwargs)]
+        args, kwargs = _load(payload)
+        pairs = kwargs[TAG][1] if TAG in kwargs else kwargs.items()
+        lines = [*map(_literal, args), *(f"{key}={_literal(value)}" for key, value in pairs)]
     except _UNREADABLE:
         return _("(cannot be read)")
     return storable(",\n".join(lines), longest)

@@ -1,6 +1,7 @@
 """Who holds each key of a limit, and how much of the limit is used, as the claim would find it."""
 
 import json
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from datetime import datetime
 from typing import Any, NamedTuple
@@ -98,11 +99,10 @@ def paused_tasks(snapshot: Snapshot) -> dict[str, Pause]:
 
 
 def of_keys(snapshot: Snapshot, names: Iterable[str]) -> dict[str, Holders]:
-    found: dict[str, Holders] = {}
+    found: dict[str, Holders] = defaultdict(Holders)
     rows = snapshot.rows(_HOLDERS, {"names": texts(names), "most": MOST_HOLDERS})
     for name, *holder, total in rows:
-        jobs = sorted([*found.get(name, Holders()).jobs, Holder(*holder)])
-        found[name] = Holders(jobs, total)
+        found[name] = Holders(sorted([*found[name].jobs, Holder(*holder)]), total)
     return found
 
 

@@ -73,14 +73,8 @@ def unique_keys(snapshot: Snapshot, search: str, page: int, size: int = PAGE_SIZ
     found = snapshot.rows(_UNIQUE, _window(search, page, size))
     until_started: dict[str, bool] = dict(found[:size])
     held = holders.of_keys(snapshot, until_started)
-    rows = [
-        KeyView(
-            name,
-            say(_("Until its job starts") if is_brief else _("Until its job ends")),
-            held.get(name, Holders()),
-        )
-        for name, is_brief in until_started.items()
-    ]
+    terms = {True: say(_("Until its job starts")), False: say(_("Until its job ends"))}
+    rows = [KeyView(name, terms[is_brief], held[name]) for name, is_brief in until_started.items()]
     return Page(rows, page, len(found) > size)
 
 
@@ -97,7 +91,7 @@ def limit_keys(snapshot: Snapshot, search: str, page: int, size: int = PAGE_SIZE
     def in_words(name: str) -> Phrase:
         usage, kind = usages.get(samples[name]), names.split(name)[0]
         if kind == "concurrency" and usage:
-            return holders.slots_in_words(held.get(name, Holders()).total, usage.size or 0)
+            return holders.slots_in_words(held[name].total, usage.size or 0)
         if kind == "rate" and usage:
             return _rate_in_use(snapshot, usage)
         if kind == "rate":
@@ -106,9 +100,7 @@ def limit_keys(snapshot: Snapshot, search: str, page: int, size: int = PAGE_SIZE
             return say(pattern, n=number(used), time=duration(per, exact=True))
         return say(_("One at a time, in order"))
 
-    rows = [
-        KeyView(name, in_words(name), held.get(name, Holders()), waiting[name]) for name in samples
-    ]
+    rows = [KeyView(name, in_words(name), held[name], waiting[name]) for name in samples]
     return Page(rows, page, len(found) > size)
 
 
@@ -123,6 +115,5 @@ def _rate_in_use(snapshot: Snapshot, usage: LimitUsage) -> Phrase:
 
 def is_held_by(snapshot: Snapshot, name: str, job: int) -> bool:
     if names.split(name)[0] == "order":
-        held = holders.of_keys(snapshot, [name]).get(name, Holders())
-        return any(holder.id == job for holder in held.jobs)
+        return any(holder.id == job for holder in holders.of_keys(snapshot, [name])[name].jobs)
     return Job.objects.filter(Q(slot_key=name) | Q(unique_key=name), id=job).exists()

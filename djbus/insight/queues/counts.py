@@ -1,7 +1,6 @@
 """How many jobs each queue has in each state, and the longest that one has waited."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from djbus.insight.base.snapshot import Snapshot
@@ -75,9 +74,14 @@ def read(snapshot: Snapshot) -> JobCounts:
     blocked, seen, capped = Counter[str](), Counter[str](), set[str]()
     for name, queue in reads.read(snapshot).items():
         queues[name].is_paused = queue.pause is not None
-    for queue, jobs, is_capped in _ready(snapshot):
-        queues[queue.name].add("ready", jobs, queue.waited)
-        capped |= {"ready"} if is_capped else set()
+    waiting = {name: one for name, one in reads.read(snapshot).items() if one.oldest}
+    share = max(MOST_JOBS // max(len(waiting), 1), 1)
+    for name, jobs in reads.count_ready(snapshot, waiting, share).items():
+        # A queue that is deeper than its share of the cap has the scheduler's last count.
+        depth = waiting[name].depth if jobs >= share else jobs
+        queues[name].add("ready", max(jobs, depth), waiting[name].waited)
+        if depth < jobs:
+            capped.add("ready")
     for part, name, state, blocker, jobs, since in snapshot.rows(_OTHERS, {"most": MOST_JOBS}):
         seen[part] += jobs
         if part == state:
@@ -86,18 +90,6 @@ def read(snapshot: Snapshot) -> JobCounts:
             blocked[BLOCKERS[blocker]] += jobs
     capped |= {part for part, jobs in seen.items() if jobs >= MOST_JOBS}
     return JobCounts(_bounded(queues), blocked, capped)
-
-
-def _ready(snapshot: Snapshot) -> Iterator[tuple[reads.QueueState, int, bool]]:
-    """Count ready jobs. A queue deeper than its share of the cap has the scheduler's last count."""
-    waiting = {name: one for name, one in reads.read(snapshot).items() if one.oldest}
-    share = max(MOST_JOBS // max(len(waiting), 1), 1)
-    for name, jobs in reads.count_ready(snapshot, waiting, share).items():
-        queue = waiting[name]
-        if jobs < share:
-            yield queue, jobs, False
-        else:
-            yield queue, max(jobs, queue.depth), queue.depth < jobs
 
 
 def _bounded(queues: dict[str, QueueCounts]) -> dict[str, QueueCounts]:

@@ -23,7 +23,7 @@ from djbus.insight.base.wording import (
     say,
     with_full_stop,
 )
-from djbus.insight.jobs import batch_members
+from djbus.insight.jobs import filters
 from djbus.insight.limits import holders
 from djbus.insight.queues import reads as queue_reads
 from djbus.insight.workflows.batches import BatchView
@@ -49,7 +49,10 @@ def explain(snapshot: Snapshot, batch: BatchView) -> Reason:
         facts["waits"] = [{**wait._asdict(), "jobs": jobs} for wait, jobs in waits]
         facts["examined"] = sum(jobs for _wait, jobs in waits)
         code = "waiting" if code == "open" else code
-        phrase = _waiting(batch.pending, waits) + (_dead_members(batch) if batch.dead else None)
+        phrase = _waiting(batch.pending, waits)
+        if batch.dead:
+            pattern = ngettext("%(n)s job is dead.", "%(n)s jobs are dead.", batch.dead)
+            phrase += say(pattern, n=number(batch.dead))
     elif code == "open":
         code = "finishing"
         phrase = say(_("Every job has ended. A worker or a scheduler will now finish the batch."))
@@ -79,7 +82,7 @@ def time_left(batch: BatchView) -> str | None:
 
 def _waits(snapshot: Snapshot, batch: BatchView) -> list[tuple[Wait, int]]:
     """Count what the first pending members wait for, the most common first."""
-    members = Job.objects.filter(batch_members.condition(snapshot, batch.id))
+    members = Job.objects.filter(filters.in_batch(snapshot, batch.id))
     first = members.order_by("batch", "id").values_list(
         "state", "queue", "task", Left("waits_on", 6)
     )
@@ -138,11 +141,6 @@ def _waiting(pending: int, waits: list[tuple[Wait, int]]) -> Phrase:
         pattern = _("%(lead)s. Of the first %(n)s: %(details)s.")
         return say(pattern, lead=lead, n=number(examined), details=details)
     return say(_("%(lead)s: %(details)s."), lead=lead, details=details)
-
-
-def _dead_members(batch: BatchView) -> Phrase:
-    pattern = ngettext("%(n)s job is dead.", "%(n)s jobs are dead.", batch.dead)
-    return say(pattern, n=number(batch.dead))
 
 
 def _ending(batch: BatchView) -> Phrase:

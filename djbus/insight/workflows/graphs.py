@@ -135,9 +135,8 @@ def _around(snapshot: Snapshot, ids: Sequence[int]) -> list[Fan]:
     fans: dict[tuple[int, int], Fan] = {}
     arguments = {"ids": integers(ids), "most": MOST_READ}
     for anchor, side, total, skipped, *node in snapshot.rows(_AROUND, arguments):
-        if (anchor, side) not in fans:
-            fans[anchor, side] = Fan(anchor, side, total, skipped, [])
-        fans[anchor, side].nodes.append(Node(*node))
+        fan = fans.setdefault((anchor, side), Fan(anchor, side, total, skipped, []))
+        fan.nodes.append(Node(*node))
     return list(fans.values())
 
 
