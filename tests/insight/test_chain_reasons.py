@@ -9,7 +9,7 @@ from djbus import testing
 from djbus.db.caller import Caller
 from djbus.insight.base.snapshot import reading
 from djbus.insight.base.wording import Count, JobId
-from djbus.insight.jobs import chains, explain
+from djbus.insight.jobs import circumstances, explain
 from djbus.insight.jobs import reads as job_reads
 from djbus.insight.limits import locks, waiters
 from djbus.models import FinishedJob
@@ -111,8 +111,8 @@ def test_job_that_has_not_been_looked_at_is_explained_too():
 
 
 def test_walk_stops_at_its_bounds_and_says_so(monkeypatch):
-    monkeypatch.setattr(chains, "MOST_STEPS", 3)
-    monkeypatch.setattr(chains, "WIDTH_AT_FIRST", 2)
+    monkeypatch.setattr(circumstances, "MOST_STEPS", 3)
+    monkeypatch.setattr(circumstances, "WIDTH_AT_FIRST", 2)
     made = chain(give.enqueue(1), 4)
 
     told(made[3], holder=made[0].id, steps_capped=False)
@@ -149,7 +149,7 @@ def test_cancelled_job_names_the_one_that_began_it():
 
 
 def test_cause_is_found_at_the_far_end_of_a_wide_fan(monkeypatch):
-    monkeypatch.setattr(chains, "WIDTH_AT_FIRST", 2)
+    monkeypatch.setattr(circumstances, "WIDTH_AT_FIRST", 2)
     fan = [give.enqueue(n) for n in range(5)]
     last = after(*fan)
     djbus.cancel(fan[-1])

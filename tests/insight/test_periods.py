@@ -3,8 +3,8 @@ from datetime import timedelta
 import pytest
 
 from djbus import testing
-from djbus.insight.base import periods
 from djbus.insight.base.snapshot import reading
+from djbus.insight.jobs import filters
 from djbus.models import FinishedJob, Job
 from tests.project.tasks import noop
 from tests.support.databases import query
@@ -24,7 +24,7 @@ def test_range_of_ids_narrows_a_period_and_leaves_out_none_of_its_jobs():
     with reading() as snapshot:
         for hours in range(13):
             moment = snapshot.now - timedelta(hours=hours + 0.5)
-            since, until = periods.since(snapshot, moment), periods.until(snapshot, moment)
+            since, until = filters.since(snapshot, moment), filters.until(snapshot, moment)
 
             assert (found(since), found(until)) == (hours, 12 - hours)
             width = dict(until.children).get("id__lt", 0) - dict(since.children)["id__gte"]

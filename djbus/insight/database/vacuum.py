@@ -262,9 +262,6 @@ def signs(snapshot: Snapshot) -> list[Sign]:
     )
     held = Sign(_("Held snapshot"), "ok", _("None"), none_held(), times)
     for holder in long_holders(snapshot)[:1]:
-        held = held._replace(
-            level=HELD_SECONDS.level(holder.seconds),
-            value=duration(holder.seconds),
-            meaning=holder.sentence() + holder.remedy(),
-        )
+        level, meaning = HELD_SECONDS.level(holder.seconds), holder.sentence() + holder.remedy()
+        held = held._replace(level=level, value=duration(holder.seconds), meaning=meaning)
     return [dead, held]

@@ -7,7 +7,6 @@ wants a look. A backlog behind busy workers is neither, until its wait is long.
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime
-from typing import NamedTuple
 
 from djbus.conf.language import gettext as _
 from djbus.conf.language import ngettext
@@ -24,7 +23,7 @@ from djbus.insight.base.wording import (
     say,
 )
 from djbus.insight.processes import fleet
-from djbus.insight.processes.fleet import Fleet, Service
+from djbus.insight.processes.fleet import Service
 from djbus.insight.queues import reads as queue_reads
 from djbus.insight.queues.reads import SLOW_AFTER, QueueState
 
@@ -64,14 +63,6 @@ class Health:
     reasons: list[Reason]
 
 
-class _Symptoms(NamedTuple):
-    next_due: datetime | None
-    unknown: int
-    lost: int
-    died_lately: int
-    newest_death: list[str] | None
-
-
 def health() -> Health:
     """Check whether jobs are flowing. The verdict is "ok", "degraded" or "stalled".
 
@@ -86,13 +77,12 @@ def assess(snapshot: Snapshot) -> Health:
     # That module imports models, and `djbus.health` may be imported before they can be.
     from djbus.insight.health import feature_reasons
 
-    members = fleet.read(snapshot)
-    living = [member.id for member in members.members if member.status != "silent"]
+    living = [member.id for member in fleet.read(snapshot).members if member.status != "silent"]
     arguments = {"cap": CAP + 1, "living": living}
-    symptoms = _Symptoms(*snapshot.rows(_SYMPTOMS, arguments)[0])
+    [(next_due, unknown, lost, died_lately, newest_death)] = snapshot.rows(_SYMPTOMS, arguments)
     of_queues = [one for queue in queue_reads.worst_first(snapshot) if (one := _of_queue(queue))]
-    reasons = [*of_queues[:_MOST_QUEUES_NAMED], *_of_fleet(members, symptoms, snapshot)]
-    reasons += [*_of_jobs(symptoms), *feature_reasons.read(snapshot)]
+    reasons = [*of_queues[:_MOST_QUEUES_NAMED], *_of_fleet(snapshot, lost, next_due)]
+    reasons += [*_of_jobs(unknown, died_lately, newest_death), *feature_reasons.read(snapshot)]
     if others := len(of_queues[_MOST_QUEUES_NAMED:]):
         pattern = ngettext(
             "%(n)s more queue needs a look.", "%(n)s more queues need a look.", others
@@ -123,7 +113,8 @@ def _of_queue(queue: QueueState) -> Reason | None:
     return finding("degraded", "backlog", phrase, **facts) if queue.waited > SLOW_AFTER else None
 
 
-def _of_fleet(members: Fleet, symptoms: _Symptoms, snapshot: Snapshot) -> Iterator[Reason]:
+def _of_fleet(snapshot: Snapshot, lost: int, next_due: datetime | None) -> Iterator[Reason]:
+    members = fleet.read(snapshot)
     if silent := [member for member in members.members if member.status == "silent"]:
         pattern = ngettext(
             "%(n)s process on %(host)s is silent.",
@@ -149,20 +140,20 @@ def _of_fleet(members: Fleet, symptoms: _Symptoms, snapshot: Snapshot) -> Iterat
             code = "process_stalled" if condition == "stalled" else "no_notifications"
             yield finding("degraded", code, phrase + members.describe(member), process=member.id)
 
-    if symptoms.lost:
+    if lost:
         pattern = ngettext(
             "%(n)s running job has lost its worker.",
             "%(n)s running jobs have lost their workers.",
-            symptoms.lost,
+            lost,
         )
         verdict: Verdict = "degraded" if members.has_scheduler else "stalled"
-        yield finding(verdict, "worker_lost", say(pattern, n=Count.capped(symptoms.lost)))
+        yield finding(verdict, "worker_lost", say(pattern, n=Count.capped(lost)))
 
-    overdue = snapshot.age(symptoms.next_due) if symptoms.next_due else 0
-    if symptoms.next_due and overdue > (OVERDUE_AFTER if members.has_scheduler else 0):
+    overdue = snapshot.age(next_due) if next_due else 0
+    if next_due and overdue > (OVERDUE_AFTER if members.has_scheduler else 0):
         phrase = say(
             _("A job fell due %(when)s, and no scheduler has made it ready."),
-            when=Moment(symptoms.next_due, snapshot.now),
+            when=Moment(next_due, snapshot.now),
         )
         yield finding("stalled", "no_scheduler", phrase, overdue=overdue)
     elif Service(members.workers).healthy and not members.has_scheduler:
@@ -170,21 +161,21 @@ def _of_fleet(members: Fleet, symptoms: _Symptoms, snapshot: Snapshot) -> Iterat
         yield finding("degraded", "no_scheduler", phrase)
 
 
-def _of_jobs(symptoms: _Symptoms) -> Iterator[Reason]:
-    if symptoms.unknown:
+def _of_jobs(unknown: int, died_lately: int, newest_death: list[str] | None) -> Iterator[Reason]:
+    if unknown:
         pattern = ngettext(
             "%(n)s job names a task that the workers' code does not have.",
             "%(n)s jobs name a task that the workers' code does not have.",
-            symptoms.unknown,
+            unknown,
         )
-        phrase = say(pattern, n=Count.capped(symptoms.unknown))
-        yield finding("degraded", "unknown_task", phrase, jobs=symptoms.unknown)
-    if symptoms.died_lately and symptoms.newest_death:
+        phrase = say(pattern, n=Count.capped(unknown))
+        yield finding("degraded", "unknown_task", phrase, jobs=unknown)
+    if died_lately and newest_death:
         pattern = ngettext(
             "%(n)s job died in the last hour. %(cause)s",
             "%(n)s jobs died in the last hour. The newest: %(cause)s",
-            symptoms.died_lately,
+            died_lately,
         )
-        cause = cause_of_death(symptoms.newest_death[0], symptoms.newest_death[1])
-        phrase = say(pattern, n=Count.capped(symptoms.died_lately), cause=cause)
-        yield finding("degraded", "dead_jobs", phrase, jobs=symptoms.died_lately)
+        cause = cause_of_death(newest_death[0], newest_death[1])
+        phrase = say(pattern, n=Count.capped(died_lately), cause=cause)
+        yield finding("degraded", "dead_jobs", phrase, jobs=died_lately)

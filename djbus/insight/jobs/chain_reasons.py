@@ -6,8 +6,7 @@ from djbus.conf.language import gettext as _
 from djbus.conf.language import ngettext
 from djbus.insight.base.reasons import Reason
 from djbus.insight.base.wording import JobId, Moment, Phrase, number, say
-from djbus.insight.jobs.chains import Chain
-from djbus.insight.jobs.circumstances import Circumstances
+from djbus.insight.jobs.circumstances import Chain, Circumstances
 from djbus.insight.jobs.reads import JobView
 
 

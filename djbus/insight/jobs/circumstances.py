@@ -3,11 +3,12 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
+from typing import NamedTuple
 
 from djbus.insight.base.reasons import Reason
 from djbus.insight.base.snapshot import Snapshot
 from djbus.insight.base.wording import CAP, Count
-from djbus.insight.jobs.chains import Chain
+from djbus.insight.jobs import reads as job_reads
 from djbus.insight.jobs.reads import JobView
 from djbus.insight.limits import holders
 from djbus.insight.limits.holders import Holders, LimitUsage
@@ -30,6 +31,105 @@ _AHEAD = """
     )
     SELECT id, width_bucket(place - 1, line) FROM lines, unnest(ids, places) one (id, place)
 """
+MOST_STEPS = 100
+# The walk reads this many dependencies of the job itself, and of each job on the way.
+WIDTH_AT_FIRST = 200
+_WIDTH_ON_THE_WAY = 10
+_WIDTH = "CASE w.steps WHEN 0 THEN %(first)s ELSE %(later)s END"
+# A job waits on its first unfinished dependency, but the walk prefers a later one that died.
+_HELD = f"""
+    SELECT id AS start, id, 0 AS steps, NULL::bigint AS nearest, 0::bigint AS done,
+        0::bigint AS seen
+    FROM unnest(%(held)s::bigint[]) id
+    UNION ALL
+    SELECT w.start, next.needs, w.steps + 1, coalesce(w.nearest, next.needs),
+        CASE w.steps WHEN 0 THEN job.position + next.done ELSE w.done END,
+        CASE w.steps WHEN 0 THEN job.position + next.seen ELSE w.seen END
+    FROM held w, LATERAL (
+        SELECT j.position FROM djbus_job j
+        WHERE j.id = w.id AND split_part(j.waits_on, ':', 1) = 'after' OFFSET 0
+    ) job, LATERAL (
+        SELECT count(*) FILTER (WHERE s.state = 'succeeded') AS done, count(*) AS seen, (
+            array_agg(open.needs ORDER BY s.state <> 'dropped', s.state <> 'dead', open.rank)
+                FILTER (WHERE s.state <> 'succeeded')
+        )[1] AS needs FROM (
+            SELECT d.rank, d.needs FROM djbus_dependency d
+            WHERE d.job_id = w.id AND d.rank >= job.position ORDER BY d.rank LIMIT {_WIDTH}
+        ) open, djbus_dependency_state(open.needs) s (state)
+    ) next
+    WHERE w.steps < %(most)s
+"""
+# Which dependency had a job cancelled is not stored. If none of its first dependencies did, the
+# walk searches the jobs that were cancelled, discarded or expired just before it.
+_CANCELLED = f"""
+    SELECT id AS start, id, 0 AS steps, NULL::bigint AS nearest
+    FROM unnest(%(cancelled)s::bigint[]) id
+    UNION ALL
+    SELECT w.start, next.needs, w.steps + 1, coalesce(w.nearest, next.needs)
+    FROM cancelled w, LATERAL (
+        SELECT f.finished_at FROM djbus_finishedjob f
+        WHERE f.id = w.id AND f.cause = 'dependency' OFFSET 0
+    ) job, LATERAL (
+        SELECT coalesce((
+            SELECT first.needs FROM (
+                SELECT d.needs FROM djbus_dependency d WHERE d.job_id = w.id
+                ORDER BY d.rank LIMIT {_WIDTH}
+            ) first, LATERAL (
+                SELECT f.outcome, f.finished_at FROM djbus_finishedjob f
+                WHERE f.id = first.needs OFFSET 0
+            ) ended
+            WHERE ended.outcome <> 'succeeded' AND ended.finished_at <= job.finished_at
+            ORDER BY ended.finished_at LIMIT 1
+        ), (
+            SELECT ended.id
+            FROM unnest('{{cancelled,discarded,expired}}'::text[]) o (name), LATERAL (
+                SELECT f.id, f.finished_at FROM djbus_finishedjob f WHERE f.outcome <> 'succeeded'
+                    AND f.outcome = o.name AND f.finished_at <= job.finished_at
+                ORDER BY f.finished_at DESC LIMIT {_WIDTH}
+            ) ended WHERE EXISTS (
+                SELECT FROM djbus_dependency d WHERE d.needs = ended.id AND d.job_id = w.id OFFSET 0
+            ) ORDER BY ended.finished_at LIMIT 1
+        )) AS needs OFFSET 0
+    ) next
+    WHERE w.steps < %(most)s AND next.needs IS NOT NULL
+"""
+_WALKS = f"""
+    WITH RECURSIVE held AS ({_HELD}), cancelled AS ({_CANCELLED})
+    SELECT start, (array_agg(id ORDER BY steps DESC) FILTER (WHERE id IS NOT NULL))[1],
+        max(steps) FILTER (WHERE id IS NOT NULL), max(nearest), max(done), max(seen)
+    FROM (SELECT * FROM held UNION ALL SELECT *, 0, 0 FROM cancelled) walked GROUP BY start
+"""
+
+
+class Chain(NamedTuple):
+    # The job at which the walk stopped. After no steps, that is the starting job.
+    end: JobView
+    steps: int
+    # The job's own dependency on the way there.
+    nearest: int | None
+    # How many of a waiting job's dependencies are known to have succeeded, and how many were read.
+    done: int
+    seen: int
+
+    @property
+    def is_cut_short(self) -> bool:
+        goes_on = self.end.waits_for_jobs or self.end.cause == "dependency"
+        return goes_on and self.steps >= MOST_STEPS
+
+
+def read_chains(snapshot: Snapshot, found: Sequence[JobView]) -> dict[int, Chain]:
+    """Walk back along dependencies, to the job that holds each job up or had it cancelled."""
+    arguments = {
+        "held": integers(job.id for job in found if job.waits_for_jobs),
+        "cancelled": integers(job.id for job in found if job.cause == "dependency"),
+        "most": MOST_STEPS,
+        "first": WIDTH_AT_FIRST,
+        "later": _WIDTH_ON_THE_WAY,
+    }
+    rows = snapshot.rows(_WALKS, arguments)
+    ends = {job.id: job for job in job_reads.load(snapshot, [row[1] for row in rows])}
+    # In a caller's own transaction, a job may be deleted between the two queries.
+    return {start: Chain(ends[end], *rest) for start, end, *rest in rows if end in ends}
 
 
 @dataclass(frozen=True)
@@ -48,7 +148,7 @@ class Circumstances:
     end_reasons: Mapping[int, Reason] = field(default_factory=dict)
 
     def holding(self, key: str | None) -> Holders:
-        return self.holders.get(key or "", Holders())
+        return self.holders[key or ""]
 
 
 def read(snapshot: Snapshot, jobs: Sequence[JobView], chains: Mapping[int, Chain]) -> Circumstances:

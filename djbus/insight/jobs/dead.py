@@ -60,21 +60,14 @@ def summarise(snapshot: Snapshot, chosen: Filter, page: int, size: int = PAGE_SI
     keys: Page[tuple[str, str]] = Page.cut(
         sorted(sizes, key=lambda key: (-sizes[key], key)), page, size
     )
-    samples = DeadJob.objects.only("cause", "message").filter(
-        id__in=among(newest[key][1] for key in keys.rows)
-    )
-    by_id = {sample.id: sample for sample in samples}
-    problems = [
-        Problem(
-            *key,
-            Count.capped(sizes[key]),
-            cause_of_death(sample.cause, key[1]),
-            sample.message,
-            newest[key][0],
-        )
-        for key in keys.rows
-        if (sample := by_id.get(newest[key][1]))
-    ]
+    samples = DeadJob.objects.only("cause", "message")
+    by_id = samples.in_bulk(among(newest[key][1] for key in keys.rows))
+    problems = []
+    for key in keys.rows:
+        died_at, job = newest[key]
+        if sample := by_id.get(job):
+            cause = cause_of_death(sample.cause, key[1])
+            problems.append(Problem(*key, Count.capped(sizes[key]), cause, sample.message, died_at))
     choices = {
         name: [(value, Count.capped(jobs)) for value, jobs in tally.most_common(_MOST_CHOICES)]
         for name, tally in tallies.items()

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from djbus.insight.base.reasons import Reason
 from djbus.insight.base.snapshot import Snapshot, reading
-from djbus.insight.jobs import chains, circumstances, outcome_reasons, reads, waiting_reasons
+from djbus.insight.jobs import circumstances, outcome_reasons, reads, waiting_reasons
 from djbus.insight.jobs.circumstances import Circumstances
 from djbus.insight.jobs.reads import JobView
 from djbus.tasks import ids
@@ -35,7 +35,7 @@ def reason_for(job: JobView, world: Circumstances) -> Reason:
 
 
 def explain(snapshot: Snapshot, found: Sequence[JobView]) -> list[Explained]:
-    walked = chains.read(snapshot, found)
+    walked = circumstances.read_chains(snapshot, found)
     ends = {chain.end.id: chain.end for job, chain in walked.items() if chain.end.id != job}
     causes = [end for end in ends.values() if not end.waits_for_jobs]
     concerned = list({job.id: job for job in (*found, *causes)}.values())

@@ -3,13 +3,14 @@
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from datetime import datetime, timedelta
 from functools import reduce
 from operator import or_
 
 from django.db.models import Q
 
 from djbus.conf.language import gettext as _
-from djbus.insight.base import moments, periods
+from djbus.insight.base import moments
 from djbus.insight.base.snapshot import Snapshot, remembered
 from djbus.limits import names
 from djbus.models import Batch
@@ -51,6 +52,29 @@ _FAMILY = """
         ) child
     )
     SELECT id FROM family LIMIT %(most)s
+"""
+# Ids and times are only roughly in step: a bulk insert reads the clock before it takes its ids, and
+# a server's clock can be set back.
+_SLACK = timedelta(minutes=10)
+_FIRST_FROM = " UNION ALL ".join(
+    f"(SELECT j.id, j.enqueued_at FROM {table} j WHERE j.id >= m.middle ORDER BY j.id LIMIT 1)"
+    for table in ("djbus_job", "djbus_finishedjob", "djbus_deadjob")
+)
+# No index has the time of enqueueing, but ids rise with it. So a binary search over the ids finds
+# where a period starts or ends, and a list need not read past that.
+_PERIOD_BOUNDS = f"""
+    WITH RECURSIVE halves (low, high, bounded) AS (
+        SELECT 0::bigint, pg_sequence_last_value('djbus_job_id_seq'), false
+        UNION ALL
+        SELECT CASE WHEN early THEN middle ELSE low END, CASE WHEN early THEN high ELSE middle END,
+            bounded OR NOT early
+        FROM halves, LATERAL (SELECT (low + high) / 2) m (middle), LATERAL (
+            SELECT coalesce(bool_and(enqueued_at < %s), false)
+            FROM (SELECT enqueued_at FROM ({_FIRST_FROM}) firsts ORDER BY id LIMIT 1) first
+        ) e (early)
+        WHERE high - low > 20000
+    )
+    SELECT max(low), min(high) FILTER (WHERE bounded) FROM halves
 """
 
 
@@ -130,9 +154,9 @@ def known_names(snapshot: Snapshot) -> tuple[set[str], set[str]]:
 def _condition(snapshot: Snapshot, name: str, text: str) -> Q:
     lowered = text.casefold()
     if name == "since":
-        return periods.since(snapshot, moments.read(text, snapshot.now))
+        return since(snapshot, moments.read(text, snapshot.now))
     if name == "until":
-        return periods.until(snapshot, moments.read(text, snapshot.now))
+        return until(snapshot, moments.read(text, snapshot.now))
     if name == "label":
         return _label(snapshot, text)
     if name == "key":
@@ -187,3 +211,13 @@ def in_batch(snapshot: Snapshot, batch: int) -> Q:
         return Q(batch__in=[one for (one,) in rows])
     inside = Batch.objects.filter(id__gte=batch, lineage__contains=[batch])
     return Q(batch__gte=batch, batch__in=inside.values("id"))
+
+
+def since(snapshot: Snapshot, moment: datetime) -> Q:
+    [(low, _)] = snapshot.rows(_PERIOD_BOUNDS, [moment - _SLACK])
+    return Q(enqueued_at__gte=moment, id__gte=low)
+
+
+def until(snapshot: Snapshot, moment: datetime) -> Q:
+    [(_, high)] = snapshot.rows(_PERIOD_BOUNDS, [min(moment, snapshot.now) + _SLACK])
+    return Q(enqueued_at__lt=moment) & (Q() if high is None else Q(id__lt=high))

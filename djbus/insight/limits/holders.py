@@ -99,6 +99,7 @@ def paused_tasks(snapshot: Snapshot) -> dict[str, Pause]:
 
 
 def of_keys(snapshot: Snapshot, names: Iterable[str]) -> dict[str, Holders]:
+    """Read the holders by key. Looking up a key that nobody holds gives an empty `Holders`."""
     found: dict[str, Holders] = defaultdict(Holders)
     rows = snapshot.rows(_HOLDERS, {"names": texts(names), "most": MOST_HOLDERS})
     for name, *holder, total in rows:
