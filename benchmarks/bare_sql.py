@@ -51,14 +51,14 @@ $$
 
 def rate(jobs: int, trial: Trial) -> float:
     """With one session for each of the entry's processes."""
-    from djbus.runtime.worker.prefetch import MOST_A_CLAIM
+    from djbus.runtime.worker.prefetch import MOST_JOBS_PER_CLAIM
 
     trial.fill(jobs)
     contender = trial.contender
 
     def loop(_: int) -> None:
         with psycopg.connect(contender.url, autocommit=True) as session:
-            session.execute(routines.bind(_LOOP.format(batch=MOST_A_CLAIM)))
+            session.execute(routines.bind(_LOOP.format(batch=MOST_JOBS_PER_CLAIM)))
 
     began = time.monotonic()
     with ThreadPoolExecutor(contender.entry.processes) as pool:

@@ -22,7 +22,7 @@ _HOMES = {
 __all__ = sorted(name for name, home in _HOMES.items() if home != "djbus")
 
 
-def __getattr__(name):
+def __getattr__(name: str) -> object:
     if name not in _HOMES:
         raise AttributeError(f"module 'djbus' has no attribute {name!r}")
     if _HOMES[name] == "djbus":
@@ -31,5 +31,5 @@ def __getattr__(name):
     return value
 
 
-def __dir__():
+def __dir__() -> list[str]:
     return sorted({*globals(), *__all__})

@@ -14,6 +14,7 @@ class DjbusConfig(AppConfig):
 
     def ready(self) -> None:
         from djbus import checks, compat
+        from djbus.db import routines
         from djbus.deploy import guard
         from djbus.events import outbox
         from djbus.runtime import admin_mail
@@ -29,6 +30,8 @@ class DjbusConfig(AppConfig):
         executor.origin_guard.register(guard.require_declared)
         batches.after_cancel.register(followups.after_commit)
         traces.install()
+        # The files are read now, since an upgrade may replace them while this process lives.
+        routines.digest()
         logging.getLogger("djbus").addFilter(admin_mail.pass_on)
         compat.task_logger.addFilter(job_signals.demote_repeat)
         request_started.connect(tickets.note_request)
@@ -41,7 +44,9 @@ class DjbusConfig(AppConfig):
             sections.add_to_every_admin_site()
 
 
-def _repair_routines(using: str, **kwargs: Any) -> None:
+def _repair_routines(using: str, verbosity: int = 0, **kwargs: Any) -> None:
     from djbus.store.schema import routine_sets
 
-    routine_sets.repair(connections[using])
+    restored = routine_sets.repair(connections[using])
+    if restored and verbosity:
+        print(f"  Installed {len(restored)} of djbus's routines.", file=kwargs.get("stdout"))

@@ -16,7 +16,7 @@ class NotConfigured(BusError, ImproperlyConfigured):
 
 
 class NotMigrated(NotConfigured):
-    """djbus's tables are missing or out of date."""
+    """djbus's tables or routines are missing or out of date."""
 
 
 class InvalidOption(BusError, ValueError, TypeError):

@@ -118,8 +118,8 @@ class Caller:
 
     def _not_migrated(self) -> NotConfigured:
         return NotMigrated(
-            f"djbus's tables are missing or out of date in the database {self.alias!r}. "
-            f"Run `{self.migrate_command}`."
+            f"djbus's tables or routines are missing or out of date in the database "
+            f"{self.alias!r}. Run `{self.migrate_command}`."
         )
 
 

@@ -21,6 +21,10 @@ from collections.abc import Mapping
 from functools import cache, lru_cache
 from pathlib import Path
 
+from django.apps import apps
+
+from djbus.exceptions import NotConfigured
+
 # Every set has this routine, so it shows which sets a database holds.
 LANDMARK = "claim"
 
@@ -64,6 +68,8 @@ def definitions(schema: str) -> dict[str, str]:
 
 @cache
 def _sources() -> Mapping[str, str]:
+    if not apps.is_installed("djbus"):
+        raise NotConfigured('Add "djbus" to INSTALLED_APPS, and run `manage.py migrate`.')
     # This module is imported before Django can load models.
     from djbus.models.jobs import Job, JobRecord
 

@@ -244,7 +244,7 @@ def _log_death(encoded: EncodedEvent, delivery: Delivery) -> None:
     job, subscriber, queue, *_, fault, job_labels = delivery
     traced = json.dumps({"trace": encoded.trace})
     facts = job_log.facts(
-        RunningJob(job, 0, subscriber, 0, 0, facts=traced, queue=queue, labels=job_labels)
+        RunningJob(job, 0, subscriber, 0, 0, overrides=traced, queue=queue, labels=job_labels)
     )
     template = f"Job %s {job_log.literal(subscriber)}, of event %s, is dead: %s"
     error = job_log.JobDied(subscriber, PayloadError.__name__)

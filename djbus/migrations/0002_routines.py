@@ -1,6 +1,6 @@
 from django.db import migrations
 
-from djbus.store.schema.operations import on_postgresql, step
+from djbus.store.schema.operations import Step, on_postgresql
 from djbus.store.schema.routine_sets import uninstall_all
 
 # Vacuum by the number of dead rows, not by their share of a table that may be huge or empty.
@@ -63,6 +63,10 @@ class Migration(migrations.Migration):
     dependencies = [("djbus", "0001_initial")]
 
     operations = [
-        step(on_postgresql(AUTOVACUUM, BEATS, *NOTES, LOCKS, *SEARCH), on_postgresql(*NO_SEARCH)),
-        step(on_postgresql(), uninstall_all),
+        Step(
+            "Tune vacuum, and index what the dashboard filters by",
+            on_postgresql(AUTOVACUUM, BEATS, *NOTES, LOCKS, *SEARCH),
+            on_postgresql(*NO_SEARCH),
+        ),
+        Step("Drop every set of routines, if reversed", on_postgresql(), uninstall_all),
     ]

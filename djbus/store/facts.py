@@ -2,9 +2,9 @@
 
 Every move carries the column along, so a new fact needs a name here and no change to any routine.
 
-The first release has no such column. It reads and writes three facts inside `overrides`, and its
-routines drop `facts` as they move a job. So those three are stored in both places, and the copy
-in `overrides` is the one that counts.
+The first release has no such column. It reads and writes three facts inside `overrides`. So those
+three are stored in both places, and only the copy in `overrides` counts: that release drops `facts`
+as it moves a job, and leaves it stale as it replaces a unique one.
 """
 
 import json
@@ -24,7 +24,8 @@ def overrides_with(overrides: str | None, facts: Mapping[str, Any]) -> str | Non
 
 def separate(overrides: str | None, facts: str | None) -> tuple[str | None, dict[str, Any]]:
     """From the two stored columns: the job's options alone, and all of its facts."""
-    found: dict[str, Any] = json.loads(facts) if facts else {}
+    stored: dict[str, Any] = json.loads(facts) if facts else {}
+    found = {name: fact for name, fact in stored.items() if name not in _ALSO_IN_OVERRIDES}
     if overrides is None or not any(f'"{name}"' in overrides for name in _ALSO_IN_OVERRIDES):
         return overrides, found
     options = json.loads(overrides)

@@ -4,9 +4,9 @@ From the top: the priority (inverted), the kind, and a 52-bit serial from the id
 Priority and kind together are a *lane*. Within a lane positions only ever grow, so a worker can
 resume where it stopped, instead of scanning the dead rows at the head of the index.
 
-The kinds are 0, suspects of a crash; 1, jobs that were handed back; 2, retries; 3, all others.
-Jobs that were handed back keep their serials, and with them their order. So that lane, which is
-short, is the one that must always be read from its start.
+The kinds are 0, suspects of a crash; 1, jobs that were handed back, woken or told to run now;
+2, retries; 3, all others. Jobs of kind 1 keep their serials, and with them their order. So that
+lane, which is short, is the one that must always be read from its start.
 """
 
 SERIAL_BITS = 52

@@ -104,3 +104,5 @@ def test_facts_that_the_first_release_reads_are_stored_in_overrides_too(insert):
     assert facts.separate(job.overrides, json.dumps(job.facts)) == ('{"timeout": 9}', job.facts)
     # The first release drops `facts` as it moves a job.
     assert facts.separate(job.overrides, None) == ('{"timeout": 9}', SHARED)
+    # It leaves `facts` behind as it gives a unique job the options of a later call.
+    assert facts.separate(None, json.dumps(job.facts)) == (None, LATER)

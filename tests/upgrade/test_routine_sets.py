@@ -1,20 +1,30 @@
 """Releases that differ in one routine, on one database."""
 
 import shutil
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from io import BytesIO, TextIOWrapper
 
 import pytest
 from django.core.management import call_command
-from django.db import connection
+from django.db import connection, connections, transaction
 from django.db.migrations.loader import MigrationLoader
 
 from djbus.db import routines
+from djbus.exceptions import BusError
+from djbus.models import Job
+from djbus.runtime.process import spawn
 from djbus.store.schema import routine_sets
 from djbus.store.schema.operations import RoutinesMigration
 from tests.dashboard import rows
 from tests.support.databases import another_database, connect, query
+from tests.support.waiting import wait_for
 from tests.upgrade.releases import ROOT
 
 ENQUEUE = "from tests.project.tasks import noop; noop.enqueue()"
+WAITING = """
+    SELECT FROM pg_stat_activity WHERE datname = current_database() AND wait_event_type = 'Lock'
+"""
 SETS = r"""
     SELECT substring(name FROM '[^_]+$'), count(*) FROM (
         SELECT proname FROM pg_proc UNION ALL SELECT relname FROM pg_class WHERE relkind = 'c'
@@ -89,6 +99,39 @@ def test_set_that_a_live_process_calls_outlasts_later_ones(monkeypatch):
     install_as("000000d4", monkeypatch)
 
     assert installed() == {"000000c3", "000000d4"}
+
+
+def test_two_hosts_can_install_the_set_at_once(empty_database):
+    def install():
+        with closing(connections["default"]):
+            routine_sets.install(connections["default"])
+
+    with another_database(empty_database()), ThreadPoolExecutor() as pool:
+        call_command("migrate", "djbus", "0003", verbosity=0)
+        with transaction.atomic(), connect() as watcher:
+            routine_sets.install(connection)
+            second = pool.submit(install)
+            wait_for(lambda: watcher.execute(WAITING).rowcount)
+
+        second.result()
+        assert installed() == {routines.digest()}
+
+
+def test_process_keeps_its_set_when_an_upgrade_replaces_its_files(site, tmp_path):
+    package = shutil.copytree(ROOT / "djbus", tmp_path / "installed/djbus")
+    upgrade = f"open({str(package / 'store/routines/claim/claim.sql')!r}, 'a', 1).write('--\\n')"
+
+    site(env={"PYTHONPATH": f"{package.parent}:{ROOT}"}).shell(f"{upgrade}; {ENQUEUE}")
+
+    assert Job.objects.count() == 1
+
+
+def test_child_of_another_releases_supervisor_says_to_restart(monkeypatch):
+    monkeypatch.setenv(spawn._VARIABLE, "1")
+    monkeypatch.setattr("sys.stdin", TextIOWrapper(BytesIO(b"cdjbus.runtime.launch\nOrders\n.")))
+
+    with pytest.raises(BusError, match="Restart runbus"):
+        spawn.ChildConfig.received()
 
 
 def test_runbus_says_which_set_it_calls(runbus):

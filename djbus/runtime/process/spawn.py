@@ -12,6 +12,7 @@ import time
 from dataclasses import dataclass, replace
 
 from djbus.conf.schema import Settings, WorkerGroup
+from djbus.exceptions import BusError
 from djbus.runtime.process import posix, stacks
 from djbus.runtime.process.shared_state import SharedState, nameless_file
 from djbus.runtime.process.sockets import Channel
@@ -52,8 +53,13 @@ class ChildConfig:
 
     @classmethod
     def received(cls) -> "ChildConfig | None":
-        is_child = os.environ.pop(_VARIABLE, None)
-        config: ChildConfig | None = pickle.loads(sys.stdin.buffer.read()) if is_child else None
+        if not os.environ.pop(_VARIABLE, None):
+            return None
+        try:
+            config: ChildConfig = pickle.loads(sys.stdin.buffer.read())
+        except (ImportError, AttributeError) as error:
+            message = "This child's supervisor runs another release of djbus. Restart runbus."
+            raise BusError(message) from error
         return config
 
 

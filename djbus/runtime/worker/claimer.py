@@ -8,7 +8,7 @@ from djbus.conf.patterns import QueuePatterns
 from djbus.conf.schema import WorkerGroup
 from djbus.db import Call, Link
 from djbus.runtime.worker.cursors import Cursors
-from djbus.runtime.worker.prefetch import MOST_A_CLAIM, Prefetch
+from djbus.runtime.worker.prefetch import MOST_JOBS_PER_CLAIM, Prefetch
 from djbus.store import claims
 from djbus.store.claims import ClaimResult, Range
 from djbus.store.hints import HELD_FOR, WINDOW, Hints
@@ -46,7 +46,7 @@ class Claimer:
 
     def capacity(self) -> int:
         """How many more jobs the threads and the prefetch have room for."""
-        return min(self._slots + self.prefetch.reserve - self.unfinished, MOST_A_CLAIM)
+        return min(self._slots + self.prefetch.reserve - self.unfinished, MOST_JOBS_PER_CLAIM)
 
     def plan(self, room: int, now: float) -> tuple[list[Range], int]:
         """Survey the index if that is due, and give the ranges and the limit of the next claim."""

@@ -5,8 +5,8 @@ _HORIZON = 0.05
 # A reserved job that has not started after this many seconds goes back.
 PATIENCE = 0.25
 # Two claims of this many empty jobs take about `_HORIZON` to run.
-MOST_A_CLAIM = 1000
-_MOST_RESERVED = 2 * MOST_A_CLAIM
+MOST_JOBS_PER_CLAIM = 1000
+_MOST_RESERVED = 2 * MOST_JOBS_PER_CLAIM
 # A reserved job counts against its concurrency limit, so other workers would park its successors.
 _MOST_WITH_KEYS = 200
 _GROWTH = 4

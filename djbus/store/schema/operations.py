@@ -24,19 +24,25 @@ _HAS_COLUMN = "SELECT 1 FROM pg_attribute WHERE attrelid = to_regclass(%s) AND a
 _LOCK_WAITS = (0.1, 0.1, 0.1, 0.1, 0.1, 0.1, 0.1, 0.1, 0.1, 1.2)
 _REST = 0.4
 
-_Step = Callable[[BaseDatabaseWrapper], None]
+_Work = Callable[[BaseDatabaseWrapper], None]
 
 
-def step(forward: _Step, backward: _Step) -> migrations.RunPython:
+class Step(migrations.RunPython):
     """An operation that is given the connection, on each database that has djbus's jobs."""
-    return migrations.RunPython(
-        lambda apps, editor: forward(editor.connection),
-        lambda apps, editor: backward(editor.connection),
-        hints={"model_name": "job"},
-    )
+
+    def __init__(self, description: str, forward: _Work, backward: _Work) -> None:
+        super().__init__(
+            lambda apps, editor: forward(editor.connection),
+            lambda apps, editor: backward(editor.connection),
+            hints={"model_name": "job"},
+        )
+        self._description = description
+
+    def describe(self) -> str:
+        return self._description
 
 
-def on_postgresql(*statements: str) -> _Step:
+def on_postgresql(*statements: str) -> _Work:
     """SQL that other databases skip. `{schema}` stands for the schema of djbus's tables."""
 
     def execute(connection: BaseDatabaseWrapper) -> None:
@@ -55,7 +61,7 @@ class RoutinesMigration(migrations.Migration):
     replaces a name that holds the set's digest, so `migrate --check` notices any edit.
     """
 
-    operations = [step(routine_sets.install, routine_sets.uninstall)]
+    operations = [Step("Install the SQL routines", routine_sets.install, routine_sets.uninstall)]
 
     def __init__(self, name: str, app_label: str) -> None:
         super().__init__(name, app_label)

@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-from django.db import router, transaction
+from django.db import DatabaseError, router, transaction
 from django.db.backends.base.base import BaseDatabaseWrapper
 from django.db.migrations.loader import MigrationLoader
 from django.db.migrations.recorder import MigrationRecorder
@@ -67,8 +67,8 @@ def install(connection: BaseDatabaseWrapper) -> None:
     if not (schema := schema_of(connection)):
         return
     with transaction.atomic(connection.alias):
+        _create_missing(connection, schema)
         others = [digest for digest in _sets(connection, schema) if digest != routines.digest()]
-        _create(connection, schema, damaged(connection, schema))
         [(now,)] = _query(connection, _NOW)
         landmark = f"{schema}.{routines.name(routines.LANDMARK)}"
         _query(connection, f"COMMENT ON FUNCTION {landmark} IS 'Installed at {now} UTC.'")
@@ -78,20 +78,19 @@ def install(connection: BaseDatabaseWrapper) -> None:
         _drop(connection, schema, [digest for digest in others[1:] if digest not in in_use])
 
 
-def repair(connection: BaseDatabaseWrapper) -> None:
-    """After `migrate`, put back any routine that is missing or was edited by hand.
+def repair(connection: BaseDatabaseWrapper) -> list[str]:
+    """After `migrate`, put back any routine that is missing or was edited, and give their names.
 
     This is also what installs the set in a test database that is built without migrations.
     """
     if not (schema := schema_of(connection)):
-        return
-    is_expected = MigrationLoader.migrations_module("djbus")[0] is None or (
-        ("djbus", record_name(routines.digest()))
-        in MigrationRecorder(connection).applied_migrations()
-    )
-    if is_expected and (names := damaged(connection, schema)):
-        with transaction.atomic(connection.alias):
-            _create(connection, schema, names)
+        return []
+    record = ("djbus", record_name(routines.digest()))
+    has_migrations = MigrationLoader.migrations_module("djbus")[0] is not None
+    if has_migrations and record not in MigrationRecorder(connection).applied_migrations():
+        return []
+    with transaction.atomic(connection.alias):
+        return _create_missing(connection, schema)
 
 
 def uninstall(connection: BaseDatabaseWrapper) -> None:
@@ -111,17 +110,20 @@ def _sets(connection: BaseDatabaseWrapper, schema: str) -> list[str]:
     return [digest for (digest,) in rows]
 
 
-def _create(connection: BaseDatabaseWrapper, schema: str, names: list[str]) -> None:
-    definitions = routines.definitions(schema)
-    types, others = [], []
-    for name in names:
+def _create_missing(connection: BaseDatabaseWrapper, schema: str) -> list[str]:
+    # Several hosts may migrate at once, and would otherwise each create the same routines.
+    _query(connection, "SELECT pg_advisory_xact_lock(hashtext('djbus routines'), 0)")
+    definitions, names = routines.definitions(schema), damaged(connection, schema)
+    # Types go first, because routines use them.
+    for name in sorted(names, key=lambda name: "\nCREATE TYPE " not in definitions[name]):
         _, kind, rest = re.split(r"(?m)^CREATE (\w+) ", definitions[name], maxsplit=1)
-        if kind == "TYPE":
-            types.append(f"CREATE TYPE {schema}.{rest}")
-        else:
-            others.append(f"CREATE OR REPLACE {kind} {schema}.{rest}")
-    for statement in types + others:
-        _query(connection, statement)
+        replace = "" if kind == "TYPE" else "OR REPLACE"
+        try:
+            _query(connection, f"CREATE {replace} {kind} {schema}.{rest}")
+        except DatabaseError as error:
+            error.add_note(f"This came from creating the routine {name}.")
+            raise
+    return names
 
 
 def _drop(connection: BaseDatabaseWrapper, schema: str, digests: list[str]) -> None:

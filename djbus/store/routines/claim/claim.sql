@@ -3,6 +3,8 @@
 -- Each claim raises the job's claim number, which fences all earlier claims.
 --
 -- It scans up to `p_scan` jobs. If any has limits, or keys were freed, `admit` chooses among them.
+-- For `admit`: `p_idle` is how many of the worker's threads are free, `p_freed` the keys that its
+-- ended jobs held, and `p_served` further queues whose waiters it may take.
 --
 -- After the jobs comes one row that has only a `summary`. There is no row at all if the process is
 -- not registered as alive, since a rescue would take away whatever it claimed.
