@@ -5,7 +5,6 @@ from django.urls import path
 from djbus.dashboard import access, static
 from djbus.dashboard.actions import dispatch
 from djbus.dashboard.pages import (
-    activity,
     dlq,
     entries,
     events,
@@ -39,7 +38,7 @@ urlpatterns = [
     path("deploy/", entries.deploy_page, name="deploy"),
     path("recurring/", entries.recurring_page, name="recurring"),
     path("insights/", statistics.insights_page, name="insights"),
-    path("activity/", activity.activity_page, name="activity"),
+    path("activity/", health.activity_page, name="activity"),
     path("actions/<slug:name>/", dispatch.act, name="action"),
     path("streams/<str:token>/", streams.stream, name="stream"),
     path("assets/<slug:version>/<str:name>", static.asset, name="asset"),

@@ -1,5 +1,6 @@
-"""A page in the admin's chrome, and the lists on it."""
+"""A page in the admin's chrome, the lists on it, and what makes it refresh."""
 
+import json
 import re
 from collections.abc import Callable, Mapping, Sequence
 from functools import wraps
@@ -8,6 +9,7 @@ from typing import Any, Concatenate, NamedTuple, ParamSpec, TypeVar
 from django.db import ProgrammingError
 from django.http import HttpResponse
 from django.shortcuts import render
+from django.utils.html import format_html
 from django.views.decorators.http import require_safe
 from psycopg.errors import UndefinedColumn, UndefinedFunction, UndefinedTable
 
@@ -16,10 +18,13 @@ from djbus.conf.language import gettext as _
 from djbus.dashboard import links
 from djbus.dashboard.access import Visit, guarded
 from djbus.dashboard.sections import PAGES
+from djbus.db.caller import Caller
 from djbus.exceptions import NotConfigured
 from djbus.insight.base.paging import LAST_PAGE, PAGE_SIZE, Page
 from djbus.insight.base.snapshot import Snapshot, reading
 from djbus.insight.base.wording import number
+from djbus.streams import names, states, tickets
+from djbus.streams.handle import Stream
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -33,10 +38,11 @@ class Content(NamedTuple):
 
 
 def show(visit: Visit, section: str, content: Content) -> HttpResponse:
-    request = visit.request
+    """A refresh gets only the page's own template, without the frame around it."""
+    request, live = visit.request, f"djbus/{content.template}.html"
     context = {
         **({} if visit.partial else visit.site.each_context(request)),
-        "layout": "djbus/fragment.html" if visit.partial else "djbus/frame.html",
+        "live_template": live,
         "title": content.title or PAGES[section],
         "subtitle": None,
         "request": request,
@@ -47,7 +53,9 @@ def show(visit: Visit, section: str, content: Content) -> HttpResponse:
     }
     # A page that refreshes should learn that its job has gone, not that refreshing failed.
     status = 200 if visit.partial and content.status == 404 else content.status
-    response = render(request, f"djbus/{content.template}.html", context, status=status)
+    response = render(
+        request, live if visit.partial else "djbus/frame.html", context, status=status
+    )
     response["Bus-Page"] = section
     return response
 
@@ -118,4 +126,17 @@ def pager(visit: Visit, shown: Page[Any], name: str = "page") -> PageLinks | Non
         link(shown.number - 1 if shown.rows else 1) if shown.number > 1 else None,
         link(shown.number + 1) if shown.has_more and not at_the_end else None,
         _("Lists stop here. Narrow the filters to see the rest.") if at_the_end else "",
+    )
+
+
+def watch_marker(visit: Visit, watched: Stream) -> str:
+    """Has `bus.js` refresh as soon as a job or a batch changes state. Empty once it has ended."""
+    state = states.read(Caller(), [watched.name])[watched.name]
+    if json.loads(state)["ended"]:
+        return ""
+    # The stream's messages are for the project's user, so this visitor gets only its state.
+    ticket = tickets.issue(names.state_only(watched.name), None, visit.request.user)
+    url = ticket._replace(permission="djbus.view_bus").url()
+    return format_html(
+        '<span id="bus-watch" data-url="{}" data-state="{}" hidden></span>', url, state
     )

@@ -86,9 +86,7 @@ def list_jobs(
     given = {"search": search, "queue": queue, "task": task, "label": label, "key": key}
     more = {"batch": batch, "since": since, "until": until, "deliveries": deliveries}
     paging = Paging.read(page, limit)
-    return job_shapes.page(
-        snapshot, state, {**given, **more}, paging, with_payloads=include_payloads
-    )
+    return job_shapes.page(snapshot, state, given | more, paging, with_payloads=include_payloads)
 
 
 @tool
@@ -127,12 +125,8 @@ def list_dead_jobs(
     more = {"batch": batch, "since": since, "until": until, "error": error}
     paging = Paging.read(page, limit)
     if grouped:
-        return job_shapes.problems(
-            snapshot, {**given, **more}, paging, with_payloads=include_payloads
-        )
-    return job_shapes.page(
-        snapshot, "dead", {**given, **more}, paging, with_payloads=include_payloads
-    )
+        return job_shapes.problems(snapshot, given | more, paging, with_payloads=include_payloads)
+    return job_shapes.page(snapshot, "dead", given | more, paging, with_payloads=include_payloads)
 
 
 @tool

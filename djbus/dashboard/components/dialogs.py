@@ -46,7 +46,8 @@ def ask(
     context = {"question": question, "form": form or (), "carried": carried, **urls}
     if visit.partial:
         return render(visit.request, "djbus/parts/question.html", context)
-    return layout.show(visit, "jobs", layout.Content("question", context, question.title))
+    page = layout.Content("parts/question", {**context, "whole_page": True}, question.title)
+    return layout.show(visit, "jobs", page)
 
 
 def conclude(visit: Visit, action: Action, entry: Activity | None, **parts: object) -> HttpResponse:

@@ -29,11 +29,6 @@ def svg(graph: Graph) -> SafeString:
     )
 
 
-def notes(graph: Graph) -> list[Phrase]:
-    """What each fold holds, in full and with a link for each state."""
-    return [_note(graph, fold) for fold in graph.folds]
-
-
 def _box(graph: Graph, box: Box) -> SafeString:
     item = box.item
     return format_html(
@@ -95,7 +90,8 @@ def _tally(state: str, jobs: int) -> str:
     return _("%(n)s %(state)s") % {"n": number(jobs), "state": _title(state).lower()}
 
 
-def _note(graph: Graph, fold: Fold) -> Phrase:
+def note(graph: Graph, fold: Fold) -> Phrase:
+    """What a fold holds, in full and with a link for each state."""
     parts: list[object] = []
     for state, jobs, one in fold.states:
         pattern = _("%(jobs)s (job %(id)s)") if jobs == 1 else _("%(jobs)s (such as job %(id)s)")

@@ -7,8 +7,7 @@ from typing import Any, NamedTuple
 from django.utils.html import format_html
 from django.utils.safestring import SafeString
 
-from djbus.conf.language import gettext as _
-from djbus.conf.language import gettext_lazy
+from djbus.conf.language import gettext_lazy as _
 from djbus.dashboard import layout, links
 from djbus.dashboard.access import Visit, valid_ids
 from djbus.dashboard.actions.events import delivery_buttons
@@ -24,26 +23,21 @@ from djbus.insight.jobs.filters import Filter
 from djbus.insight.jobs.reads import FINISHED, WAITING, JobView
 
 _TABS = {
-    "all": (gettext_lazy("All"), gettext_lazy("Jobs appear here as soon as a task is enqueued.")),
-    "ready": (gettext_lazy("Ready"), gettext_lazy("Jobs that are due and wait for a worker.")),
+    "all": (_("All"), _("Jobs appear here as soon as a task is enqueued.")),
+    "ready": (_("Ready"), _("Jobs that are due and wait for a worker.")),
     "scheduled": (
-        gettext_lazy("Scheduled"),
-        gettext_lazy("Jobs enqueued with a delay or a time wait here, and so do snoozed ones."),
+        _("Scheduled"),
+        _("Jobs enqueued with a delay or a time wait here, and so do snoozed ones."),
     ),
-    "running": (gettext_lazy("Running"), gettext_lazy("Jobs appear here while a worker has them.")),
-    "retrying": (
-        gettext_lazy("Retrying"),
-        gettext_lazy("A job waits here between a failed attempt and its next."),
-    ),
+    "running": (_("Running"), _("Jobs appear here while a worker has them.")),
+    "retrying": (_("Retrying"), _("A job waits here between a failed attempt and its next.")),
     "blocked": (
-        gettext_lazy("Blocked"),
-        gettext_lazy("Jobs that wait for other jobs, a limit, an order or a paused task."),
+        _("Blocked"),
+        _("Jobs that wait for other jobs, a limit, an order or a paused task."),
     ),
     "finished": (
-        gettext_lazy("Finished"),
-        gettext_lazy(
-            "Jobs that succeeded, were cancelled or discarded, or expired stay for a while."
-        ),
+        _("Finished"),
+        _("Jobs that succeeded, were cancelled or discarded, or expired stay for a while."),
     ),
 }
 _SHOWN_IN_A_ROW = 600
@@ -84,7 +78,7 @@ def label_links(job: JobView) -> list[tuple[str, str]]:
 
 
 class JobTable(tables.Table):
-    caption = gettext_lazy("Jobs")
+    caption = _("Jobs")
     template = "djbus/parts/job_table.html"
 
     def __init__(self, *args: Any, selectable: bool) -> None:

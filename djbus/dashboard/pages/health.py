@@ -1,15 +1,16 @@
-"""The Overview page: the health verdict, its reasons and the main figures."""
+"""The Overview page, with the health verdict and the main figures, and the Activity page."""
 
 from typing import Any
 
 from djbus import actions
 from djbus.conf.language import gettext_lazy as _
-from djbus.dashboard import links
+from djbus.dashboard import layout, links
 from djbus.dashboard.access import Visit
 from djbus.dashboard.components import buttons, markup, tables
 from djbus.dashboard.components.tables import Cell
 from djbus.dashboard.layout import Content, page
 from djbus.dashboard.pages.queues import queue_table
+from djbus.insight import activity
 from djbus.insight.base.reasons import Reason
 from djbus.insight.base.snapshot import Snapshot
 from djbus.insight.base.wording import JobId, last_word
@@ -17,7 +18,7 @@ from djbus.insight.database import vacuum
 from djbus.insight.health import cards, verdict
 from djbus.insight.jobs import attempts
 from djbus.insight.queues.reads import worst_first
-from djbus.models import FailedEvent
+from djbus.models import Activity, FailedEvent
 
 _QUEUES_SHOWN = 8
 _FAILURES_SHOWN = 8
@@ -85,3 +86,20 @@ def overview_page(visit: Visit, snapshot: Snapshot) -> Content:
         "failures": FailureTable(visit, snapshot, attempts.recent_failures(_FAILURES_SHOWN)),
     }
     return Content("overview", context)
+
+
+class ActivityTable(tables.Table):
+    caption = _("Activity")
+
+    def cells(self, record: Activity) -> list[Cell]:
+        return [
+            Cell(_("When"), self.when(record.at), "bus-time"),
+            Cell(_("Who"), record.by or _("Code")),
+            Cell(_("What"), activity.describe(record), "bus-sentence"),
+        ]
+
+
+@page("activity")
+def activity_page(visit: Visit, snapshot: Snapshot) -> Content:
+    shown = activity.activity(layout.page_number(visit))
+    return Content("activity", {"entries": ActivityTable(visit, snapshot, shown)})

@@ -6,7 +6,7 @@ from django.utils.html import format_html
 from djbus import actions
 from djbus.conf.language import gettext as _
 from djbus.conf.language import gettext_lazy
-from djbus.dashboard import layout, links, watching
+from djbus.dashboard import layout, links
 from djbus.dashboard.access import Visit
 from djbus.dashboard.actions.queues import pause_button
 from djbus.dashboard.components import buttons, graph_drawing, job_list, markup
@@ -18,7 +18,6 @@ from djbus.insight.events.reads import backlog
 from djbus.insight.jobs import attempts, commands, explain, filters, reads
 from djbus.insight.limits import holders
 from djbus.insight.workflows import graphs
-from djbus.models import FailedEvent
 from djbus.streams.handle import stream
 
 _KEYS = {
@@ -58,7 +57,7 @@ def job_page(visit: Visit, snapshot: Snapshot, number: int) -> Content:
     has_run = one.state == "running" or (one.state == "succeeded" and one.ended_by is None)
     context = {
         "job": one,
-        "watch": watching.marker(visit, stream(job=one.id)),
+        "watch": layout.watch_marker(visit, stream(job=one.id)),
         "reason": job_list.reason_html(explained),
         "buttons": job_list.action_buttons(visit, one),
         "queue": QueueName(one.queue),
@@ -77,13 +76,17 @@ def job_page(visit: Visit, snapshot: Snapshot, number: int) -> Content:
         "labels": job_list.label_links(one),
         "enqueued": Moment(one.enqueued_at, snapshot.now),
         "started": has_run and one.started_at and Moment(one.started_at, snapshot.now),
-        "failures": [_attempt(snapshot, failure) for failure in failures.rows],
+        "failures": [
+            (failure, attempts.headline(failure), Moment(failure.failed_at, snapshot.now))
+            for failure in failures.rows
+        ],
         "first_page": failures.number == 1,
         "last_page": not failures.has_more,
         "pager": layout.pager(visit, failures),
     }
     if graph := graphs.read(snapshot, graphs.Node(one.id, one.state, one.task)):
-        context.update(graph=graph_drawing.svg(graph), graph_notes=graph_drawing.notes(graph))
+        notes = [graph_drawing.note(graph, fold) for fold in graph.folds]
+        context.update(graph=graph_drawing.svg(graph), graph_notes=notes)
         if visit.may_operate and graph.may_have_live_jobs:
             context["graph_button"] = buttons.button(actions.CANCEL_GRAPH, graph=one.id)
     if visit.sees_payloads and one.state == "running":
@@ -139,11 +142,3 @@ def _relations(job: reads.JobView) -> list[tuple[str, object]]:
     if job.trace_id:
         facts.append((_("Trace"), format_html("<code>{}</code>", job.trace_id)))
     return facts
-
-
-def _attempt(snapshot: Snapshot, failure: FailedEvent) -> dict[str, Any]:
-    return {
-        "failure": failure,
-        "headline": attempts.headline(failure),
-        "when": Moment(failure.failed_at, snapshot.now),
-    }

@@ -5,7 +5,7 @@ from django.utils.safestring import SafeString
 
 from djbus.conf.language import gettext
 from djbus.conf.language import gettext_lazy as _
-from djbus.dashboard import layout, links, watching
+from djbus.dashboard import layout, links
 from djbus.dashboard.access import Visit
 from djbus.dashboard.actions.workflows import batch_buttons
 from djbus.dashboard.components import job_list, markup, tables
@@ -137,7 +137,7 @@ def batch_page(visit: Visit, snapshot: Snapshot, number: int) -> Content:
     context = {
         **jobs,
         "batch": one,
-        "watch": watching.marker(visit, stream(batch=number)),
+        "watch": layout.watch_marker(visit, stream(batch=number)),
         "reason": batch_reasons.explain(snapshot, one),
         "progress": _progress(one),
         "facts": [(name, in_digits(count)) for name, count in figures.items()]
