@@ -5,7 +5,6 @@ from django.urls import path
 from djbus.dashboard import access, static
 from djbus.dashboard.actions import dispatch
 from djbus.dashboard.pages import (
-    dlq,
     entries,
     events,
     health,
@@ -33,7 +32,7 @@ urlpatterns = [
     path("events/", events.events_page, name="events"),
     path("events/<int:number>/", events.event_page, name="event"),
     path("outbox/", events.outbox_page, name="outbox"),
-    path("dlq/", dlq.dlq_page, name="dlq"),
+    path("dlq/", jobs.dlq_page, name="dlq"),
     path("locks/", limits.locks_page, name="locks"),
     path("deploy/", entries.deploy_page, name="deploy"),
     path("recurring/", entries.recurring_page, name="recurring"),

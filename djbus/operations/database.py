@@ -31,14 +31,6 @@ def turn() -> Iterator[bool]:
         session.execute("ROLLBACK")
 
 
-def rebuilding(index: str) -> str:
-    return f"REINDEX INDEX CONCURRENTLY {index}"
-
-
-def dropping(index: str) -> str:
-    return f"DROP INDEX CONCURRENTLY IF EXISTS {index}"
-
-
 def execute(statement: str) -> None:
     """Run it on Django's connection, which is the one that a timeout or a cancel interrupts."""
     with Caller().connection.cursor() as cursor:

@@ -11,12 +11,13 @@ from djbus.insight.base.snapshot import reading
 from djbus.insight.base.wording import size
 from djbus.insight.database import indexes, rebuilds
 from djbus.insight.database.rebuilds import Step
-from djbus.operations.database import dropping, execute, rebuilding, turn
+from djbus.operations.database import execute, turn
 
 
 def _statement(step: Step) -> str:
-    write = dropping if step.cause == "leftover" else rebuilding
-    return write(step.index.sql_name)
+    if step.cause == "leftover":
+        return f"DROP INDEX CONCURRENTLY IF EXISTS {step.index.sql_name}"
+    return f"REINDEX INDEX CONCURRENTLY {step.index.sql_name}"
 
 
 def _print_sql(terminal: Terminal, names: list[str]) -> None:

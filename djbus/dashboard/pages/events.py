@@ -20,7 +20,6 @@ from djbus.events import topics
 from djbus.insight.base.snapshot import Snapshot
 from djbus.insight.base.wording import JobId, Moment, Name, QueueName, duration, number, say
 from djbus.insight.events import outboxes, reads, subscriptions
-from djbus.insight.events.outboxes import OutboxView
 from djbus.insight.events.reads import Delivery, Summary
 from djbus.insight.events.subscriptions import SubscriberView
 from djbus.insight.jobs import payloads
@@ -197,13 +196,11 @@ class PendingTable(tables.Table):
         ]
 
 
-def _outbox(visit: Visit, snapshot: Snapshot, index: int, view: OutboxView) -> dict[str, object]:
-    table = PendingTable(visit, snapshot, view.events)
-    table.key += str(index)
-    return {"view": view, "waited": duration(view.waited) if view.events else None, "table": table}
-
-
 @page("outbox")
 def outbox_page(visit: Visit, snapshot: Snapshot) -> Content:
-    found = [_outbox(visit, snapshot, *one) for one in enumerate(outboxes.read(snapshot))]
+    found = []
+    for index, view in enumerate(outboxes.read(snapshot)):
+        table = PendingTable(visit, snapshot, view.events)
+        table.key += str(index)
+        found.append((view, duration(view.waited) if view.events else None, table))
     return Content("outbox", {"outboxes": found, "database": conf.current().database})

@@ -1,30 +1,37 @@
+"""The Jobs page, the page of one job, and the Dead jobs page."""
+
 from collections.abc import Mapping
 from typing import Any
 
 from django.utils.html import format_html
 
 from djbus import actions
-from djbus.conf.language import gettext as _
-from djbus.conf.language import gettext_lazy
+from djbus.conf.language import gettext_lazy as _
 from djbus.dashboard import layout, links
 from djbus.dashboard.access import Visit
 from djbus.dashboard.actions.queues import pause_button
-from djbus.dashboard.components import buttons, graph_drawing, job_list, markup
+from djbus.dashboard.components import buttons, graph_drawing, job_list, markup, tables
+from djbus.dashboard.components.tables import Cell, action_cell
 from djbus.dashboard.layout import Content, page
 from djbus.dashboard.pages.events import event_link
 from djbus.insight.base.snapshot import Snapshot
-from djbus.insight.base.wording import KeyName, Moment, QueueName
+from djbus.insight.base.wording import KeyName, Moment, QueueName, last_word
 from djbus.insight.events.reads import backlog
-from djbus.insight.jobs import attempts, commands, explain, filters, reads
+from djbus.insight.jobs import attempts, commands, dead, explain, filters, reads
+from djbus.insight.jobs.dead import Problem
+from djbus.insight.jobs.filters import Filter
 from djbus.insight.limits import holders
 from djbus.insight.workflows import graphs
 from djbus.streams.handle import stream
 
+_PROBLEMS_PAGE = "problems-page"
+_FIRST_PAGES: dict[str, Any] = {"page": None, _PROBLEMS_PAGE: None, "open": None}
+_FACETS = {"queue": _("Queue"), "task": _("Task"), "error": _("Error"), "label": _("Label")}
 _KEYS = {
-    "unique": gettext_lazy("Unique key"),
-    "order": gettext_lazy("Ordered on"),
-    "concurrency": gettext_lazy("Concurrency key"),
-    "rate": gettext_lazy("Rate key"),
+    "unique": _("Unique key"),
+    "order": _("Ordered on"),
+    "concurrency": _("Concurrency key"),
+    "rate": _("Rate key"),
 }
 
 
@@ -108,9 +115,9 @@ def _chip(url: str, text: object) -> str:
     return format_html('<a class="bus-chip" href="{}">{}</a>', url, text)
 
 
-def _origins(snapshot: Snapshot, origin: Mapping[str, Any]) -> list[tuple[str, object]]:
+def _origins(snapshot: Snapshot, origin: Mapping[str, Any]) -> list[tuple[object, object]]:
     """The entry that made a job, and what for."""
-    facts: list[tuple[str, object]] = [
+    facts: list[tuple[object, object]] = [
         (title, _chip(links.to(kind, key=key), key))
         for kind, title in (("deploy", _("Deploy task")), ("recurring", _("Recurring task")))
         if (key := origin.get(kind))
@@ -122,9 +129,9 @@ def _origins(snapshot: Snapshot, origin: Mapping[str, Any]) -> list[tuple[str, o
     return facts
 
 
-def _relations(job: reads.JobView) -> list[tuple[str, object]]:
+def _relations(job: reads.JobView) -> list[tuple[object, object]]:
     """Its batch, its handler, and what it reports on if it is a callback or a handler itself."""
-    facts: list[tuple[str, object]] = []
+    facts: list[tuple[object, object]] = []
     if job.batch:
         facts.append((_("Batch"), _chip(links.to("batch", job.batch), job.batch)))
     if batch := job.about.get("batch"):
@@ -142,3 +149,51 @@ def _relations(job: reads.JobView) -> list[tuple[str, object]]:
     if job.trace_id:
         facts.append((_("Trace"), format_html("<code>{}</code>", job.trace_id)))
     return facts
+
+
+class ProblemTable(tables.Table):
+    caption = _("Problems")
+
+
+def _problem_cells(
+    visit: Visit, snapshot: Snapshot, chosen: Filter, problem: Problem
+) -> list[Cell]:
+    only = {"task": problem.task, "error": problem.error_class, "exact": "1"}
+    query = {**chosen.given, "scope": "all", **only}
+    about = f"{last_word(problem.task)}, {last_word(problem.error_class)}"
+    offered = (actions.REDRIVE, actions.DISCARD)
+    jobs = markup.link(links.here(visit.request, **_FIRST_PAGES, **only), problem.jobs)
+    cause = markup.with_aside(problem.cause, visit.sees_payloads and problem.message[:300])
+    return [
+        Cell(_("Jobs"), jobs, "bus-number bus-name"),
+        Cell(_("Task"), markup.breakable(problem.task), "bus-wide"),
+        Cell(_("Why they died"), cause, "bus-sentence"),
+        Cell(_("Newest"), Moment(problem.died_at, snapshot.now), "bus-time"),
+        action_cell(markup.spaced(buttons.button(action, about, **query) for action in offered)),
+    ]
+
+
+@page("dlq")
+def dlq_page(visit: Visit, snapshot: Snapshot) -> Content:
+    chosen = filters.read(snapshot, visit.request.GET.dict(), dead=True)
+    summary = dead.summarise(snapshot, chosen, layout.page_number(visit, _PROBLEMS_PAGE))
+    rows = [_problem_cells(visit, snapshot, chosen, one) for one in summary.problems.rows]
+
+    def choice(name: str, value: str) -> tuple[str, str, bool]:
+        is_on = chosen.given.get(name) == value
+        url = links.here(visit.request, **_FIRST_PAGES, **{name: None if is_on else value})
+        return last_word(value) if name in ("task", "error") else value, url, is_on
+
+    facets = [
+        (title, [(*choice(name, value), count) for value, count in summary.choices[name]])
+        for name, title in _FACETS.items()
+        if summary.choices[name]
+    ]
+    context = {
+        **job_list.read(visit, snapshot, "dead", chosen),
+        "total": summary.total,
+        "problems": ProblemTable(visit, snapshot, summary.problems.showing(rows), _PROBLEMS_PAGE),
+        "facets": facets,
+        "filtered": bool(chosen),
+    }
+    return Content("dlq", context)
