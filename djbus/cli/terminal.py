@@ -103,7 +103,8 @@ class Terminal:
             grid.add_row(*map(self._text, row))
         for column in grid.columns:
             column.overflow = "fold"
-        self._print(grid)
+        if grid.rows:
+            self._print(grid)
 
     def facts(self, found: Mapping[str, object]) -> None:
         """A name and a value on each line. Empty values are left out."""
