@@ -19,6 +19,7 @@ from djbus.cli.commands import (
 )
 from djbus.cli.terminal import Terminal
 from djbus.conf import language
+from djbus.private_apis import stream_of
 
 # In the order of `bus --help`.
 _SUBCOMMANDS = [
@@ -50,7 +51,7 @@ class Command(BaseCommand):
     def handle(self, *args: Any, **options: Any) -> None:
         stdin = options.get("stdin") or sys.stdin
         # Django's wrappers would add line ends, and colour to all that goes to stderr.
-        out, err = self.stdout._out, self.stderr._out
+        out, err = stream_of(self.stdout), stream_of(self.stderr)
         # Only the doctor's report is translated as a whole. Any other would be in two languages.
         is_translated = options["subcommand"] is health.doctor and not options.get("json")
         with nullcontext() if is_translated else language.english():
