@@ -1,19 +1,32 @@
 """A thread that listens on a channel, on a connection of its own."""
 
 import logging
+import secrets
 import threading
 from collections.abc import Callable
+from contextlib import closing
 from time import monotonic
 
 from djbus import conf
-from djbus.db import echo
 from djbus.db.loop import Loop
 from djbus.db.session import Session
 
 logger = logging.getLogger("djbus")
 
+ECHO_PATIENCE = 2.0
 _LONGEST_WAIT = 0.5
 _PROVE_AGAIN = 30.0
+
+
+def notifications_arrive(listener: Session) -> bool:
+    """Send one on a new channel, since a pooler would leave a stranger listening to djbus's."""
+    channel = f"djbus_{secrets.token_hex(6)}"
+    listener.execute(f"LISTEN {channel}")
+    with closing(Session("listener", "")) as sender:
+        sender.execute(f"NOTIFY {channel}")
+    has_arrived = bool(listener.notifications(ECHO_PATIENCE))
+    listener.execute(f"UNLISTEN {channel}")
+    return has_arrived
 
 
 class Listener(Loop):
@@ -53,10 +66,10 @@ class Listener(Loop):
         self._check_at, self._deaf = 0, True
 
     def _prove(self) -> bool:
-        arrives = echo.arrives(self._session)
+        arrives = notifications_arrive(self._session)
         if not arrives and not self.hears_nothing:
             logger.warning(
-                "Notifications do not arrive, so news is found only by polling. Behind a pooler "
+                "Notifications do not arrive, so new work is found only by polling. Behind a pooler "
                 'in transaction mode, set DJBUS["LISTEN"] to an alias that bypasses it, or False.'
             )
         self.hears_nothing = not arrives

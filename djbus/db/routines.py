@@ -17,7 +17,6 @@ The last two take the name of a row, as in `{j.carried}`.
 
 import hashlib
 import re
-from collections.abc import Mapping
 from functools import cache, lru_cache
 from pathlib import Path
 
@@ -43,7 +42,8 @@ _NAME = re.compile(r"\bdjbus_(\w+)")
 
 @cache
 def digest() -> str:
-    return hashlib.sha256("".join(_sources().values()).encode()).hexdigest()[:8]
+    parts = [_PINNED, repr(_columns()), *_sources().values()]
+    return hashlib.sha256("".join(parts).encode()).hexdigest()[:8]
 
 
 @cache
@@ -60,32 +60,34 @@ def bind(sql: str) -> str:
 
 def definitions(schema: str) -> dict[str, str]:
     """The CREATE statement of each routine and type, by its name in the database."""
-    return {
-        name(routine): bind(source).replace("{set}", digest()).replace("{schema}", schema)
-        for routine, source in _sources().items()
-    }
+    return {name(routine): _expand(source, schema) for routine, source in _sources().items()}
 
 
-@cache
-def _sources() -> Mapping[str, str]:
+def _expand(source: str, schema: str) -> str:
+    source = _COLUMN_LIST.sub(
+        lambda found: ", ".join((found[1] or "") + column for column in _columns()[found[2]]),
+        bind(source),
+    )
+    # A column that a later release adds may be named like a variable, which would be an error.
+    source = _PLPGSQL_BODY.sub(r"\g<0> #variable_conflict use_variable", source)
+    return (
+        source.replace("{pinned}", _PINNED).replace("{set}", digest()).replace("{schema}", schema)
+    )
+
+
+def _columns() -> dict[str, list[str]]:
     if not apps.is_installed("djbus"):
         raise NotConfigured('Add "djbus" to INSTALLED_APPS, and run `manage.py migrate`.')
     # This module is imported before Django can load models.
     from djbus.models.jobs import Job, JobRecord
 
-    columns = {
+    return {
         "carried": [field.name for field in JobRecord._meta.fields if field.name not in _REWRITTEN],
         "job_columns": [field.name for field in Job._meta.fields],
     }
 
-    def expand(source: str) -> str:
-        source = _COLUMN_LIST.sub(
-            lambda found: ", ".join((found[1] or "") + column for column in columns[found[2]]),
-            source,
-        )
-        # A column that a later release adds may be named like a variable, which would be an error.
-        source = _PLPGSQL_BODY.sub(r"\g<0> #variable_conflict use_variable", source)
-        return source.replace("{pinned}", _PINNED)
 
+@cache
+def _sources() -> dict[str, str]:
     files = Path(__file__).parents[1].glob("*/routines/**/*.sql")
-    return dict(sorted((file.stem, expand(file.read_text("utf-8"))) for file in files))
+    return dict(sorted((file.stem, file.read_text("utf-8")) for file in files))

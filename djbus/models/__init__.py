@@ -1,4 +1,4 @@
-"""djbus's tables. The model names are public; their fields are private and may change."""
+"""djbus's tables. The names in `__all__` are public; the others, and all fields, may change."""
 
 from djbus.models.activity import Activity
 from djbus.models.entries import DeployTask, DeployTaskRun, RecurringTask, RecurringTaskRun, Rollout
@@ -11,39 +11,15 @@ from djbus.models.streams import StreamMessage, StreamSpan
 from djbus.models.workflows import Batch, BatchChange, Dependency, Followup
 
 __all__ = [
-    "Activity",
-    "Batch",
-    "BatchChange",
-    "Breaker",
     "DeadJob",
-    "Declaration",
-    "Dependency",
     "DeployTask",
     "DeployTaskRun",
-    "Ending",
     "FailedEvent",
     "FinishedJob",
-    "Followup",
-    "Gauge",
     "Job",
     "Lock",
-    "Manifest",
-    "OutboxEvent",
     "Process",
     "PublishedEvent",
     "Queue",
     "RecurringTask",
-    "RecurringTaskRun",
-    "Relay",
-    "Release",
-    "Rollout",
-    "Rollup",
-    "Roster",
-    "Series",
-    "StreamMessage",
-    "StreamSpan",
-    "Tally",
-    "TaskPause",
-    "Total",
-    "VacuumDebt",
 ]

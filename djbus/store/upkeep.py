@@ -11,6 +11,8 @@ PROMOTE_BATCH = 2000
 EXPIRE_BATCH = 2000
 PRUNE_BATCH = 5000
 ROLL_UP_EVERY = 4.0
+# Jobs go first, since an event or a batch is kept for as long as some of its jobs are.
+_PRUNERS = {"prune_jobs": PRUNE_BATCH, "prune_events": 2000, "prune_batches": 1000}
 
 
 class Promotion(NamedTuple):
@@ -51,9 +53,12 @@ def _end(link: Link, call: Call) -> list[int]:
 
 
 def prune(link: Link, keep: float) -> bool:
-    """Delete one batch of old finished jobs. True if there may be more."""
-    [[(deleted,)]] = link.run(Call("prune_jobs", [keep, PRUNE_BATCH]))
-    return bool(deleted >= PRUNE_BATCH)
+    """Delete one batch each of old finished jobs, events and batches. True if there may be more."""
+    has_more = False
+    for routine, most in _PRUNERS.items():
+        [[(seen,)]] = link.run(Call(routine, [keep, most]))
+        has_more |= seen >= most
+    return has_more
 
 
 def roll_up(link: Link, read_gauges_every: float) -> bool:

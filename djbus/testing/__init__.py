@@ -14,7 +14,7 @@ from djbus import compat, conf
 from djbus.conf import values
 from djbus.conf.clock import utc
 from djbus.db.caller import Caller
-from djbus.events import relay, retention, topics
+from djbus.events import relay, topics
 from djbus.events.encoding import EncodedEvent
 from djbus.exceptions import BusError, InvalidOption
 from djbus.limits import waking
@@ -30,7 +30,6 @@ from djbus.tasks.options import read_option
 from djbus.tasks.reporting import operator_signals
 from djbus.tasks.serialization.tags import Event
 from djbus.testing.runner import PROCESS, PunctualTicker, Runner, catch_up
-from djbus.workflows import followups
 
 __all__ = ["advance", "drain", "enqueued", "inline", "published", "streamed"]
 
@@ -90,9 +89,6 @@ def advance(duration: float | timedelta) -> None:
         operator_signals.dropped(caller, "discarded", discarded, set(discarded))
     while upkeep.prune(caller, conf.current().keep_finished) or upkeep.roll_up(caller, 1):
         continue
-    for prune in (retention.prune, followups.prune):
-        while prune(caller, conf.current().keep_finished):
-            continue
 
 
 @contextmanager

@@ -118,9 +118,3 @@ def _catch_up_committed(caller: Caller) -> None:
     except Error as error:
         # The caller's work is committed, so it must not be told that it failed.
         logger.warning("Could not follow up on ended jobs, which a scheduler will do: %s", error)
-
-
-def prune(link: Link, keep: float, most: int = 1000) -> bool:
-    """Delete some batches that finished long ago. True if there may be more."""
-    [[(deleted,)]] = link.run(Call("prune_batches", [keep, most]))
-    return bool(deleted >= most)

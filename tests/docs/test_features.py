@@ -150,7 +150,7 @@ def test_example_of_a_migration_blocks_no_worker(examples):
     column, index = examples("development.md").Migration.operations
 
     assert type(column).__name__ == "AddColumn"
-    assert index.describe().endswith("concurrently")
+    assert type(index).__name__ == "AddIndexConcurrently"
 
 
 def test_example_of_a_pooler_listens_on_the_direct_alias(examples):

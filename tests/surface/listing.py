@@ -13,7 +13,7 @@ from djbus.insight.jobs import shapes as job_shapes
 from djbus.mcp.tools import TOOLS
 from djbus.tasks import options
 from djbus.tasks.batches import Counts
-from djbus.tasks.execution.causes import Cause
+from djbus.tasks.execution.current_job import Cause
 from djbus.tasks.results import Result
 from djbus.templatetags.djbus import register
 from tests.surface import inventory, json_keys, reason_codes

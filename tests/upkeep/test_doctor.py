@@ -7,7 +7,7 @@ from django.core.management.base import CommandError
 
 import djbus
 from djbus import testing
-from djbus.db import echo, routines
+from djbus.db import listener, routines
 from djbus.insight.doctor import findings, installation, server
 from djbus.models import Job
 from djbus.tasks import registry
@@ -163,7 +163,7 @@ def test_invalid_and_bloated_indexes(admin, either_role):
 
 
 def test_pooler_is_seen_and_lets_no_notification_through(pooled, monkeypatch):  # noqa: F811
-    monkeypatch.setattr(echo, "PATIENCE", 0.2)
+    monkeypatch.setattr(listener, "ECHO_PATIENCE", 0.2)
     with another_database(pooled):
         answer = bus("doctor", "--json")
 

@@ -8,8 +8,8 @@ import psycopg
 
 from djbus import conf
 from djbus.conf.language import gettext as _
-from djbus.db import echo
 from djbus.db.caller import Caller
+from djbus.db.listener import ECHO_PATIENCE, notifications_arrive
 from djbus.db.session import Session
 from djbus.insight.base.wording import Name, duration, number, say, size
 from djbus.insight.database import indexes, vacuum
@@ -95,12 +95,12 @@ def listening() -> Iterator[Finding]:
     alias = Name(settings.listen_alias)
     try:
         with closing(Session("doctor", "", settings.listen_alias)) as listener:
-            if echo.arrives(listener):
+            if notifications_arrive(listener):
                 phrase = say(_("A notification was sent, and heard on %(alias)s."), alias=alias)
                 yield Finding("ok", "listen", phrase)
                 return
         pattern = _("A notification was sent, and not heard on %(alias)s within %(time)s.")
-        phrase = say(pattern, alias=alias, time=duration(echo.PATIENCE))
+        phrase = say(pattern, alias=alias, time=duration(ECHO_PATIENCE))
     except psycopg.Error as error:
         pattern = _("Listening on %(alias)s failed (%(cause)s).")
         phrase = say(pattern, alias=alias, cause=" ".join(str(error).split()))

@@ -13,7 +13,6 @@ from django.db import connections
 from djbus.db.loop import Loop
 from djbus.db.session import Session
 from djbus.deploy.firing import Deployer
-from djbus.events import retention
 from djbus.events.relay import Relay
 from djbus.limits import breakers, waking
 from djbus.recurring.ticking import Ticker
@@ -201,9 +200,7 @@ class Scheduler(ChildLoop):
 
     def _prune(self) -> float:
         keep = self._settings.keep_finished
-        pruners = (upkeep.prune, retention.prune, followups.prune)
-        has_more = [prune for prune in pruners if prune(self.session, keep)]
-        return 0 if has_more else min(max(keep / 2, 1), 10)
+        return 0 if upkeep.prune(self.session, keep) else min(max(keep / 2, 1), 10)
 
     def _discard_dead(self) -> float:
         discarded = upkeep.discard_dead(self.session, self._settings.keep_dead)

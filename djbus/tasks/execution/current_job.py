@@ -5,7 +5,7 @@ from collections.abc import AsyncIterator, Container, Mapping, Sequence
 from contextvars import ContextVar
 from datetime import datetime
 from types import MappingProxyType
-from typing import Any, NamedTuple, Protocol, TypeVar, overload
+from typing import Any, NamedTuple, Protocol, Self, TypeVar, overload
 
 from asgiref.sync import sync_to_async
 
@@ -14,7 +14,6 @@ from djbus.exceptions import BusError, JobNotFound, NoCurrentJob
 from djbus.store import dependencies
 from djbus.store.claims import Claim
 from djbus.tasks.batches import Batch
-from djbus.tasks.execution.causes import Cause
 from djbus.tasks.execution.progress import progress
 from djbus.tasks.hooks import Hook
 from djbus.tasks.serialization import codec
@@ -52,6 +51,32 @@ class StopFlags(Protocol):
 
 # A worker process registers its own. Elsewhere no job is cancelled or stopping.
 stop_flags: Hook[StopFlags] = Hook()
+
+
+class Cause(str):
+    """Why the job that an `on_failure` is for did not succeed. It is a sentence, with facts."""
+
+    job_id: str
+    task: str
+    # "dead", "cancelled", "discarded" or "expired".
+    outcome: str
+    # For a dead job, how it died, such as "exhausted" or "crashed". For another, "dependency",
+    # "batch", "key_full", or else its outcome.
+    code: str
+    # The dotted class path and the text of a dead job's last error.
+    error: str | None
+    message: str | None
+
+    @classmethod
+    def of(cls, about: Mapping[str, Any]) -> Self:
+        outcome, code, error = about["outcome"], about["code"], about["error"]
+        ending = outcome if code == outcome else f"{outcome} ({code})"
+        detail = f": {error.rpartition('.')[2]}: {about['message']}" if error else "."
+        cause = cls(f"Job {about['job']} ended as {ending}{detail}")
+        cause.job_id, cause.task = str(about["job"]), about["task"]
+        cause.outcome, cause.code = outcome, code
+        cause.error, cause.message = error, about["message"]
+        return cause
 
 
 class CurrentJob:
