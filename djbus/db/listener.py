@@ -69,8 +69,9 @@ class Listener(Loop):
         arrives = notifications_arrive(self._session)
         if not arrives and not self.hears_nothing:
             logger.warning(
-                "Notifications do not arrive, so new work is found only by polling. Behind a pooler "
-                'in transaction mode, set DJBUS["LISTEN"] to an alias that bypasses it, or False.'
+                "Notifications do not arrive, so new work is found only by polling. Behind a "
+                'pooler in transaction mode, set DJBUS["LISTEN"] to an alias that bypasses it, '
+                "or False."
             )
         self.hears_nothing = not arrives
         return arrives
