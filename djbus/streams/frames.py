@@ -26,6 +26,12 @@ def reload(position: int) -> bytes:
     return message(position, f"{RESERVED_PREFIX}reload", "Messages were missed.")
 
 
+def expired() -> bytes:
+    """Ask for a reload. A page that does not listen asks again only once a minute."""
+    notice = _event(f"{RESERVED_PREFIX}reload", "The address of this stream has expired.")
+    return f"retry: 60000\n\n{notice}".encode()
+
+
 def state(text: str) -> bytes:
     return _event(f"{RESERVED_PREFIX}state", text).encode()
 

@@ -1,5 +1,6 @@
 """`djbus.stream`."""
 
+import html
 import json
 from dataclasses import dataclass
 from datetime import timedelta
@@ -8,6 +9,7 @@ from typing import Any
 from asgiref.sync import sync_to_async
 from django.core.serializers.json import DjangoJSONEncoder
 from django.utils.functional import Promise
+from django.utils.safestring import SafeData
 
 from djbus import conf, signals
 from djbus.conf import values
@@ -49,7 +51,7 @@ class Stream:
         coalesce: str | int | None = None,
         window: float | timedelta = WINDOW,
     ) -> None:
-        """Send text as it is, and anything else as JSON, when the transaction commits.
+        """Send a `SafeString` as HTML, other text escaped, and the rest as JSON, on commit.
 
         djbus.stream("order", 7).send({"status": "shipped"}, coalesce="status")
         """
@@ -87,7 +89,7 @@ class Stream:
 def stream(*parts: object, job: object = None, batch: object = None) -> Stream:
     """Name a stream, to send to it or to make its URL.
 
-        djbus.stream("order", order.pk).send("<b>Shipped</b>", coalesce="status")
+        djbus.stream("order", order.pk).send("Shipped", coalesce="status")
 
     The stream of a job or a batch also carries its state: `djbus.stream(result)`.
     """
@@ -111,13 +113,19 @@ def _key(value: object) -> str:
     return values.name(str(value) if type(value) is int else value)
 
 
+def _as_html(text: str) -> str:
+    """Escape text as it is sent, since htmx and the progress bar take every message for HTML."""
+    plain = str.__str__(text)
+    return plain if isinstance(text, SafeData) else html.escape(plain, quote=False)
+
+
 def _pack(data: object, is_json: bool) -> str:
     most = conf.current().max_payload
     try:
         if is_json:
             text = json.dumps(data, cls=DjangoJSONEncoder, ensure_ascii=False, allow_nan=False)
         else:
-            text = str.__str__(str(data))
+            text = _as_html(str(data))
         size = len(text) if len(text) > most else len(text.encode())
     except (TypeError, ValueError, RecursionError) as error:
         cause = "it is nested too deeply" if isinstance(error, RecursionError) else error

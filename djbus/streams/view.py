@@ -48,7 +48,8 @@ async def stream(request: HttpRequest, token: str) -> HttpResponseBase:
     if (ticket := Ticket.read(token)) is None:
         return _refusal("This is not the address of a stream.")
     if time.time() >= ticket.expires_at:
-        return _refusal("The address of this stream has expired. Reload the page.")
+        # A script cannot read an error status from an EventSource, so this is an event.
+        return HttpResponse(frames.expired(), headers=_HEADERS)
     try:
         return await _serve(request, ticket)
     except (OperationalError, InterfaceError) as error:

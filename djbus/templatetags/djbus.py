@@ -16,16 +16,17 @@ from djbus.streams.handle import stream
 register = template.Library()
 
 
-@register.simple_tag
+@register.simple_tag(takes_context=True)
 def djbus_stream(
+    context: template.Context,
     *parts: object,
     job: object = None,
     batch: object = None,
     user: object = None,
     expires: float | timedelta | None = None,
 ) -> str:
-    """The URL of a stream: `sse-connect="{% djbus_stream "order" order.pk user=user %}"`."""
-    return stream(*parts, job=job, batch=batch).url(user=user, expires=expires)
+    """A stream's URL for the request's user: `sse-connect="{% djbus_stream "order" 7 %}"`."""
+    return stream(*parts, job=job, batch=batch).url(user=_viewer(context, user), expires=expires)
 
 
 @register.simple_tag(takes_context=True)
@@ -51,10 +52,8 @@ def djbus_progress(
     watched = stream(*parts, job=subject if is_id else job, batch=batch)
     if watched.parts:
         raise InvalidOption("{% djbus_progress %} takes a job or a batch.")
-    request: Any = getattr(context, "request", None) or context.get("request")
-    user = getattr(request, "user", None) if user is None else user
     # The job may have sent its message before this page was asked for.
-    ticket = tickets.issue(watched.name, replay.ALL_KEPT, user)
+    ticket = tickets.issue(watched.name, replay.ALL_KEPT, _viewer(context, user))
     return format_html(
         '<djbus-progress src="{}" data-words="{}"><progress aria-label="{}"></progress> '
         '<span role="status"></span><div></div></djbus-progress>{}',
@@ -63,6 +62,12 @@ def djbus_progress(
         _("Progress"),
         djbus_script(context),
     )
+
+
+def _viewer(context: template.Context, user: object) -> object:
+    """The user that a tag names, or else the one that the page is rendered for."""
+    request: Any = getattr(context, "request", None) or context.get("request")
+    return getattr(request, "user", None) if user is None else user
 
 
 def _words() -> dict[str, str]:

@@ -4,6 +4,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 from urllib.parse import urlsplit
 
 import pytest
+from django.utils.safestring import mark_safe
 from playwright.sync_api import expect
 
 import djbus
@@ -49,20 +50,20 @@ def refuse_one_request(port):
 def test_htmx_misses_and_doubles_nothing_across_an_error_page(page):
     with serving_asgi() as origin:
         page.goto(f"{origin}/htmx/")
-        order.send("<li>one</li>")
+        order.send(mark_safe("<li>one</li>"))
         expect(page.locator("li")).to_have_text(["one"])
-    order.send("<li>two</li>")
+    order.send(mark_safe("<li>two</li>"))
     port = urlsplit(origin).port
     refuse_one_request(port)
     with serving_asgi(port):
-        order.send("<li>three</li>")
+        order.send(mark_safe("<li>three</li>"))
         expect(page.locator("li")).to_have_text(["one", "two", "three"])
 
 
 def test_quiet_page_is_not_reloaded_by_an_error_page(page):
     with serving_asgi() as origin:
         page.goto(f"{origin}/htmx/")
-        order.send("<li>one</li>")
+        order.send(mark_safe("<li>one</li>"))
         expect(page.locator("li")).to_have_text(["one"])
         page.evaluate(NOTE_MARKS)
     djbus.stream("elsewhere").send("news")
@@ -71,21 +72,21 @@ def test_quiet_page_is_not_reloaded_by_an_error_page(page):
     testing.advance(3600)
     refuse_one_request(port)
     with serving_asgi(port):
-        order.send("<li>two</li>")
+        order.send(mark_safe("<li>two</li>"))
         expect(page.locator("li")).to_have_text(["one", "two"])
 
 
 def test_htmx_doubles_nothing_when_it_processes_the_page_again_or_goes_back_to_it(page):
     with serving_asgi() as origin:
         page.goto(f"{origin}/htmx/")
-        order.send("<li>one</li>")
+        order.send(mark_safe("<li>one</li>"))
         expect(page.locator("li")).to_have_text(["one"])
         page.evaluate("htmx.process(document.body)")
-        order.send("<li>two</li>")
+        order.send(mark_safe("<li>two</li>"))
         expect(page.locator("li")).to_have_text(["one", "two"])
         page.get_by_role("link").click()
         expect(page.locator("li")).to_have_count(0)
-        order.send("<li>three</li>")
+        order.send(mark_safe("<li>three</li>"))
         page.go_back()
         expect(page.locator("li")).to_have_text(["one", "two", "three"])
 
@@ -105,9 +106,9 @@ def test_plain_event_source_misses_and_doubles_nothing_across_a_restart(page):
 def test_page_that_was_away_too_long_reloads(page):
     with serving_asgi() as origin:
         page.goto(f"{origin}/htmx/")
-        order.send("<li>old</li>")
+        order.send(mark_safe("<li>old</li>"))
         expect(page.locator("li")).to_have_text(["old"])
-    order.send("<li>missed</li>")
+    order.send(mark_safe("<li>missed</li>"))
     testing.advance(3600)
     with serving_asgi(urlsplit(origin).port):
         expect(page.locator("li")).to_have_count(0)
@@ -115,7 +116,7 @@ def test_page_that_was_away_too_long_reloads(page):
 
 def test_progress_bar_works_under_wsgi_and_a_strict_policy(page):
     job = noop.enqueue()
-    djbus.stream(job).send("<em>sent before the page</em>")
+    djbus.stream(job).send(mark_safe("<em>sent before the page</em>"))
     page.goto(f"/bar/?job={job.id}")
     expect(page.get_by_role("status")).to_have_text("Waiting")
     testing.drain()
@@ -124,13 +125,26 @@ def test_progress_bar_works_under_wsgi_and_a_strict_policy(page):
     expect(page.locator("em")).to_have_text("sent before the page")
 
 
+def test_plain_text_stays_text_and_an_expired_address_reloads_the_page(page, settings):
+    text, job = "<em>a & b</em>", noop.enqueue()
+    djbus.stream(job).send(text)
+    page.goto(f"/bar/?job={job.id}")
+    expect(page.locator("djbus-progress > div")).to_have_text(text)
+    settings.DJBUS = {"STREAMS": {"expires": 1}}
+    page.goto("/htmx/")
+    settings.DJBUS = {}
+    page.wait_for_event("load")
+    order.send(text)
+    expect(page.locator("ul")).to_have_text(text)
+
+
 def test_progress_bar_that_was_away_too_long_has_its_page_reloaded(page):
     job = noop.using(delay=86_400).enqueue()
-    djbus.stream(job).send("<em>old</em>")
+    djbus.stream(job).send(mark_safe("<em>old</em>"))
     with serving_asgi() as origin:
         page.goto(f"{origin}/bar/?job={job.id}")
         expect(page.locator("em")).to_have_text("old")
-    djbus.stream(job).send("<em>missed</em>")
+    djbus.stream(job).send(mark_safe("<em>missed</em>"))
     testing.advance(3600)
     with serving_asgi(urlsplit(origin).port):
         expect(page.locator("em")).to_have_count(0)

@@ -30,7 +30,13 @@ def test_only_an_unaltered_and_unexpired_address_is_served(client):
     assert client.post(url).status_code == 405
     for forged in (f"{theirs}:{signature}/", f"{body}/", "/bus/streams/%00é:/"):
         assert client.get(forged).status_code == 403
-    assert b"expired" in client.get(tag('"order" 7 expires=0')).content
+
+
+def test_expired_address_gives_only_a_reload(client):
+    url = tag('"order" 7 expires=0')
+    order.send("private")
+    [(name, data)] = poll(client, url).events
+    assert (name, "expired" in data) == ("djbus-reload", True)
 
 
 def test_address_that_is_bound_to_a_user_serves_no_other(client, django_user_model, rf):
@@ -39,7 +45,8 @@ def test_address_that_is_bound_to_a_user_serves_no_other(client, django_user_mod
     request.user = ana
     bar = tag("job", "djbus_progress", job=noop.enqueue(), request=request)
     mailed = tag("job user=user", "djbus_progress", job=noop.enqueue(), user=ana)
-    for url in (tag('"order" 7 user=user', user=ana), bar.split('"')[1], mailed.split('"')[1]):
+    plain = (tag('"order" 7 user=user', user=ana), tag('"order" 7', request=request))
+    for url in (*plain, bar.split('"')[1], mailed.split('"')[1]):
         client.logout()
         assert client.get(url).status_code == 403
         client.force_login(ben)

@@ -6,7 +6,9 @@ from uuid import UUID
 import pytest
 from asgiref.sync import async_to_sync
 from django.db import transaction
+from django.utils.functional import lazystr
 from django.utils.html import format_html
+from django.utils.safestring import mark_safe
 
 import djbus
 from djbus import signals, testing
@@ -52,6 +54,13 @@ def test_html_goes_as_it_is_and_json_holds_no_markup(client):
     assert html == "<b>&lt;i&gt;</b>"
     assert "<" not in data
     assert json.loads(data) == {"name": "<i>&\n", "sum": "1.50", "n": None}
+
+
+def test_only_a_safe_string_is_html(client):
+    url = order.url()
+    for text in ("<i>it's</i> &lt;", lazystr("<i>"), mark_safe(lazystr("<i>"))):
+        order.send(text)
+    assert poll(client, url).data == ["&lt;i&gt;it's&lt;/i&gt; &amp;lt;", "&lt;i&gt;", "<i>"]
 
 
 def test_message_may_be_as_large_as_the_limit_and_no_larger(client):

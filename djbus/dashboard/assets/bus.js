@@ -78,6 +78,8 @@
     }
     if (source || !isWanted) return;
     source = new EventSource(marker.dataset.url);
+    // The next refresh brings a new URL in place of one that has expired.
+    source.addEventListener("djbus-reload", ({ target }) => target.close());
     source.addEventListener("djbus-state", ({ data }) => {
       if (soon || data === byId("bus-watch")?.dataset.state) return;
       soon = setTimeout(() => ((soon = null), tick()), updatedAt - new Date() + SOONEST);

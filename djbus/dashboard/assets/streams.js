@@ -8,7 +8,20 @@
   const MOST_REFUSALS = 8;
   const resumed = (url, id) => (id ? `${url.split("?")[0]}?after=${id}` : url);
 
-  function reload(element) {
+  // A page from a cache comes back with the same expired URL, and would reload without end.
+  function isRepeat({ url }) {
+    const key = `djbus-expired ${url.split("?")[0]}`;
+    try {
+      if (sessionStorage.getItem(key)) return true;
+      sessionStorage.setItem(key, "1");
+    } catch {
+      // The browser refuses storage to this page.
+    }
+    return false;
+  }
+
+  function reload(element, { target, data }) {
+    if (data.includes("expired") && isRepeat(target)) return;
     const event = new CustomEvent("djbus:reload", { bubbles: true, cancelable: true });
     if (element.dispatchEvent(event)) location.reload();
   }
@@ -35,7 +48,7 @@
     holders.set(target, { name, url, source });
     lastIds.set(source, new URL(source.url).searchParams.get("after"));
     source.addEventListener("djbus-mark", note);
-    source.addEventListener("djbus-reload", () => reload(target));
+    source.addEventListener("djbus-reload", (event) => reload(target, event));
   });
   // The first is for a swap that removes its element; only the second comes for an hx-trigger.
   for (const name of ["htmx:sseBeforeMessage", "htmx:sseMessage"]) {
@@ -57,7 +70,7 @@
       this.source = source;
       source.addEventListener("open", () => (this.refusals = 0));
       source.addEventListener("djbus-state", ({ data }) => this.show(JSON.parse(data)));
-      source.addEventListener("djbus-reload", () => reload(this));
+      source.addEventListener("djbus-reload", (event) => reload(this, event));
       for (const name of ["message", "djbus-mark"]) {
         source.addEventListener(name, (event) => (this.lastId = event.lastEventId.split(".")[0]));
       }
