@@ -19,6 +19,7 @@ from djbus.events.encoding import EncodedEvent
 from djbus.events.routes import Route, Table
 from djbus.exceptions import InvalidOption, PayloadError
 from djbus.store import hints
+from djbus.store.arrays import texts
 from djbus.store.hints import Hints
 from djbus.store.processes import RunningJob
 from djbus.tasks.enqueueing import labels, single
@@ -159,6 +160,7 @@ def send(chunk: Sequence[EncodedEvent], router: Router = _by_topic) -> list[Stor
         chunk = [encoded._replace(delay=None) for encoded in chunk]
     caller = Caller()
     stored = store(caller, chunk, router)
+    refuse_clashes(caller, chunk, stored)
     if wakeups := hints_of(stored):
         hints.send_on_commit(caller, wakeups)
     announce(caller, stored)
@@ -192,6 +194,26 @@ def store(
                 delivery = delivery._replace(labels=records[entry - 1]["drafts"][slot]["labels"])
             stored[entry].deliveries.append(delivery)
     return list(stored.values())
+
+
+def clashes(link: Link, events: Sequence[EncodedEvent]) -> dict[int, str]:
+    """By index, a sentence on each event whose id belongs to an event of another topic."""
+    [rows] = link.run(Call("event_topics", [texts([encoded.id for encoded in events])]))
+    topics = {event_id: topic for event_id, topic in rows}
+    return {
+        index: (
+            f"The event_id {encoded.id!r} belongs to an event on {first!r}, so an event on "
+            f"{encoded.topic!r} cannot have it. Give each its own, such as by adding the topic."
+        )
+        for index, encoded in enumerate(events)
+        if (first := topics.setdefault(encoded.id, encoded.topic)) != encoded.topic
+    }
+
+
+def refuse_clashes(link: Link, events: Sequence[EncodedEvent], stored: Sequence[Stored]) -> None:
+    """Raise if `store` left out an event that is no repeat, as it has another topic."""
+    if len(stored) < len(events) and (found := clashes(link, events)):
+        raise InvalidOption(found[min(found)])
 
 
 def _record(encoded: EncodedEvent, chosen: Sequence[Route]) -> dict[str, Any]:

@@ -9,7 +9,8 @@ import logging
 from collections.abc import Sequence
 from functools import partial
 from time import monotonic
-from typing import NamedTuple
+from typing import Any, NamedTuple
+from uuid import NAMESPACE_URL, uuid5
 
 from django.db import Error, connections
 from django.db.models.functions import Length, Now
@@ -80,7 +81,6 @@ class Relay:
         rows = list(pending.filter(id__in=ids).annotate(now=Now()))
         if not rows:
             return []
-        declared = {row.event_id: json.loads(row.subscribers) for row in reversed(rows)}
 
         def router(table: Table, encoded: EncodedEvent) -> Sequence[Route]:
             theirs = (Route.of(*one) for one in declared[encoded.id].items())
@@ -100,11 +100,31 @@ class Relay:
             )
             for row in rows
         ]
+        events = self._with_free_ids(link, events)
+        declared: dict[str, dict[str, Any]] = {}
+        for encoded, row in zip(events, rows, strict=True):
+            declared.setdefault(encoded.id, json.loads(row.subscribers))
         stored = publishing.store(link, events, router, self.alias)
         hints.send(link, publishing.hints_of(stored))
         publishing.announce(link, stored)
+        # If a publisher has taken an id just now, the rows stay for the next step.
+        publishing.refuse_clashes(link, events, stored)
         pending.filter(id__in=[row.id for row in rows]).delete()
         return [encoded.id for encoded in events]
+
+    def _with_free_ids(self, link: Link, events: Sequence[EncodedEvent]) -> list[EncodedEvent]:
+        """Give another id to each event whose own belongs to another topic, and report that.
+
+        Its publisher has committed, so it is too late to refuse it. The new id is the same on
+        every try, so a repeat is still a no-op.
+        """
+        free = list(events)
+        for index, clash in publishing.clashes(link, events).items():
+            encoded = events[index]
+            new_id = str(uuid5(NAMESPACE_URL, json.dumps([encoded.topic, encoded.id])))
+            free[index] = encoded._replace(id=new_id)
+            logger.error("%s The outbox in %s relays it as %s.", clash, self.alias, new_id)
+        return free
 
 
 class Round(NamedTuple):

@@ -246,3 +246,18 @@ def test_event_is_announced_as_it_enters_the_outbox_and_as_it_is_relayed(shop):
         testing.drain()
 
     assert [(one.signal, one.event.id) for one in received] == [(step, event) for step in steps]
+
+
+def test_event_with_the_id_of_another_topic_is_reported_and_relayed_once(shop, subscribe, caplog):
+    listener = subscribe("listener", "shipped")
+    for topic in ("paid", "shipped", "shipped"):
+        djbus.publish(topic, event_id=7, using="shop")
+    djbus.publish("later", using="shop")
+    testing.drain()
+    djbus.publish("shipped", event_id=7, using="shop")
+    testing.drain()
+
+    assert [event.topic for event in testing.published()] == ["paid", "shipped", "later"]
+    [event] = listener.func.got
+    assert all(word in caplog.text for word in ("ERROR", "'paid'", "'shipped'", event.id))
+    assert (shop.count(), Relay.objects.get().error) == (0, "")

@@ -105,12 +105,25 @@ def test_delay_holds_back_the_deliveries(db, subscribe):
     assert testing.drain() == 1
 
 
+def test_id_of_another_topic_is_refused_and_spoils_no_transaction(db):
+    djbus.publish("paid", event_id=7)
+
+    with pytest.raises(InvalidOption, match=r"'7' .* 'paid', .* 'shipped'"):
+        djbus.publish("shipped", event_id=7)
+    for taken in (7, 8):
+        many = [{"topic": "paid", "event_id": 8}, {"topic": "shipped", "event_id": taken}]
+        with pytest.raises(InvalidOption, match=rf"'{taken}' .* 'paid', .* 'shipped'"):
+            djbus.publish_many(many)
+
+    assert [event.id for event in testing.published()] == ["7"]
+
+
 def test_repeated_id_changes_nothing(db, subscribe):
     listener = subscribe("listener", "once.#")
 
     assert djbus.publish("once", 1, event_id=7) == "7"
     testing.drain()
-    assert djbus.publish("once.more", 2, event_id="7") == "7"
+    assert djbus.publish("once", 2, event_id="7") == "7"
     many = [{"topic": "once", "payload": n, "event_id": name} for n, name in enumerate("7aa", 3)]
     assert djbus.publish_many(many) == ["7", "a", "a"]
     testing.drain()
