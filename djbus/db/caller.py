@@ -1,7 +1,7 @@
 """The calling thread's Django connection, and with it the caller's transaction."""
 
 from collections.abc import Sequence
-from contextlib import nullcontext
+from contextlib import closing, nullcontext
 from functools import partial
 from typing import Any, NoReturn
 
@@ -16,9 +16,12 @@ from djbus.db import Call, Rows, routines
 from djbus.exceptions import NotConfigured, NotMigrated
 
 _UNDEFINED = ("42883", "42P01", "3F000")
+# A schema that has this code's routines, and whether `search_path` leads to its tables.
 _FIND_SCHEMA = """
-    SELECT pronamespace::regnamespace::text, pg_catalog.pg_function_is_visible(oid)
-    FROM pg_catalog.pg_proc WHERE proname = %s ORDER BY 2 DESC LIMIT 2
+    SELECT p.pronamespace::regnamespace::text, pg_catalog.pg_table_is_visible(c.oid)
+    FROM pg_catalog.pg_proc p
+    JOIN pg_catalog.pg_class c ON c.relnamespace = p.pronamespace AND c.relname = 'djbus_job'
+    WHERE p.proname = %s ORDER BY 2 DESC LIMIT 1
 """
 _schemas: dict[tuple[str, str], str] = {}
 
@@ -109,18 +112,28 @@ class Caller:
     def _find_schema(self) -> str:
         if self.connection.vendor != "postgresql":
             raise NotConfigured(needs_postgresql(self.connection))
-        with self.connection.cursor() as cursor:
-            cursor.execute(_FIND_SCHEMA, [routines.name(routines.LANDMARK)])
-            found = cursor.fetchall()
-        if found and (found[0][1] or len(found) == 1):
-            return str(found[0][0])
-        raise self._not_migrated()
+        schema, is_on_path = _installation(self.connection)
+        if schema and not is_on_path:
+            # The caller may have switched to a tenant's schema. A new connection has the project's
+            # own path, and any schema outside that belongs to some other project.
+            with closing(self.connection.copy()) as fresh:
+                schema, is_on_path = _installation(fresh)
+        if not is_on_path:
+            raise self._not_migrated()
+        return schema
 
     def _not_migrated(self) -> NotConfigured:
         return NotMigrated(
             f"djbus's tables or routines are missing or out of date in the database "
             f"{self.alias!r}. Run `{self.migrate_command}`."
         )
+
+
+def _installation(connection: BaseDatabaseWrapper) -> tuple[str, bool]:
+    with connection.cursor() as cursor:
+        cursor.execute(_FIND_SCHEMA, [routines.name(routines.LANDMARK)])
+        schema, is_on_path = cursor.fetchone() or ("", False)
+    return schema, is_on_path
 
 
 def _call_without_cursor(
