@@ -151,7 +151,8 @@ def test_running_job_is_never_changed_and_holds_its_key_only_until_finished(unti
     result.refresh()
 
     deduplicated, fresh = (True, "RUNNING", [until, on_conflict]), (False, "READY", [1, "new"])
-    assert result.return_value == (deduplicated if until == "finished" else fresh)
+    is_kept = (until, on_conflict) == ("finished", "keep")
+    assert result.return_value == (deduplicated if is_kept else fresh)
 
 
 def test_raise_names_the_holder_and_leaves_the_transaction_usable():

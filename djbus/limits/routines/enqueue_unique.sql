@@ -4,10 +4,16 @@
 --
 -- A holder that is unique until started stays locked, and so unclaimed, until the caller commits.
 -- When it runs, it therefore sees whatever the caller wrote.
+--
+-- A running holder cannot be replaced. So the job is inserted as its *successor*, and its own row
+-- is given. The successor takes the key, so later calls meet it, and it waits on
+-- 'after:<holder>:end': see `detach_successors`. The holder keeps the key with a tab and its id
+-- added, which no other key can be.
 CREATE FUNCTION djbus_enqueue_unique(p_job djbus_job, p_on_conflict text) RETURNS record
 LANGUAGE plpgsql {pinned} AS $$
 DECLARE
     holder record;
+    predecessor bigint;
     rounds integer := 0;
 BEGIN
     LOOP
@@ -23,7 +29,17 @@ BEGIN
             ON CONFLICT (unique_key) WHERE unique_key IS NOT NULL DO NOTHING;
         END IF;
         IF FOUND THEN
-            RETURN NULL;
+            SELECT j.id INTO predecessor FROM djbus_job j
+            WHERE j.unique_key > p_job.unique_key || E'\t'
+                AND j.unique_key < p_job.unique_key || E'\n'
+            ORDER BY j.unique_key LIMIT 1;
+            IF NOT FOUND THEN
+                RETURN NULL;
+            END IF;
+            -- A successor has ended before the job that it waited for, which gets the key back.
+            DELETE FROM djbus_job j WHERE j.id = p_job.id;
+            UPDATE djbus_job j SET unique_key = p_job.unique_key WHERE j.id = predecessor;
+            CONTINUE;
         END IF;
 
         UPDATE djbus_job j SET
@@ -55,6 +71,18 @@ BEGIN
             UPDATE djbus_job j SET unique_key = NULL
             WHERE j.id = holder.id AND j.process IS NULL AND j.expires_at <= clock_timestamp();
             CONTINUE;
+        ELSIF FOUND AND p_on_conflict = 'replace' THEN
+            UPDATE djbus_job j SET unique_key = j.unique_key || E'\t' || j.id
+            WHERE j.id = holder.id AND j.unique_key = p_job.unique_key AND concat(j.process) <> '';
+            -- The holder may have ended by now, or be waiting again.
+            CONTINUE WHEN NOT FOUND;
+            p_job.state := 'blocked';
+            p_job.waits_on := 'after:' || holder.id || ':end';
+            p_job.position := 0;
+            p_job.dependencies := 1;
+            INSERT INTO djbus_dependency (job_id, rank, needs) VALUES (p_job.id, 0, holder.id);
+            INSERT INTO djbus_job AS j ({job_columns}) VALUES ({p_job.job_columns})
+            RETURNING {j.job_columns} INTO holder;
         ELSIF FOUND AND p_on_conflict <> 'raise' AND p_job.watcher IS NOT NULL
             AND holder.watcher IS NULL THEN
             UPDATE djbus_job j SET watcher = p_job.watcher
@@ -64,8 +92,7 @@ BEGIN
             SELECT {j.job_columns} INTO holder FROM djbus_job j
             WHERE j.id = holder.id AND j.unique_key = p_job.unique_key FOR SHARE;
         END IF;
-        -- A holder that was running when it should have been replaced may be waiting by now.
-        EXIT WHEN FOUND AND (p_on_conflict <> 'replace' OR holder.process IS NOT NULL);
+        EXIT WHEN FOUND;
     END LOOP;
     RETURN holder;
 END

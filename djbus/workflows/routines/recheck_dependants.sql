@@ -7,7 +7,8 @@ DECLARE
     next_after text;
 BEGIN
     WITH waiting AS MATERIALIZED (
-        SELECT j.id, j.position, j.waits_on FROM djbus_job j
+        SELECT j.id, j.position, j.waits_on, j.waits_on LIKE '%:end' AS is_successor
+        FROM djbus_job j
         WHERE j.waits_on > greatest(p_after, 'after:' COLLATE "C") AND j.waits_on < 'after;'
         ORDER BY j.waits_on, j.position LIMIT 200
     ), inserted AS (
@@ -18,7 +19,10 @@ BEGIN
             WHERE d.job_id = w.id AND d.rank >= w.position
             ORDER BY d.rank LIMIT (SELECT 2000 / count(*) FROM waiting)
         ) d, djbus_dependency_state(d.needs) f
-        WHERE (f.state = 'dropped' OR (f.state = 'succeeded' AND d.rank = w.position))
+        WHERE (
+                f.state = 'dropped' OR (f.state = 'succeeded' AND d.rank = w.position)
+                OR (f.state <> 'live' AND w.is_successor)
+            )
             AND NOT EXISTS (SELECT FROM djbus_followup queued WHERE queued.id > 0 OFFSET 1000)
     )
     SELECT CASE WHEN count(*) = 200 THEN max(w.waits_on) ELSE '' END

@@ -30,6 +30,9 @@ BEGIN
         FROM djbus_followup WHERE coalesce(retry_at <= moment, true) ORDER BY id LIMIT 1000
     ) f;
 
+    IF ended IS NOT NULL THEN
+        PERFORM djbus_detach_successors(ended);
+    END IF;
     IF has_failures THEN
         FOR followup IN
             SELECT f.id, f.job_id, f.cancel_above, f.draft AS handler FROM djbus_followup f
@@ -78,6 +81,11 @@ BEGIN
         RETURN NEXT ('again', NULL, NULL, NULL, 0)::djbus_followup_result;
     END IF;
     IF to_cancel <> '{}' THEN
+        -- A successor that was locked, and so is not yet detached, must not be cancelled.
+        to_cancel := ARRAY(
+            SELECT j.id FROM djbus_job j
+            WHERE j.id = ANY (to_cancel) AND concat(j.waits_on) NOT LIKE 'after:%:end'
+        );
         RETURN QUERY SELECT * FROM djbus_cancel_waiting(to_cancel, NULL, 'dependency');
     END IF;
 

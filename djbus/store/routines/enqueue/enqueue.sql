@@ -17,6 +17,7 @@ DECLARE
     extras jsonb := p_extras;
     job djbus_job;
     holder record;
+    is_duplicate boolean;
 BEGIN
     job_id := coalesce(p_id, nextval('djbus_job_id_seq'));
     enqueued := clock_timestamp();
@@ -68,6 +69,12 @@ BEGIN
     ELSE
         holder := djbus_enqueue_unique(job, extras ->> 'on_conflict');
         IF holder IS DISTINCT FROM NULL THEN
+            place := NULL;
+            due_in := NULL;
+            -- The job is new if it was inserted as the successor of a running holder.
+            is_duplicate := holder.id <> job.id;
+        END IF;
+        IF is_duplicate THEN
             job_id := holder.id;
             holder_queue := holder.queue;
             place := CASE WHEN holder.state = 'ready' THEN holder.position END;

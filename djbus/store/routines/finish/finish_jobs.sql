@@ -57,6 +57,14 @@ BEGIN
         ) w;
     END IF;
 
+    IF p_outcome = 'dead' AND limited IS NOT NULL THEN
+        -- A dead job holds up its dependants, but not its successor.
+        INSERT INTO djbus_followup (job_id)
+        SELECT n.id FROM unnest(ids) n (id) WHERE EXISTS (
+            SELECT FROM djbus_job j WHERE j.waits_on = 'after:' || n.id || ':end' OFFSET 0
+        );
+        has_followups := has_followups OR FOUND;
+    END IF;
     IF p_outcome = 'dead' OR has_watchers THEN
         WITH ending AS (
             SELECT {j.job_columns},

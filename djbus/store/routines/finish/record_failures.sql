@@ -27,7 +27,9 @@ BEGIN
     FOR job IN
         SELECT j.id, j.claim, j.claimed_at, j.attempts, j.redrives, j.crashes, j.task, j.queue,
             j.process, j.run_at, j.limits, j.cancelled_by, width_bucket(j.id, p_ids) AS entry,
-            j.batch IS NOT NULL OR j.on_failure IS NOT NULL AS has_followups
+            j.batch IS NOT NULL OR j.on_failure IS NOT NULL
+                -- A tab in its unique key shows that it has a successor.
+                OR strpos(concat(j.unique_key), E'\t') > 0 AS has_followups
         FROM djbus_job j
         WHERE j.id = ANY (p_ids) AND j.process IS NOT NULL
             AND j.claim = p_claims[width_bucket(j.id, p_ids)]
