@@ -18,6 +18,13 @@ class DependencyCheck(NamedTuple):
     are_met: bool
 
 
+class Shortfall(NamedTuple):
+    # The holder's batch, if the call's batch does not count it.
+    other_batch: int | None
+    # A job that the call comes after, and the holder does not.
+    not_awaited: int | None
+
+
 class Kept(NamedTuple):
     job: int
     is_kept: bool
@@ -28,6 +35,12 @@ def lock(link: Link, ids: Iterable[int]) -> DependencyCheck:
     """Keep these jobs' results until the transaction, which enqueues their dependants, commits."""
     [[row]] = link.run(Call("lock_dependencies", [integers(sorted(set(ids)))]))
     return DependencyCheck(*row)
+
+
+def shortfall(link: Link, holder: int, batch: int | None, after: Iterable[int]) -> Shortfall:
+    """How the holder of a unique key falls short of a call in this batch and after these jobs."""
+    [[row]] = link.run(Call("holder_shortfall", [holder, batch, integers(list(after))]))
+    return Shortfall(*row)
 
 
 def results(link: Link, job: int, start: int) -> list[Kept]:

@@ -138,9 +138,8 @@ class _Writer:
         self._start_statement()
 
     def _insert_unique(self, rows: list[JobRow]) -> None:
-        jobs = inserts.insert_each(
-            self._caller, [dependencies.attach(row, self._batch) for row in rows]
-        )
+        rows = [dependencies.attach(row, self._batch) for row in rows]
+        jobs = inserts.insert_each(self._caller, rows)
         calls = list(zip(self._tasks, rows, jobs, strict=True))
         first = len(self._ids)
         self._ids += [str(job.id) for job in jobs]

@@ -55,7 +55,7 @@ def batch(
         [[(number, depth)]] = caller.run(Call("open_batch", arguments))
         if depth > DEEPEST:
             raise InvalidOption(f"Batches nest at most {DEEPEST} deep.")
-        with batches.joining(caller, number):
+        with batches.gathering(caller, number):
             yield Batch(number)
         caller.run(Call("seal_batch", [number]))
     followups.after_commit(caller)

@@ -92,8 +92,16 @@ BEGIN
             SELECT {j.job_columns} INTO holder FROM djbus_job j
             WHERE j.id = holder.id AND j.unique_key = p_job.unique_key FOR SHARE;
         END IF;
+        CONTINUE WHEN NOT FOUND;
+        EXIT WHEN p_job.batch IS NULL OR p_on_conflict = 'raise' OR holder.batch = p_job.batch;
+        -- The lock keeps the holder from ending before it has joined the batch.
+        SELECT {j.job_columns} INTO holder FROM djbus_job j
+        WHERE j.id = holder.id AND j.unique_key = p_job.unique_key FOR NO KEY UPDATE;
         EXIT WHEN FOUND;
     END LOOP;
+    IF p_job.batch IS NOT NULL AND p_on_conflict <> 'raise' THEN
+        PERFORM djbus_adopt_member(p_job.batch, holder.id, holder.batch);
+    END IF;
     RETURN holder;
 END
 $$;

@@ -52,6 +52,25 @@ def attach(
     return row.adding(Extras(batch=batch, after=after or None, blocked=waits or None))
 
 
+def unmet_by(holder: int, row: JobRow) -> str | None:
+    """Why the holder of the row's unique key cannot stand in for it, as the end of a sentence."""
+    batch, after = row.extras.batch, row.extras.after or ()
+    if batch is None and not after:
+        return None
+    other_batch, not_awaited = dependencies.shortfall(Caller(), holder, batch, after)
+    if not_awaited:
+        return (
+            f", and does not wait for job {not_awaited}, which after= names. "
+            "Give this call a key of its own, or cancel that holder"
+        )
+    if other_batch:
+        return (
+            f", and is a member of batch {other_batch}, so this batch cannot wait for it. "
+            "Give this call a key of its own, or enqueue it once that holder has ended"
+        )
+    return None
+
+
 def refuse_after(task: OwnTask, what: str) -> None:
     if task.after:
         raise InvalidOption(f"{what} cannot take after=, as {task.module_path} has here.")

@@ -156,14 +156,15 @@ def _store(task: OwnTask, row: JobRow) -> results.Result:
         row = row._replace(template=row.template._replace(run_after=None, delay=None))
     caller = Caller()
     batch = batches.open_batch(caller)
-    if task.after:
+    if task.after or (batch is not None and row.is_unique):
         needed = dependencies.After()
-        after = needed.add(task)
+        after = needed.add(task) if task.after else []
+        # A refusal must undo what the call did to the holder of its key.
         with transaction.atomic(caller.alias):
-            row = dependencies.attach(row, batch, after, needed.check(caller))
-            job = inserts.insert(caller, row)
+            row = dependencies.attach(row, batch, after, bool(after) and needed.check(caller))
+            job = _insert(caller, task, row)
     else:
-        job = inserts.insert(caller, row if batch is None else dependencies.attach(row, batch))
+        job = _insert(caller, task, row if batch is None else dependencies.attach(row, batch))
     if job.is_duplicate:
         return deduplicated(task, row, job)
     result = results.of_new_job(task, job.id, row.payload, job.enqueued_at)
@@ -174,16 +175,24 @@ def _store(task: OwnTask, row: JobRow) -> results.Result:
     return result
 
 
+def _insert(caller: Caller, task: OwnTask, row: JobRow) -> inserts.Inserted:
+    job = inserts.insert(caller, row)
+    if job.is_duplicate:
+        refuse_duplicate(task, row, job)
+    return job
+
+
 def refuse_duplicate(task: OwnTask, row: JobRow, job: inserts.Inserted) -> None:
-    if task.unique and task.unique.on_conflict == "raise":
+    """Raise if the call asks for that, or if its `after` or its batch would be dropped."""
+    fault = "" if row.extras.on_conflict == "raise" else dependencies.unmet_by(job.id, row)
+    if fault is not None:
         _, key = names.split((row.extras.limits or {})["unique"])
-        message = f"Cannot enqueue {task.module_path}: job {job.id} holds the unique key {key!r}."
-        raise DuplicateJob(message, str(job.id), key)
+        message = f"Cannot enqueue {task.module_path}: job {job.id} holds the unique key {key!r}"
+        raise DuplicateJob(f"{message}{fault}.", str(job.id), key)
 
 
 def deduplicated(task: OwnTask, row: JobRow, job: inserts.Inserted) -> results.Result:
     """Announce that an existing job holds the call's unique key, and give that job's result."""
-    refuse_duplicate(task, row, job)
     if record := records.find(Caller(), job.id):
         result = results.of_record(record)
     else:
