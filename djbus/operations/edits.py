@@ -8,9 +8,12 @@ from djbus.conf.language import gettext as _
 from djbus.events import encoding
 from djbus.exceptions import BusError, PayloadError
 from djbus.models import DeadJob
+from djbus.tasks import middleware, registry
 from djbus.tasks.commands import run_command
+from djbus.tasks.definition import OwnTask, adopt
+from djbus.tasks.enqueueing import labels
 from djbus.tasks.entries.stored_call import StoredCall
-from djbus.tasks.serialization import codec
+from djbus.tasks.serialization import codec, overrides
 from djbus.tasks.serialization.tags import REDACTED, revive
 
 
@@ -47,18 +50,50 @@ def _parse(text: str) -> Any:
 
 
 def with_keys(job: int, payload: str) -> dict[str, object]:
-    """The edit for a redrive. A job with limits gets the keys and labels of its new arguments."""
+    """The edit for a redrive, with the keys and the labels of the new arguments."""
     _keep_command(job, payload)
-    dead = DeadJob.objects.filter(id=job, limits__isnull=False).defer("payload").first()
+    dead = DeadJob.objects.filter(id=job).first()
     if dead is None:
         return {"payload": payload}
     try:
-        row = StoredCall(dead.task, payload, dead.overrides, labels=dead.labels or {}).build({})
+        task = adopt(overrides.apply(registry.resolve(dead.task), dead.overrides))
+        kept = _middleware_labels(task, dead, payload)
+        if dead.limits is None and not task.labels:
+            return {"payload": payload, "labels": kept or None}
+        row = StoredCall(dead.task, payload, dead.overrides, labels=kept).build({})
     except (BusError, compat.InvalidTask) as error:
-        refusal = _("The job has limits, and its keys cannot be worked out again: %s")
-        raise PayloadError(refusal % error) from None
-    limits = row.extras.limits
-    return {"payload": payload, "labels": json.loads(row.labels or "null"), "limits": limits}
+        if dead.limits is not None:
+            refusal = _("The job has limits, and its keys cannot be worked out again: %s")
+            raise PayloadError(refusal % error) from None
+        if isinstance(error, PayloadError):
+            raise
+        # This code lacks the task, so nothing says which labels come from its arguments.
+        return {"payload": payload}
+    edit = {"payload": payload, "labels": json.loads(row.labels or "null")}
+    return edit if dead.limits is None else {**edit, "limits": row.extras.limits}
+
+
+def _middleware_labels(task: OwnTask, dead: DeadJob, payload: str) -> dict[str, str]:
+    """The job's labels, with those that middleware makes from its arguments made again.
+
+    Middleware is asked about the old arguments and the new. A label that it took from the
+    enqueuer's request is the same in both answers, or is not the stored one, and so stays.
+    """
+    kept = dict(dead.labels or {})
+    if not middleware.current().on_enqueue:
+        return kept
+    try:
+        old, new = (
+            json.loads(labels.for_job(task, *codec.decode(text), with_own=False) or "{}")
+            for text in (dead.payload, payload)
+        )
+    except Exception:  # noqa: BLE001
+        # Middleware may need the enqueuer's request, or fail on the arguments that are being fixed.
+        return kept
+    for name in old.keys() | new.keys():
+        if kept.get(name) == old.get(name):
+            kept[name] = new.get(name)
+    return {name: label for name, label in kept.items() if label is not None}
 
 
 def _keep_command(job: int, payload: str) -> None:

@@ -134,3 +134,21 @@ def test_edit_whose_keys_cannot_be_computed_is_refused(task, kwargs, message):
     with pytest.raises(PayloadError, match=message):
         edit(job, **kwargs)
     assert DeadJob.objects.count() == 1
+
+
+class Shop:
+    user = "ana"
+
+    def on_enqueue(self, job):
+        job.labels.update(shop=job.kwargs["order"] // 1000, user=self.user)
+
+
+def test_edited_job_without_limits_gets_the_labels_of_its_arguments(settings, monkeypatch):
+    settings.DJBUS = {"MIDDLEWARE": f"{__name__}.Shop"}
+    unlimited = pay.using(unique=False, concurrency=False, rate_limit=False, ordered=False)
+    job = int(unlimited.enqueue(order=17).id)
+    testing.drain(raise_errors=False)
+    monkeypatch.setattr(Shop, "user", "the operator")
+    edit(job, order=9017)
+
+    assert Job.objects.get().labels == {"order": "9017", "shop": "9", "user": "ana"}
