@@ -7,7 +7,7 @@ from django.db import transaction
 
 import djbus
 from djbus import testing
-from djbus.exceptions import DuplicateJob
+from djbus.exceptions import DuplicateJob, JobNotFound
 from djbus.models import Job
 from tests.limits.desk import Desk
 from tests.workflows.tasks import callbacks, called_back, give, step
@@ -85,3 +85,22 @@ def test_batch_fails_if_its_commit_hooks_do_not_all_run(ledger, broken):
     testing.drain()
 
     assert called_back(ledger) == FAILED
+
+
+@pytest.mark.django_db(transaction=True)
+@pytest.mark.parametrize("is_bulk", [False, True])
+def test_job_that_keeps_no_row_counts_as_succeeded_only_if_it_was_committed(is_bulk):
+    def enqueued(rolls_back):
+        call = djbus.job(give.using(keep=0), 1)
+        with transaction.atomic():
+            result = give.get_result(*djbus.enqueue_many(call)) if is_bulk else call.enqueue()
+            transaction.set_rollback(rolls_back)
+        return result
+
+    committed, undone = enqueued(False), enqueued(True)
+    assert testing.drain() == 1
+
+    give.using(after=committed).enqueue(2)
+    with pytest.raises(JobNotFound, match=f"job {undone.id}"):
+        give.using(after=undone).enqueue(3)
+    assert testing.drain() == 1

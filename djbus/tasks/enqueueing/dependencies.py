@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from djbus.db.caller import Caller
 from djbus.exceptions import InvalidOption, JobNotFound
-from djbus.store import dependencies, hints
+from djbus.store import dependencies, hints, unkept
 from djbus.store.rows import Extras, JobRow
 from djbus.tasks import ids
 from djbus.tasks.definition import OwnTask
@@ -33,7 +33,8 @@ class After:
     def check(self, caller: Caller) -> bool:
         """Whether the jobs must wait. Call it in the transaction that inserts them."""
         required = dependencies.lock(caller, self._needed)
-        if unknown := sorted(set(required.unknown) - self._unkept):
+        succeeded = self._unkept - unkept.not_committed(caller, required.unknown)
+        if unknown := sorted(set(required.unknown) - succeeded):
             more = f", nor {len(unknown) - 1:,} more of them" if unknown[1:] else ""
             raise JobNotFound(
                 f"after= names job {unknown[0]}, which does not exist{more}. It was never "

@@ -16,7 +16,7 @@ from djbus.conf.schema import Settings
 from djbus.db.caller import Caller
 from djbus.exceptions import DuplicateJob, InvalidOption, PayloadError, UnknownTask
 from djbus.limits import names
-from djbus.store import inserts, records
+from djbus.store import inserts, records, unkept
 from djbus.store.rows import NO_EXTRAS, Extras, JobRow, Template
 from djbus.tasks import batches, middleware, registry, results
 from djbus.tasks.definition import OwnTask, adopt
@@ -179,6 +179,8 @@ def _insert(caller: Caller, task: OwnTask, row: JobRow) -> inserts.Inserted:
     job = inserts.insert(caller, row)
     if job.is_duplicate:
         refuse_duplicate(task, row, job)
+    elif row.template.keep == 0:
+        unkept.note(caller, [job.id])
     return job
 
 
