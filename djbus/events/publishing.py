@@ -199,7 +199,7 @@ def store(
 def clashes(link: Link, events: Sequence[EncodedEvent]) -> dict[int, str]:
     """By index, a sentence on each event whose id belongs to an event of another topic."""
     [rows] = link.run(Call("event_topics", [texts([encoded.id for encoded in events])]))
-    topics = {event_id: topic for event_id, topic in rows}
+    topics = {row[0]: row[1] for row in rows}
     return {
         index: (
             f"The event_id {encoded.id!r} belongs to an event on {first!r}, so an event on "

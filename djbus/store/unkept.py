@@ -1,6 +1,6 @@
 """Telling a job with `keep=0` that has succeeded from one that was rolled back.
 
-Neither leaves a row. So the process that enqueues one in a transaction notes its id until the commit.
+Neither leaves a row. So the process that enqueues one notes its id until the commit.
 """
 
 from collections.abc import Callable, Iterable, Sequence

@@ -26,7 +26,8 @@ _open_batches: dict[object, int | None] = {}
 _HOOKS_PATIENCE = 3600.0
 # The `on_commit` hooks of these packages are djbus's own, and enqueue no members.
 _OWN_HOOKS = tuple(
-    f"djbus.{package}." for package in ("store", "streams", "events", "workflows", "tasks.reporting")
+    f"djbus.{package}."
+    for package in ("store", "streams", "events", "workflows", "tasks.reporting")
 )
 
 

@@ -77,10 +77,14 @@ def test_batch_waits_for_the_jobs_of_its_commit_hooks(ledger):
 @pytest.mark.django_db(transaction=True)
 @pytest.mark.parametrize("broken", ["its own", "an earlier"])
 def test_batch_fails_if_its_commit_hooks_do_not_all_run(ledger, broken):
-    with pytest.raises(ZeroDivisionError), transaction.atomic():
+    @transaction.atomic
+    def open_batch():
         transaction.on_commit(lambda: 1 / (broken == "its own"))
         with djbus.batch(**callbacks()):
             transaction.on_commit(lambda: 1 / 0)
+
+    with pytest.raises(ZeroDivisionError):
+        open_batch()
     testing.advance(0 if broken == "its own" else 3601)
     testing.drain()
 
