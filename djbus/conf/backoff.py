@@ -23,8 +23,8 @@ class Backoff:
 
     def __init__(
         self,
-        base: float | timedelta = 5,
-        cap: float | timedelta | None = None,
+        base: float | timedelta | str = 5,
+        cap: float | timedelta | str | None = None,
         jitter: float = 0.15,
     ) -> None:
         field = "base"

@@ -155,7 +155,7 @@ def read(raw: object) -> tuple[Settings, list[str]]:
         "KEEP_FINISHED": values.duration,
         "KEEP_DEAD": _optional(lambda value: values.duration(value, 1)),
         "MAX_PAYLOAD": lambda value: values.whole(value, 16, 2**27),
-        "REDACT": values.names,
+        "REDACT": lambda value: tuple(dict.fromkeys((*Settings.redact, *values.names(value)))),
         "METRICS_TOKEN": _optional(_token),
         "REVISION": _revision,
         "OUTBOX": lambda value: tuple(map(_alias, values.names(value))),

@@ -80,9 +80,10 @@ class Settings:
     keep_finished: float = 7 * 86_400.0
     keep_dead: float | None = None
     max_payload: int = 1_048_576
+    # The first line covers all that Django's SafeExceptionReporterFilter hides.
     redact: tuple[str, ...] = (
-        *("password", "passwd", "secret", "token", "api_key", "private_key"),
-        *("authorization", "cookie", "credential", "card_number", "cvv"),
+        *("api", "auth", "token", "key", "secret", "pass", "signature", "cookie"),
+        *("credential", "card_number", "cvv"),
     )
     metrics_token: str | None = field(default=None, repr=False)
     revision: str | None = None

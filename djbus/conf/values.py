@@ -8,8 +8,11 @@ import math
 import re
 import reprlib
 from collections.abc import Iterable
+from contextlib import suppress
 from datetime import timedelta
 from decimal import Decimal
+
+from django.utils.dateparse import parse_duration
 
 LONGEST_DURATION = 100 * 365 * 86_400
 LONGEST_NAME = 200
@@ -17,15 +20,16 @@ _TRUTH = {
     **dict.fromkeys(("true", "yes", "on", "1"), True),
     **dict.fromkeys(("false", "no", "off", "0"), False),
 }
-_AMOUNT = re.compile(r"(\d{1,9}(?:\.\d+|,\d\d?)?) ?([a-z]+) ?")
+_AMOUNT = re.compile(r"(\d{1,9}(?:\.\d+|,\d\d?)?|\.\d+) ?([a-z]+)(?:,? (?:and )?|,)?")
 _UNITS = {
     name: seconds
     for seconds, names in {
+        0.001: "ms msec millisecond milliseconds",
         1: "s sec secs second seconds",
         60: "m min mins minute minutes",
         3600: "h hr hrs hour hours",
         86_400: "d day days",
-        604_800: "w week weeks",
+        604_800: "w wk wks week weeks",
     }.items()
     for name in names.split()
 }
@@ -69,11 +73,14 @@ def whole(value: object, least: int, most: int) -> int:
 
 
 def duration(value: object, least: float = 0, most: float = LONGEST_DURATION) -> float:
-    """Read seconds from a number or a timedelta."""
+    """Read seconds from a number, a timedelta, or text such as "30s" or "1h 30min"."""
     result = value.total_seconds() if isinstance(value, timedelta) else _finite(value)
+    if result is None and isinstance(value, str):
+        result = seconds_in(value)
     if result is None or not least <= result <= most:
         top = "100 years" if most == LONGEST_DURATION else f"{most:g} s"
-        raise refusal(f"seconds or a timedelta, from {max(least, 0):g} s to {top}", value)
+        forms = 'seconds or a timedelta, or text such as "5m"'
+        raise refusal(f"{forms}, from {max(least, 0):g} s to {top}", value)
     return result
 
 
@@ -83,7 +90,12 @@ def delay(value: object) -> float:
 
 
 def seconds_in(text: str) -> float | None:
-    """Parse a duration in lower-case words, such as "2h" or "1 hour 30 min"."""
+    """Parse a duration that has units, such as "2h", "1 Hour 30 min" or "PT2H"."""
+    text = " ".join(text.lower().split())
+    if re.fullmatch(r"p.*\d.*", text):
+        with suppress(ValueError, OverflowError):
+            if (iso := parse_duration(text.upper())) is not None:
+                return iso.total_seconds()
     amounts = _AMOUNT.findall(text)
     if not amounts or _AMOUNT.sub("", text) or any(unit not in _UNITS for _, unit in amounts):
         return None
@@ -119,13 +131,18 @@ def _is_line(text: str) -> bool:
     return not any(c < " " or "\x7f" <= c <= "\x9f" or "\ud800" <= c <= "\udfff" for c in text)
 
 
+def split(text: str) -> list[str]:
+    """Split text at commas and line ends, and drop the blanks."""
+    return [part for one in re.split(r"[,\n]", text) if (part := one.strip())]
+
+
 def names(value: object) -> tuple[str, ...]:
-    """Read a list of names. A lone string counts as a list of one."""
-    if isinstance(value, str):
-        return (name(value),)
-    if not isinstance(value, list | tuple | set | frozenset):
+    """Read names from a string or a list of strings, each of which may list several: "a, b"."""
+    items = [value] if isinstance(value, str) else value
+    if not isinstance(items, list | tuple | set | frozenset):
         raise refusal("a string or a list of strings", value)
-    return tuple(dict.fromkeys(name(item) for item in value))
+    listed = ((split(item) or [""]) if isinstance(item, str) else [item] for item in items)
+    return tuple(dict.fromkeys(name(one) for parts in listed for one in parts))
 
 
 def suggestion(word: object, known: Iterable[str]) -> str:

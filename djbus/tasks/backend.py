@@ -27,7 +27,8 @@ class Backend(compat.BaseTaskBackend):
     def __init__(self, alias: str, params: dict[str, Any]) -> None:
         # Django allows only "default" where QUEUES is absent, and splits a string into letters.
         queues = params.get("QUEUES") or []
-        super().__init__(alias, {**params, "QUEUES": [queues] if type(queues) is str else queues})
+        listed = values.split(queues) if isinstance(queues, str) else queues
+        super().__init__(alias, {**params, "QUEUES": listed})
 
     def validate_task(self, task: AnyTask) -> None:
         if not isinstance(task, compat.Task):

@@ -13,7 +13,7 @@ from djbus.exceptions import InvalidOption
 from djbus.limits.kinds import Concurrency, Limit, Ordered, RateLimit, Unique
 
 T = TypeVar("T")
-Duration = float | timedelta
+Duration = float | timedelta | str
 MOST_DEPENDENCIES = 1_000_000
 
 

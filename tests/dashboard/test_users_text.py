@@ -149,13 +149,13 @@ def test_hidden_label_links_to_its_key_and_stays_off_the_record(ana):
     assert "(label: token=[redacted])" in ana.refresh("/bus/activity/").text
 
 
-def test_redact_setting_chooses_the_keys(ana, settings):
+def test_redact_setting_adds_to_the_keys(ana, settings):
     settings.DJBUS = {"REDACT": "IBAN"}
-    job = rows.job(kwargs={"payee_iban": "hush", "token": "plain"})
+    job = rows.job(kwargs={"payee_iban": "hush", "token": "hush", "city": "plain"})
 
     shown = ana.refresh(f"/bus/jobs/{job}/").one(id="arguments").text
 
-    assert shown == 'payee_iban="[redacted]", token="plain"'
+    assert shown == 'payee_iban="[redacted]", token="[redacted]", city="plain"'
 
 
 def test_edit_that_would_save_the_marker_is_refused(ana):

@@ -138,7 +138,7 @@ def test_what_is_no_queue_name_is_refused(operation, queue):
         operation(queue)
 
 
-@pytest.mark.parametrize("until", [-1, "1h", True, float("nan"), datetime(2099, 1, 1)])
+@pytest.mark.parametrize("until", [-1, "soon", True, float("nan"), datetime(2099, 1, 1)])
 def test_what_is_no_end_is_refused(until):
     with pytest.raises(InvalidOption, match=r"until of pause\(\)"):
         djbus.pause("mail", until=until)

@@ -105,7 +105,7 @@ class Command(BaseCommand):
 
 def _listed(given: str | list[str]) -> list[str]:
     lists = [given] if isinstance(given, str) else given
-    return [name.strip() for name in ",".join(lists).split(",") if name.strip()]
+    return values.split(",".join(lists))
 
 
 def _groups(options: dict[str, Any]) -> tuple[WorkerGroup, ...]:
