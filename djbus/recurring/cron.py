@@ -27,7 +27,7 @@ _MONTHS = (
 )
 _SPANS = {"second": 60, "minute": 60, "hour": 24, "day": 31, "month": 12, "weekday": 7}
 _FORMS = 'a cron expression of five or six fields, "@daily" or its kin, or "every 30s"'
-_SIGNS = str.maketrans("?\u2013\u2014\u2212", "*---")
+_DASHES = str.maketrans("\u2013\u2014\u2212", "---")
 _LONGEST_CHANGE = timedelta(hours=3)
 _HORIZON = timedelta(days=50 * 365)
 _SOME_DAY = datetime(2001, 1, 1, tzinfo=UTC)
@@ -36,7 +36,9 @@ _SOME_DAY = datetime(2001, 1, 1, tzinfo=UTC)
 def tidy(text: str) -> str:
     """Raises a ValueError that completes the sentence "<schedule> ..."."""
     text = _NICKNAMES.get(text.lower().removeprefix("@").strip(), text)
-    fields = re.sub(r" ?([,/#-]) ?", r"\1", text.upper().translate(_SIGNS)).split()
+    text = re.sub(r" ?([,/#-]) ?", r"\1", text.upper().translate(_DASHES))
+    _refuse_year(text.removeprefix("CRON(").removesuffix(")").split())
+    fields = text.replace("?", "*").split()
     if len(fields) not in (5, 6):
         raise ValueError(f"is not {_FORMS}")
     fields[-4] = _unwrapped(fields[-4], 0, 24)
@@ -56,6 +58,27 @@ def tidy(text: str) -> str:
     except StopIteration:
         raise ValueError("names a date that never comes") from None
     return expression
+
+
+def _refuse_year(fields: list[str]) -> None:
+    """Refuse the form of AWS and Quartz, whose minutes would otherwise be read as seconds."""
+    if len(fields) not in (6, 7):
+        return
+    *times, day, month, weekday, year = fields
+    # With seconds first, `day` would be the hour and `weekday` the month, and neither takes these.
+    names_days = "?" in (day, weekday) or _numbered(weekday, _DAYS, 0) != weekday
+    if not (re.match(r"\d{4}", year) or (year[0] == "*" and (names_days or len(fields) == 7))):
+        return
+    # AWS and Quartz count the days of the week from Sunday as 1.
+    weekday = re.sub(r"(?<![#/\d])[1-7](?!\d)", lambda n: _DAYS[int(n[0]) - 1][:3], weekday)
+    times = times[1:] if len(times) == 3 and times[0] == "0" else times
+    without = " ".join([*times, day, month, weekday]).replace("?", "*")
+    complaint = "ends in a year, as AWS and Quartz write it"
+    try:
+        tidy(without)
+    except ValueError:
+        raise ValueError(f"{complaint}; give minute, hour, day, month and weekday") from None
+    raise ValueError(f'{complaint}; without the year, write "{without}"')
 
 
 def _numbered(field: str, names: tuple[str, ...], first: int) -> str:

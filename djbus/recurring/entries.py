@@ -6,7 +6,7 @@ from typing import Any
 from django.conf import settings
 
 from djbus.conf import reading, values
-from djbus.recurring import schedules
+from djbus.recurring import schedules, zones
 from djbus.store.declarations import Declared
 from djbus.tasks.entries import entry_settings
 
@@ -14,7 +14,7 @@ KIND = "recurring"
 _SETTING = "RECURRING_TASKS"
 READERS: reading.Readers = {
     "schedule": schedules.read,
-    "timezone": schedules.read_zone,
+    "timezone": zones.read,
     "missed": lambda value: values.choice(value, "once", "skip", "all"),
     "overlap": values.flag,
 }

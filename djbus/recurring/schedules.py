@@ -5,9 +5,8 @@ import re
 from collections import deque
 from collections.abc import Iterator, Mapping
 from datetime import datetime, timedelta
-from functools import cache
 from typing import Any, NamedTuple
-from zoneinfo import ZoneInfo, available_timezones
+from zoneinfo import ZoneInfo
 
 from djbus.conf import values
 from djbus.recurring import cron
@@ -38,23 +37,6 @@ def read(value: object) -> str | float:
     except ValueError as error:
         raise ValueError(f"is {values.brief(value)}, which {error}") from None
     return seconds
-
-
-@cache
-def _zones() -> dict[str, str]:
-    return {name.lower(): name for name in available_timezones()}
-
-
-def read_zone(value: object) -> str:
-    name = value.key if isinstance(value, ZoneInfo) else str(value).strip()
-    try:
-        return ZoneInfo(name).key
-    except (ValueError, LookupError, OSError):
-        if found := _zones().get(name.lower().replace(" ", "_")):
-            return found
-    advice = values.suggestion(name, _zones().values())
-    advice = advice if advice.endswith("?") else 'Give a name such as "Europe/Berlin".'
-    raise ValueError(f"names {values.brief(value)}, which is no time zone. {advice}")
 
 
 class Schedule(NamedTuple):

@@ -4,7 +4,7 @@ from zoneinfo import ZoneInfo
 import pytest
 
 from djbus.insight.entries.schedule_words import in_words
-from djbus.recurring import schedules
+from djbus.recurring import schedules, zones
 
 SAME = {
     "0 0 * * *": ["@daily", "@DAILY", " daily ", "@midnight", "0\t0  * * *\n", "0\xa00 ? * ?"],
@@ -21,6 +21,8 @@ SAME = {
     "0 8 * * 1#2": ["0 8 * * mon#2"],
     "0 22,23,0,1,2 * 11,12,1,2 *": ["0 22-2 * NOV-FEB *"],
     "*/5 * * * * *": ["* / 5 * * * * *"],
+    "0 0 12 * * *": ["0 0 12 * * ?", "0 0 12 ? * *"],
+    "0 0 12 1 3 *": ["0 0 12 1 MAR *"],
     30: ["every 30s", "Every 30 Seconds", "@every 30s", "EVERY30SEC", "30", "30s", 30],
     300: ["every 5 minutes", "every  5m", "5 min", timedelta(minutes=5)],
     3600: ["every hour", "every 1 hr"],
@@ -43,7 +45,14 @@ def test_schedule_is_read_however_it_is_spelt(meaning, spellings):
         ("*/0 * * * *", "minute field"),
         ("*/90 * * * *", "steps past its minute field"),
         ("0 8 * * FUNDAY", "day-of-week field"),
-        ("0 8 * * * 2027", "day-of-week field"),
+        ("0 8 * * * 2027", 'ends in a year.*"0 8 [*] [*] [*]"'),
+        ("0 12 * * ? *", 'ends in a year.*"0 12 [*] [*] [*]"'),
+        ("0/15 * * * ? *", '"0/15 [*] [*] [*] [*]"'),
+        ("cron(0 18 ? * 2-6 *)", '"0 18 [*] [*] MON-FRI"'),
+        ("0 9 ? * 6#3 *", '"0 9 [*] [*] FRI#3"'),
+        ("0 9 * * MON *", '"0 9 [*] [*] MON"'),
+        ("0 15 10 * * ? *", '"15 10 [*] [*] [*]"'),
+        ("0 9 3W * ? *", "ends in a year.*give minute, hour"),
         ("0 8 * *", "five or six fields"),
         ("@reboot", "five or six fields"),
         ("", "five or six fields"),
@@ -70,17 +79,30 @@ def test_schedule_that_cannot_be_kept_is_refused_with_the_cause(written, complai
 def test_zone_is_read_however_it_is_spelt():
     spellings = ["America/New_York", " america/new york ", ZoneInfo("America/New_York")]
 
-    assert {schedules.read_zone(one) for one in spellings} == {"America/New_York"}
-    assert schedules.read_zone(UTC) == "UTC"
+    assert {zones.read(one) for one in spellings} == {"America/New_York"}
+    assert zones.read(UTC) == "UTC"
 
 
 @pytest.mark.parametrize(
     ("written", "advice"),
-    [("Europe/Berlim", "Europe/Berlin.*\\?"), ("Europe", "no time zone"), ("", "Give a name")],
+    [
+        ("Europe/Berlim", "Europe/Berlin.*\\?"),
+        ("Europe", "no time zone"),
+        ("", "Give a name"),
+        ("PST", "America/Los_Angeles"),
+        ("Z", "'UTC'"),
+        ("UTC+2", "Etc/GMT-2"),
+        ("-05:00", "Etc/GMT[+]5"),
+        ("new york", "America/New_York"),
+        *[
+            (unclear, 'zone. Give a name such as "Europe/Berlin".$')
+            for unclear in ("IST", "CST", "UTC+5:30", "Europe/Munich")
+        ],
+    ],
 )
 def test_unknown_zone_is_refused_with_advice(written, advice):
     with pytest.raises(ValueError, match=advice):
-        schedules.read_zone(written)
+        zones.read(written)
 
 
 @pytest.mark.parametrize(
