@@ -1,8 +1,10 @@
 """The parameters of a task, less `context`, and templates over them such as "shop:{shop_id}"."""
 
+import ast
 import inspect
 import re
 import sys
+import textwrap
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import lru_cache
 from string import Formatter
@@ -19,24 +21,74 @@ else:
 _POSITIONAL = (inspect.Parameter.POSITIONAL_ONLY, inspect.Parameter.POSITIONAL_OR_KEYWORD)
 
 
+def _receiver_of(func: Callable[..., Any]) -> Callable[..., Any]:
+    """Look through each wrapper that is known to hand on its arguments untouched."""
+    found: Callable[..., Any] = inspect.unwrap(func, stop=lambda one: not _only_forwards(one))
+    return found
+
+
+def _only_forwards(wrapper: Any) -> bool:
+    """Say whether `*args` and `**kwargs` are all it takes, and go only to the wrapped function.
+
+    A signature cannot tell this wrapper from one that adds an argument, so its source is read.
+    """
+    try:
+        [definition] = ast.parse(textwrap.dedent(inspect.getsource(wrapper.__code__))).body
+        enclosed = inspect.getclosurevars(wrapper).nonlocals
+    except (AttributeError, OSError, SyntaxError, TypeError, ValueError):
+        return False
+    if not isinstance(definition, ast.FunctionDef | ast.AsyncFunctionDef):
+        return False
+    taken = definition.args
+    if taken.posonlyargs or taken.args or taken.kwonlyargs or not (taken.vararg and taken.kwarg):
+        return False
+    args, kwargs = taken.vararg.arg, taken.kwarg.arg
+    forwarding = {
+        f"{name}(*{args}, **{kwargs})"
+        for name, value in enclosed.items()
+        if value is wrapper.__wrapped__
+    }
+    nodes = list(ast.walk(definition))
+    calls = sum(isinstance(one, ast.Call) and ast.unparse(one) in forwarding for one in nodes)
+    uses = sum(isinstance(one, ast.Name) and one.id in (args, kwargs) for one in nodes)
+    return calls > 0 and uses == 2 * calls
+
+
+def _signature(func: Callable[..., Any], takes_context: bool, *, inner: bool) -> inspect.Signature:
+    signature = inspect.signature(func, follow_wrapped=inner, **_SIGNATURE_OPTIONS)
+    parameters = list(signature.parameters.values())
+    has_context = takes_context and parameters and parameters[0].kind in _POSITIONAL
+    return signature.replace(parameters=parameters[1:] if has_context else parameters)
+
+
 class Parameters:
+    """A decorator may supply or consume arguments, so its signature decides whether a call fits.
+
+    If it takes *args, the function that it wraps gives them their names.
+    """
+
     def __init__(self, func: Callable[..., Any], takes_context: bool) -> None:
-        # A decorator may supply arguments, so its own signature counts unless it has *args.
-        outer = inspect.signature(func, follow_wrapped=False, **_SIGNATURE_OPTIONS)
-        forwards_arguments = any(
-            one.kind is one.VAR_POSITIONAL for one in outer.parameters.values()
-        )
-        signature = inspect.signature(func, **_SIGNATURE_OPTIONS) if forwards_arguments else outer
-        self._all = list(signature.parameters.values())[1 if takes_context else 0 :]
-        self._signature = signature.replace(parameters=self._all)
-        self.names = [one.name for one in self._all if one.kind is not one.VAR_KEYWORD]
-        self.takes_any_name = len(self.names) < len(self._all)
+        func = _receiver_of(func)
+        self._called = _signature(func, takes_context, inner=False)
+        outer = self._called.parameters.values()
+        forwards = any(one.kind is one.VAR_POSITIONAL for one in outer)
+        self._signature = _signature(func, takes_context, inner=True) if forwards else self._called
+        self._all = list(self._signature.parameters.values())
+        variadic = (inspect.Parameter.VAR_POSITIONAL, inspect.Parameter.VAR_KEYWORD)
+        self._consumed = [
+            one
+            for one in outer
+            if one.kind not in variadic and one.name not in self._signature.parameters
+        ]
+        named = [*self._all, *self._consumed]
+        self.names = [one.name for one in named if one.kind is not one.VAR_KEYWORD]
+        self.takes_any_name = any(one.kind is one.VAR_KEYWORD for one in outer)
         # Only the shape of a call decides whether it fits, and a task sees few shapes.
         self.signature_error = lru_cache(maxsize=256)(self._signature_error)
 
     def _signature_error(self, positional: int, *keywords: str) -> str | None:
         try:
-            self._signature.bind(*[None] * positional, **dict.fromkeys(keywords))
+            self._called.bind(*[None] * positional, **dict.fromkeys(keywords))
         except TypeError as error:
             return str(error)
         return None
@@ -46,9 +98,29 @@ class Parameters:
         return {**kwargs, **self.bind(args, kwargs).arguments}
 
     def bind(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> inspect.BoundArguments:
-        bound = self._signature.bind(*args, **kwargs)
+        try:
+            bound = self._signature.bind(*args, **kwargs)
+        except TypeError:
+            bound = self._bind_decorated(args, kwargs) or self._called.bind(*args, **kwargs)
         bound.apply_defaults()
         return bound
+
+    def _bind_decorated(
+        self, args: Sequence[Any], kwargs: Mapping[str, Any]
+    ) -> inspect.BoundArguments | None:
+        """Name the arguments of a call that a decorator changes, if their places are certain."""
+        if self._signature is self._called:
+            return None
+        parameters = sorted([*self._consumed, *self._all], key=lambda one: one.kind)
+        try:
+            if not any(one.kind is one.VAR_KEYWORD for one in parameters):
+                parameters.append(inspect.Parameter("_others", inspect.Parameter.VAR_KEYWORD))
+            bound = inspect.Signature(parameters).bind_partial(*args, **kwargs)
+        except (TypeError, ValueError):
+            return None
+        # The decorator may put a missing argument before the others, or after them.
+        needed = (one for one in parameters if one.kind in _POSITIONAL and one.default is one.empty)
+        return None if args and any(one.name not in bound.arguments for one in needed) else bound
 
     def name_at(self, index: int) -> str:
         if index < len(self._all) and self._all[index].kind in _POSITIONAL:
