@@ -5,6 +5,7 @@ import sys
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
 from datetime import datetime
+from operator import attrgetter
 from typing import (
     TYPE_CHECKING,
     Any,
@@ -77,6 +78,15 @@ class Task(_Base[P, R]):
     is_typed: ClassVar[bool] = True
     is_subscriber: ClassVar[bool] = False
 
+    def __hash__(self) -> int:
+        # The labels count, or tasks that differ only in them would collide in every cache.
+        return hash((self.module_path, _hashable_options(self), frozenset(self.labels.items())))
+
+    def __init_subclass__(cls, **kwargs: Any) -> None:
+        super().__init_subclass__(**kwargs)
+        # `dataclass` would otherwise give the subclass a hash that leaves out the labels.
+        cls.__hash__ = Task.__hash__  # type: ignore[method-assign]
+
     def __post_init__(self) -> None:
         routing.require().validate(self)
         if self.atomic and inspect.iscoroutinefunction(self.func):
@@ -148,6 +158,9 @@ class Task(_Base[P, R]):
 
 
 OwnTask: TypeAlias = Task[..., Any]
+_hashable_options = attrgetter(
+    *(one.name for one in fields(Task) if one.compare and one.hash is not False)
+)
 
 
 @dataclass(frozen=True, kw_only=True)
