@@ -1,12 +1,15 @@
 """A management command as a task, whose result is what it prints."""
 
 import argparse
+import codecs
 import io
+import os
 import re
+import selectors
 import shlex
 import sys
 import threading
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any, TextIO
@@ -20,6 +23,8 @@ from djbus.tasks.definition import Task, undeclared
 from djbus.tasks.serialization.errors import storable
 
 LONGEST_OUTPUT = 20_000
+# One read of this many bytes empties a pipe.
+_LARGEST_PIPE = 2**20
 _LAUNCHER = re.compile(r"(.*/)?(python[\d.]*|manage\.py|django-admin)")
 _CONTINUATION = re.compile(r"\\\r?\n")
 _SHELL_OPERATORS = ("&&", "||", "|", ";", ">", ">>", "2>&1")
@@ -96,10 +101,10 @@ def _run_command(name: str, /, *args: str, **options: Any) -> str:
         try:
             _call_command(name, *args, **{"stdout": printed, "stderr": printed, **options})
         except Exception as error:
-            if text := printed.text():
+            if text := printed.excerpt.text():
                 error.add_note(f"The command's output:\n{text}")
             raise
-    return printed.text()
+    return printed.excerpt.text()
 
 
 def _call_command(name: str, /, *args: str, **options: Any) -> None:
@@ -111,29 +116,96 @@ def _call_command(name: str, /, *args: str, **options: Any) -> None:
             raise CommandError(f"{name} exited{how} {ending.code}") from ending
 
 
-class _Output(io.TextIOBase):
+class _Excerpt(io.BufferedIOBase):
     """Keeps the start and the end of what is written, and counts what it drops between them."""
+
+    name = "<stdout>"
 
     def __init__(self, longest: int) -> None:
         self._half = max(longest // 2 - 20, 0)
         self._start = self._end = ""
         self._dropped = 0
+        self._decoder = codecs.getincrementaldecoder("utf-8")("replace")
+        self._reading: int | None = None
+        self._writing: int | None = None
+        self._is_finished = False
         # A command may hand its `stdout` to threads of its own.
         self._lock = threading.RLock()
 
-    def write(self, text: str) -> int:
+    def writable(self) -> bool:
+        return True
+
+    def write(self, data: Any) -> int:
+        written = bytes(memoryview(data))
         with self._lock:
-            room = self._half - len(self._start)
-            self._start += text[:room]
-            self._end += text[room:]
-            if (excess := len(self._end) - self._half) > 0:
-                self._end, self._dropped = self._end[excess:], self._dropped + excess
-        return len(text)
+            # What a subprocess has already printed comes first.
+            self._read_pipe()
+            self._keep(written)
+        return len(written)
+
+    def fileno(self) -> int:
+        """Give a pipe for a subprocess. A file would need a writable disk, and could fill it."""
+        with self._lock:
+            if self._is_finished:
+                raise io.UnsupportedOperation("The command has ended.")
+            if self._writing is None:
+                self._reading, self._writing = os.pipe()
+                os.set_blocking(self._reading, False)
+                threading.Thread(target=self._follow, args=[self._reading], daemon=True).start()
+            return self._writing
+
+    def close(self) -> None:
+        """Stay open, since a text wrapper that a command makes closes its buffer when freed."""
+
+    def finish(self) -> None:
+        with self._lock:
+            self._is_finished = True
+            if self._writing is not None:
+                os.close(self._writing)
 
     def text(self) -> str:
-        gap = f" [... {self._dropped:,} characters ...] " if self._dropped and self._half else ""
-        whole = self._start + gap + self._end
+        with self._lock:
+            self._read_pipe()
+            gap = f" [... {self._dropped:,} characters ...] " * bool(self._dropped and self._half)
+            whole = self._start + gap + self._end
         return storable(whole, len(whole))
+
+    def _keep(self, data: bytes) -> None:
+        text, room = self._decoder.decode(data), self._half - len(self._start)
+        self._start += text[:room]
+        self._end += text[room:]
+        if (excess := len(self._end) - self._half) > 0:
+            self._end, self._dropped = self._end[excess:], self._dropped + excess
+
+    def _read_pipe(self) -> bool:
+        """Keep what the pipe holds, and say whether more may come."""
+        if self._reading is None:
+            return False
+        try:
+            data = os.read(self._reading, _LARGEST_PIPE)
+        except BlockingIOError:
+            return True
+        self._keep(data)
+        return bool(data)
+
+    def _follow(self, reading: int) -> None:
+        """Empty the pipe until its last writer has gone, so that no subprocess waits on it."""
+        with selectors.DefaultSelector() as selector:
+            selector.register(reading, selectors.EVENT_READ)
+            while self._reading is not None:
+                selector.select()
+                with self._lock:
+                    if not self._read_pipe():
+                        self._reading = None
+        os.close(reading)
+
+
+class _Output(io.TextIOWrapper):
+    """A command's standard output, with the buffer, encoding and descriptor of a real one."""
+
+    def __init__(self, longest: int) -> None:
+        self.excerpt = _Excerpt(longest)
+        super().__init__(self.excerpt, "utf-8", "backslashreplace", "\n", write_through=True)
 
 
 _current: ContextVar[_Output | None] = ContextVar("djbus_output", default=None)
@@ -150,14 +222,8 @@ class _Switch:
     def write(self, text: str) -> int:
         return (_current.get() or self.stream).write(text)
 
-    def writelines(self, lines: Iterable[str]) -> None:
-        (_current.get() or self.stream).writelines(lines)
-
-    def isatty(self) -> bool:
-        return (_current.get() or self.stream).isatty()
-
     def __getattr__(self, name: str) -> Any:
-        return getattr(self.stream, name)
+        return getattr(_current.get() or self.stream, name)
 
 
 # Never freed: `print` in another thread uses sys.stdout without holding a reference to it.
@@ -184,6 +250,7 @@ def _captured(longest: int) -> Iterator[_Output]:
             for name, switch in () if _captures else _switches.items():
                 if getattr(sys, name) is switch:
                     setattr(sys, name, switch.stream)
+        output.excerpt.finish()
 
 
 _run_command.__name__ = _run_command.__qualname__ = "run_command"

@@ -1,3 +1,4 @@
+import subprocess
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -136,3 +137,34 @@ def test_commands_on_two_threads_keep_their_output_apart_from_each_other_and_the
 
 def test_sign_of_a_shell_is_a_plain_word_in_quotes():
     assert commands.words_of("""sample '|' "a \\" > b" \\;""") == ["sample", "|", 'a " > b', ";"]
+
+
+@pytest.mark.process
+def test_output_has_a_buffer_an_encoding_and_a_descriptor(define):
+    @define
+    def handle(self, **options):
+        self.stdout.buffer.write("é ".encode(self.stdout.encoding))
+        sys.stdout.buffer.write(b"\xff ")
+        subprocess.run(["echo", "child"], stdout=self.stdout, check=True)
+        print("between")
+        subprocess.run(["seq", "100000"], stdout=sys.stdout, check=True)
+        self.stdout.write("last")
+
+    kept = run_command.func("sample")
+
+    assert kept.startswith("é \ufffd child\nbetween\n1\n2\n")
+    assert kept.endswith("\n100000\nlast\n")
+
+
+@pytest.mark.process
+def test_command_does_not_wait_for_a_subprocess_that_outlives_it(define):
+    children = []
+    define(
+        lambda self, **options: children.append(
+            subprocess.Popen(["cat"], stdin=subprocess.PIPE, stdout=self.stdout)
+        )
+    )
+
+    assert run_command.func("sample") == ""
+    children[0].communicate(b"late")
+    assert children[0].returncode == 0
