@@ -3,9 +3,10 @@
 from importlib.util import find_spec
 from typing import Any
 
+from django.apps import apps
 from django.conf import settings
 from django.core.checks import CheckMessage, Error, Warning
-from django.db import DEFAULT_DB_ALIAS, connections
+from django.db import DEFAULT_DB_ALIAS, connections, router
 
 from djbus import compat
 from djbus.conf import reading, routes
@@ -88,6 +89,26 @@ def check_database(**kwargs: Any) -> list[CheckMessage]:
     return messages
 
 
+def check_routers(**kwargs: Any) -> list[CheckMessage]:
+    parsed, faults = reading.of_project()
+    if faults or _may_hold_jobs(parsed.database):
+        return []
+    if (alias := next(filter(_may_hold_jobs, settings.DATABASES), None)) is None:
+        return []
+    return [
+        Error(
+            f'DJBUS["DATABASE"] is {parsed.database!r}, but a router keeps djbus\'s tables out of '
+            f"that database and allows them in {alias!r}.",
+            hint=f'Set DJBUS["DATABASE"] = "{alias}", or change DATABASE_ROUTERS.',
+            id="djbus.E001",
+        )
+    ]
+
+
+def _may_hold_jobs(alias: str) -> bool:
+    return router.allow_migrate_model(alias, apps.get_model("djbus", "Job"))
+
+
 def check_driver(**kwargs: Any) -> list[CheckMessage]:
     if find_spec("psycopg2") is None:
         return []
@@ -131,6 +152,7 @@ ALL = (
     check_handlers,
     check_entries,
     check_database,
+    check_routers,
     check_driver,
     check_dashboard,
 )

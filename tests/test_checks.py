@@ -117,3 +117,16 @@ def test_check_imports_the_tasks_of_each_app_and_so_finds_their_faults(site):
 
     assert command.wait() != 0
     assert "Did you mean 'max_attempts'?" in command.log
+
+
+def test_router_that_sends_djbus_elsewhere_is_told_of_the_setting(settings, monkeypatch):
+    class Elsewhere:
+        def allow_migrate(self, db, app_label, **hints):
+            return db == "jobs"
+
+    monkeypatch.setitem(settings.DATABASES, "jobs", settings.DATABASES["default"])
+    settings.DATABASE_ROUTERS = [Elsewhere()]
+
+    [error] = [each for each in messages() if each.is_serious()]
+
+    assert 'Set DJBUS["DATABASE"] = "jobs"' in error.hint

@@ -2,12 +2,13 @@
 
 import sys
 import time
+import traceback
 from importlib import import_module
 
 from django.utils.module_loading import autodiscover_modules
 
 from djbus import compat
-from djbus.exceptions import InvalidOption, UnknownTask
+from djbus.exceptions import InvalidOption, NotConfigured, UnknownTask
 from djbus.tasks.definition import AnyTask, OwnTask
 
 # A failed import is not tried again for this many seconds, however many jobs name it.
@@ -20,7 +21,17 @@ _failed: dict[str, tuple[float, str]] = {}
 
 def discover() -> None:
     """Import `tasks.py` and `subscribers.py` of every installed app."""
-    autodiscover_modules("tasks", "subscribers")
+    try:
+        autodiscover_modules("tasks", "subscribers")
+    except SystemExit as ending:
+        # The process would otherwise end without a word, and perhaps with the status 0.
+        frames = (frame for frame, _ in traceback.walk_tb(ending.__traceback__))
+        modules = (one.f_globals["__name__"] for one in frames if one.f_code.co_name == "<module>")
+        if (module := next(modules, None)) is None:
+            raise
+        raise NotConfigured(
+            f"{module} cannot be imported: it calls sys.exit({ending.code!r})."
+        ) from ending
 
 
 def declared() -> list[OwnTask]:
