@@ -5,9 +5,10 @@ silent, and cost as much as the database does for a small claim.
 """
 
 import math
-import select
+import selectors
 import time
 from collections.abc import Callable, Sequence
+from types import SimpleNamespace
 from typing import Any
 
 import psycopg
@@ -19,6 +20,9 @@ from psycopg.pq.abc import PGconn
 
 from djbus import conf
 from djbus.db import Call, Rows
+
+# Windows has no poll(), and select() elsewhere fails on a descriptor above 1,023.
+_Selector = getattr(selectors, "PollSelector", selectors.SelectSelector)
 
 
 class Session:
@@ -71,13 +75,10 @@ class Session:
     def _connect(self) -> PGconn:
         if self._connection is None:
             wrapper = connections[self._alias]
-            parameters = wrapper.get_connection_params()
+            self._connection = self._open(wrapper)
             # Django's adapters would stamp its time zone on instants instead of converting them.
-            parameters.pop("context", None)
-            parameters.setdefault("connect_timeout", max(2, math.ceil(self._patience)))
-            parameters.setdefault("application_name", f"djbus {self._role}")
-            self._connection = psycopg.connect(**parameters, autocommit=True)
-            self._transformer, self._poll = Transformer(self._connection), select.poll()
+            plain = SimpleNamespace(adapters=psycopg.adapters, connection=self._connection)
+            self._transformer = Transformer(plain)
             # Otherwise a session that was given up on would wait on for its lock, and they pile up.
             self._preamble = [f"SET LOCAL statement_timeout = {math.ceil(self._patience * 900)}"]
             if self.execute("SHOW transaction_isolation") != [[("read committed",)]]:
@@ -87,6 +88,25 @@ class Session:
                 self._preamble.append(f'SET LOCAL ROLE "{quoted}"')
         return self._connection.pgconn
 
+    def _open(self, wrapper: Any) -> psycopg.Connection[Any]:
+        """Connect through the project's engine, which may supply a token as it connects."""
+        options = {
+            "connect_timeout": max(2, math.ceil(self._patience)),
+            "application_name": f"djbus {self._role}",
+            **wrapper.settings_dict["OPTIONS"],
+        }
+        options.pop("pool", None)
+        engine = type(wrapper)({**wrapper.settings_dict, "OPTIONS": options}, wrapper.alias)
+        connection = engine.get_new_connection(engine.get_connection_params())
+        if not isinstance(connection, psycopg.Connection):
+            # An engine with a pool of its own lends a proxy, which a session must not keep.
+            connection.close()
+            connection = psycopg.connect(**engine.get_connection_params())
+        # The engine may have run statements of its own, and so begun a transaction.
+        connection.commit()
+        connection.autocommit = True
+        return connection
+
     def _exchange(
         self, statements: str, arguments: Sequence[object], once_sent: Callable[[], None] | None
     ) -> list[Rows]:
@@ -95,13 +115,13 @@ class Session:
         literals = [b"NULL" if one is None else literal(one) for one in arguments]
         libpq.send_query(statements.encode() % tuple(literals))
         while libpq.flush():
-            self._await(libpq, select.POLLIN | select.POLLOUT)
+            self._await(libpq, selectors.EVENT_READ | selectors.EVENT_WRITE)
         if once_sent:
             once_sent()
         results: list[Rows] = []
         while True:
             while libpq.is_busy():
-                self._await(libpq, select.POLLIN)
+                self._await(libpq, selectors.EVENT_READ)
             if (result := libpq.get_result()) is None:
                 return results
             if result.status == ExecStatus.TUPLES_OK:
@@ -116,9 +136,10 @@ class Session:
         if not (self._read(libpq, patience, events) or self._read(libpq, patience / 10, events)):
             raise psycopg.OperationalError(f"no answer for {patience:g} s")
 
-    def _read(self, libpq: PGconn, timeout: float, events: int = select.POLLIN) -> bool:
-        self._poll.register(libpq.socket, events)
-        if not self._poll.poll(timeout * 1000):
-            return False
+    def _read(self, libpq: PGconn, timeout: float, events: int = selectors.EVENT_READ) -> bool:
+        with _Selector() as selector:
+            selector.register(libpq.socket, events)
+            if not selector.select(timeout):
+                return False
         libpq.consume_input()
         return True
