@@ -13,6 +13,7 @@ from prometheus_client.core import (
 )
 from prometheus_client.registry import Collector
 
+from djbus import conf
 from djbus.insight.base.reasons import Verdict
 from djbus.insight.base.snapshot import Snapshot
 from djbus.insight.entries import deploys
@@ -23,21 +24,27 @@ from djbus.insight.queues import counts
 from djbus.insight.queues.counts import BLOCKERS, LIVE_STATES, STATES, JobCounts
 from djbus.insight.statistics import totals
 from djbus.insight.statistics.totals import OUTCOMES, Times, Totals
+from djbus.tasks import registry
 from djbus.telemetry.readings import Reader
 
 CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
 # Buckets end at 2 ** n microseconds, 1 ms to 72 min. Tallies use the same, so counts are exact.
 _DOUBLINGS = range(10, 33)
+# The totals of any further queues are kept under the name "".
+_MOST_QUEUES = 100
 
 
 def _read(snapshot: Snapshot) -> list[Metric]:
     in_force = verdict.assess(snapshot).verdict
     verdicts = ((one, one == in_force) for one in get_args(Verdict))
     owed = sum(one.status not in deploys.DONE for one in deploys.read(snapshot).entries)
+    jobs, by_queue = counts.read(snapshot), totals.read(snapshot)
+    # Totals are also empty while too many tallies wait, and a zero would then look like a reset.
+    may_add_zeros = by_queue or not snapshot.rows("SELECT 1 FROM djbus_tally LIMIT 1")
     return [
         _gauge("verdict", "1 for the verdict in force.", "verdict", verdicts),
-        *_of_jobs(counts.read(snapshot)),
-        *_of_totals(totals.read(snapshot)),
+        *_of_jobs(jobs),
+        *_of_totals(by_queue, _unused(by_queue, jobs) if may_add_zeros else []),
         *_of_fleet(fleet.read(snapshot)),
         _gauge("deploy_tasks_owed", "Deploy tasks that have yet to succeed.", "", [(owed,)]),
     ]
@@ -106,13 +113,23 @@ def _of_jobs(jobs: JobCounts) -> Iterator[Metric]:
     )
 
 
-def _of_totals(by_queue: Mapping[str, Totals]) -> Iterator[Metric]:
+def _unused(by_queue: Mapping[str, Totals], jobs: JobCounts) -> list[str]:
+    """List the queues with no outcome yet. Prometheus sees a first death only as a rise from 0."""
+    served = (queue for group in conf.current().workers for queue in group.queues)
+    declared = (task.queue_name.strip() for task in registry.declared())
+    known = dict.fromkeys([*jobs.queues, *(one for one in served if "*" not in one), *declared])
+    unused = [queue for queue in known if queue and queue not in by_queue]
+    room = max(_MOST_QUEUES - len(by_queue), 0)
+    return unused[:room] + [""] * (len(unused) >= room and "" not in by_queue)
+
+
+def _of_totals(by_queue: Mapping[str, Totals], unused: Iterable[str]) -> Iterator[Metric]:
     outcomes = CounterMetricFamily(
         "djbus_outcomes",
         "Jobs that ended, and as failed, attempts after which the job went on.",
         labels=["queue", "outcome"],
     )
-    for queue, one in by_queue.items():
+    for queue, one in {**by_queue, **dict.fromkeys(unused, Totals())}.items():
         for outcome in OUTCOMES:
             outcomes.add_metric([queue, outcome], one.outcomes[outcome])
     yield outcomes

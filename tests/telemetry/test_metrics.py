@@ -82,7 +82,7 @@ def test_counters_are_the_same_before_folding_after_it_and_after_pruning(ledger)
     testing.drain(scheduled=True, raise_errors=False)
 
     first = Scrape()
-    assert first.by("outcome", "outcomes_total") == {
+    assert first.by("outcome", "outcomes_total", queue="default") == {
         **{"succeeded": 3, "failed": 4, "dead": 1, "cancelled": 1, "discarded": 0, "expired": 0}
     }
     assert (first("run_seconds_count"), first("wait_seconds_count")) == (8, 8)
@@ -100,7 +100,7 @@ def test_counters_are_the_same_before_folding_after_it_and_after_pruning(ledger)
     noop.enqueue()
     testing.drain()
     fold()
-    assert Scrape()("outcomes_total", outcome="succeeded") == 4
+    assert Scrape()("outcomes_total", queue="default", outcome="succeeded") == 4
 
 
 def test_times_fall_on_the_right_side_of_each_bound():
@@ -242,3 +242,13 @@ def test_example_setting_is_valid_with_the_variable_unset():
     exec(re.search(r"```python\n(.*?)```", PAGE, re.DOTALL)[1], page)
 
     assert reading.read(page["DJBUS"])[1] == []
+
+
+def test_deaths_are_counted_from_zero_before_a_queues_first_outcome(settings):
+    settings.DJBUS = {"WORKERS": {"all": {"queues": "served, tenant-*"}}}
+    rows.job(queue="waiting")
+
+    deaths = Scrape().by("queue", "outcomes_total", outcome="dead")
+
+    assert (deaths["served"], deaths["waiting"], deaths[noop.queue_name]) == (0, 0, 0)
+    assert "tenant-*" not in deaths
