@@ -6,6 +6,7 @@ A new version of any of them may change these, so `tests/test_private_apis.py` t
 import contextlib
 import contextvars
 import functools
+import inspect
 from collections.abc import Callable
 from concurrent.futures import Executor, ThreadPoolExecutor
 from typing import Any, TextIO
@@ -16,6 +17,7 @@ from django.db import Error, models
 from django.db.backends.base.base import BaseDatabaseWrapper
 from django.dispatch import Signal
 from django.http import HttpResponseBase
+from django.views.decorators import debug
 
 CommitHook = Callable[[], object]
 
@@ -105,6 +107,22 @@ def set_return_value(task_result: object, value: object) -> None:
 def keep_out_of_log(response: HttpResponseBase) -> None:
     """Django logs every response with a 5xx status as an error, and mails `ADMINS` about it."""
     response._has_been_logged = True  # type: ignore[attr-defined]
+
+
+def sensitive_variables_of(function: Callable[..., Any]) -> list[str]:
+    """The names that `@sensitive_variables` marks on a function, with "*" if it marks all."""
+    names: list[str] = []
+    of_coroutines = vars(debug)["coroutine_functions_to_sensitive_variables"]
+    layer: Any = function
+    while layer is not None:
+        if code := getattr(layer, "__code__", None):
+            if code.co_name == "sensitive_variables_wrapper":
+                # The wrapper sets its attribute only when it is called.
+                names += inspect.getclosurevars(layer).nonlocals["variables"] or ["*"]
+            marked = of_coroutines.get(hash(f"{code.co_filename}:{code.co_firstlineno}"), ())
+            names += ["*"] if marked == "__ALL__" else marked
+        layer = getattr(layer, "__wrapped__", None)
+    return names
 
 
 def stream_of(wrapper: OutputWrapper) -> TextIO:

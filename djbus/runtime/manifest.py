@@ -1,4 +1,4 @@
-"""A host's manifest: the deploy tasks, schedules, subscribers and limits that its code declares.
+"""A host's manifest: the entries, subscribers, limits and parameters that its code declares.
 
 Each supervisor publishes its own, and what the live hosts declare together is in force.
 """
@@ -16,6 +16,7 @@ from djbus.store import declarations
 from djbus.store.declarations import Declared
 from djbus.tasks import registry
 from djbus.tasks.enqueueing import limit_keys
+from djbus.tasks.serialization import secret_arguments
 
 _RECONCILE = (
     declarations.RECONCILE,
@@ -42,6 +43,7 @@ def read() -> Reading:
         *recurring.read(settings.recurring_tasks, faults),
         *routes.declarations(),
         *limit_keys.declared_sizes(),
+        *secret_arguments.declarations(registry.declared()),
     )
     return Reading(declared, faults, doubts)
 

@@ -87,7 +87,7 @@ def _wait(terminal: Terminal, options: Options) -> None:
     result = deploy_wait.wait(terminal, timeout)
     # The wait imports no task, so it does not know the arguments of a call.
     items = [
-        shapes.deploy_entry(entry, with_payloads=False) | {"message": entry.error or None}
+        shapes.deploy_entry(entry, payloads_from=None) | {"message": entry.error or None}
         for entry in result.entries
     ]
     terminal.answer(

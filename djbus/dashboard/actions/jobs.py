@@ -126,7 +126,7 @@ def _question(
 ) -> Question:
     if action is actions.EDIT:
         [job] = reads.load(snapshot, chosen.ids, whole=True)
-        form.initial["payload"] = commands.editable(job.task, job.payload or "")
+        form.initial["payload"] = commands.editable(job)
     if key:
         question = questions.before(actions.PURGE_WAITERS, count, key=names.split(key)[1])
     else:

@@ -122,11 +122,9 @@ class JobTable(tables.Table):
         details["enqueued"] = self.when(job.enqueued_at)
         if self.visit.sees_payloads:
             too_large = _("%(size)s; see the job's page.") % {"size": size(job.payload_size)}
-            shown = job.payload and commands.arguments(job.task, job.payload, _SHOWN_IN_A_ROW)
+            shown = job.payload and commands.arguments_of(job, _SHOWN_IN_A_ROW)
             details["arguments"] = (shown or _("None")) if job.payload else too_large
-            details["result"] = job.result and commands.result(
-                job.task, job.result, _SHOWN_IN_A_ROW
-            )
+            details["result"] = job.result and commands.result(job, _SHOWN_IN_A_ROW)
             details["message"] = job.failure and job.failure.message[:_SHOWN_IN_A_ROW]
         return super().row(record) | details
 

@@ -33,11 +33,13 @@ def _key_link(kind: str, key: str) -> SafeString:
     return markup.link(links.to(kind, key=key), key)
 
 
-def _entry_cell(visit: Visit, kind: str, entry: deploys.EntryView | schedules.EntryView) -> Cell:
+def _entry_cell(
+    visit: Visit, snapshot: Snapshot, kind: str, entry: deploys.EntryView | schedules.EntryView
+) -> Cell:
     call = format_html(
         '<code title="{}">{}</code>',
         entry.definition["call"]["task"],
-        runs.call_of(entry.definition, with_arguments=visit.sees_payloads),
+        runs.call_of(entry.definition, payloads_from=snapshot if visit.sees_payloads else None),
     )
     named = markup.with_aside(_key_link(kind, entry.key), entry.definition["description"])
     return Cell(_("Entry"), markup.with_aside(named, call), "bus-wide bus-phrase bus-entry")
@@ -99,7 +101,7 @@ class DeployTable(tables.Table):
             offered.insert(0, buttons.button(actions.REDRIVE, entry.key, job=job))
         runs_when = markup.with_aside(say(when, n=version), order)
         return [
-            _entry_cell(self.visit, "deploy", entry),
+            _entry_cell(self.visit, self.snapshot, "deploy", entry),
             Cell(pgettext_lazy("when it runs", "Runs"), runs_when, "bus-phrase"),
             _state_cell(self.visit, entry),
             action_cell(markup.spaced(offered)),
@@ -147,7 +149,7 @@ class RecurringTable(tables.Table):
             notes.append(gettext("Made by djbus.schedule."))
         schedule = markup.with_aside(schedule_words.in_words(definition), " ".join(notes))
         return [
-            _entry_cell(self.visit, "recurring", entry),
+            _entry_cell(self.visit, self.snapshot, "recurring", entry),
             Cell(_("Schedule"), schedule, "bus-phrase"),
             _state_cell(self.visit, entry),
             Cell(_("Next runs"), _next_ticks(entry) or None, "bus-time bus-ticks"),

@@ -83,7 +83,9 @@ def overview_page(visit: Visit, snapshot: Snapshot) -> Content:
         "queues": queue_table(visit, snapshot, states[:_QUEUES_SHOWN]),
         "more_queues": len(states) > _QUEUES_SHOWN,
         "signs": [(sign, markup.tone_of(sign.level)) for sign in vacuum.signs(snapshot)],
-        "failures": FailureTable(visit, snapshot, attempts.recent_failures(_FAILURES_SHOWN)),
+        "failures": FailureTable(
+            visit, snapshot, attempts.recent_failures(snapshot, _FAILURES_SHOWN)
+        ),
     }
     return Content("overview", context)
 

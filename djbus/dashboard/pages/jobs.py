@@ -60,7 +60,7 @@ def job_page(visit: Visit, snapshot: Snapshot, number: int) -> Content:
         notice = _("There is no such job. It was never committed, or it ended and was not kept.")
         return Content("notice", {"notice": notice}, title, 404)
     [explained] = explain.explain(snapshot, found)
-    [one], failures = found, attempts.failures_of(number, layout.page_number(visit))
+    [one], failures = found, attempts.failures_of(found[0], layout.page_number(visit))
     has_run = one.state == "running" or (one.state == "succeeded" and one.ended_by is None)
     context = {
         "job": one,
@@ -74,7 +74,9 @@ def job_page(visit: Visit, snapshot: Snapshot, number: int) -> Content:
             *([(_("Event"), event_link(one.event, one.topic))] if one.event else []),
         ],
         "keys": [
-            (title, KeyName(name)) for kind, title in _KEYS.items() if (name := one.key(kind))
+            (title, KeyName(one.scrub.key(name)))
+            for kind, title in _KEYS.items()
+            if (name := one.key(kind))
         ],
         "pause_button": visit.may_operate and _pause_button(snapshot, one),
         "task_url": links.to("events", subscriber=one.task)
@@ -99,9 +101,9 @@ def job_page(visit: Visit, snapshot: Snapshot, number: int) -> Content:
     if visit.sees_payloads and one.state == "running":
         context["stack"] = attempts.stack_of(snapshot, one)
     if visit.sees_payloads:
-        context["arguments"] = commands.arguments(one.task, one.payload or "")
+        context["arguments"] = commands.arguments_of(one)
         if one.state == "succeeded":
-            context["result"] = commands.result(one.task, one.result)
+            context["result"] = commands.result(one)
     return Content("job", context, title)
 
 

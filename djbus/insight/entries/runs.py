@@ -7,11 +7,13 @@ from typing import Any, Generic, NamedTuple, TypeVar
 
 from djbus.conf.language import gettext as _
 from djbus.insight.base.paging import PAGE_SIZE, Page
-from djbus.insight.base.snapshot import Snapshot
+from djbus.insight.base.snapshot import Snapshot, remembered
 from djbus.insight.base.wording import JobId, Moment, Phrase, duration, last_word, say
 from djbus.insight.jobs import commands, explain, payloads
+from djbus.models import Declaration
 from djbus.models.entries import RecurringTaskRun, Run
 from djbus.tasks.commands import run_command
+from djbus.tasks.serialization.secret_arguments import KIND, SecretArguments
 
 R = TypeVar("R", bound=Run)
 
@@ -91,12 +93,25 @@ def disabled(by: str, when: Moment) -> Phrase:
     return say(pattern, by=by, when=when)
 
 
-def call_of(definition: Mapping[str, Any], *, with_arguments: bool) -> str:
-    """Show what an entry runs, as `send(7)` or as a command line."""
+@remembered
+def _declared_parameters(snapshot: Snapshot) -> dict[str, Any]:
+    in_force = Declaration.objects.filter(kind=KIND, in_force=True)
+    return dict(in_force.values_list("key", "definition"))
+
+
+def call_of(definition: Mapping[str, Any], *, payloads_from: Snapshot | None) -> str:
+    """Show what an entry runs, as `send(7)` or as a command line.
+
+    Its arguments are shown only given a snapshot, from which to learn which of them are secret.
+    """
     task, payload = definition["call"]["task"], definition["call"]["payload"]
+    declared = _declared_parameters(payloads_from) if payloads_from else {}
+    secret = SecretArguments.find(task, declared.get(task))
     if task == run_command.module_path:
         name_alone = json.dumps([json.loads(payload)[0][:1], {}])
-        return commands.arguments(task, payload if with_arguments else name_alone, _LONGEST_CALL)
-    if not with_arguments:
+        return commands.arguments(
+            task, payload if payloads_from else name_alone, secret, _LONGEST_CALL
+        )
+    if not payloads_from:
         return last_word(task)
-    return f"{last_word(task)}({payloads.arguments(payload, _LONGEST_CALL)})"
+    return f"{last_word(task)}({payloads.arguments(payload, secret, _LONGEST_CALL)})"

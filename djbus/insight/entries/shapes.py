@@ -22,7 +22,10 @@ KINDS = tuple(_ENTRIES)
 def deploy_page(snapshot: Snapshot, paging: Paging, *, with_payloads: bool) -> Shape:
     found = deploys.read(snapshot)
     shown = paging.cut(found.entries)
-    items = (deploy_entry(entry, with_payloads=with_payloads) for entry in shown.rows)
+    items = (
+        deploy_entry(entry, payloads_from=snapshot if with_payloads else None)
+        for entry in shown.rows
+    )
     return {
         **paging.shape(shown, items, Count.capped(len(found.entries))),
         "revisions": [
@@ -32,10 +35,10 @@ def deploy_page(snapshot: Snapshot, paging: Paging, *, with_payloads: bool) -> S
     }
 
 
-def deploy_entry(entry: deploys.EntryView, *, with_payloads: bool) -> Shape:
+def deploy_entry(entry: deploys.EntryView, *, payloads_from: Snapshot | None) -> Shape:
     version, after = entry.definition["version"], entry.definition["after"]
     order = {"version": version, "every_deploy": version is None, "after": after}
-    return _entry(entry, with_payloads) | order
+    return _entry(entry, payloads_from) | order
 
 
 def recurring_page(
@@ -45,7 +48,7 @@ def recurring_page(
     shown = schedules.page(snapshot, text, "", *paging)
     items = (
         {
-            **_entry(entry, with_payloads),
+            **_entry(entry, snapshot if with_payloads else None),
             "schedule": schedule_words.in_words(entry.definition),
             "policies": schedule_words.policies(entry.definition),
             "in_settings": entry.in_settings,
@@ -75,15 +78,15 @@ def key_meant(kind: str, text: str) -> str:
     return inputs.meant(text, alike.values_list("key", flat=True))
 
 
-def _entry(entry: deploys.EntryView | schedules.EntryView, with_payloads: bool) -> Shape:
+def _entry(entry: deploys.EntryView | schedules.EntryView, payloads_from: Snapshot | None) -> Shape:
     return {
         "key": entry.key,
         "task": entry.definition["call"]["task"],
-        "call": runs.call_of(entry.definition, with_arguments=with_payloads),
+        "call": runs.call_of(entry.definition, payloads_from=payloads_from),
         "description": entry.definition["description"],
         "status": entry.status,
         "reason": entry.reason,
-        **({"message": entry.error or None} if with_payloads else {}),
+        **({"message": entry.error or None} if payloads_from else {}),
     }
 
 

@@ -6,13 +6,18 @@ from djbus.conf.language import gettext as _
 from djbus.insight.base.paging import PAGE_SIZE, Page
 from djbus.insight.base.snapshot import Snapshot
 from djbus.insight.base.wording import Moment, duration, number
-from djbus.insight.jobs.reads import JobView
+from djbus.insight.jobs.reads import JobView, scrubbers
 from djbus.models import FailedEvent, Process
 
 
-def failures_of(job: int, page: int, size: int = PAGE_SIZE) -> Page[FailedEvent]:
+def failures_of(job: JobView, page: int, size: int = PAGE_SIZE) -> Page[FailedEvent]:
     """Read a page of the job's failed attempts, the newest first."""
-    return Page.cut(FailedEvent.objects.filter(job_id=job).order_by("-claim"), page, size)
+    newest = FailedEvent.objects.filter(job_id=job.id).order_by("-claim")
+    found: Page[FailedEvent] = Page.cut(newest, page, size)
+    for failure in found.rows:
+        failure.message = job.scrub(failure.message)
+        failure.traceback = job.scrub(failure.traceback)
+    return found
 
 
 def headline(failure: FailedEvent) -> str:
@@ -27,8 +32,14 @@ def headline(failure: FailedEvent) -> str:
     return pattern % {"n": number(failure.attempt), "time": took}
 
 
-def recent_failures(most: int) -> Sequence[FailedEvent]:
-    return list(FailedEvent.objects.defer("traceback").order_by("-id")[:most])
+def recent_failures(snapshot: Snapshot, most: int) -> Sequence[FailedEvent]:
+    """A failure whose job is gone has no message, as nothing tells which secrets it repeats."""
+    found = list(FailedEvent.objects.defer("traceback").order_by("-id")[:most])
+    by_job = scrubbers(snapshot, [failure.job_id for failure in found])
+    for failure in found:
+        scrub = by_job.get(failure.job_id)
+        failure.message = scrub(failure.message) if scrub is not None else ""
+    return found
 
 
 def stack_of(snapshot: Snapshot, job: JobView) -> tuple[str, Moment] | None:

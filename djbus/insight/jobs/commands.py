@@ -2,10 +2,14 @@
 
 import json
 import shlex
+import sys
 
 from djbus.insight.jobs import payloads
+from djbus.insight.jobs.reads import JobView
 from djbus.tasks.commands import run_command
+from djbus.tasks.serialization import redaction
 from djbus.tasks.serialization.errors import storable
+from djbus.tasks.serialization.secret_arguments import SecretArguments
 
 
 def _parts(task: str, payload: str) -> tuple[list[str], object] | None:
@@ -14,27 +18,35 @@ def _parts(task: str, payload: str) -> tuple[list[str], object] | None:
         return None
     try:
         words, options = json.loads(payload)
-        return payloads.command_line([str(word) for word in words]), options
+        return redaction.command_line([str(word) for word in words]), options
     except (ValueError, TypeError, RecursionError):
         return None
 
 
-def arguments(task: str, payload: str, longest: int = payloads.LONGEST_SHOWN) -> str:
+def arguments(
+    task: str, payload: str, secret: SecretArguments, longest: int = payloads.LONGEST_SHOWN
+) -> str:
     """Show any job's arguments. Those of a command are shown as its command line."""
     if (parts := _parts(task, payload)) is None:
-        return payloads.arguments(payload, longest)
+        return payloads.arguments(payload, secret, longest)
     words, options = parts
-    named = payloads.arguments(json.dumps([[], options]), longest)
+    named = payloads.arguments(json.dumps([[], options]), secret, longest)
     return storable(f"manage.py {shlex.join(words)} {named}".strip(), longest)
 
 
-def result(task: str, text: str | None, longest: int = payloads.LONGEST_SHOWN) -> str:
+def arguments_of(job: JobView, longest: int = payloads.LONGEST_SHOWN) -> str:
+    return arguments(job.task, job.payload or "", job.scrub.secret, longest)
+
+
+def result(job: JobView, longest: int = payloads.LONGEST_SHOWN) -> str:
     """Show any job's result. That of a command is shown as its output."""
-    if task == run_command.module_path and text and text.startswith('"'):
-        return storable(json.loads(text), longest)
-    return payloads.result(text, longest)
+    if job.task == run_command.module_path and job.result and job.result.startswith('"'):
+        text = json.loads(job.result)
+    else:
+        text = payloads.result(job.result, sys.maxsize)
+    return storable(job.scrub(text), longest)
 
 
-def editable(task: str, payload: str) -> str:
-    parts = _parts(task, payload)
-    return payloads.editable(json.dumps(parts) if parts else payload)
+def editable(job: JobView) -> str:
+    parts = _parts(job.task, payload := job.payload or "")
+    return payloads.editable(json.dumps(parts) if parts else payload, job.scrub.secret)

@@ -12,13 +12,15 @@ from djbus.insight.base.paging import PAGE_SIZE, Page
 from djbus.insight.base.reasons import cause_of_death
 from djbus.insight.base.snapshot import Snapshot, among
 from djbus.insight.base.wording import CAP, Count, Phrase
+from djbus.insight.jobs import reads
 from djbus.insight.jobs.filters import Filter
 from djbus.models import DeadJob
 from djbus.tasks.serialization import redaction
 
 _MOST_CHOICES = 8
 _LABELS = """
-    SELECT key || '=' || value, key, count(*) FROM ({newest}) newest, jsonb_each_text(labels)
+    SELECT key || '=' || value, key, count(*), max(id)
+    FROM ({newest}) newest, jsonb_each_text(labels)
     GROUP BY 1, 2 ORDER BY 3 DESC, 1 LIMIT 100
 """
 
@@ -62,24 +64,31 @@ def summarise(snapshot: Snapshot, chosen: Filter, page: int, size: int = PAGE_SI
     )
     samples = DeadJob.objects.only("cause", "message")
     by_id = samples.in_bulk(among(newest[key][1] for key in keys.rows))
+    scrubbers = reads.scrubbers(snapshot, [*by_id, *(job for _, _, job in labels)])
     problems = []
     for key in keys.rows:
         died_at, job = newest[key]
         if sample := by_id.get(job):
             cause = cause_of_death(sample.cause, key[1])
-            problems.append(Problem(*key, Count.capped(sizes[key]), cause, sample.message, died_at))
+            message = scrubbers[job](sample.message) if job in scrubbers else ""
+            problems.append(Problem(*key, Count.capped(sizes[key]), cause, message, died_at))
     choices = {
         name: [(value, Count.capped(jobs)) for value, jobs in tally.most_common(_MOST_CHOICES)]
         for name, tally in tallies.items()
     }
     total = Count.capped(sizes.total())
-    sampled = [(label, Count.capped(jobs, more=total.more)) for label, jobs in labels]
+    sampled = [
+        (label, Count.capped(jobs, more=total.more))
+        for label, jobs, job in labels
+        if job in scrubbers and scrubbers[job].in_key(label) == label
+    ]
     return Summary(total, keys.showing(problems), {**choices, "label": sampled})
 
 
-def _labels(snapshot: Snapshot, chosen: Filter) -> list[tuple[str, int]]:
-    newest = DeadJob.objects.filter(chosen.where()).order_by("-id").values("labels")[:CAP]
+def _labels(snapshot: Snapshot, chosen: Filter) -> list[tuple[str, int, int]]:
+    """The most common labels, each with its number of jobs and the newest of them."""
+    newest = DeadJob.objects.filter(chosen.where()).order_by("-id").values("id", "labels")[:CAP]
     sql, arguments = newest.query.get_compiler(newest.db).as_sql()
     rows = snapshot.rows(_LABELS.format(newest=sql), arguments)
-    visible = [(label, jobs) for label, key, jobs in rows if not redaction.is_secret(key)]
+    visible = [(label, jobs, job) for label, key, jobs, job in rows if not redaction.is_secret(key)]
     return visible[:_MOST_CHOICES]

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from djbus.insight.base.reasons import Reason
 from djbus.insight.base.snapshot import Snapshot, reading
+from djbus.insight.base.wording import KeyName, Phrase
 from djbus.insight.jobs import circumstances, outcome_reasons, reads, waiting_reasons
 from djbus.insight.jobs.circumstances import Circumstances
 from djbus.insight.jobs.reads import JobView
@@ -31,7 +32,20 @@ def reason_for(job: JobView, world: Circumstances) -> Reason:
     if job.expires_at and job.state != "running":
         reason = waiting_reasons.with_expiry(reason, job.expires_at, world.now)
     reason.facts.update(state=job.state, queue=job.queue, task=job.task)
-    return reason
+    if not job.limits:
+        return reason
+    if isinstance(key := reason.facts.get("key"), str):
+        reason.facts["key"] = job.scrub.in_key(key)
+    return replace(reason, phrase=_without_secret_keys(reason.phrase, job))
+
+
+def _without_secret_keys(phrase: Phrase, job: JobView) -> Phrase:
+    def shown(part: object) -> object:
+        if isinstance(part, KeyName):
+            return KeyName(job.scrub.key(part.text))
+        return _without_secret_keys(part, job) if isinstance(part, Phrase) else part
+
+    return replace(phrase, parts={name: shown(part) for name, part in phrase.parts.items()})
 
 
 def explain(snapshot: Snapshot, found: Sequence[JobView]) -> list[Explained]:

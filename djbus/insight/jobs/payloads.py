@@ -1,13 +1,14 @@
 """Arguments, results and labels as text to show: secrets hidden, and cut to size."""
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any
 
 from djbus.conf.language import gettext as _
 from djbus.tasks.serialization import redaction
 from djbus.tasks.serialization.errors import storable
 from djbus.tasks.serialization.redaction import is_secret
+from djbus.tasks.serialization.secret_arguments import SecretArguments
 from djbus.tasks.serialization.tags import REDACTED, TAG
 
 LONGEST_SHOWN = 20_000
@@ -33,6 +34,16 @@ def _load(text: str) -> Any:
     return json.loads(text, object_hook=hide)
 
 
+def _load_call(payload: str, secret: SecretArguments) -> tuple[list[Any], dict[str, Any]]:
+    args, kwargs = _load(payload)
+    pairs = kwargs[TAG][1] if TAG in kwargs else kwargs.items()
+    named = {key: REDACTED if secret.has_name(key) else value for key, value in pairs}
+    return (
+        [REDACTED if secret.has_position(at, one) else one for at, one in enumerate(args)],
+        {TAG: ["dict", list(named.items())]} if TAG in kwargs else named,
+    )
+
+
 def _literal(value: Any) -> str:
     match value:
         case {"__djbus__": ["tuple", list(items)]}:
@@ -53,10 +64,10 @@ def _literal(value: Any) -> str:
     return json.dumps(value, ensure_ascii=False) if isinstance(value, str) else repr(value)
 
 
-def arguments(payload: str, longest: int = LONGEST_SHOWN) -> str:
+def arguments(payload: str, secret: SecretArguments, longest: int = LONGEST_SHOWN) -> str:
     """Show arguments as a call would have them, one to a line."""
     try:
-        args, kwargs = _load(payload)
+        args, kwargs = _load_call(payload, secret)
         pairs = kwargs[TAG][1] if TAG in kwargs else kwargs.items()
         lines = [*map(_literal, args), *(f"{key}={_literal(value)}" for key, value in pairs)]
     except _UNREADABLE:
@@ -71,9 +82,9 @@ def result(text: str | None, longest: int = LONGEST_SHOWN) -> str:
         return _("(cannot be read)")
 
 
-def editable(payload: str) -> str:
+def editable(payload: str, secret: SecretArguments) -> str:
     try:
-        args, kwargs = _load(payload)
+        args, kwargs = _load_call(payload, secret)
     except _UNREADABLE:
         args, kwargs = [], {}
     text = json.dumps({"args": args, "kwargs": kwargs}, ensure_ascii=False, indent=2)
@@ -92,14 +103,3 @@ def of_event(payload: str) -> str:
 
 def labels(stored: Mapping[str, Any] | None) -> list[tuple[str, str]]:
     return list(redaction.labels(stored).items())
-
-
-def command_line(words: Sequence[str]) -> list[str]:
-    """Hide the value of each secret option, whether it follows a space or an equals sign."""
-    shown, hide_next = [], False
-    for word in words:
-        option, sign, _value = word.partition("=")
-        secret = option.startswith("-") and is_secret(option)
-        shown.append(REDACTED if hide_next else f"{option}={REDACTED}" if secret and sign else word)
-        hide_next = secret and not sign and not hide_next
-    return shown

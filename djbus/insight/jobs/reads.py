@@ -1,17 +1,20 @@
 """Jobs from any of the three tables, in one shape."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Any, NamedTuple
 
 from djbus.insight.base.snapshot import Snapshot
 from djbus.store.arrays import integers
 from djbus.tasks.serialization.facts import Facts
+from djbus.tasks.serialization.secret_arguments import KIND, SecretArguments
+from djbus.tasks.serialization.secret_values import Scrubber
 
 WAITING = ("ready", "scheduled", "retrying", "blocked")
 FINISHED = ("succeeded", "cancelled", "discarded", "expired")
-# A list brings a payload along only up to this many bytes.
+# A list shows a payload only up to this many bytes. It reads a larger one only if the job has
+# failed, to hide the secrets that its error repeats.
 SMALL_PAYLOAD = 4096
 
 _SIZE = """CASE WHEN j.payload <> '' THEN octet_length(j.payload) ELSE coalesce((
@@ -23,12 +26,17 @@ _SHARED = f"""
     j.limits::json, j.process, j.batch, j.dependencies, j.on_failure ->> 'task', j.enqueued_at,
     j.run_at, j.overrides, j.facts::text, j.event,
     (SELECT e.topic FROM djbus_publishedevent e WHERE e.id = j.event), {_SIZE},
-    CASE WHEN {_SIZE} <= %(most)s THEN coalesce(nullif(j.payload, ''), (
+    CASE WHEN {_SIZE} <= %(most)s OR (
+        SELECT true FROM djbus_failedevent f WHERE f.job_id = j.id LIMIT 1
+    ) THEN coalesce(nullif(j.payload, ''), (
         SELECT djbus_delivery_payload(e.*) FROM djbus_publishedevent e WHERE e.id = j.event
     )) END
 """
 _JOBS = f"""
-    SELECT jobs.*, failure.* FROM (
+    SELECT jobs.*, (
+        SELECT d.definition::json FROM djbus_declaration d
+        WHERE d.kind = '{KIND}' AND d.key = jobs.task AND d.in_force
+    ), failure.* FROM (
         SELECT {_SHARED}, j.state, j.cause, j.claimed_at, NULL::timestamptz, j.position, j.crashes,
             j.unknown_since, NULL::text, j.cancelled_by, j.expires_at, j.waits_on, j.order_key
         FROM djbus_job j WHERE j.id = ANY (%(ids)s::bigint[])
@@ -96,6 +104,8 @@ class JobView:
     expires_at: datetime | None
     waits_on: str | None
     order_key: str | None
+    # Hides the job's secret arguments in a text. `labels` and `failure` have been through it.
+    scrub: Scrubber
     failure: LastFailure | None
 
     def key(self, kind: str) -> str | None:
@@ -130,9 +140,25 @@ class JobView:
 
 def load(snapshot: Snapshot, ids: Sequence[int], *, whole: bool = False) -> list[JobView]:
     """Load the jobs that exist, in the order given. `whole` brings payloads of any size."""
-    arguments = {"ids": integers(ids), "most": 2**30 if whole else SMALL_PAYLOAD}
-    found = {}
-    for row in snapshot.rows(_JOBS, arguments):
-        fields: list[Any] = [*row[:-4], LastFailure(*row[-4:]) if row[-4] else None]
-        found[row[0]] = JobView(*fields)
+    most = 2**30 if whole else SMALL_PAYLOAD
+    rows = snapshot.rows(_JOBS, {"ids": integers(ids), "most": most})
+    found = {row[0]: _view(row, most) for row in rows}
     return [found[job] for job in ids if job in found]
+
+
+def scrubbers(snapshot: Snapshot, ids: Sequence[int]) -> dict[int, Scrubber]:
+    """For each of these jobs that exists, what hides its secrets in a text."""
+    return {job.id: job.scrub for job in load(snapshot, ids)}
+
+
+def _view(row: Sequence[Any], most: int) -> JobView:
+    fields: list[Any] = [*row[:-5], None, None]
+    job, (declared, error_class, message, attempt, spent) = JobView(*fields), row[-5:]
+    scrub = Scrubber(SecretArguments.find(job.task, declared), job.payload)
+    return replace(
+        job,
+        payload=job.payload if job.payload_size <= most else None,
+        labels=job.labels and scrub.labels(job.labels),
+        scrub=scrub,
+        failure=LastFailure(error_class, scrub(message), attempt, spent) if error_class else None,
+    )

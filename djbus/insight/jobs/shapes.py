@@ -57,7 +57,7 @@ def one(snapshot: Snapshot, job: object, paging: Paging, *, with_payloads: bool)
     """Describe a job, with a page of its failed attempts, the newest first."""
     explained = explain.single(snapshot, inputs.identity(job), whole=with_payloads)
     number = explained.job.id
-    shown = attempts.failures_of(number, *paging)
+    shown = attempts.failures_of(explained.job, *paging)
     failures = (_failure(snapshot, each, with_payloads) for each in shown.rows)
     total = (
         counted(FailedEvent.objects.filter(job_id=number))
@@ -111,7 +111,7 @@ def _job(snapshot: Snapshot, explained: Explained) -> Shape:
         "max_attempts": job.max_attempts,
         "redrives": job.redrives,
         "labels": dict(payloads.labels(job.labels)),
-        "keys": keys,
+        "keys": {kind: job.scrub.in_key(text) for kind, text in keys.items()},
         "batch": job.batch,
         "topic": job.topic,
         "origin": job.origin,
@@ -128,8 +128,8 @@ def _job(snapshot: Snapshot, explained: Explained) -> Shape:
 def _payloads(job: reads.JobView, longest: int) -> Shape:
     """Arguments or a result that were too large to load for a list are None."""
     return {
-        "arguments": job.payload and commands.arguments(job.task, job.payload, longest),
-        "result": job.result and commands.result(job.task, job.result, longest),
+        "arguments": job.payload and commands.arguments_of(job, longest),
+        "result": job.result and commands.result(job, longest),
         "message": job.failure and cut(job.failure.message, min(longest, LONGEST_MESSAGE)),
     }
 

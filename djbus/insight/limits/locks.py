@@ -13,7 +13,9 @@ from djbus.insight.limits.holders import Holders, LimitUsage
 from djbus.insight.limits.waiters import Waiters
 from djbus.limits import names
 from djbus.models import Job
-from djbus.store.arrays import texts
+from djbus.store.arrays import integers, texts
+from djbus.tasks.serialization.secret_arguments import KIND, SecretArguments
+from djbus.tasks.serialization.secret_values import Scrubber
 
 _MATCHES = """
     (%(search)s = '' OR strpos(
@@ -56,6 +58,18 @@ _STARTS = """
     FROM djbus_lock l, djbus_rate_usage(l.name, 0, l.per, clock_timestamp()) r
     WHERE l.name = ANY (%s::text[]) AND l.per IS NOT NULL
 """
+_CALLS = f"""
+    SELECT j.id, j.task, coalesce(nullif(j.payload, ''), (
+        SELECT djbus_delivery_payload(e.*) FROM djbus_publishedevent e WHERE e.id = j.event
+    )), (
+        SELECT d.definition::json FROM djbus_declaration d
+        WHERE d.kind = '{KIND}' AND d.key = j.task AND d.in_force
+    ) FROM (
+        SELECT id, task, payload, event FROM djbus_job WHERE id = ANY (%(ids)s::bigint[])
+        UNION ALL
+        SELECT id, task, payload, event FROM djbus_deadjob WHERE id = ANY (%(ids)s::bigint[])
+    ) j
+"""
 
 
 class KeyView(NamedTuple):
@@ -75,7 +89,7 @@ def unique_keys(snapshot: Snapshot, search: str, page: int, size: int = PAGE_SIZ
     held = holders.of_keys(snapshot, until_started)
     terms = {True: say(_("Until its job starts")), False: say(_("Until its job ends"))}
     rows = [KeyView(name, terms[is_brief], held[name]) for name, is_brief in until_started.items()]
-    return Page(rows, page, len(found) > size)
+    return Page(_without_secrets(snapshot, rows, {}), page, len(found) > size)
 
 
 def limit_keys(snapshot: Snapshot, search: str, page: int, size: int = PAGE_SIZE) -> Page[KeyView]:
@@ -101,7 +115,23 @@ def limit_keys(snapshot: Snapshot, search: str, page: int, size: int = PAGE_SIZE
         return say(_("One at a time, in order"))
 
     rows = [KeyView(name, in_words(name), held[name], waiting[name]) for name in samples]
-    return Page(rows, page, len(found) > size)
+    return Page(_without_secrets(snapshot, rows, samples), page, len(found) > size)
+
+
+def _without_secrets(
+    snapshot: Snapshot, rows: list[KeyView], samples: dict[str, int]
+) -> list[KeyView]:
+    """Hide in each key the secrets of one of its jobs, which an earlier version left in clear."""
+    jobs = [row.holders.jobs[0].id if row.holders.jobs else samples.get(row.name) for row in rows]
+    calls = snapshot.rows(_CALLS, {"ids": integers([job for job in jobs if job])})
+    scrubbers = {
+        job: Scrubber(SecretArguments.find(task, declared), payload)
+        for job, task, payload, declared in calls
+    }
+    return [
+        row._replace(name=scrubbers[job].key(row.name)) if job in scrubbers else row
+        for row, job in zip(rows, jobs, strict=True)
+    ]
 
 
 def _rate_in_use(snapshot: Snapshot, usage: LimitUsage) -> Phrase:

@@ -10,8 +10,8 @@ from djbus.conf import values
 from djbus.exceptions import PayloadError
 from djbus.tasks import middleware
 from djbus.tasks.definition import OwnTask
-from djbus.tasks.parameters import fill_template
-from djbus.tasks.serialization import codec
+from djbus.tasks.serialization import codec, secret_keys, secret_values
+from djbus.tasks.serialization.secret_arguments import SecretArguments
 
 MOST_LABELS = 32
 
@@ -26,11 +26,12 @@ def for_job(
 ) -> str | None:
     """The task's own labels and the middleware's, as JSON. `kept` replaces the middleware's."""
     job = middleware.NewJob(task.original, args, kwargs, dict(kept or {}))
+    secret = SecretArguments.of(task).in_keys()
     if with_own and task.labels:
         arguments = task.parameters.by_name(args, kwargs)
         for key, template in task.labels.items():
             try:
-                job.labels[key] = fill_template(template, arguments)
+                job.labels[key] = secret_keys.fill(template, arguments, secret)
             except ValueError as error:
                 raise _refusal(task, key, error) from None
     for hook in middleware.current().on_enqueue if kept is None else ():
@@ -45,6 +46,12 @@ def for_job(
                 clean[values.name(key)] = _text(value)
         except ValueError as error:
             raise _refusal(task, key, error) from None
+    if any(len(text) >= secret_values.DISTINCTIVE for text in clean.values()):
+        # Middleware, or the caller of `using`, may have copied a secret into a label.
+        secrets = secret_values.of_call(secret, args, kwargs)
+        for key, text in clean.items():
+            if secret_values.repeats(text, secrets):
+                clean[key] = secret_keys.digest(text)
     return json.dumps(clean, ensure_ascii=False) if clean else None
 
 

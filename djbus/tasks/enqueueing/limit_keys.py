@@ -17,8 +17,8 @@ from djbus.store.declarations import Declared
 from djbus.store.rows import Extras
 from djbus.tasks import registry
 from djbus.tasks.definition import OwnTask
-from djbus.tasks.parameters import fill_template
-from djbus.tasks.serialization import codec, overrides
+from djbus.tasks.serialization import codec, overrides, secret_keys, secret_values
+from djbus.tasks.serialization.secret_arguments import SecretArguments
 from djbus.tasks.serialization.tags import TAG
 
 _SCALARS = (str, int, float, Decimal, UUID, date)
@@ -43,6 +43,7 @@ class Call:
         self, task: OwnTask, args: Sequence[Any], kwargs: Mapping[str, Any], labels: str | None
     ) -> None:
         self._task, self._kwargs = task, kwargs
+        self._secret = SecretArguments.of(task).in_keys()
         self._bound = task.parameters.bind(args, kwargs)
         self._named = {"labels": json.loads(labels) if labels else {}, **kwargs}
         self._named.update(self._bound.arguments)
@@ -78,12 +79,21 @@ class Call:
             if limit.key is None:
                 text = self._task.module_path + (self._fingerprint() if kind == "unique" else "")
             elif isinstance(limit.key, str):
-                text = fill_template(limit.key, self._named)
+                text = secret_keys.fill(limit.key, self._named, self._secret)
             else:
                 text = _text(self._call(limit.key))
+                text = secret_keys.digest(text) if self._uses_secret(limit.key, text) else text
         except ValueError as error:
             raise self._refusal("key", limit, error) from error.__cause__
         return names.of(kind, text)
+
+    def _uses_secret(self, function: Callable[..., object], text: str) -> bool:
+        """Whether a key's function asks for a secret by name, or its result repeats one."""
+        wanted = _names_taken_by(overrides.loaded(function))
+        if wanted and any(self._secret.has_name(one) for one in wanted.names if one in self._named):
+            return True
+        secrets = secret_values.of_call(self._secret, self._bound.args, self._bound.kwargs)
+        return secret_values.repeats(text, secrets)
 
     def _size(self, limit: Concurrency | RateLimit) -> int:
         size: Size = limit.limit

@@ -1,7 +1,9 @@
 """Any exception as text that can be stored, whatever it holds and however it behaves."""
 
 import traceback
+from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 from djbus.exceptions import BusError
 from djbus.store.outcomes import Failure
@@ -16,12 +18,15 @@ def class_path(error_class: type) -> str:
     return storable(f"{error_class.__module__}.{error_class.__qualname__}", 500)
 
 
-def describe(error: BaseException) -> Failure:
-    path = class_path(type(error))
+def _message(error: BaseException) -> str:
     try:
-        message = str(error)
+        return str(error)
     except BaseException as second:  # noqa: BLE001
-        message = f"(no message: its __str__ raised {type(second).__name__})"
+        return f"(no message: its __str__ raised {type(second).__name__})"
+
+
+def describe(error: BaseException) -> Failure:
+    path, message = class_path(type(error)), _message(error)
     frames = error.__traceback__
     while frames and frames.tb_next and frames.tb_frame.f_code.co_filename.startswith(_HERE):
         frames = frames.tb_next
@@ -42,6 +47,38 @@ def loggable(error: BaseException) -> BaseException:
         substitute = BusError(f"{failure.error_class}: {failure.message}")
         return substitute.with_traceback(error.__traceback__)
     return error
+
+
+def scrubbed(error: BaseException, scrub: Callable[[str], str]) -> BaseException:
+    """The error, or a copy with its name, frames and causes if `scrub` changes its text."""
+    text = "".join(traceback.format_exception(error))
+    return error if scrub(text) == text else _copy(error, scrub, {})
+
+
+def _copy(
+    error: BaseException, scrub: Callable[[str], str], made: dict[int, Exception]
+) -> Exception:
+    if id(error) in made:
+        return made[id(error)]
+    kind = type(error)
+    names = {"__module__": kind.__module__, "__qualname__": kind.__qualname__}
+    copy: Exception
+    if isinstance(error, BaseExceptionGroup):
+        members = [_copy(one, scrub, made) for one in error.exceptions]
+        group: type[ExceptionGroup[Any]] = type(kind.__name__, (ExceptionGroup,), names)
+        copy = group(scrub(error.message), members)
+    else:
+        plain: type[Exception] = type(kind.__name__, (Exception,), names)
+        copy = plain(scrub(_message(error)))
+    made[id(error)] = copy
+    for note in getattr(error, "__notes__", None) or ():
+        copy.add_note(scrub(str(note)))
+    if error.__cause__ is not None:
+        copy.__cause__ = _copy(error.__cause__, scrub, made)
+    elif error.__context__ is not None and not error.__suppress_context__:
+        copy.__context__ = _copy(error.__context__, scrub, made)
+    copy.__traceback__ = error.__traceback__
+    return copy
 
 
 def cut(text: str, longest: int) -> str:

@@ -1,0 +1,125 @@
+"""The values of a job's secret arguments, to be taken out of any text that repeats them."""
+
+import json
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cached_property
+from typing import Any
+from urllib.parse import quote, quote_plus
+
+from djbus.tasks.serialization import codec, redaction
+from djbus.tasks.serialization.secret_arguments import SecretArguments
+from djbus.tasks.serialization.tags import REDACTED, Event
+
+# A shorter value would match by chance all over a traceback.
+_SHORTEST = 3
+# A value of this length does not turn up by chance, even inside a longer word.
+DISTINCTIVE = 8
+
+
+def of_call(secret: SecretArguments, args: Sequence[Any], kwargs: Mapping[str, Any]) -> set[str]:
+    """The text of every secret in a call, at any depth, and of a command's secret options."""
+    found: set[str] = set()
+    for index, value in enumerate(args):
+        found.update(inside(secret, value, is_secret=secret.has_position(index, value)))
+    for name, value in kwargs.items():
+        found.update(inside(secret, value, is_secret=secret.has_name(name)))
+    words = [word for word in args if isinstance(word, str)]
+    for word, shown in zip(words, redaction.command_line(words), strict=True):
+        if word != shown:
+            found.add(word[len(shown) - len(REDACTED) :])
+    return found
+
+
+def inside(secret: SecretArguments, value: object, *, is_secret: bool = False) -> Iterator[str]:
+    """The text of each secret that a value holds."""
+    if isinstance(value, Event):
+        value = [value.payload, value.headers]
+    if isinstance(value, Mapping):
+        for key, one in value.items():
+            yield from inside(secret, one, is_secret=is_secret or secret.matches(key))
+    elif isinstance(value, list | tuple):
+        for one in value:
+            yield from inside(secret, one, is_secret=is_secret)
+    elif is_secret and isinstance(value, bytes | bytearray):
+        yield from (value.decode(errors="replace"), repr(bytes(value))[2:-1])
+    elif is_secret and not isinstance(value, bool | None):
+        yield str(value)
+
+
+def repeats(text: str, secrets: set[str]) -> bool:
+    """Whether a key or a label holds a secret that is too long to be there by chance."""
+    folded = text.casefold()
+    return any(len(one) >= DISTINCTIVE and one.casefold() in folded for one in secrets)
+
+
+class Scrubber:
+    """Hides one job's secrets in text. It reads the payload only when it is first used."""
+
+    def __init__(self, secret: SecretArguments, payload: str | None) -> None:
+        self.secret, self._payload = secret, payload
+
+    def __call__(self, text: str) -> str:
+        for pattern in self._patterns if text else ():
+            if isinstance(pattern, str):
+                text = text.replace(pattern, REDACTED)
+            else:
+                text = pattern.sub(REDACTED, text)
+        return text
+
+    def labels(self, stored: Mapping[str, Any]) -> dict[str, Any]:
+        """An earlier version stored the labels that it made from secrets in clear."""
+        scrub = self.in_key
+        return {
+            key: one if scrub(str(one)) == str(one) else REDACTED for key, one in stored.items()
+        }
+
+    def __bool__(self) -> bool:
+        return bool(self._patterns)
+
+    def key(self, name: str) -> str:
+        """An earlier version stored such keys in clear too. The key's kind stays as it is."""
+        kind, colon, text = name.partition(":")
+        return f"{kind}{colon}{self._of_keys(text)}"
+
+    def in_key(self, text: str) -> str:
+        return self._of_keys(text)
+
+    @cached_property
+    def _of_keys(self) -> "Scrubber":
+        return Scrubber(self.secret.in_keys(), self._payload)
+
+    @cached_property
+    def _patterns(self) -> list[str | re.Pattern[str]]:
+        """The longest come first, so that a secret which contains another goes as a whole."""
+        try:
+            args, kwargs = codec.decode(self._payload or "[[],{}]")
+            secrets = of_call(self.secret, args, kwargs)
+        except (
+            ValueError,
+            TypeError,
+            LookupError,
+            AttributeError,
+            ArithmeticError,
+            RecursionError,
+        ):
+            return []
+        spelt = {one for secret in secrets for one in _spellings(secret) if len(one) >= _SHORTEST}
+        return [
+            one if len(one) >= DISTINCTIVE else _as_a_word(one)
+            for one in sorted(spelt, key=len, reverse=True)
+            if one not in REDACTED
+        ]
+
+
+def _as_a_word(text: str) -> re.Pattern[str]:
+    return re.compile(rf"(?<![^\W_]){re.escape(text)}(?![^\W_])")
+
+
+def _spellings(secret: str) -> set[str]:
+    """The ways in which errors quote a value. One may repeat only the token of "Bearer <token>"."""
+    quoted = (repr(secret), ascii(secret), json.dumps(secret))
+    encoded = secret.encode(errors="replace")
+    in_urls = (quote(encoded), quote(encoded, safe=""), quote_plus(encoded))
+    parts = (part for part in secret.split() if len(part) >= DISTINCTIVE)
+    return {secret, secret.strip(), *(one[1:-1] for one in quoted), *in_urls, *parts}
