@@ -5,6 +5,7 @@ import random
 import time
 from abc import ABC, abstractmethod
 
+import django.db
 import psycopg
 
 from djbus import conf
@@ -27,6 +28,9 @@ class Loop(ABC):
     def is_finished(self) -> bool:
         return False
 
+    def on_database_error(self) -> None:  # noqa: B027
+        """Called after a step has failed for a cause in the database or on the way to it."""
+
     def on_failed_step(self) -> None:  # noqa: B027
         """Called after a step has failed."""
 
@@ -48,6 +52,8 @@ class Loop(ABC):
                     if now >= complain_at.get(type(error), now):
                         complain_at[type(error)] = now + _SECONDS_BETWEEN_COMPLAINTS
                         self._complain(error)
+                    if isinstance(error, psycopg.Error | django.db.Error):
+                        self.on_database_error()
                     self.on_failed_step()
                     delay = min(0.02 * 2 ** min(failures, 10), longest_wait)
                     delay *= random.uniform(0.5, 1)

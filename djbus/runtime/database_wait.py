@@ -11,16 +11,17 @@ from djbus.db.caller import Caller
 from djbus.db.session import Session
 from djbus.exceptions import BusError, NotConfigured, NotMigrated
 from djbus.runtime.process.sockets import Waker
+from djbus.runtime.process.stop_request import StopRequest
 
 logger = logging.getLogger("djbus")
 
 _LONGEST_WAIT = 2.0
 
 
-def await_database(waker: Waker, stop_requests: list[None], *, retry: bool) -> str | None:
+def await_database(waker: Waker, stop: StopRequest, *, retry: bool) -> str | None:
     """Give djbus's schema once the database is usable, or None if a stop is requested first."""
     last_logged, wait = "", 0.1
-    while not stop_requests:
+    while not stop.wants_drain:
         try:
             return _reach_database()
         except (OperationalError, psycopg.OperationalError, NotMigrated) as error:

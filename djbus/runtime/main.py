@@ -18,6 +18,7 @@ from djbus.runtime.process import child_loop, posix
 from djbus.runtime.process.shared_state import nameless_file
 from djbus.runtime.process.sockets import Waker
 from djbus.runtime.process.spawn import ChildConfig
+from djbus.runtime.process.stop_request import StopRequest
 from djbus.runtime.scheduler.scheduler import Scheduler
 from djbus.runtime.worker.isolation import Solo
 from djbus.runtime.worker.worker import Worker
@@ -46,6 +47,7 @@ class Launch(NamedTuple):
     log_format: str = "text"
     health: tuple[str, int] | None = None
     is_reloaded: bool = False
+    # The process was started to be `runbus`, and ends with it.
     sets_title: bool = False
 
 
@@ -69,14 +71,14 @@ def supervise(
     logs.configure(launch.verbosity, "supervisor", launch.log_format)
     if launch.sets_title:
         posix.set_title("supervisor")
-    stop_requests = list[None]()
+    stop = StopRequest()
     if launch.is_reloaded:
-        reloader.on_stdin_closed(lambda: stop_requests.append(None))
+        reloader.follow(stop)
     with ExitStack() as stack:
         waker = stack.enter_context(closing(Waker()))
-        stack.enter_context(waker.on_stop_signal(lambda: stop_requests.append(None)))
+        stack.enter_context(waker.on_stop_signal(stop.on_signal, until_exit=launch.sets_title))
         server = launch.health and stack.enter_context(HealthServer(*launch.health, exporter))
-        schema = database_wait.await_database(waker, stop_requests, retry=not launch.burst)
+        schema = database_wait.await_database(waker, stop, retry=not launch.burst)
         if schema is None:
             return
         # Entries as the settings spell them might not pickle, so children get `declared` instead.
@@ -97,7 +99,7 @@ def supervise(
             has_scheduler=launch.has_scheduler,
         )
         stack.callback(os.close, config.host_lock)
-        supervisor = Supervisor(config, waker, stop_requests)
+        supervisor = Supervisor(config, waker, stop)
         if server:
             server.checks.update({"/livez": supervisor.liveness, "/readyz": supervisor.readiness})
         if launch.verbosity:

@@ -5,7 +5,8 @@ import os
 import subprocess
 import sysconfig
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from time import sleep
 
@@ -14,11 +15,13 @@ from django.utils.autoreload import StatReloader
 
 from djbus.runtime.process import posix, spawn
 from djbus.runtime.process.sockets import Waker
+from djbus.runtime.process.stop_request import StopRequest
 
 logger = logging.getLogger("djbus")
 
-# Set for the `runbus` that the reloader starts, which drains when its standard input is closed.
+# Set for the `runbus` that the reloader starts, which takes orders on its standard input.
 _VARIABLE = "DJBUS_RELOADED"
+_DRAIN, _HURRY = b"d", b"h"
 _CHECK_EVERY = 0.3
 
 
@@ -26,11 +29,14 @@ def is_reloaded() -> bool:
     return bool(os.environ.pop(_VARIABLE, None))
 
 
-def on_stdin_closed(drain: Callable[[], None]) -> None:
+def follow(stop: StopRequest) -> None:
+    """Stop as the reloader says, and drain if it has gone."""
+
     def wait() -> None:
-        while os.read(0, 1):
-            continue
-        drain()
+        while order := os.read(0, 1):
+            stop.is_hurried |= order == _HURRY
+            stop.wants_drain = True
+        stop.wants_drain = True
 
     threading.Thread(target=wait, name="reloader", daemon=True).start()
 
@@ -55,38 +61,39 @@ class _ProjectFiles(StatReloader):
 def serve(command: tuple[str, ...], *, one_at_a_time: bool) -> None:
     """The old `runbus` drains while the new one works, unless they would want the same port."""
     posix.set_title("reloader")
-    stop_requests: list[None] = []
-    files = _ProjectFiles()
-    stops_handled, times, needs_start = 0, dict(files.snapshot_files()), True
-    running: list[subprocess.Popen[bytes]] = []
-    with Waker().on_stop_signal(lambda: stop_requests.append(None)):
-        while running or not stop_requests:
-            if (now := dict(files.snapshot_files())) != times and not stop_requests:
+    stop, files = StopRequest(), _ProjectFiles()
+    times, needs_start = dict(files.snapshot_files()), True
+    # Each `runbus`, with the last order that it was given.
+    running: dict[subprocess.Popen[bytes], bytes] = {}
+    with Waker().on_stop_signal(stop.on_signal, until_exit=True):
+        while running or not stop.wants_drain:
+            if (now := dict(files.snapshot_files())) != times and not stop.wants_drain:
                 changed = min(file for file in {*now, *times} if now.get(file) != times.get(file))
                 logger.info("%s has changed, so runbus starts anew.", str(changed))
                 times, needs_start = now, True
-            for process in running if needs_start or stop_requests else ():
-                _drain(process)
-                if len(stop_requests) > max(stops_handled, 1):
-                    process.terminate()
-            stops_handled = len(stop_requests)
-            if needs_start and not stop_requests and not (one_at_a_time and running):
+            for process in running if needs_start or stop.wants_drain else ():
+                if (order := _HURRY if stop.is_hurried else _DRAIN) != running[process]:
+                    running[process] = order
+                    _tell(process, order)
+            if needs_start and not stop.wants_drain and not (one_at_a_time and running):
                 needs_start = False
-                running.append(_start(command))
+                running[_start(command)] = b""
             sleep(_CHECK_EVERY)
             for process in [one for one in running if one.poll() is not None]:
-                running.remove(process)
-                _drain(process)
-                if process.returncode and not stop_requests:
+                del running[process]
+                # This closes the pipe.
+                process.communicate()
+                if process.returncode and not stop.wants_drain:
                     logger.error("runbus has ended. It starts anew when a file changes.")
 
 
-def _drain(process: subprocess.Popen[bytes]) -> None:
+def _tell(process: subprocess.Popen[bytes], order: bytes) -> None:
     assert process.stdin is not None
-    process.stdin.close()
+    with suppress(BrokenPipeError):
+        os.write(process.stdin.fileno(), order)
 
 
 def _start(command: tuple[str, ...]) -> subprocess.Popen[bytes]:
     environment = {**spawn.environment_for(command), _VARIABLE: "1"}
-    # In this process's session it would get each Ctrl-C twice, and skip its drain.
+    # A session of its own keeps a terminal's signals from a `runbus` that is still starting.
     return subprocess.Popen(command, stdin=subprocess.PIPE, env=environment, start_new_session=True)

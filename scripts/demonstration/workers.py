@@ -66,8 +66,11 @@ class Workers:
             first.refresh()
 
     def _stop(self) -> None:
+        # As with runbus itself, only Ctrl-C cuts the drain short.
+        for number in (signal.SIGTERM, signal.SIGHUP):
+            signal.signal(number, lambda received, frame: None)
         while self._runbus.poll() is None:
-            self._runbus.send_signal(signal.SIGTERM)
+            self._runbus.send_signal(signal.SIGINT)
             try:
                 self._runbus.wait(PATIENCE)
             except KeyboardInterrupt:

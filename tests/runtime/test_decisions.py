@@ -50,6 +50,17 @@ def test_one_step_ends_a_stall(shared):
     assert (watchdog.is_stalled, watchdog.has_given_up) == (False, False)
 
 
+def test_child_that_the_database_refuses_is_given_up_only_once_it_stops_trying(shared):
+    watchdog = watch(shared, 0)
+
+    for now in range(1, 632):
+        assert not watchdog.has_given_up
+        shared.responsive_at, shared.refused_at = stamp(now), stamp(min(now - now % 10, 600))
+        watchdog.check(now, database_is_up=True, answered_at=now)
+
+    assert watchdog.has_given_up
+
+
 def test_task_that_holds_the_gil_is_no_stall_but_a_suspended_worker_is(shared):
     shared.running[0] = JOB
 

@@ -4,11 +4,12 @@ import signal
 import pytest
 
 from djbus.models import Process
+from djbus.runtime.process.stop_request import StopRequest
 from tests.project.misbehaving import print_when_released
-from tests.project.tasks import hold, mark
+from tests.project.tasks import mark
 from tests.support.commands import WORKERS_ONLY, Host
 from tests.support.jobs import failures, returned
-from tests.support.waiting import stays_true, wait_for
+from tests.support.waiting import wait_for
 
 # Each of these prepares the process as a shell would, and then becomes `runbus`.
 BECOME_RUNBUS = "os.execv(sys.executable, [sys.executable, 'manage.py', 'runbus', *sys.argv[1:]])"
@@ -64,16 +65,15 @@ def test_repeated_hangup_does_not_cut_the_drain_short_nor_does_a_broken_pipe(sit
     assert returned(job) == "running"
 
 
-def test_hangup_with_a_sigterm_is_one_stop_and_another_sigterm_is_the_second(runbus, ledger):
-    host = runbus(WORKERS_ONLY, DJBUS={"DRAIN": 600})
-    hold.enqueue("endless")
-    wait_for(ledger.starts)
-    host.signal(signal.SIGHUP)
-    host.signal(signal.SIGTERM)
-    wait_for(lambda: is_draining(host))
+def test_no_mix_of_signals_hurries_a_drain_until_the_second_ctrl_c():
+    stop = StopRequest()
+    for number in [signal.SIGHUP, signal.SIGTERM, signal.SIGINT, signal.SIGTERM, signal.SIGHUP]:
+        stop.on_signal(number)
+        assert (stop.wants_drain, stop.is_hurried) == (True, False)
 
-    stays_true(lambda: is_draining(host), 0.6)
-    assert host.stop() == 0
+    stop.on_signal(signal.SIGINT)
+
+    assert stop.is_hurried
 
 
 def test_hangup_is_ignored_under_nohup(site, ledger):

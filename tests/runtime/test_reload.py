@@ -7,7 +7,7 @@ from djbus.models import FinishedJob, Job, Process
 from tests.project.tasks import mark
 from tests.support.commands import WORKERS_ONLY, has_ended
 from tests.support.jobs import failures
-from tests.support.waiting import wait_for
+from tests.support.waiting import stays_true, wait_for
 
 TASKS = """
 import djbus
@@ -56,6 +56,9 @@ def test_edit_during_a_job_runs_new_code_and_ctrl_c_leaves_nothing(site, ledger)
     family += psutil.Process(host.pid).children(recursive=True)
     host.signal(signal.SIGINT, group=True)
     wait_for(lambda: not Process.objects.filter(draining=False).exists())
+    for process in [psutil.Process(host.pid), *psutil.Process(host.pid).children()]:
+        process.terminate()
+    stays_true(lambda: Job.objects.get().state == "running", 0.8)
     host.signal(signal.SIGINT, group=True)
 
     assert host.wait(15) == 0

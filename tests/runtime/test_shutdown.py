@@ -111,16 +111,31 @@ def test_job_goes_back_uncharged_when_the_drain_time_is_up(runbus, ledger, job):
     assert not Process.objects.exists()
 
 
-@pytest.mark.parametrize(
-    ("number", "group"), [(signal.SIGTERM, False), (signal.SIGINT, True)], ids=["term", "ctrl-c"]
-)
-def test_second_signal_stops_at_once(runbus, ledger, number, group):
+def test_repeated_sigterms_cancel_no_drain_and_spoil_no_exit(runbus, ledger):
+    host = runbus(WORKERS_ONLY, DJBUS={"DRAIN": 600})
+    job = hold.enqueue("long")
+    [start] = wait_for(ledger.starts)
+
+    def survives_another():
+        host.signal(signal.SIGTERM, group=True)
+        return host.status is None
+
+    start_draining(host)
+    stays_true(survives_another, 0.5)
+    ledger.release("long")
+    wait_for(lambda: not survives_another())
+
+    assert (host.status, returned(job), failures()) == (0, start.pid, [])
+    assert "ERROR" not in host.log
+
+
+def test_second_ctrl_c_stops_at_once(runbus, ledger):
     host = runbus(WORKERS_ONLY, DJBUS={"DRAIN": 600})
     job = hold.enqueue("endless")
     [start] = wait_for(ledger.starts)
-    start_draining(host, number, group)
+    start_draining(host, signal.SIGINT, group=True)
 
-    host.signal(number, group=group)
+    host.signal(signal.SIGINT, group=True)
 
     host.wait()
     assert has_ended(start.pid)

@@ -66,19 +66,20 @@ class ChildLoop(Loop):
         """Called with the hints that the supervisor has relayed."""
 
     def serve(self) -> None:
-        with self.waker.on_stop_signal(self._drain):
+        with self.waker.on_stop_signal(self._drain, until_exit=True):
             posix.hold_stop_signals(held=False)
             posix.give_forks_ordinary_signals()
             self.stepped(failed=False)
             self.monitor.start()
             self.start()
             self.run()
-            # What remains is the interpreter's exit, which a late signal should not cut short.
-            posix.hold_stop_signals(held=True)
         self.session.close()
 
     def start(self) -> None:
         """Start threads here. Earlier ones would pass blocked signals on to tasks' programs."""
+
+    def on_database_error(self) -> None:
+        self.shared.refused_at = stamp(monotonic())
 
     def stepped(self, *, failed: bool) -> None:
         self.shared.failing = failed
@@ -97,5 +98,5 @@ class ChildLoop(Loop):
             else:
                 self.on_hints(hints)
 
-    def _drain(self) -> None:
+    def _drain(self, _signal: int) -> None:
         self.shared.stopping = self.shared.draining = True

@@ -5,13 +5,14 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from djbus import conf, signals
-from djbus.db import Link
+from djbus.db import Call, Link
 from djbus.exceptions import JobTimeout, WorkerLost
 from djbus.limits import breakers
 from djbus.store import hints, outcomes, records
+from djbus.store.arrays import texts
 from djbus.store.outcomes import Setback
 from djbus.store.processes import Orphan, RunningJob
-from djbus.tasks.execution import breaker_input
+from djbus.tasks.execution import breaker_input, retry_policy
 from djbus.tasks.reporting import job_log, job_signals, operator_signals
 from djbus.tasks.serialization.errors import class_path
 
@@ -29,6 +30,23 @@ class Stored(NamedTuple):
     @property
     def needs_signals(self) -> bool:
         return bool(self.cancelled) or any(one.started is not None for one in self.setbacks)
+
+
+def setbacks_of(link: Link, orphans: Sequence[Orphan]) -> dict[RunningJob, Setback]:
+    """A host that was lost as it drained was killed for being slow to stop, and blames no job."""
+    if not orphans:
+        return {}
+    [rows] = link.run(Call("draining_hosts", [texts({one.process for one in orphans})]))
+    drained, setbacks = {process for (process,) in rows}, {}
+    for job, process, revision in orphans:
+        if process in drained and not job.runs_once:
+            setbacks[job] = Setback(job.id, job.claim, "unstarted", started=0)
+        else:
+            how = f"Process {process} stopped answering"
+            setbacks[job] = retry_policy.after_crash(job, how, revision)
+    for process in drained:
+        logger.warning("Process %s was lost as its host drained; no job is blamed.", process)
+    return setbacks
 
 
 def store(link: Link, setbacks: Mapping[RunningJob, Setback]) -> Stored:
@@ -94,7 +112,7 @@ def announce(link: Link, stored: Stored) -> None:
         if started is None or job in stored.cancelled:
             continue
         timed_out = _timed_out(setback)
-        message = failure.message if failure else "Its process was ended by its supervisor."
+        message = failure.message if failure else "Its process was ended before it had finished."
         error = (JobTimeout if timed_out else WorkerLost)(message)
         operator_signals.send(
             link,

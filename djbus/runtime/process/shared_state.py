@@ -64,6 +64,8 @@ class SharedState:
     # The parent raises the first to ask for stacks, and the child the second as it gives them.
     stack_requests = _Number(12)
     stack_replies = _Number(13)
+    # When the database last failed a step of its loop, as it does for a lock or a full disk.
+    refused_at = _Number(14)
 
     def __init__(self, descriptor: int) -> None:
         self.cells = memoryview(mmap.mmap(descriptor, 0)).cast("q")

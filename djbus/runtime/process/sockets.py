@@ -42,19 +42,19 @@ class Waker:
         self._writer.close()
 
     @contextlib.contextmanager
-    def on_stop_signal(self, action: Callable[[], None]) -> Iterator[None]:
-        """At SIGTERM, Ctrl-C or SIGHUP, call `action` and wake. Only the main thread can do so."""
+    def on_stop_signal(
+        self, action: Callable[[int], None], *, until_exit: bool = False
+    ) -> Iterator[None]:
+        """At SIGTERM, Ctrl-C or SIGHUP, call `action` and wake. Only the main thread can do so.
+
+        With `until_exit` they are ignored afterwards, so that a repeat cannot spoil a clean exit.
+        """
         if threading.current_thread() is not threading.main_thread():
             yield
             return
-        received: set[int] = set()
 
         def handle(number: int, _frame: object) -> None:
-            # A closed terminal sends SIGHUP twice, and systemd may send it along with SIGTERM.
-            is_another = number != signal.SIGHUP and bool(received - {signal.SIGHUP})
-            if not received or is_another:
-                action()
-            received.add(number)
+            action(number)
 
         handlers = {one: signal.signal(one, handle) for one in posix.stop_signals()}
         former = signal.set_wakeup_fd(self._writer.fileno(), warn_on_full_buffer=False)
@@ -63,7 +63,7 @@ class Waker:
         finally:
             signal.set_wakeup_fd(former)
             for one, handler in handlers.items():
-                signal.signal(one, handler)
+                signal.signal(one, signal.SIG_IGN if until_exit else handler)
 
 
 class Channel:

@@ -24,6 +24,7 @@ _VARIABLE = "DJBUS_CHILD"
 # The marks of a child and of its ancestors, by which `orphans` finds the programs that it started.
 _LINEAGE = "DJBUS_LINEAGE"
 _STACKS_TIMEOUT = 0.4
+_STACKS_FRESH_FOR = 2.0
 
 
 @dataclass(frozen=True)
@@ -70,6 +71,7 @@ class Child:
         nonce = new_nonce()
         shared = SharedState.allocate(group.job_slots if group else 0)
         self._stacks, self._stacks_lock = nameless_file(), threading.Lock()
+        self._collect_stacks_by, self._was_signalled = 0.0, False
         ours, theirs = socket.socketpair()
         config = replace(
             config,
@@ -109,6 +111,8 @@ class Child:
         """Kill the child and every program that its jobs have started."""
         if self.process.poll() is None:
             self.kill_orphans(with_child=True)
+        elif self._was_signalled:
+            self.kill_orphans()
         self.process.wait()
 
     def kill_orphans(self, *, with_child: bool = False) -> None:
@@ -125,26 +129,46 @@ class Child:
             os.close(self._stacks)
             self._stacks = -1
 
-    def stacks(self) -> stacks.Stacks:
-        """Ask the child for the stacks of its jobs and threads, and wait a moment for them."""
+    def ask_for_stacks(self) -> stacks.Stacks | None:
+        """The stacks of the child's jobs and threads, which it gives without coming to harm.
+
+        None if it has not answered yet, as while a task holds the GIL. The request then stands,
+        and a call soon after gets the answer.
+        """
         with self._stacks_lock:
-            if self._stacks < 0 or not self.shared.ready:
+            shared, now = self.shared, time.monotonic()
+            if self._stacks < 0 or not shared.ready:
                 return stacks.Stacks({}, "")
-            stacks.clear(self._stacks)
-            self.shared.stack_requests += 1
-            give_up_at = time.monotonic() + _STACKS_TIMEOUT
-            while self.shared.stack_replies != self.shared.stack_requests:
-                if time.monotonic() > give_up_at:
-                    self._ask_by_signal()
-                    break
-                time.sleep(0.01)
+            if not self._owes_stacks and now > self._collect_stacks_by:
+                stacks.clear(self._stacks)
+                shared.stack_requests += 1
+                while self._owes_stacks and time.monotonic() < now + _STACKS_TIMEOUT:
+                    time.sleep(0.01)
+            if self._owes_stacks:
+                self._collect_stacks_by = time.monotonic() + _STACKS_FRESH_FOR
+                return None
+            self._collect_stacks_by = 0
+            return stacks.read(self._stacks, shared)
+
+    def stacks(self) -> stacks.Stacks:
+        """The last stacks of a child that is to be killed, even if a task holds the GIL.
+
+        The signal that forces them out reads running threads without a lock, and can crash the
+        child. So `kill` must follow.
+        """
+        if found := self.ask_for_stacks():
+            return found
+        with self._stacks_lock:
+            # A stopped child would not handle the signal.
+            if not self.is_stopped():
+                self._was_signalled = True
+                self.process.send_signal(stacks.DUMP_SIGNAL)
+                time.sleep(_STACKS_TIMEOUT / 4)
             return stacks.read(self._stacks, self.shared)
 
-    def _ask_by_signal(self) -> None:
-        # A stopped child would dump its threads as they all wake, which can crash it.
-        if not self.is_stopped():
-            self.process.send_signal(stacks.DUMP_SIGNAL)
-            time.sleep(_STACKS_TIMEOUT / 4)
+    @property
+    def _owes_stacks(self) -> bool:
+        return self.shared.stack_replies != self.shared.stack_requests
 
     def is_stopped(self) -> bool:
         # Imported here, since a worker starts faster without psutil.

@@ -1,5 +1,6 @@
 """The stacks of a child's threads and coroutines, which it writes to a file for its parent."""
 
+import gc
 import json
 import os
 import re
@@ -15,7 +16,8 @@ from djbus.runtime.process.job_slot import JobSlot
 from djbus.runtime.process.shared_state import SharedState
 from djbus.tasks.serialization.errors import LONGEST_TRACEBACK, storable
 
-# This signal makes a child write its stacks, even while a task holds the GIL.
+# This signal makes a child write its stacks, even while a task holds the GIL. It can crash the
+# child, so it is only for one that is about to be killed.
 DUMP_SIGNAL = signal.SIGUSR2
 _SLOT_FILE = str(Path(__file__).with_name("job_slot.py"))
 _MOST_JOBS = 1000
@@ -26,7 +28,31 @@ class Stacks(NamedTuple):
     all_threads: str
 
 
-def frames_of(slot: JobSlot) -> traceback.StackSummary:
+def _frames_by_thread() -> dict[int, list[FrameType]]:
+    """Each thread's frames, outermost first.
+
+    Python 3.11 may collect garbage as it makes a frame's object. A finalizer could then let the
+    frame's thread run on and free it, or wait for a lock that `_current_frames` holds.
+    """
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        return {
+            thread: [one for one, _ in traceback.walk_stack(top)][::-1]
+            for thread, top in sys._current_frames().items()
+        }
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
+def _summary(frames: list[FrameType]) -> traceback.StackSummary:
+    return traceback.StackSummary.extract((one, one.f_lineno) for one in frames)
+
+
+def frames_of(
+    slot: JobSlot, by_thread: dict[int, list[FrameType]] | None = None
+) -> traceback.StackSummary:
     """The frames of the slot's task, outermost first."""
     frames: list[FrameType] = []
     waiter: Any = task.get_coro() if (task := slot.coroutine) else None
@@ -37,11 +63,9 @@ def frames_of(slot: JobSlot) -> traceback.StackSummary:
     while frame := getattr(waiter, "cr_frame", None) or getattr(waiter, "gi_frame", None):
         frames.append(frame)
         waiter = getattr(waiter, "cr_await", None) or getattr(waiter, "gi_yieldfrom", None)
-    if not frames and (top := sys._current_frames().get(thread)):
-        frames = [one for one, _ in traceback.walk_stack(top)][::-1]
+    frames = frames or (by_thread or _frames_by_thread()).get(thread, [])
     own = [index for index, one in enumerate(frames) if one.f_code.co_filename == _SLOT_FILE]
-    frames = frames[own[-1] + 1 :] if own else frames
-    return traceback.StackSummary.extract((one, one.f_lineno) for one in frames)
+    return _summary(frames[own[-1] + 1 :] if own else frames)
 
 
 def as_text(frames: traceback.StackSummary) -> str:
@@ -51,11 +75,12 @@ def as_text(frames: traceback.StackSummary) -> str:
 def write(descriptor: int, slots: list[JobSlot]) -> None:
     running = [(claim.id, slot) for slot in slots if (claim := slot.claim)][:_MOST_JOBS]
     names = {thread.ident: thread.name for thread in threading.enumerate()}
+    by_thread = _frames_by_thread()
     threads = (
-        f"Thread {names.get(ident, ident)}:\n{''.join(traceback.format_stack(frame))}"
-        for ident, frame in sys._current_frames().items()
+        f"Thread {names.get(ident, ident)}:\n{''.join(_summary(frames).format())}"
+        for ident, frames in by_thread.items()
     )
-    by_job = {job: as_text(frames_of(slot)) for job, slot in running}
+    by_job = {job: as_text(frames_of(slot, by_thread)) for job, slot in running}
     os.write(descriptor, json.dumps([by_job, "\n".join(threads)]).encode())
 
 

@@ -24,7 +24,6 @@ from djbus.store import hints, processes, upkeep
 from djbus.store.hints import LOOK_AGAIN, Hints
 from djbus.store.upkeep import ROLL_UP_EVERY
 from djbus.streams import log
-from djbus.tasks.execution import retry_policy
 from djbus.tasks.reporting import operator_signals
 from djbus.workflows import followups
 
@@ -236,11 +235,7 @@ class Scheduler(ChildLoop):
         self._rescue_is_pending = bool(orphans) and now < self._trust_beats_at
         if self._rescue_is_pending:
             return min(self._trust_beats_at - now, self._rescue_every)
-        setbacks = {
-            job: retry_policy.after_crash(job, f"Process {process} stopped answering", revision)
-            for job, process, revision in orphans
-        }
-        stored = rescue.store(self.session, setbacks)
+        stored = rescue.store(self.session, rescue.setbacks_of(self.session, orphans))
         rescue.announce_lost(orphans, stored)
         rescue.announce(self.session, stored)
         return 0 if len(stored.setbacks) == _RESCUE_BATCH else self._rescue_every

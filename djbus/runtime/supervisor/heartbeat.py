@@ -193,8 +193,8 @@ class Heartbeat(Loop):
             for index, job in enumerate(map(abs, child.shared.running)) if cancelled else ():
                 if job in cancelled:
                     child.shared.cancelled[index] = job
-            if wants_stacks:
-                processes.store_stacks(self._session, process, child.stacks().by_job)
+            if wants_stacks and (stacks := child.ask_for_stacks()):
+                processes.store_stacks(self._session, process, stacks.by_job)
 
     def _settle(self, child_exit: ChildExit) -> bool:
         jobs = processes.running_jobs(self._session, child_exit.process)

@@ -2,6 +2,7 @@
 
 import logging
 import math
+import signal
 import socket
 from time import monotonic
 
@@ -117,13 +118,15 @@ class SupervisedChild(Child):
             heartbeat.announce(signals.process_stalled, self.name)
         if not watchdog.has_given_up:
             return False
+        must_end = not self.shared.is_busy
         if self.replaced_because != "stalled":
             self.replaced_because = ""
             self.request_replacement("stalled")
-            stacks = self.stacks().all_threads or "It did not give them."
+            given = self.stacks() if must_end else self.ask_for_stacks()
+            stacks = (given and given.all_threads) or "It did not give them."
             self.retire()
             logger.warning("The stacks of %s:", self.name, extra={"detail": stacks})
-        return not self.shared.is_busy
+        return must_end
 
     def _publish_state(self) -> None:
         ready, draining = bool(self.shared.ready), bool(self.shared.draining)
@@ -145,11 +148,14 @@ class SupervisedChild(Child):
         if crashed:
             self.kill_orphans()
         ending = "was ended by its supervisor" if was_killed else self.how_it_ended()
-        how, blamed = f"Process {self.name} {ending}", running if crashed else frozenset()
+        # Whatever kills a host that is slow to drain may reach its workers first.
+        was_cut_off = shared.stopping and self.process.returncode == -signal.SIGKILL
+        blamed = running if crashed and not was_cut_off else frozenset()
+        how = f"Process {self.name} {ending}"
         abrupt = was_killed or crashed
         self._heartbeat.record_exit(ChildExit(self.name, blamed, how, timed_out, abrupt, running))
         self._heartbeat.announce(signals.process_stopped, self.name, crashed=crashed)
         self.close()
-        if (cut_off := running - set(timed_out) - set(shared.cancelled)) and not crashed:
+        if (cut_off := running - set(timed_out) - set(shared.cancelled)) and not blamed:
             jobs = ", ".join(map(str, sorted(cut_off)))
             logger.warning("Cut off, with no attempt spent: job %s.", jobs)

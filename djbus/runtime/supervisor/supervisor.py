@@ -13,6 +13,7 @@ from djbus.db.session import Session
 from djbus.runtime.process.child_exit import ChildExit
 from djbus.runtime.process.sockets import Waker
 from djbus.runtime.process.spawn import ChildConfig
+from djbus.runtime.process.stop_request import StopRequest
 from djbus.runtime.supervisor.burst import Burst
 from djbus.runtime.supervisor.heartbeat import Heartbeat
 from djbus.runtime.supervisor.supervised_child import SupervisedChild
@@ -28,10 +29,8 @@ _LAST_WRITES = 3.0
 
 
 class Supervisor:
-    """Signal handlers append to `stop_requests`. The first starts a drain; the next ends it."""
-
-    def __init__(self, config: ChildConfig, waker: Waker, stop_requests: list[None]) -> None:
-        self._config, self._waker, self._stop_requests = config, waker, stop_requests
+    def __init__(self, config: ChildConfig, waker: Waker, stop: StopRequest) -> None:
+        self._config, self._waker, self._stop = config, waker, stop
         self._name = process_name(os.getpid(), new_nonce())
         self._heartbeat = Heartbeat(config, self._check_burst if config.burst else None)
         alias, groups = config.settings.listen_alias, config.settings.workers
@@ -46,7 +45,7 @@ class Supervisor:
         self._burst = Burst(config, self._slots, waker.wake)
         self._tell_scheduler_at = 0.0
         self._stepped_at = monotonic()
-        self._stops_handled = 0
+        self._stop_handled = (False, False)
         self._condition = ""
         self._draining = False
         self.failure: str | None = None
@@ -58,7 +57,7 @@ class Supervisor:
         return "stalled" if monotonic() - last_step > longest_step else ""
 
     def readiness(self) -> str:
-        if self._draining or self._stop_requests:
+        if self._draining or self._stop.wants_drain:
             return "draining"
         if not self._heartbeat.reaches_database:
             return "no database"
@@ -100,7 +99,7 @@ class Supervisor:
 
     def _step(self) -> bool:
         self._stepped_at = monotonic()
-        self._handle_stop_requests()
+        self._handle_stop_request()
         self._handle_commands()
         for slot in self._slots:
             siblings = (other for other in self._slots if other.group == slot.group)
@@ -111,18 +110,19 @@ class Supervisor:
         if not self._draining and (self._burst.is_over or self.failure):
             self._drain()
         for slot in self._slots:
-            is_stopping = self._draining or self._stop_requests
+            is_stopping = self._draining or self._stop.wants_drain
             if slot.is_vacant and not is_stopping and monotonic() >= slot.fill_at:
                 slot.fill(self._name)
         return not self._draining or bool(self._children)
 
-    def _handle_stop_requests(self) -> None:
-        if self._stops_handled == len(self._stop_requests):
+    def _handle_stop_request(self) -> None:
+        wanted = (self._stop.wants_drain, self._stop.is_hurried)
+        if wanted == self._stop_handled:
             return
-        self._stops_handled, settings = len(self._stop_requests), self._config.settings
+        self._stop_handled, settings = wanted, self._config.settings
         seconds = max(map(settings.drain_of, settings.workers), default=settings.drain)
-        if seconds and self._stops_handled == 1:
-            logger.info("Draining: running jobs get %g s. Signal again to stop now.", seconds)
+        if seconds and not self._stop.is_hurried:
+            logger.info("Draining: running jobs get %g s. A second Ctrl-C stops now.", seconds)
             self._drain()
         else:
             logger.info("Stopping now.")

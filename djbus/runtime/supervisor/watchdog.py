@@ -36,6 +36,10 @@ class Watchdog:
         self.is_stalled = stuck_for > self._stall_after and is_only_the_child
         if not self.is_stalled:
             self._healthy_at = now
+        elif unresponsive_for < self._stall_after:
+            # A child that the database keeps refusing holds outcomes which would be lost with it,
+            # and its replacement would be refused too.
+            self._healthy_at = max(self._healthy_at, now - age(shared.refused_at, now))
 
     @property
     def has_given_up(self) -> bool:

@@ -2,7 +2,7 @@
 -- lease, because before that no process has had the chance to send a heartbeat.
 -- It scans the index only between the names of live processes, so their many jobs cost it nothing.
 -- A dead process's row is deleted only once it has no job left, so the rescue can record its
--- revision.
+-- revision. That of a draining supervisor outlasts its children's, for `draining_hosts`.
 CREATE FUNCTION djbus_orphaned_jobs(p_lease float8, p_limit integer)
 RETURNS TABLE (
     job_id bigint, claim integer, task text, attempt integer, crashes smallint,
@@ -21,7 +21,9 @@ BEGIN
         WHERE d.beat_at + d.lease < moment AND (
             SELECT j.claimed_at FROM djbus_job j WHERE j.state = 'running' AND j.process = d.id
             ORDER BY j.claimed_at LIMIT 1
-        ) IS NULL
+        ) IS NULL AND NOT (
+            d.draining AND EXISTS (SELECT FROM djbus_process c WHERE c.supervisor = d.id)
+        )
         FOR UPDATE SKIP LOCKED
     ));
 
