@@ -15,6 +15,7 @@ from asgiref.sync import SyncToAsync, ThreadSensitiveContext, _restore_context
 from django.core.management.base import OutputWrapper
 from django.db import Error, models
 from django.db.backends.base.base import BaseDatabaseWrapper
+from django.db.backends.postgresql.base import DatabaseWrapper
 from django.dispatch import Signal
 from django.http import HttpResponseBase
 from django.views.decorators import debug
@@ -59,6 +60,14 @@ def check_before_next_use(connection: BaseDatabaseWrapper) -> None:
 def was_used(connection: BaseDatabaseWrapper) -> bool:
     """Whether it has connected or made a query since `check_before_next_use`."""
     return bool(connection.health_check_done)
+
+
+def take_pools() -> list[object]:
+    """Make Django forget its pools without closing them, and give them."""
+    pools: dict[str, object] = DatabaseWrapper._connection_pools  # type: ignore[attr-defined]
+    taken = list(pools.values())
+    pools.clear()
+    return taken
 
 
 def close_connections_whose_setup_fails() -> None:

@@ -93,6 +93,16 @@ def test_broken_connection_is_replaced_at_its_next_use(own):
     assert private_apis.was_used(own)
 
 
+def test_pools_are_forgotten_unclosed(own):
+    own.alias = "own"
+    own.settings_dict = {**own.settings_dict, "CONN_MAX_AGE": 0}
+    own.settings_dict["OPTIONS"] = {**own.settings_dict["OPTIONS"], "pool": {"min_size": 1}}
+    with own.pool as pool:
+        assert private_apis.take_pools() == [pool]
+        assert private_apis.take_pools() == []
+        assert not pool.closed
+
+
 def test_connection_whose_setup_fails_is_closed(own, monkeypatch):
     monkeypatch.setattr(BaseDatabaseWrapper, "connect", BaseDatabaseWrapper.connect)
     monkeypatch.setattr(own, "init_connection_state", lambda: 1 / 0)

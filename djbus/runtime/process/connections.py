@@ -6,6 +6,7 @@ They are kept between jobs even at CONN_MAX_AGE = 0, since connecting costs more
 import contextlib
 import functools
 import logging
+import os
 import re
 import select
 import threading
@@ -20,6 +21,7 @@ from psycopg.pq import TransactionStatus
 from psycopg.sql import Composable
 
 from djbus import private_apis
+from djbus.runtime.process import forks
 
 logger = logging.getLogger("djbus")
 
@@ -142,6 +144,10 @@ def install_hooks() -> None:
     connection_created.connect(_on_connection_created)
     # If such a one were a thread's first, it would never be checked, and every job would get it.
     private_apis.close_connections_whose_setup_fails()
+    connection_created.connect(forks.note)
+    for wrapper in connections.all(initialized_only=True):
+        forks.note(wrapper)
+    os.register_at_fork(after_in_child=forks.disown_connections)
 
 
 def _on_connection_created(connection: BaseDatabaseWrapper, **kwargs: Any) -> None:

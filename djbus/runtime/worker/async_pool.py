@@ -22,6 +22,7 @@ from djbus.runtime.process.sockets import Waker
 from djbus.runtime.worker.thread_pool import Runner, ThreadPool, crash_worker, unstarted
 from djbus.store.claims import Claim
 from djbus.tasks.execution.executor import Executor
+from djbus.tasks.execution.job_context import Contexts, release_locals
 from djbus.tasks.execution.reports import Report
 from djbus.tasks.execution.retry_policy import CRASHES_BEFORE_ISOLATION
 
@@ -60,7 +61,8 @@ class SyncThreads(ThreadPoolExecutor):
             if calls:
                 calls.connections.add(connections)
             try:
-                return function(*args, **kwargs)
+                # `run_in_executor` passes no context, and the thread's own outlives the job.
+                return contextvars.copy_context().run(function, *args, **kwargs)
             finally:
                 if calls:
                     calls.connections.discard(connections)
@@ -84,6 +86,7 @@ class AsyncPool(ThreadPool):
         self._tasks: set[asyncio.Task[None]] = set()
         self._is_async: dict[str, bool] = {}
         self._for_sync_tasks = SyncThreads(threads, "djbus-sync")
+        self._contexts = Contexts(contextvars.Context())
         self._for_calls = [SyncThreads(1, f"djbus-calls-{n + 1}") for n in range(threads)]
         self.loop.set_default_executor(SyncThreads(None, "djbus-default"))
 
@@ -109,7 +112,7 @@ class AsyncPool(ThreadPool):
                     self._finish(unstarted(claim))
                     continue
                 job = self._run_job(claim, self._free.pop())
-                self._tasks.add(task := self.loop.create_task(job, context=contextvars.Context()))
+                self._tasks.add(task := self.loop.create_task(job, context=self._contexts.new()))
                 task.add_done_callback(self._tasks.discard)
 
     async def _run_job(self, claim: Claim, slot: JobSlot) -> None:
@@ -121,6 +124,8 @@ class AsyncPool(ThreadPool):
                 self._is_async.update({} if is_async is None else {claim.task: is_async})
             if is_async and claim.crashes < CRASHES_BEFORE_ISOLATION:
                 report = await self._run_async(claim, slot, threads)
+                if report.error is not None:
+                    self._contexts.new().run(release_locals, report.error)
             else:
                 report = await self._run_on_thread(claim, slot)
             self._shared.running[slot.index] = 0
@@ -156,14 +161,17 @@ class AsyncPool(ThreadPool):
             return self._run_alone(claim, slot)
         slot.attach({connections := ThreadConnections.of_this_thread()})
         self._shared.running[slot.index] = claim.id
-        report = self._executor.run(claim, slot)
+        new_context = Contexts.of_this_thread().new
+        report = new_context().run(self._executor.run, claim, slot)
         self._shared.running[slot.index] = 0
+        if report.error is not None:
+            new_context().run(release_locals, report.error)
         connections.release(claim.id)
         return report
 
     async def _run_async(self, claim: Claim, slot: JobSlot, threads: SyncThreads) -> Report:
         """Middleware and receivers may query, so they run on a thread, in the job's context."""
-        context, steps, calls = contextvars.Context(), self._executor.steps(claim), Calls(slot)
+        context, steps, calls = self._contexts.new(), self._executor.steps(claim), Calls(slot)
         context.run(calls_of_job.set, calls)
         context.run(private_apis.enter_sync_context, threads.sync_context)
         needs_thread = self._executor.runs_hooks

@@ -17,6 +17,7 @@ from djbus.runtime.process.sockets import Waker
 from djbus.store.claims import Claim
 from djbus.store.outcomes import Setback
 from djbus.tasks.execution.executor import Executor
+from djbus.tasks.execution.job_context import Contexts, release_locals
 from djbus.tasks.execution.reports import Report
 from djbus.tasks.execution.retry_policy import CRASHES_BEFORE_ISOLATION
 
@@ -109,6 +110,7 @@ class ThreadPool:
     def _work(self, slot: JobSlot) -> None:
         slot.attach({connections := ThreadConnections()})
         reserved, running, index = self.reserved, self._shared.running, slot.index
+        new_context = Contexts.of_this_thread().new
         while True:
             try:
                 claim, start_by = reserved.popleft()
@@ -123,8 +125,10 @@ class ThreadPool:
                 report = self._run_alone(claim, slot)
             else:
                 running[index] = claim.id
-                report = self._executor.run(claim, slot)
+                report = new_context().run(self._executor.run, claim, slot)
                 running[index] = 0
+                if report.error is not None:
+                    new_context().run(release_locals, report.error)
                 if connections.kept:
                     connections.release(claim.id)
             self._finish(report)

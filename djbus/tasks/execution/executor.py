@@ -169,6 +169,7 @@ class Executor:
     def _wrapped(self, run: _Run, slot: JobSlot | None) -> Report:
         claim, resolved, report = run.claim, run.resolved, None
         committed: list[bool] = []
+        forks = len(_forks)
         try:
             with ExitStack() as stack:
                 self._enter_middleware(stack, claim)
@@ -178,6 +179,9 @@ class Executor:
                 with transaction.atomic(caller.alias):
                     caller.connection.on_commit(lambda: committed.append(True))
                     done = _succeed(run, _call(run, slot))
+                    if len(_forks) > forks:
+                        # A forked child must not complete its parent's job.
+                        _end_fork(None)
                     assert isinstance(done.outcome, Success)
                     if not outcomes.complete(caller, done.outcome, self._idle_limit):
                         raise _Final(done._replace(settled=False))

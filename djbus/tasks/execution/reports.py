@@ -10,6 +10,7 @@ from djbus.store.claims import Claim
 from djbus.store.outcomes import Outcome, Setback, Success
 from djbus.store.records import PastFailure, Record
 from djbus.tasks import results
+from djbus.tasks.execution.job_context import Contexts
 from djbus.tasks.reporting import job_log, job_signals
 from djbus.tasks.serialization import errors
 
@@ -99,7 +100,11 @@ def has_receivers(outcome: Setback, error: BaseException | None = None) -> bool:
 
 
 def announce(report: Report) -> None:
-    """Send the signal for an outcome that has been stored."""
+    """Send the signal for an outcome that has been stored, in a context of its own."""
+    Contexts.of_the_caller().new().run(_announce, report)
+
+
+def _announce(report: Report) -> None:
     outcome, result = report.outcome, results.of_record(record_after(report))
     if isinstance(report.error, JobTimeout):
         job_signals.send(signals.job_timed_out, result, error=report.error)
