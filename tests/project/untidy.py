@@ -103,3 +103,9 @@ async def fail_async():
 @djbus.task
 def count_ballast():
     return len(ballast)
+
+
+@djbus.task(max_attempts=1)
+def query_slowly():
+    with connection.cursor() as cursor:
+        cursor.execute("SELECT pg_sleep(600)")

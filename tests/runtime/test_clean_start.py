@@ -8,8 +8,9 @@ import pytest
 from djbus.tasks.execution.job_context import release_locals
 from tests.project import untidy
 from tests.support.commands import WORKERS_ONLY
-from tests.support.databases import default_database
+from tests.support.databases import default_database, query
 from tests.support.jobs import dead, returned
+from tests.support.waiting import wait_for
 
 STARTUP = """
 import gc, sentry_sdk
@@ -23,6 +24,9 @@ MAIL = {
     "ADMINS": ["admin@example.com"] if django.VERSION >= (6,) else [("A", "admin@example.com")],
     "EMAIL_BACKEND": "django.core.mail.backends.dummy.EmailBackend",
 }
+SLEEPING = """
+    SELECT 1 FROM pg_stat_activity WHERE datname = current_database() AND wait_event = 'PgSleep'
+"""
 
 
 def check_nothing_is_left(litter, look):
@@ -35,7 +39,7 @@ def check_nothing_is_left(litter, look):
 @pytest.mark.parametrize("options", [{}, {"pool": {"min_size": 1, "max_size": 1}}], ids=str)
 def test_thread_is_as_new_for_each_job(runbus, options):
     databases = {"default": default_database(OPTIONS=options)}
-    runbus(WORKERS_ONLY, "--threads", 1, DATABASES=databases, startup=STARTUP, **MAIL)
+    host = runbus(WORKERS_ONLY, "--threads", 1, DATABASES=databases, startup=STARTUP, **MAIL)
 
     check_nothing_is_left(untidy.litter, untidy.look)
     assert [returned(untidy.cache_identity.enqueue()) for _ in range(2)] == [1, 2]
@@ -47,6 +51,12 @@ def test_thread_is_as_new_for_each_job(runbus, options):
 
     dead(untidy.fail.enqueue())
     assert returned(untidy.count_ballast.enqueue()) == 0
+
+    if int(query("SHOW server_version_num")[0][0]) >= 140000:
+        untidy.query_slowly.enqueue()
+        wait_for(lambda: query(SLEEPING))
+        host.kill()
+        wait_for(lambda: not query(SLEEPING))
 
 
 def test_coroutines_leave_nothing_for_each_other(runbus):

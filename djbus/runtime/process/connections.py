@@ -13,7 +13,9 @@ import threading
 import time
 from collections.abc import Callable
 from typing import Any
+from weakref import WeakSet
 
+import psycopg
 from django.db import Error, connections
 from django.db.backends.base.base import BaseDatabaseWrapper
 from django.db.backends.signals import connection_created
@@ -33,6 +35,12 @@ _SESSION_CHANGE = re.compile(
 )
 # A connection that worked this recently, and has nothing to read, needs no ping.
 _FRESH = 1.0
+# The setting is missing before PostgreSQL 14, and a value that the project chose stays.
+_WATCH_CLIENT = """
+    SELECT pg_catalog.set_config('client_connection_check_interval', '1s', false)
+    WHERE pg_catalog.current_setting('client_connection_check_interval', true) = '0'
+"""
+_watched: WeakSet[psycopg.Connection[Any]] = WeakSet()
 _local = threading.local()
 _expired_before = 0.0
 
@@ -157,3 +165,17 @@ def _on_connection_created(connection: BaseDatabaseWrapper, **kwargs: Any) -> No
         kept = owner.kept.get(connection.alias) or _KeptConnection(connection)
         kept.opened, kept.altered = time.monotonic(), False
         owner.kept[connection.alias] = kept
+        with connection.wrap_database_errors:
+            _end_queries_with_worker(connection.connection)
+
+
+def _end_queries_with_worker(raw: object) -> None:
+    """The server would otherwise finish a killed worker's query beside the job's next run."""
+    if isinstance(raw, psycopg.Connection) and raw not in _watched:
+        _watched.add(raw)
+        # A server on Windows refuses the setting.
+        with (
+            contextlib.suppress(psycopg.DataError, psycopg.ProgrammingError),
+            contextlib.nullcontext() if raw.autocommit else raw.transaction(),
+        ):
+            raw.execute(_WATCH_CLIENT)
