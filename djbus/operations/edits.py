@@ -1,6 +1,7 @@
 """Arguments that an operator typed, as a payload that can be stored."""
 
 import json
+import sys
 from typing import Any, NoReturn
 
 from djbus import compat, conf
@@ -53,7 +54,8 @@ def with_keys(job: int, payload: str) -> dict[str, object]:
     """The edit for a redrive, with the keys and the labels of the new arguments."""
     _keep_command(job, payload)
     dead = DeadJob.objects.filter(id=job).first()
-    if dead is None:
+    # Pages import no task code for the sake of labels. Only keys cannot do without it.
+    if dead is None or (dead.limits is None and dead.task.rpartition(".")[0] not in sys.modules):
         return {"payload": payload}
     try:
         task = adopt(overrides.apply(registry.resolve(dead.task), dead.overrides))

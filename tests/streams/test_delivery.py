@@ -166,7 +166,7 @@ def test_response_ends_when_its_address_expires(connect):
     browser = connect(order.url(expires=1))
     while browser.read():
         continue
-    wait_for(lambda: browser.connect() or browser.response.status == 403)
+    wait_for(lambda: browser.connect() or b"has expired" in browser.response.read())
 
 
 def test_compression_leaves_it_alone(transactional_db, settings, request):
