@@ -4,12 +4,15 @@ Neither leaves a row. So the process that enqueues one notes its id until the co
 """
 
 from collections.abc import Callable, Iterable, Sequence
+from itertools import islice
 
 from djbus import private_apis
 from djbus.db.caller import Caller
 
 # By job, the `on_commit` hook that forgets it. A rollback drops the hook, and so leaves the entry.
 _uncommitted: dict[int, Callable[[], None]] = {}
+# Beyond this many, the oldest half is forgotten, or rollbacks would fill a long-lived process.
+_MOST_NOTED = 100_000
 
 
 def note(caller: Caller, jobs: Sequence[int]) -> None:
@@ -19,6 +22,9 @@ def note(caller: Caller, jobs: Sequence[int]) -> None:
         for job in jobs:
             _uncommitted.pop(job, None)
 
+    if len(_uncommitted) > _MOST_NOTED:
+        for job in list(islice(_uncommitted, _MOST_NOTED // 2)):
+            _uncommitted.pop(job, None)
     _uncommitted.update(dict.fromkeys(jobs, forget))
     if caller.has_commit_hook:
         caller.connection.on_commit(forget)

@@ -108,6 +108,14 @@ def test_key_or_label_from_a_secret_is_stored_as_a_digest_that_still_matches(db,
     assert (job.limits["concurrency"], job.labels["user"]) == ("concurrency:user:ana", "ana")
 
 
+def test_key_that_equals_a_secret_by_chance_still_excludes_its_like(db):
+    task = log_in.using(unique=Unique(lambda user: user))
+
+    results = [task.enqueue("acme-corp", password) for password in ("acme-corp", SECRET)]
+
+    assert [one.duplicate for one in results] == [False, True]
+
+
 def test_ordinary_name_with_a_broad_fragment_leaves_a_key_readable(settings):
     settings.DJBUS = {"REDACT": ["api", "auth", "key", "pass", "token"]}
     names = ["key", "author_id", "passenger", "signingKey", "auth", "passphrase", "x_token"]

@@ -34,6 +34,9 @@ def for_job(
                 job.labels[key] = secret_keys.fill(template, arguments, secret)
             except ValueError as error:
                 raise _refusal(task, key, error) from None
+            # The caller of `using` may have copied a secret into a label's text.
+            if secret_values.repeats(str(template), secret, args, kwargs):
+                job.labels[key] = secret_keys.digest(str(job.labels[key]))
     for hook in middleware.current().on_enqueue if kept is None else ():
         hook(job)
 
@@ -46,12 +49,6 @@ def for_job(
                 clean[values.name(key)] = _text(value)
         except ValueError as error:
             raise _refusal(task, key, error) from None
-    if any(len(text) >= secret_values.DISTINCTIVE for text in clean.values()):
-        # Middleware, or the caller of `using`, may have copied a secret into a label.
-        secrets = secret_values.of_call(secret, args, kwargs)
-        for key, text in clean.items():
-            if secret_values.repeats(text, secrets):
-                clean[key] = secret_keys.digest(text)
     return json.dumps(clean, ensure_ascii=False) if clean else None
 
 

@@ -17,7 +17,7 @@ from djbus.store.declarations import Declared
 from djbus.store.rows import Extras
 from djbus.tasks import registry
 from djbus.tasks.definition import OwnTask
-from djbus.tasks.serialization import codec, overrides, secret_keys, secret_values
+from djbus.tasks.serialization import codec, overrides, secret_keys
 from djbus.tasks.serialization.secret_arguments import SecretArguments
 from djbus.tasks.serialization.tags import TAG
 
@@ -82,18 +82,15 @@ class Call:
                 text = secret_keys.fill(limit.key, self._named, self._secret)
             else:
                 text = _text(self._call(limit.key))
-                text = secret_keys.digest(text) if self._uses_secret(limit.key, text) else text
+                text = secret_keys.digest(text) if self._is_given_secret(limit.key) else text
         except ValueError as error:
             raise self._refusal("key", limit, error) from error.__cause__
         return names.of(kind, text)
 
-    def _uses_secret(self, function: Callable[..., object], text: str) -> bool:
-        """Whether a key's function asks for a secret by name, or its result repeats one."""
-        wanted = _names_taken_by(overrides.loaded(function))
-        if wanted and any(self._secret.has_name(one) for one in wanted.names if one in self._named):
-            return True
-        secrets = secret_values.of_call(self._secret, self._bound.args, self._bound.kwargs)
-        return secret_values.repeats(text, secrets)
+    def _is_given_secret(self, function: Callable[..., object]) -> bool:
+        """Names alone decide, since the same text must make the same key in every call."""
+        by_name = self._by_name_for(overrides.loaded(function))
+        return any(map(self._secret.has_name, self._named if by_name is None else by_name))
 
     def _size(self, limit: Concurrency | RateLimit) -> int:
         size: Size = limit.limit

@@ -156,7 +156,7 @@ def _store(task: OwnTask, row: JobRow) -> results.Result:
         row = row._replace(template=row.template._replace(run_after=None, delay=None))
     caller = Caller()
     batch = batches.open_batch(caller)
-    if task.after or (batch is not None and row.is_unique):
+    if task.after or (batch is not None and row.extras.on_conflict == "replace"):
         needed = dependencies.After()
         after = needed.add(task) if task.after else []
         # A refusal must undo what the call did to the holder of its key.

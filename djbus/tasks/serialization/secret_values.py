@@ -14,7 +14,7 @@ from djbus.tasks.serialization.tags import REDACTED, Event
 # A shorter value would match by chance all over a traceback.
 _SHORTEST = 3
 # A value of this length does not turn up by chance, even inside a longer word.
-DISTINCTIVE = 8
+_DISTINCTIVE = 8
 
 
 def of_call(secret: SecretArguments, args: Sequence[Any], kwargs: Mapping[str, Any]) -> set[str]:
@@ -47,10 +47,12 @@ def inside(secret: SecretArguments, value: object, *, is_secret: bool = False) -
         yield str(value)
 
 
-def repeats(text: str, secrets: set[str]) -> bool:
-    """Whether a key or a label holds a secret that is too long to be there by chance."""
-    folded = text.casefold()
-    return any(len(one) >= DISTINCTIVE and one.casefold() in folded for one in secrets)
+def repeats(
+    text: str, secret: SecretArguments, args: Sequence[Any], kwargs: Mapping[str, Any]
+) -> bool:
+    """Whether the text holds a secret of the call that is too long to be there by chance."""
+    secrets = of_call(secret, args, kwargs) if len(text) >= _DISTINCTIVE else ()
+    return any(len(one) >= _DISTINCTIVE and one.casefold() in text.casefold() for one in secrets)
 
 
 class Scrubber:
@@ -105,15 +107,11 @@ class Scrubber:
         ):
             return []
         spelt = {one for secret in secrets for one in _spellings(secret) if len(one) >= _SHORTEST}
-        return [
-            one if len(one) >= DISTINCTIVE else _as_a_word(one)
-            for one in sorted(spelt, key=len, reverse=True)
-            if one not in REDACTED
-        ]
-
-
-def _as_a_word(text: str) -> re.Pattern[str]:
-    return re.compile(rf"(?<![^\W_]){re.escape(text)}(?![^\W_])")
+        texts = sorted((one for one in spelt if one not in REDACTED), key=len, reverse=True)
+        patterns: list[str | re.Pattern[str]] = [one for one in texts if len(one) >= _DISTINCTIVE]
+        if words := "|".join(map(re.escape, texts[len(patterns) :])):
+            patterns.append(re.compile(rf"(?<![^\W_])(?:{words})(?![^\W_])"))
+        return patterns
 
 
 def _spellings(secret: str) -> set[str]:
@@ -121,5 +119,5 @@ def _spellings(secret: str) -> set[str]:
     quoted = (repr(secret), ascii(secret), json.dumps(secret))
     encoded = secret.encode(errors="replace")
     in_urls = (quote(encoded), quote(encoded, safe=""), quote_plus(encoded))
-    parts = (part for part in secret.split() if len(part) >= DISTINCTIVE)
+    parts = (part for part in secret.split() if len(part) >= _DISTINCTIVE)
     return {secret, secret.strip(), *(one[1:-1] for one in quoted), *in_urls, *parts}
