@@ -42,8 +42,8 @@ _NAME = re.compile(r"\bdjbus_(\w+)")
 
 @cache
 def digest() -> str:
-    parts = [_PINNED, repr(_columns()), *_sources().values()]
-    return hashlib.sha256("".join(parts).encode()).hexdigest()[:8]
+    text = "".join(map(_expand, _sources().values()))
+    return hashlib.sha256(text.encode()).hexdigest()[:8]
 
 
 @cache
@@ -60,19 +60,21 @@ def bind(sql: str) -> str:
 
 def definitions(schema: str) -> dict[str, str]:
     """The CREATE statement of each routine and type, by its name in the database."""
-    return {name(routine): _expand(source, schema) for routine, source in _sources().items()}
+    return {
+        name(routine): bind(_expand(source)).replace("{set}", digest()).replace("{schema}", schema)
+        for routine, source in _sources().items()
+    }
 
 
-def _expand(source: str, schema: str) -> str:
+def _expand(source: str) -> str:
+    """Fill in all that is the same in every database. The digest is taken of the result."""
     source = _COLUMN_LIST.sub(
         lambda found: ", ".join((found[1] or "") + column for column in _columns()[found[2]]),
-        bind(source),
+        source,
     )
     # A column that a later release adds may be named like a variable, which would be an error.
     source = _PLPGSQL_BODY.sub(r"\g<0> #variable_conflict use_variable", source)
-    return (
-        source.replace("{pinned}", _PINNED).replace("{set}", digest()).replace("{schema}", schema)
-    )
+    return source.replace("{pinned}", _PINNED)
 
 
 def _columns() -> dict[str, list[str]]:
