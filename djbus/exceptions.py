@@ -91,7 +91,7 @@ class JobExpired(BusError):
     """The last error in the result of a job that did not start before it expired."""
 
 
-def _delay(owner: str, value: float | timedelta) -> float:
+def _delay(owner: str, value: float | timedelta | str) -> float:
     try:
         return values.delay(value)
     except ValueError as error:
@@ -106,7 +106,7 @@ class Retry(BusError):
 
     delay: float | None = None
 
-    def __init__(self, delay: float | timedelta | None = None) -> None:
+    def __init__(self, delay: float | timedelta | str | None = None) -> None:
         super().__init__(delay)
         self.delay = None if delay is None else _delay("Retry", delay)
 
@@ -121,7 +121,7 @@ class Snooze(BusError):
     # The default is for a subclass whose `__init__` does not call this one.
     delay = 60.0
 
-    def __init__(self, delay: float | timedelta) -> None:
+    def __init__(self, delay: float | timedelta | str) -> None:
         super().__init__(delay)
         self.delay = _delay("Snooze", delay)
 

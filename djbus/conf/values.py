@@ -21,6 +21,11 @@ _TRUTH = {
     **dict.fromkeys(("false", "no", "off", "0"), False),
 }
 _AMOUNT = re.compile(r"(\d{1,9}(?:\.\d+|,\d\d?)?|\.\d+) ?([a-z]+)(?:,? (?:and )?|,)?")
+# This is how Python prints a timedelta. "1:30" is left out, as it may be hours or minutes.
+_CLOCK = re.compile(r"(\d{1,6} days?,? )?\d{1,6}:[0-5]\d:[0-5]\d(\.\d{1,6})?")
+_SEPARATOR = "[,;\r\n\N{FULLWIDTH COMMA}\N{FULLWIDTH SEMICOLON}\N{IDEOGRAPHIC COMMA}]"
+_LIST_LITERAL = re.compile(r"""\[((?=.*[,"'])[^\[\]]*)\]""", re.DOTALL)
+_QUOTED = re.compile(r"""^(["'])(.*)\1$""")
 _UNITS = {
     name: seconds
     for seconds, names in {
@@ -76,7 +81,8 @@ def duration(value: object, least: float = 0, most: float = LONGEST_DURATION) ->
     """Read seconds from a number, a timedelta, or text such as "30s" or "1h 30min"."""
     result = value.total_seconds() if isinstance(value, timedelta) else _finite(value)
     if result is None and isinstance(value, str):
-        result = seconds_in(value)
+        clock = parse_duration(value.strip()) if _CLOCK.fullmatch(value.strip()) else None
+        result = seconds_in(value) if clock is None else clock.total_seconds()
     if result is None or not least <= result <= most:
         top = "100 years" if most == LONGEST_DURATION else f"{most:g} s"
         forms = 'seconds or a timedelta, or text such as "5m"'
@@ -132,16 +138,24 @@ def _is_line(text: str) -> bool:
 
 
 def split(text: str) -> list[str]:
-    """Split text at commas and line ends, and drop the blanks."""
-    return [part for one in re.split(r"[,\n]", text) if (part := one.strip())]
+    """Split a list that was typed as text: `a, b`, `a; b`, one name a line, or `["a", "b"]`."""
+    text = text.removeprefix("\ufeff").strip()
+    if literal := _LIST_LITERAL.fullmatch(text):
+        text = literal[1]
+    return [_QUOTED.sub(r"\2", part) for part in _parts(_SEPARATOR, text)]
+
+
+def _parts(separator: str, text: str) -> list[str]:
+    return [part for one in re.split(separator, text) if (part := one.strip())]
 
 
 def names(value: object) -> tuple[str, ...]:
     """Read names from a string or a list of strings, each of which may list several: "a, b"."""
-    items = [value] if isinstance(value, str) else value
+    items = (split(value) or [""]) if isinstance(value, str) else value
     if not isinstance(items, list | tuple | set | frozenset):
         raise refusal("a string or a list of strings", value)
-    listed = ((split(item) or [""]) if isinstance(item, str) else [item] for item in items)
+    # An item of a real list is split only at commas and line ends, so it can hold any other name.
+    listed = ((_parts("[,\n]", one) or [""]) if isinstance(one, str) else [one] for one in items)
     return tuple(dict.fromkeys(name(one) for parts in listed for one in parts))
 
 

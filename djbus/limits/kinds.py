@@ -77,7 +77,7 @@ class RateLimit:
     """
 
     limit: Size
-    per: float | timedelta = 1
+    per: float | timedelta | str = 1
     key: Key = None
 
     def __post_init__(self) -> None:

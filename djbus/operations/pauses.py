@@ -56,7 +56,7 @@ def pause(
     reason: str = "",
     *,
     task: AnyTask | str | None = None,
-    until: datetime | timedelta | float | None = None,
+    until: datetime | timedelta | float | str | None = None,
     by: str = "",
 ) -> None:
     """Start no more jobs of a queue, or of one task: `djbus.pause("mail", reason="SMTP is down")`.

@@ -49,7 +49,7 @@ class Stream:
         data: object,
         event: str = "message",
         coalesce: str | int | None = None,
-        window: float | timedelta = WINDOW,
+        window: float | timedelta | str = WINDOW,
     ) -> None:
         """Send a `SafeString` as HTML, other text escaped, and the rest as JSON, on commit.
 
@@ -72,11 +72,11 @@ class Stream:
         data: object,
         event: str = "message",
         coalesce: str | int | None = None,
-        window: float | timedelta = WINDOW,
+        window: float | timedelta | str = WINDOW,
     ) -> None:
         await sync_to_async(self.send)(data, event, coalesce, window)
 
-    def url(self, *, user: object = None, expires: float | timedelta | None = None) -> str:
+    def url(self, *, user: object = None, expires: float | timedelta | str | None = None) -> str:
         """Return the signed path for an `EventSource`, which misses nothing sent from now on."""
         caller = Caller()
         # Connect first, or the time that connecting takes would be missing from the request's age.

@@ -23,7 +23,7 @@ def djbus_stream(
     job: object = None,
     batch: object = None,
     user: object = None,
-    expires: float | timedelta | None = None,
+    expires: float | timedelta | str | None = None,
 ) -> str:
     """A stream's URL for the request's user: `sse-connect="{% djbus_stream "order" 7 %}"`."""
     return stream(*parts, job=job, batch=batch).url(user=_viewer(context, user), expires=expires)

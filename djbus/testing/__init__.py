@@ -68,7 +68,7 @@ def drain(*, scheduled: bool = False, raise_errors: bool = True, max_jobs: int =
             return runs
 
 
-def advance(duration: float | timedelta) -> None:
+def advance(duration: float | timedelta | str) -> None:
     """Make it as if that long had passed for jobs and schedules. `drain()` runs what is due."""
     seconds = read_option("The duration of advance()", values.duration, duration)
     caller = Caller()

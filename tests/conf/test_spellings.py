@@ -12,6 +12,7 @@ from tests.tasks.samples import echo
 DURATIONS = {
     0.25: ["250ms", "0.25 s", ".25s"],
     30: ["30s", " 30 Seconds\n", "30\xa0SEC", "30"],
+    93_600: ["26:00:00", "1 day, 2:00:00"],
     5400: ["90m", "1h 30min", "1H30M", "1 hour, 30 minutes", "1 hour and 30 min", "PT1H30M"],
 }
 
@@ -49,3 +50,14 @@ def test_redact_adds_to_a_list_that_covers_djangos(settings):
     names = ["ssn", "iban", "password", "access_key", "passphrase", "auth", "signature", *djangos]
 
     assert [name for name in [*names, "order_id"] if not is_secret(name)] == ["order_id"]
+
+
+@pytest.mark.parametrize(
+    "text", ["a; b", "a\uff0cb", "a\u3001b", "\ufeffa\rb", '["a", "b"]', "[a,b]", "'a', 'b'"]
+)
+def test_a_list_is_read_however_it_was_typed(text):
+    assert values.names(text) == ("a", "b")
+
+
+def test_an_item_of_a_real_list_keeps_its_punctuation():
+    assert values.names(["a;b", "'c'", "[d]"]) == ("a;b", "'c'", "[d]")

@@ -10,7 +10,7 @@ from djbus.cli.subcommands import Options, Subcommand, argument, subcommand
 from djbus.cli.terminal import Terminal
 from djbus.conf import values
 from djbus.insight import questions
-from djbus.insight.base import inputs, moments
+from djbus.insight.base import inputs
 from djbus.insight.base.shapes import Shape
 from djbus.insight.base.snapshot import reading
 from djbus.insight.base.wording import Name, RevisionName, listed
@@ -75,8 +75,7 @@ def _deploy_row(entry: Shape) -> list[object]:
 
 def _seconds(typed: object) -> float:
     try:
-        in_words = moments.span(str(typed))
-        return values.duration(typed if in_words is None else in_words)
+        return values.duration(typed)
     except ValueError:
         advice = f"--timeout must be a duration such as 90, 90s or 15m, not {values.brief(typed)}."
         raise Exit.USAGE.error(advice) from None

@@ -43,11 +43,7 @@ def end(typed: str, now: datetime) -> datetime | float | None:
 
 def span(typed: str) -> float | None:
     """Parse a duration such as "2h", "1 hour 30 min" or "PT2H" into seconds."""
-    text = " ".join(typed.lower().split())
-    with suppress(ValueError, OverflowError):
-        if re.fullmatch(r"p.*\d.*", text) and (iso := dateparse.parse_duration(text.upper())):
-            return iso.total_seconds()
-    return values.seconds_in(text)
+    return values.seconds_in(typed)
 
 
 def _coming(text: str, now: datetime) -> datetime:
