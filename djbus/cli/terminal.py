@@ -60,7 +60,7 @@ class Terminal:
         try:
             user = getpass.getuser()
         except (KeyError, OSError):
-            user = f"uid {os.getuid()}"
+            user = f"uid {os.getuid()}" if hasattr(os, "getuid") else "unknown"
         return f"{user}@{socket.gethostname()} (command line)"
 
     def answer(self, shape: object, show: Callable[[], object]) -> None:

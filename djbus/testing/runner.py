@@ -22,7 +22,7 @@ from djbus.store.claims import Range
 from djbus.store.outcomes import Setback
 from djbus.tasks import batches, registry, results
 from djbus.tasks.execution import breaker_input, reports
-from djbus.tasks.execution.executor import Executor
+from djbus.tasks.execution.executor import Executor, JobSlot
 from djbus.tasks.reporting import operator_signals
 from djbus.workflows import followups
 
@@ -53,6 +53,9 @@ class PunctualTicker(Ticker):
 
 
 class Runner:
+    # Without a slot, no timeout applies.
+    slot: JobSlot | None = None
+
     def __init__(self, raise_errors: bool) -> None:
         self._raise_errors = raise_errors
         # The number of jobs that were due, but that their limits did not let start.
@@ -128,7 +131,7 @@ class Runner:
     def _run(self, caller: Caller, claim: claims.Claim) -> reports.Report:
         executor = Executor(idle_limit=0, must_commit=not caller.connection.in_atomic_block)
         with _as_if_autocommit(caller.connection) as hooks:
-            report = executor.run(claim)
+            report = executor.run(claim, self.slot)
         if breaker := conf.current().breaker:
             for change in breakers.record(
                 caller, breaker, breaker_input.attempts(breaker, [report])

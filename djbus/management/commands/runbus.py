@@ -1,4 +1,7 @@
 import argparse
+import os
+import select
+import signal
 import sys
 from typing import Any
 
@@ -10,10 +13,16 @@ from djbus.conf import values
 from djbus.conf.reading import GROUP
 from djbus.conf.schema import WorkerGroup
 from djbus.exceptions import BusError
-from djbus.runtime import logs, main, reloader
-from djbus.runtime.process import spawn, terminal
 
 _SIZING = ("processes", "threads", "coroutines", "queues")
+_UNIX_FEATURES = (
+    (select, "poll"),
+    (os, "register_at_fork"),
+    (signal, "pthread_sigmask"),
+    (signal, "SIGHUP"),
+    (signal, "SIGKILL"),
+    (signal, "SIGUSR2"),
+)
 
 
 def _lowercase(text: str) -> str:
@@ -22,7 +31,8 @@ def _lowercase(text: str) -> str:
 
 class Command(BaseCommand):
     help = "Run djbus's workers and scheduler until stopped."
-    _command = spawn.module_command()
+    # The command line, if the process was started to be `runbus`.
+    _command: tuple[str, ...] | None = None
 
     def add_arguments(self, parser: CommandParser) -> None:
         sizing = parser.add_argument_group(
@@ -45,7 +55,7 @@ class Command(BaseCommand):
         add("--health-port", metavar="N", help="Serve /livez, /readyz and /metrics on this port.")
         add("--health-host", default="127.0.0.1", help="And on this address (default: loopback).")
         add("--log-format", type=_lowercase, choices=("text", "json"), default="text")
-        add("--child", choices=main.ROLES, help=argparse.SUPPRESS)
+        add("--child", help=argparse.SUPPRESS)
 
     def run_from_argv(self, argv: list[str]) -> None:
         if argv == sys.argv:
@@ -58,54 +68,84 @@ class Command(BaseCommand):
         return super().execute(*args, **options)
 
     def handle(self, *args: Any, **options: Any) -> None:
-        terminal.ignore_closed_output()
+        if options["reload"] and (options["burst"] or self._command is None):
+            raise CommandError("--reload works only from the command line, and not with --burst.")
         try:
-            if options["child"]:
-                main.serve_as_child()
-                return
-            launch = self._launch(options)
-            if options["reload"] and not launch.is_reloaded:
-                logs.configure(launch.verbosity, "reloader", launch.log_format)
-                reloader.serve(self._command, one_at_a_time=launch.health is not None)
+            if _is_under_test_runner():
+                _run_in_test(options)
+            elif all(hasattr(module, name) for module, name in _UNIX_FEATURES):
+                self._serve(options)
             else:
-                # Imported here, since children start faster without it.
-                from djbus.telemetry import health_port
-
-                main.supervise(launch, self._print, health_port.export)
+                raise CommandError(
+                    "runbus needs the signals and processes of Linux, macOS or another Unix. On "
+                    "Windows, run it in WSL or a container; the rest of djbus works there as it is."
+                )
         except BusError as error:
             raise CommandError(error) from error
 
-    def _launch(self, options: dict[str, Any]) -> main.Launch:
-        own_process = self._command != spawn.module_command()
-        if options["reload"] and (options["burst"] or not own_process):
-            raise CommandError("--reload works only from the command line, and not with --burst.")
-        try:
-            port = options["health_port"]
-            health = (
-                None if port is None else (options["health_host"], values.whole(port, 0, 65535))
-            )
-        except ValueError as error:
-            raise CommandError(f"--health-port {error}.") from None
-        return main.Launch(
-            self._command,
+    def _serve(self, options: dict[str, Any]) -> None:
+        # Imported here, since only Unix can import them.
+        from djbus.runtime import logs, main, reloader
+        from djbus.runtime.process import spawn, terminal
+
+        terminal.ignore_closed_output()
+        if options["child"]:
+            main.serve_as_child()
+            return
+        launch = main.Launch(
+            self._command or spawn.module_command(),
             _groups(options),
             has_scheduler=options["only"] != "workers",
             burst=options["burst"],
             verbosity=options["verbosity"],
             log_format=options["log_format"],
-            health=health,
+            health=_health_address(options),
             is_reloaded=reloader.is_reloaded(),
-            sets_title=own_process,
+            sets_title=self._command is not None,
         )
+        if options["reload"] and not launch.is_reloaded:
+            logs.configure(launch.verbosity, "reloader", launch.log_format)
+            reloader.serve(launch.command, one_at_a_time=launch.health is not None)
+        else:
+            # Imported here, since children start faster without it.
+            from djbus.telemetry import health_port
+
+            main.supervise(launch, self._print, health_port.export)
 
     def _print(self, text: str) -> None:
         self.stdout.write(text)
         self.stdout.flush()
 
 
+def _is_under_test_runner() -> bool:
+    """Whether `setup_test_environment` is in force, as under Django's runner and pytest-django."""
+    state = getattr(sys.modules.get("django.test.utils"), "_TestState", None)
+    return hasattr(state, "saved_data")
+
+
+def _run_in_test(options: dict[str, Any]) -> None:
+    """A child would read the settings anew, and so reach the real databases and mail server."""
+    from djbus.testing import burst
+
+    groups = _groups(options)
+    _health_address(options)
+    if not options["burst"]:
+        raise CommandError("In a test, runbus needs --burst. Or use djbus.testing.drain().")
+    burst.run(groups, has_scheduler=options["only"] != "workers")
+
+
+def _health_address(options: dict[str, Any]) -> tuple[str, int] | None:
+    if (port := options["health_port"]) is None:
+        return None
+    try:
+        return options["health_host"], values.whole(port, 0, 65535)
+    except ValueError as error:
+        raise CommandError(f"--health-port {error}.") from None
+
+
 def _listed(given: str | list[str]) -> list[str]:
     lists = [given] if isinstance(given, str) else given
-    return values.split(",".join(lists))
+    return [name for text in lists for name in values.split(text)]
 
 
 def _groups(options: dict[str, Any]) -> tuple[WorkerGroup, ...]:
