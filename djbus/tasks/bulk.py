@@ -100,8 +100,8 @@ class _Writer:
         given, args, kwargs = spec
         if not (known := self._builders.get(id(given))):
             backend = given.get_backend()
-            # A job that runs inline, or goes to another backend, is enqueued by itself.
-            if single.inline_runner.current or not isinstance(backend, Backend):
+            # A job that runs inline, or whose backend has its own `enqueue`, is enqueued by itself.
+            if single.inline_runner.current or type(backend).enqueue is not Backend.enqueue:
                 self._flush()
                 self._ids.append(spec.enqueue().id)
                 return

@@ -17,6 +17,7 @@ from typing import (
     TypeAlias,
     TypeVar,
     Unpack,
+    cast,
 )
 
 from asgiref.sync import sync_to_async
@@ -154,6 +155,9 @@ class Task(_Base[P, R]):
         return routing.require().enqueue(self, args, kwargs)
 
     async def aenqueue(self, /, *args: P.args, **kwargs: P.kwargs) -> "Enqueued[P, R]":
+        backend = self.get_backend()
+        if type(backend).aenqueue is not compat.BaseTaskBackend.aenqueue:
+            return cast("Enqueued[P, R]", await backend.aenqueue(self, list(args), kwargs))
         return await sync_to_async(routing.require().enqueue)(self, args, kwargs)
 
 
