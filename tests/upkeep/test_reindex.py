@@ -1,13 +1,18 @@
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import pytest
 from django.core.management.base import CommandError
 from django.db import connections, transaction
 
-from djbus import Unique, task
-from djbus.models import FinishedJob
+import djbus
+from djbus import Unique, task, testing
+from djbus.db.caller import Caller
+from djbus.exceptions import DuplicateJob
+from djbus.models import FinishedJob, PublishedEvent, RecurringTask
 from djbus.operations import database
-from tests.project.tasks import noop
+from djbus.store import moves
+from tests.project.tasks import fail, noop
 from tests.runtime.test_poolers import pooled  # noqa: F401
 from tests.support.databases import another_database, query
 from tests.support.sites import Site
@@ -18,11 +23,17 @@ INVALID = "SELECT indexrelid::regclass::text FROM pg_index WHERE NOT indisvalid"
 WAITING = "SELECT 1 FROM pg_stat_progress_create_index WHERE phase = 'waiting for old snapshots'"
 
 
-# An index whose condition stops an urgent job between its look for a duplicate and its insert.
+# An index whose condition stops a session between its look for a duplicate and its insert.
 GATE = """
-    CREATE FUNCTION gate(priority int) RETURNS bool IMMUTABLE LANGUAGE plpgsql AS
-    'BEGIN IF priority > 0 THEN PERFORM pg_advisory_xact_lock(1); END IF; RETURN true; END';
-    CREATE INDEX ON djbus_job (id) WHERE gate(priority)
+    CREATE FUNCTION gate(anything text) RETURNS bool IMMUTABLE LANGUAGE plpgsql AS $$ BEGIN
+        IF current_setting('application_name') = 'loser' THEN
+            PERFORM pg_advisory_xact_lock(1);
+        END IF;
+        RETURN true;
+    END $$;
+    CREATE INDEX ON djbus_job (id) WHERE gate(task);
+    CREATE INDEX ON djbus_publishedevent (id) WHERE gate(topic);
+    CREATE INDEX ON djbus_recurringtask (key) WHERE gate(key)
 """
 
 
@@ -87,23 +98,41 @@ def test_build_that_is_under_way_is_not_taken_for_a_leftover(admin):
             blocker.execute("ROLLBACK")
 
 
-def test_duplicates_that_race_during_a_rebuild_of_their_index_make_one_job(admin):
-    keeper = admin()
-    keeper.execute(GATE)
-    # Indexes are written in the order in which they were made.
-    done("djbus_job_unique")
-    interrupt(admin(), admin(), "REINDEX INDEX CONCURRENTLY djbus_job_unique")
-    keeper.execute("SELECT pg_advisory_lock(1)")
-    with ThreadPoolExecutor(1) as pool:
-        loser = pool.submit(only_one.using(priority=1).enqueue)
-        pool.submit(connections.close_all)
-        try:
-            wait_for(lambda: query("SELECT 1 FROM pg_locks WHERE NOT granted"))
-            winner = only_one.enqueue()
-        finally:
-            keeper.execute("SELECT pg_advisory_unlock(1)")
+def test_duplicates_that_race_during_a_rebuild_of_their_index_meet_no_integrity_error(admin):
+    def race(first, second):
+        with ThreadPoolExecutor(1) as pool:
+            keeper.execute("SELECT pg_advisory_lock(1)")
+            pool.submit(query, "SELECT set_config('application_name', 'loser', false)")
+            loser = pool.submit(first)
+            pool.submit(connections.close_all)
+            try:
+                wait_for(lambda: query("SELECT 1 FROM pg_locks WHERE NOT granted"))
+                winner = second()
+            finally:
+                keeper.execute("SELECT pg_advisory_unlock(1)")
+        return loser.result(), winner
 
-    assert loser.result().id == winner.id
+    dead = fail.using(max_attempts=1, unique=Unique("only")).enqueue()
+    testing.drain(raise_errors=False)
+    (keeper := admin()).execute(GATE)
+    for index in ("djbus_job_unique", "djbus_event_once", "djbus_recurringtask_pkey"):
+        # Indexes are written in the order in which they were made.
+        keeper.execute(f"REINDEX INDEX CONCURRENTLY {index}")
+        interrupt(keeper, admin(), f"REINDEX INDEX CONCURRENTLY {index}")
+        keeper.execute("RESET lock_timeout")
+
+    loser, winner = race(only_one.enqueue, only_one.enqueue)
+    assert loser.id == winner.id
+    djbus.cancel(winner)
+    copies, winner = race(lambda: moves.copy(Caller(), [int(loser.id)]), only_one.enqueue)
+    assert copies == []
+    djbus.cancel(winner)
+    with pytest.raises(DuplicateJob):
+        race(partial(djbus.redrive, dead), only_one.enqueue)
+    race(*[partial(djbus.publish, "paid", event_id=7)] * 2)
+    assert PublishedEvent.objects.count() == 1
+    race(*(partial(djbus.schedule, "a", djbus.job(noop), "@daily", description=n) for n in "12"))
+    assert RecurringTask.objects.get().definition["description"] == "1"
 
 
 def test_role_that_does_not_own_them_gets_sql_for_one_that_does(admin, clerk):

@@ -44,15 +44,25 @@ BEGIN
                 e.body ->> 'replayed_from', e.jobs, CASE WHEN p_outbox IS NULL THEN moment END,
                 p_outbox
             FROM numbered e ORDER BY e.body ->> 'id' COLLATE "C", e.entry
-            ON CONFLICT (event_id) DO NOTHING RETURNING event.id, event.published_at
+            -- `enqueue_unique` says why no target is named.
+            ON CONFLICT DO NOTHING RETURNING event.id, event.published_at
         )
         SELECT e.entry, e.number, s.published_at, d.job_row, d.rank - 1 AS slot,
             (e.jobs -> (d.rank::integer - 1) -> 1)::bigint AS job_id
-        FROM numbered e JOIN stored s ON s.id = e.number
+        FROM numbered e LEFT JOIN stored s ON s.id = e.number
         LEFT JOIN jsonb_array_elements(e.body -> 'drafts') WITH ORDINALITY d (job_row, rank)
-            ON true
+            ON s.id IS NOT NULL
         ORDER BY (d.job_row ->> 'extras')::jsonb #>> '{limits,unique}' COLLATE "C", e.entry, d.rank
     LOOP
+        IF delivery.published_at IS NULL THEN
+            -- An event that was left out for its number, and not for its id, would be lost.
+            IF EXISTS (SELECT FROM djbus_publishedevent e WHERE e.id = delivery.number) THEN
+                RAISE unique_violation USING MESSAGE = format(
+                    'djbus_publishedevent_id_seq gave %s, which is taken', delivery.number
+                );
+            END IF;
+            CONTINUE;
+        END IF;
         entry := delivery.entry;
         slot := delivery.slot;
         published := extract(epoch FROM delivery.published_at);

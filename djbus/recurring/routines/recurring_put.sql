@@ -16,14 +16,24 @@ BEGIN
     INSERT INTO djbus_recurringtask AS t (
         key, digest, definition, cursor, due_at, ahead, disabled_by, failures, error
     ) VALUES (p_key, p_digest, p_definition, moment, moment, '0', '', 0, '')
-    ON CONFLICT (key) DO UPDATE SET
+    -- `enqueue_unique` says why no target is named.
+    ON CONFLICT DO NOTHING;
+    IF FOUND THEN
+        RETURN 'written';
+    END IF;
+    PERFORM FROM djbus_recurringtask t WHERE t.key = p_key FOR NO KEY UPDATE;
+    IF NOT FOUND THEN
+        -- The entry was deleted just after the insert had met it.
+        RETURN djbus_recurring_put(p_key, p_digest, p_definition);
+    END IF;
+    UPDATE djbus_recurringtask t SET
         digest = p_digest, definition = p_definition, failures = 0, error = '',
         due_at = CASE WHEN t.disabled_at IS NULL THEN moment END,
         cursor = CASE
             WHEN (t.definition - 'description') #- '{call,labels}'
                 = (p_definition - 'description') #- '{call,labels}' THEN t.cursor
             ELSE greatest(t.cursor, moment + t.ahead) END
-    WHERE p_digest IS NOT NULL OR t.digest IS NULL;
+    WHERE t.key = p_key AND (p_digest IS NOT NULL OR t.digest IS NULL);
     RETURN CASE WHEN FOUND THEN 'written' ELSE 'declared' END;
 END
 $$;

@@ -42,7 +42,8 @@ BEGIN
         FROM originals c
         -- Jobs are inserted by unique key, as in `enqueue_each`, so that the two cannot deadlock.
         ORDER BY c.limits ->> 'unique' COLLATE "C", c.new_id
-        ON CONFLICT (unique_key) WHERE unique_key IS NOT NULL DO NOTHING
+        -- `enqueue_unique` says why no target is named.
+        ON CONFLICT DO NOTHING
         RETURNING j.id, j.queue, CASE WHEN j.state = 'ready' THEN j.position END
     ), copied_dependencies AS (
         INSERT INTO djbus_dependency (job_id, rank, needs)

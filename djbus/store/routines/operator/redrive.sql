@@ -34,7 +34,8 @@ BEGIN
         JOIN djbus_deadjob d ON d.id = n.id AND d.id = ANY (ids),
             nullif(coalesce(p_edit -> 'limits', d.limits), 'null') e (limits)
         ORDER BY e.limits ->> 'unique' COLLATE "C", d.id
-        ON CONFLICT (unique_key) WHERE unique_key IS NOT NULL DO NOTHING
+        -- `enqueue_unique` says why no target is named.
+        ON CONFLICT DO NOTHING
         RETURNING j.id, j.queue, j.position
     ), gone AS (
         DELETE FROM djbus_deadjob d WHERE d.id = ANY (ARRAY(SELECT r.id FROM revived r))
@@ -54,7 +55,9 @@ BEGIN
             LATERAL (SELECT coalesce(p_edit -> 'limits', d.limits) ->> 'unique') k (name)
         WHERE d.id = ANY (ids)
     LOOP
-        IF holder IS NULL THEN
+        IF EXISTS (SELECT FROM djbus_job j WHERE j.id = job_id) THEN
+            RAISE unique_violation USING MESSAGE = format('A live job has the id %s too', job_id);
+        ELSIF holder IS NULL THEN
             -- The holder has given up the key since the statement above.
             RETURN QUERY SELECT * FROM djbus_redrive(ARRAY[job_id], p_queue, p_edit);
         ELSE
