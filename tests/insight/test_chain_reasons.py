@@ -12,7 +12,7 @@ from djbus.insight.base.wording import Count, JobId
 from djbus.insight.jobs import circumstances, explain
 from djbus.insight.jobs import reads as job_reads
 from djbus.insight.limits import locks, waiters
-from djbus.models import FinishedJob
+from djbus.models import DeadJob, FinishedJob
 from djbus.operations import steps
 from djbus.store.outcomes import Success
 from djbus.workflows import followups
@@ -77,6 +77,20 @@ def test_health_names_a_dead_job_for_as_long_as_others_wait_for_it():
     assert findings() == [f"Jobs wait for job {dead.id}, which is dead."]
     djbus.cancel(waiting)
     assert findings() == []
+
+
+def test_health_finds_a_dead_job_behind_newer_ones_and_behind_its_cancelled_dependants():
+    old, other = died(), died()
+    after(old), after(other), after(give.using(delay=HOUR).enqueue(1))
+    for _ in range(11):
+        djbus.cancel(after(old))
+    newer = DeadJob.objects.get(pk=died().id)
+    row = {field.name: getattr(newer, field.name) for field in DeadJob._meta.fields}
+    DeadJob.objects.bulk_create(DeadJob(**row | {"id": newer.id + n}) for n in range(1, 1001))
+
+    [found] = [one for one in djbus.health().reasons if one.code == "waiting_for_dead"]
+
+    assert str(found) == f"Jobs wait for 2 dead jobs, such as job {other.id}."
 
 
 def test_holder_that_a_limit_blocks_gives_its_own_reason():

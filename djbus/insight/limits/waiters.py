@@ -78,15 +78,22 @@ _DEAD_HEADS = """
         WHERE j.order_key = head.order_key AND j.id > head.id AND j.process IS NULL OFFSET 0
     )
 """
+# The two indexes take turns to skip to each other's next id, so the shorter bounds the cost.
 _DEAD_DEPENDENCIES = """
-    SELECT dead.id FROM (
-        SELECT d.id FROM djbus_deadjob d ORDER BY d.finished_at DESC, d.id DESC LIMIT 1000
-    ) dead WHERE EXISTS (
-        SELECT FROM (
-            SELECT d.job_id FROM djbus_dependency d WHERE d.needs = dead.id
-            ORDER BY d.job_id DESC LIMIT 10
-        ) waiter WHERE EXISTS (SELECT FROM djbus_job j WHERE j.id = waiter.job_id OFFSET 0)
+    WITH RECURSIVE met (dead, needed) AS (
+        SELECT NULL::bigint, max(d.id) FROM djbus_deadjob d
+        UNION ALL
+        SELECT dead.id, (SELECT max(d.needs) FROM djbus_dependency d WHERE d.needs <= dead.id)
+        FROM met, LATERAL (
+            SELECT d.id FROM djbus_deadjob d
+            WHERE d.id <= met.needed - (met.dead IS NOT DISTINCT FROM met.needed)::integer
+            ORDER BY d.id DESC LIMIT 1
+        ) dead WHERE met.needed IS NOT NULL
     )
+    SELECT met.dead FROM met WHERE met.dead = met.needed AND EXISTS (
+        SELECT FROM djbus_dependency d WHERE d.needs = met.dead
+            AND EXISTS (SELECT FROM djbus_job j WHERE j.id = d.job_id OFFSET 0) OFFSET 0
+    ) LIMIT 1000
 """
 
 
@@ -129,5 +136,5 @@ def behind_the_dead(snapshot: Snapshot) -> list[tuple[str, int]]:
 
 
 def dead_dependencies(snapshot: Snapshot) -> list[int]:
-    """List those of the newest dead jobs that other jobs wait for."""
+    """List up to 1,000 dead jobs that other jobs wait for, the newest first."""
     return [job for (job,) in snapshot.rows(_DEAD_DEPENDENCIES)]
