@@ -1,5 +1,6 @@
 """No callback or dependant takes work for done that was deduplicated, put off or rolled back."""
 
+from contextvars import copy_context
 from functools import partial
 
 import pytest
@@ -7,9 +8,10 @@ from django.db import transaction
 
 import djbus
 from djbus import testing
-from djbus.exceptions import DuplicateJob, JobNotFound
+from djbus.exceptions import DuplicateJob, JobNotFound, WrongState
 from djbus.models import Job
 from tests.limits.desk import Desk
+from tests.support.threads import in_another_thread
 from tests.workflows.tasks import callbacks, called_back, give, step
 
 pytestmark = pytest.mark.django_db
@@ -108,3 +110,18 @@ def test_job_that_keeps_no_row_counts_as_succeeded_only_if_it_was_committed(is_b
     with pytest.raises(JobNotFound, match=f"job {undone.id}"):
         give.using(after=undone).enqueue(3)
     assert testing.drain() == 1
+
+
+@either_way
+@pytest.mark.django_db(transaction=True)
+def test_thread_of_a_batch_block_cannot_enqueue_what_the_batch_would_not_wait_for(enqueue):
+    call = djbus.job(give, 1)
+    with djbus.batch():
+        context = copy_context()
+        with pytest.raises(WrongState, match="outside its transaction"):
+            in_another_thread(context.run, enqueue, call)
+    assert not Job.objects.exists()
+
+    with djbus.batch() as later:
+        in_another_thread(context.run, enqueue, call)
+    assert (Job.objects.count(), later.counts().total) == (1, 0)
