@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from itertools import pairwise
+from math import inf
 
 from benchmarks.soak.evidence import Evidence
 from benchmarks.soak.kinds import KINDS, PER, Kind
@@ -28,7 +29,7 @@ def ended(evidence: Evidence) -> Iterator[str]:
         key_of.update(dict.fromkeys(jobs, call.key))
         outcomes = {evidence.endings[job].outcome for job in jobs if job in evidence.endings}
         wanted = "dead" if KINDS[call.kind].doomed else "succeeded"
-        if call.due and outcomes != {wanted}:
+        if call.due and not KINDS[call.kind].cancelled and outcomes != {wanted}:
             fate = ", ".join(sorted(outcomes)) or ("did not end" if jobs else "never ran")
             yield f"{token} ({call.kind}) {fate}."
     for name in evidence.witnessed:
@@ -43,16 +44,19 @@ def rollbacks(evidence: Evidence) -> Iterator[str]:
     """No job ran that was rolled back, deduplicated or never asked for."""
     for token in evidence.runs_of.keys() - evidence.calls.keys():
         yield f"{token} ran, but no commit made it."
-    for job in evidence.endings.keys() - {run.job for run in evidence.history.runs}:
+    known = {job for token, job in evidence.history.numbered.items() if token in evidence.calls}
+    for job in evidence.endings.keys() - known - {run.job for run in evidence.history.runs}:
         yield f"Job {job} ended, but is in no entry of the ledger."
 
 
 def atomic(evidence: Evidence) -> Iterator[str]:
-    """The write of each atomic job happened once."""
+    """The write of each atomic job happened once, or never if it was cancelled."""
     owed = {
         token
         for token, call in evidence.calls.items()
-        if KINDS[call.kind].atomic and (call.due or token in evidence.runs_of)
+        if KINDS[call.kind].atomic
+        and not KINDS[call.kind].cancelled
+        and (call.due or token in evidence.runs_of)
     }
     for token in owed | evidence.effects.keys():
         if evidence.effects[token] != (token in owed):
@@ -163,6 +167,66 @@ def revision(evidence: Evidence) -> Iterator[str]:
                 yield f"{run.token} ran on {run.revision}."
 
 
+def timeouts(evidence: Evidence) -> Iterator[str]:
+    """No run went on long past its timeout."""
+    for run in evidence.history.runs:
+        if run.has_overrun and (run.job, run.claim) not in evidence.written_off:
+            yield f"Claim {run.claim} of {run.token} was never interrupted."
+
+
+def cancels(evidence: Evidence) -> Iterator[str]:
+    """A cancelled job, and its dependant, ended as cancelled and was never claimed again."""
+    for token, call in evidence.calls.items():
+        if not KINDS[call.kind].cancelled:
+            continue
+        job = evidence.history.numbered[token]
+        ending = evidence.endings.get(job)
+        if ending is None or ending.outcome != "cancelled":
+            yield f"{token} ({call.kind}) {ending.outcome if ending else 'did not end'}."
+        highest = 0 if call.kind == "withdrawn" else evidence.history.cancels.get(job, inf)
+        if any(run.claim > highest for run in evidence.runs_of.get(token, ())):
+            yield f"{token} ({call.kind}) ran after it was cancelled."
+
+
+def outbox(evidence: Evidence) -> Iterator[str]:
+    """Each event in the outbox was relayed once, in the order in which it was written."""
+    newest: dict[str, int] = {}
+    for token, call in evidence.calls.items():
+        if call.kind != "relayed":
+            continue
+        jobs = {run.job for run in evidence.runs_of.get(token, ())}
+        if len(jobs) != 1:
+            yield f"{token} was delivered by {len(jobs)} jobs."
+        elif min(jobs) < newest.get(call.key, 0):
+            yield f"{token} was relayed before an earlier event."
+        else:
+            newest[call.key] = min(jobs)
+
+
+def locks(evidence: Evidence) -> Iterator[str]:
+    """No job that finished while its table was locked ran again, unless a fault hit its process."""
+    hit = {pid for one in evidence.history.hits for pid in one.pids}
+    for run, _ in evidence.repeated:
+        call = evidence.calls.get(run.token)
+        # An atomic job has not finished until it has committed.
+        if run.end is None or run.pid in hit or call is None or KINDS[call.kind].atomic:
+            continue
+        for lock in evidence.history.locks:
+            # A process that lives and loses a claim was taken for silent, as under load.
+            was_silent = run.pid in lock.survivors and (run.job, run.claim) in evidence.written_off
+            if lock.start < run.end < lock.end and not was_silent:
+                yield f"{run.token} finished during a lock, and ran again."
+
+
+def signals(evidence: Evidence) -> Iterator[str]:
+    """Repeated signals cut off no job that ended within the drain time."""
+    for run in evidence.history.runs:
+        claim = run.job, run.claim
+        is_owed = evidence.history.signalled.get(claim) and claim not in evidence.written_off
+        if is_owed and not run.has_returned:
+            yield f"{run.token} was cut off before the drain time was up."
+
+
 def leftovers(evidence: Evidence) -> Iterator[str]:
     """No job, lock, open batch, session or process was left, and every drain exited with 0."""
     yield from evidence.leftovers
@@ -170,7 +234,8 @@ def leftovers(evidence: Evidence) -> Iterator[str]:
 
 RULES = (
     *(commits, ended, rollbacks, atomic, fence, overlap),
-    *(concurrency, rate, unique, order, sequence, once, revision, leftovers),
+    *(concurrency, rate, unique, order, sequence, once, revision),
+    *(timeouts, cancels, outbox, locks, signals, leftovers),
 )
 
 

@@ -2,7 +2,8 @@
 
 import threading
 import time
-from contextlib import ExitStack
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from typing import Any, Self
 
 import psycopg
@@ -75,6 +76,18 @@ class Database:
         [(parameters, names)] = self.query(routines.bind(_SIGNATURE))
         unfenced = _UNFENCED.format(parameters=parameters, arguments=", ".join(names))
         self.query(routines.bind(unfenced))
+
+    @contextmanager
+    def history_locked(self) -> Iterator[None]:
+        with psycopg.connect(self.primary.url, options="-c lock_timeout=200") as session:
+            while True:
+                # A request that stayed in line would stall a rescue that the holder waits for.
+                with suppress(psycopg.errors.LockNotAvailable, psycopg.errors.DeadlockDetected):
+                    session.execute("LOCK djbus_finishedjob")
+                    break
+                session.rollback()
+                time.sleep(0.2)
+            yield
 
     def crash(self, down_for: float) -> None:
         with self._whole:

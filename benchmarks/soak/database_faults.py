@@ -12,9 +12,17 @@ if TYPE_CHECKING:
 
 
 class DatabaseFaults:
-    NAMES = ("crash-postgres", "fail-over", "cut", "freeze", "lose-replies", "doubt-commits")
+    NAMES = (
+        "crash-postgres",
+        "fail-over",
+        "cut",
+        "freeze",
+        "lose-replies",
+        "doubt-commits",
+        "lock-table",
+    )
     # The longest wait before one, in leases. No host is written off within a lease of an outage.
-    LULL = 2.0
+    LULL = 1.5
 
     def __init__(self, stage: Stage, random: Random, producer: "Producer") -> None:
         self._stage, self._random, self._producer = stage, random, producer
@@ -42,6 +50,15 @@ class DatabaseFaults:
         self._stage.sleep(self._leases(0.6, 1.6))
         for link in frozen:
             link.thaw()
+
+    def lock_table(self) -> None:
+        """No success can be stored, for longer than the watchdog bears with a stalled worker."""
+        stage = self._stage
+        with stage.database.history_locked():
+            stage.ledger.record("locked")
+            stage.sleep(2.5 * stage.lease)
+            alive = [one.pid for host in stage.hosts for one in host.processes()]
+            stage.ledger.record("unlocked", alive)
 
     def lose_replies(self) -> None:
         """Lose the reply to a claim, an outcome and an atomic job's commit that went through."""

@@ -4,6 +4,7 @@ import json
 from collections import Counter, defaultdict
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 from typing import TYPE_CHECKING
 
 from benchmarks.soak import kinds
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
 _UNFINISHED = {
     "live jobs": "djbus_job",
     "locks on keys": "djbus_lock",
+    "events in the outbox": "djbus_outboxevent",
     "follow-ups": "djbus_followup",
     "unread endings": "djbus_ending",
     "unread changes to batches": "djbus_batchchange",
@@ -72,6 +74,16 @@ class Evidence:
             if call.token not in transaction.deduplicated
         ]
         return {call.token: call for call in (*enqueued, *self._deploys(), *self._ticks())}
+
+    @cached_property
+    def repeated(self) -> list[tuple[Run, Run]]:
+        """Each run that did not fail by itself and yet was followed by another, with that one."""
+        return [
+            (run, later)
+            for runs in self.runs_of.values()
+            for run, later in pairwise(sorted(runs, key=lambda run: run.claim))
+            if run.has_returned or run.end is None
+        ]
 
     def standing(self, token: str) -> list[Run]:
         """Its runs whose claims were not written off."""

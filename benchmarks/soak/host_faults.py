@@ -1,6 +1,7 @@
 """What befalls the hosts. Each fault ends with all three running again."""
 
 import signal
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from random import Random
@@ -34,6 +35,7 @@ class HostFaults:
 
     def kill_worker(self) -> None:
         with self._hostage() as (_, host, captive):
+            self._stage.ledger.record("hit", "kill-worker", [captive.pid])
             host.signal(signal.SIGKILL, captive.pid)
 
     def kill_scheduler(self) -> None:
@@ -43,15 +45,18 @@ class HostFaults:
 
         host = self._random.choice(self._stage.hosts)
         self._stage.wait_for("a scheduler to kill", kill)
+        self._stage.ledger.record("hit", "kill-scheduler", [])
 
     def kill_supervisor(self) -> None:
         """Its children must end by themselves."""
         with self._hostage() as (_, host, _):
+            self._stage.note_hit("kill-supervisor", host)
             host.supervisor.kill()
             self._replace(host)
 
     def kill_host(self) -> None:
         with self._hostage() as (_, host, _):
+            self._stage.note_hit("kill-host", host)
             host.signal_all(signal.SIGKILL)
             self._replace(host)
 
@@ -59,6 +64,7 @@ class HostFaults:
         """Beyond 1.9 leases, the watchdog replaces it."""
         leases = self._random.uniform(0.3, 2.2)
         with self._hostage() as (_, host, captive):
+            self._stage.ledger.record("hit", "stop-worker", [captive.pid])
             host.signal(signal.SIGSTOP, captive.pid)
             self._stage.sleep(leases * self._stage.lease)
             host.signal(signal.SIGCONT, captive.pid)
@@ -66,6 +72,7 @@ class HostFaults:
     def stop_supervisor(self) -> None:
         """Its workers run on while they are written off."""
         with self._hostage() as (hold, host, captive):
+            self._stage.note_hit("stop-supervisor", host)
             host.supervisor.send_signal(signal.SIGSTOP)
             self._wait_for_rerun(hold, captive)
             host.supervisor.send_signal(signal.SIGCONT)
@@ -79,6 +86,7 @@ class HostFaults:
 
         stage = self._stage
         with self._hostage() as (hold, host, captive):
+            stage.note_hit("stop-host", host)
             host.signal_all(signal.SIGSTOP)
             self._wait_for_rerun(hold, captive)
             host.signal_all(signal.SIGCONT)
@@ -90,9 +98,27 @@ class HostFaults:
         # A rollout that another overtakes owes nothing, so the last must have had its turn.
         self._stage.wait_for("the deploy tasks", lambda: has_deployed(self._stage))
         self._stage.new_revision()
+        first = self._drain_beside_a_job()
+        self._stage.start(first)
         for host in self._random.sample(self._stage.hosts, len(self._stage.hosts)):
-            self._stage.drain(host)
-            self._stage.start(host)
+            if host is not first:
+                self._stage.drain(host)
+                self._stage.start(host)
+
+    def _drain_beside_a_job(self) -> Host:
+        """Repeat the signals to a host whose job then ends well within the drain time."""
+        stage = self._stage
+        with self._hostage() as (_, host, captive):
+            stage.note_hit("drain", host)
+            began = time.monotonic()
+            host.supervisor.send_signal(signal.SIGTERM)
+            for number in (signal.SIGTERM, signal.SIGHUP, signal.SIGTERM):
+                host.signal_all(number)
+                stage.sleep(0.08 * stage.lease)
+        is_in_time = time.monotonic() - began < stage.lease / 2
+        stage.ledger.record("signalled", captive.job, captive.claim, is_in_time)
+        stage.signal_until_ended(host)
+        return host
 
     def _replace(self, host: Host) -> None:
         host.supervisor.wait()

@@ -13,6 +13,8 @@ class Kind:
     unique: bool = False
     # It ends as a dead job.
     doomed: bool = False
+    # It ends as a cancelled job.
+    cancelled: bool = False
     # The kind of job that its run or its death enqueues.
     sequel: str | None = None
 
@@ -38,11 +40,17 @@ KINDS = {
     "dependant": Kind(),
     "delivery": Kind(),
     "booking": Kind(atomic=True, ordered=True),
+    "relayed": Kind(atomic=True, ordered=True),
+    "overdue": Kind(atomic=True, slots=1),
+    "stopped": Kind(atomic=True, cancelled=True),
+    "withdrawn": Kind(cancelled=True),
     "hostage": Kind(atomic=True, slots=1, ordered=True),
     "tick": Kind(atomic=True),
     "deploy": Kind(atomic=True),
 }
 
+# The alias whose outbox the hosts relay.
+OUTBOX = "shop"
 SUBSCRIBERS = ("delivery", "booking")
 EVERY_SECOND = {"cron": "* * * * * *", "interval": "every 1s"}
 

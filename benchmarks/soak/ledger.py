@@ -46,8 +46,27 @@ class Run:
     claim: int
     claimed_at: float
     revision: str
+    pid: int
     start: int
     end: int | None = None
+    # Whether its code came to its end without an error, and whether that was long past its timeout.
+    has_returned: bool = False
+    has_overrun: bool = False
+
+
+class Hit(NamedTuple):
+    """A fault that was aimed at these processes."""
+
+    fault: str
+    pids: list[int]
+    line: int
+
+
+class TableLock(NamedTuple):
+    start: int
+    end: int
+    # The processes that were alive at its end.
+    survivors: list[int]
 
 
 @dataclass
@@ -56,6 +75,14 @@ class History:
     runs: list[Run] = field(default_factory=list)
     revisions: list[str] = field(default_factory=list)
     faults: list[str] = field(default_factory=list)
+    hits: list[Hit] = field(default_factory=list)
+    locks: list[TableLock] = field(default_factory=list)
+    # By token, the ids of the jobs that may end without a run.
+    numbered: dict[str, int] = field(default_factory=dict)
+    # By job, the highest claim that it may have had when its cancel was acknowledged.
+    cancels: dict[int, int] = field(default_factory=dict)
+    # (job, claim) of each run that met repeated signals, and whether it was let go in time.
+    signalled: dict[tuple[int, int], bool] = field(default_factory=dict)
 
 
 class Ledger:
@@ -72,14 +99,29 @@ class Ledger:
 
     def read(self) -> History:
         history = History()
-        transactions, running = history.transactions, {}
+        transactions, running, locked_at = history.transactions, {}, 0
         for line, entry in self._entries():
             match entry:
-                case ["started", token, job, claim, claimed_at, revision]:
-                    running[job, claim] = run = Run(token, job, claim, claimed_at, revision, line)
+                case ["started", token, job, claim, claimed_at, revision, pid]:
+                    run = Run(token, job, claim, claimed_at, revision, pid, line)
+                    running[job, claim] = run
                     history.runs.append(run)
-                case ["ended", job, claim]:
-                    running[job, claim].end = line
+                case ["ended", job, claim, has_returned]:
+                    running[job, claim].end, running[job, claim].has_returned = line, has_returned
+                case ["overran", job, claim]:
+                    running[job, claim].has_overrun = True
+                case ["numbered", token, job]:
+                    history.numbered[token] = job
+                case ["cancelled", job, claim]:
+                    history.cancels.setdefault(job, claim)
+                case ["signalled", job, claim, is_in_time]:
+                    history.signalled[job, claim] = is_in_time
+                case ["hit", fault, pids]:
+                    history.hits.append(Hit(fault, pids, line))
+                case ["locked"]:
+                    locked_at = line
+                case ["unlocked", survivors]:
+                    history.locks.append(TableLock(locked_at, line, survivors))
                 case ["begun", name, calls]:
                     transactions[name] = Transaction([Call(*call) for call in calls])
                 case ["deduplicated", name, token, existing]:

@@ -8,7 +8,7 @@ from typing import Any
 
 import djbus
 from benchmarks.soak import tasks
-from benchmarks.soak.kinds import KINDS, SUBSCRIBERS
+from benchmarks.soak.kinds import KINDS, OUTBOX, SUBSCRIBERS
 from benchmarks.soak.ledger import Call
 
 _QUEUES = ("default", "mail", "reports")
@@ -23,6 +23,10 @@ class Parcel:
     # Run in the transaction, in order.
     steps: list[Callable[[], object]] = field(default_factory=list)
     deduplicated: dict[str, int] = field(default_factory=dict)
+    # By token, the ids of the jobs that may end without a run.
+    numbered: dict[str, int] = field(default_factory=dict)
+    # The alias of its transaction.
+    alias: str = "default"
 
     def call(self, kind: str, key: str = "", after: tuple[str, ...] = (), due: bool = True) -> Call:
         self.calls.append(call := Call(f"{self.name}.{len(self.calls)}", kind, key, after, due))
@@ -125,6 +129,28 @@ def events(parcel: Parcel) -> None:
     parcel.steps.append(partial(djbus.publish_many, published))
 
 
+def outbox(parcel: Parcel) -> None:
+    key, parcel.alias = parcel.key("relayed", 8), OUTBOX
+    calls = [parcel.call("relayed", key) for _ in parcel.some(12)]
+    published = [("outbox.sold", {"token": call.token, "key": key}) for call in calls]
+    parcel.steps.append(partial(djbus.publish_many, published, using=OUTBOX))
+
+
+def cancelled(parcel: Parcel) -> None:
+    """The script cancels one job as it runs and one as it waits, which takes a dependant along."""
+
+    def step() -> None:
+        first = tasks.stopped.enqueue(tokens[0])
+        second = tasks.withdrawn.using(delay=86_400).enqueue(tokens[1])
+        third = tasks.withdrawn.using(after=second).enqueue(tokens[2])
+        parcel.numbered.update(
+            zip(tokens, (int(one.id) for one in (first, second, third)), strict=True)
+        )
+
+    tokens = [parcel.call(kind).token for kind in ("stopped", "withdrawn", "withdrawn")]
+    parcel.steps.append(step)
+
+
 def hostages(parcel: Parcel) -> None:
     """The first is held. The second waits on its keys, and shows if they are freed too soon."""
     calls = [parcel.call("hostage", parcel.name) for _ in range(2)]
@@ -144,4 +170,7 @@ DECK: tuple[Callable[[Parcel], None], ...] = (
     partial(batch, fails=True),
     graph,
     events,
+    outbox,
+    partial(keyed, "overdue", 8, 2),
+    cancelled,
 )

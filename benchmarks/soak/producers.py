@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable, Iterator
 from random import Random
 
-from django.db import Error, connection, transaction
+from django.db import Error, connections, transaction
 
 from benchmarks.soak import parcels
 from benchmarks.soak.ledger import Ledger
@@ -42,7 +42,7 @@ class Producer:
                     pass
                 over.wait(began + (self.jobs - before) / rate() - time.monotonic())
         finally:
-            connection.close()
+            connections.close_all()
 
     def parcel(self, fill: Callable[[Parcel], None] | None = None) -> Parcel:
         parcel = Parcel(f"{self._name}-{next(self._numbers)}", self._random)
@@ -57,7 +57,7 @@ class Producer:
         self._ledger.record("begun", parcel.name, parcel.calls)
         outcome = "rolled back"
         try:
-            with transaction.atomic():
+            with transaction.atomic(parcel.alias):
                 self._write(parcel)
                 if regret:
                     raise Regret
@@ -67,7 +67,7 @@ class Producer:
         except Regret:
             pass
         except Error:
-            connection.close()
+            connections.close_all()
             time.sleep(0.1)
         self._ledger.record(outcome, parcel.name)
         if outcome == "committed":
@@ -88,7 +88,7 @@ class Producer:
         def step() -> None:
             self._ledger.record("begun", parcel.name, parcel.calls)
             try:
-                with transaction.atomic():
+                with transaction.atomic(parcel.alias):
                     self._write(parcel)
                     raise Regret
             except Regret:
@@ -99,12 +99,16 @@ class Producer:
         return step
 
     def _write(self, parcel: Parcel) -> None:
-        with connection.cursor() as cursor:
+        with connections[parcel.alias].cursor() as cursor:
             # An earlier transaction that was given up on may still be about to commit.
-            cursor.execute("SELECT pg_advisory_xact_lock(hashtext(%s))", [self._name])
+            cursor.execute(
+                "SELECT pg_advisory_xact_lock(hashtext(%s))", [self._name + parcel.alias]
+            )
             # The witness: whatever its producer was told, it committed if and only if this did.
             cursor.execute("INSERT INTO soak_witness VALUES (%s)", [parcel.name])
         for step in parcel.steps:
             step()
         for token, existing in parcel.deduplicated.items():
             self._ledger.record("deduplicated", parcel.name, token, existing)
+        for token, job in parcel.numbered.items():
+            self._ledger.record("numbered", token, job)

@@ -8,7 +8,7 @@ from contextlib import suppress
 from functools import partial
 from random import Random
 
-from django.db import Error, connection
+from django.db import Error, connections
 
 import djbus
 from benchmarks.soak import evidence, kinds
@@ -27,6 +27,10 @@ _BACKLOG = 5000
 
 _ENDED = "SELECT (SELECT count(*) FROM djbus_finishedjob) + (SELECT count(*) FROM djbus_deadjob)"
 _BEHIND = "SELECT FROM djbus_recurringtask WHERE cursor < to_timestamp(%s)"
+_TO_CANCEL = """
+    SELECT id FROM djbus_job WHERE cancelled_by IS NULL
+        AND (task ~ 'stopped$' AND state = 'running' OR task ~ 'withdrawn$' AND state = 'scheduled')
+"""
 
 
 class Script:
@@ -111,7 +115,7 @@ class Script:
                 self._stage.ledger.record("fault", name)
                 getattr(faults, name.replace("-", "_"))()
         finally:
-            connection.close()
+            connections.close_all()
 
     def _finish(self, *futures: Future[None]) -> None:
         pending = set(futures)
@@ -121,6 +125,7 @@ class Script:
                 future.result()
             [self._backlog] = self._stage.database.column("SELECT count(*) FROM djbus_job")
             self._redrive()
+            self._cancel()
 
     def _redrive(self) -> None:
         """A job that was caught in three crashes is dead, as promised, and needs an operator."""
@@ -128,6 +133,14 @@ class Script:
         for job in self._stage.database.column(sql):
             self._redriven.add(job)
             _attempt(partial(djbus.redrive, job))
+
+    def _cancel(self) -> None:
+        database = self._stage.database
+        for job in database.column(_TO_CANCEL):
+            if _attempt(partial(djbus.cancel, job)):
+                # A job that is gone from the live table can be claimed no more.
+                for claim in database.column("SELECT claim FROM djbus_job WHERE id = %s", job):
+                    self._stage.ledger.record("cancelled", job, claim)
 
     def _settle(self, ticks_until: float) -> None:
         """Whatever does not come about here, the checker reports."""
@@ -144,9 +157,10 @@ class Script:
         while left != [] and time.monotonic() - changed_at < PATIENCE / 2:
             stage.sleep(0.2)
             self._redrive()
+            self._cancel()
             before, left = left, evidence.unfinished(database)
             changed_at = changed_at if left == before else time.monotonic()
-        connection.close()
+        connections.close_all()
 
     def _say(self, message: str) -> None:
         sys.stderr.write(f"{time.monotonic() - self._began:6.1f} s  {message}\n")
@@ -157,5 +171,5 @@ def _attempt(action: Callable[[], object]) -> bool:
     with suppress(Error, djbus.BusError):
         action()
         return True
-    connection.close()
+    connections.close_all()
     return False

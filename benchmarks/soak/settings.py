@@ -21,10 +21,11 @@ SECRET_KEY = "soak"
 USE_TZ = True
 TIME_ZONE = "UTC"
 INSTALLED_APPS = ["djbus", "benchmarks.soak"]
-DATABASES = {"default": _given["database"]}
+DATABASES = {"default": _given["database"], kinds.OUTBOX: dict(_given["database"])}
 TASKS = {"default": {"BACKEND": "djbus.Backend"}}
 DJBUS = {
     "REVISION": _revision,
+    "OUTBOX": [kinds.OUTBOX],
     "LEASE": _given["lease"],
     "DRAIN": _given["lease"],
     # An outage fails the attempts of atomic jobs, which must not run out of them.

@@ -75,6 +75,9 @@ class Stage:
         self.revisions.append(f"r{len(self.revisions) + 1}")
         self.ledger.record("deployed", self.revisions[-1])
 
+    def note_hit(self, fault: str, host: Host) -> None:
+        self.ledger.record("hit", fault, [one.pid for one in host.processes()])
+
     def start(self, host: Host) -> None:
         host.start(self.revisions[-1])
 
@@ -89,8 +92,16 @@ class Stage:
     def drain(self, *hosts: Host) -> None:
         for host in hosts:
             self.wait_until_up(host)
-            host.supervisor.send_signal(signal.SIGTERM)
-        self.wait_for("a drain", lambda: None not in [host.supervisor.poll() for host in hosts])
+            self.note_hit("drain", host)
+        self.signal_until_ended(*hosts)
+
+    def signal_until_ended(self, *hosts: Host) -> None:
+        def have_ended() -> bool:
+            for host in hosts:
+                host.supervisor.send_signal(signal.SIGTERM)
+            return None not in [host.supervisor.poll() for host in hosts]
+
+        self.wait_for("a drain", have_ended)
         for host in hosts:
             if status := host.supervisor.returncode:
                 self.mishaps.append(f"{host.name} ended its drain with status {status}.")

@@ -11,7 +11,8 @@ _MOST_SHOWN = 5
 
 def tables(evidence: Evidence, breaches: dict[str, list[str]]) -> list[Table]:
     history = evidence.history
-    calls = [call for token, call in evidence.calls.items() if token in evidence.runs_of]
+    seen = evidence.runs_of.keys() | history.numbered.keys()
+    calls = [call for token, call in evidence.calls.items() if token in seen]
     rules = [
         [rule.__name__, rule.__doc__ or "", f"{len(breaches[rule.__name__]):,}"]
         for rule in checker.RULES
@@ -20,10 +21,27 @@ def tables(evidence: Evidence, breaches: dict[str, list[str]]) -> list[Table]:
     return [
         _counts("Jobs", "kind", Counter(call.kind for call in calls)),
         _counts("Faults", "fault", Counter(history.faults)),
+        _kills(evidence),
         _counts("Totals", "of", _totals(evidence)),
         Table("Rules", ["rule", "promise", "breaches"], rules),
         *([Table("Some breaches", ["rule", "breach"], shown)] if shown else []),
     ]
+
+
+def _kills(evidence: Evidence) -> Table:
+    """For each kill, the runs of its processes that were repeated after it."""
+    rows = []
+    for hit in evidence.history.hits:
+        if hit.fault.startswith("kill-"):
+            runs = [
+                run
+                for run, later in evidence.repeated
+                if run.pid in hit.pids and later.start > hit.line
+            ]
+            finished = sum(run.has_returned for run in runs)
+            counts = (len(runs) - finished, finished, len(runs))
+            rows.append([f"{len(rows) + 1}. {hit.fault}", *(f"{n:,}" for n in counts)])
+    return Table("Kills", ["kill", "were running", "had returned", "repeated runs"], rows)
 
 
 def _totals(evidence: Evidence) -> dict[str, int]:
@@ -45,6 +63,8 @@ def _totals(evidence: Evidence) -> dict[str, int]:
         "transactions rolled back": fates["rolled back", False],
         "transactions in doubt that had committed": fates["in doubt", True],
         "transactions in doubt that had not": fates["in doubt", False],
+        "jobs cancelled": sum(one.outcome == "cancelled" for one in evidence.endings.values()),
+        "runs that met repeated signals": len(history.signalled),
         "claims written off": len(evidence.written_off),
         "runs written off": len(lost_runs),
         "jobs redriven after dying of crashes": len(evidence.redriven),

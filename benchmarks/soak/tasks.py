@@ -1,6 +1,7 @@
 """The soak's tasks. Each records its runs in the ledger, and returns its token and claim number."""
 
 import asyncio
+import os
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -36,14 +37,16 @@ def options(name: str, key: str = "{key}") -> dict[str, Any]:
 def noted(kind: str, token: str) -> Iterator[Receipt]:
     claim = running.get()
     claimed_at = claim.receipt.claimed_at.timestamp()
-    ledger.record("started", token, claim.id, claim.number, claimed_at, settings.DJBUS["REVISION"])
+    revision, has_returned = settings.DJBUS["REVISION"], False
+    ledger.record("started", token, claim.id, claim.number, claimed_at, revision, os.getpid())
     try:
         if KINDS[kind].atomic:
             with connection.cursor() as cursor:
                 cursor.execute("INSERT INTO soak_effect VALUES (%s)", [token])
         yield [token, claim.number]
+        has_returned = True
     finally:
-        ledger.record("ended", claim.id, claim.number)
+        ledger.record("ended", claim.id, claim.number, has_returned)
 
 
 def work(kind: str, token: str, seconds: float = 0, *, fails_once: bool = False) -> Receipt:
@@ -117,6 +120,36 @@ def unique(token: str, key: str, seconds: float) -> Receipt:
 @djbus.task(**options("ordered"))
 def ordered(token: str, key: str, seconds: float) -> Receipt:
     return work("ordered", token, seconds, fails_once=token.endswith("7"))
+
+
+@djbus.task(**options("overdue"), timeout=0.2)
+def overdue(token: str, key: str, seconds: float) -> Receipt:
+    with noted("overdue", token) as receipt:
+        if djbus.current_job().attempt == 1:
+            # It counts steps, since a clock would run on while its process is stopped.
+            for _ in range(1000):
+                time.sleep(0.01)
+            ledger.record("overran", running.get().id, running.get().number)
+        return receipt
+
+
+@djbus.task(**options("stopped"))
+def stopped(token: str) -> Receipt:
+    """It runs until the script cancels it, and then returns as if it had succeeded."""
+    job = djbus.current_job()
+    with noted("stopped", token) as receipt:
+        for _ in range(500):
+            if job.cancelled:
+                return receipt
+            if job.stopping:
+                break
+            time.sleep(0.02)
+        raise djbus.Snooze(0.1)
+
+
+@djbus.task
+def withdrawn(token: str) -> Receipt:
+    return work("withdrawn", token)
 
 
 @djbus.task(**options("hostage"), priority=100)

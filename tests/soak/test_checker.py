@@ -4,7 +4,7 @@ from collections import Counter
 
 import pytest
 
-from benchmarks.soak import checker
+from benchmarks.soak import checker, summary
 from benchmarks.soak.evidence import Ending, Evidence
 from benchmarks.soak.kinds import KINDS
 from benchmarks.soak.ledger import Call, Ledger
@@ -30,13 +30,13 @@ class Story:
         if outcome == "committed" if commits is None else commits:
             self.witnessed.add(name)
 
-    def start(self, token, claim=1, *, at=0.0, revision="r1"):
+    def start(self, token, claim=1, *, at=0.0, revision="r1", pid=1):
         job = self.jobs.setdefault(token, len(self.endings) + len(self.jobs) + 1)
-        self.ledger.record("started", token, job, claim, at, revision)
+        self.ledger.record("started", token, job, claim, at, revision, pid)
 
-    def end(self, token, claim=1, *, stored=True):
+    def end(self, token, claim=1, *, stored=True, returns=True):
         job, kind = self.jobs[token], KINDS[self.kinds.get(token) or token.split("/")[0]]
-        self.ledger.record("ended", job, claim)
+        self.ledger.record("ended", job, claim, returns)
         if stored:
             self.effects.update([token] * kind.atomic)
             success = Ending("succeeded", claim, (token, claim))
@@ -57,12 +57,14 @@ class Story:
     def write_off(self, token, claim=1):
         self.written_off.add((self.jobs[token], claim))
 
-    def broken(self, ticking=(99.5, 101.5)):
-        evidence = Evidence(
+    def evidence(self, ticking=(99.5, 101.5)):
+        return Evidence(
             self.ledger.read(), self.witnessed, self.effects, self.endings,
             self.written_off, self.redriven, ticking, self.leftovers,
         )  # fmt: skip
-        return {rule for rule, breaches in checker.check(evidence).items() if breaches}
+
+    def broken(self, **facts):
+        return {rule for rule, found in checker.check(self.evidence(**facts)).items() if found}
 
 
 @pytest.fixture
@@ -273,6 +275,105 @@ def test_deploy_tasks_run_for_each_revision_and_on_it(story):
     story.run("deploy/always/r2", revision="r1")
 
     assert story.broken() == {"revision"}
+
+
+@pytest.mark.parametrize(("overruns", "broken"), [(False, set()), (True, {"timeouts"})])
+def test_run_is_interrupted_at_its_timeout(story, overruns, broken):
+    story.enqueue(Call("a", "overdue", "key"))
+    story.start("a")
+    if overruns:
+        story.ledger.record("overran", story.jobs["a"], 1)
+    story.end("a", stored=False, returns=overruns)
+    story.run("a", claim=2)
+
+    assert story.broken() == broken
+
+
+@pytest.mark.parametrize(
+    ("kind", "claims", "outcome", "writes", "broken"),
+    [
+        ("stopped", [1], "cancelled", 0, set()),
+        ("stopped", [1], "dead", 0, {"cancels"}),
+        ("stopped", [1, 2], "cancelled", 0, {"cancels"}),
+        ("stopped", [1], "cancelled", 1, {"atomic"}),
+        ("withdrawn", [], "cancelled", 0, set()),
+        ("withdrawn", [], None, 0, {"cancels"}),
+        ("withdrawn", [1], "cancelled", 0, {"cancels"}),
+    ],
+)
+def test_cancelled_job_stays_cancelled(story, kind, claims, outcome, writes, broken):
+    story.enqueue(Call("a", kind))
+    story.jobs["a"], story.effects["a"] = 99, writes
+    story.ledger.record("numbered", "a", 99)
+    story.ledger.record("cancelled", 99, 1)
+    for claim in claims:
+        story.start("a", claim)
+        story.end("a", claim, stored=False)
+    story.endings.update({99: Ending(outcome, 1)} if outcome else {})
+
+    assert story.broken() == broken
+
+
+@pytest.mark.parametrize(("order", "is_broken"), [("ab", False), ("ba", True), ("a", True)])
+def test_outbox_is_relayed_whole_and_in_order(story, order, is_broken):
+    story.enqueue(*calls("relayed", "ab"))
+    story.run(*order)
+    assert ("outbox" in story.broken()) == is_broken
+
+    story.run_as_another_job("a")
+    assert "outbox" in story.broken()
+
+
+@pytest.mark.parametrize(
+    ("survivors", "is_written_off", "hit", "broken"),
+    [
+        ([], True, [], {"locks"}),
+        ([1], False, [], {"locks"}),
+        ([1], True, [], set()),
+        ([], True, [1], set()),
+    ],
+)
+def test_lock_repeats_no_finished_job(story, survivors, is_written_off, hit, broken):
+    story.enqueue(Call("a", "plain"))
+    story.ledger.record("locked")
+    story.run("a")
+    story.ledger.record("hit", "kill-worker", hit)
+    story.ledger.record("unlocked", survivors)
+    if is_written_off:
+        story.write_off("a")
+    story.run("a", claim=2, pid=2)
+
+    assert story.broken() == broken
+
+
+@pytest.mark.parametrize(
+    ("returns", "is_in_time", "broken"),
+    [(True, True, set()), (False, True, {"signals"}), (False, False, set())],
+)
+def test_repeated_signals_cut_off_no_job(story, returns, is_in_time, broken):
+    story.enqueue(Call("a", "hostage", "key"))
+    story.start("a")
+    story.ledger.record("signalled", story.jobs["a"], 1, is_in_time)
+    story.end("a", stored=False, returns=returns)
+    story.run("a", claim=2)
+
+    assert story.broken() == broken
+
+
+def test_summary_counts_the_runs_that_each_kill_had_repeated(story):
+    story.enqueue(*calls("plain", "abcde"))
+    story.run("a", "b", "c", pid=7)
+    story.start("d", pid=7)
+    story.start("e", pid=7)
+    story.end("e", returns=False)
+    story.ledger.record("hit", "kill-worker", [7])
+    story.ledger.record("hit", "kill-host", [8, 9])
+    story.run(*"bcde", claim=2)
+
+    evidence = story.evidence()
+    [kills] = [t for t in summary.tables(evidence, checker.check(evidence)) if t.title == "Kills"]
+
+    assert kills.rows == [["1. kill-worker", "1", "2", "3"], ["2. kill-host", "0", "0", "0"]]
 
 
 def test_whatever_was_left_is_a_breach(story):

@@ -53,6 +53,7 @@ def test_every_kind_of_job_keeps_its_promises_through_every_kind_of_fault(soak):
     assert set(counts(command, "Rules").values()) == {0}
     assert set(counts(command, "Jobs")) == set(KINDS)
     assert set(counts(command, "Faults")) == set(FAULTS)
+    assert len(counts(command, "Kills")) >= 4
     totals = counts(command, "Totals")
     assert totals["jobs that ended"] >= 500
     del totals["jobs redriven after dying of crashes"]
