@@ -28,7 +28,7 @@ class HostFaults:
         "deploy",
     )
     # The longest wait before one, in leases.
-    LULL = 0.4
+    LULL = 0.25
 
     def __init__(self, stage: Stage, random: Random, producer: "Producer") -> None:
         self._stage, self._random, self._producer = stage, random, producer
