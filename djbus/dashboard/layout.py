@@ -22,6 +22,7 @@ from djbus.db.caller import Caller
 from djbus.exceptions import NotConfigured
 from djbus.insight.base.paging import LAST_PAGE, PAGE_SIZE, Page
 from djbus.insight.base.snapshot import Snapshot, reading
+from djbus.insight.base.table_locks import TableLocked
 from djbus.insight.base.wording import number
 from djbus.streams import names, states, tickets
 from djbus.streams.handle import Stream
@@ -83,6 +84,10 @@ def page(
             try:
                 with reading() as snapshot:
                     content = read(visit, snapshot, *args, **kwargs)
+            except TableLocked as error:
+                # A page that refreshes should show the lock, not that refreshing failed.
+                status = 200 if visit.partial else 503
+                content = Content("notice", {"notice": str(error)}, status=status)
             except (NotConfigured, ProgrammingError) as error:
                 content = Content("notice", {"notice": advice_on(error)}, status=503)
             return show(visit, section, content)

@@ -9,6 +9,7 @@ import django.db
 import psycopg
 
 from djbus import conf
+from djbus.db.refusals import RefusalNotice
 
 logger = logging.getLogger("djbus")
 
@@ -43,6 +44,7 @@ class Loop(ABC):
         complain_at: dict[type[Exception], float] = {}
         # Well inside a lease, so that a living process is back before it can be written off.
         longest_wait = min(conf.current().lease / 8, 2)
+        notice = RefusalNotice(self.name)
         while not self.is_finished():
             if (delay := retry_at - time.monotonic()) <= 0:
                 try:
@@ -54,6 +56,8 @@ class Loop(ABC):
                         self._complain(error)
                     if isinstance(error, psycopg.Error | django.db.Error):
                         self.on_database_error()
+                    if failures:
+                        notice.show(error)
                     self.on_failed_step()
                     delay = min(0.02 * 2 ** min(failures, 10), longest_wait)
                     delay *= random.uniform(0.5, 1)
@@ -62,10 +66,12 @@ class Loop(ABC):
                     if failures:
                         logger.info("The %s has the database again.", self.name)
                         complain_at.clear()
+                        notice.withdraw()
                     failures = 0
                 self.stepped(failed=failures > 0)
             if not self.is_finished():
                 self.pause(max(delay, 0))
+        notice.withdraw()
 
     def _complain(self, error: Exception) -> None:
         if isinstance(error, psycopg.Error):

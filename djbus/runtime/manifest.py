@@ -16,6 +16,7 @@ from djbus.store import declarations
 from djbus.store.declarations import Declared
 from djbus.tasks import registry
 from djbus.tasks.enqueueing import limit_keys
+from djbus.tasks.entries import skipped
 from djbus.tasks.serialization import secret_arguments
 
 _RECONCILE = (
@@ -41,6 +42,8 @@ def read() -> Reading:
     declared = (
         *deploy.read(settings.deploy_tasks, faults, doubts),
         *recurring.read(settings.recurring_tasks, faults),
+        *skipped.declarations("DEPLOY_TASKS", settings.deploy_tasks, faults),
+        *skipped.declarations("RECURRING_TASKS", settings.recurring_tasks, faults),
         *routes.declarations(),
         *limit_keys.declared_sizes(),
         *secret_arguments.declarations(registry.declared()),

@@ -37,12 +37,16 @@ _MOST_QUEUES = 100
 def _read(snapshot: Snapshot) -> list[Metric]:
     in_force = verdict.assess(snapshot).verdict
     verdicts = ((one, one == in_force) for one in get_args(Verdict))
+    figures = snapshot.unless_locked(_figures) or []
+    return [_gauge("verdict", "1 for the verdict in force.", "verdict", verdicts), *figures]
+
+
+def _figures(snapshot: Snapshot) -> list[Metric]:
     owed = sum(one.status not in deploys.DONE for one in deploys.read(snapshot).entries)
     jobs, by_queue = counts.read(snapshot), totals.read(snapshot)
     # Totals are also empty while too many tallies wait, and a zero would then look like a reset.
     may_add_zeros = by_queue or not snapshot.rows("SELECT 1 FROM djbus_tally LIMIT 1")
     return [
-        _gauge("verdict", "1 for the verdict in force.", "verdict", verdicts),
         *_of_jobs(jobs),
         *_of_totals(by_queue, _unused(by_queue, jobs) if may_add_zeros else []),
         *_of_fleet(fleet.read(snapshot)),

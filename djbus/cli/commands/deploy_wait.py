@@ -46,6 +46,9 @@ def wait(terminal: Terminal, timeout: float | None) -> WaitResult:
         views = deploys.of_revision(snapshot, revision, definitions)
     told: dict[str, object] = {}
     while owed := [view for view in views if view.status != "succeeded"]:
+        if faulty := [view for view in owed if view.reason.code == "skipped"]:
+            never = f"An entry can never fire: {faulty[0].reason}"
+            return WaitResult(revision, views, Exit.NO_DATABASE.error(never))
         if stuck := [view for view in owed if view.status in _HOPELESS]:
             causes = "\n".join(f"{view.key} is {view.status}. {view.reason}" for view in stuck)
             return WaitResult(revision, views, Exit.UNHEALTHY.error(causes))

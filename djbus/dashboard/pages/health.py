@@ -1,5 +1,6 @@
 """The Overview page, with the health verdict and the main figures, and the Activity page."""
 
+from functools import partial
 from typing import Any
 
 from djbus import actions
@@ -29,6 +30,9 @@ _PLACES: dict[str, tuple[str, str | None]] = {
     **dict.fromkeys(("deploy", "deploy_failed", "deploy_waiting"), ("deploy", None)),
     **dict.fromkeys(("recurring", "recurring_failing", "recurring_overdue"), ("recurring", None)),
     **dict.fromkeys(("task_paused", "breaker_open", "ordered_behind_dead"), ("locks", None)),
+    "deploy_skipped": ("deploy", None),
+    "recurring_skipped": ("recurring", None),
+    "job_locked": ("jobs", "ready"),
     "outbox_stuck": ("outbox", None),
     "queues": ("queues", None),
     "more_queues": ("queues", None),
@@ -74,11 +78,18 @@ def _finding(reason: Reason) -> dict[str, Any]:
 @page("overview")
 def overview_page(visit: Visit, snapshot: Snapshot) -> Content:
     health = verdict.assess(snapshot)
-    states = worst_first(snapshot)
     context = {
         "verdict": _VERDICTS[health.verdict],
         "tone": markup.tone_of(health.verdict),
         "findings": [_finding(reason) for reason in health.reasons],
+        **(snapshot.unless_locked(partial(_figures, visit)) or {}),
+    }
+    return Content("overview", context)
+
+
+def _figures(visit: Visit, snapshot: Snapshot) -> dict[str, Any]:
+    states = worst_first(snapshot)
+    return {
         "cards": [(card, _place(card.key)) for card in cards.read(snapshot)],
         "queues": queue_table(visit, snapshot, states[:_QUEUES_SHOWN]),
         "more_queues": len(states) > _QUEUES_SHOWN,
@@ -87,7 +98,6 @@ def overview_page(visit: Visit, snapshot: Snapshot) -> Content:
             visit, snapshot, attempts.recent_failures(snapshot, _FAILURES_SHOWN)
         ),
     }
-    return Content("overview", context)
 
 
 class ActivityTable(tables.Table):

@@ -6,10 +6,12 @@ from datetime import datetime
 from functools import cached_property, wraps
 from typing import Any, TypeVar
 
-from django.db import transaction
+from django.db import OperationalError, transaction
+from psycopg.errors import LockNotAvailable
 
 from djbus.db import Rows, routines
 from djbus.db.caller import Caller
+from djbus.insight.base import table_locks
 
 T = TypeVar("T")
 _PLANNER = "SELECT set_config('enable_seqscan', %s, true), set_config('enable_sort', %s, true)"
@@ -18,7 +20,9 @@ _PLANNER = "SELECT set_config('enable_seqscan', %s, true), set_config('enable_so
 class Snapshot:
     def __init__(self, caller: Caller) -> None:
         self._connection = caller.connection
+        self.schema = caller.schema()
         self.memo: dict[object, Any] = {}
+        self.is_locked_out = False
 
     @cached_property
     def now(self) -> datetime:
@@ -34,6 +38,18 @@ class Snapshot:
             cursor.execute(routines.bind(sql), arguments)
             return cursor.fetchall() if cursor.description else []
 
+    def unless_locked(self, read: Callable[["Snapshot"], T]) -> T | None:
+        """Give None if this read, or an earlier one, has met a table that stays locked."""
+        if not self.is_locked_out:
+            try:
+                with transaction.atomic(self._connection.alias):
+                    return read(self)
+            except OperationalError as error:
+                if not isinstance(error.__cause__, LockNotAvailable):
+                    raise
+        self.is_locked_out = True
+        return None
+
     @contextmanager
     def planner_free(self) -> Iterator[None]:
         """Allow scans and sorts, for queries that no index serves."""
@@ -47,20 +63,26 @@ def reading() -> Iterator[Snapshot]:
     """Open a snapshot. Its plans must use indexes, as the live table's statistics mislead.
 
     Inside the caller's own transaction it sees what that sees, and leaves no setting behind.
+    It raises `TableLocked` rather than wait long for a lock.
     """
     caller = Caller()
-    schema, own = caller.schema(), not caller.in_transaction
-    with transaction.atomic(caller.alias):
-        snapshot = Snapshot(caller)
-        if own:
-            snapshot.rows("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY")
-        snapshot.rows(
-            f"{_PLANNER}, set_config('jit', 'off', true), set_config('search_path', %s, true), "
-            "set_config('work_mem', '32MB', true)",
-            ["off", "off", schema],
-        )
-        yield snapshot
-        transaction.set_rollback(True, caller.alias)
+    snapshot, own = Snapshot(caller), not caller.in_transaction
+    try:
+        with transaction.atomic(caller.alias):
+            if own:
+                snapshot.rows("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY")
+            snapshot.rows(
+                f"{_PLANNER}, set_config('jit', 'off', true), set_config('search_path', %s, true), "
+                "set_config('work_mem', '32MB', true), set_config('lock_timeout', %s, true)",
+                ["off", "off", snapshot.schema, f"{table_locks.PATIENCE}s"],
+            )
+            yield snapshot
+            transaction.set_rollback(True, caller.alias)
+    except OperationalError as error:
+        if not isinstance(error.__cause__, LockNotAvailable):
+            raise
+        locks = table_locks.read(snapshot.rows, snapshot.schema)
+        raise table_locks.TableLocked(str(table_locks.unreadable(locks))) from error.__cause__
 
 
 def remembered(read: Callable[[Snapshot], T]) -> Callable[[Snapshot], T]:

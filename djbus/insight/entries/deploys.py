@@ -15,7 +15,7 @@ from djbus.deploy.gate import Member, Situation
 from djbus.insight.base.reasons import Reason
 from djbus.insight.base.snapshot import Snapshot, among, remembered
 from djbus.insight.base.wording import Phrase, say
-from djbus.insight.entries import runs
+from djbus.insight.entries import runs, skipped
 from djbus.insight.entries.deploy_reasons import EntryFacts, describe
 from djbus.insight.processes import fleet
 from djbus.models import Declaration, DeployTask, DeployTaskRun, Manifest
@@ -94,12 +94,16 @@ def _views(
     fired = DeployTaskRun.objects.filter(id__in=among(f.run or 0 for f in situation.facts.values()))
     views = {view.run.key: view for view in runs.with_jobs(snapshot, list(fired))}
     has_scheduler = fleet.read(snapshot).has_scheduler
+    faulty = {one.key: one for one in skipped.read(snapshot) if one.is_deploy}
 
     shown = []
     for key, definition in sorted(situation.definitions.items()):
         state = states.get(key)
         facts = EntryFacts(key, targets[key], key in stored, state, views.get(key))
         status, reason = describe(facts, situation, snapshot.now, has_scheduler=has_scheduler)
+        is_skipped = key in faulty and facts.revision in faulty[key].revisions
+        if is_skipped and not situation.has_fired(key, facts.revision or ""):
+            reason = Reason("skipped", faulty[key].sentence(), {})
         reason.facts.update(key=key, version=definition["version"], revision=facts.revision)
         disabled, error = bool(state and state.disabled_at), state.error if state else ""
         shown.append(EntryView(key, definition, status, reason, facts.is_stored, disabled, error))

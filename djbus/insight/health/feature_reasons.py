@@ -8,7 +8,7 @@ from djbus.insight.base.reasons import OVERDUE_AFTER, Reason, Verdict, finding
 from djbus.insight.base.snapshot import Snapshot
 from djbus.insight.base.wording import JobId, KeyName, Moment, Name, number, say
 from djbus.insight.database import vacuum
-from djbus.insight.entries import deploys, schedules
+from djbus.insight.entries import deploys, schedules, skipped
 from djbus.insight.events import outboxes
 from djbus.insight.limits import holders, waiters
 from djbus.limits import names
@@ -21,6 +21,7 @@ def read(snapshot: Snapshot) -> list[Reason]:
     return [
         *_of_keys(snapshot),
         *_of_graphs(snapshot),
+        *_of_skipped_entries(snapshot),
         *_of_deploys(snapshot),
         *_of_schedules(snapshot),
         *_of_outboxes(snapshot),
@@ -72,6 +73,12 @@ def _of_keys(snapshot: Snapshot) -> Iterator[Reason]:
         )
         phrase = say(pattern, n=number(len(held)), key=KeyName(held[0][0]), job=JobId(held[0][1]))
         yield finding("degraded", "ordered_behind_dead", phrase, keys=len(held))
+
+
+def _of_skipped_entries(snapshot: Snapshot) -> Iterator[Reason]:
+    for one in skipped.read(snapshot)[:_MOST_TASKS_NAMED]:
+        code = "deploy_skipped" if one.is_deploy else "recurring_skipped"
+        yield finding("degraded", code, one.sentence(), entry=one.key)
 
 
 def _of_deploys(snapshot: Snapshot) -> Iterator[Reason]:

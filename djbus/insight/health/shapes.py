@@ -16,14 +16,16 @@ from djbus.models import Activity
 
 
 def status(snapshot: Snapshot) -> Shape:
-    health, counts = verdict.assess(snapshot), listing.counts(Filter())
+    """While a table is locked against reading, there are no figures."""
+    health = verdict.assess(snapshot)
+    counts = snapshot.unless_locked(lambda _: listing.counts(Filter()))
     return {
         "verdict": health.verdict,
         "reasons": health.reasons,
-        "jobs": {state: counts[state] for state in (*listing.LIVE_TABS, "dead")},
+        "jobs": {state: counts[state] for state in (*listing.LIVE_TABS, "dead")} if counts else {},
         "overview": [
             {"key": card.key, "title": card.title, "shown": card.value, "text": card.meaning}
-            for card in cards.read(snapshot)
+            for card in snapshot.unless_locked(cards.read) or ()
         ],
     }
 

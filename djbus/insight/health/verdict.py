@@ -10,6 +10,7 @@ from datetime import datetime
 
 from djbus.conf.language import gettext as _
 from djbus.conf.language import ngettext
+from djbus.insight.base import table_locks
 from djbus.insight.base.reasons import OVERDUE_AFTER, Reason, Verdict, cause_of_death, finding
 from djbus.insight.base.snapshot import Snapshot, reading
 from djbus.insight.base.wording import (
@@ -22,12 +23,18 @@ from djbus.insight.base.wording import (
     role_in_words,
     say,
 )
+from djbus.insight.database import obstacles, row_locks
 from djbus.insight.processes import fleet
 from djbus.insight.processes.fleet import Service
 from djbus.insight.queues import reads as queue_reads
 from djbus.insight.queues.reads import SLOW_AFTER, QueueState
 
 _MOST_QUEUES_NAMED = 10
+# While the database stops workers, these would blame the processes and advise starting others.
+_FOLLOW_FROM_AN_OBSTACLE = (
+    *("no_healthy_worker", "not_claiming", "silent_processes", "nothing_running"),
+    *("process_stalled", "worker_lost", "no_scheduler", "recurring_overdue"),
+)
 _SYMPTOMS = """
     SELECT
         (
@@ -74,6 +81,18 @@ def health() -> Health:
 
 
 def assess(snapshot: Snapshot) -> Health:
+    symptoms = snapshot.unless_locked(_of_tables) or []
+    reasons = obstacles.reasons(snapshot)
+    if any(one.stops_jobs for one in obstacles.read(snapshot)):
+        symptoms = [one for one in symptoms if one.code not in _FOLLOW_FROM_AN_OBSTACLE]
+    if snapshot.is_locked_out and not any(one.code == "table_locked" for one in reasons):
+        reasons.append(finding("degraded", "table_locked", table_locks.unreadable([])))
+    reasons += symptoms
+    reasons.sort(key=_stalls, reverse=True)
+    return Health(reasons[0].facts["verdict"] if reasons else "ok", reasons)
+
+
+def _of_tables(snapshot: Snapshot) -> list[Reason]:
     # That module imports models, and `djbus.health` may be imported before they can be.
     from djbus.insight.health import feature_reasons
 
@@ -81,15 +100,26 @@ def assess(snapshot: Snapshot) -> Health:
     arguments = {"cap": CAP + 1, "living": living}
     [(next_due, unknown, lost, died_lately, newest_death)] = snapshot.rows(_SYMPTOMS, arguments)
     of_queues = [one for queue in queue_reads.worst_first(snapshot) if (one := _of_queue(queue))]
-    reasons = [*of_queues[:_MOST_QUEUES_NAMED], *_of_fleet(snapshot, lost, next_due)]
+    waiting = [queue.name for queue in queue_reads.worst_first(snapshot) if queue.oldest]
+    reasons = [*row_locks.reasons(snapshot, waiting), *of_queues[:_MOST_QUEUES_NAMED]]
+    reasons += _of_fleet(snapshot, lost, next_due)
     reasons += [*_of_jobs(unknown, died_lately, newest_death), *feature_reasons.read(snapshot)]
     if others := len(of_queues[_MOST_QUEUES_NAMED:]):
         pattern = ngettext(
             "%(n)s more queue needs a look.", "%(n)s more queues need a look.", others
         )
         reasons.append(finding("degraded", "more_queues", say(pattern, n=number(others))))
-    reasons.sort(key=lambda reason: reason.facts["verdict"] != "stalled")
-    return Health(reasons[0].facts["verdict"] if reasons else "ok", reasons)
+    if reasons and reasons[0].code == "job_locked":
+        # A lock that leaves workers idle is the cause of their stall, and so must come first.
+        stalled = any(
+            one.code in ("not_claiming", "no_scheduler") and _stalls(one) for one in reasons
+        )
+        reasons[0].facts["verdict"] = "stalled" if stalled else "degraded"
+    return reasons
+
+
+def _stalls(reason: Reason) -> bool:
+    return bool(reason.facts["verdict"] == "stalled")
 
 
 def _of_queue(queue: QueueState) -> Reason | None:

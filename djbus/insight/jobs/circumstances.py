@@ -8,6 +8,9 @@ from typing import NamedTuple
 from djbus.insight.base.reasons import Reason
 from djbus.insight.base.snapshot import Snapshot
 from djbus.insight.base.wording import CAP, Count
+from djbus.insight.database import obstacles, row_locks
+from djbus.insight.database.obstacles import Obstacle
+from djbus.insight.database.row_locks import RowLock
 from djbus.insight.jobs import reads as job_reads
 from djbus.insight.jobs.reads import JobView
 from djbus.insight.limits import holders
@@ -144,6 +147,8 @@ class Circumstances:
     usage: Mapping[int, LimitUsage]
     # For each job that waits for other jobs, or was cancelled because of one.
     chains: Mapping[int, Chain]
+    obstacles: Sequence[Obstacle]
+    row_locks: Mapping[int, RowLock]
     # The reasons of the jobs at which those chains end, unless they wait for jobs too.
     end_reasons: Mapping[int, Reason] = field(default_factory=dict)
 
@@ -166,6 +171,8 @@ def read(snapshot: Snapshot, jobs: Sequence[JobView], chains: Mapping[int, Chain
         holders.of_keys(snapshot, filter(None, keys)),
         holders.usage(snapshot, waiting),
         chains,
+        obstacles.read(snapshot),
+        row_locks.of_jobs(snapshot, (job.id for job in jobs)),
     )
 
 

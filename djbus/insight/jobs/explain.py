@@ -4,10 +4,18 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
+from djbus.insight.base import table_locks
 from djbus.insight.base.reasons import Reason
 from djbus.insight.base.snapshot import Snapshot, reading
 from djbus.insight.base.wording import KeyName, Phrase
-from djbus.insight.jobs import circumstances, outcome_reasons, reads, waiting_reasons
+from djbus.insight.database import obstacles
+from djbus.insight.jobs import (
+    circumstances,
+    database_reasons,
+    outcome_reasons,
+    reads,
+    waiting_reasons,
+)
 from djbus.insight.jobs.circumstances import Circumstances
 from djbus.insight.jobs.reads import JobView
 from djbus.tasks import ids
@@ -28,7 +36,7 @@ def reason_for(job: JobView, world: Circumstances) -> Reason:
         "succeeded": outcome_reasons.succeeded,
         "dead": outcome_reasons.dead,
     }.get(job.state, outcome_reasons.dropped)
-    reason = explain(job, world)
+    reason = database_reasons.instead_of(explain(job, world), job, world)
     if job.expires_at and job.state != "running":
         reason = waiting_reasons.with_expiry(reason, job.expires_at, world.now)
     reason.facts.update(state=job.state, queue=job.queue, task=job.task)
@@ -69,6 +77,17 @@ def single(snapshot: Snapshot, job: int, *, whole: bool = False) -> Explained:
     return explain(snapshot, found)[0]
 
 
+def reason_of(snapshot: Snapshot, job: int) -> Reason:
+    """Explain the job, or name the lock that keeps it from being read."""
+    if found := snapshot.unless_locked(lambda _: single(snapshot, job)):
+        return found.reason
+    phrase, facts = table_locks.unreadable([]), dict.fromkeys(("state", "queue", "task"))
+    for lock in [one for one in obstacles.reasons(snapshot) if one.code == "table_locked"][:1]:
+        phrase += lock.phrase
+        facts |= {name: fact for name, fact in lock.facts.items() if name != "verdict"}
+    return Reason("table_locked", phrase, facts)
+
+
 def why(job: ids.JobRef) -> Reason:
     """Say why a job is in its state, and what happens next. Raises JobNotFound if it is gone.
 
@@ -76,4 +95,4 @@ def why(job: ids.JobRef) -> Reason:
     """
     number = ids.job_id(job)
     with reading() as snapshot:
-        return single(snapshot, number).reason
+        return reason_of(snapshot, number)

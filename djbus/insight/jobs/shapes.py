@@ -72,8 +72,9 @@ def one(snapshot: Snapshot, job: object, paging: Paging, *, with_payloads: bool)
 
 
 def why(snapshot: Snapshot, job: object) -> Shape:
-    found, reason = explain.single(snapshot, inputs.identity(job))
-    return {"id": found.id, "state": found.state, "reason": reason}
+    number = inputs.identity(job)
+    reason = explain.reason_of(snapshot, number)
+    return {"id": number, "state": reason.facts["state"], "reason": reason}
 
 
 def problems(
