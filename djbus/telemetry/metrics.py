@@ -42,6 +42,8 @@ def _read(snapshot: Snapshot) -> list[Metric]:
 
 
 def _figures(snapshot: Snapshot) -> list[Metric]:
+    # A scraper waits longer than a person does, so a brief lock need not cost it the figures.
+    snapshot.rows("SET LOCAL lock_timeout = '5s'")
     owed = sum(one.status not in deploys.DONE for one in deploys.read(snapshot).entries)
     jobs, by_queue = counts.read(snapshot), totals.read(snapshot)
     # Totals are also empty while too many tallies wait, and a zero would then look like a reset.

@@ -54,7 +54,7 @@ def test_no_query_picks_up_a_column_named_like_any_of_its_words(ana, monkeypatch
         for model in apps.get_app_config("djbus").get_models():
             table = model._meta.db_table
             text = " ".join(sql for sql in statements if re.search(rf"\b{table}\b", sql))
-            words = {"later", *re.findall(r"\b[a-z_]+\b", text)} - {"xmin"}
+            words = {"later", *re.findall(r"\b[a-z_]+\b", text)} - {"xmin", "xmax"}
             additions = ", ".join(f'ADD IF NOT EXISTS "{word}" point' for word in words)
             cursor.execute(f"ALTER TABLE IF EXISTS {table} {additions}")
         # PostgreSQL records which columns each view uses.

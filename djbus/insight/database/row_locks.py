@@ -37,16 +37,16 @@ _LOCKERS = """
         ) = 'in progress'
     END ORDER BY j.id
 """
-_ASKED = "SELECT id, xmax FROM djbus_job WHERE id = ANY (%(ids)s::bigint[])"
+_ASKED = "SELECT j.id, j.xmax FROM djbus_job j WHERE j.id = ANY (%(ids)s::bigint[])"
 # A job that is skipped soon comes to be the first in its line.
 _FOREMOST = """
     SELECT head.* FROM unnest(%(queues)s::text[]) q (name), LATERAL (
-        SELECT id, xmax FROM djbus_job WHERE state = 'ready' AND queue = q.name
-        ORDER BY position LIMIT 100
+        SELECT j.id, j.xmax FROM djbus_job j WHERE j.state = 'ready' AND j.queue = q.name
+        ORDER BY j.position LIMIT 100
     ) head UNION ALL (
-        SELECT id, xmax FROM djbus_job WHERE state IN ('scheduled', 'retrying') AND run_at <= now()
-        ORDER BY run_at LIMIT 100
-    ) UNION ALL (SELECT id, xmax FROM djbus_job WHERE state = 'running' LIMIT 2000)
+        SELECT j.id, j.xmax FROM djbus_job j
+        WHERE j.state IN ('scheduled', 'retrying') AND j.run_at <= now() ORDER BY j.run_at LIMIT 100
+    ) UNION ALL (SELECT j.id, j.xmax FROM djbus_job j WHERE j.state = 'running' LIMIT 2000)
 """
 
 
