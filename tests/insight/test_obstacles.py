@@ -112,8 +112,9 @@ def test_connections_that_are_used_up_are_named(worker):
 @contextmanager
 def full_disk():
     """History cannot grow, and the error is that of a full disk."""
+    body = "BEGIN RAISE disk_full; END"
     query(
-        "CREATE FUNCTION no_space() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RAISE disk_full; END';"
+        f"CREATE FUNCTION no_space() RETURNS trigger LANGUAGE plpgsql AS '{body}';"
         "CREATE TRIGGER no_space BEFORE INSERT ON djbus_finishedjob "
         "FOR EACH ROW EXECUTE FUNCTION no_space()"
     )
