@@ -40,10 +40,36 @@ class Session:
 
     def run(self, *calls: Call) -> list[Rows]:
         """One round trip: the statements of a single message share a transaction."""
+        return self.execute(*self._message(calls))
+
+    def rehearse(self, *calls: Call) -> None:
+        """Raise what `run` would, but change nothing. The server's error keeps the connection."""
+        statements, arguments = self._message(calls)
+        statements = f"BEGIN; {statements}; SET CONSTRAINTS ALL IMMEDIATE"
+        try:
+            self._exchange(statements, arguments, None)
+        except BaseException as error:
+            if not getattr(error, "sqlstate", None):
+                self.close()
+            raise
+        finally:
+            if self._connection is not None:
+                self._roll_back(self._connection.pgconn)
+
+    def _roll_back(self, libpq: PGconn) -> None:
+        try:
+            while libpq.is_busy():
+                self._await(libpq, selectors.EVENT_READ)
+            libpq.get_result()
+            self._exchange("ROLLBACK", (), None)
+        except psycopg.Error:
+            self.close()
+
+    def _message(self, calls: Sequence[Call]) -> tuple[str, list[object]]:
         statements = [call.sql(self._schema) for call in calls]
-        arguments = [argument for call in calls for argument in call.arguments]
         self._connect()
-        return self.execute("; ".join(self._preamble + statements), arguments)
+        arguments = [argument for call in calls for argument in call.arguments]
+        return "; ".join(self._preamble + statements), arguments
 
     def execute(self, statements: str, arguments: Sequence[object] = ()) -> list[Rows]:
         """Send one message, with each `%s` replaced by a literal, and give each query's rows."""

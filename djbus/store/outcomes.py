@@ -1,7 +1,7 @@
 """How a claim can end, and the fenced writes that store it."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from operator import itemgetter
 from typing import Literal, NamedTuple
@@ -13,6 +13,7 @@ from djbus.store.hints import Hints, send_on_commit
 
 # The seconds before another try at storing outcomes whose rows someone else has locked.
 LOCK_RETRY = 0.1
+_MOST_CHARACTERS = 16 * 2**20
 
 
 class Success(NamedTuple):
@@ -109,6 +110,20 @@ class OutcomeBatch:
         if len(self.written) == len(self.outcomes):
             return []
         return [outcome for outcome in self.outcomes if outcome.id not in self.written]
+
+
+def first_batch(outcomes: Iterable[Outcome]) -> list[Outcome]:
+    """As many of the outcomes as one message should carry."""
+    batch, room = [], _MOST_CHARACTERS
+    for outcome in outcomes:
+        batch.append(outcome)
+        if type(outcome) is Success:
+            room -= len(outcome.result or "")
+        elif type(outcome) is Setback and outcome.failure:
+            room -= len(outcome.failure.traceback)
+        if room < 0:
+            break
+    return batch
 
 
 def settle(link: Link, outcomes: Sequence[Outcome], revision: str = "") -> OutcomeBatch:

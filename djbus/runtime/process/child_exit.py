@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from djbus.exceptions import JobTimeout, UnknownTask
-from djbus.store.outcomes import Setback
+from djbus.store.outcomes import Outcome, Setback
 from djbus.store.processes import RunningJob
 from djbus.tasks import registry
 from djbus.tasks.definition import AnyTask
@@ -24,6 +24,8 @@ class ChildExit(NamedTuple):
     abrupt: bool = False
     # The jobs that were running as it ended, in a crash or not.
     running: frozenset[int] = frozenset()
+    # The outcomes in its journal, by job and claim.
+    finished: Mapping[tuple[int, int], Outcome] = {}
 
     def setback_for(self, job: RunningJob, revision: str) -> Setback:
         if job.id in self.timed_out:

@@ -8,7 +8,8 @@ from djbus import conf, signals
 from djbus.db import Call, Link
 from djbus.exceptions import JobTimeout, WorkerLost
 from djbus.limits import breakers
-from djbus.store import hints, outcomes, records
+from djbus.runtime.process import refusals
+from djbus.store import hints, records
 from djbus.store.arrays import texts
 from djbus.store.outcomes import Setback
 from djbus.store.processes import Orphan, RunningJob
@@ -26,6 +27,8 @@ class Stored(NamedTuple):
     setbacks: list[Setback]
     cancelled: set[int]
     breaker_changes: list[breakers.Change]
+    # PostgreSQL refused a setback, so its job is still running.
+    was_refused: bool = False
 
     @property
     def needs_signals(self) -> bool:
@@ -50,8 +53,9 @@ def setbacks_of(link: Link, orphans: Sequence[Orphan]) -> dict[RunningJob, Setba
 
 
 def store(link: Link, setbacks: Mapping[RunningJob, Setback]) -> Stored:
-    outcome_batch = outcomes.settle(link, list(setbacks.values()))
-    stored = {job: setback for job, setback in setbacks.items() if job.id in outcome_batch.written}
+    outcome_batch, was_refused = refusals.settle(link, list(setbacks.values()), "")
+    sent = {one.id: one for one in outcome_batch.outcomes if isinstance(one, Setback)}
+    stored = {job: sent[job.id] for job in setbacks if job.id in outcome_batch.written}
     lost = [
         (job, setback, setback.failure)
         for job, setback in stored.items()
@@ -76,7 +80,7 @@ def store(link: Link, setbacks: Mapping[RunningJob, Setback]) -> Stored:
         logger.warning("%s jobs were lost in all; each has it on record.", len(lost))
     hints.send(link, outcome_batch.hints)
     changes = _report_to_breaker(link, [job for job, setback, _ in lost if _timed_out(setback)])
-    return Stored(list(stored.values()), outcome_batch.cancelled, changes)
+    return Stored(list(stored.values()), outcome_batch.cancelled, changes, was_refused)
 
 
 def _timed_out(setback: Setback) -> bool:

@@ -13,7 +13,7 @@ from dataclasses import dataclass, replace
 
 from djbus.conf.schema import Settings, WorkerGroup
 from djbus.exceptions import BusError
-from djbus.runtime.process import posix, stacks
+from djbus.runtime.process import journal, posix, stacks
 from djbus.runtime.process.shared_state import SharedState, nameless_file
 from djbus.runtime.process.sockets import Channel
 from djbus.store.declarations import Declared
@@ -51,6 +51,8 @@ class ChildConfig:
     channel: int = -1
     shared: int = -1
     stacks: int = -1
+    # The descriptors of a worker's `Journal`.
+    journal: tuple[int, ...] = ()
 
     @classmethod
     def received(cls) -> "ChildConfig | None":
@@ -72,6 +74,7 @@ class Child:
         shared = SharedState.allocate(group.job_slots if group else 0)
         self._stacks, self._stacks_lock = nameless_file(), threading.Lock()
         self._collect_stacks_by, self._was_signalled = 0.0, False
+        self.journal = journal.allocate() if group else ()
         ours, theirs = socket.socketpair()
         config = replace(
             config,
@@ -81,6 +84,7 @@ class Child:
             channel=theirs.fileno(),
             shared=shared,
             stacks=self._stacks,
+            journal=self.journal,
         )
         self.channel, self._mark = Channel(ours), secrets.token_hex(8)
         try:
@@ -92,7 +96,13 @@ class Child:
                 self.process = subprocess.Popen(
                     [*config.command, "--child", role],
                     stdin=config_file,
-                    pass_fds=(theirs.fileno(), shared, self._stacks, config.host_lock),
+                    pass_fds=(
+                        theirs.fileno(),
+                        shared,
+                        self._stacks,
+                        config.host_lock,
+                        *self.journal,
+                    ),
                     env={
                         **environment_for(config.command),
                         _LINEAGE: f"{os.environ.get(_LINEAGE, '')} {self._mark}".strip(),
@@ -125,6 +135,9 @@ class Child:
 
     def close(self) -> None:
         self.channel.close()
+        for file in self.journal:
+            os.close(file)
+        self.journal = ()
         with self._stacks_lock:
             os.close(self._stacks)
             self._stacks = -1

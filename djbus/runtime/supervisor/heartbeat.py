@@ -22,7 +22,7 @@ from djbus.db.caller import Caller
 from djbus.db.loop import Loop
 from djbus.db.session import Session
 from djbus.runtime import manifest
-from djbus.runtime.process import connections, rescue
+from djbus.runtime.process import connections, recovery, refusals, rescue
 from djbus.runtime.process.child_exit import ChildExit
 from djbus.runtime.process.shared_state import SharedState
 from djbus.runtime.process.signal_thread import SignalThread
@@ -58,6 +58,8 @@ class Heartbeat(Loop):
         self._registrations: dict[str, Registration] = {}
         self._stats: dict[str, ProcessStats] = {}
         self._exits: list[ChildExit] = []
+        # By process, when to try again at an outcome that PostgreSQL has refused.
+        self._settle_at: dict[str, float] = {}
         self._gone: list[str] = []
         self._registered: set[str] = set()
         self._beat_at = self._fetched_at = 0.0
@@ -134,6 +136,8 @@ class Heartbeat(Loop):
 
     def step(self) -> float:
         self._beat()
+        # Commands come first, since a locked table or a full disk may fail the rest of the step.
+        self._fetch_commands()
         for child_exit in list(self._exits):
             if self._settle(child_exit):
                 with self._lock:
@@ -141,7 +145,6 @@ class Heartbeat(Loop):
                     del self._registrations[child_exit.process], self._stats[child_exit.process]
                     self._gone.append(child_exit.process)
                     self._beat_at = 0
-        self._fetch_commands()
         delay = LOCK_RETRY if self._exits else _COMMANDS_EVERY
         if self._after_step:
             delay = min(delay, self._after_step(self._session))
@@ -197,12 +200,28 @@ class Heartbeat(Loop):
                 processes.store_stacks(self._session, process, stacks.by_job)
 
     def _settle(self, child_exit: ChildExit) -> bool:
-        jobs = processes.running_jobs(self._session, child_exit.process)
-        setbacks = {job: child_exit.setback_for(job, self._revision) for job in jobs}
+        """Store the outcomes that a child left, and give back its other jobs. True once done."""
+        process, finished = child_exit.process, child_exit.finished
+        if monotonic() < self._settle_at.get(process, 0):
+            return False
+        jobs = processes.running_jobs(self._session, process)
+        unfinished = [job for job in jobs if job[:2] not in finished]
+        setbacks = {job: child_exit.setback_for(job, self._revision) for job in unfinished}
         stored = rescue.store(self._session, setbacks)
         if stored.needs_signals:
             self._signal_thread.submit([lambda: rescue.announce(Caller(), stored)])
-        return len(stored.setbacks) == len(setbacks)
+        left, was_refused = len(jobs) - len(stored.setbacks), stored.was_refused
+        if outcomes := [finished[job[:2]] for job in jobs if job[:2] in finished]:
+            recovered = recovery.store(self._session, outcomes, self._revision)
+            left, was_refused = left - recovered.stored, was_refused or recovered.was_refused
+            if recovered.stored:
+                message = "Stored the outcomes of %s jobs that had finished in process %s."
+                logger.info(message, recovered.stored, process)
+                self._signal_thread.submit([lambda: recovered.announce(Caller())])
+        self._settle_at.pop(process, None)
+        if was_refused:
+            self._settle_at[process] = monotonic() + refusals.RETRY
+        return not left
 
 
 def memory_of(pid: int) -> int:

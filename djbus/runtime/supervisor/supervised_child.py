@@ -8,6 +8,7 @@ from time import monotonic
 
 from djbus import signals
 from djbus.conf.schema import WorkerGroup
+from djbus.runtime.process import journal
 from djbus.runtime.process.child_exit import ChildExit
 from djbus.runtime.process.deadlines import StartupDeadline, StuckJobs
 from djbus.runtime.process.spawn import Child, ChildConfig
@@ -153,7 +154,10 @@ class SupervisedChild(Child):
         blamed = running if crashed and not was_cut_off else frozenset()
         how = f"Process {self.name} {ending}"
         abrupt = was_killed or crashed
-        self._heartbeat.record_exit(ChildExit(self.name, blamed, how, timed_out, abrupt, running))
+        finished = journal.recover(self.journal) if abrupt else {}
+        self._heartbeat.record_exit(
+            ChildExit(self.name, blamed, how, timed_out, abrupt, running, finished)
+        )
         self._heartbeat.announce(signals.process_stopped, self.name, crashed=crashed)
         self.close()
         if (cut_off := running - set(timed_out) - set(shared.cancelled)) and not blamed:

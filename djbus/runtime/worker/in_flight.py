@@ -8,7 +8,12 @@ from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
 from typing import NamedTuple
 
-from djbus.db import Call, Link, Rows
+from djbus.db import Call, Rows
+from djbus.db.caller import Caller
+from djbus.db.session import Session
+from djbus.runtime.process import refusals
+from djbus.runtime.process.journal import Journal
+from djbus.runtime.process.recovery import Recovered
 from djbus.runtime.process.signal_thread import SignalThread
 from djbus.store import hints, outcomes
 from djbus.store.claims import Claim
@@ -18,7 +23,6 @@ from djbus.tasks.execution.reports import Report, announce
 
 logger = logging.getLogger("djbus")
 
-_MOST_CHARACTERS = 16 * 2**20
 _MOST_ALARMS = 1000
 _MOST_QUEUES = 64
 _MOST_A_CALL = 2000
@@ -34,13 +38,25 @@ _NOTHING = Due([], followups=False)
 
 
 class InFlight:
-    def __init__(self, link: Link, revision: str, signal_thread: SignalThread) -> None:
+    def __init__(
+        self,
+        link: Session,
+        revision: str,
+        signal_thread: SignalThread,
+        journal: Journal | None = None,
+    ) -> None:
         self._link, self._revision, self._signal_thread = link, revision, signal_thread
+        self._journal = journal
         self._claims: set[tuple[int, int]] = set()
         self._unsaved: dict[int, Outcome] = {}
         self._to_announce: dict[tuple[int, int], Report] = {}
         # The jobs whose outcomes went in a call that failed, but may have committed.
         self._in_doubt: set[int] = set()
+        # The outcomes for which nothing could be stored, and the claims whose outcomes were refused
+        # and have become deaths.
+        self._refused: list[Outcome] = []
+        self._retry_refused_at = math.inf
+        self._died_instead: set[tuple[int, int]] = set()
         # The reply to the last `save`, until `account` has read it.
         self._unaccounted: OutcomeBatch | None = None
         self.save_at = math.inf
@@ -84,12 +100,18 @@ class InFlight:
 
         `waking` names the wake-ups that those calls carry out.
         """
-        batch = self._batch()
+        if self._refused and time.monotonic() >= self._retry_refused_at:
+            self._retry_refused_at = math.inf
+            while self._refused:
+                self._queue_outcome(self._refused.pop())
+        batch = outcomes.first_batch(self._unsaved.values())
         outcome_batch = OutcomeBatch(batch, self._revision)
         calls = outcome_batch.calls()
         try:
             results = self._link.run(*calls, *also) if calls or also else []
-        except Exception:
+        except Exception as error:
+            if refusals.is_refusal(error) and self._replace_refused(batch):
+                return self.save(*also, waking=waking)
             self._in_doubt.update(outcome.id for outcome in batch)
             raise
         outcome_batch.read(results[: len(calls)])
@@ -123,7 +145,7 @@ class InFlight:
             self._resolve_unwritten(unwritten)
         self._in_doubt.intersection_update(self._unsaved)
         retry_at = time.monotonic() + outcomes.LOCK_RETRY if self._unsaved else math.inf
-        self.save_at = 0 if left_out else retry_at
+        self.save_at = 0 if left_out else min(retry_at, self._retry_refused_at)
         hints.send(self._link, outcome_batch.hints)
         return outcome_batch.hints
 
@@ -135,17 +157,20 @@ class InFlight:
             older, self._unsaved[outcome.id] = sorted((queued, outcome), key=lambda one: one.claim)
             self._fenced(older)
 
-    def _batch(self) -> list[Outcome]:
-        batch, room = [], _MOST_CHARACTERS
-        for outcome in self._unsaved.values():
-            batch.append(outcome)
-            if type(outcome) is Success:
-                room -= len(outcome.result or "")
-            elif type(outcome) is Setback and outcome.failure:
-                room -= len(outcome.failure.traceback)
-            if room < 0:
-                break
-        return batch
+    def _replace_refused(self, batch: list[Outcome]) -> bool:
+        """Put storable outcomes in the place of those that PostgreSQL refuses. False if none is."""
+        found = refusals.substitutes(self._link, batch, self._revision)
+        for job, substitute in found.items():
+            outcome = self._unsaved.pop(job)
+            if substitute is None:
+                self._refused.append(outcome)
+                self._retry_refused_at = time.monotonic() + refusals.RETRY
+                continue
+            self._unsaved[job] = substitute
+            if refusals.has_died(outcome, substitute):
+                self._to_announce.pop(outcome[:2], None)
+                self._died_instead.add(outcome[:2])
+        return bool(found)
 
     def _resolve_unwritten(self, unwritten: list[Outcome]) -> None:
         locked = {outcome.id for outcome in outcomes.still_claimed(self._link, unwritten)}
@@ -165,11 +190,20 @@ class InFlight:
             reports = [self._to_announce.pop(key) for key in keys if key in self._to_announce]
             if reports:
                 self._signal_thread.submit([partial(announce, report) for report in reports])
+        if self._died_instead:
+            deaths = [outcome for outcome in stored if outcome[:2] in self._died_instead]
+            self._died_instead.difference_update(keys)
+            self._signal_thread.submit([lambda: Recovered(deaths, set()).announce(Caller())])
         self._claims.difference_update(keys)
+        if self._journal:
+            self._journal.forget(keys)
 
     def _fenced(self, outcome: Outcome) -> None:
         self._claims.discard(outcome[:2])
         self._to_announce.pop(outcome[:2], None)
+        self._died_instead.discard(outcome[:2])
+        if self._journal:
+            self._journal.forget([outcome[:2]])
         if isinstance(outcome, Success) or outcome.kind != "unstarted":
             logger.warning(
                 "Job %s was taken from this process while it ran, so this outcome is dropped.",

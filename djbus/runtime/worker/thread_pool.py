@@ -12,8 +12,10 @@ from typing import NoReturn
 
 from djbus.runtime.process.connections import ThreadConnections
 from djbus.runtime.process.job_slot import JobSlot
+from djbus.runtime.process.journal import Journal
 from djbus.runtime.process.shared_state import SharedState
 from djbus.runtime.process.sockets import Waker
+from djbus.runtime.worker.main_thread import SignalState
 from djbus.store.claims import Claim
 from djbus.store.outcomes import Setback
 from djbus.tasks.execution.executor import Executor
@@ -41,6 +43,9 @@ def crash_worker() -> NoReturn:
 class ThreadPool:
     """Jobs pass through deques, so that a thread with work waiting takes no lock."""
 
+    # The worker sets this before the pool starts.
+    journal: Journal
+
     def __init__(
         self, shared: SharedState, waker: Waker, executor: Executor, run_alone: Runner
     ) -> None:
@@ -54,11 +59,20 @@ class ThreadPool:
         self._wake_at = -1
         # The reserved jobs for which no thread has been woken yet.
         self._unwoken = 0
+        self._is_stopped = False
 
     def start(self) -> None:
         for slot in self.slots:
             name = f"djbus-{slot.index + 1}"
             threading.Thread(target=self._serve, args=(slot,), name=name, daemon=True).start()
+
+    def serve_on_main_thread(self, signals: SignalState) -> None:
+        """In place of `start`, for a pool of one slot. It returns after `stop`."""
+        self._serve(self.slots[0], signals)
+
+    def stop(self) -> None:
+        self._is_stopped = True
+        self._wakeups.put(None)
 
     def submit(self, claims: Sequence[Claim], start_by: float) -> None:
         """Reserve these jobs. If they are many and outcomes wait, leave `wake_threads` for later.
@@ -95,19 +109,24 @@ class ThreadPool:
         for _ in range(min(jobs, len(self.slots) - self._wakeups.qsize())):
             self._wakeups.put(None)
 
+    def _record(self, report: Report) -> None:
+        """Call this before the job stops counting as running, so that no crash falls between."""
+        if report.settled is None:
+            self.journal.record(report.outcome)
+
     def _finish(self, report: Report) -> None:
         self._done.append(report)
         if len(self.reserved) <= self._wake_at:
             self._wake_at = -1
             self._waker.wake()
 
-    def _serve(self, slot: JobSlot) -> None:
+    def _serve(self, slot: JobSlot, signals: SignalState | None = None) -> None:
         try:
-            self._work(slot)
+            self._work(slot, signals)
         except BaseException:  # noqa: BLE001
             crash_worker()
 
-    def _work(self, slot: JobSlot) -> None:
+    def _work(self, slot: JobSlot, signals: SignalState | None) -> None:
         slot.attach({connections := ThreadConnections()})
         reserved, running, index = self.reserved, self._shared.running, slot.index
         new_context = Contexts.of_this_thread().new
@@ -117,15 +136,20 @@ class ThreadPool:
             except IndexError:
                 claim = report = None  # type: ignore[assignment]
                 self._wakeups.get()
+                if self._is_stopped:
+                    return
                 continue
             if monotonic() > start_by or self._shared.draining:
                 self.release_if_late(float("inf"))
                 report = unstarted(claim)
             elif claim.crashes >= CRASHES_BEFORE_ISOLATION:
-                report = self._run_alone(claim, slot)
+                self._record(report := self._run_alone(claim, slot))
             else:
                 running[index] = claim.id
                 report = new_context().run(self._executor.run, claim, slot)
+                if signals:
+                    signals.restore()
+                self._record(report)
                 running[index] = 0
                 if report.error is not None:
                     new_context().run(release_locals, report.error)

@@ -2,6 +2,7 @@
 
 import logging
 import math
+import threading
 from functools import partial
 from time import monotonic
 
@@ -9,14 +10,16 @@ from djbus.db.caller import Caller
 from djbus.limits import breakers, waking
 from djbus.runtime.process import connections
 from djbus.runtime.process.child_loop import ChildLoop
+from djbus.runtime.process.journal import Journal
 from djbus.runtime.process.signal_thread import SignalThread
 from djbus.runtime.process.spawn import ChildConfig
 from djbus.runtime.worker import isolation
 from djbus.runtime.worker.async_pool import AsyncPool
 from djbus.runtime.worker.claimer import Claimer
 from djbus.runtime.worker.in_flight import Due, InFlight
+from djbus.runtime.worker.main_thread import SignalState
 from djbus.runtime.worker.prefetch import PATIENCE
-from djbus.runtime.worker.thread_pool import ThreadPool
+from djbus.runtime.worker.thread_pool import ThreadPool, crash_worker
 from djbus.store import claims, hints, processes
 from djbus.store.claims import Range
 from djbus.store.hints import Hints
@@ -43,11 +46,15 @@ class Worker(ChildLoop):
         self._claimer = Claimer(self.session, self.process, group, config.settings.poll)
         self._cursors, self._prefetch = self._claimer.cursors, self._claimer.prefetch
         self._signal_thread = SignalThread(self.waker.wake)
-        self._in_flight = InFlight(self.session, config.revision, self._signal_thread)
+        journal = Journal(config.journal)
+        self._in_flight = InFlight(self.session, config.revision, self._signal_thread, journal)
         self._wakeups = self._in_flight.wakeups
         run_alone = partial(isolation.run_alone, config)
         parts = (self.shared, self.waker, Executor(self._lease), run_alone)
         self._pool = AsyncPool(*parts, group.threads) if group.coroutines else ThreadPool(*parts)
+        self._pool.journal = journal
+        # Only the main thread may set signal handlers, so a lone thread's jobs are given it.
+        self._lends_main_thread = group.threads == 1 and not group.coroutines
         self.monitor.slots = self._pool.slots
         if isinstance(self._pool, AsyncPool):
             self.monitor.schedule = self._pool.loop.call_soon_threadsafe
@@ -62,8 +69,28 @@ class Worker(ChildLoop):
     def start(self) -> None:
         connections.install_hooks()
         progress.on_change = self.waker.wake
-        self._pool.start()
+        if not self._lends_main_thread:
+            self._pool.start()
         self.shared.ready = True
+
+    def run(self) -> None:
+        if self._lends_main_thread:
+            threading.Thread(target=self._run_beside_jobs, name="djbus-worker", daemon=True).start()
+            self._pool.serve_on_main_thread(SignalState(self.config.stacks))
+        else:
+            super().run()
+
+    def _run_beside_jobs(self) -> None:
+        try:
+            super().run()
+        except BaseException:  # noqa: BLE001
+            crash_worker()
+        self._pool.stop()
+
+    def _drain(self, _signal: int) -> None:
+        super()._drain(_signal)
+        # A loop on another thread may have been woken by the signal before this handler ran.
+        self.waker.wake()
 
     def is_finished(self) -> bool:
         return bool(self.shared.draining) and not self._in_flight and self._wakeups.due_at > 0

@@ -12,6 +12,10 @@ from djbus.tasks.serialization.codec import UNSTORABLE
 LONGEST_MESSAGE = 2000
 LONGEST_TRACEBACK = 20_000
 _HERE = str(Path(__file__).parents[1])
+_MAIN_THREAD_HINT = (
+    'To give a sync task the main thread, serve its queue with a worker group that has "threads": 1'
+    ' and no "coroutines".'
+)
 
 
 def class_path(error_class: type) -> str:
@@ -35,6 +39,8 @@ def describe(error: BaseException) -> Failure:
     except BaseException:  # noqa: BLE001
         lines = "".join(traceback.format_tb(frames))
         trace = f"Traceback (most recent call last):\n{lines}{path}: {message}\n"
+    if type(error) is ValueError and "only works in main thread" in message:
+        message, trace = f"{message}. {_MAIN_THREAD_HINT}", f"{trace}{_MAIN_THREAD_HINT}\n"
     return Failure(path, storable(message, LONGEST_MESSAGE), storable(trace, LONGEST_TRACEBACK))
 
 
