@@ -35,8 +35,8 @@ class Journal:
         self._memory = _fill(self._current, b"")
 
     def record(self, outcome: Outcome) -> None:
-        # `marshal` is the quickest, but takes only the built-in types themselves.
-        body = marshal.dumps(outcome[:] if type(outcome) is Success else json.dumps(outcome))
+        # `marshal` is the quickest, most so in its version 2, but takes only exact built-in types.
+        body = marshal.dumps(outcome[:] if type(outcome) is Success else json.dumps(outcome), 2)
         self._unstored[outcome[:2]] = entry = _HEADER.pack(len(body), crc32(body)) + body
         try:
             self._memory.write(entry)
