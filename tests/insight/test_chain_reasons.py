@@ -68,6 +68,17 @@ def test_dead_dependency_is_named_before_an_earlier_one_that_only_waits():
     )
 
 
+@pytest.mark.parametrize("unrelated", [0, 4])
+def test_dead_dependency_is_found_past_those_that_are_read(monkeypatch, unrelated):
+    monkeypatch.setattr(circumstances, "WIDTH_AT_FIRST", 2)
+    *_, dead = [died() for _ in range(unrelated + 1)]
+    waiting = [give.using(delay=HOUR).enqueue(1) for _ in range(12)]
+
+    told(after(*waiting[:4]), holder=waiting[0].id)
+    told(after(*waiting[:4], dead), holder=dead.id, holder_code="dead")
+    told(after(after(*waiting, dead)), holder=dead.id, steps=2)
+
+
 def test_health_names_a_dead_job_for_as_long_as_others_wait_for_it():
     def findings():
         return [str(one) for one in djbus.health().reasons if one.code == "waiting_for_dead"]

@@ -39,6 +39,20 @@ MOST_STEPS = 100
 WIDTH_AT_FIRST = 200
 _WIDTH_ON_THE_WAY = 10
 _WIDTH = "CASE w.steps WHEN 0 THEN %(first)s ELSE %(later)s END"
+# A dead job among the dependencies past those that are read. The shorter of the two is searched.
+_DEAD_BEYOND = """
+    CASE WHEN job.unread <= 0 THEN NULL
+    WHEN (SELECT count(*) FROM (SELECT FROM djbus_deadjob LIMIT job.unread) few) < job.unread THEN (
+        SELECT dead.id FROM djbus_deadjob dead WHERE EXISTS (
+            SELECT FROM djbus_dependency d WHERE d.needs = dead.id AND d.job_id = w.id
+            ORDER BY d.needs, d.job_id OFFSET 0
+        ) LIMIT 1
+    ) ELSE (
+        SELECT d.needs FROM djbus_dependency d WHERE d.job_id = w.id AND d.rank >= job.position
+            AND EXISTS (SELECT FROM djbus_deadjob dead WHERE dead.id = d.needs OFFSET 0)
+        LIMIT 1
+    ) END
+"""
 # A job waits on its first unfinished dependency, but the walk prefers a later one that died.
 _HELD = f"""
     SELECT id AS start, id, 0 AS steps, NULL::bigint AS nearest, 0::bigint AS done,
@@ -49,13 +63,15 @@ _HELD = f"""
         CASE w.steps WHEN 0 THEN job.position + next.done ELSE w.done END,
         CASE w.steps WHEN 0 THEN job.position + next.seen ELSE w.seen END
     FROM held w, LATERAL (
-        SELECT j.position FROM djbus_job j
+        SELECT j.position, j.dependencies - j.position - {_WIDTH} AS unread FROM djbus_job j
         WHERE j.id = w.id AND split_part(j.waits_on, ':', 1) = 'after' OFFSET 0
     ) job, LATERAL (
-        SELECT count(*) FILTER (WHERE s.state = 'succeeded') AS done, count(*) AS seen, (
-            array_agg(open.needs ORDER BY s.state <> 'dropped', s.state <> 'dead', open.rank)
-                FILTER (WHERE s.state <> 'succeeded')
-        )[1] AS needs FROM (
+        SELECT count(*) FILTER (WHERE s.state = 'succeeded') AS done, count(*) AS seen, coalesce(
+            (array_agg(open.needs ORDER BY s.state <> 'dropped', open.rank)
+                FILTER (WHERE s.state IN ('dropped', 'dead')))[1],
+            {_DEAD_BEYOND},
+            (array_agg(open.needs ORDER BY open.rank) FILTER (WHERE s.state <> 'succeeded'))[1]
+        ) AS needs FROM (
             SELECT d.rank, d.needs FROM djbus_dependency d
             WHERE d.job_id = w.id AND d.rank >= job.position ORDER BY d.rank LIMIT {_WIDTH}
         ) open, djbus_dependency_state(open.needs) s (state)
