@@ -205,11 +205,13 @@ def outbox(evidence: Evidence) -> Iterator[str]:
 
 def locks(evidence: Evidence) -> Iterator[str]:
     """No job that finished while its table was locked ran again, unless a fault hit its process."""
-    hit = {pid for one in evidence.history.hits for pid in one.pids}
-    for run, _ in evidence.repeated:
+    for run, later in evidence.repeated:
+        was_hit = any(
+            run.pid in hit.pids for hit in evidence.history.hits if hit.line < later.start
+        )
         call = evidence.calls.get(run.token)
         # An atomic job has not finished until it has committed.
-        if run.end is None or run.pid in hit or call is None or KINDS[call.kind].atomic:
+        if run.end is None or was_hit or call is None or KINDS[call.kind].atomic:
             continue
         for lock in evidence.history.locks:
             # A process that lives and loses a claim was taken for silent, as under load.

@@ -342,6 +342,7 @@ def test_lock_repeats_no_finished_job(story, survivors, is_written_off, hit, bro
     if is_written_off:
         story.write_off("a")
     story.run("a", claim=2, pid=2)
+    story.ledger.record("hit", "drain", [1, 2])
 
     assert story.broken() == broken
 
