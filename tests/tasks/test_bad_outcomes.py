@@ -42,7 +42,7 @@ ERRORS = {
     "surrogate": (lambda: ValueError("a\udc80b"), r"a\udc80b"),
     "2 MB": (lambda: ValueError("start" + "x" * 2_000_000 + "end"), "xend"),
     "model": (lambda: ValueError(Note(text="a note")), "a note"),
-    "deep": (lambda: ValueError(nested(50_000)), "RecursionError"),
+    "deep": (lambda: ValueError(nested(300_000)), "RecursionError"),
     "SystemExit": (lambda: SystemExit(3), "3"),
     "GeneratorExit": (lambda: GeneratorExit("closed"), "closed"),
     "cancelled": (lambda: asyncio.CancelledError("stopped"), "stopped"),
