@@ -33,7 +33,7 @@ class ChildConfig:
 
     command: tuple[str, ...]
     settings: Settings
-    # The names by alias. Under a test runner these are not the ones in the settings module.
+    # The names by alias, which a script that calls `runbus` may have changed.
     database_names: dict[str, str]
     schema: str
     revision: str
