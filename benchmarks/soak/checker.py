@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator
-from itertools import pairwise
+from itertools import pairwise, product
 from math import inf
 
 from benchmarks.soak.evidence import Evidence
@@ -204,20 +204,21 @@ def outbox(evidence: Evidence) -> Iterator[str]:
 
 
 def locks(evidence: Evidence) -> Iterator[str]:
-    """No job that finished while its table was locked ran again, unless a fault hit its process."""
-    for run, later in evidence.repeated:
-        was_hit = any(
-            run.pid in hit.pids for hit in evidence.history.hits if hit.line < later.start
-        )
-        call = evidence.calls.get(run.token)
-        # An atomic job has not finished until it has committed.
-        if run.end is None or was_hit or call is None or KINDS[call.kind].atomic:
+    """A job that finished while its table was locked kept its worker, and did not run again."""
+    reruns = {(run.job, run.claim): later.start for run, later in evidence.repeated}
+    for lock, run in product(evidence.history.locks, evidence.history.runs):
+        if not (run.has_returned and lock.start < (run.end or 0) < lock.end):
             continue
-        for lock in evidence.history.locks:
-            # A process that lives and loses a claim was taken for silent, as under load.
-            was_silent = run.pid in lock.survivors and (run.job, run.claim) in evidence.written_off
-            if lock.start < run.end < lock.end and not was_silent:
-                yield f"{run.token} finished during a lock, and ran again."
+        rerun, call = reruns.get((run.job, run.claim), 0), evidence.calls.get(run.token)
+        earlier = (hit for hit in evidence.history.hits if hit.line < max(rerun, lock.end))
+        # An atomic job has not finished until it has committed.
+        if call is None or KINDS[call.kind].atomic or any(run.pid in hit.pids for hit in earlier):
+            continue
+        if run.pid not in lock.survivors:
+            yield f"{run.token} finished during a lock, and its worker was ended."
+        # A process that lives and is written off was taken for silent, as under load.
+        elif rerun and (run.job, run.claim) not in evidence.written_off:
+            yield f"{run.token} finished during a lock, and ran again."
 
 
 def signals(evidence: Evidence) -> Iterator[str]:

@@ -347,6 +347,16 @@ def test_lock_repeats_no_finished_job(story, survivors, is_written_off, hit, bro
     assert story.broken() == broken
 
 
+@pytest.mark.parametrize(("survivors", "broken"), [([1], set()), ([], {"locks"})])
+def test_lock_ends_no_worker_that_holds_an_outcome(story, survivors, broken):
+    story.enqueue(Call("a", "plain"))
+    story.ledger.record("locked")
+    story.run("a")
+    story.ledger.record("unlocked", survivors)
+
+    assert story.broken() == broken
+
+
 @pytest.mark.parametrize(
     ("returns", "is_in_time", "broken"),
     [(True, True, set()), (False, True, {"signals"}), (False, False, set())],
