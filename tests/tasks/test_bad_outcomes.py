@@ -9,7 +9,7 @@ from djbus.models import DeadJob, FailedEvent
 from tests.project.models import Note
 from tests.tasks import framework
 from tests.tasks.samples import echo, notes, run
-from tests.tasks.unstorable import VALUES, nested
+from tests.tasks.unstorable import VALUES
 
 pytestmark = pytest.mark.django_db
 
@@ -37,12 +37,17 @@ def own_cause():
     return error
 
 
+class Bottomless:
+    def __str__(self):
+        return str(self)
+
+
 ERRORS = {
     "NUL": (lambda: ValueError("a\0b"), r"a\x00b"),
     "surrogate": (lambda: ValueError("a\udc80b"), r"a\udc80b"),
     "2 MB": (lambda: ValueError("start" + "x" * 2_000_000 + "end"), "xend"),
     "model": (lambda: ValueError(Note(text="a note")), "a note"),
-    "deep": (lambda: ValueError(nested(300_000)), "RecursionError"),
+    "deep": (lambda: ValueError(Bottomless()), "RecursionError"),
     "SystemExit": (lambda: SystemExit(3), "3"),
     "GeneratorExit": (lambda: GeneratorExit("closed"), "closed"),
     "cancelled": (lambda: asyncio.CancelledError("stopped"), "stopped"),
