@@ -13,10 +13,12 @@ from djbus.tasks.definition import AnyTask, OwnTask
 
 # A failed import is not tried again for this many seconds, however many jobs name it.
 _RETRY_IMPORT_AFTER = 5.0
+# These words of a stored error tell a module that fails from a task that is missing.
+BROKEN_IMPORT = "cannot be imported, as the module"
 _aliases: dict[str, str] = {}
 _declared: dict[str, OwnTask] = {}
 _revision = 0
-_failed: dict[str, tuple[float, str]] = {}
+_failed: dict[str, tuple[float, BaseException]] = {}
 
 
 def discover() -> None:
@@ -94,14 +96,24 @@ def at(path: str) -> AnyTask:
     return task
 
 
+def is_broken_import(error: UnknownTask) -> bool:
+    """Whether the task's module is in this code, and failed as it was imported."""
+    return error.__cause__ is not None
+
+
 def _import(module: str, path: str) -> object:
-    until, cause = _failed.get(module, (0.0, ""))
-    if module in sys.modules or time.monotonic() >= until:
+    until, cause = _failed.get(module, (0.0, None))
+    if cause is None or module in sys.modules or time.monotonic() >= until:
         try:
             return import_module(module)
         except (Exception, SystemExit) as error:  # noqa: BLE001
-            cause = f"{type(error).__name__}: {error}"
+            cause = error
             if len(_failed) > 1000:
                 _failed.clear()
             _failed[module] = (time.monotonic() + _RETRY_IMPORT_AFTER, cause)
-    raise UnknownTask(f"{path} cannot be imported ({cause}).")
+    what = f"{type(cause).__name__}: {cause}"
+    if isinstance(cause, ModuleNotFoundError) and f"{module}.".startswith(f"{cause.name}."):
+        raise UnknownTask(f"{path} cannot be imported ({what}).")
+    if isinstance(cause, SystemExit):
+        what = f"it calls sys.exit({cause.code!r})"
+    raise UnknownTask(f"{path} {BROKEN_IMPORT} {module} fails ({what}).") from cause

@@ -157,7 +157,7 @@ def test_interruption_never_lands_outside_the_job_that_it_was_meant_for(slot):
         for number in range(1, 100_000):
             try:
                 with suppress(KeyError):
-                    slot.call(claim_of(number), None, work, [random.randrange(60)], {})
+                    slot.call(claim_of(number), work, [random.randrange(60)], {})
             except JobTimeout as error:
                 hit.append((number, *error.args))
                 if len(hit) == 100:
@@ -184,5 +184,5 @@ def test_coroutine_that_is_interrupted_before_its_first_step_never_runs(slot, mo
     monkeypatch.setattr(slot, "run_coroutine", run_late)
 
     with pytest.raises(JobTimeout):
-        slot.call_async(claim, None, task())
+        slot.call_async(claim, task())
     assert not ran

@@ -21,6 +21,7 @@ from djbus.insight.jobs.circumstances import Circumstances
 from djbus.insight.jobs.reads import JobView
 from djbus.limits import names
 from djbus.tasks.execution.retry_policy import CRASHES_BEFORE_SOLITUDE
+from djbus.tasks.registry import BROKEN_IMPORT
 
 
 def running(job: JobView, world: Circumstances) -> Reason:
@@ -126,6 +127,8 @@ def dead(job: JobView, world: Circumstances) -> Reason:
     facts = {**job.error_facts, "cause": job.cause, "redrives": job.redrives}
     facts["finished_at"] = job.finished_at
     phrase = cause_of_death(job.cause, facts["error"], job.attempts)
+    if job.cause == "unknown_task" and BROKEN_IMPORT in facts["message"]:
+        phrase = say(_("A worker could not load its task: %(cause)s"), cause=facts["message"])
     if job.redrives:
         pattern = ngettext("Redriven once before.", "Redriven %(n)s times before.", job.redrives)
         phrase += say(pattern, n=number(job.redrives))

@@ -5,6 +5,7 @@ from typing import Any
 
 from djbus.conf.language import gettext as _
 from djbus.conf.language import ngettext
+from djbus.exceptions import UnknownTask
 from djbus.insight.base.reasons import OVERDUE_AFTER, Reason
 from djbus.insight.base.wording import (
     JobId,
@@ -21,6 +22,7 @@ from djbus.insight.jobs import chain_reasons, limit_reasons
 from djbus.insight.jobs.circumstances import Circumstances
 from djbus.insight.jobs.reads import JobView
 from djbus.tasks.execution.retry_policy import UNKNOWN_TASK_PATIENCE
+from djbus.tasks.serialization.errors import class_path
 
 
 def with_expiry(reason: Reason, expires_at: datetime, now: datetime) -> Reason:
@@ -125,8 +127,17 @@ def scheduled(job: JobView, world: Circumstances) -> Reason:
                 "It was offered to a worker whose code is not that of the deploy task %(key)s."
             )
             phrase = say(lack, key=Name(key))
+        elif (last := job.failure) and last.error_class == class_path(UnknownTask):
+            phrase = say(_("A worker could not load its task: %(cause)s"), cause=last.message)
+            facts.update(job.error_facts)
         phrase += say(outlook, when=Moment(end, world.now))
         return Reason("unknown_task", phrase, facts)
+    if job.cause == "outage":
+        pattern = _(
+            "Its worker could not use the database, which cost it no attempt; "
+            "it runs again %(when)s."
+        )
+        return Reason("scheduled", _timed(job, world, pattern), {**job.error_facts, **facts})
     if job.cause == "snoozed":
         pattern = _("The task snoozed, spending no attempt; it runs again %(when)s.")
         return Reason("snoozed", _timed(job, world, pattern), facts)

@@ -1,7 +1,7 @@
 """A worker's place for one running job, through which that job can be interrupted.
 
 An exception that is thrown into a thread lands wherever that thread happens to be. So it is
-thrown only while the thread is inside the task's function, and a thread that is leaving it waits
+thrown only while the thread is inside the project's code, and a thread that is leaving it waits
 for a throw that is under way. A job that nobody disturbs takes no lock.
 """
 
@@ -10,7 +10,7 @@ import contextlib
 import ctypes
 import threading
 import time
-from collections.abc import Callable, Coroutine
+from collections.abc import Callable, Coroutine, Iterator
 from typing import Any
 
 import psycopg
@@ -21,6 +21,9 @@ from djbus.runtime.process.connections import ThreadConnections
 from djbus.runtime.process.shared_state import SharedState, stamp
 from djbus.store.claims import Claim
 
+# After a timeout, middleware has this many seconds to clean up before it is interrupted in turn.
+_CLEANUP = 3.0
+
 
 class Interrupted(BaseException):
     """Thrown into a task that has timed out or was cancelled. `except Exception` lets it pass."""
@@ -29,7 +32,7 @@ class Interrupted(BaseException):
 class JobSlot:
     def __init__(self, shared: SharedState, index: int) -> None:
         self.shared, self.index = shared, index
-        # Set while the task's function runs.
+        # Set while the project's code runs: the task, its import, middleware, receivers or hooks.
         self.claim: Claim | None = None
         self.thread = 0
         # The connections of the threads that are working for the job.
@@ -41,23 +44,43 @@ class JobSlot:
         # The error that the attempt ends with, once it has been interrupted.
         self.interruption: Exception | None = None
         self._is_async = self._interrupting = False
-        self._cancelled = shared.cancelled
+        self._cancelled, self._deadlines = shared.cancelled, shared.deadlines
 
     def attach(self, connections: set[ThreadConnections]) -> None:
         """Make the calling thread the one that runs this slot's jobs."""
         self.thread, self._connections = threading.get_ident(), connections
         self.shared.threads[self.index] = self.thread & (2**63 - 1)
 
-    def call(
-        self,
-        claim: Claim,
-        timeout: float | None,
-        function: Callable[..., Any],
-        args: Any,
-        kwargs: Any,
-    ) -> Any:
-        if timeout is not None:
-            self._set_deadline(timeout)
+    def limit(self, timeout: float | None) -> None:
+        """Give the job this long from now, for all of its calls together."""
+        if timeout is None:
+            self._deadlines[self.index] = 0
+        else:
+            self.shared.timeouts[self.index] = stamp(timeout)
+            self._deadlines[self.index] = stamp(time.monotonic() + timeout)
+
+    def pause(self) -> Callable[[], None]:
+        """Stop the job's clock for a wait that is not its fault. The result starts it again."""
+        deadline, since = self._deadlines[self.index], time.monotonic()
+        self._deadlines[self.index] = 0
+
+        def resume() -> None:
+            self._deadlines[self.index] = deadline and deadline + stamp(time.monotonic() - since)
+
+        return resume
+
+    @contextlib.contextmanager
+    def paused(self) -> Iterator[None]:
+        resume = self.pause()
+        try:
+            yield
+        finally:
+            resume()
+
+    def release(self) -> None:
+        self._deadlines[self.index] = 0
+
+    def call(self, claim: Claim, function: Callable[..., Any], args: Any, kwargs: Any) -> Any:
         try:
             try:
                 self.claim = claim
@@ -71,27 +94,21 @@ class JobSlot:
             self.await_cancel()
             self._finish(claim)
             raise
-        if timeout is not None or self.interruption or self._cancelled[self.index]:
+        if self.interruption or self._cancelled[self.index]:
             self.await_cancel()
             self._finish(claim)
         return value
 
-    def call_async(
-        self, claim: Claim, timeout: float | None, work: Coroutine[Any, Any, Any]
-    ) -> Any:
+    def call_async(self, claim: Claim, work: Coroutine[Any, Any, Any]) -> Any:
         """`call`, for a coroutine on an event loop of its own."""
         self._is_async = True
         try:
-            return self.call(claim, timeout, async_to_sync(self.run_coroutine), [work], {})
+            return self.call(claim, async_to_sync(self.run_coroutine), [work], {})
         finally:
             self._is_async = False
 
-    async def await_call(
-        self, claim: Claim, timeout: float | None, work: Coroutine[Any, Any, Any]
-    ) -> Any:
+    async def await_call(self, claim: Claim, work: Coroutine[Any, Any, Any]) -> Any:
         """`call`, on the worker's own event loop. `work` passes the task to `run_coroutine`."""
-        if timeout is not None:
-            self._set_deadline(timeout)
         self._is_async = True
         self.claim = claim
         try:
@@ -143,10 +160,6 @@ class JobSlot:
         if canceller := self._canceller:
             canceller.join()
 
-    def _set_deadline(self, timeout: float) -> None:
-        self.shared.timeouts[self.index] = stamp(timeout)
-        self.shared.deadlines[self.index] = stamp(time.monotonic() + timeout)
-
     def _await_throw(self) -> None:
         """Make an exception that is being thrown into this thread land here, and not later."""
         while self._interrupting:
@@ -156,7 +169,9 @@ class JobSlot:
     def _finish(self, claim: Claim) -> None:
         interruption, self.interruption = self.interruption, None
         was_cancelled = self._cancelled[self.index] == claim.id
-        self.shared.deadlines[self.index] = self._cancelled[self.index] = 0
+        self._cancelled[self.index] = 0
+        if interruption is not None and self._deadlines[self.index]:
+            self._deadlines[self.index] = stamp(time.monotonic() + _CLEANUP)
         if was_cancelled:
             raise StoppedOnRequest("The job was cancelled.") from None
         if interruption is not None:

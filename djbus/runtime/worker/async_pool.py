@@ -41,6 +41,7 @@ class Calls:
     slot: JobSlot
     futures: set[Future[Any]] = field(default_factory=set)
     connections: set[ThreadConnections] = field(default_factory=set)
+    has_added_thread: bool = False
 
 
 calls_of_job = contextvars.ContextVar[Calls | None]("djbus_calls", default=None)
@@ -120,7 +121,7 @@ class AsyncPool(ThreadPool):
             threads = self._for_calls[slot.index % len(self._for_calls)]
             if (is_async := self._is_async.get(claim.task)) is None:
                 # Importing the task may take long, or query.
-                is_async = await self.loop.run_in_executor(None, self._executor.is_async, claim)
+                is_async = await self.loop.run_in_executor(None, self._import, claim, slot)
                 self._is_async.update({} if is_async is None else {claim.task: is_async})
             if is_async and claim.crashes < CRASHES_BEFORE_ISOLATION:
                 report = await self._run_async(claim, slot, threads)
@@ -134,6 +135,11 @@ class AsyncPool(ThreadPool):
             self._start_reserved()
         except BaseException:  # noqa: BLE001
             crash_worker()
+
+    def _import(self, claim: Claim, slot: JobSlot) -> bool | None:
+        slot.attach({ThreadConnections.of_this_thread()})
+        self._shared.running[slot.index] = claim.id
+        return self._executor.is_async(claim, slot)
 
     async def _run_on_thread(self, claim: Claim, slot: JobSlot) -> Report:
         shared = self._shared
@@ -171,15 +177,29 @@ class AsyncPool(ThreadPool):
 
     async def _run_async(self, claim: Claim, slot: JobSlot, threads: SyncThreads) -> Report:
         """Middleware and receivers may query, so they run on a thread, in the job's context."""
-        context, steps, calls = self._contexts.new(), self._executor.steps(claim), Calls(slot)
+        context, steps, calls = self._contexts.new(), self._executor.steps(claim, slot), Calls(slot)
         context.run(calls_of_job.set, calls)
         context.run(private_apis.enter_sync_context, threads.sync_context)
         needs_thread = self._executor.runs_hooks
 
+        calls_of_job.set(calls if needs_thread else None)
+
         async def step(advance: Callable[[Any], Any], given: object) -> Any:
             if not needs_thread:
                 return context.run(_next, advance, given)
-            stage = await self.loop.run_in_executor(threads, context.run, _next, advance, given)
+            # Other jobs share the thread, so the wait for it is not this job's time.
+            resume = slot.pause()
+
+            def on_thread() -> Any:
+                slot.attach(calls.connections)
+                resume()
+                return context.run(_next, advance, given)
+
+            ending = self.loop.run_in_executor(threads, on_thread)
+            while not ending.done():
+                await asyncio.wait([ending], timeout=_CHECK_EVERY)
+                self._get_past_stuck_call(calls, threads)
+            stage = ending.result()
             context.run(private_apis.adopt_locals)
             return stage
 
@@ -187,11 +207,8 @@ class AsyncPool(ThreadPool):
         self._shared.running[slot.index] = claim.id
         stage = await step(steps.send, None)
         if not isinstance(stage, Report):
-            work, timeout = stage
             try:
-                value = await slot.await_call(
-                    claim, timeout, self._spawn(work, context, calls, threads)
-                )
+                value = await slot.await_call(claim, self._spawn(stage, context, calls, threads))
             except BaseException as error:  # noqa: BLE001
                 stage = await step(steps.throw, error)
             else:
@@ -209,17 +226,20 @@ class AsyncPool(ThreadPool):
                 return None, error
 
         value, error = await self.loop.create_task(guarded(), context=context)
-        has_added_thread = False
         # Cancelling a coroutine does not stop the sync call that it was waiting for.
         while calls.futures and calls.slot.interruption:
             await asyncio.sleep(_CHECK_EVERY / 4)
-            if self._shared.draining and calls.futures and not has_added_thread:
-                has_added_thread = True
-                # One thread is stuck, and the calls behind it must be able to end.
-                private_apis.add_thread(threads)
+            self._get_past_stuck_call(calls, threads)
         if error is not None:
             raise error
         return value
+
+    def _get_past_stuck_call(self, calls: Calls, threads: SyncThreads) -> None:
+        """Add a thread once a job's is stuck, so that the calls behind it are able to end."""
+        is_stuck = self._shared.draining and calls.futures and calls.slot.interruption
+        if is_stuck and not calls.has_added_thread:
+            calls.has_added_thread = True
+            private_apis.add_thread(threads)
 
 
 def _next(advance: Callable[[Any], Any], given: object) -> Any:

@@ -2,29 +2,25 @@
 
 import inspect
 import logging
-import os
-from collections.abc import Callable, Coroutine, Generator, Mapping
-from contextlib import ExitStack
+from collections.abc import Callable, Generator, Mapping
+from contextlib import AbstractContextManager, nullcontext, suppress
 from functools import lru_cache
-from time import monotonic
-from typing import Any, NamedTuple, NoReturn, Protocol
-
-from asgiref.sync import async_to_sync
-from django.db import transaction
+from time import monotonic, sleep
+from typing import Any, NamedTuple
 
 from djbus import compat, conf
-from djbus.db.caller import Caller
-from djbus.exceptions import BusError, Snooze, StoppedOnRequest, UnknownTask
-from djbus.store import facts, outcomes
+from djbus.exceptions import Abort, BusError, JobTimeout, Snooze, StoppedOnRequest, UnknownTask
+from djbus.store import facts
 from djbus.store.claims import Claim
 from djbus.store.outcomes import Setback, Success
 from djbus.tasks import middleware, registry, results
 from djbus.tasks.definition import OwnTask, adopt
-from djbus.tasks.execution import reports, retry_policy
-from djbus.tasks.execution.current_job import CurrentJob, running
+from djbus.tasks.execution import atomic, blame, reports, retry_policy
+from djbus.tasks.execution.current_job import CurrentJob, running, stop_flags
 from djbus.tasks.execution.progress import progress
 from djbus.tasks.execution.reports import Report
 from djbus.tasks.execution.retry_policy import Span
+from djbus.tasks.execution.slot import Slot, Unlimited, call, entered
 from djbus.tasks.hooks import Hook
 from djbus.tasks.reporting import job_signals, tracing
 from djbus.tasks.serialization import codec, overrides, payloads
@@ -36,10 +32,12 @@ logger = logging.getLogger("djbus")
 origin_guard: Hook[Callable[[Mapping[str, Any]], None]] = Hook()
 # This is several times quicker than a named tuple's own constructor.
 _make = tuple.__new__
-# This grows in the child of every fork, which is cheaper to check than the process id.
-_forks: list[None] = []
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=lambda: _forks.append(None))
+_UNLIMITED = Unlimited()
+# A task's own timeout is unknown until its module is imported. This holds where no other does.
+_LONGEST_IMPORT = 300.0
+# A signal to a whole group of processes may reach a subprocess this long before its worker.
+_SIGNAL_LAG = 0.5
+_MOST_FREE_RUNS = 100
 
 
 class _Final(BaseException):
@@ -52,23 +50,6 @@ class _Final(BaseException):
         self.report = report
 
 
-class JobSlot(Protocol):
-    """Where a worker runs a task's function, so that it can interrupt it."""
-
-    def call(
-        self,
-        claim: Claim,
-        timeout: float | None,
-        function: Callable[..., Any],
-        args: Any,
-        kwargs: Any,
-    ) -> Any: ...
-
-    def call_async(
-        self, claim: Claim, timeout: float | None, work: Coroutine[Any, Any, Any]
-    ) -> Any: ...
-
-
 class _ResolvedTask(NamedTuple):
     """What is the same for every run of a task with the same options."""
 
@@ -78,13 +59,14 @@ class _ResolvedTask(NamedTuple):
     timeout: float | None
 
 
-class _Run(NamedTuple):
-    claim: Claim
-    started: int
-    has_receivers: bool
-    resolved: _ResolvedTask
-    args: Any
-    kwargs: Any
+class _Run:
+    """One attempt, and how far it has got."""
+
+    resolved: _ResolvedTask | None = None
+    has_receivers = was_called = False
+
+    def __init__(self, claim: Claim, slot: Slot) -> None:
+        self.claim, self.slot, self.started = claim, slot, _since(claim)
 
 
 class Executor:
@@ -97,57 +79,63 @@ class Executor:
         self._idle_limit, self._must_commit = idle_limit, must_commit
         self._wrappers = middleware.current().around_run
         self._resolve_cached = lru_cache(maxsize=1024)(_resolve_task)
+        self._imported: set[str] = set()
         self._verbose = logger.isEnabledFor(logging.DEBUG)
 
-    def run(self, claim: Claim, slot: JobSlot | None = None) -> Report:
+    def run(self, claim: Claim, slot: Slot = _UNLIMITED) -> Report:
         """Run the job. It never raises: whatever the task does becomes an outcome."""
-        started, task = _since(claim), None
-        token, forks = running.set(claim), len(_forks)
+        run, token = _Run(claim, slot), running.set(claim)
         span = tracing.processing(claim) if tracing.finder.current else None
         try:
-            run = _prepare(claim, self._resolve(claim), started)
-            task = run.resolved.task
-            is_wrapped = self._wrappers or task.atomic
-            report = self._wrapped(run, slot) if is_wrapped else _succeed(run, _call(run, slot))
+            resolved = self._resolve(claim, slot)
+            args, kwargs = _prepare(run, resolved)
+            if self._wrappers or resolved.task.atomic:
+                report = self._wrapped(run, resolved, args, kwargs)
+            else:
+                report = _call_task(run, resolved, args, kwargs)
         except BaseException as error:  # noqa: BLE001
-            report = _fail(claim, started, error, task)
+            report = _fail(run, error)
         running.reset(token)
-        if len(_forks) > forks:
-            _end_fork(report.error)
         if span or self._verbose or report.error is not None or progress.by_job:
             self._close(report, span)
+        slot.release()
         return report
 
-    def is_async(self, claim: Claim) -> bool | None:
+    def is_async(self, claim: Claim, slot: Slot) -> bool | None:
         """Whether the job's task is async, or None if this code cannot run the job."""
         try:
-            return self._resolve(claim).is_async
-        except Exception:  # noqa: BLE001
+            return self._resolve(claim, slot).is_async
+        except BaseException:  # noqa: BLE001
             return None
+        finally:
+            slot.limit(None)
 
     @property
     def runs_hooks(self) -> bool:
         """Whether the project's own code, other than the task, runs in `steps`."""
         return bool(self._wrappers) or job_signals.runs_have_receivers()
 
-    def steps(self, claim: Claim) -> Generator[tuple[Any, float | None], Any, Report]:
-        """`run`, for an event loop: it yields the coroutine and its timeout, and gets its value."""
-        started, task = _since(claim), None
+    def steps(self, claim: Claim, slot: Slot) -> Generator[Any, Any, Report]:
+        """`run`, for an event loop: it yields the task's coroutine, and gets its value."""
+        run = _Run(claim, slot)
         running.set(claim)
         span = tracing.processing(claim) if tracing.finder.current else None
         try:
-            run = _prepare(claim, self._resolve(claim), started)
-            task, value = run.resolved.task, None
-            with ExitStack() as stack:
-                self._enter_middleware(stack, claim)
-                value = yield task.func(*run.args, **run.kwargs), run.resolved.timeout
-            report = _succeed(run, value)
+            resolved, value = self._resolve(claim, slot), None
+            args, kwargs = _prepare(run, resolved)
+            with self._middleware(run):
+                run.was_called = True
+                value = yield resolved.task.func(*args, **kwargs)
+            report = _succeed(run, resolved, value)
         except BaseException as error:  # noqa: BLE001
-            report = _fail(claim, started, error, task)
+            report = _fail(run, error)
         self._close(report, span)
+        slot.release()
         return report
 
-    def _resolve(self, claim: Claim) -> _ResolvedTask:
+    def _resolve(self, claim: Claim, slot: Slot) -> _ResolvedTask:
+        if claim.task not in self._imported:
+            self._import(claim, slot)
         if claim.overrides is None and claim.facts is None:
             return self._resolve_cached(claim.task, None)
         options, found = facts.separate(claim.overrides, claim.facts)
@@ -155,9 +143,22 @@ class Executor:
             guard(Facts.of(claim).origin)
         return self._resolve_cached(claim.task, options)
 
-    def _enter_middleware(self, stack: ExitStack, claim: Claim) -> None:
-        for wrapper in self._wrappers:
-            stack.enter_context(wrapper(CurrentJob(claim)))
+    def _import(self, claim: Claim, slot: Slot) -> None:
+        """The import has a deadline of its own, so that a process's first job loses no time."""
+        options, _ = facts.separate(claim.overrides, claim.facts)
+        timeout = codec.decode(options).get("timeout") if options else None
+        slot.limit(timeout or conf.current().timeout or _LONGEST_IMPORT)
+        # `_resolve` raises this again, unless it finds that the job is for other code anyway.
+        with suppress(UnknownTask):
+            call(slot, claim, registry.resolve, (claim.task,))
+            self._imported.add(claim.task)
+        slot.limit(None)
+
+    def _middleware(self, run: _Run) -> AbstractContextManager[None]:
+        if not self._wrappers:
+            return nullcontext()
+        job = CurrentJob(run.claim)
+        return entered(run.slot, run.claim, (wrapper(job) for wrapper in self._wrappers))
 
     def _close(self, report: Report, span: tracing.Processing | None) -> None:
         progress.forget(str(report.claim.id))
@@ -166,39 +167,39 @@ class Executor:
         if span:
             span.end(report.outcome)
 
-    def _wrapped(self, run: _Run, slot: JobSlot | None) -> Report:
-        claim, resolved, report = run.claim, run.resolved, None
-        committed: list[bool] = []
-        forks = len(_forks)
+    def _wrapped(self, run: _Run, resolved: _ResolvedTask, args: Any, kwargs: Any) -> Report:
+        transaction = atomic.Transaction(run.claim, run.slot, self._idle_limit)
+        done: list[Report] = []
+        is_complete = False
+
+        def work() -> Any:
+            done.append(_call_task(run, resolved, args, kwargs))
+            return done[0].outcome
+
         try:
-            with ExitStack() as stack:
-                self._enter_middleware(stack, claim)
+            with self._middleware(run):
                 if not resolved.task.atomic:
-                    return _succeed(run, _call(run, slot))
-                caller = Caller()
-                with transaction.atomic(caller.alias):
-                    caller.connection.on_commit(lambda: committed.append(True))
-                    done = _succeed(run, _call(run, slot))
-                    if len(_forks) > forks:
-                        # A forked child must not complete its parent's job.
-                        _end_fork(None)
-                    assert isinstance(done.outcome, Success)
-                    if not outcomes.complete(caller, done.outcome, self._idle_limit):
-                        raise _Final(done._replace(settled=False))
-                    report = done._replace(settled=True)
+                    return _call_task(run, resolved, args, kwargs)
+                transaction.run(work)
+                is_complete = True
+        except atomic.Fenced:
+            return done[0]._replace(settled=False)
         except BaseException:
-            if not committed:
+            if not transaction.is_committed:
                 raise
-            logger.exception("Job %s committed, but what ran after the commit failed.", claim.id)
-        if report is None:
-            # Middleware swallowed the task's error.
-            return _succeed(run, None)
-        if self._must_commit and not committed:
+            message = "Job %s committed, but what ran after the commit failed."
+            logger.exception(message, run.claim.id)
+        if transaction.is_committed:
+            return done[0]._replace(settled=True)
+        if not is_complete:
+            # Middleware swallowed the error.
+            return _succeed(run, resolved, None)
+        if self._must_commit:
             raise BusError(
                 "The transaction of this atomic task never committed. Either middleware holds a "
                 "transaction of its own around it, or AUTOCOMMIT is off for djbus's database."
             )
-        return report
+        return done[0]._replace(settled=True)
 
 
 def _resolve_task(path: str, changes: str | None) -> _ResolvedTask:
@@ -213,32 +214,36 @@ def _since(claim: Claim) -> int:
     return int((monotonic() - claim.receipt.received) * 1e6)
 
 
-def _prepare(claim: Claim, resolved: _ResolvedTask, started: int) -> _Run:
+def _prepare(run: _Run, resolved: _ResolvedTask) -> tuple[Any, Any]:
+    """Start the clock, send `task_started`, and give the arguments for the task's function."""
+    claim = run.claim
     args, kwargs = codec.decode(claim.payload)
     if resolved.signature_error and (mismatch := resolved.signature_error(len(args), *kwargs)):
         raise UnknownTask(f"{claim.task} does not take the job's arguments: {mismatch}.")
+    run.resolved = resolved
+    if resolved.timeout is not None:
+        run.slot.limit(resolved.timeout)
     has_receivers = job_signals.runs_have_receivers()
     if has_receivers or resolved.task.takes_context:
-        result = results.of_record(results.record_of(claim, started))
-        job_signals.send(compat.task_signals.task_started, result)
+        run.has_receivers = True
+        result = results.of_record(results.record_of(claim, run.started))
+        if has_receivers:
+            call(run.slot, claim, job_signals.send, (compat.task_signals.task_started, result))
+        else:
+            job_signals.send(compat.task_signals.task_started, result)
         if resolved.task.takes_context:
             args = [compat.TaskContext(task_result=result), *args]
-        has_receivers = True
-    return _make(_Run, (claim, started, has_receivers, resolved, args, kwargs))
+    return args, kwargs
 
 
-def _call(run: _Run, slot: JobSlot | None) -> Any:
-    claim, _, _, resolved, args, kwargs = run
-    function = resolved.task.func
-    if slot is None:
-        return (async_to_sync(function) if resolved.is_async else function)(*args, **kwargs)
-    if resolved.is_async:
-        return slot.call_async(claim, resolved.timeout, function(*args, **kwargs))
-    return slot.call(claim, resolved.timeout, function, args, kwargs)
+def _call_task(run: _Run, resolved: _ResolvedTask, args: Any, kwargs: Any) -> Report:
+    run.was_called = True
+    value = call(run.slot, run.claim, resolved.task.func, args, kwargs, is_async=resolved.is_async)
+    return _succeed(run, resolved, value)
 
 
-def _succeed(run: _Run, value: object) -> Report:
-    claim, started, has_receivers, resolved, _, _ = run
+def _succeed(run: _Run, resolved: _ResolvedTask, value: object) -> Report:
+    claim, started = run.claim, run.started
     try:
         text = None if value is None else payloads.pack_result(resolved.task, value)
     except Exception as error:  # noqa: BLE001
@@ -248,26 +253,45 @@ def _succeed(run: _Run, value: object) -> Report:
         )
         raise _Final(Report(claim, setback, error, has_receivers=True)) from None
     success = _make(Success, (claim.id, claim.number, started, _since(claim), text))
-    return _make(Report, (claim, success, None, has_receivers, None))
+    return _make(Report, (claim, success, None, run.has_receivers, None))
 
 
-def _fail(claim: Claim, started: int, error: BaseException, task: OwnTask | None) -> Report:
-    """`task` is None if the job never got as far as its task."""
+def _fail(run: _Run, error: BaseException) -> Report:
     if isinstance(error, _Final):
         return error.report
-    span = Span(started, _since(claim))
+    claim, task = run.claim, run.resolved.task if run.resolved else None
+    span = Span(run.started, _since(claim))
+    may_rerun = not run.was_called or (task is not None and task.on_interrupt != "dead")
     if task is None and isinstance(error, UnknownTask):
         setback = retry_policy.after_unknown_task(claim, error)
     elif isinstance(error, Snooze):
         setback = Setback(claim.id, claim.number, "snoozed", error.delay, *span)
     elif isinstance(error, StoppedOnRequest):
         setback = Setback(claim.id, claim.number, "cancelled", 0, *span)
+    elif may_rerun and _is_outage(run, error):
+        setback = retry_policy.after_outage(claim, error, run.started if run.was_called else None)
+    elif _was_cut_off(error):
+        error = retry_policy.cut_off_error(error)
+        setback = retry_policy.after_cut_off(claim, span, error, may_rerun=may_rerun)
+        return Report(claim, setback, error, has_receivers=True)
     else:
         setback = retry_policy.after_error(claim, span, error, task)
     return Report(claim, setback, error, reports.has_receivers(setback, error))
 
 
-def _end_fork(error: BaseException | None) -> NoReturn:
-    """End a child that a task forked, or it would go on to run copies of the worker's jobs."""
-    status = error.code if isinstance(error, SystemExit) else error
-    os._exit(status if isinstance(status, int) else int(status is not None))
+def _is_outage(run: _Run, error: BaseException) -> bool:
+    if not run.was_called:
+        return blame.is_own_trouble(error) or blame.is_outage(error)
+    # A task that loses its connection at every run, as to a pooler's limit, is at fault after all.
+    return blame.is_own_trouble(error) and run.claim.number - run.claim.attempt < _MOST_FREE_RUNS
+
+
+def _was_cut_off(error: BaseException) -> bool:
+    """Whether the signal that is stopping this worker ended a subprocess of the job too."""
+    flags = stop_flags.current
+    if flags is None or isinstance(error, Abort | JobTimeout) or not blame.lost_a_subprocess(error):
+        return False
+    give_up_at = monotonic() + _SIGNAL_LAG
+    while not flags.stopping and monotonic() < give_up_at:
+        sleep(_SIGNAL_LAG / 25)
+    return bool(flags.stopping)

@@ -19,6 +19,7 @@ _DEATHS = {
     "not_retryable": "that error is not in its retry_on",
     "aborted": "the task aborted it",
     "crashed": "it crashed its process",
+    "interrupted": "it may not run again after an interruption",
     "unknown_task": "no worker has its task",
     "unstorable_result": "its result cannot be stored",
 }
@@ -60,6 +61,9 @@ def log(report: Report, trace_id: str | None = None) -> None:
         level = logging.WARNING if claim.past.unknown_for is None else logging.DEBUG
         message = "Job %s waits up to an hour for newer code, spending no attempt: %s"
         job_log.write(level, message, claim.id, error, extra=extra)
+    elif outcome.kind == "unstarted":
+        message = "Job %s runs again in %.1f s, with no attempt spent: %s"
+        job_log.write(logging.WARNING, message, claim.id, outcome.delay, error, extra=extra)
     elif failure := outcome.failure:
         if not (raised := job_log.raised(error)) and failure.traceback.count("\n") > 1:
             extra["detail"] = failure.traceback

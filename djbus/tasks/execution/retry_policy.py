@@ -1,6 +1,7 @@
 """What happens to a job after each kind of trouble. Pure decisions; the store carries them out."""
 
 import os
+import random
 import re
 import sysconfig
 from pathlib import PurePath
@@ -11,11 +12,14 @@ from djbus.exceptions import Abort, JobTimeout, Retry, UnknownTask, WorkerLost
 from djbus.store.claims import Claim
 from djbus.store.outcomes import Setback
 from djbus.store.processes import RunningJob
+from djbus.tasks import registry
 from djbus.tasks.definition import AnyTask, adopt
 from djbus.tasks.serialization.errors import describe
 
 # How long a job waits for code that has its task.
 UNKNOWN_TASK_PATIENCE = 3600.0
+# A job that the database keeps from running is tried again at least this often.
+_LONGEST_OUTAGE_DELAY = 30.0
 # A job that was caught in this many crashes runs in a process of its own.
 CRASHES_BEFORE_ISOLATION = 2
 # If its whole host is then lost, any isolated job there may be the cause. After this many crashes,
@@ -73,9 +77,31 @@ def after_unknown_task(claim: Claim, error: UnknownTask) -> Setback:
     waited = claim.past.unknown_for or 0.0
     if waited >= UNKNOWN_TASK_PATIENCE:
         final_error = UnknownTask(f"{error} No worker could run the job for an hour.")
+        final_error.__cause__ = error.__cause__
         return death(claim, Span(0, 0), final_error, "unknown_task")
     # The job is retried often at first, for the new half of a rolling deploy, then each minute.
-    return Setback(claim.id, claim.number, "unknown_task", min(max(waited / 4, 1), 60))
+    delay = min(max(waited / 4, 1), 60)
+    failure = describe(error) if registry.is_broken_import(error) else None
+    return Setback(claim.id, claim.number, "unknown_task", delay, failure=failure)
+
+
+def after_outage(claim: Claim, error: BaseException, started: int | None) -> Setback:
+    """The database kept the job from running. The delay doubles with each claim in vain."""
+    in_vain = min(max(claim.number - claim.attempt, 0), 10)
+    delay = min(2.0**in_vain, _LONGEST_OUTAGE_DELAY) * random.uniform(0.5, 1)
+    return Setback(claim.id, claim.number, "unstarted", delay, started, None, describe(error))
+
+
+def cut_off_error(cause: BaseException) -> WorkerLost:
+    error = WorkerLost("The signal that stopped the worker also ended the job's subprocess.")
+    error.__cause__ = cause
+    return error
+
+
+def after_cut_off(claim: Claim, span: Span, error: BaseException, *, may_rerun: bool) -> Setback:
+    if may_rerun:
+        return Setback(claim.id, claim.number, "unstarted", started=span.started)
+    return death(claim, span, error, "interrupted")
 
 
 def after_crash(job: RunningJob, what_happened: str, revision: str | None = None) -> Setback:

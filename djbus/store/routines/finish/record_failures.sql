@@ -48,13 +48,19 @@ BEGIN
         due_in := nullif(failure.delay, 0);
         began := job.claimed_at + failure.started * interval '1 us';
 
-        IF failure.error_class IS NOT NULL THEN
+        -- A job that is put off again and again for one error has that error on record once.
+        IF failure.error_class IS NOT NULL AND (
+            failure.kind NOT IN ('unstarted', 'unknown_task') OR failure.message IS DISTINCT FROM (
+                SELECT f.message FROM djbus_failedevent f
+                WHERE f.job_id = job.id ORDER BY f.claim DESC LIMIT 1
+            )
+        ) THEN
             INSERT INTO djbus_failedevent (
                 job_id, claim, attempt, spent, redrives, started_at, failed_at, task, queue,
                 error_class, message, traceback, process, revision
             ) VALUES (
                 job.id, job.claim, job.attempts + 1, failure.kind IN ('failed', 'dead'),
-                job.redrives, began,
+                job.redrives, coalesce(began, moment),
                 coalesce(job.claimed_at + failure.finished * interval '1 us', moment), job.task,
                 job.queue, failure.error_class, failure.message, failure.traceback, job.process,
                 coalesce(failure.revision, p_revision)
@@ -109,7 +115,9 @@ BEGIN
                 attempts = j.attempts + (failure.kind = 'failed')::integer,
                 started_at = coalesce(j.started_at, began),
                 expires_at = CASE WHEN began IS NULL THEN j.expires_at END,
-                cause = CASE WHEN failure.kind IN ('snoozed', 'unknown_task') THEN failure.kind END,
+                cause = CASE WHEN failure.kind IN ('snoozed', 'unknown_task') THEN failure.kind
+                    WHEN failure.kind = 'unstarted' AND failure.error_class IS NOT NULL
+                    THEN 'outage' END,
                 unknown_since = CASE failure.kind
                     WHEN 'unknown_task' THEN coalesce(j.unknown_since, moment)
                     WHEN 'unstarted' THEN j.unknown_since END

@@ -1,0 +1,100 @@
+"""The transaction that an atomic task shares with its job's completion."""
+
+import logging
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any
+
+from django.db import Error, transaction
+
+from djbus import private_apis
+from djbus.db import Call
+from djbus.db.caller import Caller
+from djbus.store import outcomes, records
+from djbus.store.claims import Claim
+from djbus.store.outcomes import Success
+from djbus.tasks.execution import blame
+from djbus.tasks.execution.slot import Slot, call
+
+logger = logging.getLogger("djbus")
+
+# A thread rests this long after a failure to connect, so that a backlog cannot hammer the server.
+_REST = 0.1
+
+
+class Fenced(BaseException):
+    """The job was taken from this process. It is no Exception, so that middleware lets it pass."""
+
+
+class Transaction:
+    """djbus's own statements are never interrupted, and a wait for its locks is not timed."""
+
+    def __init__(self, claim: Claim, slot: Slot, idle_limit: float) -> None:
+        self._claim, self._slot, self._idle_limit = claim, slot, idle_limit
+        self.is_committed = False
+
+    def run(self, work: Callable[[], Success]) -> None:
+        caller, hooks = self._connect(), None
+        connection, is_outermost = caller.connection, not caller.in_transaction
+        try:
+            with transaction.atomic(caller.alias):
+                connection.on_commit(self._note_commit)
+                success = work()
+                with self._slot.paused(), blame.own_queries():
+                    if not outcomes.complete(caller, success, self._idle_limit):
+                        raise Fenced
+                if is_outermost:
+                    # Django would run the hooks as part of the commit, beyond a timeout's reach.
+                    waiting = private_apis.commit_hooks(connection)
+                    hooks, waiting[1:] = waiting[1:], []
+        except Error as error:
+            if hooks is None or not blame.is_outage(error):
+                raise
+            with self._slot.paused(), blame.own_queries():
+                if not self._went_through(caller):
+                    raise
+            self.is_committed = True
+        if hooks:
+            call(self._slot, self._claim, _run_hooks, (hooks,))
+
+    def _note_commit(self) -> None:
+        self.is_committed = True
+
+    def _connect(self) -> Caller:
+        with self._slot.paused(), blame.own_queries():
+            try:
+                caller = Caller()
+                caller.connection.close_if_health_check_failed()
+                caller.connection.ensure_connection()
+            except Error:
+                time.sleep(_REST)
+                raise
+        return caller
+
+    def _went_through(self, caller: Caller) -> bool:
+        """Ask what became of a commit that got no reply. False if there is no answer in a lease.
+
+        The job is then handed back, and that write is fenced if the job had been completed.
+        """
+        claim, give_up_at = self._claim, time.monotonic() + self._idle_limit
+        while True:
+            with suppress(Error):
+                caller.connection.close()
+                # The row stays locked for as long as the commit is under way.
+                caller.run(Call("lock_for_atomic", [claim.id, self._idle_limit]))
+                job = records.find(caller, claim.id)
+                return not job or (job.state, job.process) == ("succeeded", claim.receipt.process)
+            if time.monotonic() > give_up_at:
+                return False
+            time.sleep(5 * _REST)
+
+
+def _run_hooks(hooks: list[Any]) -> None:
+    for _, hook, is_robust in hooks:
+        try:
+            hook()
+        except Exception:
+            if not is_robust:
+                raise
+            logger.exception("The on_commit hook %r failed.", hook)
