@@ -22,7 +22,8 @@ from djbus.store.claims import Range
 from djbus.store.outcomes import Setback
 from djbus.tasks import batches, registry, results
 from djbus.tasks.execution import breaker_input, reports
-from djbus.tasks.execution.executor import Executor, JobSlot
+from djbus.tasks.execution.executor import Executor
+from djbus.tasks.execution.slot import Slot, Unlimited
 from djbus.tasks.reporting import operator_signals
 from djbus.workflows import followups
 
@@ -53,8 +54,7 @@ class PunctualTicker(Ticker):
 
 
 class Runner:
-    # Without a slot, no timeout applies.
-    slot: JobSlot | None = None
+    slot: Slot = Unlimited()
 
     def __init__(self, raise_errors: bool) -> None:
         self._raise_errors = raise_errors

@@ -12,6 +12,7 @@ from asgiref.sync import async_to_sync
 
 from djbus.store.claims import Claim
 from djbus.tasks.execution.retry_policy import timeout_error
+from djbus.tasks.execution.slot import CLEANUP
 
 
 class _Interrupted(KeyboardInterrupt):
@@ -19,38 +20,51 @@ class _Interrupted(KeyboardInterrupt):
 
 
 class TimedSlot:
-    def call(
-        self,
-        claim: Claim,
-        timeout: float | None,
-        function: Callable[..., Any],
-        args: Any,
-        kwargs: Any,
-    ) -> Any:
-        if timeout is None:
+    def __init__(self) -> None:
+        self._timeout, self._deadline = 0.0, 0.0
+
+    def limit(self, timeout: float | None) -> None:
+        self._timeout, self._deadline = timeout or 0.0, time.monotonic() + (timeout or 0.0)
+
+    def release(self) -> None:
+        self.limit(None)
+
+    @contextmanager
+    def paused(self) -> Iterator[None]:
+        since = time.monotonic()
+        try:
+            yield
+        finally:
+            self._deadline += time.monotonic() - since
+
+    def call(self, claim: Claim, function: Callable[..., Any], args: Any, kwargs: Any) -> Any:
+        if not self._timeout:
             return function(*args, **kwargs)
-        deadline = time.monotonic() + timeout
-        with suppress(_Interrupted), _alarm(timeout):
+        with suppress(_Interrupted), _alarm(self._time_left()):
             value = function(*args, **kwargs)
-            if time.monotonic() < deadline:
+            if time.monotonic() < self._deadline:
                 return value
-        raise timeout_error(timeout, "")
+        raise self._time_out()
 
-    def call_async(
-        self, claim: Claim, timeout: float | None, work: Coroutine[Any, Any, Any]
-    ) -> Any:
-        return async_to_sync(_await_within)(timeout, work)
+    def call_async(self, claim: Claim, work: Coroutine[Any, Any, Any]) -> Any:
+        return async_to_sync(self._await_in_time)(work)
 
+    async def _await_in_time(self, work: Coroutine[Any, Any, Any]) -> Any:
+        limit = asyncio.timeout(self._time_left() if self._timeout else None)
+        try:
+            async with limit:
+                return await work
+        except TimeoutError:
+            if limit.expired():
+                raise self._time_out() from None
+            raise
 
-async def _await_within(timeout: float | None, work: Coroutine[Any, Any, Any]) -> Any:
-    limit = asyncio.timeout(timeout)
-    try:
-        async with limit:
-            return await work
-    except TimeoutError:
-        if timeout is not None and limit.expired():
-            raise timeout_error(timeout, "") from None
-        raise
+    def _time_left(self) -> float:
+        return max(self._deadline - time.monotonic(), 0.001)
+
+    def _time_out(self) -> Exception:
+        self._deadline = time.monotonic() + CLEANUP
+        return timeout_error(self._timeout, "")
 
 
 def _interrupt(*_: object) -> NoReturn:

@@ -20,9 +20,7 @@ from djbus.exceptions import StoppedOnRequest
 from djbus.runtime.process.connections import ThreadConnections
 from djbus.runtime.process.shared_state import SharedState, stamp
 from djbus.store.claims import Claim
-
-# After a timeout, middleware has this many seconds to clean up before it is interrupted in turn.
-_CLEANUP = 3.0
+from djbus.tasks.execution.slot import CLEANUP
 
 
 class Interrupted(BaseException):
@@ -171,7 +169,7 @@ class JobSlot:
         was_cancelled = self._cancelled[self.index] == claim.id
         self._cancelled[self.index] = 0
         if interruption is not None and self._deadlines[self.index]:
-            self._deadlines[self.index] = stamp(time.monotonic() + _CLEANUP)
+            self._deadlines[self.index] = stamp(time.monotonic() + CLEANUP)
         if was_cancelled:
             raise StoppedOnRequest("The job was cancelled.") from None
         if interruption is not None:

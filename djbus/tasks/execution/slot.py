@@ -9,6 +9,8 @@ from asgiref.sync import async_to_sync
 
 from djbus.store.claims import Claim
 
+# After a timeout, middleware has this many seconds to clean up before it is interrupted in turn.
+CLEANUP = 3.0
 # This grows in the child of every fork, which is cheaper to check than the process id.
 _forks: list[None] = []
 if hasattr(os, "register_at_fork"):
