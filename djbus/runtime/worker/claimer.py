@@ -24,6 +24,8 @@ _FROM_HEAD_REST = 40
 _OVERHEAD = 0.0002
 _LONGEST_REST = 30.0
 _LONGEST_DEFERRAL = 0.05
+# A survey visits every open lane, so the next also waits this long for each that is still open.
+_REST_A_LANE = 0.0002
 
 
 class Claimer:
@@ -35,7 +37,7 @@ class Claimer:
         # The claimed jobs that are reserved or running.
         self.unfinished = 0
         self._scan = 0
-        self._claim_at = 0.0
+        self._claim_at = self._surveyed_at = 0.0
         # Whether the open lanes came from a hint just now, so that no survey need come first.
         self._was_hinted = False
 
@@ -55,7 +57,8 @@ class Claimer:
             return [], 0
         if self.cursors and not was_hinted:
             self.scan_timer.want(now)
-        if now >= self.scan_timer.next_at:
+        if now >= self._survey_at():
+            self._surveyed_at = now
             from_head = self.scan_timer.may_start_from_head(now)
             survey = claims.survey(self._link, *self.cursors.to_survey(from_head=from_head))
             self.cursors.surveyed(survey.heads, from_head=from_head)
@@ -95,7 +98,10 @@ class Claimer:
         """When a worker that has room should next claim or survey."""
         ranges, suspects = self.cursors.to_claim()
         can_claim = ranges and (not suspects or self.unfinished < self._slots)
-        return max(self._claim_at, now if can_claim else self.scan_timer.next_at)
+        return max(self._claim_at, now if can_claim else self._survey_at())
+
+    def _survey_at(self) -> float:
+        return max(self.scan_timer.next_at, self._surveyed_at + len(self.cursors) * _REST_A_LANE)
 
 
 class ScanTimer:

@@ -34,9 +34,11 @@ class Cursors:
         # When each queue was last claimed from, counted in claims.
         self._turns: dict[str, int] = {}
         self._turn = 0
+        # The open lanes by rank, while there are more than one claim takes. An entry may be stale.
+        self._heap: list[tuple[tuple[int, ...], Lane]] = []
 
-    def __bool__(self) -> bool:
-        return bool(self._open)
+    def __len__(self) -> int:
+        return len(self._open)
 
     def add_hints(self, hints: Hints) -> None:
         for (queue, _), position in hints.places.items():
@@ -47,7 +49,10 @@ class Cursors:
         if self._patterns.match(queue):
             lane = (queue, positions.lane_of(position))
             cursor = self._open.get(lane, self._dry.pop(lane, positions.start_of(lane[1])))
+            is_sooner = lane not in self._open or position < cursor
             self._open[lane] = min(cursor, position)
+            if self._heap and is_sooner:
+                heapq.heappush(self._heap, (self._rank(lane), lane))
 
     def expect(self, queue: str, position: int) -> None:
         """Open this position's lane, since a job may be about to join its end."""
@@ -88,6 +93,7 @@ class Cursors:
                 self._move(lane, position)
             else:
                 self._unserved.add(queue)
+        self._heap = []
         self._trim()
 
     def to_claim(self) -> tuple[list[Range], bool]:
@@ -97,7 +103,7 @@ class Cursors:
         Suspects are claimed only for idle threads, so one claim never mixes them with others.
         Nor does it mix the queues of a strict order, since its jobs are run by their positions.
         """
-        best = heapq.nsmallest(_LANES_A_CLAIM, self._open, key=self._rank)
+        best = self._best()
         suspects = bool(best) and positions.holds_suspects(best[0][1])
         alike = takewhile(lambda lane: self._kind(lane) == self._kind(best[0]), best)
         return [
@@ -116,6 +122,26 @@ class Cursors:
                     self._dry[lane] = start if queue in result.paused else emptied
             elif result.next_position is not None:
                 self._move(lane, result.next_position)
+
+    def _best(self) -> list[Lane]:
+        """The first lanes by rank. Ranking them all for each claim would take quadratic time."""
+        if len(self._open) <= _LANES_A_CLAIM:
+            self._heap = []
+            return sorted(self._open, key=self._rank)
+        self._heap = self._heap or sorted((self._rank(lane), lane) for lane in self._open)
+        best: dict[Lane, tuple[int, ...]] = {}
+        while len(best) < _LANES_A_CLAIM:
+            noted, lane = heapq.heappop(self._heap)
+            if lane not in self._open:
+                continue
+            # A claim only ever moves a lane back, so its entry comes up no later than it should.
+            if (rank := self._rank(lane)) == noted:
+                best[lane] = rank
+            else:
+                heapq.heappush(self._heap, (rank, lane))
+        for lane, rank in best.items():
+            heapq.heappush(self._heap, (rank, lane))
+        return list(best)
 
     def _move(self, lane: Lane, cursor: int) -> None:
         self._open[lane] = cursor if positions.only_grows(lane[1]) else positions.start_of(lane[1])
