@@ -18,6 +18,7 @@ class DjbusConfig(AppConfig):
         from djbus.deploy import guard
         from djbus.events import outbox
         from djbus.runtime import admin_mail
+        from djbus.store import sequences
         from djbus.streams import tickets
         from djbus.tasks import batches
         from djbus.tasks.execution import executor
@@ -30,6 +31,7 @@ class DjbusConfig(AppConfig):
         executor.origin_guard.register(guard.require_declared)
         batches.after_cancel.register(followups.after_commit)
         traces.install()
+        sequences.follow_fixtures()
         # The files are read now, since an upgrade may replace them while this process lives.
         routines.digest()
         logging.getLogger("djbus").addFilter(admin_mail.pass_on)

@@ -158,6 +158,7 @@ def read(raw: object) -> tuple[Settings, list[str]]:
         "REDACT": lambda value: tuple(dict.fromkeys((*Settings.redact, *values.names(value)))),
         "METRICS_TOKEN": _optional(_token),
         "REVISION": _revision,
+        "PROJECT": _optional(values.name),
         "OUTBOX": lambda value: tuple(map(_alias, values.names(value))),
         "STREAMS": lambda raw: Streams(**section('DJBUS["STREAMS"]', raw, STREAMS, faults)),
         "WORKERS": partial(_workers, faults),

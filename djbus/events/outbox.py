@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from djbus.models import OutboxEvent
 
 _has_table: set[tuple[str, str]] = set()
-# The middleware is shown this task, since only the relay knows the subscribers.
+# The middleware is shown this task, where an event's subscribers are unknown, or it has none.
 _ANY_SUBSCRIBER = subscribers.from_definition("djbus.outbox", {"patterns": []})
 
 
@@ -72,21 +72,27 @@ def advice(alias: str) -> str:
     )
 
 
+def publishers_labels(encoded: EncodedEvent) -> str | None:
+    """The middleware's labels for an event that has no delivery yet, as JSON."""
+    if not middleware.current().on_enqueue:
+        return None
+    return labels.for_job(_ANY_SUBSCRIBER, (encoded.decode(),), {})
+
+
 def add(alias: str, events: Sequence[EncodedEvent]) -> None:
     if not exists(alias):
         raise NotConfigured(advice(alias))
-    table, has_hooks = routes.current(), bool(middleware.current().on_enqueue)
+    table = routes.current()
 
     def row(encoded: EncodedEvent) -> Any:
         own = (route for route in table.match(encoded.topic) if table.own.get(route.name) is route)
-        given = labels.for_job(_ANY_SUBSCRIBER, (encoded.decode(),), {}) if has_hooks else None
         return rows(alias).model(
             event_id=encoded.id,
             topic=encoded.topic,
             payload=encoded.payload,
             headers=encoded.headers,
             delay=encoded.delay,
-            labels=given or "{}",
+            labels=publishers_labels(encoded) or "{}",
             subscribers=json.dumps({route.name: route.definition() for route in own}),
             published_at=Now(),
             trace=encoded.trace,

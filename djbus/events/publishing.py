@@ -22,6 +22,7 @@ from djbus.store import hints
 from djbus.store.arrays import texts
 from djbus.store.hints import Hints
 from djbus.store.processes import RunningJob
+from djbus.tasks import middleware
 from djbus.tasks.enqueueing import labels, single
 from djbus.tasks.options import Duration
 from djbus.tasks.reporting import job_log, job_signals, operator_signals, tracing
@@ -230,7 +231,22 @@ def _record(encoded: EncodedEvent, chosen: Sequence[Route]) -> dict[str, Any]:
         row = tracing.stamp(row, encoded.trace)
         rows.append({**row.as_json(), "delay": encoded.delay, "fault": fault})
     published_at = encoded.published_at and encoded.published_at.isoformat()
-    return {**encoded._asdict(), "labels": None, "published_at": published_at, "drafts": rows}
+    own = _publishers_labels(encoded, chosen, rows)
+    return {**encoded._asdict(), "labels": own, "published_at": published_at, "drafts": rows}
+
+
+def _publishers_labels(
+    encoded: EncodedEvent, chosen: Sequence[Route], rows: Sequence[Mapping[str, Any]]
+) -> Mapping[str, str]:
+    """The labels to keep with an event: the middleware's, without any subscriber's own."""
+    if encoded.labels is not None:
+        return encoded.labels
+    if not middleware.current().on_enqueue:
+        return {}
+    for route, row in zip(chosen, rows, strict=True):
+        if not route.subscriber.labels:
+            return dict(json.loads(row["labels"] or "{}"))
+    return dict(json.loads(outbox.publishers_labels(encoded) or "{}"))
 
 
 def hints_of(stored: Sequence[Stored]) -> Hints:

@@ -10,8 +10,10 @@ M = TypeVar("M", bound=models.Model)
 
 if TYPE_CHECKING:
     _TextField = models.TextField[Any, Any]
+    _BigIntegerField = models.BigIntegerField[Any, Any]
 else:
     _TextField = models.TextField
+    _BigIntegerField = models.BigIntegerField
 
 
 class NameField(_TextField):
@@ -24,6 +26,28 @@ class NameField(_TextField):
     def db_parameters(self, connection: BaseDatabaseWrapper) -> dict[str, Any]:
         collation = "C" if connection.vendor == "postgresql" else None
         return {**super().db_parameters(connection), "collation": collation}
+
+
+class LastingIdField(_BigIntegerField):
+    """The column of a `BigAutoField`, for ids that are still in use after their rows have left.
+
+    `loaddata` and `sqlsequencereset` set the sequence of every `AutoField` back to the highest id
+    in its table. They pass over this field, since it is not one.
+    """
+
+    db_returning = True
+
+    def db_type(self, connection: BaseDatabaseWrapper) -> str | None:
+        return models.BigAutoField().db_type(connection)
+
+    def db_type_suffix(self, connection: BaseDatabaseWrapper) -> str | None:
+        return models.BigAutoField().db_type_suffix(connection)
+
+    def contribute_to_class(
+        self, cls: type[models.Model], name: str, private_only: bool = False
+    ) -> None:
+        super().contribute_to_class(cls, name, private_only)
+        cls._meta.auto_field = self  # type: ignore[assignment]
 
 
 class BusManager(models.Manager[M]):

@@ -1,12 +1,12 @@
 from django.db import models
 
-from djbus.models.base import BusModel, NameField, index
+from djbus.models.base import BusModel, LastingIdField, NameField, index
 
 
 class PublishedEvent(BusModel):
     """An event, stored once. Its deliveries are jobs that name it."""
 
-    id = models.BigAutoField(primary_key=True)
+    id = LastingIdField(primary_key=True)
     event_id = NameField()
     topic = NameField()
     # JSON text.
@@ -14,6 +14,8 @@ class PublishedEvent(BusModel):
     headers = models.TextField()
     published_at = models.DateTimeField()
     replayed_from = models.TextField(null=True)  # noqa: DJ001
+    # The labels that the publisher's middleware gave, for a replay.
+    labels = models.JSONField(null=True)
     # [subscriber, job id] for each delivery.
     deliveries = models.JSONField()
     # Retention counts from here. Null while the outbox that it came from may still have it.

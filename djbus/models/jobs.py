@@ -1,7 +1,7 @@
 from django.db import models
 from django.db.models import Q
 
-from djbus.models.base import BusModel, NameField, index
+from djbus.models.base import BusModel, LastingIdField, NameField, index
 
 
 class JobRecord(BusModel):
@@ -35,7 +35,7 @@ class JobRecord(BusModel):
     # For a delivery, its `PublishedEvent`, which supplies the payload if that is empty.
     event = models.BigIntegerField(null=True)
     batch = models.BigIntegerField(null=True)
-    # How many `Dependency` rows it has, if any.
+    # How many `Dependency` rows it has, if any. A successor has 0: see `enqueue_unique.sql`.
     dependencies = models.IntegerField(null=True)
     # Its handler, as `JobRow.as_json` without the payload. It is marked "fired" once the job dies.
     on_failure = models.JSONField(null=True)
@@ -57,7 +57,7 @@ class Job(JobRecord):
         BLOCKED = "blocked"
         RUNNING = "running"
 
-    id = models.BigAutoField(primary_key=True)
+    id = LastingIdField(primary_key=True)
     state = models.TextField(choices=State)
     # A ready job's place in its queue (see `store/positions.py`), or a blocked one's on its key.
     position = models.BigIntegerField(null=True)
@@ -207,6 +207,16 @@ class DeadJob(EndedJob):
             index("djbus_dead_members", "batch", "id", where=Q(batch__isnull=False)),
             index("djbus_dead_ordered", "order_key", "id", where=Q(order_key__isnull=False)),
         ]
+
+
+class IdMark(BusModel):
+    """How far a table's sequence had come when a scheduler last looked: see `keep_sequences`."""
+
+    name = NameField(primary_key=True)
+    issued = models.BigIntegerField()
+
+    def __str__(self) -> str:
+        return f"{self.name} up to {self.issued}"
 
 
 class Ending(BusModel):

@@ -67,6 +67,8 @@ class Declaration(BusModel):
     definition = models.JSONField()
     introduced_at = models.DateTimeField()
     in_force = models.BooleanField()
+    # The project whose `runbus` last had it. Only that project's omitting it retires it.
+    project = models.TextField(null=True)  # noqa: DJ001
     # Null while a live process declares it.
     omitted_since = models.DateTimeField(null=True)
 
@@ -88,6 +90,8 @@ class Manifest(BusModel):
 
     name = NameField(primary_key=True)
     revision = models.TextField(blank=True)
+    # See `conf/project.py`. Release 0.1.0 leaves it null.
+    project = models.TextField(null=True)  # noqa: DJ001
     digests = models.JSONField()
     live_until = models.DateTimeField()
 

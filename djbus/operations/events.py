@@ -69,11 +69,8 @@ def replay(number: int, subscriber: str, by: str) -> Activity:
         if event is None:
             raise WrongState(_("The event is no longer kept."))
         route = delivery_rows.route_of(subscriber)
-        its_own_first = sorted(event.deliveries, key=lambda one: one[0] != subscriber)
         copy = EncodedEvent(encoding.new_id(), event.topic, event.payload, event.headers)
-        copy = copy._replace(
-            replayed_from=event.event_id, labels=_labels([job for _n, job in its_own_first[:1]])
-        )
+        copy = copy._replace(replayed_from=event.event_id, labels=_labels(event, subscriber))
         [stored] = publishing.send([copy], lambda table, encoded: [route])
         job = stored.deliveries[0].job
         return activity.record(
@@ -95,9 +92,16 @@ def retire(subscriber: str, by: str) -> Activity:
         return activity.record(actions.RETIRE, by, subscriber=subscriber)
 
 
-def _labels(ids: list[int]) -> dict[str, str]:
-    """An earlier delivery's labels, as the middleware would see only the operator's request."""
+def _labels(event: PublishedEvent, subscriber: str) -> dict[str, str]:
+    """The publisher's labels, as the middleware would see only the operator's request.
+
+    It may label each subscriber's delivery differently, so this subscriber's own comes first.
+    Release 0.1.0 kept no labels with an event, so there any delivery's must do.
+    """
+    ids = [job for name, job in event.deliveries if name == subscriber]
+    if not ids and event.labels is None:
+        ids = [job for _name, job in event.deliveries]
     for model in (Job, DeadJob, FinishedJob):
         for labels in model.objects.filter(id__in=ids).values_list("labels", flat=True):
             return dict(labels or {})
-    return {}
+    return dict(event.labels or {})

@@ -5,6 +5,7 @@ import json
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
+from djbus.conf import project
 from djbus.db import Call, Link
 
 
@@ -26,7 +27,7 @@ def renew(link: Link, manifest: str, lease: float) -> bool:
 
 def declaring(manifest: str, revision: str, lease: float, declared: Sequence[Declared]) -> Call:
     records = [{**one._asdict(), "digest": one.digest} for one in declared]
-    return Call("declare", [manifest, revision, lease, json.dumps(records)])
+    return Call("declare", [manifest, project.name(), revision, lease, json.dumps(records)])
 
 
 RECONCILE = Call("reconcile")

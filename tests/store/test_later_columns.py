@@ -139,7 +139,7 @@ def use_processes():
 
 def use_entries():
     entry = {"digest": "d", "kind": "deploy", "key": "migrate", "definition": {}}
-    call("declare", "host", "revision", 600, json.dumps([entry]))
+    call("declare", "host", "project", "revision", 600, json.dumps([entry]))
     assert call("renew_manifest", "host", 600) == [(True,)]
     for routine in ("reconcile", "deploy_sync", "recurring_sync", "sync_subscribers_digest"):
         call(routine)
@@ -179,6 +179,7 @@ def use_upkeep():
     call("discard_dead", 0, 100)
     call("prune_statistics", 100)
     call("track_vacuum_lag")
+    call("keep_sequences")
     assert not DeadJob.objects.exists()
 
 

@@ -196,6 +196,7 @@ def assert_limits_held(ledger):
     at = {one.name: one.at for one in ledger.entries("done")}
     for stock in ("stock old", "stock new"):
         assert at[f"{stock} dead"] < at[f"{stock} behind the dead"]
+    assert at["stock new replaced"] < at["stock new successor"]
 
 
 def assert_entries_fired_once(ledger):

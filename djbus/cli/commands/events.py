@@ -1,11 +1,15 @@
 """`events` and `subscribers`."""
 
+from djbus import actions
 from djbus.cli import lists
 from djbus.cli.subcommands import Options, argument, subcommand
 from djbus.cli.terminal import Terminal, Toned
+from djbus.insight import questions
+from djbus.insight.base import inputs
 from djbus.insight.base.shapes import Shape
 from djbus.insight.base.snapshot import reading
 from djbus.insight.events import shapes
+from djbus.operations.events import retire
 
 
 def _row(event: Shape) -> list[object]:
@@ -57,9 +61,22 @@ def _subscriber(one: Shape) -> list[object]:
     return [one["name"], lists.badge(one["status"]), one["pending"], one["dead"], said]
 
 
-@subcommand("subscribers", "List the subscribers.", *lists.PAGING)
+@subcommand("subscribers", "List the subscribers, and retire one.", *lists.PAGING)
 def subscribers(terminal: Terminal, options: Options) -> None:
     with reading() as snapshot:
         page = shapes.subscriber_page(snapshot, lists.paging(options))
     headings = ("Subscriber", "Status", ">Pending", ">Dead", "What is happening")
     lists.show(terminal, page, headings, _subscriber, "No subscriber is declared.")
+
+
+@subcommand(
+    "retire",
+    "End the deliveries to a subscriber that no running code has.",
+    argument("name", metavar="NAME"),
+    under=subscribers,
+    confirms=True,
+)
+def _retire(terminal: Terminal, options: Options) -> None:
+    name = inputs.name("subscriber", options.name)
+    terminal.confirm(questions.before(actions.RETIRE, name=name))
+    terminal.report(retire(name, terminal.operator))

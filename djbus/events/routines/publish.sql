@@ -24,6 +24,12 @@ BEGIN
     IF p_outbox IS NOT NULL THEN
         PERFORM pg_advisory_xact_lock(hashtext('djbus outbox'), 0);
     END IF;
+    IF djbus_is_young('djbus_job_id_seq') THEN
+        PERFORM djbus_restore_sequence('djbus_job');
+    END IF;
+    IF djbus_is_young('djbus_publishedevent_id_seq') THEN
+        PERFORM djbus_restore_sequence('djbus_publishedevent');
+    END IF;
 
     FOR delivery IN
         WITH numbered AS MATERIALIZED (
@@ -37,12 +43,12 @@ BEGIN
         ), stored AS (
             INSERT INTO djbus_publishedevent AS event (
                 id, event_id, topic, payload, headers, published_at, replayed_from, deliveries,
-                kept_from, outbox
+                kept_from, outbox, labels
             )
             SELECT e.number, e.body ->> 'id', e.body ->> 'topic', e.body ->> 'payload',
                 e.body ->> 'headers', coalesce((e.body ->> 'published_at')::timestamptz, moment),
                 e.body ->> 'replayed_from', e.jobs, CASE WHEN p_outbox IS NULL THEN moment END,
-                p_outbox
+                p_outbox, e.body -> 'labels'
             FROM numbered e ORDER BY e.body ->> 'id' COLLATE "C", e.entry
             -- `enqueue_unique` says why no target is named.
             ON CONFLICT DO NOTHING RETURNING event.id, event.published_at

@@ -88,7 +88,10 @@ def describe(snapshot: Snapshot, names: Sequence[str]) -> list[SubscriberView]:
 def _status(source: str, workers: int) -> tuple[str, Phrase]:
     if source == "omitted":
         return "undeclared", say(
-            _("No running code has it. It still gets deliveries, for an hour or until retired.")
+            _(
+                "No running code has it. It gets deliveries until it is retired, or its project has "
+                "run for an hour without it."
+            )
         )
     if source == "local":
         return "waiting", say(_("No runbus has it yet, so its deliveries wait. Restart runbus."))

@@ -15,7 +15,8 @@ def _chain(job: JobView, world: Circumstances) -> Chain:
 
 
 def waiting(job: JobView, world: Circumstances) -> Reason:
-    chain, total = _chain(job, world), job.dependencies or 0
+    # A successor waits for one job, though it counts none.
+    chain, total = _chain(job, world), job.dependencies or 1
     facts: dict[str, Any] = {"dependencies": total, "done": chain.done}
     facts.update(done_capped=chain.seen < total, steps=chain.steps, steps_capped=chain.is_cut_short)
     if not chain.steps:

@@ -6,9 +6,10 @@
 -- When it runs, it therefore sees whatever the caller wrote.
 --
 -- A running holder cannot be replaced. So the job is inserted as its *successor*, and its own row
--- is given. The successor takes the key, so later calls meet it, and it waits on
--- 'after:<holder>:end': see `detach_successors`. The holder keeps the key with a tab and its id
--- added, which no other key can be.
+-- is given. The successor takes the key, so later calls meet it, and it waits for the holder
+-- as a dependant does, which is how release 0.1.0 runs it. But its `dependencies` is 0: see
+-- `detach_successors`. The holder keeps the key with a tab and its id added, which no other key can
+-- be.
 CREATE FUNCTION djbus_enqueue_unique(p_job djbus_job, p_on_conflict text) RETURNS record
 LANGUAGE plpgsql {pinned} AS $$
 DECLARE
@@ -77,9 +78,9 @@ BEGIN
             -- The holder may have ended by now, or be waiting again.
             CONTINUE WHEN NOT FOUND;
             p_job.state := 'blocked';
-            p_job.waits_on := 'after:' || holder.id || ':end';
+            p_job.waits_on := 'after:' || holder.id;
             p_job.position := 0;
-            p_job.dependencies := 1;
+            p_job.dependencies := 0;
             INSERT INTO djbus_dependency (job_id, rank, needs) VALUES (p_job.id, 0, holder.id);
             INSERT INTO djbus_job AS j ({job_columns}) VALUES ({p_job.job_columns})
             RETURNING {j.job_columns} INTO holder;

@@ -20,7 +20,7 @@ from djbus.runtime import manifest
 from djbus.runtime.process import rescue
 from djbus.runtime.process.child_loop import ChildLoop
 from djbus.runtime.process.spawn import ChildConfig
-from djbus.store import hints, processes, upkeep
+from djbus.store import hints, processes, sequences, upkeep
 from djbus.store.hints import LOOK_AGAIN, Hints
 from djbus.store.upkeep import ROLL_UP_EVERY
 from djbus.streams import log
@@ -77,6 +77,8 @@ class Scheduler(ChildLoop):
         self._swept_to = self._rechecked_to = ""
         self._followups = _Duty(self._run_followups)
         self._duties = [
+            # This is first, because the others take numbers from the sequences.
+            _Duty(self._keep_sequences),
             _Duty(self._rescue),
             _Duty(self._expire),
             self._promotion,
@@ -149,6 +151,10 @@ class Scheduler(ChildLoop):
         else:
             # A duty that keeps failing must leave time for the others.
             duty.rests_until = monotonic() + max(took * _REST, self._rescue_every)
+
+    def _keep_sequences(self) -> float:
+        sequences.keep(self.session)
+        return sequences.KEEP_EVERY
 
     def _promote(self) -> float:
         look_in = self._next_look_in()

@@ -7,7 +7,7 @@ DECLARE
     successors bigint[] := ARRAY(
         SELECT successor.id FROM unnest(p_ended) n (id), LATERAL (
             SELECT j.id FROM djbus_job j
-            WHERE j.waits_on = 'after:' || n.id || ':end'
+            WHERE j.waits_on = 'after:' || n.id AND j.dependencies = 0
                 AND NOT EXISTS (SELECT FROM djbus_job live WHERE live.id = n.id OFFSET 0)
             FOR UPDATE SKIP LOCKED
         ) successor

@@ -3,6 +3,9 @@ CREATE FUNCTION djbus_open_batch(
     p_name text, p_parent bigint, p_callbacks jsonb, OUT batch_id bigint, OUT depth integer
 ) LANGUAGE plpgsql {pinned} AS $$
 BEGIN
+    IF djbus_is_young('djbus_job_id_seq') THEN
+        PERFORM djbus_restore_sequence('djbus_job');
+    END IF;
     batch_id := nextval('djbus_job_id_seq');
     INSERT INTO djbus_batch AS opened (
         id, name, created_at, parent, lineage, is_sealed, total, succeeded, dead, dropped,

@@ -7,7 +7,7 @@ DECLARE
     next_after text;
 BEGIN
     WITH waiting AS MATERIALIZED (
-        SELECT j.id, j.position, j.waits_on, j.waits_on LIKE '%:end' AS is_successor
+        SELECT j.id, j.position, j.waits_on, j.dependencies = 0 AS is_successor
         FROM djbus_job j
         WHERE j.waits_on > greatest(p_after, 'after:' COLLATE "C") AND j.waits_on < 'after;'
         ORDER BY j.waits_on, j.position LIMIT 200

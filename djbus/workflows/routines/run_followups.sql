@@ -84,7 +84,7 @@ BEGIN
         -- A successor that was locked, and so is not yet detached, must not be cancelled.
         to_cancel := ARRAY(
             SELECT j.id FROM djbus_job j
-            WHERE j.id = ANY (to_cancel) AND concat(j.waits_on) NOT LIKE 'after:%:end'
+            WHERE j.id = ANY (to_cancel) AND j.dependencies IS DISTINCT FROM 0
         );
         RETURN QUERY SELECT * FROM djbus_cancel_waiting(to_cancel, NULL, 'dependency');
     END IF;

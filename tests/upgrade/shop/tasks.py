@@ -33,6 +33,16 @@ def fail_once(name):
     return done(name)
 
 
+@djbus.task(backoff=djbus.Backoff(3600, 3600, 0))
+def await_successor(name):
+    """Its first attempt lasts until it is told to go on, and leaves it waiting to be retried."""
+    if djbus.current_job().attempt == 1:
+        Ledger().record("holding", name)
+        Ledger().hold(name)
+        raise ConnectionError("down")
+    return done(name)
+
+
 @djbus.task
 def clean_up(name):
     return done(f"{name} cleaned up", djbus.current_job().cause.outcome)

@@ -1,5 +1,6 @@
 """The work that one release leaves for another. A feature that stores anything adds it here."""
 
+import time
 from datetime import UTC, datetime
 from decimal import Decimal
 from itertools import count
@@ -13,6 +14,7 @@ from shop import tasks
 from shop.tasks import give
 
 import djbus
+from djbus.models import Job
 
 TYPED = {"z": Decimal("1.10"), "a": [UUID(int=7), datetime(2026, 1, 2, 3, tzinfo=UTC)], "é": 1e300}
 
@@ -101,7 +103,22 @@ def store():
     djbus.wait(dead, timeout=120)
     jobs = {"holder": holder, "dead": dead, "doomed": doomed, "finished": finished}
     ids = {name: job.id for name, job in jobs.items()}
-    ledger.record("stored", prefix, delayed=delayed.id, **ids)
+    replaced = leave_successor(prefix) if settings.RELEASE == "new" else None
+    ledger.record("stored", prefix, delayed=delayed.id, replaced=replaced, **ids)
+
+
+def leave_successor(prefix):
+    """Replace a job while it runs, which the first release could not. Gives that job's id."""
+    ledger, unique = Ledger(), djbus.Unique(f"{prefix} replaced", on_conflict="replace")
+    name = expect(f"{prefix} replaced")
+    holder = tasks.await_successor.using(unique=unique).enqueue(name)
+    while not ledger.entries("holding", name):
+        time.sleep(0.02)
+    assert not give.using(unique=unique).enqueue(expect(f"{prefix} successor")).duplicate
+    ledger.release(name)
+    while not Job.objects.filter(id=holder.id, state="retrying").exists():
+        time.sleep(0.02)
+    return holder.id
 
 
 def take_over(release):
@@ -118,5 +135,7 @@ def take_over(release):
     djbus.redrive(stored.dead)
     djbus.cancel(stored.doomed)
     djbus.run_now(stored.delayed)
+    if stored.replaced:
+        djbus.run_now(stored.replaced)
     call_command("bus", "recurring", "run", prefix)
     djbus.resume("parked")

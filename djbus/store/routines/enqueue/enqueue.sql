@@ -19,6 +19,9 @@ DECLARE
     holder record;
     is_duplicate boolean;
 BEGIN
+    IF p_id IS NULL AND djbus_is_young('djbus_job_id_seq') THEN
+        PERFORM djbus_restore_sequence('djbus_job');
+    END IF;
     job_id := coalesce(p_id, nextval('djbus_job_id_seq'));
     enqueued := clock_timestamp();
     due := greatest(enqueued, p_run_after, enqueued + make_interval(secs => p_delay));

@@ -16,6 +16,9 @@ DECLARE
 BEGIN
     IF p_rest IS NULL THEN
         -- The commonest job is inserted here, which saves the cost of calling `enqueue`.
+        IF {schema}.djbus_is_young($name${schema}.djbus_job_id_seq$name$) THEN
+            PERFORM {schema}.djbus_restore_sequence('djbus_job');
+        END IF;
         job_id := nextval($name${schema}.djbus_job_id_seq$name$);
         moment := clock_timestamp();
         place := {schema}.djbus_queue_position(p_priority, 3, job_id);

@@ -7,6 +7,9 @@ CREATE FUNCTION djbus_enqueue_each(p_rows jsonb) RETURNS TABLE (
 DECLARE
     job record;
 BEGIN
+    IF djbus_is_young('djbus_job_id_seq') THEN
+        PERFORM djbus_restore_sequence('djbus_job');
+    END IF;
     FOR job IN
         WITH numbered AS MATERIALIZED (
             SELECT d.job_row, d.number, nextval('djbus_job_id_seq') AS id

@@ -13,6 +13,9 @@ SET work_mem = '32MB' AS $$
 DECLARE
     moment timestamptz := clock_timestamp();
 BEGIN
+    IF djbus_is_young('djbus_job_id_seq') THEN
+        PERFORM djbus_restore_sequence('djbus_job');
+    END IF;
     RETURN QUERY
     WITH templates AS MATERIALIZED (
         SELECT t.*, greatest(moment, t.run_after, moment + make_interval(secs => t.delay)) AS due

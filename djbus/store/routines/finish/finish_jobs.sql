@@ -30,11 +30,13 @@ BEGIN
     has_followups := false;
     SELECT coalesce(array_agg(l.id), '{}'), array_agg(l.ctid),
         array_agg(l.limits) FILTER (WHERE l.limits IS NOT NULL), bool_or(l.watcher IS NOT NULL),
-        array_agg(l.id) FILTER (WHERE l.keep = interval '0' AND (l.claim > 1 OR l.dependencies > 0)),
+        array_agg(l.id) FILTER (WHERE l.keep = interval '0' AND (
+            l.claim > 1 OR l.redrives > 0 OR l.process IS NULL OR l.dependencies IS NOT NULL
+        )),
         count(l.batch) > 0, count(l.on_failure) > 0 AND p_outcome <> 'succeeded'
     INTO ids, addresses, limited, has_watchers, leaves_no_record, has_members, has_handlers FROM (
         SELECT j.id, j.ctid, j.limits, j.watcher, j.keep, j.claim, j.dependencies, j.batch,
-            j.on_failure
+            j.on_failure, j.redrives, j.process
         FROM djbus_job j
         WHERE j.id = ANY (p_ids) AND p_claims[width_bucket(j.id, p_ids)]
             IS NOT DISTINCT FROM CASE WHEN j.process IS NOT NULL THEN j.claim END
@@ -61,7 +63,8 @@ BEGIN
         -- A dead job holds up its dependants, but not its successor.
         INSERT INTO djbus_followup (job_id)
         SELECT n.id FROM unnest(ids) n (id) WHERE EXISTS (
-            SELECT FROM djbus_job j WHERE j.waits_on = 'after:' || n.id || ':end' OFFSET 0
+            SELECT FROM djbus_job j WHERE j.waits_on = 'after:' || n.id AND j.dependencies = 0
+            OFFSET 0
         );
         has_followups := has_followups OR FOUND;
     END IF;

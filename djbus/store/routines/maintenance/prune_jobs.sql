@@ -51,13 +51,16 @@ BEGIN
         DELETE FROM djbus_finishedjob f WHERE f.id = ANY (
             CASE WHEN spared IS NULL THEN ids
                 ELSE ARRAY(SELECT unnest(ids) EXCEPT SELECT unnest(spared)) END
-        ) RETURNING f.id, f.claim, f.outcome, f.dependencies
+        ) RETURNING f.id, f.dependencies,
+            -- Only a job that a worker finished at its first try is sure to have no failures.
+            f.claim > 1 OR f.redrives > 0 OR f.process IS NULL OR f.outcome <> 'succeeded'
+                AS may_have_failed
     ), gone_dependencies AS (
         DELETE FROM djbus_dependency d
         WHERE d.job_id = ANY (ARRAY(SELECT g.id FROM gone g WHERE g.dependencies IS NOT NULL))
     )
     DELETE FROM djbus_failedevent e WHERE e.job_id = ANY (ARRAY(
-        SELECT g.id FROM gone g WHERE g.claim > 1 OR g.outcome <> 'succeeded'
+        SELECT g.id FROM gone g WHERE g.may_have_failed
     ));
     RETURN cardinality(ids);
 END

@@ -7,6 +7,9 @@ RETURNS TABLE (job_id bigint, name text, place bigint) LANGUAGE plpgsql {pinned}
 DECLARE
     moment timestamptz := clock_timestamp();
 BEGIN
+    IF djbus_is_young('djbus_job_id_seq') THEN
+        PERFORM djbus_restore_sequence('djbus_job');
+    END IF;
     RETURN QUERY
     WITH originals AS MATERIALIZED (
         SELECT nextval('djbus_job_id_seq') AS new_id, f.* FROM (
