@@ -22,6 +22,7 @@ from djbus.actions import Action
 from djbus.conf import routes, values
 from djbus.dashboard import links
 from djbus.exceptions import JobNotFound, NotConfigured
+from djbus.insight.base import privacy
 from djbus.tasks import ids
 from djbus.tasks.serialization.errors import storable
 
@@ -107,7 +108,8 @@ def guarded(view: Callable[Concatenate[Visit, P], HttpResponse]) -> Callable[...
         visit = Visit(
             request, site, partial, allows("djbus.operate_bus"), allows("djbus.view_payloads")
         )
-        response = view(visit, *args, **kwargs)
+        with privacy.reader(sees_payloads=visit.sees_payloads):
+            response = view(visit, *args, **kwargs)
         patch_vary_headers(response, ["HX-Request"])
         return response
 

@@ -41,7 +41,7 @@ def fire(
         call = codec.rebuild(StoredCall, entry.definition["call"])
         row = call.build(origin, watcher=entries.KIND)
     except Exception as error:  # noqa: BLE001
-        fault = stored_call.fault_of(error)
+        fault = stored_call.without_secrets(stored_call.fault_of(error), entry.definition["call"])
     if fault and by is not None:
         # There is nothing to record, and the error may have broken the operator's transaction.
         return Fired(None, fault, Hints())

@@ -1,5 +1,6 @@
 """What operators did, in words."""
 
+import re
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -7,9 +8,11 @@ from djbus import actions
 from djbus.actions import JobAction
 from djbus.conf.language import gettext as _
 from djbus.conf.language import ngettext
+from djbus.insight.base import privacy
 from djbus.insight.base.paging import PAGE_SIZE, Page
 from djbus.insight.base.wording import BatchId, JobId, KeyName, Name, Phrase, QueueName, number, say
 from djbus.models import Activity
+from djbus.tasks.serialization.tags import REDACTED
 
 # The stored scope of a purge of one key's waiters starts with this, and ends with the key.
 WAITING_ON = "waiting on "
@@ -23,6 +26,8 @@ _SHOWN_AS: dict[str, Callable[[Any], object]] = {
     "queue": QueueName,
     "batch": BatchId,
 }
+# A typed label or key may hold anything, so all of a scope that follows one is hidden with it.
+_PRIVATE_FILTERS = re.compile(r"(?:(?<=\blabel: )|(?<=\bkey: )).*", re.DOTALL)
 # The facts whose places in a report have other names.
 _PLACES = {"delivery": "job", "lock": "key"}
 
@@ -31,13 +36,25 @@ def activity(page: int, size: int = PAGE_SIZE) -> Page[Activity]:
     return Page.cut(Activity.objects.order_by("-id"), page, size)
 
 
+def facts_of(entry: Activity) -> dict[str, Any]:
+    """The entry's facts, without any key or label that the reader may not see."""
+    facts: dict[str, Any] = dict(entry.facts)
+    if "lock" in facts:
+        facts["lock"] = privacy.key(facts["lock"])
+    if (scope := facts.get("scope", "")).startswith(WAITING_ON):
+        facts["scope"] = WAITING_ON + privacy.key(scope.removeprefix(WAITING_ON))
+    elif scope and not privacy.sees_payloads():
+        facts["scope"] = _PRIVATE_FILTERS.sub(REDACTED, scope, count=1)
+    return facts
+
+
 def describe(entry: Activity) -> Phrase:
     action = actions.ALL[entry.action]
     if isinstance(action, JobAction):
-        return _about_jobs(action, entry.facts)
+        return _about_jobs(action, facts_of(entry))
     parts = {
         _PLACES.get(name, name): _SHOWN_AS.get(name, str)(value)
-        for name, value in entry.facts.items()
+        for name, value in facts_of(entry).items()
     }
     return Phrase(actions.pattern(action.report, parts), parts)
 

@@ -59,7 +59,7 @@ def before_release(name: str, holder_id: int) -> Question | None:
     with reading() as snapshot:
         if not is_held_by(snapshot, name, holder_id):
             return None
-        [job], members = reads.load(snapshot, [holder_id]), fleet.read(snapshot)
+        [job], members = reads.load(snapshot, [holder_id], whole=True), fleet.read(snapshot)
     worker = members.by_id.get(job.process or "")
     if job.state == "dead":
         holder = _("Job %(job)s is dead, and stays so.")
@@ -75,7 +75,8 @@ def before_release(name: str, holder_id: int) -> Question | None:
         "order": _("The next job on the key starts, out of order."),
     }[names.split(name)[0]]
     consequence = say(holder, job=JobId(job.id), host=worker and worker.host) + say(effect)
-    return before(actions.RELEASE, key=names.split(name)[1])._replace(consequence=consequence)
+    shown = job.scrub.in_key(names.split(name)[1])
+    return before(actions.RELEASE, key=shown)._replace(consequence=consequence)
 
 
 def before_cancelling(batch: BatchView) -> Question:

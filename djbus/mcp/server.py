@@ -14,6 +14,7 @@ from mcp.types import ToolAnnotations
 
 from djbus.conf import language, values
 from djbus.exceptions import BusError
+from djbus.insight.base import privacy
 from djbus.insight.base.shapes import Shape, plain
 from djbus.insight.base.snapshot import reading
 from djbus.mcp.tools import TOOLS
@@ -47,10 +48,11 @@ class BusServer(MCPServer[Any]):
     def offer(self, tool: Callable[..., Shape]) -> None:
         @wraps(tool)
         def call(**arguments: Any) -> Shape:
-            if arguments.get("include_payloads") and not self._allows_payloads:
-                answer = _answer(tool, {**arguments, "include_payloads": False})
-                return {**answer, "note": _WITHHELD}
-            return _answer(tool, arguments)
+            with privacy.reader(sees_payloads=self._allows_payloads):
+                if arguments.get("include_payloads") and not self._allows_payloads:
+                    answer = _answer(tool, {**arguments, "include_payloads": False})
+                    return {**answer, "note": _WITHHELD}
+                return _answer(tool, arguments)
 
         signature = inspect.signature(tool)
         _snapshot, *parameters = signature.parameters.values()

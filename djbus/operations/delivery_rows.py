@@ -10,6 +10,7 @@ from djbus.events import encoding, routes
 from djbus.events.routes import BY_REFERENCE, Route
 from djbus.exceptions import DuplicateJob, PayloadError, WrongState
 from djbus.models import DeadJob, Job
+from djbus.operations import stored_secrets
 from djbus.store import moves, records
 from djbus.tasks.reporting import tracing
 from djbus.tasks.serialization import codec
@@ -29,6 +30,7 @@ def revise(
     text = row.payload
     if payload is not _KEPT:
         encoding.pack(event.topic, "payload", payload)
+        stored_secrets.scrub_failures(job)
         event = replace(event, payload=payload)
         text = codec.encode([[event], {}], True, 2**30, depth=-4)
     revised = route_of(subscriber or row.task).build(event, row.labels or {})

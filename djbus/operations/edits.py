@@ -2,6 +2,7 @@
 
 import json
 import sys
+from contextlib import suppress
 from typing import Any, NoReturn
 
 from djbus import compat, conf
@@ -9,12 +10,15 @@ from djbus.conf.language import gettext as _
 from djbus.events import encoding
 from djbus.exceptions import BusError, PayloadError
 from djbus.models import DeadJob
+from djbus.operations import stored_secrets
+from djbus.store import facts
 from djbus.tasks import middleware, registry
 from djbus.tasks.commands import run_command
 from djbus.tasks.definition import OwnTask, adopt
 from djbus.tasks.enqueueing import labels
 from djbus.tasks.entries.stored_call import StoredCall
-from djbus.tasks.serialization import codec, overrides
+from djbus.tasks.serialization import codec, overrides, secret_keys
+from djbus.tasks.serialization.secret_arguments import ParameterNames, SecretArguments
 from djbus.tasks.serialization.tags import REDACTED, revive
 
 
@@ -54,9 +58,13 @@ def with_keys(job: int, payload: str) -> dict[str, object]:
     """The edit for a redrive, with the keys and the labels of the new arguments."""
     _keep_command(job, payload)
     dead = DeadJob.objects.filter(id=job).first()
-    # Pages import no task code for the sake of labels. Only keys cannot do without it.
-    if dead is None or (dead.limits is None and dead.task.rpartition(".")[0] not in sys.modules):
+    if dead is None:
         return {"payload": payload}
+    # Only keys and middleware, which are functions, need the task's code.
+    if dead.limits is None and not middleware.current().on_enqueue:
+        with suppress(ValueError):
+            if dead.task.rpartition(".")[0] not in sys.modules:
+                return {"payload": payload, "labels": _declared_labels(dead, payload) or None}
     try:
         task = adopt(overrides.apply(registry.resolve(dead.task), dead.overrides))
         kept = _middleware_labels(task, dead, payload)
@@ -73,6 +81,24 @@ def with_keys(job: int, payload: str) -> dict[str, object]:
         return {"payload": payload}
     edit = {"payload": payload, "labels": json.loads(row.labels or "null")}
     return edit if dead.limits is None else {**edit, "limits": row.extras.limits}
+
+
+def _declared_labels(dead: DeadJob, payload: str) -> dict[str, str]:
+    """Make the labels again from what `runbus` declared, or raise ValueError if that fails."""
+    declared, kept = stored_secrets.declared(dead.task) or {}, dict(dead.labels or {})
+    options = codec.decode(facts.separate(dead.overrides, None)[0] or "{}")
+    templates = options.get("labels", declared.get("labels", {}))
+    if not templates and (declared or not kept):
+        return kept
+    names = ParameterNames.read(declared)
+    if not declared or names.wrapper is not None:
+        raise ValueError("the names of the arguments are not certain")
+    args, kwargs = codec.decode(payload)
+    arguments = {**declared.get("defaults", {}), **dict(zip(names.positional, args, strict=False))}
+    secret = SecretArguments([names]).in_keys()
+    for key, template in templates.items():
+        kept[key] = labels.text(secret_keys.fill(template, arguments | kwargs, secret))
+    return kept
 
 
 def _middleware_labels(task: OwnTask, dead: DeadJob, payload: str) -> dict[str, str]:

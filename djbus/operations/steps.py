@@ -40,8 +40,10 @@ def redrive(
     duplicates: dict[int, moves.KeyHolder] | None = None,
 ) -> list[int]:
     # Late, as `djbus.redrive` can be imported before the models can.
-    from djbus.operations import delivery_rows
+    from djbus.operations import delivery_rows, stored_secrets
 
+    for job in ids if edit else ():
+        stored_secrets.scrub_failures(job)
     revived = moves.redrive(Caller(), ids, queue, edit, duplicates)
     if len(revived) < len(ids):
         revived += delivery_rows.redrive_unfit(ids, queue)

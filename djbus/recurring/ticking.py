@@ -80,7 +80,8 @@ class Ticker:
             plan = self.plan(Schedule.of(definition), definition["missed"], cursor, now)
             ticks = [{"at": at, "draft": _row(key, definition, at).as_json()} for at in plan.ticks]
         except Exception as error:  # noqa: BLE001
-            return {**move, "error": self.fault_of(error)}
+            fault = stored_call.without_secrets(self.fault_of(error), definition["call"])
+            return {**move, "error": fault}
         move["first_missed"], move["last_missed"] = plan.missed or (None, None)
         return {**move, "ticks": ticks, "new_cursor": plan.cursor, "next": plan.next}
 

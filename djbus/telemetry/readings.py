@@ -13,6 +13,7 @@ from django.db import Error, connections
 
 from djbus import conf
 from djbus.exceptions import BusError
+from djbus.insight.base import privacy
 from djbus.insight.base.snapshot import Snapshot, reading
 
 logger = logging.getLogger("djbus")
@@ -40,7 +41,7 @@ class _Reading(threading.Thread, Generic[T]):
         try:
             for alias in (conf.current().database, *conf.current().outboxes):
                 self._adopt(connections[alias])
-            with reading() as snapshot:
+            with privacy.reader(sees_payloads=False), reading() as snapshot:
                 # Without a timeout, an abandoned session would go on waiting for its lock.
                 snapshot.rows(f"SET LOCAL statement_timeout = {round(PATIENCE * 900)}")
                 answer = self._read(snapshot)

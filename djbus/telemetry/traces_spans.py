@@ -1,6 +1,7 @@
 """OpenTelemetry spans for sending and running jobs, under its messaging conventions."""
 
 import logging
+import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -11,7 +12,7 @@ from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapProp
 
 from djbus.store.claims import Claim
 from djbus.store.outcomes import Failure, Outcome, Success
-from djbus.tasks.reporting import tracing
+from djbus.tasks.reporting import job_secrets, tracing
 from djbus.tasks.serialization import errors
 from djbus.tasks.serialization.facts import Facts
 
@@ -53,7 +54,7 @@ def _fail(span: Span, failure: Failure) -> None:
     """Record a failure. `record_exception` would not bound or clean the error's text."""
     kind = failure.error_class.removeprefix("builtins.")
     span.set_attribute("error.type", kind)
-    span.set_status(StatusCode.ERROR, f"{kind}: {failure.message}")
+    span.set_status(StatusCode.ERROR, f"{kind}: {failure.message}" if failure.message else kind)
     facts = {"type": kind, "message": failure.message, "stacktrace": failure.traceback}
     span.add_event("exception", {f"exception.{name}": fact for name, fact in facts.items()})
 
@@ -70,9 +71,9 @@ class _Sending(tracing.Sending):
 
 
 class _Processing:
-    def __init__(self, span: Span, parent: context.Context) -> None:
+    def __init__(self, span: Span, parent: context.Context, claim: Claim) -> None:
         own = span.get_span_context()
-        self._span = span
+        self._span, self._claim = span, claim
         self.trace_id = trace.format_trace_id(own.trace_id) if own.is_valid else None
         self._token = context.attach(trace.set_span_in_context(span, parent))
 
@@ -85,7 +86,9 @@ class _Processing:
             else:
                 span.set_attribute("djbus.outcome", _OUTCOMES.get(outcome.kind, outcome.kind))
                 if outcome.failure:
-                    _fail(span, outcome.failure)
+                    scrub = job_secrets.scrubber(self._claim.task, self._claim.payload)
+                    kind, message, stack = outcome.failure
+                    _fail(span, Failure(kind, scrub(message), scrub(stack)))
             span.end()
 
 
@@ -108,7 +111,10 @@ class Spans:
         try:
             yield _Sending(span)
         except Exception as error:
-            _fail(span, errors.describe(error))
+            # The error's text may repeat an argument, and the caller gets the error itself.
+            frames = "".join(traceback.format_tb(error.__traceback__))
+            stack = errors.storable(frames, errors.LONGEST_TRACEBACK)
+            _fail(span, Failure(errors.class_path(type(error)), "", stack))
             raise
         finally:
             context.detach(token)
@@ -129,7 +135,7 @@ class Spans:
             span = self._start(
                 "process", claim.queue, facts, kind=SpanKind.CONSUMER, context=parent, links=links
             )
-            return _Processing(span, parent)
+            return _Processing(span, parent, claim)
         return None
 
     def _start(

@@ -1,6 +1,7 @@
 """Actions on one job (`?job=`), on the selected ones or on all that match (`?scope=`)."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 
 from django.forms import Form
 from django.http import Http404, HttpResponse
@@ -12,9 +13,10 @@ from djbus.dashboard.access import Visit, valid_ids
 from djbus.dashboard.actions import forms
 from djbus.dashboard.components import buttons, dialogs
 from djbus.insight import activity, questions
+from djbus.insight.base import privacy
 from djbus.insight.base.snapshot import Snapshot, reading
 from djbus.insight.base.wording import say
-from djbus.insight.jobs import commands, filters, reads, refusals, selections
+from djbus.insight.jobs import commands, filters, hidden_keys, reads, refusals, selections
 from djbus.insight.jobs.selections import Selection
 from djbus.insight.questions import Question
 from djbus.limits import names
@@ -49,7 +51,9 @@ def _perform(visit: Visit, action: JobAction) -> HttpResponse:
     with reading() as snapshot:
         selection = _selection(visit, snapshot, action)
         if key:
-            selection = selection.waiting_on(key)
+            # The filter of a key that may not be searched for matches nothing already.
+            with suppress(ValueError):
+                selection = selection.waiting_on(hidden_keys.resolve(snapshot, key))
         if not action.for_deliveries:
             selection = selection.without_deliveries()
         if isinstance(form, forms.EditForm) and selection.ids:
@@ -128,7 +132,8 @@ def _question(
         [job] = reads.load(snapshot, chosen.ids, whole=True)
         form.initial["payload"] = commands.editable(job)
     if key:
-        question = questions.before(actions.PURGE_WAITERS, count, key=names.split(key)[1])
+        shown = privacy.key_text(names.split(key)[1])
+        question = questions.before(actions.PURGE_WAITERS, count, key=shown)
     else:
         question = questions.before_jobs(snapshot, action, chosen, count)
     if form.is_valid():

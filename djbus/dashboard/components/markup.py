@@ -22,6 +22,7 @@ from djbus.insight.base.wording import (
     QueueName,
     RevisionName,
 )
+from djbus.tasks.serialization.tags import REDACTED
 
 DASH = "\N{EM DASH}"
 _BADGES = {
@@ -78,6 +79,8 @@ def words(value: object) -> SafeString:
             return mark_safe(value.fill(words, escape))
         case QueueName():
             return link(links.to_queue(value.text), value.text)
+        case KeyName() if REDACTED in value.text:
+            return format_html("<code>{}</code>", value.text.partition(":")[2])
         case KeyName():
             key = value.text.partition(":")[2]
             return format_html('<a href="{}"><code>{}</code></a>', links.to("locks", q=key), key)

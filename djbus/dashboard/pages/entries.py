@@ -45,9 +45,11 @@ def _entry_cell(
     return Cell(_("Entry"), markup.with_aside(named, call), "bus-wide bus-phrase bus-entry")
 
 
-def _state_cell(visit: Visit, entry: deploys.EntryView | schedules.EntryView) -> Cell:
-    is_shown = entry.error and visit.sees_payloads
-    error = is_shown and say(gettext("Last error: %(error)s"), error=entry.error[:300])
+def _state_cell(
+    visit: Visit, snapshot: Snapshot, entry: deploys.EntryView | schedules.EntryView
+) -> Cell:
+    shown = visit.sees_payloads and runs.error_of(snapshot, entry.definition, entry.error)
+    error = shown and say(gettext("Last error: %(error)s"), error=shown[:300])
     state = markup.with_badge(entry.status, entry.reason)
     return Cell(_("State"), markup.with_aside(state, error), "bus-sentence")
 
@@ -103,7 +105,7 @@ class DeployTable(tables.Table):
         return [
             _entry_cell(self.visit, self.snapshot, "deploy", entry),
             Cell(pgettext_lazy("when it runs", "Runs"), runs_when, "bus-phrase"),
-            _state_cell(self.visit, entry),
+            _state_cell(self.visit, self.snapshot, entry),
             action_cell(markup.spaced(offered)),
         ]
 
@@ -151,7 +153,7 @@ class RecurringTable(tables.Table):
         return [
             _entry_cell(self.visit, self.snapshot, "recurring", entry),
             Cell(_("Schedule"), schedule, "bus-phrase"),
-            _state_cell(self.visit, entry),
+            _state_cell(self.visit, self.snapshot, entry),
             Cell(_("Next runs"), _next_ticks(entry) or None, "bus-time bus-ticks"),
             Cell(_("Last run"), entry.last_run and self._last_run(entry.last_run), "bus-time"),
             action_cell(entry_buttons("recurring", entry.key, is_disabled=entry.is_disabled)),

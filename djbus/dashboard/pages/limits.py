@@ -35,19 +35,23 @@ class LimitTable(tables.Table):
     caption = _("Limit keys")
 
     def cells(self, view: KeyView) -> list[Cell]:
-        kind, key = names.split(view.name)
-        link = markup.link(links.to("jobs", key=view.name, deliveries=1), markup.words(Name(key)))
-        shown = ([self._holder(view.name, holder)] for holder in view.holders.jobs)
+        (kind, key), name = names.split(view.name), view.reference
+        link = markup.link(links.to("jobs", key=name, deliveries=1), markup.words(Name(key)))
+        shown = ([self._holder(name, holder)] for holder in view.holders.jobs)
         lines = format_html_join("", '<div class="bus-holder">{}</div>', shown)
         rest = view.holders.total - len(view.holders.jobs)
         more = gettext("and %(n)s more") % {"n": number(rest)} if rest else ""
-        query = {"scope": "all", "state": "blocked", "key": view.name, "deliveries": 1}
+        query = {"scope": "all", "state": "blocked", "key": name, "deliveries": 1}
         purge = buttons.button(actions.PURGE_WAITERS, key, **query)
         return [
             Cell(_("Key"), markup.with_aside(link, _KINDS.get(kind)), "bus-wide"),
             Cell(_("Usage"), view.usage, "bus-phrase"),
             Cell(_("Held by"), markup.with_aside(lines or None, more), "bus-sentence"),
-            Cell(_("Waiting"), _waiting(self.snapshot, view.waiters, key=view.name), "bus-number"),
+            Cell(
+                _("Waiting"),
+                _waiting(self.snapshot, view.waiters, key=name),
+                "bus-number",
+            ),
             action_cell(purge if view.waiters.jobs else ""),
         ]
 

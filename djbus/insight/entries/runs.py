@@ -14,6 +14,7 @@ from djbus.models import Declaration
 from djbus.models.entries import RecurringTaskRun, Run
 from djbus.tasks.commands import run_command
 from djbus.tasks.serialization.secret_arguments import KIND, SecretArguments
+from djbus.tasks.serialization.secret_values import Scrubber
 
 R = TypeVar("R", bound=Run)
 
@@ -97,6 +98,13 @@ def disabled(by: str, when: Moment) -> Phrase:
 def _declared_parameters(snapshot: Snapshot) -> dict[str, Any]:
     in_force = Declaration.objects.filter(kind=KIND, in_force=True)
     return dict(in_force.values_list("key", "definition"))
+
+
+def error_of(snapshot: Snapshot, definition: Mapping[str, Any], error: str) -> str:
+    """An entry's error without its secret arguments, which an earlier version left in it."""
+    task, payload = definition["call"]["task"], definition["call"]["payload"]
+    secret = SecretArguments.find(task, _declared_parameters(snapshot).get(task))
+    return Scrubber(secret, payload)(error)
 
 
 def call_of(definition: Mapping[str, Any], *, payloads_from: Snapshot | None) -> str:

@@ -79,6 +79,7 @@ def key_meant(kind: str, text: str) -> str:
 
 
 def _entry(entry: deploys.EntryView | schedules.EntryView, payloads_from: Snapshot | None) -> Shape:
+    error = payloads_from and runs.error_of(payloads_from, entry.definition, entry.error)
     return {
         "key": entry.key,
         "task": entry.definition["call"]["task"],
@@ -86,7 +87,7 @@ def _entry(entry: deploys.EntryView | schedules.EntryView, payloads_from: Snapsh
         "description": entry.definition["description"],
         "status": entry.status,
         "reason": entry.reason,
-        **({"message": entry.error or None} if payloads_from else {}),
+        **({"message": error or None} if payloads_from else {}),
     }
 
 

@@ -10,9 +10,11 @@ from djbus.insight.base.wording import JobId, KeyName, Moment, Name, number, say
 from djbus.insight.database import vacuum
 from djbus.insight.entries import deploys, schedules, skipped
 from djbus.insight.events import outboxes
+from djbus.insight.jobs import reads
 from djbus.insight.limits import holders, waiters
 from djbus.limits import names
 from djbus.models import RecurringTask
+from djbus.tasks.serialization.tags import REDACTED
 
 _MOST_TASKS_NAMED = 10
 
@@ -71,7 +73,10 @@ def _of_keys(snapshot: Snapshot) -> Iterator[Reason]:
             "Jobs on %(n)s ordered keys wait behind dead jobs: on %(key)s, behind job %(job)s.",
             len(held),
         )
-        phrase = say(pattern, n=number(len(held)), key=KeyName(held[0][0]), job=JobId(held[0][1]))
+        name, job = held[0]
+        scrub = reads.scrubbers(snapshot, [job], whole=True).get(job)
+        key = KeyName(f"order:{REDACTED}" if scrub is None else scrub.key(name))
+        phrase = say(pattern, n=number(len(held)), key=key, job=JobId(job))
         yield finding("degraded", "ordered_behind_dead", phrase, keys=len(held))
 
 

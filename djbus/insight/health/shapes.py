@@ -56,8 +56,8 @@ def activity(snapshot: Snapshot, paging: Paging) -> Shape:
 
 
 def activity_entry(entry: Activity) -> Shape:
-    text = activity_log.describe(entry)
-    return {"by": entry.by, "action": entry.action, "text": text, "facts": entry.facts}
+    text, facts = activity_log.describe(entry), activity_log.facts_of(entry)
+    return {"by": entry.by, "action": entry.action, "text": text, "facts": facts}
 
 
 def _percentiles(timings: Timings) -> Shape:

@@ -16,6 +16,7 @@ from djbus.insight.jobs import reads
 from djbus.insight.jobs.filters import Filter
 from djbus.models import DeadJob
 from djbus.tasks.serialization import redaction
+from djbus.tasks.serialization.secret_values import Scrubber
 
 _MOST_CHOICES = 8
 _LABELS = """
@@ -80,9 +81,14 @@ def summarise(snapshot: Snapshot, chosen: Filter, page: int, size: int = PAGE_SI
     sampled = [
         (label, Count.capped(jobs, more=total.more))
         for label, jobs, job in labels
-        if job in scrubbers and scrubbers[job].in_key(label) == label
+        if job in scrubbers and _is_shown(label, scrubbers[job])
     ]
     return Summary(total, keys.showing(problems), {**choices, "label": sampled})
+
+
+def _is_shown(label: str, scrub: Scrubber) -> bool:
+    key, _, value = label.partition("=")
+    return scrub.labels({key: value}) == {key: value}
 
 
 def _labels(snapshot: Snapshot, chosen: Filter) -> list[tuple[str, int, int]]:

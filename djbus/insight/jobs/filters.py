@@ -10,8 +10,9 @@ from operator import or_
 from django.db.models import Q
 
 from djbus.conf.language import gettext as _
-from djbus.insight.base import moments
+from djbus.insight.base import moments, privacy
 from djbus.insight.base.snapshot import Snapshot, remembered
+from djbus.insight.jobs import hidden_keys
 from djbus.limits import names
 from djbus.models import Batch
 from djbus.tasks.serialization import redaction
@@ -160,7 +161,7 @@ def _condition(snapshot: Snapshot, name: str, text: str) -> Q:
     if name == "label":
         return _label(snapshot, text)
     if name == "key":
-        return _key(text)
+        return _key(hidden_keys.resolve(snapshot, text))
     if name == "batch":
         if not (batch := _BATCH.fullmatch(text)):
             raise ValueError(_("A batch is given by its id, such as 42."))
@@ -193,7 +194,7 @@ def _key(text: str) -> Q:
 def _label(snapshot: Snapshot, text: str) -> Q:
     key, sign, typed = map(str.strip, text.partition("=" if "=" in text else ":"))
     value = typed if sign and typed != REDACTED else None
-    if value is not None and redaction.is_secret(key):
+    if value is not None and (redaction.is_secret(key) or privacy.label(key, value) != value):
         raise ValueError(_("That label's values are hidden, so it can be searched by name only."))
     seen = snapshot.rows(_LABELS_ALIKE, {"key": key, "value": value})
     spellings = {(one, None if value is None else its_value) for one, its_value in seen}

@@ -38,8 +38,9 @@ def _load_call(payload: str, secret: SecretArguments) -> tuple[list[Any], dict[s
     args, kwargs = _load(payload)
     pairs = kwargs[TAG][1] if TAG in kwargs else kwargs.items()
     named = {key: REDACTED if secret.has_name(key) else value for key, value in pairs}
+    count = len(args)
     return (
-        [REDACTED if secret.has_position(at, one) else one for at, one in enumerate(args)],
+        [REDACTED if secret.has_position(at, one, count) else one for at, one in enumerate(args)],
         {TAG: ["dict", list(named.items())]} if TAG in kwargs else named,
     )
 

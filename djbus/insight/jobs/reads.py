@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Any, NamedTuple
 
+from djbus.insight.base import privacy
 from djbus.insight.base.snapshot import Snapshot
 from djbus.store.arrays import integers
 from djbus.tasks.serialization.facts import Facts
@@ -143,21 +144,34 @@ def load(snapshot: Snapshot, ids: Sequence[int], *, whole: bool = False) -> list
     most = 2**30 if whole else SMALL_PAYLOAD
     rows = snapshot.rows(_JOBS, {"ids": integers(ids), "most": most})
     found = {row[0]: _view(row, most) for row in rows}
+    if unread := [job.id for job in found.values() if _keys_may_hold_secrets(job)]:
+        rows = snapshot.rows(_JOBS, {"ids": integers(unread), "most": 2**30})
+        found |= {row[0]: _view(row, most) for row in rows}
     return [found[job] for job in ids if job in found]
 
 
-def scrubbers(snapshot: Snapshot, ids: Sequence[int]) -> dict[int, Scrubber]:
+def _keys_may_hold_secrets(job: JobView) -> bool:
+    """Whether a payload too large for a list must be read, to hide keys that are in clear."""
+    if job.payload is not None or job.failure or not (job.limits or job.labels):
+        return False
+    return job.scrub.secret.in_keys().has_parameter()
+
+
+def scrubbers(
+    snapshot: Snapshot, ids: Sequence[int], *, whole: bool = False
+) -> dict[int, Scrubber]:
     """For each of these jobs that exists, what hides its secrets in a text."""
-    return {job.id: job.scrub for job in load(snapshot, ids)}
+    return {job.id: job.scrub for job in load(snapshot, ids, whole=whole)}
 
 
 def _view(row: Sequence[Any], most: int) -> JobView:
     fields: list[Any] = [*row[:-5], None, None]
     job, (declared, error_class, message, attempt, spent) = JobView(*fields), row[-5:]
-    scrub = Scrubber(SecretArguments.find(job.task, declared), job.payload)
+    scrub = privacy.ReaderScrubber(SecretArguments.find(job.task, declared), job.payload)
     return replace(
         job,
         payload=job.payload if job.payload_size <= most else None,
+        result=job.result if len(job.result or "") <= most else None,
         labels=job.labels and scrub.labels(job.labels),
         scrub=scrub,
         failure=LastFailure(error_class, scrub(message), attempt, spent) if error_class else None,

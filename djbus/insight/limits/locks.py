@@ -5,6 +5,7 @@ from typing import NamedTuple
 from django.db.models import Q
 
 from djbus.conf.language import gettext as _
+from djbus.insight.base import privacy
 from djbus.insight.base.paging import PAGE_SIZE, Page
 from djbus.insight.base.snapshot import Snapshot, among
 from djbus.insight.base.wording import Moment, Phrase, duration, number, say
@@ -15,12 +16,11 @@ from djbus.limits import names
 from djbus.models import Job
 from djbus.store.arrays import integers, texts
 from djbus.tasks.serialization.secret_arguments import KIND, SecretArguments
-from djbus.tasks.serialization.secret_values import Scrubber
 
 _MATCHES = """
     (%(search)s = '' OR strpos(
         lower(substr({name}, strpos({name}, ':') + 1) COLLATE "default"), lower(%(search)s)
-    ) > 0)
+    ) > 0 AND coalesce(substr({name}, strpos({name}, ':') + 1) = ANY (%(only)s::text[]), true))
 """
 _WAITER = "(SELECT j.id FROM djbus_job j WHERE j.waits_on = l.name ORDER BY j.position LIMIT 1)"
 _HOLDER = "(SELECT j.id FROM djbus_job j WHERE j.slot_key = l.name ORDER BY j.slot LIMIT 1)"
@@ -77,10 +77,14 @@ class KeyView(NamedTuple):
     usage: Phrase
     holders: Holders
     waiters: Waiters = Waiters()
+    # What a filter or a button calls the key, since `name` may be hidden.
+    reference: str = ""
 
 
 def _window(search: str, page: int, size: int) -> dict[str, object]:
-    return {"search": search, "limit": size + 1, "offset": (page - 1) * size}
+    only = privacy.only_keys() if search else None
+    window = {"search": search, "limit": size + 1, "offset": (page - 1) * size}
+    return {**window, "only": None if only is None else texts(only)}
 
 
 def unique_keys(snapshot: Snapshot, search: str, page: int, size: int = PAGE_SIZE) -> Page[KeyView]:
@@ -89,12 +93,13 @@ def unique_keys(snapshot: Snapshot, search: str, page: int, size: int = PAGE_SIZ
     held = holders.of_keys(snapshot, until_started)
     terms = {True: say(_("Until its job starts")), False: say(_("Until its job ends"))}
     rows = [KeyView(name, terms[is_brief], held[name]) for name, is_brief in until_started.items()]
-    return Page(_without_secrets(snapshot, rows, {}), page, len(found) > size)
+    return Page(_as_shown(snapshot, rows, {}, search), page, len(found) > size)
 
 
 def limit_keys(snapshot: Snapshot, search: str, page: int, size: int = PAGE_SIZE) -> Page[KeyView]:
     """List keys in use: an exact match of the search first, and then those with waiters."""
     exact = [names.of(kind, search) for kind in ("concurrency", "order", "rate") if search]
+    exact = [name for name in exact if privacy.key(name) == name]
     found = snapshot.rows(_IN_USE, {**_window(search, page, size), "exact": texts(exact)})
     samples: dict[str, int] = dict(found[:size])
     jobs = Job.objects.filter(id__in=among(filter(None, samples.values())))
@@ -115,23 +120,28 @@ def limit_keys(snapshot: Snapshot, search: str, page: int, size: int = PAGE_SIZE
         return say(_("One at a time, in order"))
 
     rows = [KeyView(name, in_words(name), held[name], waiting[name]) for name in samples]
-    return Page(_without_secrets(snapshot, rows, samples), page, len(found) > size)
+    return Page(_as_shown(snapshot, rows, samples, search), page, len(found) > size)
 
 
-def _without_secrets(
-    snapshot: Snapshot, rows: list[KeyView], samples: dict[str, int]
+def _as_shown(
+    snapshot: Snapshot, rows: list[KeyView], samples: dict[str, int], search: str
 ) -> list[KeyView]:
-    """Hide in each key the secrets of one of its jobs, which an earlier version left in clear."""
+    """Hide what the reader may not see, and leave out a key that matches only in such a part."""
     jobs = [row.holders.jobs[0].id if row.holders.jobs else samples.get(row.name) for row in rows]
     calls = snapshot.rows(_CALLS, {"ids": integers([job for job in jobs if job])})
     scrubbers = {
-        job: Scrubber(SecretArguments.find(task, declared), payload)
+        job: privacy.ReaderScrubber(SecretArguments.find(task, declared), payload)
         for job, task, payload, declared in calls
     }
-    return [
-        row._replace(name=scrubbers[job].key(row.name)) if job in scrubbers else row
-        for row, job in zip(rows, jobs, strict=True)
-    ]
+    shown = []
+    for row, job in zip(rows, jobs, strict=True):
+        name = scrubbers[job].key(row.name) if job in scrubbers else privacy.key(row.name)
+        kind, text = names.split(name)
+        if name == row.name:
+            shown.append(row._replace(reference=name))
+        elif search.lower() in text.lower():
+            shown.append(row._replace(name=name, reference=privacy.reference(kind, job or 0)))
+    return shown
 
 
 def _rate_in_use(snapshot: Snapshot, usage: LimitUsage) -> Phrase:

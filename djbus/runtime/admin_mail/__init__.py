@@ -87,7 +87,7 @@ def _guard(handler: logging.Handler) -> None:
             unguarded(record)
         elif report_jobs.may_report(record):
             with report_jobs.marking():
-                unguarded(record)
+                unguarded(_as_mail(record) if hasattr(record, "has_secrets") else record)
 
     vars(handler)["emit"] = emit
 
@@ -115,7 +115,8 @@ def _as_mail(record: logging.LogRecord) -> logging.LogRecord:
     if record.exc_info and (error := record.exc_info[1]) is not None:
         trace = "".join(traceback.format_exception(loggable(error)))
         # Django's own report would be sent at any size, and not at all with a lone surrogate.
-        if storable(trace, LONGEST_TRACEBACK) != trace:
+        # As HTML it also shows the variables of each frame, and so a job's secret arguments.
+        if storable(trace, LONGEST_TRACEBACK) != trace or hasattr(record, "has_secrets"):
             mail.exc_info, detail = None, trace
     body = "\n".join(["", *lines, detail])
     mail.stack_info = storable(body, LONGEST_TRACEBACK)

@@ -11,7 +11,6 @@ from djbus.exceptions import PayloadError
 from djbus.tasks import middleware
 from djbus.tasks.definition import OwnTask
 from djbus.tasks.serialization import codec, secret_keys, secret_values
-from djbus.tasks.serialization.secret_arguments import SecretArguments
 
 MOST_LABELS = 32
 
@@ -26,8 +25,8 @@ def for_job(
 ) -> str | None:
     """The task's own labels and the middleware's, as JSON. `kept` replaces the middleware's."""
     job = middleware.NewJob(task.original, args, kwargs, dict(kept or {}))
-    secret = SecretArguments.of(task).in_keys()
     if with_own and task.labels:
+        secret = secret_keys.secret_of(task)
         arguments = task.parameters.by_name(args, kwargs)
         for key, template in task.labels.items():
             try:
@@ -46,18 +45,18 @@ def for_job(
     for key, value in job.labels.items():
         try:
             if value is not None:
-                clean[values.name(key)] = _text(value)
+                clean[values.name(key)] = text(value)
         except ValueError as error:
             raise _refusal(task, key, error) from None
     return json.dumps(clean, ensure_ascii=False) if clean else None
 
 
-def _text(value: object) -> str:
-    text = str(value) if isinstance(value, str | int | float | Decimal | UUID) else None
-    if text is None or len(text) > values.LONGEST_NAME or codec.UNSTORABLE.search(text):
+def text(value: object) -> str:
+    shown = str(value) if isinstance(value, str | int | float | Decimal | UUID) else None
+    if shown is None or len(shown) > values.LONGEST_NAME or codec.UNSTORABLE.search(shown):
         wanted = f"text of up to {values.LONGEST_NAME} characters with no NUL or lone surrogate"
         raise values.refusal(wanted, value)
-    return text
+    return shown
 
 
 def _refusal(task: OwnTask, key: object, error: ValueError) -> PayloadError:

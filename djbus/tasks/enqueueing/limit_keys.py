@@ -18,7 +18,6 @@ from djbus.store.rows import Extras
 from djbus.tasks import registry
 from djbus.tasks.definition import OwnTask
 from djbus.tasks.serialization import codec, overrides, secret_keys
-from djbus.tasks.serialization.secret_arguments import SecretArguments
 from djbus.tasks.serialization.tags import TAG
 
 _SCALARS = (str, int, float, Decimal, UUID, date)
@@ -43,7 +42,7 @@ class Call:
         self, task: OwnTask, args: Sequence[Any], kwargs: Mapping[str, Any], labels: str | None
     ) -> None:
         self._task, self._kwargs = task, kwargs
-        self._secret = SecretArguments.of(task).in_keys()
+        self._secret = secret_keys.secret_of(task)
         self._bound = task.parameters.bind(args, kwargs)
         self._named = {"labels": json.loads(labels) if labels else {}, **kwargs}
         self._named.update(self._bound.arguments)

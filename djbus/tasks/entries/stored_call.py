@@ -11,6 +11,7 @@ from djbus.store.rows import Extras, JobRow
 from djbus.tasks import registry
 from djbus.tasks.definition import OwnTask, adopt, unchecked
 from djbus.tasks.enqueueing import dependencies, single
+from djbus.tasks.reporting import job_secrets
 from djbus.tasks.serialization import codec, errors, overrides
 from djbus.tasks.serialization.facts import Facts
 
@@ -54,6 +55,11 @@ class StoredCall(NamedTuple):
             # arguments or old code.
             row = row.adding(Extras(on_conflict="raise"))
         return row.with_facts(Facts(origin=origin).as_json())
+
+
+def without_secrets(fault: str, call: Mapping[str, Any]) -> str:
+    """Hide the secret arguments of a call, as it is stored, in the text of its fault."""
+    return job_secrets.scrubber(call["task"], call["payload"])(fault)
 
 
 def fault_of(error: Exception) -> str:

@@ -159,6 +159,8 @@ class CurrentJob:
 
         It makes no query, so call it as often as you like, from async code too.
         """
+        if note and isinstance(self._job, Claim):
+            note = progress.without_secrets(self._job, note)
         progress.record(self.id, done, total, note)
 
 

@@ -3,7 +3,9 @@
 from collections.abc import Callable, Mapping
 
 from djbus.conf import values
+from djbus.store.claims import Claim
 from djbus.tasks.options import read_option
+from djbus.tasks.reporting import job_secrets
 from djbus.tasks.serialization.errors import storable
 
 PUBLISH_EVERY = 0.5
@@ -16,6 +18,7 @@ def _amount(value: object) -> float:
 class Progress:
     def __init__(self) -> None:
         self.by_job: dict[str, tuple[float, float | None, str]] = {}
+        self._scrubbers: dict[str, Callable[[str], str]] = {}
         self.changed = False
         self.on_change: Callable[[], None] | None = None
 
@@ -24,7 +27,14 @@ class Progress:
         self.by_job[job] = (amount, whole, storable(str(note or ""), values.LONGEST_NAME))
         self._change()
 
+    def without_secrets(self, claim: Claim, note: object) -> str:
+        """A task may report thousands of times, so its secrets are looked for only once."""
+        if (job := str(claim.id)) not in self._scrubbers:
+            self._scrubbers[job] = job_secrets.scrubber(claim.task, claim.payload)
+        return self._scrubbers[job](str(note))
+
     def forget(self, job: str) -> None:
+        self._scrubbers.pop(job, None)
         if self.by_job.pop(job, None):
             self._change()
 

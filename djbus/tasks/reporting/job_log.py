@@ -10,17 +10,16 @@ from typing import Any
 from djbus.exceptions import BusError
 from djbus.store.claims import Claim
 from djbus.store.processes import RunningJob
-from djbus.tasks import registry
+from djbus.tasks.reporting import job_secrets
 from djbus.tasks.serialization import errors, redaction
 from djbus.tasks.serialization.facts import Facts
-from djbus.tasks.serialization.secret_arguments import SecretArguments
 from djbus.tasks.serialization.secret_values import Scrubber
 
 logger = logging.getLogger("djbus")
 
 _LIBRARIES = {"djbus", "asgiref", *sys.stdlib_module_names}
 # The entry of `facts` by which `write` knows the job's secrets. It never reaches a record.
-_SCRUBBER = "_scrubber"
+SCRUBBER = "_scrubber"
 Raised = tuple[type[BaseException], BaseException, TracebackType]
 
 
@@ -33,20 +32,13 @@ def facts(job: Claim | RunningJob, trace_id: str | None = None) -> dict[str, Any
         "attempt": job.attempt,
     }
     labels = redaction.labels(json.loads(job.labels)) if job.labels else {}
-    if isinstance(job, Claim) and (scrub := Scrubber(_secret_arguments(job.task), job.payload)):
-        found[_SCRUBBER], labels = scrub, scrub.labels(labels)
+    if isinstance(job, Claim) and (scrub := job_secrets.scrubber(job.task, job.payload)):
+        found[SCRUBBER], labels = scrub, scrub.labels(labels)
     if labels:
         found["labels"] = labels
     if trace_id := trace_id or Facts.of(job).trace_id:
         found["trace_id"] = trace_id
     return found
-
-
-def _secret_arguments(path: str) -> SecretArguments:
-    if (found := SecretArguments.find(path)).versions:
-        return found
-    renamed = (task for task in registry.declared() if path in task.aliases)
-    return next(map(SecretArguments.of, renamed), found)
 
 
 def literal(name: str) -> str:
@@ -80,19 +72,22 @@ class JobDied(BusError):
 
 
 def _scrubbed(options: dict[str, Any], scrub: Scrubber) -> dict[str, Any]:
-    extra = {name: one for name, one in options["extra"].items() if name != _SCRUBBER}
+    extra = {name: one for name, one in options["extra"].items() if name != SCRUBBER}
+    extra["has_secrets"] = True
     if "detail" in extra:
         extra["detail"] = scrub(extra["detail"])
     if isinstance(shown := options.get("exc_info"), tuple):
         error = errors.scrubbed(shown[1], scrub)
         shown = (type(error), error, shown[2])
+    elif isinstance(shown, BaseException):
+        shown = errors.scrubbed(shown, scrub)
     return {**options, "extra": extra, "exc_info": shown}
 
 
 def write(level: int, template: str, *parts: object, **options: Any) -> None:
     """Log without ever raising. Django's mail handler, for one, does not catch its errors."""
     try:
-        if scrub := options.get("extra", {}).get(_SCRUBBER):
+        if scrub := options.get("extra", {}).get(SCRUBBER):
             parts = tuple(
                 scrub(str(one)) if isinstance(one, str | Exception) else one for one in parts
             )

@@ -17,11 +17,13 @@ from djbus import compat, signals
 from djbus.db.caller import Caller
 from djbus.private_apis import can_hook_commit, has_receiver_besides, is_in_test_case, receivers_of
 from djbus.tasks import results
-from djbus.tasks.reporting import job_log
+from djbus.tasks.reporting import job_log, job_secrets
 from djbus.tasks.serialization import errors
+from djbus.tasks.serialization.secret_values import Scrubber
 
 _signals = compat.task_signals
-_is_reported = ContextVar("djbus_is_reported", default=False)
+# The failed job whose `task_finished` is being sent.
+_reported: ContextVar[Any] = ContextVar("djbus_reported", default=None)
 # Errors of this class in a receiver are only logged. Outside `runbus`, Ctrl-C and `sys.exit` must
 # get through.
 _contained: type[BaseException] = Exception
@@ -83,7 +85,13 @@ def send_now(subject: str, signal: Signal, **facts: Any) -> None:
             template = f"The receiver {name} failed for %s. %s"
             message = errors.describe(error).message
             shown = job_log.raised(error) or errors.loggable(error)
-            job_log.write(logging.ERROR, template, subject, message, exc_info=shown)
+            result = facts.get("task_result")
+            extra = {job_log.SCRUBBER: scrub} if result and (scrub := _scrubber(result)) else {}
+            job_log.write(logging.ERROR, template, subject, message, exc_info=shown, extra=extra)
+
+
+def _scrubber(result: results.Result) -> Scrubber:
+    return job_secrets.scrubber(result.task.module_path, (result.args, result.kwargs))
 
 
 def send_died(result: "compat.TaskResult[..., Any]", error: BaseException, cause: str) -> None:
@@ -93,19 +101,24 @@ def send_died(result: "compat.TaskResult[..., Any]", error: BaseException, cause
 
 def send_failed(result: "compat.TaskResult[..., Any]", error: BaseException) -> None:
     """Send `task_finished` in an `except` block, where Django's receiver finds the traceback."""
-    frames, token = error.__traceback__, _is_reported.set(True)
+    frames, token = error.__traceback__, _reported.set(result)
     try:
         raise error
     except BaseException:  # noqa: BLE001
         error.__traceback__ = frames or error.__traceback__
         send(_signals.task_finished, result)
     finally:
-        _is_reported.reset(token)
+        _reported.reset(token)
 
 
 def demote_repeat(record: logging.LogRecord) -> bool:
     """Lower Django's ERROR about a failed job to INFO, as djbus has logged that failure."""
-    if not (_is_reported.get() and record.funcName == "log_task_finished"):
+    if (result := _reported.get()) is None or record.funcName != "log_task_finished":
         return True
     record.levelno, record.levelname = logging.INFO, "INFO"
-    return compat.task_logger.isEnabledFor(logging.INFO)
+    if not compat.task_logger.isEnabledFor(logging.INFO):
+        return False
+    if record.exc_info and record.exc_info[1] is not None:
+        error = errors.scrubbed(record.exc_info[1], _scrubber(result))
+        record.exc_info = type(error), error, record.exc_info[2]
+    return True

@@ -8,6 +8,8 @@ from typing import Any
 from djbus import conf
 from djbus.tasks.serialization.tags import REDACTED
 
+_DIGEST = re.compile(rf"{re.escape(REDACTED)}(?:[0-9a-f]{{32}}|#\d+)")
+_PUNCTUATION = bytes(code for code in range(128) if not chr(code).isalnum())
 _SEPARATORS = re.compile(r"[\W_]+")
 _WORDS = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
 # These fragments also occur in ordinary names, such as "author_id" and "passenger".
@@ -21,6 +23,14 @@ _COMPOUNDS = (
 def is_secret(key: object) -> bool:
     """Letter case and separators do not count: "api_key" also hides "X-API-Key" and "apiKey"."""
     return _matches(str(key), conf.current().redact)
+
+
+def may_name_a_secret(payload: str) -> bool:
+    """Whether any name in this JSON could be a secret's. It is far quicker than reading it."""
+    if "\\" in payload or not payload.isascii():
+        return True
+    letters = payload.encode().translate(None, _PUNCTUATION).decode().lower()
+    return any(fragment in letters for fragment in _fragments(conf.current().redact))
 
 
 def is_secret_in_key(name: object) -> bool:
@@ -52,7 +62,13 @@ def _fragments(redact: tuple[str, ...]) -> list[str]:
 
 
 def labels(stored: Mapping[str, Any] | None) -> dict[str, str]:
-    return {key: REDACTED if is_secret(key) else str(one) for key, one in (stored or {}).items()}
+    pairs = (stored or {}).items()
+    return {key: REDACTED if is_secret(key) else without_digest(str(one)) for key, one in pairs}
+
+
+def without_digest(text: str) -> str:
+    """A digest is never shown, as guesses at a short secret could be tried against it."""
+    return _DIGEST.sub(REDACTED, text)
 
 
 def command_line(words: Sequence[str]) -> list[str]:

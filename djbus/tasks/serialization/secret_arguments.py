@@ -1,5 +1,6 @@
 """Which arguments of a job are secret, by the names of its task's parameters."""
 
+import inspect
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache
@@ -8,10 +9,10 @@ from typing import Any, NamedTuple, Self
 from djbus import compat, private_apis
 from djbus.store.declarations import Declared
 from djbus.tasks.definition import AnyTask, OwnTask, adopt
+from djbus.tasks.parameters import Parameters
 from djbus.tasks.serialization import redaction
 
 KIND = "parameters"
-_marked = lru_cache(maxsize=4096)(private_apis.sensitive_variables_of)
 
 
 class ParameterNames(NamedTuple):
@@ -22,22 +23,41 @@ class ParameterNames(NamedTuple):
     rest: str = ""
     # The names under `@sensitive_variables`, where "*" stands for all.
     sensitive: Sequence[str] = ()
+    # If a decorator may add or take arguments, its own positional parameters. Otherwise None.
+    wrapper: Sequence[str] | None = None
 
     @classmethod
     def of(cls, task: OwnTask) -> Self:
         if task.is_subscriber:
             # A publisher in another project must make the same keys, and has only the templates.
             return cls(["event"])
-        parameters = task.parameters
+        return cls.of_function(task.func, task.parameters)
+
+    @classmethod
+    @lru_cache(maxsize=4096)
+    def of_function(cls, func: Callable[..., Any], parameters: Parameters) -> Self:
         names = parameters.names
         count = sum(parameters.name_at(index) == repr(name) for index, name in enumerate(names))
-        return cls(names[:count], "".join(names[count : count + 1]), _marked(task.func))
+        marked = private_apis.sensitive_variables_of(func)
+        return cls(names[:count], "".join(names[count : count + 1]), marked)
+
+    @classmethod
+    def read(cls, declared: Mapping[str, Any]) -> Self:
+        return cls(**{name: declared[name] for name in cls._fields if name in declared})
 
     def marks(self, name: str) -> bool:
         return "*" in self.sensitive or name in self.sensitive
 
-    def at(self, index: int) -> str:
-        return self.positional[index] if index < len(self.positional) else self.rest
+    def at(self, index: int, count: int) -> Sequence[str]:
+        """The names that one of `count` positional arguments may go by."""
+        names = self.positional
+        if self.wrapper is None:
+            return names[index : index + 1] or [self.rest]
+        # The decorator may supply the first arguments that are missing, or take the surplus.
+        missing = len(self.positional) - count
+        ahead = len(self.positional) if self.rest else max(missing, 0)
+        first = min(max(index + min(missing, 0), 0), len(names))
+        return [*[*names, self.rest][first : index + ahead + 1], *self.wrapper[index : index + 1]]
 
 
 class SecretArguments(NamedTuple):
@@ -58,7 +78,7 @@ class SecretArguments(NamedTuple):
         """Join what a `runbus` declared with what this process has imported. It imports nothing."""
         versions = []
         if declared:
-            versions.append(ParameterNames(*(declared[one] for one in ParameterNames._fields)))
+            versions.append(ParameterNames.read(declared))
         module, _, name = path.rpartition(".")
         found: Any = getattr(sys.modules.get(module), "__dict__", {}).get(name)
         if issubclass(type(found), compat.Task):
@@ -72,19 +92,51 @@ class SecretArguments(NamedTuple):
     def has_name(self, name: str) -> bool:
         return self.matches(name) or any(one.marks(name) for one in self.versions)
 
-    def has_position(self, index: int, value: object) -> bool:
+    def has_parameter(self) -> bool:
+        """Whether an argument can be secret though its name is not in the call."""
+        if self.is_in_doubt or any(one.sensitive for one in self.versions):
+            return True
+        groups = ((*one.positional, one.rest, *(one.wrapper or ())) for one in self.versions)
+        return any(self.matches(name) for names in groups for name in names)
+
+    def has_position(self, index: int, value: object, count: int) -> bool:
         if self.is_in_doubt:
             return isinstance(value, str)
-        return any(self.has_name(one.at(index)) for one in self.versions)
+        return any(self.has_name(name) for one in self.versions for name in one.at(index, count))
 
 
 def declarations(registered: Iterable[OwnTask]) -> Iterator[Declared]:
-    """Declare each task's parameters, for the pages, which never import a task."""
+    """Declare each task's parameters and templates, for the pages, which never import a task."""
     tasks = {task.module_path: task for task in (*map(adopt, _imported()), *registered)}
     by_path = {alias: task for task in tasks.values() for alias in task.aliases} | tasks
     for path, task in sorted(by_path.items()):
-        if not task.is_subscriber and any(names := ParameterNames.of(task)):
-            yield Declared(KIND, path, names._asdict())
+        if task.is_subscriber:
+            continue
+        names, templates = ParameterNames.of(task), _templates(task)
+        if any(names) or templates:
+            yield Declared(KIND, path, names._asdict() | templates)
+
+
+def _templates(task: OwnTask) -> dict[str, Any]:
+    """The task's labels with the plain defaults that they read, and its keys that are text."""
+    texts = (limit.key for limit in (task.concurrency, task.rate_limit, task.ordered) if limit)
+    keys: list[object] = [task.module_path if key is None else key for key in texts]
+    keys += [task.unique.key] if task.unique else []
+    secret, read = SecretArguments.of(task), " ".join(task.labels.values())
+    parameters = inspect.signature(task.func).parameters.values() if "{" in read else ()
+    defaults = {
+        one.name: one.default
+        for one in parameters
+        if f"{{{one.name}" in read
+        and type(one.default) in (str, int, bool, type(None))
+        and not secret.has_name(one.name)
+    }
+    found = {
+        "keys": [key for key in keys if isinstance(key, str)],
+        "labels": dict(task.labels),
+        "defaults": defaults,
+    }
+    return {name: part for name, part in found.items() if part}
 
 
 def _imported() -> Iterator[AnyTask]:

@@ -1,16 +1,29 @@
 """Keys and labels that are made from a secret, which are stored as a digest."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import lru_cache
 from string import Formatter
 from typing import Any
 
 from djbus.limits import names
-from djbus.tasks.parameters import fill_template
+from djbus.tasks.definition import OwnTask
+from djbus.tasks.parameters import Parameters, fill_template
 from djbus.tasks.serialization import secret_values
-from djbus.tasks.serialization.secret_arguments import SecretArguments
+from djbus.tasks.serialization.secret_arguments import ParameterNames, SecretArguments
 from djbus.tasks.serialization.tags import REDACTED
+
+
+def secret_of(task: OwnTask) -> SecretArguments:
+    """What must stay out of the task's keys and labels. Every enqueue asks, so it is kept."""
+    if task.is_subscriber:
+        return SecretArguments.of(task).in_keys()
+    return _in_keys(task.func, task.parameters)
+
+
+@lru_cache(maxsize=4096)
+def _in_keys(func: Callable[..., Any], parameters: Parameters) -> SecretArguments:
+    return SecretArguments([ParameterNames.of_function(func, parameters)]).in_keys()
 
 
 def digest(text: str) -> str:
@@ -25,7 +38,7 @@ def fill(template: str, arguments: Mapping[str, Any], secret: SecretArguments) -
         if secret.has_name(name) or any(map(secret.matches, steps)):
             return digest(text)
         value = Formatter().get_field(field, (), arguments)[0] if steps else arguments[name]
-        if any(secret_values.inside(secret, value)):
+        if type(value) not in (str, int) and any(secret_values.inside(secret, value)):
             return digest(text)
     return text
 

@@ -15,13 +15,18 @@ from djbus.tasks.serialization.tags import REDACTED, Event
 _SHORTEST = 3
 # A value of this length does not turn up by chance, even inside a longer word.
 _DISTINCTIVE = 8
+_SCALARS = frozenset((str, int, float, bool, type(None)))
+# The end of a key that is too long, or of the default unique key, is a digest of arguments.
+_FINGERPRINT = re.compile(r"(?<=[:…])[0-9a-f]{32}$")
+
+Call = tuple[Sequence[Any], Mapping[str, Any]]
 
 
 def of_call(secret: SecretArguments, args: Sequence[Any], kwargs: Mapping[str, Any]) -> set[str]:
     """The text of every secret in a call, at any depth, and of a command's secret options."""
     found: set[str] = set()
     for index, value in enumerate(args):
-        found.update(inside(secret, value, is_secret=secret.has_position(index, value)))
+        found.update(inside(secret, value, is_secret=secret.has_position(index, value, len(args))))
     for name, value in kwargs.items():
         found.update(inside(secret, value, is_secret=secret.has_name(name)))
     words = [word for word in args if isinstance(word, str)]
@@ -37,10 +42,12 @@ def inside(secret: SecretArguments, value: object, *, is_secret: bool = False) -
         value = [value.payload, value.headers]
     if isinstance(value, Mapping):
         for key, one in value.items():
-            yield from inside(secret, one, is_secret=is_secret or secret.matches(key))
+            if (hidden := is_secret or secret.matches(key)) or type(one) not in _SCALARS:
+                yield from inside(secret, one, is_secret=hidden)
     elif isinstance(value, list | tuple):
         for one in value:
-            yield from inside(secret, one, is_secret=is_secret)
+            if is_secret or type(one) not in _SCALARS:
+                yield from inside(secret, one, is_secret=is_secret)
     elif is_secret and isinstance(value, bytes | bytearray):
         yield from (value.decode(errors="replace"), repr(bytes(value))[2:-1])
     elif is_secret and not isinstance(value, bool | None):
@@ -58,7 +65,7 @@ def repeats(
 class Scrubber:
     """Hides one job's secrets in text. It reads the payload only when it is first used."""
 
-    def __init__(self, secret: SecretArguments, payload: str | None) -> None:
+    def __init__(self, secret: SecretArguments, payload: str | Call | None) -> None:
         self.secret, self._payload = secret, payload
 
     def __call__(self, text: str) -> str:
@@ -71,7 +78,7 @@ class Scrubber:
 
     def labels(self, stored: Mapping[str, Any]) -> dict[str, Any]:
         """An earlier version stored the labels that it made from secrets in clear."""
-        scrub = self.in_key
+        scrub = self._of_keys
         return {
             key: one if scrub(str(one)) == str(one) else REDACTED for key, one in stored.items()
         }
@@ -82,10 +89,11 @@ class Scrubber:
     def key(self, name: str) -> str:
         """An earlier version stored such keys in clear too. The key's kind stays as it is."""
         kind, colon, text = name.partition(":")
-        return f"{kind}{colon}{self._of_keys(text)}"
+        return f"{kind}{colon}{self.in_key(text)}"
 
     def in_key(self, text: str) -> str:
-        return self._of_keys(text)
+        text = redaction.without_digest(self._of_keys(text))
+        return _FINGERPRINT.sub(REDACTED, text) if _FINGERPRINT.search(text) and self else text
 
     @cached_property
     def _of_keys(self) -> "Scrubber":
@@ -94,8 +102,12 @@ class Scrubber:
     @cached_property
     def _patterns(self) -> list[str | re.Pattern[str]]:
         """The longest come first, so that a secret which contains another goes as a whole."""
+        call = self._payload or ((), {})
+        is_plain = isinstance(call, str) and not self.secret.has_parameter()
+        if is_plain and not redaction.may_name_a_secret(str(call)):
+            return []
         try:
-            args, kwargs = codec.decode(self._payload or "[[],{}]")
+            args, kwargs = codec.decode(call) if isinstance(call, str) else call
             secrets = of_call(self.secret, args, kwargs)
         except (
             ValueError,

@@ -1,0 +1,28 @@
+"""How a link or a button names a key whose text is hidden: by its kind and one of its jobs."""
+
+import re
+
+from djbus.conf.language import gettext as _
+from djbus.insight.base import privacy
+from djbus.insight.base.snapshot import Snapshot
+from djbus.insight.jobs import reads
+from djbus.limits import names
+from djbus.tasks.serialization.tags import REDACTED
+
+_REFERENCE = re.compile(rf"{re.escape(REDACTED)}#(\d{{1,18}})")
+
+
+def resolve(snapshot: Snapshot, typed: str) -> str:
+    """The stored name for a reference, and any other text as it is.
+
+    Raises ValueError for a key that the reader may not see, as a match would confirm a guess.
+    """
+    kind, text = names.split(typed)
+    if kind not in names.SHOWN_KINDS:
+        text = typed
+    elif found := _REFERENCE.fullmatch(text):
+        jobs = reads.load(snapshot, [int(found[1])])
+        return next((name for job in jobs if (name := job.key(kind))), typed)
+    if REDACTED in privacy.key_text(text):
+        raise ValueError(_("That key is hidden, so it cannot be searched for."))
+    return typed

@@ -1,0 +1,13 @@
+"""The secrets of a job, in a process that has its task."""
+
+from djbus.tasks import registry
+from djbus.tasks.serialization.secret_arguments import SecretArguments
+from djbus.tasks.serialization.secret_values import Call, Scrubber
+
+
+def scrubber(task: str, call: str | Call) -> Scrubber:
+    """`call` is the job's payload, or its arguments."""
+    if not (found := SecretArguments.find(task)).versions:
+        renamed = (one for one in registry.declared() if task in one.aliases)
+        found = next(map(SecretArguments.of, renamed), found)
+    return Scrubber(found, call)
