@@ -12,7 +12,7 @@ from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapProp
 
 from djbus.store.claims import Claim
 from djbus.store.outcomes import Failure, Outcome, Success
-from djbus.tasks.reporting import job_secrets, tracing
+from djbus.tasks.reporting import tracing
 from djbus.tasks.serialization import errors
 from djbus.tasks.serialization.facts import Facts
 
@@ -71,9 +71,9 @@ class _Sending(tracing.Sending):
 
 
 class _Processing:
-    def __init__(self, span: Span, parent: context.Context, claim: Claim) -> None:
+    def __init__(self, span: Span, parent: context.Context) -> None:
         own = span.get_span_context()
-        self._span, self._claim = span, claim
+        self._span = span
         self.trace_id = trace.format_trace_id(own.trace_id) if own.is_valid else None
         self._token = context.attach(trace.set_span_in_context(span, parent))
 
@@ -86,9 +86,7 @@ class _Processing:
             else:
                 span.set_attribute("djbus.outcome", _OUTCOMES.get(outcome.kind, outcome.kind))
                 if outcome.failure:
-                    scrub = job_secrets.scrubber(self._claim.task, self._claim.payload)
-                    kind, message, stack = outcome.failure
-                    _fail(span, Failure(kind, scrub(message), scrub(stack)))
+                    _fail(span, outcome.failure)
             span.end()
 
 
@@ -135,7 +133,7 @@ class Spans:
             span = self._start(
                 "process", claim.queue, facts, kind=SpanKind.CONSUMER, context=parent, links=links
             )
-            return _Processing(span, parent, claim)
+            return _Processing(span, parent)
         return None
 
     def _start(

@@ -7,6 +7,7 @@ from functools import wraps
 
 import pytest
 from django.core.management import call_command
+from django.db import transaction
 from django.utils.log import AdminEmailHandler
 from opentelemetry import trace
 
@@ -43,6 +44,11 @@ def log_in(user, password, filler=""):
 @djbus.task
 def nap(password):
     raise djbus.Snooze(600) from KeyError(password)
+
+
+@djbus.task(atomic=True)
+def commit(password):
+    transaction.on_commit(lambda: int(password))
 
 
 @djbus.task(
@@ -125,6 +131,7 @@ def test_no_output_has_a_secret(ana, settings, monkeypatch, caplog, capsys, mail
     keyed = log_in.using(ordered=Ordered("{password}"), labels={"made": "{password}"})
     unique = log_in.using(unique=Unique(), delay=600)
     made = [keyed.enqueue("ana", SECRET), keyed.enqueue("bo", SECRET), nap.enqueue(SECRET)]
+    made.append(commit.enqueue(SECRET))
     testing.drain(raise_errors=False)
     made.append(unique.enqueue("cy", SECRET))
     fingerprint = Job.objects.get(id=made[-1].id).unique_key[-32:]
@@ -157,6 +164,7 @@ def test_no_output_has_a_secret(ana, settings, monkeypatch, caplog, capsys, mail
         "spans": "".join(one.to_json() for one in recorder._exporter.get_finished_spans()),
         "metrics": str(metrics.scrape()),
         "entries": fired[1],
+        "stored": str(list(FailedEvent.objects.values_list("message", "traceback"))),
         "progress": str(notes),
     }
 
@@ -166,6 +174,7 @@ def test_no_output_has_a_secret(ana, settings, monkeypatch, caplog, capsys, mail
         assert "ana cannot use [redacted]" in outputs[name], name
     assert "state=FAILED\nTraceback" in outputs["log"]
     assert "cannot report ['ana', '[redacted]']" in outputs["mail"]
+    assert "with base 10: '[redacted]'" in outputs["log"]
     assert "no account has" in outputs["entries"]
     assert "LookupError: [redacted]" in outputs["recurring/"]
     assert "trying [redacted]" in outputs["progress"]

@@ -22,7 +22,7 @@ from djbus.tasks.execution.reports import Report
 from djbus.tasks.execution.retry_policy import Span
 from djbus.tasks.execution.slot import Slot, Unlimited, call, entered
 from djbus.tasks.hooks import Hook
-from djbus.tasks.reporting import job_signals, tracing
+from djbus.tasks.reporting import job_log, job_signals, tracing
 from djbus.tasks.serialization import codec, overrides, payloads
 from djbus.tasks.serialization.facts import Facts
 
@@ -184,11 +184,12 @@ class Executor:
                 is_complete = True
         except atomic.Fenced:
             return done[0]._replace(settled=False)
-        except BaseException:
+        except BaseException as error:
             if not transaction.is_committed:
                 raise
             message = "Job %s committed, but what ran after the commit failed."
-            logger.exception(message, run.claim.id)
+            extra = job_log.facts(run.claim)
+            job_log.write(logging.ERROR, message, run.claim.id, exc_info=error, extra=extra)
         if transaction.is_committed:
             return done[0]._replace(settled=True)
         if not is_complete:

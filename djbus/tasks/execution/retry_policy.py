@@ -10,10 +10,11 @@ from typing import NamedTuple
 from djbus import conf
 from djbus.exceptions import Abort, JobTimeout, Retry, UnknownTask, WorkerLost
 from djbus.store.claims import Claim
-from djbus.store.outcomes import Setback
+from djbus.store.outcomes import Failure, Setback
 from djbus.store.processes import RunningJob
 from djbus.tasks import registry
 from djbus.tasks.definition import AnyTask, adopt
+from djbus.tasks.reporting import job_secrets
 from djbus.tasks.serialization.errors import describe
 
 # How long a job waits for code that has its task.
@@ -52,11 +53,18 @@ def after_error(
     chosen = error.delay if isinstance(error, Retry) else None
     backoff = (own and own.backoff) or conf.current().backoff
     delay = backoff.delay(claim.attempt) if chosen is None else chosen
-    return Setback(claim.id, claim.number, "failed", delay, *span, describe(error))
+    return Setback(claim.id, claim.number, "failed", delay, *span, _failure(claim, error))
 
 
 def death(claim: Claim | RunningJob, span: Span, error: BaseException, cause: str) -> Setback:
-    return Setback(claim.id, claim.number, "dead", 0, *span, describe(error), cause)
+    return Setback(claim.id, claim.number, "dead", 0, *span, _failure(claim, error), cause)
+
+
+def _failure(claim: Claim | RunningJob, error: BaseException) -> Failure:
+    """Secrets are taken out before an error is stored, as the job's arguments may later change."""
+    if isinstance(claim, Claim):
+        return describe(error, job_secrets.scrubber(claim.task, claim.payload))
+    return describe(error)
 
 
 def timeout_error(timeout: float, stack: str, *, was_stuck: bool = False) -> JobTimeout:

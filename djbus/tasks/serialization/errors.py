@@ -29,7 +29,8 @@ def _message(error: BaseException) -> str:
         return f"(no message: its __str__ raised {type(second).__name__})"
 
 
-def describe(error: BaseException) -> Failure:
+def describe(error: BaseException, scrub: Callable[[str], str] = str) -> Failure:
+    """`scrub` sees the whole text, since a cut could leave half of a secret."""
     path, message = class_path(type(error)), _message(error)
     frames = error.__traceback__
     while frames and frames.tb_next and frames.tb_frame.f_code.co_filename.startswith(_HERE):
@@ -41,6 +42,7 @@ def describe(error: BaseException) -> Failure:
         trace = f"Traceback (most recent call last):\n{lines}{path}: {message}\n"
     if type(error) is ValueError and "only works in main thread" in message:
         message, trace = f"{message}. {_MAIN_THREAD_HINT}", f"{trace}{_MAIN_THREAD_HINT}\n"
+    message, trace = scrub(message), scrub(trace)
     return Failure(path, storable(message, LONGEST_MESSAGE), storable(trace, LONGEST_TRACEBACK))
 
 
