@@ -77,14 +77,14 @@ def _of_locks(snapshot: Snapshot) -> Iterator[Obstacle]:
         is_awaited = awaited.pop(lock.holder.pid, None) is not None
         if lock.holder.has_lasted or snapshot.is_locked_out:
             stops_jobs = is_awaited or not _ON_EVERY_PATH.isdisjoint(lock.tables)
-            phrase = lock.sentence() + (_meanwhile() if stops_jobs else None) + lock.holder.remedy()
+            phrase = lock.sentence() + lock.holder.remedy() + (_meanwhile() if stops_jobs else None)
             facts = {"tables": list(lock.tables), **lock.holder.facts()}
             verdict: Verdict = "stalled" if stops_jobs else "degraded"
             yield Obstacle(finding(verdict, "table_locked", phrase, **facts), stops_jobs)
     for holder in awaited.values():
         if holder.has_lasted:
             phrase = say(_("%(who)s holds a lock that a worker waits for."), who=holder.subject())
-            phrase = phrase + _meanwhile() + holder.remedy()
+            phrase = phrase + holder.remedy() + _meanwhile()
             yield Obstacle(finding("stalled", "worker_blocked", phrase, **holder.facts()), True)
 
 
@@ -103,9 +103,7 @@ def _of_server(snapshot: Snapshot) -> Iterator[Obstacle]:
         # A worker may not claim once its supervisor's heartbeats have stopped.
         stops_jobs = not roles.isdisjoint({"worker", "supervisor"})
         workers = frozenset(pid for role, pid in processes if role == "worker")
-        code, phrase = _refusal(state, processes[0][0])
-        phrase += _meanwhile() if stops_jobs else None
-        reason = finding("stalled" if stops_jobs else "degraded", code, phrase, sqlstate=state)
+        reason = _refusal(state, processes[0][0], stops_jobs)
         yield Obstacle(reason, stops_jobs, None if "supervisor" in roles else workers)
     if used >= most:
         pattern = _(
@@ -121,18 +119,24 @@ def _read_only() -> Phrase:
     return say(pattern, setting=Name("default_transaction_read_only"))
 
 
-def _refusal(state: str, role: str) -> tuple[str, Phrase]:
+def _refusal(state: str, role: str, stops_jobs: bool) -> Reason:
     try:
         error = errors.lookup(state)
     except KeyError:
         error = errors.DatabaseError
     if error is errors.DiskFull:
-        return "disk_full", say(_("The database's disk is full. Free some space, or add some."))
-    if error is errors.ReadOnlySqlTransaction:
-        return "read_only", _read_only()
-    if error in (errors.UndefinedFunction, errors.UndefinedTable, errors.UndefinedColumn):
+        code = "disk_full"
+        phrase = say(_("The database's disk is full. Free some space, or add some."))
+    elif error is errors.ReadOnlySqlTransaction:
+        code = "read_only"
+        phrase = _read_only()
+    elif error in (errors.UndefinedFunction, errors.UndefinedTable, errors.UndefinedColumn):
+        code = "not_migrated"
         pattern = _("The database lacks routines or tables that a %(role)s needs. Run %(command)s.")
-        command = Name("manage.py migrate")
-        return "not_migrated", say(pattern, role=role_in_words(role), command=command)
-    pattern = _("The database keeps refusing a %(role)s, with %(error)s. Read its log.")
-    return "database_refuses", say(pattern, role=role_in_words(role), error=Name(error.__name__))
+        phrase = say(pattern, role=role_in_words(role), command=Name("manage.py migrate"))
+    else:
+        code = "database_refuses"
+        pattern = _("The database keeps refusing a %(role)s, with %(error)s. Read its log.")
+        phrase = say(pattern, role=role_in_words(role), error=Name(error.__name__))
+    phrase += _meanwhile() if stops_jobs else None
+    return finding("stalled" if stops_jobs else "degraded", code, phrase, sqlstate=state)
