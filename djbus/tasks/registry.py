@@ -3,6 +3,7 @@
 import sys
 import time
 import traceback
+from contextvars import ContextVar
 from importlib import import_module
 
 from django.utils.module_loading import autodiscover_modules
@@ -19,6 +20,9 @@ _aliases: dict[str, str] = {}
 _declared: dict[str, OwnTask] = {}
 _revision = 0
 _failed: dict[str, tuple[float, BaseException]] = {}
+# The modules whose import was interrupted. Only a job, which has a deadline, tries them again.
+_hanging: set[str] = set()
+_has_deadline = ContextVar("djbus_import_has_deadline", default=False)
 
 
 def discover() -> None:
@@ -79,6 +83,15 @@ def resolve(path: str) -> AnyTask:
     return at(_aliases[path])
 
 
+def load(path: str) -> None:
+    """Import a job's task for a caller that can be interrupted, even if that has hung before."""
+    token = _has_deadline.set(True)
+    try:
+        resolve(path)
+    finally:
+        _has_deadline.reset(token)
+
+
 def at(path: str) -> AnyTask:
     # A subscriber's name need not be a path, so it is found by its declaration.
     if (named := _declared.get(path)) and named.is_subscriber:
@@ -102,15 +115,24 @@ def is_broken_import(error: UnknownTask) -> bool:
 
 
 def _import(module: str, path: str) -> object:
+    if module in _hanging and not _has_deadline.get():
+        raise UnknownTask(f"{path} cannot be imported in time.")
     until, cause = _failed.get(module, (0.0, None))
     if cause is None or module in sys.modules or time.monotonic() >= until:
         try:
-            return import_module(module)
+            found = import_module(module)
         except (Exception, SystemExit) as error:  # noqa: BLE001
             cause = error
             if len(_failed) > 1000:
                 _failed.clear()
             _failed[module] = (time.monotonic() + _RETRY_IMPORT_AFTER, cause)
+        except BaseException:
+            if _has_deadline.get():
+                _hanging.add(module)
+            raise
+        else:
+            _hanging.discard(module)
+            return found
     what = f"{type(cause).__name__}: {cause}"
     if isinstance(cause, ModuleNotFoundError) and f"{module}.".startswith(f"{cause.name}."):
         raise UnknownTask(f"{path} cannot be imported ({what}).")

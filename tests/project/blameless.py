@@ -60,6 +60,11 @@ def write(name):
 
 
 @djbus.task(max_attempts=1)
+def upstream():
+    return djbus.current_job().results()
+
+
+@djbus.task(max_attempts=1)
 def convert(how):
     script = "kill $$" if how == "kills itself" else "exec sleep 600"
     with subprocess.Popen(["sh", "-c", script]) as process:

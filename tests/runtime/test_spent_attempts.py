@@ -43,7 +43,8 @@ def test_timeout_covers_all_the_code_that_a_job_runs_and_spares_what_has_committ
     host = runbus(
         WORKERS_ONLY,
         code={"slow.py": SLOW_IMPORT},
-        DJBUS={"WORKERS": groups, "MIDDLEWARE": ["tests.project.blameless.Hanging"]},
+        # A thread that hangs would hold up the stop for all of the drain time.
+        DJBUS={"WORKERS": groups, "MIDDLEWARE": ["tests.project.blameless.Hanging"], "DRAIN": 600},
     )
 
     for job, (task, _) in hung.items():
@@ -75,6 +76,11 @@ def test_trouble_with_the_database_spends_no_attempt(runbus, proxy, ledger):
     lost_request = proxy.lose_request(b"lock_for_atomic")
     assert returned(blameless.write.enqueue("lost request"))
     assert lost_request.is_set()
+
+    lost_read = proxy.lose_request(b"dependency_results")
+    dependant = blameless.upstream.using(after=[mark.enqueue("first")]).enqueue()
+    assert returned(dependant) == ["first"]
+    assert lost_read.is_set()
 
     locked = blameless.write.enqueue("locked")
     wait_for(lambda: ledger.starts("locked"))

@@ -194,8 +194,8 @@ def _of_fleet(snapshot: Snapshot, lost: int, next_due: datetime | None) -> Itera
 def _of_jobs(unknown: int, died_lately: int, newest_death: list[str] | None) -> Iterator[Reason]:
     if unknown:
         pattern = ngettext(
-            "%(n)s job names a task that the workers' code does not have.",
-            "%(n)s jobs name a task that the workers' code does not have.",
+            "%(n)s job names a task that the workers do not have, or cannot import.",
+            "%(n)s jobs name a task that the workers do not have, or cannot import.",
             unknown,
         )
         phrase = say(pattern, n=Count.capped(unknown))

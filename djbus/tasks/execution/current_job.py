@@ -14,6 +14,7 @@ from djbus.exceptions import BusError, JobNotFound, NoCurrentJob
 from djbus.store import dependencies
 from djbus.store.claims import Claim
 from djbus.tasks.batches import Batch
+from djbus.tasks.execution import blame
 from djbus.tasks.execution.progress import progress
 from djbus.tasks.hooks import Hook
 from djbus.tasks.serialization import codec
@@ -220,7 +221,8 @@ class Results(Sequence[Any]):
         return 0 <= rank - self._start < len(self._page)
 
     def _load(self, start: int) -> None:
-        self._start, self._page = start, dependencies.results(Caller(), int(self._job), start)
+        with blame.own_queries():
+            self._start, self._page = start, dependencies.results(Caller(), int(self._job), start)
         if not self._page:
             raise JobNotFound(f"Job {self._job} is no longer kept, nor what it came after.")
 

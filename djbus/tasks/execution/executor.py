@@ -150,7 +150,7 @@ class Executor:
         slot.limit(timeout or conf.current().timeout or _LONGEST_IMPORT)
         # `_resolve` raises this again, unless it finds that the job is for other code anyway.
         with suppress(UnknownTask):
-            call(slot, claim, registry.resolve, (claim.task,))
+            call(slot, claim, registry.load, (claim.task,))
             self._imported.add(claim.task)
         slot.limit(None)
 
