@@ -1,4 +1,4 @@
-"""The undocumented parts of Django, asgiref and `concurrent.futures` that djbus needs.
+"""The undocumented parts of Django, psycopg, asgiref and `concurrent.futures` that djbus needs.
 
 A new version of any of them may change these, so `tests/test_private_apis.py` tries each.
 """
@@ -11,14 +11,18 @@ from collections.abc import Callable
 from concurrent.futures import Executor, ThreadPoolExecutor
 from typing import Any, TextIO
 
+import psycopg
 from asgiref.sync import SyncToAsync, ThreadSensitiveContext, _restore_context
 from django.core.management.base import OutputWrapper
-from django.db import Error, models
+from django.db import Error, connections, models
 from django.db.backends.base.base import BaseDatabaseWrapper
 from django.db.backends.postgresql.base import DatabaseWrapper
 from django.dispatch import Signal
 from django.http import HttpResponseBase
 from django.views.decorators import debug
+from psycopg import generators
+from psycopg.adapt import AdaptersMap
+from psycopg.pq.abc import PGresult
 
 CommitHook = Callable[[], object]
 
@@ -52,14 +56,53 @@ def forget_transaction(connection: BaseDatabaseWrapper) -> None:
     connection.atomic_blocks, connection.savepoint_ids = [], []
 
 
-def check_before_next_use(connection: BaseDatabaseWrapper) -> None:
-    """Have Django call `is_usable` before the next query, and reconnect if that gives False."""
-    connection.health_check_enabled, connection.health_check_done = True, False
+def on_new_wrapper(receiver: Callable[[BaseDatabaseWrapper], None]) -> None:
+    """Django sends no signal as it makes a thread's wrapper for an alias."""
+    create = connections.create_connection
+
+    def create_and_tell(alias: str) -> BaseDatabaseWrapper:
+        receiver(wrapper := create(alias))
+        return wrapper
+
+    connections.create_connection = create_and_tell  # type: ignore[method-assign]
 
 
-def was_used(connection: BaseDatabaseWrapper) -> bool:
-    """Whether it has connected or made a query since `check_before_next_use`."""
-    return bool(connection.health_check_done)
+def configure_session(connection: BaseDatabaseWrapper) -> None:
+    """Set the time zone and the role, which Django leaves to its pool if it has one."""
+    if getattr(connection, "pool", None):
+        connection._configure_connection(connection.connection)  # type: ignore[attr-defined]
+    connection.init_connection_state()
+
+
+def await_results(raw: psycopg.Connection[Any]) -> list[PGresult]:
+    """The results of what was sent with libpq's `send_query`."""
+    results: list[PGresult] = raw.wait(generators.execute(raw.pgconn))
+    return results
+
+
+def client_state_restorer(raw: psycopg.Connection[Any]) -> Callable[[Any], None]:
+    """Gives a function that brings back a connection's options, handlers and adapters of now.
+
+    It leaves the connection in autocommit mode.
+    """
+    names = ["row_factory", "cursor_factory", "server_cursor_factory", "_begin_statement"]
+    names += ["_isolation_level", "_read_only", "_deferrable"]
+    options = {name: getattr(raw, name) for name in names} | {"_autocommit": True}
+    preparing, adapters = (raw.prepare_threshold, raw._prepared.prepared_max), raw.adapters
+    notice, notify = raw._notice_handlers.copy(), raw._notify_handlers.copy()
+    raw._adapters = AdaptersMap(adapters)
+
+    def restore(raw: psycopg.Connection[Any]) -> None:
+        vars(raw).update(options)
+        if preparing[0] is None and raw.prepare_threshold is not None:
+            raw._prepared.clear()
+        raw._prepared.prepare_threshold, raw._prepared.prepared_max = preparing
+        raw._notice_handlers[:], raw._notify_handlers[:] = notice, notify
+        raw._adapters = AdaptersMap(adapters)
+        if raw._notifies_backlog:
+            raw._notifies_backlog.clear()
+
+    return restore
 
 
 def take_pools() -> list[object]:

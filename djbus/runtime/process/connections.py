@@ -1,125 +1,29 @@
-"""The Django connections of a thread that runs one job after another.
+"""The Django connections and the locals of a thread that runs one job after another."""
 
-They are kept between jobs even at CONN_MAX_AGE = 0, since connecting costs more than most jobs.
-"""
-
-import contextlib
 import functools
-import logging
 import os
-import re
-import select
 import threading
-import time
-from collections.abc import Callable
 from typing import Any
-from weakref import WeakSet
 
-import psycopg
-from django.db import Error, connections
+from django.db import connections
 from django.db.backends.base.base import BaseDatabaseWrapper
 from django.db.backends.signals import connection_created
-from psycopg.pq import TransactionStatus
-from psycopg.sql import Composable
 
 from djbus import private_apis
-from djbus.runtime.process import forks
+from djbus.runtime.process import forks, thread_locals
+from djbus.runtime.process.kept_connection import KeptConnection, Suspended
+from djbus.runtime.process.kept_connection import expire_all as expire_all
 
-logger = logging.getLogger("djbus")
-
-_SESSION_CHANGE = re.compile(
-    r"(?:^|;)(?:\s|--[^\n]*\n|/\*.*?\*/)*+"
-    r"(?:RESET\b|SET\s++(?!LOCAL\b|CONSTRAINTS\b|TRANSACTION\b))"
-    r"|set_config\s*\((?![^()]*,\s*true\s*\))",
-    re.IGNORECASE | re.DOTALL,
-)
-# A connection that worked this recently, and has nothing to read, needs no ping.
-_FRESH = 1.0
-# The setting is missing before PostgreSQL 14, and a value that the project chose stays.
-_WATCH_CLIENT = """
-    SELECT pg_catalog.set_config('client_connection_check_interval', '1s', false)
-    WHERE pg_catalog.current_setting('client_connection_check_interval', true) = '0'
-"""
-_watched: WeakSet[psycopg.Connection[Any]] = WeakSet()
+_Left = tuple[dict[KeptConnection, Suspended], thread_locals.Values]
 _local = threading.local()
-_expired_before = 0.0
-
-
-def expire_all() -> None:
-    """After a failover, connections that still answer may be to a server that cannot write."""
-    global _expired_before
-    _expired_before = time.monotonic()
-
-
-class _KeptConnection:
-    def __init__(self, wrapper: BaseDatabaseWrapper) -> None:
-        self.wrapper = wrapper
-        self.opened = self.used = time.monotonic()
-        self.altered = False
-        self._pooled = bool(wrapper.settings_dict["OPTIONS"].get("pool"))
-        self._postgresql = wrapper.vendor == "postgresql"
-        self._ping = wrapper.is_usable
-        wrapper.is_usable = self._is_usable  # type: ignore[method-assign]
-        # The wrapper goes in front, because `execute_wrapper()` takes its own entry off the end.
-        wrapper.execute_wrappers.insert(0, self._detect_session_change)
-
-    def release(self, job: int | None) -> None:
-        wrapper = self.wrapper
-        if wrapper.connection is None and not wrapper.in_atomic_block:
-            return
-        if private_apis.was_used(wrapper):
-            self.used = time.monotonic()
-        left_open = self._is_in_transaction()
-        if left_open and job is not None:
-            logger.warning("Job %s left a transaction open, which is rolled back.", job)
-        is_dirty = left_open or self.altered or wrapper.errors_occurred
-        is_dirty |= wrapper.autocommit != wrapper.settings_dict["AUTOCOMMIT"]
-        is_expired = bool(wrapper.settings_dict["CONN_MAX_AGE"]) and self.used > (
-            wrapper.close_at or 0
-        )
-        if is_dirty or is_expired or self._pooled:
-            self._close(discard=is_dirty)
-        else:
-            private_apis.check_before_next_use(wrapper)
-
-    def _is_in_transaction(self) -> bool:
-        if self.wrapper.in_atomic_block or not self._postgresql:
-            return self.wrapper.in_atomic_block
-        status = self.wrapper.connection.pgconn.transaction_status
-        return status not in (TransactionStatus.IDLE, TransactionStatus.UNKNOWN)
-
-    def _close(self, *, discard: bool) -> None:
-        wrapper = self.wrapper
-        private_apis.forget_transaction(wrapper)
-        with contextlib.suppress(Error):
-            if discard and self._pooled and wrapper.connection is not None:
-                wrapper.connection.close()
-            wrapper.close()
-
-    def _is_usable(self) -> bool:
-        if self.opened < _expired_before:
-            return False
-        raw = self.wrapper.connection
-        if self._postgresql and raw and not raw.closed and time.monotonic() - self.used < _FRESH:
-            poll = select.poll()
-            poll.register(raw.fileno(), select.POLLIN)
-            if not poll.poll(0):
-                return True
-        return self._ping()
-
-    def _detect_session_change(self, execute: Callable[..., Any], sql: Any, *rest: Any) -> Any:
-        text = sql.as_string(self.wrapper.connection) if isinstance(sql, Composable) else sql
-        text = text[:2000].decode(errors="replace") if isinstance(text, bytes) else text
-        if isinstance(text, str) and _SESSION_CHANGE.search(text, 0, 2000):
-            self.altered = True
-        return execute(sql, *rest)
 
 
 class ThreadConnections:
     """The connections of the thread that creates this object."""
 
     def __init__(self) -> None:
-        self.kept: dict[str, _KeptConnection] = {}
+        self._kept = [KeptConnection(one) for one in connections.all(initialized_only=True)]
+        self._has_new = False
         _local.owner = self
 
     @staticmethod
@@ -127,19 +31,70 @@ class ThreadConnections:
         owner: ThreadConnections = _local.owner
         return owner
 
+    def adopt(self, wrapper: BaseDatabaseWrapper) -> None:
+        self._kept.append(KeptConnection(wrapper))
+        self._has_new = True
+
     def mark_for_cancel(self) -> list[Any]:
         """Give the connections whose queries another thread may cancel. No later job gets them."""
-        found = []
-        for kept in list(self.kept.values()):
-            kept.altered = True
-            if hasattr(raw := kept.wrapper.connection, "cancel_safe"):
-                found.append(raw)
-        return found
+        return [raw for kept in self._kept.copy() if (raw := kept.mark_for_cancel())]
 
     def release(self, job: int | None = None) -> None:
-        """Undo whatever the last job left behind, so that the next gets clean connections."""
-        for kept in self.kept.values():
+        """Undo whatever the last job left behind, so that the next finds the thread as new."""
+        if self._has_new:
+            self._forget_strangers()
+        # The locals go first, since a receiver of `connection_created` may read a tenant there.
+        thread_locals.clear()
+        for kept in self._kept:
             kept.release(job)
+
+    def suspend(self) -> _Left:
+        """`release`, for a job that may call again."""
+        if self._has_new:
+            self._forget_strangers()
+        values = thread_locals.clear()
+        return {kept: one for kept in self._kept if (one := kept.suspend())}, values
+
+    def resume(self, left: _Left) -> None:
+        thread_locals.put_back(left[1])
+        for kept, suspended in left[0].items():
+            kept.resume(suspended)
+
+    def _forget_strangers(self) -> None:
+        """A wrapper that a job made for itself, with `create_connection`, is the job's to close."""
+        ours = connections.all(initialized_only=True)
+        self._kept = [kept for kept in self._kept if kept.wrapper in ours]
+        self._has_new = False
+
+
+class Belongings:
+    """What an async job has on the threads that it shares, from one sync call to the next."""
+
+    def __init__(self) -> None:
+        self._left: dict[ThreadConnections, _Left] = {}
+        self._is_closed = False
+        self._lock = threading.Lock()
+
+    def enter(self, thread: ThreadConnections) -> None:
+        with self._lock:
+            left = self._left.pop(thread, None)
+        if left:
+            thread.resume(left)
+
+    def leave(self, thread: ThreadConnections) -> None:
+        left = thread.suspend()
+        with self._lock:
+            self._left[thread] = left
+        # A call that the job did not wait for may end after it.
+        if self._is_closed:
+            self.close()
+
+    def close(self) -> None:
+        with self._lock:
+            everything, self._left, self._is_closed = self._left, {}, True
+        for by_connection, _ in everything.values():
+            for suspended in by_connection.values():
+                suspended.close()
 
 
 @functools.cache
@@ -148,9 +103,8 @@ def install_hooks() -> None:
         # Without health checks, Django's pool could hand a job a broken connection.
         if connections.settings[alias]["OPTIONS"].get("pool"):
             connections.settings[alias]["CONN_HEALTH_CHECKS"] = True
-    # This receiver comes after the project's, so that what they set counts as the normal state.
-    connection_created.connect(_on_connection_created)
-    # If such a one were a thread's first, it would never be checked, and every job would get it.
+    private_apis.on_new_wrapper(_adopt)
+    # The job that connected could otherwise go on with a session that is half set up.
     private_apis.close_connections_whose_setup_fails()
     connection_created.connect(forks.note)
     for wrapper in connections.all(initialized_only=True):
@@ -158,24 +112,6 @@ def install_hooks() -> None:
     os.register_at_fork(after_in_child=forks.disown_connections)
 
 
-def _on_connection_created(connection: BaseDatabaseWrapper, **kwargs: Any) -> None:
-    if (owner := getattr(_local, "owner", None)) is None:
-        return
-    if connection.alias in connections and connections[connection.alias] is connection:
-        kept = owner.kept.get(connection.alias) or _KeptConnection(connection)
-        kept.opened, kept.altered = time.monotonic(), False
-        owner.kept[connection.alias] = kept
-        with connection.wrap_database_errors:
-            _end_queries_with_worker(connection.connection)
-
-
-def _end_queries_with_worker(raw: object) -> None:
-    """The server would otherwise finish a killed worker's query beside the job's next run."""
-    if isinstance(raw, psycopg.Connection) and raw not in _watched:
-        _watched.add(raw)
-        # A server on Windows refuses the setting.
-        with (
-            contextlib.suppress(psycopg.DataError, psycopg.ProgrammingError),
-            contextlib.nullcontext() if raw.autocommit else raw.transaction(),
-        ):
-            raw.execute(_WATCH_CLIENT)
+def _adopt(wrapper: BaseDatabaseWrapper) -> None:
+    if owner := getattr(_local, "owner", None):
+        owner.adopt(wrapper)

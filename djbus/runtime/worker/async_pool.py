@@ -15,7 +15,8 @@ from time import monotonic
 from typing import Any, ParamSpec, TypeVar
 
 from djbus import private_apis
-from djbus.runtime.process.connections import ThreadConnections
+from djbus.runtime.process import thread_locals
+from djbus.runtime.process.connections import Belongings, ThreadConnections
 from djbus.runtime.process.job_slot import JobSlot
 from djbus.runtime.process.shared_state import SharedState
 from djbus.runtime.process.sockets import Waker
@@ -41,6 +42,7 @@ class Calls:
     slot: JobSlot
     futures: set[Future[Any]] = field(default_factory=set)
     connections: set[ThreadConnections] = field(default_factory=set)
+    belongings: Belongings = field(default_factory=Belongings)
     has_added_thread: bool = False
 
 
@@ -60,6 +62,7 @@ class SyncThreads(ThreadPoolExecutor):
         def call() -> T:
             connections = ThreadConnections.of_this_thread()
             if calls:
+                calls.belongings.enter(connections)
                 calls.connections.add(connections)
             try:
                 # `run_in_executor` passes no context, and the thread's own outlives the job.
@@ -68,7 +71,9 @@ class SyncThreads(ThreadPoolExecutor):
                 if calls:
                     calls.connections.discard(connections)
                     calls.slot.await_cancel()
-                connections.release()
+                    calls.belongings.leave(connections)
+                else:
+                    connections.release()
 
         future = super().submit(call)
         if calls:
@@ -131,6 +136,9 @@ class AsyncPool(ThreadPool):
                 report = await self._run_on_thread(claim, slot)
             self._shared.running[slot.index] = 0
             self._free.append(slot)
+            # Jobs that run side by side share the loop's thread, and so its locals.
+            if len(self._free) == len(self.slots):
+                thread_locals.clear()
             self._finish(report)
             self._start_reserved()
         except BaseException:  # noqa: BLE001
@@ -213,6 +221,7 @@ class AsyncPool(ThreadPool):
                 stage = await step(steps.throw, error)
             else:
                 stage = await step(steps.send, value)
+        calls.belongings.close()
         report: Report = stage
         return report
 

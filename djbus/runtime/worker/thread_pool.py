@@ -153,6 +153,5 @@ class ThreadPool:
                 running[index] = 0
                 if report.error is not None:
                     new_context().run(release_locals, report.error)
-                if connections.kept:
-                    connections.release(claim.id)
+                connections.release(claim.id)
             self._finish(report)
