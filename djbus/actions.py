@@ -395,5 +395,19 @@ RECURRING_ENABLE = replace(
 RECURRING_DISABLE = replace(
     DEPLOY_DISABLE, name="recurring_disable", report=_("Disabled the recurring task %(key)s.")
 )
+DEPLOY_RETIRE = Action(
+    "deploy_retire",
+    RETIRE.label,
+    _("Retired the deploy task %(key)s."),
+    question=_("Retire %(key)s?"),
+    consequence=_("It is removed, until running code declares it again."),
+    destructive=True,
+)
+RECURRING_RETIRE = replace(
+    DEPLOY_RETIRE,
+    name="recurring_retire",
+    report=_("Retired the recurring task %(key)s."),
+    consequence=_("It is removed with its history, until running code declares it again."),
+)
 
 ON_JOBS = {name: action for name, action in ALL.items() if isinstance(action, JobAction)}

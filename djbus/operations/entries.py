@@ -1,15 +1,17 @@
-"""Enabling, disabling and running deploy and recurring entries."""
+"""Enabling, disabling, running and retiring deploy and recurring entries."""
 
 from django.db import transaction
 from django.db.models import F
 from django.db.models.functions import Greatest, Now
 
 from djbus import actions, signals
+from djbus.conf.language import gettext as _
+from djbus.db import Call
 from djbus.db.caller import Caller
 from djbus.deploy import firing, gate
-from djbus.exceptions import BusError, EntryNotFound
+from djbus.exceptions import BusError, EntryNotFound, WrongState
 from djbus.models import Activity, Declaration, DeployTask, RecurringTask
-from djbus.operations import activity
+from djbus.operations import activity, declarations
 from djbus.recurring import ticking
 from djbus.store import hints
 from djbus.store.declarations import Declared
@@ -48,6 +50,16 @@ def run_now(kind: str, key: str, by: str) -> Activity:
     with transaction.atomic(caller.alias):
         job = (_run_deploy if kind == "deploy" else _run_recurring)(caller, key, by)
         return activity.record(actions.ALL[f"{kind}_run"], by, key=key, job=job)
+
+
+def retire(kind: str, key: str, by: str) -> Activity:
+    """Remove an entry that no running code declares, as when its project is gone for good."""
+    caller = Caller()
+    with transaction.atomic(caller.alias):
+        if not declarations.retire(caller, kind, key):
+            raise WrongState(_("Only a task that running code no longer declares can be retired."))
+        caller.run(Call(f"{kind}_sync"))
+        return activity.record(actions.ALL[f"{kind}_retire"], by, key=key)
 
 
 def _run_deploy(caller: Caller, key: str, by: str) -> int:

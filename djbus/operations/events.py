@@ -1,9 +1,6 @@
 """What an operator can do to the deliveries of events, and to subscribers."""
 
-from datetime import timedelta
-
 from django.db import transaction
-from django.db.models.functions import Now
 
 from djbus import actions, signals
 from djbus.conf.language import gettext as _
@@ -12,9 +9,9 @@ from djbus.db.caller import Caller
 from djbus.events import encoding, publishing, subscribers
 from djbus.events.encoding import EncodedEvent
 from djbus.exceptions import WrongState
-from djbus.models import Activity, DeadJob, Declaration, FinishedJob, Job, PublishedEvent
-from djbus.operations import activity, delivery_rows, steps
-from djbus.store import declarations, moves
+from djbus.models import Activity, DeadJob, FinishedJob, Job, PublishedEvent
+from djbus.operations import activity, declarations, delivery_rows, steps
+from djbus.store import moves
 from djbus.tasks.reporting import job_signals, operator_signals
 from djbus.workflows import followups
 
@@ -81,11 +78,8 @@ def replay(number: int, subscriber: str, by: str) -> Activity:
 def retire(subscriber: str, by: str) -> Activity:
     """End the deliveries to a subscriber that no running code has, without the hour's wait."""
     caller = Caller()
-    omitted = Declaration.objects.filter(kind=subscribers.KIND, key=subscriber, in_force=True)
     with transaction.atomic(caller.alias):
-        caller.run(declarations.RECONCILE)
-        long_ago = Now() - timedelta(hours=1)
-        if not omitted.exclude(omitted_since=None).update(in_force=False, omitted_since=long_ago):
+        if not declarations.retire(caller, subscribers.KIND, subscriber):
             raise WrongState(_("Running code declares that subscriber, or it is retired already."))
         caller.run(Call("sync_subscribers_digest"))
         job_signals.send_about(subscriber, signals.subscriber_retired, subscriber=subscriber, by=by)

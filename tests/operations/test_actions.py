@@ -52,6 +52,8 @@ STORED = [
     ("deploy_run", {"key": "k", "job": 7}, "Ran the deploy task `k` now, as job 7."),
     ("deploy_enable", {"key": "k"}, "Enabled the deploy task `k`."),
     ("deploy_disable", {"key": "k"}, "Disabled the deploy task `k`."),
+    ("deploy_retire", {"key": "k"}, "Retired the deploy task `k`."),
+    ("recurring_retire", {"key": "k"}, "Retired the recurring task `k`."),
     ("recurring_run", {"key": "k", "job": 7}, "Ran the recurring task `k` now, as job 7."),
     ("recurring_enable", {"key": "k"}, "Enabled the recurring task `k`."),
     ("recurring_disable", {"key": "k"}, "Disabled the recurring task `k`."),

@@ -95,7 +95,10 @@ def test_undeclared_entry_says_so_and_raises_no_alarm(code):
     code.stop()
     elapse(86_400)
 
-    sentence = "No running code declares it, so nothing fires. It is removed within an hour."
+    sentence = (
+        "No running code declares it, so nothing fires. "
+        "It is removed once its project has run for an hour without it."
+    )
     assert told() == ("undeclared", "undeclared", sentence)
     assert card() == ("1", "None will fire.", False)
     assert verdict() == ("ok", [])

@@ -41,6 +41,12 @@ def _switch(kind: str, on: bool, terminal: Terminal, options: Options) -> None:
     terminal.report(entry, otherwise=questions.phrase(refusal, key=Name(key)))
 
 
+def _retire(kind: str, terminal: Terminal, options: Options) -> None:
+    key = _key(kind, options)
+    terminal.confirm(questions.before(actions.ALL[f"{kind}_retire"], key=key))
+    terminal.report(entries.retire(kind, key, terminal.operator))
+
+
 def _runs(kind: str, terminal: Terminal, options: Options) -> None:
     with reading() as snapshot:
         page = shapes.run_page(snapshot, kind, options.key, lists.paging(options))
@@ -63,6 +69,13 @@ def _below(kind: str, about_run: str) -> list[Subcommand]:
         Subcommand("runs", "List runs, the newest first.", partial(_runs, kind), of_runs),
         Subcommand("disable", "Keep one from firing.", partial(_switch, kind, False), key),
         Subcommand("enable", "Let one fire again.", partial(_switch, kind, True), key),
+        Subcommand(
+            "retire",
+            "Remove one that no running code has.",
+            partial(_retire, kind),
+            key,
+            confirms=True,
+        ),
     ]
 
 

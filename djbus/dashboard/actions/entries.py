@@ -1,4 +1,4 @@
-"""Enable, disable and run now, for a deploy or recurring entry (`?key=`)."""
+"""Enable, disable, run now and retire, for a deploy or recurring entry (`?key=`)."""
 
 from django.http import HttpResponse
 from django.utils.safestring import SafeString
@@ -8,14 +8,17 @@ from djbus.actions import Action
 from djbus.conf.language import gettext as _
 from djbus.dashboard.access import Visit
 from djbus.dashboard.components import buttons, dialogs, markup
-from djbus.exceptions import BusError, EntryNotFound, NotConfigured
+from djbus.exceptions import BusError, EntryNotFound, NotConfigured, WrongState
 from djbus.insight import questions
 from djbus.insight.base.wording import Name, say
+from djbus.insight.entries import deploys, schedules
 from djbus.operations import entries
 
 
-def entry_buttons(kind: str, key: str, *, is_disabled: bool) -> SafeString:
-    verbs = ("run", "enable" if is_disabled else "disable")
+def entry_buttons(kind: str, entry: deploys.EntryView | schedules.EntryView) -> SafeString:
+    key, verbs = entry.key, ["run", "enable" if entry.is_disabled else "disable"]
+    if entry.is_omitted:
+        verbs.append("retire")
     return markup.spaced(
         buttons.button(actions.ALL[f"{kind}_{one}"], key, key=key) for one in verbs
     )
@@ -28,12 +31,16 @@ def _perform(visit: Visit, action: Action) -> HttpResponse:
     try:
         if verb == "run":
             return dialogs.conclude(visit, action, entries.run_now(kind, key, visit.operator))
+        if verb == "retire":
+            return dialogs.conclude(visit, action, entries.retire(kind, key, visit.operator))
         entry = entries.switch(kind, key, visit.operator, on=verb == "enable")
         return dialogs.conclude(visit, action, entry, key=Name(key))
     except NotConfigured:
         raise
     except EntryNotFound:
         refusal = say(_("There is no entry %(key)s any more."), key=Name(key))
+    except WrongState as error:
+        refusal = say("%(error)s", error=error)
     except BusError as error:
         refusal = say(_("%(key)s could not be enqueued."), key=Name(key))
         refusal += say("%(error)s", error=error) if visit.sees_payloads else None
@@ -43,5 +50,5 @@ def _perform(visit: Visit, action: Action) -> HttpResponse:
 HANDLERS = {
     actions.ALL[f"{kind}_{verb}"]: _perform
     for kind in ("deploy", "recurring")
-    for verb in ("run", "enable", "disable")
+    for verb in ("run", "enable", "disable", "retire")
 }

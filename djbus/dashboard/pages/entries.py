@@ -96,7 +96,7 @@ class DeployTable(tables.Table):
         version, after = entry.definition["version"], entry.definition["after"]
         when = gettext("At every deploy") if version is None else gettext("Once, as version %(n)s")
         order = say(gettext("After %(keys)s"), keys=listed(after)) if after else None
-        own = entry_buttons("deploy", entry.key, is_disabled=entry.is_disabled)
+        own = entry_buttons("deploy", entry)
         offered = [own if entry.is_stored else ""]
         if entry.status == "dead":
             job = entry.reason.facts["job"]
@@ -156,7 +156,7 @@ class RecurringTable(tables.Table):
             _state_cell(self.visit, self.snapshot, entry),
             Cell(_("Next runs"), _next_ticks(entry) or None, "bus-time bus-ticks"),
             Cell(_("Last run"), entry.last_run and self._last_run(entry.last_run), "bus-time"),
-            action_cell(entry_buttons("recurring", entry.key, is_disabled=entry.is_disabled)),
+            action_cell(entry_buttons("recurring", entry)),
         ]
 
     def _last_run(self, view: RunView[Any]) -> SafeString:

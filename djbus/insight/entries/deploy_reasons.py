@@ -46,7 +46,8 @@ def describe(
     if stage == "fired" and entry.run:
         return _fired(entry.run, situation.facts[key].state == "succeeded")
     if entry.revision is None:
-        phrase = say(_("No running code declares it. It is removed after an hour of that."))
+        phrase = say(_("No running code declares it, so nothing fires."))
+        phrase += say(_("It is removed once its project has run for an hour without it."))
         return "undeclared", Reason("undeclared", phrase, {})
     if stage == "disabled" and state and state.disabled_at:
         phrase = runs.disabled(state.disabled_by, Moment(state.disabled_at, now))

@@ -41,6 +41,8 @@ class EntryView(NamedTuple):
     is_stored: bool
     is_disabled: bool
     error: str
+    # Whether no running code declares it, so that it can be retired.
+    is_omitted: bool = False
 
 
 @dataclass(frozen=True)
@@ -68,7 +70,9 @@ def read(snapshot: Snapshot) -> Deploys:
     targets = _targets(snapshot, situation, live, stored)
     if fresh:
         targets |= dict.fromkeys(fresh, own_revision.name() or situation.settled or "")
-    shown = _views(snapshot, situation, targets, stored)
+    omitted = {key for key, one in stored.items() if one.omitted_since}
+    views = _views(snapshot, situation, targets, stored)
+    shown = [view._replace(is_omitted=view.key in omitted) for view in views]
     return Deploys(live, shown, 0 if situation.uniform else situation.uniform_for or 0)
 
 

@@ -59,6 +59,8 @@ class EntryView(NamedTuple):
     last_run: RunView[RecurringTaskRun] | None
     is_disabled: bool
     error: str
+    # Whether no running code declares it, so that it can be retired.
+    is_omitted: bool
 
 
 @remembered
@@ -102,6 +104,7 @@ def page(
             with_job.get(entry.key),
             entry.disabled_at is not None,
             entry.error,
+            entry.digest in undeclared,
         )
 
     return found.showing([view(entry) for entry in found.rows])
@@ -132,7 +135,7 @@ def _status(
         return "disabled", Reason("disabled", phrase, {"by": entry.disabled_by})
     if is_undeclared:
         phrase = say(_("No running code declares it, so nothing fires."))
-        phrase += say(_("It is removed within an hour."))
+        phrase += say(_("It is removed once its project has run for an hour without it."))
         return "undeclared", Reason("undeclared", phrase, {})
     if entry.due_at is None or not ticks:
         return "ended", Reason("ended", say(_("Its schedule has no more ticks.")), {})

@@ -89,8 +89,8 @@ def _status(source: str, workers: int) -> tuple[str, Phrase]:
     if source == "omitted":
         return "undeclared", say(
             _(
-                "No running code has it. It gets deliveries until it is retired, or its project has "
-                "run for an hour without it."
+                "No running code has it. It gets deliveries until it is retired, or its "
+                "project has run for an hour without it."
             )
         )
     if source == "local":
