@@ -88,7 +88,7 @@ def _declared_labels(dead: DeadJob, payload: str) -> dict[str, str]:
     declared, kept = stored_secrets.declared(dead.task) or {}, dict(dead.labels or {})
     options = codec.decode(facts.separate(dead.overrides, None)[0] or "{}")
     templates = options.get("labels", declared.get("labels", {}))
-    if not templates and (declared or not kept):
+    if not templates:
         return kept
     names = ParameterNames.read(declared)
     if not declared or names.wrapper is not None:
