@@ -62,11 +62,14 @@ class _ResolvedTask(NamedTuple):
 class _Run:
     """One attempt, and how far it has got."""
 
-    resolved: _ResolvedTask | None = None
-    has_receivers = was_called = False
+    __slots__ = ("claim", "has_receivers", "resolved", "slot", "started", "was_called")
 
     def __init__(self, claim: Claim, slot: Slot) -> None:
-        self.claim, self.slot, self.started = claim, slot, _since(claim)
+        self.claim = claim
+        self.slot = slot
+        self.started = _since(claim)
+        self.resolved: _ResolvedTask | None = None
+        self.has_receivers = self.was_called = False
 
 
 class Executor:
@@ -239,7 +242,7 @@ def _prepare(run: _Run, resolved: _ResolvedTask) -> tuple[Any, Any]:
 
 def _call_task(run: _Run, resolved: _ResolvedTask, args: Any, kwargs: Any) -> Report:
     run.was_called = True
-    value = call(run.slot, run.claim, resolved.task.func, args, kwargs, is_async=resolved.is_async)
+    value = call(run.slot, run.claim, resolved.task.func, args, kwargs, resolved.is_async)
     return _succeed(run, resolved, value)
 
 

@@ -59,7 +59,6 @@ def call(
     function: Callable[..., Any],
     args: Sequence[Any] = (),
     kwargs: Mapping[str, Any] = {},
-    *,
     is_async: bool = False,
 ) -> Any:
     """Run some of the project's code for the job. A child that it forks ends with it."""
