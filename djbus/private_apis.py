@@ -7,6 +7,7 @@ import contextlib
 import contextvars
 import functools
 import inspect
+import sys
 from collections.abc import Callable
 from concurrent.futures import Executor, ThreadPoolExecutor
 from typing import Any, TextIO
@@ -25,6 +26,12 @@ from psycopg.adapt import AdaptersMap
 from psycopg.pq.abc import PGresult
 
 CommitHook = Callable[[], object]
+
+
+def is_under_test_runner() -> bool:
+    """Whether `setup_test_environment` is in force, as under Django's runner and pytest-django."""
+    state = getattr(sys.modules.get("django.test.utils"), "_TestState", None)
+    return hasattr(state, "saved_data")
 
 
 def is_in_test_case(connection: BaseDatabaseWrapper) -> bool:

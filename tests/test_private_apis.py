@@ -213,3 +213,7 @@ def test_added_thread_runs_the_calls_behind_a_stuck_one():
         private_apis.add_thread(pool)
 
         assert stuck.result()
+
+
+def test_a_test_runner_is_known_by_the_environment_that_it_sets_up():
+    assert private_apis.is_under_test_runner()

@@ -8,7 +8,7 @@ from typing import Any
 from django.core.management.base import BaseCommand, CommandError, CommandParser
 from django.utils.autoreload import get_child_arguments
 
-from djbus import conf
+from djbus import conf, private_apis
 from djbus.conf import values
 from djbus.conf.reading import GROUP
 from djbus.conf.schema import WorkerGroup
@@ -71,7 +71,7 @@ class Command(BaseCommand):
         if options["reload"] and (options["burst"] or self._command is None):
             raise CommandError("--reload works only from the command line, and not with --burst.")
         try:
-            if _is_under_test_runner():
+            if private_apis.is_under_test_runner():
                 _run_in_test(options)
             elif all(hasattr(module, name) for module, name in _UNIX_FEATURES):
                 self._serve(options)
@@ -115,12 +115,6 @@ class Command(BaseCommand):
     def _print(self, text: str) -> None:
         self.stdout.write(text)
         self.stdout.flush()
-
-
-def _is_under_test_runner() -> bool:
-    """Whether `setup_test_environment` is in force, as under Django's runner and pytest-django."""
-    state = getattr(sys.modules.get("django.test.utils"), "_TestState", None)
-    return hasattr(state, "saved_data")
 
 
 def _run_in_test(options: dict[str, Any]) -> None:
