@@ -5,6 +5,7 @@ import contextlib
 import copy
 import json
 import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import psycopg
 from asgiref.sync import sync_to_async
@@ -101,6 +102,13 @@ def _look(alias="default"):
 @djbus.task(max_attempts=1)
 def litter(alias="default"):
     return _litter(alias)
+
+
+@djbus.task(max_attempts=1)
+def litter_in_thread(alias):
+    with ThreadPoolExecutor(1) as thread:
+        thread.submit(_litter, alias).result()
+        thread.submit(connections.close_all).result()
 
 
 @djbus.task(max_attempts=1)

@@ -59,6 +59,8 @@ def test_session_of_each_alias_is_reset_and_kept(runbus, tmp_path):
         found = check_is_reset(alias)
         assert (found["role"] == "pg_write_all_data") is (alias == "special")
         assert (found["zone"], found["isolation"]) == ("Pacific/Chatham", "serializable")
+    returned(untidy.litter_in_thread.enqueue("pool"))
+    assert returned(untidy.look.enqueue("pool")) == found
     check_is_reset("prepares")
     assert returned(untidy.count_prepared.enqueue("prepares")) > 4
     for _ in range(2):

@@ -115,3 +115,6 @@ def install_hooks() -> None:
 def _adopt(wrapper: BaseDatabaseWrapper) -> None:
     if owner := getattr(_local, "owner", None):
         owner.adopt(wrapper)
+    elif wrapper.settings_dict["OPTIONS"].get("pool"):
+        # A thread that a task starts shares the pool, so its session is reset as it goes back.
+        KeptConnection(wrapper)
