@@ -82,15 +82,38 @@ def test_connection_works_again_once_its_transaction_is_forgotten(own):
     assert own.get_autocommit()
 
 
-def test_broken_connection_is_replaced_at_its_next_use(own):
+def test_new_wrapper_is_announced(monkeypatch):
+    monkeypatch.setattr(connections, "create_connection", connections.create_connection)
+    private_apis.on_new_wrapper((seen := []).append)
+
+    with ThreadPoolExecutor(1) as thread:
+        assert [thread.submit(lambda: connections["default"]).result()] == seen
+
+
+def test_session_is_configured_again(own):
+    own.cursor().execute("SET TIME ZONE 'Asia/Tokyo'")
+
+    private_apis.configure_session(own)
+
+    own.connection.pgconn.send_query(b"SELECT 1; SHOW TIME ZONE")
+    results = private_apis.await_results(own.connection)
+    assert [result.get_value(0, 0) for result in results] == [b"1", b"UTC"]
+
+
+def test_state_of_a_psycopg_connection_is_brought_back(own):
     own.ensure_connection()
-    own.connection.close()
+    restore = private_apis.client_state_restorer(raw := own.connection)
+    raw.execute("LISTEN here; NOTIFY here")
+    raw.read_only = True
+    raw.add_notice_handler((heard := []).append)
+    raw.adapters.register_loader("int4", raw.adapters.get_loader(25, 0))
 
-    private_apis.check_before_next_use(own)
+    restore(raw)
 
-    assert not private_apis.was_used(own)
-    assert own.cursor().execute("SELECT 7").fetchone() == (7,)
-    assert private_apis.was_used(own)
+    raw.execute("DROP TABLE IF EXISTS missing")
+    with raw.transaction():
+        row = raw.execute("SELECT 7, current_setting('transaction_read_only')").fetchone()
+    assert (row, heard, list(raw.notifies(timeout=0))) == ((7, "off"), [], [])
 
 
 def test_pools_are_forgotten_unclosed(own):
