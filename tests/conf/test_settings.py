@@ -27,6 +27,7 @@ DEFAULTS = {
     "METRICS_TOKEN": None,
     "STREAMS": {"keep": 600, "expires": 86_400, "authorize": None},
     "REVISION": None,
+    "PROJECT": None,
     "OUTBOX": ["default"],
     "WORKERS": {"default": {"queues": ["*"], "processes": 1, "threads": 4}},
     "DEPLOY_TASKS": {},
