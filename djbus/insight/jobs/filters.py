@@ -176,9 +176,13 @@ def _condition(snapshot: Snapshot, name: str, text: str) -> Q:
         alike = {one for one in queues if one.casefold() == lowered}
         return Q(queue=text if text in alike or len(alike) != 1 else alike.pop())
     if name == "q":
-        return Q(task__in=sorted({text, *(one for one in tasks if lowered in one.casefold())}))
+        # The database finds names not seen lately, but folds only the case of ASCII letters.
+        alike = {one for one in tasks if lowered in one.casefold()}
+        return Q(task__in=sorted({text, *alike})) | Q(task__icontains=text)
     alike = {one for one in tasks if f".{one}".casefold().endswith(f".{lowered}")}
-    return Q(task__in=[text] if text in alike else sorted({text, *alike}))
+    if text in alike:
+        return Q(task=text)
+    return Q(task__in=sorted({text, *alike})) | Q(task__iendswith=f".{text}")
 
 
 def _key(text: str) -> Q:
