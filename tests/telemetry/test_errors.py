@@ -3,13 +3,15 @@ import email.policy
 import json
 import logging
 import re
+import traceback
 from pathlib import Path
 
 import django
 import pytest
 
-from djbus import testing
+from djbus import task, testing
 from djbus.models import DeadJob
+from tests.project.tasks import fail
 from tests.support.waiting import wait_for
 from tests.telemetry import traced
 
@@ -106,6 +108,30 @@ def die(db, settings):
     settings.ADMINS = ADMINS
     traced.fail.using(max_attempts=1).enqueue()
     return lambda: testing.drain(raise_errors=False)
+
+
+@task(max_attempts=1)
+def unlock(passphrase):
+    raise ValueError
+
+
+def test_tracker_gets_the_variables_of_a_job_only_if_it_has_no_secret(db, ledger):
+    class Tracker(logging.Handler):
+        def emit(self, record):
+            frames = traceback.walk_tb(record.exc_info[2])
+            seen[record.task] = [dict(frame.f_locals) for frame, _ in frames]
+
+    seen, logger = {}, logging.getLogger("djbus")
+    logger.addHandler(tracker := Tracker(logging.ERROR))
+    try:
+        unlock.enqueue("hunter2")
+        fail.using(max_attempts=1).enqueue("plain")
+        testing.drain(raise_errors=False)
+    finally:
+        logger.removeHandler(tracker)
+
+    assert seen[unlock.module_path] == [{}]
+    assert seen[fail.module_path][0]["name"] == "plain"
 
 
 def test_death_is_the_only_error_record_and_one_mail(die, caplog, mailoutbox):

@@ -5,10 +5,8 @@ so a new context forgets them along with the project's own.
 """
 
 import contextlib
-import gc
 import sys
 import threading
-import traceback
 from collections.abc import Callable
 from contextvars import Context, copy_context
 from typing import Any
@@ -16,6 +14,7 @@ from typing import Any
 from django.core.cache import caches
 
 from djbus import compat
+from djbus.tasks.serialization.errors import release_locals as release_locals
 
 _local = threading.local()
 
@@ -61,28 +60,3 @@ def _create_backends() -> None:
             # A backend that is misconfigured raises again in the job that uses it.
             with contextlib.suppress(Exception):
                 handler[alias]
-
-
-def release_locals(error: BaseException) -> None:
-    """Free the variables of the frames that an error, and those behind it, passed through.
-
-    The frames form cycles with the error, which the garbage collector may leave for a long time.
-    """
-    waiting: list[BaseException | None] = [error]
-    seen = set()
-    while waiting:
-        if (one := waiting.pop()) is None or id(one) in seen:
-            continue
-        seen.add(id(one))
-        waiting += [one.__cause__, one.__context__]
-        if isinstance(one, BaseExceptionGroup):
-            waiting += one.exceptions
-        for frame, _ in traceback.walk_tb(one.__traceback__):
-            # The collector tracks only frames that have ended. Clearing that of a suspended
-            # coroutine, which other jobs may share, would close it.
-            if gc.is_tracked(frame):
-                with contextlib.suppress(RuntimeError):
-                    frame.clear()
-                # Before Python 3.13 a frame keeps a copy of its variables for whoever read them,
-                # as Django's error mail does. Reading them again empties the copy.
-                frame.f_locals  # noqa: B018

@@ -1,5 +1,7 @@
 """Any exception as text that can be stored, whatever it holds and however it behaves."""
 
+import contextlib
+import gc
 import traceback
 from collections.abc import Callable
 from pathlib import Path
@@ -57,8 +59,37 @@ def loggable(error: BaseException) -> BaseException:
     return error
 
 
+def release_locals(error: BaseException) -> None:
+    """Free the variables of the frames that an error, and those behind it, passed through.
+
+    The frames form cycles with the error, which the garbage collector may leave for a long time.
+    """
+    waiting: list[BaseException | None] = [error]
+    seen = set()
+    while waiting:
+        if (one := waiting.pop()) is None or id(one) in seen:
+            continue
+        seen.add(id(one))
+        waiting += [one.__cause__, one.__context__]
+        if isinstance(one, BaseExceptionGroup):
+            waiting += one.exceptions
+        for frame, _ in traceback.walk_tb(one.__traceback__):
+            # The collector tracks only frames that have ended. Clearing that of a suspended
+            # coroutine, which other jobs may share, would close it.
+            if gc.is_tracked(frame):
+                with contextlib.suppress(RuntimeError):
+                    frame.clear()
+                # Before Python 3.13 a frame keeps a copy of its variables for whoever read them,
+                # as Django's error mail does. Reading them again empties the copy.
+                frame.f_locals  # noqa: B018
+
+
 def scrubbed(error: BaseException, scrub: Callable[[str], str]) -> BaseException:
-    """The error, or a copy with its name, frames and causes if `scrub` changes its text."""
+    """The error, or a copy with its name, frames and causes if `scrub` changes its text.
+
+    The frames lose their variables, which an error tracker such as Sentry would send.
+    """
+    release_locals(error)
     text = "".join(traceback.format_exception(error))
     return error if scrub(text) == text else _copy(error, scrub, {})
 
