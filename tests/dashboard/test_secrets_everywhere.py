@@ -234,3 +234,11 @@ def test_labels_follow_an_edit_though_the_task_cannot_be_imported(ana):
     edit(ana, job, 9017)
 
     assert Job.objects.get().labels == labels | {"order": "9017", "shop": "north"}
+
+
+def test_secret_is_hidden_though_a_decorator_puts_an_argument_before_it(ana):
+    job = wrapped.enqueue("plain", SECRET)
+
+    page = ana.refresh(f"/bus/jobs/{job.id}/")
+
+    assert ("hush" in page.html, "plain" in page.text) == (False, True)

@@ -39,7 +39,11 @@ class ParameterNames(NamedTuple):
         names = parameters.names
         count = sum(parameters.name_at(index) == repr(name) for index, name in enumerate(names))
         marked = private_apis.sensitive_variables_of(func)
-        return cls(names[:count], "".join(names[count : count + 1]), marked)
+        wrapper = None
+        # A wrapper that takes more arguments than its function has is not known to pass them on.
+        if hasattr(func, "__wrapped__") and not parameters.signature_error(len(names) + 1):
+            wrapper = [name for name in _positional_names(func) if name in names]
+        return cls(names[:count], "".join(names[count : count + 1]), marked, wrapper)
 
     @classmethod
     def read(cls, declared: Mapping[str, Any]) -> Self:
@@ -58,6 +62,18 @@ class ParameterNames(NamedTuple):
         ahead = len(self.positional) if self.rest else max(missing, 0)
         first = min(max(index + min(missing, 0), 0), len(names))
         return [*[*names, self.rest][first : index + ahead + 1], *self.wrapper[index : index + 1]]
+
+
+def _positional_names(func: object) -> Sequence[str]:
+    code = getattr(func, "__code__", None)
+    return code.co_varnames[: code.co_argcount] if code else ()
+
+
+def _defaults(func: object) -> dict[str, object]:
+    """`inspect.signature` would evaluate the annotations, which can fail on Python 3.14."""
+    given = reversed(getattr(func, "__defaults__", None) or ())
+    by_position = dict(zip(reversed(_positional_names(func)), given, strict=False))
+    return by_position | (getattr(func, "__kwdefaults__", None) or {})
 
 
 class SecretArguments(NamedTuple):
@@ -123,13 +139,12 @@ def _templates(task: OwnTask) -> dict[str, Any]:
     keys: list[object] = [task.module_path if key is None else key for key in texts]
     keys += [task.unique.key] if task.unique else []
     secret, read = SecretArguments.of(task), " ".join(task.labels.values())
-    parameters = inspect.signature(task.func).parameters.values() if "{" in read else ()
     defaults = {
-        one.name: one.default
-        for one in parameters
-        if f"{{{one.name}" in read
-        and type(one.default) in (str, int, bool, type(None))
-        and not secret.has_name(one.name)
+        name: default
+        for name, default in _defaults(inspect.unwrap(task.func)).items()
+        if f"{{{name}" in read
+        and type(default) in (str, int, bool, type(None))
+        and not secret.has_name(name)
     }
     found = {
         "keys": [key for key in keys if isinstance(key, str)],
