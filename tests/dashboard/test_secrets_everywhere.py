@@ -242,3 +242,9 @@ def test_secret_is_hidden_though_a_decorator_puts_an_argument_before_it(ana):
     page = ana.refresh(f"/bus/jobs/{job.id}/")
 
     assert ("hush" in page.html, "plain" in page.text) == (False, True)
+
+
+def test_declared_label_that_equals_a_secret_by_chance_is_stored_as_it_is(db):
+    ship.enqueue(17, token="sales-team")
+
+    assert Job.objects.get().labels["team"] == "sales-team"

@@ -7,9 +7,9 @@ from typing import Any
 from uuid import UUID
 
 from djbus.conf import values
-from djbus.exceptions import PayloadError
-from djbus.tasks import middleware
-from djbus.tasks.definition import OwnTask
+from djbus.exceptions import PayloadError, UnknownTask
+from djbus.tasks import middleware, registry
+from djbus.tasks.definition import OwnTask, adopt
 from djbus.tasks.serialization import codec, secret_keys, secret_values
 
 MOST_LABELS = 32
@@ -34,7 +34,8 @@ def for_job(
             except ValueError as error:
                 raise _refusal(task, key, error) from None
             # The caller of `using` may have copied a secret into a label's text.
-            if secret_values.repeats(str(template), secret, args, kwargs):
+            copied = secret_values.repeats(str(template), secret, args, kwargs)
+            if copied and not task.is_subscriber and template != _declared(task).get(key):
                 job.labels[key] = secret_keys.digest(str(job.labels[key]))
     for hook in middleware.current().on_enqueue if kept is None else ():
         hook(job)
@@ -49,6 +50,15 @@ def for_job(
         except ValueError as error:
             raise _refusal(task, key, error) from None
     return json.dumps(clean, ensure_ascii=False) if clean else None
+
+
+def _declared(task: OwnTask) -> Mapping[str, str]:
+    """The labels in the task's decorator, whose text can equal a secret only by chance."""
+    try:
+        return adopt(registry.at(task.module_path)).labels
+    except UnknownTask:
+        # Other backends take tasks that cannot be imported.
+        return {}
 
 
 def text(value: object) -> str:
