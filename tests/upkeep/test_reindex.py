@@ -98,7 +98,7 @@ def test_build_that_is_under_way_is_not_taken_for_a_leftover(admin):
             blocker.execute("ROLLBACK")
 
 
-def test_duplicates_that_race_during_a_rebuild_of_their_index_meet_no_integrity_error(admin):
+def test_duplicates_that_race_during_a_rebuild_of_their_index_do_not_fail(admin, ledger):
     def race(first, second):
         with ThreadPoolExecutor(1) as pool:
             keeper.execute("SELECT pg_advisory_lock(1)")
@@ -112,7 +112,7 @@ def test_duplicates_that_race_during_a_rebuild_of_their_index_meet_no_integrity_
                 keeper.execute("SELECT pg_advisory_unlock(1)")
         return loser.result(), winner
 
-    dead = fail.using(max_attempts=1, unique=Unique("only")).enqueue()
+    dead = fail.using(max_attempts=1, unique=Unique("only")).enqueue("dead")
     testing.drain(raise_errors=False)
     (keeper := admin()).execute(GATE)
     for index in ("djbus_job_unique", "djbus_event_once", "djbus_recurringtask_pkey"):
