@@ -63,7 +63,7 @@ def test_entry_that_a_crash_cut_short_is_not_recovered(files):
     assert journal.recover(files) == {(1, 1): whole}
 
 
-@pytest.mark.parametrize("pool", ["--threads=8"])
+@pytest.mark.parametrize("pool", ["--threads=8", "--coroutines=8"])
 def test_outcomes_outlive_a_worker_that_is_killed_during_an_outage(runbus, ledger, proxy, pool):
     task = finishing.end_async if "coroutines" in pool else finishing.end
     jobs = {how: task.using(backoff=3600).enqueue(how) for how in finishing.ENDINGS}

@@ -1,8 +1,10 @@
 import os
 import signal
 
+import psutil
 import pytest
 
+from djbus.models import Job
 from tests.project.finishing import give
 from tests.project.tasks import fail, hold, mark
 from tests.support.commands import WORKERS_ONLY
@@ -48,18 +50,27 @@ def refuse(transactional_db):
 def test_outcomes_outlast_a_full_disk_and_their_worker(runbus, ledger, refuse):
     refuse("djbus_finishedjob", "true", "disk_full")
     job = hold.using(on_interrupt="dead").enqueue("once")
-    ledger.release("once")
+    isolated = hold.enqueue("isolated")
+    Job.objects.filter(pk=isolated.id).update(crashes=2)
     host = runbus(DJBUS={"LEASE": LEASE})
+    wait_for(lambda: len(ledger.starts()) == 2)
+    [start], [alone] = ledger.starts("once"), ledger.starts("isolated")
 
+    worker = psutil.Process(start.pid)
+    wait_for(lambda: "hold" in " ".join(worker.cmdline()))
+    ledger.release("isolated")
+    wait_for(lambda: "solo cannot use the database and will reconnect: disk_full" in host.log)
+    os.kill(alone.pid, signal.SIGKILL)
     wait_for(lambda: "worker cannot use the database and will reconnect: disk_full" in host.log)
-    [start] = ledger.starts()
+    ledger.release("once")
+    wait_for(lambda: "idle" in " ".join(worker.cmdline()))
     os.kill(start.pid, signal.SIGKILL)
     wait_for(lambda: "supervisor cannot use the database and will reconnect: disk_full" in host.log)
     stays_true(lambda: row(job).state == "running", LEASE * 1.5)
     query("DROP FUNCTION test_refuse CASCADE")
 
-    assert returned(job) == start.pid
-    assert (len(ledger.starts()), failures()) == (1, [])
+    assert (returned(job), returned(isolated)) == (start.pid, alone.pid)
+    assert (len(ledger.starts()), failures()) == (2, [])
 
 
 def test_outcome_that_is_refused_stops_no_other(runbus, ledger, refuse):

@@ -33,7 +33,7 @@ class Recovered(NamedTuple):
             if outcome.kind == "snoozed":
                 operator_signals.send(link, signals.job_snoozed, [job], delay=delay)
             elif outcome.failure:
-                if isinstance(error := _stand_in(outcome.failure), JobTimeout):
+                if isinstance(error := stand_in(outcome.failure), JobTimeout):
                     operator_signals.send(link, signals.job_timed_out, [job], error=error)
                 if outcome.kind == "dead":
                     operator_signals.died(link, job, error, outcome.death or "")
@@ -51,8 +51,8 @@ def store(link: Link, outcomes: Sequence[Outcome], revision: str) -> Recovered:
     return Recovered(stored, batch.cancelled, was_refused)
 
 
-def _stand_in(failure: Failure) -> Exception:
-    """The error itself ended with its worker."""
+def stand_in(failure: Failure) -> Exception:
+    """An error for signal receivers, as the real one ended with its process."""
     if failure.error_class == class_path(JobTimeout):
         return JobTimeout(failure.message)
     return BusError(f"{failure.error_class}: {failure.message}")

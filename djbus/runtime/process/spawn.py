@@ -51,7 +51,7 @@ class ChildConfig:
     channel: int = -1
     shared: int = -1
     stacks: int = -1
-    # The descriptors of a worker's `Journal`.
+    # The descriptors of the `Journal` of a child that runs jobs.
     journal: tuple[int, ...] = ()
 
     @classmethod
@@ -74,7 +74,7 @@ class Child:
         shared = SharedState.allocate(group.job_slots if group else 0)
         self._stacks, self._stacks_lock = nameless_file(), threading.Lock()
         self._collect_stacks_by, self._was_signalled = 0.0, False
-        self.journal = journal.allocate() if group else ()
+        self.journal = () if role == "scheduler" else journal.allocate()
         ours, theirs = socket.socketpair()
         config = replace(
             config,

@@ -129,7 +129,7 @@ class AsyncPool(ThreadPool):
                 is_async = await self.loop.run_in_executor(None, self._import, claim, slot)
                 self._is_async.update({} if is_async is None else {claim.task: is_async})
             if is_async and claim.crashes < CRASHES_BEFORE_ISOLATION:
-                report = await self._run_async(claim, slot, threads)
+                self._record(report := await self._run_async(claim, slot, threads))
                 if report.error is not None:
                     self._contexts.new().run(release_locals, report.error)
             else:
@@ -172,11 +172,13 @@ class AsyncPool(ThreadPool):
         if self._must_not_start(claim, slot):
             return unstarted(claim)
         if claim.crashes >= CRASHES_BEFORE_ISOLATION:
-            return self._run_alone(claim, slot)
+            self._record(report := self._run_alone(claim, slot))
+            return report
         slot.attach({connections := ThreadConnections.of_this_thread()})
         self._shared.running[slot.index] = claim.id
         new_context = Contexts.of_this_thread().new
         report = new_context().run(self._executor.run, claim, slot)
+        self._record(report)
         self._shared.running[slot.index] = 0
         if report.error is not None:
             new_context().run(release_locals, report.error)

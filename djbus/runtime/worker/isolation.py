@@ -15,6 +15,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, suppress
 
 from djbus.exceptions import WorkerLost
+from djbus.runtime.process import journal, recovery
 from djbus.runtime.process.child_exit import ChildExit
 from djbus.runtime.process.child_loop import ChildLoop
 from djbus.runtime.process.connections import ThreadConnections, install_hooks
@@ -85,6 +86,7 @@ def _run_in_own_process(config: ChildConfig, claim: Claim, slot: JobSlot) -> Rep
         except OSError:
             child.kill()
         stack = _supervise(child, claim, slot, deadline, config.settings.grace)
+    finished = journal.recover(child.journal).get(claim[:2])
     child.close()
 
     if not child.shared.ready:
@@ -93,6 +95,9 @@ def _run_in_own_process(config: ChildConfig, claim: Claim, slot: JobSlot) -> Rep
         return postponed
     if child.shared.idle:
         return Report(claim, postponed.outcome, settled=True)
+    if finished:
+        failure = getattr(finished, "failure", None)
+        return Report(claim, finished, failure and recovery.stand_in(failure), has_receivers=True)
     facts = (claim.attempt, claim.crashes, claim.max_attempts, False, claim.overrides)
     job = RunningJob(claim.id, claim.number, claim.task, *facts, facts=claim.facts)
     if stack is not None:
@@ -161,11 +166,15 @@ class Solo(ChildLoop):
             self.session, self.config.revision, SignalThread(self.waker.wake)
         )
         self._in_flight.take([claim])
+        outcomes = journal.Journal(self.config.journal)
         install_hooks()
         self.monitor.slots = [slot := JobSlot(self.shared, 0)]
         slot.attach({ThreadConnections()})
         self.shared.ready, self.shared.running[0] = True, claim.id
-        self._in_flight.finish([Executor(self.config.settings.lease).run(claim, slot)])
+        report = Executor(self.config.settings.lease).run(claim, slot)
+        if report.settled is None:
+            outcomes.record(report.outcome)
+        self._in_flight.finish([report])
         self.shared.running[0] = 0
 
     def step(self) -> float:
