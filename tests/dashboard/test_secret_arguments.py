@@ -104,7 +104,7 @@ def test_key_or_label_from_a_secret_is_stored_as_a_digest_that_still_matches(db,
 
     assert [one.duplicate for one in results] == [False, True, False]
     job = Job.objects.get(id=results[0].id)
-    assert "hush" not in json.dumps([job.unique_key, job.limits, job.labels])
+    assert "hush" not in json.dumps([job.unique_key, job.limits, job.labels, job.overrides])
     assert (job.limits["concurrency"], job.labels["user"]) == ("concurrency:user:ana", "ana")
 
 

@@ -33,9 +33,7 @@ def for_job(
                 job.labels[key] = secret_keys.fill(template, arguments, secret)
             except ValueError as error:
                 raise _refusal(task, key, error) from None
-            # The caller of `using` may have copied a secret into a label's text.
-            copied = secret_values.repeats(str(template), secret, args, kwargs)
-            if copied and not task.is_subscriber and template != _declared(task).get(key):
+            if _is_copy(task, key, args, kwargs):
                 job.labels[key] = secret_keys.digest(str(job.labels[key]))
     for hook in middleware.current().on_enqueue if kept is None else ():
         hook(job)
@@ -50,6 +48,22 @@ def for_job(
         except ValueError as error:
             raise _refusal(task, key, error) from None
     return json.dumps(clean, ensure_ascii=False) if clean else None
+
+
+def without_copies(
+    task: OwnTask, args: Sequence[Any], kwargs: Mapping[str, Any]
+) -> dict[str, str] | None:
+    """The task's templates as they may be stored, or None if none of them repeats a secret."""
+    if not (copies := [key for key in task.labels if _is_copy(task, key, args, kwargs)]):
+        return None
+    return {**task.labels, **{key: secret_keys.digest(task.labels[key]) for key in copies}}
+
+
+def _is_copy(task: OwnTask, key: str, args: Sequence[Any], kwargs: Mapping[str, Any]) -> bool:
+    """Whether the caller of `using` copied a secret into the label's text."""
+    template = task.labels[key]
+    repeats = secret_values.repeats(template, secret_keys.secret_of(task), args, kwargs)
+    return repeats and not task.is_subscriber and template != _declared(task).get(key)
 
 
 def _declared(task: OwnTask) -> Mapping[str, str]:

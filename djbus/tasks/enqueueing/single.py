@@ -19,7 +19,7 @@ from djbus.limits import names
 from djbus.store import inserts, records, unkept
 from djbus.store.rows import NO_EXTRAS, Extras, JobRow, Template
 from djbus.tasks import batches, middleware, registry, results
-from djbus.tasks.definition import OwnTask, adopt
+from djbus.tasks.definition import OwnTask, adopt, unchecked
 from djbus.tasks.enqueueing import dependencies, labels, limit_keys
 from djbus.tasks.hooks import Hook
 from djbus.tasks.reporting import job_signals, tracing
@@ -104,7 +104,11 @@ class RowBuilder:
         if self._handler:
             handler = self._handler._as_handler(task, args, kwargs, job_labels)
             extras = extras.adding(Extras(on_failure=handler))
-        return JobRow(self.template, payload, job_labels, extras)
+        template = self.template
+        if template.overrides and (hidden := labels.without_copies(task, args, kwargs)):
+            changed = unchecked(type(task), task, labels=hidden)
+            template = template._replace(overrides=overrides.pack(changed, self._declared.original))
+        return JobRow(template, payload, job_labels, extras)
 
     def _as_handler(
         self, of: OwnTask, args: Sequence[Any], kwargs: Mapping[str, Any], job_labels: str | None
