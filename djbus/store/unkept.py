@@ -1,38 +1,45 @@
-"""Telling a job with `keep=0` that has succeeded from one that was rolled back.
+"""Telling a job with `keep=0` that has succeeded from one that was rolled back or dropped.
 
-Neither leaves a row. So the process that enqueues one notes its id until the commit.
+A success leaves no row. Nor does a rollback, nor a cancelled job once retention has passed. So the
+job's result carries what is needed to rule those out, in whichever process it is used.
 """
 
-from collections.abc import Callable, Iterable, Sequence
-from itertools import islice
+import json
+from collections.abc import Sequence
+from datetime import datetime
+from typing import NamedTuple
 
-from djbus import private_apis
+from djbus import conf
+from djbus.db import Call
 from djbus.db.caller import Caller
 
-# By job, the `on_commit` hook that forgets it. A rollback drops the hook, and so leaves the entry.
-_uncommitted: dict[int, Callable[[], None]] = {}
-# Beyond this many, the oldest half is forgotten, or rollbacks would fill a long-lived process.
-_MOST_NOTED = 100_000
+
+class Writer(NamedTuple):
+    """The transaction that wrote a job's row, and the savepoint in it, which has an id too."""
+
+    transaction: int
+    savepoint: int
 
 
-def note(caller: Caller, jobs: Sequence[int]) -> None:
-    """Note that these jobs, which have `keep=0`, have just been inserted."""
-
-    def forget() -> None:
-        for job in jobs:
-            _uncommitted.pop(job, None)
-
-    if len(_uncommitted) > _MOST_NOTED:
-        for job in list(islice(_uncommitted, _MOST_NOTED // 2)):
-            _uncommitted.pop(job, None)
-    _uncommitted.update(dict.fromkeys(jobs, forget))
-    if caller.has_commit_hook:
-        caller.connection.on_commit(forget)
+class Evidence(NamedTuple):
+    job: int
+    enqueued_at: datetime
+    # None if the job is known to have been committed.
+    writer: Writer | None
 
 
-def not_committed(caller: Caller, jobs: Iterable[int]) -> set[int]:
-    """Those that are not known to be committed, and are no part of the caller's transaction."""
-    if not (noted := {job: hook for job in jobs if (hook := _uncommitted.get(job))}):
+def uncommitted_writer(caller: Caller, job: int) -> Writer | None:
+    """Who wrote the job, if that is the caller's own open transaction."""
+    if not caller.in_transaction:
+        return None
+    [rows] = caller.run(Call("uncommitted_writer", [job]))
+    return Writer(*rows[0]) if rows else None
+
+
+def succeeded_if_gone(caller: Caller, jobs: Sequence[Evidence]) -> set[int]:
+    """Ask before looking for the rows, or a job that commits in between would pass for gone."""
+    if not jobs:
         return set()
-    pending = {id(hook) for _, hook, _ in private_apis.commit_hooks(caller.connection)}
-    return {job for job, hook in noted.items() if id(hook) not in pending}
+    records = [(job, at.timestamp(), *(writer or ())) for job, at, writer in jobs]
+    call = Call("succeeded_if_gone", [json.dumps(records), conf.current().keep_finished])
+    return {job for (job,) in caller.run(call)[0]}

@@ -11,7 +11,7 @@ from django.db import transaction
 from djbus import compat, signals
 from djbus.db.caller import Caller
 from djbus.exceptions import DuplicateJob, InvalidOption, PayloadError
-from djbus.store import inserts, unkept
+from djbus.store import inserts
 from djbus.store.rows import JobRow
 from djbus.tasks import batches, results, routing
 from djbus.tasks.backend import Backend
@@ -132,21 +132,15 @@ class _Writer:
         elif rows:
             ids, enqueued_at = inserts.insert_many(self._caller, rows, self._batch)
             self._ids += map(str, ids)
-            self._note_unkept(zip(rows, ids, strict=True))
             if job_signals.enqueues_have_receivers():
                 for task, job_id, row in zip(self._tasks, ids, rows, strict=True):
                     _announce(task, job_id, row, enqueued_at)
         self._start_statement()
 
-    def _note_unkept(self, inserted: Iterable[tuple[JobRow, int]]) -> None:
-        if jobs := [job for row, job in inserted if row.template.keep == 0]:
-            unkept.note(self._caller, jobs)
-
     def _insert_unique(self, rows: list[JobRow]) -> None:
         rows = [dependencies.attach(row, self._batch) for row in rows]
         jobs = inserts.insert_each(self._caller, rows)
         calls = list(zip(self._tasks, rows, jobs, strict=True))
-        self._note_unkept((row, job.id) for _, row, job in calls if not job.is_duplicate)
         first = len(self._ids)
         self._ids += [str(job.id) for job in jobs]
         for index, (task, row, job) in enumerate(calls, first):

@@ -5,12 +5,15 @@ from datetime import datetime, timedelta
 from itertools import islice
 from typing import Any, Literal, TypedDict, TypeVar
 
+from django.utils import timezone
+
 from djbus import compat
 from djbus.conf import reading, values
 from djbus.conf.backoff import Backoff
 from djbus.conf.reading import MOST_ATTEMPTS, Readers
 from djbus.exceptions import InvalidOption
 from djbus.limits.kinds import Concurrency, Limit, Ordered, RateLimit, Unique
+from djbus.store.unkept import Evidence
 
 T = TypeVar("T")
 Duration = float | timedelta | str
@@ -19,6 +22,8 @@ MOST_DEPENDENCIES = 1_000_000
 
 class Unkept(str):
     """The id of a job that leaves no row when it succeeds, as its task has `keep=0`."""
+
+    evidence: Evidence
 
 
 class JobOptions(TypedDict, total=False):
@@ -81,7 +86,13 @@ def _reference(job: object) -> str | int:
     """Keep only the id, or each result of a chain would keep all the earlier ones in memory."""
     if isinstance(job, compat.TaskResult):
         is_unkept = getattr(job.task, "keep", None) == 0 and job.id.isdecimal()
-        return Unkept(job.id) if is_unkept else job.id
+        if not (is_unkept and (at := job.enqueued_at)):
+            return job.id
+        if timezone.is_naive(at):
+            at = timezone.make_aware(at, timezone.get_default_timezone())
+        reference = Unkept(job.id)
+        reference.evidence = Evidence(int(job.id), at, getattr(job, "_writer", None))
+        return reference
     if isinstance(job, str) or type(job) is int:
         return job
     raise values.refusal("results of enqueue() or their ids", job)

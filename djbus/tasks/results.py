@@ -2,6 +2,7 @@
 
 import logging
 import time
+from dataclasses import fields
 from datetime import UTC, datetime, timedelta
 from typing import TYPE_CHECKING, Any, NoReturn, ParamSpec, TypeVar, overload
 
@@ -22,7 +23,7 @@ from djbus.exceptions import (
     UnknownTask,
     WaitTimeout,
 )
-from djbus.store import positions, records
+from djbus.store import positions, records, unkept
 from djbus.store.claims import Claim
 from djbus.tasks import ids, registry
 from djbus.tasks.definition import AnyTask, OwnTask, unchecked, undeclared
@@ -43,6 +44,7 @@ else:
     _Base = compat.TaskResult
 
 _UNREADABLE = (ValueError, TypeError, LookupError, AttributeError, ArithmeticError, RecursionError)
+_STATE = (*(one.name for one in fields(_Base)), "_writer")
 
 Status = compat.TaskResultStatus
 DROPS = {"cancelled": JobCancelled, "discarded": JobDiscarded, "expired": JobExpired}
@@ -59,8 +61,17 @@ def drop_error(outcome: str) -> Exception:
 
 
 class Result(_Base):
-    __slots__ = ()
+    # Only `with_writer` sets this slot.
+    __slots__ = ("_writer",)
     duplicate = False
+
+    def __getstate__(self) -> list[Any]:
+        """Give the state of a dataclass, as earlier releases pickled it, and then the slot."""
+        return [getattr(self, name, None) for name in _STATE]
+
+    def __setstate__(self, state: list[Any]) -> None:
+        for name, value in zip(_STATE, state, strict=False):
+            object.__setattr__(self, name, value)
 
     def __post_init__(self) -> None:
         """The arguments come from stored JSON; normalising them again would lose their types."""
@@ -89,9 +100,16 @@ class OfOtherBackend(_Base):
     duplicate = False
 
 
+def with_writer(result: Result) -> Result:
+    """Note in the result of a `keep=0` job which transaction has yet to commit it."""
+    if getattr(result.task, "keep", None) == 0:
+        object.__setattr__(result, "_writer", unkept.uncommitted_writer(Caller(), int(result.id)))
+    return result
+
+
 def of_new_job(task: OwnTask, job_id: int, payload: str, enqueued_at: datetime) -> Result:
     args, kwargs = codec.decode(payload)
-    return Result(
+    result = Result(
         task=task.original,
         id=str(job_id),
         status=Status.READY,
@@ -105,13 +123,14 @@ def of_new_job(task: OwnTask, job_id: int, payload: str, enqueued_at: datetime) 
         errors=[],
         worker_ids=[],
     )
+    return with_writer(result)
 
 
 def load(job: object) -> Result:
     try:
         number = ids.job_id(job)
         if record := records.find(Caller(), number):
-            return of_record(record)
+            return with_writer(of_record(record))
         raise ids.not_found(number)
     except JobNotFound as error:
         raise compat.TaskResultDoesNotExist(str(error)) from None

@@ -17,7 +17,7 @@ class After:
     def __init__(self) -> None:
         self._needed: set[int] = set()
         # These leave no row when they succeed, so it is no error if they are missing.
-        self._unkept: set[int] = set()
+        self._unkept: set[unkept.Evidence] = set()
 
     def add(self, task: OwnTask) -> list[int]:
         if task.unique and task.unique.on_conflict == "replace":
@@ -27,13 +27,13 @@ class After:
             )
         numbers = [ids.job_id(job) for job in task.after]
         self._needed.update(numbers)
-        self._unkept.update(int(job) for job in task.after if type(job) is Unkept)
+        self._unkept.update(job.evidence for job in task.after if type(job) is Unkept)
         return numbers
 
     def check(self, caller: Caller) -> bool:
         """Whether the jobs must wait. Call it in the transaction that inserts them."""
+        succeeded = unkept.succeeded_if_gone(caller, list(self._unkept))
         required = dependencies.lock(caller, self._needed)
-        succeeded = self._unkept - unkept.not_committed(caller, required.unknown)
         if unknown := sorted(set(required.unknown) - succeeded):
             more = f", nor {len(unknown) - 1:,} more of them" if unknown[1:] else ""
             raise JobNotFound(

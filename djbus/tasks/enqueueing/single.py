@@ -16,7 +16,7 @@ from djbus.conf.schema import Settings
 from djbus.db.caller import Caller
 from djbus.exceptions import DuplicateJob, InvalidOption, PayloadError, UnknownTask
 from djbus.limits import names
-from djbus.store import inserts, records, unkept
+from djbus.store import inserts, records
 from djbus.store.rows import NO_EXTRAS, Extras, JobRow, Template
 from djbus.tasks import batches, middleware, registry, results
 from djbus.tasks.definition import OwnTask, adopt, unchecked
@@ -183,8 +183,6 @@ def _insert(caller: Caller, task: OwnTask, row: JobRow) -> inserts.Inserted:
     job = inserts.insert(caller, row)
     if job.is_duplicate:
         refuse_duplicate(task, row, job)
-    elif row.template.keep == 0:
-        unkept.note(caller, [job.id])
     return job
 
 
@@ -200,7 +198,7 @@ def refuse_duplicate(task: OwnTask, row: JobRow, job: inserts.Inserted) -> None:
 def deduplicated(task: OwnTask, row: JobRow, job: inserts.Inserted) -> results.Result:
     """Announce that an existing job holds the call's unique key, and give that job's result."""
     if record := records.find(Caller(), job.id):
-        result = results.of_record(record)
+        result = results.with_writer(results.of_record(record))
     else:
         # The job has just succeeded, and its task keeps no results.
         result = results.of_new_job(task, job.id, row.payload, job.enqueued_at)
