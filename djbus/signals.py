@@ -1,7 +1,7 @@
 """The steps in a job's life that Django's three task signals do not cover.
 
-Each is sent after the step is stored, with `djbus.Backend` as the sender and the job's
-`task_result`. An error in a receiver is logged and changes nothing. See docs/signals.md.
+Each is sent after the step is stored, with the class of the job's backend as the sender and the
+job's `task_result`. An error in a receiver is logged and changes nothing. See docs/signals.md.
 """
 
 from django.dispatch import Signal

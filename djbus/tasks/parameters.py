@@ -54,8 +54,13 @@ def _only_forwards(wrapper: Any) -> bool:
     return calls > 0 and uses == 2 * calls
 
 
+def signature_of(func: Callable[..., Any], *, follow_wrapped: bool = True) -> inspect.Signature:
+    """`inspect.signature`, without evaluating the annotations."""
+    return inspect.signature(func, follow_wrapped=follow_wrapped, **_SIGNATURE_OPTIONS)
+
+
 def _signature(func: Callable[..., Any], takes_context: bool, *, inner: bool) -> inspect.Signature:
-    signature = inspect.signature(func, follow_wrapped=inner, **_SIGNATURE_OPTIONS)
+    signature = signature_of(func, follow_wrapped=inner)
     parameters = list(signature.parameters.values())
     has_context = takes_context and parameters and parameters[0].kind in _POSITIONAL
     return signature.replace(parameters=parameters[1:] if has_context else parameters)

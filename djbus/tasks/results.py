@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, NoReturn, ParamSpec, TypeVar, overload
 
 from asgiref.sync import sync_to_async
 from django.conf import settings
+from django.core.exceptions import ImproperlyConfigured
 from django.utils import timezone
 
 from djbus import compat, private_apis
@@ -105,6 +106,16 @@ def with_writer(result: Result) -> Result:
     if getattr(result.task, "keep", None) == 0:
         object.__setattr__(result, "_writer", unkept.uncommitted_writer(Caller(), int(result.id)))
     return result
+
+
+def sender_for(result: "compat.TaskResult[..., Any] | None") -> type:
+    """The sender of a signal: `Backend`, or the subclass that `TASKS` names for this job."""
+    own = backend_class.require()
+    try:
+        backend = result and result.task.get_backend()
+    except ImproperlyConfigured:
+        return own
+    return type(backend) if isinstance(backend, own) else own
 
 
 def of_new_job(task: OwnTask, job_id: int, payload: str, enqueued_at: datetime) -> Result:

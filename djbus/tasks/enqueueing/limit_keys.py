@@ -1,6 +1,5 @@
 """A job's limits: each key and size, worked out from its arguments as it is enqueued."""
 
-import inspect
 import json
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from datetime import date
@@ -17,6 +16,7 @@ from djbus.store.declarations import Declared
 from djbus.store.rows import Extras
 from djbus.tasks import registry
 from djbus.tasks.definition import OwnTask
+from djbus.tasks.parameters import signature_of
 from djbus.tasks.serialization import codec, overrides, secret_keys
 from djbus.tasks.serialization.tags import TAG
 
@@ -146,7 +146,7 @@ class _Names(NamedTuple):
 def _names_taken_by(function: Callable[..., object]) -> _Names | None:
     """None unless all of its parameters can be passed by name."""
     try:
-        parameters = inspect.signature(function).parameters.values()
+        parameters = signature_of(function).parameters.values()
     except (TypeError, ValueError):
         return None
     if any(one.kind in (one.VAR_POSITIONAL, one.POSITIONAL_ONLY) for one in parameters):

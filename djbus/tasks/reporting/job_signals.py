@@ -71,7 +71,7 @@ def send_about(subject: str, signal: Signal, **facts: Any) -> None:
 
 def send_now(subject: str, signal: Signal, **facts: Any) -> None:
     """Unlike `send_robust`, it survives `sys.exit` and a failing receiver that has no name."""
-    backend = results.backend_class.require()
+    backend = results.sender_for(facts.get("task_result"))
     plain, awaited = receivers_of(signal, backend)
     for receiver in plain + awaited:
         try:
