@@ -10,6 +10,7 @@ from django.db import transaction
 
 import djbus
 from djbus import testing
+from djbus.db import Call
 from djbus.db.caller import Caller
 from djbus.models import FinishedJob, Job, PublishedEvent, StreamMessage
 from djbus.store import sequences, upkeep
@@ -143,3 +144,20 @@ def test_dump_loads_into_a_database_that_has_issued_fewer_ids(tmp_path):
     djbus.redrive(dead.id)
     assert testing.drain() == 3
     assert give.get_result(waiting.id).return_value == "dependant"
+
+
+def test_routines_that_run_as_their_owner_touch_nothing_of_anyone_elses():
+    [tables] = Caller().run(Call("numbered_tables"))
+    assert {f"{name}_id_seq" for (name,) in tables} == {name for (name,) in query(SEQUENCES)}
+
+    with transaction.atomic():
+        # An app called "djbus_extras" has such a table.
+        query("CREATE TABLE djbus_extras_note (id serial)")
+        query("INSERT INTO djbus_extras_note VALUES (7)")
+        Caller().run(Call("restore_sequence", ["djbus_extras_note"]))
+        sequences.keep(Caller())
+        assert query("SELECT nextval('djbus_extras_note_id_seq')") == [(1,)]
+
+        query("CREATE FUNCTION format(text, text) RETURNS text RETURN 'not the built-in'")
+        sequences.keep(Caller())
+        transaction.set_rollback(True)
