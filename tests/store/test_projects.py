@@ -4,12 +4,12 @@ from datetime import timedelta
 
 import pytest
 from django.core.management import CommandError, call_command
-from django.test import override_settings
+from django.test import modify_settings, override_settings
 from django.utils import timezone
 
 from djbus.conf import project
 from djbus.db.caller import Caller
-from djbus.models import Declaration, Manifest, Process
+from djbus.models import Declaration, Manifest, Process, Rollup
 from djbus.runtime import manifest
 from djbus.store import upkeep
 from djbus.store.declarations import Declared
@@ -20,10 +20,15 @@ CRM = Declared("subscriber", "crm", {"patterns": ["orders.#"], "queue_name": "cr
 SIZES = Declared("parameters", "crm.sync", {})
 
 
-def start(name, *declared):
-    """The two projects have the same settings module, and no PROJECT."""
-    with override_settings(SECRET_KEY=name):
+def start(name, *declared, project=None):
+    with override_settings(DJBUS={"PROJECT": project or name}):
         manifest.declare(Caller(), name, "", 600, declared)
+
+
+def serve(queue):
+    now, sizes = timezone.now(), {"pid": 1, "threads": 1, "lease": timedelta(minutes=9)}
+    state = {"ready": True, "draining": False, "started_at": now, "beat_at": now}
+    Process.objects.create(id=queue, role="worker", queues=[queue], **sizes, **state)
 
 
 def stop(name):
@@ -72,11 +77,73 @@ def test_what_the_first_release_stored_belongs_to_whoever_serves_its_queue(serve
     Manifest.objects.all().delete()
     Declaration.objects.update(project=None)
     start("shop")
-    now, sizes = timezone.now(), {"pid": 1, "threads": 1, "lease": timedelta(minutes=9)}
-    state = {"ready": True, "draining": False, "started_at": now, "beat_at": now}
-    Process.objects.create(id="w", role="worker", queues=[served], **sizes, **state)
+    serve(served)
 
     assert in_force(after=86_400) == left
+
+
+@pytest.mark.parametrize(
+    ("named", "ran_in", "served"),
+    [("mail", "a", "mail"), (None, "a", "a"), (None, None, "default")],
+)
+def test_entry_of_the_first_release_is_retired_by_workers_of_named_queues(named, ran_in, served):
+    call = {"task": "crm.sync", "queue_name": named}
+    start("crm", Declared("entry", "nightly", {"call": call}))
+    Manifest.objects.all().delete()
+    Declaration.objects.update(project=None)
+    if ran_in:
+        sums = (
+            "succeeded",
+            "failed",
+            "dead",
+            "dropped",
+            "timed_runs",
+            "run_seconds",
+            "longest_run",
+        )
+        where = {"span": 60, "start": timezone.now(), "queue": ran_in, "task": "crm.sync"}
+        Rollup.objects.create(**where, **dict.fromkeys(sums, 1))
+    start("shop")
+    serve("shop")
+    assert in_force(after=86_400) == {"nightly"}
+
+    serve(served)
+    assert in_force(after=86_400) == set()
+
+
+def test_project_with_a_new_secret_key_retires_what_it_removed(settings):
+    manifest.declare(Caller(), "before", "", 600, [CRM])
+    stop("before")
+    settings.SECRET_KEY = "rotated"
+    manifest.declare(Caller(), "after", "", 600, [])
+
+    assert in_force(after=3590) == {"crm"}
+    assert in_force(after=20) == set()
+
+
+@pytest.mark.parametrize(
+    ("successor", "served", "left"),
+    [
+        ("renamed.settings#apps", "crm_1", set()),
+        ("config.settings#more", "*", set()),
+        ("config.settings#more", "shop", {"crm"}),
+        ("shop.settings#more", "*", {"crm"}),
+    ],
+)
+def test_project_whose_name_changed_by_half_is_known_by_its_queues(successor, served, left):
+    start("before", CRM, project="config.settings#apps")
+    stop("before")
+    start("after", project=successor)
+    serve(served)
+
+    assert in_force(after=86_400) == left
+
+
+def test_projects_with_one_settings_module_differ_by_their_apps():
+    before = project.name()
+    with modify_settings(INSTALLED_APPS={"append": "django.contrib.syndication"}):
+        assert project.name() != before
+        assert project.name().split("#")[0] == before.split("#")[0]
 
 
 def test_operator_retires_the_subscriber_of_a_project_that_is_gone():

@@ -11,7 +11,7 @@ BEGIN
     -- Time in which its project had no `runbus` does not count towards the hour that `reconcile` waits.
     UPDATE djbus_declaration d SET omitted_since = moment
     WHERE d.in_force AND d.omitted_since IS NOT NULL
-        AND NOT djbus_project_is_live(d.project, d.definition ->> 'queue_name');
+        AND NOT djbus_project_is_live(d.project, d.definition);
     DELETE FROM djbus_manifest WHERE live_until <= moment;
 
     INSERT INTO djbus_declaration (digest, kind, key, definition, introduced_at, in_force)

@@ -32,7 +32,7 @@ BEGIN
     -- which knows no projects, from seeing it pass.
     UPDATE djbus_declaration d SET omitted_since = moment
     WHERE d.in_force AND d.omitted_since < moment - interval '1 min'
-        AND NOT djbus_project_is_live(d.project, d.definition ->> 'queue_name');
+        AND NOT djbus_project_is_live(d.project, d.definition);
 
     winners := ARRAY(
         SELECT DISTINCT ON (d.kind, d.key) d.digest FROM djbus_declaration d
