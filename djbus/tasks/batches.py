@@ -1,9 +1,8 @@
 """`djbus.Batch`: a batch by its id. Also which batch a new job joins."""
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from contextvars import ContextVar
 from typing import NamedTuple, Self
 
 from asgiref.sync import sync_to_async
@@ -16,6 +15,7 @@ from djbus.db import Call
 from djbus.db.caller import Caller
 from djbus.exceptions import BatchNotFound, WrongState
 from djbus.store.arrays import integers
+from djbus.tasks import block_threads
 from djbus.tasks.hooks import Hook
 from djbus.tasks.reporting import job_signals
 
@@ -23,8 +23,6 @@ from djbus.tasks.reporting import job_signals
 after_cancel: Hook[Callable[[Caller], None]] = Hook()
 # By connection, as a job can join a batch only in the transaction that holds the batch open.
 _open_batches: dict[object, int | None] = {}
-# Holds the batch of the block that this context comes from, until that block ends.
-_block: ContextVar[Sequence[int]] = ContextVar("djbus_batch_block", default=())
 # A batch fails if the `on_commit` hooks of its block have not run after this many seconds.
 _HOOKS_PATIENCE = 3600.0
 # The `on_commit` hooks of these packages are djbus's own, and enqueue no members.
@@ -38,25 +36,18 @@ def open_batch(caller: Caller) -> int | None:
     if not _open_batches:
         return None
     if caller.connection not in _open_batches:
-        for batch in _block.get():
-            raise WrongState(
-                f"This thread was started in the block of batch {batch}, but is outside its "
-                "transaction, so the batch would not wait for its jobs. Return djbus.job(...) "
-                "from the thread, and enqueue that in the block."
-            )
+        block_threads.refuse_enqueue()
     return _open_batches.get(caller.connection)
 
 
 @contextmanager
 def joining(caller: Caller, batch: int | None) -> Iterator[None]:
-    outer, outer_block = _open_batches.get(caller.connection), _block.get()
+    outer = _open_batches.get(caller.connection)
     _open_batches[caller.connection] = batch
-    _block.set(block := [] if batch is None else [batch])
     try:
-        yield
+        with block_threads.watching(batch):
+            yield
     finally:
-        block.clear()
-        _block.set(outer_block)
         if outer is None:
             _open_batches.pop(caller.connection, None)
         else:

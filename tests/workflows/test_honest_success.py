@@ -116,10 +116,8 @@ def test_job_that_keeps_no_row_counts_as_succeeded_only_if_it_was_committed(is_b
 @pytest.mark.django_db(transaction=True)
 def test_thread_of_a_batch_block_cannot_enqueue_what_the_batch_would_not_wait_for(enqueue):
     call = djbus.job(give, 1)
-    with djbus.batch():
-        context = copy_context()
-        with pytest.raises(WrongState, match="outside its transaction"):
-            in_another_thread(context.run, enqueue, call)
+    with pytest.raises(WrongState, match="outside its transaction"), djbus.batch():
+        in_another_thread((context := copy_context()).run, enqueue, call)
     assert not Job.objects.exists()
 
     with djbus.batch() as later:
