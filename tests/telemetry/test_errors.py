@@ -3,13 +3,14 @@ import email.policy
 import json
 import logging
 import re
+import sys
 import traceback
 from pathlib import Path
 
 import django
 import pytest
 
-from djbus import task, testing
+from djbus import compat, task, testing
 from djbus.models import DeadJob
 from tests.project.tasks import fail
 from tests.support.waiting import wait_for
@@ -132,6 +133,22 @@ def test_tracker_gets_the_variables_of_a_job_only_if_it_has_no_secret(db, ledger
 
     assert seen[unlock.module_path] == [{}]
     assert seen[fail.module_path][0]["name"] == "plain"
+
+
+def test_receiver_gets_the_variables_of_a_job_that_has_no_secret(db, ledger, caplog):
+    def receiver(**kwargs):
+        seen.extend(dict(frame.f_locals) for frame, _ in traceback.walk_tb(sys.exc_info()[2]))
+
+    seen = []
+    caplog.set_level(logging.INFO, compat.task_logger.name)
+    compat.task_signals.task_finished.connect(receiver)
+    try:
+        fail.using(max_attempts=1).enqueue("plain")
+        testing.drain(raise_errors=False)
+    finally:
+        compat.task_signals.task_finished.disconnect(receiver)
+
+    assert "plain" in [variables.get("name") for variables in seen]
 
 
 def test_death_is_the_only_error_record_and_one_mail(die, caplog, mailoutbox):

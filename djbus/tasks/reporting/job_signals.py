@@ -118,7 +118,7 @@ def demote_repeat(record: logging.LogRecord) -> bool:
     record.levelno, record.levelname = logging.INFO, "INFO"
     if not compat.task_logger.isEnabledFor(logging.INFO):
         return False
-    if record.exc_info and record.exc_info[1] is not None:
-        error = errors.scrubbed(record.exc_info[1], _scrubber(result))
+    if record.exc_info and record.exc_info[1] is not None and (scrub := _scrubber(result)):
+        error = errors.scrubbed(record.exc_info[1], scrub)
         record.exc_info = type(error), error, record.exc_info[2]
     return True
