@@ -1,5 +1,6 @@
 """A batch is never taken for whole when a thread of its block had a job for it."""
 
+import logging
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from threading import Event, Thread
@@ -10,6 +11,8 @@ from django.db import connection
 import djbus
 from djbus.exceptions import WrongState
 from djbus.models import Batch, Job
+from djbus.runtime import admin_mail
+from tests.support.waiting import wait_for
 from tests.workflows.tasks import give
 
 pytestmark = pytest.mark.django_db(transaction=True)
@@ -58,3 +61,12 @@ def test_other_threads_enqueue_freely_even_through_a_pool_that_the_block_started
         late.join()
 
     assert (Job.objects.count(), batch.counts().total) == (3, 1)
+
+
+def test_mail_to_admins_is_not_the_work_of_a_block_that_happens_to_send_the_first(monkeypatch):
+    monkeypatch.setattr(admin_mail, "_send", lambda record: give.enqueue("mail"))
+    with djbus.batch() as batch:
+        admin_mail._MailThread().put(logging.makeLogRecord({}))
+        wait_for(Job.objects.exists)
+
+    assert batch.counts().total == 0

@@ -19,6 +19,7 @@ from django.db import connections
 from django.utils.log import AdminEmailHandler
 
 from djbus.runtime.admin_mail import report_jobs
+from djbus.tasks import block_threads
 from djbus.tasks.serialization.errors import LONGEST_TRACEBACK, loggable, storable
 
 JOB_FIELDS = ("job_id", "task", "queue", "attempt", "labels", "trace_id")
@@ -38,7 +39,9 @@ class _MailThread:
         with suppress(Full):
             self._queue.put_nowait(mail)
         if self._unstarted.acquire(blocking=False):
-            threading.Thread(target=self._serve, name="djbus-mail", daemon=True).start()
+            # The thread serves the whole process, and its mail backend may enqueue.
+            with block_threads.watching(None):
+                threading.Thread(target=self._serve, name="djbus-mail", daemon=True).start()
             atexit.register(self._await_empty)
 
     def _serve(self) -> None:
