@@ -1,3 +1,5 @@
+import secrets
+
 import pytest
 
 from djbus.models import Process
@@ -6,7 +8,7 @@ from tests.project.models import Note
 from tests.project.tasks import mark, write_note, write_note_async, write_note_atomically
 from tests.support.commands import WORKERS_ONLY
 from tests.support.databases import default_database, query, sessions, terminate
-from tests.support.jobs import LEASE, dead, ended, failures, returned
+from tests.support.jobs import LEASE, ended, failures, returned
 from tests.support.waiting import stays_true, wait_for
 
 WRITERS = [write_note, write_note_atomically, write_note_async]
@@ -44,8 +46,8 @@ def test_terminated_idle_connection_costs_the_next_job_no_attempt(runbus, entry)
 
 
 def test_connection_that_breaks_during_a_job_is_replaced_for_the_next(runbus, ledger):
-    runbus(WORKERS_ONLY, "--threads", 1)
-    broken = write_note_atomically.using(max_attempts=2, backoff=0).enqueue("broken", held=True)
+    runbus("--threads", 1)
+    broken = write_note_atomically.using(max_attempts=1).enqueue("broken", held=True)
     wait_for(lambda: ledger.entries("wrote"))
 
     terminate(task_sessions())
@@ -71,6 +73,30 @@ def test_exhausted_pool_starves_neither_claims_nor_beats(runbus, ledger):
     assert all(returned(job) for job in jobs)
     assert Note.objects.count() == len(jobs)
     assert failures() == []
+
+
+@pytest.fixture
+def role(transactional_db):
+    """A user of its own, since no limit on connections holds for a superuser."""
+    name = f"few_{secrets.token_hex(6)}"
+    query(f"CREATE ROLE {name} LOGIN PASSWORD '{name}' IN ROLE pg_read_all_data, pg_write_all_data")
+    yield name
+    query(f"DROP ROLE {name}")
+
+
+def test_atomic_jobs_wait_while_connections_are_used_up(role, runbus):
+    runbus("--threads", 2, DATABASES={"default": default_database(USER=role, PASSWORD=role)})
+    returned(mark.using(delay=0.1).enqueue("no ORM"))
+    query(f"ALTER ROLE {role} CONNECTION LIMIT 1")
+
+    jobs = [write_note_atomically.using(max_attempts=1, delay=0.1).enqueue(name) for name in "abc"]
+    wait_for(lambda: all(map(failures, jobs)))
+    assert all("too many connections" in failure.message for failure in failures())
+    query(f"ALTER ROLE {role} CONNECTION LIMIT -1")
+
+    assert all(map(returned, jobs))
+    assert sorted(notes()) == ["a", "b", "c"]
+    assert not any(failure.spent for failure in failures())
 
 
 def test_transaction_that_a_task_leaves_open_is_rolled_back(runbus):
@@ -106,8 +132,11 @@ def test_first_connection_that_breaks_as_it_is_set_up_is_not_kept(runbus, proxy,
     returned(mark.enqueue("no ORM"))
 
     lost = proxy.lose_reply(to=b"set_config('TimeZone'", close=True)
-    dead(task.using(max_attempts=1).enqueue("before"))
+    before = task.using(max_attempts=1).enqueue("before")
+    [failure] = wait_for(lambda: failures(before))
 
     assert lost.is_set()
+    # It is djbus that connects for an atomic task, which then waits for a scheduler.
+    assert failure.spent is not task.atomic
     returned(task.using(max_attempts=1).enqueue("after"))
     assert notes() == ["after"]
