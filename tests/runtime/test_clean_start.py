@@ -5,7 +5,7 @@ import asyncio
 import django
 import pytest
 
-from djbus.tasks.execution.job_context import release_locals
+from djbus.tasks.serialization.errors import release_locals
 from tests.project import untidy
 from tests.support.commands import WORKERS_ONLY
 from tests.support.databases import default_database, query

@@ -23,9 +23,10 @@ from djbus.runtime.process.sockets import Waker
 from djbus.runtime.worker.thread_pool import Runner, ThreadPool, crash_worker, unstarted
 from djbus.store.claims import Claim
 from djbus.tasks.execution.executor import Executor
-from djbus.tasks.execution.job_context import Contexts, release_locals
+from djbus.tasks.execution.job_context import Contexts
 from djbus.tasks.execution.reports import Report
 from djbus.tasks.execution.retry_policy import CRASHES_BEFORE_ISOLATION
+from djbus.tasks.serialization.errors import release_locals
 
 # A sync task that has found no thread for this long goes back, where a pause can hold it.
 _LONGEST_THREAD_WAIT = 2.0

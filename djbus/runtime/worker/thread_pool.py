@@ -19,9 +19,10 @@ from djbus.runtime.worker.main_thread import SignalState
 from djbus.store.claims import Claim
 from djbus.store.outcomes import Setback
 from djbus.tasks.execution.executor import Executor
-from djbus.tasks.execution.job_context import Contexts, release_locals
+from djbus.tasks.execution.job_context import Contexts
 from djbus.tasks.execution.reports import Report
 from djbus.tasks.execution.retry_policy import CRASHES_BEFORE_ISOLATION
+from djbus.tasks.serialization.errors import release_locals
 
 logger = logging.getLogger("djbus")
 

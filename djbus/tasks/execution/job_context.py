@@ -1,4 +1,4 @@
-"""The context that a job starts in, and the memory that a failed one gives back.
+"""The context that a job starts in.
 
 Django keeps the language, the time zone, the script prefix and the URLconf in context variables,
 so a new context forgets them along with the project's own.
@@ -14,7 +14,6 @@ from typing import Any
 from django.core.cache import caches
 
 from djbus import compat
-from djbus.tasks.serialization.errors import release_locals as release_locals
 
 _local = threading.local()
 
