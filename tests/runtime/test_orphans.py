@@ -53,6 +53,22 @@ def test_programs_of_a_job_in_a_process_of_its_own_end_too(runbus, programs, kil
     assert host.stop() == 0
 
 
+def test_programs_end_when_the_supervisor_is_killed_and_no_others_do(runbus, programs):
+    endless.run.enqueue("await_program")
+    runbus(WORKERS_ONLY, "--threads", 1)
+    _, spared = programs(0)
+    for how in ("await_program", "await_daemon"):
+        endless.run.enqueue(how)
+    host = runbus(WORKERS_ONLY, "--threads", 2)
+    doomed = programs(1)[1] + programs(2)[1]
+
+    host.signal(signal.SIGKILL)
+
+    wait_for(lambda: "left running were killed" in host.log)
+    wait_for(lambda: all(map(has_ended, doomed)))
+    assert not any(map(has_ended, spared))
+
+
 def test_daemon_of_a_job_that_outlasts_the_drain_ends_with_it(runbus, programs):
     endless.run.enqueue("await_daemon")
     host = runbus(WORKERS_ONLY, DJBUS={"DRAIN": 0})

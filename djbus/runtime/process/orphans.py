@@ -3,11 +3,14 @@
 Once their parent has gone, only a mark in their environment tells whose they were. A process group
 would miss those in sessions of their own, and take the child out of reach of a signal to the
 supervisor's group.
+
+This file is also run as a script once a supervisor has died, so it imports nothing of djbus.
 """
 
 import logging
 import os
 import signal
+import sys
 from collections.abc import Iterable
 from contextlib import suppress
 
@@ -60,3 +63,7 @@ def _find_marked(variable: str, mark: str) -> set[psutil.Process]:
                 if is_younger and mark in process.environ().get(variable, ""):
                     found.update([process, *process.children(recursive=True)])
     return found
+
+
+if __name__ == "__main__":
+    kill_marked(*sys.argv[1:])

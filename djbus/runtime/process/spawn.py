@@ -1,5 +1,6 @@
 """Starting a child: a fresh interpreter, never a fork of a live Django."""
 
+import logging
 import os
 import pickle
 import secrets
@@ -9,7 +10,10 @@ import subprocess
 import sys
 import threading
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 from djbus.conf.schema import Settings, WorkerGroup
 from djbus.exceptions import BusError
@@ -18,6 +22,8 @@ from djbus.runtime.process.shared_state import SharedState, nameless_file
 from djbus.runtime.process.sockets import Channel
 from djbus.store.declarations import Declared
 from djbus.store.processes import new_nonce, process_name
+
+logger = logging.getLogger("djbus")
 
 # Set for a child, whose standard input then holds its config.
 _VARIABLE = "DJBUS_CHILD"
@@ -40,6 +46,8 @@ class ChildConfig:
     verbosity: int
     # The descriptor of a file that this host's workers lock to run one suspect job at a time.
     host_lock: int
+    # The mark of each child begins with this, by which `orphans_killed_at_death` knows them all.
+    host_mark: str = ""
     declared: tuple[Declared, ...] = ()
     burst: bool = False
     log_format: str = "text"
@@ -86,7 +94,7 @@ class Child:
             stacks=self._stacks,
             journal=self.journal,
         )
-        self.channel, self._mark = Channel(ours), secrets.token_hex(8)
+        self.channel, self._mark = Channel(ours), config.host_mark + secrets.token_hex(8)
         try:
             self.shared = SharedState(shared)
             # The child inherits the mask, so a signal to the group waits for its handlers.
@@ -199,6 +207,33 @@ class Child:
         names = {one.value: one.name for one in signal.Signals}
         hint = ", perhaps for using too much memory" if -code == signal.SIGKILL else ""
         return f"was killed by {names.get(-code, f'signal {-code}')}{hint}"
+
+
+@contextmanager
+def orphans_killed_at_death() -> Iterator[str]:
+    """Gives a mark. If this process dies in the block, the programs that bear it are killed.
+
+    A shell waits for that, since an interpreter would take ten times the memory.
+    """
+    mark = secrets.token_hex(8)
+    script = Path(__file__).with_name("orphans.py")
+    kill = (sys.executable, "-P", script, _LINEAGE, mark, f"supervisor {os.getpid()}")
+    try:
+        with posix.stop_signals_held():
+            shell = subprocess.Popen(
+                ["/bin/sh", "-c", 'trap "" HUP INT TERM; read _; exec "$@"', "djbus", *kill],
+                stdin=subprocess.PIPE,
+                env=environment_for(module_command()),
+            )
+    except OSError as error:
+        logger.debug("Tasks' programs will be left if the supervisor is killed: %s", error)
+        yield mark
+        return
+    with shell:
+        try:
+            yield mark
+        finally:
+            shell.kill()
 
 
 def environment_for(command: tuple[str, ...]) -> dict[str, str]:
