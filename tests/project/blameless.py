@@ -6,7 +6,7 @@ import time
 from contextlib import contextmanager
 from contextvars import ContextVar
 
-from django.db import transaction
+from django.db import close_old_connections, transaction
 
 import djbus
 from djbus.compat import task_signals
@@ -53,6 +53,8 @@ def write(name):
     Note.objects.create(text=name)
     transaction.on_commit(lambda: hang("hook"))
     transaction.on_commit(lambda: Ledger().record("committed", name))
+    if name == "closes":
+        close_old_connections()
     if name in ("locked", "unanswered"):
         while not Ledger().entries("go", name):
             time.sleep(0.01)

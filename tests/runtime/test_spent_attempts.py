@@ -102,6 +102,9 @@ def test_trouble_with_the_database_spends_no_attempt(runbus, proxy, ledger):
     assert {failure.spent for failure in failures()} == {False}
     assert f"Job {unanswered.id} " not in host.log
 
+    assert "closed its database connection" in dead(blameless.write.enqueue("closes")).message
+    assert (len(ledger.starts("closes")), Note.objects.count()) == (1, 4)
+
 
 def test_job_whose_subprocess_the_stop_signal_ended_spends_no_attempt(runbus, ledger):
     alone = blameless.convert.enqueue("kills itself")

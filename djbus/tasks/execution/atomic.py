@@ -11,6 +11,7 @@ from django.db import Error, transaction
 from djbus import private_apis
 from djbus.db import Call
 from djbus.db.caller import Caller
+from djbus.exceptions import BusError
 from djbus.store import outcomes, records
 from djbus.store.claims import Claim
 from djbus.store.outcomes import Success
@@ -21,6 +22,10 @@ logger = logging.getLogger("djbus")
 
 # A thread rests this long after a failure to connect, so that a backlog cannot hammer the server.
 _REST = 0.1
+_CLOSED = (
+    "This atomic task closed its database connection, so its work was rolled back. "
+    "It must not call close(), close_all() or close_old_connections()."
+)
 
 
 class Fenced(BaseException):
@@ -41,6 +46,9 @@ class Transaction:
             with transaction.atomic(caller.alias):
                 connection.on_commit(self._note_commit)
                 success = work()
+                # Left to the next query, this would pass for an outage and spend no attempt.
+                if connection.closed_in_transaction:
+                    raise BusError(_CLOSED)
                 with self._slot.paused(), blame.own_queries():
                     if not outcomes.complete(caller, success, self._idle_limit):
                         raise Fenced
