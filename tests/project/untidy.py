@@ -1,5 +1,6 @@
 """Tasks that leave things behind, and tasks that look for them."""
 
+import asyncio
 import multiprocessing
 import os
 import weakref
@@ -33,11 +34,21 @@ def litter():
     tenant.set("mess")
     local.tenant = "mess"
     sentry_scope().set_tag("tenant", "mess")
+    asyncio.set_event_loop(loop := asyncio.new_event_loop())
+    loop.close()
+
+
+def has_event_loop():
+    try:
+        return bool(asyncio.get_event_loop())
+    except RuntimeError:
+        return False
 
 
 @djbus.task(max_attempts=1)
 def look():
     return {
+        "loop": has_event_loop(),
         "django": [translation.get_language(), timezone.get_current_timezone_name()],
         "urls": [get_script_prefix(), get_urlconf()],
         "tenant": [tenant.get(), getattr(local, "tenant", None)],

@@ -31,7 +31,7 @@ SLEEPING = """
 
 def check_nothing_is_left(litter, look):
     first = returned(look.enqueue())
-    assert first["sentry"] == {"site": "shop"}
+    assert (first["sentry"], first["loop"]) == ({"site": "shop"}, False)
     returned(litter.enqueue())
     assert returned(look.enqueue()) == first
 

@@ -25,6 +25,8 @@ class ThreadConnections:
         self._kept = [KeptConnection(one) for one in connections.all(initialized_only=True)]
         self._has_new = False
         _local.owner = self
+        # The main thread has what start-up left, which only its first job would see.
+        thread_locals.clear()
 
     @staticmethod
     def of_this_thread() -> "ThreadConnections":

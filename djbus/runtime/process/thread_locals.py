@@ -4,6 +4,7 @@ Python offers no way to list a thread's locals, so they are looked for among the
 modules and of their classes. A thread sees an emptied one just as a new thread would.
 """
 
+import asyncio
 import inspect
 import sys
 import threading
@@ -44,6 +45,8 @@ _finder = _Finder()
 
 def clear() -> Values:
     """Empty this thread's locals, and give what they held."""
+    # An event loop that a job left may be closed, or have that job's coroutines still waiting.
+    asyncio.set_event_loop(None)
     if len(sys.modules) != _finder.module_count:
         _finder.search_new_modules()
     taken = []
