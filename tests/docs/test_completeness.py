@@ -77,6 +77,7 @@ def test_every_name_that_the_manual_takes_from_djbus_exists():
     checks = {one.removeprefix("djbus.") for one in inventory.check_ids()}
     attributes_of_spans = {"attempt", "outcome"}
     modules = {module.name for module in pkgutil.iter_modules(djbus.__path__)}
-    known = {*djbus.__all__, *permissions, *checks, *attributes_of_spans, *modules}
+    tasks = {"outbox"}
+    known = {*djbus.__all__, *permissions, *checks, *attributes_of_spans, *modules, *tasks}
 
     assert missing(names, known) == []
