@@ -7,7 +7,15 @@ from django.utils import timezone
 from djbus.db.caller import Caller
 from djbus.deploy import entries as deploy_entries
 from djbus.deploy.firing import Deployer
-from djbus.models import DeployTask, DeployTaskRun, RecurringTask, RecurringTaskRun, Rollout
+from djbus.models import (
+    Declaration,
+    DeployTask,
+    DeployTaskRun,
+    Manifest,
+    RecurringTask,
+    RecurringTaskRun,
+    Rollout,
+)
 from djbus.recurring import entries as recurring_entries
 from djbus.recurring.ticking import Ticker
 from djbus.runtime import manifest
@@ -45,6 +53,16 @@ def change(kind, key, **fields):
 def disable(kind, key, by="ana"):
     own = {"due_at": None} if kind == "recurring" else {}
     change(kind, key, disabled_at=timezone.now() - timedelta(hours=2), disabled_by=by, **own)
+
+
+def omit(kind, key):
+    """As when no running code has declared it for a while."""
+    declared = Declaration.objects.get(kind=kind, key=key)
+    declared.omitted_since = timezone.now()
+    declared.save()
+    for one in Manifest.objects.all():
+        one.digests = [digest for digest in one.digests if digest != declared.digest]
+        one.save()
 
 
 def fail(kind, key, error="ConnectionError: no tenant"):

@@ -44,6 +44,8 @@ def action_url(name):
         entry_rows.declare(deploy={"warm": entry_rows.NOOP}, recurring={"warm": entry_rows.DAILY})
         if verb == "enable":
             entry_rows.disable(kind, "warm")
+        if verb == "retire":
+            entry_rows.omit(kind, "warm")
         return f"/bus/actions/{name}/?key=warm"
     if action in events.HANDLERS:
         event = event_rows.some()

@@ -171,6 +171,8 @@ def everything():
     figures()
     entry_rows.some(ids)
     event_rows.some()
+    for kind in entry_rows.MODELS:
+        entry_rows.omit(kind, "warm")
     members = [ids[state] for state in ("ready", "running", "succeeded", "dead")]
     batch_rows.batch(members=members, tasks={"on_success": TASK})
     process(supervisor=supervisor.id, queues=["empty"], condition="quiet", wish="quiet")

@@ -134,7 +134,7 @@ def test_entry_of_an_abandoned_rollout_is_not_owed():
     Host("old").hold()
     Host("new", ONCE).stop()
 
-    says("a", "undeclared", r"No running code declares it\. .*")
+    says("a", "undeclared", r"No running code declares it, so nothing fires\. .*")
     assert card()[0] == "0"
 
 

@@ -50,7 +50,7 @@ def test_table_that_cannot_be_read_is_named_everywhere(worker, admin_client):
         jobs = admin_client.get(reverse("djbus:jobs"))
         texts = [health.reasons[0], reason, status.out, bus("why", job.id).out, bus("jobs").err]
         for text in (*texts, overview.content, jobs.content):
-            assert f"session {pid}" in str(text)
+            assert f"session {pid}" in " ".join(str(text).split())
             assert "djbus_finishedjob" in str(text)
         assert b'djbus_verdict{verdict="stalled"} 1' in metrics.scrape()
 
