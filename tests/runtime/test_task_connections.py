@@ -136,7 +136,7 @@ def test_first_connection_that_breaks_as_it_is_set_up_is_not_kept(runbus, proxy,
     [failure] = wait_for(lambda: failures(before))
 
     assert lost.is_set()
-    # It is djbus that connects for an atomic task, which then waits for a scheduler.
-    assert failure.spent is not task.atomic
+    # The job waits for a scheduler, of which there is none here.
+    assert not failure.spent
     returned(task.using(max_attempts=1).enqueue("after"))
     assert notes() == ["after"]

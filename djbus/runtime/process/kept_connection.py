@@ -19,10 +19,11 @@ from django.db.backends.postgresql.base import DatabaseWrapper
 from django.db.backends.signals import connection_created
 from psycopg.pq import TransactionStatus
 
-from djbus import private_apis
+from djbus import conf, private_apis
 from djbus.runtime.process import forks
 from djbus.runtime.process.session_reset import Raw, SessionReset, is_alive
 from djbus.runtime.process.wrapper_state import WrapperState
+from djbus.tasks.execution import blame
 
 logger = logging.getLogger("djbus")
 
@@ -212,8 +213,11 @@ class KeptConnection:
             attributes["get_new_connection"] = lambda _: session.raw
         else:
             attributes["get_new_connection"] = self._open
+        # A job that cannot connect to djbus's own database is not at fault.
+        is_own = wrapper.alias == conf.current().database
         try:
-            type(wrapper).connect(wrapper)
+            with blame.own_queries() if is_own else contextlib.nullcontext():
+                type(wrapper).connect(wrapper)
         finally:
             attributes.pop("get_connection_params", None)
             attributes.pop("get_new_connection", None)

@@ -7,6 +7,7 @@ from concurrent.futures import BrokenExecutor
 from contextlib import contextmanager
 
 import psycopg
+from django.db import Error
 
 from djbus.exceptions import NotMigrated
 
@@ -42,7 +43,9 @@ def own_queries() -> Iterator[None]:
 
 
 def is_own_trouble(error: BaseException) -> bool:
-    return _MARK in vars(error)
+    """Django raises an error of its own from the one that psycopg raised."""
+    is_wrapped = isinstance(error, Error) and error.__cause__ is not None
+    return _MARK in vars(error) or (is_wrapped and _MARK in vars(error.__cause__))
 
 
 def lost_a_subprocess(error: BaseException) -> bool:
