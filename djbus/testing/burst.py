@@ -19,6 +19,7 @@ from djbus.streams import log
 from djbus.tasks.execution.job_context import Contexts
 from djbus.tasks.execution.reports import Report
 from djbus.tasks.reporting import job_signals
+from djbus.testing.isolation import apart_from_the_test
 from djbus.testing.runner import PROCESS, Runner
 from djbus.testing.timeouts import TimedSlot
 
@@ -41,7 +42,8 @@ class _GroupRunner(Runner):
 
     def run(self, due: Range) -> Report | None:
         """As in a worker, a job sees neither the test's language or tenant nor another job's."""
-        return Contexts(Context()).new().run(super().run, due)
+        with apart_from_the_test():
+            return Contexts(Context()).new().run(super().run, due)
 
 
 def run(groups: Sequence[WorkerGroup], *, has_scheduler: bool) -> None:

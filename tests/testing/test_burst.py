@@ -2,13 +2,16 @@
 
 import asyncio
 import signal
+import threading
 import time
+from contextlib import nullcontext
 from datetime import timedelta
 
 import pytest
 from django.conf import settings
 from django.core import mail
 from django.core.management import CommandError, call_command
+from django.db import connection, transaction
 from django.utils import translation
 
 import djbus
@@ -97,6 +100,50 @@ def test_timeouts_are_recorded_and_not_raised():
 
     assert [djbus.wait(job, 0).errors[0].exception_class for job in jobs] == [JobTimeout] * 3
     assert signal.getsignal(signal.SIGALRM) == handler
+
+
+local = threading.local()
+SESSION = """
+    SELECT current_setting('search_path'), coalesce(current_setting('app.tenant', true), ''),
+        to_regclass('pg_temp.scratch')::text,
+        (SELECT count(*) FROM pg_locks WHERE locktype = 'advisory' AND pid = pg_backend_pid()
+            AND objid::int IN (5, -7, 90210))
+"""
+
+
+def state():
+    with connection.cursor() as cursor:
+        cursor.execute(SESSION)
+        return [*cursor.fetchone(), getattr(connection, "tenant", None), vars(local).copy()]
+
+
+@djbus.task(max_attempts=1)
+def look_and_litter():
+    found = state()
+    local.tenant = connection.tenant = "acme"
+    connection.cursor().execute(
+        "CREATE TEMP TABLE scratch (n int); SET search_path = acme; SET app.tenant = 'acme';"
+        "SELECT pg_advisory_lock(-7), pg_advisory_lock(-7), pg_advisory_lock_shared(-1, 90210)"
+    )
+    return found
+
+
+@pytest.mark.parametrize("around", [nullcontext, transaction.atomic])
+def test_what_a_job_leaves_reaches_neither_the_next_job_nor_the_test(around, monkeypatch):
+    monkeypatch.setattr(local, "user", "ana", raising=False)
+    try:
+        with around():
+            connection.cursor().execute("SET app.tenant = 'mine'; SELECT pg_advisory_lock(5)")
+            before, jobs = state(), [look_and_litter.enqueue() for _ in range(2)]
+
+            burst()
+
+            assert state() == before
+    finally:
+        connection.close()
+    first, second = (djbus.wait(job, 0).return_value for job in jobs)
+    tenant, locks = ("", 0) if around is nullcontext else ("mine", 1)
+    assert first == second == [before[0], tenant, None, locks, None, {}]
 
 
 def test_without_burst_it_is_refused():

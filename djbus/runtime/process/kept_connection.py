@@ -20,7 +20,7 @@ from django.db.backends.signals import connection_created
 from psycopg.pq import TransactionStatus
 
 from djbus import conf, private_apis
-from djbus.runtime.process import forks
+from djbus.runtime.process import engine_setup, forks
 from djbus.runtime.process.session_reset import Raw, SessionReset, is_alive
 from djbus.runtime.process.wrapper_state import WrapperState
 from djbus.tasks.execution import blame
@@ -47,6 +47,8 @@ class _Session:
     attributes: dict[str, Any]
     opened: float
     used: float
+    # The engine ran statements as it connected, and must run them again for each job.
+    needs_engine: bool
     is_spoiled: bool = False
 
 
@@ -201,7 +203,12 @@ class KeptConnection:
     def _connect(self) -> None:
         """Stands in for the wrapper's `connect`."""
         wrapper, attributes = self.wrapper, vars(self.wrapper)
-        if session := self._take_idle():
+        session = self._take_idle()
+        if session and session.needs_engine:
+            attributes["get_new_connection"] = lambda parameters: self._open(
+                parameters, session.raw
+            )
+        elif session:
             attributes.update(session.attributes)
             if self._is_plain and not private_apis.has_receiver_besides(
                 connection_created, forks.note
@@ -240,9 +247,9 @@ class KeptConnection:
                 session.raw.close()
         return session if is_usable else None
 
-    def _open(self, parameters: dict[str, Any]) -> Any:
+    def _open(self, parameters: dict[str, Any], kept: Raw | None = None) -> Any:
         wrapper, before = self.wrapper, vars(self.wrapper).copy()
-        raw = type(wrapper).get_new_connection(wrapper, parameters)
+        raw, needs_engine = engine_setup.connect(wrapper, parameters, kept)
         if wrapper.vendor != "postgresql" or not isinstance(raw, psycopg.Connection):
             return raw
         added = {name: one for name, one in vars(wrapper).items() if before.get(name) is not one}
@@ -250,7 +257,9 @@ class KeptConnection:
         wrapper.connection = raw
         if (session := _session_of(raw)) is None:
             now = time.monotonic()
-            session = _Session(raw, SessionReset(raw, wrapper.timezone_name), added, now, now)
+            # The engine sets the role again, and may need the first role's rights until then.
+            reset = SessionReset(raw, wrapper.timezone_name, keeps_role=not needs_engine)
+            session = _Session(raw, reset, added, now, now, needs_engine)
             vars(raw)["djbus_session"] = session
         session.reset.begin_job(raw)
         return raw

@@ -63,7 +63,7 @@ _HOLDINGS = b"""
 class SessionReset:
     """Takes note of a new connection's state, and returns the connection to it after each job."""
 
-    def __init__(self, raw: Raw, time_zone: str | None) -> None:
+    def __init__(self, raw: Raw, time_zone: str | None, *, keeps_role: bool = True) -> None:
         # A server on Windows refuses the setting.
         with contextlib.suppress(psycopg.DataError, psycopg.ProgrammingError):
             _ask(raw, _WATCH_CLIENT)
@@ -76,7 +76,7 @@ class SessionReset:
         # Django would otherwise spend a round trip on the zone in every job.
         if time_zone and time_zone != raw.info.parameter_status("TimeZone"):
             settings["TimeZone"] = time_zone
-        if role != "none" and not self.is_shared:
+        if keeps_role and role != "none" and not self.is_shared:
             settings["role"] = role
         self._settings = _RESET_SETTINGS + b"".join(_set(raw, *one) for one in settings.items())
         self._prepares = raw.prepare_threshold is not None

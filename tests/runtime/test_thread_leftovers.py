@@ -1,0 +1,77 @@
+"""What a thread keeps and forgets between two jobs."""
+
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
+
+import psycopg
+import pytest
+from asgiref.local import Local
+from celery import Celery, current_app
+from django.db import connections
+from django.db.backends.postgresql.base import DatabaseWrapper
+
+from djbus.runtime.process import thread_locals
+from djbus.runtime.process.kept_connection import KeptConnection
+
+
+class Holder:
+    def __init__(self, held):
+        self.held = held
+
+
+class Slotted:
+    __slots__ = ("held", "unset")
+
+
+holder, nested = Holder(threading.local()), SimpleNamespace(inner=Holder(threading.local()))
+critical, slotted = Local(thread_critical=True), Slotted()
+slotted.held = threading.local()
+
+
+def test_tenant_is_forgotten_wherever_the_thread_kept_it_but_libraries_keep_theirs():
+    def two_jobs():
+        places = [holder.held, nested.inner.held, slotted.held, critical]
+        places.append(threading.current_thread())
+        thread_locals.clear()
+        wrapper, app = connections["default"], Celery("shop")
+        for place in places:
+            place.tenant = "acme"
+
+        taken = thread_locals.clear()
+
+        assert [getattr(place, "tenant", None) for place in places] == [None] * 5
+        assert connections["default"] is wrapper
+        assert current_app.main == app.main
+        thread_locals.put_back(taken)
+        assert [place.tenant for place in places] == ["acme"] * 5
+
+    with ThreadPoolExecutor(1) as thread:
+        thread.submit(two_jobs).result()
+
+
+@pytest.mark.django_db
+@pytest.mark.parametrize("calls_super", [True, False])
+def test_every_job_has_what_the_engine_set_as_it_connected(calls_super):
+    class Engine(DatabaseWrapper):
+        def get_new_connection(self, parameters):
+            if calls_super:
+                raw = super().get_new_connection(parameters)
+            else:
+                raw = psycopg.connect(**parameters)
+            raw.execute("SET app.site = 'shop'; SET SESSION AUTHORIZATION pg_monitor")
+            raw.commit()
+            return raw
+
+    wrapper = Engine(connections["default"].settings_dict.copy(), "default")
+    kept, seen = KeptConnection(wrapper), []
+    for job in range(3):
+        with wrapper.cursor() as cursor:
+            cursor.execute("SELECT current_setting('app.site'), session_user, pg_backend_pid()")
+            seen.append(cursor.fetchone())
+            cursor.execute("SET app.site = 'acme'")
+        kept.release(job)
+    wrapper.close()
+
+    assert [row[:2] for row in seen] == [("shop", "pg_monitor")] * 3
+    assert len({row[2] for row in seen}) == (1 if calls_super else 3)
