@@ -7,9 +7,10 @@ no-op. So any number of hosts may relay at once, and any of them may crash at an
 import json
 import logging
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import partial
 from time import monotonic
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 from uuid import NAMESPACE_URL, uuid5
 
 from django.db import Error, connections
@@ -22,7 +23,11 @@ from djbus.events.encoding import EncodedEvent
 from djbus.events.routes import Route, Table
 from djbus.store import hints
 from djbus.store.arrays import texts
-from djbus.tasks.entries import stored_call
+from djbus.tasks.reporting import job_secrets
+from djbus.tasks.serialization import codec, errors
+
+if TYPE_CHECKING:
+    from djbus.models import OutboxEvent
 
 logger = logging.getLogger("djbus")
 
@@ -44,10 +49,12 @@ class Relay:
     def step(self, link: Link) -> bool:
         """Move some events, and say whether any moved. Errors are recorded for the Outbox page."""
         moved, fault = [], ""
+        rows: list[OutboxEvent] = []
         try:
-            moved = self._move(link) if self._has_table() else []
+            rows = self._read() if self._has_table() else []
+            moved = self._move(link, rows) if rows else []
         except Exception as error:  # noqa: BLE001
-            fault = stored_call.fault_of(error)
+            fault = _fault_of(error, rows)
             if fault != self.fault:
                 logger.error("The outbox in %s cannot be relayed: %s", self.alias, fault)
             if isinstance(error, Error) and not connections[self.alias].in_atomic_block:
@@ -68,7 +75,7 @@ class Relay:
             self._look_at = monotonic() + _LOOK_FOR_TABLE_EVERY
         return found
 
-    def _move(self, link: Link) -> list[str]:
+    def _read(self) -> list["OutboxEvent"]:
         pending = outbox.rows(self.alias)
         ids, room = [], _CHARACTERS_A_BATCH
         sizes = pending.values_list("id", Length("payload") + Length("headers"))
@@ -78,10 +85,9 @@ class Relay:
                 break
         # Measuring a large event reads all of it, so measure few more than will fit.
         self._batch = min(2 * len(ids), _BATCH) if room < 0 else _BATCH
-        rows = list(pending.filter(id__in=ids).annotate(now=Now()))
-        if not rows:
-            return []
+        return list(pending.filter(id__in=ids).annotate(now=Now()))
 
+    def _move(self, link: Link, rows: Sequence[Any]) -> list[str]:
         def router(table: Table, encoded: EncodedEvent) -> Sequence[Route]:
             theirs = (Route.of(*one) for one in declared[encoded.id].items())
             return routes.distinct([*theirs, *table.match(encoded.topic)])
@@ -109,7 +115,7 @@ class Relay:
         publishing.announce(link, stored)
         # If a publisher has taken an id just now, the rows stay for the next step.
         publishing.refuse_clashes(link, events, stored)
-        pending.filter(id__in=[row.id for row in rows]).delete()
+        outbox.rows(self.alias).filter(id__in=[row.id for row in rows]).delete()
         return [encoded.id for encoded in events]
 
     def _with_free_ids(self, link: Link, events: Sequence[EncodedEvent]) -> list[EncodedEvent]:
@@ -125,6 +131,16 @@ class Relay:
             free[index] = encoded._replace(id=new_id)
             logger.error("%s The outbox in %s relays it as %s.", clash, self.alias, new_id)
         return free
+
+
+def _fault_of(error: Exception, rows: Sequence["OutboxEvent"]) -> str:
+    """The error without the secrets of the events in hand. One that cannot be read may be why."""
+    parts = []
+    for text in (text for row in rows for text in (row.payload, row.headers)):
+        with suppress(Exception):
+            parts.append(codec.decode(text))
+    message = errors.describe(error, job_secrets.of_events(*parts)).message
+    return f"{type(error).__name__}: {message}"
 
 
 class Round(NamedTuple):

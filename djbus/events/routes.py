@@ -9,10 +9,12 @@ from djbus.db import Call, Link
 from djbus.events import subscribers
 from djbus.events.subscribers import Subscriber
 from djbus.events.topics import Matcher
+from djbus.exceptions import PayloadError
 from djbus.store.declarations import Declared
 from djbus.store.rows import JobRow
 from djbus.tasks import registry
 from djbus.tasks.enqueueing.single import RowBuilder
+from djbus.tasks.reporting import job_secrets
 from djbus.tasks.serialization.tags import Event
 
 # A delivery with this payload reads its event's, so that a payload is stored only once.
@@ -52,7 +54,12 @@ class Route:
 
     def build(self, event: Event, labels: Mapping[str, str] | None) -> JobRow:
         """Raises PayloadError if a template of the subscriber does not fit the event."""
-        return self._builder.complete(BY_REFERENCE, (event,), {}, labels)
+        try:
+            return self._builder.complete(BY_REFERENCE, (event,), {}, labels)
+        except PayloadError as error:
+            if scrub := job_secrets.of_events(event):
+                raise PayloadError(scrub(str(error))) from None
+            raise
 
     def bare(self, labels: str | None) -> JobRow:
         return JobRow(self._builder.template, BY_REFERENCE, labels)

@@ -44,11 +44,15 @@ def redrive(job: ids.JobRef, *, queue_name: str | None = None) -> None:
         raise InvalidOption(f"queue_name of redrive() {error}.") from None
 
     def step(numbers: Sequence[int]) -> list[int]:
+        # This module is imported before the models are ready.
+        from djbus.operations import stored_secrets
+
         duplicates: dict[int, moves.KeyHolder] = {}
         redriven = steps.redrive(numbers, queue, duplicates=duplicates)
         for number, holder in duplicates.items():
             _, key = names.split(holder.key)
-            message = f"Job {number} stays dead: job {holder.id} holds its unique key {key!r}."
+            shown = stored_secrets.scrubber(number).in_key(key)
+            message = f"Job {number} stays dead: job {holder.id} holds its unique key {shown!r}."
             raise DuplicateJob(message, str(holder.id), key)
         return redriven
 

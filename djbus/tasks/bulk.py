@@ -151,7 +151,8 @@ class _Writer:
                 message = f"Item {index}: {error}"
                 # An earlier item's job is rolled back with the rest, so its id would lead nowhere.
                 if (earlier := self._ids.index(error.job_id)) < index:
-                    message = f"Items {earlier} and {index} have the same unique key {error.key!r}."
+                    shown = single.shown_key(task, row, error.key)
+                    message = f"Items {earlier} and {index} have the same unique key {shown!r}."
                 raise DuplicateJob(message, error.job_id, error.key) from None
         for task, row, job in calls:
             if job.is_duplicate and signals.job_deduplicated.receivers:

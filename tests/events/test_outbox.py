@@ -17,7 +17,7 @@ from djbus import conf, testing
 from djbus.db.caller import Caller
 from djbus.events import outbox, relay
 from djbus.exceptions import NotConfigured
-from djbus.models import Job, PublishedEvent, Relay
+from djbus.models import FailedEvent, Job, PublishedEvent, Relay
 from djbus.tasks import registry
 from tests.support.databases import connect, temporary_database
 from tests.tasks.listening import listening
@@ -261,3 +261,25 @@ def test_event_with_the_id_of_another_topic_is_reported_and_relayed_once(shop, s
     [event] = listener.func.got
     assert all(word in caplog.text for word in ("ERROR", "'paid'", "'shipped'", event.id))
     assert (shop.count(), Relay.objects.get().error) == (0, "")
+
+
+def test_errors_about_an_event_hide_its_secrets(shop, subscribe, caplog):
+    secret = "hush-4f9a-77c1"
+
+    def receiver(event, **kwargs):
+        raise LookupError(event.payload["token"])
+
+    # Python quotes a format specifier that it refuses.
+    subscribe("picky", "boxed", ordered=djbus.Ordered("{event.id:{event.payload[token]}}"))
+    djbus.signals.event_outboxed.connect(receiver)
+    try:
+        djbus.publish("boxed", {"token": secret}, using="shop")
+    finally:
+        djbus.signals.event_outboxed.disconnect(receiver)
+    relay.Relay("shop").step(Interrupted(lambda: int(secret)))
+    assert Relay.objects.get().error.endswith("'[redacted]'")
+
+    assert relay.Relay("shop").step(Caller())
+    assert "[redacted]" in FailedEvent.objects.get().message
+    assert sum(record.name == "djbus" for record in caplog.records) == 3
+    assert secret not in caplog.text

@@ -22,7 +22,7 @@ from djbus.tasks import batches, middleware, registry, results
 from djbus.tasks.definition import OwnTask, adopt, unchecked
 from djbus.tasks.enqueueing import dependencies, labels, limit_keys
 from djbus.tasks.hooks import Hook
-from djbus.tasks.reporting import job_signals, tracing
+from djbus.tasks.reporting import job_secrets, job_signals, tracing
 from djbus.tasks.serialization import overrides, payloads
 
 # `djbus.testing.inline` registers this, to run each new job at once by its queue and position.
@@ -186,12 +186,18 @@ def _insert(caller: Caller, task: OwnTask, row: JobRow) -> inserts.Inserted:
     return job
 
 
+def shown_key(task: OwnTask, row: JobRow, key: str) -> str:
+    """The key without any digest of a secret, for a message."""
+    return job_secrets.scrubber(task.module_path, row.payload).in_key(key)
+
+
 def refuse_duplicate(task: OwnTask, row: JobRow, job: inserts.Inserted) -> None:
     """Raise if the call asks for that, or if its `after` or its batch would be dropped."""
     fault = "" if row.extras.on_conflict == "raise" else dependencies.unmet_by(job.id, row)
     if fault is not None:
         _, key = names.split((row.extras.limits or {})["unique"])
-        message = f"Cannot enqueue {task.module_path}: job {job.id} holds the unique key {key!r}"
+        shown = shown_key(task, row, key)
+        message = f"Cannot enqueue {task.module_path}: job {job.id} holds the unique key {shown!r}"
         raise DuplicateJob(f"{message}{fault}.", str(job.id), key)
 
 

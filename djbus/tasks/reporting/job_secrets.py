@@ -1,4 +1,4 @@
-"""The secrets of a job, in a process that has its task."""
+"""The secrets of a job or of an event, in a process that has it at hand."""
 
 from djbus.tasks import registry
 from djbus.tasks.serialization.secret_arguments import SecretArguments
@@ -11,3 +11,8 @@ def scrubber(task: str, call: str | Call) -> Scrubber:
         renamed = (one for one in registry.declared() if task in one.aliases)
         found = next(map(SecretArguments.of, renamed), found)
     return Scrubber(found, call)
+
+
+def of_events(*parts: object) -> Scrubber:
+    """Each part is an event, or a payload or headers."""
+    return Scrubber(SecretArguments(), (parts, {}))

@@ -86,7 +86,8 @@ def send_now(subject: str, signal: Signal, **facts: Any) -> None:
             message = errors.describe(error).message
             shown = job_log.raised(error) or errors.loggable(error)
             result = facts.get("task_result")
-            extra = {job_log.SCRUBBER: scrub} if result and (scrub := _scrubber(result)) else {}
+            scrub = _scrubber(result) if result else job_secrets.of_events(facts.get("event"))
+            extra = {job_log.SCRUBBER: scrub} if scrub else {}
             job_log.write(logging.ERROR, template, subject, message, exc_info=shown, extra=extra)
 
 

@@ -10,6 +10,7 @@ from typing import Any
 from djbus.exceptions import BusError
 from djbus.store.outcomes import Failure
 from djbus.tasks.serialization.codec import UNSTORABLE
+from djbus.tasks.serialization.redaction import without_digest
 
 LONGEST_MESSAGE = 2000
 LONGEST_TRACEBACK = 20_000
@@ -31,7 +32,7 @@ def _message(error: BaseException) -> str:
         return f"(no message: its __str__ raised {type(second).__name__})"
 
 
-def describe(error: BaseException, scrub: Callable[[str], str] = str) -> Failure:
+def describe(error: BaseException, scrub: Callable[[str], str] = without_digest) -> Failure:
     """`scrub` sees the whole text, since a cut could leave half of a secret."""
     path, message = class_path(type(error)), _message(error)
     frames = error.__traceback__

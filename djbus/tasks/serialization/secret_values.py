@@ -1,20 +1,17 @@
 """The values of a job's secret arguments, to be taken out of any text that repeats them."""
 
-import json
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import Any
-from urllib.parse import quote, quote_plus
 
 from djbus.tasks.serialization import codec, redaction
 from djbus.tasks.serialization.secret_arguments import SecretArguments
+from djbus.tasks.serialization.secret_runs import DISTINCTIVE, Runs, spellings
 from djbus.tasks.serialization.tags import REDACTED, Event
 
 # A shorter value would match by chance all over a traceback.
 _SHORTEST = 3
-# A value of this length does not turn up by chance, even inside a longer word.
-_DISTINCTIVE = 8
 _SCALARS = frozenset((str, int, float, bool, type(None)))
 # The end of a key that is too long, or of the default unique key, is a digest of arguments.
 _FINGERPRINT = re.compile(r"(?<=[:…])[0-9a-f]{32}$")
@@ -58,8 +55,8 @@ def repeats(
     text: str, secret: SecretArguments, args: Sequence[Any], kwargs: Mapping[str, Any]
 ) -> bool:
     """Whether the text holds a secret of the call that is too long to be there by chance."""
-    secrets = of_call(secret, args, kwargs) if len(text) >= _DISTINCTIVE else ()
-    return any(len(one) >= _DISTINCTIVE and one.casefold() in text.casefold() for one in secrets)
+    secrets = of_call(secret, args, kwargs) if len(text) >= DISTINCTIVE else ()
+    return any(len(one) >= DISTINCTIVE and one.casefold() in text.casefold() for one in secrets)
 
 
 class Scrubber:
@@ -69,12 +66,11 @@ class Scrubber:
         self.secret, self._payload = secret, payload
 
     def __call__(self, text: str) -> str:
-        for pattern in self._patterns if text else ():
-            if isinstance(pattern, str):
-                text = text.replace(pattern, REDACTED)
-            else:
-                text = pattern.sub(REDACTED, text)
-        return text
+        text = redaction.without_digest(text)
+        if not (text and self._secrets):
+            return text
+        text = self._runs.hide(text)
+        return self._short.sub(REDACTED, text) if self._short else text
 
     def labels(self, stored: Mapping[str, Any]) -> dict[str, Any]:
         """An earlier version stored the labels that it made from secrets in clear."""
@@ -84,7 +80,7 @@ class Scrubber:
         }
 
     def __bool__(self) -> bool:
-        return bool(self._patterns)
+        return bool(self._secrets)
 
     def key(self, name: str) -> str:
         """An earlier version stored such keys in clear too. The key's kind stays as it is."""
@@ -92,7 +88,7 @@ class Scrubber:
         return f"{kind}{colon}{self.in_key(text)}"
 
     def in_key(self, text: str) -> str:
-        text = redaction.without_digest(self._of_keys(text))
+        text = self._of_keys(text)
         return _FINGERPRINT.sub(REDACTED, text) if _FINGERPRINT.search(text) and self else text
 
     @cached_property
@@ -100,12 +96,24 @@ class Scrubber:
         return Scrubber(self.secret.in_keys(), self._payload)
 
     @cached_property
-    def _patterns(self) -> list[str | re.Pattern[str]]:
-        """The longest come first, so that a secret which contains another goes as a whole."""
+    def _runs(self) -> Runs:
+        return Runs(self._secrets)
+
+    @cached_property
+    def _short(self) -> re.Pattern[str] | None:
+        """A short secret counts only as a whole word. Of two that start alike, the longer goes."""
+        short = (one for one in self._secrets if len(one.strip()) < DISTINCTIVE)
+        spelt = {one for secret in short for one in spellings(secret) if len(one) >= _SHORTEST}
+        texts = sorted((one for one in spelt if one not in REDACTED), key=len, reverse=True)
+        words = "|".join(map(re.escape, texts))
+        return re.compile(rf"(?<![^\W_])(?:{words})(?![^\W_])") if words else None
+
+    @cached_property
+    def _secrets(self) -> set[str]:
         call = self._payload or ((), {})
         is_plain = isinstance(call, str) and not self.secret.has_parameter()
         if is_plain and not redaction.may_name_a_secret(str(call)):
-            return []
+            return set()
         try:
             args, kwargs = codec.decode(call) if isinstance(call, str) else call
             secrets = of_call(self.secret, args, kwargs)
@@ -117,19 +125,5 @@ class Scrubber:
             ArithmeticError,
             RecursionError,
         ):
-            return []
-        spelt = {one for secret in secrets for one in _spellings(secret) if len(one) >= _SHORTEST}
-        texts = sorted((one for one in spelt if one not in REDACTED), key=len, reverse=True)
-        patterns: list[str | re.Pattern[str]] = [one for one in texts if len(one) >= _DISTINCTIVE]
-        if words := "|".join(map(re.escape, texts[len(patterns) :])):
-            patterns.append(re.compile(rf"(?<![^\W_])(?:{words})(?![^\W_])"))
-        return patterns
-
-
-def _spellings(secret: str) -> set[str]:
-    """The ways in which errors quote a value. One may repeat only the token of "Bearer <token>"."""
-    quoted = (repr(secret), ascii(secret), json.dumps(secret))
-    encoded = secret.encode(errors="replace")
-    in_urls = (quote(encoded), quote(encoded, safe=""), quote_plus(encoded))
-    parts = (part for part in secret.split() if len(part) >= _DISTINCTIVE)
-    return {secret, secret.strip(), *(one[1:-1] for one in quoted), *in_urls, *parts}
+            return set()
+        return {one for one in secrets if one not in REDACTED and len(one) >= _SHORTEST}
