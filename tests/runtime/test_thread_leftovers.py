@@ -13,6 +13,8 @@ from django.db.backends.postgresql.base import DatabaseWrapper
 
 from djbus.runtime.process import thread_locals
 from djbus.runtime.process.kept_connection import KeptConnection
+from tests.runtime.test_poolers import pooled  # noqa: F401
+from tests.support.databases import connect
 
 
 class Holder:
@@ -75,3 +77,23 @@ def test_every_job_has_what_the_engine_set_as_it_connected(calls_super):
 
     assert [row[:2] for row in seen] == [("shop", "pg_monitor")] * 3
     assert len({row[2] for row in seen}) == (1 if calls_super else 3)
+
+
+def test_poolers_other_clients_keep_what_the_engine_set(pooled):  # noqa: F811
+    class Engine(DatabaseWrapper):
+        def get_new_connection(self, parameters):
+            raw = super().get_new_connection(parameters)
+            raw.execute("SET app.site = 'shop'")
+            raw.commit()
+            return raw
+
+    wrapper = Engine(connections["default"].settings_dict | pooled, "default")
+    kept = KeptConnection(wrapper)
+    wrapper.cursor().execute("SET app.site = 'acme'")
+    raw = wrapper.connection
+    kept.release(1)
+    raw.djbus_session.reset.finish(raw)
+
+    with connect(pooled) as other:
+        assert other.execute("SHOW app.site").fetchone() == ("shop",)
+    wrapper.close()

@@ -177,6 +177,8 @@ class KeptConnection:
         wrapper = self.wrapper
         # Neither the job's tenant nor its execute wrappers may have a part in the set-up.
         with self._state.set_aside():
+            if (session := _session_of(wrapper.connection)) and session.needs_engine:
+                engine_setup.repeat_in_transaction(wrapper, session.raw)
             private_apis.configure_session(wrapper)
             connection_created.send(sender=type(wrapper), connection=wrapper)
 
