@@ -352,7 +352,10 @@ RETIRE = Action(
     _("Retire"),
     _("Retired the subscriber %(subscriber)s."),
     question=_("Retire %(name)s?"),
-    consequence=_("It gets no more deliveries, until running code declares it again."),
+    consequence=_(
+        "It gets no new deliveries, until running code declares it again. Pending ones stay: "
+        "discard or reroute them, or they die once no worker has been able to run them for an hour."
+    ),
     destructive=True,
 )
 

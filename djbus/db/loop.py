@@ -9,15 +9,20 @@ import django.db
 import psycopg
 
 from djbus import conf
+from djbus.db import locked_tables
 from djbus.db.refusals import RefusalNotice
 
 logger = logging.getLogger("djbus")
 
 _SECONDS_BETWEEN_COMPLAINTS = 15
+_SECONDS_BETWEEN_LOOKS_AT_A_LOCK = 2
+_TIMEOUTS = (psycopg.errors.QueryCanceled, psycopg.errors.LockNotAvailable)
 
 
 class Loop(ABC):
     name: str
+    # When to look again at the lock that the log has named. It is None if there is no such lock.
+    _look_at_lock_at: float | None = None
 
     @abstractmethod
     def step(self) -> float: ...
@@ -63,9 +68,10 @@ class Loop(ABC):
                     delay *= random.uniform(0.5, 1)
                     failures, retry_at = failures + 1, now + delay
                 else:
-                    if failures:
+                    if complain_at and not self._is_locked_out():
                         logger.info("The %s has the database again.", self.name)
                         complain_at.clear()
+                    if failures:
                         notice.withdraw()
                     failures = 0
                 self.stepped(failed=failures > 0)
@@ -73,9 +79,18 @@ class Loop(ABC):
                 self.pause(max(delay, 0))
         notice.withdraw()
 
+    def _is_locked_out(self) -> bool:
+        """A step that needs no locked table succeeds, so it does not show that the lock is gone."""
+        if self._look_at_lock_at is not None and time.monotonic() >= self._look_at_lock_at:
+            later = time.monotonic() + _SECONDS_BETWEEN_LOOKS_AT_A_LOCK
+            self._look_at_lock_at = later if locked_tables.describe() else None
+        return self._look_at_lock_at is not None
+
     def _complain(self, error: Exception) -> None:
         if isinstance(error, psycopg.Error):
             cause = " ".join(str(error.diag.message_primary or error).split())
+            if isinstance(error, _TIMEOUTS) and (lock := locked_tables.describe()):
+                cause, self._look_at_lock_at = f"{cause}. {lock}", time.monotonic()
             logger.warning(
                 "The %s cannot use the database and will reconnect: %s", self.name, cause
             )

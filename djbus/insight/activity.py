@@ -56,7 +56,17 @@ def describe(entry: Activity) -> Phrase:
         _PLACES.get(name, name): _SHOWN_AS.get(name, str)(value)
         for name, value in facts_of(entry).items()
     }
-    return Phrase(actions.pattern(action.report, parts), parts)
+    phrase = Phrase(actions.pattern(action.report, parts), parts)
+    if action is actions.RETIRE and (n := entry.facts.get("pending")):
+        pattern = ngettext(
+            "%(n)s pending delivery stays: discard or reroute it, or it dies once no worker has "
+            "been able to run it for an hour.",
+            "%(n)s pending deliveries stay: discard or reroute them, or they die once no worker "
+            "has been able to run them for an hour.",
+            n,
+        )
+        phrase += say(pattern, n=number(n))
+    return phrase
 
 
 def _about_jobs(action: JobAction, facts: Mapping[str, Any]) -> Phrase:

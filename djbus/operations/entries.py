@@ -10,12 +10,12 @@ from djbus.db import Call
 from djbus.db.caller import Caller
 from djbus.deploy import firing, gate
 from djbus.exceptions import BusError, EntryNotFound, WrongState
-from djbus.models import Activity, Declaration, DeployTask, RecurringTask
+from djbus.models import Activity, Declaration, DeployTask, Manifest, RecurringTask
 from djbus.operations import activity, declarations
 from djbus.recurring import ticking
 from djbus.store import hints
 from djbus.store.declarations import Declared
-from djbus.tasks.entries import stored_call
+from djbus.tasks.entries import skipped, stored_call
 from djbus.tasks.reporting.job_signals import send_about
 from djbus.tasks.serialization.errors import storable
 
@@ -57,7 +57,7 @@ def retire(kind: str, key: str, by: str) -> Activity:
     caller = Caller()
     with transaction.atomic(caller.alias):
         if not declarations.retire(caller, kind, key):
-            raise WrongState(_("Only a task that running code no longer declares can be retired."))
+            raise _not_retired(kind, key)
         caller.run(Call(f"{kind}_sync"))
         return activity.record(actions.ALL[f"{kind}_retire"], by, key=key)
 
@@ -85,5 +85,18 @@ def _run_recurring(caller: Caller, key: str, by: str) -> int:
         raise BusError(stored_call.fault_of(error)) from error
 
 
-def _not_found(kind: str, key: str) -> EntryNotFound:
+def _not_retired(kind: str, key: str) -> BusError:
+    if kind == "recurring" and RecurringTask.objects.filter(key=key, digest=None).exists():
+        return WrongState(_("djbus.schedule made this task, so djbus.unschedule removes it."))
+    if Declaration.objects.filter(kind=kind, key=key, in_force=True).exists():
+        return WrongState(_("Only a task that running code no longer declares can be retired."))
+    return _not_found(kind, key)
+
+
+def _not_found(kind: str, key: str) -> BusError:
+    live = Manifest.objects.filter(live_until__gt=Now())
+    for one in Declaration.objects.filter(kind=skipped.KIND, key=f"{kind.upper()}_TASKS:{key}"):
+        if live.filter(digests__contains=[one.digest]).exists():
+            pattern = _("%(key)s is faulty, so runbus skips it. Fix or remove it in the settings.")
+            return WrongState(f"{pattern % {'key': key}} {one.definition['fault']}".strip())
     return EntryNotFound(f"There is no {kind} task {key!r}.")

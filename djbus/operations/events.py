@@ -83,7 +83,8 @@ def retire(subscriber: str, by: str) -> Activity:
             raise WrongState(_("Running code declares that subscriber, or it is retired already."))
         caller.run(Call("sync_subscribers_digest"))
         job_signals.send_about(subscriber, signals.subscriber_retired, subscriber=subscriber, by=by)
-        return activity.record(actions.RETIRE, by, subscriber=subscriber)
+        pending = Job.objects.filter(task=subscriber).exclude(event=None).count()
+        return activity.record(actions.RETIRE, by, subscriber=subscriber, pending=pending)
 
 
 def _labels(event: PublishedEvent, subscriber: str) -> dict[str, str]:

@@ -4,6 +4,7 @@ import pytest
 
 import djbus
 from djbus.models import Activity, Declaration, Job, PublishedEvent
+from tests.cli.console import bus
 from tests.dashboard import rows
 from tests.dashboard.event_rows import BY_ID, ORDER, delivered, publish, register
 from tests.dashboard.visitor import staff
@@ -155,7 +156,10 @@ def test_only_a_subscriber_that_no_running_code_has_can_be_retired(ana, event):
     assert set(publish().jobs) == {"crm", "thank"}
 
     assert "Running code declares" in ana.confirm("/bus/actions/retire/?subscriber=crm").text
-    assert "Retired the subscriber thank" in ana.confirm(ana.refresh(EVENTS).button("retire")).text
+    assert "Pending ones stay" in bus("subscribers", "retire", "thank").err
+    pending = Job.objects.filter(task="thank").count()
+    report = ana.confirm(ana.refresh(EVENTS).button("retire")).text
+    assert f"Retired the subscriber thank. {pending} pending deliver" in report
 
     assert set(publish().jobs) == {"crm"}
     assert Declaration.objects.get(in_force=True).key == "crm"

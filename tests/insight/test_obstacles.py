@@ -12,7 +12,7 @@ from djbus.db import routines
 from djbus.insight.base import table_locks
 from djbus.models import FinishedJob, Job
 from djbus.telemetry import metrics
-from tests.cli.console import bus
+from tests.cli.console import bus, data
 from tests.insight import fleet
 from tests.project.tasks import mark
 from tests.support.databases import connect, query, sessions
@@ -52,6 +52,7 @@ def test_table_that_cannot_be_read_is_named_everywhere(worker, admin_client):
         for text in (*texts, overview.content, jobs.content):
             assert f"session {pid}" in " ".join(str(text).split())
             assert "djbus_finishedjob" in str(text)
+        assert bus("why", job.id).code == 3
         assert b'djbus_verdict{verdict="stalled"} 1' in metrics.scrape()
 
     assert (health.verdict, reason.code, status.code) == ("stalled", "table_locked", 3)
@@ -124,10 +125,13 @@ def full_disk():
         query("DROP FUNCTION no_space CASCADE")
 
 
-def test_real_runbus_tells_of_skipped_entries_and_of_refusals(runbus, ledger, settings):
+def test_real_runbus_tells_of_skipped_entries_and_of_refusals(
+    runbus, ledger, settings, admin_client
+):
     good = {"task": "tests.project.tasks.mark", "args": ["x"], "schedule": "0 0 1 6 *"}
     recurring = {
         "good": good,
+        "pair": {**good, "args": ["x", 0]},
         "path": {**good, "task": "tests.project.tasks.marc"},
         "cron": {**good, "schedule": "61 * * * *"},
         "secret": {**good, "kwargs": "password=hunter22"},
@@ -143,6 +147,15 @@ def test_real_runbus_tells_of_skipped_entries_and_of_refusals(runbus, ledger, se
     assert set(skipped) == {"fill", "path", "cron", "secret"}
     assert "marc" in skipped["path"]
     assert "hunter" not in skipped["secret"]
+    page = admin_client.get(reverse("djbus:recurring")).content.decode()
+    refusals = [bus("recurring", *words, "path").err for words in (["run"], ["retire", "-y"])]
+    for text in (bus("recurring").err, page, *refusals):
+        assert "tasks.marc" in text
+        assert "estart runbus" not in text
+    assert 'mark("x", 0)' in bus("recurring").out
+    assert "There is no recurring task" in bus("recurring", "retire", "-y", "other").err
+    assert [one["status"] for one in data("deploy")["items"]] == ["faulty"]
+    assert b"Faulty" in admin_client.get(reverse("djbus:deploy")).content
 
     with full_disk():
         finished = mark.enqueue("finished")

@@ -172,4 +172,5 @@ def test_entries_that_no_runbus_has_written_are_named(code, settings):
     declared = {"task": NOOP, "schedule": "@daily"}
     settings.DJBUS = {"RECURRING_TASKS": {"ping": declared, "new": declared}}
 
-    assert schedules.not_yet_declared() == ["new"]
+    with reading() as snapshot:
+        assert schedules.not_yet_declared(snapshot) == ["new"]

@@ -163,7 +163,10 @@ def recurring(terminal: Terminal, options: Options) -> None:
         page = shapes.recurring_page(
             snapshot, options.search, lists.paging(options), with_payloads=True
         )
-    none = "No recurring task matches." if options.search else "No recurring task is declared."
+    none = "No recurring task can fire." if page["faulty"] else "No recurring task is declared."
+    none = "No recurring task matches." if options.search else none
     lists.show(terminal, page, _RECURRING_HEADINGS, _recurring_row, none)
+    for faulty in page["faulty"]:
+        terminal.remark(str(faulty["text"]))
     if lacking := page["not_yet_declared"]:
         terminal.remark(f"No runbus has declared these yet: {', '.join(lacking)}. Restart runbus.")

@@ -71,7 +71,7 @@ def subscribers(terminal: Terminal, options: Options) -> None:
 
 @subcommand(
     "retire",
-    "End the deliveries to a subscriber that no running code has.",
+    "Stop new deliveries to a subscriber that no running code has.",
     argument("name", metavar="NAME"),
     under=subscribers,
     confirms=True,

@@ -4,6 +4,7 @@ from functools import partial
 
 from djbus import actions
 from djbus.cli import job_actions, job_filters, lists, queue_names
+from djbus.cli.exits import Exit
 from djbus.cli.subcommands import Options, argument, subcommand
 from djbus.cli.terminal import Terminal, Toned
 from djbus.insight.base import inputs
@@ -46,6 +47,8 @@ def why(terminal: Terminal, options: Options) -> None:
     with reading() as snapshot:
         found = shapes.why(snapshot, options.id)
     terminal.answer(found, lambda: terminal.say(found["reason"]))
+    if found["state"] is None:
+        raise Exit.UNHEALTHY.error(f"Job {found['id']} could not be read.")
 
 
 def _pairs(mapping: Shape) -> str:

@@ -49,6 +49,7 @@ _BADGES = {
     "waiting": (_("Waiting"), "info"),
     "held": (_("Held"), "warn"),
     "failing": (_("Failing"), "bad"),
+    "faulty": (_("Faulty"), "bad"),
     "disabled": (_("Disabled"), "warn"),
     "undeclared": (_("Not declared"), "quiet"),
     "active": (_("Active"), "good"),

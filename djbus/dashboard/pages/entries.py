@@ -184,11 +184,13 @@ def recurring_page(visit: Visit, snapshot: Snapshot) -> Content:
     search, key = visit.typed("q"), visit.typed("key")
     shown = schedules.page(snapshot, search, key, layout.page_number(visit))
     past = schedules.run_page(snapshot, key, layout.page_number(visit, _RUNS_PAGE))
-    lacking = [Name(one) for one in schedules.not_yet_declared()]
+    lacking = [Name(one) for one in schedules.not_yet_declared(snapshot)]
+    faulty = [one.sentence() for one in schedules.faulty(snapshot) if key in ("", one.key)]
     context = {
         "key": key,
         "search": search,
         "searchable": not key and (search or shown.has_more or shown.number > 1),
+        "faulty": faulty[:_MOST_NAMED],
         "lacking": lacking and listed(lacking[:_MOST_NAMED], more=len(lacking) > _MOST_NAMED),
         "entries": RecurringTable(visit, snapshot, shown),
         "runs": RunTable(visit, snapshot, past, _RUNS_PAGE),

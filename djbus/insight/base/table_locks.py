@@ -7,6 +7,7 @@ from django.db import OperationalError
 
 from djbus.conf.language import gettext as _
 from djbus.db import Rows
+from djbus.db.locked_tables import KEEPS_OUT_WRITES
 from djbus.exceptions import BusError
 from djbus.insight.base.wording import Name, Phrase, duration, listed, say
 
@@ -16,17 +17,11 @@ PATIENCE = 1.0
 TRANSACTION = """a.pid, coalesce(a.application_name, ''), coalesce(a.state, ''),
     date_part('epoch', clock_timestamp() - a.xact_start)"""
 _MOST_NAMED = 3
-# These modes keep out writes. A request that has yet to be granted does so too, as all who come
-# later queue behind it. Autovacuum is left out, since it gives way.
 _LOCKS = f"""
     SELECT array_agg(DISTINCT c.relname::text), CASE WHEN NOT bool_and(l.granted)
         THEN pg_blocking_pids(a.pid) END, {TRANSACTION}
     FROM pg_locks l JOIN pg_class c ON c.oid = l.relation LEFT JOIN pg_stat_activity a USING (pid)
-    WHERE l.database = (SELECT oid FROM pg_database WHERE datname = current_database())
-        AND l.mode IN ('ShareLock', 'ShareRowExclusiveLock', 'ExclusiveLock', 'AccessExclusiveLock')
-        AND c.relkind = 'r' AND starts_with(c.relname, 'djbus_')
-        AND c.relnamespace = %s::regnamespace AND l.pid IS DISTINCT FROM pg_backend_pid()
-        AND (a.pid IS NULL OR a.usesysid IS NOT NULL)
+    WHERE {KEEPS_OUT_WRITES} AND c.relnamespace = %s::regnamespace
     GROUP BY a.pid, a.application_name, a.state, a.xact_start
     ORDER BY bool_and(l.granted) DESC, a.xact_start LIMIT {_MOST_NAMED}
 """

@@ -14,7 +14,7 @@ from djbus.store.arrays import integers, texts
 _MOST_NAMED = 3
 # The transactions that may have locked a row, the one with the newest id first.
 _WRITERS = f"""
-    SELECT age(a.backend_xid), {TRANSACTION} FROM pg_stat_activity a
+    SELECT age(a.backend_xid), a.wait_event_type = 'Lock', {TRANSACTION} FROM pg_stat_activity a
     WHERE a.backend_xid IS NOT NULL AND a.datname = current_database() AND a.pid IN (
         SELECT l.pid FROM pg_locks l WHERE l.relation = 'djbus_job'::regclass AND l.granted
             AND l.mode IN ('RowShareLock', 'RowExclusiveLock') AND l.pid <> pg_backend_pid()
@@ -68,23 +68,27 @@ class RowLock(NamedTuple):
 
 
 @remembered
-def _writers(snapshot: Snapshot) -> dict[int, Transaction]:
-    """By the age of its id. djbus's own brief transactions are how jobs move, and are left out."""
-    found = {age: Transaction(*rest) for age, *rest in snapshot.rows(_WRITERS)}
-    return {
-        age: one
-        for age, one in found.items()
-        if not one.application.startswith("djbus ") or (one.seconds and one.has_lasted)
-    }
+def _writers(snapshot: Snapshot) -> dict[int, Transaction | None]:
+    """By the age of its id. None is one of djbus's own that is brief, or waits for another's lock.
+
+    Such a transaction is how jobs move, and ending it would free none.
+    """
+    found: dict[int, Transaction | None] = {}
+    for age, is_blocked, *rest in snapshot.rows(_WRITERS):
+        one = Transaction(*rest)
+        lingers = one.seconds and one.has_lasted and not is_blocked
+        found[age] = one if lingers or not one.application.startswith("djbus ") else None
+    return found
 
 
 def _among(snapshot: Snapshot, jobs: str, **arguments: object) -> dict[int, RowLock]:
     writers = _writers(snapshot)
-    oldest = max(writers, default=0)
+    oldest = max((age for age, one in writers.items() if one), default=0)
     locks = {}
     for job, age in snapshot.rows(_LOCKERS.format(jobs=jobs), {**arguments, "oldest": oldest}):
         older = [one for its_age, one in writers.items() if its_age > age]
-        locks[job] = RowLock([writers[age]] if age in writers else older)
+        if suspects := list(filter(None, [writers[age]] if age in writers else older)):
+            locks[job] = RowLock(suspects)
     return locks
 
 
@@ -93,7 +97,7 @@ def of_jobs(snapshot: Snapshot, jobs: Iterable[int]) -> dict[int, RowLock]:
 
 
 def reasons(snapshot: Snapshot, queues: Iterable[str]) -> Iterator[Reason]:
-    if not any(one.has_lasted for one in _writers(snapshot).values()):
+    if not any(one and one.has_lasted for one in _writers(snapshot).values()):
         return
     found = _among(snapshot, _FOREMOST, queues=texts(queues))
     if jobs := [job for job, lock in found.items() if any(one.has_lasted for one in lock.suspects)]:

@@ -107,7 +107,7 @@ def _views(
         status, reason = describe(facts, situation, snapshot.now, has_scheduler=has_scheduler)
         is_skipped = key in faulty and facts.revision in faulty[key].revisions
         if is_skipped and not situation.has_fired(key, facts.revision or ""):
-            reason = Reason("skipped", faulty[key].sentence(), {})
+            status, reason = "faulty", Reason("skipped", faulty[key].sentence(), {})
         reason.facts.update(key=key, version=definition["version"], revision=facts.revision)
         disabled, error = bool(state and state.disabled_at), state.error if state else ""
         shown.append(EntryView(key, definition, status, reason, facts.is_stored, disabled, error))

@@ -108,7 +108,7 @@ def error_of(snapshot: Snapshot, definition: Mapping[str, Any], error: str) -> s
 
 
 def call_of(definition: Mapping[str, Any], *, payloads_from: Snapshot | None) -> str:
-    """Show what an entry runs, as `send(7)` or as a command line.
+    """Show what an entry runs, on one line, as `send(7)` or as a command line.
 
     Its arguments are shown only given a snapshot, from which to learn which of them are secret.
     """
@@ -117,9 +117,10 @@ def call_of(definition: Mapping[str, Any], *, payloads_from: Snapshot | None) ->
     secret = SecretArguments.find(task, declared.get(task))
     if task == run_command.module_path:
         name_alone = json.dumps([json.loads(payload)[0][:1], {}])
-        return commands.arguments(
-            task, payload if payloads_from else name_alone, secret, _LONGEST_CALL
-        )
-    if not payloads_from:
+        shown = payload if payloads_from else name_alone
+        call = commands.arguments(task, shown, secret, _LONGEST_CALL)
+    elif payloads_from:
+        call = f"{last_word(task)}({payloads.arguments(payload, secret, _LONGEST_CALL)})"
+    else:
         return last_word(task)
-    return f"{last_word(task)}({payloads.arguments(payload, secret, _LONGEST_CALL)})"
+    return " ".join(line.strip() for line in call.split("\n"))

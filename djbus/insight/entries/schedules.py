@@ -14,7 +14,7 @@ from djbus.insight.base.paging import PAGE_SIZE, Page
 from djbus.insight.base.reasons import OVERDUE_AFTER, Reason
 from djbus.insight.base.snapshot import Snapshot, among, remembered
 from djbus.insight.base.wording import Moment, Phrase, say
-from djbus.insight.entries import runs
+from djbus.insight.entries import runs, skipped
 from djbus.insight.entries.runs import RunView
 from djbus.insight.processes import fleet
 from djbus.models import Declaration, RecurringTask, RecurringTaskRun
@@ -69,11 +69,16 @@ def totals(snapshot: Snapshot) -> Totals:
         return Totals(*snapshot.rows(_TOTALS)[0])
 
 
-def not_yet_declared() -> list[str]:
-    """List the keys in this process's settings that no `runbus` has stored."""
+def faulty(snapshot: Snapshot) -> list[skipped.Skipped]:
+    return [one for one in skipped.read(snapshot) if not one.is_deploy]
+
+
+def not_yet_declared(snapshot: Snapshot) -> list[str]:
+    """List the keys in this process's settings that no `runbus` has stored or found faulty."""
     own = sorted(str(key).strip() for key in conf.current().recurring_tasks)
     stored = set(RecurringTask.objects.exclude(digest=None).values_list("key", flat=True))
-    return [key for key in own if key not in stored]
+    seen = stored | {one.key for one in faulty(snapshot)}
+    return [key for key in own if key not in seen]
 
 
 def page(

@@ -58,7 +58,11 @@ def recurring_page(
         for entry in shown.rows
     )
     total = counted(RecurringTask.objects.filter(key__icontains=text))
-    return {**paging.shape(shown, items, total), "not_yet_declared": schedules.not_yet_declared()}
+    return {
+        **paging.shape(shown, items, total),
+        "not_yet_declared": schedules.not_yet_declared(snapshot),
+        "faulty": [{"key": one.key, "text": one.sentence()} for one in schedules.faulty(snapshot)],
+    }
 
 
 def run_page(snapshot: Snapshot, kind: object, key: object, paging: Paging) -> Shape:

@@ -68,9 +68,15 @@ def read(snapshot: Snapshot) -> list[Card]:
     about_ready += say(_("%(n)s more scheduled for later."), n=counts["scheduled"])
 
     workers = fleet.Service(members.workers)
-    healthy, threads = workers.healthy, workers.threads
+    healthy = workers.healthy
+    # A worker that has stalled or is draining still holds its jobs.
+    holding = [one for one in members.workers if one.holding and one.status not in ("up", "silent")]
+    threads = workers.threads + sum(one.threads for one in holding)
+    busy = workers.threads - workers.idle + sum(one.busy for one in holding)
     pattern = _("%(busy)s of %(threads)s threads are busy.")
-    about_running = say(pattern, busy=number(threads - workers.idle), threads=number(threads))
+    about_running = say(
+        pattern if threads else _("No worker is up."), busy=number(busy), threads=number(threads)
+    )
     about_retrying = say(_("No job is between attempts."))
     if retry_at:
         about_retrying = say(_("The next attempt is due %(when)s."), when=Moment(retry_at, now))
@@ -112,7 +118,8 @@ def read(snapshot: Snapshot) -> list[Card]:
 def _deploy(snapshot: Snapshot) -> Card:
     found = deploys.read(snapshot)
     owed = [one for one in found.entries if one.status not in deploys.DONE]
-    troubled = [one for one in owed if one.status in ("dead", "failing") or found.is_stuck(one)]
+    bad = ("dead", "failing", "faulty")
+    troubled = [one for one in owed if one.status in bad or found.is_stuck(one)]
     if troubled:
         meaning = say(_("%(key)s needs a look."), key=Name(troubled[0].key))
     elif owed:

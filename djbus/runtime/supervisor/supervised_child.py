@@ -4,10 +4,12 @@ import logging
 import math
 import signal
 import socket
+import threading
 from time import monotonic
 
 from djbus import signals
 from djbus.conf.schema import WorkerGroup
+from djbus.db import locked_tables
 from djbus.runtime.process import journal
 from djbus.runtime.process.child_exit import ChildExit
 from djbus.runtime.process.deadlines import StartupDeadline, StuckJobs
@@ -116,6 +118,8 @@ class SupervisedChild(Child):
         watchdog.check(monotonic(), database_is_up=is_up, answered_at=heartbeat.succeeded_at)
         if watchdog.is_stalled and not was_stalled:
             logger.warning("Process %s has stalled: its loop makes no progress.", self.name)
+            # The supervisor's own loop must never wait for the database.
+            threading.Thread(target=locked_tables.log_for, args=[self.name], daemon=True).start()
             heartbeat.announce(signals.process_stalled, self.name)
         if not watchdog.has_given_up:
             return False
