@@ -32,6 +32,8 @@ from djbus.operations.pauses import pause as pause
 from djbus.operations.pauses import resume as resume
 from djbus.recurring.scheduling import schedule as schedule
 from djbus.recurring.scheduling import unschedule as unschedule
+from djbus.steps.job import CurrentJob as CurrentJob
+from djbus.steps.job import current_job as current_job
 from djbus.streams.handle import Stream as Stream
 from djbus.streams.handle import stream as stream
 from djbus.tasks.backend import Backend as Backend
@@ -42,8 +44,6 @@ from djbus.tasks.bulk import enqueue_many as enqueue_many
 from djbus.tasks.bulk import job as job
 from djbus.tasks.decorator import task as task
 from djbus.tasks.definition import Task as Task
-from djbus.tasks.execution.current_job import CurrentJob as CurrentJob
-from djbus.tasks.execution.current_job import current_job as current_job
 from djbus.tasks.middleware import NewJob as NewJob
 from djbus.tasks.results import wait as wait
 from djbus.tasks.serialization.tags import Event as Event

@@ -59,6 +59,14 @@ class NoCurrentJob(BusError, LookupError):
     """`current_job()` was called outside a job."""
 
 
+class StepError(BusError):
+    """A step that cannot work where or as it is written. Its job dies, with no further attempt."""
+
+
+class UnstorableStep(StepError, PayloadError):
+    """A step has run, and its result cannot be stored."""
+
+
 class WaitTimeout(BusError, TimeoutError):
     """`wait()` ran out of time. The job itself goes on."""
 

@@ -10,6 +10,11 @@ from django.dispatch import Signal
 job_retrying = Signal()
 # The task raised Snooze. Also given: `delay` in seconds.
 job_snoozed = Signal()
+# It gave up its thread to go on later. Also given: `step`, the name of the step that it waits at,
+# or None if it stopped between two.
+job_suspended = Signal()
+# One of its steps is stored as done. Also given: `step`, its name, and its `kind`.
+step_finished = Signal()
 # Its worker does not have its task, so it waits for newer code. Also given: `error` and `delay`.
 job_postponed = Signal()
 # It went to the dead-letter queue. Also given: `error` and `cause`.

@@ -89,12 +89,20 @@ class Caller:
 
     def call_procedure(self, routine: str, arguments: Sequence[str | int | None]) -> list[Any]:
         """Give its OUT parameters, each None or something that `int` or `float` can read."""
-        name, connection = f"{self.schema()}.{routines.name(routine)}", self.connection
+        return self._call("CALL", routine, arguments)
+
+    def call_function(self, routine: str, arguments: Sequence[str | int | None]) -> str | None:
+        """Give the text that it returns, more quickly than `run` does."""
+        [text] = self._call("SELECT", routine, arguments)
+        return text.decode() if isinstance(text, bytes) else text
+
+    def _call(self, verb: str, routine: str, arguments: Sequence[str | int | None]) -> list[Any]:
+        name, connection = f"{verb} {self.schema()}.{routines.name(routine)}", self.connection
         try:
             if private_apis.watches_queries(connection):
                 marks = ", ".join(["%s"] * len(arguments))
                 with connection.cursor() as cursor:
-                    cursor.execute(f"CALL {name.replace('%', '%%')}({marks})", arguments)
+                    cursor.execute(f"{name.replace('%', '%%')}({marks})", arguments)
                     return list(cursor.fetchone())
             connection.close_if_health_check_failed()
             connection.ensure_connection()
@@ -146,7 +154,7 @@ def _call_without_cursor(
         for one in arguments
     ]
     with raw.lock:
-        raw.pgconn.send_query(b"CALL %b(%b)" % (name.encode(), b",".join(literals)))
+        raw.pgconn.send_query(b"%b(%b)" % (name.encode(), b",".join(literals)))
         result = raw.wait(generators.execute(raw.pgconn))[0]
     if result.status != ExecStatus.TUPLES_OK:
         raise errors.error_from_result(result)

@@ -14,7 +14,7 @@ from django.db import transaction
 from djbus import compat, conf, signals
 from djbus.db import Call, Link
 from djbus.db.caller import Caller
-from djbus.events import encoding, outbox, routes
+from djbus.events import encoding, outbox, receivers, routes
 from djbus.events.encoding import EncodedEvent
 from djbus.events.routes import Route, Table
 from djbus.exceptions import InvalidOption, PayloadError
@@ -55,6 +55,8 @@ class Stored(NamedTuple):
     event: EncodedEvent
     published_at: datetime
     deliveries: list[Delivery]
+    # The `Wakeup` of its statement, if a job waits on a topic of that.
+    wakeup: int | None = None
 
 
 def publish(
@@ -169,6 +171,8 @@ def send(chunk: Sequence[EncodedEvent], router: Router = _by_topic) -> list[Stor
         for delivery in (delivery for one in stored for delivery in one.deliveries):
             if delivery.position is not None and not delivery.is_duplicate:
                 run_inline(delivery.queue, delivery.position)
+    if stored and stored[0].wakeup is not None:
+        receivers.wake_after_commit(caller, stored[0].wakeup)
     return stored
 
 
@@ -186,9 +190,10 @@ def store(
         # The registered subscribers have changed since the table was read.
         table = routes.refresh(link)
     stored: dict[int, Stored] = {}
+    wakeup = rows.pop()[1] if rows and rows[-1][0] == 0 else None
     for entry, slot, at, made in sorted(rows):
         if entry not in stored:
-            stored[entry] = Stored(events[entry - 1], datetime.fromtimestamp(at, UTC), [])
+            stored[entry] = Stored(events[entry - 1], datetime.fromtimestamp(at, UTC), [], wakeup)
         if made:
             delivery = Delivery(*made)
             if delivery.fault:
@@ -257,7 +262,7 @@ def hints_of(stored: Sequence[Stored]) -> Hints:
 
 
 def announce(link: Link, stored: Sequence[Stored]) -> None:
-    for encoded, published_at, deliveries in stored:
+    for encoded, published_at, deliveries, _ in stored:
         # A replay is an operator's action, whose signals wait for the commit.
         send = job_signals.send_about if encoded.replayed_from else job_signals.send_now
         send_for_jobs = (

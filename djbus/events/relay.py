@@ -111,7 +111,9 @@ class Relay:
         for encoded, row in zip(events, rows, strict=True):
             declared.setdefault(encoded.id, json.loads(row.subscribers))
         stored = publishing.store(link, events, router, self.alias)
-        hints.send(link, publishing.hints_of(stored))
+        new_work = publishing.hints_of(stored)
+        new_work.free((), followups=any(one.wakeup for one in stored))
+        hints.send(link, new_work)
         publishing.announce(link, stored)
         # If a publisher has taken an id just now, the rows stay for the next step.
         publishing.refuse_clashes(link, events, stored)

@@ -1,7 +1,7 @@
 from django.db import migrations, models
 
 from djbus.models.base import LastingIdField, NameField
-from djbus.store.schema.operations import AddColumn, Step, on_postgresql
+from djbus.store.schema.operations import AddColumn, AddIndexConcurrently, Step, on_postgresql
 
 # The first release left these behind when it pruned a job that an operator had marked as handled.
 STRAY_FAILURES = """
@@ -22,6 +22,11 @@ class Migration(migrations.Migration):
         AddColumn("deadjob", "facts", models.JSONField(null=True)),
         AddColumn("process", "routines", models.TextField(null=True)),
         AddColumn("publishedevent", "labels", models.JSONField(null=True)),
+        AddColumn("publishedevent", "due_at", models.DateTimeField(null=True)),
+        AddIndexConcurrently(
+            "publishedevent",
+            models.Index(name="djbus_event_to_receive", fields=["topic", "published_at", "id"]),
+        ),
         AddColumn("declaration", "project", models.TextField(null=True)),
         AddColumn("manifest", "project", models.TextField(null=True)),
         migrations.SeparateDatabaseAndState(

@@ -7,6 +7,7 @@ from djbus.models.jobs import DeadJob, Ending, FailedEvent, FinishedJob, IdMark,
 from djbus.models.limits import Breaker, Lock, Queue, TaskPause
 from djbus.models.processes import Declaration, Manifest, Process
 from djbus.models.statistics import Gauge, Release, Rollup, Series, Tally, Total, VacuumDebt
+from djbus.models.steps import EventWait, Step, Wakeup
 from djbus.models.streams import StreamMessage, StreamSpan
 from djbus.models.workflows import Batch, BatchChange, Dependency, Followup
 

@@ -13,6 +13,8 @@ class PublishedEvent(BusModel):
     payload = models.TextField()
     headers = models.TextField()
     published_at = models.DateTimeField()
+    # When its delay ends, if it has one.
+    due_at = models.DateTimeField(null=True)
     replayed_from = models.TextField(null=True)  # noqa: DJ001
     # The labels that the publisher's middleware gave, for a replay.
     labels = models.JSONField(null=True)
@@ -26,6 +28,7 @@ class PublishedEvent(BusModel):
         indexes = [
             index("djbus_event_kept_from", "kept_from"),
             index("djbus_event_topic", "topic", "id"),
+            index("djbus_event_to_receive", "topic", "published_at", "id"),
         ]
         constraints = [models.UniqueConstraint(name="djbus_event_once", fields=["event_id"])]
 

@@ -64,7 +64,8 @@ class Job(JobRecord):
     claimed_at = models.DateTimeField(null=True)
     # Crashes that it was caught in since an attempt last ended.
     crashes = models.SmallIntegerField()
-    # Why a scheduled job waits, unless it was enqueued with a delay: "snoozed" or "unknown_task".
+    # Why a scheduled job waits, unless it was enqueued with a delay: "snoozed", "unknown_task",
+    # "outage", "sleeping" or "waiting_for_event".
     cause = models.TextField(null=True)  # noqa: DJ001
     unknown_since = models.DateTimeField(null=True)
     # When it expires unstarted. This is cleared once an attempt has started.
@@ -161,8 +162,8 @@ class FinishedJob(EndedJob):
     result = models.TextField(null=True)  # noqa: DJ001
     # The operator who cancelled or discarded it.
     ended_by = models.TextField(null=True)  # noqa: DJ001
-    # "key_full" if its own concurrency limit discarded it; "dependency" or "batch" if it was
-    # cancelled with one.
+    # "key_full" if its own concurrency limit discarded it; "dependency", "batch" or "parent" if
+    # it was cancelled with one.
     cause = models.TextField(null=True)  # noqa: DJ001
     # Set only for a job with its own `keep`, or one that is kept on for a dependant. So a change
     # of KEEP_FINISHED reaches all others.
@@ -192,6 +193,7 @@ class DeadJob(EndedJob):
         UNKNOWN_TASK = "unknown_task"
         UNFIT_EVENT = "unfit_event"
         UNSTORABLE_RESULT = "unstorable_result"
+        STEP_ERROR = "step_error"
 
     cause = models.TextField(choices=Cause)
     error_class = NameField()

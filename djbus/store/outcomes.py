@@ -36,7 +36,16 @@ class Setback(NamedTuple):
 
     id: int
     claim: int
-    kind: Literal["unstarted", "crashed", "snoozed", "unknown_task", "failed", "dead", "cancelled"]
+    kind: Literal[
+        "unstarted",
+        "crashed",
+        "snoozed",
+        "suspended",
+        "unknown_task",
+        "failed",
+        "dead",
+        "cancelled",
+    ]
     delay: float = 0
     started: int | None = None
     finished: int | None = None
@@ -45,6 +54,9 @@ class Setback(NamedTuple):
     death: str | None = None
     # The revision of the code that failed, if that is not the code that stores the failure.
     revision: str | None = None
+    # For "suspended": the number and the name of the step that the job is at, if any.
+    step: int | None = None
+    step_name: str | None = None
 
 
 Outcome = Success | Setback

@@ -61,6 +61,12 @@ def prune(link: Link, keep: float) -> bool:
     return has_more
 
 
+def sweep_steps(link: Link, above: int) -> int:
+    """Check the steps of some jobs, from this id on. Gives the next `above`, or 0 if done."""
+    [[(cursor,)]] = link.run(Call("sweep_steps", [above]))
+    return int(cursor)
+
+
 def roll_up(link: Link, read_gauges_every: float) -> bool:
     """Add one batch of tallies to the statistics. True if there may be more."""
     calls = Call("roll_up", [PRUNE_BATCH]), Call("read_gauges", [read_gauges_every])

@@ -23,12 +23,12 @@ def of(parts: tuple[object, ...], job: object, batch: object) -> str:
         raise InvalidOption(
             'A stream is named by its parts, as in stream("order", 7), or by job= or batch=.'
         )
-    if len(parts) == 1 and isinstance(parts[0], compat.TaskResult | current_job.CurrentJob):
+    if len(parts) == 1 and isinstance(parts[0], compat.TaskResult | current_job.RunningJobInfo):
         job = parts[0]
     elif len(parts) == 1 and isinstance(parts[0], Batch):
         batch = parts[0]
     if job is not None:
-        return f"job {ids.job_id(job.id if isinstance(job, current_job.CurrentJob) else job)}"
+        return f"job {ids.job_id(job.id if isinstance(job, current_job.RunningJobInfo) else job)}"
     if batch is not None:
         return f"batch {(batch if isinstance(batch, Batch) else Batch(str(batch))).id}"
     name = json.dumps(list(map(_part, parts)), ensure_ascii=False)

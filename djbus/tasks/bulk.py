@@ -123,6 +123,8 @@ class _Writer:
         rows = (
             [tracing.stamp(row, self._trace) for row in self._rows] if self._trace else self._rows
         )
+        if (parent := single.parent.get()) is not None:
+            rows = [row.with_facts({"parent": parent}) for row in rows]
         if self._after:
             waits = self._needed.check(self._caller)
             for index, after in self._after.items():

@@ -21,6 +21,7 @@ from djbus.limits import waking
 from djbus.models import Job, PublishedEvent, StreamMessage
 from djbus.runtime import manifest
 from djbus.store import records, upkeep
+from djbus.store.steps import NEVER
 from djbus.streams import log
 from djbus.streams.handle import Stream, stream
 from djbus.tasks import registry, results
@@ -50,6 +51,8 @@ def drain(*, scheduled: bool = False, raise_errors: bool = True, max_jobs: int =
     runner, runs, steps = Runner(raise_errors), 0, 0
     # A job whose task is missing would come back for ever, as no real time passes.
     waiting = Job.objects.filter(state__in=["scheduled", "retrying"], unknown_since=None)
+    # A job that waits for an event with no timeout has no time to come.
+    waiting = waiting.filter(run_at__lt=NEVER)
     # Jobs that stayed where they were at their time, as another connection has locked them.
     locked: list[int] = []
     while True:

@@ -17,6 +17,7 @@ from djbus.models import Job
 from djbus.private_apis import CommitHook
 from djbus.recurring.schedules import Plan, Schedule, plan
 from djbus.recurring.ticking import Ticker
+from djbus.steps import log as step_log
 from djbus.store import claims, outcomes, positions, upkeep
 from djbus.store.claims import Range
 from djbus.store.outcomes import Setback
@@ -130,7 +131,7 @@ class Runner:
 
     def _run(self, caller: Caller, claim: claims.Claim) -> reports.Report:
         executor = Executor(idle_limit=0, must_commit=not caller.connection.in_atomic_block)
-        with _as_if_autocommit(caller.connection) as hooks:
+        with _as_if_autocommit(caller.connection) as hooks, step_log.inside_test():
             report = executor.run(claim, self.slot)
         if breaker := conf.current().breaker:
             for change in breakers.record(
@@ -164,6 +165,11 @@ class Runner:
         if isinstance(report.error, KeyboardInterrupt):
             return True
         dead = isinstance(report.outcome, Setback) and report.outcome.kind == "dead"
+        if isinstance(report.outcome, Setback) and report.outcome.kind in (
+            "suspended",
+            "cancelled",
+        ):
+            return False
         return self._raise_errors and (dead or not isinstance(report.error, Retry | Snooze))
 
 

@@ -1,6 +1,8 @@
 -- Store events and enqueue their deliveries. `events/fan_out.py` makes `p_events` and reads the
 -- rows:
 -- one for each delivery, and one whose `made` is null for an event that has no delivery.
+-- If a job waits on one of the topics, a last row has the `entry` 0, and as its `slot` the `Wakeup`
+-- for the caller to take after the commit.
 -- If `p_digest` is not that of the subscribers in force, it writes nothing and gives one empty row.
 --
 -- An event whose id is taken is left out, after waiting for the transaction that is taking it.
@@ -16,6 +18,9 @@ DECLARE
     delivery record;
     job_row jsonb;
     job record;
+    topics text[] := ARRAY(
+        SELECT DISTINCT e.body ->> 'topic' FROM jsonb_array_elements(p_events) e (body)
+    );
 BEGIN
     IF p_digest <> coalesce((SELECT r.digest FROM djbus_roster r WHERE r.id = 1), '') THEN
         RETURN NEXT;
@@ -43,12 +48,12 @@ BEGIN
         ), stored AS (
             INSERT INTO djbus_publishedevent AS event (
                 id, event_id, topic, payload, headers, published_at, replayed_from, deliveries,
-                kept_from, outbox, labels
+                kept_from, outbox, labels, due_at
             )
             SELECT e.number, e.body ->> 'id', e.body ->> 'topic', e.body ->> 'payload',
                 e.body ->> 'headers', coalesce((e.body ->> 'published_at')::timestamptz, moment),
                 e.body ->> 'replayed_from', e.jobs, CASE WHEN p_outbox IS NULL THEN moment END,
-                p_outbox, e.body -> 'labels'
+                p_outbox, e.body -> 'labels', moment + make_interval(secs => (e.body ->> 'delay')::float8)
             FROM numbered e ORDER BY e.body ->> 'id' COLLATE "C", e.entry
             -- `enqueue_unique` says why no target is named.
             ON CONFLICT DO NOTHING RETURNING event.id, event.published_at
@@ -97,5 +102,13 @@ BEGIN
         END IF;
         RETURN NEXT;
     END LOOP;
+
+    INSERT INTO djbus_wakeup AS w (topics) VALUES (to_jsonb(topics)) RETURNING w.id INTO slot;
+    IF EXISTS (SELECT FROM djbus_eventwait w WHERE w.topic = ANY (topics)) THEN
+        entry := 0;
+        published := NULL;
+        made := NULL;
+        RETURN NEXT;
+    END IF;
 END
 $$;

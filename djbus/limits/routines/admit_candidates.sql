@@ -84,7 +84,9 @@ BEGIN
         ) END < 16384,
         CASE WHEN j.limits ? 'concurrency'
             THEN coalesce((indexes -> (j.limits ->> 'concurrency'))::integer, 0) END,
-        djbus_limit_size(j.limits, declared -> j.task, 'size')::integer, j.limits ? 'discard',
+        djbus_limit_size(j.limits, declared -> j.task, 'size')::integer,
+        -- A job that goes on from its steps waits for a slot, or half of its work would be dropped.
+        j.limits ? 'discard' AND NOT EXISTS (SELECT FROM djbus_step s WHERE s.job_id = j.id OFFSET 0),
         CASE WHEN j.limits ? 'rate'
             THEN coalesce((indexes -> (j.limits ->> 'rate'))::integer, 0) END,
         djbus_limit_size(j.limits, declared -> j.task, 'count')::integer,

@@ -5,8 +5,9 @@
 -- A holder that is unique until started stays locked, and so unclaimed, until the caller commits.
 -- When it runs, it therefore sees whatever the caller wrote.
 --
--- A running holder cannot be replaced. So the job is inserted as its *successor*, and its own row
--- is given. The successor takes the key, so later calls meet it, and it waits for the holder
+-- A holder that runs, or has steps, cannot be replaced. So the job is inserted as its *successor*,
+-- and its own row is given.
+-- The successor takes the key, so later calls meet it, and it waits for the holder
 -- as a dependant does, which is how release 0.1.0 runs it. But its `dependencies` is 0: see
 -- `detach_successors`. The holder keeps the key with a tab and its id added, which no other key can
 -- be.
@@ -63,6 +64,7 @@ BEGIN
             watcher = coalesce(j.watcher, p_job.watcher), unknown_since = NULL,
             on_failure = CASE WHEN j.on_failure ? 'fired' THEN j.on_failure ELSE p_job.on_failure END
         WHERE p_on_conflict = 'replace' AND j.unique_key = p_job.unique_key AND j.process IS NULL
+            AND NOT EXISTS (SELECT FROM djbus_step s WHERE s.job_id = j.id OFFSET 0)
         RETURNING {j.job_columns} INTO holder;
         EXIT WHEN FOUND;
 
@@ -74,7 +76,10 @@ BEGIN
             CONTINUE;
         ELSIF FOUND AND p_on_conflict = 'replace' THEN
             UPDATE djbus_job j SET unique_key = j.unique_key || E'\t' || j.id
-            WHERE j.id = holder.id AND j.unique_key = p_job.unique_key AND concat(j.process) <> '';
+            WHERE j.id = holder.id AND j.unique_key = p_job.unique_key AND (
+                concat(j.process) <> ''
+                OR EXISTS (SELECT FROM djbus_step s WHERE s.job_id = j.id OFFSET 0)
+            );
             -- The holder may have ended by now, or be waiting again.
             CONTINUE WHEN NOT FOUND;
             p_job.state := 'blocked';

@@ -32,6 +32,8 @@ class Recovered(NamedTuple):
             job, delay = outcome.id, outcome.delay
             if outcome.kind == "snoozed":
                 operator_signals.send(link, signals.job_snoozed, [job], delay=delay)
+            elif outcome.kind == "suspended":
+                operator_signals.send(link, signals.job_suspended, [job], step=outcome.step_name)
             elif outcome.failure:
                 if isinstance(error := stand_in(outcome.failure), JobTimeout):
                     operator_signals.send(link, signals.job_timed_out, [job], error=error)

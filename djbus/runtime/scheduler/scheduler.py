@@ -75,6 +75,7 @@ class Scheduler(ChildLoop):
         self._waking = _Duty(self._wake)
         self._freed: set[str] = set()
         self._swept_to = self._rechecked_to = ""
+        self._steps_swept_to = 0
         self._followups = _Duty(self._run_followups)
         self._duties = [
             # This is first, because the others take numbers from the sequences.
@@ -86,6 +87,7 @@ class Scheduler(ChildLoop):
             self._followups,
             _Duty(self._sweep),
             _Duty(self._recheck),
+            _Duty(self._sweep_steps),
             _Duty(self._reconcile),
             self._ticking,
             _Duty(partial(deployer.step, self.session)),
@@ -183,6 +185,10 @@ class Scheduler(ChildLoop):
     def _recheck(self) -> float:
         self._rechecked_to = followups.recheck(self.session, self._rechecked_to)
         return 1 if self._rechecked_to else 3
+
+    def _sweep_steps(self) -> float:
+        self._steps_swept_to = upkeep.sweep_steps(self.session, self._steps_swept_to)
+        return 2 if self._steps_swept_to else 5
 
     def _sweep(self) -> float:
         found = waking.wake(self.session, (), self._swept_to)

@@ -150,7 +150,7 @@ def _relay_progress(child: Child, job: str) -> Iterator[None]:
                     break
                 *lines, unread = (unread + data).split(b"\n")
                 if lines:
-                    progress.record(job, *json.loads(lines[-1]))
+                    progress.adopt(job, json.loads(lines[-1]))
     progress.forget(job)
 
 
@@ -199,5 +199,4 @@ class Solo(ChildLoop):
                     progress.publish(self._send_progress)
 
     def _send_progress(self, by_job: Mapping[str, object]) -> None:
-        for report in by_job.values():
-            self.channel.socket.sendall(f"{json.dumps(report)}\n".encode())
+        self.channel.socket.sendall(f"{json.dumps(by_job)}\n".encode())

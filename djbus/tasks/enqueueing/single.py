@@ -3,6 +3,7 @@
 import json
 import logging
 from collections.abc import Callable, Mapping, Sequence
+from contextvars import ContextVar
 from datetime import UTC, datetime
 from functools import lru_cache
 from typing import Any
@@ -20,13 +21,15 @@ from djbus.store import inserts, records
 from djbus.store.rows import NO_EXTRAS, Extras, JobRow, Template
 from djbus.tasks import batches, middleware, registry, results
 from djbus.tasks.definition import OwnTask, adopt, unchecked
-from djbus.tasks.enqueueing import dependencies, labels, limit_keys
+from djbus.tasks.enqueueing import dependencies, labels, limit_keys, receiving
 from djbus.tasks.hooks import Hook
 from djbus.tasks.reporting import job_secrets, job_signals, tracing
 from djbus.tasks.serialization import overrides, payloads
 
 # `djbus.testing.inline` registers this, to run each new job at once by its queue and position.
 inline_runner: Hook[Callable[[str, int], results.Result | None]] = Hook()
+# The job whose `call` is enqueueing its children.
+parent: ContextVar[int | None] = ContextVar("djbus_parent", default=None)
 # Later times, moved to another zone, would leave the range of Python's datetime.
 _TIMES = (datetime(1970, 1, 1, tzinfo=UTC), datetime(9999, 1, 1, tzinfo=UTC))
 
@@ -53,22 +56,26 @@ class RowBuilder:
             max_attempts=task.max_attempts or settings.max_attempts,
             keep=task.keep,
             overrides=overrides.pack(task.original, self._declared.original),
-            run_after=task.run_after and _instant(task.run_after),
+            run_after=task.run_after and instant(task.run_after),
             delay=task.delay,
         )
         expires = task.expires
         self._extras = NO_EXTRAS
         if isinstance(expires, datetime):
-            self._extras = Extras(expires_at=_instant(expires).isoformat())
+            self._extras = Extras(expires_at=instant(expires).isoformat())
         elif expires is not None:
             self._extras = Extras(expires_in=expires)
+        if receiving.may_receive(task.func):
+            self._extras = self._extras.adding(Extras(facts={"receives": True}))
         self._handler = None
         if handler := handler_of(task, handles):
             # The handler of another project's subscriber cannot be imported here, so it is
             # taken as its own declaration.
             own = handler if handler.is_subscriber else None
             self._handler = RowBuilder(handler, settings, own, [*handles, task.module_path])
-        self.is_plain = not (self._labelled or self._limited or expires is not None or handler)
+        self.is_plain = not (
+            self._labelled or self._limited or self._extras is not NO_EXTRAS or handler
+        )
 
     def build(
         self,
@@ -158,6 +165,8 @@ def enqueue(task: OwnTask, args: Sequence[Any], kwargs: Mapping[str, Any]) -> re
 def _store(task: OwnTask, row: JobRow) -> results.Result:
     if run_inline := inline_runner.current:
         row = row._replace(template=row.template._replace(run_after=None, delay=None))
+    if (parent_id := parent.get()) is not None:
+        row = row.with_facts({"parent": parent_id})
     caller = Caller()
     batch = batches.open_batch(caller)
     if task.after or (batch is not None and row.extras.on_conflict == "replace"):
@@ -228,7 +237,7 @@ def declaration_of(task: OwnTask) -> OwnTask:
     )
 
 
-def _instant(moment: datetime) -> datetime:
+def instant(moment: datetime) -> datetime:
     if timezone.is_naive(moment):
         moment = moment.replace(tzinfo=timezone.get_default_timezone())
     return min(max(moment, _TIMES[0]), _TIMES[1]).astimezone(UTC)

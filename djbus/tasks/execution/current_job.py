@@ -5,23 +5,20 @@ from collections.abc import AsyncIterator, Container, Mapping, Sequence
 from contextvars import ContextVar
 from datetime import datetime
 from types import MappingProxyType
-from typing import Any, NamedTuple, Protocol, Self, TypeVar, overload
+from typing import Any, NamedTuple, Protocol, Self, overload
 
 from asgiref.sync import sync_to_async
 
 from djbus.db.caller import Caller
-from djbus.exceptions import BusError, JobNotFound, NoCurrentJob
+from djbus.exceptions import BusError, JobNotFound
 from djbus.store import dependencies
 from djbus.store.claims import Claim
 from djbus.tasks.batches import Batch
-from djbus.tasks.execution import blame
+from djbus.tasks.execution import blame, suspension
 from djbus.tasks.execution.progress import progress
 from djbus.tasks.hooks import Hook
 from djbus.tasks.serialization import codec
 from djbus.tasks.serialization.facts import Facts
-
-T = TypeVar("T")
-_REQUIRED: Any = object()
 
 
 class UnstoredJob(NamedTuple):
@@ -80,8 +77,8 @@ class Cause(str):
         return cause
 
 
-class CurrentJob:
-    """What `djbus.current_job()` gives."""
+class RunningJobInfo:
+    """All of `djbus.CurrentJob` but its steps, which `steps/job.py` adds."""
 
     __slots__ = ("_job",)
 
@@ -102,7 +99,8 @@ class CurrentJob:
     @property
     def attempt(self) -> int:
         """Counted from 1. A crash or a snooze does not raise it; a redrive starts it again."""
-        return self._job.attempt
+        job = self._job
+        return (suspension.as_now(job) if isinstance(job, Claim) else job).attempt
 
     @property
     def max_attempts(self) -> int:
@@ -223,24 +221,10 @@ class Results(Sequence[Any]):
     def _load(self, start: int) -> None:
         with blame.own_queries():
             self._start, self._page = start, dependencies.results(Caller(), int(self._job), start)
+        # The children of a `call` rank after the job's own dependencies.
+        del self._page[self._count - start :]
         if not self._page:
             raise JobNotFound(f"Job {self._job} is no longer kept, nor what it came after.")
 
 
-@overload
-def current_job() -> CurrentJob: ...
-@overload
-def current_job(default: T) -> CurrentJob | T: ...
-def current_job(default: Any = _REQUIRED) -> Any:
-    """Give the running job: `if djbus.current_job().last_attempt: ...`.
-
-    Outside a job it gives `default`, or raises NoCurrentJob if there is none.
-    """
-    if (job := running.get()) is not None:
-        return CurrentJob(job)
-    if default is _REQUIRED:
-        raise NoCurrentJob(
-            "current_job() was called outside a job. In a test, enqueue the task and call "
-            "djbus.testing.drain(); in code that also runs outside jobs, use current_job(None)."
-        )
-    return default
+job_class: Hook[type[RunningJobInfo]] = Hook("djbus.steps.job")

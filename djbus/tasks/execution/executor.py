@@ -15,12 +15,13 @@ from djbus.store.claims import Claim
 from djbus.store.outcomes import Setback, Success
 from djbus.tasks import middleware, registry, results
 from djbus.tasks.definition import OwnTask, adopt
-from djbus.tasks.execution import atomic, blame, reports, retry_policy
-from djbus.tasks.execution.current_job import CurrentJob, running, stop_flags
+from djbus.tasks.execution import atomic, blame, reports, retry_policy, suspension
+from djbus.tasks.execution.current_job import job_class, running, stop_flags
 from djbus.tasks.execution.progress import progress
 from djbus.tasks.execution.reports import Report
 from djbus.tasks.execution.retry_policy import Span
 from djbus.tasks.execution.slot import Slot, Unlimited, call, entered
+from djbus.tasks.execution.suspension import stretches
 from djbus.tasks.hooks import Hook
 from djbus.tasks.reporting import job_log, job_signals, tracing
 from djbus.tasks.serialization import codec, overrides, payloads
@@ -99,7 +100,7 @@ class Executor:
         except BaseException as error:  # noqa: BLE001
             report = _fail(run, error)
         running.reset(token)
-        if span or self._verbose or report.error is not None or progress.by_job:
+        if span or self._verbose or report.error is not None or progress.by_job or stretches:
             self._close(report, span)
         slot.release()
         return report
@@ -160,11 +161,12 @@ class Executor:
     def _middleware(self, run: _Run) -> AbstractContextManager[None]:
         if not self._wrappers:
             return nullcontext()
-        job = CurrentJob(run.claim)
+        job = job_class.require()(run.claim)
         return entered(run.slot, run.claim, (wrapper(job) for wrapper in self._wrappers))
 
     def _close(self, report: Report, span: tracing.Processing | None) -> None:
         progress.forget(str(report.claim.id))
+        stretches.pop(report.claim[:2], None)
         if self._verbose or report.error is not None:
             reports.log(report, span.trace_id if span else None)
         if span:
@@ -213,6 +215,12 @@ def _resolve_task(path: str, changes: str | None) -> _ResolvedTask:
     return _ResolvedTask(task, inspect.iscoroutinefunction(task.func), signature_error, timeout)
 
 
+def task_of(claim: Claim) -> OwnTask:
+    """A running job's task, with the options of that job."""
+    options, _ = facts.separate(claim.overrides, claim.facts)
+    return adopt(overrides.apply(registry.resolve(claim.task), options))
+
+
 def _since(claim: Claim) -> int:
     """The microseconds since the job was claimed."""
     return int((monotonic() - claim.receipt.received) * 1e6)
@@ -248,6 +256,8 @@ def _call_task(run: _Run, resolved: _ResolvedTask, args: Any, kwargs: Any) -> Re
 
 def _succeed(run: _Run, resolved: _ResolvedTask, value: object) -> Report:
     claim, started = run.claim, run.started
+    if stretches:
+        suspension.raise_if_swallowed(claim)
     try:
         text = None if value is None else payloads.pack_result(resolved.task, value)
     except Exception as error:  # noqa: BLE001
@@ -263,11 +273,14 @@ def _succeed(run: _Run, resolved: _ResolvedTask, value: object) -> Report:
 def _fail(run: _Run, error: BaseException) -> Report:
     if isinstance(error, _Final):
         return error.report
-    claim, task = run.claim, run.resolved.task if run.resolved else None
+    claim, task = suspension.as_now(run.claim), run.resolved.task if run.resolved else None
     span = Span(run.started, _since(claim))
     may_rerun = not run.was_called or (task is not None and task.on_interrupt != "dead")
     if task is None and isinstance(error, UnknownTask):
         setback = retry_policy.after_unknown_task(claim, error)
+    elif suspended := suspension.among(error):
+        setback = Setback(claim.id, claim.number, "suspended", suspended.delay, *span)
+        setback = setback._replace(step=suspended.step, step_name=suspended.name)
     elif isinstance(error, Snooze):
         setback = Setback(claim.id, claim.number, "snoozed", error.delay, *span)
     elif isinstance(error, StoppedOnRequest):
@@ -279,7 +292,7 @@ def _fail(run: _Run, error: BaseException) -> Report:
         setback = retry_policy.after_cut_off(claim, span, error, may_rerun=may_rerun)
         return Report(claim, setback, error, has_receivers=True)
     else:
-        setback = retry_policy.after_error(claim, span, error, task)
+        setback = suspension.naming_row(claim, retry_policy.after_error(claim, span, error, task))
     return Report(claim, setback, error, reports.has_receivers(setback, error))
 
 

@@ -17,7 +17,8 @@ def _amount(value: object) -> float:
 
 class Progress:
     def __init__(self) -> None:
-        self.by_job: dict[str, tuple[float, float | None, str]] = {}
+        # A job's id gives its amounts and its note. With " step" added, it gives its running step.
+        self.by_job: dict[str, object] = {}
         self._scrubbers: dict[str, Callable[[str], str]] = {}
         self.changed = False
         self.on_change: Callable[[], None] | None = None
@@ -33,9 +34,22 @@ class Progress:
             self._scrubbers[job] = job_secrets.scrubber(claim.task, claim.payload)
         return self._scrubbers[job](str(note))
 
+    def enter_step(self, job: str, name: str | None) -> None:
+        if name is None:
+            self.by_job.pop(f"{job} step", None)
+        else:
+            self.by_job[f"{job} step"] = name
+        self._change()
+
+    def adopt(self, job: str, reported: Mapping[str, object]) -> None:
+        """Take over all that the process of an isolated job has recorded."""
+        self.by_job.pop(f"{job} step", None)
+        self.by_job.update(reported)
+        self._change()
+
     def forget(self, job: str) -> None:
         self._scrubbers.pop(job, None)
-        if self.by_job.pop(job, None):
+        if any([self.by_job.pop(job, None), self.by_job.pop(f"{job} step", None)]):
             self._change()
 
     def publish(self, store: Callable[[Mapping[str, object]], None]) -> None:

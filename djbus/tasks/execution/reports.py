@@ -21,11 +21,13 @@ _DEATHS = {
     "crashed": "it crashed its process",
     "interrupted": "it may not run again after an interruption",
     "unknown_task": "no worker has its task",
+    "step_error": "one of its steps cannot work as it is written",
     "unstorable_result": "its result cannot be stored",
 }
 _SIGNAL_OF_KIND = {
     "failed": signals.job_retrying,
     "snoozed": signals.job_snoozed,
+    "suspended": signals.job_suspended,
     "unknown_task": signals.job_postponed,
 }
 
@@ -55,6 +57,8 @@ def log(report: Report, trace_id: str | None = None) -> None:
         write(logging.DEBUG, "succeeded.")
     elif outcome.kind == "snoozed":
         write(logging.DEBUG, "snoozes for %g s.", outcome.delay)
+    elif outcome.kind == "suspended":
+        write(logging.DEBUG, "is suspended.")
     elif outcome.kind == "cancelled":
         write(logging.INFO, "stopped, as it was cancelled.")
     elif outcome.kind == "unknown_task":
@@ -118,6 +122,8 @@ def _announce(report: Report) -> None:
         job_signals.send(compat.task_signals.task_finished, result)
     elif outcome.kind == "dead" and report.error is not None:
         job_signals.send_died(result, errors.loggable(report.error), outcome.death or "")
+    elif outcome.kind == "suspended":
+        job_signals.send(signals.job_suspended, result, step=outcome.step_name)
     elif signal := _SIGNAL_OF_KIND.get(outcome.kind):
         facts = {} if outcome.kind == "snoozed" else {"error": report.error}
         job_signals.send(signal, result, **facts, delay=outcome.delay)

@@ -8,7 +8,15 @@ from pathlib import PurePath
 from typing import NamedTuple
 
 from djbus import conf
-from djbus.exceptions import Abort, JobTimeout, Retry, UnknownTask, WorkerLost
+from djbus.exceptions import (
+    Abort,
+    JobTimeout,
+    Retry,
+    StepError,
+    UnknownTask,
+    UnstorableStep,
+    WorkerLost,
+)
 from djbus.store.claims import Claim
 from djbus.store.outcomes import Failure, Setback
 from djbus.store.processes import RunningJob
@@ -44,6 +52,9 @@ def after_error(
 ) -> Setback:
     own = adopt(task) if task else None
     retry_on = own.retry_on if own else None
+    if isinstance(error, StepError):
+        is_result = isinstance(error, UnstorableStep)
+        return death(claim, span, error, "unstorable_result" if is_result else "step_error")
     if isinstance(error, Abort):
         return death(claim, span, error, "aborted")
     if not isinstance(error, Retry) and retry_on is not None and not isinstance(error, retry_on):
@@ -53,14 +64,14 @@ def after_error(
     chosen = error.delay if isinstance(error, Retry) else None
     backoff = (own and own.backoff) or conf.current().backoff
     delay = backoff.delay(claim.attempt) if chosen is None else chosen
-    return Setback(claim.id, claim.number, "failed", delay, *span, _failure(claim, error))
+    return Setback(claim.id, claim.number, "failed", delay, *span, failure_of(claim, error))
 
 
 def death(claim: Claim | RunningJob, span: Span, error: BaseException, cause: str) -> Setback:
-    return Setback(claim.id, claim.number, "dead", 0, *span, _failure(claim, error), cause)
+    return Setback(claim.id, claim.number, "dead", 0, *span, failure_of(claim, error), cause)
 
 
-def _failure(claim: Claim | RunningJob, error: BaseException) -> Failure:
+def failure_of(claim: Claim | RunningJob, error: BaseException) -> Failure:
     """Secrets are taken out before an error is stored, as the job's arguments may later change."""
     if isinstance(claim, Claim):
         return describe(error, job_secrets.scrubber(claim.task, claim.payload))

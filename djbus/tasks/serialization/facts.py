@@ -22,12 +22,14 @@ class Facts(NamedTuple):
     about: Mapping[str, Any] = {}
     # The W3C `traceparent` of a traced job, with any `tracestate` after a space.
     trace: str | None = None
+    # The job whose `call` made this one.
+    parent: int | None = None
 
     @classmethod
     def of(cls, job: StoredJob) -> Self:
         _, found = facts.separate(job.overrides, job.facts)
         origin = codec.decode(json.dumps(found["origin"])) if "origin" in found else {}
-        return cls(origin, found.get("about", {}), found.get("trace"))
+        return cls(origin, found.get("about", {}), found.get("trace"), found.get("parent"))
 
     @property
     def trace_id(self) -> str | None:

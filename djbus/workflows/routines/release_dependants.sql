@@ -48,7 +48,7 @@ BEGIN
         SELECT j.ctid FROM unnest(ended || NULL::bigint) n (id), LATERAL (
             SELECT w.ctid FROM djbus_job w WHERE w.waits_on = concat('after:', n.id)
                 -- A successor that was locked is yet to be detached, and must not be cancelled.
-                AND (n.id IS NULL OR w.dependencies > 0)
+                AND (n.id IS NULL OR w.dependencies IS DISTINCT FROM 0)
             ORDER BY w.position LIMIT 500 FOR UPDATE SKIP LOCKED
         ) j LIMIT 500
     );

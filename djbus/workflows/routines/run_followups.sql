@@ -1,5 +1,5 @@
 -- One bounded round of the follow-ups of ended jobs: release or cancel their dependants, enqueue
--- their `on_failure`, and bring their batches up to date.
+-- their `on_failure`, and bring their batches up to date. It also takes wake-ups.
 --
 -- One caller runs at a time, and it skips any job that is locked. So it waits for no row, and may
 -- run in the transaction that ended the jobs. It waits for at most one unique key, and only
@@ -20,6 +20,9 @@ DECLARE
     dependants bigint[];
     to_cancel bigint[] := '{}';
 BEGIN
+    IF EXISTS (SELECT FROM djbus_wakeup w WHERE w.id > 0) THEN
+        RETURN QUERY SELECT * FROM djbus_take_wakeups(NULL);
+    END IF;
     IF NOT pg_try_advisory_xact_lock(hashtext('djbus followups'), 0) THEN
         RETURN NEXT ('again', NULL, NULL, NULL, 0.004)::djbus_followup_result;
         RETURN;

@@ -21,6 +21,7 @@ BEGIN
     is_busy := EXISTS (
         SELECT FROM djbus_job j WHERE j.state = 'running' AND j.process = ANY (p_processes)
     ) OR EXISTS (SELECT FROM djbus_followup f WHERE f.id > 0)
+        OR EXISTS (SELECT FROM djbus_wakeup w WHERE w.id > 0)
         OR EXISTS (SELECT FROM djbus_batchchange c WHERE c.id > 0)
         OR EXISTS (SELECT FROM djbus_job j WHERE j.waits_on = 'after:');
 END

@@ -24,6 +24,7 @@ DECLARE
     has_members boolean;
     has_handlers boolean;
     may_be_needed boolean;
+    has_unkept boolean;
     -- The ended jobs that have dependants.
     needed bigint[];
 BEGIN
@@ -33,8 +34,11 @@ BEGIN
         array_agg(l.id) FILTER (WHERE l.keep = interval '0' AND (
             l.claim > 1 OR l.redrives > 0 OR l.process IS NULL OR l.dependencies IS NOT NULL
         )),
-        count(l.batch) > 0, count(l.on_failure) > 0 AND p_outcome <> 'succeeded'
-    INTO ids, addresses, limited, has_watchers, leaves_no_record, has_members, has_handlers FROM (
+        count(l.batch) > 0, count(l.on_failure) > 0 AND p_outcome <> 'succeeded',
+        bool_or(l.keep = interval '0')
+    INTO ids, addresses, limited, has_watchers, leaves_no_record, has_members, has_handlers,
+        has_unkept
+    FROM (
         SELECT j.id, j.ctid, j.limits, j.watcher, j.keep, j.claim, j.dependencies, j.batch,
             j.on_failure, j.redrives, j.process
         FROM djbus_job j
@@ -90,6 +94,17 @@ BEGIN
             process, on_failure || '{"fired": true}', detail ->> 0, detail ->> 1, detail ->> 2,
             watcher, CASE WHEN NOT limits ? 'skip' THEN order_key END
         FROM ending WHERE p_outcome = 'dead';
+    END IF;
+    IF p_outcome NOT IN ('succeeded', 'dead') THEN
+        has_followups := djbus_abandon_steps(ids) OR has_followups;
+    ELSIF p_outcome = 'succeeded' AND has_unkept THEN
+        IF EXISTS (
+            SELECT FROM djbus_step s WHERE s.job_id BETWEEN p_ids[1] AND p_ids[cardinality(p_ids)]
+        ) THEN
+            PERFORM djbus_delete_steps(ARRAY(
+                SELECT j.id FROM djbus_job j WHERE j.ctid = ANY (addresses) AND j.keep = interval '0'
+            ));
+        END IF;
     END IF;
     IF p_outcome = 'succeeded' AND leaves_no_record IS NOT NULL THEN
         leaves_no_record := ARRAY(SELECT unnest(leaves_no_record) EXCEPT SELECT unnest(needed));

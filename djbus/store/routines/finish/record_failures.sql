@@ -37,7 +37,7 @@ BEGIN
     LOOP
         SELECT * INTO failure FROM jsonb_to_record(p_failures -> (job.entry - 1)) AS r (
             kind text, delay float8, started bigint, finished bigint, death text,
-            error_class text, message text, traceback text, revision text
+            error_class text, message text, traceback text, revision text, step integer
         );
         job_id := job.id;
         name := job.queue;
@@ -83,6 +83,9 @@ BEGIN
                 'cancelled', ARRAY[job.id], ARRAY[job.claim], ARRAY[failure.started],
                 ARRAY[failure.finished], NULL, nullif(job.cancelled_by, '')
             ) f;
+        ELSIF failure.kind = 'suspended' THEN
+            SELECT s.* INTO place, due_in, has_followups
+            FROM djbus_suspend_job(job.id, failure.step, failure.delay, began) s;
         ELSIF failure.kind = 'dead' THEN
             has_followups := job.has_followups;
             dead_ids := dead_ids || job.id;

@@ -5,5 +5,5 @@ CREATE FUNCTION djbus_numbered_tables() RETURNS SETOF text LANGUAGE sql IMMUTABL
         ('djbus_ending'), ('djbus_failedevent'), ('djbus_followup'), ('djbus_job'),
         ('djbus_outboxevent'), ('djbus_publishedevent'), ('djbus_recurringtaskrun'),
         ('djbus_release'), ('djbus_rollup'), ('djbus_series'), ('djbus_streammessage'),
-        ('djbus_tally'), ('djbus_total')
+        ('djbus_tally'), ('djbus_total'), ('djbus_wakeup')
 $$;

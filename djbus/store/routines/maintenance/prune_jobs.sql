@@ -47,6 +47,13 @@ BEGIN
         SELECT array_agg(p.id) INTO spared FROM postponed p;
     END IF;
 
+    IF EXISTS (
+        SELECT FROM djbus_step s
+        WHERE s.job_id BETWEEN (SELECT min(n.id) FROM unnest(ids) n (id))
+            AND (SELECT max(n.id) FROM unnest(ids) n (id))
+    ) THEN
+        PERFORM djbus_delete_steps(ARRAY(SELECT unnest(ids) EXCEPT SELECT unnest(spared)));
+    END IF;
     WITH gone AS (
         DELETE FROM djbus_finishedjob f WHERE f.id = ANY (
             CASE WHEN spared IS NULL THEN ids

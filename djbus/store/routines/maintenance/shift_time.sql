@@ -25,7 +25,10 @@ BEGIN
         )) FROM jsonb_array_elements(l.starts) e
     );
     UPDATE djbus_publishedevent
-    SET published_at = published_at - passed, kept_from = kept_from - passed;
+    SET published_at = published_at - passed, kept_from = kept_from - passed,
+        due_at = due_at - passed;
+    UPDATE djbus_step SET
+        started_at = started_at - passed, finished_at = finished_at - passed, until = until - passed;
     UPDATE djbus_batch SET
         created_at = created_at - passed, finished_at = finished_at - passed,
         cancelled_at = cancelled_at - passed, marks = '[]';

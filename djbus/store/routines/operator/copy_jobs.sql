@@ -39,7 +39,7 @@ BEGIN
             -- `store/facts.py` says why that is in `overrides` too.
             CASE WHEN c.overrides::jsonb ? 'origin' THEN (c.overrides::jsonb - 'origin')::text
                 ELSE c.overrides END,
-            nullif(c.facts - 'origin', '{}'), c.labels, c.keep,
+            nullif(c.facts - 'origin' - 'parent', '{}'), c.labels, c.keep,
             c.limits, c.limits ->> 'unique', c.limits ->> 'order', c.on_failure - 'fired',
             c.dependencies, CASE WHEN c.dependencies > 0 THEN 'after:' END
         FROM originals c
@@ -51,7 +51,8 @@ BEGIN
     ), copied_dependencies AS (
         INSERT INTO djbus_dependency (job_id, rank, needs)
         SELECT o.new_id, d.rank, d.needs FROM originals o, LATERAL (
-            SELECT e.rank, e.needs FROM djbus_dependency e WHERE e.job_id = o.id OFFSET 0
+            SELECT e.rank, e.needs FROM djbus_dependency e 
+            WHERE e.job_id = o.id AND e.rank < o.dependencies OFFSET 0
         ) d WHERE o.dependencies > 0 AND o.new_id IN (SELECT c.id FROM copies c)
     )
     SELECT * FROM copies;

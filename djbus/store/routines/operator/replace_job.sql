@@ -6,6 +6,7 @@ RETURNS TABLE (job_id bigint, name text, place bigint, holder bigint, freed text
 LANGUAGE plpgsql {pinned} AS $$
 DECLARE
     new_limits jsonb := (p_row ->> 'extras')::jsonb -> 'limits';
+    former_task text;
 BEGIN
     SELECT djbus_wait_keys(d.limits) INTO freed FROM djbus_deadjob d WHERE d.id = p_id FOR UPDATE;
     IF FOUND THEN
@@ -21,8 +22,11 @@ BEGIN
     END IF;
 
     job_id := p_id;
+    former_task := (SELECT j.task FROM djbus_job j WHERE j.id = p_id);
     name := p_row ->> 'queue';
     BEGIN
+        -- A job that is ready before its time would take its sleep or its wait to be over.
+        UPDATE djbus_step s SET state = 'open' WHERE s.job_id = p_id AND s.state = 'parked';
         UPDATE djbus_job j SET
             state = 'ready', run_at = clock_timestamp(), attempts = 0, crashes = 0, cause = NULL,
             position = djbus_queue_position(
@@ -37,6 +41,10 @@ BEGIN
             on_failure = CASE WHEN j.on_failure ? 'fired' THEN j.on_failure
                 ELSE (p_row ->> 'extras')::jsonb -> 'on_failure' END
         WHERE j.id = p_id RETURNING j.position INTO place;
+        -- Another task must not be given the results of this one's steps.
+        IF former_task <> p_row ->> 'task' THEN
+            PERFORM djbus_abandon_steps(ARRAY[p_id]), djbus_delete_steps(ARRAY[p_id]);
+        END IF;
     EXCEPTION WHEN unique_violation THEN
         holder := coalesce(
             (SELECT j.id FROM djbus_job j WHERE j.unique_key = new_limits ->> 'unique'), 0

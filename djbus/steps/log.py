@@ -1,0 +1,321 @@
+"""The steps of a running job: which of them are stored, and the writing of new ones."""
+
+import asyncio
+import threading
+import time
+from collections import Counter
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from functools import cached_property
+from typing import Any, NamedTuple, NoReturn, TypeVar
+
+from django.db import InterfaceError, OperationalError, connections
+from django.db.backends.base.base import BaseDatabaseWrapper
+from psycopg.pq import TransactionStatus
+
+from djbus import conf, signals
+from djbus.conf import values
+from djbus.db.caller import Caller
+from djbus.exceptions import InvalidOption, Snooze, StepError, UnstorableStep
+from djbus.steps import stored_errors
+from djbus.store import steps
+from djbus.store.claims import Claim
+from djbus.store.steps import Identity, Record, Status, Stored, Wait
+from djbus.tasks import results
+from djbus.tasks.definition import OwnTask
+from djbus.tasks.execution import blame, executor, retry_policy
+from djbus.tasks.execution.current_job import stop_flags
+from djbus.tasks.execution.progress import progress
+from djbus.tasks.execution.suspension import Stretch, Suspended, stretches
+from djbus.tasks.options import read_option
+from djbus.tasks.reporting import job_signals
+from djbus.tasks.serialization import codec
+
+T = TypeVar("T")
+
+MOST_STEPS = 20_000
+# The name of the step whose function is running.
+inside: ContextVar[tuple[int, str] | None] = ContextVar("djbus_step", default=None)
+# By alias, how many atomic blocks were open as a test helper began the job.
+_outer_blocks: ContextVar[dict[str, int] | None] = ContextVar("djbus_outer_blocks", default=None)
+_FIRST_RETRY = 0.05
+
+
+class Entry(NamedTuple):
+    """A step that the task has reached."""
+
+    number: int
+    identity: Identity
+    stored: Stored | None
+
+    @property
+    def is_settled(self) -> bool:
+        return self.stored is not None and self.stored.state in ("done", "caught")
+
+
+class StepLog(Stretch):
+    """A task's threads and coroutines may take steps side by side, under different names."""
+
+    def __init__(self, claim: Claim) -> None:
+        super().__init__(claim)
+        self.began = time.monotonic()
+        self.has_progressed = False
+        # The last event that was received on each set of topics.
+        self.last_events: dict[tuple[str, ...], int | None] = {}
+        # A future for each step of an async task that has yet to end.
+        self.under_way: set[asyncio.Future[None]] = set()
+        self._lock = threading.Lock()
+        self._stored: dict[Identity, tuple[int, Stored]] | None = {} if claim.number == 1 else None
+        self._reached: Counter[tuple[str, str]] = Counter()
+        self._count = self._last_number = 0
+        # The steps that have failed in this stretch, until the task goes on from them.
+        self._failed: list[int] = []
+
+    @staticmethod
+    def of(claim: Claim) -> "StepLog":
+        log = stretches.get(claim[:2]) or stretches.setdefault(claim[:2], StepLog(claim))
+        assert isinstance(log, StepLog)
+        return log
+
+    @cached_property
+    def task(self) -> OwnTask:
+        return executor.task_of(self.claim)
+
+    @property
+    def is_loaded(self) -> bool:
+        return self._stored is not None
+
+    def load(self) -> None:
+        with self._lock:
+            if self._stored is None:
+                stored = _patiently(lambda caller: steps.load(caller, self.claim.id))
+                self._count = len(stored)
+                self._last_number = max((number for number, _ in stored.values()), default=0)
+                self._stored = stored
+
+    def identify(self, kind: str, name: object) -> Identity:
+        """Count a step that the task has reached, or refuse it. This makes no query."""
+        name = read_option("The name of a step", values.name, name)
+        if self.suspension:
+            raise self.suspension
+        if (outer := inside.get()) and outer[0] == self.claim.id:
+            raise StepError(
+                f"The step {name!r} is inside the step {outer[1]!r}, whose function a replay does "
+                "not run. Take both steps in the task itself."
+            )
+        if self.task.atomic:
+            raise StepError(
+                f"The step {name!r} is in {self.task.module_path}, which has atomic=True, so a "
+                "failure would roll its record back. Remove that option, and use atomic_step()."
+            )
+        with self._lock:
+            self._reached[kind, name] += 1
+            return Identity(kind, name, self._reached[kind, name] - 1)
+
+    def find(self, identity: Identity) -> Entry:
+        """Find the step, or number it if it is new. Call `load` first."""
+        assert self._stored is not None
+        with self._lock:
+            if found := self._stored.pop(identity, None):
+                return Entry(found[0], identity, found[1])
+            if self._count >= MOST_STEPS:
+                raise StepError(
+                    f"The step {identity.name!r} is past the limit of {MOST_STEPS:,} steps for a "
+                    "job. Walk many rows with each(), or enqueue a new job to go on."
+                )
+            self._count += 1
+            self._last_number += 1
+            return Entry(self._last_number, identity, None)
+
+    def replay(self, entry: Entry) -> Any:
+        """Give the result of a settled step, or raise its error."""
+        stored = entry.stored
+        assert stored is not None
+        if stored.state == "caught":
+            raise stored_errors.rebuild(stored.detail, entry.identity.name)
+        text = stored.result
+        if stored.is_left_out:
+            text = steps.long_result(Caller(), self.claim.id, entry.number) or self.suspend()
+        return None if text is None else codec.decode(text)
+
+    def begin(self, entry: Entry) -> None:
+        """Call this before anything is done for a step that is not settled."""
+        _refuse_transaction(entry.identity.name)
+        self.row = None
+        if self.has_progressed and (flags := stop_flags.current) and flags.stopping:
+            self.suspend()
+        if self._failed:
+            failed, self._failed = self._failed, []
+            if not _patiently(lambda caller: steps.catch(caller, self.claim, failed)):
+                self.suspend()
+
+    @property
+    def has_failures(self) -> bool:
+        return bool(self._failed)
+
+    @contextmanager
+    def running(self, entry: Entry) -> Iterator[None]:
+        token = inside.set((self.claim.id, entry.identity.name))
+        progress.enter_step(str(self.claim.id), entry.identity.name)
+        try:
+            yield
+        finally:
+            inside.reset(token)
+            progress.enter_step(str(self.claim.id), None)
+
+    def record(self, entry: Entry, began: float, record: Record) -> Status:
+        """Store a step in a transaction of its own."""
+        status = _patiently(lambda caller: self._write(caller, entry, began, record, 0))
+        self.committed(entry, record)
+        return status
+
+    def record_inside(self, caller: Caller, entry: Entry, began: float, record: Record) -> Status:
+        """Store a step in the open transaction. Call `committed` after that."""
+        caller.connection.validate_no_broken_transaction()
+        limit = conf.current().lease if _outer_blocks.get() is None else 0
+        with blame.own_queries():
+            return self._write(caller, entry, began, record, limit)
+
+    def record_failure(
+        self, entry: Entry, began: float, error: Exception, detail: dict[str, Any] | None = None
+    ) -> Status:
+        """It gives "done" if the step had committed after all, and only the reply was lost."""
+        if isinstance(error, Snooze) or _is_broken(Caller().connection):
+            return None
+        failure = retry_policy.failure_of(self.claim, error)
+        detail = {**(detail or {}), "error": stored_errors.pack(error)}
+        status = self.record(
+            entry, began, Record("failed", None, failure, detail, is_progress=False)
+        )
+        # The database's own trouble is no outcome of the step, even if the task goes on from it.
+        if not blame.is_own_trouble(error):
+            self._failed.append(entry.number)
+        return status
+
+    def committed(self, entry: Entry, record: Record) -> None:
+        if record.is_progress:
+            self.has_progressed = True
+            if self.claim.attempts or self.claim.crashes:
+                self.claim = self.claim._replace(attempts=0, crashes=0)
+        if record.state == "done" and signals.step_finished.receivers:
+            result = results.of_record(results.record_of(self.claim, 0))
+            kind, name, _ = entry.identity
+            job_signals.send(signals.step_finished, result, step=name, kind=kind)
+
+    def advance(self, entry: Entry, wait: Wait) -> steps.Advance:
+        """Begin or go on with a wait, in the open transaction if there is one."""
+
+        def write(caller: Caller) -> steps.Advance:
+            return steps.advance(caller, self.claim, entry.number, entry.identity, wait)
+
+        found = _patiently(write)
+        return found if found.outcome else self.suspend()
+
+    def finish_wait(self, entry: Entry, found: steps.Advance) -> Any:
+        """Give the result of a wait that is over, or else suspend the job."""
+        if found.outcome == "waiting":
+            self.suspend(entry)
+        self.committed(entry, Record("done"))
+        return None if found.result is None else codec.decode(found.result)
+
+    def suspend(self, at: Entry | None = None, delay: float = 0) -> NoReturn:
+        """A claim that is fenced ends this way too, since its outcome will not be stored."""
+        with self._lock:
+            self.suspension = self.suspension or Suspended(
+                at and at.number, at and at.identity.name, delay
+            )
+        raise self.suspension
+
+    def _write(
+        self, caller: Caller, entry: Entry, began: float, record: Record, idle_limit: float
+    ) -> Status:
+        took = time.monotonic() - began
+        status = steps.record(
+            caller, self.claim, entry.number, entry.identity, took, record, idle_limit
+        )
+        return status or self.suspend()
+
+
+def pack(name: str, value: object) -> tuple[str | None, Any]:
+    """A step's result as text, and as every replay will give it."""
+    if value is None:
+        return None, None
+    try:
+        text = codec.encode(value, True, conf.current().max_payload)
+    except codec.Refusal as refusal:
+        raise UnstorableStep(f"The step {name!r} ran, but its result{refusal.explain()}.") from None
+    return text, codec.decode(text)
+
+
+def require_function(name: object, function: object) -> None:
+    if not callable(function):
+        raise InvalidOption(
+            f"The step {values.brief(name)} takes a function and then its arguments, not "
+            f"{type(function).__name__}. Pass `charge, order_id`, not `charge(order_id)`."
+        )
+
+
+def _refuse_transaction(name: str) -> None:
+    outer = _outer_blocks.get() or {}
+    for connection in connections.all(initialized_only=True):
+        is_manual = (
+            connection.connection and not connection.in_atomic_block and not connection.autocommit
+        )
+        if is_manual or len(connection.atomic_blocks) > outer.get(connection.alias, 0):
+            raise StepError(
+                f"The step {name!r} is inside a transaction on {connection.alias!r}, which could "
+                "roll back what the step records as done. Take it outside, or use atomic_step()."
+            )
+
+
+@contextmanager
+def inside_test() -> Iterator[None]:
+    """Let a job take steps inside the transactions that are open now."""
+    opened = connections.all(initialized_only=True)
+    token = _outer_blocks.set({one.alias: len(one.atomic_blocks) for one in opened})
+    try:
+        yield
+    finally:
+        _outer_blocks.reset(token)
+
+
+@contextmanager
+def recoverable() -> Iterator[None]:
+    """In a test's transaction, let a failed query undo only its own step, and no earlier one."""
+    connection = Caller().connection if _outer_blocks.get() else None
+    if connection is None or not connection.in_atomic_block:
+        yield
+        return
+    savepoint = connection.savepoint()
+    assert savepoint is not None
+    try:
+        yield
+    finally:
+        if _is_broken(connection):
+            connection.set_rollback(False)
+            connection.savepoint_rollback(savepoint)
+        connection.savepoint_commit(savepoint)
+
+
+def _is_broken(connection: BaseDatabaseWrapper) -> bool:
+    return connection.in_atomic_block and (
+        connection.needs_rollback
+        or connection.connection.pgconn.transaction_status == TransactionStatus.INERROR
+    )
+
+
+def _patiently(write: Callable[[Caller], T]) -> T:
+    """Outlast a lost connection for a lease, since the step's work would otherwise run again."""
+    caller, deadline, pause = Caller(), None, _FIRST_RETRY
+    while True:
+        try:
+            with blame.own_queries():
+                return write(caller)
+        except (OperationalError, InterfaceError):
+            deadline = deadline or time.monotonic() + conf.current().lease
+            if caller.connection.in_atomic_block or time.monotonic() > deadline:
+                raise
+        caller.connection.close()
+        time.sleep(pause)
+        pause = min(pause * 2, 1)
