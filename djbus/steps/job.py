@@ -2,6 +2,7 @@
 
 import asyncio
 import inspect
+import time
 from collections.abc import Awaitable, Callable, Iterable, Sequence
 from datetime import datetime
 from functools import partial
@@ -14,7 +15,7 @@ from django.db.models import Manager, QuerySet
 from djbus import conf
 from djbus.exceptions import NoCurrentJob
 from djbus.steps import backfill, children, functions, sources, unstored, waits
-from djbus.steps.log import Entry, StepLog, pack, require_function
+from djbus.steps.log import Entry, StepLog, last_taken, pack, require_function
 from djbus.store.claims import Claim
 from djbus.store.steps import Wait
 from djbus.tasks.bulk import JobSpec
@@ -209,7 +210,12 @@ class CurrentJob(base.RunningJobInfo):
         if not log.is_loaded:
             log.load()
         entry = log.find(identity)
-        return log.replay(entry) if entry.is_settled else work(log, entry)
+        if entry.is_settled:
+            return log.replay(entry)
+        try:
+            return work(log, entry)
+        finally:
+            last_taken.set((entry.number, time.monotonic()))
 
     async def _atake(self, kind: str, name: str, work: Callable[..., Awaitable[Any]]) -> Any:
         assert isinstance(self._job, Claim)
@@ -229,6 +235,7 @@ class CurrentJob(base.RunningJobInfo):
             try:
                 return await work(log, entry)
             finally:
+                last_taken.set((entry.number, time.monotonic()))
                 log.under_way.discard(ended)
                 ended.set_result(None)
         except Suspended:

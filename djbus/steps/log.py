@@ -1,6 +1,8 @@
 """The steps of a running job: which of them are stored, and the writing of new ones."""
 
 import asyncio
+import math
+import sys
 import threading
 import time
 from collections import Counter
@@ -25,11 +27,11 @@ from djbus.store.steps import Identity, Record, Status, Stored, Wait
 from djbus.tasks import results
 from djbus.tasks.definition import OwnTask
 from djbus.tasks.execution import blame, executor, retry_policy
-from djbus.tasks.execution.current_job import stop_flags
+from djbus.tasks.execution.current_job import running, stop_flags
 from djbus.tasks.execution.progress import progress
 from djbus.tasks.execution.suspension import Stretch, Suspended, stretches
 from djbus.tasks.options import read_option
-from djbus.tasks.reporting import job_signals
+from djbus.tasks.reporting import job_secrets, job_signals
 from djbus.tasks.serialization import codec
 
 T = TypeVar("T")
@@ -39,6 +41,8 @@ MOST_STEPS = 20_000
 inside: ContextVar[tuple[int, str] | None] = ContextVar("djbus_step", default=None)
 # By alias, how many atomic blocks were open as a test helper began the job.
 _outer_blocks: ContextVar[dict[str, int] | None] = ContextVar("djbus_outer_blocks", default=None)
+# The number of the last step that this thread or coroutine took, and when that ended.
+last_taken: ContextVar[tuple[int, float]] = ContextVar("djbus_last_step", default=(0, 0.0))
 _FIRST_RETRY = 0.05
 
 
@@ -69,8 +73,8 @@ class StepLog(Stretch):
         self._stored: dict[Identity, tuple[int, Stored]] | None = {} if claim.number == 1 else None
         self._reached: Counter[tuple[str, str]] = Counter()
         self._count = self._last_number = 0
-        # The steps that have failed in this stretch, until the task goes on from them.
-        self._failed: list[int] = []
+        # The steps that have failed in this stretch, with when each began, until they are caught.
+        self._failed: dict[int, tuple[float, Exception]] = {}
 
     @staticmethod
     def of(claim: Claim) -> "StepLog":
@@ -145,10 +149,23 @@ class StepLog(Stretch):
         self.row = None
         if self.has_progressed and (flags := stop_flags.current) and flags.stopping:
             self.suspend()
-        if self._failed:
-            failed, self._failed = self._failed, []
-            if not _patiently(lambda caller: steps.catch(caller, self.claim, failed)):
-                self.suspend()
+        failed = self._take_caught() if self._failed else None
+        if failed and not _patiently(lambda caller: steps.catch(caller, self.claim, failed)):
+            self.suspend()
+
+    def _take_caught(self) -> list[int]:
+        """Code that took a step beside a failed one has seen its error only if it handles that."""
+        # A pool's thread has no job in its context, and takes steps that are unrelated.
+        last, ended = last_taken.get() if running.get() else (0, math.inf)
+        with self._lock:
+            caught = [
+                number
+                for number, (began, error) in self._failed.items()
+                if number == last or ended <= began or error is sys.exc_info()[1]
+            ]
+            for number in caught:
+                del self._failed[number]
+        return caught
 
     @property
     def has_failures(self) -> bool:
@@ -184,13 +201,15 @@ class StepLog(Stretch):
         if isinstance(error, Snooze) or _is_broken(Caller().connection):
             return None
         failure = retry_policy.failure_of(self.claim, error)
-        detail = {**(detail or {}), "error": stored_errors.pack(error)}
+        scrub = job_secrets.scrubber(self.claim.task, self.claim.payload)
+        detail = {**(detail or {}), "error": stored_errors.pack(error, scrub)}
         status = self.record(
             entry, began, Record("failed", None, failure, detail, is_progress=False)
         )
         # The database's own trouble is no outcome of the step, even if the task goes on from it.
         if not blame.is_own_trouble(error):
-            self._failed.append(entry.number)
+            with self._lock:
+                self._failed[entry.number] = began, error
         return status
 
     def committed(self, entry: Entry, record: Record) -> None:

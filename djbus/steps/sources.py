@@ -122,19 +122,24 @@ def _groups_by_key(queryset: QuerySet[Any]) -> bool:
 
 
 class Items:
-    """The cursor is an index, and a digest of the item before it to notice a shifted sequence."""
+    """The cursor is an index, and a digest of the item before it to notice a shifted sequence.
+
+    The function may change the items that it is given, so a digest is made only before that.
+    """
 
     alias: str | None = None
 
     def __init__(self, name: str, items: Sequence[Any]) -> None:
-        self._name, self._items = name, items
+        self._name, self._items = name, tuple(items) if isinstance(items, list) else items
+        # The furthest index that this run has given items up to, and the digest for that index.
+        self._furthest, self._furthest_digest = 0, ""
 
     def count(self) -> int:
         return len(self._items)
 
     def page(self, cursor: str | None, size: int) -> Page | None:
-        start = 0 if cursor is None else json.loads(cursor)[0]
-        if cursor is not None and (start > self.count() or cursor != self._cursor(start)):
+        start, digest = (0, "") if cursor is None else json.loads(cursor)
+        if start > self._furthest and not self._is_in_place(start, digest):
             raise StepError(
                 f"The sequence of the step {self._name!r} has changed since its first {start:,} "
                 "items were handled, so its place is lost. Make the sequence in an earlier step()."
@@ -142,14 +147,32 @@ class Items:
         end = min(start + size, self.count())
         if end == start:
             return None
+        if end > self._furthest:
+            self._furthest, self._furthest_digest = end, self._digest_before(end)
+        digest = self._furthest_digest if end == self._furthest else self._digest_of_length()
         rows = [self._items[index] for index in range(start, end)]
-        return Page(rows, self._cursor(end), f"item {end - 1}", end == self.count())
+        return Page(rows, json.dumps([end, digest]), f"item {end - 1}", end == self.count())
 
-    def _cursor(self, end: int) -> str:
+    def _is_in_place(self, start: int, digest: str) -> bool:
+        return start <= self.count() and digest in (
+            self._digest_before(start),
+            self._digest_of_length(),
+        )
+
+    def _digest_before(self, end: int) -> str:
         item = self._items[end - 1]
+        # The key of an unsaved instance may be a default that differs in each run.
+        if isinstance(item, Model) and not item._state.adding:
+            item = str(item.pk)
         try:
-            text = codec.encode(str(item.pk) if isinstance(item, Model) else item, True, 2**20)
+            return _digest(codec.encode(item, True, 2**20))
         except codec.Refusal:
-            # Only the length can show that a sequence of such items has changed.
-            text = str(self.count())
-        return json.dumps([end, hashlib.sha256(text.encode()).hexdigest()[:12]])
+            return self._digest_of_length()
+
+    def _digest_of_length(self) -> str:
+        """This serves where the item cannot show that its sequence has changed."""
+        return _digest(f"{self.count()} items")
+
+
+def _digest(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()[:12]
