@@ -15,12 +15,13 @@ class DjbusConfig(AppConfig):
     def ready(self) -> None:
         from djbus import checks, compat
         from djbus.db import routines
-        from djbus.deploy import guard
+        from djbus.deploy import continuations, guard
         from djbus.events import outbox
         from djbus.runtime import admin_mail
         from djbus.store import sequences
         from djbus.streams import tickets
         from djbus.tasks import batches
+        from djbus.tasks.enqueueing import single
         from djbus.tasks.execution import executor
         from djbus.tasks.reporting import job_signals
         from djbus.telemetry import traces
@@ -29,6 +30,7 @@ class DjbusConfig(AppConfig):
         for check in checks.ALL:
             register(check, "djbus")
         executor.origin_guard.register(guard.require_declared)
+        single.continuations.register(continuations.of_running_job)
         batches.after_cancel.register(followups.after_commit)
         traces.install()
         sequences.follow_fixtures()

@@ -125,6 +125,9 @@ class _Writer:
         )
         if (parent := single.parent.get()) is not None:
             rows = [row.with_facts({"parent": parent}) for row in rows]
+        if followed := (find := single.continuations.current) and find():
+            rows = [followed.mark(row) for row in rows]
+        first = len(self._ids)
         if self._after:
             waits = self._needed.check(self._caller)
             for index, after in self._after.items():
@@ -137,6 +140,8 @@ class _Writer:
             if job_signals.enqueues_have_receivers():
                 for task, job_id, row in zip(self._tasks, ids, rows, strict=True):
                     _announce(task, job_id, row, enqueued_at)
+        if followed:
+            followed.record(self._caller, rows, [int(job) for job in self._ids[first:]])
         self._start_statement()
 
     def _insert_unique(self, rows: list[JobRow]) -> None:

@@ -20,19 +20,19 @@ BEGIN
         'entries', ARRAY(
             SELECT json_build_array(
                 v.key, CASE WHEN t.disabled_at IS NOT NULL THEN t.disabled_by END,
-                coalesce(t.error, ''), extract(epoch FROM t.retry_at - moment), r.id, r.job_id,
-                CASE WHEN EXISTS (
-                    SELECT FROM djbus_deploytaskrun later
-                    WHERE later.key = r.key AND later.occasion = r.occasion AND later.id >= r.id
-                        AND later.outcome = 'succeeded'
-                ) THEN 'succeeded' ELSE (
-                    SELECT coalesce(min(f.state), r.outcome) FROM djbus_find_job(r.job_id) f
-                ) END
+                coalesce(t.error, ''), extract(epoch FROM t.retry_at - moment), r.id, own.job,
+                CASE WHEN own.state = 'succeeded' OR EXISTS (
+                    SELECT FROM djbus_deploy_standing(ARRAY(
+                        SELECT later.id FROM djbus_deploytaskrun later
+                        WHERE later.key = r.key AND later.occasion = r.occasion AND later.id > r.id
+                    )) s WHERE s.state = 'succeeded'
+                ) THEN 'succeeded' ELSE own.state END
             )
             FROM jsonb_each_text(p_versions) v (key, version)
             LEFT JOIN djbus_deploytask t ON t.key = v.key
             LEFT JOIN djbus_deploytaskrun r ON r.key = v.key AND r.by IS NULL
                 AND r.occasion = coalesce('version ' || v.version, 'rollover ' || gate.rollovers)
+            LEFT JOIN LATERAL djbus_deploy_standing(ARRAY[r.id]) own ON true
         )
     );
 END

@@ -80,8 +80,12 @@ def _fired(view: RunView[DeployTaskRun], has_succeeded: bool) -> tuple[str, Reas
         phrase = say(_("Its own job did not succeed, but a later run by an operator did."))
     else:
         job = JobId(view.run.job_id or 0) if view.job_is_kept else view.run.job_id
-        phrase = say(_("Fired on %(revision)s, as job %(job)s."), revision=revision, job=job)
-        phrase += view.phrase
+        pattern = (
+            _("Fired on %(revision)s, and continued as job %(job)s.")
+            if view.is_continued
+            else _("Fired on %(revision)s, as job %(job)s.")
+        )
+        phrase = say(pattern, revision=revision, job=job) + view.phrase
     status = "succeeded" if has_succeeded else view.state
     return status, Reason(status, phrase, facts)
 

@@ -1,17 +1,24 @@
 """The runs of deploy and recurring entries, with what became of their jobs."""
 
+import copy
 import json
 from collections.abc import Mapping, Sequence
 from datetime import datetime
 from typing import Any, Generic, NamedTuple, TypeVar
 
+from django.db.models import QuerySet
+
 from djbus.conf.language import gettext as _
+from djbus.db import Call
+from djbus.db.caller import Caller
+from djbus.deploy import continuations
 from djbus.insight.base.paging import PAGE_SIZE, Page
 from djbus.insight.base.snapshot import Snapshot, remembered
 from djbus.insight.base.wording import JobId, Moment, Phrase, duration, last_word, say
 from djbus.insight.jobs import commands, explain, payloads
 from djbus.models import Declaration
-from djbus.models.entries import RecurringTaskRun, Run
+from djbus.models.entries import DeployTaskRun, RecurringTaskRun, Run
+from djbus.store.arrays import integers
 from djbus.tasks.commands import run_command
 from djbus.tasks.serialization.secret_arguments import KIND, SecretArguments
 from djbus.tasks.serialization.secret_values import Scrubber
@@ -30,18 +37,28 @@ class RunView(NamedTuple, Generic[R]):
     # If the job has succeeded, how long it ran and when it ended.
     seconds: float | None = None
     finished: Moment | None = None
+    # Whether `run` has the job and the outcome of a continuation in place of its own.
+    is_continued: bool = False
+
+
+def recorded(model: type[R], key: str) -> QuerySet[R]:
+    chosen: QuerySet[R] = model.objects.filter(key=key) if key else model.objects.all()
+    if model is DeployTaskRun:
+        return chosen.exclude(occasion__startswith=continuations.OCCASION)
+    return chosen
 
 
 def page(
     model: type[R], snapshot: Snapshot, key: str, number: int, size: int = PAGE_SIZE
 ) -> Page[RunView[R]]:
     """Read a page of runs, the newest first. An empty `key` gives those of every entry."""
-    chosen = model.objects.filter(key=key) if key else model.objects.all()
-    found: Page[R] = Page.cut(chosen.order_by("-id"), number, size)
+    found: Page[R] = Page.cut(recorded(model, key).order_by("-id"), number, size)
     return found.showing(with_jobs(snapshot, found.rows))
 
 
 def with_jobs(snapshot: Snapshot, runs: Sequence[R]) -> list[RunView[R]]:
+    continued = _continued(runs)
+    runs = [continued.get(run.id, run) for run in runs]
     by_id = explain.by_id(snapshot, [run.job_id for run in runs if run.job_id])
     views: list[RunView[Any]] = []
     for run in runs:
@@ -55,11 +72,25 @@ def with_jobs(snapshot: Snapshot, runs: Sequence[R]) -> list[RunView[R]]:
         else:
             view = RunView(run, run.outcome or "ended", _of_record(run, snapshot), False)
             began, ended = run.started_at, run.finished_at
+        if run.id in continued:
+            view, began = view._replace(is_continued=True), run.started_at or run.at
         if view.state == "succeeded" and began and ended:
             seconds = (ended - began).total_seconds()
             view = view._replace(seconds=seconds, finished=Moment(ended, snapshot.now))
         views.append(view)
     return views
+
+
+def _continued(runs: Sequence[R]) -> dict[int, R]:
+    """By id, a copy of each run that a continuation stands for."""
+    by_id = {run.id: run for run in runs if isinstance(run, DeployTaskRun)}
+    [rows] = Caller().run(Call("deploy_standing", [integers(list(by_id))])) if by_id else [[]]
+    copies: dict[int, R] = {}
+    for number, job, _state, outcome, finished_at in rows:
+        if job != by_id[number].job_id:
+            run = copies[number] = copy.copy(by_id[number])
+            run.job_id, run.outcome, run.finished_at = job, outcome, finished_at
+    return copies
 
 
 def _skipped(run: RecurringTaskRun, now: datetime) -> Phrase:

@@ -71,7 +71,7 @@ def run_page(snapshot: Snapshot, kind: object, key: object, paging: Paging) -> S
     text = text and key_meant(which, text)
     model = DeployTaskRun if which == "deploy" else RecurringTaskRun
     shown = runs.page(model, snapshot, text, *paging)
-    total = counted(model.objects.filter(**({"key": text} if text else {})))
+    total = counted(runs.recorded(model, text))
     if text and not total.value and not _ENTRIES[which].objects.filter(key=text).exists():
         raise BusError(f"There is no {which} task {text!r}, and no run of one is on record.")
     return paging.shape(shown, (_run(snapshot, view) for view in shown.rows), total)

@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from contextvars import ContextVar
 from datetime import UTC, datetime
 from functools import lru_cache
-from typing import Any
+from typing import Any, Protocol
 
 from django.db import transaction
 from django.utils import timezone
@@ -26,6 +26,18 @@ from djbus.tasks.hooks import Hook
 from djbus.tasks.reporting import job_secrets, job_signals, tracing
 from djbus.tasks.serialization import overrides, payloads
 
+
+class Continuations(Protocol):
+    """Follows the jobs with which a deploy job carries on its work."""
+
+    def mark(self, row: JobRow) -> JobRow: ...
+
+    def record(self, caller: Caller, rows: Sequence[JobRow], ids: Sequence[int]) -> None:
+        """Call it in the transaction that inserts the rows."""
+
+
+# It gives None unless the calling code is part of a deploy job.
+continuations: Hook[Callable[[], Continuations | None]] = Hook()
 # `djbus.testing.inline` registers this, to run each new job at once by its queue and position.
 inline_runner: Hook[Callable[[str, int], results.Result | None]] = Hook()
 # The job whose `call` is enqueueing its children.
@@ -169,13 +181,17 @@ def _store(task: OwnTask, row: JobRow) -> results.Result:
         row = row.with_facts({"parent": parent_id})
     caller = Caller()
     batch = batches.open_batch(caller)
-    if task.after or (batch is not None and row.extras.on_conflict == "replace"):
+    if followed := (find := continuations.current) and find():
+        row = followed.mark(row)
+    if followed or task.after or (batch is not None and row.extras.on_conflict == "replace"):
         needed = dependencies.After()
         after = needed.add(task) if task.after else []
         # A refusal must undo what the call did to the holder of its key.
         with transaction.atomic(caller.alias):
             row = dependencies.attach(row, batch, after, bool(after) and needed.check(caller))
             job = _insert(caller, task, row)
+            if followed:
+                followed.record(caller, [row], [job.id])
     else:
         job = _insert(caller, task, row if batch is None else dependencies.attach(row, batch))
     if job.is_duplicate:

@@ -29,8 +29,8 @@ from djbus.tasks.serialization.facts import Facts
 
 logger = logging.getLogger("djbus")
 
-# It is given a job's origin, and raises UnknownTask if this process must not run the job.
-origin_guard: Hook[Callable[[Mapping[str, Any]], None]] = Hook()
+# It is given a job's id and origin, and raises UnknownTask if this process must not run the job.
+origin_guard: Hook[Callable[[int, Mapping[str, Any]], None]] = Hook()
 # This is several times quicker than a named tuple's own constructor.
 _make = tuple.__new__
 _UNLIMITED = Unlimited()
@@ -143,8 +143,8 @@ class Executor:
         if claim.overrides is None and claim.facts is None:
             return self._resolve_cached(claim.task, None)
         options, found = facts.separate(claim.overrides, claim.facts)
-        if "origin" in found and (guard := origin_guard.current):
-            guard(Facts.of(claim).origin)
+        if "deploy" in found.get("origin", ()) and (guard := origin_guard.current):
+            call(slot, claim, guard, (claim.id, Facts.of(claim).origin))
         return self._resolve_cached(claim.task, options)
 
     def _import(self, claim: Claim, slot: Slot) -> None:
