@@ -21,7 +21,7 @@ class DjbusConfig(AppConfig):
         from djbus.store import sequences
         from djbus.streams import tickets
         from djbus.tasks import batches
-        from djbus.tasks.enqueueing import single
+        from djbus.tasks.execution.continuations import finder
         from djbus.tasks.execution import executor
         from djbus.tasks.reporting import job_signals
         from djbus.telemetry import traces
@@ -30,7 +30,7 @@ class DjbusConfig(AppConfig):
         for check in checks.ALL:
             register(check, "djbus")
         executor.origin_guard.register(guard.require_declared)
-        single.continuations.register(continuations.of_running_job)
+        finder.register(continuations.of_running_job)
         batches.after_cancel.register(followups.after_commit)
         traces.install()
         sequences.follow_fixtures()

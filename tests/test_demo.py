@@ -107,8 +107,9 @@ def test_timed_run_stops_by_itself_and_prints_what_ran(start):
 
     demo.exits_cleanly()
 
-    succeeded, failed_attempts, dead, _ = map(int, demo.printed("charge_order").split())
-    assert succeeded > 0
+    _, failed_attempts, dead, unfinished = map(int, demo.printed("fulfil_order").split())
+    assert int(demo.printed("send_letter").split()[0]) > 0
+    assert unfinished > 0
     assert failed_attempts > dead > 0
     wait_for(lambda: not alive(family))
 
@@ -123,8 +124,8 @@ def test_shop_works_until_ctrl_c_which_leaves_nothing_running(start):
     notebook = re.search(r'value="(\d+)">Dotted notebook', browser.get(storefront))[1]
     browser.submit(storefront, product=notebook, quantity=1, email="a@example.com", card="good")
     order = browser.url
-    # Three jobs, each enqueued by the one before, and each finds the order through its store.
-    wait_for(lambda: "Shipped, as parcel" in browser.get(order))
+    wait_for(lambda: "Packed. " in browser.get(order))
+    assert "Approved by the customer" in browser.submit(order)
     with pytest.raises(HTTPError, match="404") as refusal:
         browser.get(order.replace("stationery", "coffee"))
     refusal.value.close()
@@ -163,6 +164,9 @@ def test_shop_works_until_ctrl_c_which_leaves_nothing_running(start):
     processes = browser.get(f"{bus}processes/")
     assert " / 100 jobs, " in processes
     assert "<b>Worker</b> async" in processes
+
+    # The job has woken and slept, and its child has found the order through its store.
+    wait_for(lambda: "Shipped, as parcel" in browser.get(order))
 
     family = demo.family()
     assert listening_hosts([psutil.Process(demo.process.pid), *family]) == {"127.0.0.1"}

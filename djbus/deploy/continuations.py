@@ -4,11 +4,16 @@ Each has a row among the runs, whose occasion names the first job. That row comm
 continuation, and so before the job that enqueued it has succeeded.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+
+from django.db import Error
+from django.db.models.functions import Now
 
 from djbus.db import Call
 from djbus.db.caller import Caller
 from djbus.deploy import entries
+from djbus.models import DeployTaskRun
 from djbus.store.claims import Claim
 from djbus.store.rows import Extras, JobRow
 from djbus.tasks import registry
@@ -36,6 +41,18 @@ class Continuations:
         for row, job in zip(rows, ids, strict=True):
             if row.template.task == self._task:
                 caller.run(Call("deploy_continue", [key, self._origin["continues"], revision, job]))
+
+    @contextmanager
+    def awaiting_hooks(self) -> Iterator[None]:
+        """A row with no job keeps the run open, since a hook may yet enqueue a continuation."""
+        key, occasion = self._origin["deploy"], f"{OCCASION}{self._origin['continues']}"
+        row = DeployTaskRun.objects.create(key=key, at=Now(), by="", occasion=occasion)
+        try:
+            yield
+        finally:
+            # A row that is left behind lapses: see `deploy_standing`.
+            with suppress(Error):
+                row.delete()
 
 
 def of_running_job() -> Continuations | None:

@@ -17,6 +17,7 @@ from djbus.tasks import batches, results, routing
 from djbus.tasks.backend import Backend
 from djbus.tasks.definition import AnyTask, OwnTask, adopt
 from djbus.tasks.enqueueing import dependencies, single
+from djbus.tasks.execution import continuations
 from djbus.tasks.reporting import job_signals, tracing
 
 P = ParamSpec("P")
@@ -125,7 +126,7 @@ class _Writer:
         )
         if (parent := single.parent.get()) is not None:
             rows = [row.with_facts({"parent": parent}) for row in rows]
-        if followed := (find := single.continuations.current) and find():
+        if followed := (find := continuations.finder.current) and find():
             rows = [followed.mark(row) for row in rows]
         first = len(self._ids)
         if self._after:

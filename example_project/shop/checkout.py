@@ -1,7 +1,8 @@
 from django.db import transaction
 
+import djbus
 from example_project.shop.models import Order, Product
-from example_project.shop.tasks.orders import charge_order
+from example_project.shop.tasks.orders import fulfil_order
 
 
 @transaction.atomic
@@ -17,5 +18,12 @@ def place_order(product: Product, quantity: int, email: str, card: str) -> Order
     )
     order.notes.create(text="Placed.")
     order.announce()
-    charge_order.enqueue(order.id, order.total)
+    fulfil_order.enqueue(order.id, order.total)
     return order
+
+
+@transaction.atomic
+def approve(order: Order) -> None:
+    """The event wakes the order's job, or is kept for it if it has not got that far."""
+    order.notes.create(text="Approved by the customer.")
+    djbus.publish(f"approvals.{order.id}", {"id": order.id})

@@ -63,6 +63,7 @@ class Order(StoreModel):
         PAID = "paid"
         PACKED = "packed"
         SHIPPED = "shipped"
+        LAPSED = "lapsed"
 
     id = models.UUIDField(primary_key=True, default=uuid.uuid4, editable=False)
     product = models.ForeignKey(Product, models.PROTECT)

@@ -5,7 +5,7 @@ from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_POST
 
-from example_project.shop.checkout import place_order
+from example_project.shop.checkout import approve, place_order
 from example_project.shop.forms import OrderForm
 from example_project.shop.models import Order, Product, Store
 from example_project.shop.tasks.exports import download_link, export_orders
@@ -33,6 +33,9 @@ def storefront(request: HttpRequest, store: str) -> HttpResponse:
 
 def order(request: HttpRequest, store: str, order_id: UUID) -> HttpResponse:
     found = get_object_or_404(Order.objects.here(), id=order_id)
+    if request.method == "POST":
+        approve(found)
+        return redirect(found)
     context = {"store": found.store, "stores": Store.objects.all(), "order": found}
     return render(request, "shop/order.html", context)
 

@@ -7,7 +7,7 @@ from datetime import timedelta
 
 import djbus
 from example_project.shop import partners
-from example_project.shop.checkout import place_order
+from example_project.shop.checkout import approve, place_order
 from example_project.shop.models import Order, Product
 from example_project.shop.tasks.books import send_books, write_annual_report
 from example_project.shop.tasks.catalogue import import_catalogue, take_stock
@@ -25,14 +25,16 @@ CARDS = {
 
 def visits() -> Iterator[float]:
     """Make one visit at each step, and yield the seconds until the next."""
-    opening_rush()
+    undecided = opening_rush()
     for number in itertools.count(1):
         yield random.uniform(0.6, 2.4)
+        if len(undecided) > 3:
+            decide(undecided.pop(0))
         if (product := Product.objects.order_by("?").first()) is None:
             continue
         with in_store(product.store_id):
             (card,) = random.choices(list(CARDS), list(CARDS.values()))
-            order(product, random.randint(1, 3), card)
+            undecided.append(order(product, random.randint(1, 3), card))
             if number % 15 == 0:
                 send_newsletter.enqueue(f"This week at {product.store}")
             if number % 6 == 0:
@@ -45,15 +47,21 @@ def visits() -> Iterator[float]:
             import_coffees()
 
 
-def opening_rush() -> None:
-    """One of everything, so that the first few seconds show it all."""
+def decide(placed: Order) -> None:
+    """Most customers approve. The others' jobs wait until their timeout."""
+    if placed.card != Order.Card.DECLINED and random.random() < 0.85:
+        with in_store(placed.store_id):
+            approve(placed)
+
+
+def opening_rush() -> list[Order]:
+    """One of everything, so that the first few seconds show it all. Gives the orders."""
     if (scarce := Product.objects.order_by("stock").first()) is None:
-        return
+        return []
     store = scarce.store
     schedule_newsletter(store)
     with in_store(store.slug):
-        for card in CARDS:
-            order(scarce, LARGEST_ORDER, card)
+        orders = [order(scarce, LARGEST_ORDER, card) for card in CARDS]
         send_newsletter.enqueue(f"{store} is open")
         invitation = send_letter.using(priority=-50, labels={"mailing": "opening"})
         guests = (f"guest{number}@example.com" for number in range(90))
@@ -63,6 +71,7 @@ def opening_rush() -> None:
         close_the_books()
         take_stock()
     import_coffees()
+    return orders
 
 
 def import_coffees() -> None:
@@ -82,5 +91,5 @@ def close_the_books() -> None:
     djbus.discard(tomorrow.enqueue(2024))
 
 
-def order(product: Product, quantity: int, card: str) -> None:
-    place_order(product, quantity, f"customer{random.randrange(500)}@example.com", card)
+def order(product: Product, quantity: int, card: str) -> Order:
+    return place_order(product, quantity, f"customer{random.randrange(500)}@example.com", card)

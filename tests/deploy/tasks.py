@@ -1,4 +1,4 @@
-from django.db import connection
+from django.db import connection, transaction
 
 import djbus
 from tests.project import tasks
@@ -57,6 +57,23 @@ def in_pieces(left, way="one"):
 def in_unique_pieces(left, way):
     if left:
         in_unique_pieces.using(delay=60).enqueue(left - 1, way)
+
+
+@djbus.task(atomic=True)
+def from_hook(left):
+    def go_on():
+        tasks.hold.func("hook")
+        from_hook.enqueue(left - 1)
+
+    if left:
+        transaction.on_commit(go_on)
+    else:
+        tasks.mark.func("last piece")
+
+
+@djbus.task
+async def async_sleeper():
+    await djbus.current_job().asleep("rest", 60)
 
 
 @djbus.task

@@ -86,7 +86,9 @@ def test_later_code_carries_on_without_the_entry_but_older_code_does_not(db, cal
 
 
 def test_wait_and_a_later_entry_outlast_a_sleep_and_a_backfill(site, ledger):
-    settings = {"LEASE": LEASE, "DEPLOY_TASKS": declared("backfill")}
+    tasks = declared("backfill") | {"hook": declared("from_hook", 1)["fill"]}
+    tasks["warm"]["after"] = ["fill", "hook"]
+    settings = {"LEASE": LEASE, "DEPLOY_TASKS": tasks}
     project = site(DJBUS=settings, env={"DJBUS_REVISION": "a"})
     project.runbus()
     waiting = project.start("bus", "deploy", "--wait")
@@ -94,8 +96,22 @@ def test_wait_and_a_later_entry_outlast_a_sleep_and_a_backfill(site, ledger):
     wait_for(lambda: ledger.starts("page 2"))
 
     wait_for(lambda: "50%" in waiting.log)
-    stays_true(lambda: fired_keys() == ["fill"] and waiting.is_running, 1)
+    assert (shown("fill")[0], shown("hook")[0]) == ("running", "running")
     ledger.release("page 2")
+    wait_for(lambda: shown("fill")[0] == "succeeded")
+    stays_true(lambda: "warm" not in fired_keys() and waiting.status is None, 1.2)
+    ledger.release("hook")
 
     assert waiting.wait() == 0
-    assert ledger.started() == ["page 0", "page 2", "warm"]
+    assert ledger.started()[-2:] == ["last piece", "warm"]
+
+
+def test_event_loop_of_later_code_carries_on_a_sleeper(site):
+    Host("a", declared("async_sleeper")).hold().work().stop()
+    job = Job.objects.get().id
+    testing.advance(61)
+
+    workers = {"async": {"queues": ["default"], "coroutines": 5}}
+    site(DJBUS={"WORKERS": workers}, env={"DJBUS_REVISION": "b"}).manage("runbus", "--burst")
+
+    assert FinishedJob.objects.get(pk=job).outcome == "succeeded"

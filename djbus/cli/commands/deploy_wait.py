@@ -18,12 +18,14 @@ from djbus.cli.terminal import Terminal
 from djbus.conf import revision as own_revision
 from djbus.db.caller import Caller
 from djbus.deploy import entries
+from djbus.insight.base.reasons import Reason
 from djbus.insight.base.snapshot import reading
 from djbus.insight.base.wording import duration, listed
 from djbus.insight.entries import deploys
 from djbus.insight.entries.deploys import EntryView
 
 INTERVAL = 1.0
+_BAR = 20
 # Only an operator can move an entry on from these.
 _HOPELESS = ("dead", "cancelled", "discarded", "expired", "disabled", "held")
 
@@ -59,7 +61,8 @@ def wait(terminal: Terminal, timeout: float | None) -> WaitResult:
         if not told:
             terminal.remark(f"Waiting for the deploy tasks of revision {revision}.")
         for view in owed:
-            _tell(terminal, told, view.key, view.reason.code, view.reason)
+            news = f"{view.reason.code} {bar(view.reason)}"
+            _tell(terminal, told, view.key, news, with_bar(view.reason))
         time.sleep(min(INTERVAL, left))
         try:
             with reading() as snapshot:
@@ -70,6 +73,21 @@ def wait(terminal: Terminal, timeout: float | None) -> WaitResult:
             _tell(terminal, told, "The database failed", "", f"{str(error).strip()} Trying again.")
             Caller().connection.close()
     return WaitResult(revision, views, None)
+
+
+def bar(reason: Reason) -> str:
+    """It is empty unless the entry's job has said how far it is."""
+    filled = _percent(reason) * _BAR // 100
+    return f"[{'#' * filled:-<{_BAR}}]" if reason.facts.get("total") else ""
+
+
+def with_bar(reason: Reason) -> str:
+    return f"{drawn} {_percent(reason)}% {reason}" if (drawn := bar(reason)) else str(reason)
+
+
+def _percent(reason: Reason) -> int:
+    total = reason.facts.get("total")
+    return min(max(int(100 * reason.facts["done"] / total), 0), 100) if total else 0
 
 
 def _definitions() -> dict[str, Mapping[str, Any]]:

@@ -51,6 +51,9 @@ def _state_cell(
     shown = visit.sees_payloads and runs.error_of(snapshot, entry.definition, entry.error)
     error = shown and say(gettext("Last error: %(error)s"), error=shown[:300])
     state = markup.with_badge(entry.status, entry.reason)
+    if (facts := entry.reason.facts).get("total"):
+        bar = '{}<progress value="{}" max="{}" aria-label="{}"></progress>'
+        state = format_html(bar, state, repr(facts["done"]), repr(facts["total"]), _("Progress"))
     return Cell(_("State"), markup.with_aside(state, error), "bus-sentence")
 
 

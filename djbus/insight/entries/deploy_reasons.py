@@ -78,6 +78,8 @@ def _fired(view: RunView[DeployTaskRun], has_succeeded: bool) -> tuple[str, Reas
         phrase = say(pattern, revision=revision, when=view.finished, time=took)
     elif has_succeeded:
         phrase = say(_("Its own job did not succeed, but a later run by an operator did."))
+    elif view.run.job_id is None:
+        phrase = view.phrase
     else:
         job = JobId(view.run.job_id or 0) if view.job_is_kept else view.run.job_id
         pattern = (
@@ -86,6 +88,7 @@ def _fired(view: RunView[DeployTaskRun], has_succeeded: bool) -> tuple[str, Reas
             else _("Fired on %(revision)s, as job %(job)s.")
         )
         phrase = say(pattern, revision=revision, job=job) + view.phrase
+        facts.update(view.progress)
     status = "succeeded" if has_succeeded else view.state
     return status, Reason(status, phrase, facts)
 

@@ -26,6 +26,7 @@ from djbus.tasks.serialization.secret_values import Scrubber
 R = TypeVar("R", bound=Run)
 
 _LONGEST_CALL = 200
+_PROGRESS = ("done", "total", "seconds_left")
 
 
 class RunView(NamedTuple, Generic[R]):
@@ -39,6 +40,8 @@ class RunView(NamedTuple, Generic[R]):
     finished: Moment | None = None
     # Whether `run` has the job and the outcome of a continuation in place of its own.
     is_continued: bool = False
+    # The facts of the job's reason that say how far it is.
+    progress: Mapping[str, Any] = {}
 
 
 def recorded(model: type[R], key: str) -> QuerySet[R]:
@@ -65,9 +68,15 @@ def with_jobs(snapshot: Snapshot, runs: Sequence[R]) -> list[RunView[R]]:
         if isinstance(run, RecurringTaskRun) and run.skipped:
             views.append(RunView(run, "skipped", _skipped(run, snapshot.now), False))
             continue
+        if run.id in continued and run.job_id is None:
+            phrase = say(_("Its job has committed, and is running its on_commit hooks."))
+            views.append(RunView(run, "running", phrase, False))
+            continue
         if explained := by_id.get(run.job_id or 0):
             job = explained.job
-            view = RunView(run, job.state, explained.reason.phrase, True)
+            facts = explained.reason.facts
+            progress = {name: facts[name] for name in _PROGRESS if name in facts}
+            view = RunView(run, job.state, explained.reason.phrase, True, progress=progress)
             began, ended = job.started_at, job.finished_at
         else:
             view = RunView(run, run.outcome or "ended", _of_record(run, snapshot), False)

@@ -191,7 +191,7 @@ class AsyncPool(ThreadPool):
         context, steps, calls = self._contexts.new(), self._executor.steps(claim, slot), Calls(slot)
         context.run(calls_of_job.set, calls)
         context.run(private_apis.enter_sync_context, threads.sync_context)
-        needs_thread = self._executor.runs_hooks
+        needs_thread = self._executor.may_query(claim)
 
         calls_of_job.set(calls if needs_thread else None)
 

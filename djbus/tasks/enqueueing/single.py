@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from contextvars import ContextVar
 from datetime import UTC, datetime
 from functools import lru_cache
-from typing import Any, Protocol
+from typing import Any
 
 from django.db import transaction
 from django.utils import timezone
@@ -22,22 +22,11 @@ from djbus.store.rows import NO_EXTRAS, Extras, JobRow, Template
 from djbus.tasks import batches, middleware, registry, results
 from djbus.tasks.definition import OwnTask, adopt, unchecked
 from djbus.tasks.enqueueing import dependencies, labels, limit_keys, receiving
+from djbus.tasks.execution import continuations
 from djbus.tasks.hooks import Hook
 from djbus.tasks.reporting import job_secrets, job_signals, tracing
 from djbus.tasks.serialization import overrides, payloads
 
-
-class Continuations(Protocol):
-    """Follows the jobs with which a deploy job carries on its work."""
-
-    def mark(self, row: JobRow) -> JobRow: ...
-
-    def record(self, caller: Caller, rows: Sequence[JobRow], ids: Sequence[int]) -> None:
-        """Call it in the transaction that inserts the rows."""
-
-
-# It gives None unless the calling code is part of a deploy job.
-continuations: Hook[Callable[[], Continuations | None]] = Hook()
 # `djbus.testing.inline` registers this, to run each new job at once by its queue and position.
 inline_runner: Hook[Callable[[str, int], results.Result | None]] = Hook()
 # The job whose `call` is enqueueing its children.
@@ -181,7 +170,7 @@ def _store(task: OwnTask, row: JobRow) -> results.Result:
         row = row.with_facts({"parent": parent_id})
     caller = Caller()
     batch = batches.open_batch(caller)
-    if followed := (find := continuations.current) and find():
+    if followed := (find := continuations.finder.current) and find():
         row = followed.mark(row)
     if followed or task.after or (batch is not None and row.extras.on_conflict == "replace"):
         needed = dependencies.After()

@@ -3,7 +3,7 @@
 import logging
 import time
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from typing import Any
 
 from django.db import Error, transaction
@@ -15,7 +15,7 @@ from djbus.exceptions import BusError
 from djbus.store import outcomes, records
 from djbus.store.claims import Claim
 from djbus.store.outcomes import Success
-from djbus.tasks.execution import blame
+from djbus.tasks.execution import blame, continuations
 from djbus.tasks.execution.slot import Slot, call
 
 logger = logging.getLogger("djbus")
@@ -40,6 +40,10 @@ class Transaction:
         self.is_committed = False
 
     def run(self, work: Callable[[], Success]) -> None:
+        with ExitStack() as after_hooks:
+            self._run(work, after_hooks)
+
+    def _run(self, work: Callable[[], Success], after_hooks: ExitStack) -> None:
         caller, hooks = self._connect(), None
         connection, is_outermost = caller.connection, not caller.in_transaction
         try:
@@ -56,6 +60,9 @@ class Transaction:
                     # Django would run the hooks as part of the commit, beyond a timeout's reach.
                     waiting = private_apis.commit_hooks(connection)
                     hooks, waiting[1:] = waiting[1:], []
+                    if hooks and (find := continuations.finder.current) and (followed := find()):
+                        with self._slot.paused(), blame.own_queries():
+                            after_hooks.enter_context(followed.awaiting_hooks())
         except Error as error:
             if hooks is None or not blame.is_outage(error):
                 raise

@@ -114,10 +114,10 @@ class Executor:
         finally:
             slot.limit(None)
 
-    @property
-    def runs_hooks(self) -> bool:
-        """Whether the project's own code, other than the task, runs in `steps`."""
-        return bool(self._wrappers) or job_signals.runs_have_receivers()
+    def may_query(self, claim: Claim) -> bool:
+        """Whether `steps` runs middleware, receivers or the guard of a deploy job."""
+        is_guarded = '"deploy"' in (claim.overrides or "")
+        return is_guarded or bool(self._wrappers) or job_signals.runs_have_receivers()
 
     def steps(self, claim: Claim, slot: Slot) -> Generator[Any, Any, Report]:
         """`run`, for an event loop: it yields the task's coroutine, and gets its value."""
@@ -144,7 +144,7 @@ class Executor:
             return self._resolve_cached(claim.task, None)
         options, found = facts.separate(claim.overrides, claim.facts)
         if "deploy" in found.get("origin", ()) and (guard := origin_guard.current):
-            call(slot, claim, guard, (claim.id, Facts.of(claim).origin))
+            guard(claim.id, Facts.of(claim).origin)
         return self._resolve_cached(claim.task, options)
 
     def _import(self, claim: Claim, slot: Slot) -> None:

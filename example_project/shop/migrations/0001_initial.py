@@ -44,6 +44,7 @@ class Migration(migrations.Migration):
                             ("paid", "Paid"),
                             ("packed", "Packed"),
                             ("shipped", "Shipped"),
+                            ("lapsed", "Lapsed"),
                         ],
                         default="placed",
                         max_length=16,

@@ -5,7 +5,6 @@ from decimal import Decimal
 from uuid import UUID
 
 from asgiref.sync import sync_to_async
-from django.db import transaction
 
 import djbus
 from example_project.shop import partners
@@ -14,45 +13,65 @@ from example_project.shop.tasks.mail import send_letter
 from example_project.shop.tasks.stock import publish_stock, reorder
 
 BY_ORDER = {"order": "{order_id}"}
+TIME_TO_APPROVE = timedelta(minutes=2)
 
 
 @djbus.task(queue_name="payments", priority=50, retry_on=(TimeoutError,), labels=BY_ORDER)
-def charge_order(order_id: UUID, amount: Decimal) -> str:
+def fulfil_order(order_id: UUID, amount: Decimal) -> str:
+    """A job with steps. It holds no thread while it waits, and never repeats a finished step."""
+    job = djbus.current_job()
+    payment = job.step("charge", charge, order_id, amount)
+    job.atomic_step("mark as paid", mark_paid, order_id, payment)
+    job.atomic_step("reserve", reserve, order_id)
+    if job.receive(f"approvals.{order_id}", timeout=TIME_TO_APPROVE, name="approval") is None:
+        job.atomic_step("put back", put_back, order_id)
+        return "Not approved"
+    job.sleep("cool off", timedelta(seconds=3))
+    tracking: str = job.call("parcel", djbus.job(ship_order, order_id))
+    job.call("invoice", djbus.job(render_invoice, order_id))
+    return tracking
+
+
+def charge(order_id: UUID, amount: Decimal) -> str:
     """Retries a timeout with back-off, waits as long as the bank asks, and aborts on a refusal."""
     order = Order.objects.here().get(id=order_id)
     attempt = djbus.current_job().attempt
     order.notes.create(text=f"Asking the bank for {amount}, attempt {attempt}.")
     try:
-        payment = partners.charge(order.card, amount, reference=order_id, attempt=attempt)
+        return partners.charge(order.card, amount, reference=order_id, attempt=attempt)
     except partners.TooManyRequests as error:
         raise djbus.Retry(error.retry_after) from error
     except partners.CardDeclined as error:
         order.move_to(Order.Status.DECLINED, str(error))
         raise djbus.Abort(str(error)) from error
 
-    with transaction.atomic():
-        # After a crash a job runs again, and must not have the order packed twice.
-        order.refresh_from_db(from_queryset=Order.objects.select_for_update())
-        if order.status in (Order.Status.PLACED, Order.Status.DECLINED):
-            order.move_to(Order.Status.PAID, f"Paid, as {payment}.")
-            pack_order.enqueue(order_id)
-            render_invoice.enqueue(order_id)
-    return payment
+
+def mark_paid(order_id: UUID, payment: str) -> None:
+    Order.objects.here().get(id=order_id).move_to(Order.Status.PAID, f"Paid, as {payment}.")
 
 
-@djbus.task(atomic=True, labels=BY_ORDER)
-def pack_order(order_id: UUID) -> None:
-    """Atomic, so the stock goes down exactly once. While there is none, the job snoozes."""
+def reserve(order_id: UUID) -> None:
+    """An atomic step, so the stock goes down exactly once. While there is none, the job snoozes."""
     order = Order.objects.here().get(id=order_id)
     product = Product.objects.select_for_update(no_key=True).get(id=order.product_id)
     if product.stock < order.quantity:
         raise djbus.Snooze(2)
-    product.stock -= order.quantity
+    change_stock(product, -order.quantity)
+    order.move_to(Order.Status.PACKED, f"Packed. {product.stock} left in stock.")
+
+
+def put_back(order_id: UUID) -> None:
+    order = Order.objects.here().get(id=order_id)
+    product = Product.objects.select_for_update(no_key=True).get(id=order.product_id)
+    change_stock(product, order.quantity)
+    order.move_to(Order.Status.LAPSED, "Not approved in time, and put back.")
+
+
+def change_stock(product: Product, by: int) -> None:
+    product.stock += by
     product.save(update_fields=["stock"])
     reorder(product)
     publish_stock.enqueue(product.id, product.stock)
-    order.move_to(Order.Status.PACKED, f"Packed. {product.stock} left in stock.")
-    ship_order.enqueue(order_id)
 
 
 @djbus.task(queue_name="waits", timeout=10, labels=BY_ORDER)
