@@ -21,7 +21,7 @@ class DjbusConfig(AppConfig):
         from djbus.store import sequences
         from djbus.streams import tickets
         from djbus.tasks import batches
-        from djbus.tasks.execution.continuations import finder
+        from djbus.tasks.continuations import finder
         from djbus.tasks.execution import executor
         from djbus.tasks.reporting import job_signals
         from djbus.telemetry import traces

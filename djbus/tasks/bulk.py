@@ -13,11 +13,10 @@ from djbus.db.caller import Caller
 from djbus.exceptions import DuplicateJob, InvalidOption, PayloadError
 from djbus.store import inserts
 from djbus.store.rows import JobRow
-from djbus.tasks import batches, results, routing
+from djbus.tasks import batches, continuations, results, routing
 from djbus.tasks.backend import Backend
 from djbus.tasks.definition import AnyTask, OwnTask, adopt
 from djbus.tasks.enqueueing import dependencies, single
-from djbus.tasks.execution import continuations
 from djbus.tasks.reporting import job_signals, tracing
 
 P = ParamSpec("P")

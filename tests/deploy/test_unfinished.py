@@ -91,7 +91,7 @@ def test_wait_and_a_later_entry_outlast_a_sleep_and_a_backfill(site, ledger):
     settings = {"LEASE": LEASE, "DEPLOY_TASKS": tasks}
     project = site(DJBUS=settings, env={"DJBUS_REVISION": "a"})
     project.runbus()
-    waiting = project.start("bus", "deploy", "--wait")
+    waiting = project.start("manage.py", "bus", "deploy", "--wait")
     ledger.release("page 0")
     wait_for(lambda: ledger.starts("page 2"))
 

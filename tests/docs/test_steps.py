@@ -1,7 +1,6 @@
 """The examples of the page on steps run."""
 
 import re
-import subprocess
 import sys
 import types
 
@@ -12,7 +11,7 @@ from django.utils.text import slugify
 import djbus
 from djbus import testing
 from djbus.tasks import registry
-from tests.docs.pages import DOCS, ROOT, blocks
+from tests.docs.pages import DOCS, blocks
 from tests.support.jobs import returned
 
 FULFIL, PUBLISH, PAGES, BACKFILL = blocks(DOCS / "steps.md")
@@ -79,5 +78,3 @@ def test_backfill_fills_each_empty_slug(page):
     testing.drain()
 
     assert sorted(User.objects.values_list("last_name", flat=True)) == ["green-tea", "kept"]
-
-

@@ -9,10 +9,18 @@ from django.contrib.auth.models import Group
 
 import djbus
 
-def charge(order_id: int, *, note: str = "") -> str: return note
-async def ask(order_id: int) -> bool: return True
+
+def charge(order_id: int, *, note: str = "") -> str:
+    return note
+
+
+async def ask(order_id: int) -> bool:
+    return True
+
+
 def rename(groups: list[Group]) -> None: ...
 def add(numbers: list[int]) -> None: ...
+
 
 async def steps() -> None:
     job = djbus.current_job()
@@ -29,4 +37,4 @@ async def steps() -> None:
     assert_type(job.each("a", Group.objects.all(), rename), int)
     job.each("a", range(9), add)
     job.each("a", Group.objects.all(), add)  # type: ignore[arg-type]
-    job.each("a", ["x"], add)  # type: ignore[list-item]
+    job.each("a", ["x"], add)  # type: ignore[arg-type]

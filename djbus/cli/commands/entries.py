@@ -83,7 +83,13 @@ def _deploy_row(entry: Shape) -> list[object]:
     when = "every deploy" if entry["every_deploy"] else f"version {entry['version']}"
     error = f" Last error: {entry['message']}" if entry["message"] else ""
     status = lists.badge(entry["status"])
-    return [entry["key"], status, when, entry["call"], deploy_wait.with_bar(entry["reason"]) + error]
+    return [
+        entry["key"],
+        status,
+        when,
+        entry["call"],
+        deploy_wait.with_bar(entry["reason"]) + error,
+    ]
 
 
 def _seconds(typed: object) -> float:

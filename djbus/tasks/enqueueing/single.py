@@ -19,10 +19,9 @@ from djbus.exceptions import DuplicateJob, InvalidOption, PayloadError, UnknownT
 from djbus.limits import names
 from djbus.store import inserts, records
 from djbus.store.rows import NO_EXTRAS, Extras, JobRow, Template
-from djbus.tasks import batches, middleware, registry, results
+from djbus.tasks import batches, continuations, middleware, registry, results
 from djbus.tasks.definition import OwnTask, adopt, unchecked
 from djbus.tasks.enqueueing import dependencies, labels, limit_keys, receiving
-from djbus.tasks.execution import continuations
 from djbus.tasks.hooks import Hook
 from djbus.tasks.reporting import job_secrets, job_signals, tracing
 from djbus.tasks.serialization import overrides, payloads

@@ -15,7 +15,8 @@ from djbus.exceptions import BusError
 from djbus.store import outcomes, records
 from djbus.store.claims import Claim
 from djbus.store.outcomes import Success
-from djbus.tasks.execution import blame, continuations
+from djbus.tasks import continuations
+from djbus.tasks.execution import blame
 from djbus.tasks.execution.slot import Slot, call
 
 logger = logging.getLogger("djbus")
