@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Iterator
 from itertools import pairwise, product
 from math import inf
 
+from benchmarks.soak import step_rules
 from benchmarks.soak.evidence import Evidence
 from benchmarks.soak.kinds import KINDS, PER, Kind
 from benchmarks.soak.ledger import Call, Run
@@ -175,11 +176,11 @@ def timeouts(evidence: Evidence) -> Iterator[str]:
 
 
 def cancels(evidence: Evidence) -> Iterator[str]:
-    """A cancelled job, and its dependant, ended as cancelled and was never claimed again."""
+    """A cancelled job, and its dependant or child, ended as cancelled and was claimed no more."""
     for token, call in evidence.calls.items():
         if not KINDS[call.kind].cancelled:
             continue
-        job = evidence.history.numbered[token]
+        job = evidence.history.numbered.get(token, 0)
         ending = evidence.endings.get(job)
         if ending is None or ending.outcome != "cancelled":
             yield f"{token} ({call.kind}) {ending.outcome if ending else 'did not end'}."
@@ -231,13 +232,14 @@ def signals(evidence: Evidence) -> Iterator[str]:
 
 
 def leftovers(evidence: Evidence) -> Iterator[str]:
-    """No job, lock, open batch, session or process was left, and every drain exited with 0."""
+    """No job, lock, wait, open batch, session or process was left, and each drain exited with 0."""
     yield from evidence.leftovers
 
 
 RULES = (
     *(commits, ended, rollbacks, atomic, fence, overlap),
     *(concurrency, rate, unique, order, sequence, once, revision),
+    *(step_rules.steps, step_rules.writes, step_rules.events, step_rules.children),
     *(timeouts, cancels, outbox, locks, signals, leftovers),
 )
 

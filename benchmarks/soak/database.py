@@ -9,6 +9,7 @@ from typing import Any, Self
 import psycopg
 
 from benchmarks.exceptions import TrialError
+from benchmarks.soak.kinds import ROWS
 from djbus.db import routines
 from scripts.devdb import PrivateServer
 
@@ -21,7 +22,17 @@ SETTINGS = {
     "fsync": "off",
 }
 
-TABLES = "CREATE TABLE soak_effect (token text); CREATE TABLE soak_witness (name text)"
+TABLES = f"""
+    CREATE TABLE soak_effect (token text);
+    CREATE TABLE soak_step_effect (name text);
+    CREATE TABLE soak_witness (name text);
+    CREATE TABLE soak_row AS SELECT generate_series(0, {ROWS - 1}) AS id
+"""
+# The sweep wakes the jobs whose events an older release published, and would hide a lost wake-up.
+NO_SWEEP = """
+    CREATE OR REPLACE FUNCTION djbus_sweep_steps(p_above bigint) RETURNS bigint
+    LANGUAGE sql AS 'SELECT 0'
+"""
 
 _SIGNATURE = """
     SELECT pg_get_function_arguments(oid), proargnames[1:pronargs]

@@ -20,6 +20,8 @@ _UNFINISHED = {
     "locks on keys": "djbus_lock",
     "events in the outbox": "djbus_outboxevent",
     "follow-ups": "djbus_followup",
+    "waits for events": "djbus_eventwait",
+    "wake-ups": "djbus_wakeup",
     "unread endings": "djbus_ending",
     "unread changes to batches": "djbus_batchchange",
     "open batches": "djbus_batch WHERE finished_at IS NULL",
@@ -32,6 +34,7 @@ _LEFT = {
     "advisory locks": "pg_locks WHERE locktype = 'advisory'",
     "sessions": "pg_stat_activity WHERE backend_type ~ '^client' AND pid <> pg_backend_pid()",
 }
+_CHILDREN = "SELECT job_id, detail -> 'children' FROM djbus_step WHERE kind = 'call'"
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,6 +59,8 @@ class Evidence:
     # The period in which every tick is owed.
     ticking: tuple[float, float]
     leftovers: list[str]
+    # By name, the rows that atomic steps and pages wrote.
+    step_effects: Counter[str]
 
     @cached_property
     def runs_of(self) -> dict[str, list[Run]]:
@@ -135,8 +140,14 @@ def gather(stage: "Stage", ticking: tuple[float, float], redriven: set[int]) -> 
         "UNION ALL SELECT id, 'dead', claim, NULL FROM djbus_deadjob"
     )
     lost = "SELECT job_id, claim FROM djbus_failedevent WHERE error_class ~ 'WorkerLost$'"
+    history = stage.ledger.read()
+    # A child that is cancelled may never run, so only its parent's step tells its id.
+    tokens = {run.job: run.token for run in history.runs}
+    for parent, children in database.query(_CHILDREN):
+        for name, child in zip(kinds.CHILDREN, children, strict=True):
+            history.numbered[f"{tokens[parent]}/{name}"] = child
     return Evidence(
-        history=stage.ledger.read(),
+        history=history,
         witnessed=set(database.column("SELECT name FROM soak_witness")),
         effects=Counter(database.column("SELECT token FROM soak_effect")),
         endings={
@@ -147,4 +158,5 @@ def gather(stage: "Stage", ticking: tuple[float, float], redriven: set[int]) -> 
         redriven=redriven,
         ticking=ticking,
         leftovers=[*leftovers(), *stage.mishaps],
+        step_effects=Counter(database.column("SELECT name FROM soak_step_effect")),
     )

@@ -15,6 +15,8 @@ class Kind:
     doomed: bool = False
     # It ends as a cancelled job.
     cancelled: bool = False
+    # It takes every kind of step.
+    steps: bool = False
     # The kind of job that its run or its death enqueues.
     sequel: str | None = None
 
@@ -44,6 +46,12 @@ KINDS = {
     "overdue": Kind(atomic=True, slots=1),
     "stopped": Kind(atomic=True, cancelled=True),
     "withdrawn": Kind(cancelled=True),
+    "stepper": Kind(steps=True),
+    "async_stepper": Kind(steps=True),
+    "herald": Kind(atomic=True),
+    "called": Kind(),
+    "cancelled_parent": Kind(cancelled=True),
+    "cancelled_child": Kind(atomic=True, cancelled=True),
     "hostage": Kind(atomic=True, slots=1, ordered=True),
     "tick": Kind(atomic=True),
     "deploy": Kind(atomic=True),
@@ -53,6 +61,18 @@ KINDS = {
 OUTBOX = "shop"
 SUBSCRIBERS = ("delivery", "booking")
 EVERY_SECOND = {"cron": "* * * * * *", "interval": "every 1s"}
+
+# Other jobs publish these events: as a wait begins, during it, and in a transaction held open.
+HERALDS = ("racing", "during", "held")
+# The payload that each `receive` of a job must give, in order.
+RECEIVED = {"before": "before", **{one: one for one in HERALDS}, "timeout": None, "after": "after"}
+CHILDREN = ("first", "second")
+# The length of a backfill.
+ROWS = 12
+
+
+def topic_of(token: str) -> str:
+    return f"steps.{token}"
 
 
 def deploy_entries(revision: str) -> dict[str, dict[str, object]]:

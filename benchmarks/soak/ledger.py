@@ -83,6 +83,9 @@ class History:
     cancels: dict[int, int] = field(default_factory=dict)
     # (job, claim) of each run that met repeated signals, and whether it was let go in time.
     signalled: dict[tuple[int, int], bool] = field(default_factory=dict)
+    # By token and step: the claims that ran its function, and what it gave in each run of the job.
+    stepped: dict[tuple[str, str], list[int]] = field(default_factory=dict)
+    given: dict[tuple[str, str], list[Any]] = field(default_factory=dict)
 
 
 class Ledger:
@@ -110,6 +113,10 @@ class Ledger:
                     running[job, claim].end, running[job, claim].has_returned = line, has_returned
                 case ["overran", job, claim]:
                     running[job, claim].has_overrun = True
+                case ["stepped", token, name, claim]:
+                    history.stepped.setdefault((token, name), []).append(claim)
+                case ["given", token, name, value]:
+                    history.given.setdefault((token, name), []).append(value)
                 case ["numbered", token, job]:
                     history.numbered[token] = job
                 case ["cancelled", job, claim]:

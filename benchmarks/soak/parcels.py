@@ -7,8 +7,8 @@ from random import Random
 from typing import Any
 
 import djbus
-from benchmarks.soak import tasks
-from benchmarks.soak.kinds import KINDS, OUTBOX, SUBSCRIBERS
+from benchmarks.soak import step_tasks, tasks
+from benchmarks.soak.kinds import CHILDREN, HERALDS, KINDS, OUTBOX, SUBSCRIBERS, topic_of
 from benchmarks.soak.ledger import Call
 
 _QUEUES = ("default", "mail", "reports")
@@ -151,6 +151,24 @@ def cancelled(parcel: Parcel) -> None:
     parcel.steps.append(step)
 
 
+def steppers(parcel: Parcel) -> None:
+    for kind in ("stepper", "async_stepper"):
+        token = parcel.call(kind).token
+        parcel.calls += [Call(f"{token}/{moment}", "herald") for moment in HERALDS]
+        parcel.calls += [Call(f"{token}/{child}", "called") for child in CHILDREN]
+        parcel.steps.append(partial(getattr(step_tasks, kind).enqueue, token))
+        parcel.steps.append(partial(djbus.publish, topic_of(token), "before"))
+
+
+def cancelled_parent(parcel: Parcel) -> None:
+    def step() -> None:
+        parcel.numbered[token] = int(step_tasks.cancelled_parent.enqueue(token).id)
+
+    token = parcel.call("cancelled_parent").token
+    parcel.calls += [Call(f"{token}/{child}", "cancelled_child") for child in CHILDREN]
+    parcel.steps.append(step)
+
+
 def hostages(parcel: Parcel) -> None:
     """The first is held. The second waits on its keys, and shows if they are freed too soon."""
     calls = [parcel.call("hostage", parcel.name) for _ in range(2)]
@@ -173,4 +191,6 @@ DECK: tuple[Callable[[Parcel], None], ...] = (
     outbox,
     partial(keyed, "overdue", 8, 2),
     cancelled,
+    *[steppers] * 2,
+    cancelled_parent,
 )

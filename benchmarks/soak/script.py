@@ -27,9 +27,13 @@ _BACKLOG = 5000
 
 _ENDED = "SELECT (SELECT count(*) FROM djbus_finishedjob) + (SELECT count(*) FROM djbus_deadjob)"
 _BEHIND = "SELECT FROM djbus_recurringtask WHERE cursor < to_timestamp(%s)"
+# A child that was dead when its parent was cancelled is left to the operator who redrives it.
 _TO_CANCEL = """
-    SELECT id FROM djbus_job WHERE cancelled_by IS NULL
-        AND (task ~ 'stopped$' AND state = 'running' OR task ~ 'withdrawn$' AND state = 'scheduled')
+    SELECT id FROM djbus_job WHERE cancelled_by IS NULL AND (
+        task ~ 'stopped$' AND state = 'running' OR task ~ 'withdrawn$' AND state = 'scheduled'
+        OR task ~ 'cancelled_parent$' AND state = 'blocked'
+        OR task ~ 'cancelled_child$' AND id = ANY (%s)
+    )
 """
 
 
@@ -136,7 +140,7 @@ class Script:
 
     def _cancel(self) -> None:
         database = self._stage.database
-        for job in database.column(_TO_CANCEL):
+        for job in database.column(_TO_CANCEL, list(self._redriven)):
             if _attempt(partial(djbus.cancel, job)):
                 # A job that is gone from the live table can be claimed no more.
                 for claim in database.column("SELECT claim FROM djbus_job WHERE id = %s", job):

@@ -16,9 +16,10 @@ from django.db import connection
 
 from benchmarks.exceptions import TrialError
 from benchmarks.soak import fleet
-from benchmarks.soak.database import TABLES, Database
+from benchmarks.soak.database import NO_SWEEP, TABLES, Database
 from benchmarks.soak.fleet import Host
 from benchmarks.soak.ledger import Ledger
+from djbus.db import routines
 from scripts.devdb import django_database
 from tests.support.proxy import Proxy
 
@@ -122,5 +123,6 @@ def set_up(folder: Path, lease: float) -> Iterator[Stage]:
         call_command("migrate", verbosity=0)
         connection.close()
         database.query(TABLES)
+        database.query(routines.bind(NO_SWEEP))
         stack.callback((ledger := Ledger(folder)).close)
         yield Stage(folder, lease, database, ledger, hosts, front)

@@ -55,6 +55,7 @@ def _totals(evidence: Evidence) -> dict[str, int]:
         "jobs that ended": len(evidence.endings),
         "runs": len(history.runs),
         "atomic writes": evidence.effects.total(),
+        "writes of steps and pages": evidence.step_effects.total(),
         "calls deduplicated": sum(
             len(history.transactions[name].deduplicated) for name in evidence.witnessed
         ),

@@ -58,6 +58,19 @@ def work(kind: str, token: str, seconds: float = 0, *, fails_once: bool = False)
         return receipt
 
 
+def run_until_cancelled(kind: str, token: str) -> Receipt:
+    """It then returns as if it had succeeded."""
+    job = djbus.current_job()
+    with noted(kind, token) as receipt:
+        for _ in range(500):
+            if job.cancelled:
+                return receipt
+            if job.stopping:
+                break
+            time.sleep(0.02)
+        raise djbus.Snooze(0.1)
+
+
 @djbus.task
 def plain(token: str, key: str = "", seconds: float = 0) -> Receipt:
     return work("plain", token, seconds)
@@ -135,16 +148,7 @@ def overdue(token: str, key: str, seconds: float) -> Receipt:
 
 @djbus.task(**options("stopped"))
 def stopped(token: str) -> Receipt:
-    """It runs until the script cancels it, and then returns as if it had succeeded."""
-    job = djbus.current_job()
-    with noted("stopped", token) as receipt:
-        for _ in range(500):
-            if job.cancelled:
-                return receipt
-            if job.stopping:
-                break
-            time.sleep(0.02)
-        raise djbus.Snooze(0.1)
+    return run_until_cancelled("stopped", token)
 
 
 @djbus.task

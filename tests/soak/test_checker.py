@@ -6,7 +6,7 @@ import pytest
 
 from benchmarks.soak import checker, summary
 from benchmarks.soak.evidence import Ending, Evidence
-from benchmarks.soak.kinds import KINDS
+from benchmarks.soak.kinds import CHILDREN, KINDS, RECEIVED, ROWS
 from benchmarks.soak.ledger import Call, Ledger
 
 
@@ -17,7 +17,7 @@ class Story:
         self.ledger = Ledger(folder)
         self.witnessed, self.written_off, self.redriven = set(), set(), set()
         self.effects, self.endings, self.leftovers = Counter(), {}, []
-        self.kinds, self.jobs = {}, {}
+        self.kinds, self.jobs, self.step_effects = {}, {}, Counter()
         self.tick(100)
 
     def enqueue(self, *calls, outcome="committed", commits=None, deduplicated=None):
@@ -54,13 +54,25 @@ class Story:
     def tick(self, second):
         self.run(f"tick/cron/{second}", f"tick/interval/{second}")
 
+    def take_steps(self, token, **given):
+        """A whole job with steps. `given` replaces what a step gave, and `...` leaves it out."""
+        children = [f"{token}/{child}" for child in CHILDREN]
+        self.enqueue(Call(token, "stepper"), *calls("called", children))
+        self.run(*children, token)
+        self.ledger.record("stepped", token, "charge", 1)
+        self.step_effects.update([f"{token}/reserve", *(f"{token}/row/{n}" for n in range(ROWS))])
+        sound = {"charge": 1, **RECEIVED, "children": [[child, 1] for child in children]}
+        for name, value in (sound | given).items():
+            if value is not ...:
+                self.ledger.record("given", token, name, value)
+
     def write_off(self, token, claim=1):
         self.written_off.add((self.jobs[token], claim))
 
     def evidence(self, ticking=(99.5, 101.5)):
         return Evidence(
             self.ledger.read(), self.witnessed, self.effects, self.endings,
-            self.written_off, self.redriven, ticking, self.leftovers,
+            self.written_off, self.redriven, ticking, self.leftovers, self.step_effects,
         )  # fmt: skip
 
     def broken(self, **facts):
@@ -369,6 +381,45 @@ def test_repeated_signals_cut_off_no_job(story, returns, is_in_time, broken):
     story.run("a", claim=2)
 
     assert story.broken() == broken
+
+
+@pytest.mark.parametrize(
+    ("given", "entries", "broken"),
+    [
+        ({}, [("given", "a", "charge", 1)], set()),
+        ({"charge": 2}, [("stepped", "a", "charge", 2)], set()),
+        ({}, [("stepped", "a", "charge", 2)], {"steps"}),
+        ({}, [("stepped", "a", "charge", 1)], {"steps"}),
+        ({}, [("given", "a", "charge", 2)], {"steps"}),
+        ({"held": "during"}, [], {"events"}),
+        ({"timeout": "held"}, [], {"events"}),
+        ({"after": ...}, [], {"events"}),
+        ({"children": [["a/second", 1], ["a/first", 1]]}, [], {"children"}),
+    ],
+)
+def test_step_keeps_what_it_first_gave(story, given, entries, broken):
+    story.take_steps("a", **given)
+    for entry in entries:
+        story.ledger.record(*entry)
+
+    assert story.broken() == broken
+
+
+@pytest.mark.parametrize(
+    ("write", "times"), [("a/reserve", 0), ("a/reserve", 2), ("a/row/3", 0), ("a/row/3", 2)]
+)
+def test_atomic_step_and_page_write_once(story, write, times):
+    story.take_steps("a")
+    story.step_effects[write] = times
+
+    assert story.broken() == {"writes"}
+
+
+def test_child_is_made_once(story):
+    story.take_steps("a")
+    story.run_as_another_job("a/first")
+
+    assert story.broken() == {"children", "once"}
 
 
 def test_summary_counts_the_runs_that_each_kill_had_repeated(story):

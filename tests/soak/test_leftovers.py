@@ -5,22 +5,23 @@ from types import SimpleNamespace
 import djbus
 from benchmarks.soak import evidence
 from benchmarks.soak.fleet import Host
-from djbus.models import Lock
+from djbus.models import EventWait, Lock, Wakeup
 from tests.project.tasks import noop
 from tests.support.databases import query
 
 
-def test_job_lock_and_open_batch_are_found(db):
+def test_job_lock_wait_and_open_batch_are_found(db):
     database = SimpleNamespace(query=query)
     assert evidence.unfinished(database) == []
 
     with djbus.batch():
         noop.enqueue()
     Lock.objects.create(name="order:7", unfinished=False)
+    EventWait.objects.create(job_id=7, topic="orders.7", step=1)
+    Wakeup.objects.create(job_id=7)
 
-    assert {"live jobs: 1", "locks on keys: 1", "open batches: 1"} <= set(
-        evidence.unfinished(database)
-    )
+    rows = ("live jobs", "locks on keys", "open batches", "waits for events", "wake-ups")
+    assert {f"{name}: 1" for name in rows} <= set(evidence.unfinished(database))
 
 
 def test_process_is_found_until_it_has_ended(proxy, tmp_path):
