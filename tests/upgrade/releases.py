@@ -74,6 +74,11 @@ class Release:
         """Starts a process that evaluates this in `shop.work`."""
         return self.start("shell", "-v0", "-c", f"from shop.work import *; {expression}")
 
+    def serve(self, name):
+        """Starts a process that has the dashboard, and calls this function of `shop.journeys`."""
+        code = f"from shop import journeys; journeys.{name}()"
+        return self.start("shell", "-v0", "--settings", "shop.web_settings", "-c", code)
+
     def close(self):
         for command in self.commands:
             command.kill()

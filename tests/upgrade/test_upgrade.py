@@ -121,8 +121,13 @@ def test_upgrade_under_traffic_and_the_way_back(old, new, databases, ledger):
     # Both releases run side by side, until each has run the other's jobs.
     new_bus = new.start(*RUNBUS)
     new_web = Traffic(new, "web new", ledger)
+    journeys = new.serve("start"), old.serve("attend")
     wait_for(lambda: {("old", "new"), ("new", "old")} <= crossings(ledger), PATIENCE)
     new_web.goes_on(5)
+    # Jobs with steps have waited beside the old release, whose pages show them and whose code
+    # has woken them.
+    for command in journeys:
+        succeed(command)
 
     # The new release takes over, and finishes what the old one stored.
     assert old_bus.stop() == 0
@@ -212,4 +217,5 @@ def assert_only_expected_rows_are_left(session):
     live = {task for (task,) in session.execute("SELECT task FROM djbus_job")}
     assert live - {"shop.tasks.tick"} == {"shop.tasks.use_rate"}
     assert session.execute("SELECT * FROM djbus_deadjob").fetchall() == []
+    assert session.execute("SELECT * FROM djbus_eventwait").fetchall() == []
     assert session.execute("SELECT count(*) FROM djbus_streammessage").fetchall() == [(2,)]

@@ -1,1 +1,1 @@
-"""A project that uses only what the released manual shows, so every release can run it."""
+"""A project that every release can run. Only the new one has the tasks that take steps."""

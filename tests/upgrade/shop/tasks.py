@@ -102,3 +102,26 @@ def backfill():
 @djbus.task
 def warm_cache():
     Ledger().record("deploy", "warm_cache", release=settings.RELEASE)
+
+
+# The old release has no steps, so its code has none of these tasks.
+if settings.RELEASE == "new":
+
+    @djbus.task
+    def travel():
+        job = djbus.current_job()
+        job.step("charge", done, "journey charged")
+        job.sleep("cool off", 0.1)
+        event = job.receive("journey.approved")
+        job.atomic_step("approve", done, "journey approved", event.payload)
+        job.each("rows", range(6), lambda rows: done(f"journey page {rows[0]}"), size=2)
+
+    @djbus.task
+    def rest():
+        djbus.current_job().sleep("rest", 3600)
+        done("journey rested")
+
+    @djbus.task
+    def delegate():
+        child = djbus.job(give.using(delay=3600), "journey child")
+        done("journey called", djbus.current_job().call("child", child))
