@@ -2,14 +2,15 @@ import argparse
 import math
 import sys
 import time
+from dataclasses import replace
 from pathlib import Path
 
 from benchmarks import machine
-from benchmarks.contenders import CONTENDERS
+from benchmarks.contenders import CONTENDERS, STEP_PEERS
 from benchmarks.exceptions import TrialError
 from benchmarks.plan import Plan
 from benchmarks.report import Target, verdicts
-from benchmarks.scenarios import SCENARIOS
+from benchmarks.scenarios import SCENARIOS, steps
 from scripts.devdb import PrivateServer
 from scripts.devdb.errors import ServerError
 
@@ -47,6 +48,8 @@ def parse_arguments() -> argparse.Namespace:
         metavar="N", help="pgqueuer's batch sizes to try in drain")  # fmt: skip
     add("--pool", action=argparse.BooleanOptionalAction, default=True,
         help="also try pgqueuer's best batch size on a connection pool")  # fmt: skip
+    add("--parts", nargs="+", choices=list(steps.PARTS), default=list(steps.PARTS),
+        metavar="NAME", help="the parts of the scenario steps to run")  # fmt: skip
     add("--scale", type=factor, default=1.0, help="multiplies every number of jobs")
     add("-r", "--repeats", type=count, default=1, metavar="N", help="report medians of N trials")
     add("--chart", type=Path, metavar="FILE", help="draw the drain rates there, as SVG")
@@ -66,12 +69,14 @@ def main() -> None:
             options.pool,
             options.scale,
             options.repeats,
+            options.parts,
         )
+        queues = replace(plan, contenders=[one for one in plan.contenders if one not in STEP_PEERS])
         print(f"# Benchmarks at scale {plan.scale:g}, medians of {plan.repeats}\n")
         print(machine.describe(server.url, plan.contenders), flush=True)
         for name in options.scenarios:
             print(name, file=sys.stderr)
-            report = SCENARIOS[name](plan)
+            report = SCENARIOS[name](plan if name == "steps" else queues)
             targets += report.targets
             if options.chart and report.chart:
                 options.chart.write_text(report.chart)

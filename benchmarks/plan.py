@@ -19,6 +19,7 @@ class Plan:
     try_pool: bool
     scale: float
     repeats: int
+    parts: list[str]
 
     def size(self, jobs: int) -> int:
         return max(20, round(jobs * self.scale))

@@ -67,10 +67,13 @@ class Trial:
         return asked_at
 
     def verified_starts(self, jobs: int) -> list[Start]:
-        """The ledger, once it and the store agree that every job was done exactly once."""
+        """The ledger, once it and the store agree that every job was done exactly once.
+
+        Where the entry's task has steps, `jobs` counts those.
+        """
         starts = self.ledger.starts()
         check_exactly_once(starts, range(jobs))
-        if (done := self.contender.done()) != jobs:
+        if (done := self.contender.done() * (self.contender.entry.steps or 1)) != jobs:
             raise TrialError(f"{jobs:,} jobs ran, but the store has {done:,} as done.")
         return starts
 

@@ -6,6 +6,8 @@ from collections.abc import Callable
 from benchmarks.ledger import record
 
 WAIT = 0.02
+STEPS = 10
+PAGE = 500
 
 
 def orm(number: int) -> None:
@@ -20,6 +22,19 @@ def orm(number: int) -> None:
 def wait(number: int) -> None:
     record(number)
     time.sleep(WAIT)
+
+
+def steps_of(number: int) -> list[tuple[str, int]]:
+    """The name of each step of this job, and the number that the step records."""
+    return [(f"step {index}", number * STEPS + index) for index in range(STEPS)]
+
+
+async def arecord(number: int) -> None:
+    record(number)
+
+
+def topic(number: int) -> str:
+    return f"orders.{number}.approved"
 
 
 def outside_django(name: str, url: str) -> Callable[[int], None]:

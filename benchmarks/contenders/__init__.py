@@ -12,7 +12,11 @@ CONTENDERS = {
     "django-tasks-db": "django_tasks_db:DjangoTasksDb",
     "procrastinate": "procrastinate:Procrastinate",
     "celery": "celery:CeleryOnRedis",
+    "dbos": "dbos:Dbos",
+    "django-absurd": "django_absurd:DjangoAbsurd",
 }
+# These take part in the scenario `steps`, and in no other.
+STEP_PEERS = ("dbos", "django-absurd")
 
 
 def load(name: str) -> type[Contender]:

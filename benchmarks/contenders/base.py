@@ -23,6 +23,8 @@ class Entry:
     task: str = "noop"
     # djbus's KEEP_FINISHED, in seconds.
     keep: float | None = None
+    # How many steps its task takes. Each makes an entry in the ledger.
+    steps: int = 0
 
     @property
     def label(self) -> str:
@@ -91,3 +93,23 @@ class Contender(ABC):
 
     def _none(self, rows: str) -> bool:
         return not self.database.execute(f"SELECT FROM {rows} LIMIT 1").rowcount
+
+
+class WithSteps(Contender):
+    """A contender that also has the tasks `ten_steps`, `ten_async_steps` and `receiver`."""
+
+    @abstractmethod
+    def enqueue_receiver(self, number: int) -> None:
+        """Enqueue a job that waits for an event of its own, and then records its number."""
+
+    @abstractmethod
+    def is_receiving(self, number: int) -> bool:
+        """Whether that job has begun to wait."""
+
+    @abstractmethod
+    def publish(self, number: int) -> None:
+        """Send that job its event."""
+
+    @abstractmethod
+    def stored_steps(self) -> int:
+        """How many finished steps the store has."""

@@ -4,6 +4,7 @@ import sys
 from abc import abstractmethod
 from collections.abc import Iterator
 from contextlib import contextmanager
+from importlib import import_module
 from typing import Any, ClassVar
 
 import django
@@ -22,6 +23,8 @@ class DjangoBackend(Contender):
     decorator: ClassVar[str] = "django.tasks.task"
     # The peers close old connections around each job, and would reconnect at Django's default.
     conn_max_age: ClassVar[int] = 600
+    tasks_module: ClassVar[str] = "benchmarks.project.tasks"
+    more_settings: ClassVar[dict[str, Any]] = {}
 
     @abstractmethod
     def backend(self) -> dict[str, Any]:
@@ -38,6 +41,7 @@ class DjangoBackend(Contender):
                 "INSTALLED_APPS": [*admin_settings.APPS * admin, self.app, "benchmarks.project"],
                 "TASKS": {"default": self.backend()},
                 "TASK_DECORATOR": self.decorator,
+                **self.more_settings,
                 **(admin_settings.SETTINGS if admin else {}),
                 **({"DJBUS": {"KEEP_FINISHED": self.entry.keep}} if self.entry.keep else {}),
             }
@@ -45,9 +49,7 @@ class DjangoBackend(Contender):
         django.setup()
         call_command("migrate", verbosity=0)
         # Declaring a task builds its backend, which needs the settings above.
-        from benchmarks.project import tasks
-
-        self.tasks = tasks
+        self.tasks = import_module(self.tasks_module)
         try:
             yield
         finally:

@@ -1,6 +1,8 @@
 from typing import Any
 
 import djbus
+from benchmarks import work
+from benchmarks.contenders.base import WithSteps
 from benchmarks.contenders.django_backend import DjangoBackend
 
 # The statistics count what has been pruned too.
@@ -12,7 +14,7 @@ _SUCCESSES = """
 """
 
 
-class Djbus(DjangoBackend):
+class Djbus(DjangoBackend, WithSteps):
     """djbus as it comes: nothing is set but the number of processes."""
 
     app = "djbus"
@@ -34,6 +36,18 @@ class Djbus(DjangoBackend):
 
     def enqueue_urgent(self, number: int, queue: str) -> None:
         self.tasks.noop.using(priority=50, queue_name=queue).enqueue(number)
+
+    def enqueue_receiver(self, number: int) -> None:
+        self.tasks.receiver.enqueue(number)
+
+    def is_receiving(self, number: int) -> bool:
+        return not self._none(f"djbus_eventwait WHERE topic = '{work.topic(number)}'")
+
+    def publish(self, number: int) -> None:
+        djbus.publish(work.topic(number), {"by": 1})
+
+    def stored_steps(self) -> int:
+        return self._count("djbus_step WHERE state = 'done'")
 
     def worker_commands(self) -> list[list[str]]:
         threads = ["--threads", str(self.entry.threads)] if self.entry.threads else []

@@ -69,3 +69,7 @@ def gather(number: int) -> None:
     results = import_string("djbus.current_job")().results()
     if sum(1 for _ in results) == number:
         record(number)
+
+
+if "djbus" in settings.INSTALLED_APPS:
+    from benchmarks.project.djbus_steps import *  # noqa: F403

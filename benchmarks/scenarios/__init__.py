@@ -21,6 +21,7 @@ from benchmarks.scenarios import (
     realistic,
     single,
     snapshot,
+    steps,
     streams,
     workflows,
 )
@@ -42,6 +43,7 @@ SCENARIOS: dict[str, Callable[[Plan], Report]] = {
     "limits": limits.run,
     "events": events.run,
     "workflows": workflows.run,
+    "steps": steps.run,
     "streams": streams.run,
     "dashboard": dashboard.run,
 }

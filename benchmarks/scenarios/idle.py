@@ -9,6 +9,7 @@ from benchmarks.machine import processor_time, sessions
 from benchmarks.plan import Plan
 from benchmarks.report import Report, Table, Target
 from benchmarks.trial import Trial
+from benchmarks.workers import Workers
 
 SECONDS = 30
 # Some duties first run 10 s after the start.
@@ -23,21 +24,25 @@ _TRANSACTIONS = """
 
 
 def measure(seconds: float, trial: Trial) -> tuple[float, ...]:
-    """For each second: runbus's processor time, that of its sessions, and its queries."""
-    database = trial.contender.database
     trial.fill(1)
     with trial.workers() as workers:
         trial.await_starts(workers, 1)
-        workers.watch(lambda: False, until=time.monotonic() + SETTLING, every=1)
-        family, served = workers.family(), sessions(database)
+        return load(seconds, trial, workers)
 
-        def reading() -> tuple[float, ...]:
-            [(transactions,)] = database.execute(_TRANSACTIONS)
-            return processor_time(family), processor_time(served), transactions
 
-        began, before = time.monotonic(), reading()
-        workers.watch(lambda: False, until=began + seconds, every=1)
-        took, after = time.monotonic() - began, reading()
+def load(seconds: float, trial: Trial, workers: Workers) -> tuple[float, ...]:
+    """For each second: runbus's processor time, that of its sessions, and its queries."""
+    database = trial.contender.database
+    workers.watch(lambda: False, until=time.monotonic() + SETTLING, every=1)
+    family, served = workers.family(), sessions(database)
+
+    def reading() -> tuple[float, ...]:
+        [(transactions,)] = database.execute(_TRANSACTIONS)
+        return processor_time(family), processor_time(served), transactions
+
+    began, before = time.monotonic(), reading()
+    workers.watch(lambda: False, until=began + seconds, every=1)
+    took, after = time.monotonic() - began, reading()
     return tuple((late - early) / took for early, late in zip(before, after, strict=True))
 
 
