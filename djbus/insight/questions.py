@@ -51,6 +51,9 @@ def before_jobs(snapshot: Snapshot, action: JobAction, chosen: Selection, count:
     if action.ends_as and chosen.is_waited_for(snapshot):
         warning = _("Any job that waits for one of these is cancelled too.")
         question = question.followed_by(say(warning))
+    if action.ends_as and chosen.has_children(snapshot):
+        warning = _("Child jobs that wait or run are cancelled with their parent.")
+        question = question.followed_by(say(warning))
     return question
 
 

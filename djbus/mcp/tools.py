@@ -91,10 +91,19 @@ def list_jobs(
 
 @tool
 def get_job(
-    snapshot: Snapshot, id: Id, page: Page = 1, limit: Limit = 5, include_payloads: Payloads = False
+    snapshot: Snapshot,
+    id: Id,
+    page: Page = 1,
+    limit: Limit = 5,
+    step: Annotated[
+        int | None, _about("Give the steps around this one, and more of its result.")
+    ] = None,
+    include_payloads: Payloads = False,
 ) -> Shape:
-    """One job in full, with a page of its failed attempts, the newest first."""
-    return job_shapes.one(snapshot, id, Paging.read(page, limit), with_payloads=include_payloads)
+    """One job in full: its latest steps, and a page of its failed attempts, the newest first."""
+    return job_shapes.one(
+        snapshot, id, Paging.read(page, limit), with_payloads=include_payloads, step=step
+    )
 
 
 @tool
@@ -166,7 +175,7 @@ def get_event(
     limit: Limit = PAGE_SIZE,
     include_payloads: Payloads = False,
 ) -> Shape:
-    """One event, with a page of what happened at each subscriber."""
+    """One event, with a page of what happened at each subscriber, and of the jobs that it woke."""
     return event_shapes.one(snapshot, id, Paging.read(page, limit), with_payloads=include_payloads)
 
 

@@ -47,6 +47,16 @@ def _print(terminal: Terminal, event: Shape) -> None:
         lambda one: [one["job"], lists.badge(one["state"]), one["subscriber"], one["text"]],
         "No subscriber got it.",
     )
+    if event["woke"]["items"]:
+        terminal.say()
+        terminal.say(Toned("Jobs that it woke", "strong"))
+        lists.show(
+            terminal,
+            event["woke"],
+            (">Job", "State", "Task", "Reason"),
+            lambda one: [one["job"], lists.badge(one["state"]), one["task"], one["text"]],
+            "",
+        )
 
 
 @subcommand("show", "Show an event and its deliveries.", lists.ID, *lists.PAGING, under=events)

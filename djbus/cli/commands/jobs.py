@@ -64,7 +64,7 @@ def _print(terminal: Terminal, job: Shape) -> None:
         "Queue": job["queue"],
         "Priority": str(job["priority"]),
         "Attempts": f"{job['attempts']} of {job['max_attempts']}",
-        **{name.title(): job[name] for name in ("redrives", "batch", "topic", "process")},
+        **{name.title(): job[name] for name in ("redrives", "batch", "parent", "topic", "process")},
         **{name.title(): _pairs(job[name]) for name in ("labels", "keys", "origin")},
         "Enqueued": lists.when(job["enqueued_at"]),
         "Due": lists.when(job["run_at"]),
@@ -76,19 +76,48 @@ def _print(terminal: Terminal, job: Shape) -> None:
     terminal.facts(found)
     terminal.section("Arguments", job["arguments"])
     terminal.section("Result", job["result"])
+    _print_steps(terminal, job["steps"])
     seen = set()
     for failure in job["failures"]["items"]:
         brief = f"{failure['error']}: {failure['message']}"
         text = brief if failure["traceback"] in seen else failure["traceback"] or brief
-        terminal.section(f"{failure['summary']}, {failure['failed_at']}", text)
+        aside = ", before progress gave the attempts back" * failure["before_progress"]
+        terminal.section(f"{failure['summary']}, {failure['failed_at']}{aside}", text)
         seen.add(failure["traceback"])
     lists.say_place(terminal, job["failures"])
 
 
-@subcommand("show", "Show a job, with its arguments, result and failures.", lists.ID, *lists.PAGING)
+def _print_steps(terminal: Terminal, steps: Shape) -> None:
+    lines = []
+    for step in (items := steps["items"]):
+        head = f"{step['number']}. {step['name']} ({step['kind']}), {step['started_at']}"
+        lines.append(f"{'>' if step['current'] else ' '} {head}: {step['text']}")
+        if step["error"]:
+            lines.append(f"     {step['error']}: {step['message'] or ''}")
+        if step["result"] and not step["progress"]:
+            lines.append(f"     {step['result']}")
+        if step["result_cut"]:
+            lines.append(f"     For more of its result: --step {step['number']}")
+    if steps["running"]:
+        lines.append(f"> {steps['running']}: Running.")
+    terminal.section("Steps", "\n".join(lines))
+    if items and len(items) < steps["total"]:
+        place = f"{items[0]['number']:,} to {items[-1]['number']:,} of {steps['total']:,}"
+        terminal.remark(f"Steps {place}. For others: --step N")
+
+
+@subcommand(
+    "show",
+    "Show a job, with its arguments, result, steps and failures.",
+    lists.ID,
+    argument("--step", "Show the steps around this one, and more of its result.", metavar="N"),
+    *lists.PAGING,
+)
 def show(terminal: Terminal, options: Options) -> None:
     with reading() as snapshot:
-        job = shapes.one(snapshot, options.id, lists.paging(options), with_payloads=True)
+        job = shapes.one(
+            snapshot, options.id, lists.paging(options), with_payloads=True, step=options.step
+        )
     terminal.answer(job, lambda: _print(terminal, job))
 
 

@@ -132,6 +132,18 @@ class OutcomeTable(tables.Table):
     caption = _("Subscribers")
 
 
+class WokenTable(tables.Table):
+    caption = _("Jobs that it woke")
+
+    def cells(self, record: Any) -> list[Cell]:
+        job, reason = record
+        return [
+            Cell(_("Job"), JobId(job.id)),
+            Cell(_("Task"), markup.breakable(job.task), "bus-wide"),
+            Cell(_("What happened"), markup.with_badge(job.state, reason), "bus-sentence"),
+        ]
+
+
 @page("events")
 def event_page(visit: Visit, snapshot: Snapshot, number: int) -> Content:
     found = PublishedEvent.objects.filter(id=number if number < 10**18 else 0).first()
@@ -157,7 +169,9 @@ def event_page(visit: Visit, snapshot: Snapshot, number: int) -> Content:
         _outcome_row(visit, found, delivery, can_replay=delivery.subscriber in replayable)
         for delivery in deliveries
     ]
+    woken = reads.woken(snapshot, found, layout.page_number(visit, "woke-page"))
     context = {
+        "woken": WokenTable(visit, snapshot, woken, "woke-page"),
         "event": found,
         "published": Moment(found.published_at, snapshot.now),
         "original": found.replayed_from and links.to("events", q=found.replayed_from),

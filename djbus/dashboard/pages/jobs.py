@@ -10,7 +10,7 @@ from djbus.conf.language import gettext_lazy as _
 from djbus.dashboard import layout, links
 from djbus.dashboard.access import Visit
 from djbus.dashboard.actions.queues import pause_button
-from djbus.dashboard.components import buttons, graph_drawing, job_list, markup, tables
+from djbus.dashboard.components import buttons, graph_drawing, job_list, markup, step_list, tables
 from djbus.dashboard.components.tables import Cell, action_cell
 from djbus.dashboard.layout import Content, page
 from djbus.dashboard.pages.events import event_link
@@ -89,6 +89,8 @@ def job_page(visit: Visit, snapshot: Snapshot, number: int) -> Content:
             (failure, attempts.headline(failure), Moment(failure.failed_at, snapshot.now))
             for failure in failures.rows
         ],
+        "given_back": attempts.given_back(one, failures.rows),
+        "steps": step_list.read(visit, snapshot, explained),
         "first_page": failures.number == 1,
         "last_page": not failures.has_more,
         "pager": layout.pager(visit, failures),
@@ -132,8 +134,10 @@ def _origins(snapshot: Snapshot, origin: Mapping[str, Any]) -> list[tuple[object
 
 
 def _relations(job: reads.JobView) -> list[tuple[object, object]]:
-    """Its batch, its handler, and what it reports on if it is a callback or a handler itself."""
+    """Its parent, batch and handler, and what it reports on if it is a callback or a handler."""
     facts: list[tuple[object, object]] = []
+    if job.parent:
+        facts.append((_("Parent job"), _chip(links.to("job", job.parent), job.parent)))
     if job.batch:
         facts.append((_("Batch"), _chip(links.to("batch", job.batch), job.batch)))
     if batch := job.about.get("batch"):

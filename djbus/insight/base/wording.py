@@ -8,8 +8,10 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import NamedTuple
 
-from django.utils.formats import number_format
+from django.utils import timezone
+from django.utils.formats import date_format, number_format
 
+from djbus.conf.clock import utc
 from djbus.conf.language import gettext as _
 from djbus.conf.language import gettext_noop, pgettext
 
@@ -98,6 +100,16 @@ class Moment:
             return _("just now") if seconds <= 0 else _("in a moment")
         pattern = _("%(duration)s ago") if seconds < 0 else _("in %(duration)s")
         return pattern % {"duration": duration(abs(seconds))}
+
+
+class Deadline(Moment):
+    """A coming time by the clock, in the current zone: "Friday 09:00"."""
+
+    def __str__(self) -> str:
+        at, now = (timezone.localtime(utc(one)) for one in (self.at, self.now))
+        days = (at.date() - now.date()).days
+        day = "" if days == 0 else date_format(at, "l" if 0 < days < 7 else "DATE_FORMAT")
+        return f"{day} {at:%H:%M}".strip()
 
 
 @dataclass(frozen=True)

@@ -16,7 +16,7 @@ from djbus.insight.base.wording import CAP, Count, Name, Phrase, say
 from djbus.insight.jobs import explain
 from djbus.insight.jobs.explain import Explained
 from djbus.insight.jobs.listing import LIVE_TABS
-from djbus.models import DeadJob, Job, PublishedEvent
+from djbus.models import DeadJob, Job, PublishedEvent, Step
 
 # A search for part of a topic, or by a pattern, looks at this many of the newest events.
 SEARCHED = 200_000
@@ -103,6 +103,15 @@ def _matching(events: QuerySet[Any], search: str) -> list[QuerySet[Any]]:
             alike = dotted.filter(dotted__iregex=f"^{regex}$")
     by_id = events.filter(event_id__in=[search, search.lower()]).order_by()
     return [by_id, events.filter(topic=search), alike]
+
+
+def woken(
+    snapshot: Snapshot, event: PublishedEvent, number: int, size: int = PAGE_SIZE
+) -> Page[Explained]:
+    """Read a page of the jobs whose `receive` was given this event."""
+    jobs = Step.objects.filter(event=event.id).order_by("job_id").values_list("job_id", flat=True)
+    shown: Page[int] = Page.cut(jobs, number, size)
+    return shown.showing(list(explain.by_id(snapshot, shown.rows).values()) if shown.rows else [])
 
 
 def deliveries(

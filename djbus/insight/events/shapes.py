@@ -25,7 +25,7 @@ def page(snapshot: Snapshot, search: object, paging: Paging) -> Shape:
 
 
 def one(snapshot: Snapshot, event_id: object, paging: Paging, *, with_payloads: bool) -> Shape:
-    """Describe an event, with a page of its deliveries."""
+    """Describe an event, with a page of its deliveries and of the jobs that it woke."""
     text = inputs.name("id of an event", event_id)
     spellings = (PublishedEvent.objects.filter(event_id=each) for each in (text, text.lower()))
     if (event := next((each for found in spellings for each in found), None)) is None:
@@ -37,12 +37,18 @@ def one(snapshot: Snapshot, event_id: object, paging: Paging, *, with_payloads: 
         {"subscriber": one.subscriber, "job": one.job, "state": one.state, "text": one.phrase}
         for one in reads.deliveries(snapshot, event, shown.rows)
     )
+    woken = reads.woken(snapshot, event, *paging)
+    jobs = (
+        {"job": job.id, "task": job.task, "state": job.state, "text": reason.phrase}
+        for job, reason in woken.rows
+    )
     made = _event(snapshot, event)
     if with_payloads:
         made.update(payload=payloads.result(event.payload), headers=payloads.result(event.headers))
     return {
         **made,
         "deliveries": paging.shape(shown, deliveries, Count.capped(len(event.deliveries))),
+        "woke": paging.shape(woken, jobs),
     }
 
 

@@ -6,7 +6,7 @@ from djbus.conf.language import gettext as _
 from djbus.insight.base.paging import PAGE_SIZE, Page
 from djbus.insight.base.snapshot import Snapshot
 from djbus.insight.base.wording import Moment, duration, number
-from djbus.insight.jobs.reads import JobView, scrubbers
+from djbus.insight.jobs.reads import FINISHED, JobView, scrubbers
 from djbus.models import FailedEvent, Process
 
 
@@ -18,6 +18,17 @@ def failures_of(job: JobView, page: int, size: int = PAGE_SIZE) -> Page[FailedEv
         failure.message = job.scrub(failure.message)
         failure.traceback = job.scrub(failure.traceback)
     return found
+
+
+def given_back(job: JobView, failures: Sequence[FailedEvent]) -> set[int]:
+    """The ids of those that spent an attempt, which the job's progress has since given back."""
+    if not (job.steps and failures):
+        return set()
+    # An attempt that ended the job without failing counts among its attempts too.
+    counted = max(job.attempts - (job.state in FINISHED and job.process is not None), 0)
+    spent = FailedEvent.objects.filter(job_id=job.id, redrives=job.redrives, spent=True)
+    still = set(spent.order_by("-claim").values_list("id", flat=True)[:counted])
+    return {one.id for one in failures if one.spent and one.redrives == job.redrives} - still
 
 
 def headline(failure: FailedEvent) -> str:

@@ -8,6 +8,7 @@ from djbus.insight.base.reasons import Reason
 from djbus.insight.base.wording import JobId, Moment, Phrase, number, say
 from djbus.insight.jobs.circumstances import Chain, Circumstances
 from djbus.insight.jobs.reads import JobView
+from djbus.insight.jobs.steps import StepView
 
 
 def _chain(job: JobView, world: Circumstances) -> Chain:
@@ -17,11 +18,17 @@ def _chain(job: JobView, world: Circumstances) -> Chain:
 def waiting(job: JobView, world: Circumstances) -> Reason:
     # A successor waits for one job, though it counts none.
     chain, total = _chain(job, world), job.dependencies or 1
+    if call := _call_of(job):
+        total, before = call.children, call.first_rank
+        chain = chain._replace(done=max(chain.done - before, 0), seen=chain.seen - before)
     facts: dict[str, Any] = {"dependencies": total, "done": chain.done}
+    if call:
+        facts.update(children=total, children_left=total - chain.done)
     facts.update(done_capped=chain.seen < total, steps=chain.steps, steps_capped=chain.is_cut_short)
     if not chain.steps:
         facts.update(waits_for=None, holder=None, holder_state=None, holder_code=None)
         phrase = say(_("Waiting, with %(tally)s."), tally=_progress(chain, total))
+        phrase = _at_call(call, chain) if call else phrase
         phrase += _next_look(job, world)
         return Reason("waiting_for_jobs", phrase, facts)
 
@@ -36,11 +43,35 @@ def waiting(job: JobView, world: Circumstances) -> Reason:
         )
     ids = {"nearest": JobId(chain.nearest or 0), "end": JobId(chain.end.id)}
     phrase = say(pattern, n=number(chain.steps), tally=_progress(chain, total), **ids)
-    if own:
+    phrase = _at_call(call, chain) if call else phrase
+    if own and call and chain.steps == 1 and chain.end.state == "dead":
+        pattern = _(
+            "Its child, job %(job)s, is dead and holds it: a redrive of the child frees it, and a "
+            "discard cancels it."
+        )
+        phrase += say(pattern, job=JobId(chain.end.id))
+    elif own:
         phrase += _about_end(chain.end, own)
     else:
         phrase += _cut_short(chain) or _next_look(chain.end, world)
     return Reason("waiting_for_jobs", phrase, facts)
+
+
+def _call_of(job: JobView) -> StepView | None:
+    return job.step if job.step and job.step.children else None
+
+
+def _at_call(call: StepView, chain: Chain) -> Phrase:
+    if chain.seen < call.children:
+        pattern = _("Waiting at step %(step)s, with at most %(left)s of %(n)s child jobs left.")
+    else:
+        pattern = ngettext(
+            "Waiting at step %(step)s, with %(left)s of %(n)s child job left.",
+            "Waiting at step %(step)s, with %(left)s of %(n)s child jobs left.",
+            call.children,
+        )
+    left = number(call.children - chain.done)
+    return say(pattern, step=call.title, left=left, n=number(call.children))
 
 
 def _cut_short(chain: Chain) -> Phrase | None:
@@ -96,7 +127,9 @@ def cancelled(job: JobView, world: Circumstances) -> Reason:
         steps=chain.steps,
         steps_capped=chain.is_cut_short,
     )
-    if not chain.steps:
+    if _call_of(job) and chain.steps:
+        pattern = _("Cancelled %(when)s, as its child, job %(nearest)s, ended without success.")
+    elif not chain.steps:
         pattern = _("Cancelled %(when)s, as a job that it came after ended without success.")
     elif chain.steps == 1:
         pattern = _("Cancelled %(when)s, as it came after job %(end)s, which %(ended)s.")

@@ -63,7 +63,11 @@ _HELD = f"""
         CASE w.steps WHEN 0 THEN job.position + next.done ELSE w.done END,
         CASE w.steps WHEN 0 THEN job.position + next.seen ELSE w.seen END
     FROM held w, LATERAL (
-        SELECT j.position, j.dependencies - j.position - {_WIDTH} AS unread FROM djbus_job j
+        -- `dependencies` does not count the children of a call.
+        SELECT j.position, (
+            SELECT d.rank + 1 FROM djbus_dependency d WHERE d.job_id = j.id
+            ORDER BY d.rank DESC LIMIT 1
+        ) - j.position - {_WIDTH} AS unread FROM djbus_job j
         WHERE j.id = w.id AND split_part(j.waits_on, ':', 1) = 'after' OFFSET 0
     ) job, LATERAL (
         SELECT count(*) FILTER (WHERE s.state = 'succeeded') AS done, count(*) AS seen, coalesce(

@@ -8,11 +8,12 @@ from djbus.insight.jobs.reads import JobView
 
 # With these codes a job would move on if the database let it. Its refusals also silence workers.
 _FREE_TO_MOVE = ("waiting_turn", "workers_busy", "no_healthy_worker", "running", "worker_lost")
+_TIMED = ("scheduled", "snoozed", "retrying", "sleeping", "waiting_for_event")
 
 
 def instead_of(reason: Reason, job: JobView, world: Circumstances) -> Reason:
     """Give the database's reason in place of this one, if that is what holds the job up."""
-    is_due = reason.code in ("scheduled", "snoozed", "retrying") and job.run_at <= world.now
+    is_due = reason.code in _TIMED and job.run_at <= world.now
     if not (is_due or reason.code in _FREE_TO_MOVE):
         return reason
     if obstacle := _obstacle(job, world):

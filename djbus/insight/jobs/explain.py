@@ -14,6 +14,7 @@ from djbus.insight.jobs import (
     database_reasons,
     outcome_reasons,
     reads,
+    step_reasons,
     waiting_reasons,
 )
 from djbus.insight.jobs.circumstances import Circumstances
@@ -37,6 +38,7 @@ def reason_for(job: JobView, world: Circumstances) -> Reason:
         "dead": outcome_reasons.dead,
     }.get(job.state, outcome_reasons.dropped)
     reason = database_reasons.instead_of(explain(job, world), job, world)
+    reason = step_reasons.added_to(reason, job, world)
     if job.expires_at and job.state != "running":
         reason = waiting_reasons.with_expiry(reason, job.expires_at, world.now)
     reason.facts.update(state=job.state, queue=job.queue, task=job.task)

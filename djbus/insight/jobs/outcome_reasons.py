@@ -16,7 +16,7 @@ from djbus.insight.base.wording import (
     say,
     with_full_stop,
 )
-from djbus.insight.jobs import chain_reasons
+from djbus.insight.jobs import chain_reasons, step_reasons
 from djbus.insight.jobs.circumstances import Circumstances
 from djbus.insight.jobs.reads import JobView
 from djbus.limits import names
@@ -56,7 +56,8 @@ def running(job: JobView, world: Circumstances) -> Reason:
         )
         return Reason("cancelling", phrase, {**facts, "by": job.ended_by or None})
     phrase = say(_("Running for %(time)s on %(host)s"), time=duration(seconds), host=host)
-    if progress := worker.progress.get(str(job.id)):
+    step = step_reasons.step_of(job, world)
+    if not (step and step.backfill) and (progress := worker.progress.get(str(job.id))):
         done, total, note = progress
         facts.update(done=done, total=total, note=note)
         pattern = (
@@ -79,6 +80,13 @@ def succeeded(job: JobView, world: Circumstances) -> Reason:
     seconds = (finished - (job.started_at or finished)).total_seconds()
     if job.ended_by is not None:
         pattern = _("Marked as handled by %(by)s %(when)s, without running.")
+    elif job.steps:
+        # `seconds` covers only its last stretch of running.
+        pattern = ngettext(
+            "Succeeded %(when)s, after %(steps)s step.",
+            "Succeeded %(when)s, after %(steps)s steps.",
+            job.steps,
+        )
     elif job.attempts > 1:
         pattern = _("Succeeded %(when)s, in %(time)s, at attempt %(n)s.")
     else:
@@ -88,6 +96,7 @@ def succeeded(job: JobView, world: Circumstances) -> Reason:
         pattern,
         when=Moment(finished, world.now),
         time=took,
+        steps=number(job.steps),
         n=number(job.attempts),
         by=job.ended_by,
     )
@@ -100,6 +109,9 @@ def dropped(job: JobView, world: Circumstances) -> Reason:
     facts = {"finished_at": job.finished_at, "by": job.ended_by, "cause": job.cause}
     if job.cause == "dependency":
         return chain_reasons.cancelled(job, world)
+    if job.cause == "parent":
+        with_parent = _("Cancelled %(when)s, as its parent, job %(job)s, no longer waits for it.")
+        return Reason(job.state, say(with_parent, when=when, job=JobId(job.parent or 0)), facts)
     if job.cause == "batch":
         with_batch = (
             _("Cancelled by %(by)s %(when)s, with its batch %(batch)s. It will not run.")

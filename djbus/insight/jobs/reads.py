@@ -7,6 +7,8 @@ from typing import Any, NamedTuple
 
 from djbus.insight.base import privacy
 from djbus.insight.base.snapshot import Snapshot
+from djbus.insight.jobs import steps
+from djbus.insight.jobs.steps import Backfill, StepView
 from djbus.store.arrays import integers
 from djbus.tasks.serialization.facts import Facts
 from djbus.tasks.serialization.secret_arguments import KIND, SecretArguments
@@ -15,7 +17,7 @@ from djbus.tasks.serialization.secret_values import Scrubber
 WAITING = ("ready", "scheduled", "retrying", "blocked")
 FINISHED = ("succeeded", "cancelled", "discarded", "expired")
 # A list shows a payload only up to this many bytes. It reads a larger one only if the job has
-# failed, to hide the secrets that its error repeats.
+# failed or has steps, to hide the secrets that those repeat.
 SMALL_PAYLOAD = 4096
 
 _SIZE = """CASE WHEN j.payload <> '' THEN octet_length(j.payload) ELSE coalesce((
@@ -29,15 +31,19 @@ _SHARED = f"""
     (SELECT e.topic FROM djbus_publishedevent e WHERE e.id = j.event), {_SIZE},
     CASE WHEN {_SIZE} <= %(most)s OR (
         SELECT true FROM djbus_failedevent f WHERE f.job_id = j.id LIMIT 1
+    ) OR (SELECT true FROM djbus_step s WHERE s.job_id = j.id LIMIT 1) OR (
+        SELECT p.progress ? (j.id || ' step') FROM djbus_process p WHERE p.id = j.process
     ) THEN coalesce(nullif(j.payload, ''), (
         SELECT djbus_delivery_payload(e.*) FROM djbus_publishedevent e WHERE e.id = j.event
     )) END
 """
 _JOBS = f"""
-    SELECT jobs.*, (
+    SELECT jobs.*, coalesce((
+        SELECT s.number FROM djbus_step s WHERE s.job_id = jobs.id ORDER BY s.number DESC LIMIT 1
+    ), 0), (
         SELECT d.definition::json FROM djbus_declaration d
         WHERE d.kind = '{KIND}' AND d.key = jobs.task AND d.in_force
-    ), failure.* FROM (
+    ), failure.*, step.* FROM (
         SELECT {_SHARED}, j.state, j.cause, j.claimed_at, NULL::timestamptz, j.position, j.crashes,
             j.unknown_since, NULL::text, j.cancelled_by, j.expires_at, j.waits_on, j.order_key
         FROM djbus_job j WHERE j.id = ANY (%(ids)s::bigint[])
@@ -53,7 +59,7 @@ _JOBS = f"""
     ) jobs LEFT JOIN LATERAL (
         SELECT f.error_class, f.message, f.attempt, f.spent FROM djbus_failedevent f
         WHERE f.job_id = jobs.id ORDER BY f.claim DESC LIMIT 1
-    ) failure ON true
+    ) failure ON true LEFT JOIN LATERAL ({steps.LATEST}) step ON true
 """
 
 
@@ -105,9 +111,27 @@ class JobView:
     expires_at: datetime | None
     waits_on: str | None
     order_key: str | None
+    # The number of its last stored step, or 0.
+    steps: int
     # Hides the job's secret arguments in a text. `labels` and `failure` have been through it.
     scrub: Scrubber
     failure: LastFailure | None
+    # The stored step that it has begun and not finished. A job that succeeded has none.
+    step: StepView | None
+
+    @property
+    def backfill(self) -> Backfill | None:
+        """How far its `each` is, if it is at one, whatever its state."""
+        return self.step.backfill if self.step else None
+
+    @property
+    def due_at(self) -> datetime | None:
+        """`run_at`, or None for a wait that has no end."""
+        return steps.unless_never(self.run_at)
+
+    @property
+    def parent(self) -> int | None:
+        return Facts.of(self).parent if self.facts else None
 
     def key(self, kind: str) -> str | None:
         return (self.limits or {}).get(kind)
@@ -152,7 +176,7 @@ def load(snapshot: Snapshot, ids: Sequence[int], *, whole: bool = False) -> list
 
 def _keys_may_hold_secrets(job: JobView) -> bool:
     """Whether a payload too large for a list must be read, to hide keys that are in clear."""
-    if job.payload is not None or job.failure or not (job.limits or job.labels):
+    if job.payload is not None or job.failure or job.steps or not (job.limits or job.labels):
         return False
     return job.scrub.secret.in_keys().has_parameter()
 
@@ -165,14 +189,17 @@ def scrubbers(
 
 
 def _view(row: Sequence[Any], most: int) -> JobView:
-    fields: list[Any] = [*row[:-5], None, None]
+    row, latest = row[: -steps.WIDTH], row[-steps.WIDTH :]
+    fields: list[Any] = [*row[:-5], None, None, None]
     job, (declared, error_class, message, attempt, spent) = JobView(*fields), row[-5:]
     scrub = privacy.ReaderScrubber(SecretArguments.find(job.task, declared), job.payload)
+    step = None if latest[0] is None else steps.view(latest, scrub)
     return replace(
         job,
         payload=job.payload if job.payload_size <= most else None,
         result=job.result if len(job.result or "") <= most else None,
         labels=job.labels and scrub.labels(job.labels),
         scrub=scrub,
+        step=None if step and step.is_settled else step,
         failure=LastFailure(error_class, scrub(message), attempt, spent) if error_class else None,
     )

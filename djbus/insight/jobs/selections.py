@@ -12,7 +12,7 @@ from djbus.insight.base.snapshot import Snapshot
 from djbus.insight.jobs.filters import Filter
 from djbus.insight.jobs.reads import FINISHED, WAITING
 from djbus.limits import names
-from djbus.models import DeadJob, Dependency, FinishedJob, Job
+from djbus.models import DeadJob, Dependency, FinishedJob, Job, Step
 
 _BATCH = 1000
 
@@ -51,6 +51,11 @@ class Selection:
         dependants = Dependency.objects.filter(needs__in=self.jobs.values("id")).values("job_id")
         with snapshot.planner_free():
             return Job.objects.filter(state="blocked", id__in=dependants).exists()
+
+    def has_children(self, snapshot: Snapshot) -> bool:
+        calls = Step.objects.filter(kind="call", job_id__in=self.jobs.values("id"))
+        with snapshot.planner_free():
+            return calls.exclude(state="done").exists()
 
     def after(self, reached: int) -> "Selection":
         """What is left for an action that got as far as this id."""

@@ -10,7 +10,17 @@ from djbus.insight.base.paging import Paging, counted
 from djbus.insight.base.shapes import Shape
 from djbus.insight.base.snapshot import Snapshot
 from djbus.insight.base.wording import Moment
-from djbus.insight.jobs import attempts, commands, dead, explain, filters, listing, payloads, reads
+from djbus.insight.jobs import (
+    attempts,
+    commands,
+    dead,
+    explain,
+    filters,
+    listing,
+    payloads,
+    reads,
+    step_timeline,
+)
 from djbus.insight.jobs.explain import Explained
 from djbus.insight.jobs.filters import Filter
 from djbus.limits import names
@@ -53,12 +63,19 @@ def _leaves_out_deliveries(snapshot: Snapshot, tab: str, chosen: Filter) -> bool
         return Job.objects.filter(matching, state__in=states, event__isnull=False).exists()
 
 
-def one(snapshot: Snapshot, job: object, paging: Paging, *, with_payloads: bool) -> Shape:
-    """Describe a job, with a page of its failed attempts, the newest first."""
+def one(
+    snapshot: Snapshot, job: object, paging: Paging, *, with_payloads: bool, step: object = None
+) -> Shape:
+    """Describe a job, with a page of its failed attempts, and the page of steps that has `step`."""
+    chosen = None if step is None else inputs.whole("step", step, 10**9)
     explained = explain.single(snapshot, inputs.identity(job), whole=with_payloads)
     number = explained.job.id
     shown = attempts.failures_of(explained.job, *paging)
-    failures = (_failure(snapshot, each, with_payloads) for each in shown.rows)
+    given_back = attempts.given_back(explained.job, shown.rows)
+    failures = (
+        _failure(snapshot, each, with_payloads) | {"before_progress": each.id in given_back}
+        for each in shown.rows
+    )
     total = (
         counted(FailedEvent.objects.filter(job_id=number))
         if paging.page > 1 or shown.has_more
@@ -68,6 +85,7 @@ def one(snapshot: Snapshot, job: object, paging: Paging, *, with_payloads: bool)
         **_job(snapshot, explained),
         **(_payloads(explained.job, payloads.LONGEST_SHOWN) if with_payloads else {}),
         "failures": paging.shape(shown, failures, total),
+        "steps": step_timeline.shape(snapshot, explained, chosen, with_payloads=with_payloads),
     }
 
 
@@ -114,11 +132,12 @@ def _job(snapshot: Snapshot, explained: Explained) -> Shape:
         "labels": dict(payloads.labels(job.labels)),
         "keys": {kind: job.scrub.in_key(text) for kind, text in keys.items()},
         "batch": job.batch,
+        "parent": job.parent,
         "topic": job.topic,
         "origin": job.origin,
         "process": job.process,
         "enqueued_at": moment(job.enqueued_at),
-        "run_at": moment(job.run_at),
+        "run_at": moment(job.due_at),
         "started_at": moment(job.started_at),
         "finished_at": moment(job.finished_at),
         "expires_at": moment(job.expires_at),

@@ -8,6 +8,7 @@ from djbus.conf.language import ngettext
 from djbus.exceptions import UnknownTask
 from djbus.insight.base.reasons import OVERDUE_AFTER, Reason
 from djbus.insight.base.wording import (
+    Deadline,
     JobId,
     Moment,
     Name,
@@ -18,9 +19,10 @@ from djbus.insight.base.wording import (
     say,
     with_full_stop,
 )
-from djbus.insight.jobs import chain_reasons, limit_reasons
+from djbus.insight.jobs import chain_reasons, limit_reasons, step_reasons
 from djbus.insight.jobs.circumstances import Circumstances
 from djbus.insight.jobs.reads import JobView
+from djbus.insight.jobs.steps import StepView
 from djbus.tasks.execution.retry_policy import UNKNOWN_TASK_PATIENCE
 from djbus.tasks.serialization.errors import class_path
 
@@ -111,7 +113,11 @@ def _timed(job: JobView, world: Circumstances, future: str, **parts: object) -> 
 
 
 def scheduled(job: JobView, world: Circumstances) -> Reason:
-    facts: dict[str, Any] = {"run_at": job.run_at}
+    facts: dict[str, Any] = {"run_at": job.due_at}
+    if job.step and job.cause == "sleeping":
+        return Reason("sleeping", _sleeping(job, job.step, world), facts)
+    if job.step and job.step.topics and job.cause == "waiting_for_event":
+        return _waiting_for_event(job, job.step, world)
     if job.cause == "unknown_task" and job.unknown_since:
         facts["dead_at"] = job.unknown_since + timedelta(seconds=UNKNOWN_TASK_PATIENCE)
         end = max(facts["dead_at"], job.run_at)
@@ -142,6 +148,29 @@ def scheduled(job: JobView, world: Circumstances) -> Reason:
         pattern = _("The task snoozed, spending no attempt; it runs again %(when)s.")
         return Reason("snoozed", _timed(job, world, pattern), facts)
     return Reason("scheduled", _timed(job, world, _("Scheduled to run %(when)s.")), facts)
+
+
+def _sleeping(job: JobView, step: StepView, world: Circumstances) -> Phrase:
+    if step.backfill:
+        return _timed(job, world, _("Resting between pages; it goes on %(when)s."))
+    if job.due_at is None:
+        return _timed(job, world, _("Sleeping with no end, at step %(step)s."), step=step.title)
+    pattern = _("Sleeping until %(until)s, at step %(step)s.")
+    return _timed(job, world, pattern, until=Deadline(job.run_at, world.now), step=step.title)
+
+
+def _waiting_for_event(job: JobView, step: StepView, world: Circumstances) -> Reason:
+    waited = (world.now - step.started_at).total_seconds()
+    if step.state == "open":
+        pattern = _("Waiting %(time)s for an event on %(topics)s; a delayed one comes %(when)s.")
+    elif job.due_at:
+        pattern = _("Waiting %(time)s for an event on %(topics)s; gives up %(when)s.")
+    else:
+        pattern = _("Waiting %(time)s for an event on %(topics)s, with no timeout.")
+    topics = step_reasons.topics_of(step)
+    phrase = _timed(job, world, pattern, time=duration(max(waited, 1)), topics=topics)
+    facts = {"run_at": job.due_at, "topics": step.topics, "waited": waited, "until": step.until}
+    return Reason("waiting_for_event", phrase, facts)
 
 
 def retrying(job: JobView, world: Circumstances) -> Reason:

@@ -47,7 +47,8 @@ class Member:
     memory: int | None
     job_rate: float | None
     failure_rate: float | None
-    progress: Mapping[str, Sequence[Any]]
+    # A job's id gives its amounts and its note. With " step" added, it gives its running step.
+    progress: Mapping[str, Any]
     lease: float
     started_at: datetime
     silent_for: float

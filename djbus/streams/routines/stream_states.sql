@@ -1,4 +1,5 @@
 -- The state of each of these jobs, null if it has no row, with its [done, total, note].
+-- While no worker reports on a job, its latest `each` gives those.
 CREATE FUNCTION djbus_stream_states(p_ids bigint[])
 RETURNS TABLE (job_id bigint, job_state text, report text)
 LANGUAGE plpgsql STABLE {pinned} AS $$
@@ -7,7 +8,14 @@ BEGIN
     SELECT n.id, coalesce(
         j.state, (SELECT f.outcome FROM djbus_finishedjob f WHERE f.id = n.id),
         (SELECT 'dead' FROM djbus_deadjob d WHERE d.id = n.id)
-    ), (SELECT p.progress ->> n.id::text FROM djbus_process p WHERE p.id = j.process)
+    ), coalesce((SELECT p.progress ->> n.id::text FROM djbus_process p WHERE p.id = j.process), (
+        SELECT jsonb_build_array(
+            (s.detail -> 'done')::bigint + jsonb_array_length(s.detail -> 'skipped'),
+            s.detail -> 'total'
+        )::text
+        FROM djbus_step s WHERE s.job_id = n.id AND s.kind = 'each' AND s.state <> 'caught'
+        ORDER BY s.claim DESC, s.number DESC LIMIT 1
+    ))
     FROM unnest(p_ids) n (id) LEFT JOIN LATERAL (
         SELECT j.state, j.process FROM djbus_job j WHERE j.id = n.id OFFSET 0
     ) j ON true;
