@@ -39,7 +39,9 @@ WIDTH = 10
 # The step that the job `jobs` wrote last. A step that the code has dropped keeps an older claim.
 LATEST = f"""
     SELECT {_COLUMNS} FROM (
-        SELECT * FROM djbus_step s WHERE s.job_id = jobs.id AND jobs.state <> 'succeeded'
+        SELECT s.number, s.kind, s.name, s.state, s.started_at, s.finished_at, s.until, s.event,
+            s.error_class, s.detail
+        FROM djbus_step s WHERE s.job_id = jobs.id AND jobs.state <> 'succeeded'
         ORDER BY s.claim DESC, s.state = 'parked' DESC, s.state IN ('done', 'caught'), s.number DESC
         LIMIT 1
     ) s
