@@ -20,6 +20,10 @@ job_postponed = Signal()
 # It went to the dead-letter queue. Also given: `error` and `cause`.
 job_died = Signal()
 job_redriven = Signal()
+# It was redriven from a step. Also given: `step`, its name, and its `number`.
+job_rewound = Signal()
+# It was redriven past the row that its `each` died at. Also given: `row`, that row's label.
+row_skipped = Signal()
 job_discarded = Signal()
 # It runs, and was asked to stop. Also given: `by`.
 job_cancel_requested = Signal()

@@ -5,11 +5,11 @@ from functools import partial
 
 from djbus import actions
 from djbus.actions import JobAction
-from djbus.cli import job_filters, queue_names
+from djbus.cli import job_filters, queue_names, step_redrives
 from djbus.cli.exits import Exit
 from djbus.cli.subcommands import Options, Parser, Subcommand, subcommand
 from djbus.cli.terminal import Terminal
-from djbus.insight import questions
+from djbus.insight import step_questions
 from djbus.insight.base import inputs
 from djbus.insight.base.snapshot import Snapshot, reading
 from djbus.insight.base.wording import listed
@@ -44,6 +44,8 @@ def add_choice(parser: Parser, action: JobAction) -> None:
     parser.add_argument("--all", action="store_true", help="Every job that it applies to.")
     dead = "dead" in action.states
     job_filters.add(parser, dead=dead, states="" if dead else ", ".join(_states(action)))
+    if action is actions.REDRIVE:
+        step_redrives.add(parser)
 
 
 def perform(
@@ -60,7 +62,11 @@ def perform(
     everything = getattr(options, "all", False)
     if named and (is_filtered or everything or most):
         raise Exit.USAGE.error("Ids name the jobs in full. Give no filter, --all or --most too.")
-    if named:
+    if action is actions.REDRIVE and step_redrives.is_asked(options):
+        if len(named) != 1:
+            raise Exit.USAGE.error("--from-step and --skip-row are for one job. Give its id.")
+        step_redrives.perform(terminal, options, inputs.identity(named[0]), to)
+    elif named:
         _on_named(action, terminal, sorted({inputs.identity(one) for one in named}), to)
     elif is_filtered or everything:
         _on_matching(action, terminal, options, to, most)
@@ -79,7 +85,7 @@ def _on_named(action: JobAction, terminal: Terminal, numbers: list[int], to: str
             if (fitting := [job for job in numbers if states.get(job) in step.states])
         }
         asked = [
-            questions.before_jobs(snapshot, step, selections.of_ids(step.states, jobs), len(jobs))
+            step_questions.before_jobs(snapshot, step, selections.of_ids(step.states, jobs), len(jobs))
             for step, jobs in steps.items()
         ]
     if steps and action.destructive:
@@ -119,7 +125,7 @@ def _on_matching(
         selection = _selection(snapshot, action, tab, given)
         count = selection.count(snapshot)
         count = min(count, most or count)
-        question = questions.before_jobs(snapshot, action, selection, count)
+        question = step_questions.before_jobs(snapshot, action, selection, count)
         with_deliveries = _selection(snapshot, action, tab, {**given, "deliveries": True})
         with snapshot.planner_free():
             spared = with_deliveries.jobs.filter(event__isnull=False).exists() and not (
@@ -135,7 +141,10 @@ def _on_matching(
             batches = _counting(selection.in_batches(count), advance)
             by, scope = terminal.operator, selection.scope
             entry = bulk.apply(action.name, batches, by, scope=scope, queue=to, to_the_end=True)
-    terminal.report(entry, otherwise="No job matches, so nothing was done.")
+    nothing = "Nothing was done." if count else "No job matches, so nothing was done."
+    terminal.report(entry, otherwise=nothing)
+    if count and action is actions.RUN_NOW:
+        terminal.remark(refusals.explain(action, selection))
     if spared:
         terminal.remark("Deliveries of events match too, and were spared. Add --deliveries.")
     if count and action is actions.REDRIVE:

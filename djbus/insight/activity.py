@@ -10,7 +10,7 @@ from djbus.conf.language import gettext as _
 from djbus.conf.language import ngettext
 from djbus.insight.base import privacy
 from djbus.insight.base.paging import PAGE_SIZE, Page
-from djbus.insight.base.wording import BatchId, JobId, KeyName, Name, Phrase, QueueName, number, say
+from djbus.insight.base.wording import BatchId, JobId, KeyName, Name, Phrase, QueueName, listed, number, say
 from djbus.models import Activity
 from djbus.tasks.serialization.tags import REDACTED
 
@@ -21,6 +21,7 @@ GRAPH_OF = "graph of "
 # How a stored fact is shown, if not as plain text.
 _SHOWN_AS: dict[str, Callable[[Any], object]] = {
     **dict.fromkeys(("key", "task", "process", "subscriber", "event"), Name),
+    **dict.fromkeys(("topic", "step_name", "row"), Name),
     **dict.fromkeys(("job", "delivery"), JobId),
     "lock": KeyName,
     "queue": QueueName,
@@ -39,6 +40,9 @@ def activity(page: int, size: int = PAGE_SIZE) -> Page[Activity]:
 def facts_of(entry: Activity) -> dict[str, Any]:
     """The entry's facts, without any key or label that the reader may not see."""
     facts: dict[str, Any] = dict(entry.facts)
+    if not privacy.sees_payloads():
+        # These may be made from a job's arguments. A published topic is on the list of events.
+        facts = {name: one for name, one in facts.items() if name not in ("step_name", "row")}
     if "lock" in facts:
         facts["lock"] = privacy.key(facts["lock"])
     if (scope := facts.get("scope", "")).startswith(WAITING_ON):
@@ -66,14 +70,32 @@ def describe(entry: Activity) -> Phrase:
             n,
         )
         phrase += say(pattern, n=number(n))
+    if action is actions.PUBLISH:
+        reached = reach(entry.facts["waiting"], entry.facts["subscribers"])
+        phrase += say(_("It reached %(whom)s."), whom=reached)
     return phrase
+
+
+def reach(jobs: int, subscribers: int, *, others: bool = False) -> Phrase:
+    """Count those who get an event. With `others`, the jobs are in addition to a named one."""
+    waiting = ngettext("%(n)s waiting job", "%(n)s waiting jobs", jobs)
+    if others:
+        waiting = ngettext("%(n)s other waiting job", "%(n)s other waiting jobs", jobs)
+    subscribed = ngettext("%(n)s subscriber", "%(n)s subscribers", subscribers)
+    return listed([say(waiting, n=number(jobs)), say(subscribed, n=number(subscribers))])
 
 
 def _about_jobs(action: JobAction, facts: Mapping[str, Any]) -> Phrase:
     if facts["count"] == 0:
         return _stayed_dead(facts)
     report = (actions.PURGE_WAITERS if facts["scope"].startswith(WAITING_ON) else action).report
+    woken = facts.get("woken", 0)
+    if woken == facts["count"]:
+        report = actions.WAKE.report
     phrase = say(actions.pattern(report, facts), jobs=_which_jobs(action, facts))
+    if 0 < woken < facts["count"]:
+        pattern = ngettext("That ended %(n)s sleep.", "That ended %(n)s sleeps.", woken)
+        phrase += say(pattern, n=number(woken))
     if n := facts.get("skipped"):
         pattern = ngettext(
             "%(n)s other was not in a state for that.",

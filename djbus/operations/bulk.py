@@ -7,7 +7,7 @@ from django.db import transaction
 
 from djbus import actions
 from djbus.db.caller import Caller
-from djbus.models import Activity
+from djbus.models import Activity, Job
 from djbus.operations import activity, steps
 from djbus.store.moves import KeyHolder
 
@@ -40,6 +40,7 @@ def apply(
             entry.facts["unfinished"] = batch[0] - 1
             break
         with transaction.atomic(Caller().alias):
+            sleeping = _sleeping(batch) if action is actions.RUN_NOW else set()
             reached = step(batch)
             skipped += len(batch) - len(reached)
             if reached and entry is None:
@@ -47,6 +48,9 @@ def apply(
                 entry = activity.record(action, by, count=len(reached), **facts)
             elif reached and entry:
                 entry.facts["count"] += len(reached)
+                _save(entry)
+            if entry and (woken := sleeping.intersection(reached)):
+                entry.facts["woken"] = entry.facts.get("woken", 0) + len(woken)
                 _save(entry)
     if duplicates:
         entry = entry or activity.record(action, by, count=0)
@@ -56,6 +60,11 @@ def apply(
         entry.facts["skipped"] = skipped - len(duplicates)
         _save(entry)
     return entry
+
+
+def _sleeping(batch: Sequence[int]) -> set[int]:
+    jobs = Job.objects.filter(id__in=batch).values_list("id", "state", "cause")
+    return {job for job, *status in jobs if status == ["scheduled", "sleeping"]}
 
 
 def _save(entry: Activity) -> None:

@@ -1,4 +1,4 @@
-"""What an operator can do to the deliveries of events, and to subscribers."""
+"""What an operator can do with events, their deliveries and their subscribers."""
 
 from django.db import transaction
 
@@ -9,8 +9,8 @@ from djbus.db.caller import Caller
 from djbus.events import encoding, publishing, subscribers
 from djbus.events.encoding import EncodedEvent
 from djbus.exceptions import WrongState
-from djbus.models import Activity, DeadJob, FinishedJob, Job, PublishedEvent
-from djbus.operations import activity, declarations, delivery_rows, steps
+from djbus.models import Activity, DeadJob, EventWait, FinishedJob, Job, PublishedEvent
+from djbus.operations import activity, declarations, delivery_rows, steps, stored_secrets
 from djbus.store import moves
 from djbus.tasks.reporting import job_signals, operator_signals
 from djbus.workflows import followups
@@ -73,6 +73,22 @@ def replay(number: int, subscriber: str, by: str) -> Activity:
         return activity.record(
             actions.REPLAY, by, delivery=job, subscriber=subscriber, event=event.event_id
         )
+
+
+def publish(
+    topic: str, payload: object, by: str, *, job: int | None = None, event_id: str | None = None
+) -> Activity:
+    """Publish an event, perhaps for the sake of a `job` that waits for it."""
+    encoded = encoding.encode(topic, payload, event_id=event_id)
+    with transaction.atomic(Caller().alias):
+        waiting = EventWait.objects.filter(topic=encoded.topic).count()
+        if not (stored := publishing.send([encoded])):
+            raise WrongState(_("Nothing was done: that event is published already."))
+        facts: dict[str, object] = {"topic": encoded.topic}
+        if job is not None:
+            facts = {"topic": stored_secrets.scrubber(job)(encoded.topic), "job": job}
+        reached = {"waiting": waiting, "subscribers": len(stored[0].deliveries)}
+        return activity.record(actions.PUBLISH, by, event=encoded.id, **facts, **reached)
 
 
 def retire(subscriber: str, by: str) -> Activity:

@@ -6,12 +6,12 @@ from functools import partial
 from djbus import actions
 from djbus.conf import values
 from djbus.db.caller import Caller
-from djbus.exceptions import DuplicateJob, InvalidOption, WrongState
-from djbus.limits import names
+from djbus.exceptions import InvalidOption, WrongState
 from djbus.operations import steps
-from djbus.store import dependencies, moves, records
+from djbus.store import dependencies, records
 from djbus.tasks import ids
 from djbus.tasks.batches import Batch
+from djbus.tasks.options import read_option
 
 
 def cancel(job: ids.JobRef | Batch, *, graph: bool = False) -> None:
@@ -32,31 +32,51 @@ def cancel(job: ids.JobRef | Batch, *, graph: bool = False) -> None:
 
 
 def run_now(job: ids.JobRef) -> None:
-    """Skip a waiting job's delay, and put it first of its priority: `djbus.run_now(result)`."""
-    _apply(job, steps.run_now, actions.RUN_NOW.rule)
-
-
-def redrive(job: ids.JobRef, *, queue_name: str | None = None) -> None:
-    """Run a dead job again, under its own id and with all its attempts: `djbus.redrive(result)`."""
-    try:
-        queue = None if queue_name is None else values.name(queue_name)
-    except ValueError as error:
-        raise InvalidOption(f"queue_name of redrive() {error}.") from None
+    """Skip a waiting job's delay or sleep, and put it first in line: `djbus.run_now(result)`."""
+    # This module is imported before the models are ready.
+    from djbus.models import Job
 
     def step(numbers: Sequence[int]) -> list[int]:
-        # This module is imported before the models are ready.
-        from djbus.operations import stored_secrets
+        hurried = steps.run_now(numbers)
+        waiting = Job.objects.filter(id__in=numbers, state="scheduled", cause="waiting_for_event")
+        if not hurried and waiting.exists():
+            raise WrongState(
+                f"Job {numbers[0]} waits for an event, which running it now would not bring. "
+                "Publish that event with djbus.publish(), or cancel the job."
+            )
+        return hurried
 
-        duplicates: dict[int, moves.KeyHolder] = {}
-        redriven = steps.redrive(numbers, queue, duplicates=duplicates)
-        for number, holder in duplicates.items():
-            _, key = names.split(holder.key)
-            shown = stored_secrets.scrubber(number).in_key(key)
-            message = f"Job {number} stays dead: job {holder.id} holds its unique key {shown!r}."
-            raise DuplicateJob(message, str(holder.id), key)
-        return redriven
+    _apply(job, step, actions.RUN_NOW.rule)
 
-    _apply(job, step, actions.REDRIVE.rule)
+
+def redrive(
+    job: ids.JobRef,
+    *,
+    queue_name: str | None = None,
+    from_step: str | int | None = None,
+    skip_row: bool = False,
+) -> None:
+    """Run a dead job again, under its own id and with all its attempts: `djbus.redrive(result)`.
+
+    Finished steps are kept, up to `from_step`, a step's name or number. With `skip_row`, it goes
+    on after the row that its `each` died at.
+    """
+    # This module is imported before the models are ready.
+    from djbus.operations import redrives
+
+    queue = None
+    if queue_name is not None:
+        queue = read_option("queue_name of redrive()", values.name, queue_name)
+    if read_option("skip_row of redrive()", values.flag, skip_row):
+        if from_step is not None:
+            raise InvalidOption("redrive() takes from_step or skip_row, but not both.")
+        redrives.past_bad_row(ids.job_id(job), queue)
+    elif from_step is None:
+        redrives.redrive(ids.job_id(job), queue)
+    else:
+        if type(from_step) is not int:
+            from_step = read_option("from_step of redrive()", values.name, from_step)
+        redrives.from_step(ids.job_id(job), from_step, queue)
 
 
 def discard(job: ids.JobRef) -> None:
@@ -70,7 +90,5 @@ def _apply(job: ids.JobRef, step: steps.Step, rule: str) -> None:
     if step([number]):
         return
     if record := records.find(Caller(), number):
-        if record.state == "dead" and rule == actions.REDRIVE.rule:
-            raise WrongState(f"Job {number} stays dead: its subscriber's templates do not fit it.")
         raise WrongState(f"The state of job {number} is {record.state!r}, and {rule}.")
     raise ids.not_found(number)

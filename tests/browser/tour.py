@@ -5,6 +5,7 @@ from playwright.sync_api import expect
 from djbus.dashboard import links
 from djbus.dashboard.sections import PAGES
 from tests.browser.scene import LONG_KEY, LONG_QUEUE
+from tests.dashboard import step_rows
 
 
 def _pages(page, urls):
@@ -70,6 +71,18 @@ def full(page, jobs):
 
     yield from _pages(page, {"batch": links.to("batch", jobs.batch)})
     yield from _dialog(page, "batch_cancel", f"Cancel batch {jobs.batch}")
+
+    page.goto(links.to("job", step_rows.sleeping()) + "?paused=1")
+    yield from _dialog(page, "wake", "Wake")
+    page.goto(links.to("job", step_rows.waiting(["orders.7.paid", LONG_KEY])) + "?paused=1")
+    yield from _dialog(page, "publish", "Publish event")
+    page.goto(links.to("job", step_rows.dead_at_a_row(LONG_KEY)) + "?paused=1")
+    yield from _dialog(page, "skip_row", "Skip the row")
+    page.get_by_role("button", name="Redrive from a step").click()
+    page.get_by_role("dialog").get_by_role("button", name="Continue").click()
+    expect(page.get_by_role("dialog")).to_contain_text("runs again")
+    yield "dialog-redrive_from"
+    page.keyboard.press("Escape")
 
     for kind in ("deploy", "recurring"):
         page.goto(links.to(kind, key=LONG_KEY, paused=1))

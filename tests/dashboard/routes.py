@@ -3,9 +3,9 @@
 from django.urls import reverse
 
 from djbus import urls
-from djbus.dashboard.actions import dispatch, entries, events, jobs, processes
+from djbus.dashboard.actions import dispatch, entries, events, jobs, processes, steps
 from djbus.models import PublishedEvent
-from tests.dashboard import batch_rows, entry_rows, event_rows, rows
+from tests.dashboard import batch_rows, entry_rows, event_rows, rows, step_rows
 
 # For programs: they answer in plain text, and never lead to the login.
 TELEMETRY = ["metrics", "livez", "readyz"]
@@ -59,6 +59,9 @@ def action_url(name):
         worker = rows.process().id
         query = f"job={rows.job('running', process=worker)}"
         return f"/bus/actions/{name}/?{query if name == 'stack' else f'process={worker}'}"
+    if action in steps.HANDLERS:
+        job = step_rows.waiting() if name == "publish" else step_rows.dead_at_a_row()
+        return f"/bus/actions/{name}/?job={job}" + "&step=1" * (name == "redrive_from")
     if name == "batch_cancel":
         return f"/bus/actions/batch_cancel/?batch={batch_rows.batch(members=[rows.job()])}"
     if name == "release":

@@ -9,7 +9,7 @@ from tests.dashboard.visitor import EVERYTHING, HTMX, Visitor, staff
 
 pytestmark = pytest.mark.django_db
 
-CONFIRMED = {"confirm": "1", "payload": "{}", "subscriber": "hooks.old"}
+CONFIRMED = {"confirm": "1", "payload": "{}", "subscriber": "hooks.old", "topic": "1.0"}
 
 
 def login_then(location):

@@ -7,7 +7,7 @@ from django.db import transaction
 
 from djbus import conf
 from djbus.models import Activity, Job
-from tests.dashboard import routes
+from tests.dashboard import routes, step_rows
 from tests.dashboard.document import Document
 
 
@@ -32,11 +32,13 @@ def follow_links(visitor, home):
 
 
 def take(visitor, home):
-    """Needs `rows.everything()`, and leaves it as it was."""
+    """Needs `rows.everything()`, to which it adds only two jobs with steps."""
     pages = follow_links(visitor, home)
     assert {page.response.resolver_match.url_name for page in pages.values()} == {*routes.PAGES}
     running = f"{home}jobs/{Job.objects.filter(state='running').latest('id').id}/"
     pages[running] = visitor.open(running)
+    with_steps = [f"{home}jobs/{job}/" for job in (step_rows.waiting(), step_rows.dead_at_a_row())]
+    pages |= {url: visitor.open(url) for url in with_steps}
     visitor.refresh(home)
     front = pages[home]
     assets = [one["src"] for one in front.all("script", src=True)]
@@ -61,7 +63,10 @@ def _press(visitor, url, page, target):
     sent = {field["name"]: field["value"] for field in page.one(id="bus-form").all("input")}
     sent["id"] = [box["value"] for box in page.all("input", name="id")]
     response = visitor.post(target, sent)
-    if response.status_code == 200:
+    # Redriving from a step asks twice.
+    for _ in range(2):
+        if response.status_code != 200:
+            break
         question = Document(response)
         target = question.one("form", class_="bus-question")["action"]
         response = visitor.post(target, question.fields)

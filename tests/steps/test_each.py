@@ -9,8 +9,6 @@ from django.utils import timezone
 
 import djbus
 from djbus import testing
-from djbus.db import Call
-from djbus.db.caller import Caller
 from djbus.exceptions import StepError
 from djbus.models import Dependency, FinishedJob, Step
 from djbus.steps import backfill
@@ -132,8 +130,7 @@ def test_job_dies_naming_the_bad_row_which_can_be_skipped(ten, max_attempts):
     assert dead(result).message == f"bad row (at project.Note {ten[6]})"
     assert notes() == ["x"] * 6 + [""] * 4
 
-    assert Caller().run(Call("skip_row", [int(result.id)])) == [[(f"project.Note {ten[6]}",)]]
-    djbus.redrive(result.id)
+    djbus.redrive(result, skip_row=True)
     testing.drain()
     assert (returned(result), notes()) == (9, ["x"] * 6 + [""] + ["x"] * 3)
 

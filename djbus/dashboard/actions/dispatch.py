@@ -12,7 +12,7 @@ from djbus import actions
 from djbus.actions import Action
 from djbus.dashboard import layout
 from djbus.dashboard.access import Visit, guarded
-from djbus.dashboard.actions import entries, events, jobs, limits, processes, queues, workflows
+from djbus.dashboard.actions import entries, events, jobs, limits, processes, queues, steps, workflows
 from djbus.dashboard.components import dialogs
 from djbus.dashboard.layout import Content
 from djbus.exceptions import NotConfigured
@@ -20,7 +20,7 @@ from djbus.insight.base.wording import say
 
 _HANDLERS: dict[Action, Callable[[Visit, Any], HttpResponse]] = {
     action: handler
-    for topic in (entries, events, jobs, limits, processes, queues, workflows)
+    for topic in (entries, events, jobs, limits, processes, queues, steps, workflows)
     for action, handler in topic.HANDLERS.items()
 }
 BY_PATH = {one.path or one.name: one for one in _HANDLERS if one is not actions.CANCEL_GRAPH}

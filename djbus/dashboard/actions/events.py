@@ -10,10 +10,10 @@ from djbus import actions
 from djbus.actions import Action
 from djbus.conf.language import gettext as _
 from djbus.dashboard.access import Visit
-from djbus.dashboard.actions import forms
-from djbus.dashboard.components import buttons, dialogs, markup
+from djbus.dashboard.actions import forms, steps
+from djbus.dashboard.components import dialogs, markup
 from djbus.exceptions import DuplicateJob, PayloadError, WrongState
-from djbus.insight import activity, questions
+from djbus.insight import activity, questions, step_questions
 from djbus.insight.base.snapshot import reading
 from djbus.insight.base.wording import say
 from djbus.insight.events import subscriptions
@@ -38,9 +38,8 @@ def delivery_buttons(visit: Visit, job: JobView, *, few: bool = False) -> SafeSt
         actions.DELIVERY_HANDLE: is_pending and not few,
         actions.DELIVERY_DISCARD: is_pending,
     }
-    about = _("job %(id)s") % {"id": job.id}
-    offered = (action for action in fits if fits[action] and visit.may(action))
-    return markup.spaced(buttons.button(action, about, job=job.id) for action in offered)
+    offered = [action for action in fits if fits[action]]
+    return markup.spaced(steps.job_buttons(visit, job, offered, in_a_row=few))
 
 
 def _ask_or_act(
@@ -78,6 +77,7 @@ def _on_delivery(visit: Visit, action: Action) -> HttpResponse:
             return dialogs.conclude(visit, action, None)
         form = dialogs.form_of(visit, forms.SubscriberForm, choices=others)
     question = questions.before(action, id=job.id, topic=job.topic, name=job.task)
+    question = step_questions.with_fate_of_steps(question, action, [job.id])
     operation = _ON_DELIVERY[action]
     return _ask_or_act(
         visit, question, form, lambda: operation(job.id, by=visit.operator, **form.cleaned_data)

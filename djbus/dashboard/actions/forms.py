@@ -88,6 +88,34 @@ class PayloadForm(forms.Form):
             raise forms.ValidationError(str(error)) from None
 
 
+class PublishForm(forms.Form):
+    topic = forms.ChoiceField(label=_("Topic"))
+    payload = forms.CharField(
+        label=_("Payload"),
+        required=False,
+        widget=forms.Textarea({"rows": 6, "spellcheck": "false"}),
+        help_text=_("JSON. Leave it empty for none."),
+    )
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.fields["topic"].choices = self.initial["choices"]  # type: ignore[attr-defined]
+
+    def clean_payload(self) -> object:
+        try:
+            return edits.read_payload(self.cleaned_data["payload"] or "null")
+        except PayloadError as error:
+            raise forms.ValidationError(str(error)) from None
+
+
+class StepForm(forms.Form):
+    step = forms.ChoiceField(label=_("Step"))
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.fields["step"].choices = self.initial["choices"]  # type: ignore[attr-defined]
+
+
 class SubscriberForm(forms.Form):
     subscriber = forms.ChoiceField(label=_("Subscriber"))
 

@@ -12,7 +12,7 @@ from djbus.conf.language import gettext as _
 from djbus.dashboard.access import Visit, valid_ids
 from djbus.dashboard.actions import forms
 from djbus.dashboard.components import buttons, dialogs
-from djbus.insight import activity, questions
+from djbus.insight import activity, questions, step_questions
 from djbus.insight.base import privacy
 from djbus.insight.base.snapshot import Snapshot, reading
 from djbus.insight.base.wording import say
@@ -20,7 +20,7 @@ from djbus.insight.jobs import commands, filters, hidden_keys, reads, refusals, 
 from djbus.insight.jobs.selections import Selection
 from djbus.insight.questions import Question
 from djbus.limits import names
-from djbus.models import Activity
+from djbus.models import Activity, Job, Step
 from djbus.operations import bulk
 
 _NO_FILTERS = ("scope", "state", "only", "exact", "after", "as_of", "most", "deliveries")
@@ -45,6 +45,7 @@ def _perform(visit: Visit, action: JobAction) -> HttpResponse:
     if action.one_at_a_time and "job" not in query:
         raise Http404
     at_once = "job" in query and not (action.one_at_a_time or action.destructive)
+    at_once = at_once and not _asks_about_steps(action, list(valid_ids(query.getlist("job")[:1])))
     kind = _FORMS.get(action, Form)
     form = kind({}) if at_once else dialogs.form_of(visit, kind, most=query.get("most", ""))
     key = _purged_key(query.dict()) if action is actions.PURGE else None
@@ -82,6 +83,13 @@ def _perform(visit: Visit, action: JobAction) -> HttpResponse:
     rest = _rest(visit, action, selection, form, entry) if entry.facts.get("unfinished") else ""
     what = activity.describe(entry) + why
     return dialogs.report(visit, what, done=entry.facts["count"] > 0, rest=rest)
+
+
+def _asks_about_steps(action: JobAction, job: list[int]) -> bool:
+    """Cutting a sleep short, or running finished steps again, needs a yes even for one job."""
+    if action is actions.RUN_NOW:
+        return Job.objects.filter(id__in=job, state="scheduled", cause="sleeping").exists()
+    return action is actions.ENQUEUE_AGAIN and Step.objects.filter(job_id__in=job).exists()
 
 
 def _rest(visit: Visit, action: Action, selection: Selection, form: Form, entry: Activity) -> str:
@@ -135,7 +143,7 @@ def _question(
         shown = privacy.key_text(names.split(key)[1])
         question = questions.before(actions.PURGE_WAITERS, count, key=shown)
     else:
-        question = questions.before_jobs(snapshot, action, chosen, count)
+        question = step_questions.before_jobs(snapshot, action, chosen, count)
     if form.is_valid():
         return question.preceded_by(say(_("More jobs match by now, so nothing was done yet.")))
     return question

@@ -12,6 +12,7 @@ from djbus.dashboard import layout, links
 from djbus.dashboard.access import Visit, valid_ids
 from djbus.dashboard.actions.events import delivery_buttons
 from djbus.dashboard.actions.jobs import offered
+from djbus.dashboard.actions.steps import job_buttons
 from djbus.dashboard.components import buttons, markup, tables
 from djbus.dashboard.components.tables import Cell, action_cell
 from djbus.insight.base.paging import PAGE_SIZE, Page
@@ -53,9 +54,8 @@ class Tab(NamedTuple):
 def action_buttons(visit: Visit, job: JobView, *, in_a_row: bool = False) -> SafeString:
     if job.event is not None:
         return delivery_buttons(visit, job, few=in_a_row)
-    about = _("job %(id)s") % {"id": job.id}
     fitting = offered(visit, [job.state], one_job=True)
-    return markup.spaced(buttons.button(action, about, job=job.id) for action in fitting)
+    return markup.spaced(job_buttons(visit, job, fitting, in_a_row=in_a_row))
 
 
 def reason_html(row: Explained) -> SafeString:

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from django.db.models import QuerySet
+from django.db.models import Count, Min, QuerySet
 
 from djbus import actions
 from djbus.actions import JobAction
@@ -17,9 +17,26 @@ def explain(action: JobAction, chosen: Selection) -> Phrase | None:
     """Call it after the action, as it looks at the jobs that are left."""
     if chosen.spared_deliveries:
         return say(_("That is not for deliveries. Use Replay or Edit and retry, on their event."))
+    if action is actions.RUN_NOW:
+        return waiting_for_events(chosen.jobs)
     if action is actions.REDRIVE:
         return _unfit(chosen.jobs)
     return _duplicate(chosen.jobs) if action is actions.ENQUEUE_AGAIN else None
+
+
+def waiting_for_events(jobs: QuerySet[Any]) -> Phrase | None:
+    waiting = jobs.filter(state="scheduled", cause="waiting_for_event")
+    count, first = waiting.aggregate(count=Count("id"), first=Min("id")).values()
+    if not count:
+        return None
+    pattern = ngettext(
+        "Job %(job)s waits for an event, and so cannot be run now. Publish that event, from the "
+        "job's page or with “bus publish”, or cancel the job.",
+        "%(n)s jobs wait for events, and so cannot be run now. The first is %(job)s. Publish those "
+        "events, from each job's page or with “bus publish”, or cancel the jobs.",
+        count,
+    )
+    return say(pattern, n=number(count), job=JobId(first))
 
 
 def _unfit(jobs: QuerySet[Any]) -> Phrase | None:

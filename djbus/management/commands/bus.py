@@ -1,5 +1,6 @@
 import sys
 from contextlib import nullcontext
+from dataclasses import replace
 from typing import Any
 
 from django.core.management.base import BaseCommand, CommandParser
@@ -14,6 +15,7 @@ from djbus.cli.commands import (
     limits,
     mcp,
     processes,
+    publish,
     queues,
     workflows,
 )
@@ -21,16 +23,18 @@ from djbus.cli.terminal import Terminal
 from djbus.conf import language
 from djbus.private_apis import stream_of
 
+# `redrive` is a shorter way to say `dlq retry`.
+_REDRIVE = next(replace(one, name="redrive") for one in jobs.dlq.below if one.name == "retry")
 # In the order of `bus --help`.
 _SUBCOMMANDS = [
     health.status,
     *(jobs.jobs, jobs.show, jobs.why, jobs.cancel, jobs.run_now),
     *(queues.queues, queues.pause, queues.resume, queues.purge),
-    jobs.dlq,
+    *(jobs.dlq, _REDRIVE),
     processes.processes,
     limits.locks,
     workflows.batches,
-    *(events.events, events.subscribers),
+    *(events.events, publish.publish, events.subscribers),
     *(entries.deploy, entries.recurring),
     *(health.stats, health.activity, health.doctor),
     database.reindex,
