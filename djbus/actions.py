@@ -177,7 +177,9 @@ WAKE = Action(
     _("Wake"),
     _("Woke %(jobs)s."),
     question=_("Wake job %(job)s?"),
-    consequence=_("It skips the rest of this sleep, and goes on now. Later sleeps stay as they are."),
+    consequence=_(
+        "It skips the rest of this sleep, and goes on now. Later sleeps stay as they are."
+    ),
 )
 PUBLISH = Action(
     "publish",

@@ -56,7 +56,7 @@ def perform(
     to: str | None = None,
     most: int | None = None,
 ) -> None:
-    named = getattr(options, "ids", ())
+    named: list[str] = getattr(options, "ids", [])
     has_state = getattr(options, "state", None) is not None
     is_filtered = set(job_filters.given(options)) - {"deliveries"} or has_state
     everything = getattr(options, "all", False)
@@ -85,7 +85,9 @@ def _on_named(action: JobAction, terminal: Terminal, numbers: list[int], to: str
             if (fitting := [job for job in numbers if states.get(job) in step.states])
         }
         asked = [
-            step_questions.before_jobs(snapshot, step, selections.of_ids(step.states, jobs), len(jobs))
+            step_questions.before_jobs(
+                snapshot, step, selections.of_ids(step.states, jobs), len(jobs)
+            )
             for step, jobs in steps.items()
         ]
     if steps and action.destructive:

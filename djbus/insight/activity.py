@@ -10,7 +10,17 @@ from djbus.conf.language import gettext as _
 from djbus.conf.language import ngettext
 from djbus.insight.base import privacy
 from djbus.insight.base.paging import PAGE_SIZE, Page
-from djbus.insight.base.wording import BatchId, JobId, KeyName, Name, Phrase, QueueName, listed, number, say
+from djbus.insight.base.wording import (
+    BatchId,
+    JobId,
+    KeyName,
+    Name,
+    Phrase,
+    QueueName,
+    listed,
+    number,
+    say,
+)
 from djbus.models import Activity
 from djbus.tasks.serialization.tags import REDACTED
 

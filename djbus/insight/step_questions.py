@@ -28,7 +28,9 @@ _FATE_OF_STEPS: dict[Action, object] = {
     actions.REDRIVE: _KEPT,
     actions.EDIT: _KEPT,
     actions.DELIVERY_EDIT: _KEPT,
-    actions.ENQUEUE_AGAIN: gettext_lazy("A new job starts with no steps, so all of them run again."),
+    actions.ENQUEUE_AGAIN: gettext_lazy(
+        "A new job starts with no steps, so all of them run again."
+    ),
     actions.DELIVERY_REROUTE: gettext_lazy("Its steps are forgotten, and any sleep or wait ends."),
 }
 
@@ -92,7 +94,9 @@ def before_jobs(snapshot: Snapshot, action: JobAction, chosen: Selection, count:
 
 def before_rewinding(job: JobView, steps: Sequence[NamedStep]) -> Question:
     """`steps` are the chosen one and all that follow it."""
-    named = [Name(f"#{one.number}" if one.name == REDACTED else one.name) for one in steps[:_MOST_NAMED]]
+    named = [
+        Name(f"#{one.number}" if one.name == REDACTED else one.name) for one in steps[:_MOST_NAMED]
+    ]
     question = questions.before(
         actions.REDRIVE_FROM,
         len(steps),

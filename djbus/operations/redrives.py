@@ -78,7 +78,9 @@ def from_step(
         redrive(job, queue)
         # The children of a forgotten call are yet to be cancelled.
         followups.after_commit(caller)
-        operator_signals.send(caller, signals.job_rewound, [job], step=first.name, number=first.number)
+        operator_signals.send(
+            caller, signals.job_rewound, [job], step=first.name, number=first.number
+        )
         if by is None:
             return None
         facts = {"step": first.number, "step_name": stored_secrets.scrubber(job)(first.name)}

@@ -4,6 +4,7 @@ import pytest
 
 import djbus
 from djbus import signals, testing
+from djbus.events import routes, subscribers
 from djbus.exceptions import DuplicateJob, InvalidOption, WrongState
 from djbus.models import Activity, DeadJob, FinishedJob, Job, PublishedEvent, Step
 from tests.cli.console import bus
@@ -13,6 +14,13 @@ from tests.steps.tasks import child, code, did, enqueue, fail
 from tests.support.jobs import returned, row
 
 pytestmark = [pytest.mark.django_db, pytest.mark.usefixtures("ledger")]
+
+
+@pytest.fixture(autouse=True)
+def _only_these_subscribers(monkeypatch):
+    """Those of other tests' modules would get events, and be counted."""
+    monkeypatch.setattr(subscribers, "declared", lambda: [napper, other_napper])
+    monkeypatch.setattr(routes, "_table", None)
 
 
 @pytest.fixture
@@ -236,7 +244,6 @@ def napper(event):
 @djbus.subscribe("operating.never")
 def other_napper(event):
     return djbus.current_job().step("read", did, "other", event.payload)
-
 
 
 def test_sleeping_delivery_keeps_its_steps_when_edited_and_not_when_rerouted(ana, ledger):

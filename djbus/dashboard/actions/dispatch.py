@@ -12,7 +12,16 @@ from djbus import actions
 from djbus.actions import Action
 from djbus.dashboard import layout
 from djbus.dashboard.access import Visit, guarded
-from djbus.dashboard.actions import entries, events, jobs, limits, processes, queues, steps, workflows
+from djbus.dashboard.actions import (
+    entries,
+    events,
+    jobs,
+    limits,
+    processes,
+    queues,
+    steps,
+    workflows,
+)
 from djbus.dashboard.components import dialogs
 from djbus.dashboard.layout import Content
 from djbus.exceptions import NotConfigured
