@@ -34,7 +34,8 @@ async def arecord(number: int) -> None:
 
 
 def topic(number: int) -> str:
-    return f"orders.{number}.approved"
+    """No subscriber of the project matches it, so an event makes no other job."""
+    return f"approvals.{number}.given"
 
 
 def outside_django(name: str, url: str) -> Callable[[int], None]:

@@ -89,6 +89,7 @@ def measure(jobs: int, waiting: int, seconds: float, trial: Trial) -> Figures:
             number: send(trial, workers, number, partial(contender.publish, number))
             for number in range(jobs, jobs + WOKEN)
         }
+        trial.await_stored(workers)
         load = idle.load(seconds, trial, workers)
     woken = trial.verified_starts(jobs + WOKEN)[jobs:]
     if (left := _suspended(trial)) != waiting - WOKEN:
