@@ -8,7 +8,7 @@ from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
-from django.db import transaction
+from django.db import connections, transaction
 
 from djbus import conf
 from djbus.conf import values
@@ -97,6 +97,7 @@ class Walk:
                 status = self._try_page()
                 if self._is_done:
                     return self._place.done
+                _forget_queries()
                 self._between_pages(status, time.monotonic() - began)
 
     def _first_place(self) -> Place:
@@ -238,6 +239,14 @@ class Walk:
             log.suspend(self._entry, pause)
         if pause:
             time.sleep(pause)
+
+
+def _forget_queries() -> None:
+    """Under DEBUG, Django keeps the text of 9,000 queries, and a page's may each be long."""
+    for connection in connections.all(initialized_only=True):
+        # A test that counts queries sets this.
+        if not connection.force_debug_cursor:
+            connection.queries_log.clear()
 
 
 def _unfinished(place: Place, *, is_progress: bool) -> Record:

@@ -1,6 +1,7 @@
-"""`each` over a sequence whose items its function changes."""
+"""`each` over a sequence whose items its function changes, and what it keeps of past pages."""
 
 import pytest
+from django.db import connection
 
 from djbus import testing
 from djbus.steps import backfill
@@ -40,3 +41,15 @@ def test_dicts_may_be_changed_even_by_a_page_that_fails(failures):
     result = enqueue(job, max_attempts=1)
     testing.drain()
     assert (returned(result), notes()) == (5, list("abcde"))
+
+
+def test_queries_of_past_pages_are_not_kept_under_debug(settings):
+    settings.DEBUG, kept = True, []
+
+    def count(page):
+        Note.objects.count()
+        kept.append(len(connection.queries_log))
+
+    enqueue(lambda job: job.each("walk", range(30), count, size=1))
+    testing.drain()
+    assert kept[-1] <= kept[1]
