@@ -29,7 +29,7 @@ from djbus.tasks.definition import OwnTask
 from djbus.tasks.execution import blame, executor, retry_policy
 from djbus.tasks.execution.current_job import running, stop_flags
 from djbus.tasks.execution.progress import progress
-from djbus.tasks.execution.suspension import Stretch, Suspended, stretches
+from djbus.tasks.execution.suspension import Stretch, Suspended, refuse_if_ended, stretches
 from djbus.tasks.options import read_option
 from djbus.tasks.reporting import job_secrets, job_signals
 from djbus.tasks.serialization import codec
@@ -78,7 +78,9 @@ class StepLog(Stretch):
 
     @staticmethod
     def of(claim: Claim) -> "StepLog":
-        log = stretches.get(claim[:2]) or stretches.setdefault(claim[:2], StepLog(claim))
+        if (log := stretches.get(claim[:2])) is None:
+            refuse_if_ended(claim)
+            log = stretches.setdefault(claim[:2], StepLog(claim))
         assert isinstance(log, StepLog)
         return log
 

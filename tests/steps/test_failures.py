@@ -1,6 +1,8 @@
 """What is stored of a step's error, and when the task counts as having gone on from it."""
 
 import asyncio
+import contextvars
+from contextlib import suppress
 
 import pytest
 from django.views.decorators.debug import sensitive_variables
@@ -8,6 +10,7 @@ from django.views.decorators.debug import sensitive_variables
 import djbus
 from djbus import testing
 from djbus.models import Step
+from djbus.tasks.execution.suspension import Suspended, stretches
 from tests.steps.tasks import did, enqueue, fail, scripted_async
 from tests.support.jobs import returned
 
@@ -105,3 +108,18 @@ def test_group_of_errors_is_raised_again_as_a_group():
     result = enqueue(job)
     testing.drain(scheduled=True)
     assert returned(result) == [401]
+
+
+def test_code_that_outlives_its_run_takes_no_step(ledger):
+    left_behind = []
+
+    def job(job):
+        left_behind.append(contextvars.copy_context())
+        job.step("flaky", fail, "flaky")
+
+    enqueue(job)
+    testing.drain(raise_errors=False)
+    with suppress(Suspended):
+        left_behind[0].run(lambda: djbus.current_job().step("late", did, "late"))
+
+    assert (list(ledger.starts("late")), stretches) == ([], {})

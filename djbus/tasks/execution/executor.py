@@ -166,7 +166,7 @@ class Executor:
 
     def _close(self, report: Report, span: tracing.Processing | None) -> None:
         progress.forget(str(report.claim.id))
-        stretches.pop(report.claim[:2], None)
+        suspension.end(report.claim)
         if self._verbose or report.error is not None:
             reports.log(report, span.trace_id if span else None)
         if span:

@@ -1,6 +1,8 @@
 """What the executor must know of a run that uses steps. `djbus/steps/` has the steps themselves."""
 
-from djbus.store.claims import Claim
+from collections import OrderedDict
+
+from djbus.store.claims import Claim, Receipt
 from djbus.store.outcomes import Failure, Setback
 
 
@@ -29,6 +31,23 @@ class Stretch:
 
 # By job id and claim number. It is empty while no job with steps runs, which is cheap to check.
 stretches: dict[tuple[int, int], Stretch] = {}
+# The latest stretches to have ended. The claims of earlier ones are fenced by now.
+_ended: OrderedDict[tuple[int, int], Receipt] = OrderedDict()
+_MOST_ENDED = 1000
+
+
+def end(claim: Claim) -> None:
+    if claim[:2] in stretches:
+        _ended[claim[:2]] = claim.receipt
+        del stretches[claim[:2]]
+        if len(_ended) > _MOST_ENDED:
+            _ended.popitem(last=False)
+
+
+def refuse_if_ended(claim: Claim) -> None:
+    """A coroutine or a thread that a run left behind would number its steps from 1 again."""
+    if _ended.get(claim[:2]) is claim.receipt:
+        raise Suspended(None, None, 0)
 
 
 def as_now(claim: Claim) -> Claim:
