@@ -86,7 +86,6 @@ RUN_NOW = JobAction(
     consequence=_("They skip their delay, and go first among the jobs of their priority."),
     states=("ready", "scheduled", "retrying"),
     rule="only a ready, scheduled or retrying job can be run now",
-    may_pass_over=True,
 )
 CANCEL = JobAction(
     "cancel",

@@ -84,7 +84,7 @@ def test_naive_times_german_numbers_and_server_side_binding(transactional_db, se
     assert "1.234 Versuche beendet" in pages["/bus/insights/"].text
     assert pages["/bus/activity/"].one("time")["datetime"].endswith("+09:00")
     assert pages["/bus/activity/"].one("time").text == "vor 2 h"
-    assert pages["/bus/jobs/"].one("progress")["value"] == "1234.5"
+    assert pages["/bus/jobs/"].one("progress", value="1234.5")
     for url, page in pages.items():
         assert "1.234.5" not in page.html, url
         assert not re.search(r' (x|y|x1|cx|width|height)="\d+,', page.html), url

@@ -33,11 +33,11 @@ def follow_links(visitor, home):
 
 def take(visitor, home):
     """Needs `rows.everything()`, to which it adds only two jobs with steps."""
+    with_steps = [f"{home}jobs/{job}/" for job in (step_rows.waiting(), step_rows.dead_at_a_row())]
     pages = follow_links(visitor, home)
     assert {page.response.resolver_match.url_name for page in pages.values()} == {*routes.PAGES}
     running = f"{home}jobs/{Job.objects.filter(state='running').latest('id').id}/"
     pages[running] = visitor.open(running)
-    with_steps = [f"{home}jobs/{job}/" for job in (step_rows.waiting(), step_rows.dead_at_a_row())]
     pages |= {url: visitor.open(url) for url in with_steps}
     visitor.refresh(home)
     front = pages[home]

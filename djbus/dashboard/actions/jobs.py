@@ -87,9 +87,10 @@ def _perform(visit: Visit, action: JobAction) -> HttpResponse:
 
 def _asks_about_steps(action: JobAction, job: list[int]) -> bool:
     """Cutting a sleep short, or running finished steps again, needs a yes even for one job."""
-    if action is actions.RUN_NOW:
-        return Job.objects.filter(id__in=job, state="scheduled", cause="sleeping").exists()
-    return action is actions.ENQUEUE_AGAIN and Step.objects.filter(job_id__in=job).exists()
+    with reading():
+        if action is actions.RUN_NOW:
+            return Job.objects.filter(id__in=job, state="scheduled", cause="sleeping").exists()
+        return action is actions.ENQUEUE_AGAIN and Step.objects.filter(job_id__in=job).exists()
 
 
 def _rest(visit: Visit, action: Action, selection: Selection, form: Form, entry: Activity) -> str:
