@@ -19,7 +19,7 @@ from psycopg.pq import TransactionStatus
 from djbus import conf, signals
 from djbus.conf import values
 from djbus.db.caller import Caller
-from djbus.exceptions import InvalidOption, Snooze, StepError, UnstorableStep
+from djbus.exceptions import InvalidOption, Snooze, StepError, StoppedOnRequest, UnstorableStep
 from djbus.steps import stored_errors
 from djbus.store import steps
 from djbus.store.claims import Claim
@@ -64,7 +64,7 @@ class StepLog(Stretch):
     def __init__(self, claim: Claim) -> None:
         super().__init__(claim)
         self.began = time.monotonic()
-        self.has_progressed = False
+        self.has_progressed = self._is_cancelled = False
         # The last event that was received on each set of topics.
         self.last_events: dict[tuple[str, ...], int | None] = {}
         # A future for each step of an async task that has yet to end.
@@ -149,7 +149,10 @@ class StepLog(Stretch):
         """Call this before anything is done for a step that is not settled."""
         _refuse_transaction(entry.identity.name)
         self.row = None
-        if self.has_progressed and (flags := stop_flags.current) and flags.stopping:
+        flags = stop_flags.current
+        if self._is_cancelled or (flags and self.claim.id in flags.cancelled):
+            raise StoppedOnRequest("The job was cancelled.")
+        if self.has_progressed and flags and flags.stopping:
             self.suspend()
         failed = self._take_caught() if self._failed else None
         if failed and not _patiently(lambda caller: steps.catch(caller, self.claim, failed)):
@@ -255,6 +258,7 @@ class StepLog(Stretch):
         status = steps.record(
             caller, self.claim, entry.number, entry.identity, took, record, idle_limit
         )
+        self._is_cancelled |= status == "cancelled"
         return status or self.suspend()
 
 

@@ -69,3 +69,19 @@ def _mark(page):
 @djbus.task
 def backfill():
     return djbus.current_job().each("marks", Note.objects.all(), _mark, size=3)
+
+
+def _held(name, write=None):
+    _work(name)
+    if write:
+        write()
+    Ledger().hold(name)
+
+
+@djbus.task
+def loses_replies():
+    job = djbus.current_job()
+    job.step("plain", _held, "plain")
+    job.atomic_step("atomic", _held, "atomic", lambda: Note.objects.create(text="once"))
+    rows = Note.objects.exclude(text="once")
+    return job.each("pages", rows, lambda page: _held("page", lambda: _mark(page)), size=3)

@@ -13,7 +13,7 @@ from django.utils import timezone
 import djbus
 from djbus import signals, testing
 from djbus.exceptions import InvalidOption, StepError
-from djbus.models import DeadJob, Job, Step
+from djbus.models import DeadJob, FinishedJob, Job, Step
 from djbus.steps import log
 from tests.limits.desk import Desk
 from tests.project.models import Note
@@ -167,6 +167,17 @@ def test_replacing_a_sleeper_gives_the_new_arguments_a_run_of_their_own(ledger):
     drain()
 
     assert (returned(first), returned(second), ledger.started()) == ("old", "new", ["old", "new"])
+
+
+def test_cancelled_job_takes_no_further_step(ledger):
+    def job(job):
+        job.step("first", lambda: djbus.cancel(job.id) and None)
+        job.step("second", did, "second")
+
+    result = enqueue(job)
+    testing.drain()
+
+    assert (FinishedJob.objects.get(pk=result.id).outcome, ledger.started()) == ("cancelled", [])
 
 
 def test_progress_gives_the_attempts_back():

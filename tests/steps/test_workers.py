@@ -1,5 +1,7 @@
 """Steps in a real `runbus`, through crashes, timeouts and shutdowns."""
 
+import pytest
+
 import djbus
 from djbus.models import Job, Step
 from tests.project import stepping
@@ -40,3 +42,20 @@ def test_backfill_handles_each_row_once_through_crashes_and_stops_for_a_shutdown
     runbus()
     assert dead(result).message.endswith(f"(at project.Note {rows[12].pk})")
     assert notes() == [f"{text}x" for text in texts[:12]] + texts[12:]
+
+
+@pytest.mark.parametrize("options", [{}, {"server_side_binding": True, "isolation_level": 3}])
+def test_commit_whose_reply_is_lost_repeats_no_step_and_no_page(runbus, proxy, ledger, options):
+    Note.objects.bulk_create(Note(text="") for _ in range(7))
+    runbus("--threads", 1, DATABASES={"default": {**proxy.database, "OPTIONS": options}})
+    task = stepping.loses_replies.using(backoff=0.01)
+    result = task.enqueue()
+    for name, statement in (("plain", b"record_step"), ("atomic", b"COMMIT"), ("page", b"COMMIT")):
+        wait_for(lambda: ledger.starts(name))  # noqa: B023
+        lost = proxy.lose_reply(to=statement, close=True)
+        ledger.release(name)
+        wait_for(lost.is_set)
+
+    assert returned(result) == 7
+    assert ledger.started() == ["plain", "atomic", "page", "page", "page"]
+    assert notes() == ["x"] * 7 + ["once"]
