@@ -1,6 +1,7 @@
 """A deploy task is done only when its steps and its continuations are."""
 
 import pytest
+from django.core.management import call_command
 
 import djbus
 from djbus import testing
@@ -83,6 +84,19 @@ def test_later_code_carries_on_without_the_entry_but_older_code_does_not(db, cal
 
     due(Host("later"))
     assert FinishedJob.objects.get(pk=job).outcome == "succeeded"
+
+
+def test_page_and_command_show_the_bar_and_the_time_left(transactional_db, admin_client, capsys):
+    Host("a", declared("resting_backfill")).hold().work()
+
+    page = admin_client.get("/bus/deploy/").content.decode()
+    call_command("bus", "deploy")
+    printed = " ".join(capsys.readouterr().out.split())
+
+    assert '<progress value="250" max="1000"' in page
+    assert "[#####---------------] 25%" in printed
+    assert "of work left" in page
+    assert "of work left" in printed
 
 
 def test_wait_and_a_later_entry_outlast_a_sleep_and_a_backfill(site, ledger):
