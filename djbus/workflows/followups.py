@@ -24,7 +24,8 @@ from djbus.tasks.reporting import job_signals, operator_signals
 
 logger = logging.getLogger("djbus")
 
-REQUEST = Call("run_followups")
+# A worker sends this in the transaction that stores its outcomes.
+REQUEST = Call("run_followups", [True])
 # An operator follows up for this many seconds, and leaves the rest to the schedulers.
 _TIME_LIMIT = 2.0
 # A round that asks for a longer rest than this has met another transaction's locks.
@@ -75,7 +76,7 @@ class Round:
 
 
 def run(link: Link) -> Round:
-    return Round.of(link.run(REQUEST)[0])
+    return Round.of(link.run(Call("run_followups"))[0])
 
 
 def recheck(link: Link, after: str) -> str:

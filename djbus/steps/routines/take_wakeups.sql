@@ -3,8 +3,10 @@
 --
 -- A publish and a suspension each write a row in their own transaction. Whichever commits later,
 -- its row is taken when both can be seen. So no wake-up is lost, and neither waits for the other.
-CREATE FUNCTION djbus_take_wakeups(p_only bigint) RETURNS SETOF djbus_followup_result
-LANGUAGE plpgsql {pinned} AS $$
+-- That holds only if a row is taken after its commit. So `p_spares_own` leaves the rows that are no
+-- older than this transaction for another round.
+CREATE FUNCTION djbus_take_wakeups(p_only bigint, p_spares_own boolean = false)
+RETURNS SETOF djbus_followup_result LANGUAGE plpgsql {pinned} AS $$
 DECLARE
     taken djbus_wakeup[];
     room integer := 1000;
@@ -21,11 +23,15 @@ BEGIN
         DELETE FROM djbus_wakeup w WHERE w.id = ANY (ARRAY(
             SELECT o.id FROM djbus_wakeup o
             WHERE o.id BETWEEN coalesce(p_only, 0) AND coalesce(p_only, 9223372036854775807)
+                AND (NOT p_spares_own OR age(o.xmin) > 0)
             ORDER BY o.id LIMIT 500 FOR UPDATE SKIP LOCKED
         )) RETURNING w.*
     )
     SELECT array_agg(g.*::djbus_wakeup), array_agg(g.job_id) FILTER (WHERE g.job_id IS NOT NULL AND g.children IS NULL)
     INTO taken, jobs FROM gone g;
+    IF p_spares_own AND EXISTS (SELECT FROM djbus_wakeup w WHERE w.id > 0 AND age(w.xmin) <= 0) THEN
+        RETURN NEXT ('again', NULL, NULL, NULL, 0)::djbus_followup_result;
+    END IF;
     IF taken IS NULL THEN
         RETURN;
     END IF;

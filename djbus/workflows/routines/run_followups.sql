@@ -3,8 +3,9 @@
 --
 -- One caller runs at a time, and it skips any job that is locked. So it waits for no row, and may
 -- run in the transaction that ended the jobs. It waits for at most one unique key, and only
--- briefly.
-CREATE FUNCTION djbus_run_followups() RETURNS SETOF djbus_followup_result LANGUAGE plpgsql {pinned}
+-- briefly. `p_spares_own` is for a transaction that may have suspended a job: see `take_wakeups`.
+CREATE FUNCTION djbus_run_followups(p_spares_own boolean = false)
+RETURNS SETOF djbus_followup_result LANGUAGE plpgsql {pinned}
 SET lock_timeout = '20ms' AS $$
 DECLARE
     moment timestamptz := clock_timestamp();
@@ -21,7 +22,7 @@ DECLARE
     to_cancel bigint[] := '{}';
 BEGIN
     IF EXISTS (SELECT FROM djbus_wakeup w WHERE w.id > 0) THEN
-        RETURN QUERY SELECT * FROM djbus_take_wakeups(NULL);
+        RETURN QUERY SELECT * FROM djbus_take_wakeups(NULL, p_spares_own);
     END IF;
     IF NOT pg_try_advisory_xact_lock(hashtext('djbus followups'), 0) THEN
         RETURN NEXT ('again', NULL, NULL, NULL, 0.004)::djbus_followup_result;
