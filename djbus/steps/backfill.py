@@ -216,10 +216,9 @@ class Walk:
         return after, _unfinished(after, is_progress=True)
 
     def _show_progress(self) -> None:
+        """It has no note, which anyone who watches could read: a step's name may be private."""
         place = self._place
-        progress.record(
-            str(self._log.claim.id), place.done + len(place.skipped), place.total, self._name
-        )
+        progress.record(str(self._log.claim.id), place.done + len(place.skipped), place.total, "")
 
     def _between_pages(self, status: Status, took: float) -> None:
         log, flags = self._log, stop_flags.current

@@ -21,6 +21,7 @@ from djbus.insight.jobs import selections, shapes
 from djbus.models import DeadJob, Job, Process, PublishedEvent, Step
 from djbus.streams import states
 from djbus.streams.handle import stream
+from djbus.tasks.execution.progress import progress
 from tests.dashboard.visitor import EVERYTHING, staff
 from tests.insight import fleet
 from tests.steps.tasks import approve, child, enqueue, fail
@@ -127,7 +128,10 @@ def test_a_parent_counts_its_children_and_finds_a_dead_one_among_many():
 
 
 def test_a_backfill_keeps_its_bar_and_names_the_row_that_it_died_at():
+    reports = []
+
     def handle(rows):
+        reports.append(progress.by_job[result.id])
         if 7 in rows:
             raise ValueError("bad")
 
@@ -138,6 +142,7 @@ def test_a_backfill_keeps_its_bar_and_names_the_row_that_it_died_at():
     assert "At step `slugs`: 4 of 10 rows done, about 8 s of work left." in str(resting)
     state = json.loads(states.read(Caller(), [name])[name])
     assert (state["done"], state["total"]) == (4, 10)
+    assert reports == [(0, 10, "")]
 
     drain(scheduled=True)
     assert "It failed at the row `item 7`." in str(djbus.why(result))
