@@ -4,9 +4,10 @@ import json
 from datetime import timedelta
 from itertools import count
 
-from django.db import connection
+from django.db import connections
 from django.utils import timezone
 
+from djbus import conf
 from djbus.limits import names
 from djbus.models import (
     Activity,
@@ -37,7 +38,7 @@ def ago(**amount):
 
 
 def _ids(many):
-    with connection.cursor() as cursor:
+    with connections[conf.current().database].cursor() as cursor:
         sequence = "pg_get_serial_sequence('djbus_job', 'id')"
         cursor.execute(f"SELECT nextval({sequence}) FROM generate_series(1, %s)", [many])
         return [number for (number,) in cursor.fetchall()]
