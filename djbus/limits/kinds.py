@@ -1,4 +1,4 @@
-"""The four limits, as a task declares them."""
+"""The limits and the fair key, as a task declares them."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -13,6 +13,7 @@ Key: TypeAlias = str | Callable[..., object] | None
 Size: TypeAlias = int | Callable[..., int]
 
 LARGEST_SIZE = 1_000_000_000
+LEAST_WEIGHT, MOST_WEIGHT = 0.001, 1_000_000
 
 
 def _read_key(value: object) -> object:
@@ -100,11 +101,32 @@ class Ordered:
         _validate(self, key=_read_key, on_dead=lambda value: values.choice(value, "hold", "skip"))
 
 
-Limit = Unique | Concurrency | RateLimit | Ordered
+def read_weight(value: object) -> float:
+    return values.number(value, LEAST_WEIGHT, MOST_WEIGHT)
+
+
+@dataclass(frozen=True)
+class Fair:
+    """Share a queue's threads among keys, in proportion to their weights.
+
+    For example, `@task(fair=Fair("{tenant_id}", weight=weight_of))`.
+    """
+
+    key: Key = None
+    weight: float | Callable[..., float] = 1
+
+    def __post_init__(self) -> None:
+        _validate(
+            self, key=_read_key, weight=lambda one: one if callable(one) else read_weight(one)
+        )
+
+
+Limit = Unique | Concurrency | RateLimit | Ordered | Fair
 # By the name of the task option.
 KINDS: dict[str, type[Limit]] = {
     "unique": Unique,
     "concurrency": Concurrency,
     "rate_limit": RateLimit,
     "ordered": Ordered,
+    "fair": Fair,
 }

@@ -1,7 +1,8 @@
 """Keys as they are stored: the kind, a colon, and the key's text, as in "concurrency:shop:7".
 
-The four limits have the kinds "unique", "concurrency", "rate" and "order". There are two more:
+The four limits have the kinds "unique", "concurrency", "rate" and "order". There are three more:
 
+- A "fair" key names who a job shares its queue's threads as.
 - The jobs of a paused task wait on "task:<path>".
 - Jobs that have both a concurrency key and a rate key wait on the "line" of that pair. Only the
   line's leader waits on one of the two keys. Otherwise the whole backlog would have to move each

@@ -4,7 +4,7 @@ from djbus.models.activity import Activity
 from djbus.models.entries import DeployTask, DeployTaskRun, RecurringTask, RecurringTaskRun, Rollout
 from djbus.models.events import OutboxEvent, PublishedEvent, Relay, Roster
 from djbus.models.jobs import DeadJob, Ending, FailedEvent, FinishedJob, IdMark, Job
-from djbus.models.limits import Breaker, Lock, Queue, TaskPause
+from djbus.models.limits import Breaker, FairKey, Lock, Queue, TaskPause
 from djbus.models.processes import Declaration, Manifest, Process
 from djbus.models.statistics import Gauge, Release, Rollup, Series, Tally, Total, VacuumDebt
 from djbus.models.steps import EventWait, Step, Wakeup

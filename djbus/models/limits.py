@@ -71,3 +71,10 @@ class Queue(Pausable):
 
 class TaskPause(Pausable):
     """The pause of one task, by its path."""
+
+
+class FairKey(Pausable):
+    """What an operator has set for a fair key, by its stored name. A key needs no row to exist."""
+
+    # It counts in place of the weight that the key's jobs have.
+    weight = models.FloatField(null=True)

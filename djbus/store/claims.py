@@ -12,6 +12,7 @@ from djbus.conf.clock import from_microseconds
 from djbus.db import Call, Link, Rows
 from djbus.limits.waking import AdmitResult
 from djbus.store.arrays import integers, texts
+from djbus.store.fair_keys import KeyScan, KeyScanResult
 
 # A claim stops once its payloads add up to this, which bounds a worker's memory.
 _MOST_BYTES = 16 * 2**20
@@ -67,6 +68,7 @@ class Claim(NamedTuple):
     batch: int | None
     # How many dependencies it has.
     dependencies: int | None
+    fair_key: str | None
     receipt: Receipt
 
     @property
@@ -90,6 +92,7 @@ class ClaimResult(NamedTuple):
     next_position: int | None = None
     # What else came of applying limits, if any had to be applied.
     admit_result: AdmitResult | None = None
+    key_scan: KeyScanResult | None = None
 
 
 class Survey(NamedTuple):
@@ -115,13 +118,17 @@ def request(
     idle: int | None = None,
     freed: Iterable[str] = (),
     served: Iterable[str] = (),
+    keys: KeyScan | None = None,
 ) -> Call:
     """A call that claims, to be run with others and read by `receive`.
 
     It looks at up to `scan` jobs, to get past those that must wait. It wakes the waiters of the
     `freed` keys, and takes them itself if their queue is `served` or that of a range.
+    With `keys` it takes from a fair lane too, and `scan` is for the ranges alone.
     """
-    limits = [max(scan, limit), limit if idle is None else idle, texts(freed), texts(served)]
+    scan = scan if keys else max(scan, limit)
+    limits: list[object] = [scan, limit if idle is None else idle, texts(freed), texts(served)]
+    limits += keys.arguments() if keys else ()
     return Call("claim", [process, registered, limit, _MOST_BYTES, *_columns(ranges), *limits])
 
 
@@ -141,6 +148,7 @@ def receive(process: str, rows: Rows) -> ClaimResult | None:
         paused=summary["paused_queues"],
         next_position=summary["next_position"],
         admit_result=AdmitResult.of(summary["admit"]) if summary["admit"] else None,
+        key_scan=KeyScanResult(*summary["key_scan"]) if summary["key_scan"] else None,
     )
 
 

@@ -25,7 +25,7 @@ from asgiref.sync import sync_to_async
 from djbus import compat
 from djbus.conf.backoff import Backoff
 from djbus.exceptions import InvalidOption
-from djbus.limits.kinds import KINDS, Concurrency, Limit, Ordered, RateLimit, Unique
+from djbus.limits.kinds import KINDS, Concurrency, Fair, Limit, Ordered, RateLimit, Unique
 from djbus.tasks import options
 from djbus.tasks.hooks import Hook
 from djbus.tasks.ids import JobRef
@@ -71,6 +71,7 @@ class Task(_Base[P, R]):
     concurrency: Concurrency | None = None
     rate_limit: RateLimit | None = None
     ordered: Ordered | None = None
+    fair: Fair | None = None
     on_failure: "AnyTask | str | None" = None
     # Left out of comparisons, so that jobs which differ only in it share one cached RowBuilder.
     after: tuple[str | int, ...] = field(default=(), compare=False, repr=False)

@@ -12,7 +12,7 @@ from djbus.conf import reading, values
 from djbus.conf.backoff import Backoff
 from djbus.conf.reading import MOST_ATTEMPTS, Readers
 from djbus.exceptions import InvalidOption
-from djbus.limits.kinds import Concurrency, Limit, Ordered, RateLimit, Unique
+from djbus.limits.kinds import Concurrency, Fair, Limit, Ordered, RateLimit, Unique
 from djbus.store.unkept import Evidence
 
 T = TypeVar("T")
@@ -46,6 +46,7 @@ class JobOptions(TypedDict, total=False):
     concurrency: Concurrency | Literal[False] | None
     rate_limit: RateLimit | Literal[False] | None
     ordered: Ordered | bool | None
+    fair: Fair | str | Callable[..., object] | Literal[False] | None
 
 
 class TaskOptions(JobOptions, total=False):
@@ -111,6 +112,11 @@ def _limit(kind: type[Limit], example: str) -> Callable[[object], Limit | None]:
     return read
 
 
+def _fair(value: object) -> Limit | None:
+    is_key = isinstance(value, str) or (callable(value) and value is not Fair)
+    return _limit(Fair, '"{tenant_id}"')(Fair(value) if is_key else value)  # type: ignore[arg-type]
+
+
 _SHARED: Readers = {
     # Django's own options, which the backend validates.
     "priority": lambda value: value,
@@ -129,6 +135,7 @@ _SHARED: Readers = {
     "concurrency": _limit(Concurrency, "2"),
     "rate_limit": _limit(RateLimit, "100, per=60"),
     "ordered": _limit(Ordered, '"order:{order_id}"'),
+    "fair": _fair,
     "expires": lambda value: value if isinstance(value, datetime) else values.delay(value),
 }
 OF_DECORATOR: Readers = {**_SHARED, "takes_context": values.flag, "aliases": values.names}

@@ -17,7 +17,7 @@ class Counting(Cursors):
 
 
 def place(priority, serial):
-    return positions.start_of((100 - priority) * 4 + 3) | serial
+    return positions.start_of((100 - priority) * 8 + 6) | serial
 
 
 def claim(cursors, emptied, more=False):

@@ -100,7 +100,7 @@ def test_hints_read_back():
     hint = Hints()
     hint.add("a\u2028b", 2**60 + 5)
 
-    assert Hints.decode(hint.encode()) == Hints({("a\u2028b", 256): 2**60 + 5}, math.inf)
+    assert Hints.decode(hint.encode()) == Hints({("a\u2028b", 512): 2**60 + 5}, math.inf)
 
 
 def test_enqueue_in_autocommit_is_in_the_query_log_and_gives_the_same_row(transactional_db):

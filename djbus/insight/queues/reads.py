@@ -21,7 +21,7 @@ _QUEUES = """
             ORDER BY j.queue, j.position LIMIT 1
         ) UNION ALL SELECT next.queue, next.position, next.run_at FROM heads h, LATERAL (
             SELECT j.queue, j.position, j.run_at FROM djbus_job j WHERE j.state = 'ready'
-                AND (j.queue, j.position) >= (h.queue, ((h.position >> 52) + 1) << 52)
+                AND (j.queue, j.position) >= (h.queue, ((h.position >> 51) + 1) << 51)
             ORDER BY j.queue, j.position LIMIT 1
         ) next
     ), named AS (

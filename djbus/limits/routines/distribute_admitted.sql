@@ -50,7 +50,7 @@ BEGIN
     SELECT coalesce(json_agg(json_build_array(lane.queue, lane.first)), '[]') INTO ready FROM (
         SELECT p.queue, min(p.position) AS first FROM (
             SELECT * FROM woken UNION ALL SELECT r.queue, r.place FROM rest r WHERE NOT r.is_blocked
-        ) p GROUP BY p.queue, p.position >> 52
+        ) p GROUP BY p.queue, p.position >> 51
     ) lane;
 END
 $$;

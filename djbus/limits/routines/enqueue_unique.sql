@@ -52,7 +52,8 @@ BEGIN
             position = CASE
                 WHEN starts_with(j.waits_on, 'after:') THEN j.position
                 WHEN p_job.state = 'ready' AND j.state = 'ready' AND j.waits_on IS NULL
-                    AND (j.queue, j.priority) = (p_job.queue, p_job.priority) THEN j.position
+                    AND (j.queue, j.priority) = (p_job.queue, p_job.priority)
+                    AND j.limits -> 'fair' IS NOT DISTINCT FROM p_job.limits -> 'fair' THEN j.position
                 WHEN p_job.state = 'ready' AND j.crashes > 0
                     THEN djbus_queue_position(p_job.priority, 0, p_job.id)
                 ELSE p_job.position END,

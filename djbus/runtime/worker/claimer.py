@@ -8,9 +8,10 @@ from djbus.conf.patterns import QueuePatterns
 from djbus.conf.schema import WorkerGroup
 from djbus.db import Call, Link
 from djbus.runtime.worker.cursors import Cursors
+from djbus.runtime.worker.fair_lanes import Division, FairLanes
 from djbus.runtime.worker.prefetch import MOST_JOBS_PER_CLAIM, Prefetch
 from djbus.store import claims
-from djbus.store.claims import ClaimResult, Range
+from djbus.store.claims import ClaimResult
 from djbus.store.hints import HELD_FOR, WINDOW, Hints
 
 # The seconds between claims while the supervisor has not registered this process.
@@ -26,12 +27,14 @@ _LONGEST_REST = 30.0
 _LONGEST_DEFERRAL = 0.05
 # A survey visits every open lane, so the next also waits this long for each that is still open.
 _REST_A_LANE = 0.0002
+_NOTHING = Division([], 0)
 
 
 class Claimer:
     def __init__(self, link: Link, process: str, group: WorkerGroup, poll: float) -> None:
         self._link, self._process, self._slots = link, process, group.job_slots
         self.cursors = Cursors(QueuePatterns(group.queues), strict=group.strict)
+        self.fair_lanes = FairLanes(link, self.cursors)
         self.scan_timer = ScanTimer(poll)
         self.prefetch = Prefetch(self._slots)
         # The claimed jobs that are reserved or running.
@@ -50,11 +53,11 @@ class Claimer:
         """How many more jobs the threads and the prefetch have room for."""
         return min(self._slots + self.prefetch.reserve - self.unfinished, MOST_JOBS_PER_CLAIM)
 
-    def plan(self, room: int, now: float) -> tuple[list[Range], int]:
-        """Survey the index if that is due, and give the ranges and the limit of the next claim."""
+    def plan(self, room: int, now: float) -> tuple[Division, int]:
+        """Survey the index if that is due, and give the sources and the limit of the next claim."""
         was_hinted, self._was_hinted = self._was_hinted, False
         if room <= 0 or now < self._claim_at:
-            return [], 0
+            return _NOTHING, 0
         if self.cursors and not was_hinted:
             self.scan_timer.want(now)
         if now >= self._survey_at():
@@ -65,24 +68,39 @@ class Claimer:
             self.scan_timer.surveyed(now, survey.seconds, from_head=from_head)
         ranges, suspects = self.cursors.to_claim()
         limit = min(room, self._slots - self.unfinished) if suspects else room
-        return (ranges, limit) if limit > 0 else ([], 0)
+        if limit <= 0:
+            return _NOTHING, 0
+        scan = max(self._scan, limit)
+        if ranges and self.cursors.has_met_fair_lane:
+            return self.fair_lanes.divide(ranges, scan, now, self._surveyed_at), limit
+        return Division(ranges, scan), limit
 
     def request(
-        self, ranges: list[Range], limit: int, freed: list[str], served: dict[str, None]
+        self, division: Division, limit: int, freed: list[str], served: dict[str, None]
     ) -> Call:
         idle = max(self._slots - self.unfinished, 0)
         return claims.request(
-            self._process, limit, ranges, scan=self._scan, idle=idle, freed=freed, served=served
+            self._process,
+            limit,
+            division.ranges,
+            scan=division.scan,
+            idle=idle,
+            freed=freed,
+            served=served,
+            keys=division.keys,
         )
 
-    def record(self, ranges: list[Range], limit: int, result: ClaimResult, now: float) -> None:
+    def record(self, division: Division, limit: int, result: ClaimResult, now: float) -> None:
         """Move the cursors past a claim, and size the next one."""
         claimed, admitted = len(result.claims), result.admit_result
         self.unfinished += claimed
-        self.cursors.claimed(ranges, result)
+        self.cursors.claimed(division.ranges, result)
+        if self.cursors.has_met_fair_lane:
+            self.fair_lanes.claimed(division, result)
         skipped = admitted.parked + len(admitted.discarded) if admitted else 0
         falls_short = claimed < limit and skipped > claimed
-        self._scan = min(4 * skipped, _WIDEST_SCAN) if falls_short and result.next_position else 0
+        has_more = result.next_position or result.key_scan
+        self._scan = min(4 * skipped, _WIDEST_SCAN) if falls_short and has_more else 0
         self.prefetch.has_limit_keys = admitted is not None
         if admitted and admitted.wants_idle:
             self.prefetch.limit(0)

@@ -34,11 +34,32 @@ class Cursors:
         # When each queue was last claimed from, counted in claims.
         self._turns: dict[str, int] = {}
         self._turn = 0
+        self.has_met_fair_lane = False
         # The open lanes by rank, while there are more than one claim takes. An entry may be stale.
         self._heap: list[tuple[tuple[int, ...], Lane]] = []
 
     def __len__(self) -> int:
         return len(self._open)
+
+    def __contains__(self, lane: Lane) -> bool:
+        return lane in self._open
+
+    def at(self, lane: Lane) -> int:
+        """The cursor of an open lane. That of a fair lane says how far it is surveyed for keys."""
+        return self._open[lane]
+
+    def close(self, lane: Lane) -> None:
+        self._dry[lane] = self._open.pop(lane)
+
+    def ranges_beside(self, fair: Lane) -> list[Range]:
+        """The open ranges of the jobs that share the threads with this fair lane's."""
+        queue, last = fair
+        lanes = [lane for lane in range(last - 7, last) if positions.is_shared(lane)]
+        return [self._range((queue, lane)) for lane in lanes if (queue, lane) in self._open]
+
+    def take_turn(self, queue: str) -> None:
+        self._turn += 1
+        self._turns[queue] = self._turn
 
     def add_hints(self, hints: Hints) -> None:
         for (queue, _), position in hints.places.items():
@@ -51,6 +72,7 @@ class Cursors:
             cursor = self._open.get(lane, self._dry.pop(lane, positions.start_of(lane[1])))
             is_sooner = lane not in self._open or position < cursor
             self._open[lane] = min(cursor, position)
+            self.has_met_fair_lane |= positions.is_fair(lane[1])
             if self._heap and is_sooner:
                 heapq.heappush(self._heap, (self._rank(lane), lane))
 
@@ -90,7 +112,8 @@ class Cursors:
             lane = (queue, positions.lane_of(position))
             if lane in self._dry or self._patterns.match(queue):
                 self._dry.pop(lane, None)
-                self._move(lane, position)
+                self.move(lane, position)
+                self.has_met_fair_lane |= positions.is_fair(lane[1])
             else:
                 self._unserved.add(queue)
         self._heap = []
@@ -106,9 +129,7 @@ class Cursors:
         best = self._best()
         suspects = bool(best) and positions.holds_suspects(best[0][1])
         alike = takewhile(lambda lane: self._kind(lane) == self._kind(best[0]), best)
-        return [
-            Range(lane[0], self._open[lane], positions.start_of(lane[1] + 1)) for lane in alike
-        ], suspects
+        return [self._range(lane) for lane in alike], suspects
 
     def claimed(self, ranges: Sequence[Range], result: ClaimResult) -> None:
         self._turn += 1
@@ -121,7 +142,7 @@ class Cursors:
                     emptied = positions.start_of(lane[1]) | result.watermark
                     self._dry[lane] = start if queue in result.paused else emptied
             elif result.next_position is not None:
-                self._move(lane, result.next_position)
+                self.move(lane, result.next_position)
 
     def _best(self) -> list[Lane]:
         """The first lanes by rank. Ranking them all for each claim would take quadratic time."""
@@ -143,8 +164,11 @@ class Cursors:
             heapq.heappush(self._heap, (rank, lane))
         return list(best)
 
-    def _move(self, lane: Lane, cursor: int) -> None:
+    def move(self, lane: Lane, cursor: int) -> None:
         self._open[lane] = cursor if positions.only_grows(lane[1]) else positions.start_of(lane[1])
+
+    def _range(self, lane: Lane) -> Range:
+        return Range(lane[0], self._open[lane], positions.start_of(lane[1] + 1))
 
     def _kind(self, lane: Lane) -> tuple[int, bool]:
         return self._queue_order(lane[0]), positions.holds_suspects(lane[1])

@@ -16,12 +16,12 @@ from djbus.runtime.process.spawn import ChildConfig
 from djbus.runtime.worker import isolation
 from djbus.runtime.worker.async_pool import AsyncPool
 from djbus.runtime.worker.claimer import Claimer
+from djbus.runtime.worker.fair_lanes import Division
 from djbus.runtime.worker.in_flight import Due, InFlight
 from djbus.runtime.worker.main_thread import SignalState
 from djbus.runtime.worker.prefetch import PATIENCE
 from djbus.runtime.worker.thread_pool import ThreadPool, crash_worker
 from djbus.store import claims, hints, processes
-from djbus.store.claims import Range
 from djbus.store.hints import Hints
 from djbus.tasks.execution import breaker_input
 from djbus.tasks.execution.executor import Executor
@@ -45,6 +45,7 @@ class Worker(ChildLoop):
         self._max_jobs = group.max_jobs
         self._claimer = Claimer(self.session, self.process, group, config.settings.poll)
         self._cursors, self._prefetch = self._claimer.cursors, self._claimer.prefetch
+        self._fair_lanes = self._claimer.fair_lanes
         self._signal_thread = SignalThread(self.waker.wake)
         journal = Journal(config.journal)
         self._in_flight = InFlight(self.session, config.revision, self._signal_thread, journal)
@@ -115,10 +116,12 @@ class Worker(ChildLoop):
             self._after_save(self._save(self._wakeups.due(now)))
         if now >= self._audit_at:
             self._audit(now)
-        ranges, limit = self._claimer.plan(self._room(), now)
+        if self._fair_lanes.charged:
+            self._fair_lanes.charge_running((slot.claim for slot in self._pool.slots), now)
+        division, limit = self._claimer.plan(self._room(), now)
         due = self._wakeups.due(now)
-        if ranges or (limit and due.keys):
-            admitted = self._claim(ranges, limit, due)
+        if division.ranges or division.keys or (limit and due.keys):
+            admitted = self._claim(division, limit, due)
         else:
             self._pool.wake_threads()
             admitted = self._save(due) if any(due) or now >= self._in_flight.save_at else None
@@ -139,6 +142,8 @@ class Worker(ChildLoop):
             self._breaker_attempts += breaker_input.attempts(breaker, reports)
         self._claimer.unfinished -= len(reports)
         self._in_flight.finish(reports)
+        if self._fair_lanes.charged:
+            self._fair_lanes.settle(reports)
         if (claim := reports[-1].claim).dependencies:
             # The next link of a chain is likely to come here, and can be claimed as it is released.
             self._cursors.expect(claim.queue, claim.position)
@@ -228,11 +233,11 @@ class Worker(ChildLoop):
         self.shared.reached_max_jobs = left <= 0 and not self._pool.reserved
         return min(room, left)
 
-    def _claim(self, ranges: list[Range], limit: int, due: Due) -> waking.AdmitResult | None:
+    def _claim(self, division: Division, limit: int, due: Due) -> waking.AdmitResult | None:
         """Store outcomes, run follow-ups and claim jobs, all in one round trip."""
         sent_at = monotonic()
         followup_calls = [followups.REQUEST] if due.followups else []
-        request = self._claimer.request(ranges, limit, due.keys, self._wakeups.queues)
+        request = self._claimer.request(division, limit, due.keys, self._wakeups.queues)
         self.session.once_sent = self._pool.wake_threads
         replies = self._in_flight.save(*followup_calls, request, waking=due)
         result = claims.receive(self.process, replies[-1])
@@ -247,7 +252,7 @@ class Worker(ChildLoop):
         self._in_flight.take(result.claims)
         # A reply that lay unread for long may be for jobs that have since been rescued.
         self._pool.submit(result.claims, min(now + PATIENCE, sent_at + self._lease * 0.75))
-        self._claimer.record(ranges, limit, result, now)
+        self._claimer.record(division, limit, result, now)
         return result.admit_result
 
     def _delay(self, now: float) -> float:

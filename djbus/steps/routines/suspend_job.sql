@@ -33,7 +33,7 @@ BEGIN
             WHEN due_in IS NULL THEN 'ready' ELSE 'scheduled' END,
         waits_on = CASE WHEN has_followups THEN 'after:' END,
         position = CASE WHEN has_followups THEN first_rank
-            WHEN due_in IS NULL THEN djbus_queue_position(j.priority, 3, nextval('djbus_job_id_seq')) END,
+            WHEN due_in IS NULL THEN djbus_queue_position(j.priority, 3, nextval('djbus_job_id_seq'), j.limits) END,
         cause = CASE WHEN step.kind = 'receive' THEN 'waiting_for_event'
             WHEN due_in IS NOT NULL THEN 'sleeping' END,
         run_at = greatest(due, moment), process = NULL, claimed_at = NULL, slot_key = NULL,

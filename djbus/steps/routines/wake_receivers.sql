@@ -39,7 +39,7 @@ BEGIN
             state = CASE WHEN waiter.due_at > moment THEN 'scheduled' ELSE 'ready' END,
             run_at = greatest(waiter.due_at, moment),
             position = CASE WHEN waiter.due_at <= moment
-                THEN djbus_queue_position(j.priority, 3, nextval('djbus_job_id_seq')) END
+                THEN djbus_queue_position(j.priority, 3, nextval('djbus_job_id_seq'), j.limits) END
         WHERE j.id = waiter.id
         RETURNING 'released', j.id, j.queue COLLATE "default", j.position,
             CASE WHEN j.position IS NULL THEN date_part('epoch', j.run_at - moment) END;

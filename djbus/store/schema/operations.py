@@ -55,6 +55,23 @@ def on_postgresql(*statements: str) -> _Work:
     return execute
 
 
+def add_expression_index(name: str, definition: str) -> Step:
+    """An index that only PostgreSQL can have, built as `AddIndexConcurrently` builds one."""
+    drop = on_postgresql(f"DROP INDEX CONCURRENTLY IF EXISTS {{schema}}.{name}")
+    create = on_postgresql(f"CREATE INDEX CONCURRENTLY {name} ON {{schema}}.{definition.strip()}")
+
+    def build(connection: BaseDatabaseWrapper) -> None:
+        if routine_sets.schema_of(connection):
+            with connection.cursor() as cursor:
+                cursor.execute(_IS_VALID, [name])
+                is_built = cursor.fetchone() == (True,)
+            if not is_built:
+                drop(connection)
+                create(connection)
+
+    return Step(f"Concurrently create index {name}", build, drop)
+
+
 class RoutinesMigration(migrations.Migration):
     """Installs this code's routines. It is djbus's last migration, and is due after each edit.
 

@@ -11,7 +11,7 @@ from uuid import UUID
 from djbus.conf import values
 from djbus.exceptions import PayloadError
 from djbus.limits import names
-from djbus.limits.kinds import LARGEST_SIZE, Concurrency, Limit, RateLimit, Size
+from djbus.limits.kinds import LARGEST_SIZE, Concurrency, Fair, Limit, RateLimit, Size, read_weight
 from djbus.store.declarations import Declared
 from djbus.store.rows import Extras
 from djbus.tasks import registry
@@ -31,6 +31,8 @@ def declared_sizes() -> Iterator[Declared]:
             sizes["size"] = slots.limit
         if (rate := task.rate_limit) and not callable(rate.limit):
             sizes.update(count=rate.limit, per=rate.per)
+        if (fair := task.fair) and not callable(fair.weight):
+            sizes["weight"] = fair.weight
         if sizes:
             yield from (Declared("limits", one, sizes) for one in (task.module_path, *task.aliases))
 
@@ -67,6 +69,9 @@ class Call:
             follows += ["count", "per"] if rate == declared.rate_limit else []
         if slots and rate:
             limits["line"] = names.of_line(str(limits["concurrency"]), str(limits["rate"]))
+        if fair := task.fair:
+            limits.update(fair=self._key("fair", fair), weight=self._weight(fair))
+            follows += ["weight"] if fair == declared.fair else []
         if task.on_interrupt == "dead":
             limits["once"] = True
         if follows:
@@ -97,6 +102,12 @@ class Call:
             return values.whole(self._call(size), 1, LARGEST_SIZE) if callable(size) else size
         except ValueError as error:
             raise self._refusal("limit", limit, error) from error.__cause__
+
+    def _weight(self, fair: Fair) -> float:
+        try:
+            return read_weight(self._call(fair.weight)) if callable(fair.weight) else fair.weight
+        except ValueError as error:
+            raise self._refusal("weight", fair, error) from error.__cause__
 
     def _call(self, function: Callable[..., object]) -> object:
         try:

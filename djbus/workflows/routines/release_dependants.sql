@@ -25,7 +25,7 @@ BEGIN
         RETURN QUERY
         UPDATE djbus_job j SET
             state = 'ready', waits_on = NULL, run_at = moment,
-            position = djbus_queue_position(j.priority, 3, nextval('djbus_job_id_seq'))
+            position = djbus_queue_position(j.priority, 3, nextval('djbus_job_id_seq'), j.limits)
         WHERE j.ctid = (
             SELECT w.ctid FROM djbus_job w WHERE w.waits_on = 'after:' || p_ended[1]
             ORDER BY w.position LIMIT 1 FOR UPDATE SKIP LOCKED
@@ -77,7 +77,7 @@ BEGIN
                     WHEN j.run_at > moment THEN 'scheduled' ELSE 'ready' END,
                 waits_on = 'after:' || c.needs,
                 position = CASE WHEN c.needs IS NOT NULL THEN c.rank WHEN j.run_at <= moment
-                    THEN djbus_queue_position(j.priority, 3, nextval('djbus_job_id_seq')) END,
+                    THEN djbus_queue_position(j.priority, 3, nextval('djbus_job_id_seq'), j.limits) END,
                 run_at = CASE WHEN c.needs IS NULL THEN greatest(j.run_at, moment) ELSE j.run_at END
             FROM checked c WHERE j.ctid = c.address AND c.must_cancel IS NOT TRUE
             RETURNING j.id, j.queue, j.position, j.run_at, c.needs

@@ -6,17 +6,21 @@
 -- For `admit`: `p_idle` is how many of the worker's threads are free, `p_freed` the keys that its
 -- ended jobs held, and `p_served` further queues whose waiters it may take.
 --
+-- The other parameters ask for jobs of a fair lane too, by key: see `scan_keys`.
+--
 -- After the jobs comes one row that has only a `summary`. There is no row at all if the process is
 -- not registered as alive, since a rescue would take away whatever it claimed.
 CREATE FUNCTION djbus_claim(
     p_process text, p_registered boolean, p_limit integer, p_bytes bigint,
     p_queues text[], p_from bigint[], p_to bigint[],
-    p_scan integer, p_idle integer, p_freed text[], p_served text[]
+    p_scan integer, p_idle integer, p_freed text[], p_served text[],
+    p_fair_queue text = NULL, p_keys text[] = NULL, p_key_from bigint[] = NULL,
+    p_key_counts integer[] = NULL, p_key_scan integer = 0
 ) RETURNS TABLE (
     id bigint, claim integer, place bigint, task text, queue text, payload text, overrides text,
     facts text, labels text, attempts integer, max_attempts integer, crashes smallint,
     enqueued_at timestamptz, earlier_claims text, keys text, batch bigint, dependencies integer,
-    summary json
+    fair_key text, summary json
 ) LANGUAGE plpgsql {pinned} AS $$
 DECLARE
     moment timestamptz := clock_timestamp();
@@ -33,6 +37,7 @@ DECLARE
     ids bigint[];
     slots integer[];
     admit_summary json;
+    key_scan json;
 BEGIN
     -- This lock lets `jobs_of_process` wait for a claim that has yet to commit.
     PERFORM pg_advisory_xact_lock(hashtext('djbus'), hashtext(p_process));
@@ -62,7 +67,7 @@ BEGIN
                         SELECT octet_length(e.payload) + octet_length(e.headers)
                         FROM djbus_publishedevent e WHERE e.id = j.event
                     ) END AS size,
-                    j.limits - 'unique' <> '{}' OR j.task = ANY (paused_tasks) AS is_limited
+                    djbus_has_limits(j.limits) OR j.task = ANY (paused_tasks) AS is_limited
                 FROM djbus_job j
                 WHERE j.state = 'ready' AND j.queue = p_queues[i]
                     AND j.position >= p_from[i] AND j.position < p_to[i]
@@ -85,6 +90,19 @@ BEGIN
     END LOOP;
 
     p_served := p_served || p_queues;
+    IF p_key_scan > 0 THEN
+        key_scan := '[[], false]';
+        IF p_fair_queue <> ALL (paused) THEN
+            SELECT addresses || s.addresses, bytes + s.bytes, needs_admitting OR s.has_limits,
+                json_build_array(s.report, s.is_full)
+            INTO addresses, bytes, needs_admitting, key_scan FROM djbus_scan_keys(
+                p_fair_queue, p_keys, p_key_from, p_key_counts, p_key_scan, p_bytes - bytes,
+                paused_tasks, moment
+            ) s;
+        END IF;
+        needs_admitting := needs_admitting OR cardinality(addresses) > p_limit;
+        p_served := p_served || p_fair_queue;
+    END IF;
     -- The clock is read again: a breaker's pause that ended just after `moment` is not in `paused`,
     -- and all of that breaker's jobs would start at once.
     IF EXISTS (SELECT FROM djbus_breaker b WHERE b.open_until <= (SELECT clock_timestamp())) THEN
@@ -128,9 +146,10 @@ BEGIN
                 extract(epoch FROM j.started_at), j.redrives,
                 extract(epoch FROM moment - j.unknown_since), djbus_failure_history(j.id)
             )::text END,
-            CASE WHEN j.limits IS NOT NULL OR j.batch IS NOT NULL OR j.dependencies IS NOT NULL
+            CASE WHEN djbus_has_limits(j.limits) OR j.limits ? 'unique' OR j.batch IS NOT NULL
+                OR j.dependencies IS NOT NULL
                 THEN array_to_string(djbus_wait_keys(j.limits), E'\n') END,
-            j.batch, j.dependencies, NULL::json;
+            j.batch, j.dependencies, j.limits ->> 'fair', NULL::json;
     END IF;
 
     summary := json_build_object(
@@ -141,7 +160,7 @@ BEGIN
         'next_position', next_position,
         -- The newest serial that was issued before the scan.
         'newest_serial', coalesce(newest, 0),
-        'admit', admit_summary
+        'admit', admit_summary, 'key_scan', key_scan
     );
     RETURN NEXT;
 END

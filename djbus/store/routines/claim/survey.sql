@@ -2,7 +2,8 @@
 -- whose name lies strictly between an entry of `p_after` and that of `p_before` (null for no upper
 -- bound).
 -- Every probe is bounded on both sides, so it never scans the dead rows that the caller has asked
--- to skip. Paused queues are left out. `seconds` is how long all this took.
+-- to skip. Paused queues are left out, and so are the jobs of paused fair keys.
+-- `seconds` is how long all this took.
 CREATE FUNCTION djbus_survey(
     p_queues text[], p_from bigint[], p_to bigint[], p_after text[], p_before text[],
     OUT queues text[], OUT places bigint[], OUT seconds float8
@@ -10,6 +11,7 @@ CREATE FUNCTION djbus_survey(
 DECLARE
     began timestamptz := clock_timestamp();
     paused text[] := djbus_paused_queues();
+    paused_keys text[] := djbus_paused_keys();
     name text;
     place bigint;
     low bigint;
@@ -34,7 +36,7 @@ BEGIN
             queues := queues || name;
             places := places || place;
             p_queues := p_queues || name;
-            p_from := p_from || (((place >> 52) + 1) << 52);
+            p_from := p_from || (((place >> 51) + 1) << 51);
             p_to := p_to || (1::bigint << 62);
         END LOOP;
     END LOOP;
@@ -48,9 +50,18 @@ BEGIN
             EXIT WHEN NOT FOUND;
             queues := queues || name;
             places := places || place;
-            low := ((place >> 52) + 1) << 52;
+            low := ((place >> 51) + 1) << 51;
         END LOOP;
     END LOOP;
+
+    IF paused_keys <> '{}' THEN
+        SELECT coalesce(array_agg(h.queue), '{}'), coalesce(array_agg(h.place), '{}')
+        INTO queues, places FROM (
+            SELECT u.queue, CASE WHEN u.place >> 51 & 7 = 7
+                THEN djbus_unpaused_head(u.queue, u.place, paused_keys) ELSE u.place END AS place
+            FROM unnest(queues, places) u (queue, place) OFFSET 0
+        ) h WHERE h.place IS NOT NULL;
+    END IF;
 
     seconds := date_part('epoch', clock_timestamp() - began);
 END

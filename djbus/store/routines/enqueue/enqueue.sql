@@ -28,7 +28,7 @@ BEGIN
     IF due > enqueued THEN
         due_in := extract(epoch FROM due - enqueued);
     ELSE
-        place := djbus_queue_position(p_priority, 3, job_id);
+        place := djbus_queue_position(p_priority, 3, job_id, extras -> 'limits');
     END IF;
 
     job.id := job_id;

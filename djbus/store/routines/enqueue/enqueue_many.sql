@@ -41,7 +41,8 @@ BEGIN
             CASE WHEN j.extras ? 'blocked' THEN 'blocked' WHEN t.due > moment THEN 'scheduled'
                 ELSE 'ready' END,
             CASE WHEN j.extras ? 'blocked' THEN 0
-                WHEN t.due <= moment THEN djbus_queue_position(t.priority, 3, j.id) END,
+                WHEN t.due <= moment
+                THEN djbus_queue_position(t.priority, 3, j.id, j.extras -> 'limits') END,
             moment, t.due, 0, 0, t.max_attempts, 0, 0, t.priority, t.task, t.queue, j.payload,
             t.overrides, j.labels::jsonb, make_interval(secs => t.keep), j.extras ->> 'watcher',
             djbus_expiry_time(j.extras, moment), j.extras -> 'limits', j.extras #>> '{limits,order}',
@@ -56,9 +57,15 @@ BEGIN
         WHERE j.extras ? 'after'
     )
     SELECT t.number, used.ids, moment,
-        CASE WHEN t.due <= moment THEN djbus_queue_position(t.priority, 3, used.first) END,
+        CASE WHEN t.due <= moment
+            THEN djbus_queue_position(t.priority, 3, used.first, used.limits) END,
         CASE WHEN t.due > moment THEN extract(epoch FROM t.due - moment)::float8 END
-    FROM (SELECT number, array_agg(id) AS ids, min(id) AS first FROM jobs GROUP BY number) used
+    FROM (
+        -- The jobs of a template are of one task and options, so all or none have a fair key.
+        SELECT number, array_agg(id) AS ids, min(id) AS first,
+            CASE WHEN bool_or(extras -> 'limits' ? 'fair') THEN '{"fair": ""}'::jsonb END AS limits
+        FROM jobs GROUP BY number
+    ) used
     JOIN templates t ON t.number = used.number;
     IF p_batch IS NOT NULL THEN
         PERFORM djbus_count_members(p_batch, cardinality(p_uses));

@@ -30,7 +30,8 @@ DECLARE
 BEGIN
     has_followups := false;
     SELECT coalesce(array_agg(l.id), '{}'), array_agg(l.ctid),
-        array_agg(l.limits) FILTER (WHERE l.limits IS NOT NULL), bool_or(l.watcher IS NOT NULL),
+        array_agg(l.limits) FILTER (WHERE djbus_has_limits(l.limits) OR l.limits ? 'unique'),
+        bool_or(l.watcher IS NOT NULL),
         array_agg(l.id) FILTER (WHERE l.keep = interval '0' AND (
             l.claim > 1 OR l.redrives > 0 OR l.process IS NULL OR l.dependencies IS NOT NULL
         )),

@@ -102,11 +102,13 @@ BEGIN
                     WHEN failure.kind = 'failed' THEN 'retrying' ELSE 'scheduled' END,
                 position = CASE WHEN due_in IS NULL THEN djbus_queue_position(
                     j.priority,
-                    CASE WHEN job.crashes > 0 THEN 0 WHEN failure.kind = 'unstarted' THEN 1
+                    CASE WHEN job.crashes > 0 THEN 0
+                        WHEN failure.kind = 'unstarted' AND (j.limits ? 'fair') IS NOT TRUE THEN 1
                         WHEN failure.kind = 'failed' THEN 2 ELSE 3 END,
                     CASE WHEN job.crashes = 0 AND failure.kind = 'unstarted'
-                        THEN j.position & ((1::bigint << 52) - 1)
-                        ELSE nextval('djbus_job_id_seq') END
+                        THEN j.position & ((1::bigint << 51) - 1)
+                        ELSE nextval('djbus_job_id_seq') END,
+                    j.limits
                 ) END,
                 run_at = CASE WHEN failure.kind = 'unstarted' AND due_in IS NULL THEN j.run_at
                     ELSE moment + make_interval(secs => failure.delay) END,

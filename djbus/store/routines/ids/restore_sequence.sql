@@ -44,7 +44,7 @@ BEGIN
     END IF;
     IF p_table = 'djbus_job' THEN
         -- The serial in a position comes from this sequence too.
-        SELECT greatest(highest, max(j.position & ((1::bigint << 52) - 1))) INTO highest
+        SELECT greatest(highest, max(j.position & ((1::bigint << 51) - 1))) INTO highest
         FROM {schema}.djbus_job j WHERE j.state = 'ready';
     END IF;
     IF p_table IN ('djbus_job', 'djbus_publishedevent') THEN

@@ -31,14 +31,14 @@ BEGIN
                 position = djbus_queue_position(
                     j.priority,
                     CASE WHEN j.crashes > 0 THEN 0 WHEN j.state = 'retrying' THEN 2 ELSE 3 END,
-                    serials[width_bucket(j.id, ids)]
+                    serials[width_bucket(j.id, ids)], j.limits
                 )
             WHERE j.id = ANY (ids)
             RETURNING j.queue, j.position
         )
         SELECT json_agg(json_build_array(lane.queue, lane.first)) INTO lanes FROM (
             SELECT p.queue, min(p.position) AS first FROM promoted p
-            GROUP BY p.queue, p.position >> 52
+            GROUP BY p.queue, p.position >> 51
         ) lane;
     END IF;
 

@@ -19,6 +19,7 @@ BEGIN
     UPDATE djbus_failedevent SET started_at = started_at - passed, failed_at = failed_at - passed;
     UPDATE djbus_queue SET paused_at = paused_at - passed, paused_until = paused_until - passed;
     UPDATE djbus_taskpause SET paused_at = paused_at - passed, paused_until = paused_until - passed;
+    UPDATE djbus_fairkey SET paused_at = paused_at - passed, paused_until = paused_until - passed;
     UPDATE djbus_lock l SET wake_at = l.wake_at - passed, starts = (
         SELECT jsonb_agg(jsonb_build_array(
             (e.value -> 0)::float8 - p_seconds, (e.value -> 1)::float8 - p_seconds, e.value -> 2

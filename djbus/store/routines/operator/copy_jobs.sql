@@ -32,7 +32,7 @@ BEGIN
         )
         SELECT c.new_id, CASE WHEN c.dependencies > 0 THEN 'blocked' ELSE 'ready' END,
             CASE WHEN c.dependencies > 0 THEN 0
-                ELSE djbus_queue_position(c.priority, 3, c.new_id) END,
+                ELSE djbus_queue_position(c.priority, 3, c.new_id, c.limits) END,
             moment, moment, 0, 0, c.max_attempts, 0, 0,
             c.priority, c.task, c.queue, djbus_job_payload(c.payload, c.event),
             -- A copy is not a run of a deploy or recurring entry, so it loses the fact `origin`.

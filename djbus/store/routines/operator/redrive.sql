@@ -23,7 +23,7 @@ BEGIN
             id, {carried}, state, position, run_at, started_at, attempts, redrives, crashes, queue,
             payload, labels, watcher, limits, unique_key, order_key, on_failure
         )
-        SELECT d.id, {d.carried}, 'ready', djbus_queue_position(d.priority, 3, n.serial),
+        SELECT d.id, {d.carried}, 'ready', djbus_queue_position(d.priority, 3, n.serial, e.limits),
             clock_timestamp(), d.started_at, 0, d.redrives + 1, 0, coalesce(p_queue, d.queue),
             coalesce(p_edit ->> 'payload', d.payload),
             nullif(coalesce(p_edit -> 'labels', d.labels), 'null'), d.watcher,

@@ -30,7 +30,7 @@ BEGIN
         UPDATE djbus_job j SET
             state = 'ready', run_at = clock_timestamp(), attempts = 0, crashes = 0, cause = NULL,
             position = djbus_queue_position(
-                (p_row -> 'priority')::integer, 3, nextval('djbus_job_id_seq')
+                (p_row -> 'priority')::integer, 3, nextval('djbus_job_id_seq'), new_limits
             ),
             task = p_row ->> 'task', queue = name, priority = (p_row -> 'priority')::integer,
             max_attempts = (p_row -> 'max_attempts')::integer, payload = p_row ->> 'payload',

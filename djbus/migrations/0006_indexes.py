@@ -1,0 +1,21 @@
+from django.db import migrations
+
+from djbus.store.schema.operations import add_expression_index
+
+
+class Migration(migrations.Migration):
+    atomic = False
+    dependencies = [("djbus", "0005_fair")]
+
+    operations = [
+        # The last column is the position's serial, so that `djbus_job_ready` cannot give its order.
+        add_expression_index(
+            "djbus_job_fair",
+            """
+            djbus_job (
+                queue, (position >> 51), (limits ->> 'fair') COLLATE "C",
+                (position & 2251799813685247)
+            ) WHERE state = 'ready' AND limits ? 'fair'
+            """,
+        ),
+    ]
