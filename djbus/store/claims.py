@@ -70,6 +70,8 @@ class Claim(NamedTuple):
     dependencies: int | None
     fair_key: str | None
     receipt: Receipt
+    # For the leader of a chunk: all of its items, oldest first, with the leader's own among them.
+    members: "tuple[Claim, ...] | None" = None
 
     @property
     def attempt(self) -> int:
@@ -138,11 +140,12 @@ def receive(process: str, rows: Rows) -> ClaimResult | None:
         return None
     *jobs, (*_, summary) = rows
     jobs.sort(key=itemgetter(2))
-    receipt = (Receipt(process, from_microseconds(summary["claimed_at"]), time.monotonic()),)
+    receipt = Receipt(process, from_microseconds(summary["claimed_at"]), time.monotonic())
+    tail = (receipt, None)
     # This skips the argument handling of `Claim(...)`, which would be paid for each job.
     make = tuple.__new__
     return ClaimResult(
-        claims=[make(Claim, row[:-1] + receipt) for row in jobs],
+        claims=[make(Claim, row[:-1] + tail) for row in jobs],
         exhausted_ranges=summary["exhausted_ranges"],
         watermark=summary["newest_serial"] + 1,
         paused=summary["paused_queues"],

@@ -57,6 +57,8 @@ class Setback(NamedTuple):
     # For "suspended": the number and the name of the step that the job is at, if any.
     step: int | None = None
     step_name: str | None = None
+    # For an item of a chunk that failed as a whole: the most items that its next chunk may have.
+    chunk_most: int | None = None
 
 
 Outcome = Success | Setback

@@ -37,7 +37,8 @@ BEGIN
     LOOP
         SELECT * INTO failure FROM jsonb_to_record(p_failures -> (job.entry - 1)) AS r (
             kind text, delay float8, started bigint, finished bigint, death text,
-            error_class text, message text, traceback text, revision text, step integer
+            error_class text, message text, traceback text, revision text, step integer,
+            chunk_most integer
         );
         job_id := job.id;
         name := job.queue;
@@ -117,6 +118,9 @@ BEGIN
                 slot_key = NULL,
                 slot = NULL,
                 crashes = job.crashes,
+                limits = CASE WHEN failure.chunk_most IS NULL THEN j.limits ELSE
+                    coalesce(j.limits, '{}') || jsonb_build_object('chunk_most', failure.chunk_most)
+                END,
                 attempts = j.attempts + (failure.kind = 'failed')::integer,
                 started_at = coalesce(j.started_at, began),
                 expires_at = CASE WHEN began IS NULL THEN j.expires_at END,
