@@ -20,6 +20,7 @@ from djbus.insight.base.reasons import Reason as Reason
 from djbus.insight.health.verdict import Health as Health
 from djbus.insight.health.verdict import health as health
 from djbus.insight.jobs.explain import why as why
+from djbus.limits.kinds import Chunk as Chunk
 from djbus.limits.kinds import Concurrency as Concurrency
 from djbus.limits.kinds import Fair as Fair
 from djbus.limits.kinds import Ordered as Ordered

@@ -15,12 +15,12 @@ from djbus import compat, conf
 from djbus.conf import values
 from djbus.events import topics
 from djbus.exceptions import InvalidOption
-from djbus.limits.kinds import KINDS
+from djbus.limits.kinds import KINDS, Chunk
 from djbus.tasks import options, registry, results
 from djbus.tasks.definition import DJANGO_DEFAULTS, OwnTask, Task, undeclared
 from djbus.tasks.enqueueing import single
 from djbus.tasks.options import read_option
-from djbus.tasks.parameters import Parameters, parameters_of
+from djbus.tasks.parameters import Parameters, item_parameters_of, parameters_of
 from djbus.tasks.serialization import codec
 from djbus.tasks.serialization.tags import Event
 
@@ -73,6 +73,8 @@ class Subscriber(Task[[Event], Any]):
 
     @property
     def parameters(self) -> Parameters:
+        if self.chunk:
+            return item_parameters_of(self.func, "event")
         return parameters_of(_takes_event, False)
 
     @property
@@ -111,7 +113,8 @@ def _definition(task: OwnTask, handles: Sequence[str]) -> dict[str, Any]:
     attempts = task.max_attempts or conf.current().max_attempts
     patterns = list(task.patterns) if isinstance(task, Subscriber) else []
     whole = {"patterns": patterns, "max_attempts": attempts, **shared, **limits}
-    if handles and (limits or shared.get("labels")):
+    is_keyless_chunk = limits.keys() == {"chunk"} and limits["chunk"]["key"] is None
+    if handles and ((limits and not is_keyless_chunk) or shared.get("labels")):
         has_function = any(callable(part) for limit in limits.values() for part in limit.values())
         if has_function or task.parameters.names[:1] != ["event"]:
             raise InvalidOption(
@@ -161,6 +164,7 @@ def subscribe(
     *patterns: str | Sequence[str],
     name: str | None = None,
     takes_context: bool = False,
+    chunk: Chunk | None = None,
     **given: Unpack[options.TaskOptions],
 ) -> Callable[[Callable[..., Any]], Subscriber]:
     """Run a module-level function, as a job, for each event whose topic matches a pattern.
@@ -180,7 +184,7 @@ def subscribe(
 
     def declare(handler: Callable[..., Any]) -> Subscriber:
         owner = f"@subscribe on {getattr(handler, '__qualname__', handler)}"
-        clean = {**options.read(given, options.OF_DECORATOR, owner), **named}
+        clean = {**options.read({**given, "chunk": chunk}, options.OF_DECORATOR, owner), **named}
         if isinstance(handler, Subscriber):
             made = replace(handler, patterns=(*wanted, *handler.patterns), **clean)
             registry.forget(handler)

@@ -1,6 +1,6 @@
-"""The limits and the fair key, as a task declares them."""
+"""The limits, the fair key and the chunk, as a task declares them."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import timedelta
 from typing import Any, Literal, TypeAlias
@@ -14,6 +14,7 @@ Size: TypeAlias = int | Callable[..., int]
 
 LARGEST_SIZE = 1_000_000_000
 LEAST_WEIGHT, MOST_WEIGHT = 0.001, 1_000_000
+LARGEST_CHUNK, LONGEST_WAIT = 10_000, 86_400
 
 
 def _read_key(value: object) -> object:
@@ -121,7 +122,31 @@ class Fair:
         )
 
 
-Limit = Unique | Concurrency | RateLimit | Ordered | Fair
+@dataclass(frozen=True)
+class Chunk:
+    """Call the task with a list of up to `size` items, each of which is a job of its own.
+
+    A chunk starts when it is full, or when its oldest item has waited `wait` seconds. Its items
+    have one key and the same labels, but for those in `ignore_labels`.
+    For example, `@task(chunk=Chunk(100, wait=2, key="{item[shop]}"))`.
+    """
+
+    size: int
+    wait: float | timedelta | str = 1
+    key: Key = None
+    ignore_labels: str | Sequence[str] = ()
+
+    def __post_init__(self) -> None:
+        _validate(
+            self,
+            size=lambda value: values.whole(value, 1, LARGEST_CHUNK),
+            wait=lambda value: values.duration(value, 0, LONGEST_WAIT),
+            key=_read_key,
+            ignore_labels=values.names,
+        )
+
+
+Limit = Unique | Concurrency | RateLimit | Ordered | Fair | Chunk
 # By the name of the task option.
 KINDS: dict[str, type[Limit]] = {
     "unique": Unique,
@@ -129,4 +154,5 @@ KINDS: dict[str, type[Limit]] = {
     "rate_limit": RateLimit,
     "ordered": Ordered,
     "fair": Fair,
+    "chunk": Chunk,
 }

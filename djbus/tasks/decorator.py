@@ -1,6 +1,6 @@
 """`djbus.task`."""
 
-from collections.abc import Callable, Coroutine
+from collections.abc import Callable, Coroutine, Sequence
 from typing import (
     Any,
     Concatenate,
@@ -14,11 +14,14 @@ from typing import (
 )
 
 from djbus import compat
+from djbus.limits.kinds import Chunk
 from djbus.tasks import options, registry
 from djbus.tasks.definition import DJANGO_DEFAULTS, Task
 
 P = ParamSpec("P")
 R = TypeVar("R")
+Item = TypeVar("Item")
+Outcomes: TypeAlias = Sequence[object] | None
 Context: TypeAlias = "compat.TaskContext[Any, Any]"
 
 
@@ -39,6 +42,14 @@ class _ContextDecorator(Protocol):
     def __call__(self, function: "Callable[Concatenate[Context, P], R]", /) -> Task[P, R]: ...
 
 
+class _ChunkDecorator(Protocol):
+    def __call__(
+        self, function: Callable[[list[Item]], Outcomes | Coroutine[Any, Any, Outcomes]], /
+    ) -> Task[[Item], Any]: ...
+
+
+@overload
+def task(*, chunk: Chunk, **given: Unpack[options.TaskOptions]) -> _ChunkDecorator: ...
 @overload
 def task(
     function: Callable[P, Coroutine[Any, Any, R]],

@@ -25,12 +25,12 @@ from asgiref.sync import sync_to_async
 from djbus import compat
 from djbus.conf.backoff import Backoff
 from djbus.exceptions import InvalidOption
-from djbus.limits.kinds import KINDS, Concurrency, Fair, Limit, Ordered, RateLimit, Unique
+from djbus.limits.kinds import KINDS, Chunk, Concurrency, Fair, Limit, Ordered, RateLimit, Unique
 from djbus.tasks import options
 from djbus.tasks.hooks import Hook
 from djbus.tasks.ids import JobRef
 from djbus.tasks.options import read_option
-from djbus.tasks.parameters import Parameters, check_template, parameters_of
+from djbus.tasks.parameters import Parameters, check_template, item_parameters_of, parameters_of
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -72,6 +72,7 @@ class Task(_Base[P, R]):
     rate_limit: RateLimit | None = None
     ordered: Ordered | None = None
     fair: Fair | None = None
+    chunk: Chunk | None = None
     on_failure: "AnyTask | str | None" = None
     # Left out of comparisons, so that jobs which differ only in it share one cached RowBuilder.
     after: tuple[str | int, ...] = field(default=(), compare=False, repr=False)
@@ -96,6 +97,8 @@ class Task(_Base[P, R]):
                 f"{self.module_path} is async, so it cannot be atomic: "
                 "Django has no transactions in async code."
             )
+        if self.chunk and (conflict := self._conflict_with_chunks()):
+            raise InvalidOption(f"{self.module_path} runs in chunks, so it {conflict}.")
         for key, template in self.labels.items():
             subject = f"The label {key!r} of {self.module_path}"
             read_option(subject, check_template, template, self.parameters)
@@ -104,6 +107,24 @@ class Task(_Base[P, R]):
                 subject = f"The key of {type(limit).__name__} on {self.module_path}"
                 read_option(subject, check_template, limit.key, self.parameters, "labels")
 
+    def _conflict_with_chunks(self) -> str | None:
+        if self.takes_context:
+            return "cannot have takes_context: a context describes one job, and a chunk has many"
+        if error := parameters_of(self.func, False).signature_error(1):
+            return f"must take one list of items: {error}"
+        if self.ordered:
+            return (
+                "cannot be ordered: an item that fails is tried again after later ones. "
+                "Concurrency(1) runs one chunk at a time"
+            )
+        if self.unique and self.unique.until == "started":
+            return 'cannot have Unique(until="started"). Drop repeated items in the function'
+        if self.concurrency and self.concurrency.when_full == "discard":
+            return 'cannot have when_full="discard": a whole chunk would be lost for one slot'
+        if self.on_interrupt == "dead":
+            return 'cannot have on_interrupt="dead": items would die for a crash of their neighbour'
+        return None
+
     @property
     def original(self) -> AnyTask:
         """The task as its project knows it, for results and middleware. See `adopt`."""
@@ -111,6 +132,9 @@ class Task(_Base[P, R]):
 
     @property
     def parameters(self) -> Parameters:
+        """The parameters of one job."""
+        if self.chunk:
+            return item_parameters_of(self.func)
         return parameters_of(self.func, self.takes_context)
 
     @property

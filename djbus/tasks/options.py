@@ -12,7 +12,7 @@ from djbus.conf import reading, values
 from djbus.conf.backoff import Backoff
 from djbus.conf.reading import MOST_ATTEMPTS, Readers
 from djbus.exceptions import InvalidOption
-from djbus.limits.kinds import Concurrency, Fair, Limit, Ordered, RateLimit, Unique
+from djbus.limits.kinds import Chunk, Concurrency, Fair, Limit, Ordered, RateLimit, Unique
 from djbus.store.unkept import Evidence
 
 T = TypeVar("T")
@@ -138,7 +138,12 @@ _SHARED: Readers = {
     "fair": _fair,
     "expires": lambda value: value if isinstance(value, datetime) else values.delay(value),
 }
-OF_DECORATOR: Readers = {**_SHARED, "takes_context": values.flag, "aliases": values.names}
+OF_DECORATOR: Readers = {
+    **_SHARED,
+    "takes_context": values.flag,
+    "aliases": values.names,
+    "chunk": _limit(Chunk, "100, wait=2"),
+}
 OF_USING: Readers = {
     **_SHARED,
     "run_after": lambda value: value,

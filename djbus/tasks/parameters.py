@@ -136,6 +136,35 @@ class Parameters:
 parameters_of = lru_cache(maxsize=4096)(Parameters)
 
 
+def _takes_item(item: object, /) -> None: ...
+
+
+class ItemParameters(Parameters):
+    """A job of a chunked task has one argument, `item`, whatever the function calls their list."""
+
+    def __init__(self, func: Callable[..., Any], name: str = "item") -> None:
+        super().__init__(_takes_item, False)
+        self.of_list = Parameters(func, False)
+        self.names = [name]
+        self._all = [self._all[0].replace(name=name)]
+        self._signature = self._called = inspect.Signature(self._all)
+
+    def _signature_error(self, positional: int, *keywords: str) -> str | None:
+        if positional == 1 and not keywords:
+            return None
+        given = f"the keyword {keywords[0]!r}" if keywords else f"{positional} arguments"
+        return f"it runs in chunks, so a job takes one {self.names[0]}, by position, not {given}"
+
+    def bind(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> inspect.BoundArguments:
+        if len(args) != 1 or kwargs:
+            return super().bind(args, kwargs)
+        # Items come in great numbers, and `Signature.bind` is slow.
+        return inspect.BoundArguments(self._signature, {self.names[0]: args[0]})
+
+
+item_parameters_of = lru_cache(maxsize=4096)(ItemParameters)
+
+
 def check_template(template: str, parameters: Parameters, *also: str) -> None:
     """Raise a ValueError that completes the sentence "<name> ..." if it could never be filled."""
     try:

@@ -5,13 +5,23 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from datetime import date
 from decimal import Decimal
 from functools import lru_cache
+from operator import attrgetter
 from typing import Any, NamedTuple
 from uuid import UUID
 
 from djbus.conf import values
 from djbus.exceptions import PayloadError
 from djbus.limits import names
-from djbus.limits.kinds import LARGEST_SIZE, Concurrency, Fair, Limit, RateLimit, Size, read_weight
+from djbus.limits.kinds import (
+    LARGEST_SIZE,
+    Chunk,
+    Concurrency,
+    Fair,
+    Limit,
+    RateLimit,
+    Size,
+    read_weight,
+)
 from djbus.store.declarations import Declared
 from djbus.store.rows import Extras
 from djbus.tasks import registry
@@ -21,6 +31,10 @@ from djbus.tasks.serialization import codec, overrides, secret_keys
 from djbus.tasks.serialization.tags import TAG
 
 _SCALARS = (str, int, float, Decimal, UUID, date)
+# The options by which a worker runs a call and judges its outcome.
+_for_running = attrgetter(
+    "backend", "atomic", "timeout", "max_attempts", "backoff", "retry_on", "keep"
+)
 
 
 def declared_sizes() -> Iterator[Declared]:
@@ -46,7 +60,8 @@ class Call:
         self._task, self._kwargs = task, kwargs
         self._secret = secret_keys.secret_of(task)
         self._bound = task.parameters.bind(args, kwargs)
-        self._named = {"labels": json.loads(labels) if labels else {}, **kwargs}
+        self._labels: dict[str, str] = json.loads(labels) if labels else {}
+        self._named = {"labels": self._labels, **kwargs}
         self._named.update(self._bound.arguments)
 
     def extras(self, declared: OwnTask) -> Extras:
@@ -72,11 +87,31 @@ class Call:
         if fair := task.fair:
             limits.update(fair=self._key("fair", fair), weight=self._weight(fair))
             follows += ["weight"] if fair == declared.fair else []
+        if chunk := task.chunk:
+            name = self._chunk_name(chunk, declared, limits)
+            limits.update(chunk=name, chunk_size=chunk.size, chunk_wait=chunk.wait)
         if task.on_interrupt == "dead":
             limits["once"] = True
         if follows:
             limits["follows"] = follows
         return Extras(limits=limits, on_conflict=unique.on_conflict if unique else None)
+
+    def _chunk_name(self, chunk: Chunk, declared: OwnTask, limits: Mapping[str, object]) -> str:
+        """Items may share a chunk exactly if this is equal, so it covers all that a call has once.
+
+        Labels count because middleware runs a job by them, as one tenant or another.
+        """
+        task, running = self._task, _for_running(self._task)
+        labels = [pair for pair in self._labels.items() if pair[0] not in chunk.ignore_labels]
+        return _chunk_digest(
+            task.module_path,
+            task.queue_name.strip(),
+            int(task.priority),
+            None if chunk.key is None else self._key("chunk", chunk),
+            tuple(sorted(labels)),
+            None if running == _for_running(declared) else running,
+            *map(limits.get, ("fair", "concurrency", "rate")),
+        )
 
     def _key(self, kind: str, limit: Limit) -> str:
         try:
@@ -145,6 +180,11 @@ class Call:
     def _refusal(self, part: str, limit: Limit, error: ValueError) -> PayloadError:
         which = f"the {part} of its {type(limit).__name__}"
         return PayloadError(f"Cannot enqueue {self._task.module_path}: {which} {error}.")
+
+
+@lru_cache(maxsize=1024)
+def _chunk_digest(*parts: object) -> str:
+    return f"chunk:{names.digest(ascii(parts))}"
 
 
 class _Names(NamedTuple):

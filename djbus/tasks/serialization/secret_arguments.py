@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, Self
 from djbus import compat, private_apis
 from djbus.store.declarations import Declared
 from djbus.tasks.definition import AnyTask, OwnTask, adopt
-from djbus.tasks.parameters import Parameters
+from djbus.tasks.parameters import ItemParameters, Parameters
 from djbus.tasks.serialization import redaction
 
 KIND = "parameters"
@@ -25,6 +25,8 @@ class ParameterNames(NamedTuple):
     sensitive: Sequence[str] = ()
     # If a decorator may add or take arguments, its own positional parameters. Otherwise None.
     wrapper: Sequence[str] | None = None
+    # What a chunked task calls its list. Each item is as secret as the list.
+    chunk: str = ""
 
     @classmethod
     def of(cls, task: OwnTask) -> Self:
@@ -39,6 +41,8 @@ class ParameterNames(NamedTuple):
         names = parameters.names
         count = sum(parameters.name_at(index) == repr(name) for index, name in enumerate(names))
         marked = private_apis.sensitive_variables_of(func)
+        if isinstance(parameters, ItemParameters):
+            return cls(names, sensitive=marked, chunk="".join(parameters.of_list.names[:1]))
         wrapper = None
         # A wrapper that takes more arguments than its function has is not known to pass them on.
         if hasattr(func, "__wrapped__") and not parameters.signature_error(len(names) + 1):
@@ -106,13 +110,19 @@ class SecretArguments(NamedTuple):
         return self._replace(matches=redaction.is_secret_in_key, is_in_doubt=False)
 
     def has_name(self, name: str) -> bool:
-        return self.matches(name) or any(one.marks(name) for one in self.versions)
+        return self.matches(name) or any(
+            one.marks(name)
+            or (one.chunk and name == "item" and (self.matches(one.chunk) or one.marks(one.chunk)))
+            for one in self.versions
+        )
 
     def has_parameter(self) -> bool:
         """Whether an argument can be secret though its name is not in the call."""
         if self.is_in_doubt or any(one.sensitive for one in self.versions):
             return True
-        groups = ((*one.positional, one.rest, *(one.wrapper or ())) for one in self.versions)
+        groups = (
+            (*one.positional, one.rest, one.chunk, *(one.wrapper or ())) for one in self.versions
+        )
         return any(self.matches(name) for names in groups for name in names)
 
     def has_position(self, index: int, value: object, count: int) -> bool:
