@@ -83,6 +83,7 @@ GROUP: Readers = {
     "threads": lambda value: values.whole(value, 1, 1024),
     "coroutines": _optional(lambda value: values.whole(value, 1, 10_000)),
     "strict": values.flag,
+    "standby": lambda value: 0 if value is None or value == "" else values.duration(value),
     "drain": _optional(values.duration),
     "max_jobs": _optional(lambda value: values.whole(value, 1, 10**12)),
     "max_memory_mb": _optional(lambda value: values.number(value, 1, 2**30)),

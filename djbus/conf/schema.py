@@ -19,6 +19,7 @@ class WorkerGroup:
     threads: int = 4
     coroutines: int | None = None
     strict: bool = False
+    standby: float = 0
     drain: float | None = None
     max_jobs: int | None = None
     max_memory_mb: float | None = None
@@ -35,7 +36,7 @@ class WorkerGroup:
         return self.processes * (1 + self.threads * (2 if self.coroutines else 1))
 
     def setup(self) -> dict[str, object]:
-        shown = ("coroutines", "strict", "max_jobs", "max_memory_mb", "max_lifetime")
+        shown = ("coroutines", "strict", "standby", "max_jobs", "max_memory_mb", "max_lifetime")
         return {name: value for name in shown if (value := getattr(self, name))}
 
 

@@ -34,7 +34,8 @@ def compose(config: ChildConfig, revision: Revision | None, health_url: str | No
             (
                 "workers",
                 f"{group.name}: {_count(group.processes, 'process', 'processes')} of "
-                f"{_size(group)}, queues {(' then ' if group.strict else ', ').join(group.queues)}",
+                f"{_size(group)}, queues {(' then ' if group.strict else ', ').join(group.queues)}"
+                + (f", on standby for jobs that wait {group.standby:g} s" if group.standby else ""),
             )
             for group in settings.workers
         ),

@@ -106,7 +106,7 @@ class Survey(NamedTuple):
 def survey(link: Link, ranges: Sequence[Range], gaps: Sequence[tuple[str, str | None]]) -> Survey:
     """Look in the ranges, and in all queues whose names fall inside the gaps."""
     bounds = [texts([gap[0] for gap in gaps]), texts([gap[1] for gap in gaps])]
-    [[(queues, places, seconds)]] = link.run(Call("survey", [*_columns(ranges), *bounds]))
+    [[(queues, places, seconds)]] = link.run(Call("survey", [*columns(ranges), *bounds]))
     return Survey(list(zip(queues, places, strict=True)), seconds)
 
 
@@ -121,17 +121,21 @@ def request(
     freed: Iterable[str] = (),
     served: Iterable[str] = (),
     keys: KeyScan | None = None,
+    standby: float = 0,
 ) -> Call:
     """A call that claims, to be run with others and read by `receive`.
 
     It looks at up to `scan` jobs, to get past those that must wait. It wakes the waiters of the
     `freed` keys, and takes them itself if their queue is `served` or that of a range.
     With `keys` it takes from a fair lane too, and `scan` is for the ranges alone.
+    With `standby` it takes only jobs that have been ready for that many seconds, and no waiter.
     """
     scan = scan if keys else max(scan, limit)
     limits: list[object] = [scan, limit if idle is None else idle, texts(freed), texts(served)]
     limits += keys.arguments() if keys else ()
-    return Call("claim", [process, registered, limit, _MOST_BYTES, *_columns(ranges), *limits])
+    if standby:
+        limits += [standby] if keys else [None, None, None, None, 0, None, standby]
+    return Call("claim", [process, registered, limit, _MOST_BYTES, *columns(ranges), *limits])
 
 
 def receive(process: str, rows: Rows) -> ClaimResult | None:
@@ -161,6 +165,6 @@ def outstanding(link: Link, processes: Sequence[str]) -> tuple[list[str], bool]:
     return queues, is_busy
 
 
-def _columns(ranges: Sequence[Range]) -> list[str]:
+def columns(ranges: Sequence[Range]) -> list[str]:
     queues, starts, ends = zip(*ranges, strict=True) if ranges else ((), (), ())
     return [texts(queues), integers(starts), integers(ends)]

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from djbus.db import Call, Link
+from djbus.store import positions
 from djbus.store.arrays import integers, texts
 
 
@@ -26,10 +27,12 @@ class KeyScan(NamedTuple):
     cursors: Sequence[int]
     counts: Sequence[int]
     limit: int
+    # The position before which it stops.
+    end: int = positions.END
 
     def arguments(self) -> list[object]:
         arrays = texts(self.keys), integers(self.cursors), integers(self.counts)
-        return [self.queue, *arrays, self.limit]
+        return [self.queue, *arrays, self.limit, self.end]
 
 
 class KeyScanResult(NamedTuple):
@@ -39,6 +42,6 @@ class KeyScanResult(NamedTuple):
     is_full: bool
 
 
-def survey(link: Link, queue: str, floor: int, after: str, limit: int) -> KeySurvey:
-    [[(keys, places, *rest)]] = link.run(Call("survey_keys", [queue, floor, after, limit]))
+def survey(link: Link, queue: str, floor: int, after: str, limit: int, end: int) -> KeySurvey:
+    [[(keys, places, *rest)]] = link.run(Call("survey_keys", [queue, floor, after, limit, end]))
     return KeySurvey(list(zip(keys or (), places or (), strict=True)), *rest)

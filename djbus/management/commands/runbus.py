@@ -14,7 +14,7 @@ from djbus.conf.reading import GROUP
 from djbus.conf.schema import WorkerGroup
 from djbus.exceptions import BusError
 
-_SIZING = ("processes", "threads", "coroutines", "queues")
+_SIZING = ("processes", "threads", "coroutines", "queues", "standby")
 _UNIX_FEATURES = (
     (select, "poll"),
     (os, "register_at_fork"),
@@ -46,6 +46,9 @@ class Command(BaseCommand):
             metavar="A,B",
             action="append",
             help='Queues to serve; * stands for any text (default "*").',
+        )
+        sizing.add_argument(
+            "--standby", metavar="TIME", help="Take only jobs that have been ready for this long."
         )
         add = parser.add_argument
         add("--group", metavar="NAME", action="append", help='Only these of DJBUS["WORKERS"].')

@@ -9,7 +9,7 @@ from djbus.limits import waking
 from djbus.runtime.logs import printable
 from djbus.runtime.process.spawn import ChildConfig
 from djbus.runtime.supervisor.worker_slot import WorkerSlot
-from djbus.store import claims, upkeep
+from djbus.store import claims, standby, upkeep
 from djbus.store.hints import Hints
 from djbus.workflows import followups
 
@@ -22,7 +22,8 @@ class Burst:
         self, config: ChildConfig, slots: Sequence[WorkerSlot], when_over: Callable[[], None]
     ) -> None:
         self._config, self._slots, self._when_over = config, slots, when_over
-        groups = config.settings.workers
+        self._on_standby = [group for group in config.settings.workers if group.standby]
+        groups = [group for group in config.settings.workers if not group.standby]
         self._served = QueuePatterns(pattern for group in groups for pattern in group.queues)
         self.is_over = self._was_idle = False
         self._outbox_faults: dict[str, str] = {}
@@ -51,13 +52,14 @@ class Burst:
         was_idle, self._was_idle = self._was_idle, False
         moved, faults = relay.move_all(session, outboxes)
         waking.sweep_all(session)
-        if not self._config.has_scheduler:
+        if self._on_standby or not self._config.has_scheduler:
             upkeep.expire(session)
             upkeep.promote(session)
         # A scheduler might take a second to get to the follow-ups, which may enqueue jobs.
         followups.run(session).announce(session)
+        has_overflow = any(standby.has_overflow(session, group) for group in self._on_standby)
         queues, holding = claims.outstanding(session, names)
-        if any(map(self._served.match, queues)):
+        if has_overflow or any(map(self._served.match, queues)):
             for child in children:
                 child.channel.send(Hints(due_in=0, vague=True))
         # A burst can be over before the scheduler has got round to the statistics.

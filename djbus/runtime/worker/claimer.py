@@ -10,6 +10,7 @@ from djbus.db import Call, Link
 from djbus.runtime.worker.cursors import Cursors
 from djbus.runtime.worker.fair_lanes import Division, FairLanes
 from djbus.runtime.worker.prefetch import MOST_JOBS_PER_CLAIM, Prefetch
+from djbus.runtime.worker.standby import REST, StandbyCursors
 from djbus.store import claims
 from djbus.store.claims import ClaimResult
 from djbus.store.hints import HELD_FOR, WINDOW, Hints
@@ -33,7 +34,12 @@ _NOTHING = Division([], 0)
 class Claimer:
     def __init__(self, link: Link, process: str, group: WorkerGroup, poll: float) -> None:
         self._link, self._process, self._slots = link, process, group.job_slots
+        self._standby = group.standby
         self.cursors = Cursors(QueuePatterns(group.queues), strict=group.strict)
+        if group.standby:
+            self.cursors = StandbyCursors(link, group)
+            # A job must be seen before it is old enough, for the worker to come for it on time.
+            poll = min(poll, max(group.standby, REST))
         self.fair_lanes = FairLanes(link, self.cursors)
         self.scan_timer = ScanTimer(poll)
         self.prefetch = Prefetch(self._slots)
@@ -66,6 +72,8 @@ class Claimer:
             survey = claims.survey(self._link, *self.cursors.to_survey(from_head=from_head))
             self.cursors.surveyed(survey.heads, from_head=from_head)
             self.scan_timer.surveyed(now, survey.seconds, from_head=from_head)
+        if isinstance(self.cursors, StandbyCursors):
+            self._stand_by(self.cursors, now)
         ranges, suspects = self.cursors.to_claim()
         limit = min(room, self._slots - self.unfinished) if suspects else room
         if limit <= 0:
@@ -88,6 +96,7 @@ class Claimer:
             freed=freed,
             served=served,
             keys=division.keys,
+            standby=self._standby,
         )
 
     def record(self, division: Division, limit: int, result: ClaimResult, now: float) -> None:
@@ -117,6 +126,13 @@ class Claimer:
         ranges, suspects = self.cursors.to_claim()
         can_claim = ranges and (not suspects or self.unfinished < self._slots)
         return max(self._claim_at, now if can_claim else self._survey_at())
+
+    def _stand_by(self, cursors: StandbyCursors, now: float) -> None:
+        had_lanes = bool(cursors)
+        if (due_in := cursors.measure()) is not None:
+            self.scan_timer.want(now + due_in)
+        if had_lanes and not cursors:
+            self._claim_at = now + REST
 
     def _survey_at(self) -> float:
         return max(self.scan_timer.next_at, self._surveyed_at + len(self.cursors) * _REST_A_LANE)

@@ -48,6 +48,10 @@ class Cursors:
         """The cursor of an open lane. That of a fair lane says how far it is surveyed for keys."""
         return self._open[lane]
 
+    def end_of(self, lane: Lane) -> int:
+        """The position before which claims from this lane stop."""
+        return positions.start_of(lane[1] + 1)
+
     def close(self, lane: Lane) -> None:
         self._dry[lane] = self._open.pop(lane)
 
@@ -168,7 +172,7 @@ class Cursors:
         self._open[lane] = cursor if positions.only_grows(lane[1]) else positions.start_of(lane[1])
 
     def _range(self, lane: Lane) -> Range:
-        return Range(lane[0], self._open[lane], positions.start_of(lane[1] + 1))
+        return Range(lane[0], self._open[lane], self.end_of(lane))
 
     def _kind(self, lane: Lane) -> tuple[int, bool]:
         return self._queue_order(lane[0]), positions.holds_suspects(lane[1])

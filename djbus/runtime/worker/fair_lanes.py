@@ -47,7 +47,8 @@ class FairLanes:
             return Division([], 0)
         unkeyed = self._cursors.ranges_beside(lane)
         plan = share.plan(scan, has_unkeyed=bool(unkeyed))
-        return Division(unkeyed if plan.unkeyed else [], plan.unkeyed, plan.scan, share)
+        keys = plan.scan._replace(end=self._cursors.end_of(lane))
+        return Division(unkeyed if plan.unkeyed else [], plan.unkeyed, keys, share)
 
     def claimed(self, division: Division, result: ClaimResult) -> None:
         if division.share and division.keys:
@@ -105,6 +106,7 @@ class FairLanes:
     def _survey(self, share: FairShare, now: float) -> None:
         lane = (share.queue, share.lane)
         after, limit = share.next_lap(now)
-        survey = fair_keys.survey(self._link, share.queue, self._cursors.at(lane), after, limit)
+        floor, end = self._cursors.at(lane), self._cursors.end_of(lane)
+        survey = fair_keys.survey(self._link, share.queue, floor, after, limit, end)
         share.surveyed(survey, now, has_lapped=limit > 0)
-        self._cursors.move(lane, positions.start_of(share.lane) | survey.watermark)
+        self._cursors.move(lane, min(positions.start_of(share.lane) | survey.watermark, end))

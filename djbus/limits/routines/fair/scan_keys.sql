@@ -1,12 +1,14 @@
 -- For `claim`: lock the oldest ready jobs of each of `p_keys` in one fair lane. A key gives up to its
 -- entry of `p_counts`, from its entry of `p_from` on. It stops at `p_limit` jobs or about `p_bytes`.
+-- It takes none from the position `p_end` on, and none that became ready after `p_ready_by`.
 --
 -- `report` has [index, jobs, next position, weight] for each key that gave any, and `is_full` says
 -- that it stopped early, so that the keys after the last of those were not read.
 -- Its caller has pinned the plans.
 CREATE FUNCTION djbus_scan_keys(
     p_queue text, p_keys text[], p_from bigint[], p_counts integer[], p_limit integer,
-    p_bytes bigint, p_paused_tasks text[], p_moment timestamptz,
+    p_bytes bigint, p_paused_tasks text[], p_moment timestamptz, p_end bigint,
+    p_ready_by timestamptz,
     OUT addresses tid[], OUT bytes bigint, OUT has_limits boolean, OUT report json,
     OUT is_full boolean
 ) LANGUAGE plpgsql AS $$
@@ -30,6 +32,8 @@ BEGIN
                         AND j.position >> 51 = k.low >> 51
                         AND (j.limits ->> 'fair') COLLATE "C" = k.name COLLATE "C"
                         AND j.position & 2251799813685247 >= k.low & 2251799813685247
+                        AND j.position & 2251799813685247 <= (p_end - 1) & 2251799813685247
+                        AND j.run_at <= p_ready_by
                         AND (j.expires_at IS NULL OR j.expires_at > p_moment)
                     ORDER BY j.position & 2251799813685247 LIMIT k.jobs FOR UPDATE SKIP LOCKED
                 ) j WHERE k.name <> ALL (paused) LIMIT p_limit

@@ -1,5 +1,5 @@
 -- Find keys that have ready jobs in the fair lane of the position `p_floor`, and are not paused.
--- Each comes with the position of one of its jobs.
+-- Each comes with the position of one of its jobs. Jobs from the position `p_end` on do not count.
 --
 -- - It reads the lane's newest jobs, down to `p_floor`. That finds a key as soon as it arrives.
 --   `recent` counts those keys, which come first. `has_more` says that jobs were left unread.
@@ -8,7 +8,7 @@
 --
 -- Every serial below `watermark` was issued before the scan.
 CREATE FUNCTION djbus_survey_keys(
-    p_queue text, p_floor bigint, p_after text, p_limit integer,
+    p_queue text, p_floor bigint, p_after text, p_limit integer, p_end bigint,
     OUT keys text[], OUT places bigint[], OUT recent integer, OUT has_more boolean,
     OUT next_after text, OUT watermark bigint, OUT lap_seconds float8
 ) LANGUAGE plpgsql {pinned} AS $$
@@ -32,7 +32,7 @@ BEGIN
         FROM (
             SELECT j.ctid, j.limits ->> 'fair' AS key, j.position FROM djbus_job j
             WHERE j.state = 'ready' AND j.queue = p_queue AND j.position >= p_floor
-                AND j.position < ((p_floor >> 51) + 1) << 51
+                AND j.position < p_end
             ORDER BY j.position DESC LIMIT 100
         ) newest GROUP BY newest.key
     ) k;
@@ -53,8 +53,8 @@ BEGIN
             UNION ALL
             SELECT n.* FROM walk w, djbus_next_fair_key(p_queue, p_floor >> 51, w.key) n
         )
-        SELECT array_agg(w.key) FILTER (WHERE w.key <> ALL (paused)) AS keys,
-            array_agg(w.place) FILTER (WHERE w.key <> ALL (paused)) AS places,
+        SELECT array_agg(w.key) FILTER (WHERE w.key <> ALL (paused) AND w.place < p_end) AS keys,
+            array_agg(w.place) FILTER (WHERE w.key <> ALL (paused) AND w.place < p_end) AS places,
             CASE WHEN count(*) = p_limit THEN max(w.key COLLATE "C") END AS last
         INTO lap FROM (SELECT * FROM walk LIMIT p_limit) w;
         keys := keys || lap.keys;

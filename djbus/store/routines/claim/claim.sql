@@ -6,7 +6,9 @@
 -- For `admit`: `p_idle` is how many of the worker's threads are free, `p_freed` the keys that its
 -- ended jobs held, and `p_served` further queues whose waiters it may take.
 --
--- The other parameters ask for jobs of a fair lane too, by key: see `scan_keys`.
+-- Those from `p_fair_queue` ask for jobs of a fair lane too, by key: see `scan_keys`.
+-- With `p_standby` it takes only jobs that have been ready for that many seconds. The caller ends
+-- its ranges where younger jobs begin, so that those are not read: see `overflow`.
 --
 -- After the jobs comes one row that has only a `summary`. There is no row at all if the process is
 -- not registered as alive, since a rescue would take away whatever it claimed.
@@ -15,7 +17,8 @@ CREATE FUNCTION djbus_claim(
     p_queues text[], p_from bigint[], p_to bigint[],
     p_scan integer, p_idle integer, p_freed text[], p_served text[],
     p_fair_queue text = NULL, p_keys text[] = NULL, p_key_from bigint[] = NULL,
-    p_key_counts integer[] = NULL, p_key_scan integer = 0
+    p_key_counts integer[] = NULL, p_key_scan integer = 0, p_key_end bigint = NULL,
+    p_standby float8 = NULL
 ) RETURNS TABLE (
     id bigint, claim integer, place bigint, task text, queue text, payload text, overrides text,
     facts text, labels text, attempts integer, max_attempts integer, crashes smallint,
@@ -24,6 +27,7 @@ CREATE FUNCTION djbus_claim(
 ) LANGUAGE plpgsql {pinned} AS $$
 DECLARE
     moment timestamptz := clock_timestamp();
+    ready_by timestamptz := coalesce(moment - make_interval(secs => p_standby), 'infinity');
     newest bigint := pg_sequence_last_value('djbus_job_id_seq');
     paused text[] := djbus_paused_queues();
     paused_tasks text[] := djbus_paused_tasks();
@@ -70,7 +74,7 @@ BEGIN
                     djbus_has_limits(j.limits) OR j.task = ANY (paused_tasks) AS is_limited
                 FROM djbus_job j
                 WHERE j.state = 'ready' AND j.queue = p_queues[i]
-                    AND j.position >= p_from[i] AND j.position < p_to[i]
+                    AND j.position >= p_from[i] AND j.position < p_to[i] AND j.run_at <= ready_by
                     AND (j.expires_at IS NULL OR j.expires_at > moment)
                 ORDER BY j.position LIMIT p_scan FOR UPDATE SKIP LOCKED
             ) l
@@ -97,7 +101,7 @@ BEGIN
                 json_build_array(s.report, s.is_full)
             INTO addresses, bytes, needs_admitting, key_scan FROM djbus_scan_keys(
                 p_fair_queue, p_keys, p_key_from, p_key_counts, p_key_scan, p_bytes - bytes,
-                paused_tasks, moment
+                paused_tasks, moment, p_key_end, ready_by
             ) s;
         END IF;
         needs_admitting := needs_admitting OR cardinality(addresses) > p_limit;
@@ -108,6 +112,10 @@ BEGIN
     IF EXISTS (SELECT FROM djbus_breaker b WHERE b.open_until <= (SELECT clock_timestamp())) THEN
         addresses := djbus_pick_breaker_probe(addresses);
         -- No waiter is claimed straight from its key, because that would bypass the breaker.
+        p_served := '{}';
+    END IF;
+    IF p_standby IS NOT NULL THEN
+        -- A waiter becomes ready only now, so it is left to the other workers.
         p_served := '{}';
     END IF;
     IF addresses = '{}' AND paused_tasks = '{}' AND cardinality(p_freed) = 1
