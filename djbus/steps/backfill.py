@@ -14,7 +14,7 @@ from djbus import conf
 from djbus.conf import values
 from djbus.db.caller import Caller
 from djbus.exceptions import Snooze, StepError, StoppedOnRequest
-from djbus.steps import functions
+from djbus.steps import functions, other_databases
 from djbus.steps.log import Entry, StepLog, recoverable
 from djbus.steps.sources import Page, Source
 from djbus.store.steps import Record, Status
@@ -32,6 +32,7 @@ LONGEST_STRETCH = 30.0
 # For a longer pause between pages, the job gives up its thread.
 _LONGEST_HELD_PAUSE = 1.0
 _WEIGHT_OF_NEW_PACE = 0.2
+_REMEDY = "Pass atomic=False, and let the function bear being given a page twice."
 
 
 class Options(NamedTuple):
@@ -80,8 +81,7 @@ class Walk:
         if options.atomic and source.alias not in (None, self._caller.alias):
             raise StepError(
                 f"The rows of the step {self._name!r} are in the database {source.alias!r}, so "
-                f"their writes cannot commit with a cursor in {self._caller.alias!r}. Pass "
-                "atomic=False, and let the function bear being given a page twice."
+                f"their writes cannot commit with a cursor in {self._caller.alias!r}. {_REMEDY}"
             )
 
     def run(self) -> int:
@@ -140,7 +140,7 @@ class Walk:
         if (
             not self._is_handling
             or self._goes_singly
-            or isinstance(error, Snooze)
+            or isinstance(error, Snooze | StepError)
             or blame.is_outage(error)
         ):
             return False
@@ -172,7 +172,9 @@ class Walk:
                     )
                     log.row = self._place.row["label"] if self._place.row else None
                     count, self._is_handling = len(page.rows), True
-                    functions.settled(self._handle(page.rows))
+                    guard = other_databases.read_only(self._name, self._caller.alias, _REMEDY)
+                    with guard if is_atomic else nullcontext():
+                        functions.settled(self._handle(page.rows))
                 else:
                     count = 0
                 after, record = self._after(page, count, time.monotonic() - began)

@@ -10,8 +10,11 @@ from asgiref.sync import async_to_sync, sync_to_async
 from django.db import transaction
 
 from djbus.db.caller import Caller
+from djbus.steps import other_databases
 from djbus.steps.log import Entry, StepLog, pack, recoverable
 from djbus.store.steps import Record
+
+_REMEDY = "Use step(), and let the function bear running twice."
 
 
 def run(log: StepLog, entry: Entry, call: Callable[[], Any]) -> Any:
@@ -35,7 +38,9 @@ def run_atomic(log: StepLog, entry: Entry, call: Callable[[], Any]) -> Any:
     try:
         with log.running(entry), transaction.atomic(caller.alias):
             caller.connection.on_commit(lambda: has_committed.append(True))
-            text, value = pack(entry.identity.name, settled(call()))
+            with other_databases.read_only(entry.identity.name, caller.alias, _REMEDY):
+                value = settled(call())
+            text, value = pack(entry.identity.name, value)
             log.record_inside(caller, entry, began, record := Record("done", text))
     except Exception as error:
         if has_committed:
