@@ -39,6 +39,7 @@ class Round:
     ready: list[tuple[str, int]] = field(default_factory=list)
     enqueued: list[int] = field(default_factory=list)
     cancelled: list[int] = field(default_factory=list)
+    discarded: list[int] = field(default_factory=list)
     finished_batches: list[int] = field(default_factory=list)
     # Seconds until another round has work.
     next_in: float = math.inf
@@ -54,6 +55,8 @@ class Round:
                 found.hints.free([name])
             elif kind == "cancelled":
                 found.cancelled.append(number)
+            elif kind == "discarded":
+                found.discarded.append(number)
             elif kind == "finished":
                 found.finished_batches.append(number)
             elif number not in claimed:
@@ -66,10 +69,11 @@ class Round:
 
     @property
     def has_signals(self) -> bool:
-        return bool(self.enqueued or self.cancelled or self.finished_batches)
+        return bool(self.enqueued or self.cancelled or self.discarded or self.finished_batches)
 
     def announce(self, link: Link) -> None:
         operator_signals.dropped(link, "cancelled", self.cancelled)
+        operator_signals.dropped(link, "discarded", self.discarded, were_dead=self.discarded)
         for number in self.finished_batches if signals.batch_finished.receivers else ():
             job_signals.send_about(f"batch {number}", signals.batch_finished, batch=Batch(number))
         operator_signals.enqueued(link, self.enqueued)

@@ -110,7 +110,11 @@ def dropped(job: JobView, world: Circumstances) -> Reason:
     if job.cause == "dependency":
         return chain_reasons.cancelled(job, world)
     if job.cause == "parent":
-        with_parent = _("Cancelled %(when)s, as its parent, job %(job)s, no longer waits for it.")
+        with_parent = (
+            _("Discarded %(when)s, as its parent, job %(job)s, no longer waits for it.")
+            if job.state == "discarded"
+            else _("Cancelled %(when)s, as its parent, job %(job)s, no longer waits for it.")
+        )
         return Reason(job.state, say(with_parent, when=when, job=JobId(job.parent or 0)), facts)
     if job.cause == "batch":
         with_batch = (

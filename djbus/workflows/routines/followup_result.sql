@@ -3,6 +3,7 @@
 --     released, enqueued  The job `id` is at `place` in the queue `name`, or is due in `due_in` s.
 --     passed              The job at `place` was locked, so a claim may have passed over it.
 --     cancelled           The job `id` was cancelled.
+--     discarded           The dead job `id` was discarded.
 --     freed               The key `name` may have room for its waiters.
 --     finished            The batch `id` has finished.
 --     again               Work is left, to be tried in `due_in` seconds.

@@ -4,8 +4,8 @@
 -- With `p_running`, running jobs are asked to stop, and their ids are given in `asked`.
 CREATE FUNCTION djbus_drop_jobs(
     p_outcome text, p_ids bigint[], p_dead boolean, p_waiting boolean, p_running boolean,
-    p_by text, OUT ids bigint[], OUT dead bigint[], OUT freed text[], OUT has_followups boolean,
-    OUT asked bigint[]
+    p_by text, p_cause text = NULL, OUT ids bigint[], OUT dead bigint[], OUT freed text[],
+    OUT has_followups boolean, OUT asked bigint[]
 ) LANGUAGE plpgsql {pinned} AS $$
 DECLARE
     batches bigint[];
@@ -42,6 +42,6 @@ BEGIN
         ORDER BY j.id FOR UPDATE
     );
     SELECT e.ids, e.freed, e.has_followups INTO ids, freed, has_followups
-    FROM djbus_finish_jobs(p_outcome, ids, NULL, NULL, NULL, NULL, p_by) e;
+    FROM djbus_finish_jobs(p_outcome, ids, NULL, NULL, NULL, NULL, p_by, p_cause) e;
 END
 $$;
