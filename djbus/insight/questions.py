@@ -46,6 +46,11 @@ def before(action: Action, count: int = 1, /, **parts: object) -> Question:
 
 def before_jobs(snapshot: Snapshot, action: JobAction, chosen: Selection, count: int) -> Question:
     question = before(action, count)
+    if action.ends_as and chosen.has_steps(snapshot):
+        if action is actions.CANCEL:
+            halts = _("A cancelled job goes no further. It stays on record, under Finished.")
+            question = question._replace(consequence=say(halts))
+        question = question.followed_by(say(_("Finished steps stay done; nothing is undone.")))
     if chosen.scope:
         question = question.preceded_by(say(_("All that match %(scope)s."), scope=chosen.scope))
     if action.ends_as and chosen.is_waited_for(snapshot):
@@ -53,7 +58,7 @@ def before_jobs(snapshot: Snapshot, action: JobAction, chosen: Selection, count:
         question = question.followed_by(say(warning))
     if action.ends_as and chosen.has_children(snapshot):
         warning = _("Child jobs that wait or run are cancelled with their parent.")
-        question = question.followed_by(say(warning))
+        question = question.followed_by(say(warning) + say(_("Dead ones are discarded.")))
     return question
 
 

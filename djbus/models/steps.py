@@ -46,10 +46,10 @@ class Step(BusModel):
     result = models.TextField(null=True)  # noqa: DJ001
     error_class = models.TextField(null=True)  # noqa: DJ001
     message = models.TextField(null=True)  # noqa: DJ001
-    # The `PublishedEvent` that a receive was given.
+    # The `PublishedEvent` that a receive was given or, until it is done, was woken by.
     event = models.BigIntegerField(null=True)
     # The "topics" of a receive, the "children" of a call, the cursor of an `each`, and the "error"
-    # of a step that raised.
+    # of a step that raised. A call's "secret" has the place and id of each child with secrets.
     detail = models.JSONField(null=True)
 
     class Meta(BusModel.Meta):

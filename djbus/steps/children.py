@@ -16,6 +16,8 @@ from djbus.tasks import bulk
 from djbus.tasks.backend import Backend
 from djbus.tasks.bulk import JobSpec
 from djbus.tasks.enqueueing import single
+from djbus.tasks.reporting import job_secrets
+from djbus.tasks.serialization.secret_values import Scrubber
 
 MOST_CHILDREN = 10_000
 
@@ -43,7 +45,8 @@ def call(log: StepLog, entry: Entry, specs: list[JobSpec]) -> list[Any]:
     else:
         with _inline_afterwards() as to_run, transaction.atomic(Caller().alias):
             children = _enqueue(log, entry.identity.name, specs)
-            found = log.advance(entry, Wait(detail={"children": children}))
+            detail = {"children": children, "secret": _with_secrets(specs, children)}
+            found = log.advance(entry, Wait(detail=detail))
         if to_run:
             found = log.advance(entry, Wait())
     results: list[Any] = log.finish_wait(entry, found)
@@ -68,6 +71,17 @@ def _enqueue(log: StepLog, name: str, specs: list[JobSpec]) -> list[int]:
             "unique or ordered key. Give the child a key of its own."
         )
     return children
+
+
+def _with_secrets(specs: list[JobSpec], children: list[int]) -> list[tuple[int, int]]:
+    """The place and id of each child whose result may repeat a secret argument."""
+    paths = {spec.task.module_path for spec in specs}
+    secret = {path: job_secrets.scrubber(path, "").secret for path in paths}
+    return [
+        (place, children[place])
+        for place, spec in enumerate(specs)
+        if Scrubber(secret[spec.task.module_path], (spec.args, spec.kwargs))
+    ]
 
 
 def _would_wait_for(parent: int, children: list[int], *, has_keys: bool) -> bool:

@@ -52,7 +52,7 @@ def wait(terminal: Terminal, timeout: float | None) -> WaitResult:
             never = f"An entry can never fire: {faulty[0].reason}"
             return WaitResult(revision, views, Exit.NO_DATABASE.error(never))
         if stuck := [view for view in owed if view.status in _HOPELESS]:
-            causes = "\n".join(f"{view.key} is {view.status}. {view.reason}" for view in stuck)
+            causes = "\n".join(map(_why_stuck, stuck))
             return WaitResult(revision, views, Exit.UNHEALTHY.error(causes))
         if (left := deadline - time.monotonic()) <= 0:
             keys, waited = listed([view.key for view in owed]), duration(timeout or 0)
@@ -61,7 +61,7 @@ def wait(terminal: Terminal, timeout: float | None) -> WaitResult:
         if not told:
             terminal.remark(f"Waiting for the deploy tasks of revision {revision}.")
         for view in owed:
-            news = f"{view.reason.code} {bar(view.reason)}"
+            news = f"{view.reason.code} {view.reason.facts.get('attempt')} {bar(view.reason)}"
             _tell(terminal, told, view.key, news, with_bar(view.reason))
         time.sleep(min(INTERVAL, left))
         try:
@@ -73,6 +73,14 @@ def wait(terminal: Terminal, timeout: float | None) -> WaitResult:
             _tell(terminal, told, "The database failed", "", f"{str(error).strip()} Trying again.")
             Caller().connection.close()
     return WaitResult(revision, views, None)
+
+
+def _why_stuck(view: EntryView) -> str:
+    text, facts = f"{view.key} is {view.status}. {view.reason}", view.reason.facts
+    if view.status == "dead" and facts.get("row"):
+        redrive = f"manage.py bus redrive {facts['job']}"
+        text += f" Mend the row and run `{redrive}`, or go on without it: `{redrive} --skip-row`."
+    return text
 
 
 def bar(reason: Reason) -> str:

@@ -13,9 +13,10 @@ from djbus.operations.events import retire
 
 
 def _row(event: Shape) -> list[object]:
-    states = ", ".join(f"{n} {state}" for state, n in event["states"].items()) or "no subscriber"
+    states = ", ".join(f"{n} {state}" for state, n in event["states"].items())
     more = ", …" * (event["subscribers"] > event["states"].total())
-    return [event["id"], event["published_at"], event["topic"], states + more]
+    outcome = ", ".join(filter(None, [states + more, "woke a job" * event["woke_jobs"]]))
+    return [event["id"], event["published_at"], event["topic"], outcome or "no subscriber"]
 
 
 @subcommand(

@@ -75,12 +75,12 @@ class HistoryTable(tables.Table):
 
 
 def _tally(summary: Summary) -> SafeString:
-    if not summary.states:
+    if not summary.states and not summary.has_woken:
         return markup.with_badge("unrouted", gettext("No subscriber matched."))
     tally = (markup.with_badge(state, number(n)) for state, n in Counter(summary.states).items())
     rest = len(summary.event.deliveries) - len(summary.states)
     more = gettext("and %(n)s more") % {"n": number(rest)} if rest else ""
-    return markup.spaced([*tally, more])
+    return markup.spaced([*tally, more, gettext("It woke a job.") if summary.has_woken else ""])
 
 
 class SubscriberTable(tables.Table):

@@ -75,7 +75,7 @@ def _fired(view: RunView[DeployTaskRun], has_succeeded: bool) -> tuple[str, Reas
     if view.finished and view.seconds is not None:
         pattern = _("Ran on %(revision)s, %(when)s, in %(time)s.")
         took = duration(view.seconds, exact=True)
-        phrase = say(pattern, revision=revision, when=view.finished, time=took)
+        phrase = say(pattern, revision=revision, when=view.finished, time=took) + view.skipped_rows
     elif has_succeeded:
         phrase = say(_("Its own job did not succeed, but a later run by an operator did."))
     elif view.run.job_id is None:

@@ -15,7 +15,7 @@ from djbus.deploy import continuations
 from djbus.insight.base.paging import PAGE_SIZE, Page
 from djbus.insight.base.snapshot import Snapshot, remembered
 from djbus.insight.base.wording import JobId, Moment, Phrase, duration, last_word, say
-from djbus.insight.jobs import commands, explain, payloads
+from djbus.insight.jobs import commands, explain, payloads, step_reasons, steps
 from djbus.models import Declaration
 from djbus.models.entries import DeployTaskRun, RecurringTaskRun, Run
 from djbus.store.arrays import integers
@@ -26,7 +26,7 @@ from djbus.tasks.serialization.secret_values import Scrubber
 R = TypeVar("R", bound=Run)
 
 _LONGEST_CALL = 200
-_PROGRESS = ("done", "total", "seconds_left")
+_PROGRESS = ("done", "total", "seconds_left", "attempt", "row")
 
 
 class RunView(NamedTuple, Generic[R]):
@@ -42,6 +42,8 @@ class RunView(NamedTuple, Generic[R]):
     is_continued: bool = False
     # The facts of the job's reason that say how far it is.
     progress: Mapping[str, Any] = {}
+    # The rows that its job succeeded without.
+    skipped_rows: Phrase | None = None
 
 
 def recorded(model: type[R], key: str) -> QuerySet[R]:
@@ -63,6 +65,12 @@ def with_jobs(snapshot: Snapshot, runs: Sequence[R]) -> list[RunView[R]]:
     continued = _continued(runs)
     runs = [continued.get(run.id, run) for run in runs]
     by_id = explain.by_id(snapshot, [run.job_id for run in runs if run.job_id])
+    stepped = {
+        job.id: job.scrub
+        for job, _reason in by_id.values()
+        if job.steps and job.state == "succeeded"
+    }
+    notable = steps.first_and_skipping(snapshot, stepped)
     views: list[RunView[Any]] = []
     for run in runs:
         if isinstance(run, RecurringTaskRun) and run.skipped:
@@ -78,6 +86,10 @@ def with_jobs(snapshot: Snapshot, runs: Sequence[R]) -> list[RunView[R]]:
             progress = {name: facts[name] for name in _PROGRESS if name in facts}
             view = RunView(run, job.state, explained.reason.phrase, True, progress=progress)
             began, ended = job.started_at, job.finished_at
+            if found := notable.get(job.id):
+                # The job's own start is that of its last stretch of running.
+                began, rows = found[0].started_at, step_reasons.skipped(found)
+                view = view._replace(phrase=view.phrase + rows, skipped_rows=rows)
         else:
             view = RunView(run, run.outcome or "ended", _of_record(run, snapshot), False)
             began, ended = run.started_at, run.finished_at

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any, NamedTuple
 
-from django.db.models import Max, Q, QuerySet, TextField, Value
+from django.db.models import Exists, Max, OuterRef, Q, QuerySet, TextField, Value
 from django.db.models.functions import Concat
 
 from djbus.conf.language import gettext as _
@@ -33,6 +33,8 @@ class Summary(NamedTuple):
     event: PublishedEvent
     # The states of its first deliveries, with "ended" for one that is no longer kept.
     states: list[str]
+    # Whether a job's `receive` was given it.
+    has_woken: bool
 
 
 class Delivery(NamedTuple):
@@ -80,12 +82,13 @@ def published(snapshot: Snapshot, search: str, number: int, size: int = PAGE_SIZ
     sources = _matching(everything, search) if search else [everything]
     ids = {event for source in sources for event in source.values_list("id", flat=True)[:end]}
     shown: Page[int] = Page.cut(sorted(ids, reverse=True), number, size)
-    events = list(everything.filter(id__in=among(shown.rows)).defer("payload", "headers"))
+    chosen = everything.filter(id__in=among(shown.rows)).defer("payload", "headers")
+    events = list(chosen.annotate(has_woken=Exists(Step.objects.filter(event=OuterRef("id")))))
     firsts = [[job for _name, job in one.deliveries[:_MOST_SUMMED]] for one in events]
     jobs = [job for some in firsts for job in some]
     states: dict[int, str] = dict(snapshot.rows(_STATES, {"ids": jobs}))
     rows = [
-        Summary(event, [states.get(job, "ended") for job in some])
+        Summary(event, [states.get(job, "ended") for job in some], event.has_woken)
         for event, some in zip(events, firsts, strict=True)
     ]
     return shown.showing(rows)

@@ -18,8 +18,13 @@ def page(snapshot: Snapshot, search: object, paging: Paging) -> Shape:
     text = inputs.search(search)
     shown = reads.published(snapshot, text, *paging)
     items = (
-        {**_event(snapshot, event), "subscribers": len(event.deliveries), "states": Counter(states)}
-        for event, states in shown.rows
+        {
+            **_event(snapshot, event),
+            "subscribers": len(event.deliveries),
+            "states": Counter(states),
+            "woke_jobs": has_woken,
+        }
+        for event, states, has_woken in shown.rows
     )
     return paging.shape(shown, items, None if text else counted(PublishedEvent.objects.all()))
 

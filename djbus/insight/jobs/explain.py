@@ -27,7 +27,7 @@ class Explained(NamedTuple):
     reason: Reason
 
 
-def reason_for(job: JobView, world: Circumstances) -> Reason:
+def reason_for(job: JobView, world: Circumstances, *, names_parent: bool = True) -> Reason:
     explain = {
         "ready": waiting_reasons.ready,
         "scheduled": waiting_reasons.scheduled,
@@ -38,7 +38,7 @@ def reason_for(job: JobView, world: Circumstances) -> Reason:
         "dead": outcome_reasons.dead,
     }.get(job.state, outcome_reasons.dropped)
     reason = database_reasons.instead_of(explain(job, world), job, world)
-    reason = step_reasons.added_to(reason, job, world)
+    reason = step_reasons.added_to(reason, job, world, names_parent=names_parent)
     if job.expires_at and job.state != "running":
         reason = waiting_reasons.with_expiry(reason, job.expires_at, world.now)
     reason.facts.update(state=job.state, queue=job.queue, task=job.task)
@@ -64,7 +64,9 @@ def explain(snapshot: Snapshot, found: Sequence[JobView]) -> list[Explained]:
     causes = [end for end in ends.values() if not end.waits_for_jobs]
     concerned = list({job.id: job for job in (*found, *causes)}.values())
     world = circumstances.read(snapshot, concerned, walked)
-    world = replace(world, end_reasons={job.id: reason_for(job, world) for job in causes})
+    # These are quoted in other jobs' reasons, often in that of their own parent.
+    quoted = {job.id: reason_for(job, world, names_parent=False) for job in causes}
+    world = replace(world, end_reasons=quoted)
     return [Explained(job, reason_for(job, world)) for job in found]
 
 

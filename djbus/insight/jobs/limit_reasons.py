@@ -9,7 +9,7 @@ from djbus.insight.base.reasons import Reason
 from djbus.insight.base.wording import Count, JobId, KeyName, Phrase, duration, listed, say
 from djbus.insight.jobs.circumstances import Circumstances
 from djbus.insight.jobs.reads import JobView
-from djbus.insight.limits.holders import Holders, LimitUsage, rate_in_words, slots_in_words
+from djbus.insight.limits.holders import Holder, Holders, LimitUsage, rate_in_words, slots_in_words
 from djbus.limits import names
 
 _CODES = {"task": "task_paused", "order": "ordered_behind", "rate": "rate_limit"}
@@ -27,7 +27,7 @@ def of_limits(job: JobView, world: Circumstances) -> Reason | None:
         return None
     head = world.holding(job.order_key).jobs
     if job.order_key and head and head[0].id != job.id:
-        return _behind(job.order_key, head[0].id, head[0].state)
+        return _behind(job.order_key, head[0])
     slots, rate = job.key("concurrency"), job.key("rate")
     if slots and world.holding(slots).total + usage.ahead_for_slot >= (usage.size or 0):
         return _no_slot(job, slots, world.holding(slots), usage)
@@ -54,7 +54,7 @@ def about_to_wake(job: JobView, has_scheduler: bool) -> Reason:
     return Reason(_CODES.get(kind, "concurrency_limit"), phrase, {"key": text})
 
 
-def _behind(name: str, holder: int, state: str) -> Reason:
+def _behind(name: str, holder: Holder) -> Reason:
     pattern = {
         "dead": _(
             "Behind job %(job)s on %(key)s, which is dead. Redrive or discard it, to let the "
@@ -63,9 +63,16 @@ def _behind(name: str, holder: int, state: str) -> Reason:
         "running": _("Behind job %(job)s on %(key)s, which is running."),
         "retrying": _("Behind job %(job)s on %(key)s, which is between attempts."),
         "scheduled": _("Behind job %(job)s on %(key)s, which is scheduled for later."),
-    }.get(state, _("Behind job %(job)s on %(key)s, which has yet to start."))
-    facts = {"key": names.split(name)[1], "holders": [str(holder)], "holder_state": state}
-    return Reason("ordered_behind", say(pattern, job=JobId(holder), key=KeyName(name)), facts)
+        "sleeping": _("Behind job %(job)s on %(key)s, which is sleeping."),
+        "waiting_for_event": _("Behind job %(job)s on %(key)s, which waits for an event."),
+        "waiting_for_children": _("Behind job %(job)s on %(key)s, which waits for its child jobs."),
+        "between_steps": _("Behind job %(job)s on %(key)s, which has begun and waits to go on."),
+    }.get(
+        holder.step_wait or holder.state,
+        _("Behind job %(job)s on %(key)s, which has yet to start."),
+    )
+    facts = {"key": names.split(name)[1], "holders": [str(holder.id)], "holder_state": holder.state}
+    return Reason("ordered_behind", say(pattern, job=JobId(holder.id), key=KeyName(name)), facts)
 
 
 def _held_by(holders: Holders, size: int) -> Phrase:

@@ -194,6 +194,8 @@ def _view(row: Sequence[Any], most: int) -> JobView:
     job, (declared, error_class, message, attempt, spent) = JobView(*fields), row[-5:]
     scrub = privacy.ReaderScrubber(SecretArguments.find(job.task, declared), job.payload)
     step = None if latest[0] is None else steps.view(latest, scrub)
+    if step and job.state in (*FINISHED, "dead"):
+        step = step.halted()
     return replace(
         job,
         payload=job.payload if job.payload_size <= most else None,

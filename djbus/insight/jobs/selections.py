@@ -52,6 +52,10 @@ class Selection:
         with snapshot.planner_free():
             return Job.objects.filter(state="blocked", id__in=dependants).exists()
 
+    def has_steps(self, snapshot: Snapshot) -> bool:
+        with snapshot.planner_free():
+            return Step.objects.filter(job_id__in=self.jobs.values("id")).exists()
+
     def has_children(self, snapshot: Snapshot) -> bool:
         calls = Step.objects.filter(kind="call", job_id__in=self.jobs.values("id"))
         with snapshot.planner_free():

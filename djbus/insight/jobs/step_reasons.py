@@ -1,5 +1,6 @@
 """What a reason says of the step that its job is at, and of its parent. They make no query."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from djbus.conf.language import gettext as _
@@ -13,6 +14,7 @@ from djbus.insight.jobs.steps import Backfill, StepView
 from djbus.tasks.serialization.tags import REDACTED
 
 _MOST_TOPICS_NAMED = 3
+_MOST_ROWS_NAMED = 10
 
 
 def topics_of(step: StepView) -> Phrase:
@@ -27,6 +29,15 @@ def tally(backfill: Backfill) -> Phrase:
         return phrase
     left = duration(max(backfill.seconds_left, 1))
     return say(_("%(tally)s, about %(time)s of work left"), tally=phrase, time=left)
+
+
+def skipped(found: Sequence[StepView]) -> Phrase | None:
+    backfills = [step.backfill for step in found if step.backfill]
+    rows = [Name(label) for one in backfills for label in one.first_skipped][:_MOST_ROWS_NAMED]
+    if not rows:
+        return None
+    more = sum(one.skipped for one in backfills) > len(rows)
+    return say(_("Skipped rows: %(rows)s."), rows=listed(rows, more=more))
 
 
 def running_step(job: JobView, world: Circumstances) -> str | None:
@@ -44,7 +55,7 @@ def step_of(job: JobView, world: Circumstances) -> StepView | None:
     return step if step.backfill and running_step(job, world) in (None, step.name) else None
 
 
-def added_to(reason: Reason, job: JobView, world: Circumstances) -> Reason:
+def added_to(reason: Reason, job: JobView, world: Circumstances, *, names_parent: bool) -> Reason:
     phrase, facts = reason.phrase, dict(reason.facts)
     if (step := step_of(job, world)) and job.state not in FINISHED:
         phrase += _place(job, step, reason)
@@ -52,9 +63,11 @@ def added_to(reason: Reason, job: JobView, world: Circumstances) -> Reason:
     elif name := running_step(job, world):
         facts["step"] = name
         phrase += None if name == REDACTED else say(_("It is at step %(step)s."), step=Name(name))
+    if job.steps and job.state in ("cancelled", "discarded"):
+        phrase += say(_("Finished steps stay done; nothing is undone."))
     if job.parent:
         facts["parent"] = str(job.parent)
-        if job.state not in FINISHED:
+        if names_parent and job.state not in FINISHED:
             phrase += say(_("It is a child of job %(job)s."), job=JobId(job.parent))
     return Reason(reason.code, phrase, facts)
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from datetime import datetime
+from functools import partial
 from typing import NamedTuple
 
 from djbus.conf.language import gettext as _
@@ -18,7 +19,7 @@ from djbus.insight.base.wording import (
     say,
     with_full_stop,
 )
-from djbus.insight.jobs import step_reasons, steps
+from djbus.insight.jobs import reads, step_reasons, steps
 from djbus.insight.jobs.explain import Explained
 from djbus.insight.jobs.reads import FINISHED
 from djbus.insight.jobs.steps import Entry, StepView
@@ -51,14 +52,22 @@ def read(
         return StepPage([], 0, 0, running)
     around = min(chosen or at or job.steps, job.steps)
     found = steps.timeline(
-        snapshot, job.id, job.scrub, around, is_chosen=bool(chosen), whole=with_payloads
+        snapshot,
+        job.id,
+        job.scrub,
+        around,
+        is_chosen=bool(chosen),
+        whole=with_payloads,
+        scrubbers=partial(reads.scrubbers, snapshot, whole=True),
     )
     lines = []
-    for entry in found.entries:
-        step = entry.step
+    has_halted = job.state in (*FINISHED, "dead")
+    for stored in found.entries:
+        step = stored.step.halted() if has_halted else stored.step
+        entry = stored._replace(step=step)
         if step.is_settled or step.state == "failed":
             status = step.state
-        elif step.number != at or job.state in (*FINISHED, "dead"):
+        elif step.number != at or has_halted:
             status = "unfinished"
         else:
             status = "running" if job.state == "running" else "waiting"
@@ -75,6 +84,8 @@ def _text(step: StepView, status: str, now: datetime) -> Phrase:
         "caught": _("Failed after %(time)s, and the task went on."),
         "unfinished": _("It did not finish."),
     }.get(status, _("Under way for %(time)s."))
+    if step.kind == "sleep" and step.finished_at and step.until and step.finished_at < step.until:
+        pattern = _("Woken early, after %(time)s.")
     phrase = say(pattern, time=duration(took, exact=status in ("done", "failed", "caught")))
     if step.topics:
         if step.event:
@@ -93,9 +104,7 @@ def _text(step: StepView, status: str, now: datetime) -> Phrase:
         phrase += with_full_stop(step_reasons.tally(backfill))
         if backfill.row and status in ("failed", "unfinished"):
             phrase += say(_("It failed at the row %(row)s."), row=Name(backfill.row))
-        if rows := [Name(label) for label in backfill.first_skipped]:
-            skipped = listed(rows, more=backfill.skipped > len(rows))
-            phrase += say(_("Skipped rows: %(rows)s."), rows=skipped)
+        phrase += step_reasons.skipped([step])
     return phrase
 
 

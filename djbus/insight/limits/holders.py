@@ -15,7 +15,16 @@ from djbus.store.arrays import texts
 
 MOST_HOLDERS = 5
 _MOST_AHEAD = 1000
-_HOLDER = "j.id, j.state, j.queue, j.process, coalesce(j.claimed_at, j.enqueued_at)"
+_HOLDER = """
+    j.id, j.state, j.queue, j.process, coalesce(j.claimed_at, j.enqueued_at), CASE
+        WHEN j.state = 'scheduled' AND j.cause IN ('sleeping', 'waiting_for_event') THEN j.cause
+        WHEN j.state IN ('ready', 'blocked') THEN (
+            SELECT CASE split_part(j.waits_on, ':', 1) WHEN 'after' THEN 'waiting_for_children'
+                ELSE 'between_steps' END
+            FROM djbus_step s WHERE s.job_id = j.id LIMIT 1
+        )
+    END
+"""
 _HOLDERS = f"""
     SELECT k.name, holder.* FROM unnest(%(names)s::text[]) k (name), LATERAL (
         (
@@ -25,8 +34,8 @@ _HOLDERS = f"""
         UNION ALL SELECT {_HOLDER}, 1 FROM djbus_job j WHERE j.unique_key = k.name
         UNION ALL SELECT head.* FROM djbus_order_holder(k.name) turn (id), LATERAL (
             SELECT {_HOLDER}, 1 FROM djbus_job j WHERE j.id = turn.id
-            UNION ALL SELECT d.id, 'dead', d.queue, NULL, d.finished_at, 1 FROM djbus_deadjob d
-            WHERE d.id = turn.id
+            UNION ALL SELECT d.id, 'dead', d.queue, NULL, d.finished_at, NULL, 1
+            FROM djbus_deadjob d WHERE d.id = turn.id
         ) head
     ) holder
 """
@@ -67,6 +76,8 @@ class Holder(NamedTuple):
     queue: str
     process: str | None
     since: datetime
+    # What it is doing, if it has begun its steps and is not running.
+    step_wait: str | None
 
 
 class Holders(NamedTuple):

@@ -25,7 +25,8 @@ BEGIN
             WHERE e.topic = topic AND e.published_at BETWEEN since AND deadline
                 AND e.replayed_from IS NULL AND coalesce(e.due_at <= deadline, true)
                 AND NOT EXISTS (
-                    SELECT FROM djbus_step s WHERE s.event = e.id AND s.job_id = p_job OFFSET 0
+                    SELECT FROM djbus_step s
+                    WHERE s.event = e.id AND s.job_id = p_job AND s.state = 'done' OFFSET 0
                 )
             ORDER BY e.published_at, e.id
         LOOP

@@ -9,7 +9,7 @@ DECLARE
     has_met_lock boolean := false;
 BEGIN
     FOR waiter IN
-        SELECT n.id, s.number, e.due_at
+        SELECT n.id, s.number, e.id AS event, e.due_at
         FROM (SELECT DISTINCT unnest(p_jobs)) n (id), LATERAL (
             SELECT j.claim, j.run_at FROM djbus_job j
             WHERE j.id = n.id AND concat(j.state, j.cause) = 'scheduledwaiting_for_event' OFFSET 0
@@ -31,7 +31,9 @@ BEGIN
         END IF;
         moment := clock_timestamp();
         -- The job may have run and been suspended at another step since it was read above.
-        UPDATE djbus_step s SET state = 'open'
+        -- Its `event` lets pages name the job that an event woke, before that job has run.
+        UPDATE djbus_step s SET state = 'open',
+            event = CASE WHEN waiter.due_at <= moment THEN waiter.event END
         WHERE s.job_id = waiter.id AND s.number = waiter.number AND s.state <> 'done';
         CONTINUE WHEN NOT FOUND;
         RETURN QUERY

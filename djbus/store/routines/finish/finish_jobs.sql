@@ -83,7 +83,11 @@ BEGIN
             FROM djbus_job j WHERE j.ctid = ANY (addresses)
         ), watched AS (
             INSERT INTO djbus_ending (watcher, job_id, outcome, started_at, finished_at)
-            SELECT watcher, id, p_outcome, began, ended FROM ending WHERE watcher IS NOT NULL
+            -- A job with steps began at the first of them, not at its last stretch of running.
+            SELECT watcher, id, p_outcome, least(began, (
+                SELECT s.started_at FROM djbus_step s WHERE s.job_id = ending.id
+                ORDER BY s.number LIMIT 1
+            )), ended FROM ending WHERE watcher IS NOT NULL
         )
         INSERT INTO djbus_deadjob (
             id, {carried}, run_at, started_at, last_started_at, finished_at, attempts, redrives,
