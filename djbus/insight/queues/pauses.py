@@ -1,4 +1,4 @@
-"""A pause of a queue or a task, by an operator or the breaker, and its sentence."""
+"""A pause of a queue, a task or a fair key, by an operator or the breaker, and its sentence."""
 
 from datetime import datetime
 from typing import Any, NamedTuple
@@ -51,7 +51,7 @@ class Pause(NamedTuple):
         return phrase + say(trial, when=Moment(self.until or now, now))
 
     def sentence(self, now: datetime, kind: str) -> Phrase:
-        """`kind` is "queue", "task" or "subscriber"."""
+        """`kind` is "queue", "task", "subscriber" or "key", which is a fair key."""
         if self.failures:
             return self._of_breaker(now, kind)
         pattern = {
@@ -72,6 +72,12 @@ class Pause(NamedTuple):
                 (True, False): _("Subscriber paused by %(by)s %(when)s"),
                 (False, True): _("Subscriber paused %(when)s: %(reason)s"),
                 (False, False): _("Subscriber paused %(when)s"),
+            },
+            "key": {
+                (True, True): _("Key paused by %(by)s %(when)s: %(reason)s"),
+                (True, False): _("Key paused by %(by)s %(when)s"),
+                (False, True): _("Key paused %(when)s: %(reason)s"),
+                (False, False): _("Key paused %(when)s"),
             },
         }[kind][bool(self.by), bool(self.reason)]
         what = say(pattern, by=self.by, when=Moment(self.at, now), reason=self.reason)
