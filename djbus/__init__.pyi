@@ -26,6 +26,7 @@ from djbus.limits.kinds import Fair as Fair
 from djbus.limits.kinds import Ordered as Ordered
 from djbus.limits.kinds import RateLimit as RateLimit
 from djbus.limits.kinds import Unique as Unique
+from djbus.operations.fair_keys import set_weight as set_weight
 from djbus.operations.jobs import cancel as cancel
 from djbus.operations.jobs import discard as discard
 from djbus.operations.jobs import redrive as redrive

@@ -235,6 +235,8 @@ PAUSE = Action(
     "pause",
     _("Pause"),
     (
+        _("Paused the key %(key)s: %(reason)s"),
+        _("Paused the key %(key)s."),
         _("Paused the task %(task)s: %(reason)s"),
         _("Paused the task %(task)s."),
         _("Paused the queue %(queue)s: %(reason)s"),
@@ -244,9 +246,11 @@ PAUSE = Action(
         _("Pause the subscriber “%(name)s”?"),
         _("Pause the task “%(task)s”?"),
         _("Pause the queue “%(queue)s”?"),
+        _("Pause the key “%(key)s”?"),
     ),
     consequence=(
         _("%(name)s still gets deliveries, and they wait. Other subscribers go on."),
+        _("Running jobs of %(key)s finish, and its others wait, in every queue. Other keys go on."),
         _("Running jobs of %(task)s finish, and its others wait. Their queues go on."),
         _("Running jobs finish. No other starts, though new ones can be enqueued."),
     ),
@@ -254,8 +258,26 @@ PAUSE = Action(
 RESUME = Action(
     "resume",
     _("Resume"),
-    (_("Resumed the task %(task)s."), _("Resumed the queue %(queue)s.")),
+    (
+        _("Resumed the key %(key)s."),
+        _("Resumed the task %(task)s."),
+        _("Resumed the queue %(queue)s."),
+    ),
     refusal=_("%(name)s was not paused."),
+)
+SET_WEIGHT = Action(
+    "set_weight",
+    _("Set weight"),
+    (
+        _("Set the weight of the key %(key)s to %(weight)s."),
+        _("Put back the weight that the jobs of the key %(key)s have."),
+    ),
+    question=_("Change the weight of the key “%(key)s”?"),
+    consequence=_(
+        "Keys with ready jobs share the threads in proportion to their weights. This applies at "
+        "once, to its backlog too, in every queue."
+    ),
+    refusal=_("No weight was set for %(key)s, so nothing changed."),
 )
 DELETE_QUEUE = Action(
     "delete_queue",

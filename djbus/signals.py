@@ -80,6 +80,11 @@ queue_deleted = Signal()
 # As the first two, with `task`, its path, in place of `queue`.
 task_paused = Signal()
 task_resumed = Signal()
+# Likewise, with `key`, the text of a fair key.
+key_paused = Signal()
+key_resumed = Signal()
+# Given: `key`, `by`, and `weight`, which is None when that of its jobs is put back.
+key_weight_changed = Signal()
 
 # Given `task` and `queue`, one of them None; the first also `pause`, in seconds, and `failures`.
 breaker_opened = Signal()

@@ -12,7 +12,7 @@ _FLAGS = {
     "queue": ("NAME", "In this queue."),
     "task": ("NAME", "Of this task: its path, or the end of that."),
     "label": ("KEY[=VALUE]", "With this label."),
-    "key": ("KEY", "With this unique, concurrency, rate or order key."),
+    "key": ("KEY", "With this unique, concurrency, rate, order or fair key."),
     "batch": ("ID", "Members of this batch."),
     "error": ("CLASS", "That died of this exception."),
     "since": ("TIME", f"Enqueued since then: {_TIME}."),

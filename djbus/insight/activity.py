@@ -17,9 +17,11 @@ from djbus.insight.base.wording import (
     Name,
     Phrase,
     QueueName,
+    exactly,
     listed,
     number,
     say,
+    with_full_stop,
 )
 from djbus.models import Activity
 from djbus.tasks.serialization.tags import REDACTED
@@ -33,14 +35,15 @@ _SHOWN_AS: dict[str, Callable[[Any], object]] = {
     **dict.fromkeys(("key", "task", "process", "subscriber", "event"), Name),
     **dict.fromkeys(("topic", "step_name", "row"), Name),
     **dict.fromkeys(("job", "delivery"), JobId),
-    "lock": KeyName,
+    **dict.fromkeys(("lock", "fair_key"), KeyName),
+    "weight": exactly,
     "queue": QueueName,
     "batch": BatchId,
 }
 # A typed label or key may hold anything, so all of a scope that follows one is hidden with it.
 _PRIVATE_FILTERS = re.compile(r"(?:(?<=\blabel: )|(?<=\bkey: )).*", re.DOTALL)
 # The facts whose places in a report have other names.
-_PLACES = {"delivery": "job", "lock": "key"}
+_PLACES = {"delivery": "job", "lock": "key", "fair_key": "key"}
 
 
 def activity(page: int, size: int = PAGE_SIZE) -> Page[Activity]:
@@ -53,8 +56,8 @@ def facts_of(entry: Activity) -> dict[str, Any]:
     if not privacy.sees_payloads():
         # These may be made from a job's arguments. A published topic is on the list of events.
         facts = {name: one for name, one in facts.items() if name not in ("step_name", "row")}
-    if "lock" in facts:
-        facts["lock"] = privacy.key(facts["lock"])
+    for name in facts.keys() & {"lock", "fair_key"}:
+        facts[name] = privacy.key(facts[name])
     if (scope := facts.get("scope", "")).startswith(WAITING_ON):
         facts["scope"] = WAITING_ON + privacy.key(scope.removeprefix(WAITING_ON))
     elif scope and not privacy.sees_payloads():
@@ -71,6 +74,9 @@ def describe(entry: Activity) -> Phrase:
         for name, value in facts_of(entry).items()
     }
     phrase = Phrase(actions.pattern(action.report, parts), parts)
+    if entry.facts.get("unused"):
+        phrase = with_full_stop(phrase) if entry.facts.get("reason", ".")[-1:].isalnum() else phrase
+        phrase += say(_("No job with that key was ready or running."))
     if action is actions.RETIRE and (n := entry.facts.get("pending")):
         pattern = ngettext(
             "%(n)s pending delivery stays: discard or reroute it, or it dies once no worker has "

@@ -12,7 +12,7 @@ The four limits have the kinds "unique", "concurrency", "rate" and "order". Ther
 import hashlib
 import re
 
-SHOWN_KINDS = ("unique", "concurrency", "rate", "order")
+SHOWN_KINDS = ("unique", "concurrency", "rate", "order", "fair")
 _LONGEST = 200
 _UNPRINTABLE = re.compile("[\0-\x1f\x7f-\x9f\ud800-\udfff]")
 

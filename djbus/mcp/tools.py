@@ -11,6 +11,7 @@ from djbus.insight.base.snapshot import Snapshot
 from djbus.insight.entries import shapes as entry_shapes
 from djbus.insight.events import shapes as event_shapes
 from djbus.insight.health import shapes as health_shapes
+from djbus.insight.jobs import fair_key_list
 from djbus.insight.jobs import shapes as job_shapes
 from djbus.insight.limits import shapes as limit_shapes
 from djbus.insight.processes import shapes as process_shapes
@@ -37,7 +38,7 @@ Search = Annotated[str | None, _about("An id, or part of a task's name.")]
 Queue = Annotated[str | None, _about("The queue's name.")]
 Task = Annotated[str | None, _about("The task's path, or the end of it.")]
 Label = Annotated[str | None, _about("KEY or KEY=VALUE.")]
-Key = Annotated[str | None, _about("A unique, concurrency, rate or order key.")]
+Key = Annotated[str | None, _about("A unique, concurrency, rate, order or fair key.")]
 Batch = Annotated[StrictInt | str | None, _about("The id of a batch, for its members.")]
 Error = Annotated[str | None, _about("The exception's class.")]
 Since = Annotated[str | None, _about(f"Enqueued since: {_TIME}.")]
@@ -63,6 +64,18 @@ def get_health(snapshot: Snapshot) -> Shape:
 def list_queues(snapshot: Snapshot, page: Page = 1, limit: Limit = PAGE_SIZE) -> Shape:
     """Queues, the worst first: depth, oldest wait, pace, workers, and any pause."""
     return queue_shapes.queue_page(snapshot, Paging.read(page, limit))
+
+
+@tool
+def list_fair_keys(
+    snapshot: Snapshot,
+    queue: Annotated[str, _about("The queue's name.")] = "default",
+    search: PartOfKey = None,
+    page: Page = 1,
+    limit: Limit = PAGE_SIZE,
+) -> Shape:
+    """The tenants that share a queue: backlog, oldest wait, weight, recent share and any pause."""
+    return fair_key_list.shape(snapshot, queue, search, Paging.read(page, limit))
 
 
 @tool

@@ -1,4 +1,4 @@
-"""Pausing and resuming a queue or a task."""
+"""Pausing and resuming a queue, a task or a fair key."""
 
 from datetime import datetime, timedelta
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -7,6 +7,7 @@ from django.conf import settings
 from django.db import transaction
 from django.db.models import Q
 from django.db.models.functions import Now
+from django.dispatch import Signal
 from django.utils import timezone
 
 from djbus import actions, compat, signals
@@ -15,7 +16,8 @@ from djbus.db.caller import Caller
 from djbus.exceptions import InvalidOption
 from djbus.limits import names
 from djbus.limits.breakers import Change
-from djbus.operations import activity
+from djbus.operations import activity, fair_keys
+from djbus.operations.fair_keys import GivenKey
 from djbus.store import hints
 from djbus.tasks import registry
 from djbus.tasks.definition import AnyTask
@@ -28,10 +30,16 @@ if TYPE_CHECKING:
 
 _LONGEST_REASON = 500
 _LONGEST_BY = 200
+_PAUSED = {"queue": signals.queue_paused, "task": signals.task_paused, "key": signals.key_paused}
+_RESUMED = {
+    "queue": signals.queue_resumed,
+    "task": signals.task_resumed,
+    "key": signals.key_resumed,
+}
 
 
 class Subject(NamedTuple):
-    # "queue" or "task".
+    # "queue", "task", or "key" with the stored name of a fair key.
     kind: str
     name: str
 
@@ -46,9 +54,17 @@ class Subject(NamedTuple):
 
     @property
     def rows(self) -> Any:
-        from djbus.models import Queue, TaskPause
+        from djbus.models import FairKey, Queue, TaskPause
 
-        return Queue.objects if self.kind == "queue" else TaskPause.objects
+        return {"queue": Queue.objects, "task": TaskPause.objects, "key": FairKey.objects}[
+            self.kind
+        ]
+
+    def announce(self, signal: Signal, **facts: str) -> None:
+        if self.kind == "key":
+            send_about("a fair key", signal, key=names.split(self.name)[1], **facts)
+        else:
+            send_about(f"{self.kind} {self.name}", signal, **{self.kind: self.name}, **facts)
 
 
 def pause(
@@ -56,32 +72,39 @@ def pause(
     reason: str = "",
     *,
     task: AnyTask | str | None = None,
+    key: GivenKey | None = None,
     until: datetime | timedelta | float | str | None = None,
     by: str = "",
 ) -> None:
-    """Start no more jobs of a queue, or of one task: `djbus.pause("mail", reason="SMTP is down")`.
+    """Start no more jobs of a queue, a task or a fair key: `djbus.pause("mail", "SMTP is down")`.
 
     Running jobs finish, and enqueueing goes on. `until` is a time or a duration.
     """
-    pause_on_record(_subject(queue, task, "pause"), reason, until, by)
+    pause_on_record(_subject(queue, task, key, "pause"), reason, until, by)
 
 
-def resume(queue: str | None = None, *, task: AnyTask | str | None = None, by: str = "") -> None:
+def resume(
+    queue: str | None = None,
+    *,
+    task: AnyTask | str | None = None,
+    key: GivenKey | None = None,
+    by: str = "",
+) -> None:
     """End a pause: `djbus.resume("mail")`. What is not paused is left as it is."""
-    resume_on_record(_subject(queue, task, "resume"), by)
+    resume_on_record(_subject(queue, task, key, "resume"), by)
 
 
 def pause_on_record(subject: Subject, reason: str, until: object, by: str) -> "Activity":
-    caller, about = Caller(), {subject.kind: subject.name}
+    caller, is_key = Caller(), subject.kind == "key"
     reason, by = _text(reason, _LONGEST_REASON), _text(by, _LONGEST_BY)
     fields = {"paused_at": Now(), "paused_until": _end(until), "paused_by": by}
     caller.schema()
     with transaction.atomic(caller.alias):
         for name in subject.all_names():
             subject.rows.update_or_create(name=name, defaults={**fields, "pause_reason": reason})
+        about = fair_keys.facts_about(subject.name) if is_key else {subject.kind: subject.name}
         entry = activity.record(actions.PAUSE, by, **about, reason=reason)
-    signal = signals.queue_paused if subject.kind == "queue" else signals.task_paused
-    send_about(f"{subject.kind} {subject.name}", signal, **about, reason=reason, by=by)
+    subject.announce(_PAUSED[subject.kind], reason=reason, by=by)
     return entry
 
 
@@ -89,7 +112,8 @@ def resume_on_record(subject: Subject, by: str) -> "Activity | None":
     """End a pause and close any open breaker. None if there was neither."""
     from djbus.models import Breaker
 
-    caller, about, by = Caller(), {subject.kind: subject.name}, _text(by, _LONGEST_BY)
+    caller, by = Caller(), _text(by, _LONGEST_BY)
+    about = {"fair_key" if subject.kind == "key" else subject.kind: subject.name}
     paths, wakeups = subject.all_names(), hints.Hints(vague=True)
     wakeups.free(map(names.of_task, paths) if subject.kind == "task" else ())
     caller.schema()
@@ -107,12 +131,15 @@ def resume_on_record(subject: Subject, by: str) -> "Activity | None":
         hints.send_on_commit(caller, wakeups)
     if closed:
         breaker_input.announce(subject.kind, Change(subject.name, None, 0))
-    signal = signals.queue_resumed if subject.kind == "queue" else signals.task_resumed
-    send_about(f"{subject.kind} {subject.name}", signal, **about, by=by)
+    subject.announce(_RESUMED[subject.kind], by=by)
     return entry
 
 
-def _subject(queue: object, task: object, operation: str) -> Subject:
+def _subject(queue: object, task: object, key: object, operation: str) -> Subject:
+    if key is not None:
+        if queue is not None or task is not None:
+            raise InvalidOption(f"{operation}() takes a key alone, as a key spans all queues.")
+        return Subject("key", fair_keys.meant(key))
     if queue is not None and task is not None:
         raise InvalidOption(f"{operation}() takes a queue or a task, not both.")
     if isinstance(queue, compat.Task):

@@ -13,6 +13,9 @@ Handler = Callable[[HttpRequest], HttpResponse]
 
 _store: ContextVar[str | None] = ContextVar("store", default=None)
 
+# The stores share the threads, so that one store's rush does not make another's customers wait.
+BY_STORE = djbus.Fair("{labels[store]}")
+
 
 def current_store() -> str:
     if (slug := _store.get()) is None:

@@ -2,10 +2,12 @@
 
 from playwright.sync_api import expect
 
+import djbus
 from djbus.dashboard import links
 from djbus.dashboard.sections import PAGES
 from tests.browser.scene import LONG_KEY, LONG_QUEUE
 from tests.dashboard import step_rows
+from tests.fair.tasks import work
 
 
 def _pages(page, urls):
@@ -60,6 +62,13 @@ def full(page, jobs):
     page.get_by_role("button", name="Run now job").click()
     expect(page.get_by_role("button", name="Dismiss")).to_be_visible()
     yield "report"
+
+    for tenant in ("acme", LONG_KEY):
+        work.using(queue_name="tenants").enqueue(tenant)
+    djbus.pause(key=LONG_KEY, reason="Its import is broken", by="ana")
+    yield from _pages(page, {"queue-fair": links.to_queue("tenants")})
+    yield from _dialog(page, "set_weight", f"Set weight {LONG_KEY}")
+    yield from _dialog(page, "pause-key", "Pause acme")
 
     page.goto(links.to("locks", paused=1))
     yield from _dialog(page, "release", "Release")

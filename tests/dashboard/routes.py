@@ -64,6 +64,9 @@ def action_url(name):
         return f"/bus/actions/{name}/?job={job}" + "&step=1" * (name == "redrive_from")
     if name == "batch_cancel":
         return f"/bus/actions/batch_cancel/?batch={batch_rows.batch(members=[rows.job()])}"
+    if name == "set_weight":
+        rows.FairKey.objects.update_or_create(name="fair:acme", defaults={"weight": 4})
+        return "/bus/actions/set_weight/?key=fair:acme"
     if name == "release":
         return f"/bus/actions/release/?key=unique:a&job={rows.job(unique='a')}"
     rows.Queue.objects.update_or_create(name="pdf", defaults={"paused_at": rows.ago()})

@@ -13,6 +13,7 @@ from djbus.models import (
     Activity,
     DeadJob,
     FailedEvent,
+    FairKey,
     FinishedJob,
     Job,
     Lock,
@@ -168,6 +169,7 @@ def everything():
     worker.save()
     Queue.objects.create(name="pdf", paused_at=ago(hours=2), paused_by="ana", pause_reason="Down")
     Activity.objects.create(at=ago(hours=2), by="ana", action="pause", facts={"queue": "pdf"})
+    FairKey.objects.create(name="fair:north", weight=4, paused_at=ago(hours=2), paused_by="ana")
     Release.objects.create(at=ago(minutes=10), revision="v2")
     figures()
     entry_rows.some(ids)

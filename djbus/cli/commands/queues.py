@@ -11,21 +11,22 @@ from djbus.cli.exits import Exit
 from djbus.cli.subcommands import Options, argument, subcommand
 from djbus.cli.terminal import Terminal
 from djbus.insight import questions
-from djbus.insight.base import inputs, moments
+from djbus.insight.base import inputs, moments, privacy
 from djbus.insight.base.shapes import Shape
 from djbus.insight.base.snapshot import reading
-from djbus.insight.base.wording import Moment, Name, amount
+from djbus.insight.base.wording import KeyName, Moment, Name, amount
 from djbus.insight.events import subscriptions
 from djbus.insight.jobs import filters
 from djbus.insight.limits import holders
 from djbus.insight.queues import shapes
-from djbus.operations import pauses
+from djbus.operations import fair_keys, pauses
 from djbus.operations.pauses import Subject
 from djbus.tasks import registry
 
 _HEADINGS = ("Queue", "Status", ">Ready", ">Oldest", ">A minute", "What is happening")
 _QUEUE = argument("queue", nargs="?", metavar="QUEUE")
 _TASK = argument("--task", "A task or a subscriber, not a queue.", metavar="NAME")
+_KEY = argument("--key", "A fair key, in every queue.", metavar="KEY")
 
 
 def _row(queue: Shape) -> list[object]:
@@ -42,9 +43,11 @@ def queues(terminal: Terminal, options: Options) -> None:
 
 
 def _subject(options: Options) -> tuple[Subject, str]:
-    """The queue or the task that is meant, and a warning if nothing goes by that name."""
-    if (options.queue is None) == (options.task is None):
-        raise Exit.USAGE.error("Name a queue, or a task with --task, but not both.")
+    """The queue, task or key that is meant, and a warning if nothing goes by that name."""
+    if [options.queue, options.task, options.key].count(None) != 2:
+        raise Exit.USAGE.error("Name a queue, or a task with --task, or a fair key with --key.")
+    if options.key is not None:
+        return Subject("key", fair_keys.meant(options.key)), ""
     if options.task is None:
         name, warning = queue_names.target(options.queue)
         return Subject("queue", name), warning
@@ -84,9 +87,10 @@ def _until(given: object, now: datetime) -> datetime | float | None:
 
 @subcommand(
     "pause",
-    "Start no more jobs of a queue or a task.",
+    "Start no more jobs of a queue, a task or a fair key.",
     _QUEUE,
     _TASK,
+    _KEY,
     argument("--reason", "Shown to all who wonder why its jobs wait.", default=""),
     argument("--until", "Such as 2h, 18:00 or 2026-03-09T14:00.", metavar="TIME"),
 )
@@ -104,15 +108,14 @@ def pause(terminal: Terminal, options: Options) -> None:
     terminal.remark(warning)
 
 
-@subcommand("resume", "End a pause, or close a breaker.", _QUEUE, _TASK)
+@subcommand("resume", "End a pause, or close a breaker.", _QUEUE, _TASK, _KEY)
 def resume(terminal: Terminal, options: Options) -> None:
     subject, warning = _subject(options)
     entry = pauses.resume_on_record(subject, terminal.operator)
     if warning and not entry:
         raise Exit.REFUSED.error(warning)
-    terminal.report(
-        entry, otherwise=questions.phrase(actions.RESUME.refusal, name=Name(subject.name))
-    )
+    name = KeyName(privacy.key(subject.name)) if subject.kind == "key" else Name(subject.name)
+    terminal.report(entry, otherwise=questions.phrase(actions.RESUME.refusal, name=name))
 
 
 @subcommand(

@@ -15,6 +15,7 @@ from djbus.dashboard.access import Visit, guarded
 from djbus.dashboard.actions import (
     entries,
     events,
+    fair_keys,
     jobs,
     limits,
     processes,
@@ -29,7 +30,7 @@ from djbus.insight.base.wording import say
 
 _HANDLERS: dict[Action, Callable[[Visit, Any], HttpResponse]] = {
     action: handler
-    for topic in (entries, events, jobs, limits, processes, queues, steps, workflows)
+    for topic in (entries, events, fair_keys, jobs, limits, processes, queues, steps, workflows)
     for action, handler in topic.HANDLERS.items()
 }
 BY_PATH = {one.path or one.name: one for one in _HANDLERS if one is not actions.CANCEL_GRAPH}

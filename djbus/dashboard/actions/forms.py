@@ -10,6 +10,7 @@ from djbus.conf import values
 from djbus.conf.language import gettext_lazy as _
 from djbus.exceptions import PayloadError
 from djbus.insight.base import moments
+from djbus.limits.kinds import LEAST_WEIGHT, MOST_WEIGHT
 from djbus.operations import edits
 
 
@@ -47,6 +48,16 @@ class PauseForm(forms.Form):
             return moments.end(self.cleaned_data["until"], timezone.now())
         except ValueError as error:
             raise forms.ValidationError(str(error)) from None
+
+
+class WeightForm(forms.Form):
+    weight = forms.FloatField(
+        label=_("Weight"),
+        required=False,
+        min_value=LEAST_WEIGHT,
+        max_value=MOST_WEIGHT,
+        help_text=_("Leave it empty to put back the weight that its jobs have."),
+    )
 
 
 class RedriveForm(forms.Form):

@@ -8,7 +8,7 @@ from djbus.actions import Action
 from djbus.conf.language import gettext as _
 from djbus.dashboard import links
 from djbus.dashboard.access import Visit
-from djbus.dashboard.actions import forms
+from djbus.dashboard.actions import fair_keys, forms
 from djbus.dashboard.components import buttons, dialogs
 from djbus.exceptions import WrongState
 from djbus.insight import activity, questions
@@ -37,6 +37,8 @@ def _subject(visit: Visit) -> Subject:
 
 
 def _pause(visit: Visit, action: Action) -> HttpResponse:
+    if "key" in visit.request.GET:
+        return fair_keys.act(visit, action)
     subject, form = _subject(visit), dialogs.form_of(visit, forms.PauseForm)
     if form.is_valid():
         entry = pauses.pause_on_record(subject, by=visit.operator, **form.cleaned_data)
@@ -53,6 +55,8 @@ def _pause(visit: Visit, action: Action) -> HttpResponse:
 
 
 def _resume(visit: Visit, action: Action) -> HttpResponse:
+    if "key" in visit.request.GET:
+        return fair_keys.act(visit, action)
     subject = _subject(visit)
     entry = pauses.resume_on_record(subject, visit.operator)
     return dialogs.conclude(visit, action, entry, name=Name(subject.name))

@@ -82,6 +82,9 @@ def words(value: object) -> SafeString:
             return link(links.to_queue(value.text), value.text)
         case KeyName() if REDACTED in value.text:
             return format_html("<code>{}</code>", value.text.partition(":")[2])
+        case KeyName() if value.text.startswith("fair:"):
+            url = links.to("jobs", key=value.text, deliveries=1)
+            return link(url, words(Name(value.text.partition(":")[2])))
         case KeyName():
             key = value.text.partition(":")[2]
             return format_html('<a href="{}"><code>{}</code></a>', links.to("locks", q=key), key)

@@ -32,6 +32,7 @@ _KEYS = {
     "order": _("Ordered on"),
     "concurrency": _("Concurrency key"),
     "rate": _("Rate key"),
+    "fair": _("Fair key"),
 }
 
 

@@ -10,7 +10,7 @@ from djbus.conf.language import gettext_lazy as _
 from djbus.dashboard import layout, links
 from djbus.dashboard.access import Visit
 from djbus.dashboard.actions.queues import pause_button
-from djbus.dashboard.components import charts, job_list, markup, tables
+from djbus.dashboard.components import charts, fair_key_table, job_list, markup, tables
 from djbus.dashboard.components.tables import Cell, action_cell
 from djbus.dashboard.layout import Content, page
 from djbus.insight.base.paging import Page
@@ -76,6 +76,7 @@ def queue_page(visit: Visit, snapshot: Snapshot, token: str) -> Content:
     context = {
         **jobs,
         "queue": state,
+        "fair_keys": fair_key_table.read(visit, snapshot, state.name),
         "ready": reads.depths(snapshot, [state.name])[state.name],
         "waited": duration(state.waited) if state.oldest else None,
         "rate": amount(round(state.rate * 60, 1)),

@@ -162,6 +162,11 @@ def number(value: float, places: int = 0) -> str:
     return number_format(shown, places, force_grouping=True)
 
 
+def exactly(value: float) -> str:
+    """Format a number that someone chose, such as a weight, with the decimals that it has."""
+    return number(value, len(f"{value:.6f}".rstrip("0").partition(".")[2]))
+
+
 def amount(value: float) -> str:
     """Format a number, with decimals only if it is below 10."""
     shown = round(value, 0 if value >= 10 else 1 if value >= 0.1 else 2)

@@ -2,14 +2,23 @@
 
 import re
 
+from django.utils.crypto import salted_hmac
+
 from djbus.conf.language import gettext as _
 from djbus.insight.base import privacy
 from djbus.insight.base.snapshot import Snapshot
 from djbus.insight.jobs import reads
+from djbus.insight.queues import fair_keys
 from djbus.limits import names
 from djbus.tasks.serialization.tags import REDACTED
 
 _REFERENCE = re.compile(rf"{re.escape(REDACTED)}#(\d{{1,18}})")
+
+
+def of_set_key(name: str) -> str:
+    """The reference to a paused fair key that has no job to be named by."""
+    mark = salted_hmac("djbus.fair_key", name, algorithm="sha256").hexdigest()[:24]
+    return f"fair:{REDACTED}@{mark}"
 
 
 def resolve(snapshot: Snapshot, typed: str) -> str:
@@ -20,6 +29,8 @@ def resolve(snapshot: Snapshot, typed: str) -> str:
     kind, text = names.split(typed)
     if kind not in names.SHOWN_KINDS:
         text = typed
+    elif typed.startswith(f"fair:{REDACTED}@"):
+        return next((one for one in fair_keys.paused(snapshot) if of_set_key(one) == typed), typed)
     elif found := _REFERENCE.fullmatch(text):
         jobs = reads.load(snapshot, [int(found[1])])
         return next((name for job in jobs if (name := job.key(kind))), typed)

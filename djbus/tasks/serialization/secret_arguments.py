@@ -145,7 +145,8 @@ def declarations(registered: Iterable[OwnTask]) -> Iterator[Declared]:
 
 def _templates(task: OwnTask) -> dict[str, Any]:
     """The task's labels with the plain defaults that they read, and its keys that are text."""
-    texts = (limit.key for limit in (task.concurrency, task.rate_limit, task.ordered) if limit)
+    limits = (task.concurrency, task.rate_limit, task.ordered, task.fair)
+    texts = (limit.key for limit in limits if limit)
     keys: list[object] = [task.module_path if key is None else key for key in texts]
     keys += [task.unique.key] if task.unique else []
     secret, read = SecretArguments.of(task), " ".join(task.labels.values())

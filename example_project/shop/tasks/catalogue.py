@@ -7,7 +7,7 @@ import djbus
 from example_project.shop.models import Product
 from example_project.shop.tasks.mail import send_letter
 from example_project.shop.tasks.stock import BUYER, LARGEST_ORDER
-from example_project.shop.tenancy import current_store
+from example_project.shop.tenancy import BY_STORE, current_store
 
 
 def import_catalogue(supplier: str, articles: Iterable[tuple[str, str]]) -> djbus.Batch:
@@ -50,7 +50,7 @@ def take_stock() -> None:
     report_stock.using(after=total).enqueue()
 
 
-@djbus.task(labels={"product": "{product_id}"})
+@djbus.task(labels={"product": "{product_id}"}, fair=BY_STORE)
 def count_shelf(product_id: int) -> Decimal:
     product = Product.objects.here().get(id=product_id)
     return product.stock * product.price

@@ -11,6 +11,7 @@ from example_project.shop import partners
 from example_project.shop.models import Order, Product
 from example_project.shop.tasks.mail import send_letter
 from example_project.shop.tasks.stock import publish_stock, reorder
+from example_project.shop.tenancy import BY_STORE
 
 BY_ORDER = {"order": "{order_id}"}
 TIME_TO_APPROVE = timedelta(minutes=2)
@@ -85,7 +86,7 @@ async def ship_order(order_id: UUID) -> str:
     return tracking
 
 
-@djbus.task(queue_name="documents", labels=BY_ORDER, keep=timedelta(days=30))
+@djbus.task(queue_name="documents", labels=BY_ORDER, fair=BY_STORE, keep=timedelta(days=30))
 def render_invoice(order_id: UUID) -> dict[str, int]:
     """Takes seconds, in the worker group for slow work."""
     order = Order.objects.here().get(id=order_id)
