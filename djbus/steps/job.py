@@ -13,7 +13,7 @@ from django.db import transaction
 from django.db.models import Manager, QuerySet
 
 from djbus import conf
-from djbus.exceptions import NoCurrentJob
+from djbus.exceptions import NoCurrentJob, StepError
 from djbus.steps import backfill, children, functions, sources, unstored, waits
 from djbus.steps.log import Entry, StepLog, last_taken, pack, require_function
 from djbus.store.claims import Claim
@@ -42,7 +42,7 @@ class CurrentJob(base.RunningJobInfo):
         """
         require_function(name, function)
         call = partial(function, *args, **kwargs)
-        if not isinstance(self._job, Claim):
+        if not self._stores_steps():
             return pack(name, functions.settled(call()))[1]  # type: ignore[no-any-return]
         return self._take("step", name, partial(functions.run, call=call))  # type: ignore[no-any-return]
 
@@ -52,7 +52,7 @@ class CurrentJob(base.RunningJobInfo):
         """`step`, in a transaction that also holds its record: its writes happen exactly once."""
         require_function(name, function)
         call = partial(function, *args, **kwargs)
-        if not isinstance(self._job, Claim):
+        if not self._stores_steps():
             with transaction.atomic(conf.current().database):
                 return self.step(name, call)
         return self._take("step", name, partial(functions.run_atomic, call=call))  # type: ignore[no-any-return]
@@ -60,7 +60,7 @@ class CurrentJob(base.RunningJobInfo):
     def sleep(self, name: str, until: Duration | datetime) -> None:
         """Give up the thread for a duration, or until a time: `job.sleep("cool off", "3d")`."""
         end = waits.read_end("The duration of sleep()", until)
-        if isinstance(self._job, Claim):
+        if self._stores_steps():
             self._take("sleep", name, partial(waits.sleep, end=end))
 
     @overload
@@ -85,7 +85,7 @@ class CurrentJob(base.RunningJobInfo):
 
         A list of jobs gives a list of results.
         """
-        if isinstance(self._job, Claim):
+        if self._stores_steps():
             results = self._take("call", name, _calling(name, jobs))
         else:
             results = [spec.enqueue().return_value for spec in children.read_jobs(name, jobs)]
@@ -107,7 +107,7 @@ class CurrentJob(base.RunningJobInfo):
         """
         require_function(name, function)
         options, source = backfill.Options.read(size, atomic, pause), sources.source_of(name, rows)
-        if not isinstance(self._job, Claim):
+        if not self._stores_steps():
             return unstored.each(source, function, options)
 
         def walk(log: StepLog, entry: Entry) -> int:
@@ -139,7 +139,7 @@ class CurrentJob(base.RunningJobInfo):
             # A sync function, such as a lambda, may give a coroutine.
             return await value[0] if inspect.isawaitable(value[0]) else value[0]
 
-        if not isinstance(self._job, Claim):
+        if not self._stores_steps():
             return pack(name, await call())[1]
         return await self._atake("step", name, partial(functions.run_async, call=call))
 
@@ -149,14 +149,14 @@ class CurrentJob(base.RunningJobInfo):
         """`atomic_step`, for async code. The function is sync, as Django's transactions are."""
         require_function(name, function)
         call = partial(function, *args, **kwargs)
-        if not isinstance(self._job, Claim):
+        if not self._stores_steps():
             return await sync_to_async(self.atomic_step)(name, call)
         work = sync_to_async(partial(functions.run_atomic, call=call))
         return await self._atake("step", name, work)  # type: ignore[no-any-return]
 
     async def asleep(self, name: str, until: Duration | datetime) -> None:
         end = waits.read_end("The duration of sleep()", until)
-        if isinstance(self._job, Claim):
+        if self._stores_steps():
             await self._atake("sleep", name, sync_to_async(partial(waits.sleep, end=end)))
 
     @overload
@@ -176,7 +176,7 @@ class CurrentJob(base.RunningJobInfo):
     @overload
     async def acall(self, name: str, jobs: Iterable[JobSpec]) -> list[Any]: ...
     async def acall(self, name: str, jobs: JobSpec | Iterable[JobSpec]) -> Any:
-        if not isinstance(self._job, Claim):
+        if not self._stores_steps():
             return await sync_to_async(lambda: self.call(name, jobs))()
         return _shaped(await self._atake("call", name, sync_to_async(_calling(name, jobs))), jobs)
 
@@ -193,12 +193,21 @@ class CurrentJob(base.RunningJobInfo):
         each = partial(self.each, size=size, atomic=atomic, pause=pause)
         return await sync_to_async(each)(name, rows, function)
 
+    def _stores_steps(self) -> bool:
+        """False on another backend, where a step is only a call."""
+        if self._job.members:
+            raise StepError(
+                "A chunked task cannot take steps, as its items may be in other chunks when they "
+                "run again. Enqueue a task with steps for each item that needs them."
+            )
+        return isinstance(self._job, Claim)
+
     def _receiving(
         self, topics: tuple[str, ...], timeout: object, name: str | None
     ) -> tuple[str, _Work]:
         awaited = waits.read_topics(topics)
         end = Wait() if timeout is None else waits.read_end("The timeout of receive()", timeout)
-        if not isinstance(self._job, Claim):
+        if not self._stores_steps():
             unstored.receive()
         work = partial(waits.receive, awaited=awaited, end=end)
         return waits.name_of(awaited) if name is None else name, work

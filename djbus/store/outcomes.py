@@ -23,6 +23,8 @@ class Success(NamedTuple):
     started: int
     finished: int
     result: str | None
+    # For an item of a chunk: how many share its run time, of which statistics count its part.
+    shared_by: int | None = None
 
 
 class Failure(NamedTuple):
@@ -59,6 +61,7 @@ class Setback(NamedTuple):
     step_name: str | None = None
     # For an item of a chunk that failed as a whole: the most items that its next chunk may have.
     chunk_most: int | None = None
+    shared_by: int | None = None
 
 
 Outcome = Success | Setback
@@ -86,10 +89,13 @@ class OutcomeBatch:
     def calls(self) -> list[Call]:
         calls = []
         if self._successes:
-            *numbers, _ = zip(*self._successes, strict=True)
+            *numbers, _, shared_by = zip(*self._successes, strict=True)
             results = {job.id: job.result for job in self._successes if job.result is not None}
             results_json = json.dumps(results, ensure_ascii=False) if results else None
-            calls.append(Call("finish_jobs", ["succeeded", *map(integers, numbers), results_json]))
+            finished = ["succeeded", *map(integers, numbers), results_json]
+            if any(shared_by):
+                finished += [None, None, integers(count or 1 for count in shared_by)]
+            calls.append(Call("finish_jobs", finished))
         if self._setbacks:
             records = [
                 setback._asdict() | {"failure": None} | setback.failure._asdict()
@@ -165,3 +171,17 @@ def complete(caller: Caller, success: Success, lease: float) -> bool:
     if outcome_batch.has_followups:
         send_on_commit(caller, Hints.of_followups())
     return bool(outcome_batch.written)
+
+
+def complete_items(
+    caller: Caller, items: Sequence[tuple[int, int]], successes: Sequence[Success], lease: float
+) -> bool:
+    """`complete`, for a chunk with these ids and claim numbers. False if any item is fenced."""
+    outcome_batch = OutcomeBatch(successes)
+    ids, numbers = zip(*sorted(items), strict=True)
+    lock = Call("lock_chunk_for_atomic", [integers(ids), integers(numbers), lease])
+    [(holds_all,)], *finished = caller.run(lock, *outcome_batch.calls())
+    outcome_batch.read(finished)
+    if outcome_batch.has_followups:
+        send_on_commit(caller, Hints.of_followups())
+    return bool(holds_all)

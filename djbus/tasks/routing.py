@@ -11,12 +11,12 @@ from typing import Any
 from django.conf import settings
 
 from djbus import compat, private_apis
-from djbus.exceptions import PayloadError
+from djbus.exceptions import InvalidOption, PayloadError
 from djbus.tasks import definition, registry, results
 from djbus.tasks.backend import Backend
 from djbus.tasks.definition import AnyTask, OwnTask, unchecked
 from djbus.tasks.enqueueing import labels
-from djbus.tasks.execution import current_job
+from djbus.tasks.execution import chunk_values, current_job
 from djbus.tasks.execution.progress import progress
 from djbus.tasks.serialization import codec, payloads
 
@@ -47,6 +47,11 @@ def enqueue(task: OwnTask, args: Sequence[Any], kwargs: Mapping[str, Any]) -> An
     backend = backend_for(task)
     if isinstance(backend, compat.ImmediateBackend) or _kept_by(backend) is not None:
         return _enqueue_wrapped(backend, task, args, kwargs)
+    if task.chunk and not isinstance(backend, Backend):
+        raise InvalidOption(
+            f"{task.module_path} is chunked, so it needs djbus.Backend: the workers of "
+            f"{type(backend).__name__} would call it with an item in place of a list."
+        )
     return backend.enqueue(task, list(args), dict(kwargs))
 
 
@@ -56,7 +61,13 @@ class _Wrapper(OwnTask):
     def call(self, *args: Any, **kwargs: Any) -> Any:
         context, given = (args[:1], args[1:]) if self.takes_context else ((), args)
         typed_args, typed_kwargs = codec.decode(json.dumps([given, kwargs]))
-        value = super().call(*context, *typed_args, **typed_kwargs)
+        if self.chunk:
+            item = chunk_values.item_of(self.module_path, typed_args, typed_kwargs)
+            [value] = chunk_values.outcomes_of(self.module_path, super().call(*context, [item]), 1)
+            if isinstance(value, BaseException):
+                raise value
+        else:
+            value = super().call(*context, *typed_args, **typed_kwargs)
         return json.loads(payloads.pack_result(self, value) or "null")
 
 
@@ -77,7 +88,7 @@ def _enqueue_wrapped(
 
     job_labels = labels.for_job(task, args, kwargs)
     job = current_job.UnstoredJob(task.queue_name, job_labels, len(task.after))
-    token = current_job.running.set(job)
+    token = current_job.running.set(job._replace(members=(job,)) if task.chunk else job)
     try:
         result = backend.enqueue(wrapper, *json.loads(payload))
     finally:

@@ -25,6 +25,7 @@ from djbus.tasks import batches, registry, results
 from djbus.tasks.execution import breaker_input, reports
 from djbus.tasks.execution.executor import Executor
 from djbus.tasks.execution.slot import Slot, Unlimited
+from djbus.tasks.execution.splitting import FailedCalls
 from djbus.tasks.reporting import operator_signals
 from djbus.workflows import followups
 
@@ -63,6 +64,7 @@ class Runner:
         self.held_back = 0
         # Where claims since the last run found nothing, as another connection has the locks.
         self._locked: set[tuple[str, int]] = set()
+        self._failed_calls = FailedCalls()
         registry.discover()
 
     def next_due(self) -> Range | None:
@@ -130,7 +132,8 @@ class Runner:
             return self._run(caller, claimed.claims[0])
 
     def _run(self, caller: Caller, claim: claims.Claim) -> reports.Report:
-        executor = Executor(idle_limit=0, must_commit=not caller.connection.in_atomic_block)
+        must_commit = not caller.connection.in_atomic_block
+        executor = Executor(0, must_commit=must_commit, failed_calls=self._failed_calls)
         with _as_if_autocommit(caller.connection) as hooks, step_log.inside_test():
             report = executor.run(claim, self.slot)
         if breaker := conf.current().breaker:
@@ -138,19 +141,22 @@ class Runner:
                 caller, breaker, breaker_input.attempts(breaker, [report])
             ):
                 breaker_input.announce(breaker.per, change)
-        unsettled = [report.outcome] if report.settled is None else []
+        jobs = reports.of_jobs([report])
+        unsettled = [job.outcome for job in jobs if job.settled is None]
         cancelled = outcomes.settle(caller, unsettled, conf.current().revision or "").cancelled
-        if keys := report.claim.keys:
-            waking.wake(caller, keys.split("\n"))
+        if keys := {key for job in jobs if job.claim.keys for key in job.claim.keys.split("\n")}:
+            waking.wake(caller, sorted(keys))
         for hook, robust in hooks:
             self._run_hook(hook, robust)
         if cancelled:
             operator_signals.dropped(caller, "cancelled", list(cancelled))
-        elif report.has_receivers:
-            reports.announce(report)
+        for job in jobs:
+            if job.has_receivers and job.claim.id not in cancelled:
+                reports.announce(job)
         followups.catch_up(caller)
-        if report.error is not None and self._should_raise(report):
-            raise report.error
+        for job in jobs:
+            if job.error is not None and self._should_raise(job):
+                raise job.error
         return report
 
     def _run_hook(self, hook: CommitHook, robust: bool) -> None:

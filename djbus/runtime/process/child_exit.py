@@ -1,7 +1,8 @@
 """What becomes of the jobs that a child held as it ended."""
 
+import math
 import sys
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from djbus.exceptions import JobTimeout, UnknownTask
@@ -9,8 +10,8 @@ from djbus.store.outcomes import Outcome, Setback
 from djbus.store.processes import RunningJob
 from djbus.tasks import registry
 from djbus.tasks.definition import AnyTask
-from djbus.tasks.execution import retry_policy
-from djbus.tasks.serialization import overrides
+from djbus.tasks.execution import retry_policy, splitting
+from djbus.tasks.serialization import errors, overrides
 
 
 class ChildExit(NamedTuple):
@@ -26,16 +27,28 @@ class ChildExit(NamedTuple):
     running: frozenset[int] = frozenset()
     # The outcomes in its journal, by job and claim.
     finished: Mapping[tuple[int, int], Outcome] = {}
+    # By the id and claim number of each item of a running chunk: its leader, and the chunk's size.
+    items: Mapping[tuple[int, int], tuple[int, int]] = {}
+
+    def with_chunks(self, chunks: Mapping[int, Sequence[tuple[int, int]]]) -> "ChildExit":
+        running = {leader: chunks[leader] for leader in self.running & chunks.keys()}
+        items = {
+            item: (leader, len(members)) for leader, members in running.items() for item in members
+        }
+        return self._replace(items=items)
 
     def setback_for(self, job: RunningJob, revision: str) -> Setback:
-        if job.id in self.timed_out:
-            error = self.timed_out[job.id]
-            return retry_policy.after_error(
-                job, retry_policy.Span(0, None), error, _imported_task(job)
-            )
-        if job.id in self.crashed_jobs or (job.runs_once and self.abrupt):
-            return retry_policy.after_crash(job, self.how, revision)
-        started = 0 if job.id in self.running else None
+        leader, size = self.items.get(job[:2], (job.id, 1))
+        if leader in self.timed_out:
+            error, span = self.timed_out[leader], retry_policy.Span(0, None)
+            if size > 1:
+                return splitting.split(job, size, span, errors.describe(error))
+            return retry_policy.after_error(job, span, error, _imported_task(job))
+        if leader in self.crashed_jobs or (job.runs_once and self.abrupt):
+            setback = retry_policy.after_crash(job, self.how, revision)
+            # After one more crash each item needs a process of its own, so halves are too large.
+            return setback._replace(chunk_most=math.isqrt(size)) if size > 1 else setback
+        started = 0 if leader in self.running else None
         return Setback(job.id, job.claim, "unstarted", started=started)
 
 

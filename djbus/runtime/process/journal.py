@@ -3,6 +3,8 @@
 Entries are appended to one of two files. When that is full, the outcomes that are still unstored
 are copied to the other, so at any moment the two hold them all. An entry that is out of date does
 no harm, since its claim number fences it.
+
+A chunk's entry lists its items, since a slot has room only for the id of the leader.
 """
 
 import json
@@ -13,10 +15,13 @@ import struct
 import threading
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from typing import Any
 from zlib import crc32
 
 from djbus.runtime.process.shared_state import nameless_file
+from djbus.store.claims import Claim
 from djbus.store.outcomes import Failure, Outcome, Setback, Success
+from djbus.tasks.execution.reports import ChunkReport
 
 # An entry's length and checksum, which tell a whole one from one that a crash cut short.
 _HEADER = struct.Struct("QI")
@@ -42,6 +47,17 @@ class Journal:
             self._memory.write(entry)
         except ValueError:
             self._write_or_switch(entry)
+
+    def record_chunk(self, leader: Claim) -> None:
+        """The entry is kept until the leader's outcome takes its place, or is stored."""
+        body = marshal.dumps([leader[:2], [item[:2] for item in leader.members or ()]], 2)
+        self._unstored[leader[:2]] = entry = _HEADER.pack(len(body), crc32(body)) + body
+        self._write_or_switch(entry)
+
+    def record_items(self, report: ChunkReport) -> None:
+        for item in sorted(report.items, key=lambda item: item.claim.id == report.claim.id):
+            if item.settled is None:
+                self.record(item.outcome)
 
     def forget(self, claims: Iterable[tuple[int, int]]) -> None:
         pop = self._unstored.pop
@@ -74,20 +90,31 @@ def allocate() -> tuple[int, ...]:
 
 def recover(files: Iterable[int]) -> dict[tuple[int, int], Outcome]:
     """What a worker that has ended recorded, by job and claim. It may have stored some of it."""
-    return {outcome[:2]: outcome for file in files for outcome in _read(file)}
+    found: list[Outcome] = []
+    for fields in _read(files):
+        if isinstance(fields, tuple):
+            found.append(Success(*fields))
+        elif isinstance(fields, str):
+            setback = Setback(*json.loads(fields))
+            found.append(setback._replace(failure=setback.failure and Failure(*setback.failure)))
+    return {outcome[:2]: outcome for outcome in found}
 
 
-def _read(file: int) -> Iterator[Outcome]:
-    if not (size := os.fstat(file).st_size):
-        return
-    with mmap.mmap(file, size) as memory:
-        while len(header := memory.read(_HEADER.size)) == _HEADER.size:
-            length, checksum = _HEADER.unpack(header)
-            if not 0 < length <= size or crc32(body := memory.read(length)) != checksum:
-                return
-            fields = marshal.loads(body)
-            if isinstance(fields, tuple):
-                yield Success(*fields)
-            else:
-                setback = Setback(*json.loads(fields))
-                yield setback._replace(failure=setback.failure and Failure(*setback.failure))
+def chunks(files: Iterable[int]) -> dict[int, list[tuple[int, int]]]:
+    """By the leader's id, the ids and claim numbers of the items of its latest chunk."""
+    entries = sorted(fields for fields in _read(files) if isinstance(fields, list))
+    return {leader: items for (leader, _), items in entries}
+
+
+def _read(files: Iterable[int]) -> Iterator[Any]:
+    """The files are not mapped, as a worker that still runs may cut one short."""
+    for file in files:
+        size, at = os.fstat(file).st_size, 0
+        data = memoryview(os.pread(file, size, 0))
+        while at + _HEADER.size <= len(data):
+            length, checksum = _HEADER.unpack_from(data, at)
+            body = data[at + _HEADER.size :][:length]
+            if not 0 < length <= size or crc32(body) != checksum:
+                break
+            yield marshal.loads(body)
+            at += _HEADER.size + length

@@ -64,7 +64,7 @@ def store(link: Link, setbacks: Mapping[RunningJob, Setback]) -> Stored:
     for index, (job, setback, failure) in enumerate(lost):
         dead = setback.kind == "dead"
         next_step = "it runs again, with no attempt spent"
-        if setback.kind != "crashed":
+        if setback.kind in ("failed", "dead"):
             next_step = "it is dead" if dead else f"next attempt in {setback.delay:.1f} s"
         if dead or index < _MOST_LINES:
             job_log.write(
@@ -79,7 +79,13 @@ def store(link: Link, setbacks: Mapping[RunningJob, Setback]) -> Stored:
     if len(lost) > _MOST_LINES:
         logger.warning("%s jobs were lost in all; each has it on record.", len(lost))
     hints.send(link, outcome_batch.hints)
-    changes = _report_to_breaker(link, [job for job, setback, _ in lost if _timed_out(setback)])
+    # The items of a stuck chunk have one and the same error, and count as one failure.
+    stuck = {
+        failure if setback.chunk_most else job.id: job
+        for job, setback, failure in sorted(lost, reverse=True)
+        if _timed_out(setback)
+    }
+    changes = _report_to_breaker(link, sorted(stuck.values()))
     return Stored(list(stored.values()), outcome_batch.cancelled, changes, was_refused)
 
 

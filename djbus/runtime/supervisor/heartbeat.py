@@ -10,6 +10,7 @@ import math
 import os
 import threading
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from time import monotonic
@@ -22,7 +23,7 @@ from djbus.db.caller import Caller
 from djbus.db.loop import Loop
 from djbus.db.session import Session
 from djbus.runtime import manifest
-from djbus.runtime.process import connections, recovery, refusals, rescue
+from djbus.runtime.process import connections, journal, recovery, refusals, rescue
 from djbus.runtime.process.child_exit import ChildExit
 from djbus.runtime.process.shared_state import SharedState
 from djbus.runtime.process.signal_thread import SignalThread
@@ -192,10 +193,8 @@ class Heartbeat(Loop):
         for process, _, wants_stacks, cancelled in pending:
             if (child := children[process]) is None:
                 continue
-            cancelled = set(cancelled)
-            for index, job in enumerate(map(abs, child.shared.running)) if cancelled else ():
-                if job in cancelled:
-                    child.shared.cancelled[index] = job
+            if cancelled:
+                _ask_to_stop(child, set(cancelled))
             if wants_stacks and (stacks := child.ask_for_stacks()):
                 processes.store_stacks(self._session, process, stacks.by_job)
 
@@ -222,6 +221,22 @@ class Heartbeat(Loop):
         if was_refused:
             self._settle_at[process] = monotonic() + refusals.RETRY
         return not left
+
+
+def _ask_to_stop(child: Child, cancelled: set[int]) -> None:
+    """A chunk's call is stopped only once all of its items are cancelled."""
+    shared = child.shared
+    asked = {
+        index: job
+        for index, job in enumerate(map(abs, shared.running))
+        if job in cancelled and shared.cancelled[index] != job
+    }
+    # A child that has just ended has closed its journal.
+    with suppress(OSError):
+        chunks = journal.chunks(child.journal) if asked else {}
+        for index, job in asked.items():
+            if all(item in cancelled for item, _ in chunks.get(job, ())):
+                shared.cancelled[index] = job
 
 
 def memory_of(pid: int) -> int:

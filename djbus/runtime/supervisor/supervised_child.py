@@ -159,9 +159,8 @@ class SupervisedChild(Child):
         how = f"Process {self.name} {ending}"
         abrupt = was_killed or crashed
         finished = journal.recover(self.journal) if abrupt else {}
-        self._heartbeat.record_exit(
-            ChildExit(self.name, blamed, how, timed_out, abrupt, running, finished)
-        )
+        child_exit = ChildExit(self.name, blamed, how, timed_out, abrupt, running, finished)
+        self._heartbeat.record_exit(child_exit.with_chunks(journal.chunks(self.journal)))
         self._heartbeat.announce(signals.process_stopped, self.name, crashed=crashed)
         self.close()
         if (cut_off := running - set(timed_out) - set(shared.cancelled)) and not blamed:

@@ -6,6 +6,7 @@ import math
 import time
 from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
+from operator import attrgetter
 from typing import NamedTuple
 
 from djbus.db import Call, Rows
@@ -19,13 +20,14 @@ from djbus.store import hints, outcomes
 from djbus.store.claims import Claim
 from djbus.store.outcomes import Outcome, OutcomeBatch, Setback, Success
 from djbus.store.processes import RunningJob
-from djbus.tasks.execution.reports import Report, announce
+from djbus.tasks.execution.reports import Report, announce, of_jobs
 
 logger = logging.getLogger("djbus")
 
 _MOST_ALARMS = 1000
 _MOST_QUEUES = 64
 _MOST_A_CALL = 2000
+_members_of = attrgetter("members")
 
 
 class Due(NamedTuple):
@@ -48,6 +50,8 @@ class InFlight:
         self._link, self._revision, self._signal_thread = link, revision, signal_thread
         self._journal = journal
         self._claims: set[tuple[int, int]] = set()
+        # How many of those are items that follow the leader of an unfinished chunk.
+        self._followers = 0
         self._unsaved: dict[int, Outcome] = {}
         self._to_announce: dict[tuple[int, int], Report] = {}
         # The jobs whose outcomes went in a call that failed, but may have committed.
@@ -63,13 +67,22 @@ class InFlight:
         self.wakeups = Wakeups()
 
     def __len__(self) -> int:
-        return len(self._claims) + self._signal_thread.backlog
+        """A chunk that is reserved or running counts as one."""
+        return len(self._claims) - self._followers + self._signal_thread.backlog
 
-    def take(self, claims: Iterable[Claim]) -> None:
+    def take(self, claims: Sequence[Claim]) -> None:
         self._claims.update([claim[:2] for claim in claims])
+        for leader in filter(_members_of, claims):
+            items = leader.members or ()
+            self._claims.update([item[:2] for item in items])
+            self._followers += len(items) - 1
+            if self._journal:
+                self._journal.record_chunk(leader)
 
     def finish(self, reports: Sequence[Report]) -> None:
-        for report in reports:
+        jobs = of_jobs(reports)
+        self._followers -= len(jobs) - len(reports)
+        for report in jobs:
             outcome = report.outcome
             if (keys := report.claim.keys) is not None:
                 self._expect_wakeups(report.claim, keys)

@@ -41,6 +41,8 @@ _turn_lock = threading.Lock()
 
 
 def run_alone(config: ChildConfig, claim: Claim, slot: JobSlot) -> Report:
+    if len(claim.members or ()) > 1:
+        return unstarted(claim, chunk_most=1)
     needs_turn = claim.crashes >= retry_policy.CRASHES_BEFORE_SOLITUDE
     with ExitStack() as held:
         if needs_turn and not _take_turn(config.host_lock, held):
@@ -171,7 +173,7 @@ class Solo(ChildLoop):
         self.monitor.slots = [slot := JobSlot(self.shared, 0)]
         slot.attach({ThreadConnections()})
         self.shared.ready, self.shared.running[0] = True, claim.id
-        report = Executor(self.config.settings.lease).run(claim, slot)
+        [report] = reports.of_jobs([Executor(self.config.settings.lease).run(claim, slot)])
         if report.settled is None:
             outcomes.record(report.outcome)
         self._in_flight.finish([report])

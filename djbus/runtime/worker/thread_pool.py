@@ -20,7 +20,7 @@ from djbus.store.claims import Claim
 from djbus.store.outcomes import Setback
 from djbus.tasks.execution.executor import Executor
 from djbus.tasks.execution.job_context import Contexts
-from djbus.tasks.execution.reports import Report
+from djbus.tasks.execution.reports import ChunkReport, Report
 from djbus.tasks.execution.retry_policy import CRASHES_BEFORE_ISOLATION
 from djbus.tasks.serialization.errors import release_locals
 
@@ -31,8 +31,12 @@ Runner = Callable[[Claim, JobSlot], Report]
 _MANY = 100
 
 
-def unstarted(claim: Claim, delay: float = 0) -> Report:
-    return Report(claim, Setback(claim.id, claim.number, "unstarted", delay))
+def unstarted(claim: Claim, delay: float = 0, chunk_most: int | None = None) -> Report:
+    setback = Setback(claim.id, claim.number, "unstarted", delay, chunk_most=chunk_most)
+    if not claim.members:
+        return Report(claim, setback)
+    items = [unstarted(item, delay, chunk_most) for item in claim.members]
+    return ChunkReport.of(Report(claim, setback), items)
 
 
 def crash_worker() -> NoReturn:
@@ -112,7 +116,9 @@ class ThreadPool:
 
     def _record(self, report: Report) -> None:
         """Call this before the job stops counting as running, so that no crash falls between."""
-        if report.settled is None:
+        if type(report) is ChunkReport:
+            self.journal.record_items(report)
+        elif report.settled is None:
             self.journal.record(report.outcome)
 
     def _finish(self, report: Report) -> None:

@@ -19,13 +19,14 @@ from djbus.runtime.worker.claimer import Claimer
 from djbus.runtime.worker.fair_lanes import Division
 from djbus.runtime.worker.in_flight import Due, InFlight
 from djbus.runtime.worker.main_thread import SignalState
-from djbus.runtime.worker.prefetch import PATIENCE
+from djbus.runtime.worker.prefetch import MOST_JOBS_PER_CLAIM, PATIENCE
 from djbus.runtime.worker.thread_pool import ThreadPool, crash_worker
 from djbus.store import claims, hints, processes
 from djbus.store.hints import Hints
 from djbus.tasks.execution import breaker_input
 from djbus.tasks.execution.executor import Executor
 from djbus.tasks.execution.progress import PUBLISH_EVERY, progress
+from djbus.tasks.execution.reports import of_jobs
 from djbus.workflows import followups
 
 logger = logging.getLogger("djbus")
@@ -156,9 +157,14 @@ class Worker(ChildLoop):
         ]
         if spans:
             self._prefetch.observe(len(spans), sum(spans) / 1e6)
-            raised = [report.outcome for report in reports if report.error is not None]
+            jobs, attempts = of_jobs(reports), len(spans)
+            if jobs is not reports:
+                attempts = sum(job.outcome.finished is not None for job in jobs)
+                # However quick its calls, a worker reserves no more items than it would jobs.
+                self._prefetch.limit(2 * MOST_JOBS_PER_CLAIM * len(reports) // len(jobs))
+            raised = [job.outcome for job in jobs if job.error is not None]
             failures = sum(bool(getattr(outcome, "failure", None)) for outcome in raised)
-            self.shared.attempts += len(spans)
+            self.shared.attempts += attempts
             self.shared.failures += failures
         if len(spans) < len(reports):
             self._prefetch.limit(0)

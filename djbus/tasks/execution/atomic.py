@@ -17,6 +17,7 @@ from djbus.store.claims import Claim
 from djbus.store.outcomes import Success
 from djbus.tasks import continuations
 from djbus.tasks.execution import blame
+from djbus.tasks.execution.reports import ChunkReport, Report
 from djbus.tasks.execution.slot import Slot, call
 
 logger = logging.getLogger("djbus")
@@ -39,23 +40,25 @@ class Transaction:
     def __init__(self, claim: Claim, slot: Slot, idle_limit: float) -> None:
         self._claim, self._slot, self._idle_limit = claim, slot, idle_limit
         self.is_committed = False
+        # The jobs that the transaction completes.
+        self._completed: list[Success] = []
 
-    def run(self, work: Callable[[], Success]) -> None:
+    def run(self, work: Callable[[], Report]) -> None:
         with ExitStack() as after_hooks:
             self._run(work, after_hooks)
 
-    def _run(self, work: Callable[[], Success], after_hooks: ExitStack) -> None:
+    def _run(self, work: Callable[[], Report], after_hooks: ExitStack) -> None:
         caller, hooks = self._connect(), None
         connection, is_outermost = caller.connection, not caller.in_transaction
         try:
             with transaction.atomic(caller.alias):
                 connection.on_commit(self._note_commit)
-                success = work()
+                report = work()
                 # Left to the next query, this would pass for an outage and spend no attempt.
                 if connection.closed_in_transaction:
                     raise BusError(_CLOSED)
                 with self._slot.paused(), blame.own_queries():
-                    if not outcomes.complete(caller, success, self._idle_limit):
+                    if not self._complete(caller, report):
                         raise Fenced
                 if is_outermost:
                     # Django would run the hooks as part of the commit, beyond a timeout's reach.
@@ -73,6 +76,17 @@ class Transaction:
             self.is_committed = True
         if hooks:
             call(self._slot, self._claim, _run_hooks, (hooks,))
+
+    def _complete(self, caller: Caller, report: Report) -> bool:
+        """False if the job is fenced, or any item of a chunk."""
+        if isinstance(report, ChunkReport):
+            ended = (item.outcome for item in report.items)
+            self._completed = [outcome for outcome in ended if isinstance(outcome, Success)]
+            items = [item[:2] for item in self._claim.members or ()]
+            return outcomes.complete_items(caller, items, self._completed, self._idle_limit)
+        assert isinstance(report.outcome, Success)
+        self._completed = [report.outcome]
+        return outcomes.complete(caller, report.outcome, self._idle_limit)
 
     def _note_commit(self) -> None:
         self.is_committed = True
@@ -93,13 +107,16 @@ class Transaction:
 
         The job is then handed back, and that write is fenced if the job had been completed.
         """
+        if not self._completed:
+            return False
+        witness = self._completed[0].id
         claim, give_up_at = self._claim, time.monotonic() + self._idle_limit
         while True:
             with suppress(Error):
                 caller.connection.close()
                 # The row stays locked for as long as the commit is under way.
-                caller.run(Call("lock_for_atomic", [claim.id, self._idle_limit]))
-                job = records.find(caller, claim.id)
+                caller.run(Call("lock_for_atomic", [witness, self._idle_limit]))
+                job = records.find(caller, witness)
                 return not job or (job.state, job.process) == ("succeeded", claim.receipt.process)
             if time.monotonic() > give_up_at:
                 return False

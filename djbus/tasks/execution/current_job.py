@@ -33,6 +33,8 @@ class UnstoredJob(NamedTuple):
     id: str = "immediate"
     attempt: int = 1
     max_attempts: int = 1
+    # For a chunked task, the job itself as its one item.
+    members: "tuple[UnstoredJob, ...] | None" = None
 
 
 running: ContextVar[Claim | UnstoredJob | None] = ContextVar("djbus_running", default=None)
@@ -118,7 +120,8 @@ class RunningJobInfo:
     @property
     def cancelled(self) -> bool:
         """True once the job is asked to stop. After a grace period, it is interrupted."""
-        return (flags := stop_flags.current) is not None and self._job.id in flags.cancelled
+        flags, jobs = stop_flags.current, self._job.members or (self._job,)
+        return flags is not None and any(job.id in flags.cancelled for job in jobs)
 
     @property
     def stopping(self) -> bool:
@@ -141,6 +144,16 @@ class RunningJobInfo:
         """In a task's `on_failure`, why the other job did not succeed. None in any other job."""
         about = Facts.of(self._job).about
         return Cause.of(about) if "job" in about else None
+
+    @property
+    def chunk(self) -> Sequence[Self]:
+        """In a chunked task, the job of each item, in order. Otherwise just this job.
+
+        for item, job in zip(items, djbus.current_job().chunk): ...
+        """
+        if not (items := self._job.members):
+            return [self]
+        return [type(self)(item._replace(members=(item,))) for item in items]  # type: ignore[arg-type]
 
     def results(self) -> Sequence[Any]:
         """The return values of the jobs that it came after, in the order given.

@@ -31,7 +31,7 @@ class Progress:
     def without_secrets(self, claim: Claim, note: object) -> str:
         """A task may report thousands of times, so its secrets are looked for only once."""
         if (job := str(claim.id)) not in self._scrubbers:
-            self._scrubbers[job] = job_secrets.scrubber(claim.task, claim.payload)
+            self._scrubbers[job] = job_secrets.of_claim(claim)
         return self._scrubbers[job](str(note))
 
     def enter_step(self, job: str, name: str | None) -> None:

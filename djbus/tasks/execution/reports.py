@@ -1,6 +1,7 @@
 """What came of running a claim, and telling the log and the signals' receivers."""
 
 import logging
+from collections.abc import Sequence
 from datetime import timedelta
 from typing import Any, NamedTuple
 
@@ -13,6 +14,7 @@ from djbus.tasks import results
 from djbus.tasks.execution.job_context import Contexts
 from djbus.tasks.reporting import job_log, job_signals
 from djbus.tasks.serialization import errors
+from djbus.tasks.serialization.secret_values import Scrubber
 
 _DEATHS = {
     "exhausted": "that was its last attempt",
@@ -43,10 +45,48 @@ class Report(NamedTuple):
     settled: bool | None = None
 
 
-def log(report: Report, trace_id: str | None = None) -> None:
+class ChunkReport(Report):
+    """The report of a chunk's call, which stands for it wherever a chunk counts as one job.
+
+    Its claim is the leader's, and its error a group of the items'. Its outcome is never stored.
+    """
+
+    items: Sequence[Report]
+
+    @classmethod
+    def of(cls, call: Report, items: Sequence[Report]) -> "ChunkReport":
+        report = cls(*call)
+        report.items = items
+        return report
+
+
+def of_jobs(reports: Sequence[Report]) -> Sequence[Report]:
+    """The reports with those of its items in place of each chunk's. The same list if none is."""
+    if ChunkReport not in map(type, reports):
+        return reports
+    return [job for one in reports for job in (one.items if type(one) is ChunkReport else [one])]
+
+
+def log_split(items: Sequence[Report], trace_id: str | None, scrub: Scrubber) -> None:
+    """The items of a chunk that failed as a whole share one line."""
+    claim, setback, error, _, _ = items[0]
+    assert isinstance(setback, Setback)
+    assert setback.failure is not None
+    kind = job_log.literal(setback.failure.error_class.removeprefix("builtins."))
+    job_log.write(
+        logging.WARNING,
+        f"Job %s {job_log.literal(claim.task)} and %s more failed as a chunk; they run again in "
+        f"%.1f s, in chunks of at most %s, with no attempt spent. {kind}: %s",
+        *(claim.id, len(items) - 1, setback.delay, setback.chunk_most, setback.failure.message),
+        exc_info=job_log.raised(error),
+        extra=job_log.facts(claim, trace_id, scrub),
+    )
+
+
+def log(report: Report, trace_id: str | None = None, scrub: Scrubber | None = None) -> None:
     claim, outcome, error, _, _ = report
     took = ((outcome.finished or 0) - (outcome.started or 0)) / 1e6
-    extra = {**job_log.facts(claim, trace_id), "duration": took}
+    extra = {**job_log.facts(claim, trace_id, scrub), "duration": took}
     subject = f"Job %s {job_log.literal(claim.task)}, attempt %s of %s, ran %.3f s"
 
     def write(level: int, ending: str, *parts: object, **options: Any) -> None:

@@ -23,8 +23,10 @@ SCRUBBER = "_scrubber"
 Raised = tuple[type[BaseException], BaseException, TracebackType]
 
 
-def facts(job: Claim | RunningJob, trace_id: str | None = None) -> dict[str, Any]:
-    """The `extra` of a record, for `write`."""
+def facts(
+    job: Claim | RunningJob, trace_id: str | None = None, scrub: Scrubber | None = None
+) -> dict[str, Any]:
+    """The `extra` of a record, for `write`. `scrub` takes the place of the job's own scrubber."""
     found: dict[str, Any] = {
         "job_id": job.id,
         "task": job.task,
@@ -32,7 +34,7 @@ def facts(job: Claim | RunningJob, trace_id: str | None = None) -> dict[str, Any
         "attempt": job.attempt,
     }
     labels = redaction.labels(json.loads(job.labels)) if job.labels else {}
-    if isinstance(job, Claim) and (scrub := job_secrets.scrubber(job.task, job.payload)):
+    if isinstance(job, Claim) and (scrub := scrub or job_secrets.of_claim(job)):
         found[SCRUBBER], labels = scrub, scrub.labels(labels)
     if labels:
         found["labels"] = labels

@@ -1,8 +1,9 @@
 """The secrets of a job or of an event, in a process that has it at hand."""
 
+from djbus.store.claims import Claim
 from djbus.tasks import registry
 from djbus.tasks.serialization.secret_arguments import SecretArguments
-from djbus.tasks.serialization.secret_values import Call, Scrubber
+from djbus.tasks.serialization.secret_values import Call, ChunkScrubber, Scrubber
 
 
 def scrubber(task: str, call: str | Call) -> Scrubber:
@@ -11,6 +12,14 @@ def scrubber(task: str, call: str | Call) -> Scrubber:
         renamed = (one for one in registry.declared() if task in one.aliases)
         found = next(map(SecretArguments.of, renamed), found)
     return Scrubber(found, call)
+
+
+def of_claim(claim: Claim) -> Scrubber:
+    """For the leader of a chunk, it hides the secrets of every item."""
+    own = scrubber(claim.task, claim.payload)
+    if claim.members:
+        return ChunkScrubber(own.secret, [item.payload for item in claim.members])
+    return own
 
 
 def of_events(*parts: object) -> Scrubber:

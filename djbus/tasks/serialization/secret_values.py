@@ -127,3 +127,15 @@ class Scrubber:
         ):
             return set()
         return {one for one in secrets if one not in REDACTED and len(one) >= _SHORTEST}
+
+
+class ChunkScrubber(Scrubber):
+    """Hides the secrets of all the items of a chunk."""
+
+    def __init__(self, secret: SecretArguments, payloads: Sequence[str]) -> None:
+        super().__init__(secret, payloads[0])
+        self._payloads = payloads
+
+    @cached_property
+    def _secrets(self) -> set[str]:
+        return set().union(*(Scrubber(self.secret, one)._secrets for one in self._payloads))

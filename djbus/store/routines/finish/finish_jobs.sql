@@ -8,9 +8,10 @@
 -- `p_ids` is sorted, which lets `width_bucket` find a job's entry in the other arrays.
 -- `p_started` and `p_finished` are microseconds since the claim, so no host's clock is involved.
 -- `p_details` maps an id to its result, or for a dead job to [cause, error class, message].
+-- `p_shared_by` says how many items of a chunk share each job's run time.
 CREATE FUNCTION djbus_finish_jobs(
     p_outcome text, p_ids bigint[], p_claims integer[], p_started bigint[], p_finished bigint[],
-    p_details jsonb, p_by text = NULL, p_cause text = NULL,
+    p_details jsonb, p_by text = NULL, p_cause text = NULL, p_shared_by integer[] = NULL,
     OUT ids bigint[], OUT freed text[], OUT has_followups boolean
 ) LANGUAGE plpgsql {pinned} AS $$
 DECLARE
@@ -130,7 +131,8 @@ BEGIN
         SELECT moment, queue, task, p_outcome, count(*), djbus_histogram_bucket(ran),
             djbus_histogram_bucket(waited), sum(ran), max(ran)
         FROM (
-            SELECT queue, task, date_part('epoch', ended - began) AS ran,
+            SELECT queue, task, date_part('epoch', ended - began) / CASE WHEN p_shared_by IS NULL
+                    THEN 1 ELSE p_shared_by[width_bucket(id, p_ids)] END AS ran,
                 date_part('epoch', began - run_at) AS waited
             FROM gone OFFSET 0
         ) timed

@@ -23,6 +23,7 @@ DECLARE
     dead_started bigint[];
     dead_finished bigint[];
     dead_details jsonb[];
+    dead_shared_by integer[];
 BEGIN
     FOR job IN
         SELECT j.id, j.claim, j.claimed_at, j.attempts, j.redrives, j.crashes, j.task, j.queue,
@@ -38,7 +39,7 @@ BEGIN
         SELECT * INTO failure FROM jsonb_to_record(p_failures -> (job.entry - 1)) AS r (
             kind text, delay float8, started bigint, finished bigint, death text,
             error_class text, message text, traceback text, revision text, step integer,
-            chunk_most integer
+            chunk_most integer, shared_by integer
         );
         job_id := job.id;
         name := job.queue;
@@ -74,7 +75,10 @@ BEGIN
             )
             SELECT moment, job.queue, job.task, 'failed', 1, djbus_histogram_bucket(t.ran),
                 djbus_histogram_bucket(date_part('epoch', began - job.run_at)), t.ran, t.ran
-            FROM (SELECT (failure.finished - failure.started) / 1e6::float8 AS ran) t;
+            FROM (
+                SELECT (failure.finished - failure.started) / 1e6::float8
+                    / coalesce(failure.shared_by, 1) AS ran
+            ) t;
         END IF;
 
         IF cancelled THEN
@@ -82,7 +86,8 @@ BEGIN
             SELECT coalesce(f.freed, '{}'), f.has_followups INTO freed, has_followups
             FROM djbus_finish_jobs(
                 'cancelled', ARRAY[job.id], ARRAY[job.claim], ARRAY[failure.started],
-                ARRAY[failure.finished], NULL, nullif(job.cancelled_by, '')
+                ARRAY[failure.finished], NULL, nullif(job.cancelled_by, ''), NULL,
+                ARRAY[coalesce(failure.shared_by, 1)]
             ) f;
         ELSIF failure.kind = 'suspended' THEN
             SELECT s.* INTO place, due_in, has_followups
@@ -93,6 +98,7 @@ BEGIN
             dead_claims := dead_claims || job.claim;
             dead_started := dead_started || failure.started;
             dead_finished := dead_finished || failure.finished;
+            dead_shared_by := dead_shared_by || coalesce(failure.shared_by, 1);
             dead_details := dead_details
                 || jsonb_build_array(failure.death, failure.error_class, failure.message);
         ELSE
@@ -104,9 +110,11 @@ BEGIN
                 position = CASE WHEN due_in IS NULL THEN djbus_queue_position(
                     j.priority,
                     CASE WHEN job.crashes > 0 THEN 0
+                        WHEN failure.chunk_most IS NOT NULL THEN 2
                         WHEN failure.kind = 'unstarted' AND (j.limits ? 'fair') IS NOT TRUE THEN 1
                         WHEN failure.kind = 'failed' THEN 2 ELSE 3 END,
                     CASE WHEN job.crashes = 0 AND failure.kind = 'unstarted'
+                            AND failure.chunk_most IS NULL
                         THEN j.position & ((1::bigint << 51) - 1)
                         ELSE nextval('djbus_job_id_seq') END,
                     j.limits
@@ -126,7 +134,7 @@ BEGIN
                 expires_at = CASE WHEN began IS NULL THEN j.expires_at END,
                 cause = CASE WHEN failure.kind IN ('snoozed', 'unknown_task') THEN failure.kind
                     WHEN failure.kind = 'unstarted' AND failure.error_class IS NOT NULL
-                    THEN 'outage' END,
+                        AND failure.chunk_most IS NULL THEN 'outage' END,
                 unknown_since = CASE failure.kind
                     WHEN 'unknown_task' THEN coalesce(j.unknown_since, moment)
                     WHEN 'unstarted' THEN j.unknown_since END
@@ -139,7 +147,8 @@ BEGIN
     IF dead_ids IS NOT NULL THEN
         PERFORM djbus_finish_jobs(
             'dead', dead_ids, dead_claims, dead_started, dead_finished,
-            (SELECT jsonb_object_agg(id, detail) FROM unnest(dead_ids, dead_details) d (id, detail))
+            (SELECT jsonb_object_agg(id, detail) FROM unnest(dead_ids, dead_details) d (id, detail)),
+            NULL, NULL, dead_shared_by
         );
     END IF;
 END
