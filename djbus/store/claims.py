@@ -11,6 +11,7 @@ from typing import NamedTuple
 from djbus.conf.clock import from_microseconds
 from djbus.db import Call, Link, Rows
 from djbus.limits.waking import AdmitResult
+from djbus.store import chunks
 from djbus.store.arrays import integers, texts
 from djbus.store.fair_keys import KeyScan, KeyScanResult
 
@@ -148,15 +149,29 @@ def receive(process: str, rows: Rows) -> ClaimResult | None:
     tail = (receipt, None)
     # This skips the argument handling of `Claim(...)`, which would be paid for each job.
     make = tuple.__new__
+    claims = [make(Claim, row[:-1] + tail) for row in jobs]
+    admitted = AdmitResult.of(summary["admit"]) if summary["admit"] else None
+    if formed := summary["chunks"]:
+        claims = _in_chunks(claims, formed["chunks"])
+        admitted = chunks.add_held_back(admitted, formed)
     return ClaimResult(
-        claims=[make(Claim, row[:-1] + tail) for row in jobs],
+        claims=claims,
         exhausted_ranges=summary["exhausted_ranges"],
         watermark=summary["newest_serial"] + 1,
         paused=summary["paused_queues"],
         next_position=summary["next_position"],
-        admit_result=AdmitResult.of(summary["admit"]) if summary["admit"] else None,
+        admit_result=admitted,
         key_scan=KeyScanResult(*summary["key_scan"]) if summary["key_scan"] else None,
     )
+
+
+def _in_chunks(claims: list[Claim], formed: Iterable[tuple[int, list[int]]]) -> list[Claim]:
+    """Put each chunk's items in its leader, which keeps its place among the other jobs."""
+    by_id = {claim.id: claim for claim in claims}
+    for leader, ids in formed:
+        members = tuple(by_id[job] if job == leader else by_id.pop(job) for job in sorted(ids))
+        by_id[leader] = by_id[leader]._replace(members=members)
+    return list(by_id.values())
 
 
 def outstanding(link: Link, processes: Sequence[str]) -> tuple[list[str], bool]:

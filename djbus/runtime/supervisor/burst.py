@@ -9,7 +9,7 @@ from djbus.limits import waking
 from djbus.runtime.logs import printable
 from djbus.runtime.process.spawn import ChildConfig
 from djbus.runtime.supervisor.worker_slot import WorkerSlot
-from djbus.store import claims, standby, upkeep
+from djbus.store import chunks, claims, standby, upkeep
 from djbus.store.hints import Hints
 from djbus.workflows import followups
 
@@ -62,6 +62,9 @@ class Burst:
         if has_overflow or any(map(self._served.match, queues)):
             for child in children:
                 child.channel.send(Hints(due_in=0, vague=True))
+        # Chunks are left to fill for as long as a running job might enqueue more items.
+        elif not holding and chunks.end_filling(session, self._served.match):
+            upkeep.promote(session)
         # A burst can be over before the scheduler has got round to the statistics.
         elif not holding and not upkeep.roll_up(session, upkeep.ROLL_UP_EVERY):
             # The last job may have written to an outbox after it was emptied.

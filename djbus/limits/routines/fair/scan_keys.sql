@@ -10,7 +10,7 @@ CREATE FUNCTION djbus_scan_keys(
     p_bytes bigint, p_paused_tasks text[], p_moment timestamptz, p_end bigint,
     p_ready_by timestamptz,
     OUT addresses tid[], OUT bytes bigint, OUT has_limits boolean, OUT report json,
-    OUT is_full boolean
+    OUT is_full boolean, OUT has_items boolean
 ) LANGUAGE plpgsql AS $$
 DECLARE
     paused text[] := djbus_paused_keys();
@@ -50,8 +50,8 @@ BEGIN
                     max(djbus_limit_size(o.limits, declared -> o.task, 'weight')) AS weight
                 FROM scanned o GROUP BY o.index
             ) k
-        )
-    INTO addresses, bytes, has_limits, report FROM scanned s;
+        ), coalesce(bool_or(s.limits ? 'chunk'), false)
+    INTO addresses, bytes, has_limits, report, has_items FROM scanned s;
     is_full := cardinality(addresses) = p_limit OR bytes >= p_bytes;
 END
 $$;

@@ -5,6 +5,7 @@
 -- It scans up to `p_scan` jobs. If any has limits, or keys were freed, `admit` chooses among them.
 -- For `admit`: `p_idle` is how many of the worker's threads are free, `p_freed` the keys that its
 -- ended jobs held, and `p_served` further queues whose waiters it may take.
+-- A chunk counts as one job, and comes with all of its items: see `form_chunks`.
 --
 -- Those from `p_fair_queue` ask for jobs of a fair lane too, by key: see `scan_keys`.
 -- With `p_standby` it takes only jobs that have been ready for that many seconds. The caller ends
@@ -42,6 +43,10 @@ DECLARE
     slots integer[];
     admit_summary json;
     key_scan json;
+    has_items boolean := false;
+    formed record;
+    gathered record;
+    chunk_summary json;
 BEGIN
     -- This lock lets `jobs_of_process` wait for a claim that has yet to commit.
     PERFORM pg_advisory_xact_lock(hashtext('djbus'), hashtext(p_process));
@@ -61,12 +66,13 @@ BEGIN
             CONTINUE;
         END IF;
         SELECT count(*) AS jobs, array_agg(c.ctid) AS addresses, sum(c.size) AS bytes,
-            max(c.position) AS last, bool_or(c.is_limited) AS has_limits
+            max(c.position) AS last, bool_or(c.is_limited) AS has_limits,
+            bool_or(c.is_item) AS has_items
         INTO scanned
         FROM (
             SELECT l.*, sum(l.size) OVER (ROWS UNBOUNDED PRECEDING) - l.size AS ahead
             FROM (
-                SELECT j.ctid, j.position,
+                SELECT j.ctid, j.position, j.limits ? 'chunk' AS is_item,
                     CASE WHEN j.payload <> '' THEN octet_length(j.payload) ELSE (
                         SELECT octet_length(e.payload) + octet_length(e.headers)
                         FROM djbus_publishedevent e WHERE e.id = j.event
@@ -83,6 +89,7 @@ BEGIN
         IF scanned.jobs > 0 THEN
             addresses := addresses || scanned.addresses;
             needs_admitting := needs_admitting OR scanned.has_limits IS TRUE;
+            has_items := has_items OR scanned.has_items IS TRUE;
             p_scan := p_scan - scanned.jobs;
             bytes := bytes + scanned.bytes;
             IF p_scan = 0 OR bytes >= p_bytes THEN
@@ -98,8 +105,8 @@ BEGIN
         key_scan := '[[], false]';
         IF p_fair_queue <> ALL (paused) THEN
             SELECT addresses || s.addresses, bytes + s.bytes, needs_admitting OR s.has_limits,
-                json_build_array(s.report, s.is_full)
-            INTO addresses, bytes, needs_admitting, key_scan FROM djbus_scan_keys(
+                json_build_array(s.report, s.is_full), has_items OR s.has_items
+            INTO addresses, bytes, needs_admitting, key_scan, has_items FROM djbus_scan_keys(
                 p_fair_queue, p_keys, p_key_from, p_key_counts, p_key_scan, p_bytes - bytes,
                 paused_tasks, moment, p_key_end, ready_by
             ) s;
@@ -124,13 +131,31 @@ BEGIN
         addresses := djbus_next_in_order(p_freed[1], p_served, paused);
         needs_admitting := addresses = '{}';
     END IF;
+    IF has_items THEN
+        formed := djbus_form_chunks(addresses, p_bytes);
+        addresses := formed.addresses;
+    END IF;
     IF needs_admitting THEN
+        IF has_items OR djbus_have_item_first(p_freed) THEN
+            -- An item that waits is woken and not claimed, so that a scan makes it a chunk.
+            p_served := '{}';
+        END IF;
         SELECT a.* INTO ids, addresses, slots, admit_summary FROM djbus_admit(
             addresses, p_freed, '{}', p_served, p_limit, p_idle, p_registered
         ) a;
     END IF;
+    IF has_items THEN
+        gathered := djbus_gather_chunks(formed.items, formed.leaders, addresses, ids, slots);
+        addresses := gathered.addresses;
+        ids := gathered.ids;
+        slots := gathered.slots;
+        chunk_summary := json_build_object(
+            'chunks', gathered.chunks, 'ready', gathered.ready, 'due_in', formed.due_in,
+            'held_back', formed.filling + gathered.parked
+        );
+    END IF;
     IF addresses <> '{}' THEN
-        IF cardinality(addresses) > 100 OR bytes > 32768 OR needs_admitting THEN
+        IF cardinality(addresses) > 100 OR bytes > 32768 OR needs_admitting OR has_items THEN
             -- A reply too large for the socket's buffer would keep these locks for as long as
             -- TCP tries to reach a host that has gone.
             SET LOCAL tcp_user_timeout = '60s';
@@ -141,8 +166,11 @@ BEGIN
             state = 'running', claim = j.claim + 1, process = p_process, claimed_at = moment,
             position = CASE WHEN j.waits_on IS NULL OR j.state = 'ready' THEN j.position
                 ELSE djbus_queue_position(j.priority, 1, j.id) END,
-            waits_on = NULL, slot_key = j.limits ->> 'concurrency',
-            slot = slots[width_bucket(j.id, ids)],
+            waits_on = NULL, slot = slots[width_bucket(j.id, ids)],
+            slot_key = CASE WHEN slots[width_bucket(j.id, ids)] IS NOT NULL
+                THEN j.limits ->> 'concurrency' END,
+            -- An item that was filling is claimed before its deadline.
+            run_at = least(j.run_at, moment),
             unique_key = CASE WHEN j.limits ? 'until_started' THEN NULL ELSE j.unique_key END
         WHERE j.ctid = ANY (addresses)
         -- The payload is `job_payload` written out, which saves a call for each job.
@@ -168,7 +196,7 @@ BEGIN
         'next_position', next_position,
         -- The newest serial that was issued before the scan.
         'newest_serial', coalesce(newest, 0),
-        'admit', admit_summary, 'key_scan', key_scan
+        'admit', admit_summary, 'key_scan', key_scan, 'chunks', chunk_summary
     );
     RETURN NEXT;
 END
