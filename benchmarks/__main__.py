@@ -10,7 +10,7 @@ from benchmarks.contenders import CONTENDERS, STEP_PEERS
 from benchmarks.exceptions import TrialError
 from benchmarks.plan import Plan
 from benchmarks.report import Target, verdicts
-from benchmarks.scenarios import SCENARIOS, steps
+from benchmarks.scenarios import PARTS, SCENARIOS
 from scripts.devdb import PrivateServer
 from scripts.devdb.errors import ServerError
 
@@ -48,8 +48,8 @@ def parse_arguments() -> argparse.Namespace:
         metavar="N", help="pgqueuer's batch sizes to try in drain")  # fmt: skip
     add("--pool", action=argparse.BooleanOptionalAction, default=True,
         help="also try pgqueuer's best batch size on a connection pool")  # fmt: skip
-    add("--parts", nargs="+", choices=list(steps.PARTS), default=list(steps.PARTS),
-        metavar="NAME", help="the parts of the scenario steps to run")  # fmt: skip
+    add("--parts", nargs="+", choices=PARTS, default=PARTS, metavar="NAME",
+        help="the parts of the scenarios steps, shares and chunks to run")  # fmt: skip
     add("--scale", type=factor, default=1.0, help="multiplies every number of jobs")
     add("-r", "--repeats", type=count, default=1, metavar="N", help="report medians of N trials")
     add("--chart", type=Path, metavar="FILE", help="draw the drain rates there, as SVG")

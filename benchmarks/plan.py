@@ -1,11 +1,13 @@
 """What one run was asked to measure."""
 
-from collections.abc import Callable, Iterable
+import sys
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import TypeVar
 
 from benchmarks import trial
 from benchmarks.contenders.base import Entry
+from benchmarks.report import Report
 
 T = TypeVar("T")
 
@@ -23,6 +25,16 @@ class Plan:
 
     def size(self, jobs: int) -> int:
         return max(20, round(jobs * self.scale))
+
+    def run_parts(self, parts: Mapping[str, Callable[["Plan"], Report]]) -> Report:
+        """One report of those parts of a scenario that were chosen."""
+        whole = Report([])
+        for name in filter(parts.__contains__, self.parts):
+            print(f" {name}", file=sys.stderr)
+            report = parts[name](self)
+            whole.tables.extend(report.tables)
+            whole.targets.extend(report.targets)
+        return whole
 
     def measure(
         self, entries: Iterable[Entry], measure: Callable[[trial.Trial], T]

@@ -8,6 +8,7 @@ from benchmarks.ledger import record
 WAIT = 0.02
 STEPS = 10
 PAGE = 500
+CHUNK = 100
 
 
 def orm(number: int) -> None:

@@ -25,13 +25,16 @@ class Entry:
     keep: float | None = None
     # How many steps its task takes. Each makes an entry in the ledger.
     steps: int = 0
+    # If its task takes a key after the number: over how many keys the jobs are dealt, in turn.
+    keys: int = 0
 
     @property
     def label(self) -> str:
         batch = f", batch {self.batch_size}" if self.batch_size else ""
         task = f", {self.task}" if self.task != "noop" else ""
         keep = f", keeping {self.keep:g} s" if self.keep else ""
-        return self.name + batch + task + keep + (", on a pool" if self.pooled else "")
+        keys = f", {self.keys:,} keys" if self.keys > 1 else ""
+        return self.name + batch + task + keys + keep + (", on a pool" if self.pooled else "")
 
     @property
     def sizing(self) -> str:

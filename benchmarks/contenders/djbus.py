@@ -27,7 +27,10 @@ class Djbus(DjangoBackend, WithSteps):
 
     def enqueue_many(self, numbers: range) -> None:
         task = getattr(self.tasks, self.entry.task)
-        djbus.enqueue_many(djbus.job(task, number) for number in numbers)
+        if keys := self.entry.keys:
+            djbus.enqueue_many(djbus.job(task, number, number % keys) for number in numbers)
+        else:
+            djbus.enqueue_many(djbus.job(task, number) for number in numbers)
 
     def enqueue_mixed(self, numbers: range, slow: set[int]) -> None:
         """Enqueue in one call, with a one-minute job for each number in `slow`."""

@@ -72,4 +72,6 @@ def gather(number: int) -> None:
 
 
 if "djbus" in settings.INSTALLED_APPS:
+    from benchmarks.project.djbus_chunks import *  # noqa: F403
+    from benchmarks.project.djbus_shares import *  # noqa: F403
     from benchmarks.project.djbus_steps import *  # noqa: F403

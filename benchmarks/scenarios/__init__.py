@@ -7,6 +7,7 @@ from benchmarks.report import Report
 from benchmarks.scenarios import (
     backlog,
     bulk,
+    chunks,
     cost,
     dashboard,
     distance,
@@ -19,6 +20,7 @@ from benchmarks.scenarios import (
     priority,
     prune,
     realistic,
+    shares,
     single,
     snapshot,
     steps,
@@ -44,6 +46,9 @@ SCENARIOS: dict[str, Callable[[Plan], Report]] = {
     "events": events.run,
     "workflows": workflows.run,
     "steps": steps.run,
+    "shares": shares.run,
+    "chunks": chunks.run,
     "streams": streams.run,
     "dashboard": dashboard.run,
 }
+PARTS = [*steps.PARTS, *shares.PARTS, *chunks.PARTS]
