@@ -73,12 +73,14 @@ def insert_many(
     numbers: dict[Template, int] = {}
     uses = [numbers.setdefault(template, len(numbers)) for template in shared]
     templates = [{"number": number, **template._asdict()} for template, number in numbers.items()]
+    distinct = {text: number for number, text in enumerate(dict.fromkeys(extras), 1)}
     arguments = [
         json.dumps(templates, ensure_ascii=False, default=datetime.isoformat),
         integers(uses),
         "\n".join(payloads),
         "\n".join([text or "" for text in labels]),
-        "\n".join([text or "" for text in extras]),
+        "\n".join([text or "" for text in distinct]),
+        integers([distinct[text] for text in extras] if any(distinct) else []),
         batch,
     ]
     [results] = caller.run(Call("enqueue_many", arguments))

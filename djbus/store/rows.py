@@ -38,13 +38,26 @@ class Extras(NamedTuple):
     after: Sequence[int] | None = None
     blocked: bool | None = None
     facts: Mapping[str, Any] | None = None
+    # All of the above as the routines get it, if many jobs share that. `adding` drops it.
+    json: str | None = None
 
     def adding(self, other: "Extras") -> "Extras":
         if self is NO_EXTRAS:
             return other
-        return Extras._make(
-            old if new is None else new for old, new in zip(self, other, strict=True)
-        )
+        *parts, _ = (old if new is None else new for old, new in zip(self, other, strict=True))
+        return Extras._make((*parts, None))
+
+    def with_json(self) -> "Extras":
+        return self._replace(json=self.dump())
+
+    def dump(self) -> str | None:
+        parts = {
+            name: part for name, part in zip(self._fields, self, strict=True) if part is not None
+        }
+        if self.on_failure:
+            handler = self.on_failure.as_json().items()
+            parts["on_failure"] = {name: part for name, part in handler if part is not None}
+        return json.dumps(parts) if parts else None
 
 
 NO_EXTRAS = Extras()
@@ -71,18 +84,10 @@ class JobRow(NamedTuple):
         template, payload, labels, extras = self
         if extras is NO_EXTRAS:
             return template, payload, labels, None
-        parts = {
-            name: part
-            for name, part in zip(Extras._fields, extras, strict=True)
-            if part is not None
-        }
-        if extras.on_failure:
-            handler = extras.on_failure.as_json().items()
-            parts["on_failure"] = {name: part for name, part in handler if part is not None}
         if extras.facts:
             overrides = facts.overrides_with(template.overrides, extras.facts)
             template = template._replace(overrides=overrides)
-        return template, payload, labels, json.dumps(parts) if parts else None
+        return template, payload, labels, extras.json or extras.dump()
 
     def as_json(self) -> dict[str, object]:
         """The form that the routine `enqueue_row` takes, in which callbacks are stored too."""

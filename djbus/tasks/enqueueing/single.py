@@ -22,6 +22,7 @@ from djbus.store.rows import NO_EXTRAS, Extras, JobRow, Template
 from djbus.tasks import batches, continuations, middleware, registry, results
 from djbus.tasks.definition import OwnTask, adopt, unchecked
 from djbus.tasks.enqueueing import dependencies, labels, limit_keys, receiving
+from djbus.tasks.enqueueing.limit_cache import LimitCache
 from djbus.tasks.hooks import Hook
 from djbus.tasks.reporting import job_secrets, job_signals, tracing
 from djbus.tasks.serialization import overrides, payloads
@@ -67,6 +68,9 @@ class RowBuilder:
             self._extras = Extras(expires_in=expires)
         if receiving.may_receive(task.func):
             self._extras = self._extras.adding(Extras(facts={"receives": True}))
+        self._extras_of: Callable[..., Extras] = self._with_limits
+        if self._limited and LimitCache.suits(task):
+            self._extras_of = LimitCache(task, self._with_limits).extras
         self._handler = None
         if handler := handler_of(task, handles):
             # The handler of another project's subscriber cannot be imported here, so it is
@@ -103,11 +107,7 @@ class RowBuilder:
         task = self._task
         labelled = self._labelled or kept_labels
         job_labels = labels.for_job(task, args, kwargs, kept_labels) if labelled else None
-        extras = self._extras
-        if self._limited:
-            extras = extras.adding(
-                limit_keys.Call(task, args, kwargs, job_labels).extras(self._declared)
-            )
+        extras = self._extras_of(args, kwargs, job_labels) if self._limited else self._extras
         if self._handler:
             handler = self._handler._as_handler(task, args, kwargs, job_labels)
             extras = extras.adding(Extras(on_failure=handler))
@@ -116,6 +116,12 @@ class RowBuilder:
             changed = unchecked(type(task), task, labels=hidden)
             template = template._replace(overrides=overrides.pack(changed, self._declared.original))
         return JobRow(template, payload, job_labels, extras)
+
+    def _with_limits(
+        self, args: Sequence[Any], kwargs: Mapping[str, Any], job_labels: str | None
+    ) -> Extras:
+        call = limit_keys.Call(self._task, args, kwargs, job_labels)
+        return self._extras.adding(call.extras(self._declared))
 
     def _as_handler(
         self, of: OwnTask, args: Sequence[Any], kwargs: Mapping[str, Any], job_labels: str | None
