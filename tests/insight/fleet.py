@@ -24,8 +24,8 @@ def register(role, status="up", *, host="web-2", revision="abc123", **facts):
     return name
 
 
-def worker(*queues, threads=2, status="up"):
-    return register("worker", status, queues=queues or ("*",), threads=threads)
+def worker(*queues, threads=2, status="up", **setup):
+    return register("worker", status, queues=queues or ("*",), threads=threads, setup=setup or None)
 
 
 def scheduler(status="up"):

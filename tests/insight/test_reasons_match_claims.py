@@ -10,15 +10,18 @@ from django.utils import timezone
 import djbus
 from djbus import testing
 from djbus.conf.patterns import QueuePatterns
+from djbus.conf.schema import WorkerGroup
 from djbus.db.caller import Caller
 from djbus.insight.base.snapshot import reading
 from djbus.insight.jobs import explain
 from djbus.insight.jobs import reads as job_reads
 from djbus.limits import waking
-from djbus.models import Job
+from djbus.models import FairKey, Job
+from djbus.runtime.worker.claimer import Claimer
 from djbus.runtime.worker.cursors import Cursors
-from djbus.store import claims
+from djbus.store import claims, positions
 from djbus.store.outcomes import Failure, Setback, Success
+from tests.fair.tasks import unkeyed, work
 from tests.insight import fleet
 from tests.insight.limited import keyed
 from tests.project.tasks import noop
@@ -101,6 +104,68 @@ def test_job_is_told_it_can_run_exactly_when_the_claim_takes_it_and_in_that_orde
     for queue in QUEUES:
         ahead = [reasons[job.id].facts["ahead"] for job in taken if job.queue == queue]
         assert ahead == list(range(len(ahead)))
+
+
+def claim_in_turns(process, group):
+    """As a worker's own claimer does, one job at a time."""
+    claimer, taken = Claimer(Caller(), process, group, poll=1), []
+    now = quiet_since = 1.0
+    while now < quiet_since + 20:
+        now += 1
+        division, limit = claimer.plan(1, now)
+        if division.ranges or division.keys:
+            [rows] = Caller().run(claimer.request(division, limit, [], {}))
+            claimer.record(division, limit, result := claims.receive(process, rows), now)
+            claimer.unfinished = 0
+            taken += result.claims
+            quiet_since = now if result.claims else quiet_since
+    return taken
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_job_among_fair_keys_is_told_whether_it_can_run_and_which_jobs_go_before_it(seed):
+    chance, earlier = random.Random(seed), fleet.worker("none of these")
+    group = WorkerGroup(standby=seed % 2 * 500)
+    tenants = ["acme", "NULL", 'a "b" \\,{%s}', "é", "Z"]
+    for is_last in (False, True):
+        ids = djbus.enqueue_many(
+            djbus.job(
+                chance.choice([work, work, unkeyed]).using(
+                    priority=chance.choice([-1, 0, 0, 7]), delay=chance.choice([0, 0, 0, 600])
+                ),
+                chance.choice(tenants),
+                weight=chance.choice([1, 3]),
+            )
+            for _ in range(30)
+        )
+        if not is_last:
+            djbus.run_now(chance.choice(ids))
+            kinds = ["unstarted", "crashed", "failed", "snoozed"]
+            held = fleet.claim(earlier, 8)
+            fleet.settle(*(Setback(job.id, job.number, chance.choice(kinds)) for job in held))
+            testing.advance(1200)
+    for tenant in chance.sample(tenants, chance.randrange(3)):
+        FairKey.objects.create(name=f"fair:{tenant}", paused_at=timezone.now())
+    process = fleet.worker(standby=group.standby)
+    reasons = {job.id: reason for job, reason in explain_all()}
+
+    taken = claim_in_turns(process, group)
+
+    assert {job for job in reasons if reasons[job].code in CAN_RUN} == {job.id for job in taken}
+    if group.standby:
+        return
+    lanes = [positions.lane_of(job.position) for job in taken]
+    turns = [
+        (positions.fair_lane_of(lane), job.fair_key)
+        if positions.is_shared(lane)
+        else (None, job.id)
+        for job, lane in zip(taken, lanes, strict=True)
+    ]
+    for index, (job, (lane, key)) in enumerate(zip(taken, turns, strict=True)):
+        others = {turn for turn in turns if lane and turn[0] == lane and turn[1] != key}
+        facts = reasons[job.id].facts
+        assert facts["ahead"] == sum(turn not in others for turn in turns[:index])
+        assert facts.get("other_keys", 0) == len(others)
 
 
 def limited_job(chance):

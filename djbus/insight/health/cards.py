@@ -64,6 +64,8 @@ def read(snapshot: Snapshot) -> list[Card]:
 
     longest = max((queue.waited for queue in states), default=0)
     due = _("Due now; the oldest has waited %(time)s.") if counts["ready"] else _("Nothing is due.")
+    if any(queue.held_lanes for queue in states) and not any(queue.oldest for queue in states):
+        due = _("Only the jobs of paused keys wait.")
     about_ready = say(due, time=duration(longest))
     about_ready += say(_("%(n)s more scheduled for later."), n=counts["scheduled"])
 
@@ -77,6 +79,8 @@ def read(snapshot: Snapshot) -> list[Card]:
     about_running = say(
         pattern if threads else _("No worker is up."), busy=number(busy), threads=number(threads)
     )
+    if spare := workers.not_before(0).idle:
+        about_running += say(_("Idle on standby: %(n)s."), n=number(spare))
     about_retrying = say(_("No job is between attempts."))
     if retry_at:
         about_retrying = say(_("The next attempt is due %(when)s."), when=Moment(retry_at, now))
@@ -100,7 +104,7 @@ def read(snapshot: Snapshot) -> list[Card]:
     rate = sum(queue.rate for queue in states) if members.has_scheduler else 0
     about_rate = say(_("Attempts that end in a minute, at the present pace."))
     about_blocked = say(_("Held back by other jobs, a limit, an order or a paused task."))
-    is_slow, is_short = longest > queue_reads.SLOW_AFTER, bool(silent or not healthy)
+    is_slow, is_short = any(queue.is_slow for queue in states), bool(silent or not healthy)
     return [
         Card("ready", _("Ready"), str(counts["ready"]), about_ready, is_slow),
         Card("running", _("Running"), str(counts["running"]), about_running),

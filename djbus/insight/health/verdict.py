@@ -27,7 +27,7 @@ from djbus.insight.database import obstacles, row_locks
 from djbus.insight.processes import fleet
 from djbus.insight.processes.fleet import Service
 from djbus.insight.queues import reads as queue_reads
-from djbus.insight.queues.reads import SLOW_AFTER, QueueState
+from djbus.insight.queues.reads import QueueState
 
 _MOST_QUEUES_NAMED = 10
 # While the database stops workers, these would blame the processes and advise starting others.
@@ -140,7 +140,7 @@ def _of_queue(queue: QueueState) -> Reason | None:
         return finding("stalled", code, phrase, **facts)
     if queue.pause:
         return finding("degraded", queue.reason_code, phrase, **facts)
-    return finding("degraded", "backlog", phrase, **facts) if queue.waited > SLOW_AFTER else None
+    return finding("degraded", "backlog", phrase, **facts) if queue.is_slow else None
 
 
 def _of_fleet(snapshot: Snapshot, lost: int, next_due: datetime | None) -> Iterator[Reason]:

@@ -7,33 +7,21 @@ from typing import NamedTuple
 
 from djbus.insight.base.reasons import Reason
 from djbus.insight.base.snapshot import Snapshot
-from djbus.insight.base.wording import CAP, Count
 from djbus.insight.database import obstacles, row_locks
 from djbus.insight.database.obstacles import Obstacle
 from djbus.insight.database.row_locks import RowLock
 from djbus.insight.jobs import reads as job_reads
+from djbus.insight.jobs import turns
 from djbus.insight.jobs.reads import JobView
+from djbus.insight.jobs.turns import Turn
 from djbus.insight.limits import holders
 from djbus.insight.limits.holders import Holders, LimitUsage
 from djbus.insight.processes import fleet
+from djbus.insight.queues import fair_keys
 from djbus.insight.queues import reads as queue_reads
 from djbus.insight.queues.pauses import Pause
-from djbus.store.arrays import integers, texts
+from djbus.store.arrays import integers
 
-# Each queue is scanned once, up to the cap. A binary search then places each job in it.
-_AHEAD = """
-    WITH lines AS MATERIALIZED (
-        SELECT asked.ids, asked.places, ARRAY(
-            SELECT j.position FROM djbus_job j
-            WHERE j.state = 'ready' AND j.queue = asked.name AND j.position < asked.last
-            ORDER BY j.position LIMIT %s
-        ) AS line FROM (
-            SELECT name, array_agg(id) AS ids, array_agg(place) AS places, max(place) AS last
-            FROM unnest(%s::bigint[], %s::text[], %s::bigint[]) a (id, name, place) GROUP BY name
-        ) asked
-    )
-    SELECT id, width_bucket(place - 1, line) FROM lines, unnest(ids, places) one (id, place)
-"""
 MOST_STEPS = 100
 # The walk reads this many dependencies of the job itself, and of each job on the way.
 WIDTH_AT_FIRST = 200
@@ -160,8 +148,9 @@ class Circumstances:
     now: datetime
     fleet: fleet.Fleet
     queues: Mapping[str, queue_reads.QueueState]
-    # For each ready job, the number of jobs before it in its queue.
-    ahead: Mapping[int, Count]
+    # For each ready job, where it stands in its queue.
+    turns: Mapping[int, Turn]
+    paused_keys: Mapping[str, Pause]
     paused_tasks: Mapping[str, Pause]
     holders: Mapping[str, Holders]
     usage: Mapping[int, LimitUsage]
@@ -182,11 +171,13 @@ def read(snapshot: Snapshot, jobs: Sequence[JobView], chains: Mapping[int, Chain
     waiting = [job for job in limited if job.state in ("ready", "blocked")]
     keys = {job.key(kind) for job in waiting for kind in ("concurrency", "order")}
     keys |= {job.key("unique") for job in limited if job.state == "dead"}
+    queues = {job.queue: queue_reads.named(snapshot, job.queue) for job in jobs}
     return Circumstances(
         snapshot.now,
         fleet.read(snapshot),
-        {job.queue: queue_reads.named(snapshot, job.queue) for job in jobs},
-        _ahead(snapshot, [job for job in jobs if job.state == "ready"]),
+        queues,
+        turns.read(snapshot, [job for job in jobs if job.state == "ready"], queues),
+        fair_keys.paused(snapshot) if any(job.key("fair") for job in limited) else {},
         holders.paused_tasks(snapshot),
         holders.of_keys(snapshot, filter(None, keys)),
         holders.usage(snapshot, waiting),
@@ -194,10 +185,3 @@ def read(snapshot: Snapshot, jobs: Sequence[JobView], chains: Mapping[int, Chain
         obstacles.read(snapshot),
         row_locks.of_jobs(snapshot, (job.id for job in jobs)),
     )
-
-
-def _ahead(snapshot: Snapshot, ready: Sequence[JobView]) -> dict[int, Count]:
-    ids, queues = integers(job.id for job in ready), texts(job.queue for job in ready)
-    positions = integers(job.position or 0 for job in ready)
-    rows = snapshot.rows(_AHEAD, [CAP + 1, ids, queues, positions])
-    return {job: Count.capped(count) for job, count in rows}

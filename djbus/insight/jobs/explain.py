@@ -14,6 +14,7 @@ from djbus.insight.jobs import (
     database_reasons,
     outcome_reasons,
     reads,
+    ready_reasons,
     step_reasons,
     waiting_reasons,
 )
@@ -29,7 +30,7 @@ class Explained(NamedTuple):
 
 def reason_for(job: JobView, world: Circumstances, *, names_parent: bool = True) -> Reason:
     explain = {
-        "ready": waiting_reasons.ready,
+        "ready": ready_reasons.ready,
         "scheduled": waiting_reasons.scheduled,
         "retrying": waiting_reasons.retrying,
         "blocked": waiting_reasons.blocked,

@@ -1,10 +1,9 @@
-"""Reasons for a job that has not started. They make no query."""
+"""Reasons for a job that is not ready yet. They make no query."""
 
 from datetime import datetime, timedelta
 from typing import Any
 
 from djbus.conf.language import gettext as _
-from djbus.conf.language import ngettext
 from djbus.exceptions import UnknownTask
 from djbus.insight.base.reasons import OVERDUE_AFTER, Reason
 from djbus.insight.base.wording import (
@@ -36,53 +35,6 @@ def with_expiry(reason: Reason, expires_at: datetime, now: datetime) -> Reason:
     return Reason(reason.code, reason.phrase + limit, facts)
 
 
-def ready(job: JobView, world: Circumstances) -> Reason:
-    queue, ahead = world.queues[job.queue], world.ahead[job.id]
-    facts: dict[str, Any] = {"ahead": ahead.value, "ahead_capped": ahead.more}
-    if pause := queue.pause:
-        facts.update(pause.facts())
-    elif block := limit_reasons.of_pause(job, world):
-        return block
-    if obstacle := queue.obstacle():
-        return Reason(queue.reason_code, obstacle, facts)
-    # A job over its limit stays ready until a claim reaches it and blocks it.
-    if block := limit_reasons.of_limits(job, world):
-        return block
-
-    eta = ahead.value / queue.pace if queue.pace and ahead else None
-    facts.update(threads=queue.service.threads, idle_threads=queue.service.idle, starts_in=eta)
-    busy = queue.reason_code == "workers_busy"
-    if not ahead:
-        turn = say(
-            _("It is next in its queue.")
-            if busy
-            else _("It is next in its queue, and a thread is free.")
-        )
-    else:
-        turn = say(ngettext("%(n)s job ahead", "%(n)s jobs ahead", ahead.value), n=ahead)
-        if eta is None:
-            pattern = "%(ahead)s."
-        elif ahead.more:
-            pattern = _("%(ahead)s; should start in more than %(time)s.")
-        else:
-            pattern = _("%(ahead)s; should start in about %(time)s.")
-        turn = say(pattern, ahead=turn, time=duration(max(eta or 0, 1)))
-    return Reason(
-        queue.reason_code, (queue.all_busy() + turn if busy else turn) + _past_crashes(job), facts
-    )
-
-
-def _past_crashes(job: JobView) -> Phrase | None:
-    if not job.crashes:
-        return None
-    pattern = ngettext(
-        "It was caught in %(n)s crash, which cost it no attempt.",
-        "It was caught in %(n)s crashes, so it runs in a process of its own.",
-        job.crashes,
-    )
-    return say(pattern, n=job.crashes)
-
-
 def _is_overdue(job: JobView, world: Circumstances) -> bool:
     late = (world.now - job.run_at).total_seconds()
     return late >= (OVERDUE_AFTER if world.fleet.has_scheduler else 0)
@@ -107,6 +59,9 @@ def _timed(job: JobView, world: Circumstances, future: str, **parts: object) -> 
         if job.event:
             return phrase + say(_("Its subscriber is paused, so it will wait then."))
         return phrase + say(_("Its task is paused, so it will wait then."))
+    pause = world.paused_keys.get(job.key("fair") or "")
+    if pause and (pause.until is None or pause.until > job.run_at):
+        return phrase + say(_("Its fair key is paused, so it will wait then."))
     if all(worker.status == "silent" for worker in queue.service.workers):
         return phrase + say(_("No live worker serves its queue."))
     return phrase
@@ -206,4 +161,6 @@ def blocked(job: JobView, world: Circumstances) -> Reason:
         phrase += say(_("It also waits for other jobs."))
     if world.queues[job.queue].pause:
         phrase += say(_("Its queue is paused too."))
+    if job.key("fair") in world.paused_keys:
+        phrase += say(_("Its fair key is paused too."))
     return Reason(reason.code, phrase, reason.facts)

@@ -80,6 +80,11 @@ class Member:
     def reserved(self) -> int:
         return self.holding - self.busy
 
+    @property
+    def standby(self) -> float:
+        """The seconds for which a job must have been ready before this worker takes it."""
+        return float(self.setup.get("standby", 0))
+
     @cached_property
     def patterns(self) -> QueuePatterns:
         return QueuePatterns(self.queues)
@@ -102,6 +107,19 @@ class Service:
     @property
     def idle(self) -> int:
         return self.threads - sum(worker.busy for worker in self.healthy)
+
+    @property
+    def standby(self) -> float:
+        """The seconds for which a job must have been ready before any healthy worker takes it."""
+        return min((worker.standby for worker in self.healthy), default=0)
+
+    def after(self, waited: float) -> "Service":
+        """The workers that take a job which has been ready for this many seconds."""
+        return Service([worker for worker in self.workers if worker.standby <= waited])
+
+    def not_before(self, waited: float) -> "Service":
+        """The standby workers for which such a job is still too young."""
+        return Service([worker for worker in self.workers if worker.standby > waited])
 
     def trouble(self) -> Phrase:
         """Say why none of the workers is healthy, and what happens next."""
@@ -166,7 +184,11 @@ class Fleet:
             return say(_("Shutting down. It claims nothing more, and exits when its jobs end."))
         if member.status == "starting":
             return say(_("Loading the project's code. If that fails, it is started again."))
-        return _at_work(member)
+        if not member.standby:
+            return _at_work(member)
+        pattern = _("On standby: it takes only jobs that have been ready for %(time)s.")
+        standby = say(pattern, time=duration(member.standby, exact=True))
+        return _at_work(member) + standby if member.busy else standby
 
 
 def _condition(member: Member) -> Phrase | None:

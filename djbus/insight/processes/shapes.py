@@ -21,6 +21,7 @@ def _process(snapshot: Snapshot, member: Member) -> Shape:
     return {
         **{name: getattr(member, name) for name in (*as_they_are, "queues", "threads", "busy")},
         "text": fleet.read(snapshot).describe(member),
+        "standby_seconds": member.standby or None,
         "current_jobs": member.current_jobs,
         "jobs_a_second": member.job_rate,
         "memory_bytes": member.memory,

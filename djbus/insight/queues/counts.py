@@ -74,7 +74,9 @@ def read(snapshot: Snapshot) -> JobCounts:
     blocked, seen, capped = Counter[str](), Counter[str](), set[str]()
     for name, queue in reads.read(snapshot).items():
         queues[name].is_paused = queue.pause is not None
-    waiting = {name: one for name, one in reads.read(snapshot).items() if one.oldest}
+    waiting = {
+        name: one for name, one in reads.read(snapshot).items() if one.oldest or one.held_lanes
+    }
     share = max(MOST_JOBS // max(len(waiting), 1), 1)
     for name, jobs in reads.count_ready(snapshot, waiting, share).items():
         # A queue that is deeper than its share of the cap has the scheduler's last count.

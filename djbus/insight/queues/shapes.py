@@ -23,7 +23,8 @@ def queue_page(snapshot: Snapshot, paging: Paging) -> Shape:
             "attempts_a_minute": round(queue.rate * 60, 1),
             "workers": len(queue.service.healthy),
             "threads": queue.service.threads,
-            "idle_threads": queue.service.idle,
+            "idle_threads": queue.takers.idle,
+            "standby_threads": queue.service.not_before(0).threads,
             "pause": queue.pause and _pause(queue.pause),
         }
         for queue in shown.rows
