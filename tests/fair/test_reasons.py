@@ -10,6 +10,7 @@ from djbus.insight.base.snapshot import reading
 from djbus.insight.jobs import turns
 from djbus.insight.queues import counts
 from djbus.insight.queues import reads as queue_reads
+from djbus.insight.workflows import batch_reasons, batches
 from djbus.models import FairKey, Gauge
 from tests.fair.simulated import SimulatedWorker, fill
 from tests.fair.tasks import unkeyed, work
@@ -106,6 +107,17 @@ def test_backlog_of_a_paused_key_holds_up_nothing():
     testing.advance(600)
     with reading() as snapshot:
         assert 600 <= queue_reads.named(snapshot, "default").waited < 1200
+
+
+def test_batch_counts_the_members_that_a_paused_key_holds():
+    with djbus.batch("import") as batch:
+        fill("acme", 2)
+        fill("other", 1)
+    pause("acme")
+
+    with reading() as snapshot:
+        reason = batch_reasons.explain(snapshot, *batches.load(snapshot, [int(batch.id)]))
+    assert str(reason) == "Waiting for 3 jobs: 2 with a paused fair key, 1 ready."
 
 
 def test_key_is_hidden_from_a_reader_without_payloads():

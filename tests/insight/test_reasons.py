@@ -11,7 +11,7 @@ from djbus import testing
 from djbus.db.caller import Caller
 from djbus.exceptions import JobNotFound
 from djbus.insight.base import wording
-from djbus.insight.jobs import circumstances
+from djbus.insight.jobs import turns
 from djbus.models import Gauge, Job
 from djbus.operations import steps
 from djbus.store import processes
@@ -156,7 +156,7 @@ def test_start_is_estimated_from_the_jobs_ahead_and_the_rate(monkeypatch):
         "1,240 jobs ahead; should start in about 3 min.",
     )
 
-    monkeypatch.setattr(circumstances, "CAP", 1000)
+    monkeypatch.setattr(turns, "CAP", 1000)
     monkeypatch.setattr(wording, "CAP", 1000)
     assert told(last, ahead=1000, ahead_capped=True)[1] == (
         "1,000+ jobs ahead; should start in more than 2 min."

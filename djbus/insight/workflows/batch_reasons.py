@@ -25,6 +25,7 @@ from djbus.insight.base.wording import (
 )
 from djbus.insight.jobs import filters
 from djbus.insight.limits import holders
+from djbus.insight.queues import fair_keys
 from djbus.insight.queues import reads as queue_reads
 from djbus.insight.workflows.batches import BatchView
 from djbus.models import Job
@@ -84,12 +85,12 @@ def _waits(snapshot: Snapshot, batch: BatchView) -> list[tuple[Wait, int]]:
     """Count what the first pending members wait for, the most common first."""
     members = Job.objects.filter(filters.in_batch(snapshot, batch.id))
     first = members.order_by("batch", "id").values_list(
-        "state", "queue", "task", Left("waits_on", 6)
+        "state", "queue", "task", Left("waits_on", 6), "limits__fair"
     )
     found: Counter[Wait] = Counter()
     queue_reads.read(snapshot)
     paused = holders.paused_tasks(snapshot)
-    for (state, queue, task, waits_on), jobs in Counter(first[:CAP]).items():
+    for (state, queue, task, waits_on, key), jobs in Counter(first[:CAP]).items():
         its_queue = queue_reads.named(snapshot, queue)
         if state not in ("ready", "blocked"):
             wait = Wait(state)
@@ -99,6 +100,8 @@ def _waits(snapshot: Snapshot, batch: BatchView) -> list[tuple[Wait, int]]:
             wait = Wait("queue_paused", queue)
         elif task in paused:
             wait = Wait("task_paused", task)
+        elif key and key in fair_keys.paused(snapshot):
+            wait = Wait("key_paused")
         elif state == "blocked":
             wait = Wait("limited")
         else:
@@ -117,6 +120,7 @@ def _wait_in_words(wait: Wait, jobs: int) -> Phrase:
         "limited": _("%(n)s held by a limit"),
         "queue_paused": _("%(n)s in paused queue %(queue)s"),
         "task_paused": _("%(n)s of paused task %(task)s"),
+        "key_paused": _("%(n)s with a paused fair key"),
         "no_worker": _("%(n)s with no worker for queue %(queue)s"),
     }[wait.code]
     if wait.name is None:

@@ -73,7 +73,10 @@ class Claimer:
             self.cursors.surveyed(survey.heads, from_head=from_head)
             self.scan_timer.surveyed(now, survey.seconds, from_head=from_head)
         if isinstance(self.cursors, StandbyCursors):
-            self._stand_by(self.cursors, now)
+            return self._stand_by(self.cursors, room, now)
+        return self._divide(room, now)
+
+    def _divide(self, room: int, now: float) -> tuple[Division, int]:
         ranges, suspects = self.cursors.to_claim()
         limit = min(room, self._slots - self.unfinished) if suspects else room
         if limit <= 0:
@@ -127,12 +130,21 @@ class Claimer:
         can_claim = ranges and (not suspects or self.unfinished < self._slots)
         return max(self._claim_at, now if can_claim else self._survey_at())
 
-    def _stand_by(self, cursors: StandbyCursors, now: float) -> None:
-        had_lanes = bool(cursors)
+    def _stand_by(self, cursors: StandbyCursors, room: int, now: float) -> tuple[Division, int]:
+        if not cursors:
+            return self._divide(room, now)
         if (due_in := cursors.measure()) is not None:
             self.scan_timer.want(now + due_in)
-        if had_lanes and not cursors:
+        lanes = len(cursors)
+        division, limit = self._divide(room, now)
+        # A fair lane closes if its old jobs all have paused keys. Each survey opens it again for
+        # its young jobs, so the lanes after it must have their turn before the next.
+        while len(cursors) < lanes:
+            lanes = len(cursors)
+            division, limit = self._divide(room, now)
+        if not cursors:
             self._claim_at = now + REST
+        return division, limit
 
     def _survey_at(self) -> float:
         return max(self.scan_timer.next_at, self._surveyed_at + len(self.cursors) * _REST_A_LANE)
