@@ -27,6 +27,7 @@ from djbus.streams.handle import Stream, stream
 from djbus.tasks import registry, results
 from djbus.tasks.definition import AnyTask, adopt
 from djbus.tasks.enqueueing import single
+from djbus.tasks.execution import reports
 from djbus.tasks.options import read_option
 from djbus.tasks.reporting import operator_signals
 from djbus.tasks.serialization.tags import Event
@@ -46,7 +47,8 @@ def drain(*, scheduled: bool = False, raise_errors: bool = True, max_jobs: int =
     """Run every job that is due, and those that they enqueue. Gives the number of runs.
 
     With `scheduled`, delayed jobs and retries run too, in the order of their times. A task's
-    error is recorded and then raised, unless `raise_errors` is off.
+    error is recorded and then raised, unless `raise_errors` is off. A chunk that is not full runs
+    once nothing else is due, and each of its items counts as a run.
     """
     runner, runs, steps = Runner(raise_errors), 0, 0
     # A job whose task is missing would come back for ever, as no real time passes.
@@ -62,12 +64,13 @@ def drain(*, scheduled: bool = False, raise_errors: bool = True, max_jobs: int =
                     f"drain() has run {runs:,} jobs and more are due. If no task keeps snoozing "
                     "or enqueueing itself, pass a higher max_jobs."
                 )
-            runs += runner.run(due) is not None
+            if report := runner.run(due):
+                runs += len(reports.of_jobs([report]))
             steps += 1
         elif scheduled and (soonest := waiting.exclude(pk__in=locked).order_by("run_at").first()):
             catch_up(Caller(), soonest.run_at)
             locked += waiting.filter(pk=soonest.pk).values_list("pk", flat=True)
-        else:
+        elif not runner.end_filling():
             return runs
 
 

@@ -71,7 +71,7 @@ def _run_due(caller: Caller, runners: Sequence[_GroupRunner]) -> None:
             if due := runner.next_due():
                 runner.run(due)
                 was_idle = False
-        if was_idle:
+        if was_idle and not any(runner.end_filling(runner.served.match) for runner in runners):
             # A rate limit may soon have room again.
             queues, _ = claims.outstanding(caller, [])
             if not any(runner.served.match(queue) for runner in runners for queue in queues):

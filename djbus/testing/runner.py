@@ -1,7 +1,7 @@
 """A worker for tests: one job at a time, on the caller's connection."""
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import datetime, timedelta
 
@@ -18,7 +18,7 @@ from djbus.private_apis import CommitHook
 from djbus.recurring.schedules import Plan, Schedule, plan
 from djbus.recurring.ticking import Ticker
 from djbus.steps import log as step_log
-from djbus.store import claims, outcomes, positions, upkeep
+from djbus.store import chunks, claims, moves, outcomes, positions, upkeep
 from djbus.store.claims import Range
 from djbus.store.outcomes import Setback
 from djbus.tasks import batches, registry, results
@@ -85,13 +85,29 @@ class Runner:
         heads = claims.survey(caller, [], [("", None)]).heads
         return [head for head in heads if tuple(head) not in self._locked]
 
+    def end_filling(self, is_served: Callable[[str], bool] = lambda _: True) -> bool:
+        """Make the chunks that are not full due. False if there are none."""
+        return chunks.end_filling(Caller(), is_served)
+
     def run_at(self, queue: str, position: int) -> results.Result | None:
-        if not (report := self.run(Range(queue, position, position + 1))):
+        due = Range(queue, position, position + 1)
+        if not (report := self.run(due) or self._run_filling(due)):
             return None
-        result = results.of_record(reports.record_after(report))
+        newest = max(reports.of_jobs([report]), key=lambda job: job.claim.id)
+        result = results.of_record(reports.record_after(newest))
         if report.claim.keys:
             self._run_successors(report.claim)
         return result
+
+    def _run_filling(self, due: Range) -> reports.Report | None:
+        """Run the item that a claim of this range has left waiting for its chunk to fill."""
+        filling = Job.objects.filter(state="scheduled", cause="filling_chunk")
+        if (item := filling.filter(queue=due.queue, position=due.start).first()) is None:
+            return None
+        moves.run_now(Caller(), [item.id])
+        item.refresh_from_db()
+        assert item.position is not None
+        return self.run(Range(item.queue, item.position, item.position + 1))
 
     def _run_successors(self, first: claims.Claim) -> None:
         """Run the jobs that waited for its keys. A long chain would overflow a recursion."""
