@@ -24,7 +24,7 @@ def assert_unharmed(jobs):
         assert job.attempts == 1
 
 
-def test_item_that_crashes_or_sticks_dies_alone(runbus, ledger):
+def test_item_that_crashes_dies_alone(runbus, ledger):
     before = enqueue(act, "a", "b", "c", "d")
     crashing = enqueue(act, "e", "f", "crash", "g")
     after = enqueue(act, "h", "i", "j", "k")
@@ -56,7 +56,7 @@ def test_stuck_chunk_is_split_and_a_cancel_spares_the_neighbours(runbus, ledger)
 def test_burst_on_an_event_loop_splits_chunks_that_time_out(site, ledger):
     awaited = enqueue(await_each.using(timeout=0.3), "ab", "", "slow")
     threaded = enqueue(act.using(timeout=0.3), "a", "slow")
-    site(DJBUS={"WORKERS": [{"threads": 1, "coroutines": 4}]}).manage("runbus", "--burst")
+    site(DJBUS={"WORKERS": {"loop": {"threads": 1, "coroutines": 4}}}).manage("runbus", "--burst")
     all_ended()
     assert list(awaited) in calls(ledger)
     assert (returned(awaited["ab"]), returned(threaded["a"])) == (0.5, "A")

@@ -84,8 +84,11 @@ class ChunkAttempt(Attempt):
             span = Span(self.started, setback.finished)
             setbacks = [split(item, len(items), span, setback.failure, delay) for item in items]
             whole = whole._replace(has_receivers=reports.has_receivers(setbacks[0], error))
-        each = zip(items, setbacks, strict=True)
-        return self._report([whole._replace(claim=item, outcome=one) for item, one in each], whole)
+        each = [
+            whole._replace(claim=item._replace(members=whole.claim.members), outcome=one)
+            for item, one in zip(items, setbacks, strict=True)
+        ]
+        return self._report(each, whole)
 
     def committed(self, report: Report) -> Report:
         """The items that failed are stored afterwards, as any failure is."""
@@ -147,7 +150,9 @@ class ChunkAttempt(Attempt):
         if not (isinstance(setback, Setback) and setback.failure and report.error and self._scrub):
             return report
         failure = errors.describe(report.error, self._scrub)
-        return report._replace(outcome=setback._replace(failure=failure))
+        # `announce` finds the others' secrets through the members.
+        claim = report.claim._replace(members=self._items)
+        return report._replace(claim=claim, outcome=setback._replace(failure=failure))
 
     def _report(self, called: list[Report], whole: Report | None = None) -> Report:
         """Unless it failed as a `whole`, the call counts as a success if any item was one."""

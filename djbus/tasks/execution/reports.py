@@ -12,7 +12,7 @@ from djbus.store.outcomes import Outcome, Setback, Success
 from djbus.store.records import PastFailure, Record
 from djbus.tasks import results
 from djbus.tasks.execution.job_context import Contexts
-from djbus.tasks.reporting import job_log, job_signals
+from djbus.tasks.reporting import job_log, job_secrets, job_signals
 from djbus.tasks.serialization import errors
 from djbus.tasks.serialization.secret_values import Scrubber
 
@@ -154,6 +154,8 @@ def announce(report: Report) -> None:
 
 def _announce(report: Report) -> None:
     outcome, result = report.outcome, results.of_record(record_after(report))
+    if report.claim.members:
+        job_signals.chunk_scrubber.set(job_secrets.of_claim(report.claim))
     if isinstance(report.error, JobTimeout):
         job_signals.send(signals.job_timed_out, result, error=report.error)
     elif isinstance(report.error, WorkerLost):

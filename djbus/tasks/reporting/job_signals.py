@@ -24,6 +24,8 @@ from djbus.tasks.serialization.secret_values import Scrubber
 _signals = compat.task_signals
 # The failed job whose `task_finished` is being sent.
 _reported: ContextVar[Any] = ContextVar("djbus_reported", default=None)
+# While an item of a chunk is announced, this hides the secrets of its neighbours too.
+chunk_scrubber: ContextVar[Scrubber | None] = ContextVar("djbus_chunk_scrubber", default=None)
 # Errors of this class in a receiver are only logged. Outside `runbus`, Ctrl-C and `sys.exit` must
 # get through.
 _contained: type[BaseException] = Exception
@@ -92,7 +94,8 @@ def send_now(subject: str, signal: Signal, **facts: Any) -> None:
 
 
 def _scrubber(result: results.Result) -> Scrubber:
-    return job_secrets.scrubber(result.task.module_path, (result.args, result.kwargs))
+    call = (result.args, result.kwargs)
+    return chunk_scrubber.get() or job_secrets.scrubber(result.task.module_path, call)
 
 
 def send_died(result: "compat.TaskResult[..., Any]", error: BaseException, cause: str) -> None:
