@@ -12,10 +12,11 @@ from djbus.db.caller import Caller
 from djbus.db.session import Session
 from djbus.limits import waking
 from djbus.models import Job
-from djbus.store import chunks, claims, fair_keys, outcomes, positions, upkeep
+from djbus.store import chunks, claims, fair_keys, moves, outcomes, positions, upkeep
 from djbus.store.claims import Range
 from djbus.store.outcomes import Setback, Success
 from tests.chunks.item_tasks import by_shop, by_tenant, index
+from tests.events.conftest import subscribe  # noqa: F401
 from tests.limits.desk import FAILURE, Desk
 from tests.project.tasks import noop
 from tests.support.databases import connect, query
@@ -274,6 +275,32 @@ def test_items_of_a_failed_chunk_go_at_once_in_smaller_ones_of_their_own():
     outcomes.settle(Caller(), failed)
 
     assert sizes(claim_all(desk)) == [4, 4, 2, 10]
+
+
+def test_redriven_and_copied_items_join_new_ones_again():
+    put(index, range(2))
+    query("""UPDATE djbus_job SET limits = limits || '{"chunk_most": 1}'""")
+    desk = Desk()
+    dead, done = desk.claim()
+    desk.bury(dead)
+    desk.finish(done)
+
+    moves.redrive(Caller(), [dead.id])
+    moves.copy(Caller(), [done.id])
+    put(index, range(8))
+
+    assert sizes(desk.claim()) == [10]
+
+
+def test_deliveries_form_chunks_that_carry_their_events(subscribe):  # noqa: F811
+    subscribe("archive", "orders.#", chunk=djbus.Chunk(3, wait=600))
+    for n in range(4):
+        djbus.publish("orders.placed", {"note": f"order {n}"})
+
+    [chunk] = claim_all(Desk())
+
+    assert [f"order {n}" in one.payload for n, one in enumerate(chunk.members)] == [True] * 3
+    assert filling() == 1
 
 
 def test_items_that_were_caught_in_crashes_end_up_alone():

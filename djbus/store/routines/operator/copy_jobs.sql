@@ -40,7 +40,8 @@ BEGIN
             CASE WHEN c.overrides::jsonb ? 'origin' THEN (c.overrides::jsonb - 'origin')::text
                 ELSE c.overrides END,
             nullif(c.facts - 'origin' - 'parent', '{}'), c.labels, c.keep,
-            c.limits, c.limits ->> 'unique', c.limits ->> 'order', c.on_failure - 'fired',
+            c.limits - 'chunk_most', c.limits ->> 'unique', c.limits ->> 'order',
+            c.on_failure - 'fired',
             c.dependencies, CASE WHEN c.dependencies > 0 THEN 'after:' END
         FROM originals c
         -- Jobs are inserted by unique key, as in `enqueue_each`, so that the two cannot deadlock.

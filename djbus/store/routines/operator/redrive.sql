@@ -32,7 +32,7 @@ BEGIN
             SELECT i.id, nextval('djbus_job_id_seq') AS serial FROM unnest(ids) i (id) OFFSET 0
         ) n
         JOIN djbus_deadjob d ON d.id = n.id AND d.id = ANY (ids),
-            nullif(coalesce(p_edit -> 'limits', d.limits), 'null') e (limits)
+            nullif(coalesce(p_edit -> 'limits', d.limits - 'chunk_most'), 'null') e (limits)
         ORDER BY e.limits ->> 'unique' COLLATE "C", d.id
         -- `enqueue_unique` says why no target is named.
         ON CONFLICT DO NOTHING
