@@ -39,6 +39,8 @@ DJBUS = {
             "max_memory_mb": 512,
             "max_lifetime": timedelta(hours=1),
         },
+        # These threads help out only with jobs that the first group has left waiting.
+        "spare": {"queues": ["default", "mail"], "threads": 2, "standby": "5s"},
         # Jobs that only wait for others share one event loop.
         "async": {"queues": ["waits"], "coroutines": 100},
     },
