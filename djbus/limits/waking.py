@@ -76,6 +76,11 @@ def wake(link: Link, keys: Iterable[str] = (), sweep_after: str | None = None) -
     )
 
 
+def restamp(link: Link, fair_key: str) -> None:
+    """Apply a change of this fair key's weight or pause to its jobs that wait on limits."""
+    link.run(Call("restamp_waiters", [fair_key]))
+
+
 def sweep_all(link: Link) -> Hints:
     """Sweep all keys, until no more waiters can be woken."""
     hints, cursor = Hints(), ""

@@ -18,4 +18,12 @@ class Migration(migrations.Migration):
             ) WHERE state = 'ready' AND limits ? 'fair'
             """,
         ),
+        # The sum keeps `djbus_job_blocked` from giving the same order.
+        add_expression_index(
+            "djbus_job_fair_waiters",
+            """
+            djbus_job ((limits ->> 'fair') COLLATE "C", waits_on, (position + 0))
+            WHERE waits_on IS NOT NULL AND limits ? 'fair'
+            """,
+        ),
     ]

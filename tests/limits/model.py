@@ -23,6 +23,7 @@ class ModelJob:
     skips: bool
     due: float
     expires: float
+    tenant: str | None
     state: str = "waiting"
     claim: int = 0
     # The kinds of key that an operator has taken from it.
@@ -38,7 +39,7 @@ class Model:
         self.now = 0
         self.jobs = {}
         self.starts = []
-        # When each pause ends, by queue or task.
+        # When each pause ends, by queue, task or fair key.
         self.pauses = {}
 
     def those(self, *states):
@@ -61,6 +62,14 @@ class Model:
         ]
         return min(line, key=lambda job: (job.state != "running", job.id), default=None)
 
+    def must_precede(self, waiter, job):
+        """Whether `job` may not pass this waiter. Fair jobs of one priority take turns instead."""
+        if waiter.expires <= self.now or self.is_paused(waiter.tenant):
+            return False
+        if waiter.tenant or job.tenant:
+            return waiter.priority > job.priority
+        return waiter.rank < job.rank
+
     def obstacle(self, job):
         """Why the job may not start now, if anything stops it."""
         recent = [key for key, at in self.starts if key == job.rate and at > self.now - PER]
@@ -68,7 +77,7 @@ class Model:
             "not waiting": job.state != "waiting",
             "not due": job.due > self.now,
             "expired": job.expires <= self.now,
-            "paused": self.is_paused(job.queue) or self.is_paused(job.task),
+            "paused": any(map(self.is_paused, (job.queue, job.task, job.tenant))),
             "order": job.order and "order" not in job.released and self.turn(job.order) is not job,
             "concurrency": job.slots and len(self.holders(job.slots)) >= SIZES[job.slots],
             "rate": job.rate and len(recent) >= SIZES[job.rate],

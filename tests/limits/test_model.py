@@ -3,7 +3,9 @@
 import math
 import os
 import random
+from datetime import timedelta
 
+from django.utils import timezone
 from hypothesis import HealthCheck, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, rule, run_state_machine_as_test
@@ -13,7 +15,7 @@ from djbus import Concurrency, Ordered, RateLimit
 from djbus.db import Call
 from djbus.db.caller import Caller
 from djbus.limits import names, waking
-from djbus.models import Lock
+from djbus.models import FairKey, Lock
 from djbus.store import claims, moves, outcomes, positions, upkeep
 from djbus.store.claims import Range
 from djbus.store.outcomes import Failure, Setback, Success
@@ -33,6 +35,7 @@ def second():
 
 TASKS = {task.module_path: task for task in (first, second)}
 QUEUES = ["a", "b"]
+TENANTS = ["acme", "bolt"]
 FAILURE = Failure("builtins.OSError", "no", "Traceback")
 ENDS = ["success"] * 4 + ["retry", "retry later", "crashed", "unstarted", "dead"]
 picks = st.integers(0, 2**32).map(random.Random)
@@ -62,6 +65,7 @@ class Limits(RuleBasedStateMachine):
             )
             for _ in range(chance.randint(1, 4))
         ]
+        self.tenants = chance.choice([[None], TENANTS, [None, *TENANTS]])
         self.enqueue(chance)
 
     @rule(chance=picks)
@@ -80,9 +84,11 @@ class Limits(RuleBasedStateMachine):
                 options["rate_limit"] = RateLimit(SIZES[rate], PER, rate)
             if order:
                 options["ordered"] = Ordered(order, "skip" if skips else "hold")
+            if tenant := chance.choice(self.tenants):
+                options["fair"] = tenant
             result = TASKS[task].using(queue_name=queue, priority=priority, **options).enqueue()
             times = self.model.now + delay, self.model.now + options.get("expires", math.inf)
-            job = ModelJob(int(result.id), task, queue, priority, *kind, *times)
+            job = ModelJob(int(result.id), task, queue, priority, *kind, *times, tenant)
             self.model.jobs[job.id] = job
 
     @rule(chance=picks)
@@ -104,9 +110,7 @@ class Limits(RuleBasedStateMachine):
             self.model.start(job, claim.number)
             keys = [key for key in (claim.keys or "").split("\n") if not key.startswith("order:")]
             rivals = [self.model.jobs[one] for one, key in waiters if key in keys]
-            assert not [
-                one for one in rivals if one.rank < job.rank and one.expires > self.model.now
-            ]
+            assert not [one for one in rivals if self.model.must_precede(one, job)]
         for number in result.admit_result.discarded if result.admit_result else ():
             job = self.model.jobs.pop(number)
             assert (job.discards, job.state) == (True, "waiting")
@@ -179,6 +183,21 @@ class Limits(RuleBasedStateMachine):
             djbus.pause(**subject, until=until)
             self.model.pauses[name] = self.model.now + (until or math.inf)
 
+    @rule(chance=picks)
+    def change_fair_key(self, chance):
+        if not (tenant := chance.choice(self.tenants)):
+            return
+        row = FairKey(name=names.of("fair", tenant), weight=chance.choice([None, 0.5, 3]))
+        if self.model.is_paused(tenant):
+            del self.model.pauses[tenant]
+        elif chance.random() < 0.7:
+            row.paused_at = timezone.now()
+            row.paused_until = row.paused_at + timedelta(seconds=LATER)
+            self.model.pauses[tenant] = self.model.now + LATER
+        row.save()
+        if chance.random() < 0.5:
+            waking.restamp(self.link, row.name)
+
     @rule(seconds=st.sampled_from([3, TICK, 3 * TICK]))
     def wait(self, seconds):
         paused = [task for task in TASKS if self.model.is_paused(task)]
@@ -203,8 +222,8 @@ class Limits(RuleBasedStateMachine):
 
     @rule()
     def whatever_can_start_does(self):
-        """Only a paused queue, which can strand a job that was just woken, needs the sweep."""
-        sweeps = any(map(self.model.is_paused, QUEUES))
+        """Only a paused queue or fair key, which can strand a waiter, needs the sweep."""
+        sweeps = any(map(self.model.is_paused, QUEUES + TENANTS))
         for _ in range(50):
             moved = self.wake(sweeps)
             if not (self.take(100, QUEUES) or moved):
@@ -227,6 +246,7 @@ class Limits(RuleBasedStateMachine):
         self.wake(sweeps=False)
         self.operate(chance)
         self.pause_or_resume(chance.choice(list(TASKS)), None)
+        self.change_fair_key(chance)
         self.enqueue(chance)
         self.whatever_can_start_does()
 

@@ -59,9 +59,13 @@ DECLARE
     admitted djbus_admitted_job[] := '{}';
     to_park tid[] := '{}';
     park_on text[] := '{}';
+    to_stamp tid[] := '{}';
+    stamp_on text[] := '{}';
     parked integer := 0;
     -- These jobs become ready, with no place kept for them on any key.
     to_unblock tid[] := '{}';
+    -- These jobs have a paused fair key. They wait in the fair lane, where no worker asks for them.
+    to_set_aside tid[] := '{}';
     discarded bigint[] := '{}';
     freed_by_discards text[] := '{}';
     -- These keys have a waiter whose row another transaction has locked.
@@ -94,7 +98,9 @@ BEGIN
 
         -- A waiter that is woken already, or that could not be locked, cannot be admitted.
         IF job.source_key IS NOT NULL AND NOT (job.is_blocked AND job.is_locked) THEN
-            IF NOT (job.is_blocked OR job.has_lapsed OR job.queue = ANY (paused)) THEN
+            IF NOT (job.is_blocked OR job.has_lapsed OR job.queue = ANY (paused))
+                AND job.has_paused_key IS NOT TRUE
+            THEN
                 -- It was woken a moment ago, so its place is kept for the worker on its way.
                 taken[job.source_key] := taken[job.source_key] + 1;
                 claim_is_coming[job.source_key] := job.is_last;
@@ -142,7 +148,12 @@ BEGIN
             WHEN may_have_more[job.rate_key] AND job.source_key IS DISTINCT FROM job.rate_key
                 THEN job.rate_key END;
 
-        IF wait_key = job.concurrency_key AND job.discards THEN
+        IF job.has_paused_key THEN
+            IF job.place >> 51 & 7 <> 7 OR job.is_blocked THEN
+                to_set_aside := to_set_aside || job.address;
+                parked := parked + (job.source_key IS NULL)::integer;
+            END IF;
+        ELSIF wait_key = job.concurrency_key AND job.discards THEN
             -- Only a claim discards a job, so that a worker is there to send its signal.
             IF job.is_blocked THEN
                 to_unblock := to_unblock || job.address;
@@ -176,8 +187,13 @@ BEGIN
                 END IF;
             END IF;
             CONTINUE WHEN wait_key = job.source_key;
-            to_park := to_park || job.address;
-            park_on := park_on || names[wait_key];
+            IF job.is_fair AND wait_key IN (job.concurrency_key, job.rate_key, job.line_key) THEN
+                to_stamp := to_stamp || job.address;
+                stamp_on := stamp_on || names[wait_key];
+            ELSE
+                to_park := to_park || job.address;
+                park_on := park_on || names[wait_key];
+            END IF;
             parked := parked + (job.source_key IS NULL)::integer;
         ELSIF job.is_blocked AND (job.pause_key = 0 OR job.queue = ANY (paused)) THEN
             -- The job fits but is paused, so it must not keep a place that another could use.
@@ -221,6 +237,15 @@ BEGIN
             position = CASE djbus_key_kind(p.name) WHEN 'order' THEN j.id
                 ELSE djbus_queue_position(j.priority, 1, j.id) END
         FROM unnest(to_park, park_on) p (address, name) WHERE j.ctid = p.address;
+    END IF;
+    IF to_stamp <> '{}' THEN
+        PERFORM djbus_stamp_waiters(to_stamp, stamp_on);
+    END IF;
+    IF to_set_aside <> '{}' THEN
+        UPDATE djbus_job j SET
+            state = 'ready', waits_on = NULL,
+            position = djbus_queue_position(j.priority, 3, j.id, j.limits)
+        WHERE j.ctid = ANY (to_set_aside);
     END IF;
     IF discarded <> '{}' THEN
         discarded := ARRAY(SELECT unnest(discarded) ORDER BY 1);

@@ -5,6 +5,9 @@
 --
 -- Each `..._key` of the result is an index into `p_names`. It is null if the job has no such key,
 -- and 0 if it has one that is not locked.
+--
+-- Within a priority the oldest is best. But fair jobs go by their stamps (see `stamp_waiters`):
+-- first those on concurrency and rate keys, then those on lines, then those that have no stamp yet.
 CREATE FUNCTION djbus_admit_candidates(
     p_scanned tid[], p_names text[], p_running bigint[], p_turn_holder bigint[], p_deep text[],
     p_moment timestamptz
@@ -20,7 +23,8 @@ CREATE FUNCTION djbus_admit_candidates(
     may_skip_scan boolean,
     concurrency_key integer, size integer, discards boolean,
     rate_key integer, count integer, per float8,
-    order_key integer, line_key integer, pause_key integer
+    order_key integer, line_key integer, pause_key integer,
+    is_fair boolean, has_paused_key boolean
 ) LANGUAGE plpgsql {pinned} AS $$
 DECLARE
     paused text[] := djbus_paused_tasks();
@@ -96,7 +100,17 @@ BEGIN
         CASE WHEN j.limits ? 'line'
             THEN coalesce((indexes -> (j.limits ->> 'line'))::integer, 0) END,
         CASE WHEN j.task = ANY (paused)
-            THEN coalesce((indexes -> ('task:' || j.task))::integer, 0) END
-    FROM candidates j ORDER BY j.priority DESC, j.id, j.source_key NULLS FIRST;
+            THEN coalesce((indexes -> ('task:' || j.task))::integer, 0) END,
+        j.limits ? 'fair',
+        CASE WHEN j.limits ? 'fair'
+            THEN j.limits ->> 'fair' = ANY ((SELECT djbus_paused_keys())::text[]) END
+    FROM candidates j ORDER BY j.priority DESC,
+        CASE WHEN j.limits ? 'fair' THEN CASE djbus_key_kind(j.waits_on)
+            WHEN 'concurrency' THEN j.position & 2251799813685247
+            WHEN 'rate' THEN j.position & 2251799813685247
+            WHEN 'line' THEN j.position
+            ELSE 1::bigint << 62 END
+        ELSE j.id END,
+        j.id, j.source_key NULLS FIRST;
 END
 $$;

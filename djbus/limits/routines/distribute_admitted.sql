@@ -1,5 +1,7 @@
 -- The second half of `admit`: give the caller as many of the admitted jobs as it has room for, and
 -- wake the others. The jobs at `p_unblock` become ready too, but keep no place on any key.
+-- A fair job that keeps no place goes back to the fair lane. One that does gets a new serial, so
+-- that the keys of several tenants take turns, and notes its stamp for `stamp_waiters`.
 -- At one priority ready jobs come before waiters, so that a long chain cannot starve other queues.
 -- `ready` has [queue, first position] for each lane in which a job was woken or left unclaimed.
 CREATE FUNCTION djbus_distribute_admitted(
@@ -40,7 +42,15 @@ BEGIN
             run_at = CASE WHEN j.state = 'blocked' THEN clock_timestamp() ELSE j.run_at END,
             position = CASE WHEN j.crashes > 0
                 THEN djbus_queue_position(j.priority, 0, nextval('djbus_job_id_seq'))
-                ELSE djbus_queue_position(j.priority, 1, j.id) END
+                WHEN j.limits ? 'fair' AND waiter.kept_on IS NULL
+                THEN djbus_queue_position(j.priority, 3, j.id, j.limits)
+                WHEN j.limits ? 'fair'
+                THEN djbus_queue_position(j.priority, 1, nextval('djbus_job_id_seq'))
+                ELSE djbus_queue_position(j.priority, 1, j.id) END,
+            limits = CASE WHEN j.limits ? 'fair' AND waiter.kept_on IS NOT NULL
+                THEN j.limits || jsonb_build_object('stamp', CASE WHEN waiter.kept_on = j.waits_on
+                    THEN j.position & 2251799813685247 END)
+                ELSE j.limits END
         FROM (
             SELECT r.address, r.kept_on FROM rest r WHERE r.is_blocked
             UNION ALL SELECT unnest(p_unblock), NULL

@@ -1,0 +1,152 @@
+"""Fair keys take turns on a limit that they share, and a paused one is in nobody's way."""
+
+from collections import Counter
+
+import pytest
+from django.utils import timezone
+
+import djbus
+from djbus import Concurrency, Ordered, RateLimit, testing
+from djbus.db.caller import Caller
+from djbus.limits import waking
+from djbus.models import FairKey, Job
+from djbus.store import moves, positions, upkeep
+from djbus.store.outcomes import Setback
+from tests.fair.simulated import fill
+from tests.fair.tasks import unkeyed, work
+from tests.limits.desk import Desk, ids
+
+pytestmark = pytest.mark.django_db
+
+SLOT = work.using(concurrency=Concurrency(1, "shared"))
+LIMITED = {
+    "concurrency": SLOT,
+    "rate": work.using(rate_limit=RateLimit(1, 100, "shared")),
+    "line": SLOT.using(rate_limit=RateLimit(1, 100, "shared")),
+    "line each": SLOT.using(rate_limit=RateLimit(1000, 100, "{tenant}")),
+}
+each_limit = pytest.mark.parametrize("task", LIMITED.values(), ids=LIMITED)
+
+
+class Turns:
+    """Runs the jobs of a limit that lets in one at a time."""
+
+    def __init__(self):
+        self.desk = Desk()
+        [self.held] = self.desk.park_all()
+
+    def take(self, jobs):
+        started = []
+        for _ in range(jobs):
+            upkeep.shift_time(self.desk.link, 110 * ("rate:shared" in self.held.keys))
+            claimed = self.desk.finish(self.held, limit=1)
+            while not claimed:
+                waking.sweep_all(self.desk.link)
+                claimed = self.desk.claim(1, scan=1000)
+            [self.held] = claimed
+            started += claimed
+        return started
+
+
+def tenants(claims):
+    return Counter(claim.fair_key.removeprefix("fair:") for claim in claims)
+
+
+def set_key(tenant, **fields):
+    FairKey(name=f"fair:{tenant}", **fields).save()
+
+
+@each_limit
+def test_newcomer_gets_its_share_of_a_limit_that_a_backlog_waits_on(task):
+    fill("old", 100, task=task)
+    turns = Turns()
+    turns.take(3)
+    fill("new", 40, weight=2, task=task)
+    assert not turns.desk.park_all()
+
+    started = turns.take(24)
+    assert "new" in tenants(started[:3])
+    assert tenants(started) == pytest.approx({"old": 8, "new": 16}, abs=1.5)
+    for key in ("fair:old", "fair:new"):
+        own = ids(claim for claim in started if claim.fair_key == key)
+        assert own == list(range(own[0], own[0] + len(own)))
+
+
+def test_weight_and_pause_of_an_operator_reach_the_jobs_that_wait():
+    first = ids(fill("a", 60, task=SLOT))
+    fill("b", 60, task=SLOT)
+    turns = Turns()
+
+    set_key("b", weight=3)
+    waking.restamp(Caller(), "fair:b")
+    assert tenants(turns.take(12)) == pytest.approx({"a": 3, "b": 9}, abs=1)
+    set_key("a", paused_at=timezone.now())
+    waking.restamp(Caller(), "fair:a")
+    assert not Job.objects.filter(state="blocked", id__in=first).exists()
+    assert tenants(turns.take(12)) == {"b": 12}
+    set_key("a")
+    assert not turns.desk.park_all()
+    assert tenants(turns.take(12)) == pytest.approx({"a": 3, "b": 9}, abs=1)
+
+
+def test_job_that_is_handed_back_is_still_the_first_of_its_key():
+    fill("a", 5, task=SLOT)
+    turns = Turns()
+    [second] = turns.take(1)
+
+    [turns.held] = turns.desk.claim(after=[(second, Setback(*second[:2], "unstarted"))])
+    assert second.id in ids([turns.held, *turns.take(1)])
+
+
+@each_limit
+def test_waiters_of_a_paused_key_neither_start_nor_keep_a_place(task):
+    fill("a", 10, task=task)
+    fill("b", 5, task=task)
+    turns = Turns()
+    set_key("a", paused_at=timezone.now())
+
+    assert tenants(turns.take(5)) == {"b": 5}
+
+
+def test_jobs_of_a_task_that_is_resumed_go_back_to_the_fair_lane():
+    djbus.pause(task=work)
+    fill("a", 5)
+    Desk().park_all()
+    djbus.resume(task=work)
+    waking.sweep_all(Caller())
+
+    lanes = [positions.lane_of(job.position) for job in Job.objects.filter(state="ready")]
+    assert list(map(positions.is_fair, lanes)) == [True] * 5
+
+
+def fill_around_a_paused_key():
+    """Gives the jobs of the paused key, which are in every lane and on every kind of key."""
+    set_key("a", paused_at=timezone.now())
+    held = []
+    for task in (work, SLOT, work.using(ordered=Ordered("{tenant}"))):
+        held += ids(fill("a", 3, 0, task=task))
+        fill("b", 3, 0, task=task)
+    fill("none", 2, 0, task=unkeyed)
+    Job.objects.filter(id=held[0]).update(crashes=1)
+    assert len(moves.run_now(Caller(), held[::2])) == 5
+    return held
+
+
+def test_drain_runs_all_but_a_paused_key(ledger):
+    held = fill_around_a_paused_key()
+    testing.drain()
+    assert sorted(ids(Job.objects.all())) == held
+    assert not ledger.starts("a")
+
+    set_key("a")
+    testing.drain()
+    assert len(ledger.ends("a")) == 9
+
+
+@pytest.mark.django_db(transaction=True)
+def test_burst_runs_all_but_a_paused_key_and_ends(runbus, ledger):
+    held = fill_around_a_paused_key()
+
+    assert runbus("--burst").wait() == 0
+    assert sorted(ids(Job.objects.all())) == held
+    assert not ledger.starts("a")
