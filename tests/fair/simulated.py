@@ -32,7 +32,7 @@ class SimulatedWorker:
     def __init__(self, threads=4, name="simulated"):
         self.link, self.name, self.threads, self.now = Caller(), name, threads, 1000.0
         self.claimer = Claimer(self.link, name, WorkerGroup(threads=threads), poll=1)
-        self.running, self.runs = [], []
+        self.running, self.runs, self.freed = [], [], []
 
     def run(self, seconds):
         """Gives the thread time of each tenant in that long."""
@@ -50,15 +50,20 @@ class SimulatedWorker:
     def _fill_threads(self):
         claimer = self.claimer
         claimer.scan_timer.want(self.now)
-        while (room := self.threads - len(self.running)) and claimer.next_at(self.now) <= self.now:
+        while (room := self.threads - len(self.running)) and (
+            self.freed or claimer.next_at(self.now) <= self.now
+        ):
             claimer.fair_lanes.charge_running((run.claim for run in self.running), self.now)
             division, limit = claimer.plan(room, self.now)
-            if not (division.ranges or division.keys):
+            if not (division.ranges or division.keys or self.freed):
                 continue
-            call = claimer.request(division, limit, [], {})
+            call = claimer.request(division, limit, self.freed, {"default": None})
+            self.freed = []
             call = call._replace(arguments=[self.name, False, *call.arguments[2:]])
             result = claims.receive(self.name, self.link.run(call)[0])
             claimer.record(division, limit, result, self.now)
+            if result.admit_result:
+                claimer.cursors.add_hints(result.admit_result.hints)
             for claim in result.claims:
                 self._start(claim._replace(receipt=Receipt(self.name, None, self.now)))
 
@@ -71,5 +76,6 @@ class SimulatedWorker:
         success = Success(run.id, run.claim.number, 0, int((run.end - run.start) * 1e6), None)
         settled = outcomes.settle(self.link, [success])
         self.claimer.on_hints(settled.hints, self.now)
+        self.freed += run.claim.keys.split("\n") if run.claim.keys else []
         self.claimer.unfinished -= 1
         self.claimer.fair_lanes.settle([Report(run.claim, success)])

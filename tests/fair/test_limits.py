@@ -12,7 +12,7 @@ from djbus.limits import waking
 from djbus.models import FairKey, Job
 from djbus.store import moves, positions, upkeep
 from djbus.store.outcomes import Setback
-from tests.fair.simulated import fill
+from tests.fair.simulated import SimulatedWorker, fill
 from tests.fair.tasks import unkeyed, work
 from tests.limits.desk import Desk, ids
 
@@ -70,6 +70,29 @@ def test_newcomer_gets_its_share_of_a_limit_that_a_backlog_waits_on(task):
     for key in ("fair:old", "fair:new"):
         own = ids(claim for claim in started if claim.fair_key == key)
         assert own == list(range(own[0], own[0] + len(own)))
+
+
+def test_tenants_whose_own_limits_fill_the_threads_do_not_shut_out_another():
+    task = work.using(concurrency=Concurrency(2, "{tenant}"))
+    for tenant in "abc":
+        fill(tenant, 60, 0.1, task=task)
+    assert SimulatedWorker(8).run(0.25).keys() == {"a", "b", "c"}
+    Job.objects.filter(state="running").delete()
+    waking.sweep_all(Caller())
+    worker = SimulatedWorker(2)
+    worker.run(0.5)
+
+    fill("new", 60, 0.1)
+    assert worker.run(4) == pytest.approx(dict.fromkeys(["a", "b", "c", "new"], 2), rel=0.25)
+
+
+def test_ordered_jobs_get_their_share_beside_a_backlog():
+    fill("ordered", 100, 0.005, task=work.using(ordered=Ordered("{tenant}")))
+    Desk().finish(*Desk().park_all(), limit=0)
+    fill("backlog", 100, 0.005)
+
+    used = SimulatedWorker(1).run(0.3)
+    assert used == pytest.approx({"ordered": 0.15, "backlog": 0.15}, rel=0.2)
 
 
 def test_weight_and_pause_of_an_operator_reach_the_jobs_that_wait():

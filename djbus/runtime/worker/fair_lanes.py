@@ -34,18 +34,19 @@ class FairLanes:
 
     def divide(self, ranges: list[Range], scan: int, now: float, surveyed_at: float) -> Division:
         """A claim is either for one fair lane and the jobs beside it, or for none of them."""
-        if (lane := self._fair_lane_beside(ranges[0])) is None:
-            return Division(
-                list(takewhile(lambda one: not self._fair_lane_beside(one), ranges)), scan
-            )
+        ahead = list(takewhile(lambda one: not self._fair_lane_beside(one), ranges))
+        if (lane := self._fair_lane_of(ranges[0])) is None:
+            return Division(ahead, scan)
         share = self._share_of(lane)
         if share.needs_keys or share.surveyed_at < surveyed_at:
             self._survey(share, now)
         if not share.has_keys:
             if share.is_empty:
                 self._cursors.close(lane)
-            return Division([], 0)
+            return Division(ahead, scan if ahead else 0)
         unkeyed = self._cursors.ranges_beside(lane)
+        if ahead and not share.is_owed(has_unkeyed=bool(unkeyed)):
+            return Division(ahead, scan)
         plan = share.plan(scan, has_unkeyed=bool(unkeyed))
         keys = plan.scan._replace(end=self._cursors.end_of(lane))
         return Division(unkeyed if plan.unkeyed else [], plan.unkeyed, keys, share)
@@ -55,12 +56,17 @@ class FairLanes:
             self._cursors.take_turn(division.share.queue)
             if result.key_scan:
                 division.share.scanned(division.keys, result.key_scan)
+                places = result.admit_result.hints.places if result.admit_result else {}
+                if left := places.get((division.share.queue, division.share.lane)):
+                    division.share.rewind(division.keys, left)
         for claim in result.claims:
             lane = positions.fair_lane_of(positions.lane_of(claim.position))
             share = self._shares.get((claim.queue, lane))
             if share and (claim.fair_key or share.has_keys):
                 account = share.account_of(claim.fair_key or NO_KEY)
                 share.charge(account, estimate := account.estimate)
+                if not positions.is_shared(positions.lane_of(claim.position)):
+                    share.went_ahead = account
                 self.charged[claim.id] = share, account, estimate
 
     def charge_running(self, claims: Iterable[Claim | None], now: float) -> None:
@@ -91,10 +97,15 @@ class FairLanes:
         for account, (share, charged, jobs, ran) in totals.items():
             share.settle(account, charged, jobs, ran / 1e6)
 
-    def _fair_lane_beside(self, jobs: Range) -> Lane | None:
+    def _fair_lane_of(self, jobs: Range) -> Lane | None:
+        """The open fair lane of this range's queue and priority. Suspects go before it."""
         lane = positions.lane_of(jobs.start)
         fair = (jobs.queue, positions.fair_lane_of(lane))
-        return fair if positions.is_shared(lane) and fair in self._cursors else None
+        return fair if fair in self._cursors and not positions.holds_suspects(lane) else None
+
+    def _fair_lane_beside(self, jobs: Range) -> Lane | None:
+        is_shared = positions.is_shared(positions.lane_of(jobs.start))
+        return self._fair_lane_of(jobs) if is_shared else None
 
     def _share_of(self, lane: Lane) -> FairShare:
         share = self._shares.pop(lane) if lane in self._shares else FairShare(*lane)

@@ -73,6 +73,8 @@ class FairShare:
         # How many more jobs than it needs a claim asks for, since keys may have few.
         self._overplan = 1.0
         self.surveyed_at = -math.inf
+        # Whose job was last claimed ahead of the fair lane, as one that a limit has woken is.
+        self.went_ahead: Account | None = None
 
     @property
     def has_keys(self) -> bool:
@@ -86,6 +88,14 @@ class FairShare:
     def needs_keys(self) -> bool:
         is_short = self._lap_after is not None and len(self._active) < MOST_ACTIVE // 2
         return is_short or not self.has_keys
+
+    def is_owed(self, *, has_unkeyed: bool) -> bool:
+        """Whether the fair lane should go before the woken jobs, of which there may be no end."""
+        if (ahead := self.went_ahead) is None:
+            return False
+        if has_unkeyed:
+            self._activate([NO_KEY])
+        return any(one.level < ahead.level for one in self._active.values())
 
     def next_lap(self, now: float) -> tuple[str, int]:
         """After which key the next survey should look for more, and for how many."""
@@ -161,6 +171,12 @@ class FairShare:
                 self._deactivate(self._active[key])
         if got := sum(given[:read]):
             self._overplan = min(sum(scan.counts[:read]) / got, _MOST_OVERPLANNED)
+
+    def rewind(self, scan: KeyScan, position: int) -> None:
+        """A claim has left jobs that it scanned, the first at `position`."""
+        for key, before in zip(scan.keys, scan.cursors, strict=True):
+            if account := self._active.get(key) or self._idle.get(key):
+                account.cursor = min(account.cursor, max(before, position))
 
     def account_of(self, key: str) -> Account:
         if not (account := self._active.get(key) or self._idle.get(key)):
