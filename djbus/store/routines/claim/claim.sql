@@ -77,7 +77,9 @@ BEGIN
                         SELECT octet_length(e.payload) + octet_length(e.headers)
                         FROM djbus_publishedevent e WHERE e.id = j.event
                     ) END AS size,
-                    djbus_has_limits(j.limits) OR j.task = ANY (paused_tasks) AS is_limited
+                    -- A fair job that is not asked for by key may have a key that is paused.
+                    djbus_has_limits(j.limits) OR j.limits ? 'fair'
+                        OR j.task = ANY (paused_tasks) AS is_limited
                 FROM djbus_job j
                 WHERE j.state = 'ready' AND j.queue = p_queues[i]
                     AND j.position >= p_from[i] AND j.position < p_to[i] AND j.run_at <= ready_by
@@ -164,8 +166,8 @@ BEGIN
         RETURN QUERY
         UPDATE djbus_job j SET
             state = 'running', claim = j.claim + 1, process = p_process, claimed_at = moment,
-            position = CASE WHEN j.waits_on IS NULL OR j.state = 'ready' THEN j.position
-                ELSE djbus_queue_position(j.priority, 1, j.id) END,
+            position = CASE WHEN j.waits_on IS NULL OR (j.state = 'ready' AND j.crashes > 0)
+                THEN j.position ELSE djbus_queue_position(j.priority, 1, j.id) END,
             waits_on = NULL, slot = slots[width_bucket(j.id, ids)],
             slot_key = CASE WHEN slots[width_bucket(j.id, ids)] IS NOT NULL
                 THEN j.limits ->> 'concurrency' END,
