@@ -137,7 +137,8 @@ BEGIN
         END LOOP;
         IF pooled.waiters <> '{}' THEN
             -- These leave their keys, or `admit` would give each of them a slot or a start.
-            UPDATE djbus_job j SET state = 'ready', waits_on = NULL
+            UPDATE djbus_job j
+            SET state = 'ready', waits_on = NULL, position = djbus_queue_position(j.priority, 1, j.id)
             WHERE j.ctid = ANY (pooled.waiters);
         END IF;
     END LOOP;

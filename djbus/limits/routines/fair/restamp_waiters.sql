@@ -21,13 +21,12 @@ BEGIN
     ), stamped AS MATERIALIZED (
         SELECT w.address, least(
             greatest(first_value(w.stamp) OVER by_key, least_stamp)
-                + sum(w.turn) OVER by_key - w.turn,
+                -- The items of a chunk have one stamp, and take one turn.
+                + (dense_rank() OVER by_key - 1) * max(w.turn) OVER (PARTITION BY w.waits_on),
             serial_mask
         )::bigint AS stamp
         FROM waiters w
-        WINDOW by_key AS (
-            PARTITION BY w.waits_on, w.priority ORDER BY w.stamp ROWS UNBOUNDED PRECEDING
-        )
+        WINDOW by_key AS (PARTITION BY w.waits_on, w.priority ORDER BY w.stamp)
     )
     UPDATE djbus_job j SET
         state = CASE WHEN is_paused THEN 'ready' ELSE j.state END,
