@@ -26,4 +26,21 @@ class Migration(migrations.Migration):
             WHERE waits_on IS NOT NULL AND limits ? 'fair'
             """,
         ),
+        # The columns are the routines `item_lane`, `item_group` and `item_place`, written out.
+        add_expression_index(
+            "djbus_job_items",
+            """
+            djbus_job (
+                (CASE WHEN state = 'scheduled' THEN -1 ELSE position >> 51 END),
+                (
+                    (limits ->> 'chunk') || ' ' || coalesce(limits ->> 'chunk_most', '') || ' '
+                    || crashes::text
+                ) COLLATE "C",
+                (
+                    CASE WHEN state = 'scheduled'
+                    THEN date_part('epoch', run_at - timestamptz 'epoch')::bigint ELSE position END
+                )
+            ) WHERE limits ? 'chunk' AND process IS NULL AND position IS NOT NULL
+            """,
+        ),
     ]
