@@ -3,11 +3,12 @@ from django.db import transaction
 import djbus
 from example_project.shop.models import Order, Product
 from example_project.shop.tasks.orders import fulfil_order
+from example_project.shop.tasks.search import index_orders
 
 
 @transaction.atomic
 def place_order(product: Product, quantity: int, email: str, card: str) -> Order:
-    """The order, its event and its job commit together: there is never one without the rest."""
+    """The order, its event and its jobs commit together: there is never one without the rest."""
     order = Order.objects.create(
         store=product.store,
         product=product,
@@ -19,6 +20,7 @@ def place_order(product: Product, quantity: int, email: str, card: str) -> Order
     order.notes.create(text="Placed.")
     order.announce()
     fulfil_order.enqueue(order.id, order.total)
+    index_orders.enqueue(order.id)
     return order
 
 

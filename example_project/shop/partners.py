@@ -49,6 +49,12 @@ def update_listing(product: int, stock: int, *, attempt: int) -> None:
         raise TimeoutError("The marketplace did not answer in time.")
 
 
+def index(documents: dict[UUID, str]) -> dict[UUID, Exception]:
+    """Return an error for each document that was not stored."""
+    time.sleep(random.uniform(0.3, 0.9))
+    return {key: TimeoutError("Its shard is busy.") for key in documents if random.random() < 0.05}
+
+
 def print_invoice(lines: int) -> int:
     """Return the number of pages."""
     time.sleep(random.uniform(1.5, 3.5))
