@@ -175,6 +175,7 @@ def test_shop_works_until_ctrl_c_which_leaves_nothing_running(start):
 
     demo.exits_cleanly()
     assert int(demo.printed("ship_order").split()[0]) > 0
+    assert int(demo.printed("index_orders").split()[0]) > 0
     assert not log.exists()
     wait_for(lambda: not alive(family))
 

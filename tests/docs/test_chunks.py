@@ -71,4 +71,6 @@ def test_subscriber_gets_its_events_together(page):
     djbus.publish("orders.paid", 2)
     testing.drain(scheduled=True)
 
-    assert page.calls == [[Entry(topic="orders.placed", data=1), Entry(topic="orders.paid", data=2)]]
+    assert page.calls == [
+        [Entry(topic="orders.placed", data=1), Entry(topic="orders.paid", data=2)]
+    ]

@@ -10,8 +10,8 @@ from djbus.insight.base.snapshot import Snapshot
 from djbus.insight.database import obstacles, row_locks
 from djbus.insight.database.obstacles import Obstacle
 from djbus.insight.database.row_locks import RowLock
+from djbus.insight.jobs import chunks, turns
 from djbus.insight.jobs import reads as job_reads
-from djbus.insight.jobs import turns
 from djbus.insight.jobs.reads import JobView
 from djbus.insight.jobs.turns import Turn
 from djbus.insight.limits import holders
@@ -158,6 +158,8 @@ class Circumstances:
     chains: Mapping[int, Chain]
     obstacles: Sequence[Obstacle]
     row_locks: Mapping[int, RowLock]
+    # For an item that is filling or running, the items in its chunk.
+    chunk_items: Mapping[int, int]
     # The reasons of the jobs at which those chains end, unless they wait for jobs too.
     end_reasons: Mapping[int, Reason] = field(default_factory=dict)
 
@@ -184,4 +186,5 @@ def read(snapshot: Snapshot, jobs: Sequence[JobView], chains: Mapping[int, Chain
         chains,
         obstacles.read(snapshot),
         row_locks.of_jobs(snapshot, (job.id for job in jobs)),
+        chunks.counts(snapshot, limited),
     )

@@ -8,7 +8,7 @@ from djbus.insight.jobs.reads import JobView
 
 # With these codes a job would move on if the database let it. Its refusals also silence workers.
 _FREE_TO_MOVE = ("waiting_turn", "workers_busy", "no_healthy_worker", "running", "worker_lost")
-_TIMED = ("scheduled", "snoozed", "retrying", "sleeping", "waiting_for_event")
+_TIMED = ("scheduled", "snoozed", "retrying", "sleeping", "waiting_for_event", "filling_chunk")
 
 
 def instead_of(reason: Reason, job: JobView, world: Circumstances) -> Reason:

@@ -10,6 +10,7 @@ from djbus.insight.base.snapshot import Snapshot, reading
 from djbus.insight.base.wording import KeyName, Phrase
 from djbus.insight.database import obstacles
 from djbus.insight.jobs import (
+    chunk_reasons,
     circumstances,
     database_reasons,
     outcome_reasons,
@@ -45,6 +46,7 @@ def reason_for(job: JobView, world: Circumstances, *, names_parent: bool = True)
     reason.facts.update(state=job.state, queue=job.queue, task=job.task)
     if not job.limits:
         return reason
+    reason = chunk_reasons.added_to(reason, job, world)
     if isinstance(key := reason.facts.get("key"), str):
         reason.facts["key"] = job.scrub.in_key(key)
     return replace(reason, phrase=_without_secret_keys(reason.phrase, job))

@@ -18,7 +18,7 @@ from djbus.insight.base.wording import (
     say,
     with_full_stop,
 )
-from djbus.insight.jobs import chain_reasons, limit_reasons, step_reasons
+from djbus.insight.jobs import chain_reasons, chunks, limit_reasons, step_reasons
 from djbus.insight.jobs.circumstances import Circumstances
 from djbus.insight.jobs.reads import JobView
 from djbus.insight.jobs.steps import StepView
@@ -73,6 +73,12 @@ def scheduled(job: JobView, world: Circumstances) -> Reason:
         return Reason("sleeping", _sleeping(job, job.step, world), facts)
     if job.step and job.step.topics and job.cause == "waiting_for_event":
         return _waiting_for_event(job, job.step, world)
+    if chunks.is_filling(job):
+        pattern = _(
+            "Waiting for its chunk to fill: %(n)s of %(size)s; starts %(when)s at the latest."
+        )
+        items, size = number(world.chunk_items.get(job.id, 1)), number(chunks.size_for(job))
+        return Reason("filling_chunk", _timed(job, world, pattern, n=items, size=size), facts)
     if job.cause == "unknown_task" and job.unknown_since:
         facts["dead_at"] = job.unknown_since + timedelta(seconds=UNKNOWN_TASK_PATIENCE)
         end = max(facts["dead_at"], job.run_at)
