@@ -13,7 +13,7 @@ from djbus.exceptions import BusError
 from djbus.recurring.ticking import Ticker
 from djbus.runtime import manifest
 from djbus.runtime.logs import printable
-from djbus.store import claims, upkeep
+from djbus.store import claims, standby, upkeep
 from djbus.store.claims import Range
 from djbus.streams import log
 from djbus.tasks.execution.job_context import Contexts
@@ -32,9 +32,14 @@ class _GroupRunner(Runner):
     def __init__(self, group: WorkerGroup) -> None:
         super().__init__(raise_errors=False)
         self.served, self._is_strict = QueuePatterns(group.queues), group.strict
+        self.standby = group.standby
 
     def _heads(self, caller: Caller) -> list[tuple[str, int]]:
         heads = [head for head in super()._heads(caller) if self.served.match(head[0])]
+        if self.standby:
+            firsts = [Range(queue, position, position + 1) for queue, position in heads]
+            old = standby.overflow(caller, firsts, self.standby).ranges
+            heads = [(queue, start) for queue, start, end in old if start < end]
         if not self._is_strict:
             return heads
         first = min((self.served.rank(queue) for queue, _ in heads), default=0)
@@ -74,6 +79,7 @@ def _run_due(caller: Caller, runners: Sequence[_GroupRunner]) -> None:
         if was_idle and not any(runner.end_filling(runner.served.match) for runner in runners):
             # A rate limit may soon have room again.
             queues, _ = claims.outstanding(caller, [])
-            if not any(runner.served.match(queue) for runner in runners for queue in queues):
+            prompt = [runner for runner in runners if not runner.standby]
+            if not any(runner.served.match(queue) for runner in prompt for queue in queues):
                 return
             time.sleep(_CHECK_EVERY)

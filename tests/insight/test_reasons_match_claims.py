@@ -122,10 +122,12 @@ def claim_in_turns(process, group):
     return taken
 
 
-@pytest.mark.parametrize("seed", range(8))
+@pytest.mark.parametrize("seed", range(9))
 def test_job_among_fair_keys_is_told_whether_it_can_run_and_which_jobs_go_before_it(seed):
     chance, earlier = random.Random(seed), fleet.worker("none of these")
-    group = WorkerGroup(standby=seed % 2 * 500)
+    group = WorkerGroup(standby=500 if seed % 3 == 2 else 0)
+    # Jobs that are hurried or handed back go first only until another key is owed a turn.
+    has_fixed_order = seed % 3 == 0
     tenants = ["acme", "NULL", 'a "b" \\,{%s}', "é", "Z"]
     for is_last in (False, True):
         ids = djbus.enqueue_many(
@@ -139,8 +141,10 @@ def test_job_among_fair_keys_is_told_whether_it_can_run_and_which_jobs_go_before
             for _ in range(30)
         )
         if not is_last:
-            djbus.run_now(chance.choice(ids))
-            kinds = ["unstarted", "crashed", "failed", "snoozed"]
+            kinds = ["failed", "snoozed"]
+            if not has_fixed_order:
+                djbus.run_now(chance.choice(ids))
+                kinds += ["unstarted", "crashed"]
             held = fleet.claim(earlier, 8)
             fleet.settle(*(Setback(job.id, job.number, chance.choice(kinds)) for job in held))
             testing.advance(1200)
@@ -152,7 +156,7 @@ def test_job_among_fair_keys_is_told_whether_it_can_run_and_which_jobs_go_before
     taken = claim_in_turns(process, group)
 
     assert {job for job in reasons if reasons[job].code in CAN_RUN} == {job.id for job in taken}
-    if group.standby:
+    if not has_fixed_order:
         return
     lanes = [positions.lane_of(job.position) for job in taken]
     turns = [

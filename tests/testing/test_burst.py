@@ -70,6 +70,15 @@ def test_only_due_jobs_of_the_chosen_queues_run_in_a_strict_groups_order(setting
     assert notes() == ["b", "a", "c"]
 
 
+def test_standby_group_takes_only_the_jobs_that_have_waited():
+    note.enqueue("old")
+    djbus.testing.advance("2h")
+    note.enqueue("young")
+
+    burst("--standby=1h")
+    assert notes() == ["old"]
+
+
 def test_it_stays_for_a_rate_limit_that_soon_has_room():
     for per in (0.1, "1h"):
         limited = note.using(rate_limit=djbus.RateLimit(1, per=per, key=f"per {per}"))

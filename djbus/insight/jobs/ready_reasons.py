@@ -21,8 +21,9 @@ def ready(job: JobView, world: Circumstances) -> Reason:
         facts.update(pause.facts())
     elif block := limit_reasons.of_pause(job, world):
         return block
-    elif pause := world.paused_keys.get(turns.key_of(job) or ""):
-        whose = say(_("Its fair key is %(key)s."), key=_key_shown(job))
+    elif pause := world.paused_keys.get(job.key("fair") or ""):
+        facts["fair_key"] = _shown(job, job.key("fair"))
+        whose = say(_("Its fair key is %(key)s."), key=facts["fair_key"])
         return Reason("key_paused", whose + pause.sentence(world.now, "key"), facts | pause.facts())
     if obstacle := queue.obstacle():
         return Reason(queue.reason_code, obstacle, facts)
@@ -53,20 +54,21 @@ def ready(job: JobView, world: Circumstances) -> Reason:
 def _facts(job: JobView, turn: Turn) -> dict[str, Any]:
     facts: dict[str, Any] = {"ahead": turn.ahead.value, "ahead_capped": turn.ahead.more}
     if turn.own is not None:
-        facts.update(fair_key=_key_shown(job), weight=turn.weight, ahead_in_key=turn.own.value)
+        facts.update(
+            fair_key=_shown(job, turns.key_of(job)), weight=turn.weight, ahead_in_key=turn.own.value
+        )
         facts.update(other_keys=len(turn.others), other_keys_capped=turn.has_more_others)
     return facts
 
 
-def _key_shown(job: JobView) -> str | None:
-    name = turns.key_of(job)
+def _shown(job: JobView, name: str | None) -> str | None:
     return job.scrub.in_key(names.split(name)[1]) if name else None
 
 
 def _place(
     job: JobView, turn: Turn, eta: float | None, *, is_at_least: bool, has_thread: bool
 ) -> Phrase:
-    if (key := _key_shown(job)) is not None:
+    if (key := _shown(job, turns.key_of(job))) is not None:
         clauses = _in_key(key, turn, QueueName(job.queue))
     elif turn.others:
         clauses = _without_key(turn, QueueName(job.queue))

@@ -93,7 +93,7 @@ class Turn(NamedTuple):
 
     @property
     def ahead(self) -> Count:
-        """The jobs that are certain to go before it."""
+        """The jobs that go before it, however the turns of the keys fall."""
         own = self.own or Count(0)
         return Count.capped(self.before.value + own.value, more=self.before.more or own.more)
 
