@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator
 from itertools import pairwise, product
 from math import inf
 
-from benchmarks.soak import step_rules
+from benchmarks.soak import sharing_rules, step_rules
 from benchmarks.soak.evidence import Evidence
 from benchmarks.soak.kinds import KINDS, PER, Kind
 from benchmarks.soak.ledger import Call, Run
@@ -240,6 +240,7 @@ RULES = (
     *(commits, ended, rollbacks, atomic, fence, overlap),
     *(concurrency, rate, unique, order, sequence, once, revision),
     *(step_rules.steps, step_rules.writes, step_rules.events, step_rules.children),
+    *(sharing_rules.pauses, sharing_rules.chunks, sharing_rules.standby),
     *(timeouts, cancels, outbox, locks, signals, leftovers),
 )
 

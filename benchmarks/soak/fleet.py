@@ -11,14 +11,16 @@ from typing import Any
 
 import psutil
 
+from benchmarks.soak.kinds import QUEUES, STANDBY
 from tests.support.proxy import Proxy
 
 ROOT = Path(__file__).resolve().parents[2]
+_USUAL, _STANDBY = f"--queues={','.join(QUEUES)}", f"--standby={STANDBY}"
 # The flags of each host.
 SHAPES = (
-    ("--processes=2", "--threads=4"),
-    ("--threads=8",),
-    ("--threads=4", "--coroutines=16"),
+    ("--processes=2", "--threads=4", _USUAL),
+    ("--threads=8", _STANDBY),
+    ("--threads=4", "--coroutines=16", _USUAL),
 )
 
 
@@ -44,6 +46,7 @@ class Host:
     def start(self, revision: str) -> None:
         variables = environment(self._folder, self.proxy.database, self._lease, revision)
         variables = {**os.environ, **variables, "PYTHONPATH": str(ROOT)}
+        variables["SOAK_STANDBY"] = "yes" if _STANDBY in self._flags else ""
         # Each of the many interpreters would compile the package anew.
         variables.pop("PYTHONDONTWRITEBYTECODE", None)
         with self.log.open("ab") as log:

@@ -52,6 +52,16 @@ KINDS = {
     "called": Kind(),
     "cancelled_parent": Kind(cancelled=True),
     "cancelled_child": Kind(atomic=True, cancelled=True),
+    "shared": Kind(),
+    "shared_concurrent": Kind(atomic=True, slots=2),
+    "shared_ordered": Kind(ordered=True),
+    "paused": Kind(),
+    "item": Kind(),
+    "atomic_item": Kind(atomic=True),
+    # The first makes the call of its chunk raise, and the second has an exception as its outcome.
+    "poison": Kind(doomed=True),
+    "rejected": Kind(doomed=True),
+    "spare": Kind(),
     "hostage": Kind(atomic=True, slots=1, ordered=True),
     "tick": Kind(atomic=True),
     "deploy": Kind(atomic=True),
@@ -69,6 +79,12 @@ RECEIVED = {"before": "before", **{one: one for one in HERALDS}, "timeout": None
 CHILDREN = ("first", "second")
 # The length of a backfill.
 ROWS = 12
+CHUNK_SIZE = 5
+# The fair key that is paused until the faults are over.
+PAUSED_KEY = "on-hold"
+# Every host serves these queues. Only the standby host, which waits this long, serves others.
+QUEUES = ("default", "mail", "reports")
+STANDBY = 0.25
 
 
 def topic_of(token: str) -> str:

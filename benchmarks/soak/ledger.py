@@ -8,6 +8,7 @@ import json
 import os
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from math import inf
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
@@ -86,6 +87,12 @@ class History:
     # By token and step: the claims that ran its function, and what it gave in each run of the job.
     stepped: dict[tuple[str, str], list[int]] = field(default_factory=dict)
     given: dict[tuple[str, str], list[Any]] = field(default_factory=dict)
+    # (job, claim) of the items of each call of a chunked task.
+    chunks: list[list[tuple[int, int]]] = field(default_factory=list)
+    # The token of each run on the standby host, and the age of its job in seconds.
+    overflow: list[tuple[str, float]] = field(default_factory=list)
+    # The line after which the paused fair key may have been resumed.
+    resumed: float = inf
 
 
 class Ledger:
@@ -117,6 +124,12 @@ class Ledger:
                     history.stepped.setdefault((token, name), []).append(claim)
                 case ["given", token, name, value]:
                     history.given.setdefault((token, name), []).append(value)
+                case ["chunked", claims]:
+                    history.chunks.append([(job, claim) for job, claim in claims])
+                case ["overflowed", token, age]:
+                    history.overflow.append((token, age))
+                case ["resumed"]:
+                    history.resumed = line
                 case ["numbered", token, job]:
                     history.numbered[token] = job
                 case ["cancelled", job, claim]:

@@ -7,11 +7,19 @@ from random import Random
 from typing import Any
 
 import djbus
-from benchmarks.soak import step_tasks, tasks
-from benchmarks.soak.kinds import CHILDREN, HERALDS, KINDS, OUTBOX, SUBSCRIBERS, topic_of
+from benchmarks.soak import chunk_tasks, step_tasks, tasks
+from benchmarks.soak.kinds import (
+    CHILDREN,
+    HERALDS,
+    KINDS,
+    OUTBOX,
+    PAUSED_KEY,
+    QUEUES,
+    SUBSCRIBERS,
+    topic_of,
+)
 from benchmarks.soak.ledger import Call
 
-_QUEUES = ("default", "mail", "reports")
 _FREE = ("plain",) * 18 + ("atomic",) * 3 + ("coroutine", "coroutine", "flaky", "parent")
 
 
@@ -36,7 +44,8 @@ class Parcel:
 
     def job(self, call: Call, **options: Any) -> djbus.JobSpec:
         draw = self.random
-        options |= {"queue_name": draw.choice(_QUEUES), "priority": draw.choice((0, 0, 0, 5))}
+        queue = "spare" if call.kind == "spare" else draw.choice(QUEUES)
+        options |= {"queue_name": queue, "priority": draw.choice((0, 0, 0, 5))}
         if draw.random() < 0.02:
             options["delay"] = 0.2
         # Jobs with keys take long enough to overlap, should their limits let them.
@@ -71,13 +80,33 @@ def free(parcel: Parcel) -> None:
 
 
 def single(parcel: Parcel) -> None:
-    for kind in ("plain", "atomic", "doomed"):
+    for kind in ("plain", "atomic", "doomed", "spare"):
         parcel.singly(parcel.call(kind))
 
 
 def keyed(kind: str, keys: int, most: int, parcel: Parcel) -> None:
     key = parcel.key(kind, keys)
     parcel.in_bulk([parcel.call(kind, key) for _ in parcel.some(most)])
+
+
+def shared(parcel: Parcel) -> None:
+    """Jobs of several fair keys, of which one is paused, and fair jobs that have limits too."""
+    calls = [parcel.call("shared", parcel.key("shared", 20)) for _ in parcel.some(40)]
+    parcel.in_bulk([*calls, parcel.call("paused", PAUSED_KEY)])
+    for kind in ("shared_concurrent", "shared_ordered"):
+        keyed(kind, 4, 12, parcel)
+
+
+def chunked(parcel: Parcel) -> None:
+    """For each task, the items of two keys in one queue, with a bad item of each sort among them."""
+    for kind in ("item", "atomic_item"):
+        keys = [parcel.key(kind, 6) for _ in range(2)]
+        sorts = [kind] * parcel.random.randint(8, 24) + ["poison", "rejected"]
+        parcel.random.shuffle(sorts)
+        calls = [parcel.call(sort, parcel.random.choice(keys)) for sort in sorts]
+        task = getattr(chunk_tasks, kind).using(queue_name=parcel.random.choice(QUEUES))
+        items = [{"token": call.token, "kind": call.kind, "key": call.key} for call in calls]
+        parcel.steps.append(partial(djbus.enqueue_many, [djbus.job(task, one) for one in items]))
 
 
 def unique(parcel: Parcel) -> None:
@@ -183,6 +212,8 @@ DECK: tuple[Callable[[Parcel], None], ...] = (
     partial(keyed, "rated", 24, 30),
     partial(keyed, "crowded", 16, 16),
     partial(keyed, "ordered", 8, 30),
+    shared,
+    chunked,
     unique,
     batch,
     partial(batch, fails=True),

@@ -50,6 +50,7 @@ class Script:
     def play(self) -> Evidence:
         stage = self._stage
         stage.new_revision()
+        djbus.pause(key=kinds.PAUSED_KEY)
         for host in stage.hosts:
             stage.start(host)
         for host in stage.hosts:
@@ -151,6 +152,9 @@ class Script:
         stage, database = self._stage, self._stage.database
         for proxy in stage.proxies:
             proxy.losses.clear()
+        stage.ledger.record("resumed")
+        resume = partial(djbus.resume, key=kinds.PAUSED_KEY)
+        stage.wait_for("the paused key to be resumed", partial(_attempt, resume))
         stage.within(PATIENCE, lambda: has_deployed(stage))
         stage.within(PATIENCE, lambda: not database.query(_BEHIND, ticks_until))
         for key in kinds.EVERY_SECOND:

@@ -17,6 +17,7 @@ _given = json.loads(os.environ["SOAK"])
 _revision = _given["revision"]
 
 SOAK_FOLDER = Path(_given["folder"])
+SOAK_STANDBY = bool(os.environ.get("SOAK_STANDBY"))
 SECRET_KEY = "soak"
 USE_TZ = True
 TIME_ZONE = "UTC"

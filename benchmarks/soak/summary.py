@@ -56,6 +56,8 @@ def _totals(evidence: Evidence) -> dict[str, int]:
         "runs": len(history.runs),
         "atomic writes": evidence.effects.total(),
         "writes of steps and pages": evidence.step_effects.total(),
+        "chunks of several items": sum(len(claims) > 1 for claims in history.chunks),
+        "runs on the standby host": len(history.overflow),
         "calls deduplicated": sum(
             len(history.transactions[name].deduplicated) for name in evidence.witnessed
         ),

@@ -14,6 +14,7 @@ import djbus
 from benchmarks.soak.hostages import Hold
 from benchmarks.soak.kinds import KINDS, PER, tick_token
 from benchmarks.soak.ledger import Ledger
+from djbus.store.claims import Claim
 from djbus.tasks.execution.current_job import running
 
 Receipt = list[str | int]
@@ -34,11 +35,13 @@ def options(name: str, key: str = "{key}") -> dict[str, Any]:
 
 
 @contextmanager
-def noted(kind: str, token: str) -> Iterator[Receipt]:
-    claim = running.get()
+def noted(kind: str, token: str, item: Claim | None = None) -> Iterator[Receipt]:
+    claim = item or running.get()
     claimed_at = claim.receipt.claimed_at.timestamp()
     revision, has_returned = settings.DJBUS["REVISION"], False
     ledger.record("started", token, claim.id, claim.number, claimed_at, revision, os.getpid())
+    if settings.SOAK_STANDBY:
+        ledger.record("overflowed", token, claimed_at - claim.enqueued_at.timestamp())
     try:
         if KINDS[kind].atomic:
             with connection.cursor() as cursor:
@@ -135,6 +138,21 @@ def ordered(token: str, key: str, seconds: float) -> Receipt:
     return work("ordered", token, seconds, fails_once=token.endswith("7"))
 
 
+@djbus.task(fair=djbus.Fair("{key}", weight=lambda key: 1 + len(key) % 2))
+def shared(token: str, key: str, seconds: float) -> Receipt:
+    return work("shared", token, seconds, fails_once=token.endswith("7"))
+
+
+@djbus.task(**options("shared_concurrent"), fair="{key}")
+def shared_concurrent(token: str, key: str, seconds: float) -> Receipt:
+    return work("shared_concurrent", token, seconds)
+
+
+@djbus.task(**options("shared_ordered"), fair="{key}")
+def shared_ordered(token: str, key: str, seconds: float) -> Receipt:
+    return work("shared_ordered", token, seconds, fails_once=token.endswith("7"))
+
+
 @djbus.task(**options("overdue"), timeout=0.2)
 def overdue(token: str, key: str, seconds: float) -> Receipt:
     with noted("overdue", token) as receipt:
@@ -175,5 +193,6 @@ def deploy(token: str) -> Receipt:
 
 
 # These differ from the above only in how they are enqueued.
-member = dependant = plain
+member = dependant = spare = plain
+paused = shared
 callback = atomic

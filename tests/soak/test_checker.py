@@ -6,7 +6,7 @@ import pytest
 
 from benchmarks.soak import checker, summary
 from benchmarks.soak.evidence import Ending, Evidence
-from benchmarks.soak.kinds import CHILDREN, KINDS, RECEIVED, ROWS
+from benchmarks.soak.kinds import CHILDREN, CHUNK_SIZE, KINDS, RECEIVED, ROWS, STANDBY
 from benchmarks.soak.ledger import Call, Ledger
 
 
@@ -65,6 +65,11 @@ class Story:
         for name, value in (sound | given).items():
             if value is not ...:
                 self.ledger.record("given", token, name, value)
+
+    def start_chunk(self, tokens):
+        for token in tokens:
+            self.start(token)
+        self.ledger.record("chunked", [(self.jobs[token], 1) for token in tokens])
 
     def write_off(self, token, claim=1):
         self.written_off.add((self.jobs[token], claim))
@@ -436,6 +441,52 @@ def test_summary_counts_the_runs_that_each_kill_had_repeated(story):
     [kills] = [t for t in summary.tables(evidence, checker.check(evidence)) if t.title == "Kills"]
 
     assert kills.rows == [["1. kill-worker", "1", "2", "3"], ["2. kill-host", "0", "0", "0"]]
+
+
+@pytest.mark.parametrize(("is_resumed", "broken"), [(True, set()), (False, {"pauses"})])
+def test_job_of_a_paused_key_waits_for_the_resume(story, is_resumed, broken):
+    story.enqueue(Call("a", "paused"))
+    if is_resumed:
+        story.ledger.record("resumed")
+    story.run("a")
+
+    assert story.broken() == broken
+
+
+@pytest.mark.parametrize(
+    ("keys", "broken"),
+    [("k" * CHUNK_SIZE, set()), ("k" * (CHUNK_SIZE + 1), {"chunks"}), ("kl", {"chunks"})],
+)
+def test_chunk_keeps_to_its_size_and_to_one_key(story, keys, broken):
+    tokens = [f"item{number}" for number in range(len(keys))]
+    story.enqueue(*(Call(token, "item", key) for token, key in zip(tokens, keys, strict=True)))
+    story.start_chunk(tokens)
+    for token in tokens:
+        story.end(token)
+
+    assert story.broken() == broken
+
+
+@pytest.mark.parametrize(("early", "broken"), [("ab", set()), ("a", {"chunks"})])
+def test_chunks_of_one_slot_take_turns(story, early, broken):
+    story.enqueue(*calls("atomic_item", "abcd"))
+    story.start_chunk("ab")
+    for token in early:
+        story.end(token)
+    story.start_chunk("cd")
+    for token in "abcd".removeprefix(early):
+        story.end(token)
+
+    assert story.broken() == broken
+
+
+@pytest.mark.parametrize(("age", "broken"), [(STANDBY, set()), (STANDBY - 0.01, {"standby"})])
+def test_standby_host_takes_no_young_job(story, age, broken):
+    story.enqueue(Call("a", "spare"))
+    story.run("a")
+    story.ledger.record("overflowed", "a", age)
+
+    assert story.broken() == broken
 
 
 def test_whatever_was_left_is_a_breach(story):

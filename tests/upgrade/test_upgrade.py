@@ -118,10 +118,14 @@ def test_upgrade_under_traffic_and_the_way_back(old, new, databases, ledger):
     new.manage("migrate", "--database", "orders")
     old_web.goes_on()
 
+    # Old workers alone run fair jobs and items, and put off the items of a task that they lack.
+    journeys = new.serve("start"), old.serve("attend")
+    wait_for(lambda: ledger.entries("met") or journeys[0].status is not None, PATIENCE)
+    assert ledger.entries("met"), journeys[0].log
+
     # Both releases run side by side, until each has run the other's jobs.
     new_bus = new.start(*RUNBUS)
     new_web = Traffic(new, "web new", ledger)
-    journeys = new.serve("start"), old.serve("attend")
     wait_for(lambda: {("old", "new"), ("new", "old")} <= crossings(ledger), PATIENCE)
     new_web.goes_on(5)
     # Jobs with steps have waited beside the old release, whose pages show them and whose code
@@ -189,6 +193,10 @@ def assert_each_job_ran_once(ledger):
     assert (done - expected, expected - done) == ({}, {})
     ran_by = {one.name: one.release for one in ledger.entries("done")}
     assert (ran_by["stock old callback"], ran_by["stock new callback"]) == ("new", "old")
+    for kind in ("share 0", "item 0"):
+        releases = [ran_by[f"{prefix} {kind}"] for prefix in ("early", "stock old", "stock new")]
+        assert releases == ["old", "new", "old"]
+    assert ran_by["stock new filling"] == "old"
 
 
 def assert_limits_held(ledger):

@@ -11,7 +11,7 @@ from django.test import RequestFactory
 from django.urls import resolve
 from ledger import Ledger
 from shop import tasks
-from shop.work import TYPED, expect
+from shop.work import TYPED, expect, meet_old_workers
 
 import djbus
 from djbus.models import Job, PublishedEvent
@@ -21,6 +21,7 @@ PAGES = ("", "jobs/", "jobs/?state=scheduled", "jobs/?state=blocked", "queues/",
 
 def start():
     """Leave one job at each kind of wait."""
+    meet_old_workers()
     for name in ("charged", "page 0", "page 2", "page 4", "rested", "child"):
         expect(f"journey {name}")
     expect("journey approved", TYPED)

@@ -104,8 +104,42 @@ def warm_cache():
     Ledger().record("deploy", "warm_cache", release=settings.RELEASE)
 
 
-# The old release has no steps, so its code has none of these tasks.
+# The old release has no fair keys and no chunks, so there these are plain tasks.
+if settings.RELEASE == "old":
+
+    @djbus.task
+    def share(name, value):
+        return done(name, value)
+
+    @djbus.task
+    def index(name):
+        return done(name)
+
+    @djbus.task
+    def linger(name):
+        return done(name)
+
+else:
+
+    @djbus.task(fair="{value}")
+    def share(name, value):
+        return done(name, value)
+
+    @djbus.task(chunk=djbus.Chunk(3, wait=0.05))
+    def index(names):
+        return [done(name) for name in names]
+
+    @djbus.task(chunk=djbus.Chunk(3, wait=3600))
+    def linger(names):
+        return [done(name) for name in names]
+
+
+# The old release's code has none of these tasks.
 if settings.RELEASE == "new":
+
+    @djbus.task(chunk=djbus.Chunk(3, wait=3600))
+    def pack(names):
+        return [done(name, len(names)) for name in names]
 
     @djbus.task
     def travel():

@@ -37,6 +37,8 @@ def one_of_each_kind(prefix, topic, queue):
     call(tasks.fail_once, "retried", retry_on=(OSError,)).enqueue()
     call(tasks.show_labels, "labelled", {"shop": "7"}, labels={"shop": "7"}).enqueue()
     djbus.enqueue_many(call(tasks.take_slot, f"slot {n}") for n in range(6))
+    djbus.enqueue_many(call(tasks.share, f"share {n}", n % 2, n % 2) for n in range(3))
+    djbus.enqueue_many(call(tasks.index, f"item {n}") for n in range(4))
     with transaction.atomic():
         unique = call(give, "unique", unique=True)
         assert unique.enqueue().id == unique.enqueue().id
@@ -63,6 +65,22 @@ def traffic(name):
         ledger.record("round", name)
         if ledger.entries("stop", name):
             return
+
+
+def meet_old_workers():
+    """With only old workers up, enqueue fair jobs and items. They lack the task `pack`."""
+    known = [djbus.job(tasks.share, expect(f"early share {n}", n), n) for n in range(3)]
+    known += [djbus.job(tasks.index, expect(f"early item {n}")) for n in range(3)]
+    for job in djbus.enqueue_many(known):
+        djbus.wait(job, timeout=120)
+    with transaction.atomic():
+        ids = djbus.enqueue_many(djbus.job(tasks.pack, expect(f"packed {n}", 3)) for n in range(3))
+        items = Job.objects.filter(id__in=ids).order_by("id")
+        before = list(items.values("payload", "limits", "attempts", "crashes"))
+    while items.filter(state="scheduled", cause="unknown_task").count() < len(ids):
+        time.sleep(0.02)
+    assert list(items.values(*before[0])) == before
+    Ledger().record("met", "old workers")
 
 
 def enqueue_twice(**options):
@@ -104,7 +122,16 @@ def store():
     jobs = {"holder": holder, "dead": dead, "doomed": doomed, "finished": finished}
     ids = {name: job.id for name, job in jobs.items()}
     replaced = leave_successor(prefix) if settings.RELEASE == "new" else None
-    ledger.record("stored", prefix, delayed=delayed.id, replaced=replaced, **ids)
+    filling = leave_filling(prefix) if settings.RELEASE == "new" else None
+    ledger.record("stored", prefix, delayed=delayed.id, replaced=replaced, filling=filling, **ids)
+
+
+def leave_filling(prefix):
+    """Leave an item that waits for its chunk to fill. Gives its id."""
+    item = tasks.linger.enqueue(expect(f"{prefix} filling"))
+    while not Job.objects.filter(id=item.id, cause="filling_chunk").exists():
+        time.sleep(0.02)
+    return item.id
 
 
 def leave_successor(prefix):
@@ -132,10 +159,18 @@ def take_over(release):
     assert give.using(unique=djbus.Unique(prefix)).enqueue("a duplicate").id == stored.holder
 
     ledger.record("mended", f"{prefix} dead")
+    if release == "old":
+        # The items that old workers put off still make one full chunk.
+        with transaction.atomic():
+            for item in Job.objects.filter(task="shop.tasks.pack", cause="unknown_task"):
+                djbus.run_now(item.id)
     djbus.redrive(stored.dead)
     djbus.cancel(stored.doomed)
     djbus.run_now(stored.delayed)
     if stored.replaced:
         djbus.run_now(stored.replaced)
+    if stored.filling:
+        assert str(djbus.why(stored.filling))
+        djbus.run_now(stored.filling)
     call_command("bus", "recurring", "run", prefix)
     djbus.resume("parked")
