@@ -98,7 +98,7 @@ def shared(parcel: Parcel) -> None:
 
 
 def chunked(parcel: Parcel) -> None:
-    """For each task, the items of two keys in one queue, with a bad item of each sort among them."""
+    """For each task, the items of two keys in one queue, with a bad item of each sort."""
     for kind in ("item", "atomic_item"):
         keys = [parcel.key(kind, 6) for _ in range(2)]
         sorts = [kind] * parcel.random.randint(8, 24) + ["poison", "rejected"]
