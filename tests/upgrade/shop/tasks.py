@@ -137,9 +137,9 @@ else:
 # The old release's code has none of these tasks.
 if settings.RELEASE == "new":
 
-    @djbus.task(chunk=djbus.Chunk(3, wait=3600))
+    @djbus.task(chunk=djbus.Chunk(3, wait=0.05))
     def pack(names):
-        return [done(name, len(names)) for name in names]
+        return [done(name) for name in names]
 
     @djbus.task
     def travel():

@@ -74,7 +74,7 @@ def meet_old_workers():
     for job in djbus.enqueue_many(known):
         djbus.wait(job, timeout=120)
     with transaction.atomic():
-        ids = djbus.enqueue_many(djbus.job(tasks.pack, expect(f"packed {n}", 3)) for n in range(3))
+        ids = djbus.enqueue_many(djbus.job(tasks.pack, expect(f"packed {n}")) for n in range(3))
         items = Job.objects.filter(id__in=ids).order_by("id")
         before = list(items.values("payload", "limits", "attempts", "crashes"))
     while items.filter(state="scheduled", cause="unknown_task").count() < len(ids):
@@ -160,9 +160,10 @@ def take_over(release):
 
     ledger.record("mended", f"{prefix} dead")
     if release == "old":
-        # The items that old workers put off still make one full chunk.
+        # Old workers have put these items off for longer than the test should wait.
         with transaction.atomic():
-            for item in Job.objects.filter(task="shop.tasks.pack", cause="unknown_task"):
+            items = Job.objects.filter(task="shop.tasks.pack", state="scheduled")
+            for item in items.select_for_update():
                 djbus.run_now(item.id)
     djbus.redrive(stored.dead)
     djbus.cancel(stored.doomed)
