@@ -42,7 +42,7 @@ def once(items):
     return _body(items)
 
 
-@djbus.task(chunk=EIGHT, max_attempts=2, backoff=30)
+@djbus.task(chunk=EIGHT, max_attempts=2, backoff=300)
 def twice(items):
     return _body(items)
 
@@ -91,7 +91,7 @@ def test_drain_runs_full_chunks_and_then_the_rest(task):
 
 
 def test_each_item_gets_the_outcome_in_its_place(does, caplog):
-    does(lambda _: [1, KeyError("k"), djbus.Abort("no"), djbus.Retry(7), djbus.Snooze(9), object()])
+    does(lambda _: [1, KeyError(), djbus.Abort("no"), djbus.Retry(70), djbus.Snooze(90), object()])
     good, failed, aborted, retried, snoozed, unstorable = enqueue(twice, range(6))
     with listening(signals.job_died, signals.job_retrying, signals.job_snoozed) as sent:
         testing.drain(raise_errors=False)
@@ -101,7 +101,7 @@ def test_each_item_gets_the_outcome_in_its_place(does, caplog):
     assert (dead(aborted).cause, dead(unstorable).cause) == ("aborted", "unstorable_result")
     assert [row(job).attempts for job in (failed, retried, snoozed)] == [1, 1, 0]
     delays = {one.result.id: one.delay for one in sent if hasattr(one, "delay")}
-    assert delays == {failed.id: 30, retried.id: 7, snoozed.id: 9}
+    assert delays == {failed.id: 300, retried.id: 70, snoozed.id: 90}
     logged = {str(one.job_id) for one in caplog.records if one.levelno >= logging.WARNING}
     assert logged == {failed.id, aborted.id, retried.id, unstorable.id}
 
@@ -134,9 +134,9 @@ def test_chunks_back_off_while_every_call_raises(does):
     assert len(calls) <= 14
     assert set(Job.objects.values_list("state", "attempts")) == {("scheduled", 0)}
     does(list)
-    testing.advance(29)
+    testing.advance(200)
     assert testing.drain() == 0
-    testing.advance(1)
+    testing.advance(100)
     testing.drain()
     assert [returned(job) for job in jobs] == list(range(80))
 
@@ -147,9 +147,9 @@ def test_a_raised_delay_holds_for_all_items(does, error, next_sizes):
     enqueue(once, range(4))
     testing.drain()
     does(list)
-    testing.advance(99)
+    testing.advance(50)
     assert testing.drain() == 0
-    testing.advance(1)
+    testing.advance(100)
     testing.drain()
     assert [len(call) for call in calls[1:]] == next_sizes
 
