@@ -57,6 +57,20 @@ STORED = [
     ("recurring_run", {"key": "k", "job": 7}, "Ran the recurring task `k` now, as job 7."),
     ("recurring_enable", {"key": "k"}, "Enabled the recurring task `k`."),
     ("recurring_disable", {"key": "k"}, "Disabled the recurring task `k`."),
+    ("pause", {"fair_key": "fair:acme"}, "Paused the key `acme`."),
+    ("resume", {"fair_key": "fair:acme"}, "Resumed the key `acme`."),
+    (
+        "set_weight",
+        {"fair_key": "fair:acme", "weight": 0.25, "unused": True},
+        "Set the weight of the key `acme` to 0.25. No job with that key was ready or running.",
+    ),
+    (
+        "publish",
+        {"event": "e", "topic": "t", "waiting": 1, "subscribers": 2},
+        "Published the event `e` on `t`. It reached 1 waiting job and 2 subscribers.",
+    ),
+    ("redrive_from", {"job": 7, "step": 2}, "Redrove job 7 from step 2."),
+    ("skip_row", {"job": 7, "row": "9"}, "Skipped the row `9` of job 7, and redrove it."),
 ]
 
 
