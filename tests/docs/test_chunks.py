@@ -12,7 +12,7 @@ from djbus.tasks import registry
 from tests.docs.pages import DOCS, blocks
 from tests.support.jobs import dead, returned, row
 
-INDEX, ENQUEUE, TEXTS, PRICES, RECORD = blocks(DOCS / "chunks.md")
+INDEX, ENQUEUE, TEXTS, PRICES, RECORD, NOTIFY = blocks(DOCS / "chunks.md")
 
 
 class Entry(SimpleNamespace):
@@ -30,22 +30,19 @@ def page(db, monkeypatch):
     module.search = SimpleNamespace(put_many=module.calls.append)
     module.gateway = SimpleNamespace(send_many=send_many)
     module.Product = SimpleNamespace(objects=SimpleNamespace(filter=lambda id__in: id__in))
+    module.push = SimpleNamespace(send_many=lambda ids, **keys: module.calls.append((ids, keys)))
     module.Entry = Entry
     Entry.objects = SimpleNamespace(bulk_create=lambda rows: module.calls.append(list(rows)))
     monkeypatch.setitem(sys.modules, module.__name__, module)
-    exec(INDEX + TEXTS + PRICES + RECORD, vars(module))
+    exec(INDEX + TEXTS + PRICES + RECORD + NOTIFY, vars(module))
     yield module
     for task in registry.declared():
         if task.func.__module__ == module.__name__:
             registry.forget(task)
 
 
-def test_full_chunks_run_at_once_and_the_rest_after_the_wait(page):
+def test_full_chunks_run_first_and_then_the_rest(page):
     exec(ENQUEUE, vars(page))
-    testing.drain()
-    assert [len(call) for call in page.calls] == [100, 100]
-
-    testing.advance(2)
     testing.drain()
     assert page.calls == [[7, *range(99)], list(range(99, 199)), list(range(199, 250))]
 
@@ -74,3 +71,10 @@ def test_subscriber_gets_its_events_together(page):
     assert page.calls == [
         [Entry(topic="orders.placed", data=1), Entry(topic="orders.paid", data=2)]
     ]
+
+
+def test_each_item_has_its_own_job_in_the_call(page):
+    jobs = [page.notify.enqueue(number) for number in (7, 8)]
+    testing.drain()
+
+    assert page.calls == [([7, 8], {"idempotency_keys": [job.id for job in jobs]})]
