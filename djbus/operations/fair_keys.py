@@ -11,7 +11,7 @@ from djbus.conf import values
 from djbus.db import Call
 from djbus.db.caller import Caller
 from djbus.exceptions import InvalidOption
-from djbus.limits import names
+from djbus.limits import names, waking
 from djbus.limits.kinds import read_weight
 from djbus.operations import activity
 from djbus.tasks.reporting.job_signals import send_about
@@ -51,6 +51,7 @@ def set_weight_on_record(name: str, weight: float | None, by: str) -> "Activity 
         else:
             return None
         entry = activity.record(actions.SET_WEIGHT, by, **facts)
+    waking.restamp(caller, name)
     key = names.split(name)[1]
     send_about("a fair key", signals.key_weight_changed, key=key, weight=weight, by=by)
     return entry

@@ -14,7 +14,7 @@ from djbus import actions, compat, signals
 from djbus.conf import values
 from djbus.db.caller import Caller
 from djbus.exceptions import InvalidOption
-from djbus.limits import names
+from djbus.limits import names, waking
 from djbus.limits.breakers import Change
 from djbus.operations import activity, fair_keys
 from djbus.operations.fair_keys import GivenKey
@@ -104,6 +104,8 @@ def pause_on_record(subject: Subject, reason: str, until: object, by: str) -> "A
             subject.rows.update_or_create(name=name, defaults={**fields, "pause_reason": reason})
         about = fair_keys.facts_about(subject.name) if is_key else {subject.kind: subject.name}
         entry = activity.record(actions.PAUSE, by, **about, reason=reason)
+    if is_key:
+        waking.restamp(caller, subject.name)
     subject.announce(_PAUSED[subject.kind], reason=reason, by=by)
     return entry
 

@@ -100,16 +100,24 @@ def test_weight_and_pause_of_an_operator_reach_the_jobs_that_wait():
     fill("b", 60, task=SLOT)
     turns = Turns()
 
-    set_key("b", weight=3)
-    waking.restamp(Caller(), "fair:b")
+    djbus.set_weight("b", 3)
     assert tenants(turns.take(12)) == pytest.approx({"a": 3, "b": 9}, abs=1)
-    set_key("a", paused_at=timezone.now())
-    waking.restamp(Caller(), "fair:a")
+    djbus.pause(key="a")
     assert not Job.objects.filter(state="blocked", id__in=first).exists()
     assert tenants(turns.take(12)) == {"b": 12}
-    set_key("a")
+    djbus.resume(key="a")
     assert not turns.desk.park_all()
     assert tenants(turns.take(12)) == pytest.approx({"a": 3, "b": 9}, abs=1)
+
+
+def test_reason_counts_the_waiters_whose_turn_comes_first():
+    *_, last = fill("old", 20, task=SLOT)
+    turns = Turns()
+    [new] = fill("new", 1, task=SLOT)
+    turns.desk.park_all()
+
+    assert djbus.why(last).facts["ahead"] == 19
+    assert djbus.why(new).facts["ahead"] in (1, 2)
 
 
 def test_job_that_is_handed_back_is_still_the_first_of_its_key():

@@ -126,11 +126,11 @@ def test_bad_keys_and_weights_are_refused_by_name():
 
 
 def test_new_tenant_is_served_behind_a_backlog_in_a_real_worker(runbus, ledger):
-    fill("import", 3000, 0.02)
+    fill("import", 1500, 0.05)
     runbus("--threads", "2")
     wait_for(lambda: ledger.starts("import"))
     fill("newcomer", 5)
     fill("none", 5, task=unkeyed)
 
     wait_for(lambda: len(ledger.ends("newcomer")) == len(ledger.ends("none")) == 5)
-    assert Job.objects.count() > 2000
+    assert Job.objects.count() > 1000

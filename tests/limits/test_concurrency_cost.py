@@ -15,6 +15,7 @@ SLOTS, RATE = {"concurrency": Concurrency(1, "k")}, {"rate_limit": RateLimit(1, 
 KINDS = {
     "concurrency": noop.using(**SLOTS),
     "rate": noop.using(**RATE),
+    "fair": noop.using(concurrency=Concurrency(1, "k2"), fair="acme"),
     "order": noop.using(ordered=Ordered("o")),
     "line": noop.using(concurrency=Concurrency(1, "other"), rate_limit=RateLimit(1, 3600, "other")),
 }

@@ -40,14 +40,19 @@ _HOLDERS = f"""
     ) holder
 """
 # Counts the waiters before a job. As in `admit`, a woken job keeps its place for two seconds, and a
-# job in a paused queue has no place.
+# job of a paused queue or fair key has no place. A fair job with no stamp on the key comes last.
 _AHEAD = """
     (
         SELECT count(*) FROM (
             SELECT FROM djbus_job w
-            WHERE w.waits_on = {key} AND w.position < djbus_queue_position(j.priority, 1, j.id)
+            WHERE w.waits_on = {key} AND w.position < CASE WHEN j.limits ? 'fair' THEN coalesce(
+                    (SELECT o.position FROM djbus_job o
+                        WHERE o.id = j.id AND concat(o.waits_on) = {key}),
+                    djbus_queue_position(j.priority, 2, 0)
+                ) ELSE djbus_queue_position(j.priority, 1, j.id) END
                 AND (w.state = 'blocked' OR w.run_at > statement_timestamp() - interval '2 s')
                 AND w.queue <> ALL ((SELECT djbus_paused_queues())::text[])
+                AND (w.limits ->> 'fair' = ANY ((SELECT djbus_paused_keys())::text[])) IS NOT TRUE
             ORDER BY w.position LIMIT %(most)s
         ) ahead
     )
