@@ -205,6 +205,18 @@ def test_chunk_is_one_start(limit):
         Caller().run(Call("shift_time", [61]))
 
 
+def test_chunk_stays_full_behind_another_tasks_waiter():
+    slots = djbus.Concurrency(2, key="shared")
+    djbus.enqueue_many([djbus.job(noop.using(concurrency=slots))] * 3)
+    put(index.using(concurrency=slots), range(10))
+    desk = Desk()
+
+    plain, chunk = desk.finish(*claim_all(desk)) + claim_all(desk)
+
+    assert plain.members is None
+    assert items_of(chunk) == list(range(10))
+
+
 def test_fair_lane_gives_full_chunks_of_one_key():
     put(by_tenant, [[tenant, n] for n in range(25) for tenant in "ab"])
     start = positions.start_of(positions.lane_of(Job.objects.earliest("id").position))

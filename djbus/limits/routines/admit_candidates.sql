@@ -20,6 +20,7 @@ CREATE FUNCTION djbus_admit_candidates(
     -- The job must not wait in a worker's prefetch, as its limits count the claim as its start.
     must_start_now boolean,
     -- The job is small and no suspect of a crash, so a claim may take it straight from its key.
+    -- An item must be woken instead, since only a scan makes a chunk.
     may_skip_scan boolean,
     concurrency_key integer, size integer, discards boolean,
     rate_key integer, count integer, per float8,
@@ -82,7 +83,8 @@ BEGIN
         j.waits_on COLLATE "default", j.source_key, j.is_last, j.state = 'blocked', j.is_locked,
         j.run_at < p_moment - interval '2 s', coalesce(j.expires_at <= p_moment, false),
         coalesce(j.limits ?| '{rate,discard,until_started,once}', false),
-        j.crashes = 0 AND CASE WHEN j.payload <> '' THEN octet_length(j.payload) ELSE (
+        j.crashes = 0 AND (j.limits ? 'chunk') IS NOT TRUE
+        AND CASE WHEN j.payload <> '' THEN octet_length(j.payload) ELSE (
             SELECT octet_length(e.payload) + octet_length(e.headers)
             FROM djbus_publishedevent e WHERE e.id = j.event
         ) END < 16384,

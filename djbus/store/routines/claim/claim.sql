@@ -138,10 +138,6 @@ BEGIN
         addresses := formed.addresses;
     END IF;
     IF needs_admitting THEN
-        IF has_items OR djbus_have_item_first(p_freed) THEN
-            -- An item that waits is woken and not claimed, so that a scan makes it a chunk.
-            p_served := '{}';
-        END IF;
         SELECT a.* INTO ids, addresses, slots, admit_summary FROM djbus_admit(
             addresses, p_freed, '{}', p_served, p_limit, p_idle, p_registered
         ) a;
