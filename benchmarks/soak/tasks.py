@@ -41,7 +41,9 @@ def noted(kind: str, token: str, item: Claim | None = None) -> Iterator[Receipt]
     revision, has_returned = settings.DJBUS["REVISION"], False
     ledger.record("started", token, claim.id, claim.number, claimed_at, revision, os.getpid())
     if settings.SOAK_STANDBY:
-        ledger.record("overflowed", token, claimed_at - claim.enqueued_at.timestamp())
+        # A chunk is as old as its oldest item.
+        oldest = min(one.enqueued_at for one in running.get().members or [claim])
+        ledger.record("overflowed", token, claimed_at - oldest.timestamp())
     try:
         if KINDS[kind].atomic:
             with connection.cursor() as cursor:
