@@ -1,8 +1,10 @@
 """What reasons and health say of the items of chunks."""
 
+import io
 import re
 
 import pytest
+from django.core.management import call_command
 
 import djbus
 from djbus import testing
@@ -66,6 +68,15 @@ def test_running_item_tells_its_chunk_from_others_of_the_same_claim():
     assert {djbus.why(one).facts["items"] for one in ids} == {4}
 
 
+def test_a_chunk_keeps_one_thread_busy():
+    worker = fleet.worker(threads=3)
+    enqueue(*["ant"] * 8)
+    assert len(fleet.claim(worker, 8)) == 2
+
+    reason = djbus.why(enqueue("bee")[0])
+    assert (reason.code, reason.facts["idle_threads"]) == ("waiting_turn", 1)
+
+
 @pytest.mark.parametrize(("most", "words"), [(2, "in one of up to 2 items"), (1, "alone")])
 def test_item_of_a_failed_chunk_says_how_it_runs_next(most, words):
     ids = enqueue(*["ant"] * 4)
@@ -81,3 +92,6 @@ def test_item_of_a_failed_chunk_says_how_it_runs_next(most, words):
     reason = djbus.why(ids[0])
     assert str(reason).endswith(f"A chunk that it was in failed, so it now runs {words}.")
     assert reason.facts["chunk_size"] == most
+    shown = io.StringIO()
+    call_command("bus", "show", ids[0], "--json", stdout=shown)
+    assert re.search("Its chunk failed after .*, which cost it no attempt", shown.getvalue())

@@ -87,7 +87,7 @@ def job_page(visit: Visit, snapshot: Snapshot, number: int) -> Content:
         "enqueued": Moment(one.enqueued_at, snapshot.now),
         "started": has_run and one.started_at and Moment(one.started_at, snapshot.now),
         "failures": [
-            (failure, attempts.headline(failure), Moment(failure.failed_at, snapshot.now))
+            (failure, attempts.headline(one, failure), Moment(failure.failed_at, snapshot.now))
             for failure in failures.rows
         ],
         "given_back": attempts.given_back(one, failures.rows),

@@ -31,13 +31,15 @@ def given_back(job: JobView, failures: Sequence[FailedEvent]) -> set[int]:
     return {one.id for one in failures if one.spent and one.redrives == job.redrives} - still
 
 
-def headline(failure: FailedEvent) -> str:
+def headline(job: JobView, failure: FailedEvent) -> str:
     took = duration((failure.failed_at - failure.started_at).total_seconds(), exact=True)
     pattern = (
         _("Attempt %(n)s failed after %(time)s")
         if failure.spent
         else _("Attempt %(n)s was lost after %(time)s, and given back")
     )
+    if job.key("chunk") and not failure.spent:
+        pattern = _("Its chunk failed after %(time)s, which cost it no attempt")
     if not failure.attempt:
         pattern = _("Not started: a template of its subscriber does not fit the event")
     return pattern % {"n": number(failure.attempt), "time": took}

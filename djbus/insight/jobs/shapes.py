@@ -23,6 +23,7 @@ from djbus.insight.jobs import (
 )
 from djbus.insight.jobs.explain import Explained
 from djbus.insight.jobs.filters import Filter
+from djbus.insight.jobs.reads import JobView
 from djbus.limits import names
 from djbus.models import FailedEvent, Job, PublishedEvent
 from djbus.tasks.serialization.errors import LONGEST_MESSAGE, cut
@@ -73,7 +74,8 @@ def one(
     shown = attempts.failures_of(explained.job, *paging)
     given_back = attempts.given_back(explained.job, shown.rows)
     failures = (
-        _failure(snapshot, each, with_payloads) | {"before_progress": each.id in given_back}
+        _failure(snapshot, explained.job, each, with_payloads)
+        | {"before_progress": each.id in given_back}
         for each in shown.rows
     )
     total = (
@@ -154,11 +156,11 @@ def _payloads(job: reads.JobView, longest: int) -> Shape:
     }
 
 
-def _failure(snapshot: Snapshot, failure: FailedEvent, with_payloads: bool) -> Shape:
+def _failure(snapshot: Snapshot, job: JobView, failure: FailedEvent, with_payloads: bool) -> Shape:
     text = {"message": failure.message, "traceback": failure.traceback}
     return {
         "attempt": failure.attempt,
-        "summary": attempts.headline(failure),
+        "summary": attempts.headline(job, failure),
         "spent": failure.spent,
         "failed_at": Moment(failure.failed_at, snapshot.now),
         "seconds": (failure.failed_at - failure.started_at).total_seconds(),

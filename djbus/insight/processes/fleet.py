@@ -19,13 +19,23 @@ _PROCESSES = """
         p.memory, p.job_rate, p.failure_rate, coalesce(p.progress, '{}')::json,
         date_part('epoch', p.lease), p.started_at,
         date_part('epoch', clock_timestamp() - p.beat_at),
-        (SELECT count(*) FROM djbus_job j WHERE j.state = 'running' AND j.process = p.id),
-        ARRAY(
-            SELECT j.id FROM djbus_job j WHERE j.state = 'running' AND j.process = p.id
-            ORDER BY j.claimed_at LIMIT least(p.threads, %s)
-        ),
+        cardinality(held.ids), held.ids[:least(p.threads, %s)],
         coalesce(p.condition, ''), coalesce(p.setup, '{}')::json, p.attempts, p.wish, p.wished_by
-    FROM djbus_process p
+    FROM djbus_process p, LATERAL (
+        -- A chunk takes one thread, so only its first item is counted.
+        SELECT coalesce(array_agg(job.id ORDER BY job.claimed_at, job.id), '{}') AS ids FROM (
+            SELECT j.id, j.claimed_at, mod(
+                row_number() OVER (
+                    PARTITION BY j.claimed_at, djbus_item_group(j.limits, j.crashes) ORDER BY j.id
+                ) - 1,
+                CASE WHEN j.limits ? 'chunk' AND j.crashes < 2 THEN least(
+                    (j.limits -> 'chunk_size')::integer, (j.limits -> 'chunk_most')::integer,
+                    CASE WHEN j.crashes = 1
+                        THEN floor(sqrt((j.limits -> 'chunk_size')::integer))::integer END
+                ) ELSE 1 END
+            ) AS place FROM djbus_job j WHERE j.state = 'running' AND j.process = p.id
+        ) job WHERE job.place = 0
+    ) held
     -- A web process reports only while it gets requests, so its silence means nothing.
     WHERE p.role <> 'web' OR p.beat_at + p.lease > clock_timestamp()
 """
@@ -52,6 +62,7 @@ class Member:
     lease: float
     started_at: datetime
     silent_for: float
+    # The jobs that it has claimed, where a chunk counts as one.
     holding: int
     current_jobs: Sequence[int]
     condition: str
