@@ -9,8 +9,8 @@ from django.db import transaction
 
 from djbus.db.caller import Caller
 from djbus.exceptions import InvalidOption, StepError
-from djbus.models import Dependency, Job
 from djbus.steps.log import Entry, StepLog
+from djbus.store import steps
 from djbus.store.steps import Wait
 from djbus.tasks import bulk
 from djbus.tasks.backend import Backend
@@ -65,7 +65,7 @@ def _enqueue(log: StepLog, name: str, specs: list[JobSpec]) -> list[int]:
         children = [int(child) for child in bulk.enqueue_many(specs)]
     finally:
         single.parent.reset(token)
-    if _would_wait_for(parent, children, has_keys=log.claim.keys is not None):
+    if steps.would_wait_for(Caller(), parent, children):
         raise StepError(
             f"The call {name!r} would never end, since a child would wait for this job, or has its "
             "unique or ordered key. Give the child a key of its own."
@@ -82,17 +82,6 @@ def _with_secrets(specs: list[JobSpec], children: list[int]) -> list[tuple[int, 
         for place, spec in enumerate(specs)
         if Scrubber(secret[spec.task.module_path], (spec.args, spec.kwargs))
     ]
-
-
-def _would_wait_for(parent: int, children: list[int], *, has_keys: bool) -> bool:
-    if parent in children:
-        return True
-    if has_keys:
-        own_key = Job.objects.filter(pk=parent).values("order_key")
-        if Job.objects.filter(pk__in=children, order_key__in=own_key).exists():
-            return True
-    dependants = Dependency.objects.filter(needs=parent).values_list("job_id", flat=True)
-    return not set(children).isdisjoint(dependants.filter(job_id__gte=min(children, default=0)))
 
 
 @contextmanager

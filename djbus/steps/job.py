@@ -101,7 +101,7 @@ class CurrentJob(base.RunningJobInfo):
         atomic: bool = True,
         pause: Duration = 0,
     ) -> int:
-        """Give the function all the rows, a page at a time, and say how many there were.
+        """Give the function all the rows, a page at a time, and say how many it handled.
 
         job.each("slugs", Product.objects.filter(slug=""), fill_slugs)
         """

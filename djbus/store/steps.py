@@ -99,5 +99,10 @@ def catch(caller: Caller, claim: Claim, numbers: Sequence[int]) -> bool:
     return bool(is_current)
 
 
+def would_wait_for(caller: Caller, parent: int, children: Sequence[int]) -> bool:
+    [[(would,)]] = caller.run(Call("would_wait_for", [parent, integers(children)]))
+    return bool(would)
+
+
 def _json(detail: Mapping[str, Any] | None) -> str | None:
     return None if detail is None else json.dumps(detail, ensure_ascii=False)

@@ -27,7 +27,7 @@ MEMBERS = {
     Result: "duplicate",
     djbus.CurrentJob: "aresults attempt batch cancelled cause id labels last_attempt max_attempts "
     "progress queue_name results stopping tick "
-    "step atomic_step sleep receive call each astep aatomic_step asleep areceive acall aeach",
+    "chunk step atomic_step sleep receive call each astep aatomic_step asleep areceive acall aeach",
     Cause: "code error job_id message outcome task",
     djbus.NewJob: "args kwargs labels task",
     djbus.Batch: "acounts cancel counts extend id name",
