@@ -77,6 +77,7 @@ _SUCCEEDED = " UNION ALL ".join(
     for test in ("IS NULL", "IS NOT NULL")
 )
 # The period is cut to what the capped reads cover, or long jobs would count for too much.
+# Items that began together fill as few chunks as they can, and each chunk's time counts once.
 _USAGE = f"""
     WITH ended AS MATERIALIZED (
         SELECT * FROM ({_SUCCEEDED}) f ORDER BY f.finished_at DESC LIMIT %(most)s
@@ -103,11 +104,17 @@ _USAGE = f"""
             SELECT j.id, j.limits, j.claimed_at, clock_timestamp() FROM djbus_job j
             WHERE j.state = 'running' AND j.queue = %(queue)s ORDER BY j.process LIMIT %(most)s
         )
+    ), calls AS (
+        SELECT coalesce(r.limits ->> 'fair', '') AS key,
+            avg(greatest(date_part('epoch', r.ended - greatest(r.began, p.start)), 0))
+                * ceil(sum(1.0 / coalesce(
+                    least(r.limits -> 'chunk_most', r.limits -> 'chunk_size')::integer, 1
+                ))::numeric(20, 6)) AS seconds,
+            max(r.id) AS job, max((r.limits ->> 'weight')::float8) AS weight
+        FROM runs r, period p WHERE r.began IS NOT NULL AND r.ended >= p.start
+        GROUP BY 1, r.limits ->> 'chunk', CASE WHEN r.limits ? 'chunk' THEN r.began END
     )
-    SELECT coalesce(r.limits ->> 'fair', ''),
-        sum(greatest(date_part('epoch', r.ended - greatest(r.began, p.start)), 0)),
-        max(r.id), max((r.limits ->> 'weight')::float8)
-    FROM runs r, period p WHERE r.began IS NOT NULL AND r.ended >= p.start GROUP BY 1
+    SELECT c.key, sum(c.seconds), max(c.job), max(c.weight) FROM calls c GROUP BY 1
 """
 _PAUSED = """
     SELECT k.name, k.paused_at, k.paused_until, k.paused_by, k.pause_reason FROM djbus_fairkey k

@@ -23,7 +23,11 @@ BEGIN
             -- These have waited already, or were handed back, woken or told to run now.
             WHEN j.cause = 'filling_chunk' OR p_lane % 8 = 2 OR (j.claim > 0 AND j.attempts = 0)
             THEN p_moment
-            ELSE j.run_at + make_interval(secs => (j.limits -> 'chunk_wait')::float8) END
+            -- An item that can expire keeps half of its time for being claimed.
+            ELSE j.run_at + least(
+                make_interval(secs => (j.limits -> 'chunk_wait')::float8),
+                (j.expires_at - j.run_at) / 2
+            ) END
         ) AS deadline,
         min(j.position) FILTER (WHERE j.state <> 'scheduled') AS first
     INTO items FROM djbus_job j WHERE j.ctid = ANY (p_items);

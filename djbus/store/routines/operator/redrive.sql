@@ -32,7 +32,16 @@ BEGIN
             SELECT i.id, nextval('djbus_job_id_seq') AS serial FROM unnest(ids) i (id) OFFSET 0
         ) n
         JOIN djbus_deadjob d ON d.id = n.id AND d.id = ANY (ids),
-            nullif(coalesce(p_edit -> 'limits', d.limits - 'chunk_most'), 'null') e (limits)
+            nullif(coalesce(p_edit -> 'limits', d.limits - 'chunk_most'), 'null') given (limits),
+            -- The name of a chunk covers the queue and the priority for which it was worked out.
+            -- Under that name, a moved item would take items from the queue that it has left.
+            LATERAL (
+                SELECT CASE WHEN given.limits ? 'chunk' AND (p_queue <> d.queue OR p_edit ? 'limits')
+                THEN given.limits || jsonb_build_object('chunk', concat_ws(
+                    '@', split_part(given.limits ->> 'chunk', '@', 1), d.priority,
+                    coalesce(p_queue, d.queue)
+                )) ELSE given.limits END
+            ) e (limits)
         ORDER BY e.limits ->> 'unique' COLLATE "C", d.id
         -- `enqueue_unique` says why no target is named.
         ON CONFLICT DO NOTHING
