@@ -66,7 +66,7 @@ def _finite(value: object) -> float | None:
 def number(value: object, least: float, most: float) -> float:
     result = _finite(value)
     if result is None or not least <= result <= most:
-        raise refusal(f"a number from {least:g} to {most:g}", value)
+        raise refusal(f"a number from {least:g} to {most:.10g}", value)
     return result
 
 
