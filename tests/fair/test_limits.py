@@ -86,6 +86,21 @@ def test_tenants_whose_own_limits_fill_the_threads_do_not_shut_out_another():
     assert worker.run(4) == pytest.approx(dict.fromkeys(["a", "b", "c", "new"], 2), rel=0.25)
 
 
+def test_tenants_that_wait_on_limits_of_their_own_share_the_threads_by_weight():
+    task = work.using(concurrency=Concurrency(4, "{tenant}"))
+    for tenant, weight in zip("abc", (1, 2, 4), strict=True):
+        fill(tenant, 60, 0.1, weight, task=task)
+    desk = Desk()
+    for claim in desk.park_all():
+        desk.finish(claim, limit=0)
+    worker = SimulatedWorker(2)
+
+    assert worker.run(3.5) == pytest.approx({"a": 1, "b": 2, "c": 4}, rel=0.21)
+    for tenant in "abc":
+        own = [run.id for run in worker.runs if run.tenant == tenant]
+        assert own == sorted(own)
+
+
 def test_ordered_jobs_get_their_share_beside_a_backlog():
     fill("ordered", 100, 0.005, task=work.using(ordered=Ordered("{tenant}")))
     Desk().finish(*Desk().park_all(), limit=0)

@@ -1,7 +1,7 @@
 -- The second half of `admit`: give the caller as many of the admitted jobs as it has room for, and
 -- wake the others. The jobs at `p_unblock` become ready too, but keep no place on any key.
 -- A fair job that keeps no place, nor has an ordered key's turn, goes back to the fair lane. Any other
--- gets a new serial, so that fair keys take turns, and notes its stamp for `stamp_waiters`.
+-- takes its turn by weight (see `woken_position`), and notes its stamp for `stamp_waiters`.
 -- At one priority ready jobs come before waiters, so that a long chain cannot starve other queues.
 -- `ready` has [queue, first position] for each lane in which a job was woken or left unclaimed.
 CREATE FUNCTION djbus_distribute_admitted(
@@ -46,7 +46,10 @@ BEGIN
                     AND djbus_key_kind(j.waits_on) <> 'order'
                 THEN djbus_queue_position(j.priority, 3, j.id, j.limits)
                 WHEN j.limits ? 'fair'
-                THEN djbus_queue_position(j.priority, 1, nextval('djbus_job_id_seq'))
+                THEN djbus_woken_position(
+                    j.queue, j.priority, waiter.kept_on, j.limits,
+                    (SELECT djbus_declared_sizes()) -> j.task
+                )
                 ELSE djbus_queue_position(j.priority, 1, j.id) END,
             limits = CASE WHEN j.limits ? 'fair' AND waiter.kept_on IS NOT NULL
                 THEN j.limits || jsonb_build_object('stamp', CASE WHEN waiter.kept_on = j.waits_on
