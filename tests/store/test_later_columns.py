@@ -37,15 +37,15 @@ def unfit(event):
 def add_columns():
     """Give each table a column for every word of the statements that use it.
 
-    Nothing can compare, sort or cast a point, so a statement that picks up such a column fails.
-    A row has room for only about 450 points, so a table cannot have the words of all statements.
+    Nothing can compare or sort a `refcursor`, so a statement that picks up such a column fails.
+    A table can have only 1,600 columns, so it cannot have the words of all statements.
     """
     code = re.sub("--.*", "", "".join(routines.definitions("public").values()))
     statements = [set(WORD.findall(statement)) for statement in code.split(";")]
     for table in stock.tables():
         names = {"later_addition"}.union(*(words for words in statements if table in words))
         names -= {name for (name,) in query(COLUMNS, [table])}
-        added = [f"""ADD "{name}" point NOT NULL DEFAULT '0,0'""" for name in sorted(names)]
+        added = [f"""ADD "{name}" refcursor NOT NULL DEFAULT '?'""" for name in sorted(names)]
         query(f"ALTER TABLE {table} {', '.join(added)}")
 
 

@@ -101,6 +101,8 @@ def test_browsers_share_two_connections_and_hold_no_thread(connect, client, djan
 
 def test_it_polls_where_it_cannot_listen(connect, settings):
     settings.DJBUS = {"LISTEN": False, "POLL": 0.05}
+    # The hub of an earlier test may not have seen its last browser leave yet.
+    wait_for(lambda: len(query(SESSIONS)) == 1 and not hub._running)
     browser = connect(order.url()).live()
     order.send("polled")
     assert browser.up_to("polled") == ["polled"]

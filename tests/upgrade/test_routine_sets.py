@@ -107,7 +107,7 @@ def test_two_hosts_can_install_the_set_at_once(empty_database):
             routine_sets.install(connections["default"])
 
     with another_database(empty_database()), ThreadPoolExecutor() as pool:
-        call_command("migrate", "djbus", "0003", verbosity=0)
+        call_command("migrate", "djbus", "0006", verbosity=0)
         with transaction.atomic(), connect() as watcher:
             routine_sets.install(connection)
             second = pool.submit(install)

@@ -36,6 +36,8 @@ _OF_POSTGRESQL = {
         "djbus_finished_search": (["task", "queue", "enqueued_at"], "true"),
     },
 }
+# These are on expressions, which each version of PostgreSQL prints its own way, so names must do.
+_OF_EXPRESSIONS = {"djbus_job": ("djbus_job_fair", "djbus_job_fair_waiters", "djbus_job_items")}
 
 
 class Column(NamedTuple):
@@ -127,6 +129,9 @@ def _of_constraints(snapshot: Snapshot, model: Any, present: list[Index]) -> Ite
     for name, (names, condition) in _OF_POSTGRESQL.get(meta.db_table, {}).items():
         keys.append(Key(name, names, is_unique=False, condition=condition))
     yield from _of_keys(snapshot, meta.db_table, keys, present)
+    for name in _OF_EXPRESSIONS.get(meta.db_table, ()):
+        if not any(one.name == name for one in present):
+            yield _drift("missing_index", _("The index %(it)s is missing."), name)
     yield from _of_checks(snapshot, meta.db_table, checks)
 
 

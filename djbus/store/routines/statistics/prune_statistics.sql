@@ -24,7 +24,8 @@ BEGIN
         ('djbus_release', 'at < $1 AND id < (SELECT max(r.id) FROM djbus_release r) ORDER BY id'),
         -- A pause that has ended, by hand or by itself, has `paused_until`.
         ('djbus_queue', 'paused_until < $1'),
-        ('djbus_taskpause', 'paused_until < $1')
+        ('djbus_taskpause', 'paused_until < $1'),
+        ('djbus_fairkey', 'weight IS NULL AND (paused_until < $1 OR paused_at IS NULL)')
     LOOP
         EXECUTE format(
             'DELETE FROM %1$I WHERE ctid = ANY (ARRAY(
