@@ -3,7 +3,7 @@
 import pytest
 from django.contrib.auth.models import Group, User
 from django.contrib.sessions.models import Session
-from django.db.models import Count, F, Value, Window
+from django.db.models import Count, Value, Window
 from django.db.models.functions import Concat, RowNumber
 from django.utils import timezone
 
@@ -83,7 +83,7 @@ def test_values_and_sequences_are_walked(ten):
         (lambda: Note.objects.union(Note.objects.all()), "union"),
         (lambda: Note.objects.distinct("text"), "distinct"),
         (lambda: Note.objects.values("text").annotate(Count("id")), "groups its rows"),
-        (lambda: Note.objects.annotate(n=Window(RowNumber(), order_by=F("id"))), "window"),
+        (lambda: Note.objects.annotate(n=Window(RowNumber(), order_by="id")), "window"),
         (lambda: Note.objects.iterator(), "the generator"),
         (lambda: {1, 2}, "the set"),
         (lambda: "text", "the str"),
