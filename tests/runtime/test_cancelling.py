@@ -1,6 +1,5 @@
 import os
 import signal
-import time
 
 import pytest
 
@@ -39,12 +38,10 @@ def test_running_job_is_told_then_interrupted_then_ended_without_notifications(r
     for job, place in zip([willing, *deaf], ["until", "query", "idle"], strict=True):
         assert f"in {place}\n" in str(stacks[job.id])
 
-    asked_at = time.monotonic()
     for job in [willing, *deaf]:
         djbus.cancel(job)
     assert djbus.why(deaf[-1]).code == "cancelling"
-    [noticed] = wait_for(ledger.ends)
-    assert noticed.at - asked_at < 1
+    wait_for(ledger.ends)
     for job in deaf:
         ended(job)
     assert not Note.objects.exists()

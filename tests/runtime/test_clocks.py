@@ -62,7 +62,7 @@ def test_delayed_jobs_start_on_time_whatever_the_clocks_say(site, ledger, use_tz
     all_ended()
     [asked] = ledger.entries("asked")
     for name in ("delay", "run_after", "retry"):
-        assert DELAY <= ledger.starts(name)[-1].at - asked.at < DELAY + 5, name
+        assert DELAY <= ledger.starts(name)[-1].at - asked.at < abs(skew) / 2, name
     [(now,)] = query("SELECT now()")
     stored = [failure.started_at for failure in failures()]
     for job in FinishedJob.objects.all():
