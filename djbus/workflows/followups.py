@@ -7,16 +7,15 @@ The schedulers do the rest on a hint, and each second in any case.
 import logging
 import math
 import time
-from collections.abc import Container
-from dataclasses import dataclass, field
 from functools import partial
 
 from django.db import Error
 
 from djbus import private_apis, signals
-from djbus.db import Call, Link, Rows
+from djbus.db import Call, Link
 from djbus.db.caller import Caller
 from djbus.store import hints
+from djbus.store.followup_results import FollowupResults
 from djbus.store.hints import Hints
 from djbus.tasks.batches import Batch
 from djbus.tasks.enqueueing import single
@@ -32,40 +31,8 @@ _TIME_LIMIT = 2.0
 PROMPT = 0.01
 
 
-@dataclass
-class Round:
-    hints: Hints = field(default_factory=Hints)
-    # The queue and position of each job that was released or enqueued, and is ready.
-    ready: list[tuple[str, int]] = field(default_factory=list)
-    enqueued: list[int] = field(default_factory=list)
-    cancelled: list[int] = field(default_factory=list)
-    discarded: list[int] = field(default_factory=list)
-    finished_batches: list[int] = field(default_factory=list)
-    # Seconds until another round has work.
-    next_in: float = math.inf
-
-    @classmethod
-    def of(cls, rows: Rows, claimed: Container[int] = ()) -> "Round":
-        """`claimed` are the jobs that the same transaction went on to claim."""
-        found = cls()
-        for kind, number, name, place, due_in in rows:
-            if kind == "again":
-                found.next_in = min(found.next_in, due_in or 0)
-            elif kind == "freed":
-                found.hints.free([name])
-            elif kind == "cancelled":
-                found.cancelled.append(number)
-            elif kind == "discarded":
-                found.discarded.append(number)
-            elif kind == "finished":
-                found.finished_batches.append(number)
-            elif number not in claimed:
-                found.hints.add(name, place, due_in)
-                if kind != "passed" and place is not None:
-                    found.ready.append((name, place))
-            if kind == "enqueued":
-                found.enqueued.append(number)
-        return found
+class Round(FollowupResults):
+    """What one call of `run_followups` did, and the signals of that."""
 
     @property
     def has_signals(self) -> bool:
