@@ -15,8 +15,9 @@ from djbus.conf import values
 from djbus.db.caller import Caller
 from djbus.exceptions import Snooze, StepError, StoppedOnRequest
 from djbus.steps import functions, other_databases
-from djbus.steps.log import Entry, StepLog, recoverable
+from djbus.steps.log import Entry, StepLog
 from djbus.steps.sources import Page, Source
+from djbus.steps.transactions import recoverable
 from djbus.store.steps import Record, Status
 from djbus.tasks.enqueueing import single
 from djbus.tasks.execution import blame, retry_policy
@@ -240,6 +241,16 @@ class Walk:
             log.suspend(self._entry, pause)
         if pause:
             time.sleep(pause)
+
+
+def walk(
+    log: StepLog,
+    entry: Entry,
+    source: Source,
+    handle: Callable[[list[Any]], object],
+    options: Options,
+) -> int:
+    return Walk(log, entry, source, handle, options).run()
 
 
 def _forget_queries() -> None:

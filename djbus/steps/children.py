@@ -38,7 +38,8 @@ def read_jobs(name: object, jobs: JobSpec | Iterable[JobSpec]) -> list[JobSpec]:
     return specs
 
 
-def call(log: StepLog, entry: Entry, specs: list[JobSpec]) -> list[Any]:
+def call(log: StepLog, entry: Entry, jobs: JobSpec | Iterable[JobSpec]) -> list[Any]:
+    specs = read_jobs(entry.identity.name, jobs)
     log.begin(entry)
     if entry.stored is not None:
         found = log.advance(entry, Wait())

@@ -6,13 +6,18 @@ import time
 from collections.abc import Awaitable, Callable
 from typing import Any
 
-from asgiref.sync import async_to_sync, sync_to_async
+from asgiref.sync import async_to_sync, iscoroutinefunction, sync_to_async
 from django.db import transaction
 
+from djbus import conf
+from djbus.conf import values
 from djbus.db.caller import Caller
+from djbus.exceptions import InvalidOption, UnstorableStep
 from djbus.steps import other_databases
-from djbus.steps.log import Entry, StepLog, pack, recoverable
+from djbus.steps.log import Entry, StepLog
+from djbus.steps.transactions import recoverable
 from djbus.store.steps import Record
+from djbus.tasks.serialization import codec
 
 _REMEDY = "Use step(), and let the function bear running twice."
 
@@ -53,7 +58,7 @@ def run_atomic(log: StepLog, entry: Entry, call: Callable[[], Any]) -> Any:
     return value
 
 
-async def run_async(log: StepLog, entry: Entry, call: Callable[[], Awaitable[Any]]) -> Any:
+async def run_async(log: StepLog, entry: Entry, call: Callable[[], Any]) -> Any:
     if log.has_failures:
         await sync_to_async(log.begin)(entry)
     else:
@@ -61,7 +66,7 @@ async def run_async(log: StepLog, entry: Entry, call: Callable[[], Awaitable[Any
     began = time.monotonic()
     try:
         with log.running(entry):
-            value = await call()
+            value = await awaited(call)
         text, value = pack(entry.identity.name, value)
     except Exception as error:
         await sync_to_async(log.record_failure)(entry, began, error)
@@ -71,10 +76,35 @@ async def run_async(log: StepLog, entry: Entry, call: Callable[[], Awaitable[Any
     return value
 
 
+def pack(name: str, value: object) -> tuple[str | None, Any]:
+    """A step's result as text, and as every replay will give it."""
+    if value is None:
+        return None, None
+    try:
+        text = codec.encode(value, True, conf.current().max_payload)
+    except codec.Refusal as refusal:
+        raise UnstorableStep(f"The step {name!r} ran, but its result{refusal.explain()}.") from None
+    return text, codec.decode(text)
+
+
+def require_function(name: object, function: object) -> None:
+    if not callable(function):
+        raise InvalidOption(
+            f"The step {values.brief(name)} takes a function and then its arguments, not "
+            f"{type(function).__name__}. Pass `charge, order_id`, not `charge(order_id)`."
+        )
+
+
+async def awaited(call: Callable[[], Any]) -> Any:
+    """A sync function runs on a thread. It too may give a coroutine, as a lambda does."""
+    value = call() if iscoroutinefunction(call) else await sync_to_async(call)()
+    return await value if inspect.isawaitable(value) else value
+
+
 def settled(value: Any) -> Any:
     """An async function gives a coroutine, whose work is yet to be done."""
-    return async_to_sync(_awaited)(value) if inspect.isawaitable(value) else value
+    return async_to_sync(_result_of)(value) if inspect.isawaitable(value) else value
 
 
-async def _awaited(work: Awaitable[Any]) -> Any:
+async def _result_of(work: Awaitable[Any]) -> Any:
     return await work

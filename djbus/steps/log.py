@@ -6,21 +6,18 @@ import sys
 import threading
 import time
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import cached_property
-from typing import Any, NamedTuple, NoReturn, TypeVar
-
-from django.db import InterfaceError, OperationalError, connections
-from django.db.backends.base.base import BaseDatabaseWrapper
-from psycopg.pq import TransactionStatus
+from typing import Any, NamedTuple, NoReturn
 
 from djbus import conf, signals
 from djbus.conf import values
 from djbus.db.caller import Caller
-from djbus.exceptions import InvalidOption, Snooze, StepError, StoppedOnRequest, UnstorableStep
-from djbus.steps import stored_errors
+from djbus.exceptions import Snooze, StepError, StoppedOnRequest
+from djbus.steps import stored_errors, transactions
+from djbus.steps.retries import patiently
 from djbus.store import steps
 from djbus.store.claims import Claim
 from djbus.store.steps import Identity, Record, Status, Stored, Wait
@@ -34,16 +31,11 @@ from djbus.tasks.options import read_option
 from djbus.tasks.reporting import job_secrets, job_signals
 from djbus.tasks.serialization import codec
 
-T = TypeVar("T")
-
 MOST_STEPS = 20_000
 # The name of the step whose function is running.
 inside: ContextVar[tuple[int, str] | None] = ContextVar("djbus_step", default=None)
-# By alias, how many atomic blocks were open as a test helper began the job.
-_outer_blocks: ContextVar[dict[str, int] | None] = ContextVar("djbus_outer_blocks", default=None)
 # The number of the last step that this thread or coroutine took, and when that ended.
 last_taken: ContextVar[tuple[int, float]] = ContextVar("djbus_last_step", default=(0, 0.0))
-_FIRST_RETRY = 0.05
 
 
 class Entry(NamedTuple):
@@ -95,7 +87,7 @@ class StepLog(Stretch):
     def load(self) -> None:
         with self._lock:
             if self._stored is None:
-                stored = _patiently(lambda caller: steps.load(caller, self.claim.id))
+                stored = patiently(lambda caller: steps.load(caller, self.claim.id))
                 self._count = len(stored)
                 self._last_number = max((number for number, _ in stored.values()), default=0)
                 self._stored = stored
@@ -147,7 +139,7 @@ class StepLog(Stretch):
 
     def begin(self, entry: Entry) -> None:
         """Call this before anything is done for a step that is not settled."""
-        _refuse_transaction(entry.identity.name)
+        transactions.refuse_open(entry.identity.name)
         self.row = None
         flags = stop_flags.current
         if self._is_cancelled or (flags and self.claim.id in flags.cancelled):
@@ -155,7 +147,7 @@ class StepLog(Stretch):
         if self.has_progressed and flags and flags.stopping:
             self.suspend()
         failed = self._take_caught() if self._failed else None
-        if failed and not _patiently(lambda caller: steps.catch(caller, self.claim, failed)):
+        if failed and not patiently(lambda caller: steps.catch(caller, self.claim, failed)):
             self.suspend()
 
     def _take_caught(self) -> list[int]:
@@ -188,14 +180,14 @@ class StepLog(Stretch):
 
     def record(self, entry: Entry, began: float, record: Record) -> Status:
         """Store a step in a transaction of its own."""
-        status = _patiently(lambda caller: self._write(caller, entry, began, record, 0))
+        status = patiently(lambda caller: self._write(caller, entry, began, record, 0))
         self.committed(entry, record)
         return status
 
     def record_inside(self, caller: Caller, entry: Entry, began: float, record: Record) -> Status:
         """Store a step in the open transaction. Call `committed` after that."""
         caller.connection.validate_no_broken_transaction()
-        limit = conf.current().lease if _outer_blocks.get() is None else 0
+        limit = 0 if transactions.is_inside_test() else conf.current().lease
         with blame.own_queries():
             return self._write(caller, entry, began, record, limit)
 
@@ -203,7 +195,7 @@ class StepLog(Stretch):
         self, entry: Entry, began: float, error: Exception, detail: dict[str, Any] | None = None
     ) -> Status:
         """It gives "done" if the step had committed after all, and only the reply was lost."""
-        if isinstance(error, Snooze) or _is_broken(Caller().connection):
+        if isinstance(error, Snooze) or transactions.is_broken(Caller().connection):
             return None
         failure = retry_policy.failure_of(self.claim, error)
         scrub = job_secrets.scrubber(self.claim.task, self.claim.payload)
@@ -233,7 +225,7 @@ class StepLog(Stretch):
         def write(caller: Caller) -> steps.Advance:
             return steps.advance(caller, self.claim, entry.number, entry.identity, wait)
 
-        found = _patiently(write)
+        found = patiently(write)
         return found if found.outcome else self.suspend()
 
     def finish_wait(self, entry: Entry, found: steps.Advance) -> Any:
@@ -260,87 +252,3 @@ class StepLog(Stretch):
         )
         self._is_cancelled |= status == "cancelled"
         return status or self.suspend()
-
-
-def pack(name: str, value: object) -> tuple[str | None, Any]:
-    """A step's result as text, and as every replay will give it."""
-    if value is None:
-        return None, None
-    try:
-        text = codec.encode(value, True, conf.current().max_payload)
-    except codec.Refusal as refusal:
-        raise UnstorableStep(f"The step {name!r} ran, but its result{refusal.explain()}.") from None
-    return text, codec.decode(text)
-
-
-def require_function(name: object, function: object) -> None:
-    if not callable(function):
-        raise InvalidOption(
-            f"The step {values.brief(name)} takes a function and then its arguments, not "
-            f"{type(function).__name__}. Pass `charge, order_id`, not `charge(order_id)`."
-        )
-
-
-def _refuse_transaction(name: str) -> None:
-    outer = _outer_blocks.get() or {}
-    for connection in connections.all(initialized_only=True):
-        is_manual = (
-            connection.connection and not connection.in_atomic_block and not connection.autocommit
-        )
-        if is_manual or len(connection.atomic_blocks) > outer.get(connection.alias, 0):
-            raise StepError(
-                f"The step {name!r} is inside a transaction on {connection.alias!r}, which could "
-                "roll back what the step records as done. Take it outside, or use atomic_step()."
-            )
-
-
-@contextmanager
-def inside_test() -> Iterator[None]:
-    """Let a job take steps inside the transactions that are open now."""
-    opened = connections.all(initialized_only=True)
-    token = _outer_blocks.set({one.alias: len(one.atomic_blocks) for one in opened})
-    try:
-        yield
-    finally:
-        _outer_blocks.reset(token)
-
-
-@contextmanager
-def recoverable() -> Iterator[None]:
-    """In a test's transaction, let a failed query undo only its own step, and no earlier one."""
-    connection = Caller().connection if _outer_blocks.get() else None
-    if connection is None or not connection.in_atomic_block:
-        yield
-        return
-    savepoint = connection.savepoint()
-    assert savepoint is not None
-    try:
-        yield
-    finally:
-        if _is_broken(connection):
-            connection.set_rollback(False)
-            connection.savepoint_rollback(savepoint)
-        connection.savepoint_commit(savepoint)
-
-
-def _is_broken(connection: BaseDatabaseWrapper) -> bool:
-    return connection.in_atomic_block and (
-        connection.needs_rollback
-        or connection.connection.pgconn.transaction_status == TransactionStatus.INERROR
-    )
-
-
-def _patiently(write: Callable[[Caller], T]) -> T:
-    """Outlast a lost connection for a lease, since the step's work would otherwise run again."""
-    caller, deadline, pause = Caller(), None, _FIRST_RETRY
-    while True:
-        try:
-            with blame.own_queries():
-                return write(caller)
-        except (OperationalError, InterfaceError):
-            deadline = deadline or time.monotonic() + conf.current().lease
-            if caller.connection.in_atomic_block or time.monotonic() > deadline:
-                raise
-        caller.connection.close()
-        time.sleep(pause)
-        pause = min(pause * 2, 1)

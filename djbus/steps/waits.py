@@ -28,8 +28,13 @@ def read_topics(given: tuple[object, ...]) -> tuple[str, ...]:
     return tuple(sorted({read_option("The topic", topics.read_topic, one) for one in given}))
 
 
-def name_of(awaited: tuple[str, ...]) -> str:
-    return ", ".join(awaited)[: values.LONGEST_NAME]
+def read_receive(
+    given: tuple[object, ...], timeout: object, name: str | None
+) -> tuple[str, tuple[str, ...], Wait]:
+    """The name of the step, its topics and its end."""
+    awaited = read_topics(given)
+    end = Wait() if timeout is None else read_end("The timeout of receive()", timeout)
+    return ", ".join(awaited)[: values.LONGEST_NAME] if name is None else name, awaited, end
 
 
 def sleep(log: StepLog, entry: Entry, end: Wait) -> None:

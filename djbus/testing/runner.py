@@ -17,7 +17,7 @@ from djbus.models import Job
 from djbus.private_apis import CommitHook
 from djbus.recurring.schedules import Plan, Schedule, plan
 from djbus.recurring.ticking import Ticker
-from djbus.steps import log as step_log
+from djbus.steps.transactions import inside_test
 from djbus.store import chunks, claims, moves, outcomes, positions, upkeep
 from djbus.store.claims import Range
 from djbus.store.outcomes import Setback
@@ -150,7 +150,7 @@ class Runner:
     def _run(self, caller: Caller, claim: claims.Claim) -> reports.Report:
         must_commit = not caller.connection.in_atomic_block
         executor = Executor(0, must_commit=must_commit, failed_calls=self._failed_calls)
-        with _as_if_autocommit(caller.connection) as hooks, step_log.inside_test():
+        with _as_if_autocommit(caller.connection) as hooks, inside_test():
             report = executor.run(claim, self.slot)
         if breaker := conf.current().breaker:
             for change in breakers.record(

@@ -17,7 +17,7 @@ from djbus.models import DeadJob, FinishedJob, Job, Step
 from djbus.steps import log
 from tests.limits.desk import Desk
 from tests.project.models import Note
-from tests.steps.tasks import code, did, enqueue, fail, note, notes, scripted, scripted_async
+from tests.steps.tasks import child, code, did, enqueue, fail, note, notes, scripted, scripted_async
 from tests.support.jobs import dead, returned, row
 
 pytestmark = [pytest.mark.django_db, pytest.mark.usefixtures("ledger")]
@@ -419,3 +419,15 @@ def test_another_backend_runs_steps_without_storing_them(settings):
         return [job.atomic_step("a", int, "7"), job.each("b", ["x", "y"], print, size=1)]
 
     assert enqueue(job).return_value == [7, 2]
+
+    async def ajob(job):
+        await job.asleep("rest", "3d")
+        return [
+            await job.astep("a", lambda: asyncio.sleep(0, 1)),
+            await job.aatomic_step("b", int, "2"),
+            await job.acall("c", djbus.job(child, "c")),
+        ]
+
+    assert enqueue(ajob, task=scripted_async).return_value == [1, 2, "c"]
+    [error] = enqueue(lambda job: job.receive("a")).errors
+    assert "receive() needs djbus.Backend" in error.traceback
