@@ -164,7 +164,8 @@ def _flush(caller: Caller) -> None:
 
 def send_committed(caller: Caller, hints: Hints) -> None:
     try:
-        send(caller, hints)
+        if hints and (due := throttle.take_turn(hints)):
+            caller.call_function("notify", [due.encode()])
     except Error as error:
         # The jobs are committed, so the caller must not be told that enqueueing failed.
         logger.warning("Could not notify the workers, which will poll instead: %s", error)

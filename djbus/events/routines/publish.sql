@@ -1,6 +1,5 @@
--- Store events and enqueue their deliveries. `events/fan_out.py` makes `p_events` and reads the
--- rows:
--- one for each delivery, and one whose `made` is null for an event that has no delivery.
+-- Store events and enqueue their deliveries. `events/publishing.py` makes `p_events` and reads the
+-- rows: one for each delivery, and one whose `made` is null for an event that has no delivery.
 -- If a job waits on one of the topics, a last row has the `entry` 0, and as its `slot` the `Wakeup`
 -- for the caller to take after the commit.
 -- If `p_digest` is not that of the subscribers in force, it writes nothing and gives one empty row.
@@ -18,9 +17,6 @@ DECLARE
     delivery record;
     job_row jsonb;
     job record;
-    topics text[] := ARRAY(
-        SELECT DISTINCT e.body ->> 'topic' FROM jsonb_array_elements(p_events) e (body)
-    );
 BEGIN
     IF p_digest <> coalesce((SELECT r.digest FROM djbus_roster r WHERE r.id = 1), '') THEN
         RETURN NEXT;
@@ -103,8 +99,16 @@ BEGIN
         RETURN NEXT;
     END LOOP;
 
-    INSERT INTO djbus_wakeup AS w (topics) VALUES (to_jsonb(topics)) RETURNING w.id INTO slot;
-    IF EXISTS (SELECT FROM djbus_eventwait w WHERE w.topic = ANY (topics)) THEN
+    -- The row is written even if no job waits, as one may begin to before this commits.
+    WITH wakeup AS (
+        INSERT INTO djbus_wakeup AS w (topics) VALUES (jsonb_path_query_array(p_events, '$[*].topic'))
+        RETURNING w.id, w.topics
+    )
+    SELECT w.id INTO slot FROM wakeup w WHERE EXISTS (
+        SELECT FROM djbus_eventwait e
+        WHERE e.topic = ANY (ARRAY(SELECT jsonb_array_elements_text(w.topics)))
+    );
+    IF FOUND THEN
         entry := 0;
         published := NULL;
         made := NULL;
