@@ -1,5 +1,7 @@
 """`receive`: which events a job is given, and that no wake-up is lost."""
 
+from functools import wraps
+
 import pytest
 from django.db import transaction
 
@@ -181,6 +183,46 @@ def test_retention_spares_events_that_a_job_may_want_for_30_days(settings, has_b
     assert [event.payload for event in testing.published()] == ["wanted"]
     testing.advance("2d")
     assert not PublishedEvent.objects.exists()
+
+
+@pytest.mark.parametrize("has_received", [True, False])
+def test_retention_spares_events_for_code_that_is_deployed_later(settings, has_received):
+    settings.DJBUS = {"KEEP_FINISHED": "1h"}
+    late = enqueue(lambda job: None, delay="2d")
+    djbus.publish("a", "wanted")
+    approve.using(keep="7d").enqueue()
+    if has_received:
+        djbus.publish("approved")
+    testing.drain()
+    testing.advance("3d")
+    code["job"] = lambda job: job.receive("a").payload
+    testing.drain()
+
+    assert returned(late) == "wanted"
+
+
+def once_approved(function):
+    @wraps(function)
+    def wrapper():
+        return function(djbus.current_job().receive("approved").payload)
+
+    return wrapper
+
+
+@djbus.task
+@once_approved
+def decorated(answer=None):
+    return answer
+
+
+def test_retention_spares_events_for_the_first_job_whose_decorator_receives(settings):
+    settings.DJBUS = {"KEEP_FINISHED": "1h"}
+    result = decorated.using(delay="2d").enqueue()
+    djbus.publish("approved", "wanted")
+    testing.advance("3d")
+    testing.drain()
+
+    assert returned(result) == "wanted"
 
 
 def test_retention_spares_nothing_for_a_job_without_steps(settings):

@@ -1,11 +1,11 @@
 """Whether a task may wait for an event, so that retention spares events before its job has begun.
 
-Once a job has a step, retention goes by that. So a miss here matters only for a job that waits
-longer than KEEP_FINISHED to start.
+It matters only until some job has used `receive`: see the routine `events_wanted_since`.
 """
 
 import inspect
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from functools import lru_cache
 from types import CodeType, FunctionType, ModuleType
 
@@ -14,8 +14,8 @@ _MOST_FUNCTIONS = 50
 
 @lru_cache(maxsize=1024)
 def may_receive(task: Callable[..., object]) -> bool:
-    """It looks for `current_job` and `receive` in the task, and in the functions that it names."""
-    waiting, seen, names = [inspect.unwrap(task)], set[object](), set[str]()
+    """It looks for `current_job` and `receive` in the task, its wrappers and what they name."""
+    waiting, seen, names = [task, inspect.unwrap(task)], set[object](), set[str]()
     while waiting and len(seen) < _MOST_FUNCTIONS:
         if not isinstance(function := waiting.pop(0), FunctionType) or function in seen:
             continue
@@ -23,6 +23,9 @@ def may_receive(task: Callable[..., object]) -> bool:
         own = set(_names(function.__code__))
         names |= own
         named = [function.__globals__.get(name) for name in own]
+        for cell in function.__closure__ or ():
+            with suppress(ValueError):
+                named.append(cell.cell_contents)
         modules = [vars(one) for one in named if type(one) is ModuleType]
         named += [module.get(name) for module in modules for name in own]
         waiting += [one for one in named if type(one) is FunctionType]
