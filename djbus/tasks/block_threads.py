@@ -1,17 +1,17 @@
 """Which batch's block a thread works for.
 
 Python gives a new thread no context and records no parent, so such a thread would look like that of
-another request. `Thread.start` and `ThreadPoolExecutor.submit` are therefore wrapped when the first
-block opens. Outside a block, the wrappers only pass the call on.
+another request. `Thread.start` and `ThreadPoolExecutor.submit` are therefore wrapped for as long as
+any block is open. For a caller that is in no block, the wrappers only pass the call on.
 """
 
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, nullcontext
 from contextvars import ContextVar
 from dataclasses import dataclass
-from functools import cache, partial, wraps
-from threading import Thread
+from functools import partial, wraps
+from threading import Lock, Thread
 from typing import Any
 
 from djbus.exceptions import WrongState
@@ -38,12 +38,11 @@ _block: ContextVar[_Block | None] = ContextVar("djbus_batch_block", default=None
 def watching(batch: int | None) -> Iterator[None]:
     """Fail if a thread's enqueue is refused, as a thread's own error often reaches nobody."""
     block = None if batch is None else _Block(batch)
-    if block:
-        _follow_threads()
     outer = _block.get()
     _block.set(block)
     try:
-        yield
+        with _wrappers if block else nullcontext():
+            yield
     finally:
         _block.set(outer)
         if block:
@@ -69,23 +68,48 @@ def _within(
         _block.reset(token)
 
 
-@cache
-def _follow_threads() -> None:
-    plain_start = Thread.start
-    plain_submit: Callable[..., Any] = ThreadPoolExecutor.submit
+def _start(plain: Callable[[Thread], None], thread: Thread) -> None:
+    if block := _block.get():
+        thread.run = partial(_within, block, thread.run)  # type: ignore[method-assign]
+    plain(thread)
 
-    @wraps(plain_start)
-    def start(self: Thread) -> None:
-        if block := _block.get():
-            self.run = partial(_within, block, self.run)  # type: ignore[method-assign]
-        plain_start(self)
 
-    @wraps(plain_submit)
-    def submit(self: ThreadPoolExecutor, fn: Any, /, *args: Any, **kwargs: Any) -> Any:
-        if not (block := _block.get()):
-            return plain_submit(self, fn, *args, **kwargs)
-        # A thread that the pool starts now serves others too, so only this call is the block's.
-        return _within(None, plain_submit, self, partial(_within, block, fn), *args, **kwargs)
+def _submit(plain: Callable[..., Any], pool: object, fn: Any, /, *args: Any, **kwargs: Any) -> Any:
+    if not (block := _block.get()):
+        return plain(pool, fn, *args, **kwargs)
+    # A thread that the pool starts now serves others too, so only this call is the block's.
+    return _within(None, plain, pool, partial(_within, block, fn), *args, **kwargs)
 
-    Thread.start = start  # type: ignore[method-assign]
-    ThreadPoolExecutor.submit = submit  # type: ignore[method-assign, assignment]
+
+@contextmanager
+def _wrapped(owner: type, name: str, around: Callable[..., Any]) -> Iterator[None]:
+    plain = getattr(owner, name)
+    wrapper = wraps(plain)(lambda *args, **kwargs: around(plain, *args, **kwargs))
+    setattr(owner, name, wrapper)
+    yield
+    # Putting the method back would undo a wrapper that another library has added meanwhile.
+    if vars(owner)[name] is wrapper:
+        setattr(owner, name, plain)
+
+
+class _Wrappers:
+    """The first block to open puts the wrappers in place, and the last to close removes them."""
+
+    def __init__(self) -> None:
+        self._lock, self._blocks, self._installed = Lock(), 0, ExitStack()
+
+    def __enter__(self) -> None:
+        with self._lock:
+            if not self._blocks:
+                self._installed.enter_context(_wrapped(Thread, "start", _start))
+                self._installed.enter_context(_wrapped(ThreadPoolExecutor, "submit", _submit))
+            self._blocks += 1
+
+    def __exit__(self, *error: object) -> None:
+        with self._lock:
+            self._blocks -= 1
+            if not self._blocks:
+                self._installed.close()
+
+
+_wrappers = _Wrappers()

@@ -70,3 +70,32 @@ def test_mail_to_admins_is_not_the_work_of_a_block_that_happens_to_send_the_firs
         wait_for(Job.objects.exists)
 
     assert batch.counts().total == 0
+
+
+def test_standard_library_is_wrapped_only_until_the_last_block_ends():
+    def another_request():
+        assert is_open.wait(30)
+        with djbus.batch():
+            pass
+        connection.close()
+
+    plain, is_open = (Thread.start, ThreadPoolExecutor.submit), Event()
+    (request := Thread(target=another_request)).start()
+    with pytest.raises(WrongState), djbus.batch():  # noqa: PT012
+        is_open.set()
+        request.join()
+        in_thread()
+
+    assert (Thread.start, ThreadPoolExecutor.submit) == plain
+    assert Batch.objects.count() == 1
+
+
+def test_wrapper_that_another_library_adds_during_a_block_stays(monkeypatch):
+    monkeypatch.setattr(Thread, "start", Thread.start)
+    with djbus.batch():
+        found = Thread.start
+        Thread.start = theirs = lambda thread: found(thread)
+
+    assert Thread.start is theirs
+    in_thread()
+    assert Job.objects.count() == 1
