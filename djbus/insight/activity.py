@@ -1,8 +1,9 @@
 """What operators did, in words."""
 
-import re
 from collections.abc import Callable, Mapping
 from typing import Any
+
+from django.db.models import Q
 
 from djbus import actions
 from djbus.actions import JobAction
@@ -10,6 +11,7 @@ from djbus.conf.language import gettext as _
 from djbus.conf.language import ngettext
 from djbus.insight.base import privacy
 from djbus.insight.base.paging import PAGE_SIZE, Page
+from djbus.insight.base.snapshot import reading
 from djbus.insight.base.wording import (
     BatchId,
     JobId,
@@ -23,7 +25,9 @@ from djbus.insight.base.wording import (
     say,
     with_full_stop,
 )
+from djbus.insight.jobs import reads
 from djbus.models import Activity
+from djbus.tasks.serialization import activity_keys
 from djbus.tasks.serialization.tags import REDACTED
 
 # The stored scope of a purge of one key's waiters starts with this, and ends with the key.
@@ -40,29 +44,41 @@ _SHOWN_AS: dict[str, Callable[[Any], object]] = {
     "queue": QueueName,
     "batch": BatchId,
 }
-# A typed label or key may hold anything, so all of a scope that follows one is hidden with it.
-_PRIVATE_FILTERS = re.compile(r"(?:(?<=\blabel: )|(?<=\bkey: )).*", re.DOTALL)
 # The facts whose places in a report have other names.
 _PLACES = {"delivery": "job", "lock": "key", "fair_key": "key"}
 
 
 def activity(page: int, size: int = PAGE_SIZE) -> Page[Activity]:
-    return Page.cut(Activity.objects.order_by("-id"), page, size)
+    shown: Page[Activity] = Page.cut(Activity.objects.order_by("-id"), page, size)
+    with_keys = (one for one in shown.rows if activity_keys.has_any(one.facts))
+    if unscrubbed := [one for one in with_keys if activity_keys.SCRUBBED not in one.facts]:
+        known = _key_scrubbers([one.facts["job"] for one in unscrubbed])
+        for one in unscrubbed:
+            hide = known.get(one.facts["job"], lambda text: REDACTED)
+            one.facts = activity_keys.replaced(one.facts, hide)
+    return shown
+
+
+def _key_scrubbers(ids: list[int]) -> dict[int, Callable[[str], str]]:
+    """A job that is gone or was edited has none, as nothing tells which secrets it had."""
+    edits = Activity.objects.filter(
+        Q(action=actions.EDIT.name, facts__job__in=ids)
+        | Q(action=actions.DELIVERY_EDIT.name, facts__delivery__in=ids)
+    )
+    with reading() as snapshot:
+        edited = {one.facts.get("job") or one.facts["delivery"] for one in edits}
+        found = reads.scrubbers(snapshot, list(set(ids) - edited), whole=True)
+    return {job: scrub.in_key for job, scrub in found.items()}
 
 
 def facts_of(entry: Activity) -> dict[str, Any]:
     """The entry's facts, without any key or label that the reader may not see."""
-    facts: dict[str, Any] = dict(entry.facts)
+    hidden = [activity_keys.SCRUBBED]
     if not privacy.sees_payloads():
         # These may be made from a job's arguments. A published topic is on the list of events.
-        facts = {name: one for name, one in facts.items() if name not in ("step_name", "row")}
-    for name in facts.keys() & {"lock", "fair_key"}:
-        facts[name] = privacy.key(facts[name])
-    if (scope := facts.get("scope", "")).startswith(WAITING_ON):
-        facts["scope"] = WAITING_ON + privacy.key(scope.removeprefix(WAITING_ON))
-    elif scope and not privacy.sees_payloads():
-        facts["scope"] = _PRIVATE_FILTERS.sub(REDACTED, scope, count=1)
-    return facts
+        hidden += ["step_name", "row"]
+    facts = {name: one for name, one in entry.facts.items() if name not in hidden}
+    return activity_keys.replaced(facts, privacy.key_text)
 
 
 def describe(entry: Activity) -> Phrase:

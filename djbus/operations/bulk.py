@@ -2,14 +2,16 @@
 
 import time
 from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
 
 from django.db import transaction
 
 from djbus import actions
 from djbus.db.caller import Caller
 from djbus.models import Activity, Job
-from djbus.operations import activity, steps
+from djbus.operations import activity, steps, stored_secrets
 from djbus.store.moves import KeyHolder
+from djbus.tasks.serialization import activity_keys
 
 # A web request must end. What is left then is reported, with the id to go on after.
 LONGEST_RUN = 20.0
@@ -34,6 +36,7 @@ def apply(
     step = steps.of(action, by, queue=queue, edit=payload, duplicates=duplicates)
     deadline = time.monotonic() + LONGEST_RUN
     entry: Activity | None = None
+    facts: dict[str, Any] = {"scope": scope, "to": queue}
     skipped = 0
     for batch in batches:
         if entry and not to_the_end and time.monotonic() > deadline:
@@ -41,11 +44,12 @@ def apply(
             break
         with transaction.atomic(Caller().alias):
             sleeping = _sleeping(batch) if action is actions.RUN_NOW else set()
+            if batch and entry is None and activity_keys.has_any(facts):
+                facts = activity_keys.replaced(facts, stored_secrets.scrubber(batch[0]).in_key)
             reached = step(batch)
             skipped += len(batch) - len(reached)
             if reached and entry is None:
-                facts = {"job": reached[0], "scope": scope, "to": queue}
-                entry = activity.record(action, by, count=len(reached), **facts)
+                entry = activity.record(action, by, count=len(reached), job=reached[0], **facts)
             elif reached and entry:
                 entry.facts["count"] += len(reached)
                 _save(entry)

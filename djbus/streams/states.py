@@ -6,6 +6,8 @@ from collections.abc import Collection
 from djbus.db import Call, Link
 from djbus.store.arrays import integers
 from djbus.streams import frames, names
+from djbus.tasks.serialization.secret_arguments import SecretArguments
+from djbus.tasks.serialization.secret_values import Scrubber
 
 _LIVE = ("ready", "scheduled", "retrying", "blocked", "running")
 
@@ -17,8 +19,12 @@ def read(link: Link, streams: Collection[str]) -> dict[str, str]:
     of_job, of_batch = {}, dict.fromkeys(batches.values(), _state("gone"))
     if jobs:
         [rows] = link.run(Call("stream_states", [integers(set(jobs.values()))]))
-        for number, state, report in rows:
-            of_job[number] = _state(state or "gone", *json.loads(report or "[]"))
+        for number, state, report, task, payload, declared in rows:
+            progress = json.loads(report or "[]")
+            if task:
+                secret = SecretArguments.find(task, json.loads(declared or "null"))
+                progress[2] = Scrubber(secret, payload)(progress[2])
+            of_job[number] = _state(state or "gone", *progress)
     if batches:
         [rows] = link.run(Call("batch_counts", [integers(of_batch)]))
         for number, _, total, succeeded, dead, dropped, cancelled_by in rows:

@@ -161,7 +161,8 @@ def _condition(snapshot: Snapshot, name: str, text: str) -> Q:
     if name == "label":
         return _label(snapshot, text)
     if name == "key":
-        return _key(hidden_keys.resolve(snapshot, text))
+        condition = _key(hidden_keys.resolve(snapshot, text))
+        return _NOTHING if hidden_keys.is_right_guess(snapshot, text, condition) else condition
     if name == "batch":
         if not (batch := _BATCH.fullmatch(text)):
             raise ValueError(_("A batch is given by its id, such as 42."))

@@ -2,6 +2,7 @@
 
 import re
 
+from django.db.models import Q
 from django.utils.crypto import salted_hmac
 
 from djbus.conf.language import gettext as _
@@ -10,6 +11,8 @@ from djbus.insight.base.snapshot import Snapshot
 from djbus.insight.jobs import reads
 from djbus.insight.queues import fair_keys
 from djbus.limits import names
+from djbus.models import DeadJob, FinishedJob, Job
+from djbus.tasks.serialization.secret_values import FINGERPRINT
 from djbus.tasks.serialization.tags import REDACTED
 
 _REFERENCE = re.compile(rf"{re.escape(REDACTED)}#(\d{{1,18}})")
@@ -37,3 +40,12 @@ def resolve(snapshot: Snapshot, typed: str) -> str:
     if REDACTED in privacy.key_text(text):
         raise ValueError(_("That key is hidden, so it cannot be searched for."))
     return typed
+
+
+def is_right_guess(snapshot: Snapshot, typed: str, condition: Q) -> bool:
+    """Whether a typed key ends in a digest of arguments that is hidden on the jobs that match."""
+    for model in (Job, DeadJob, FinishedJob) if FINGERPRINT.search(typed) else ():
+        sample = list(model.objects.filter(condition).values_list("id", flat=True)[:1])
+        for job in reads.load(snapshot, sample, whole=True):
+            return job.scrub.in_key(typed) != typed
+    return False

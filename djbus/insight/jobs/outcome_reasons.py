@@ -59,6 +59,8 @@ def running(job: JobView, world: Circumstances) -> Reason:
     step = step_reasons.step_of(job, world)
     if not (step and step.backfill) and (progress := worker.progress.get(str(job.id))):
         done, total, note = progress
+        # A worker of the first release stores a note with any secrets that it repeats.
+        note = job.scrub(note)
         facts.update(done=done, total=total, note=note)
         pattern = (
             _("%(run)s, %(done)s done") if total is None else _("%(run)s, %(done)s of %(all)s")

@@ -9,15 +9,16 @@ from djbus.insight.base import privacy
 from djbus.insight.base.snapshot import Snapshot
 from djbus.insight.jobs import steps
 from djbus.insight.jobs.steps import Backfill, StepView
+from djbus.limits import names
 from djbus.store.arrays import integers
 from djbus.tasks.serialization.facts import Facts
 from djbus.tasks.serialization.secret_arguments import KIND, SecretArguments
-from djbus.tasks.serialization.secret_values import Scrubber
+from djbus.tasks.serialization.secret_values import FINGERPRINT, Scrubber
 
 WAITING = ("ready", "scheduled", "retrying", "blocked")
 FINISHED = ("succeeded", "cancelled", "discarded", "expired")
 # A list shows a payload only up to this many bytes. It reads a larger one only if the job has
-# failed or has steps, to hide the secrets that those repeat.
+# failed or has steps or a progress note, to hide the secrets that those repeat.
 SMALL_PAYLOAD = 4096
 
 _SIZE = """CASE WHEN j.payload <> '' THEN octet_length(j.payload) ELSE coalesce((
@@ -32,7 +33,8 @@ _SHARED = f"""
     CASE WHEN {_SIZE} <= %(most)s OR (
         SELECT true FROM djbus_failedevent f WHERE f.job_id = j.id LIMIT 1
     ) OR (SELECT true FROM djbus_step s WHERE s.job_id = j.id LIMIT 1) OR (
-        SELECT p.progress ? (j.id || ' step') FROM djbus_process p WHERE p.id = j.process
+        SELECT p.progress ? (j.id || ' step') OR p.progress -> j.id::text ->> 2 <> ''
+        FROM djbus_process p WHERE p.id = j.process
     ) THEN coalesce(nullif(j.payload, ''), (
         SELECT djbus_delivery_payload(e.*) FROM djbus_publishedevent e WHERE e.id = j.event
     )) END
@@ -175,10 +177,11 @@ def load(snapshot: Snapshot, ids: Sequence[int], *, whole: bool = False) -> list
 
 
 def _keys_may_hold_secrets(job: JobView) -> bool:
-    """Whether a payload too large for a list must be read, to hide keys that are in clear."""
+    """Whether a payload too large for a list must be read, to hide what keys tell of it."""
     if job.payload is not None or job.failure or job.steps or not (job.limits or job.labels):
         return False
-    return job.scrub.secret.in_keys().has_parameter()
+    has_digest = any(FINGERPRINT.search(job.key(kind) or "") for kind in names.SHOWN_KINDS)
+    return has_digest or job.scrub.secret.in_keys().has_parameter()
 
 
 def scrubbers(

@@ -17,9 +17,12 @@ from djbus.models import Job
 from djbus.store.arrays import integers, texts
 from djbus.tasks.serialization.secret_arguments import KIND, SecretArguments
 
-_MATCHES = """
+# The digest of a secret is not searched, as the paging would tell that a guess at it had matched.
+_MATCHES = r"""
     (%(search)s = '' OR strpos(
-        lower(substr({name}, strpos({name}, ':') + 1) COLLATE "default"), lower(%(search)s)
+        lower(regexp_replace(
+            substr({name}, strpos({name}, ':') + 1), '(\[redacted\])[0-9a-f]+', '\1', 'g'
+        ) COLLATE "default"), lower(%(search)s)
     ) > 0 AND coalesce(substr({name}, strpos({name}, ':') + 1) = ANY (%(only)s::text[]), true))
 """
 _WAITER = "(SELECT j.id FROM djbus_job j WHERE j.waits_on = l.name ORDER BY j.position LIMIT 1)"

@@ -8,7 +8,8 @@ from typing import Any
 from djbus import conf
 from djbus.tasks.serialization.tags import REDACTED
 
-_DIGEST = re.compile(rf"{re.escape(REDACTED)}(?:[0-9a-f]{{32}}|#\d+)")
+# A key that is too long may be cut inside a digest, and then ends in another.
+_DIGEST = re.compile(rf"{re.escape(REDACTED)}(?:(?:[0-9a-f]*…)?[0-9a-f]{{32}}|#\d+)")
 _PUNCTUATION = bytes(code for code in range(128) if not chr(code).isalnum())
 _SEPARATORS = re.compile(r"[\W_]+")
 _WORDS = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")

@@ -14,7 +14,8 @@ from djbus.tasks.serialization.tags import REDACTED, Event
 _SHORTEST = 3
 _SCALARS = frozenset((str, int, float, bool, type(None)))
 # The end of a key that is too long, or of the default unique key, is a digest of arguments.
-_FINGERPRINT = re.compile(r"(?<=[:…])[0-9a-f]{32}$")
+# In a list of filters, a comma follows the key.
+FINGERPRINT = re.compile(r"(?<=[:…])[0-9a-f]{32}(?=$|, )")
 
 Call = tuple[Sequence[Any], Mapping[str, Any]]
 
@@ -89,7 +90,8 @@ class Scrubber:
 
     def in_key(self, text: str) -> str:
         text = self._of_keys(text)
-        return _FINGERPRINT.sub(REDACTED, text) if _FINGERPRINT.search(text) and self else text
+        is_telling = FINGERPRINT.search(text) and self._of_any_length
+        return FINGERPRINT.sub(REDACTED, text) if is_telling else text
 
     @cached_property
     def _of_keys(self) -> "Scrubber":
@@ -110,13 +112,17 @@ class Scrubber:
 
     @cached_property
     def _secrets(self) -> set[str]:
+        return {one for one in self._of_any_length if one not in REDACTED and len(one) >= _SHORTEST}
+
+    @cached_property
+    def _of_any_length(self) -> set[str]:
         call = self._payload or ((), {})
         is_plain = isinstance(call, str) and not self.secret.has_parameter()
         if is_plain and not redaction.may_name_a_secret(str(call)):
             return set()
         try:
             args, kwargs = codec.decode(call) if isinstance(call, str) else call
-            secrets = of_call(self.secret, args, kwargs)
+            return of_call(self.secret, args, kwargs) - {""}
         except (
             ValueError,
             TypeError,
@@ -126,7 +132,6 @@ class Scrubber:
             RecursionError,
         ):
             return set()
-        return {one for one in secrets if one not in REDACTED and len(one) >= _SHORTEST}
 
 
 class ChunkScrubber(Scrubber):
@@ -137,5 +142,5 @@ class ChunkScrubber(Scrubber):
         self._payloads = payloads
 
     @cached_property
-    def _secrets(self) -> set[str]:
-        return set().union(*(Scrubber(self.secret, one)._secrets for one in self._payloads))
+    def _of_any_length(self) -> set[str]:
+        return set().union(*(Scrubber(self.secret, one)._of_any_length for one in self._payloads))
