@@ -17,7 +17,7 @@ from djbus.runtime import banner, database_wait, logs, manifest, reloader
 from djbus.runtime.process import child_loop, posix
 from djbus.runtime.process.shared_state import nameless_file
 from djbus.runtime.process.sockets import Waker
-from djbus.runtime.process.spawn import ChildConfig, orphans_killed_at_death
+from djbus.runtime.process.spawn import ChildConfig, orphans_killed_at_death, time_to_leave
 from djbus.runtime.process.stop_request import StopRequest
 from djbus.runtime.scheduler.scheduler import Scheduler
 from djbus.runtime.worker.isolation import Solo
@@ -93,7 +93,7 @@ def supervise(
             revision=code_revision.name if code_revision else "",
             verbosity=launch.verbosity,
             host_lock=nameless_file(),
-            host_mark=stack.enter_context(orphans_killed_at_death()),
+            host_mark=stack.enter_context(orphans_killed_at_death(time_to_leave(settings))),
             declared=entries.declared,
             burst=launch.burst,
             log_format=launch.log_format,

@@ -46,6 +46,14 @@ def await_program():
     shell.wait()
 
 
+def await_unmarked():
+    """The program has an empty environment, so only its parent tells whose it is."""
+    program = subprocess.Popen(["/bin/sh", "-c", "sleep 45"], env={})
+    Ledger().record("programs", "await_unmarked", pids=[program.pid])
+    if program.wait():
+        raise ChildProcessError
+
+
 def hold_the_gil():
     ctypes.PyDLL(None).sleep(600)
 

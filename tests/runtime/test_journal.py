@@ -5,14 +5,15 @@ import threading
 
 import psutil
 import pytest
+from django.db import transaction
 
 import djbus
-from djbus.models import FinishedJob
+from djbus.models import FinishedJob, Job
 from djbus.runtime.process import journal
 from djbus.store.outcomes import Failure, Setback, Success
 from tests.project import finishing, signal_log
 from tests.project.tasks import hold, mark
-from tests.support.commands import WORKERS_ONLY
+from tests.support.commands import WORKERS_ONLY, has_ended
 from tests.support.databases import query
 from tests.support.jobs import all_ended, dead, failures, returned, row
 from tests.support.waiting import wait_for
@@ -118,3 +119,28 @@ def test_only_running_jobs_run_again_when_a_worker_of_quick_jobs_is_killed(runbu
     assert len({start.pid for start in ledger.starts()}) == 2
     assert len(ledger.starts()) - 4000 <= len(failures()) <= 4
     assert query("SELECT sum(jobs) FROM djbus_tally WHERE outcome = 'succeeded'") == [(4000,)]
+
+
+@pytest.mark.parametrize("pool", ["--threads=8", "--coroutines=8"])
+def test_worker_stores_its_outcomes_when_its_supervisor_is_killed(runbus, ledger, pool):
+    task = finishing.end_async if "coroutines" in pool else finishing.end
+    jobs = {how: task.using(backoff=3600).enqueue(how) for how in finishing.ENDINGS}
+    running = hold.enqueue("running")
+    host = runbus(WORKERS_ONLY, pool, DJBUS={"LEASE": 120})
+    wait_for(lambda: len(ledger.starts()) == len(jobs) + 1)
+    worker = psutil.Process(ledger.starts()[0].pid)
+
+    with transaction.atomic():
+        # The worker skips locked rows, so it keeps these outcomes until the supervisor has gone.
+        list(Job.objects.select_for_update())
+        ledger.release("all")
+        wait_for(lambda: len(ledger.ends()) == len(jobs))
+        wait_for(lambda: "1/8 hold" in " ".join(worker.cmdline()))
+        host.signal(signal.SIGKILL)
+        wait_for(lambda: "The supervisor is gone" in host.log)
+    wait_for(lambda: has_ended(worker.pid))
+
+    assert (returned(jobs["plain"]), returned(jobs["large"])) == ("plain", finishing.LARGE)
+    assert dead(jobs["abort"]).cause == "aborted"
+    states = [row(job).state for job in (jobs["fail"], jobs["snooze"], running)]
+    assert states == ["retrying", "scheduled", "running"]

@@ -1,5 +1,6 @@
 import os
 import signal
+import socket
 from contextlib import suppress
 
 import psutil
@@ -7,6 +8,7 @@ import pytest
 
 from djbus.models import Job
 from tests.project import endless
+from tests.project.tasks import hold
 from tests.support.commands import WORKERS_ONLY, has_ended
 from tests.support.waiting import wait_for
 
@@ -57,16 +59,41 @@ def test_programs_end_when_the_supervisor_is_killed_and_no_others_do(runbus, pro
     endless.run.enqueue("await_program")
     runbus(WORKERS_ONLY, "--threads", 1)
     _, spared = programs(0)
-    for how in ("await_program", "await_daemon"):
+    for how in ("await_program", "await_daemon", "await_unmarked"):
         endless.run.enqueue(how)
-    host = runbus(WORKERS_ONLY, "--threads", 2)
-    doomed = programs(1)[1] + programs(2)[1]
+    host = runbus(WORKERS_ONLY, "--threads", 3)
+    doomed = [pid for n in (1, 2, 3) for pid in programs(n)[1]]
 
     host.signal(signal.SIGKILL)
 
     wait_for(lambda: "left running were killed" in host.log)
-    wait_for(lambda: all(map(has_ended, doomed)))
+    wait_for(lambda: all(map(has_ended, doomed)), timeout=20)
     assert not any(map(has_ended, spared))
+    assert Job.objects.filter(state="running").count() == 4
+
+
+@pytest.mark.parametrize("trouble", ["down", "silent"])
+def test_outage_keeps_no_worker_or_program_of_a_killed_supervisor(
+    runbus, ledger, proxy, programs, trouble
+):
+    endless.run.enqueue("await_program")
+    hold.enqueue("unstored")
+    host = runbus(WORKERS_ONLY, DATABASES={"default": proxy.database}, DJBUS={"LEASE": 4})
+    worker, doomed = programs(0)
+    wait_for(lambda: "unstored" in ledger.started())
+
+    with socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        if trouble == "silent":
+            deaf.listen()
+        proxy.redirect(deaf.getsockname()[1])
+        for link in proxy.links():
+            link.close()
+        ledger.release("unstored")
+        wait_for(ledger.ends)
+        host.signal(signal.SIGKILL)
+
+        wait_for(lambda: all(map(has_ended, [worker, *doomed])), timeout=20)
 
 
 def test_daemon_of_a_job_that_outlasts_the_drain_ends_with_it(runbus, programs):

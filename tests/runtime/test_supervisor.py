@@ -48,7 +48,7 @@ def test_child_that_keeps_crashing_is_restarted_ever_more_slowly(runbus, ledger)
     "job", [(hold, "endless"), (hold_gil, "endless", 600)], ids=["waiting", "holding the GIL"]
 )
 def test_children_end_when_the_supervisor_is_killed(runbus, ledger, job):
-    host = runbus(DJBUS={"DRAIN": 600}).registered()
+    host = runbus(DJBUS={"DRAIN": 600, "LEASE": 4}).registered()
     task, *arguments = job
     task.enqueue(*arguments)
     wait_for(ledger.starts)

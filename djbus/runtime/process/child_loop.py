@@ -65,6 +65,10 @@ class ChildLoop(Loop):
     def on_hints(self, hints: Hints) -> None:
         """Called with the hints that the supervisor has relayed."""
 
+    def on_parent_lost(self) -> None:
+        """With no heartbeat, this child's jobs will be given to others, so it must end."""
+        os._exit(1)
+
     def serve(self) -> None:
         with self.waker.on_stop_signal(self._drain, until_exit=True):
             posix.hold_stop_signals(held=False)
@@ -93,8 +97,8 @@ class ChildLoop(Loop):
             if key.fileobj is self.waker:
                 self.waker.clear()
             elif (hints := self.channel.receive()) is None:
-                # The parent is gone. With no heartbeat, this child's jobs will be given to others.
-                os._exit(1)
+                self._selector.unregister(self.channel)
+                self.on_parent_lost()
             else:
                 self.on_hints(hints)
 

@@ -4,7 +4,8 @@ Once their parent has gone, only a mark in their environment tells whose they we
 would miss those in sessions of their own, and take the child out of reach of a signal to the
 supervisor's group.
 
-This file is also run as a script once a supervisor has died, so it imports nothing of djbus.
+This file is also run as a script once a supervisor has died, so it imports nothing of djbus. Each
+worker turns into it as it leaves, and a shell runs it for whatever has not ended in time.
 """
 
 import logging
@@ -31,8 +32,9 @@ def kill_with_descendants(pid: int) -> None:
     _kill(descendants)
 
 
-def kill_marked(variable: str, mark: str, owner: str) -> None:
-    seen, killed = set[psutil.Process](), 0
+def kill_marked(variable: str, mark: str, owner: str, also: Iterable[psutil.Process] = ()) -> None:
+    seen = set(also)
+    killed = _kill(seen)
     for _ in range(_MOST_ROUNDS):
         if not (found := _find_marked(variable, mark) - seen):
             break
@@ -43,13 +45,20 @@ def kill_marked(variable: str, mark: str, owner: str) -> None:
 
 
 def _kill(programs: Iterable[psutil.Process]) -> int:
+    """The oldest go first, so that no task sees its program fail."""
     killed = 0
-    for program in programs:
+    for program in sorted(programs, key=_start_of):
         # psutil refuses if the pid has passed to another process.
         with suppress(psutil.Error):
             program.kill()
             killed += 1
     return killed
+
+
+def _start_of(program: psutil.Process) -> float:
+    with suppress(psutil.Error):
+        return program.create_time()
+    return 0
 
 
 def _find_marked(variable: str, mark: str) -> set[psutil.Process]:
@@ -66,4 +75,6 @@ def _find_marked(variable: str, mark: str) -> set[psutil.Process]:
 
 
 if __name__ == "__main__":
-    kill_marked(*sys.argv[1:])
+    variable, mark, owner, patience = sys.argv[1:]
+    psutil.wait_procs(_find_marked(variable, mark), float(patience))
+    kill_marked(variable, mark, owner, also=psutil.Process().children(recursive=True))

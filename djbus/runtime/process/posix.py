@@ -32,13 +32,13 @@ def stop_signals_held() -> Iterator[None]:
         signal.pthread_sigmask(signal.SIG_SETMASK, mask)
 
 
-def end_with_parent() -> None:
+def end_with_parent(*, at_once: bool = True) -> None:
     """Have Linux kill this child when its parent ends, even while a task holds the GIL.
 
-    On other systems the child exits when it finds its channel closed.
+    Without `at_once`, and on other systems, the child exits when it finds its channel closed.
     """
     if sys.platform == "linux":
-        ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
+        ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL if at_once else 0)
 
 
 def give_forks_ordinary_signals() -> None:

@@ -14,6 +14,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import NoReturn
 
 from djbus.conf.schema import Settings, WorkerGroup
 from djbus.exceptions import BusError
@@ -47,6 +48,7 @@ class ChildConfig:
     # The descriptor of a file that this host's workers lock to run one suspect job at a time.
     host_lock: int
     # The mark of each child begins with this, by which `orphans_killed_at_death` knows them all.
+    # It is empty if nothing waits for the supervisor's death.
     host_mark: str = ""
     declared: tuple[Declared, ...] = ()
     burst: bool = False
@@ -55,6 +57,7 @@ class ChildConfig:
     role: str = "supervisor"
     group: WorkerGroup | None = None
     nonce: str = ""
+    mark: str = ""
     # The descriptors of the child's `Channel`, its `SharedState`, and its file for stacks.
     channel: int = -1
     shared: int = -1
@@ -78,7 +81,7 @@ class Child:
     """The parent's end of a child process."""
 
     def __init__(self, config: ChildConfig, role: str, group: WorkerGroup | None = None) -> None:
-        nonce = new_nonce()
+        nonce, self._mark = new_nonce(), config.host_mark + secrets.token_hex(8)
         shared = SharedState.allocate(group.job_slots if group else 0)
         self._stacks, self._stacks_lock = nameless_file(), threading.Lock()
         self._collect_stacks_by, self._was_signalled = 0.0, False
@@ -89,12 +92,13 @@ class Child:
             role=role,
             group=group,
             nonce=nonce,
+            mark=self._mark,
             channel=theirs.fileno(),
             shared=shared,
             stacks=self._stacks,
             journal=self.journal,
         )
-        self.channel, self._mark = Channel(ours), config.host_mark + secrets.token_hex(8)
+        self.channel = Channel(ours)
         try:
             self.shared = SharedState(shared)
             # The child inherits the mask, so a signal to the group waits for its handlers.
@@ -209,15 +213,32 @@ class Child:
         return f"was killed by {names.get(-code, f'signal {-code}')}{hint}"
 
 
+def time_to_leave(settings: Settings) -> float:
+    """The seconds that a worker may outlive its supervisor. They end well before its lease."""
+    return settings.lease / 4
+
+
+def end_with_programs(mark: str, owner: str) -> NoReturn:
+    """End this child, and then the programs that its jobs have started.
+
+    `exec` ends every thread first, so no task sees its program fail, and it keeps the programs
+    as this process's children, so those without a mark are found too.
+    """
+    try:
+        unmarked = environment_for(module_command()) | {_LINEAGE: ""}
+        os.execve(sys.executable, _orphans_command(mark, owner, 0), unmarked)
+    finally:
+        os._exit(1)
+
+
 @contextmanager
-def orphans_killed_at_death() -> Iterator[str]:
-    """Gives a mark. If this process dies in the block, the programs that bear it are killed.
+def orphans_killed_at_death(patience: float) -> Iterator[str]:
+    """Gives a mark. Whatever bears it `patience` seconds after this process has died is killed.
 
     A shell waits for that, since an interpreter would take ten times the memory.
     """
     mark = secrets.token_hex(8)
-    script = Path(__file__).with_name("orphans.py")
-    kill = (sys.executable, "-P", script, _LINEAGE, mark, f"supervisor {os.getpid()}")
+    kill = _orphans_command(mark, f"supervisor {os.getpid()}", patience)
     try:
         with posix.stop_signals_held():
             shell = subprocess.Popen(
@@ -227,13 +248,18 @@ def orphans_killed_at_death() -> Iterator[str]:
             )
     except OSError as error:
         logger.debug("Tasks' programs will be left if the supervisor is killed: %s", error)
-        yield mark
+        yield ""
         return
     with shell:
         try:
             yield mark
         finally:
             shell.kill()
+
+
+def _orphans_command(mark: str, owner: str, patience: float) -> list[str]:
+    script = str(Path(__file__).with_name("orphans.py"))
+    return [sys.executable, "-P", script, _LINEAGE, mark, owner, str(patience)]
 
 
 def environment_for(command: tuple[str, ...]) -> dict[str, str]:

@@ -8,11 +8,11 @@ from time import monotonic
 
 from djbus.db.caller import Caller
 from djbus.limits import breakers, waking
-from djbus.runtime.process import connections
+from djbus.runtime.process import connections, posix
 from djbus.runtime.process.child_loop import ChildLoop
 from djbus.runtime.process.journal import Journal
 from djbus.runtime.process.signal_thread import SignalThread
-from djbus.runtime.process.spawn import ChildConfig
+from djbus.runtime.process.spawn import ChildConfig, end_with_programs, time_to_leave
 from djbus.runtime.worker import isolation
 from djbus.runtime.worker.async_pool import AsyncPool
 from djbus.runtime.worker.claimer import Claimer
@@ -67,8 +67,12 @@ class Worker(ChildLoop):
         self._progress_at = 0.0
         self._audited_at = monotonic()
         self._audit_at = self._audited_at + self._lease
+        # Once the supervisor is lost, when to give up on the outcomes that are still unstored.
+        self._leave_at = math.inf
 
     def start(self) -> None:
+        # To store its outcomes, it may outlive its supervisor, if a shell waits to bound that.
+        posix.end_with_parent(at_once=not self.config.host_mark)
         connections.install_hooks()
         progress.on_change = self.waker.wake
         if not self._lends_main_thread:
@@ -80,11 +84,16 @@ class Worker(ChildLoop):
             threading.Thread(target=self._run_beside_jobs, name="djbus-worker", daemon=True).start()
             self._pool.serve_on_main_thread(SignalState(self.config.stacks))
         else:
-            super().run()
+            self._run_loop()
+
+    def _run_loop(self) -> None:
+        super().run()
+        if self._leave_at < math.inf:
+            end_with_programs(self.config.mark, self.process)
 
     def _run_beside_jobs(self) -> None:
         try:
-            super().run()
+            self._run_loop()
         except BaseException:  # noqa: BLE001
             crash_worker()
         self._pool.stop()
@@ -94,8 +103,20 @@ class Worker(ChildLoop):
         # A loop on another thread may have been woken by the signal before this handler ran.
         self.waker.wake()
 
+    def on_parent_lost(self) -> None:
+        self.shared.draining = True
+        self._leave_at = monotonic() + time_to_leave(self.config.settings)
+        logger.warning(
+            "The supervisor is gone. Worker %s stores its outcomes and ends.", self.process
+        )
+
     def is_finished(self) -> bool:
-        return bool(self.shared.draining) and not self._in_flight and self._wakeups.due_at > 0
+        if not self.shared.draining:
+            return False
+        # A worker that has lost its supervisor does not wait for the jobs that are running.
+        left_behind = sum(map(bool, self.shared.running)) if self._leave_at < math.inf else 0
+        is_done = len(self._in_flight) <= left_behind and self._wakeups.due_at > 0
+        return is_done or monotonic() >= self._leave_at
 
     def on_failed_step(self) -> None:
         self._audit_at = 0
