@@ -210,16 +210,30 @@ def locks(evidence: Evidence) -> Iterator[str]:
     for lock, run in product(evidence.history.locks, evidence.history.runs):
         if not (run.has_returned and lock.start < (run.end or 0) < lock.end):
             continue
-        rerun, call = reruns.get((run.job, run.claim), 0), evidence.calls.get(run.token)
+        rerun = reruns.get((run.job, run.claim), 0)
         earlier = (hit for hit in evidence.history.hits if hit.line < max(rerun, lock.end))
-        # An atomic job has not finished until it has committed.
-        if call is None or KINDS[call.kind].atomic or any(run.pid in hit.pids for hit in earlier):
+        if evidence.may_be_atomic(run) or any(run.pid in hit.pids for hit in earlier):
             continue
         if run.pid not in lock.survivors:
             yield f"{run.token} finished during a lock, and its worker was ended."
         # A process that lives and is written off was taken for silent, as under load.
         elif rerun and (run.job, run.claim) not in evidence.written_off:
             yield f"{run.token} finished during a lock, and ran again."
+
+
+def kills(evidence: Evidence) -> Iterator[str]:
+    """A worker's kill repeated no job whose thread had gone on to another."""
+    hits = evidence.history.hits
+    last_start = {(run.pid, run.thread): run.start for run in evidence.history.runs}
+    for hit in (hit for hit in hits if hit.fault == "kill-worker"):
+        for run, later in evidence.repeated_after(hit):
+            has_gone_on = run.thread and last_start[run.pid, run.thread] > (run.end or inf)
+            # The supervisor may itself have been lost before the database took the outcome.
+            is_excused = (run.job, run.claim) in evidence.written_off or any(
+                one.fault == "drain" and hit.line < one.line < later.start for one in hits
+            )
+            if has_gone_on and not (is_excused or evidence.may_be_atomic(run)):
+                yield f"{run.token} had finished when its worker was killed, and ran again."
 
 
 def signals(evidence: Evidence) -> Iterator[str]:
@@ -241,7 +255,7 @@ RULES = (
     *(concurrency, rate, unique, order, sequence, once, revision),
     *(step_rules.steps, step_rules.writes, step_rules.events, step_rules.children),
     *(sharing_rules.pauses, sharing_rules.chunks, sharing_rules.standby),
-    *(timeouts, cancels, outbox, locks, signals, leftovers),
+    *(timeouts, cancels, outbox, locks, kills, signals, leftovers),
 )
 
 

@@ -8,7 +8,7 @@ from itertools import pairwise
 from typing import TYPE_CHECKING
 
 from benchmarks.soak import kinds
-from benchmarks.soak.ledger import Call, History, Run
+from benchmarks.soak.ledger import Call, History, Hit, Run
 
 if TYPE_CHECKING:
     from benchmarks.soak.database import Database
@@ -89,6 +89,18 @@ class Evidence:
             for run, later in pairwise(sorted(runs, key=lambda run: run.claim))
             if run.has_returned or run.end is None
         ]
+
+    def repeated_after(self, hit: Hit) -> list[tuple[Run, Run]]:
+        return [
+            (run, later)
+            for run, later in self.repeated
+            if run.pid in hit.pids and later.start > hit.line
+        ]
+
+    def may_be_atomic(self, run: Run) -> bool:
+        """Such a run has not finished until it has committed. Either chunked task may reject."""
+        call = self.calls.get(run.token)
+        return call is None or call.kind == "rejected" or kinds.KINDS[call.kind].atomic
 
     def standing(self, token: str) -> list[Run]:
         """Its runs whose claims were not written off."""

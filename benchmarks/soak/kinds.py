@@ -6,6 +6,7 @@ from dataclasses import dataclass
 @dataclass(frozen=True)
 class Kind:
     atomic: bool = False
+    is_async: bool = False
     # For each key: how many may run at once, and how many may start in `PER` seconds.
     slots: int | None = None
     rate: int | None = None
@@ -25,7 +26,7 @@ PER = 2.0
 
 KINDS = {
     "plain": Kind(),
-    "coroutine": Kind(),
+    "coroutine": Kind(is_async=True),
     "flaky": Kind(),
     "doomed": Kind(doomed=True, sequel="handler"),
     "handler": Kind(atomic=True),
@@ -47,7 +48,7 @@ KINDS = {
     "stopped": Kind(atomic=True, cancelled=True),
     "withdrawn": Kind(cancelled=True),
     "stepper": Kind(steps=True),
-    "async_stepper": Kind(steps=True),
+    "async_stepper": Kind(is_async=True, steps=True),
     "herald": Kind(atomic=True),
     "called": Kind(),
     "cancelled_parent": Kind(cancelled=True),

@@ -48,6 +48,8 @@ class Run:
     claimed_at: float
     revision: str
     pid: int
+    # None for a coroutine, which has no thread to itself.
+    thread: int | None
     start: int
     end: int | None = None
     # Whether its code came to its end without an error, and whether that was long past its timeout.
@@ -112,8 +114,8 @@ class Ledger:
         transactions, running, locked_at = history.transactions, {}, 0
         for line, entry in self._entries():
             match entry:
-                case ["started", token, job, claim, claimed_at, revision, pid]:
-                    run = Run(token, job, claim, claimed_at, revision, pid, line)
+                case ["started", token, job, claim, claimed_at, revision, pid, thread]:
+                    run = Run(token, job, claim, claimed_at, revision, pid, thread, line)
                     running[job, claim] = run
                     history.runs.append(run)
                 case ["ended", job, claim, has_returned]:

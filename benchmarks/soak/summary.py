@@ -33,15 +33,13 @@ def _kills(evidence: Evidence) -> Table:
     rows = []
     for hit in evidence.history.hits:
         if hit.fault.startswith("kill-"):
-            runs = [
-                run
-                for run, later in evidence.repeated
-                if run.pid in hit.pids and later.start > hit.line
-            ]
-            finished = sum(run.has_returned for run in runs)
-            counts = (len(runs) - finished, finished, len(runs))
+            runs = [run for run, _ in evidence.repeated_after(hit)]
+            returned = [run for run in runs if run.has_returned]
+            atomic = sum(map(evidence.may_be_atomic, returned))
+            counts = (len(runs) - len(returned), atomic, len(returned) - atomic, len(runs))
             rows.append([f"{len(rows) + 1}. {hit.fault}", *(f"{n:,}" for n in counts)])
-    return Table("Kills", ["kill", "were running", "had returned", "repeated runs"], rows)
+    columns = ["kill", "were running", "had yet to commit", "had returned", "repeated runs"]
+    return Table("Kills", columns, rows)
 
 
 def _totals(evidence: Evidence) -> dict[str, int]:

@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -39,7 +40,8 @@ def noted(kind: str, token: str, item: Claim | None = None) -> Iterator[Receipt]
     claim = item or running.get()
     claimed_at = claim.receipt.claimed_at.timestamp()
     revision, has_returned = settings.DJBUS["REVISION"], False
-    ledger.record("started", token, claim.id, claim.number, claimed_at, revision, os.getpid())
+    where = os.getpid(), None if KINDS[kind].is_async else threading.get_ident()
+    ledger.record("started", token, claim.id, claim.number, claimed_at, revision, *where)
     if settings.SOAK_STANDBY:
         # A chunk is as old as its oldest item.
         oldest = min(one.enqueued_at for one in running.get().members or [claim])

@@ -30,9 +30,9 @@ class Story:
         if outcome == "committed" if commits is None else commits:
             self.witnessed.add(name)
 
-    def start(self, token, claim=1, *, at=0.0, revision="r1", pid=1):
+    def start(self, token, claim=1, *, at=0.0, revision="r1", pid=1, thread=1):
         job = self.jobs.setdefault(token, len(self.endings) + len(self.jobs) + 1)
-        self.ledger.record("started", token, job, claim, at, revision, pid)
+        self.ledger.record("started", token, job, claim, at, revision, pid, thread)
 
     def end(self, token, claim=1, *, stored=True, returns=True):
         job, kind = self.jobs[token], KINDS[self.kinds.get(token) or token.split("/")[0]]
@@ -430,17 +430,44 @@ def test_child_is_made_once(story):
 def test_summary_counts_the_runs_that_each_kill_had_repeated(story):
     story.enqueue(*calls("plain", "abcde"))
     story.run("a", "b", "c", pid=7)
+    story.enqueue(Call("f", "atomic"))
+    story.run("f", pid=7)
     story.start("d", pid=7)
     story.start("e", pid=7)
     story.end("e", returns=False)
     story.ledger.record("hit", "kill-worker", [7])
     story.ledger.record("hit", "kill-host", [8, 9])
-    story.run(*"bcde", claim=2)
+    story.run(*"bcdef", claim=2)
 
     evidence = story.evidence()
     [kills] = [t for t in summary.tables(evidence, checker.check(evidence)) if t.title == "Kills"]
 
-    assert kills.rows == [["1. kill-worker", "1", "2", "3"], ["2. kill-host", "0", "0", "0"]]
+    assert kills.rows == [["1. kill-worker", *"1124"], ["2. kill-host", *"0000"]]
+
+
+@pytest.mark.parametrize(
+    ("kind", "next_thread", "mishap", "broken"),
+    [
+        ("plain", 1, None, {"kills"}),
+        ("plain", 2, None, set()),
+        ("atomic", 1, None, set()),
+        ("plain", 1, "write-off", set()),
+        ("plain", 1, "drain", set()),
+    ],
+)
+def test_kill_repeats_only_the_last_job_of_a_thread(story, kind, next_thread, mishap, broken):
+    story.enqueue(Call("a", kind), Call("b", "plain"))
+    story.start("a", pid=7)
+    story.end("a", stored=False)
+    story.run("b", pid=7, thread=next_thread)
+    story.ledger.record("hit", "kill-worker", [7])
+    if mishap == "write-off":
+        story.write_off("a")
+    elif mishap == "drain":
+        story.ledger.record("hit", "drain", [6])
+    story.run("a", claim=2)
+
+    assert story.broken() == broken
 
 
 @pytest.mark.parametrize(("is_resumed", "broken"), [(True, set()), (False, {"pauses"})])
