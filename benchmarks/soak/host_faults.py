@@ -49,10 +49,13 @@ class HostFaults:
 
     def kill_supervisor(self) -> None:
         """Its children must end by themselves."""
-        with self._hostage() as (_, host, _):
+        with self._hostage() as (_, host, captive):
             self._stage.note_hit("kill-supervisor", host)
             host.supervisor.kill()
             self._replace(host)
+            self._stage.wait_for(
+                "the worker to end", lambda: all(one.pid != captive.pid for one in host.processes())
+            )
 
     def kill_host(self) -> None:
         with self._hostage() as (_, host, _):
