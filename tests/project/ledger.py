@@ -17,6 +17,7 @@ from django.conf import settings
 class Ledger:
     def __init__(self, path=None):
         self.path = Path(path or settings.LEDGER)
+        self._parsed = 0, []
 
     @classmethod
     def create(cls, path):
@@ -39,8 +40,13 @@ class Ledger:
         self.record("end", name, **facts)
 
     def entries(self, kind=None, name=None):
-        *lines, _unfinished = (self.path / "entries").read_bytes().split(b"\n")
-        entries = (SimpleNamespace(**json.loads(line)) for line in lines)
+        # Tests poll this, so each line is parsed only once.
+        offset, entries = self._parsed
+        with (self.path / "entries").open("rb") as file:
+            file.seek(offset)
+            *lines, unfinished = file.read().split(b"\n")
+            entries = entries + [SimpleNamespace(**json.loads(line)) for line in lines]
+            self._parsed = file.tell() - len(unfinished), entries
         return [each for each in entries if kind in (None, each.kind) and name in (None, each.name)]
 
     def size(self):
