@@ -9,6 +9,7 @@ from pathlib import Path
 import django
 
 from tests.support.commands import Command
+from tests.support.sites import MANAGE
 
 ROOT = Path(__file__).parents[2]
 # The commit of the latest release.
@@ -45,10 +46,7 @@ class Release:
         folder.mkdir()
         (folder / "shop").symlink_to(Path(__file__).with_name("shop"))
         (folder / "ledger.py").symlink_to(ROOT / "tests/project/ledger.py")
-        (folder / "manage.py").write_text(
-            "from django.core.management import execute_from_command_line\n"
-            "execute_from_command_line()\n"
-        )
+        (folder / "manage.py").write_text(MANAGE)
         self._env = {
             **os.environ,
             "DJANGO_SETTINGS_MODULE": "shop.settings",
