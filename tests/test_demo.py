@@ -28,6 +28,8 @@ STATES = {
     "Discarded",
     "Dead",
 }
+# Seconds between two loads of a page. Without the pause, the web server would take a whole core.
+RELOAD = 0.5
 
 
 class Demo:
@@ -71,6 +73,9 @@ class Browser:
         with self.opener.open(url, data, timeout=PATIENCE) as response:
             self.url = response.url
             return response.read().decode()
+
+    def wait_for(self, text, url):
+        wait_for(lambda: text in self.get(url), 2 * PATIENCE, RELOAD)
 
     def submit(self, url, **fields):
         token = re.search(r'name="csrfmiddlewaretoken" value="(\w+)"', self.get(url))[1]
@@ -124,7 +129,7 @@ def test_shop_works_until_ctrl_c_which_leaves_nothing_running(start):
     notebook = re.search(r'value="(\d+)">Dotted notebook', browser.get(storefront))[1]
     browser.submit(storefront, product=notebook, quantity=1, email="a@example.com", card="good")
     order = browser.url
-    wait_for(lambda: "Packed. " in browser.get(order))
+    browser.wait_for("Packed. ", order)
     assert "Approved by the customer" in browser.submit(order)
     with pytest.raises(HTTPError, match="404") as refusal:
         browser.get(order.replace("stationery", "coffee"))
@@ -147,26 +152,25 @@ def test_shop_works_until_ctrl_c_which_leaves_nothing_running(start):
     wait_for(every_state_was_shown, timeout=2 * PATIENCE)
 
     # The second comes after the first, and is a command.
-    wait_for(lambda: browser.get(f"{bus}deploy/").count("Ran on ") == 2, timeout=2 * PATIENCE)
-    wait_for(lambda: "had not ended" in browser.get(f"{bus}recurring/?key=reconcile"))
+    wait_for(lambda: browser.get(f"{bus}deploy/").count("Ran on ") == 2, 2 * PATIENCE, RELOAD)
+    browser.wait_for("had not ended", f"{bus}recurring/?key=reconcile")
     assert "(Europe/Berlin)" in browser.get(f"{bus}recurring/")
 
     listed = browser.get(f"{bus}batches/")
     assert "Catalogue of the roastery" in listed
     first = min(map(int, re.findall(r"batches/(\d+)/", listed)))
-    wait_for(lambda: "is dead" in browser.get(f"{bus}batches/{first}/"))
+    browser.wait_for("is dead", f"{bus}batches/{first}/")
     for task in ("report_stock", "warn_buyer"):
-        url = f"{bus}jobs/?state=succeeded&task={task}"
-        wait_for(lambda url=url: 'id="job-' in browser.get(url))
+        browser.wait_for('id="job-', f"{bus}jobs/?state=succeeded&task={task}")
 
     assert "Unrouted" in browser.get(f"{bus}events/?q=stock.low")
-    wait_for(lambda: "Timeout" in browser.get(f"{bus}events/?state=dead"))
+    browser.wait_for("Timeout", f"{bus}events/?state=dead")
     processes = browser.get(f"{bus}processes/")
     assert " / 100 jobs, " in processes
     assert "<b>Worker</b> async" in processes
 
     # The job has woken and slept, and its child has found the order through its store.
-    wait_for(lambda: "Shipped, as parcel" in browser.get(order))
+    browser.wait_for("Shipped, as parcel", order)
 
     family = demo.family()
     assert listening_hosts([psutil.Process(demo.process.pid), *family]) == {"127.0.0.1"}

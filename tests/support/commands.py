@@ -88,7 +88,8 @@ class Host(Command):
             assert self.status is None, self.log
             return len(self.workers()) >= workers and (needs_none or self.processes("scheduler"))
 
-        wait_for(complete)
+        # Interpreters take long to start, and each look costs a share of the same cores.
+        wait_for(complete, interval=0.15)
         return self
 
 

@@ -9,14 +9,14 @@ PATIENCE = 40
 INTERVAL = 0.03
 
 
-def wait_for(condition, timeout=PATIENCE):
+def wait_for(condition, timeout=PATIENCE, interval=INTERVAL):
     """Returns the first true value of `condition()`."""
     __tracebackhide__ = True
     deadline = time.monotonic() + timeout
     while not (value := condition()):
         if time.monotonic() > deadline:
             pytest.fail(f"still {value!r} after {timeout:g} s")
-        time.sleep(INTERVAL)
+        time.sleep(interval)
     return value
 
 
