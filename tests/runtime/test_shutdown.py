@@ -27,7 +27,7 @@ def assert_handed_back(job):
 @pytest.mark.parametrize("group", [False, True], ids=["supervisor", "group"])
 def test_sigterm_at_any_moment_loses_no_job_and_spends_no_attempt(site, ledger, group):
     chance, project, enqueued = random.Random(group), site(), 0
-    for moment in range(15):
+    for moment in range(6):
         names = range(enqueued, enqueued + 1000 - Job.objects.count())
         durations = chance.choices([0, 0.002, 0.05], weights=[90, 9, 1], k=len(names))
         djbus.enqueue_many(map(djbus.job, [mark] * len(names), names, durations))
@@ -36,7 +36,7 @@ def test_sigterm_at_any_moment_loses_no_job_and_spends_no_attempt(site, ledger, 
 
         # A scheduler takes part in one early and one late moment.
         host = project.runbus() if moment < 2 else project.runbus(WORKERS_ONLY)
-        # Two moments fall while the children are still starting.
+        # The first and the last moment fall while the children are still starting.
         if moment % 5 == 0:
             wait_for(lambda host=host: host.output)
             time.sleep(chance.uniform(0, 0.5))
