@@ -13,6 +13,7 @@ from django.db import connections, transaction
 from djbus import conf
 from djbus.conf import values
 from djbus.db.caller import Caller
+from djbus.db.commits import CommitFlag
 from djbus.exceptions import Snooze, StepError, StoppedOnRequest
 from djbus.steps import functions, other_databases
 from djbus.steps.log import Entry, StepLog
@@ -158,12 +159,11 @@ class Walk:
         self._is_handling = False
         if self._place.singles:
             self._name_next_row()
-        has_committed: list[bool] = []
-        is_atomic = self._options.atomic
+        is_atomic, flag = self._options.atomic, CommitFlag()
         try:
             with transaction.atomic(self._caller.alias) if is_atomic else nullcontext():
                 if is_atomic:
-                    self._caller.connection.on_commit(lambda: has_committed.append(True))
+                    flag.watch(self._caller.connection)
                 page = self._source.page(
                     self._place.cursor, 1 if self._goes_singly else self._options.size
                 )
@@ -185,7 +185,7 @@ class Walk:
                     self._is_handling = False
                     status = log.record(entry, self._began, record)
         except Exception:
-            if has_committed:
+            if flag.is_committed:
                 # An `on_commit` hook has raised, and the page must not be handled again.
                 self._is_handling, self._place = False, after
                 log.committed(entry, record)

@@ -12,6 +12,7 @@ from django.db import transaction
 from djbus import conf
 from djbus.conf import values
 from djbus.db.caller import Caller
+from djbus.db.commits import CommitFlag
 from djbus.exceptions import InvalidOption, UnstorableStep
 from djbus.steps import other_databases
 from djbus.steps.log import Entry, StepLog
@@ -38,17 +39,16 @@ def run(log: StepLog, entry: Entry, call: Callable[[], Any]) -> Any:
 
 def run_atomic(log: StepLog, entry: Entry, call: Callable[[], Any]) -> Any:
     log.begin(entry)
-    began, caller = time.monotonic(), Caller()
-    has_committed: list[bool] = []
+    began, caller, flag = time.monotonic(), Caller(), CommitFlag()
     try:
         with log.running(entry), transaction.atomic(caller.alias):
-            caller.connection.on_commit(lambda: has_committed.append(True))
+            flag.watch(caller.connection)
             with other_databases.read_only(entry.identity.name, caller.alias, _REMEDY):
                 value = settled(call())
             text, value = pack(entry.identity.name, value)
             log.record_inside(caller, entry, began, record := Record("done", text))
     except Exception as error:
-        if has_committed:
+        if flag.is_committed:
             # An `on_commit` hook has raised. The step is done, and a retry goes on from it.
             log.committed(entry, record)
             raise
