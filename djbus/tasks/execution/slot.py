@@ -6,6 +6,7 @@ from contextlib import AbstractContextManager, ExitStack, contextmanager, nullco
 from typing import Any, NoReturn, Protocol
 
 from asgiref.sync import async_to_sync
+from django.db import connections
 
 from djbus.store.claims import Claim
 
@@ -74,6 +75,13 @@ def call(
         if len(_forks) > forks:
             _end_fork(error)
         error = None
+
+
+def close_unusable() -> None:
+    """Close the connections that an interruption left in the middle of a query."""
+    for one in connections.all(initialized_only=True):
+        if one.connection is not None and not one.is_usable():
+            one.close()
 
 
 @contextmanager

@@ -8,6 +8,7 @@ import logging
 from collections.abc import Callable
 from contextvars import ContextVar
 from functools import partial
+from threading import get_ident
 from typing import Any
 
 from asgiref.sync import async_to_sync
@@ -29,6 +30,8 @@ chunk_scrubber: ContextVar[Scrubber | None] = ContextVar("djbus_chunk_scrubber",
 # Errors of this class in a receiver are only logged. Outside `runbus`, Ctrl-C and `sys.exit` must
 # get through.
 _contained: type[BaseException] = Exception
+# A thread that gives its receivers a deadline puts its stand-in for `call_receiver` under its id.
+timed_callers: dict[int, Callable[[Callable[[], Any], bool], None]] = {}
 
 
 def contain_every_error() -> None:
@@ -75,10 +78,10 @@ def send_now(subject: str, signal: Signal, **facts: Any) -> None:
     """Unlike `send_robust`, it survives `sys.exit` and a failing receiver that has no name."""
     backend = results.sender_for(facts.get("task_result"))
     plain, awaited = receivers_of(signal, backend)
+    call = timed_callers.get(get_ident(), call_receiver)
     for receiver in plain + awaited:
         try:
-            call = async_to_sync(receiver) if receiver in awaited else receiver
-            call(signal=signal, sender=backend, **facts)
+            call(partial(receiver, signal=signal, sender=backend, **facts), receiver in awaited)
         except _contained as error:
             if not isinstance(error, Exception) and type(error).__module__.startswith("djbus."):
                 # A worker is interrupting the task that caused the signal.
@@ -91,6 +94,13 @@ def send_now(subject: str, signal: Signal, **facts: Any) -> None:
             scrub = _scrubber(result) if result else job_secrets.of_events(facts.get("event"))
             extra = {job_log.SCRUBBER: scrub} if scrub else {}
             job_log.write(logging.ERROR, template, subject, message, exc_info=shown, extra=extra)
+
+
+def call_receiver(receiver: Callable[[], Any], is_async: bool) -> None:
+    async def wait() -> None:
+        await receiver()
+
+    (async_to_sync(wait) if is_async else receiver)()
 
 
 def _scrubber(result: results.Result) -> Scrubber:
