@@ -8,6 +8,7 @@ import contextvars
 import functools
 import inspect
 import sys
+import traceback
 from collections.abc import Callable
 from concurrent.futures import Executor, ThreadPoolExecutor
 from typing import Any, TextIO
@@ -18,6 +19,7 @@ from django.core.management.base import OutputWrapper
 from django.db import Error, connections, models
 from django.db.backends.base.base import BaseDatabaseWrapper
 from django.db.backends.postgresql.base import DatabaseWrapper
+from django.db.utils import DatabaseErrorWrapper
 from django.dispatch import Signal
 from django.http import HttpResponseBase
 from django.views.decorators import debug
@@ -49,6 +51,14 @@ def can_hook_commit(connection: BaseDatabaseWrapper) -> bool:
 def commit_hooks(connection: BaseDatabaseWrapper) -> list[tuple[object, CommitHook, bool]]:
     """The list that Django keeps, with (savepoints, hook, whether it is robust) for each."""
     return connection.run_on_commit  # type: ignore[return-value]
+
+
+def alias_that_raised(error: BaseException) -> str | None:
+    """The alias of the connection for which Django made this error out of the driver's."""
+    for frame, _ in traceback.walk_tb(error.__traceback__):
+        if frame.f_code is DatabaseErrorWrapper.__exit__.__code__:
+            return getattr(getattr(frame.f_locals.get("self"), "wrapper", None), "alias", None)
+    return None
 
 
 def watches_queries(connection: BaseDatabaseWrapper) -> bool:

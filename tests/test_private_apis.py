@@ -10,7 +10,7 @@ from contextlib import closing
 import pytest
 from asgiref.sync import ThreadSensitiveContext, sync_to_async
 from django.core.management.base import BaseCommand
-from django.db import connection, connections, transaction
+from django.db import DataError, connection, connections, transaction
 from django.db.backends.base.base import BaseDatabaseWrapper
 from django.dispatch import Signal
 from django.http import HttpResponse
@@ -240,3 +240,11 @@ def test_added_thread_runs_the_calls_behind_a_stuck_one():
 
 def test_a_test_runner_is_known_by_the_environment_that_it_sets_up():
     assert private_apis.is_under_test_runner()
+
+
+def test_error_of_a_query_tells_its_alias(own):
+    with pytest.raises(DataError) as raised, own.cursor() as cursor:
+        cursor.execute("SELECT 1 / 0")
+
+    assert private_apis.alias_that_raised(raised.value) == own.alias
+    assert private_apis.alias_that_raised(DataError()) is None

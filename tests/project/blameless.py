@@ -1,12 +1,13 @@
 """Tasks with one attempt, and code around them that hangs where their argument says."""
 
 import asyncio
+import os
 import subprocess
 import time
 from contextlib import contextmanager
 from contextvars import ContextVar
 
-from django.db import close_old_connections, transaction
+from django.db import close_old_connections, connection, transaction
 
 import djbus
 from djbus.compat import task_signals
@@ -52,6 +53,9 @@ def write(name):
     Ledger().record("start", name)
     Note.objects.create(text=name)
     transaction.on_commit(lambda: hang("hook"))
+    if name == "hook":
+        transaction.on_commit(lambda: connection.cursor().execute("SELECT pg_sleep(600)"))
+        transaction.on_commit(lambda: Note.objects.create(text="last hook"))
     transaction.on_commit(lambda: Ledger().record("committed", name))
     if name == "closes":
         close_old_connections()
@@ -59,6 +63,20 @@ def write(name):
         while not Ledger().entries("go", name):
             time.sleep(0.01)
     return name
+
+
+@djbus.task(max_attempts=1)
+def query(statement, times=None, wraps=False):
+    """Runs the statement in its first runs, or in all."""
+    Ledger().record("start", name := djbus.current_job().id)
+    try:
+        if times is None or len(Ledger().starts(name)) <= times:
+            connection.cursor().execute(statement)
+    except Exception as error:
+        if wraps:
+            raise RuntimeError("The report failed.") from error
+        raise
+    return "done"
 
 
 @djbus.task(max_attempts=1)
@@ -74,6 +92,20 @@ def convert(how):
     if how == "own error":
         raise RuntimeError("The conversion failed.")
     raise subprocess.CalledProcessError(process.returncode, "sh")
+
+
+@djbus.task(max_attempts=1)
+def shell(how):
+    """Fails with no exit status in sight. The shell says when it is ready for the signal."""
+    trap = "trap 'exit 1' INT TERM;" if how == "catches" else ""
+    script = f"{trap} echo shell is ready >&2; while :; do sleep 0.1; done"
+    if how == "system":
+        os.system(script)
+    else:
+        subprocess.call(["sh", "-c", script])
+    while not djbus.current_job().stopping:
+        time.sleep(0.01)
+    raise RuntimeError("The output is missing.")
 
 
 @djbus.task(max_attempts=1)

@@ -3,6 +3,9 @@
 import signal
 import socket
 
+import pytest
+from django.db.models.functions import Now
+
 import djbus
 from djbus.models import Job
 from tests.project import blameless
@@ -54,7 +57,8 @@ def test_timeout_covers_all_the_code_that_a_job_runs_and_spares_what_has_committ
     for job in committed:
         assert (returned(job), failures(job)) == (job.args[0], [])
         wait_for(lambda job=job: f"Job {job.id} committed, but" in host.log)
-    assert Note.objects.count() == 2
+    wait_for(Note.objects.filter(text="last hook").exists)
+    assert Note.objects.count() == 3
     assert host.stop() == 0
     assert "does not stop" not in host.log
 
@@ -106,20 +110,68 @@ def test_trouble_with_the_database_spends_no_attempt(runbus, proxy, ledger):
     assert (len(ledger.starts("closes")), Note.objects.count()) == (1, 4)
 
 
-def test_job_whose_subprocess_the_stop_signal_ended_spends_no_attempt(runbus, ledger):
+def test_outage_in_a_tasks_own_query_spends_no_attempt_unless_it_comes_every_time(runbus, ledger):
+    def refusal(code):
+        return f"DO $$ BEGIN RAISE 'refused' USING ERRCODE = '{code}'; END $$"
+
+    kill = "SELECT pg_terminate_backend(pg_backend_pid())"
+    read_only = "SET default_transaction_read_only = on; COMMIT; CREATE TABLE never ()"
+    ended = blameless.query.enqueue("SELECT pg_sleep(600)", times=1)
+    spared = [
+        ended,
+        blameless.query.enqueue(read_only, times=2),
+        blameless.query.enqueue(refusal("disk_full"), times=1, wraps=True),
+        blameless.query.using(atomic=True).enqueue(kill, times=1),
+    ]
+    culprits = [
+        (blameless.query.enqueue(kill), 6),
+        (blameless.query.enqueue(refusal("disk_full")), 6),
+        (blameless.query.using(on_interrupt="dead").enqueue(kill), 1),
+        (blameless.query.enqueue(refusal("query_canceled")), 1),
+        (blameless.query.enqueue(refusal("configuration_limit_exceeded")), 1),
+    ]
+    runbus("--threads", 2, DJBUS={"POLL": 0.1})
+
+    with connect() as session:
+        terminate = (
+            "SELECT pg_terminate_backend(pid) FROM pg_stat_activity "
+            "WHERE datname = current_database() AND query = 'SELECT pg_sleep(600)'"
+        )
+        wait_for(lambda: session.execute(terminate).fetchall())
+
+    def skip_delays():
+        Job.objects.filter(cause="outage", state="scheduled").update(run_at=Now())
+        return not Job.objects.exists()
+
+    wait_for(skip_delays)
+    for job in spared:
+        assert returned(job) == "done"
+        assert [one.spent for one in failures(job)] == [False] * job.kwargs["times"]
+    assert "(1 of 5): terminating connection" in failures(ended)[0].message
+    for job, runs in culprits:
+        assert dead(job).error_class == "django.db.utils.OperationalError"
+        assert len(ledger.starts(job.id)) == runs
+
+
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT])
+def test_job_whose_subprocess_the_stop_signal_ended_spends_no_attempt(runbus, ledger, number):
     alone = blameless.convert.enqueue("kills itself")
     cut_off = [blameless.convert.enqueue(how) for how in ("check", "own error")]
     cut_off.append(blameless.aconvert.enqueue())
+    cut_off.append(blameless.shell.enqueue("catches"))
     once = blameless.convert.using(on_interrupt="dead").enqueue("check")
     failing = blameless.fail_at_stop.enqueue()
-    host = runbus(WORKERS_ONLY, "--threads", 6)
+    host = runbus(WORKERS_ONLY, "--threads", 8)
     assert dead(alone).cause == "exhausted"
-    wait_for(lambda: len(ledger.starts()) == 6)
+    wait_for(lambda: len(ledger.starts()) == 6 and "shell is ready" in host.log)
+    # This starts last, since programs that start during an `os.system` ignore SIGINT.
+    cut_off.append(blameless.shell.enqueue("system"))
+    wait_for(lambda: host.log.count("shell is ready") == 2)
 
-    host.signal(signal.SIGTERM, group=True)
+    host.signal(number, group=True)
 
     assert host.wait() == 0
-    assert [(row(job).state, row(job).attempts) for job in cut_off] == [("ready", 0)] * 3
+    assert [(row(job).state, row(job).attempts) for job in cut_off] == [("ready", 0)] * 5
     assert (dead(once).cause, dead(failing).cause) == ("interrupted", "exhausted")
 
 

@@ -17,7 +17,7 @@ from djbus.runtime.process.job_slot import JobSlot
 from djbus.runtime.process.shared_state import SharedState, stamp
 from djbus.runtime.process.spawn import ChildConfig
 from djbus.store.claims import Claim
-from djbus.tasks.execution import retry_policy
+from djbus.tasks.execution import retry_policy, subprocesses
 
 logger = logging.getLogger("djbus")
 
@@ -36,6 +36,7 @@ class JobMonitor:
 
     def start(self) -> None:
         faulthandler.register(stacks.DUMP_SIGNAL, self._config.stacks, all_threads=True)
+        subprocesses.watch()
         self._mark_responsive()
         threading.Thread(target=self._serve, name="djbus-monitor", daemon=True).start()
 

@@ -4,21 +4,21 @@ import logging
 import time
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
-from typing import Any
 
 from django.db import Error, transaction
 
 from djbus import private_apis
 from djbus.db import Call
 from djbus.db.caller import Caller
-from djbus.exceptions import BusError
+from djbus.exceptions import BusError, JobTimeout, StoppedOnRequest
 from djbus.store import outcomes, records
 from djbus.store.claims import Claim
 from djbus.store.outcomes import Success
 from djbus.tasks import continuations
 from djbus.tasks.execution import blame
 from djbus.tasks.execution.reports import ChunkReport, Report
-from djbus.tasks.execution.slot import Slot, call
+from djbus.tasks.execution.slot import Slot, call, close_unusable
+from djbus.tasks.reporting import job_log
 
 logger = logging.getLogger("djbus")
 
@@ -37,8 +37,9 @@ class Fenced(BaseException):
 class Transaction:
     """djbus's own statements are never interrupted, and a wait for its locks is not timed."""
 
-    def __init__(self, claim: Claim, slot: Slot, idle_limit: float) -> None:
+    def __init__(self, claim: Claim, slot: Slot, idle_limit: float, timeout: float | None) -> None:
         self._claim, self._slot, self._idle_limit = claim, slot, idle_limit
+        self._timeout = timeout
         self.is_committed = False
         # The jobs that the transaction completes.
         self._completed: list[Success] = []
@@ -74,8 +75,19 @@ class Transaction:
                 if not self._went_through(caller):
                     raise
             self.is_committed = True
-        if hooks:
-            call(self._slot, self._claim, _run_hooks, (hooks,))
+        for _, hook, is_robust in hooks or ():
+            self._call_hook(hook, is_robust)
+
+    def _call_hook(self, hook: Callable[[], object], is_robust: bool) -> None:
+        """An interruption ends only this hook, since no later run would make up for the others."""
+        try:
+            call(self._slot, self._claim, _run_hook, (hook, is_robust))
+        except (JobTimeout, StoppedOnRequest) as error:
+            message = "Job %s committed, but one of its on_commit hooks was interrupted."
+            extra = job_log.facts(self._claim)
+            job_log.write(logging.ERROR, message, self._claim.id, exc_info=error, extra=extra)
+            self._slot.limit(self._timeout)
+            close_unusable()
 
     def _complete(self, caller: Caller, report: Report) -> bool:
         """False if the job is fenced, or any item of a chunk."""
@@ -123,11 +135,10 @@ class Transaction:
             time.sleep(5 * _REST)
 
 
-def _run_hooks(hooks: list[Any]) -> None:
-    for _, hook, is_robust in hooks:
-        try:
-            hook()
-        except Exception:
-            if not is_robust:
-                raise
-            logger.exception("The on_commit hook %r failed.", hook)
+def _run_hook(hook: Callable[[], object], is_robust: bool) -> None:
+    try:
+        hook()
+    except Exception:
+        if not is_robust:
+            raise
+        logger.exception("The on_commit hook %r failed.", hook)

@@ -1,17 +1,16 @@
 """One attempt at a job: its arguments, and the outcome that its return value or error becomes."""
 
 from collections.abc import Callable
-from time import monotonic, sleep
+from time import monotonic
 from typing import Any, NamedTuple
 
 from djbus import compat
-from djbus.exceptions import Abort, JobTimeout, Snooze, StoppedOnRequest, UnknownTask
+from djbus.exceptions import Abort, JobTimeout, Retry, Snooze, StoppedOnRequest, UnknownTask
 from djbus.store.claims import Claim
 from djbus.store.outcomes import Setback, Success
 from djbus.tasks import results
 from djbus.tasks.definition import OwnTask
-from djbus.tasks.execution import blame, reports, retry_policy, suspension
-from djbus.tasks.execution.current_job import stop_flags
+from djbus.tasks.execution import blame, reports, retry_policy, subprocesses, suspension
 from djbus.tasks.execution.progress import progress
 from djbus.tasks.execution.reports import Report
 from djbus.tasks.execution.retry_policy import Span
@@ -22,8 +21,6 @@ from djbus.tasks.serialization import codec, payloads
 
 # This is several times quicker than a named tuple's own constructor.
 _make = tuple.__new__
-# A signal to a whole group of processes may reach a subprocess this long before its worker.
-_SIGNAL_LAG = 0.5
 _MOST_FREE_RUNS = 100
 
 
@@ -122,7 +119,9 @@ class Attempt:
         elif may_rerun and self._is_outage(error):
             started = self.started if self.was_called else None
             setback = retry_policy.after_outage(claim, error, started)
-        elif _was_cut_off(error):
+        elif may_rerun and (spared := _after_failed_query(claim, error, self.started)):
+            setback = spared
+        elif not isinstance(error, Abort | JobTimeout) and subprocesses.was_cut_off(claim, error):
             error = retry_policy.cut_off_error(error)
             setback = retry_policy.after_cut_off(claim, span, error, may_rerun=may_rerun)
             return Report(claim, setback, error, has_receivers=True)
@@ -141,6 +140,7 @@ class Attempt:
 
     def close(self, report: Report, trace_id: str | None, *, verbose: bool) -> None:
         progress.forget(str(report.claim.id))
+        subprocesses.parents.discard(report.claim.id)
         suspension.end(report.claim)
         if verbose or report.error is not None:
             reports.log(report, trace_id)
@@ -158,12 +158,8 @@ def since(claim: Claim) -> int:
     return int((monotonic() - claim.receipt.received) * 1e6)
 
 
-def _was_cut_off(error: BaseException) -> bool:
-    """Whether the signal that is stopping this worker ended a subprocess of the job too."""
-    flags = stop_flags.current
-    if flags is None or isinstance(error, Abort | JobTimeout) or not blame.lost_a_subprocess(error):
-        return False
-    give_up_at = monotonic() + _SIGNAL_LAG
-    while not flags.stopping and monotonic() < give_up_at:
-        sleep(_SIGNAL_LAG / 25)
-    return bool(flags.stopping)
+def _after_failed_query(claim: Claim, error: BaseException, started: int) -> Setback | None:
+    """A task that raises `Abort` or `Retry` has said what is to happen."""
+    if isinstance(error, Abort | Retry | JobTimeout) or not (cause := blame.outage_behind(error)):
+        return None
+    return retry_policy.after_failed_query(claim, error, cause, started)

@@ -1,24 +1,25 @@
-"""Telling the errors that are not a task's fault, and so spend none of its attempts."""
+"""Telling the errors that are the database's fault, and so spend none of a job's attempts."""
 
-import signal
-import traceback
 from collections.abc import Iterator
-from concurrent.futures import BrokenExecutor
 from contextlib import contextmanager
 
 import psycopg
 from django.db import Error
 
-from djbus.exceptions import NotMigrated
+from djbus import conf, private_apis
+from djbus.exceptions import BusError, NotMigrated
 
 # These SQLSTATEs are for a broken connection, a lack of resources, a shutdown and a standby.
 _OUTAGES = ("08", "53", "57P", "25006")
 # These are for a conflict with another transaction, and for too long a wait on its locks.
 _CONTENTION = ("40", "55P03", "57014")
-_STOP_SIGNALS = [getattr(signal, name, signal.SIGTERM) for name in ("SIGTERM", "SIGINT", "SIGHUP")]
-# A shell adds 128 to the signal's number. ffmpeg and ssh catch the signal, and exit with 255.
-_STOPPED = (*(-one for one in _STOP_SIGNALS), *(128 + one for one in _STOP_SIGNALS), 255)
+# This is for a limit on one session, such as `temp_file_limit`, which only its own query passes.
+_OWN_LIMIT = "53400"
 _MARK = "_djbus_is_own_trouble"
+
+
+class Outage(BusError):
+    """Stands for the error of a task's query in the job's failures, where these are counted."""
 
 
 def is_outage(error: BaseException, also: tuple[str, ...] = ()) -> bool:
@@ -28,7 +29,7 @@ def is_outage(error: BaseException, also: tuple[str, ...] = ()) -> bool:
         return False
     if raw.sqlstate is None:
         return isinstance(raw, psycopg.OperationalError)
-    return raw.sqlstate.startswith(_OUTAGES + also)
+    return raw.sqlstate.startswith(_OUTAGES + also) and raw.sqlstate != _OWN_LIMIT
 
 
 @contextmanager
@@ -48,27 +49,16 @@ def is_own_trouble(error: BaseException) -> bool:
     return _MARK in vars(error) or (is_wrapped and _MARK in vars(error.__cause__))
 
 
-def lost_a_subprocess(error: BaseException) -> bool:
-    """Whether a stop signal ended a subprocess that the error names, or that its frames hold."""
-    for one in _with_causes(error):
-        if isinstance(one, BrokenExecutor):
-            return True
-        frames = traceback.walk_tb(one.__traceback__)
-        held = [value for frame, _ in frames for value in list(frame.f_locals.values())]
-        if any(_exit_status(value) in _STOPPED for value in (one, *held)):
-            return True
-    return False
-
-
-def _exit_status(value: object) -> object:
-    """Only the standard library's objects are asked, since another's attribute may run code."""
-    for kind in type(value).__mro__:
-        if kind.__module__ in ("subprocess", "asyncio.subprocess"):
-            return getattr(value, "returncode", None)
+def outage_behind(error: BaseException) -> BaseException | None:
+    """The error with which djbus's database failed a query, if this error is or came of that."""
+    for one in with_causes(error):
+        is_from_server = isinstance(one, Error) and is_outage(one)
+        if is_from_server and private_apis.alias_that_raised(one) == conf.current().database:
+            return one
     return None
 
 
-def _with_causes(error: BaseException) -> Iterator[BaseException]:
+def with_causes(error: BaseException) -> Iterator[BaseException]:
     waiting: list[BaseException | None] = [error]
     seen = set()
     while waiting:

@@ -7,7 +7,7 @@ from typing import Any
 from djbus.exceptions import UnknownTask
 from djbus.store.claims import Claim
 from djbus.store.outcomes import Setback, Success
-from djbus.tasks.execution import chunk_values, reports
+from djbus.tasks.execution import chunk_values, reports, subprocesses
 from djbus.tasks.execution.attempt import Attempt, Final, ResolvedTask, since
 from djbus.tasks.execution.current_job import running
 from djbus.tasks.execution.progress import progress
@@ -111,6 +111,7 @@ class ChunkAttempt(Attempt):
         put_back = []
         for item in reports.of_jobs([report]):
             progress.forget(str(item.claim.id))
+            subprocesses.parents.discard(item.claim.id)
             if getattr(item.outcome, "chunk_most", None):
                 put_back.append(item)
             elif verbose or item.error is not None:

@@ -13,7 +13,7 @@ from djbus.store import facts
 from djbus.store.claims import Claim
 from djbus.tasks import middleware, registry
 from djbus.tasks.definition import OwnTask, adopt
-from djbus.tasks.execution import atomic
+from djbus.tasks.execution import atomic, subprocesses
 from djbus.tasks.execution.attempt import Attempt, Final, ResolvedTask
 from djbus.tasks.execution.chunk_attempt import ChunkAttempt
 from djbus.tasks.execution.current_job import job_class, running
@@ -75,7 +75,8 @@ class Executor:
         except BaseException as error:  # noqa: BLE001
             report = run.fail(error)
         running.reset(token)
-        if span or self._verbose or report.error is not None or progress.by_job or stretches:
+        has_leftovers = progress.by_job or stretches or subprocesses.parents
+        if span or self._verbose or report.error is not None or has_leftovers:
             self._close(run, report, span)
         slot.release()
         return report
@@ -160,7 +161,7 @@ class Executor:
             span.end(report.outcome)
 
     def _wrapped(self, run: Attempt, resolved: ResolvedTask, args: Any, kwargs: Any) -> Report:
-        transaction = atomic.Transaction(run.claim, run.slot, self._idle_limit)
+        transaction = atomic.Transaction(run.claim, run.slot, self._idle_limit, resolved.timeout)
         done: list[Report] = []
         is_complete = False
 

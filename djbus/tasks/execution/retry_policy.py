@@ -20,15 +20,19 @@ from djbus.exceptions import (
 from djbus.store.claims import Claim
 from djbus.store.outcomes import Failure, Setback
 from djbus.store.processes import RunningJob
+from djbus.store.records import read_failures
 from djbus.tasks import registry
 from djbus.tasks.definition import AnyTask, adopt
+from djbus.tasks.execution.blame import Outage
 from djbus.tasks.reporting import job_secrets
-from djbus.tasks.serialization.errors import describe
+from djbus.tasks.serialization.errors import class_path, describe
 
 # How long a job waits for code that has its task.
 UNKNOWN_TASK_PATIENCE = 3600.0
 # A job that the database keeps from running is tried again at least this often.
 _LONGEST_OUTAGE_DELAY = 30.0
+# A job's own queries may meet this many outages for free. After that it is taken to cause them.
+_FREE_OUTAGES = 5
 # A job that was caught in this many crashes runs in a process of its own.
 CRASHES_BEFORE_ISOLATION = 2
 # If its whole host is then lost, any isolated job there may be the cause. After this many crashes,
@@ -108,7 +112,23 @@ def after_outage(claim: Claim, error: BaseException, started: int | None) -> Set
     """The database kept the job from running. The delay doubles with each claim in vain."""
     in_vain = min(max(claim.number - claim.attempt, 0), 10)
     delay = min(2.0**in_vain, _LONGEST_OUTAGE_DELAY) * random.uniform(0.5, 1)
-    return Setback(claim.id, claim.number, "unstarted", delay, started, None, describe(error))
+    failure = failure_of(claim, error)
+    return Setback(claim.id, claim.number, "unstarted", delay, started, None, failure)
+
+
+def after_failed_query(
+    claim: Claim, error: BaseException, cause: BaseException, started: int
+) -> Setback | None:
+    """The database failed under the task's own query. None if that has happened too often."""
+    past = claim.past
+    kind = (class_path(Outage), past.redrives)
+    count = 1 + sum((one.error_class, one.redrives) == kind for one in read_failures(past.failures))
+    if count > _FREE_OUTAGES:
+        return None
+    # Without the count in it, the store would take the message for a repeat and not record it.
+    outage = Outage(f"The database failed the task's query ({count} of {_FREE_OUTAGES}): {cause}")
+    outage.__cause__ = error
+    return after_outage(claim, outage, started)
 
 
 def cut_off_error(cause: BaseException) -> WorkerLost:
