@@ -1,8 +1,8 @@
 """What a thread keeps and forgets between two jobs."""
 
 import threading
+import weakref
 from concurrent.futures import ThreadPoolExecutor
-from types import SimpleNamespace
 
 import psycopg
 import pytest
@@ -10,46 +10,61 @@ from asgiref.local import Local
 from celery import Celery, current_app
 from django.db import connections
 from django.db.backends.postgresql.base import DatabaseWrapper
+from django.db.utils import ConnectionHandler
 
 from djbus.runtime.process import thread_locals
 from djbus.runtime.process.kept_connection import KeptConnection
 from tests.runtime.test_poolers import pooled  # noqa: F401
 from tests.support.databases import connect
+from tests.support.waiting import wait_for
 
 
-class Holder:
-    def __init__(self, held):
-        self.held = held
-
-
-class Slotted:
-    __slots__ = ("held", "unset")
-
-
-holder, nested = Holder(threading.local()), SimpleNamespace(inner=Holder(threading.local()))
-critical, slotted = Local(thread_critical=True), Slotted()
-slotted.held = threading.local()
+class Basket(threading.local):
+    def __init__(self, *items):
+        self.items = list(items)
 
 
 def test_tenant_is_forgotten_wherever_the_thread_kept_it_but_libraries_keep_theirs():
+    basket = Basket("bag")
+
     def two_jobs():
-        places = [holder.held, nested.inner.held, slotted.held, critical]
-        places.append(threading.current_thread())
         thread_locals.clear()
+        places = [threading.local(), Local(thread_critical=True), basket]
+        places.append(threading.current_thread())
         wrapper, app = connections["default"], Celery("shop")
-        for place in places:
-            place.tenant = "acme"
+        handler = ConnectionHandler({"default": wrapper.settings_dict})
+        other, backend, _ = handler["default"], app.backend, app.thread_oid
+        for _ in range(2):
+            for place in places:
+                place.tenant = "acme"
+            basket.items.append("apple")
 
-        taken = thread_locals.clear()
+            taken = thread_locals.clear()
 
-        assert [getattr(place, "tenant", None) for place in places] == [None] * 5
-        assert connections["default"] is wrapper
-        assert current_app.main == app.main
+            assert [getattr(place, "tenant", None) for place in places] == [None] * 4
+            assert basket.items == ["bag"]
+        assert (connections["default"], handler["default"]) == (wrapper, other)
+        assert (current_app.main, app.backend) == (app.main, backend)
         thread_locals.put_back(taken)
-        assert [place.tenant for place in places] == ["acme"] * 5
+        assert [place.tenant for place in places] == ["acme"] * 4
+        assert basket.items == ["bag", "apple"]
 
+    basket.tenant = "main"
     with ThreadPoolExecutor(1) as thread:
         thread.submit(two_jobs).result()
+    assert basket.tenant == "main"
+
+
+def test_values_still_end_with_their_thread():
+    local, freed = threading.local(), threading.Event()
+
+    def job():
+        thread_locals.clear()
+        local.value = Basket()
+        weakref.finalize(local.value, freed.set)
+
+    threading.Thread(target=job).start()
+    wait_for(freed.is_set)
 
 
 @pytest.mark.django_db

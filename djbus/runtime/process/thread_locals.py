@@ -1,69 +1,43 @@
 """The `threading.local` objects in which projects keep such things as the current user.
 
-Python offers no way to list a thread's locals, so they are looked for among the attributes of
-modules, of their classes and of the objects that those hold. A thread sees an emptied one just as
-a new thread would. Attributes that were set on the thread's own object count as one more local.
+Attributes that were set on the thread's own object count as one more local.
 """
 
 import asyncio
-import contextlib
-import inspect
+import functools
 import sys
 import threading
-from collections.abc import Iterator
-from types import FunctionType, MemberDescriptorType, ModuleType, SimpleNamespace
+from types import ModuleType
 from typing import Any
 
-from asgiref.local import Local
-from django.utils.connection import BaseConnectionHandler
+from asgiref.sync import SyncToAsync
+from django.db import connections
+from django.db.backends.base.base import BaseDatabaseWrapper
+
+from djbus.runtime.process import thread_state
 
 # These keep connections and handles in theirs, and nothing of a job's. Celery sets its current app
 # once, and without it would send to a default broker.
-_LEFT_ALONE = {*sys.stdlib_module_names, "asgiref", "celery", "diskcache", "django", "djbus"}
-_DEPTH = 3
+_LEFT_ALONE = {*sys.stdlib_module_names, "asgiref", "celery", "django", "djbus"}
+# The locals of a Celery app and of a DiskCache are known by what they hold, and under which names.
+_HANDLES = {"celery.backends.base": {"backend", "oid"}, "sqlite3": {"con", "pid"}}
 # Sentry replaces `run`, and the debugger of PyCharm and VS Code sets the other two.
 _THREADS_OWN = {*vars(threading.Thread(name="sample")), "run", "additional_info", "__pydevd_id__"}
 
-Values = list[tuple[dict[str, Any], dict[str, Any]]]
+Values = list[tuple[threading.local | threading.Thread, dict[str, Any]]]
 
 
-class _Finder:
-    def __init__(self) -> None:
-        self.found: list[threading.local] = []
-        self.module_count = 0
-        self._searched: set[str] = set()
-        self._lock = threading.Lock()
-
-    def search_new_modules(self) -> None:
-        with self._lock:
-            modules, found = sys.modules.copy(), {id(one): one for one in self.found}
-            count = len(modules)
-            for name in modules.keys() - self._searched:
-                namespace = _namespace(modules[name])
-                if getattr(namespace.get("__spec__"), "_initializing", False):
-                    # Another thread is importing this module, so it is searched again.
-                    count = 0
-                else:
-                    self._searched.add(name)
-                if name.partition(".")[0] not in _LEFT_ALONE:
-                    found |= {id(one): one for one in _locals_in(name, namespace)}
-            self.found, self.module_count = list(found.values()), count
-
-
-class _ThreadView:
-    """The dictionaries in which one thread has its values."""
-
+class _ThisThread(threading.local):
     def __init__(self) -> None:
         thread = threading.current_thread()
         self.attributes = vars(thread)
         is_subclass = type(thread).__module__ != "threading"
         self.own = {name for name in self.attributes if is_subclass or name in _THREADS_OWN}
-        self.found: list[threading.local] = []
-        self.locals: list[tuple[threading.local, dict[str, Any]]] = []
+        self.state = thread_state.of_this_thread()
+        self.kept: list[thread_state.Reference] = []
 
 
-_finder = _Finder()
-_this_thread = threading.local()
+_this_thread = _ThisThread()
 
 
 def clear() -> Values:
@@ -74,90 +48,52 @@ def clear() -> Values:
 
 
 def take() -> Values:
-    """Empty this thread's locals, and give what they held."""
-    if len(sys.modules) != _finder.module_count:
-        _finder.search_new_modules()
-    try:
-        view: _ThreadView = _this_thread.view
-    except AttributeError:
-        view = _this_thread.view = _ThreadView()
-    if view.found is not (found := _finder.found):
-        view.found, view.locals = found, [(one, _namespace(one)) for one in found]
-    taken = []
-    for local, values in view.locals:
-        if values:
-            taken.append((values, values.copy()))
-            values.clear()
-            if _initializer(local):
-                type(local).__init__(local)
-    if len(attributes := view.attributes) != len(view.own):
-        added = attributes.keys() - view.own - _THREADS_OWN
-        taken.append((attributes, {name: attributes.pop(name) for name in added}))
-        view.own = set(attributes)
+    """Make this thread's locals as a new thread finds them, and give what they held."""
+    this = _this_thread
+    taken: Values = []
+    if (used := this.state.used()) != this.kept:
+        known, this.kept = set(map(id, this.kept)), []
+        for reference in used:
+            if (local := reference()) is None:
+                continue
+            if id(reference) in known or _is_left_alone(local):
+                this.kept.append(reference)
+            else:
+                taken.append((local, _values(local)))
+                this.state.forget(local)
+    if len(attributes := this.attributes) != len(this.own):
+        added = attributes.keys() - this.own - _THREADS_OWN
+        taken.append((threading.current_thread(), {name: attributes.pop(name) for name in added}))
+        this.own = set(attributes)
     return taken
 
 
 def put_back(taken: Values) -> None:
-    for namespace, values in taken:
-        namespace.update(values)
+    for owner, values in taken:
+        (_values(owner) if isinstance(owner, threading.local) else vars(owner)).update(values)
 
 
-def _namespace(owner: object) -> dict[str, Any]:
-    """Gives `vars(owner)` without making a lazy module load."""
-    getter = threading.local if issubclass(type(owner), threading.local) else object
-    try:
-        namespace: dict[str, Any] = getter.__getattribute__(owner, "__dict__")
-    except (AttributeError, TypeError):
-        return {}
-    return namespace
+def _values(local: threading.local) -> dict[str, Any]:
+    """A subclass may hide its `__dict__`."""
+    values: dict[str, Any] = threading.local.__getattribute__(local, "__dict__")
+    return values
 
 
-def _locals_in(module: str, namespace: dict[str, Any]) -> list[threading.local]:
+def _is_left_alone(local: threading.local) -> bool:
+    if type(local) is not threading.local:
+        return type(local).__module__.partition(".")[0] in _LEFT_ALONE
+    if id(local) in _library_locals(len(sys.modules)):
+        return True
+    values, handles = vars(local), _HANDLES | {BaseDatabaseWrapper.__module__: set(connections)}
     # `isinstance` would evaluate Django's lazy objects.
-    values = list(namespace.values())
-    for value in values.copy():
-        if issubclass(type(value), type) and vars(value).get("__module__") == module:
-            values += list(vars(value).values())
-    found, seen = [], set()
-    for _ in range(_DEPTH + 1):
-        held: list[object] = []
-        for value in values:
-            if issubclass(type(value), threading.local):
-                found.append(value)
-            elif id(value) not in seen and _may_hold_locals(type(value)):
-                seen.add(id(value))
-                held += _attributes(value)
-        values = held
-    return [one for one in found if _is_renewable(one)]
+    modules = {base.__module__ for value in values.values() for base in type(value).__mro__}
+    return any(values.keys() <= handles[module] for module in modules & handles.keys())
 
 
-def _may_hold_locals(kind: type) -> bool:
-    if kind is SimpleNamespace or Local in kind.__mro__:
-        return True
-    return str(kind.__module__).partition(".")[0] not in _LEFT_ALONE and not issubclass(
-        kind, (type, ModuleType, BaseConnectionHandler)
-    )
-
-
-def _attributes(owner: object) -> Iterator[object]:
-    yield from list(_namespace(owner).values())
-    for base in type(owner).__mro__:
-        if "__slots__" in vars(base):
-            for slot in list(vars(base).values()):
-                if type(slot) is MemberDescriptorType:
-                    with contextlib.suppress(AttributeError):
-                        yield slot.__get__(owner)
-
-
-def _initializer(local: threading.local) -> FunctionType | None:
-    function = type(local).__init__
-    return function if isinstance(function, FunctionType) else None
-
-
-def _is_renewable(local: threading.local) -> bool:
-    """The arguments that a subclass was made with cannot be read back."""
-    if (function := _initializer(local)) is None:
-        return True
-    return not function.__module__.startswith("django.") and (
-        len(inspect.signature(function).parameters) == 1
-    )
+@functools.lru_cache(maxsize=1)
+def _library_locals(_module_count: int) -> set[int]:
+    found = [SyncToAsync.threadlocal, vars(connections)["_connections"]._storage]
+    for name, module in sys.modules.copy().items():
+        if name.partition(".")[0] in _LEFT_ALONE and type(module) is ModuleType:
+            found += [one for one in list(vars(module).values()) if type(one) is threading.local]
+    return set(map(id, found))
