@@ -112,3 +112,20 @@ def test_poolers_other_clients_keep_what_the_engine_set(pooled):  # noqa: F811
     with connect(pooled) as other:
         assert other.execute("SHOW app.site").fetchone() == ("shop",)
     wrapper.close()
+
+
+def test_job_does_not_find_settings_in_a_session_that_the_last_reset_missed(pooled):  # noqa: F811
+    wrapper = DatabaseWrapper(connections["default"].settings_dict | pooled, "default")
+    kept = KeptConnection(wrapper)
+    look = "SELECT current_user, current_setting('work_mem'), pg_backend_pid()"
+    first = wrapper.cursor().execute(look).fetchone()
+    wrapper.cursor().execute("SET work_mem = '7MB'; SET ROLE pg_monitor")
+    raw = wrapper.connection
+
+    with connect(pooled) as other, other.transaction():
+        assert other.execute(look).fetchone() == ("pg_monitor", "7MB", first[2])
+        kept.release(1)
+        raw.djbus_session.reset.finish(raw)
+
+    assert wrapper.cursor().execute(look).fetchone() == first
+    wrapper.close()

@@ -204,6 +204,17 @@ class KeptConnection:
 
     def _connect(self) -> None:
         """Stands in for the wrapper's `connect`."""
+        self._attach()
+        if (session := _session_of(self.wrapper.connection)) and session.reset.is_shared:
+            try:
+                with self.wrapper.wrap_database_errors:
+                    session.reset.begin_job(session.raw, self._set_up)
+            except BaseException:
+                session.is_spoiled = True
+                self._close()
+                raise
+
+    def _attach(self) -> None:
         wrapper, attributes = self.wrapper, vars(self.wrapper)
         session = self._take_idle()
         if session and session.needs_engine:
@@ -241,9 +252,7 @@ class KeptConnection:
                 if session.opened >= _expired_before:
                     session.reset.finish(session.raw)
                     is_fresh = time.monotonic() - session.used < _FRESH
-                    if is_alive(session.raw, is_fresh=is_fresh):
-                        session.reset.begin_job(session.raw)
-                        is_usable = True
+                    is_usable = is_alive(session.raw, is_fresh=is_fresh)
         finally:
             if not is_usable:
                 session.raw.close()
@@ -257,13 +266,11 @@ class KeptConnection:
         added = {name: one for name, one in vars(wrapper).items() if before.get(name) is not one}
         # From here on a failure closes the connection, or gives it back to its pool.
         wrapper.connection = raw
-        if (session := _session_of(raw)) is None:
+        if _session_of(raw) is None:
             now = time.monotonic()
             # The engine sets the role again, and may need the first role's rights until then.
             reset = SessionReset(raw, wrapper.timezone_name, keeps_role=not needs_engine)
-            session = _Session(raw, reset, added, now, now, needs_engine)
-            vars(raw)["djbus_session"] = session
-        session.reset.begin_job(raw)
+            vars(raw)["djbus_session"] = _Session(raw, reset, added, now, now, needs_engine)
         return raw
 
 

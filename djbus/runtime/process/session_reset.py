@@ -84,9 +84,11 @@ class SessionReset:
         self._is_pending = False
         self._found: Rows = []
 
-    def begin_job(self, raw: Raw) -> None:
-        if self.is_shared:
-            self._found = _ask(raw, _HOLDINGS)
+    def begin_job(self, raw: Raw, set_up: Callable[[], object]) -> None:
+        """Behind a pooler, an earlier job's reset may have missed the session that is lent now."""
+        self._found = []
+        self._found = self._reset_shared(raw, set_up)
+        _receive(raw)
 
     def is_held(self, raw: Raw) -> bool:
         """Whether the job has a cursor, a lock, a temporary table or the like in the session."""
@@ -110,7 +112,7 @@ class SessionReset:
                 _ask(raw, _deallocate(raw, prepared))
             self._restore_client(raw)
 
-    def _reset_shared(self, raw: Raw, set_up: Callable[[], object]) -> None:
+    def _reset_shared(self, raw: Raw, set_up: Callable[[], object]) -> Rows:
         """A pooler may lend any server session here, and lends it to other clients afterwards.
 
         They count on the project's set-up, so that is repeated in the same transaction. Locks
@@ -122,6 +124,7 @@ class SessionReset:
         if is_held == "t" and self._found == [[backend, "f"]]:
             last = _DROP_HOLDINGS + _deallocate(raw, _ask(raw, _PREPARED_BY_SQL))
         _send(raw, last + b"COMMIT")
+        return [[backend, is_held]]
 
 
 def is_alive(raw: Raw, *, is_fresh: bool) -> bool:
