@@ -10,6 +10,7 @@ from django.db import Error, transaction
 from djbus import private_apis
 from djbus.db import Call
 from djbus.db.caller import Caller
+from djbus.db.commits import CommitFlag
 from djbus.exceptions import BusError, JobTimeout, StoppedOnRequest
 from djbus.store import outcomes, records
 from djbus.store.claims import Claim
@@ -34,13 +35,12 @@ class Fenced(BaseException):
     """The job was taken from this process. It is no Exception, so that middleware lets it pass."""
 
 
-class Transaction:
+class Transaction(CommitFlag):
     """djbus's own statements are never interrupted, and a wait for its locks is not timed."""
 
     def __init__(self, claim: Claim, slot: Slot, idle_limit: float, timeout: float | None) -> None:
         self._claim, self._slot, self._idle_limit = claim, slot, idle_limit
         self._timeout = timeout
-        self.is_committed = False
         # The jobs that the transaction completes.
         self._completed: list[Success] = []
 
@@ -53,7 +53,7 @@ class Transaction:
         connection, is_outermost = caller.connection, not caller.in_transaction
         try:
             with transaction.atomic(caller.alias):
-                connection.on_commit(self._note_commit)
+                self.watch(connection)
                 report = work()
                 # Left to the next query, this would pass for an outage and spend no attempt.
                 if connection.closed_in_transaction:
@@ -99,9 +99,6 @@ class Transaction:
         assert isinstance(report.outcome, Success)
         self._completed = [report.outcome]
         return outcomes.complete(caller, report.outcome, self._idle_limit)
-
-    def _note_commit(self) -> None:
-        self.is_committed = True
 
     def _connect(self) -> Caller:
         with self._slot.paused(), blame.own_queries():
