@@ -183,8 +183,7 @@ def store(
     table = routes.current()
     while True:
         records = [_record(encoded, router(table, encoded)) for encoded in events]
-        arguments = [table.digest, json.dumps(records, ensure_ascii=False), outbox]
-        [rows] = link.run(Call("publish", arguments))
+        rows = _call_publish(link, [table.digest, json.dumps(records, ensure_ascii=False), outbox])
         if not rows or rows[0][0] is not None:
             break
         # The registered subscribers have changed since the table was read.
@@ -200,6 +199,13 @@ def store(
                 delivery = delivery._replace(labels=records[entry - 1]["drafts"][slot]["labels"])
             stored[entry].deliveries.append(delivery)
     return list(stored.values())
+
+
+def _call_publish(link: Link, arguments: Sequence[str | None]) -> list[Any]:
+    """A call without a cursor is cheaper, but would not begin the caller's transaction."""
+    if isinstance(link, Caller) and link.can_call_procedure:
+        return list(json.loads(link.call_function("publish_as_text", arguments) or "[]"))
+    return link.run(Call("publish", arguments))[0]
 
 
 def clashes(link: Link, events: Sequence[EncodedEvent]) -> dict[int, str]:
