@@ -47,10 +47,15 @@ def test_the_audit_and_the_policy_notice_faults(page, errors):
     page.locator("#bus-live").evaluate(
         """live => {
           live.innerHTML = '<button class="bus-button"></button><p style="color: red">.</p>';
+          live.insertAdjacentHTML("beforeend", "<p>Plain</p><p>Dark</p><p>Pale</p>");
+          live.children[3].style.color = "#222";
+          live.children[4].style.color = "#ddd";
           live.style.width = "600px";
         }"""
     )
     found = "\n".join(audit.faults(page))
     assert "light: button-name" in found
+    assert "light: color-contrast" in found
+    assert "dark: color-contrast" in found
     assert "phone: HTML scrolls" in found
     assert "style-src" in errors.pop()
