@@ -81,6 +81,8 @@ def test_htmx_doubles_nothing_when_it_processes_the_page_again_or_goes_back_to_i
         page.goto(f"{origin}/htmx/")
         order.send(mark_safe("<li>one</li>"))
         expect(page.locator("li")).to_have_text(["one"])
+        # Until a swap has settled the list has a class, and htmx takes it for a changed element.
+        expect(page.locator(".htmx-settling")).to_have_count(0)
         page.evaluate("htmx.process(document.body)")
         order.send(mark_safe("<li>two</li>"))
         expect(page.locator("li")).to_have_text(["one", "two"])
