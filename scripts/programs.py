@@ -14,10 +14,6 @@ PROGRAMS = {
         f"NO BROWSER: tests/browser needs one of {', '.join(chromium.NAMES)} on PATH.",
     ),
     "pgbouncer": (pgbouncer.find, pgbouncer.MISSING),
-    "prometheus": (
-        lambda: shutil.which("promtool"),
-        "NO PROMETHEUS: the test of the manual's KEDA queries needs promtool on PATH.",
-    ),
 }
 
 
@@ -35,7 +31,7 @@ def install() -> None:
     if not missing or os.geteuid() != 0 or not shutil.which("apt-get"):
         return
     _apt_get("update")
-    # One at a time, so that a package which cannot be had does not keep the others out.
+    # One at a time, so that a package which cannot be had does not keep the other out.
     for package in missing:
         print(f"Installing {package} with apt-get", file=sys.stderr)
         _apt_get("install", "--no-install-recommends", package)

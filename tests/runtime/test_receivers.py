@@ -57,7 +57,6 @@ def test_no_kind_of_failing_receiver_breaks_any_process(runbus, ledger):
         INSTALLED_APPS=["djbus", "tests.project", "listening"],
         DJBUS={
             "REVISION": "r1",
-            "LEASE": 2,
             "DEPLOY_TASKS": {"warm": {"task": mark.module_path, "args": ["warm"]}},
         },
     )
