@@ -25,10 +25,7 @@ def test_workers_keep_chunks_full_and_end_the_wait_of_the_rest(runbus):
     djbus.enqueue_many([*calls, *(djbus.job(soon, n) for n in range(3))])
 
     wait_for(lambda: not Job.objects.exists())
-    limited = sizes(limits__has_any_keys=["concurrency", "rate"])
-    assert sizes() - limited == {10: 160, 3: 3}
-    # A claim may find a parked item locked by another that looks at the limit's waiters.
-    assert (limited.total(), limited[10] >= 280) == (320, True), limited
+    assert sizes() == {10: 480, 3: 3}
 
 
 def test_burst_leaves_no_filling_item_behind(runbus):

@@ -1,5 +1,6 @@
 -- Lock the keys of the jobs at `p_scanned` and the keys in `p_freed`, and give their names, sorted.
--- A transaction does this once, in that order, and then waits for no other lock, so none deadlocks.
+-- A transaction takes them all at once, in that order, and then waits for no other key, so none
+-- deadlocks.
 -- Locking is a statement of its own, so that later statements see all that the last holder wrote.
 CREATE FUNCTION djbus_lock_keys(p_scanned tid[], p_freed text[]) RETURNS text[]
 LANGUAGE plpgsql {pinned} AS $$

@@ -134,6 +134,10 @@ BEGIN
         needs_admitting := addresses = '{}';
     END IF;
     IF has_items THEN
+        IF needs_admitting THEN
+            -- Another `admit` would otherwise lock waiting items, and leave this chunk short.
+            PERFORM djbus_lock_keys(addresses, p_freed);
+        END IF;
         formed := djbus_form_chunks(addresses, p_bytes);
         addresses := formed.addresses;
     END IF;
