@@ -8,22 +8,23 @@ class Migration(migrations.Migration):
     dependencies = [("djbus", "0005_fair")]
 
     operations = [
+        # The first column is the routine `lane_hash`, written out.
         # The last column is the position's serial, so that `djbus_job_ready` cannot give its order.
         add_expression_index(
             "djbus_job_fair",
             """
             djbus_job (
-                queue, (position >> 51), (limits ->> 'fair') COLLATE "C",
+                hashtextextended(queue, position >> 51), (limits ->> 'fair') COLLATE "C",
                 (position & 2251799813685247)
             ) WHERE state = 'ready' AND limits ? 'fair'
             """,
         ),
-        # The sum keeps `djbus_job_blocked` from giving the same order.
+        # It has the waiters with a stamp. The sum keeps `djbus_job_blocked` from giving the same order.
         add_expression_index(
             "djbus_job_fair_waiters",
             """
-            djbus_job ((limits ->> 'fair') COLLATE "C", waits_on, (position + 0))
-            WHERE waits_on IS NOT NULL AND limits ? 'fair'
+            djbus_job (waits_on, coalesce(limits ->> 'fair', '') COLLATE "C", (position + 0))
+            WHERE waits_on IS NOT NULL AND position & 1125899906842624 <> 0
             """,
         ),
         # The columns are the routines `item_lane`, `item_group` and `item_place`, written out.

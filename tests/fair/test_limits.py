@@ -49,7 +49,7 @@ class Turns:
 
 
 def tenants(claims):
-    return Counter(claim.fair_key.removeprefix("fair:") for claim in claims)
+    return Counter((claim.fair_key or "none").removeprefix("fair:") for claim in claims)
 
 
 def set_key(tenant, **fields):
@@ -70,6 +70,25 @@ def test_newcomer_gets_its_share_of_a_limit_that_a_backlog_waits_on(task):
     for key in ("fair:old", "fair:new"):
         own = ids(claim for claim in started if claim.fair_key == key)
         assert own == list(range(own[0], own[0] + len(own)))
+
+
+@each_limit
+@pytest.mark.parametrize("order", [("none", "acme"), ("acme", "none")], ids="-".join)
+def test_jobs_without_a_key_take_turns_on_a_limit_as_one_more_key(task, order):
+    tasks = {"none": task.using(fair=False), "acme": task}
+    fill(order[0], 60, task=tasks[order[0]])
+    turns = Turns()
+    turns.take(3)
+    fill(order[1], 30, task=tasks[order[1]])
+    assert not turns.desk.park_all()
+
+    started = []
+    for _ in range(16):
+        fill("none", 1, task=tasks["none"])
+        started += turns.take(1)
+    assert tenants(started) == pytest.approx({"none": 8, "acme": 8}, abs=1.5)
+    unkeyed_ids = ids(claim for claim in started if not claim.fair_key)
+    assert unkeyed_ids == sorted(unkeyed_ids)
 
 
 def test_tenants_whose_own_limits_fill_the_threads_do_not_shut_out_another():

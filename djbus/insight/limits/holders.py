@@ -40,12 +40,14 @@ _HOLDERS = f"""
     ) holder
 """
 # Counts the waiters before a job. As in `admit`, a woken job keeps its place for two seconds, and a
-# job of a paused queue or fair key has no place. A fair job with no stamp on the key comes last.
+# job of a paused queue or fair key has no place. One that has yet to get its stamp comes last.
 _AHEAD = """
     (
         SELECT count(*) FROM (
             SELECT FROM djbus_job w
-            WHERE w.waits_on = {key} AND w.position < CASE WHEN j.limits ? 'fair' THEN coalesce(
+            WHERE w.waits_on = {key} AND w.position < CASE
+                WHEN j.limits ? 'fair' OR EXISTS (SELECT FROM djbus_stamped_keys(ARRAY[{key}]))
+                THEN coalesce(
                     (SELECT o.position FROM djbus_job o
                         WHERE o.id = j.id AND concat(o.waits_on) = {key}),
                     djbus_queue_position(j.priority, 2, 0)

@@ -40,8 +40,9 @@ _NAMES = f"""
 """
 _OF_KEY = """
     FROM djbus_job j
-    WHERE j.state = 'ready' AND j.limits ? 'fair' AND j.queue = %(queue)s
-        AND j.position >> 51 = l.lane AND (j.limits ->> 'fair') COLLATE "C" = k.name COLLATE "C"
+    WHERE j.state = 'ready' AND j.limits ? 'fair'
+        AND djbus_lane_hash(j.queue, j.position >> 51) = djbus_lane_hash(%(queue)s, l.lane)
+        AND (j.limits ->> 'fair') COLLATE "C" = k.name COLLATE "C"
     ORDER BY j.position & 2251799813685247
 """
 _BACKLOGS = f"""

@@ -22,8 +22,9 @@ UNPAUSED_KEYS = """
 """
 JOBS_OF_KEY = """
     FROM djbus_job j
-    WHERE j.state = 'ready' AND j.limits ? 'fair' AND j.queue = l.queue
-        AND j.position >> 51 = l.lane AND (j.limits ->> 'fair') COLLATE "C" = k.name COLLATE "C"
+    WHERE j.state = 'ready' AND j.limits ? 'fair'
+        AND djbus_lane_hash(j.queue, j.position >> 51) = djbus_lane_hash(l.queue, l.lane)
+        AND (j.limits ->> 'fair') COLLATE "C" = k.name COLLATE "C"
 """
 SERIAL = "(j.position & 2251799813685247)"
 LANES = "unnest(%(queues)s::text[], %(lanes)s::bigint[]) l (queue, lane)"

@@ -187,7 +187,8 @@ BEGIN
                 END IF;
             END IF;
             CONTINUE WHEN wait_key = job.source_key;
-            IF job.is_fair AND wait_key IN (job.concurrency_key, job.rate_key, job.line_key) THEN
+            IF job.takes_turns AND wait_key IN (job.concurrency_key, job.rate_key, job.line_key)
+            THEN
                 to_stamp := to_stamp || job.address;
                 stamp_on := stamp_on || names[wait_key];
             ELSE

@@ -6,8 +6,9 @@
 -- Each `..._key` of the result is an index into `p_names`. It is null if the job has no such key,
 -- and 0 if it has one that is not locked.
 --
--- Within a priority the oldest is best. But fair jobs go by their stamps (see `stamp_waiters`):
--- first those on concurrency and rate keys, then those on lines, then those that have no stamp yet.
+-- Within a priority the oldest is best. But jobs that take turns go by their stamps (see
+-- `stamp_waiters`): first those on concurrency and rate keys, then those on lines, then those that
+-- have no stamp yet.
 CREATE FUNCTION djbus_admit_candidates(
     p_scanned tid[], p_names text[], p_running bigint[], p_turn_holder bigint[], p_deep text[],
     p_moment timestamptz
@@ -25,7 +26,8 @@ CREATE FUNCTION djbus_admit_candidates(
     concurrency_key integer, size integer, discards boolean,
     rate_key integer, count integer, per float8,
     order_key integer, line_key integer, pause_key integer,
-    is_fair boolean, has_paused_key boolean
+    -- The job has a fair key, or shares a key with waiters that have one.
+    takes_turns boolean, has_paused_key boolean
 ) LANGUAGE plpgsql {pinned} AS $$
 DECLARE
     paused text[] := djbus_paused_tasks();
@@ -34,6 +36,7 @@ DECLARE
         SELECT jsonb_object_agg(k.name, k.index)
         FROM unnest(p_names) WITH ORDINALITY k (name, index)
     );
+    stamped text[] := ARRAY(SELECT k.name FROM djbus_stamped_keys(p_names) k (name));
     depth integer := 2000 / greatest(cardinality(p_deep), 1);
 BEGIN
     RETURN QUERY
@@ -103,11 +106,14 @@ BEGIN
             THEN coalesce((indexes -> (j.limits ->> 'line'))::integer, 0) END,
         CASE WHEN j.task = ANY (paused)
             THEN coalesce((indexes -> ('task:' || j.task))::integer, 0) END,
-        j.limits ? 'fair',
+        t.takes_turns,
         CASE WHEN j.limits ? 'fair'
             THEN j.limits ->> 'fair' = ANY ((SELECT djbus_paused_keys())::text[]) END
-    FROM candidates j ORDER BY j.priority DESC,
-        CASE WHEN j.limits ? 'fair' THEN CASE djbus_key_kind(j.waits_on)
+    FROM candidates j, LATERAL (
+        SELECT j.limits ? 'fair' OR (stamped <> '{}' AND djbus_wait_keys(j.limits) && stamped)
+    ) t (takes_turns)
+    ORDER BY j.priority DESC,
+        CASE WHEN t.takes_turns THEN CASE djbus_key_kind(j.waits_on)
             WHEN 'concurrency' THEN j.position & 2251799813685247
             WHEN 'rate' THEN j.position & 2251799813685247
             WHEN 'line' THEN j.position

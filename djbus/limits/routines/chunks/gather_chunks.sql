@@ -37,7 +37,7 @@ BEGIN
                 waits_on = CASE WHEN djbus_key_kind(chunk.waits_on) IN ('concurrency', 'rate')
                     THEN coalesce(chunk.limits ->> 'line', chunk.waits_on) ELSE chunk.waits_on END,
                 -- A chunk takes one turn among the fair keys that wait.
-                position = CASE WHEN chunk.limits ? 'fair' THEN chunk.position
+                position = CASE WHEN chunk.position & (1::bigint << 50) <> 0 THEN chunk.position
                     ELSE djbus_queue_position(j.priority, 1, j.id) END
             WHERE j.id = ANY (array_remove(chunk.ids, chunk.leader));
             parked := parked + cardinality(chunk.ids) - 1;

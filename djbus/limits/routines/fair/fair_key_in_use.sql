@@ -16,8 +16,8 @@ BEGIN
         )
         SELECT FROM lanes l, LATERAL (
             SELECT FROM djbus_job j
-            WHERE j.state = 'ready' AND j.limits ? 'fair' AND j.queue = l.queue
-                AND j.position >> 51 = l.lane
+            WHERE j.state = 'ready' AND j.limits ? 'fair'
+                AND djbus_lane_hash(j.queue, j.position >> 51) = djbus_lane_hash(l.queue, l.lane)
                 AND (j.limits ->> 'fair') COLLATE "C" = p_name COLLATE "C"
             ORDER BY j.position & 2251799813685247 LIMIT 1
         ) head

@@ -5,7 +5,8 @@
 CREATE FUNCTION djbus_next_fair_key(p_queue text, p_lane bigint, p_after text)
 RETURNS TABLE (key text, place bigint) LANGUAGE sql STABLE AS $$
     SELECT j.limits ->> 'fair', j.position FROM {schema}.djbus_job j
-    WHERE j.state = 'ready' AND j.limits ? 'fair' AND j.queue = $1 AND j.position >> 51 = $2
+    WHERE j.state = 'ready' AND j.limits ? 'fair'
+        AND {schema}.djbus_lane_hash(j.queue, j.position >> 51) = {schema}.djbus_lane_hash($1, $2)
         AND (j.limits ->> 'fair') COLLATE "C" > $3 COLLATE "C"
     ORDER BY (j.limits ->> 'fair') COLLATE "C", j.position & 2251799813685247 LIMIT 1
 $$;

@@ -13,9 +13,9 @@ BEGIN
         SELECT j.ctid AS address, j.waits_on, j.priority, j.position & serial_mask AS stamp,
             djbus_turn_length(j.limits, declared -> j.task) AS turn
         FROM djbus_job j
-        WHERE j.limits ? 'fair' AND (j.limits ->> 'fair') COLLATE "C" = p_name COLLATE "C"
-            AND j.waits_on IS NOT NULL AND concat(j.state) = 'blocked'
-            AND djbus_key_kind(j.waits_on) IN ('concurrency', 'rate', 'line')
+        WHERE j.waits_on IS NOT NULL AND j.position & 1125899906842624 <> 0
+            AND coalesce(j.limits ->> 'fair', '') COLLATE "C" = p_name COLLATE "C"
+            AND concat(j.state) = 'blocked'
             AND (j.crashes = 0 OR NOT is_paused)
         FOR UPDATE SKIP LOCKED
     ), stamped AS MATERIALIZED (

@@ -28,8 +28,9 @@ BEGIN
                             FROM djbus_publishedevent e WHERE e.id = j.event
                         ) END AS size
                     FROM djbus_job j
-                    WHERE j.state = 'ready' AND j.limits ? 'fair' AND j.queue = p_queue
-                        AND j.position >> 51 = k.low >> 51
+                    WHERE j.state = 'ready' AND j.limits ? 'fair'
+                        AND djbus_lane_hash(j.queue, j.position >> 51)
+                            = djbus_lane_hash(p_queue, k.low >> 51)
                         AND (j.limits ->> 'fair') COLLATE "C" = k.name COLLATE "C"
                         AND j.position & 2251799813685247 >= k.low & 2251799813685247
                         AND j.position & 2251799813685247 <= (p_end - 1) & 2251799813685247
