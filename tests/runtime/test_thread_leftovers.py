@@ -1,5 +1,6 @@
 """What a thread keeps and forgets between two jobs."""
 
+import gc
 import threading
 import weakref
 from concurrent.futures import ThreadPoolExecutor
@@ -12,7 +13,7 @@ from django.db import connections
 from django.db.backends.postgresql.base import DatabaseWrapper
 from django.db.utils import ConnectionHandler
 
-from djbus.runtime.process import thread_locals
+from djbus.runtime.process import thread_locals, thread_state
 from djbus.runtime.process.kept_connection import KeptConnection
 from tests.runtime.test_poolers import pooled  # noqa: F401
 from tests.support.databases import connect
@@ -53,6 +54,27 @@ def test_tenant_is_forgotten_wherever_the_thread_kept_it_but_libraries_keep_thei
     with ThreadPoolExecutor(1) as thread:
         thread.submit(two_jobs).result()
     assert basket.tenant == "main"
+
+
+def test_python_with_another_layout_of_locals_runs_and_still_forgets_a_tenant(monkeypatch, request):
+    local = threading.local()
+    monkeypatch.setattr(thread_state._OneMarker, "used", lambda self: [])
+    monkeypatch.setattr(thread_state._MarkerForEach, "used", lambda self: 1 / 0)
+    thread_state._all_locals.cache_clear()
+    request.addfinalizer(gc.freeze if gc.get_freeze_count() else gc.unfreeze)
+    gc.freeze()
+
+    def two_jobs():
+        wrapper = connections["default"]
+        for _ in range(2):
+            local.tenant = "acme"
+            taken = thread_locals.clear()
+            assert (vars(local), connections["default"]) == ({}, wrapper)
+        thread_locals.put_back(taken)
+        assert local.tenant == "acme"
+
+    with ThreadPoolExecutor(1) as thread:
+        thread.submit(two_jobs).result()
 
 
 def test_values_still_end_with_their_thread():

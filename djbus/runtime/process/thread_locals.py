@@ -15,6 +15,7 @@ from django.db import connections
 from django.db.backends.base.base import BaseDatabaseWrapper
 
 from djbus.runtime.process import thread_state
+from djbus.runtime.process.thread_state import values_of
 
 # These keep connections and handles in theirs, and nothing of a job's. Celery sets its current app
 # once, and without it would send to a default broker.
@@ -59,7 +60,7 @@ def take() -> Values:
             if id(reference) in known or _is_left_alone(local):
                 this.kept.append(reference)
             else:
-                taken.append((local, _values(local)))
+                taken.append((local, values_of(local).copy()))
                 this.state.forget(local)
     if len(attributes := this.attributes) != len(this.own):
         added = attributes.keys() - this.own - _THREADS_OWN
@@ -70,13 +71,7 @@ def take() -> Values:
 
 def put_back(taken: Values) -> None:
     for owner, values in taken:
-        (_values(owner) if isinstance(owner, threading.local) else vars(owner)).update(values)
-
-
-def _values(local: threading.local) -> dict[str, Any]:
-    """A subclass may hide its `__dict__`."""
-    values: dict[str, Any] = threading.local.__getattribute__(local, "__dict__")
-    return values
+        (values_of(owner) if isinstance(owner, threading.local) else vars(owner)).update(values)
 
 
 def _is_left_alone(local: threading.local) -> bool:

@@ -3,19 +3,23 @@
 Each such local watches a marker through a weak reference, whose callback drops the thread's values
 when the thread ends. A thread has one marker for each local before Python 3.12.5, and one for all
 since. To keep a marker here would keep those values after the thread's end.
+
+A layout is used only once it has worked on a probe, so any other Python gets the portable search.
 """
 
 import ctypes
+import functools
 import gc
+import logging
+import sys
 import threading
 import weakref
+from contextlib import suppress
 from typing import Any
 
-Reference = weakref.ref[threading.local]
+logger = logging.getLogger("djbus")
 
-_thread_dict_address = ctypes.PYFUNCTYPE(ctypes.c_void_p)(
-    ("PyThreadState_GetDict", ctypes.pythonapi)
-)
+Reference = weakref.ref[threading.local]
 
 
 class _OneMarker:
@@ -37,7 +41,8 @@ class _OneMarker:
 
 class _MarkerForEach:
     def __init__(self) -> None:
-        self._pointer = ctypes.cast(_thread_dict_address(), ctypes.py_object)
+        address = ctypes.PYFUNCTYPE(ctypes.c_void_p)(("PyThreadState_GetDict", ctypes.pythonapi))
+        self._pointer = ctypes.cast(address(), ctypes.py_object)
 
     def used(self) -> list[Reference]:
         watchers: list[Any] = [
@@ -52,7 +57,48 @@ class _MarkerForEach:
         del self._pointer.value[f"thread.local.{id(local):#x}"]
 
 
-def of_this_thread() -> _OneMarker | _MarkerForEach:
+class _Search:
+    """It misses a local that was made since the last import, or that has its own `__init__`."""
+
+    def used(self) -> list[Reference]:
+        found = _all_locals(len(sys.modules))
+        return [one for one in found if (local := one()) is not None and values_of(local)]
+
+    def forget(self, local: threading.local) -> None:
+        values_of(local).clear()
+
+
+@functools.lru_cache(maxsize=1)
+def _all_locals(_module_count: int) -> list[Reference]:
+    # Objects that were frozen at start-up are not listed.
+    gc.unfreeze()
+    found = [one for one in gc.get_objects() if issubclass(type(one), threading.local)]
+    return [weakref.ref(one) for one in found if type(one).__init__ is threading.local.__init__]
+
+
+def values_of(local: threading.local) -> dict[str, Any]:
+    """A subclass may hide its `__dict__`."""
+    values: dict[str, Any] = threading.local.__getattribute__(local, "__dict__")
+    return values
+
+
+def of_this_thread() -> _OneMarker | _MarkerForEach | _Search:
     """After its `forget`, a local starts anew in this thread, and runs its `__init__` again."""
-    has_one = set in map(type, gc.get_referents(threading.local()))
-    return _OneMarker() if has_one else _MarkerForEach()
+    for layout in (_OneMarker, _MarkerForEach):
+        with suppress(Exception):
+            state, probe = layout(), threading.local()
+            probe.value = True
+            if weakref.ref(probe) in state.used():
+                state.forget(probe)
+                if not vars(probe):
+                    return state
+    _warn_of_search()
+    return _Search()
+
+
+@functools.cache
+def _warn_of_search() -> None:
+    logger.warning(
+        "djbus does not know this Python's threading.local. One that is made after its module's "
+        "import, or has its own __init__, may keep a job's values for the next job."
+    )
