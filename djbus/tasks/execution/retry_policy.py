@@ -132,7 +132,7 @@ def after_failed_query(
 
 
 def cut_off_error(cause: BaseException) -> WorkerLost:
-    error = WorkerLost("The signal that stopped the worker also ended the job's subprocess.")
+    error = WorkerLost("The signal that stopped the worker may have ended the job's subprocess.")
     error.__cause__ = cause
     return error
 

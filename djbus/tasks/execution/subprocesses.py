@@ -8,10 +8,12 @@ import sys
 import traceback
 from collections.abc import Callable
 from concurrent.futures import BrokenExecutor
+from contextvars import ContextVar
 from time import monotonic, sleep
 from types import ModuleType
 from typing import Any
 
+from djbus.exceptions import Retry
 from djbus.store.claims import Claim
 from djbus.tasks.execution import blame
 from djbus.tasks.execution.current_job import running, stop_flags
@@ -25,8 +27,10 @@ _SIGNAL_LAG = 0.5
 _SHORT_LAG = 0.1
 _POLL = 0.01
 
-# The ids of the running jobs that have started a subprocess.
+# The ids of the running jobs that have started a subprocess before any stop signal.
 parents: set[int | str] = set()
+# The failed items of a chunk share one wait for the signal, which begins at this time.
+_failed_at: ContextVar[float] = ContextVar("djbus_failed_at", default=0.0)
 
 
 def watch() -> None:
@@ -53,7 +57,8 @@ def _noting(start: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def _note_start() -> None:
-    if job := running.get():
+    flags = stop_flags.current
+    if (job := running.get()) and not (flags and flags.stopping):
         parents.update(one.id for one in job.members or (job,))
 
 
@@ -62,9 +67,10 @@ def was_cut_off(claim: Claim, error: BaseException) -> bool:
     if (flags := stop_flags.current) is None:
         return False
     is_evident = _shows_stop_signal(error)
-    if not is_evident and claim.id not in parents:
+    if not is_evident and (claim.id not in parents or isinstance(error, Retry)):
         return False
-    give_up_at = monotonic() + (_SIGNAL_LAG if is_evident else _SHORT_LAG)
+    _failed_at.set(_failed_at.get() or monotonic())
+    give_up_at = _failed_at.get() + (_SIGNAL_LAG if is_evident else _SHORT_LAG)
     while not flags.stopping and monotonic() < give_up_at:
         sleep(_POLL)
     return bool(flags.stopping)
