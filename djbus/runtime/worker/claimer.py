@@ -46,6 +46,8 @@ class Claimer:
         # The claimed jobs that are reserved or running.
         self.unfinished = 0
         self._scan = 0
+        # How many jobs a claim scans for each that it wants, since many items make one chunk.
+        self._width = 1.0
         self._claim_at = self._surveyed_at = 0.0
         # Whether the open lanes came from a hint just now, so that no survey need come first.
         self._was_hinted = False
@@ -84,7 +86,7 @@ class Claimer:
         scan = max(self._scan, limit)
         if ranges and self.cursors.has_met_fair_lane:
             return self.fair_lanes.divide(ranges, scan, now, self._surveyed_at), limit
-        return Division(ranges, scan), limit
+        return Division(ranges, max(scan, min(int(limit * self._width), _WIDEST_SCAN))), limit
 
     def request(
         self, division: Division, limit: int, freed: list[str], served: dict[str, None]
@@ -113,6 +115,10 @@ class Claimer:
         falls_short = claimed < limit and skipped > claimed
         has_more = result.next_position or result.key_scan
         self._scan = min(4 * skipped, _WIDEST_SCAN) if falls_short and has_more else 0
+        if claimed and has_more and not skipped and result.claims[-1].members:
+            self._width = max(min(self._width, _WIDEST_SCAN / limit) * (limit - 0.5) / claimed, 1)
+        else:
+            self._width = 1
         self.prefetch.has_limit_keys = admitted is not None
         if admitted and admitted.wants_idle:
             self.prefetch.limit(0)

@@ -50,7 +50,12 @@ class ChunkAttempt(Attempt):
         outcomes = chunk_values.outcomes_of(self.claim.task, value, len(self._items))
         self._failed_calls.returned(self._items)
         done, unstorable = [], []
+        # Most items have no result, and so their outcomes differ only in the id.
+        rest = (self.started, since(self.claim), None, len(outcomes) if outcomes[1:] else None)
         for item, outcome in zip(self._items, outcomes, strict=True):
+            if outcome is None:
+                done.append(Report(item, Success._make(item[:2] + rest), None, self.has_receivers))
+                continue
             attempt = self._attempt_of(item)
             try:
                 if isinstance(outcome, BaseException):
@@ -158,7 +163,12 @@ class ChunkAttempt(Attempt):
     def _report(self, called: list[Report], whole: Report | None = None) -> Report:
         """Unless it failed as a `whole`, the call counts as a success if any item was one."""
         if (count := len(called)) > 1:
-            called = [one._replace(outcome=one.outcome._replace(shared_by=count)) for one in called]
+            called = [
+                one
+                if one.outcome.shared_by == count
+                else one._replace(outcome=one.outcome._replace(shared_by=count))
+                for one in called
+            ]
         items = called + self._unreadable
         if whole is None:
             whole = next((one for one in items if isinstance(one.outcome, Success)), items[0])

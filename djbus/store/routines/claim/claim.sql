@@ -2,7 +2,8 @@
 -- order given. A range is an entry of `p_queues`, `p_from` and `p_to`.
 -- Each claim raises the job's claim number, which fences all earlier claims.
 --
--- It scans up to `p_scan` jobs. If any has limits, or keys were freed, `admit` chooses among them.
+-- It scans up to `p_scan` jobs. `admit` chooses among them if they are too many, if any has limits,
+-- or if keys were freed.
 -- For `admit`: `p_idle` is how many of the worker's threads are free, `p_freed` the keys that its
 -- ended jobs held, and `p_served` further queues whose waiters it may take.
 -- A chunk counts as one job, and comes with all of its items: see `form_chunks`.
@@ -32,7 +33,7 @@ DECLARE
     newest bigint := pg_sequence_last_value('djbus_job_id_seq');
     paused text[] := djbus_paused_queues();
     paused_tasks text[] := djbus_paused_tasks();
-    needs_admitting boolean := p_freed <> '{}' OR p_scan > p_limit;
+    needs_admitting boolean := p_freed <> '{}';
     exhausted_ranges integer := 0;
     next_position bigint;
     scanned record;
@@ -113,7 +114,6 @@ BEGIN
                 paused_tasks, moment, p_key_end, ready_by
             ) s;
         END IF;
-        needs_admitting := needs_admitting OR cardinality(addresses) > p_limit;
         p_served := p_served || p_fair_queue;
     END IF;
     -- The clock is read again: a breaker's pause that ended just after `moment` is not in `paused`,
@@ -141,6 +141,7 @@ BEGIN
         formed := djbus_form_chunks(addresses, p_bytes);
         addresses := formed.addresses;
     END IF;
+    needs_admitting := needs_admitting OR cardinality(addresses) > p_limit;
     IF needs_admitting THEN
         SELECT a.* INTO ids, addresses, slots, admit_summary FROM djbus_admit(
             addresses, p_freed, '{}', p_served, p_limit, p_idle, p_registered
