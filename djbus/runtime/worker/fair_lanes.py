@@ -1,5 +1,6 @@
 """A worker's fair lanes: when a claim is divided among keys, and what each job is charged."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from itertools import takewhile
 from typing import NamedTuple
@@ -59,15 +60,17 @@ class FairLanes:
                 places = result.admit_result.hints.places if result.admit_result else {}
                 if left := places.get((division.share.queue, division.share.lane)):
                     division.share.rewind(division.keys, left)
+        by_key: dict[tuple[str, int, str | None], list[int]] = defaultdict(list)
         for claim in result.claims:
-            lane = positions.fair_lane_of(positions.lane_of(claim.position))
-            share = self._shares.get((claim.queue, lane))
-            if share and (claim.fair_key or share.has_keys):
-                account = share.account_of(claim.fair_key or NO_KEY)
-                share.charge(account, estimate := account.estimate)
-                if not positions.is_shared(positions.lane_of(claim.position)):
+            by_key[claim.queue, positions.lane_of(claim.position), claim.fair_key].append(claim.id)
+        for (queue, lane, key), jobs in by_key.items():
+            share = self._shares.get((queue, positions.fair_lane_of(lane)))
+            if share and (key or share.has_keys):
+                account = share.account_of(key or NO_KEY)
+                share.charge(account, account.estimate * len(jobs))
+                if not positions.is_shared(lane):
                     share.went_ahead = account
-                self.charged[claim.id] = share, account, estimate
+                self.charged |= dict.fromkeys(jobs, (share, account, account.estimate))
 
     def charge_running(self, claims: Iterable[Claim | None], now: float) -> None:
         """A job that has outlasted its charge is taken to be half done."""
