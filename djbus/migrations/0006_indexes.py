@@ -19,7 +19,8 @@ class Migration(migrations.Migration):
             ) WHERE state = 'ready' AND limits ? 'fair'
             """,
         ),
-        # It has the waiters with a stamp. The sum keeps `djbus_job_blocked` from giving the same order.
+        # It has the waiters with a stamp.
+        # The sum keeps `djbus_job_blocked` from giving the same order.
         add_expression_index(
             "djbus_job_fair_waiters",
             """

@@ -7,11 +7,13 @@ import pytest
 
 import djbus
 from djbus import testing
+from djbus.conf.schema import WorkerGroup
 from djbus.db import Call
 from djbus.db.caller import Caller
 from djbus.db.session import Session
 from djbus.limits import waking
 from djbus.models import Job
+from djbus.runtime.worker.claimer import Claimer
 from djbus.store import chunks, claims, fair_keys, moves, outcomes, positions, upkeep
 from djbus.store.claims import Range
 from djbus.store.outcomes import Setback, Success
@@ -118,6 +120,22 @@ def test_backlog_of_interleaved_tasks_and_keys_gives_full_chunks(limit):
     ]
     assert sum(claim.members is None for claim in taken) == 33
     assert filling() == 12
+
+
+def test_worker_widens_its_scan_until_a_claim_has_as_many_chunks_as_it_wants():
+    djbus.enqueue_many(djbus.job(index, n) for n in range(1000))
+    link, counts = Caller(), []
+    claimer = Claimer(link, "worker", WorkerGroup(threads=4), poll=1)
+    for _ in range(6):
+        division, limit = claimer.plan(4, now=0)
+        call = claims.request(
+            "worker", limit, division.ranges, registered=False, scan=division.scan
+        )
+        result = claims.receive("worker", link.run(call)[0])
+        claimer.record(division, limit, result, now=0)
+        counts.append([len(chunk.members) for chunk in result.claims])
+    assert counts[0] == [10]
+    assert max(counts) == [10] * 4
 
 
 def test_items_that_a_wide_scan_leaves_are_hinted():

@@ -28,9 +28,19 @@ class Run(NamedTuple):
     claim: Claim
 
 
+class SteadyLink(Caller):
+    """Every survey seems to take the same time, since that decides when the next is due."""
+
+    def run(self, *calls):
+        return [
+            [(*row[:-1], 0.0003) for row in rows] if call.routine.startswith("survey") else rows
+            for call, rows in zip(calls, super().run(*calls), strict=True)
+        ]
+
+
 class SimulatedWorker:
     def __init__(self, threads=4, name="simulated"):
-        self.link, self.name, self.threads, self.now = Caller(), name, threads, 1000.0
+        self.link, self.name, self.threads, self.now = SteadyLink(), name, threads, 1000.0
         self.claimer = Claimer(self.link, name, WorkerGroup(threads=threads), poll=1)
         self.running, self.runs, self.freed = [], [], []
 

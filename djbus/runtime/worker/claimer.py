@@ -19,6 +19,8 @@ from djbus.store.hints import HELD_FOR, WINDOW, Hints
 _UNREGISTERED_WAIT = 0.05
 # The most jobs that one claim looks at, to get past those that must wait on their keys.
 _WIDEST_SCAN = 2500
+# A scan that gave enough chunks may have been too wide, so the next is this much of it.
+_NARROWING = 0.9
 # After a survey, the next waits for this many times what it cost.
 _ONWARD_REST = 20
 _FROM_HEAD_REST = 40
@@ -116,7 +118,8 @@ class Claimer:
         has_more = result.next_position or result.key_scan
         self._scan = min(4 * skipped, _WIDEST_SCAN) if falls_short and has_more else 0
         if claimed and has_more and not skipped and result.claims[-1].members:
-            self._width = max(min(self._width, _WIDEST_SCAN / limit) * (limit - 0.5) / claimed, 1)
+            growth = limit / claimed if claimed < limit else _NARROWING
+            self._width = max(min(self._width * growth, _WIDEST_SCAN / limit), 1)
         else:
             self._width = 1
         self.prefetch.has_limit_keys = admitted is not None
