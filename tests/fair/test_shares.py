@@ -89,7 +89,8 @@ def test_more_keys_than_a_worker_keeps_active_all_get_their_turn(monkeypatch):
 
     used = SimulatedWorker().run(5)
     assert len(used) == 40
-    assert max(used.values()) < 1
+    # A key is ahead of its due by up to one stay among the active ones.
+    assert max(used.values()) < 3 * used.total() / 40
 
 
 def test_every_way_back_to_ready_leads_to_the_fair_lane(ledger):
