@@ -28,8 +28,9 @@ def test_item_that_crashes_dies_alone(runbus, ledger):
     before = enqueue(act, "a", "b", "c", "d")
     crashing = enqueue(act, "e", "f", "crash", "g")
     after = enqueue(act, "h", "i", "j", "k")
-    runbus("--threads", "1", DJBUS={"GRACE": 0.2})
+    bus = runbus("--threads", "1", DJBUS={"GRACE": 0.2})
     assert dead(crashing.pop("crash")).cause == "crashed"
+    assert bus.log.count("and 3 more items were lost") == 1
     assert_unharmed(before | crashing | after)
     assert all(failures(job) for job in crashing.values())
     assert not any(failures(job) for job in (before | after).values())

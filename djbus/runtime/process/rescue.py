@@ -11,7 +11,7 @@ from djbus.limits import breakers
 from djbus.runtime.process import refusals
 from djbus.store import hints, records
 from djbus.store.arrays import texts
-from djbus.store.outcomes import Setback
+from djbus.store.outcomes import Failure, Setback
 from djbus.store.processes import Orphan, RunningJob
 from djbus.tasks.execution import breaker_input, retry_policy
 from djbus.tasks.reporting import job_log, job_signals, operator_signals
@@ -20,6 +20,7 @@ from djbus.tasks.serialization.errors import class_path
 logger = logging.getLogger("djbus")
 
 _MOST_LINES = 50
+_ITEMS_LOST = " and %s more items were lost; they rerun in smaller chunks, with no attempt spent"
 
 
 class Stored(NamedTuple):
@@ -61,23 +62,7 @@ def store(link: Link, setbacks: Mapping[RunningJob, Setback]) -> Stored:
         for job, setback in stored.items()
         if setback.failure and job.id not in outcome_batch.cancelled
     ]
-    for index, (job, setback, failure) in enumerate(lost):
-        dead = setback.kind == "dead"
-        next_step = "it runs again, with no attempt spent"
-        if setback.kind in ("failed", "dead"):
-            next_step = "it is dead" if dead else f"next attempt in {setback.delay:.1f} s"
-        if dead or index < _MOST_LINES:
-            job_log.write(
-                logging.ERROR if dead else logging.WARNING,
-                f"Job %s {job_log.literal(job.task)}, attempt %s, was lost; {next_step}. %s",
-                job.id,
-                job.attempt,
-                failure.message,
-                extra=job_log.facts(job),
-                exc_info=job_log.JobDied(job.task, failure.error_class) if dead else None,
-            )
-    if len(lost) > _MOST_LINES:
-        logger.warning("%s jobs were lost in all; each has it on record.", len(lost))
+    _log(lost)
     hints.send(link, outcome_batch.hints)
     # The items of a stuck chunk have one and the same error, and count as one failure.
     stuck = {
@@ -87,6 +72,30 @@ def store(link: Link, setbacks: Mapping[RunningJob, Setback]) -> Stored:
     }
     changes = _report_to_breaker(link, sorted(stuck.values()))
     return Stored(list(stored.values()), outcome_batch.cancelled, changes, was_refused)
+
+
+def _log(lost: Sequence[tuple[RunningJob, Setback, Failure]]) -> None:
+    """Each job has a line, but the items of a task's chunks share one."""
+    lines: dict[object, list[tuple[RunningJob, Setback, Failure]]] = {}
+    for job, setback, failure in sorted(lost):
+        key = (job.task, setback.chunk_most, failure.message) if setback.chunk_most else job.id
+        lines.setdefault(key, []).append((job, setback, failure))
+    for index, [(job, setback, failure), *others] in enumerate(lines.values()):
+        dead = setback.kind == "dead"
+        next_step = "it runs again, with no attempt spent"
+        if setback.kind in ("failed", "dead"):
+            next_step = "it is dead" if dead else f"next attempt in {setback.delay:.1f} s"
+        what = _ITEMS_LOST if others else f", attempt %s, was lost; {next_step}"
+        if dead or index < _MOST_LINES:
+            job_log.write(
+                logging.ERROR if dead else logging.WARNING,
+                f"Job %s {job_log.literal(job.task)}{what}. %s",
+                *(job.id, len(others) or job.attempt, failure.message),
+                extra=job_log.facts(job),
+                exc_info=job_log.JobDied(job.task, failure.error_class) if dead else None,
+            )
+    if len(lines) > _MOST_LINES:
+        logger.warning("%s jobs were lost in all; each has it on record.", len(lost))
 
 
 def _timed_out(setback: Setback) -> bool:
