@@ -42,6 +42,13 @@ def test_every_page_and_dialog_passes_when_full(page, runbus, monkeypatch):
     assert names >= {f"dialog-{name}" for name in QUESTIONS - {"delete"}}
 
 
+def test_processes_fit_beside_the_sidebar_on_a_laptop(page):
+    rows.process(revision="3f9c2ab71d04", memory=250 * 2**20)
+    page.set_viewport_size({"width": 1280, "height": 800})
+    page.goto("/bus/processes/?paused=1")
+    assert page.locator("#table-processtable").evaluate("box => box.scrollWidth <= box.clientWidth")
+
+
 def test_the_audit_and_the_policy_notice_faults(page, errors):
     page.goto("/bus/?paused=1")
     page.locator("#bus-live").evaluate(
