@@ -97,7 +97,7 @@ def test_backlog_of_a_paused_key_holds_up_nothing():
     assert djbus.health().verdict == "ok"
     with reading() as snapshot:
         assert str(queue_reads.named(snapshot, "default").sentence()) == (
-            "Only the jobs of paused keys wait."
+            "Only the jobs of paused keys are ready."
         )
         assert counts.read(snapshot).queues["default"].jobs["ready"] == 1100
 

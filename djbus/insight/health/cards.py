@@ -65,7 +65,7 @@ def read(snapshot: Snapshot) -> list[Card]:
     longest = max((queue.waited for queue in states), default=0)
     due = _("Due now; the oldest has waited %(time)s.") if counts["ready"] else _("Nothing is due.")
     if any(queue.held_lanes for queue in states) and not any(queue.oldest for queue in states):
-        due = _("Only the jobs of paused keys wait.")
+        due = _("Only the jobs of paused keys are ready.")
     about_ready = say(due, time=duration(longest))
     about_ready += say(_("%(n)s more scheduled for later."), n=counts["scheduled"])
 

@@ -167,7 +167,7 @@ class QueueState:
                 time=duration(self.claimable_for),
             )
         if not self.oldest and self.held_lanes:
-            return say(_("Only the jobs of paused keys wait."))
+            return say(_("Only the jobs of paused keys are ready."))
         if not self.takers.healthy:
             return self.only_standby() + self.outlook()
         if self.status == "busy":
@@ -175,8 +175,8 @@ class QueueState:
         if self.oldest:
             return say(_("Jobs are starting as they come.")) + self.outlook()
         if self.takers.idle:
-            return say(_("Nothing waits. A new job would start at once."))
-        return say(_("Nothing waits.")) + self.all_busy(self.takers)
+            return say(_("No job is ready. One that becomes ready would start at once."))
+        return say(_("No job is ready.")) + self.all_busy(self.takers)
 
     def only_standby(self) -> Phrase:
         pattern = _("Only standby workers serve %(queue)s, so each job waits at least %(time)s.")
