@@ -27,6 +27,7 @@ from djbus.conf.backoff import Backoff
 from djbus.exceptions import InvalidOption
 from djbus.limits.kinds import KINDS, Chunk, Concurrency, Fair, Limit, Ordered, RateLimit, Unique
 from djbus.tasks import options
+from djbus.tasks.error_classes import ErrorClass
 from djbus.tasks.hooks import Hook
 from djbus.tasks.ids import JobRef
 from djbus.tasks.options import read_option
@@ -58,7 +59,8 @@ class Task(_Base[P, R]):
 
     max_attempts: int | None = None
     backoff: Backoff | None = None
-    retry_on: tuple[type[BaseException], ...] | None = None
+    retry_on: tuple[ErrorClass, ...] | None = None
+    discard_on: tuple[ErrorClass, ...] | None = None
     atomic: bool = False
     keep: float | None = None
     aliases: tuple[str, ...] = ()

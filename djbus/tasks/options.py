@@ -14,6 +14,8 @@ from djbus.conf.reading import MOST_ATTEMPTS, Readers
 from djbus.exceptions import InvalidOption
 from djbus.limits.kinds import Chunk, Concurrency, Fair, Limit, Ordered, RateLimit, Unique
 from djbus.store.unkept import Evidence
+from djbus.tasks import error_classes
+from djbus.tasks.error_classes import ErrorClass
 
 T = TypeVar("T")
 Duration = float | timedelta | str
@@ -34,7 +36,8 @@ class JobOptions(TypedDict, total=False):
     backend: str | None
     max_attempts: int | None
     backoff: Backoff | Duration | None
-    retry_on: type[BaseException] | Sequence[type[BaseException]] | None
+    retry_on: ErrorClass | Sequence[ErrorClass] | None
+    discard_on: ErrorClass | Sequence[ErrorClass] | None
     atomic: bool | None
     keep: Duration | None
     labels: Mapping[str, object] | None
@@ -51,13 +54,6 @@ class JobOptions(TypedDict, total=False):
 
 class TaskOptions(JobOptions, total=False):
     aliases: str | Sequence[str] | None
-
-
-def _retry_on(value: object) -> tuple[type[BaseException], ...]:
-    classes = tuple(value) if isinstance(value, list | tuple | set | frozenset) else (value,)
-    if not all(isinstance(one, type) and issubclass(one, BaseException) for one in classes):
-        raise values.refusal("an exception class or a tuple of them", value)
-    return classes
 
 
 def _labels(value: object) -> dict[str, str]:
@@ -124,7 +120,7 @@ _SHARED: Readers = {
     "backend": lambda value: value,
     "max_attempts": lambda value: values.whole(value, 1, MOST_ATTEMPTS),
     "backoff": Backoff.of,
-    "retry_on": _retry_on,
+    **dict.fromkeys(error_classes.OPTIONS, error_classes.read),
     "atomic": values.flag,
     "keep": values.duration,
     "labels": _labels,
@@ -146,6 +142,7 @@ OF_DECORATOR: Readers = {
 }
 OF_USING: Readers = {
     **_SHARED,
+    **dict.fromkeys(error_classes.OPTIONS, error_classes.read_and_load),
     "run_after": lambda value: value,
     "delay": values.delay,
     "after": _after,

@@ -33,7 +33,7 @@ from djbus.tasks.serialization.tags import TAG
 _SCALARS = (str, int, float, Decimal, UUID, date)
 # The options by which a worker runs a call and judges its outcome.
 _for_running = attrgetter(
-    "backend", "atomic", "timeout", "max_attempts", "backoff", "retry_on", "keep"
+    "backend", "atomic", "timeout", "max_attempts", "backoff", "retry_on", "discard_on", "keep"
 )
 
 

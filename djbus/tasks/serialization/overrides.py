@@ -3,8 +3,6 @@
 import sys
 from collections.abc import Callable
 from dataclasses import asdict, dataclass, fields
-from importlib import import_module
-from operator import attrgetter
 from typing import Any
 
 from django.utils.module_loading import import_string
@@ -13,6 +11,7 @@ from djbus.conf.backoff import Backoff
 from djbus.exceptions import InvalidOption, UnknownTask
 from djbus.limits.kinds import KINDS
 from djbus.store import facts
+from djbus.tasks import error_classes
 from djbus.tasks.definition import AnyTask, Task, adopt, unchecked
 from djbus.tasks.options import JobOptions
 from djbus.tasks.serialization import codec
@@ -42,8 +41,8 @@ def pack(task: AnyTask, declared: AnyTask) -> str | None:
         changes["on_failure"] = handler if isinstance(handler, str) else handler.module_path
     if changes.get("backoff"):
         changes["backoff"] = asdict(changes["backoff"])
-    if changes.get("retry_on"):
-        changes["retry_on"] = [_path(error_class, task) for error_class in changes["retry_on"]]
+    for option in filter(changes.get, error_classes.OPTIONS):
+        changes[option] = [_path(one, option, task) for one in changes[option]]
     for option in filter(changes.get, KINDS):
         parts = vars(changes[option]).items()
         changes[option] = {name: _named(part) if callable(part) else part for name, part in parts}
@@ -80,24 +79,25 @@ def loaded(function: Callable[..., object]) -> Callable[..., object]:
     return function.load() if isinstance(function, _Function) else function
 
 
-def _path(error_class: type, task: AnyTask) -> str:
+def _path(error_class: error_classes.ErrorClass, option: str, task: AnyTask) -> str:
+    if isinstance(error_class, str):
+        return error_class
     path = f"{error_class.__module__}:{error_class.__qualname__}"
     if error_class.__module__ in sys.modules and "<locals>" not in path:
         return path
     raise InvalidOption(
-        f"retry_on in {task.module_path}.using() names {path}, which a worker cannot import."
+        f"{option} in {task.module_path}.using() names {path}, which a worker cannot import."
     )
 
 
-def _error_class(path: str) -> type[BaseException]:
-    module, _, name = path.partition(":")
+def _error_class(path: str, option: str) -> type[BaseException]:
     try:
-        found = attrgetter(name)(import_module(module))
-    except (ImportError, AttributeError):
-        found = None
-    if isinstance(found, type) and issubclass(found, BaseException):
-        return found
-    raise UnknownTask(f"The job retries on {module}.{name}, which this code does not have.")
+        return error_classes.load(path)
+    except ValueError:
+        name = path.replace(":", ".")
+        raise UnknownTask(
+            f"The job's {option} names {name}, which this code does not have."
+        ) from None
 
 
 def apply(declared: AnyTask, text: str | None) -> AnyTask:
@@ -107,8 +107,9 @@ def apply(declared: AnyTask, text: str | None) -> AnyTask:
     changes = codec.decode(options)
     if changes.get("backoff"):
         changes["backoff"] = codec.rebuild(Backoff, changes["backoff"])
-    if changes.get("retry_on") is not None:
-        changes["retry_on"] = tuple(map(_error_class, changes["retry_on"]))
+    for option in error_classes.OPTIONS:
+        if changes.get(option) is not None:
+            changes[option] = tuple(_error_class(path, option) for path in changes[option])
     for option in filter(changes.get, KINDS):
         parts: dict[str, Any] = {
             name: _Function(part[0]) if isinstance(part, list) and part else part

@@ -1,0 +1,53 @@
+"""The errors that `retry_on` and `discard_on` name, each as a class or its dotted path.
+
+A declared path is imported only when it is needed, so it may name a model that is not yet loaded.
+"""
+
+from contextlib import suppress
+from pkgutil import resolve_name
+from typing import TypeAlias
+
+from djbus.conf import values
+
+ErrorClass: TypeAlias = type[BaseException] | str
+OPTIONS = ("retry_on", "discard_on")
+
+
+def read(value: object) -> tuple[ErrorClass, ...]:
+    given = tuple(value) if isinstance(value, list | tuple | set | frozenset) else (value,)
+    if not all(_is_class(one) or _is_path(one) for one in given):
+        raise values.refusal("an exception class, its dotted path, or a tuple of them", value)
+    return given
+
+
+def read_and_load(value: object) -> tuple[type[BaseException], ...]:
+    return tuple(map(load, read(value)))
+
+
+def load(one: ErrorClass) -> type[BaseException]:
+    if not isinstance(one, str):
+        return one
+    try:
+        found: type[BaseException] = resolve_name(one)
+    except Exception as error:
+        raise ValueError(f"names {one}, which cannot be imported: {error}") from error
+    if not _is_class(found):
+        raise ValueError(f"names {one}, which is not an exception class")
+    return found
+
+
+def covers(classes: tuple[ErrorClass, ...], error: BaseException) -> bool:
+    """A wrong path covers nothing. The system checks report it."""
+    for one in classes:
+        with suppress(ValueError):
+            if isinstance(error, load(one)):
+                return True
+    return False
+
+
+def _is_class(value: object) -> bool:
+    return isinstance(value, type) and issubclass(value, BaseException)
+
+
+def _is_path(value: object) -> bool:
+    return isinstance(value, str) and "." in value and all(map(str.isidentifier, value.split(".")))
