@@ -40,9 +40,12 @@ class Turns:
         for _ in range(jobs):
             upkeep.shift_time(self.desk.link, 110 * ("rate:shared" in self.held.keys))
             claimed = self.desk.finish(self.held, limit=1)
-            while not claimed:
+            for _ in range(20):
+                if claimed:
+                    break
                 waking.sweep_all(self.desk.link)
                 claimed = self.desk.claim(1, scan=1000)
+            assert claimed, "The limit has room, but no job starts."
             [self.held] = claimed
             started += claimed
         return started
@@ -89,6 +92,19 @@ def test_jobs_without_a_key_take_turns_on_a_limit_as_one_more_key(task, order):
     assert tenants(started) == pytest.approx({"none": 8, "acme": 8}, abs=1.5)
     unkeyed_ids = ids(claim for claim in started if not claim.fair_key)
     assert unkeyed_ids == sorted(unkeyed_ids)
+
+
+def test_fair_jobs_rewrite_only_the_end_of_a_long_backlog_without_a_key():
+    backlog = ids(fill("none", 10_021, task=SLOT.using(fair=False)))
+    turns = Turns()
+    for tenant in ("acme", "zenith"):
+        fill(tenant, 1, task=SLOT)
+        assert not turns.desk.park_all()
+
+    waiters = Job.objects.filter(state="blocked").order_by("position").values_list("id", "position")
+    assert [number for number, place in waiters if not place & 1 << 50] == backlog[1:21]
+    assert [number for number, _ in waiters if number <= backlog[-1]] == backlog[1:]
+    assert sum(number > backlog[-1] for number, _ in waiters[:25]) == 2
 
 
 def test_tenants_whose_own_limits_fill_the_threads_do_not_shut_out_another():

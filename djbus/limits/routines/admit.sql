@@ -240,7 +240,10 @@ BEGIN
         FROM unnest(to_park, park_on) p (address, name) WHERE j.ctid = p.address;
     END IF;
     IF to_stamp <> '{}' THEN
-        PERFORM djbus_stamp_waiters(to_stamp, stamp_on);
+        PERFORM djbus_stamp_waiters(
+            to_stamp, stamp_on,
+            ARRAY(SELECT a.address FROM unnest(admitted) a) || to_unblock || to_set_aside
+        );
     END IF;
     IF to_set_aside <> '{}' THEN
         UPDATE djbus_job j SET

@@ -5,16 +5,20 @@
 -- greater weight. So a newcomer waits for one round of the other fair keys, whatever their backlog.
 -- Stamps are above every serial, so waiters that were woken come before them. Jobs with no fair key
 -- count as one more key, and those that waited before the first fair job came get their stamps now.
+-- Only the newest 10,000 do, and only once, so a claim rewrites no whole backlog and order is kept.
 --
 -- A job that has lost its place, as one that was handed back has, goes before the younger waiters
 -- of its own fair key. Few may do so at once, since they add to that key's share.
+--
+-- The waiters at `p_leaving` are not touched, as the caller has yet to move them by those addresses.
 -- Its caller has pinned the plans.
-CREATE FUNCTION djbus_stamp_waiters(p_addresses tid[], p_names text[]) RETURNS void
+CREATE FUNCTION djbus_stamp_waiters(p_addresses tid[], p_names text[], p_leaving tid[]) RETURNS void
 LANGUAGE plpgsql AS $$
 DECLARE
     serial_mask constant bigint := (1::bigint << 51) - 1;
     least_stamp constant bigint := 1::bigint << 50;
     most_returning constant integer := 50;
+    most_earlier constant integer := 10000;
     declared jsonb := djbus_declared_sizes();
     job record;
     head bigint;
@@ -35,8 +39,15 @@ BEGIN
     ) k (name, lane), LATERAL (
         SELECT j.ctid FROM djbus_job j
         WHERE j.waits_on = k.name AND j.position >= k.lane AND j.position < k.lane | least_stamp
-            AND concat(j.state) = 'blocked' AND j.ctid <> ALL (p_addresses)
-        FOR UPDATE SKIP LOCKED
+            AND concat(j.state) = 'blocked' AND j.ctid <> ALL (p_addresses || p_leaving)
+            AND (
+                SELECT s.id FROM djbus_job s
+                WHERE s.waits_on = k.name AND s.position & 1125899906842624 <> 0
+                    AND coalesce(s.limits ->> 'fair', '') COLLATE "C" = ''
+                    AND s.position + 0 BETWEEN k.lane AND k.lane | serial_mask
+                ORDER BY s.position + 0 DESC LIMIT 1
+            ) IS NULL
+        ORDER BY j.position DESC LIMIT most_earlier FOR UPDATE SKIP LOCKED
     ) w;
 
     FOR job IN
