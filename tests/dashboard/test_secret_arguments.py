@@ -1,13 +1,16 @@
 """A secret argument is hidden wherever it goes: pages, the CLI, keys, labels and the log."""
 
+import html
 import json
 import logging
+import shlex
 import traceback
 from urllib.parse import quote
 
 import pytest
 from django.core.management import call_command
 from django.views.decorators.debug import sensitive_variables
+from psycopg import sql
 
 import djbus
 from djbus import Concurrency, Unique, private_apis, testing
@@ -15,6 +18,7 @@ from djbus.db.caller import Caller
 from djbus.models import Job
 from djbus.runtime import manifest
 from djbus.tasks.serialization import redaction, secret_arguments
+from djbus.tasks.serialization.secret_runs import Runs
 from tests.dashboard import rows
 from tests.tasks.framework import task as django_task
 
@@ -152,3 +156,18 @@ def test_error_that_repeats_a_secret_is_hidden_on_pages_and_in_the_log(
 def test_names_under_sensitive_variables_are_known_before_any_call():
     found = [private_apis.sensitive_variables_of(one.func) for one in (unlock, unlock_all, log_in)]
     assert found == [["pin"], ["*"], []]
+
+
+@pytest.mark.parametrize(
+    "spell",
+    [
+        lambda text: sql.quote(text).removeprefix(" E"),
+        lambda text: repr(text.encode())[1:],
+        lambda text: f"'{html.escape(text)}'",
+        shlex.quote,
+    ],
+    ids=["sql", "bytes", "html", "shell"],
+)
+def test_secret_is_hidden_whole_however_an_error_escapes_it(spell):
+    secret = "Zq9\"hün'ter\\2Xy"
+    assert Runs([secret]).hide(spell(secret)) == "'[redacted]'"

@@ -73,7 +73,9 @@ def test_trouble_with_the_database_spends_no_attempt(runbus, proxy, ledger):
         refusing.bind(("127.0.0.1", 0))
         proxy.redirect(refusing.getsockname()[1])
         unconnected = blameless.write.enqueue("unconnected")
-        assert "could not use the database" in wait_for(lambda: reason(unconnected, "scheduled"))
+        why = wait_for(lambda: reason(unconnected, "scheduled"))
+        assert "could not use the database" in why
+        assert "Connection refused" in why
         proxy.redirect(int(default_database()["PORT"] or 5432))
     assert returned(unconnected) == "unconnected"
 

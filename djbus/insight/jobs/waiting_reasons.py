@@ -104,7 +104,10 @@ def scheduled(job: JobView, world: Circumstances) -> Reason:
             "Its worker could not use the database, which cost it no attempt; "
             "it runs again %(when)s."
         )
-        return Reason("scheduled", _timed(job, world, pattern), {**job.error_facts, **facts})
+        phrase = _timed(job, world, pattern)
+        if job.failure:
+            phrase += say(_("The error was: %(cause)s"), cause=job.failure.message)
+        return Reason("scheduled", phrase, {**job.error_facts, **facts})
     if job.cause == "snoozed":
         pattern = _("The task snoozed, spending no attempt; it runs again %(when)s.")
         return Reason("snoozed", _timed(job, world, pattern), facts)

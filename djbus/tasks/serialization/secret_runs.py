@@ -1,5 +1,6 @@
 """Finding any long run of a secret in a text, as an error often quotes only a part of a value."""
 
+import html
 import json
 import re
 from collections.abc import Iterable, Iterator
@@ -80,10 +81,12 @@ class _Search:
 
 def spellings(secret: str) -> set[str]:
     """The ways in which errors quote a value."""
-    quoted = (repr(secret), ascii(secret), json.dumps(secret))
-    encoded = secret.encode(errors="replace")
+    encoded, in_sql = secret.encode(errors="replace"), secret.replace("'", "''")
+    quoted = (repr(secret), ascii(secret), repr(encoded)[1:], json.dumps(secret))
+    escaped = (in_sql, in_sql.replace("\\", "\\\\"), html.escape(secret))
     in_urls = (quote(encoded), quote(encoded, safe=""), quote_plus(encoded))
-    return {secret, secret.strip(), *(one[1:-1] for one in quoted), *in_urls}
+    in_shell = secret.replace("'", "'\"'\"'")
+    return {secret, secret.strip(), *(one[1:-1] for one in quoted), *escaped, *in_urls, in_shell}
 
 
 def _distinctive_parts(secret: str) -> Iterator[str]:
