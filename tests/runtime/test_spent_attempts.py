@@ -75,7 +75,7 @@ def test_trouble_with_the_database_spends_no_attempt(runbus, proxy, ledger):
         unconnected = blameless.write.enqueue("unconnected")
         why = wait_for(lambda: reason(unconnected, "scheduled"))
         assert "could not use the database" in why
-        assert "Connection refused" in why
+        assert "The error was: connection failed" in why
         proxy.redirect(int(default_database()["PORT"] or 5432))
     assert returned(unconnected) == "unconnected"
 
