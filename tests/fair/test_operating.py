@@ -10,12 +10,15 @@ from djbus import signals, testing
 from djbus.exceptions import InvalidOption
 from djbus.insight import activity
 from djbus.insight.jobs import fair_key_list
+from djbus.insight.queues import fair_keys
 from djbus.models import Activity, FairKey, FinishedJob, Job
+from djbus.tasks.serialization.tags import REDACTED
 from tests.cli.console import bus, data, ids
 from tests.dashboard import rows
 from tests.dashboard.visitor import EVERYTHING, staff
 from tests.fair.simulated import SimulatedWorker, fill
 from tests.fair.tasks import unkeyed, work
+from tests.limits.desk import Desk
 from tests.support.waiting import wait_for
 
 pytestmark = pytest.mark.django_db
@@ -127,6 +130,24 @@ def test_list_has_backlogs_weights_shares_and_pauses():
     assert list(listed("--search", "CM")) == ["acme"]
     assert "60.0%" in bus("keys", "default").out
     assert len(ids("jobs", "--key", "acme")) == 4
+
+
+def test_list_counts_the_backlog_that_waits_for_a_limit(monkeypatch):
+    api = {"concurrency": djbus.Concurrency(1, "api")}
+    work.using(**api).enqueue("first")
+    Desk().claim()
+    fill("acme", 2, task=work.using(**api))
+    unkeyed.using(**api).enqueue("none")
+    work.using(**api, queue_name="other").enqueue("elsewhere")
+    with_secret.using(**api).enqueue("hunter2")
+    for desk in (Desk(), Desk(queue="other")):
+        desk.claim()
+
+    counts = {key: one["blocked"] for key, one in listed().items()}
+    assert counts == {"first": 0, "acme": 2, None: 1, REDACTED: 1}
+    assert list(listed("--search", "cm")) == ["acme"]
+    monkeypatch.setattr(fair_keys, "_BLOCKED_JOBS", 1)
+    assert "0+" in bus("keys", "default").out
 
 
 def test_search_finds_keys_past_the_first_by_their_start(monkeypatch):

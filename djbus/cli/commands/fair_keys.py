@@ -14,7 +14,7 @@ from djbus.insight.jobs import fair_key_list
 from djbus.limits.kinds import read_weight
 from djbus.operations import fair_keys
 
-_HEADINGS = ("Key", ">Ready", ">Oldest", ">Weight", ">Share", "Note")
+_HEADINGS = ("Key", ">Ready", ">Blocked", ">Oldest", ">Weight", ">Share", "Note")
 
 
 def _row(key: Shape) -> list[object]:
@@ -23,7 +23,8 @@ def _row(key: Shape) -> list[object]:
     share = "-" if key["recent_share"] is None else f"{key['recent_share']:.1%}"
     notes = [key["text"], key["weight_is_set"] and "An operator set its weight."]
     note = " ".join(str(one) for one in notes if one)
-    return [name, key["ready"], lists.span(key["oldest_wait_seconds"]), weight, share, note]
+    waited = lists.span(key["oldest_wait_seconds"])
+    return [name, key["ready"], key["blocked"], waited, weight, share, note]
 
 
 @subcommand(
@@ -37,7 +38,7 @@ def keys(terminal: Terminal, options: Options) -> None:
     queue, warning = queue_names.find(options.queue)
     with reading() as snapshot:
         page = fair_key_list.shape(snapshot, queue, options.search, lists.paging(options))
-    none = "No ready or recent job of this queue has a fair key."
+    none = "No ready, blocked or recent job of this queue has a fair key."
     lists.show(terminal, page, _HEADINGS, _row, "No key matches." if options.search else none)
     terminal.remark(warning)
 

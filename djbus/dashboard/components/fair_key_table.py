@@ -52,6 +52,7 @@ def _cells(snapshot: Snapshot, queue: str, key: FairKeyView) -> list[Cell]:
     return [
         Cell(_("Key"), name, "bus-wide"),
         Cell(_("Ready"), key.ready, "bus-number"),
+        Cell(_("Blocked"), key.blocked, "bus-number"),
         Cell(_("Oldest wait"), None if key.waited is None else duration(key.waited), "bus-number"),
         Cell(_("Weight"), weight, "bus-number"),
         Cell(_("Recent share"), share, "bus-number"),

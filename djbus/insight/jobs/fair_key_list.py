@@ -22,6 +22,7 @@ class FairKeyView(NamedTuple):
     text: str | None
     reference: str | None
     ready: Count
+    blocked: Count
     waited: float | None
     # None if neither an operator nor a job at hand gives one.
     weight: float | None
@@ -35,15 +36,17 @@ def read(snapshot: Snapshot, queue: str, search: str, paging: Paging) -> Page[Fa
     """Paused keys come first, then those with the greatest recent share, then the rest by name."""
     paused, usage = fair_keys.paused(snapshot), fair_keys.recent_usage(snapshot, queue)
     unkeyed, needed = fair_keys.unkeyed_backlog(snapshot, queue), paging.page * paging.limit + 1
+    blocked = fair_keys.blocked(snapshot, queue)
     if search:
-        listed = _matching(snapshot, queue, search, [*paused, *usage], needed)
+        listed = _matching(snapshot, queue, search, [*paused, *usage, *blocked.jobs], needed)
     else:
-        waiting = fair_keys.with_ready_jobs(snapshot, queue, needed)
+        waiting = sorted({*fair_keys.with_ready_jobs(snapshot, queue, needed), *blocked.jobs})
         listed = [*paused, *usage, *[NO_KEY] * bool(unkeyed.oldest), *waiting]
     page = paging.cut(list(dict.fromkeys(listed)) if any(listed) else [])
     backlogs = fair_keys.backlogs(snapshot, queue, page.rows) | {NO_KEY: unkeyed}
     weights = fair_keys.set_weights(snapshot, page.rows)
-    samples = {name: usage[name].job for name in page.rows if name in usage}
+    samples = {name: blocked.samples[name] for name in page.rows if name in blocked.samples}
+    samples |= {name: usage[name].job for name in page.rows if name in usage}
     samples |= {name: one.job for name, one in backlogs.items() if one.job}
     jobs = {job.id: job for job in reads.load(snapshot, list(samples.values()), whole=True)}
 
@@ -59,6 +62,7 @@ def read(snapshot: Snapshot, queue: str, search: str, paging: Paging) -> Page[Fa
             names.split(shown)[1] if name else None,
             reference if name else None,
             backlog.ready,
+            blocked.of(name),
             max(snapshot.age(backlog.oldest), 0) if backlog.oldest else None,
             weight if name else 1,
             name in weights,
@@ -99,6 +103,7 @@ def shape(snapshot: Snapshot, queue: object, search: object, paging: Paging) -> 
         {
             "key": key.text,
             "ready": key.ready,
+            "blocked": key.blocked,
             "oldest_wait_seconds": key.waited,
             "weight": key.weight,
             "weight_is_set": key.is_weight_set,

@@ -15,6 +15,7 @@ from djbus.store.arrays import texts
 # The name under which the jobs that have no key are counted.
 NO_KEY = ""
 _RECENT_JOBS = 5000
+_BLOCKED_JOBS = 50_000
 
 _LANES = """
     lanes (lane) AS (
@@ -67,6 +68,15 @@ _UNKEYED = f"""
             AND j.limits ->> 'fair' IS NULL
         ORDER BY j.position LIMIT %(most)s
     ) j
+"""
+# No index has the blocked jobs by queue, so the cap is on those of the whole site.
+_BLOCKED = """
+    SELECT CASE WHEN j.queue = %(queue)s THEN coalesce(j.limits ->> 'fair', '') END,
+        count(*), min(j.id)
+    FROM (
+        SELECT j.id, j.queue, j.limits FROM djbus_job j WHERE j.state = 'blocked'
+        ORDER BY j.waits_on, j.position LIMIT %(most)s
+    ) j GROUP BY 1 ORDER BY 1
 """
 _SUCCEEDED = " UNION ALL ".join(
     f"""(
@@ -136,6 +146,16 @@ class Backlog(NamedTuple):
     weight: float | None = None
 
 
+class Blocked(NamedTuple):
+    # By key, in order of name: how many of its jobs are blocked, and the id of one.
+    jobs: dict[str, int]
+    samples: dict[str, int]
+    is_capped: bool
+
+    def of(self, name: str) -> Count:
+        return Count.capped(self.jobs.get(name, 0), more=self.is_capped)
+
+
 class Usage(NamedTuple):
     # Its part of the thread time that the queue's jobs used lately, from 0 to 1.
     share: float
@@ -170,6 +190,17 @@ def backlogs(snapshot: Snapshot, queue: str, names: Collection[str]) -> dict[str
 def unkeyed_backlog(snapshot: Snapshot, queue: str) -> Backlog:
     [(jobs, oldest)] = snapshot.rows(_UNKEYED, {"queue": queue, "most": CAP + 1})
     return Backlog(Count.capped(jobs), oldest)
+
+
+def blocked(snapshot: Snapshot, queue: str) -> Blocked:
+    """The backlog of a key whose jobs wait for a limit is blocked, and not ready."""
+    rows = snapshot.rows(_BLOCKED, {"queue": queue, "most": _BLOCKED_JOBS})
+    own = [row for row in rows if row[0] is not None]
+    return Blocked(
+        {name: jobs for name, jobs, _ in own},
+        {name: job for name, _, job in own},
+        sum(row[1] for row in rows) >= _BLOCKED_JOBS,
+    )
 
 
 def recent_usage(snapshot: Snapshot, queue: str) -> dict[str, Usage]:
