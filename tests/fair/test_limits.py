@@ -94,17 +94,16 @@ def test_jobs_without_a_key_take_turns_on_a_limit_as_one_more_key(task, order):
     assert unkeyed_ids == sorted(unkeyed_ids)
 
 
-def test_fair_jobs_rewrite_only_the_end_of_a_long_backlog_without_a_key():
+def test_long_backlog_without_a_key_begins_to_take_turns_a_part_at_a_time():
     backlog = ids(fill("none", 10_021, task=SLOT.using(fair=False)))
     turns = Turns()
-    for tenant in ("acme", "zenith"):
-        fill(tenant, 1, task=SLOT)
-        assert not turns.desk.park_all()
+    fill("acme", 3, task=SLOT)
+    assert not turns.desk.park_all()
 
-    waiters = Job.objects.filter(state="blocked").order_by("position").values_list("id", "position")
-    assert [number for number, place in waiters if not place & 1 << 50] == backlog[1:21]
-    assert [number for number, _ in waiters if number <= backlog[-1]] == backlog[1:]
-    assert sum(number > backlog[-1] for number, _ in waiters[:25]) == 2
+    started = turns.take(8)
+    assert tenants(started) == {"none": 5, "acme": 3}
+    waiting = Job.objects.filter(state="blocked").order_by("position").values_list("id", flat=True)
+    assert ids(claim for claim in started if not claim.fair_key) + list(waiting) == backlog[1:]
 
 
 def test_tenants_whose_own_limits_fill_the_threads_do_not_shut_out_another():

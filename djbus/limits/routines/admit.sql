@@ -61,6 +61,9 @@ DECLARE
     park_on text[] := '{}';
     to_stamp tid[] := '{}';
     stamp_on text[] := '{}';
+    -- On these keys and at these priorities, waiters without a stamp may be ahead of some with one.
+    mixed_on text[] := '{}';
+    mixed_at integer[] := '{}';
     parked integer := 0;
     -- These jobs become ready, with no place kept for them on any key.
     to_unblock tid[] := '{}';
@@ -95,6 +98,12 @@ BEGIN
             CONTINUE;
         END IF;
         previous_id := job.id;
+        IF job.takes_turns AND job.is_blocked AND job.place & (1::bigint << 50) = 0
+            AND job.source_key IN (job.concurrency_key, job.rate_key, job.line_key)
+        THEN
+            mixed_on := mixed_on || job.waits_on;
+            mixed_at := mixed_at || job.priority::integer;
+        END IF;
 
         -- A waiter that is woken already, or that could not be locked, cannot be admitted.
         IF job.source_key IS NOT NULL AND NOT (job.is_blocked AND job.is_locked) THEN
@@ -191,6 +200,8 @@ BEGIN
             THEN
                 to_stamp := to_stamp || job.address;
                 stamp_on := stamp_on || names[wait_key];
+                mixed_on := mixed_on || names[wait_key];
+                mixed_at := mixed_at || job.priority::integer;
             ELSE
                 to_park := to_park || job.address;
                 park_on := park_on || names[wait_key];
@@ -239,11 +250,14 @@ BEGIN
                 ELSE djbus_queue_position(j.priority, 1, j.id) END
         FROM unnest(to_park, park_on) p (address, name) WHERE j.ctid = p.address;
     END IF;
+    IF mixed_on <> '{}' THEN
+        PERFORM djbus_stamp_earlier_waiters(
+            k.name, k.priority,
+            ARRAY(SELECT a.address FROM unnest(admitted) a) || to_unblock || to_set_aside || to_stamp
+        ) FROM (SELECT DISTINCT * FROM unnest(mixed_on, mixed_at)) k (name, priority);
+    END IF;
     IF to_stamp <> '{}' THEN
-        PERFORM djbus_stamp_waiters(
-            to_stamp, stamp_on,
-            ARRAY(SELECT a.address FROM unnest(admitted) a) || to_unblock || to_set_aside
-        );
+        PERFORM djbus_stamp_waiters(to_stamp, stamp_on);
     END IF;
     IF to_set_aside <> '{}' THEN
         UPDATE djbus_job j SET

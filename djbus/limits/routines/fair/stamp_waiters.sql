@@ -4,21 +4,17 @@
 -- after its fair key's last waiter, or else after the first waiter of all. A turn is shorter for a
 -- greater weight. So a newcomer waits for one round of the other fair keys, whatever their backlog.
 -- Stamps are above every serial, so waiters that were woken come before them. Jobs with no fair key
--- count as one more key, and those that waited before the first fair job came get their stamps now.
--- Only the newest 10,000 do, and only once, so a claim rewrites no whole backlog and order is kept.
+-- count as one more key.
 --
 -- A job that has lost its place, as one that was handed back has, goes before the younger waiters
 -- of its own fair key. Few may do so at once, since they add to that key's share.
---
--- The waiters at `p_leaving` are not touched, as the caller has yet to move them by those addresses.
 -- Its caller has pinned the plans.
-CREATE FUNCTION djbus_stamp_waiters(p_addresses tid[], p_names text[], p_leaving tid[]) RETURNS void
+CREATE FUNCTION djbus_stamp_waiters(p_addresses tid[], p_names text[]) RETURNS void
 LANGUAGE plpgsql AS $$
 DECLARE
     serial_mask constant bigint := (1::bigint << 51) - 1;
     least_stamp constant bigint := 1::bigint << 50;
     most_returning constant integer := 50;
-    most_earlier constant integer := 10000;
     declared jsonb := djbus_declared_sizes();
     job record;
     head bigint;
@@ -31,25 +27,6 @@ DECLARE
     names text[] := '{}';
     places bigint[] := '{}';
 BEGIN
-    SELECT p_addresses || array_agg(w.ctid), p_names || array_agg(k.name) INTO p_addresses, p_names
-    FROM (
-        SELECT DISTINCT a.name,
-            (SELECT djbus_queue_position(j.priority, 1, 0) FROM djbus_job j WHERE j.ctid = a.address)
-        FROM unnest(p_addresses, p_names) a (address, name)
-    ) k (name, lane), LATERAL (
-        SELECT j.ctid FROM djbus_job j
-        WHERE j.waits_on = k.name AND j.position >= k.lane AND j.position < k.lane | least_stamp
-            AND concat(j.state) = 'blocked' AND j.ctid <> ALL (p_addresses || p_leaving)
-            AND (
-                SELECT s.id FROM djbus_job s
-                WHERE s.waits_on = k.name AND s.position & 1125899906842624 <> 0
-                    AND coalesce(s.limits ->> 'fair', '') COLLATE "C" = ''
-                    AND s.position + 0 BETWEEN k.lane AND k.lane | serial_mask
-                ORDER BY s.position + 0 DESC LIMIT 1
-            ) IS NULL
-        ORDER BY j.position DESC LIMIT most_earlier FOR UPDATE SKIP LOCKED
-    ) w;
-
     FOR job IN
         SELECT p.*, p.lane | least_stamp AS low, p.lane | serial_mask AS high,
             row_number() OVER by_key = 1 AS is_first_on_key,
@@ -57,9 +34,6 @@ BEGIN
         FROM (
             SELECT a.address, a.name, j.id, j.limits, j.task,
                 coalesce(j.limits ->> 'fair', '') AS fair_key,
-                -- Items that waited already take one turn for each chunk of them.
-                CASE WHEN j.state = 'blocked' AND j.waits_on = a.name
-                    THEN (j.limits -> 'chunk_size')::integer END AS sharing_a_turn,
                 djbus_queue_position(j.priority, 1, 0) AS lane,
                 -- A retry has a new serial, and goes last as it does in the fair lane.
                 j.waits_on IS NOT NULL OR j.position & serial_mask = j.id AS keeps_age
@@ -71,8 +45,13 @@ BEGIN
     LOOP
         IF job.is_first_on_key THEN
             head := greatest(least_stamp, coalesce((
-                SELECT CASE WHEN j.state = 'ready' THEN (j.limits ->> 'stamp')::bigint END
-                FROM djbus_job j
+                -- The stamps that `stamp_earlier_waiters` has yet to give begin at the least.
+                SELECT least_stamp FROM djbus_job j
+                WHERE j.waits_on = job.name AND j.position BETWEEN job.lane AND job.low - 1
+                    AND concat(j.state) = 'blocked'
+                ORDER BY j.position LIMIT 1
+            ), (
+                SELECT (j.limits ->> 'stamp')::bigint FROM djbus_job j
                 WHERE j.waits_on = job.name AND j.position BETWEEN job.lane AND job.low - 1
                 ORDER BY j.position LIMIT 1
             ), (
@@ -105,7 +84,7 @@ BEGIN
             ) w WHERE w.id > job.id LIMIT 1;
         END IF;
         IF stamp IS NULL THEN
-            last_stamp := least(last_stamp + turn / coalesce(job.sharing_a_turn, 1), serial_mask);
+            last_stamp := least(last_stamp + turn, serial_mask);
             stamp := last_stamp;
         END IF;
         addresses := addresses || job.address;
