@@ -23,7 +23,7 @@ class DjbusConfig(AppConfig):
         from djbus.tasks import batches
         from djbus.tasks.continuations import finder
         from djbus.tasks.execution import executor
-        from djbus.tasks.reporting import job_signals
+        from djbus.tasks.reporting import django_log
         from djbus.telemetry import traces
         from djbus.workflows import followups
 
@@ -37,7 +37,7 @@ class DjbusConfig(AppConfig):
         # The files are read now, since an upgrade may replace them while this process lives.
         routines.digest()
         logging.getLogger("djbus").addFilter(admin_mail.pass_on)
-        compat.task_logger.addFilter(job_signals.demote_repeat)
+        compat.task_logger.addFilter(django_log.route)
         request_started.connect(tickets.note_request)
         request_finished.connect(tickets.forget_request)
         post_migrate.connect(_repair_routines, sender=self)

@@ -24,6 +24,7 @@ job_redriven = Signal()
 job_rewound = Signal()
 # It was redriven past the row that its `each` died at. Also given: `row`, that row's label.
 row_skipped = Signal()
+# Also given: `error`, if its `discard_on` covered one, or else None.
 job_discarded = Signal()
 # It runs, and was asked to stop. Also given: `by`.
 job_cancel_requested = Signal()

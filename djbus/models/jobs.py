@@ -162,7 +162,7 @@ class FinishedJob(EndedJob):
     result = models.TextField(null=True)  # noqa: DJ001
     # The operator who cancelled or discarded it.
     ended_by = models.TextField(null=True)  # noqa: DJ001
-    # "key_full" if its own concurrency limit discarded it; "dependency", "batch" or "parent" if
+    # "key_full" or "discard_on" if it was discarded so; "dependency", "batch" or "parent" if
     # it was cancelled with one.
     cause = models.TextField(null=True)  # noqa: DJ001
     # Set only for a job with its own `keep`, or one that is kept on for a dependant. So a change

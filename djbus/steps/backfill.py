@@ -148,7 +148,7 @@ class Walk:
             return False
         claim = self._log.claim
         setback = retry_policy.after_error(claim, retry_policy.Span(0, 0), error, self._log.task)
-        return claim.attempts > 0 or setback.kind == "dead"
+        return claim.attempts > 0 or setback.kind != "failed"
 
     @property
     def _goes_singly(self) -> bool:

@@ -34,7 +34,7 @@ class Failure(NamedTuple):
 
 
 class Setback(NamedTuple):
-    """Any end of a claim other than success. Only "failed" and "dead" spend an attempt."""
+    """Any end of a claim other than success. "failed", "dead" and "discarded" spend an attempt."""
 
     id: int
     claim: int
@@ -46,6 +46,7 @@ class Setback(NamedTuple):
         "unknown_task",
         "failed",
         "dead",
+        "discarded",
         "cancelled",
     ]
     delay: float = 0

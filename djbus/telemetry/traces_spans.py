@@ -85,7 +85,7 @@ class _Processing:
                 span.set_attribute("djbus.outcome", "succeeded")
             else:
                 span.set_attribute("djbus.outcome", _OUTCOMES.get(outcome.kind, outcome.kind))
-                if outcome.failure:
+                if outcome.failure and outcome.kind != "discarded":
                     _fail(span, outcome.failure)
             span.end()
 

@@ -170,6 +170,8 @@ class Runner:
             if job.has_receivers and job.claim.id not in cancelled:
                 reports.announce(job)
         followups.catch_up(caller)
+        if reports.is_narrowed_for_discard(report):
+            return report
         for job in jobs:
             if job.error is not None and self._should_raise(job):
                 raise job.error
@@ -190,6 +192,7 @@ class Runner:
         if isinstance(report.outcome, Setback) and report.outcome.kind in (
             "suspended",
             "cancelled",
+            "discarded",
         ):
             return False
         return self._raise_errors and (dead or not isinstance(report.error, Retry | Snooze))

@@ -2,12 +2,18 @@
 
 from collections.abc import Sequence
 
+from django.db.models import OuterRef, Subquery, TextField, Value
+from django.db.models.functions import Coalesce
+
 from djbus.conf.language import gettext as _
 from djbus.insight.base.paging import PAGE_SIZE, Page
 from djbus.insight.base.snapshot import Snapshot
 from djbus.insight.base.wording import Moment, duration, number
 from djbus.insight.jobs.reads import FINISHED, JobView, scrubbers
-from djbus.models import FailedEvent, Process
+from djbus.models import FailedEvent, FinishedJob, Process
+
+# A flood of discarded jobs must not make the overview read them all.
+_MOST_SEARCHED = 1000
 
 
 def failures_of(job: JobView, page: int, size: int = PAGE_SIZE) -> Page[FailedEvent]:
@@ -25,7 +31,8 @@ def given_back(job: JobView, failures: Sequence[FailedEvent]) -> set[int]:
     if not (job.steps and failures):
         return set()
     # An attempt that ended the job without failing counts among its attempts too.
-    counted = max(job.attempts - (job.state in FINISHED and job.process is not None), 0)
+    ended_without_error = job.state in FINISHED and job.cause != "discard_on"
+    counted = max(job.attempts - (ended_without_error and job.process is not None), 0)
     spent = FailedEvent.objects.filter(job_id=job.id, redrives=job.redrives, spent=True)
     still = set(spent.order_by("-claim").values_list("id", flat=True)[:counted])
     return {one.id for one in failures if one.spent and one.redrives == job.redrives} - still
@@ -46,8 +53,18 @@ def headline(job: JobView, failure: FailedEvent) -> str:
 
 
 def recent_failures(snapshot: Snapshot, most: int) -> Sequence[FailedEvent]:
-    """A failure whose job is gone has no message, as nothing tells which secrets it repeats."""
-    found = list(FailedEvent.objects.defer("traceback").order_by("-id")[:most])
+    """The newest failures, less those of jobs that `discard_on` ended.
+
+    A failure whose job is gone has no message, as nothing tells which secrets it repeats.
+    """
+    newest = FailedEvent.objects.order_by("-id")
+    cause = Subquery(FinishedJob.objects.filter(id=OuterRef("job_id")).values("cause"))
+    searched = newest.filter(id__in=newest.values("id")[:_MOST_SEARCHED]).defer("traceback")
+    found = list(
+        searched.alias(cause=Coalesce(cause, Value(""), output_field=TextField())).exclude(
+            cause="discard_on"
+        )[:most]
+    )
     by_job = scrubbers(snapshot, [failure.job_id for failure in found])
     for failure in found:
         scrub = by_job.get(failure.job_id)

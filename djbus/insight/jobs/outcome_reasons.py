@@ -12,6 +12,7 @@ from djbus.insight.base.wording import (
     Moment,
     amount,
     duration,
+    last_word,
     number,
     say,
     with_full_stop,
@@ -126,6 +127,15 @@ def dropped(job: JobView, world: Circumstances) -> Reason:
         )
         phrase = say(with_batch, by=job.ended_by, when=when, batch=BatchId(job.batch or 0))
         return Reason(job.state, phrase, {**facts, "batch": str(job.batch)})
+    if job.cause == "discard_on":
+        facts |= job.error_facts
+        needless = _(
+            "Discarded %(when)s, as it raised %(error)s, which for this task means that the job "
+            "is no longer needed."
+        )
+        return Reason(
+            job.state, say(needless, when=when, error=last_word(job.error_facts["error"])), facts
+        )
     if job.cause == "key_full":
         name = job.key("concurrency") or ""
         full = _("Discarded %(when)s, as every slot of %(key)s was taken. It will not run.")

@@ -39,6 +39,8 @@ class Recovered(NamedTuple):
                     operator_signals.send(link, signals.job_timed_out, [job], error=error)
                 if outcome.kind == "dead":
                     operator_signals.died(link, job, error, outcome.death or "")
+                elif outcome.kind == "discarded":
+                    operator_signals.discarded(link, job, error)
                 else:
                     retrying = signals.job_retrying
                     operator_signals.send(link, retrying, [job], error=error, delay=delay)

@@ -68,7 +68,7 @@ def store(link: Link, setbacks: Mapping[RunningJob, Setback]) -> Stored:
     stuck = {
         failure if setback.chunk_most else job.id: job
         for job, setback, failure in sorted(lost, reverse=True)
-        if _timed_out(setback)
+        if _timed_out(setback) and setback.kind != "discarded"
     }
     changes = _report_to_breaker(link, sorted(stuck.values()))
     return Stored(list(stored.values()), outcome_batch.cancelled, changes, was_refused)
@@ -83,8 +83,10 @@ def _log(lost: Sequence[tuple[RunningJob, Setback, Failure]]) -> None:
     for index, [(job, setback, failure), *others] in enumerate(lines.values()):
         dead = setback.kind == "dead"
         next_step = "it runs again, with no attempt spent"
-        if setback.kind in ("failed", "dead"):
-            next_step = "it is dead" if dead else f"next attempt in {setback.delay:.1f} s"
+        if setback.kind == "failed":
+            next_step = f"next attempt in {setback.delay:.1f} s"
+        elif setback.kind in ("dead", "discarded"):
+            next_step = f"it is {setback.kind}"
         what = _ITEMS_LOST if others else f", attempt %s, was lost; {next_step}"
         if dead or index < _MOST_LINES:
             job_log.write(
@@ -141,5 +143,7 @@ def announce(link: Link, stored: Stored) -> None:
         )
         if kind == "dead":
             operator_signals.died(link, job, error, setback.death or "")
+        elif kind == "discarded":
+            operator_signals.discarded(link, job, error)
         elif kind == "failed":
             operator_signals.send(link, signals.job_retrying, [job], error=error, delay=delay)

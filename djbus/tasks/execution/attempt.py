@@ -47,18 +47,20 @@ class ResolvedTask(NamedTuple):
 class Attempt:
     """One attempt, and how far it has got."""
 
-    __slots__ = ("claim", "has_receivers", "resolved", "slot", "started", "was_called")
+    __slots__ = ("claim", "has_receivers", "resolved", "slot", "started", "task", "was_called")
 
     def __init__(self, claim: Claim, slot: Slot) -> None:
         self.claim = claim
         self.slot = slot
         self.started = since(claim)
         self.resolved: ResolvedTask | None = None
+        # Unlike `resolved`, this is set before the arguments are loaded, which may fail.
+        self.task: OwnTask | None = None
         self.has_receivers = self.was_called = False
 
     def prepare(self, resolved: ResolvedTask) -> tuple[Any, Any]:
         """Start the clock, send `task_started`, and give the arguments for the task's function."""
-        claim = self.claim
+        claim, self.task = self.claim, resolved.task
         args, kwargs = codec.decode(claim.payload)
         if resolved.signature_error and (mismatch := resolved.signature_error(len(args), *kwargs)):
             raise UnknownTask(f"{claim.task} does not take the job's arguments: {mismatch}.")
@@ -104,10 +106,10 @@ class Attempt:
     def fail(self, error: BaseException) -> Report:
         if isinstance(error, Final):
             return error.report
-        claim, task = suspension.as_now(self.claim), self.resolved.task if self.resolved else None
+        claim, task = suspension.as_now(self.claim), self.task
         span = Span(self.started, since(claim))
         may_rerun = not self.was_called or (task is not None and task.on_interrupt != "dead")
-        if task is None and isinstance(error, UnknownTask):
+        if self.resolved is None and isinstance(error, UnknownTask):
             setback = retry_policy.after_unknown_task(claim, error)
         elif suspended := suspension.among(error):
             setback = Setback(claim.id, claim.number, "suspended", suspended.delay, *span)

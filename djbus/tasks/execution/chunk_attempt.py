@@ -34,6 +34,7 @@ class ChunkAttempt(Attempt):
         self._unreadable: list[Report] = []
 
     def prepare(self, resolved: ResolvedTask) -> tuple[Any, Any]:
+        self.task = resolved.task
         values = self._read_items()
         if not values:
             raise Final(self._report([]))
@@ -82,10 +83,12 @@ class ChunkAttempt(Attempt):
         if setback.kind == "cancelled":
             # The store ends those that were asked to stop.
             return self._report([self._put_back(item, len(items)) for item in items], whole)
-        if setback.kind not in ("failed", "dead") or setback.death in _SHARED_DEATHS:
+        if setback.kind not in ("failed", "dead", "discarded") or setback.death in _SHARED_DEATHS:
             setbacks = [setback._replace(id=item.id, claim=item.number) for item in items]
         else:
-            delay = self._failed_calls.raised(items, self.resolved and self.resolved.task, error)
+            # An error that discards is about one item, so there is no service to wait for.
+            is_discard = setback.kind == "discarded"
+            delay = 0 if is_discard else self._failed_calls.raised(items, self.task, error)
             span = Span(self.started, setback.finished)
             setbacks = [split(item, len(items), span, setback.failure, delay) for item in items]
             whole = whole._replace(has_receivers=reports.has_receivers(setbacks[0], error))
@@ -122,7 +125,8 @@ class ChunkAttempt(Attempt):
             elif verbose or item.error is not None:
                 reports.log(item, trace_id, self._scrub)
         if put_back and put_back[0].error is not None:
-            reports.log_split(put_back, trace_id, self._scrub)
+            level = logging.INFO if reports.is_narrowed_for_discard(report) else logging.WARNING
+            reports.log_split(level, put_back, trace_id, self._scrub)
 
     def _read_items(self) -> list[Any]:
         readable, values = [], []
@@ -138,7 +142,7 @@ class ChunkAttempt(Attempt):
 
     def _attempt_of(self, item: Claim) -> Attempt:
         attempt = Attempt(item, self.slot)
-        attempt.started, attempt.resolved = self.started, self.resolved
+        attempt.started, attempt.resolved, attempt.task = self.started, self.resolved, self.task
         attempt.has_receivers, attempt.was_called = self.has_receivers, self.was_called
         return attempt
 

@@ -61,9 +61,9 @@ class Cause(str):
     # "dead", "cancelled", "discarded" or "expired".
     outcome: str
     # For a dead job, how it died, such as "exhausted" or "crashed". For another, "dependency",
-    # "batch", "key_full", or else its outcome.
+    # "batch", "key_full", "discard_on", or else its outcome.
     code: str
-    # The dotted class path and the text of a dead job's last error.
+    # The dotted class path and the text of the error, if one ended the job.
     error: str | None
     message: str | None
 

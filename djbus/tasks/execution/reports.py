@@ -26,6 +26,7 @@ _DEATHS = {
     "step_error": "one of its steps cannot work as it is written",
     "unstorable_result": "its result cannot be stored",
 }
+_ENDINGS = ("dead", "discarded")
 _SIGNAL_OF_KIND = {
     "failed": signals.job_retrying,
     "snoozed": signals.job_snoozed,
@@ -67,14 +68,21 @@ def of_jobs(reports: Sequence[Report]) -> Sequence[Report]:
     return [job for one in reports for job in (one.items if type(one) is ChunkReport else [one])]
 
 
-def log_split(items: Sequence[Report], trace_id: str | None, scrub: Scrubber) -> None:
+def is_narrowed_for_discard(report: Report) -> bool:
+    """Whether a chunk is split only to find the item whose error is in `discard_on`."""
+    if not isinstance(report, ChunkReport) or getattr(report.outcome, "kind", None) != "discarded":
+        return False
+    return any(getattr(item.outcome, "chunk_most", None) for item in report.items)
+
+
+def log_split(level: int, items: Sequence[Report], trace_id: str | None, scrub: Scrubber) -> None:
     """The items of a chunk that failed as a whole share one line."""
     claim, setback, error, _, _ = items[0]
     assert isinstance(setback, Setback)
     assert setback.failure is not None
     kind = job_log.literal(setback.failure.error_class.removeprefix("builtins."))
     job_log.write(
-        logging.WARNING,
+        level,
         f"Job %s {job_log.literal(claim.task)} and %s more failed as a chunk; they run again in "
         f"%.1f s, in chunks of at most %s, with no attempt spent. {kind}: %s",
         *(claim.id, len(items) - 1, setback.delay, setback.chunk_most, setback.failure.message),
@@ -112,7 +120,11 @@ def log(report: Report, trace_id: str | None = None, scrub: Scrubber | None = No
         if not (raised := job_log.raised(error)) and failure.traceback.count("\n") > 1:
             extra["detail"] = failure.traceback
         kind = job_log.literal(failure.error_class.removeprefix("builtins."))
-        if outcome.death:
+        if outcome.kind == "discarded":
+            ending = f"is discarded, as that error is in its discard_on. {kind}: %s"
+            extra.pop("detail", None)
+            write(logging.INFO, ending, failure.message)
+        elif outcome.death:
             ending = f"failed; it is dead, as {_DEATHS[outcome.death]}. {kind}: %s"
             shown = raised or job_log.JobDied(claim.task, failure.error_class)
             write(logging.ERROR, ending, failure.message, exc_info=shown)
@@ -134,8 +146,8 @@ def record_after(report: Report) -> Record:
         record.failures.append(
             PastFailure(error_class, trace, claim.receipt.process, True, record.redrives, began)
         )
-    if outcome.kind == "dead":
-        return record._replace(state="dead", finished_at=ended)
+    if outcome.kind in _ENDINGS:
+        return record._replace(state=outcome.kind, finished_at=ended)
     return record._replace(state="scheduled", process=None)
 
 
@@ -144,7 +156,7 @@ def has_receivers(outcome: Setback, error: BaseException | None = None) -> bool:
         return True
     if signal := _SIGNAL_OF_KIND.get(outcome.kind):
         return bool(signal.receivers)
-    return outcome.kind == "dead"
+    return outcome.kind in _ENDINGS
 
 
 def announce(report: Report) -> None:
@@ -164,6 +176,8 @@ def _announce(report: Report) -> None:
         job_signals.send(compat.task_signals.task_finished, result)
     elif outcome.kind == "dead" and report.error is not None:
         job_signals.send_died(result, errors.loggable(report.error), outcome.death or "")
+    elif outcome.kind == "discarded" and report.error is not None:
+        job_signals.send_discarded(result, errors.loggable(report.error))
     elif outcome.kind == "suspended":
         job_signals.send(signals.job_suspended, result, step=outcome.step_name)
     elif signal := _SIGNAL_OF_KIND.get(outcome.kind):

@@ -10,6 +10,7 @@ from typing import NamedTuple
 from djbus import conf
 from djbus.exceptions import (
     Abort,
+    BusError,
     JobTimeout,
     Retry,
     StepError,
@@ -23,6 +24,7 @@ from djbus.store.processes import RunningJob
 from djbus.store.records import read_failures
 from djbus.tasks import registry
 from djbus.tasks.definition import AnyTask, adopt
+from djbus.tasks.error_classes import ErrorClass, covers
 from djbus.tasks.execution.blame import Outage
 from djbus.tasks.reporting import job_secrets
 from djbus.tasks.serialization.errors import class_path, describe
@@ -56,12 +58,14 @@ def after_error(
 ) -> Setback:
     own = adopt(task) if task else None
     retry_on = own.retry_on if own else None
+    if own and own.discard_on and _is_discarded(own.discard_on, error):
+        return Setback(claim.id, claim.number, "discarded", 0, *span, failure_of(claim, error))
     if isinstance(error, StepError):
         is_result = isinstance(error, UnstorableStep)
         return death(claim, span, error, "unstorable_result" if is_result else "step_error")
     if isinstance(error, Abort):
         return death(claim, span, error, "aborted")
-    if not isinstance(error, Retry) and retry_on is not None and not isinstance(error, retry_on):
+    if not isinstance(error, Retry) and retry_on is not None and not covers(retry_on, error):
         return death(claim, span, error, "not_retryable")
     if claim.attempt >= claim.max_attempts:
         return death(claim, span, error, "exhausted")
@@ -69,6 +73,13 @@ def after_error(
     backoff = (own and own.backoff) or conf.current().backoff
     delay = backoff.delay(claim.attempt) if chosen is None else chosen
     return Setback(claim.id, claim.number, "failed", delay, *span, failure_of(claim, error))
+
+
+def _is_discarded(discard_on: tuple[ErrorClass, ...], error: BaseException) -> bool:
+    """An error that says itself what is to happen is not covered by a blanket `Exception`."""
+    if isinstance(error, Abort | Retry | StepError):
+        discard_on = tuple(one for one in discard_on if not covers((one,), BusError()))
+    return covers(discard_on, error)
 
 
 def death(claim: Claim | RunningJob, span: Span, error: BaseException, cause: str) -> Setback:

@@ -18,13 +18,11 @@ from djbus import compat, signals
 from djbus.db.caller import Caller
 from djbus.private_apis import can_hook_commit, has_receiver_besides, is_in_test_case, receivers_of
 from djbus.tasks import results
-from djbus.tasks.reporting import job_log, job_secrets
+from djbus.tasks.reporting import django_log, job_log, job_secrets
 from djbus.tasks.serialization import errors
 from djbus.tasks.serialization.secret_values import Scrubber
 
 _signals = compat.task_signals
-# The failed job whose `task_finished` is being sent.
-_reported: ContextVar[Any] = ContextVar("djbus_reported", default=None)
 # While an item of a chunk is announced, this hides the secrets of its neighbours too.
 chunk_scrubber: ContextVar[Scrubber | None] = ContextVar("djbus_chunk_scrubber", default=None)
 # Errors of this class in a receiver are only logged. Outside `runbus`, Ctrl-C and `sys.exit` must
@@ -103,36 +101,32 @@ def call_receiver(receiver: Callable[[], Any], is_async: bool) -> None:
     (async_to_sync(wait) if is_async else receiver)()
 
 
-def _scrubber(result: results.Result) -> Scrubber:
+def _scrubber(result: "compat.TaskResult[..., Any]") -> Scrubber:
     call = (result.args, result.kwargs)
     return chunk_scrubber.get() or job_secrets.scrubber(result.task.module_path, call)
 
 
 def send_died(result: "compat.TaskResult[..., Any]", error: BaseException, cause: str) -> None:
     send(signals.job_died, result, error=error, cause=cause)
+    send_failed(result, error, is_dead=True)
+
+
+def send_discarded(result: "compat.TaskResult[..., Any]", error: BaseException) -> None:
+    """Announce a job whose error is in its `discard_on`."""
+    send(signals.job_discarded, result, error=error)
     send_failed(result, error)
 
 
-def send_failed(result: "compat.TaskResult[..., Any]", error: BaseException) -> None:
+def send_failed(
+    result: "compat.TaskResult[..., Any]", error: BaseException, *, is_dead: bool = False
+) -> None:
     """Send `task_finished` in an `except` block, where Django's receiver finds the traceback."""
-    frames, token = error.__traceback__, _reported.set(result)
+    frames = error.__traceback__
+    token = django_log.failed.set(django_log.FailedJob(is_dead, partial(_scrubber, result)))
     try:
         raise error
     except BaseException:  # noqa: BLE001
         error.__traceback__ = frames or error.__traceback__
         send(_signals.task_finished, result)
     finally:
-        _reported.reset(token)
-
-
-def demote_repeat(record: logging.LogRecord) -> bool:
-    """Lower Django's ERROR about a failed job to INFO, as djbus has logged that failure."""
-    if (result := _reported.get()) is None or record.funcName != "log_task_finished":
-        return True
-    record.levelno, record.levelname = logging.INFO, "INFO"
-    if not compat.task_logger.isEnabledFor(logging.INFO):
-        return False
-    if record.exc_info and record.exc_info[1] is not None and (scrub := _scrubber(result)):
-        error = errors.scrubbed(record.exc_info[1], scrub)
-        record.exc_info = type(error), error, record.exc_info[2]
-    return True
+        django_log.failed.reset(token)

@@ -48,9 +48,14 @@ def died(link: Link, job: int, error: Exception, cause: str) -> None:
         job_signals.at_commit(partial(job_signals.send_died, result, error, cause))
 
 
+def discarded(link: Link, job: int, error: Exception) -> None:
+    for result in _results(link, [job]):
+        job_signals.at_commit(partial(job_signals.send_discarded, result, error))
+
+
 def dropped(link: Link, outcome: str, ids: Sequence[int], were_dead: Container[int] = ()) -> None:
     """Announce jobs that will never run. Those that `were_dead` have had `task_finished`."""
-    send(link, _OF_DROP[outcome], ids)
+    send(link, _OF_DROP[outcome], ids, **({"error": None} if outcome == "discarded" else {}))
     if job_signals.runs_have_receivers():
         for result in _results(link, (job for job in ids if job not in were_dead)):
             error = results.drop_error(outcome)

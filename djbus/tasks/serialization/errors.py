@@ -7,7 +7,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from djbus.exceptions import BusError
+from djbus.exceptions import BusError, Retry
 from djbus.store.outcomes import Failure
 from djbus.tasks.serialization.codec import UNSTORABLE
 from djbus.tasks.serialization.redaction import without_digest
@@ -32,9 +32,24 @@ def _message(error: BaseException) -> str:
         return f"(no message: its __str__ raised {type(second).__name__})"
 
 
+def _behind_retry(error: BaseException) -> BaseException:
+    """A `Retry` only says when to go on. What went wrong is the error that the task had caught."""
+    if not isinstance(error, Retry):
+        return error
+    if error.__suppress_context__:
+        return error if error.__cause__ is None else error.__cause__
+    # Under `inline`, the context may be an error that the enqueuer is handling.
+    caught = error.__context__
+    frames = [frame for frame, _ in traceback.walk_tb(error.__traceback__)]
+    if caught is not None and caught.__traceback__ and caught.__traceback__.tb_frame in frames:
+        return caught
+    return error
+
+
 def describe(error: BaseException, scrub: Callable[[str], str] = without_digest) -> Failure:
     """`scrub` sees the whole text, since a cut could leave half of a secret."""
-    path, message = class_path(type(error)), _message(error)
+    subject = _behind_retry(error)
+    path, message = class_path(type(subject)), _message(subject)
     frames = error.__traceback__
     while frames and frames.tb_next and frames.tb_frame.f_code.co_filename.startswith(_HERE):
         frames = frames.tb_next

@@ -7,7 +7,7 @@
 -- that is locked is skipped, so that it holds up no other.
 -- `p_ids` is sorted, which lets `width_bucket` find a job's entry in the other arrays.
 -- `p_started` and `p_finished` are microseconds since the claim, so no host's clock is involved.
--- `p_details` maps an id to its result, or for a dead job to [cause, error class, message].
+-- `p_details` maps an id to its result, or if an error ended it to [cause, class, message].
 -- `p_shared_by` says how many items of a chunk share each job's run time.
 CREATE FUNCTION djbus_finish_jobs(
     p_outcome text, p_ids bigint[], p_claims integer[], p_started bigint[], p_finished bigint[],
@@ -145,7 +145,8 @@ BEGIN
     SELECT id, {carried}, run_at, coalesce(started_at, began), began, ended,
         attempts + (process IS NOT NULL)::integer, redrives, queue, payload, labels, limits,
         process, on_failure, p_outcome,
-        CASE WHEN p_details IS NOT NULL THEN p_details ->> id::text END, p_by, p_cause,
+        CASE WHEN p_details IS NOT NULL AND p_cause IS NULL THEN p_details ->> id::text END,
+        p_by, p_cause,
         ended + CASE WHEN p_outcome = 'succeeded' THEN keep ELSE nullif(keep, interval '0') END
     FROM gone
     WHERE p_outcome <> 'dead'

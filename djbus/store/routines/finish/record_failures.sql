@@ -1,5 +1,5 @@
 -- Store every outcome of a claim other than success: record the error if there is one, then put the
--- job back to wait, or end it as dead. Like `finish_jobs`, it is fenced and skips locked rows.
+-- job back to wait, or end it. Like `finish_jobs`, it is fenced and skips locked rows.
 -- Gives the jobs that it wrote, with where or when each can be claimed again, and its keys.
 --
 -- A job that was asked to stop ends as cancelled, whatever else happened to it.
@@ -61,7 +61,8 @@ BEGIN
                 job_id, claim, attempt, spent, redrives, started_at, failed_at, task, queue,
                 error_class, message, traceback, process, revision
             ) VALUES (
-                job.id, job.claim, job.attempts + 1, failure.kind IN ('failed', 'dead'),
+                job.id, job.claim, job.attempts + 1,
+                failure.kind IN ('failed', 'dead', 'discarded'),
                 job.redrives, coalesce(began, moment),
                 coalesce(job.claimed_at + failure.finished * interval '1 us', moment), job.task,
                 job.queue, failure.error_class, failure.message, failure.traceback, job.process,
@@ -88,6 +89,14 @@ BEGIN
                 'cancelled', ARRAY[job.id], ARRAY[job.claim], ARRAY[failure.started],
                 ARRAY[failure.finished], NULL, nullif(job.cancelled_by, ''), NULL,
                 ARRAY[coalesce(failure.shared_by, 1)]
+            ) f;
+        ELSIF failure.kind = 'discarded' THEN
+            SELECT coalesce(f.freed, '{}'), f.has_followups INTO freed, has_followups
+            FROM djbus_finish_jobs(
+                'discarded', ARRAY[job.id], ARRAY[job.claim], ARRAY[failure.started],
+                ARRAY[failure.finished], jsonb_build_object(
+                    job.id, ARRAY['discard_on', failure.error_class, failure.message]
+                ), NULL, 'discard_on', ARRAY[coalesce(failure.shared_by, 1)]
             ) f;
         ELSIF failure.kind = 'suspended' THEN
             SELECT s.* INTO place, due_in, has_followups

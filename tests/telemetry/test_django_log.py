@@ -1,0 +1,46 @@
+"""Django's own line about a failed task."""
+
+import io
+import logging
+
+import pytest
+
+import djbus
+from djbus import compat, testing
+
+pytestmark = pytest.mark.django_db
+
+
+@djbus.task(max_attempts=1)
+def unlock(password):
+    raise LookupError(f"no door takes {password}")
+
+
+@pytest.fixture
+def log(monkeypatch):
+    monkeypatch.setattr(
+        compat.task_logger, "handlers", [handler := logging.StreamHandler(io.StringIO())]
+    )
+    handler.setFormatter(logging.Formatter("%(levelname)s %(message)s"))
+    return handler.stream
+
+
+def test_death_is_an_error_without_secrets_and_a_discard_is_none(log, caplog):
+    result = unlock.enqueue("hunter2")
+    unlock.using(discard_on=LookupError).enqueue("hunter2")
+    testing.drain(raise_errors=False)
+
+    text = log.getvalue()
+    assert f"ERROR Task id={result.id} " in text
+    assert (text.count("ERROR"), "LookupError: no door takes" in text) == (1, True)
+    assert "hunter2" not in text
+    assert [one.name for one in caplog.records if one.levelname == "ERROR"] == ["djbus"]
+
+
+def test_stream_that_both_loggers_write_to_has_the_death_once(log, monkeypatch):
+    monkeypatch.setattr(logging.getLogger("djbus"), "handlers", [logging.StreamHandler(log)])
+    unlock.enqueue("hunter2")
+    testing.drain(raise_errors=False)
+
+    assert log.getvalue().count("Traceback") == 1
+    assert "state=FAILED" not in log.getvalue()
