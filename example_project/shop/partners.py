@@ -11,6 +11,10 @@ class CardDeclined(Exception):
     pass
 
 
+class ListingRemoved(Exception):
+    pass
+
+
 class TooManyRequests(Exception):
     retry_after = 2
 
@@ -45,6 +49,8 @@ def update_crm(topic: str, *, attempt: int) -> None:
 
 def update_listing(product: int, stock: int, *, attempt: int) -> None:
     time.sleep(random.uniform(0.5, 1.5))
+    if product % 4 == 0:
+        raise ListingRemoved(f"The marketplace no longer lists product {product}.")
     if attempt <= 3 and random.random() < 0.5:
         raise TimeoutError("The marketplace did not answer in time.")
 

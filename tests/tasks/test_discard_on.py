@@ -5,6 +5,7 @@ from contextlib import contextmanager
 
 import pytest
 from django.core.exceptions import ObjectDoesNotExist
+from django.core.management import call_command
 
 import djbus
 from djbus import compat, signals, testing
@@ -12,7 +13,9 @@ from djbus.db.caller import Caller
 from djbus.models import DeadJob, FailedEvent, FinishedJob, Job
 from djbus.runtime.process import recovery
 from djbus.store import claims, positions
+from djbus.tasks import registry
 from djbus.tasks.execution.executor import Executor
+from tests.deploy import fleet
 from tests.project.models import Note
 from tests.tasks.samples import echo, fail, notes, run
 from tests.telemetry.test_errors import ADMINS
@@ -219,3 +222,39 @@ def test_outcome_from_a_journal_is_stored_and_announced():
         recovery.store(caller, [report.outcome], "").announce(caller)
 
     assert (code(result), [one[0] for one in sent]) == ("discarded", [signals.job_discarded])
+
+
+def test_discarded_deploy_task_holds_those_after_it():
+    entries = {"fill": {"task": read.module_path}, "warm": fleet.mark("warm", after="fill")}
+    fleet.Host("a", entries).hold().work().look()
+
+    assert (fleet.shown("fill")[0], fleet.shown("warm")[0]) == ("discarded", "held")
+
+
+def handle(event):
+    raise KeyError(event.payload)
+
+
+def test_delivery_is_discarded_and_the_command_says_why(capsys):
+    subscriber = djbus.subscribe("discards", discard_on="builtins.KeyError")(handle)
+    try:
+        djbus.publish("discards", 7)
+        testing.drain()
+    finally:
+        registry.forget(subscriber)
+
+    call_command("bus", "why", str(FinishedJob.objects.get(outcome="discarded").id))
+    assert "as it raised KeyError" in capsys.readouterr().out
+
+
+@pytest.mark.django_db(transaction=True)
+def test_workers_discard_and_go_on_to_the_next_job_of_the_key(runbus):
+    keyed = read.using(ordered=True, atomic=True)
+    gone, kept = keyed.enqueue(), keyed.enqueue(Note.objects.create(text="kept").pk)
+    dependant, coroutine = echo.using(after=gone).enqueue(), unlock.enqueue("hunter2")
+
+    runbus()
+
+    ended = [code(djbus.wait(one)) for one in (gone, kept, dependant, coroutine)]
+    assert ended == ["discarded", "succeeded", "cancelled", "discarded"]
+    assert notes() == ["kept", "began"]

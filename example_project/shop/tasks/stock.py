@@ -31,9 +31,16 @@ def take_inventory() -> dict[str, Decimal]:
     return dict(Product.objects.values_list("store").annotate(worth=Sum(F("stock") * F("price"))))
 
 
-@djbus.task(queue_name="partner-marketplace", ordered=djbus.Ordered("product:{product_id}"))
+@djbus.task(
+    queue_name="partner-marketplace",
+    ordered=djbus.Ordered("product:{product_id}"),
+    discard_on=partners.ListingRemoved,
+)
 def publish_stock(product_id: int, stock: int) -> None:
-    """Ordered, so that a figure that had to be sent again never overwrites a newer one."""
+    """Ordered, so that a figure that had to be sent again never overwrites a newer one.
+
+    A product that is no longer listed needs no figure, so its job is discarded.
+    """
     partners.update_listing(product_id, stock, attempt=djbus.current_job().attempt)
 
 
