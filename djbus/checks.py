@@ -15,7 +15,7 @@ from djbus.db.caller import needs_postgresql
 from djbus.events.subscribers import Subscriber
 from djbus.exceptions import BusError, NotConfigured
 from djbus.runtime import manifest
-from djbus.tasks import middleware, registry, routing
+from djbus.tasks import middleware, registry, routing, task_options_check
 from djbus.tasks.enqueueing import single
 
 
@@ -44,8 +44,23 @@ def check_tasks(**kwargs: Any) -> list[CheckMessage]:
     ]
 
 
-def check_handlers(**kwargs: Any) -> list[CheckMessage]:
+def check_task_options(**kwargs: Any) -> list[CheckMessage]:
     if check_settings():
+        return []
+    registry.discover()
+    faults, unmatched = task_options_check.inspect_entries()
+    return [
+        *(Error(fault, id="djbus.E001") for fault in faults),
+        *(Warning(doubt, id="djbus.W012") for doubt in unmatched),
+    ]
+
+
+def _settings_are_faulty() -> bool:
+    return any(one.is_serious() for one in check_settings() or check_task_options())
+
+
+def check_handlers(**kwargs: Any) -> list[CheckMessage]:
+    if _settings_are_faulty():
         return []
     registry.discover()
     messages: list[CheckMessage] = []
@@ -61,7 +76,7 @@ def check_handlers(**kwargs: Any) -> list[CheckMessage]:
 
 def check_entries(**kwargs: Any) -> list[CheckMessage]:
     """Faulty entries are warnings, so that one stops neither `migrate` nor the other entries."""
-    if check_settings() or check_handlers():
+    if _settings_are_faulty() or check_handlers():
         return []
     found = manifest.read()
     skipped = "runbus skips this entry, and runs the others."
@@ -149,6 +164,7 @@ def check_dashboard(**kwargs: Any) -> list[CheckMessage]:
 ALL = (
     check_settings,
     check_tasks,
+    check_task_options,
     check_handlers,
     check_entries,
     check_database,

@@ -9,7 +9,7 @@ from django.conf import settings
 
 from djbus.conf import values
 from djbus.conf.backoff import Backoff
-from djbus.conf.schema import Breaker, Settings, Streams, WorkerGroup
+from djbus.conf.schema import Breaker, Settings, Streams, TaskOptions, WorkerGroup
 from djbus.exceptions import NotConfigured
 
 MOST_ATTEMPTS = 1_000_000_000
@@ -114,9 +114,9 @@ def section(path: str, raw: object, readers: Readers, faults: list[str]) -> dict
     return clean
 
 
-def _backoff(faults: list[str], raw: object) -> Backoff:
+def backoff(path: str, faults: list[str], raw: object) -> Backoff:
     if isinstance(raw, Mapping):
-        return Backoff(**section('DJBUS["BACKOFF"]', raw, _BACKOFF, faults))
+        return Backoff(**section(path, raw, _BACKOFF, faults))
     return Backoff.of(raw)
 
 
@@ -144,7 +144,7 @@ def read(raw: object) -> tuple[Settings, list[str]]:
     readers: Readers = {
         "DATABASE": _alias,
         "MAX_ATTEMPTS": lambda value: values.whole(value, 1, MOST_ATTEMPTS),
-        "BACKOFF": partial(_backoff, faults),
+        "BACKOFF": partial(backoff, 'DJBUS["BACKOFF"]', faults),
         "MIDDLEWARE": values.names,
         "LEASE": lambda value: values.duration(value, 0.5, 3600),
         "DRAIN": values.duration,
@@ -163,6 +163,7 @@ def read(raw: object) -> tuple[Settings, list[str]]:
         "OUTBOX": lambda value: tuple(map(_alias, values.names(value))),
         "STREAMS": lambda raw: Streams(**section('DJBUS["STREAMS"]', raw, STREAMS, faults)),
         "WORKERS": partial(_workers, faults),
+        "TASK_OPTIONS": lambda value: TaskOptions(_entries(value)),
         "DEPLOY_TASKS": _entries,
         "RECURRING_TASKS": _entries,
     }

@@ -1,9 +1,11 @@
 """The keys of `DJBUS`, and their defaults."""
 
+import pickle
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from django.conf import settings
 from django.db import connections
 from django.utils.module_loading import import_string
 
@@ -65,6 +67,22 @@ class Streams:
         return found
 
 
+class TaskOptions(dict[object, object]):
+    """`TASK_OPTIONS` as it was written. Reading it imports the project's code, so that waits."""
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        try:
+            pickle.dumps(dict(self))
+        except (pickle.PicklingError, AttributeError, TypeError):
+            # A lambda cannot be sent to a child, which therefore takes it from its own settings.
+            return _own_task_options, ()
+        return TaskOptions, (dict(self),)
+
+
+def _own_task_options() -> TaskOptions:
+    return TaskOptions(getattr(settings, "DJBUS", {}).get("TASK_OPTIONS", {}))
+
+
 @dataclass(frozen=True, eq=False)
 class Settings:
     database: str = "default"
@@ -92,6 +110,7 @@ class Settings:
     outbox: tuple[str, ...] = ("default",)
     streams: Streams = Streams()
     workers: tuple[WorkerGroup, ...] = (WorkerGroup(),)
+    task_options: TaskOptions = field(default_factory=TaskOptions)
     # Entries stay unparsed here, so that a faulty one is skipped without failing the rest.
     deploy_tasks: Mapping[object, object] = field(default_factory=dict)
     recurring_tasks: Mapping[object, object] = field(default_factory=dict)

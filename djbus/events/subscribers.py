@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from datetime import datetime
 from functools import partial
-from typing import Any, Unpack
+from typing import TYPE_CHECKING, Any, Generic, TypeVar, Unpack
 
 from asgiref.sync import sync_to_async
 from django.apps import apps
@@ -19,11 +19,13 @@ from djbus.limits.kinds import KINDS, Chunk
 from djbus.tasks import options, registry, results
 from djbus.tasks.definition import DJANGO_DEFAULTS, OwnTask, Task, undeclared
 from djbus.tasks.enqueueing import single
+from djbus.tasks.function_like import freeze_only_fields
 from djbus.tasks.options import read_option
 from djbus.tasks.parameters import Parameters, item_parameters_of, parameters_of
 from djbus.tasks.serialization import codec
 from djbus.tasks.serialization.tags import Event
 
+Handler = TypeVar("Handler", bound=Callable[..., Any])
 KIND = "subscriber"
 # What a publisher needs to make a delivery. The other options are read by the worker.
 _SHARED = ("queue_name", "priority", "keep", "expires", "labels", "on_interrupt", "aliases")
@@ -34,6 +36,7 @@ def _takes_event(event: Event) -> None:
     """Templates call the parameter `event`, whatever a handler calls it."""
 
 
+@freeze_only_fields
 @dataclass(frozen=True, kw_only=True)
 class Subscriber(Task[[Event], Any]):
     """What `@djbus.subscribe` makes."""
@@ -42,8 +45,8 @@ class Subscriber(Task[[Event], Any]):
     fixed_name: str | None = None
     is_subscriber = True
 
-    def __post_init__(self) -> None:
-        super().__post_init__()
+    def check_options(self) -> None:
+        super().check_options()
         if signature_error := Parameters(self.func, self.takes_context).signature_error(1):
             raise InvalidOption(
                 f"The subscriber {self.name} must take one event: {signature_error}."
@@ -85,9 +88,6 @@ class Subscriber(Task[[Event], Any]):
     def name(self) -> str:
         return self.module_path
 
-    def __call__(self, *args: Any, **kwargs: Any) -> Any:
-        return self.func(*args, **kwargs)
-
     def get_result(self, result_id: str) -> "compat.TaskResult[..., Any]":
         """Deliveries, whose ids are numbers, are in PostgreSQL whichever backend `TASKS` names."""
         if not str(result_id).isdecimal():
@@ -105,10 +105,21 @@ class Subscriber(Task[[Event], Any]):
         return _definition(self, ())
 
 
+class _Registered(Subscriber):
+    """A subscriber as a `runbus` declared it in the database."""
+
+    is_configurable = False
+
+
+if TYPE_CHECKING:
+
+    class SubscriberOf(Subscriber, Generic[Handler]):
+        __call__: Handler
+
+
 def _definition(task: OwnTask, handles: Sequence[str]) -> dict[str, Any]:
     limits = {option: vars(limit) for option, limit in task.limits.items()}
-    names = _SHARED if task.is_typed else ("queue_name", "priority")
-    shared = {option: getattr(task, option) for option in names}
+    shared = {option: getattr(task, option) for option in _SHARED}
     # The default is that of this project, not of whichever one publishes.
     attempts = task.max_attempts or conf.current().max_attempts
     patterns = list(task.patterns) if isinstance(task, Subscriber) else []
@@ -137,7 +148,7 @@ def from_definition(name: str, definition: Mapping[str, Any]) -> Subscriber:
     if handler := definition.get("on_failure"):
         known["on_failure"] = from_definition(handler["name"], handler["definition"])
     patterns = tuple(definition["patterns"])
-    return undeclared(Subscriber, func=_takes_event, patterns=patterns, fixed_name=name, **known)
+    return undeclared(_Registered, func=_takes_event, patterns=patterns, fixed_name=name, **known)
 
 
 def declared() -> list[Subscriber]:
@@ -166,7 +177,7 @@ def subscribe(
     takes_context: bool = False,
     chunk: Chunk | None = None,
     **given: Unpack[options.TaskOptions],
-) -> Callable[[Callable[..., Any]], Subscriber]:
+) -> "Callable[[Handler], SubscriberOf[Handler]]":
     """Run a module-level function, as a job, for each event whose topic matches a pattern.
 
     @djbus.subscribe("orders.*.paid", queue_name="mail")
@@ -182,9 +193,10 @@ def subscribe(
     if name is not None:
         named["fixed_name"] = read_option("The name of subscribe()", values.name, name)
 
-    def declare(handler: Callable[..., Any]) -> Subscriber:
+    def declare(handler: Callable[..., Any]) -> Any:
         owner = f"@subscribe on {getattr(handler, '__qualname__', handler)}"
         clean = {**options.read({**given, "chunk": chunk}, options.OF_DECORATOR, owner), **named}
+        clean["from_decorator"] = frozenset(clean).union(getattr(handler, "from_decorator", ()))
         if isinstance(handler, Subscriber):
             made = replace(handler, patterns=(*wanted, *handler.patterns), **clean)
             registry.forget(handler)

@@ -66,11 +66,11 @@ def with_keys(job: int, payload: str) -> dict[str, object]:
             if dead.task.rpartition(".")[0] not in sys.modules:
                 return {"payload": payload, "labels": _declared_labels(dead, payload) or None}
     try:
-        task = adopt(overrides.apply(registry.resolve(dead.task), dead.overrides))
+        task = adopt(overrides.apply(registry.resolve(dead.task), dead.overrides), dead.queue)
         kept = _middleware_labels(task, dead, payload)
         if dead.limits is None and not task.labels:
             return {"payload": payload, "labels": kept or None}
-        row = StoredCall(dead.task, payload, dead.overrides, labels=kept).build({})
+        row = StoredCall(dead.task, payload, dead.overrides, dead.queue, labels=kept).build({})
     except (BusError, compat.InvalidTask) as error:
         if dead.limits is not None:
             refusal = _("The job has limits, and its keys cannot be worked out again: %s")

@@ -46,7 +46,7 @@ def read() -> Reading:
         *skipped.declarations("RECURRING_TASKS", settings.recurring_tasks, faults),
         *routes.declarations(),
         *limit_keys.declared_sizes(),
-        *secret_arguments.declarations(registry.declared()),
+        *secret_arguments.declarations(registry.imported()),
     )
     return Reading(declared, faults, doubts)
 

@@ -13,6 +13,7 @@ from djbus.steps import backfill, kinds, sources, waits
 from djbus.steps.functions import require_function
 from djbus.steps.log import StepLog
 from djbus.store.claims import Claim
+from djbus.tasks import calling
 from djbus.tasks.bulk import JobSpec
 from djbus.tasks.execution import current_job as base
 from djbus.tasks.options import Duration
@@ -169,9 +170,11 @@ def current_job(default: T) -> CurrentJob | T: ...
 def current_job(default: Any = _REQUIRED) -> Any:
     """Give the running job: `if djbus.current_job().last_attempt: ...`.
 
-    Outside a job it gives `default`, or raises NoCurrentJob if there is none.
+    Outside a job it gives `default`, or raises NoCurrentJob if there is none. In a task that is
+    called as a function, it gives `default` too, and without one a stand-in that stores nothing.
     """
-    if (job := base.running.get()) is not None:
+    job = base.running.get()
+    if job is not None and (default is _REQUIRED or job.id != calling.JOB_ID):
         return CurrentJob(job)
     if default is _REQUIRED:
         raise NoCurrentJob(

@@ -1,4 +1,4 @@
-"""Steps in a job that another backend runs as it is enqueued. Nothing is stored or waits."""
+"""Steps of a task that is called, or that another backend runs. Nothing is stored or waits."""
 
 from collections.abc import Callable, Iterable
 from contextlib import nullcontext
@@ -12,7 +12,11 @@ from djbus.steps import children, functions
 from djbus.steps.backfill import Options
 from djbus.steps.sources import Source
 from djbus.store.steps import Wait
+from djbus.tasks import calling
 from djbus.tasks.bulk import JobSpec
+from djbus.tasks.definition import as_own
+from djbus.tasks.execution import chunk_values
+from djbus.tasks.execution.current_job import running
 
 
 def step(name: str, call: Callable[[], Any]) -> Any:
@@ -33,13 +37,28 @@ def sleep(name: str, end: Wait) -> None:
 
 
 def call(name: str, jobs: JobSpec | Iterable[JobSpec]) -> list[Any]:
-    return [spec.enqueue().return_value for spec in children.read_jobs(name, jobs)]
+    specs, job = children.read_jobs(name, jobs), running.get()
+    if job and job.id == calling.JOB_ID:
+        return [_called(spec) for spec in specs]
+    return [spec.enqueue().return_value for spec in specs]
+
+
+def _called(spec: JobSpec) -> Any:
+    """The children of a task that is called as a function are called too."""
+    task = as_own(spec.task)
+    if not task.chunk:
+        return functions.settled(task(*spec.args, **spec.kwargs))
+    item = chunk_values.item_of(task.module_path, spec.args, spec.kwargs)
+    [value] = chunk_values.outcomes_of(task.module_path, functions.settled(task([item])), 1)
+    if isinstance(value, BaseException):
+        raise value
+    return value
 
 
 def receive(name: str, awaited: tuple[str, ...], end: Wait) -> NoReturn:
     raise StepError(
-        "receive() needs djbus.Backend, as another backend cannot suspend a job. "
-        "In a test, use djbus.testing.inline() or drain()."
+        "receive() needs djbus.Backend, as neither another backend nor a plain call of the task "
+        "can suspend a job. In a test, enqueue it and use djbus.testing.inline() or drain()."
     )
 
 

@@ -4,10 +4,12 @@ from collections.abc import Mapping, Sequence
 from datetime import datetime
 from typing import Any
 
-from djbus import compat
+from djbus import compat, conf
 from djbus.conf import values
+from djbus.conf.schema import Settings
 from djbus.tasks import results
 from djbus.tasks.definition import AnyTask, OwnTask, adopt
+from djbus.tasks.django_task import DjangoTask
 from djbus.tasks.enqueueing import single
 
 
@@ -17,12 +19,13 @@ class Backend(compat.BaseTaskBackend):
     It is built while apps load and once for each thread, so it holds no connection.
     """
 
+    task_class = DjangoTask
     supports_defer = True
     supports_async_task = True
     supports_get_result = True
     supports_priority = True
-    # Validating once is enough: a task is frozen, and new settings make a new backend.
-    _last_valid: OwnTask | None = None
+    # Validating once is enough: a task is frozen, and a new `TASKS` makes a new backend.
+    _last_valid: tuple[AnyTask, Settings, OwnTask] | None = None
 
     def __init__(self, alias: str, params: dict[str, Any]) -> None:
         # Django allows only "default" where QUEUES is absent, and splits a string into letters.
@@ -54,11 +57,18 @@ class Backend(compat.BaseTaskBackend):
     def enqueue(
         self, task: AnyTask, args: Sequence[Any], kwargs: Mapping[str, Any]
     ) -> "compat.TaskResult[Any, Any]":
-        valid = self._last_valid
-        if valid is None or valid.original is not task:
-            self.validate_task(task)
-            valid = self._last_valid = adopt(task)
-        return single.enqueue(valid, args, kwargs)
+        last, settings = self._last_valid, conf.current()
+        if last is None or last[0] is not task or last[1] is not settings:
+            last = self._last_valid = task, settings, self.accept(task)
+        return single.enqueue(last[2], args, kwargs)
+
+    def accept(self, task: AnyTask) -> OwnTask:
+        """Validate a task, and give it with all the options that apply to it."""
+        self.validate_task(task)
+        own = adopt(task)
+        if own.unconfigured:
+            self.validate_task(own.original)
+        return own
 
     def get_result(self, result_id: str) -> results.Result:
         return results.load(result_id)

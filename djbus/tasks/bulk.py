@@ -15,7 +15,7 @@ from djbus.store import inserts
 from djbus.store.rows import JobRow
 from djbus.tasks import batches, continuations, results, routing
 from djbus.tasks.backend import Backend
-from djbus.tasks.definition import AnyTask, OwnTask, adopt
+from djbus.tasks.definition import AnyTask, OwnTask
 from djbus.tasks.enqueueing import dependencies, single
 from djbus.tasks.reporting import job_signals, tracing
 
@@ -105,8 +105,8 @@ class _Writer:
                 self._flush()
                 self._ids.append(spec.enqueue().id)
                 return
-            backend.validate_task(given)
-            task = adopt(given)
+            assert isinstance(backend, Backend)
+            task = backend.accept(given)
             known = self._builders[id(given)] = task, single.builder_for(task)
         task, builder = known
         row = builder.build(args, kwargs)

@@ -3,8 +3,10 @@
 import inspect
 import sys
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, fields, replace
 from datetime import datetime
+from functools import cached_property
 from operator import attrgetter
 from typing import (
     TYPE_CHECKING,
@@ -22,12 +24,13 @@ from typing import (
 
 from asgiref.sync import sync_to_async
 
-from djbus import compat
+from djbus import compat, conf
 from djbus.conf.backoff import Backoff
-from djbus.exceptions import InvalidOption
+from djbus.exceptions import InvalidOption, UnknownTask
 from djbus.limits.kinds import KINDS, Chunk, Concurrency, Fair, Limit, Ordered, RateLimit, Unique
-from djbus.tasks import options
+from djbus.tasks import options, task_options
 from djbus.tasks.error_classes import ErrorClass
+from djbus.tasks.function_like import FunctionLike, freeze_only_fields
 from djbus.tasks.hooks import Hook
 from djbus.tasks.ids import JobRef
 from djbus.tasks.options import read_option
@@ -53,9 +56,10 @@ else:
         pass
 
 
+@freeze_only_fields
 @dataclass(frozen=True, kw_only=True)
-class Task(_Base[P, R]):
-    """What `@djbus.task` makes. An option that is None follows the `DJBUS` setting."""
+class Task(FunctionLike, _Base[P, R]):
+    """What `@djbus.task` makes. Its fields are what the decorator and `using` gave it."""
 
     max_attempts: int | None = None
     backoff: Backoff | None = None
@@ -65,7 +69,8 @@ class Task(_Base[P, R]):
     keep: float | None = None
     aliases: tuple[str, ...] = ()
     labels: Mapping[str, str] = field(default_factory=dict, hash=False)
-    delay: float | None = None
+    # What `using(delay=...)` sets. The name `delay` is left to tell Celery's users what to write.
+    start_delay: float | None = None
     expires: float | datetime | None = None
     timeout: float | None = None
     on_interrupt: str = "rerun"
@@ -78,10 +83,22 @@ class Task(_Base[P, R]):
     on_failure: "AnyTask | str | None" = None
     # Left out of comparisons, so that jobs which differ only in it share one cached RowBuilder.
     after: tuple[str | int, ...] = field(default=(), compare=False, repr=False)
+    # The names of the options that were given, which rank them against `TASK_OPTIONS`.
+    # A label is named as "labels.<key>".
+    from_decorator: frozenset[str] = field(default=frozenset(), compare=False, repr=False)
+    from_using: frozenset[str] = field(default=frozenset(), compare=False, repr=False)
+    # On a copy that `adopt` has applied `TASK_OPTIONS` to, the task as it was before.
+    unconfigured: "OwnTask | None" = field(default=None, repr=False)
 
     # False for a task of Django's own `@task`, which takes only JSON and has no signature check.
     is_typed: ClassVar[bool] = True
     is_subscriber: ClassVar[bool] = False
+    # False for another project's subscriber, whose options that project has settled.
+    is_configurable: ClassVar[bool] = True
+
+    if TYPE_CHECKING:
+        __name__: ClassVar[str]
+        __qualname__: ClassVar[str]
 
     def __hash__(self) -> int:
         # The labels count, or tasks that differ only in them would collide in every cache.
@@ -93,7 +110,19 @@ class Task(_Base[P, R]):
         cls.__hash__ = Task.__hash__  # type: ignore[method-assign]
 
     def __post_init__(self) -> None:
+        self.validate()
+        self.check_options()
+
+    def __call__(self, /, *args: P.args, **kwargs: P.kwargs) -> R:
+        """Run the function here and now, as if it had no decorator. No job is made."""
+        return cast("R", routing.require().call(self, args, kwargs))
+
+    def validate(self) -> None:
+        """Have the backend check the function and Django's own options."""
         routing.require().validate(self)
+
+    def check_options(self) -> None:
+        """Refuse options that do not fit the function or each other."""
         if self.atomic and inspect.iscoroutinefunction(self.func):
             raise InvalidOption(
                 f"{self.module_path} is async, so it cannot be atomic: "
@@ -130,7 +159,17 @@ class Task(_Base[P, R]):
     @property
     def original(self) -> AnyTask:
         """The task as its project knows it, for results and middleware. See `adopt`."""
-        return self
+        return self if self.unconfigured is None else self._placed_original
+
+    @cached_property
+    def _placed_original(self) -> AnyTask:
+        assert self.unconfigured is not None
+        return placed(self.unconfigured.original, self.queue_name, self.priority)
+
+    @property
+    def paths(self) -> tuple[str, str]:
+        """What a pattern may match. They differ for a subscriber that has a name."""
+        return self.module_path, f"{self.func.__module__}.{self.func.__qualname__}"
 
     @property
     def parameters(self) -> Parameters:
@@ -168,8 +207,9 @@ class Task(_Base[P, R]):
             raise InvalidOption(f"{owner} takes run_after or delay, not both.")
         given = {**changes, "run_after": run_after, "delay": delay, "after": after}
         clean = options.read(given, options.OF_USING, owner)
+        clean["from_using"] = self.from_using.union(options.names(clean))
         if run_after is not None or delay is not None:
-            clean = {"run_after": None, "delay": None, **clean}
+            clean.update(run_after=run_after, start_delay=clean.pop("delay", None))
         if "labels" in clean:
             clean["labels"] = {**self.labels, **clean["labels"]}
         return replace(self, **clean)
@@ -201,18 +241,15 @@ class _AdoptedTask(OwnTask):
 
     @property
     def original(self) -> AnyTask:
-        return self.adopted
+        return self.adopted if self.unconfigured is None else self._placed_original
 
     @property
     def module_path(self) -> str:
         return self.adopted.module_path
 
 
-def adopt(task: AnyTask) -> OwnTask:
-    """Give a task of Django's own `@task` djbus's options, each with its default.
-
-    Call it wherever a task comes in from a project, and hand back only the task's `original`.
-    """
+def as_own(task: AnyTask) -> OwnTask:
+    """Give a plain task of Django's the options of djbus, each with its default."""
     if isinstance(task, Task):
         return task
     adopted = object.__new__(_AdoptedTask)
@@ -222,6 +259,73 @@ def adopt(task: AnyTask) -> OwnTask:
     return adopted
 
 
+def adopt(task: AnyTask, queue_name: str | None = None, priority: int | None = None) -> OwnTask:
+    """Give a task with all the options that apply to it, those of `TASK_OPTIONS` included.
+
+    Call it wherever a task comes in from a project, and hand back only the task's `original`.
+    Pass the queue and the priority of a job or an entry that has its own.
+    """
+    is_placed = queue_name is not None or priority is not None
+    own = as_own(placed(task, queue_name, priority) if is_placed else task)
+    if not conf.current().task_options or own.unconfigured or not own.is_configurable:
+        return own
+    declared, chosen = _given(own)
+    chosen.update(_placement(queue_name, priority))
+    return _configured(own, declared, chosen)
+
+
+def _given(task: OwnTask) -> tuple[dict[str, Any], dict[str, Any]]:
+    """The options that the decorator gave, and those that `using` did."""
+    from_decorator, from_using = task.from_decorator, task.from_using
+    if isinstance(task, _AdoptedTask):
+        # A plain task remembers neither, so only what differs shows.
+        source: AnyTask = task
+        with suppress(UnknownTask):
+            source = routing.require().find(task.module_path)
+        from_decorator = frozenset(["priority"] if source.priority else [])
+        from_using = frozenset(
+            one for one in ("queue_name", "priority") if getattr(task, one) != getattr(source, one)
+        )
+    declared = {one: getattr(task, one) for one in (*from_decorator, "labels")}
+    chosen = {one: getattr(task, one) for one in from_using & options.JobOptions.__optional_keys__}
+    labels = {key: text for key, text in task.labels.items() if f"labels.{key}" in from_using}
+    return declared, {**chosen, "labels": labels}
+
+
+def _configured(task: OwnTask, declared: Mapping[str, Any], chosen: Mapping[str, Any]) -> OwnTask:
+    patterns = task_options.for_task(*task.paths)
+    own = task_options.merge(declared, *(one.options for one in patterns), chosen)
+    queues = task_options.for_queue(own.get("queue_name", task.queue_name).strip())
+    if not patterns and not queues:
+        return task
+    changes = task_options.merge(*(one.options for one in queues), own)
+    if changes.get("on_failure") in task.paths:
+        # A broad entry also matches the handler that it names.
+        changes["on_failure"] = task.on_failure
+    made = unchecked(type(task), task, **changes, unconfigured=task)
+    try:
+        if bool(made.chunk) != bool(task.chunk):
+            raise InvalidOption("Only the decorator can say whether a task runs in chunks.")
+        made.check_options()
+    except InvalidOption as error:
+        places = " with ".join(one.place for one in (*queues, *patterns))
+        raise InvalidOption(f"{places} does not fit {task.module_path}. {error}") from None
+    return made
+
+
+def _placement(queue_name: str | None, priority: int | None) -> dict[str, Any]:
+    given = {"queue_name": queue_name, "priority": priority}
+    return {option: value for option, value in given.items() if value is not None}
+
+
+def placed(task: T, queue_name: str | None, priority: int | None) -> T:
+    """The task on another queue or at another priority, as after `using`, but not validated."""
+    changes = _placement(queue_name, priority)
+    if isinstance(task, Task):
+        changes["from_using"] = task.from_using.union(changes)
+    return unchecked(type(task), task, **changes)
+
+
 class Routing(NamedTuple):
     """What a task needs of the modules that are built on this one."""
 
@@ -229,12 +333,15 @@ class Routing(NamedTuple):
     backend_for: Callable[[AnyTask], compat.BaseTaskBackend]
     enqueue: Callable[[OwnTask, Sequence[Any], Mapping[str, Any]], "Enqueued[Any, Any]"]
     find: Callable[[str], AnyTask]
+    call: Callable[[OwnTask, Sequence[Any], Mapping[str, Any]], Any]
 
 
 routing: Hook[Routing] = Hook(provider="djbus.tasks.routing")
 
 
 def _unpickle(kind: type[T], path: str, state: dict[str, Any]) -> T:
+    # The first release pickled `start_delay` as "delay".
+    state.setdefault("start_delay", state.get("delay"))
     return unchecked(kind, routing.require().find(path), **state)
 
 

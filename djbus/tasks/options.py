@@ -160,6 +160,11 @@ def read(options: Mapping[str, object], readers: Readers, owner: str) -> dict[st
     return clean
 
 
+def names(clean: Mapping[str, Any]) -> list[str]:
+    """The names of these options, and "labels.<key>" for each of their labels."""
+    return [*clean, *(f"labels.{key}" for key in clean.get("labels", ()))]
+
+
 def read_option(subject: str, reader: Callable[..., T], *given: Any) -> T:
     """Call a reader such as those of `conf.values`, and raise its refusal as InvalidOption."""
     try:

@@ -9,8 +9,8 @@ from importlib import import_module
 from django.utils.module_loading import autodiscover_modules
 
 from djbus import compat
-from djbus.exceptions import InvalidOption, NotConfigured, UnknownTask
-from djbus.tasks.definition import AnyTask, OwnTask
+from djbus.exceptions import BusError, InvalidOption, NotConfigured, UnknownTask
+from djbus.tasks.definition import AnyTask, OwnTask, adopt, as_own
 
 # A failed import is not tried again for this many seconds, however many jobs name it.
 _RETRY_IMPORT_AFTER = 5.0
@@ -42,7 +42,27 @@ def discover() -> None:
 
 def declared() -> list[OwnTask]:
     """The tasks of `djbus.task` and `djbus.subscribe` that have been imported so far."""
-    return list(_declared.values())
+    return [_with_settings(task) for task in list(_declared.values())]
+
+
+def imported() -> list[OwnTask]:
+    """`declared()`, and the tasks of Django's own `@task`, which registers them nowhere."""
+    modules = (one for one in list(sys.modules.values()) if type(one) is type(sys))
+    values = (value for module in modules for value in list(vars(module).values()))
+    found = {one.module_path: one for one in values if issubclass(type(one), compat.Task)}
+    for path, task in found.items():
+        # Another module may hold a copy that `using` made.
+        own = getattr(sys.modules.get(task.func.__module__), "__dict__", {}).get(task.name)
+        found[path] = own if issubclass(type(own), compat.Task) else task
+    return [_with_settings(task) for task in (found | _declared).values()]
+
+
+def _with_settings(task: AnyTask) -> OwnTask:
+    """Options that do not fit one task fail its enqueue and the system check, but no listing."""
+    try:
+        return adopt(task)
+    except BusError:
+        return as_own(task)
 
 
 def revision() -> int:
@@ -56,17 +76,11 @@ def forget(task: OwnTask) -> None:
     _revision += 1
 
 
-def _function_path(task: AnyTask) -> str:
-    return f"{task.func.__module__}.{task.func.__qualname__}"
-
-
 def register(task: OwnTask) -> None:
     global _revision
     path, known = task.module_path, _declared.get(task.module_path, task)
-    if _function_path(known) != _function_path(task):
-        raise InvalidOption(
-            f"{_function_path(task)} and {_function_path(known)} both have the name {path!r}."
-        )
+    if known.paths != task.paths:
+        raise InvalidOption(f"{task.paths[1]} and {known.paths[1]} both have the name {path!r}.")
     _declared[path], _revision = task, _revision + 1
     for alias in task.aliases:
         if _aliases.setdefault(alias, path) != path:

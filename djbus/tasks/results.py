@@ -27,7 +27,7 @@ from djbus.exceptions import (
 from djbus.store import positions, records, unkept
 from djbus.store.claims import Claim
 from djbus.tasks import ids, registry
-from djbus.tasks.definition import AnyTask, OwnTask, unchecked, undeclared
+from djbus.tasks.definition import AnyTask, OwnTask, placed, undeclared
 from djbus.tasks.hooks import Hook
 from djbus.tasks.options import Duration, read_option
 from djbus.tasks.serialization import codec, overrides
@@ -253,7 +253,7 @@ def _task_of(record: records.Record) -> AnyTask:
         task = _missing_task(record.task, str(error))
     if (task.queue_name.strip(), task.priority) == (record.queue, record.priority):
         return task
-    return unchecked(type(task), task, queue_name=record.queue, priority=record.priority)
+    return placed(task, record.queue, record.priority)
 
 
 def _missing_task(path: str, why: str) -> AnyTask:

@@ -12,9 +12,9 @@ from django.conf import settings
 
 from djbus import compat, private_apis
 from djbus.exceptions import InvalidOption, PayloadError
-from djbus.tasks import definition, registry, results
+from djbus.tasks import calling, definition, registry, results
 from djbus.tasks.backend import Backend
-from djbus.tasks.definition import AnyTask, OwnTask, unchecked
+from djbus.tasks.definition import AnyTask, OwnTask, adopt, unchecked
 from djbus.tasks.enqueueing import labels
 from djbus.tasks.execution import chunk_values, current_job
 from djbus.tasks.execution.progress import progress
@@ -46,7 +46,7 @@ def validate(task: AnyTask) -> None:
 def enqueue(task: OwnTask, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
     backend = backend_for(task)
     if isinstance(backend, compat.ImmediateBackend) or _kept_by(backend) is not None:
-        return _enqueue_wrapped(backend, task, args, kwargs)
+        return _enqueue_wrapped(backend, adopt(task), args, kwargs)
     if task.chunk and not isinstance(backend, Backend):
         raise InvalidOption(
             f"{task.module_path} is chunked, so it needs djbus.Backend: the workers of "
@@ -106,7 +106,7 @@ def _restore(result: "compat.TaskResult[..., Any]", task: OwnTask, payload: str)
     args, kwargs = codec.decode(payload)
     succeeded = result.status == compat.TaskResultStatus.SUCCESSFUL
     value = codec.decode(json.dumps(result.return_value)) if succeeded else None
-    restored = {"task": task, "args": args, "kwargs": kwargs}
+    restored = {"task": task.original, "args": args, "kwargs": kwargs}
     private_apis.set_return_value(result, value)
     if type(result) is compat.TaskResult:
         restored["__class__"] = results.OfOtherBackend
@@ -114,4 +114,6 @@ def _restore(result: "compat.TaskResult[..., Any]", task: OwnTask, payload: str)
         object.__setattr__(result, name, restored_value)
 
 
-definition.routing.register(definition.Routing(validate, backend_for, enqueue, registry.at))
+definition.routing.register(
+    definition.Routing(validate, backend_for, enqueue, registry.at, calling.call)
+)

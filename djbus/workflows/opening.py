@@ -16,7 +16,7 @@ from djbus.tasks import batches, routing
 from djbus.tasks.backend import Backend
 from djbus.tasks.batches import Batch
 from djbus.tasks.bulk import JobSpec
-from djbus.tasks.definition import AnyTask, adopt
+from djbus.tasks.definition import AnyTask
 from djbus.tasks.enqueueing import dependencies, single
 from djbus.tasks.options import read_option
 from djbus.tasks.reporting import tracing
@@ -70,8 +70,7 @@ def _callback_row(kind: str, call: object) -> dict[str, object]:
     backend = call.task.get_backend()
     if not isinstance(backend, Backend):
         raise InvalidOption(f"{kind} of batch() is a task of the backend {backend.alias!r}.")
-    backend.validate_task(call.task)
-    task = adopt(call.task)
+    task = backend.accept(call.task)
     dependencies.refuse_after(task, f"{kind} of batch()")
     row = single.builder_for(task).build(call.args, call.kwargs)
     return tracing.stamp(row, tracing.current()).as_json()

@@ -19,7 +19,7 @@ async def notify(addresses: list[str]) -> list[bool | Exception]:
 def takes_no_list(product_id: int) -> None: ...
 
 
-@djbus.task(chunk=djbus.Chunk(100))  # type: ignore[arg-type]
+@djbus.task(chunk=djbus.Chunk(100))  # type: ignore[type-var]
 def gives_no_list(product_ids: list[int]) -> int:
     return 0
 

@@ -5,11 +5,11 @@ import sys
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from djbus.exceptions import JobTimeout, UnknownTask
+from djbus.exceptions import BusError, JobTimeout
 from djbus.store.outcomes import Outcome, Setback
 from djbus.store.processes import RunningJob
 from djbus.tasks import registry
-from djbus.tasks.definition import AnyTask
+from djbus.tasks.definition import AnyTask, adopt
 from djbus.tasks.execution import retry_policy, splitting
 from djbus.tasks.serialization import errors, overrides
 
@@ -61,6 +61,6 @@ def _imported_task(job: RunningJob) -> AnyTask | None:
     if job.task not in known and job.task.rpartition(".")[0] not in sys.modules:
         return None
     try:
-        return overrides.apply(registry.resolve(job.task), job.overrides)
-    except UnknownTask:
+        return adopt(overrides.apply(registry.resolve(job.task), job.overrides), job.queue)
+    except BusError:
         return None

@@ -101,7 +101,7 @@ def _run_in_own_process(config: ChildConfig, claim: Claim, slot: JobSlot) -> Rep
         failure = getattr(finished, "failure", None)
         return Report(claim, finished, failure and recovery.stand_in(failure), has_receivers=True)
     facts = (claim.attempt, claim.crashes, claim.max_attempts, False, claim.overrides)
-    job = RunningJob(claim.id, claim.number, claim.task, *facts, facts=claim.facts)
+    job = RunningJob(claim.id, claim.number, claim.task, *facts, claim.queue, facts=claim.facts)
     if stack is not None:
         stuck_jobs = StuckJobs(child.shared, config.settings.grace)
         timed_out = stuck_jobs.timeouts({claim.id: stack}, time.monotonic())

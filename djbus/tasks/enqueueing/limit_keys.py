@@ -39,7 +39,7 @@ _for_running = attrgetter(
 
 def declared_sizes() -> Iterator[Declared]:
     """The sizes to store in the database, where they also apply to jobs of older code."""
-    for task in registry.declared():
+    for task in registry.imported():
         sizes: dict[str, object] = {}
         if (slots := task.concurrency) and not callable(slots.limit):
             sizes["size"] = slots.limit

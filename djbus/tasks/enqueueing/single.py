@@ -20,7 +20,7 @@ from djbus.limits import names
 from djbus.store import inserts, records
 from djbus.store.rows import NO_EXTRAS, Extras, JobRow, Template
 from djbus.tasks import batches, continuations, middleware, registry, results
-from djbus.tasks.definition import OwnTask, adopt, unchecked
+from djbus.tasks.definition import OwnTask, adopt
 from djbus.tasks.enqueueing import dependencies, labels, limit_keys, receiving
 from djbus.tasks.enqueueing.limit_cache import LimitCache
 from djbus.tasks.hooks import Hook
@@ -56,9 +56,9 @@ class RowBuilder:
             priority=int(task.priority),
             max_attempts=task.max_attempts or settings.max_attempts,
             keep=task.keep,
-            overrides=overrides.pack(task.original, self._declared.original),
+            overrides=overrides.pack(task, self._declared),
             run_after=task.run_after and instant(task.run_after),
-            delay=task.delay,
+            delay=task.start_delay,
         )
         expires = task.expires
         self._extras = NO_EXTRAS
@@ -113,8 +113,7 @@ class RowBuilder:
             extras = extras.adding(Extras(on_failure=handler))
         template = self.template
         if template.overrides and (hidden := labels.without_copies(task, args, kwargs)):
-            changed = unchecked(type(task), task, labels=hidden)
-            template = template._replace(overrides=overrides.pack(changed, self._declared.original))
+            template = template._replace(overrides=overrides.pack(task, self._declared, hidden))
         return JobRow(template, payload, job_labels, extras)
 
     def _with_limits(

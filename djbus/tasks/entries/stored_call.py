@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from djbus.store.rows import Extras, JobRow
 from djbus.tasks import registry
-from djbus.tasks.definition import OwnTask, adopt, unchecked
+from djbus.tasks.definition import OwnTask, adopt
 from djbus.tasks.enqueueing import dependencies, single
 from djbus.tasks.reporting import job_secrets
 from djbus.tasks.serialization import codec, errors, overrides
@@ -43,10 +43,9 @@ class StoredCall(NamedTuple):
 
     def build(self, origin: Mapping[str, object], watcher: str | None = None) -> JobRow:
         task = overrides.apply(registry.resolve(self.task), self.overrides)
-        chosen = {"queue_name": self.queue_name, "priority": self.priority}
-        task = unchecked(type(task), task, **{k: v for k, v in chosen.items() if v is not None})
+        task = adopt(task, self.queue_name, self.priority)
         args, kwargs = codec.decode(self.payload)
-        row = single.builder_for(adopt(task)).build(args, kwargs, self.labels)
+        row = single.builder_for(task).build(args, kwargs, self.labels)
         row = row.adding(Extras(watcher=watcher, expires_in=self.expires))
         if not origin:
             return row

@@ -53,6 +53,8 @@ class Executor:
         self._idle_limit, self._must_commit = idle_limit, must_commit
         self._wrappers = middleware.current().around_run
         self._resolve_cached = lru_cache(maxsize=1024)(_resolve_task)
+        # A job's queue bears on its options only through `TASK_OPTIONS`.
+        self._by_queue = bool(conf.current().task_options)
         self._imported: set[str] = set()
         self._verbose = logger.isEnabledFor(logging.DEBUG)
 
@@ -120,12 +122,13 @@ class Executor:
     def _resolve(self, claim: Claim, slot: Slot) -> ResolvedTask:
         if claim.task not in self._imported:
             self._import(claim, slot)
+        queue = claim.queue if self._by_queue else None
         if claim.overrides is None and claim.facts is None:
-            return self._resolve_cached(claim.task, None)
+            return self._resolve_cached(claim.task, None, queue)
         options, found = facts.separate(claim.overrides, claim.facts)
         if "deploy" in found.get("origin", ()) and (guard := origin_guard.current):
             guard(claim.id, Facts.of(claim).origin)
-        return self._resolve_cached(claim.task, options)
+        return self._resolve_cached(claim.task, options, queue)
 
     def _import(self, claim: Claim, slot: Slot) -> None:
         """The import has a deadline of its own, so that a process's first job loses no time."""
@@ -196,8 +199,8 @@ class Executor:
         return run.committed(done[0])
 
 
-def _resolve_task(path: str, changes: str | None) -> ResolvedTask:
-    task = adopt(overrides.apply(registry.resolve(path), changes))
+def _resolve_task(path: str, changes: str | None, queue: str | None) -> ResolvedTask:
+    task = adopt(overrides.apply(registry.resolve(path), changes), queue)
     signature_error = task.parameters.signature_error if task.is_typed else None
     timeout = task.timeout or conf.current().timeout
     is_async = inspect.iscoroutinefunction(task.func)
@@ -207,4 +210,4 @@ def _resolve_task(path: str, changes: str | None) -> ResolvedTask:
 def task_of(claim: Claim) -> OwnTask:
     """A running job's task, with the options of that job."""
     options, _ = facts.separate(claim.overrides, claim.facts)
-    return adopt(overrides.apply(registry.resolve(claim.task), options))
+    return adopt(overrides.apply(registry.resolve(claim.task), options), claim.queue)

@@ -1,7 +1,7 @@
 """What `using()` changed about a task, as stored text, and the task again from that text."""
 
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import asdict, dataclass, fields
 from typing import Any
 
@@ -12,8 +12,8 @@ from djbus.exceptions import InvalidOption, UnknownTask
 from djbus.limits.kinds import KINDS
 from djbus.store import facts
 from djbus.tasks import error_classes
-from djbus.tasks.definition import AnyTask, Task, adopt, unchecked
-from djbus.tasks.options import JobOptions
+from djbus.tasks.definition import AnyTask, OwnTask, Task, as_own, unchecked
+from djbus.tasks.options import JobOptions, names
 from djbus.tasks.serialization import codec
 
 # The queue and the priority are columns of the job. The order must stay, as a recurring entry
@@ -25,15 +25,20 @@ _STORED = [
 ]
 
 
-def _options(task: AnyTask) -> dict[str, Any]:
-    return {one.name: getattr(task, one.name) for one in fields(task)}
+def _options(task: OwnTask) -> dict[str, Any]:
+    task = task.unconfigured or task
+    return {name: getattr(task, "start_delay" if name == "delay" else name) for name in _STORED}
 
 
-def pack(task: AnyTask, declared: AnyTask) -> str | None:
-    """Either task may be one of Django's own, which lacks most of the options."""
+def pack(task: OwnTask, declared: OwnTask, labels: Mapping[str, str] | None = None) -> str | None:
+    """Nothing from `TASK_OPTIONS` is stored. `labels` has texts to store for the task's own."""
     own, as_declared = _options(task), _options(declared)
+    if labels:
+        own["labels"] = {key: labels[key] for key in own["labels"]}
+    # A value that repeats the decorator's must still win over the setting's in the worker.
+    insisted = task.from_using if task.unconfigured else ()
     changes = {
-        name: own[name] for name in _STORED if name in own and own[name] != as_declared.get(name)
+        name: value for name, value in own.items() if value != as_declared[name] or name in insisted
     }
     if task.backend != "default":
         changes["backend"] = task.backend
@@ -116,7 +121,12 @@ def apply(declared: AnyTask, text: str | None) -> AnyTask:
             for name, part in changes[option].items()
         }
         changes[option] = codec.rebuild(KINDS[option], parts)
-    if changes.keys() <= {one.name for one in fields(declared)}:
+    if "delay" in changes:
+        changes["start_delay"] = changes.pop("delay")
+    if not isinstance(declared, Task) and changes.keys() <= {one.name for one in fields(declared)}:
         return unchecked(type(declared), declared, **changes)
-    # The function has since been declared with Django's decorator, but the job keeps its options.
-    return unchecked(Task, adopt(declared), **changes)
+    # If the function has since become a plain task of Django's, the job still keeps its options.
+    own = as_own(declared)
+    added = dict(changes.get("labels", {}).items() - own.labels.items())
+    chosen = frozenset(names({**changes, "labels": added}))
+    return unchecked(type(own) if own is declared else Task, own, **changes, from_using=chosen)

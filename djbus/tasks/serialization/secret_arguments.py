@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, Self
 
 from djbus import compat, private_apis
 from djbus.store.declarations import Declared
-from djbus.tasks.definition import AnyTask, OwnTask, adopt
+from djbus.tasks.definition import OwnTask, as_own
 from djbus.tasks.parameters import ItemParameters, Parameters
 from djbus.tasks.serialization import redaction
 
@@ -102,7 +102,7 @@ class SecretArguments(NamedTuple):
         module, _, name = path.rpartition(".")
         found: Any = getattr(sys.modules.get(module), "__dict__", {}).get(name)
         if issubclass(type(found), compat.Task):
-            versions.append(ParameterNames.of(adopt(found)))
+            versions.append(ParameterNames.of(as_own(found)))
         return cls(versions, not versions and module.partition(".")[0] in sys.modules)
 
     def in_keys(self) -> Self:
@@ -131,9 +131,9 @@ class SecretArguments(NamedTuple):
         return any(self.has_name(name) for one in self.versions for name in one.at(index, count))
 
 
-def declarations(registered: Iterable[OwnTask]) -> Iterator[Declared]:
+def declarations(imported: Iterable[OwnTask]) -> Iterator[Declared]:
     """Declare each task's parameters and templates, for the pages, which never import a task."""
-    tasks = {task.module_path: task for task in (*map(adopt, _imported()), *registered)}
+    tasks = {task.module_path: task for task in imported}
     by_path = {alias: task for task in tasks.values() for alias in task.aliases} | tasks
     for path, task in sorted(by_path.items()):
         if task.is_subscriber:
@@ -163,11 +163,3 @@ def _templates(task: OwnTask) -> dict[str, Any]:
         "defaults": defaults,
     }
     return {name: part for name, part in found.items() if part}
-
-
-def _imported() -> Iterator[AnyTask]:
-    """Search the imported modules, since Django's own `@task` registers its tasks nowhere."""
-    for module in list(sys.modules.values()):
-        if type(module) is type(sys):
-            values = list(vars(module).values())
-            yield from (one for one in values if issubclass(type(one), compat.Task))
