@@ -1,12 +1,17 @@
 """What `runbus` prints as it starts. It names the database, but never its user or password."""
 
+import os
 from importlib import metadata
 
 import django
+import django.conf
+from django.urls import reverse
 
+from djbus.conf import routes
 from djbus.conf.revision import Revision
 from djbus.conf.schema import Settings, WorkerGroup
 from djbus.db.caller import Caller
+from djbus.runtime.dev_server import SITE_URL
 from djbus.runtime.logs import printable
 from djbus.runtime.process.spawn import ChildConfig
 
@@ -49,10 +54,18 @@ def compose(config: ChildConfig, revision: Revision | None, health_url: str | No
         *([("probes", f"{health_url}/livez, /readyz and /metrics")] if health_url else []),
         ("wake-up", f"{wake_up}polling every {settings.poll:g} s"),
         ("timing", f"lease {settings.lease:g} s, drain {_drains(settings)}"),
+        *(_pages(site_url) if (site_url := os.environ.pop(SITE_URL, None)) else []),
         ("stops", "once nothing is due" if config.burst else "at Ctrl-C or SIGTERM"),
     ]
     title = f"djbus {_version()} on Django {django.get_version()}"
     return "\n".join([title, *(printable(f"  {name:<10} {text}") for name, text in rows)])
+
+
+def _pages(site_url: str) -> list[tuple[str, str]]:
+    dashboard = 'none (add path("bus/", include("djbus.urls")) to urlpatterns)'
+    if getattr(django.conf.settings, "ROOT_URLCONF", None) and (found := routes.namespaces()):
+        dashboard = site_url + reverse(f"{found[0]}:overview")
+    return [("site", f"{site_url}/"), ("dashboard", dashboard)]
 
 
 def _size(group: WorkerGroup) -> str:

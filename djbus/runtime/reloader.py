@@ -13,6 +13,7 @@ from time import sleep
 from django.apps import apps
 from django.utils.autoreload import StatReloader
 
+from djbus.runtime.dev_server import SITE_URL, DevServer
 from djbus.runtime.process import posix, spawn
 from djbus.runtime.process.sockets import Waker
 from djbus.runtime.process.stop_request import StopRequest
@@ -58,7 +59,7 @@ class _ProjectFiles(StatReloader):
         return (file for file in files if not str(file).startswith(self._installed))
 
 
-def serve(command: tuple[str, ...], *, one_at_a_time: bool) -> None:
+def serve(command: tuple[str, ...], *, one_at_a_time: bool, server: DevServer | None) -> None:
     """The old `runbus` drains while the new one works, unless they would want the same port."""
     posix.set_title("reloader")
     stop, files = StopRequest(), _ProjectFiles()
@@ -71,13 +72,19 @@ def serve(command: tuple[str, ...], *, one_at_a_time: bool) -> None:
                 changed = min(file for file in {*now, *times} if now.get(file) != times.get(file))
                 logger.info("%s has changed, so runbus starts anew.", str(changed))
                 times, needs_start = now, True
+                if server:
+                    server.has_new_code = True
             for process in running if needs_start or stop.wants_drain else ():
                 if (order := _HURRY if stop.is_hurried else _DRAIN) != running[process]:
                     running[process] = order
                     _tell(process, order)
             if needs_start and not stop.wants_drain and not (one_at_a_time and running):
                 needs_start = False
-                running[_start(command)] = b""
+                running[_start(command, server)] = b""
+            if server and stop.wants_drain:
+                server.stop()
+            elif server:
+                server.keep_going()
             sleep(_CHECK_EVERY)
             for process in [one for one in running if one.poll() is not None]:
                 del running[process]
@@ -85,6 +92,8 @@ def serve(command: tuple[str, ...], *, one_at_a_time: bool) -> None:
                 process.communicate()
                 if process.returncode and not stop.wants_drain:
                     logger.error("runbus has ended. It starts anew when a file changes.")
+        if server:
+            server.stop()
 
 
 def _tell(process: subprocess.Popen[bytes], order: bytes) -> None:
@@ -93,7 +102,9 @@ def _tell(process: subprocess.Popen[bytes], order: bytes) -> None:
         os.write(process.stdin.fileno(), order)
 
 
-def _start(command: tuple[str, ...]) -> subprocess.Popen[bytes]:
+def _start(command: tuple[str, ...], server: DevServer | None) -> subprocess.Popen[bytes]:
     environment = {**spawn.environment_for(command), _VARIABLE: "1"}
+    if server:
+        environment[SITE_URL] = server.url
     # A session of its own keeps a terminal's signals from a `runbus` that is still starting.
     return subprocess.Popen(command, stdin=subprocess.PIPE, env=environment, start_new_session=True)

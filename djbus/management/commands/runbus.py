@@ -55,6 +55,13 @@ class Command(BaseCommand):
         add("--only", type=_lowercase, choices=("workers", "scheduler"), help="Only this role.")
         add("--burst", action="store_true", help="Exit once nothing is due.")
         add("--reload", action="store_true", help="Start anew when the code changes.")
+        add(
+            "--serve",
+            nargs="?",
+            const="",
+            metavar="ADDRESS:PORT",
+            help="Run the development server too. Both start anew when the code changes.",
+        )
         add("--health-port", metavar="N", help="Serve /livez, /readyz and /metrics on this port.")
         add("--health-host", default="127.0.0.1", help="And on this address (default: loopback).")
         add("--log-format", type=_lowercase, choices=("text", "json"), default="text")
@@ -71,8 +78,10 @@ class Command(BaseCommand):
         return super().execute(*args, **options)
 
     def handle(self, *args: Any, **options: Any) -> None:
+        flag = "--reload" if options["serve"] is None else "--serve"
+        options["reload"] |= flag == "--serve"
         if options["reload"] and (options["burst"] or self._command is None):
-            raise CommandError("--reload works only from the command line, and not with --burst.")
+            raise CommandError(f"{flag} works only from the command line, and not with --burst.")
         try:
             if private_apis.is_under_test_runner():
                 _run_in_test(options)
@@ -88,7 +97,7 @@ class Command(BaseCommand):
 
     def _serve(self, options: dict[str, Any]) -> None:
         # Imported here, since only Unix can import them.
-        from djbus.runtime import logs, main, reloader
+        from djbus.runtime import dev_server, logs, main, reloader
         from djbus.runtime.process import spawn, terminal
 
         terminal.ignore_closed_output()
@@ -108,7 +117,11 @@ class Command(BaseCommand):
         )
         if options["reload"] and not launch.is_reloaded:
             logs.configure(launch.verbosity, "reloader", launch.log_format)
-            reloader.serve(launch.command, one_at_a_time=launch.health is not None)
+            server = None
+            if options["serve"] is not None:
+                address = dev_server.free_address(options["serve"])
+                server = dev_server.DevServer(_runserver(launch.command, options), address)
+            reloader.serve(launch.command, one_at_a_time=launch.health is not None, server=server)
         else:
             # Imported here, since children start faster without it.
             from djbus.telemetry import health_port
@@ -118,6 +131,15 @@ class Command(BaseCommand):
     def _print(self, text: str) -> None:
         self.stdout.write(text)
         self.stdout.flush()
+
+
+def _runserver(runbus: tuple[str, ...], options: dict[str, Any]) -> list[str]:
+    """The same command line, with `runserver` and the flags of Django's that it shares."""
+    flags = [f"--{name}={options[name]}" for name in ("settings", "pythonpath") if options[name]]
+    flags += [
+        f"--{name.replace('_', '-')}" for name in ("no_color", "force_color") if options[name]
+    ]
+    return [*runbus[: 1 - len(sys.argv)], "runserver", *flags]
 
 
 def _run_in_test(options: dict[str, Any]) -> None:
