@@ -62,6 +62,14 @@ def add(a: int, b: int) -> int:
     return a + b
 """
 
+TESTS = """
+from mysite.tasks import add
+
+def test_add(bus):
+    add.enqueue(2, 3)
+    assert bus.drain() == 1
+"""
+
 pytestmark = pytest.mark.xdist_group("install")
 
 
@@ -128,7 +136,15 @@ def test_new_project_runs_a_job_and_shows_it_with_only_the_set_up_lines(
     python = tmp_path / "venv" / "bin" / "python"
     run(sys.executable, "-m", "venv", "--without-pip", "venv", cwd=tmp_path)
     pip = [sys.executable, "-m", "pip", "--python", python]
-    run(*pip, "install", "--no-compile", wheel, f"Django=={django.__version__}", cwd=tmp_path)
+    run(
+        *pip,
+        "install",
+        "--no-compile",
+        wheel,
+        f"Django=={django.__version__}",
+        "pytest-django",
+        cwd=tmp_path,
+    )
 
     project = tmp_path / "mysite"
     run(python, "-m", "django", "startproject", "mysite", cwd=tmp_path)
@@ -155,6 +171,9 @@ def test_new_project_runs_a_job_and_shows_it_with_only_the_set_up_lines(
     manage("runbus", "--burst")
 
     assert evaluate(f"add.get_result({job!r}).return_value") == "5"
+
+    (project / "test_add.py").write_text(TESTS)
+    assert "1 passed" in run(python, "-m", "pytest", "--ds=mysite.settings", cwd=project)
 
     manage("collectstatic", "--no-input")
     evaluate("djbus.publish('orders.paid', 7)")

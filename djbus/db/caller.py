@@ -12,7 +12,7 @@ from psycopg import errors, generators
 from psycopg.pq import Escaping, ExecStatus, TransactionStatus
 
 from djbus import conf, private_apis
-from djbus.db import Call, Rows, routines
+from djbus.db import Call, Rows, routines, time_travel
 from djbus.exceptions import NotConfigured, NotMigrated
 
 _UNDEFINED = ("42883", "42P01", "3F000")
@@ -31,6 +31,8 @@ class Caller:
         self.connection: BaseDatabaseWrapper = connections[conf.current().database]
         self.alias = self.connection.alias
         self._key = (self.alias, self.connection.settings_dict["NAME"])
+        if time_travel.is_on():
+            time_travel.follow()
 
     @property
     def in_transaction(self) -> bool:

@@ -12,7 +12,8 @@ A file may use these placeholders:
     {carried}       The columns that a job keeps as it moves from one table to another.
     {job_columns}   Every column of the live table.
 
-The last two take the name of a row, as in `{j.carried}`.
+The last two take the name of a row, as in `{j.carried}`. A call of `clock_timestamp()` or
+`statement_timestamp()` is made to give way to a test's clock: see `time_travel.py`.
 """
 
 import hashlib
@@ -26,6 +27,8 @@ from djbus.exceptions import NotConfigured
 
 # Every set has this routine, so it shows which sets a database holds.
 LANDMARK = "claim"
+# The setting that holds the time of a test whose clock is not the real one.
+TEST_CLOCK = "djbus.test_clock"
 
 # The live table swings between empty and huge, so its statistics mislead the planner.
 _PINNED = """SET search_path = {schema} SET plan_cache_mode = force_generic_plan SET jit = off
@@ -37,6 +40,7 @@ _REWRITTEN = {
 }  # fmt: skip
 _COLUMN_LIST = re.compile(r"\{(\w+\.)?(carried|job_columns)\}")
 _PLPGSQL_BODY = re.compile(r"LANGUAGE plpgsql\b[^$]*\$\$")
+_CLOCK = re.compile(r"\b(?:clock_timestamp|statement_timestamp|now)\(\)", re.IGNORECASE)
 _NAME = re.compile(r"\bdjbus_(\w+)")
 
 
@@ -66,6 +70,12 @@ def definitions(schema: str) -> dict[str, str]:
     }
 
 
+def with_test_clock(sql: str) -> str:
+    """The same SQL, taking the time from `TEST_CLOCK` whenever that is set."""
+    test_time = f"nullif(current_setting('{TEST_CLOCK}', true), '')::timestamptz"
+    return _CLOCK.sub(rf"coalesce({test_time}, \g<0>)", sql)
+
+
 def _expand(source: str) -> str:
     """Fill in all that is the same in every database. The digest is taken of the result."""
     source = _COLUMN_LIST.sub(
@@ -74,7 +84,7 @@ def _expand(source: str) -> str:
     )
     # A column that a later release adds may be named like a variable, which would be an error.
     source = _PLPGSQL_BODY.sub(r"\g<0> #variable_conflict use_variable", source)
-    return source.replace("{pinned}", _PINNED)
+    return with_test_clock(source).replace("{pinned}", _PINNED)
 
 
 def _columns() -> dict[str, list[str]]:

@@ -13,13 +13,13 @@ from typing import Any, NamedTuple
 from djbus import compat, conf
 from djbus.conf import values
 from djbus.conf.clock import utc
+from djbus.db import time_travel
 from djbus.db.caller import Caller
 from djbus.events import relay, topics
 from djbus.events.encoding import EncodedEvent
 from djbus.exceptions import BusError, InvalidOption
 from djbus.limits import waking
 from djbus.models import Job, PublishedEvent, StreamMessage
-from djbus.runtime import manifest
 from djbus.store import records, upkeep
 from djbus.store.steps import NEVER
 from djbus.streams import log
@@ -31,7 +31,8 @@ from djbus.tasks.execution import reports
 from djbus.tasks.options import read_option
 from djbus.tasks.reporting import operator_signals
 from djbus.tasks.serialization.tags import Event
-from djbus.testing.runner import PROCESS, PunctualTicker, Runner, catch_up
+from djbus.testing import ticks
+from djbus.testing.runner import Runner, catch_up
 
 __all__ = ["advance", "drain", "enqueued", "inline", "published", "streamed"]
 
@@ -48,9 +49,12 @@ def drain(*, scheduled: bool = False, raise_errors: bool = True, max_jobs: int =
 
     With `scheduled`, delayed jobs and retries run too, in the order of their times. A task's
     error is recorded and then raised, unless `raise_errors` is off. A chunk that is not full runs
-    once nothing else is due, and each of its items counts as a run.
+    once nothing else is due, and each of its items counts as a run. Under time-machine or
+    freezegun, what is due goes by the test's clock, and includes the ticks of recurring entries.
     """
     runner, runs, steps = Runner(raise_errors), 0, 0
+    if time_travel.is_on():
+        ticks.fire(Caller(), ticks.declare(Caller()))
     # A job whose task is missing would come back for ever, as no real time passes.
     waiting = Job.objects.filter(state__in=["scheduled", "retrying"], unknown_since=None)
     # A job that waits for an event with no timeout has no time to come.
@@ -78,9 +82,8 @@ def advance(duration: float | timedelta | str) -> None:
     """Make it as if that long had passed for jobs and schedules. `drain()` runs what is due."""
     seconds = read_option("The duration of advance()", values.duration, duration)
     caller = Caller()
-    declared = manifest.read().declared
-    if any(one.kind == "recurring" for one in declared):
-        manifest.declare(caller, PROCESS, "", conf.current().lease, declared)
+    registry.discover()
+    declared = ticks.declare(caller)
     relay.move_all(caller, conf.current().outboxes)
     log.place(caller)
     upkeep.shift_time(caller, seconds)
@@ -88,9 +91,7 @@ def advance(duration: float | timedelta | str) -> None:
         continue
     catch_up(caller)
     waking.sweep_all(caller)
-    ticker = PunctualTicker(declared)
-    while ticker.step(caller) == 0:
-        continue
+    ticks.fire(caller, declared)
     while discarded := upkeep.discard_dead(caller, conf.current().keep_dead):
         operator_signals.dropped(caller, "discarded", discarded, set(discarded))
     while upkeep.prune(caller, conf.current().keep_finished) or upkeep.roll_up(caller, 1):

@@ -7,6 +7,7 @@ from contextvars import Context
 from djbus import conf, signals
 from djbus.conf.patterns import QueuePatterns
 from djbus.conf.schema import WorkerGroup
+from djbus.db import time_travel
 from djbus.db.caller import Caller
 from djbus.events import relay
 from djbus.exceptions import BusError
@@ -77,7 +78,9 @@ def _run_due(caller: Caller, runners: Sequence[_GroupRunner]) -> None:
                 runner.run(due)
                 was_idle = False
         if was_idle and not any(runner.end_filling(runner.served.match) for runner in runners):
-            # A rate limit may soon have room again.
+            # A rate limit may soon have room again, unless the test has the clock in its hands.
+            if time_travel.is_on():
+                return
             queues, _ = claims.outstanding(caller, [])
             prompt = [runner for runner in runners if not runner.standby]
             if not any(runner.served.match(queue) for runner in prompt for queue in queues):

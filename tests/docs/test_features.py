@@ -73,6 +73,11 @@ def test_examples_of_testing_pass(examples, case, name):
     assert (outcome.testsRun, outcome.errors, outcome.failures) == (1, [], [])
 
 
+@pytest.mark.parametrize("name", ["waits", "goes_out_in_the_morning"])
+def test_examples_of_testing_with_pytest_pass(examples, bus, name):
+    getattr(examples("testing.md"), f"test_reminder_{name}")(bus)
+
+
 def test_examples_of_limits_run(examples):
     examples("limits.md")
 

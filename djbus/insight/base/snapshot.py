@@ -26,7 +26,8 @@ class Snapshot:
 
     @cached_property
     def now(self) -> datetime:
-        [(now,)] = self.rows("SELECT clock_timestamp()")
+        # The name marks the query as one of djbus's, which follow a test's clock.
+        [(now,)] = self.rows("SELECT clock_timestamp() AS djbus_now")
         moment: datetime = now
         return moment
 
