@@ -1,6 +1,7 @@
 """System checks. They run before most commands, `migrate` included, so none of them queries."""
 
 from importlib.util import find_spec
+from itertools import product
 from typing import Any
 
 from django.apps import apps
@@ -15,7 +16,7 @@ from djbus.db.caller import needs_postgresql
 from djbus.events.subscribers import Subscriber
 from djbus.exceptions import BusError, NotConfigured
 from djbus.runtime import manifest
-from djbus.tasks import middleware, registry, routing, task_options_check
+from djbus.tasks import error_classes, middleware, registry, routing, task_options_check
 from djbus.tasks.enqueueing import single
 
 
@@ -71,6 +72,19 @@ def check_handlers(**kwargs: Any) -> list[CheckMessage]:
                 task.definition()
         except (BusError, compat.InvalidTask) as error:
             messages.append(Error(str(error), id="djbus.E004"))
+    return messages
+
+
+def check_error_paths(**kwargs: Any) -> list[CheckMessage]:
+    if _settings_are_faulty():
+        return []
+    registry.discover()
+    messages: list[CheckMessage] = []
+    for task, option in product(registry.declared(), error_classes.OPTIONS):
+        try:
+            error_classes.read_and_load(getattr(task, option) or ())
+        except ValueError as error:
+            messages.append(Error(f"{option} of {task.module_path} {error}.", id="djbus.E004"))
     return messages
 
 
@@ -166,6 +180,7 @@ ALL = (
     check_tasks,
     check_task_options,
     check_handlers,
+    check_error_paths,
     check_entries,
     check_database,
     check_routers,

@@ -41,8 +41,10 @@ class Backend(compat.BaseTaskBackend):
             )
         priority: object = task.priority
         if not isinstance(priority, int | float) or not -100 <= priority <= 100 or priority % 1:
-            refusal = values.refusal("a whole number between -100 and 100", priority)
-            raise compat.InvalidTask(f"priority {refusal}.")
+            raise compat.InvalidTask(
+                f"priority must be a whole number between -100 and 100. "
+                f"It is {values.brief(priority)}."
+            )
         if not isinstance(task.run_after, datetime | None):
             raise compat.InvalidTask(
                 f"run_after {values.refusal('a datetime', task.run_after)}. "

@@ -8,7 +8,7 @@ from django.core.exceptions import ObjectDoesNotExist
 from django.core.management import call_command
 
 import djbus
-from djbus import compat, signals, testing
+from djbus import checks, compat, signals, testing
 from djbus.db.caller import Caller
 from djbus.models import DeadJob, FailedEvent, FinishedJob, Job
 from djbus.runtime.process import recovery
@@ -30,7 +30,7 @@ def read(pk=0):
     return Note.objects.get(pk=pk).text
 
 
-@djbus.task(discard_on=["no.such.Error", GONE], retry_on="builtins.OSError")
+@djbus.task(discard_on=[GONE], retry_on="builtins.OSError")
 def by_path(name):
     raise {"gone": Note.DoesNotExist, "slow": TimeoutError, "bug": KeyError}[name]
 
@@ -133,6 +133,22 @@ def test_paths_name_errors_for_both_options():
     results = [run(by_path.enqueue(name)) for name in ("gone", "slow", "bug")]
 
     assert list(map(code, results)) == ["discarded", "retrying", "dead"]
+
+
+def misspelt(name):
+    by_path.func(name)
+
+
+def test_wrong_path_is_a_system_check_error_and_covers_nothing():
+    task = djbus.task(discard_on=["no.such.Error", GONE])(misspelt)
+    try:
+        [message] = checks.check_error_paths()
+        codes = [code(run(task.enqueue(name))) for name in ("gone", "bug")]
+    finally:
+        registry.forget(task)
+
+    assert f"discard_on of {task.module_path} names no.such.Error" in message.msg
+    assert codes == ["discarded", "retrying"]
 
 
 def test_using_refuses_a_wrong_path_and_can_clear_the_option():
