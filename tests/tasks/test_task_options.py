@@ -15,6 +15,7 @@ from djbus.tasks.definition import DJANGO_DEFAULTS
 from djbus.tasks.enqueueing import limit_keys
 from djbus.tasks.entries import entry_settings
 from djbus.tasks.entries.stored_call import StoredCall
+from tests.project.tasks import fail
 from tests.tasks.framework import task as django_task
 
 pytestmark = pytest.mark.django_db
@@ -259,3 +260,11 @@ def test_djangos_own_decorator_takes_every_option():
     assert DeadJob.objects.get(id=result.id).labels == {"shop": "7"}
     with pytest.raises(InvalidOption, match="Did you mean 'max_attempts'"):
         django_task(max_atempts=8)(shop_of)
+
+
+def test_workers_run_by_the_setting(runbus, ledger):
+    result = fail.enqueue("final")
+    runbus(
+        "--burst", DJBUS={"TASK_OPTIONS": {"queue:default": {"retry_on": "builtins.KeyError"}}}
+    ).wait()
+    assert DeadJob.objects.get(id=result.id).cause == "not_retryable"
