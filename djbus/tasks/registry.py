@@ -4,8 +4,10 @@ import sys
 import time
 import traceback
 from contextvars import ContextVar
+from functools import lru_cache
 from importlib import import_module
 
+from django.apps import AppConfig, apps
 from django.utils.module_loading import autodiscover_modules
 
 from djbus import compat
@@ -27,6 +29,12 @@ _has_deadline = ContextVar("djbus_import_has_deadline", default=False)
 
 def discover() -> None:
     """Import `tasks.py` and `subscribers.py` of every installed app."""
+    _discover(*apps.get_app_configs())
+
+
+@lru_cache(maxsize=1)
+def _discover(*installed: AppConfig) -> None:
+    """Cached, as Python searches anew for each module that an app lacks."""
     try:
         autodiscover_modules("tasks", "subscribers")
     except SystemExit as ending:
