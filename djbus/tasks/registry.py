@@ -73,6 +73,11 @@ def _with_settings(task: AnyTask) -> OwnTask:
         return as_own(task)
 
 
+def renamed_from(alias: str) -> OwnTask | None:
+    """The declaration that lists this former path, if it has been imported."""
+    return _declared.get(_aliases.get(alias, ""))
+
+
 def revision() -> int:
     """Changes whenever `declared()` does."""
     return _revision

@@ -8,9 +8,9 @@ from djbus.tasks.serialization.secret_values import Call, ChunkScrubber, Scrubbe
 
 def scrubber(task: str, call: str | Call) -> Scrubber:
     """`call` is the job's payload, or its arguments."""
-    if not (found := SecretArguments.find(task)).versions:
-        renamed = (one for one in registry.declared() if task in one.aliases)
-        found = next(map(SecretArguments.of, renamed), found)
+    found = SecretArguments.find(task)
+    if not found.versions and (renamed := registry.renamed_from(task)):
+        found = SecretArguments.of(renamed)
     return Scrubber(found, call)
 
 
