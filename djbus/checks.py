@@ -1,7 +1,7 @@
 """System checks. They run before most commands, `migrate` included, so none of them queries."""
 
 from importlib.util import find_spec
-from itertools import product
+from itertools import islice, product
 from typing import Any
 
 from django.apps import apps
@@ -167,12 +167,37 @@ def check_dashboard(**kwargs: Any) -> list[CheckMessage]:
         return []
     has_admin = bool(routes.namespaces("admin"))
     if has_admin and not routes.namespaces():
-        hint = 'Add path("bus/", include("djbus.urls")) to urlpatterns.'
+        hint = f"End the root URLconf with: {_url_line('bus/')}"
         return [Warning("No URL leads to djbus's dashboard.", hint=hint, id="djbus.W005")]
     if routes.namespaces() and not has_admin:
         hint = 'Install django.contrib.admin, and add path("admin/", admin.site.urls).'
         return [Warning(links.NEEDS_ADMIN, hint=hint, id="djbus.W006")]
     return []
+
+
+def check_shadowed_urls(**kwargs: Any) -> list[CheckMessage]:
+    if not getattr(settings, "ROOT_URLCONF", None):
+        return []
+    messages: list[CheckMessage] = []
+    for namespace in routes.namespaces():
+        from djbus.urls import urlpatterns
+
+        for path, match in islice(routes.shadowed(namespace, urlpatterns), 1):
+            prefix = routes.prefix(namespace)
+            messages.append(
+                Warning(
+                    f"{path} does not reach djbus: the earlier URL pattern {match.route!r} sends "
+                    f"it to {match.view_name}.",
+                    hint=f"Put djbus.urls before that pattern. In place of the line that "
+                    f"includes it, end the root URLconf with: {_url_line(prefix)}",
+                    id="djbus.W009",
+                )
+            )
+    return messages
+
+
+def _url_line(prefix: str) -> str:
+    return f'urlpatterns = [path("{prefix}", include("djbus.urls")), *urlpatterns]'
 
 
 ALL = (
@@ -186,4 +211,5 @@ ALL = (
     check_routers,
     check_driver,
     check_dashboard,
+    check_shadowed_urls,
 )

@@ -20,7 +20,7 @@ TASKS = {"default": {"BACKEND": "djbus.Backend"}}
 
 URL_LINE = """
 from django.urls import include
-urlpatterns += [path("bus/", include("djbus.urls"))]
+urlpatterns = [path("bus/", include("djbus.urls")), *urlpatterns]
 """
 
 PRODUCTION = """

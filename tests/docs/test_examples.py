@@ -14,7 +14,7 @@ from djbus import testing
 from djbus.models import FinishedJob, Job
 from tests.docs.pages import DOCS, PAGES, README, ROOT, blocks
 from tests.project.tasks import fail
-from tests.support.databases import another_database
+from tests.support.databases import another_database, filled_in
 from tests.surface import inventory
 
 VISIT = """
@@ -80,12 +80,11 @@ def test_readme_sets_up_a_new_project(empty_database, tmp_path):
     python("-m", "django", "startproject", "mysite", ".")
     python("manage.py", "startapp", "shop")
     with (tmp_path / "mysite/settings.py").open("a") as settings:
-        settings.write(f"DATABASES = {{'default': {empty_database()!r}}}\n")
         settings.write("INSTALLED_APPS += ['shop']\n")
     for block in blocks(README):
         name = re.match(r"# (\S+\.py)", block)[1]
         with (tmp_path / (name if "/" in name else f"mysite/{name}")).open("a") as file:
-            file.write(block)
+            file.write(block + (filled_in(empty_database()) if name == "settings.py" else ""))
     [commands] = [block for block in blocks(README, "sh") if "runbus" in block]
 
     for line in commands.splitlines():

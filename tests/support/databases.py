@@ -19,6 +19,12 @@ def default_database(**changes):
     return {**entry, **changes, "OPTIONS": options}
 
 
+def filled_in(entry):
+    """A line of settings that puts this address in the README's `DATABASES`."""
+    address = {key: value for key, value in entry.items() if key != "ENGINE"}
+    return f"DATABASES['default'].update({address!r})\n"
+
+
 def connect(entry=None, *, autocommit=True):
     """A session of its own, outside Django."""
     entry = entry or default_database()
