@@ -200,7 +200,7 @@ def subscribe(
         if isinstance(handler, Subscriber):
             made = replace(handler, patterns=(*wanted, *handler.patterns), **clean)
             registry.forget(handler)
-        elif isinstance(handler, compat.Task):
+        elif compat.is_task(handler):
             raise InvalidOption(
                 f"{handler.module_path} is a task already. Remove its @task: "
                 "@subscribe takes the same options."

@@ -144,9 +144,9 @@ def _subject(queue: object, task: object, key: object, operation: str) -> Subjec
         return Subject("key", fair_keys.meant(key))
     if queue is not None and task is not None:
         raise InvalidOption(f"{operation}() takes a queue or a task, not both.")
-    if isinstance(queue, compat.Task):
+    if compat.is_task(queue):
         raise InvalidOption(f"To {operation} a task, name it: {operation}(task=...).")
-    if isinstance(task, compat.Task):
+    if compat.is_task(task):
         return Subject("task", task.module_path)
     kind = "queue" if task is None else "task"
     try:

@@ -8,7 +8,7 @@ from djbus import compat, conf
 from djbus.conf import values
 from djbus.conf.schema import Settings
 from djbus.tasks import results
-from djbus.tasks.definition import AnyTask, OwnTask, adopt
+from djbus.tasks.definition import AnyTask, OwnTask, adopt, as_own
 from djbus.tasks.django_task import DjangoTask
 from djbus.tasks.enqueueing import single
 
@@ -34,11 +34,6 @@ class Backend(compat.BaseTaskBackend):
         super().__init__(alias, {**params, "QUEUES": listed})
 
     def validate_task(self, task: AnyTask) -> None:
-        if not isinstance(task, compat.Task):
-            raise compat.InvalidTask(
-                f"This task was made by {type(task).__module__}. On Django 6, djbus runs the "
-                "tasks of django.tasks, not of its backport."
-            )
         priority: object = task.priority
         if not isinstance(priority, int | float) or not -100 <= priority <= 100 or priority % 1:
             raise compat.InvalidTask(
@@ -54,7 +49,7 @@ class Backend(compat.BaseTaskBackend):
             values.name(task.queue_name)
         except ValueError as error:
             raise compat.InvalidTask(f"queue_name {error}.") from None
-        super().validate_task(task)
+        super().validate_task(as_own(task))
 
     def enqueue(
         self, task: AnyTask, args: Sequence[Any], kwargs: Mapping[str, Any]

@@ -38,7 +38,7 @@ class JobSpec(NamedTuple):
 
 def job(task: "compat.Task[P, Any]", /, *args: P.args, **kwargs: P.kwargs) -> JobSpec:
     """Describe a call to enqueue later: `djbus.job(send_receipt, 7, shop_id=1)`."""
-    if not isinstance(task, compat.Task):
+    if not compat.is_task(task):
         raise InvalidOption(f"djbus.job() takes a task first, not {type(task).__name__}.")
     return JobSpec(task, args, kwargs)
 

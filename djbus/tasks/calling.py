@@ -18,7 +18,7 @@ JOB_ID = "call"
 
 def call(task: OwnTask, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
     if task.takes_context and not _has_context(task, args, kwargs):
-        args = [_context(task, args, kwargs), *args]
+        args = [new_context(task, args, kwargs), *args]
     if not inspect.iscoroutinefunction(task.func):
         with _in_a_job(task, args, kwargs):
             return task.func(*args, **kwargs)
@@ -56,9 +56,9 @@ def _has_context(task: OwnTask, args: Sequence[Any], kwargs: Mapping[str, Any]) 
     return bool(args and task.parameters.signature_error(len(args), *kwargs))
 
 
-def _context(task: OwnTask, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
+def new_context(task: OwnTask, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
     now, job = timezone.now(), running.get() or UnstoredJob(task.queue_name, None, 0, id=JOB_ID)
-    result: compat.TaskResult[..., Any] = compat.TaskResult(
+    result: compat.TaskResult[..., Any] = compat.ResultBase(
         task=task,
         id=str(job.id),
         status=compat.TaskResultStatus.RUNNING,

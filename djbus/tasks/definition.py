@@ -52,7 +52,7 @@ else:
     AnyTask = compat.Task
 
     # Django's Task can be subscripted by type checkers only.
-    class _Base(compat.Task, Generic[P, R]):
+    class _Base(compat.TaskBase, Generic[P, R]):
         pass
 
 
@@ -237,6 +237,8 @@ _hashable_options = attrgetter(
 @dataclass(frozen=True, kw_only=True)
 class _AdoptedTask(OwnTask):
     adopted: AnyTask
+    # The tasks of the oldest backports lack this field.
+    takes_context: bool = False
     is_typed = False
 
     @property

@@ -18,6 +18,7 @@ class DjangoTask(OwnTask):
             super().__init__(func=func, **given)
             return
         # Django passes its defaults too, which must not hide those of a queue.
+        given = compat.task_options(given)
         given = {key: one for key, one in given.items() if (key, one) not in _DEFAULTS}
         owner = f"@task on {getattr(func, '__qualname__', func)}"
         clean = options.read(given, options.OF_DECORATOR, owner)

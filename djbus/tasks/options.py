@@ -63,7 +63,7 @@ def _labels(value: object) -> dict[str, str]:
 
 
 def _handler(value: object) -> object:
-    if value is False or isinstance(value, compat.Task):
+    if value is False or compat.is_task(value):
         return value or None
     if isinstance(value, str):
         return values.name(value)

@@ -41,8 +41,9 @@ backend_class: Hook[type] = Hook(provider="djbus.tasks.backend")
 
 if TYPE_CHECKING:
     _Base = compat.TaskResult[..., Any]
+    _Plain = _Base
 else:
-    _Base = compat.TaskResult
+    _Base, _Plain = compat.ResultBase, compat.TaskResult
 
 _UNREADABLE = (ValueError, TypeError, LookupError, AttributeError, ArithmeticError, RecursionError)
 _STATE = (*(one.name for one in fields(_Base)), "_writer")
@@ -96,7 +97,7 @@ class Duplicate(Result):
     duplicate = True
 
 
-class OfOtherBackend(_Base):
+class OfOtherBackend(_Plain):
     __slots__ = ()
     duplicate = False
 
@@ -264,7 +265,7 @@ def _missing_task(path: str, why: str) -> AnyTask:
 
     missing.__module__, _, missing.__qualname__ = path.rpartition(".")
     missing.__name__ = missing.__qualname__
-    return undeclared(compat.Task, func=missing)
+    return undeclared(compat.TaskBase, func=missing)
 
 
 def _local(moment: datetime | None) -> datetime | None:

@@ -113,7 +113,7 @@ def enqueued(task: AnyTask | None = None) -> "list[compat.TaskResult[..., Any]]"
     """List the waiting jobs of a task, or of all tasks, oldest first."""
     waiting = Job.objects.exclude(state="running").order_by("id")
     if task is not None:
-        if not isinstance(task, compat.Task):
+        if not compat.is_task(task):
             raise InvalidOption(f"enqueued() takes a task, not {type(task).__name__}.")
         waiting = waiting.filter(task__in=[task.module_path, *adopt(task).aliases])
     registry.discover()

@@ -62,7 +62,7 @@ def batch(
 
 
 def _callback_row(kind: str, call: object) -> dict[str, object]:
-    if isinstance(call, compat.Task):
+    if compat.is_task(call):
         call = JobSpec(call, (), {})
     if not isinstance(call, JobSpec):
         refusal = values.refusal("a task, or a call made by djbus.job()", call)

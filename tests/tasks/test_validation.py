@@ -3,7 +3,6 @@
 import functools
 from datetime import date, datetime, timedelta
 
-import django
 import pytest
 
 import djbus
@@ -121,11 +120,3 @@ def test_only_a_module_level_function_is_a_task(declare):
 def test_context_must_be_the_first_parameter(declare):
     with pytest.raises(InvalidTask, match="context"):
         declare(takes_context=True)(echo.func)
-
-
-@pytest.mark.skipif(django.VERSION < (6, 0), reason="the backport is the only framework")
-def test_task_of_the_backport_is_refused_by_name_on_django_6():
-    from django_tasks.base import Task
-
-    with pytest.raises(InvalidTask, match=r"django\.tasks"):
-        Task(func=undecorated).enqueue()

@@ -101,7 +101,7 @@ class SecretArguments(NamedTuple):
             versions.append(ParameterNames.read(declared))
         module, _, name = path.rpartition(".")
         found: Any = getattr(sys.modules.get(module), "__dict__", {}).get(name)
-        if issubclass(type(found), compat.Task):
+        if compat.is_task(found):
             versions.append(ParameterNames.of(as_own(found)))
         return cls(versions, not versions and module.partition(".")[0] in sys.modules)
 
