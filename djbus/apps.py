@@ -14,6 +14,7 @@ class DjbusConfig(AppConfig):
 
     def ready(self) -> None:
         from djbus import checks, compat
+        from djbus.contrib.checks import check_mail
         from djbus.db import routines
         from djbus.deploy import continuations, guard
         from djbus.events import outbox
@@ -27,7 +28,7 @@ class DjbusConfig(AppConfig):
         from djbus.telemetry import traces
         from djbus.workflows import followups
 
-        for check in checks.ALL:
+        for check in (*checks.ALL, check_mail):
             register(check, "djbus")
         executor.origin_guard.register(guard.require_declared)
         finder.register(continuations.of_running_job)

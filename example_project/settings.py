@@ -3,6 +3,8 @@
 import os
 from datetime import timedelta
 
+import django
+
 from scripts.devdb import database_url, django_database
 
 INSTALLED_APPS = [
@@ -21,13 +23,26 @@ DATABASES = {"default": django_database(database_url())}
 
 TASKS = {"default": {"BACKEND": "djbus.Backend"}}
 
+# Each mail becomes a job, which hands it to the letter box.
+QUEUED, LETTER_BOX = "djbus.contrib.mail.EmailBackend", "example_project.shop.letter_box.LetterBox"
+if django.VERSION >= (6, 1):
+    MAILERS = {
+        "default": {"BACKEND": QUEUED, "OPTIONS": {"using": "letter_box"}},
+        "letter_box": {"BACKEND": LETTER_BOX},
+    }
+else:
+    EMAIL_BACKEND = QUEUED
+
 DJBUS = {
+    # Only Django before 6.1 needs this.
+    "EMAIL_BACKEND": LETTER_BOX,
     # Far shorter than the defaults, so that there is something to watch.
     "BACKOFF": {"base": 1, "cap": 10},
     "DRAIN": 10,
     "KEEP_FINISHED": timedelta(hours=1),
     "LEASE": 10,
     "MIDDLEWARE": ["example_project.shop.tenancy.StoreJobMiddleware"],
+    "TASK_OPTIONS": {"djbus.contrib.mail.tasks.deliver": {"queue_name": "mail", "priority": 10}},
     "WORKERS": {
         "shop": {"queues": ["default", "payments", "mail", "partner-*"], "threads": 6},
         # Slow work has a group of its own, where it cannot hold up a payment.

@@ -160,6 +160,7 @@ def read(raw: object) -> tuple[Settings, list[str]]:
         "METRICS_TOKEN": _optional(_token),
         "REVISION": _revision,
         "PROJECT": _optional(values.name),
+        "EMAIL_BACKEND": _optional(values.name),
         "OUTBOX": lambda value: tuple(map(_alias, values.names(value))),
         "STREAMS": lambda raw: Streams(**section('DJBUS["STREAMS"]', raw, STREAMS, faults)),
         "WORKERS": partial(_workers, faults),

@@ -107,6 +107,7 @@ class Settings:
     metrics_token: str | None = field(default=None, repr=False)
     revision: str | None = None
     project: str | None = None
+    email_backend: str | None = None
     outbox: tuple[str, ...] = ("default",)
     streams: Streams = Streams()
     workers: tuple[WorkerGroup, ...] = (WorkerGroup(),)

@@ -28,8 +28,10 @@ DEFAULTS = {
     "STREAMS": {"keep": 600, "expires": 86_400, "authorize": None},
     "REVISION": None,
     "PROJECT": None,
+    "EMAIL_BACKEND": None,
     "OUTBOX": ["default"],
     "WORKERS": {"default": {"queues": ["*"], "processes": 1, "threads": 4}},
+    "TASK_OPTIONS": {},
     "DEPLOY_TASKS": {},
     "RECURRING_TASKS": {},
 }

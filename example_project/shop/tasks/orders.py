@@ -5,6 +5,7 @@ from decimal import Decimal
 from uuid import UUID
 
 from asgiref.sync import sync_to_async
+from django.core.mail import EmailMessage
 
 import djbus
 from example_project.shop import partners
@@ -92,5 +93,7 @@ def render_invoice(order_id: UUID) -> dict[str, int]:
     order = Order.objects.here().get(id=order_id)
     pages = partners.print_invoice(order.quantity)
     order.notes.create(text="The invoice is ready.")
-    send_letter.enqueue(order.email, f"{order}: your invoice")
+    invoice = EmailMessage(f"{order}: your invoice", "It is attached.", to=[order.email])
+    invoice.attach("invoice.txt", f"{order}: {order.total}")
+    invoice.send()
     return {"pages": pages}

@@ -26,6 +26,7 @@ DECLARE
     has_handlers boolean;
     may_be_needed boolean;
     has_unkept boolean;
+    has_mail boolean;
     -- The ended jobs that have dependants.
     needed bigint[];
 BEGIN
@@ -37,12 +38,12 @@ BEGIN
             l.claim > 1 OR l.redrives > 0 OR l.process IS NULL OR l.dependencies IS NOT NULL
         )),
         count(l.batch) > 0, count(l.on_failure) > 0 AND p_outcome <> 'succeeded',
-        bool_or(l.keep = interval '0')
+        bool_or(l.keep = interval '0'), bool_or(l.task = 'djbus.contrib.mail.tasks.deliver')
     INTO ids, addresses, limited, has_watchers, leaves_no_record, has_members, has_handlers,
-        has_unkept
+        has_unkept, has_mail
     FROM (
         SELECT j.id, j.ctid, j.limits, j.watcher, j.keep, j.claim, j.dependencies, j.batch,
-            j.on_failure, j.redrives, j.process
+            j.on_failure, j.redrives, j.process, j.task
         FROM djbus_job j
         WHERE j.id = ANY (p_ids) AND p_claims[width_bucket(j.id, p_ids)]
             IS NOT DISTINCT FROM CASE WHEN j.process IS NOT NULL THEN j.claim END
@@ -111,6 +112,9 @@ BEGIN
                 SELECT j.id FROM djbus_job j WHERE j.ctid = ANY (addresses) AND j.keep = interval '0'
             ));
         END IF;
+    END IF;
+    IF has_mail AND p_outcome <> 'dead' THEN
+        DELETE FROM djbus_queuedmail m WHERE m.job_id = ANY (ids);
     END IF;
     IF p_outcome = 'succeeded' AND leaves_no_record IS NOT NULL THEN
         leaves_no_record := ARRAY(SELECT unnest(leaves_no_record) EXCEPT SELECT unnest(needed));

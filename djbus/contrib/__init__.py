@@ -1,0 +1,1 @@
+"""Optional parts, which connect djbus to the rest of a project."""
