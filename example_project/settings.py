@@ -43,6 +43,12 @@ DJBUS = {
     "LEASE": 10,
     "MIDDLEWARE": ["example_project.shop.tenancy.StoreJobMiddleware"],
     "TASK_OPTIONS": {"djbus.contrib.mail.tasks.deliver": {"queue_name": "mail", "priority": 10}},
+    "TASK_OPTIONS": {
+        # No partner may hold a thread for long, whichever task or subscriber calls it.
+        "queue:partner-*": {"timeout": "30s"},
+        # The accountant asks about these long after the other jobs have gone.
+        "example_project.shop.tasks.books.send_*": {"keep": "90d"},
+    },
     "WORKERS": {
         "shop": {"queues": ["default", "payments", "mail", "partner-*"], "threads": 6},
         # Slow work has a group of its own, where it cannot hold up a payment.
