@@ -49,5 +49,6 @@ from djbus.tasks.decorator import task as task
 from djbus.tasks.definition import Task as Task
 from djbus.tasks.middleware import NewJob as NewJob
 from djbus.tasks.results import wait as wait
+from djbus.tasks.serialization.registered import register_type as register_type
 from djbus.tasks.serialization.tags import Event as Event
 from djbus.workflows.opening import batch as batch

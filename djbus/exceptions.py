@@ -2,7 +2,7 @@
 
 from datetime import timedelta
 
-from django.core.exceptions import ImproperlyConfigured
+from django.core.exceptions import ImproperlyConfigured, ObjectDoesNotExist
 
 from djbus.conf import values
 
@@ -81,6 +81,14 @@ class JobTimeout(BusError, TimeoutError):
 
 class UnknownTask(BusError):
     """The running code has no task that fits a stored job."""
+
+
+class UnknownType(UnknownTask):
+    """The running code has no class that fits a stored value."""
+
+
+class RowDeleted(BusError, ObjectDoesNotExist, LookupError):
+    """The row of a stored model instance is gone. It is also that model's `DoesNotExist`."""
 
 
 class JobCancelled(BusError):

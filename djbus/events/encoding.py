@@ -62,6 +62,6 @@ def encode(
 
 def pack(topic: str, part: str, value: object) -> str:
     try:
-        return codec.encode(value, True, conf.current().max_payload)
+        return codec.encode(value, True, conf.current().max_payload, enums=True)
     except codec.Refusal as refusal:
         raise PayloadError(f"Cannot publish {topic}: {part}{refusal.explain()}.") from None

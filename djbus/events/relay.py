@@ -140,7 +140,7 @@ def _fault_of(error: Exception, rows: Sequence["OutboxEvent"]) -> str:
     parts = []
     for text in (text for row in rows for text in (row.payload, row.headers)):
         with suppress(Exception):
-            parts.append(codec.decode(text))
+            parts.append(codec.outline(text))
     message = errors.describe(error, job_secrets.of_events(*parts)).message
     return f"{type(error).__name__}: {message}"
 

@@ -120,6 +120,7 @@ class Migration(migrations.Migration):
                     ("unfit_event", "Unfit Event"),
                     ("unstorable_result", "Unstorable Result"),
                     ("step_error", "Step Error"),
+                    ("row_deleted", "Row Deleted"),
                 ]
             ),
         ),

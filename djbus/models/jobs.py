@@ -194,6 +194,7 @@ class DeadJob(EndedJob):
         UNFIT_EVENT = "unfit_event"
         UNSTORABLE_RESULT = "unstorable_result"
         STEP_ERROR = "step_error"
+        ROW_DELETED = "row_deleted"
 
     cause = models.TextField(choices=Cause)
     error_class = NameField()

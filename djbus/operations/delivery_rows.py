@@ -10,7 +10,7 @@ from djbus.events import encoding, routes
 from djbus.events.routes import BY_REFERENCE, Route
 from djbus.exceptions import DuplicateJob, PayloadError, WrongState
 from djbus.models import DeadJob, Job
-from djbus.operations import stored_secrets
+from djbus.operations import edits, stored_secrets
 from djbus.store import moves, records
 from djbus.tasks.reporting import tracing
 from djbus.tasks.serialization import codec
@@ -26,14 +26,17 @@ def revise(
     caller, row = Caller(), find(job)
     if (record := records.find(caller, job)) is None:
         raise not_waiting()
-    [event], _keywords = codec.decode(record.payload)
+    [event], _keywords = codec.outline(record.payload)
     text = row.payload
     if payload is not _KEPT:
-        encoding.pack(event.topic, "payload", payload)
+        edits.refuse_new_modules(encoding.pack(event.topic, "payload", payload), record.payload)
         stored_secrets.scrub_failures(job)
         event = replace(event, payload=payload)
         text = codec.encode([[event], {}], True, 2**30, depth=-4)
-    revised = route_of(subscriber or row.task).build(event, row.labels or {})
+    route = route_of(subscriber or row.task)
+    if route.reads_event:
+        event = codec.decode(codec.encode(event, True, 2**30, depth=-2))
+    revised = route.build(event, row.labels or {})
     revised = tracing.stamp(revised, Facts.of(record).trace)
     if queue is not None:
         revised = revised._replace(template=revised.template._replace(queue=queue))

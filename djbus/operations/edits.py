@@ -17,7 +17,7 @@ from djbus.tasks.commands import run_command
 from djbus.tasks.definition import OwnTask, adopt
 from djbus.tasks.enqueueing import labels
 from djbus.tasks.entries.stored_call import StoredCall
-from djbus.tasks.serialization import codec, overrides, secret_keys
+from djbus.tasks.serialization import codec, objects, overrides, secret_keys
 from djbus.tasks.serialization.secret_arguments import ParameterNames, SecretArguments
 from djbus.tasks.serialization.tags import REDACTED, revive
 
@@ -60,6 +60,7 @@ def with_keys(job: int, payload: str) -> dict[str, object]:
     dead = DeadJob.objects.filter(id=job).first()
     if dead is None:
         return {"payload": payload}
+    refuse_new_modules(payload, dead.payload)
     # Only keys and middleware, which are functions, need the task's code.
     if dead.limits is None and not middleware.current().on_enqueue:
         with suppress(ValueError):
@@ -83,6 +84,15 @@ def with_keys(job: int, payload: str) -> dict[str, object]:
     return edit if dead.limits is None else {**edit, "limits": row.extras.limits}
 
 
+def refuse_new_modules(payload: str, earlier: str | None) -> None:
+    """Typing the path of a class must not be a way to have any module imported, and so run."""
+    for one in objects.within(payload):
+        module = one.data[0].partition(":")[0]
+        is_known = module in sys.modules or f'"{module}:' in (earlier or "")
+        if one.kind in ("dataclass", "enum") and not is_known:
+            raise PayloadError(_("The class %s is not in use here.") % one.data[0])
+
+
 def _declared_labels(dead: DeadJob, payload: str) -> dict[str, str]:
     """Make the labels again from what `runbus` declared, or raise ValueError if that fails."""
     declared, kept = stored_secrets.declared(dead.task) or {}, dict(dead.labels or {})
@@ -93,6 +103,8 @@ def _declared_labels(dead: DeadJob, payload: str) -> dict[str, str]:
     names = ParameterNames.read(declared)
     if not declared or names.wrapper is not None:
         raise ValueError("the names of the arguments are not certain")
+    if objects.has_any(payload):
+        raise ValueError("only their classes can tell how objects fill in a template")
     args, kwargs = codec.decode(payload)
     arguments = {**declared.get("defaults", {}), **dict(zip(names.positional, args, strict=False))}
     secret = SecretArguments([names]).in_keys()

@@ -10,7 +10,7 @@ from djbus.events import encoding, publishing, subscribers
 from djbus.events.encoding import EncodedEvent
 from djbus.exceptions import WrongState
 from djbus.models import Activity, DeadJob, EventWait, FinishedJob, Job, PublishedEvent
-from djbus.operations import activity, declarations, delivery_rows, steps, stored_secrets
+from djbus.operations import activity, declarations, delivery_rows, edits, steps, stored_secrets
 from djbus.store import moves
 from djbus.tasks.reporting import job_signals, operator_signals
 from djbus.workflows import followups
@@ -80,6 +80,7 @@ def publish(
 ) -> Activity:
     """Publish an event, perhaps for the sake of a `job` that waits for it."""
     encoded = encoding.encode(topic, payload, event_id=event_id)
+    edits.refuse_new_modules(encoded.payload, None)
     with transaction.atomic(Caller().alias):
         waiting = EventWait.objects.filter(topic=encoded.topic).count()
         if not (stored := publishing.send([encoded])):

@@ -15,10 +15,10 @@ from djbus.db.caller import Caller
 from djbus.db.commits import CommitFlag
 from djbus.exceptions import InvalidOption, UnstorableStep
 from djbus.steps import other_databases
-from djbus.steps.log import Entry, StepLog
+from djbus.steps.log import Entry, StepLog, unpack
 from djbus.steps.transactions import recoverable
 from djbus.store.steps import Record
-from djbus.tasks.serialization import codec
+from djbus.tasks.serialization import codec, objects
 
 _REMEDY = "Use step(), and let the function bear running twice."
 
@@ -29,12 +29,12 @@ def run(log: StepLog, entry: Entry, call: Callable[[], Any]) -> Any:
     try:
         with log.running(entry), recoverable():
             value = settled(call())
-        text, value = pack(entry.identity.name, value)
+        text = pack(entry.identity.name, value)
     except Exception as error:
         log.record_failure(entry, began, error)
         raise
     log.record(entry, began, Record("done", text))
-    return value
+    return unpack(text)
 
 
 def run_atomic(log: StepLog, entry: Entry, call: Callable[[], Any]) -> Any:
@@ -45,7 +45,7 @@ def run_atomic(log: StepLog, entry: Entry, call: Callable[[], Any]) -> Any:
             flag.watch(caller.connection)
             with other_databases.read_only(entry.identity.name, caller.alias, _REMEDY):
                 value = settled(call())
-            text, value = pack(entry.identity.name, value)
+            text = pack(entry.identity.name, value)
             log.record_inside(caller, entry, began, record := Record("done", text))
     except Exception as error:
         if flag.is_committed:
@@ -55,7 +55,7 @@ def run_atomic(log: StepLog, entry: Entry, call: Callable[[], Any]) -> Any:
         if log.record_failure(entry, began, error) != "done":
             raise
     log.committed(entry, record)
-    return value
+    return unpack(text)
 
 
 async def run_async(log: StepLog, entry: Entry, call: Callable[[], Any]) -> Any:
@@ -67,24 +67,22 @@ async def run_async(log: StepLog, entry: Entry, call: Callable[[], Any]) -> Any:
     try:
         with log.running(entry):
             value = await awaited(call)
-        text, value = pack(entry.identity.name, value)
+        text = pack(entry.identity.name, value)
     except Exception as error:
         await sync_to_async(log.record_failure)(entry, began, error)
         raise
     # The work is done, so a sibling's failure in a task group must not cancel its record.
     await asyncio.shield(sync_to_async(log.record)(entry, began, Record("done", text)))
-    return value
+    return await sync_to_async(unpack)(text) if objects.has_any(text) else unpack(text)
 
 
-def pack(name: str, value: object) -> tuple[str | None, Any]:
-    """A step's result as text, and as every replay will give it."""
+def pack(name: str, value: object) -> str | None:
     if value is None:
-        return None, None
+        return None
     try:
-        text = codec.encode(value, True, conf.current().max_payload)
+        return codec.encode(value, True, conf.current().max_payload, enums=True)
     except codec.Refusal as refusal:
         raise UnstorableStep(f"The step {name!r} ran, but its result{refusal.explain()}.") from None
-    return text, codec.decode(text)
 
 
 def require_function(name: object, function: object) -> None:

@@ -11,6 +11,7 @@ from asgiref.sync import iscoroutinefunction, sync_to_async
 from djbus.steps import backfill, children, functions, unstored, waits
 from djbus.steps.log import Entry, StepLog, last_taken
 from djbus.tasks.execution.suspension import Suspended
+from djbus.tasks.serialization import objects
 
 P = ParamSpec("P")
 
@@ -47,7 +48,7 @@ class Kind(Generic[P]):
             await sync_to_async(log.load)()
         entry = log.find(identity)
         if entry.stored and entry.is_settled:
-            if entry.stored.is_left_out:
+            if entry.stored.is_left_out or objects.has_any(entry.stored.result):
                 return await sync_to_async(log.replay)(entry)
             return log.replay(entry)
         ended = asyncio.get_running_loop().create_future()

@@ -29,13 +29,22 @@ from djbus.tasks.execution.progress import progress
 from djbus.tasks.execution.suspension import Stretch, Suspended, refuse_if_ended, stretches
 from djbus.tasks.options import read_option
 from djbus.tasks.reporting import job_secrets, job_signals
-from djbus.tasks.serialization import codec
+from djbus.tasks.serialization import objects
 
 MOST_STEPS = 20_000
 # The name of the step whose function is running.
 inside: ContextVar[tuple[int, str] | None] = ContextVar("djbus_step", default=None)
 # The number of the last step that this thread or coroutine took, and when that ended.
 last_taken: ContextVar[tuple[int, float]] = ContextVar("djbus_last_step", default=(0, 0.0))
+
+
+def unpack(text: str | None) -> Any:
+    """Give a step's result, on its first run as on every replay."""
+    if not objects.has_any(text):
+        return objects.load(text, {})
+    with blame.own_queries():
+        rows = objects.fetch([text])
+    return objects.load(text, rows)
 
 
 class Entry(NamedTuple):
@@ -135,7 +144,7 @@ class StepLog(Stretch):
         text = stored.result
         if stored.is_left_out:
             text = steps.long_result(Caller(), self.claim.id, entry.number) or self.suspend()
-        return None if text is None else codec.decode(text)
+        return unpack(text)
 
     def begin(self, entry: Entry) -> None:
         """Call this before anything is done for a step that is not settled."""
@@ -233,7 +242,7 @@ class StepLog(Stretch):
         if found.outcome == "waiting":
             self.suspend(entry)
         self.committed(entry, Record("done"))
-        return None if found.result is None else codec.decode(found.result)
+        return unpack(found.result)
 
     def suspend(self, at: Entry | None = None, delay: float = 0) -> NoReturn:
         """A claim that is fenced ends this way too, since its outcome will not be stored."""

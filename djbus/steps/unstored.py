@@ -4,12 +4,14 @@ from collections.abc import Callable, Iterable
 from contextlib import nullcontext
 from typing import Any, NoReturn
 
+from asgiref.sync import sync_to_async
 from django.db import transaction
 
 from djbus import conf
 from djbus.exceptions import StepError
 from djbus.steps import children, functions
 from djbus.steps.backfill import Options
+from djbus.steps.log import unpack
 from djbus.steps.sources import Source
 from djbus.store.steps import Wait
 from djbus.tasks import calling
@@ -20,11 +22,11 @@ from djbus.tasks.execution.current_job import running
 
 
 def step(name: str, call: Callable[[], Any]) -> Any:
-    return functions.pack(name, functions.settled(call()))[1]
+    return unpack(functions.pack(name, functions.settled(call())))
 
 
 async def astep(name: str, call: Callable[[], Any]) -> Any:
-    return functions.pack(name, await functions.awaited(call))[1]
+    return await sync_to_async(unpack)(functions.pack(name, await functions.awaited(call)))
 
 
 def atomic_step(name: str, call: Callable[[], Any]) -> Any:

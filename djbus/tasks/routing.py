@@ -18,7 +18,7 @@ from djbus.tasks.definition import AnyTask, OwnTask, adopt, unchecked
 from djbus.tasks.enqueueing import labels
 from djbus.tasks.execution import chunk_values, current_job
 from djbus.tasks.execution.progress import progress
-from djbus.tasks.serialization import codec, payloads
+from djbus.tasks.serialization import codec, objects, payloads
 
 _unconfigured = Backend("default", {})
 
@@ -60,7 +60,7 @@ class _Wrapper(OwnTask):
 
     def call(self, *args: Any, **kwargs: Any) -> Any:
         context, given = (args[:1], args[1:]) if self.takes_context else ((), args)
-        typed_args, typed_kwargs = codec.decode(json.dumps([given, kwargs]))
+        typed_args, typed_kwargs = objects.load(json.dumps([given, kwargs]))
         if self.chunk:
             item = chunk_values.item_of(self.module_path, typed_args, typed_kwargs)
             [value] = chunk_values.outcomes_of(self.module_path, super().call(*context, [item]), 1)

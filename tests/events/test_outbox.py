@@ -19,8 +19,10 @@ from djbus.events import outbox, relay
 from djbus.exceptions import NotConfigured
 from djbus.models import FailedEvent, Job, PublishedEvent, Relay
 from djbus.tasks import registry
+from tests.project.models import Note
 from tests.support.databases import connect, temporary_database
 from tests.tasks.listening import listening
+from tests.tasks.shapes import Parcel, Size
 
 
 @pytest.fixture(scope="module")
@@ -96,6 +98,21 @@ def test_event_is_part_of_the_other_databases_transaction(shop, subscribe):
 
     assert listener.func.got == [djbus.Event(identity, "boxed", (1, b"2"), {"a": 1}, published_at)]
     assert not shop.exists()
+
+
+def test_event_carries_a_row_of_the_other_database(shop, subscribe):
+    listener = subscribe("listener", "boxed", labels={"text": "{event.payload.content.text}"})
+    with connections["shop"].schema_editor() as editor:
+        editor.create_model(Note)
+    note = Note.objects.using("shop").create(text="of the shop")
+    Note.objects.create(pk=note.pk, text="of the default database")
+    djbus.publish("boxed", Parcel(Size.BIG, note), using="shop")
+
+    assert [event.payload for event in testing.published()] == [Parcel(Size.BIG, note)]
+    assert Job.objects.get().labels == {"text": "of the shop"}
+    testing.drain()
+    [event] = listener.func.got
+    assert (type(event.payload.content), event.payload.content.text) == (Note, "of the shop")
 
 
 def test_relay_delivers_to_the_publishers_subscribers_and_to_its_own(

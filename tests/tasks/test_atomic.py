@@ -30,7 +30,7 @@ def transfer(ending):
         raise djbus.Snooze(30)
     if ending == "doomed":
         transaction.set_rollback(True)
-    return {1} if ending == "unstorable" else ending
+    return 1j if ending == "unstorable" else ending
 
 
 @djbus.task(atomic=True)

@@ -91,7 +91,7 @@ def test_unstorable_result_ends_the_job_without_a_rerun(name):
 
 
 def test_djangos_task_is_not_rerun_for_its_result_either():
-    result = run(plain_give.enqueue("set"), scheduled=True)
+    result = run(plain_give.enqueue("another class"), scheduled=True)
 
     assert (result.status, notes()) == ("FAILED", ["ran"])
     assert issubclass(result.errors[0].exception_class, TypeError)

@@ -61,7 +61,7 @@ def test_large_payloads_are_spread_over_statements():
 @pytest.mark.parametrize(
     ("last", "error", "words"),
     [
-        (lambda: djbus.job(echo, {1}), TypeError, "Item 5100: .*'value'"),
+        (lambda: djbus.job(echo, 1j), TypeError, "Item 5100: .*'value'"),
         (lambda: djbus.job(note), TypeError, "Item 5100: .*missing"),
         (lambda: echo, TypeError, r"djbus\.job\(\).*item 5100"),
         (lambda: 1 / 0, ZeroDivisionError, "division"),

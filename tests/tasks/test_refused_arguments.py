@@ -59,10 +59,10 @@ def test_transaction_commits_after_a_refusal():
 
 
 def test_refusal_shows_the_way_into_the_argument():
-    with pytest.raises(TypeError, match=r"argument 'body'\['lines'\]\[1\] is of type set"):
-        send.enqueue("fine", {"lines": [1, {2}]})
+    with pytest.raises(TypeError, match=r"argument 'body'\['lines'\]\[1\] is of type complex"):
+        send.enqueue("fine", {"lines": [1, 2j]})
     with pytest.raises(TypeError, match="argument number 4 "):
-        send.enqueue(1, 2, 3, {4})
+        send.enqueue(1, 2, 3, 4j)
 
 
 @pytest.mark.parametrize("value", [uuid4(), date(2026, 1, 1), b"\xff", {(1,): 2}], ids=type)

@@ -3,6 +3,7 @@
 from collections import OrderedDict, deque
 from datetime import UTC, datetime, timedelta, timezone
 from decimal import Decimal
+from enum import IntEnum
 from types import MappingProxyType
 from zoneinfo import ZoneInfo
 
@@ -120,8 +121,12 @@ def test_djangos_task_normalises_as_django_does(sent, arrives):
 
 @pytest.mark.parametrize("task", [echo, plain_echo], ids=["djbus", "django"])
 def test_subclass_arrives_as_its_plain_type(task):
-    sent = [Colour.RED, Size.LARGE, mark_safe("<b>"), OrderedDict(a=1), deque([1]), range(2)]
-    arrived = run(task.enqueue(MappingProxyType({Colour.RED: sent}))).return_value
+    # A worker could not import these two, and Django's task carries no enum.
+    colour, size = Colour.RED, Size.LARGE
+    if task is echo:
+        colour, size = models.TextChoices("Local", {"RED": "red"}).RED, IntEnum("Local", {"L": 3}).L
+    sent = [colour, size, mark_safe("<b>"), OrderedDict(a=1), deque([1]), range(2)]
+    arrived = run(task.enqueue(MappingProxyType({colour: sent}))).return_value
 
     assert repr(arrived) == repr({"red": ["red", 3, "<b>", {"a": 1}, [1], [0, 1]]})
 

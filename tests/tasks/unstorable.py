@@ -1,6 +1,7 @@
 """Values that no job can carry, each with words that its refusal must contain."""
 
 from decimal import Decimal
+from pathlib import PurePath
 
 from django.http import QueryDict
 from django.utils.functional import SimpleLazyObject
@@ -37,7 +38,9 @@ VALUES = {
     "queryset": (Note.objects.all, "QuerySet"),
     "lazy text": (lambda: gettext_lazy("Yes"), "lazy"),
     "lazy object": (lambda: SimpleLazyObject(lambda: "text"), "lazy"),
-    "set": (lambda: {1}, "set"),
+    "NUL in a path": (lambda: PurePath("a\0"), "NUL|Path"),
+    "another class": (object, "object.*register_type"),
+    "sequence in a set": (lambda: {range(2)}, "set|key"),
     "form data": (lambda: QueryDict("a=1&a=2"), "repeated"),
     "sequence as a key": (lambda: {(1, range(2)): 1}, "key"),
     "2 MB": (lambda: "x" * 2_000_000, "MAX_PAYLOAD"),

@@ -10,7 +10,15 @@ from djbus.conf.language import gettext_lazy as _
 from djbus.dashboard import layout, links
 from djbus.dashboard.access import Visit
 from djbus.dashboard.actions.queues import pause_button
-from djbus.dashboard.components import buttons, graph_drawing, job_list, markup, step_list, tables
+from djbus.dashboard.components import (
+    buttons,
+    graph_drawing,
+    job_list,
+    markup,
+    row_links,
+    step_list,
+    tables,
+)
 from djbus.dashboard.components.tables import Cell, action_cell
 from djbus.dashboard.layout import Content, page
 from djbus.dashboard.pages.events import event_link
@@ -105,6 +113,7 @@ def job_page(visit: Visit, snapshot: Snapshot, number: int) -> Content:
         context["stack"] = attempts.stack_of(snapshot, one)
     if visit.sees_payloads:
         context["arguments"] = commands.arguments_of(one)
+        context["row_links"] = row_links.of_job(visit, one)
         if one.state == "succeeded":
             context["result"] = commands.result(one)
     return Content("job", context, title)

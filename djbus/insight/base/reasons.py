@@ -52,6 +52,7 @@ def cause_of_death(cause: str | None, error_class: str, attempts: int | None = N
         "interrupted": _("A crash or a shutdown cut it off, and its task never reruns by itself."),
         "unfit_event": _("A key or label template of its subscriber does not fit the event."),
         "unstorable_result": _("The task ran to its end, but its result cannot be stored."),
+        "row_deleted": _("A row that it was given has been deleted."),
         "step_error": _("It used a step in a way that cannot work, which no retry would mend."),
     }.get(cause or "", exhausted)
     return say(pattern, error=last_word(error_class), n=number(attempts or 0))

@@ -4,6 +4,7 @@ from typing import Any
 
 from djbus.conf.language import gettext as _
 from djbus.conf.language import ngettext
+from djbus.exceptions import UnknownType
 from djbus.insight.base.reasons import Reason, cause_of_death
 from djbus.insight.base.wording import (
     BatchId,
@@ -23,6 +24,7 @@ from djbus.insight.jobs.reads import JobView
 from djbus.limits import names
 from djbus.tasks.execution.retry_policy import CRASHES_BEFORE_SOLITUDE
 from djbus.tasks.registry import BROKEN_IMPORT
+from djbus.tasks.serialization.errors import class_path
 
 
 def running(job: JobView, world: Circumstances) -> Reason:
@@ -157,6 +159,10 @@ def dead(job: JobView, world: Circumstances) -> Reason:
     phrase = cause_of_death(job.cause, facts["error"], job.attempts)
     if job.cause == "unknown_task" and BROKEN_IMPORT in facts["message"]:
         phrase = say(_("A worker could not load its task: %(cause)s"), cause=facts["message"])
+    elif job.cause == "unknown_task" and facts["error"] == class_path(UnknownType):
+        phrase = say(_("A worker could not read a value: %(cause)s"), cause=facts["message"])
+    elif job.cause == "row_deleted":
+        phrase += say(_("The error was: %(cause)s"), cause=facts["message"])
     if job.redrives:
         pattern = ngettext("Redriven once before.", "Redriven %(n)s times before.", job.redrives)
         phrase += say(pattern, n=number(job.redrives))

@@ -1,8 +1,10 @@
 """Arguments, results and labels as text to show: secrets hidden, and cut to size."""
 
 import json
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Iterator, Mapping
+from typing import Any, NamedTuple
+
+from django.db import DEFAULT_DB_ALIAS
 
 from djbus.conf.language import gettext as _
 from djbus.tasks.serialization import redaction
@@ -55,6 +57,25 @@ def _literal(value: Any) -> str:
             return f'{kind}("{text}")'
         case {"__djbus__": ["event", [_, topic, payload, *_]]}:
             return f"Event({_literal(topic)}, {_literal(payload)})"
+        case {"__djbus__": ["set" | "frozenset" as kind, list(items)]}:
+            inside = "{" + ", ".join(map(_literal, items)) + "}" if items else ""
+            return inside if items and kind == "set" else f"{kind}({inside})"
+        case {"__djbus__": ["model", [str(label), dict(key), str(database)]]}:
+            using = {} if database == DEFAULT_DB_ALIAS else {"using": database}
+            return _call(label, key | using)
+        case {"__djbus__": ["dataclass" | "registered", [str(path), dict(fields), *_]]} if (
+            TAG not in fields
+        ):
+            return _call(path.rpartition(":")[2], fields)
+        case {"__djbus__": ["registered", [str(name), data]]}:
+            return f"{name}({_literal(data)})"
+        case {"__djbus__": ["enum", [str(path), member, *_]]}:
+            kind, parts = path.rpartition(":")[2], member if isinstance(member, list) else [member]
+            shown = (
+                f"{kind}.{one}" if isinstance(one, str) else f"{kind}({one})"
+                for one in parts or [0]
+            )
+            return " | ".join(shown)
         case {"__djbus__": [str(kind), data]}:
             inside = ", ".join(map(_literal, data)) if isinstance(data, list) else _literal(data)
             return f"{kind}({inside})"
@@ -63,6 +84,37 @@ def _literal(value: Any) -> str:
         case list():
             return f"[{', '.join(map(_literal, value))}]"
     return json.dumps(value, ensure_ascii=False) if isinstance(value, str) else repr(value)
+
+
+def _call(name: str, fields: Mapping[str, Any]) -> str:
+    return f"{name}({', '.join(f'{key}={_literal(one)}' for key, one in fields.items())})"
+
+
+class ShownRow(NamedTuple):
+    text: str
+    label: str
+    key: list[Any]
+    database: str
+
+
+def rows(payload: str, result: str | None, secret: SecretArguments) -> list[ShownRow]:
+    """List the model instances of a job, leaving out any that is hidden or has a hidden key."""
+    try:
+        return list(_rows_in([*_load_call(payload, secret), _load(result or "null")]))
+    except _UNREADABLE:
+        return []
+
+
+def _rows_in(value: Any) -> Iterator[ShownRow]:
+    match value:
+        case {"__djbus__": ["model", [str(label), dict(key), str(database)]]}:
+            if REDACTED not in key.values():
+                yield ShownRow(_literal(value), label, list(key.values()), database)
+        case dict():
+            yield from _rows_in(list(value.values()))
+        case list() | tuple():
+            for one in value:
+                yield from _rows_in(one)
 
 
 def arguments(payload: str, secret: SecretArguments, longest: int = LONGEST_SHOWN) -> str:

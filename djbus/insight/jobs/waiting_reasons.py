@@ -4,7 +4,7 @@ from datetime import datetime, timedelta
 from typing import Any
 
 from djbus.conf.language import gettext as _
-from djbus.exceptions import UnknownTask
+from djbus.exceptions import UnknownTask, UnknownType
 from djbus.insight.base.reasons import OVERDUE_AFTER, Reason
 from djbus.insight.base.wording import (
     Deadline,
@@ -96,6 +96,9 @@ def scheduled(job: JobView, world: Circumstances) -> Reason:
             phrase = say(lack, key=Name(key))
         elif (last := job.failure) and last.error_class == class_path(UnknownTask):
             phrase = say(_("A worker could not load its task: %(cause)s"), cause=last.message)
+            facts.update(job.error_facts)
+        elif last and last.error_class == class_path(UnknownType):
+            phrase = say(_("A worker could not read a value: %(cause)s"), cause=last.message)
             facts.update(job.error_facts)
         phrase += say(outlook, when=Moment(end, world.now))
         return Reason("unknown_task", phrase, facts)

@@ -5,7 +5,15 @@ from time import monotonic
 from typing import Any, NamedTuple
 
 from djbus import compat
-from djbus.exceptions import Abort, JobTimeout, Retry, Snooze, StoppedOnRequest, UnknownTask
+from djbus.exceptions import (
+    Abort,
+    JobTimeout,
+    Retry,
+    Snooze,
+    StoppedOnRequest,
+    UnknownTask,
+    UnknownType,
+)
 from djbus.store.claims import Claim
 from djbus.store.outcomes import Setback, Success
 from djbus.tasks import results
@@ -17,7 +25,8 @@ from djbus.tasks.execution.retry_policy import Span
 from djbus.tasks.execution.slot import Slot, call
 from djbus.tasks.execution.suspension import stretches
 from djbus.tasks.reporting import job_signals
-from djbus.tasks.serialization import codec, payloads
+from djbus.tasks.serialization import codec, objects, payloads
+from djbus.tasks.serialization.tags import TAG
 
 # This is several times quicker than a named tuple's own constructor.
 _make = tuple.__new__
@@ -47,7 +56,16 @@ class ResolvedTask(NamedTuple):
 class Attempt:
     """One attempt, and how far it has got."""
 
-    __slots__ = ("claim", "has_receivers", "resolved", "slot", "started", "task", "was_called")
+    __slots__ = (
+        "claim",
+        "has_objects",
+        "has_receivers",
+        "resolved",
+        "slot",
+        "started",
+        "task",
+        "was_called",
+    )
 
     def __init__(self, claim: Claim, slot: Slot) -> None:
         self.claim = claim
@@ -56,12 +74,13 @@ class Attempt:
         self.resolved: ResolvedTask | None = None
         # Unlike `resolved`, this is set before the arguments are loaded, which may fail.
         self.task: OwnTask | None = None
-        self.has_receivers = self.was_called = False
+        self.has_objects = self.has_receivers = self.was_called = False
 
     def prepare(self, resolved: ResolvedTask) -> tuple[Any, Any]:
         """Start the clock, send `task_started`, and give the arguments for the task's function."""
         claim, self.task = self.claim, resolved.task
-        args, kwargs = codec.decode(claim.payload)
+        args, kwargs = codec.outline(claim.payload)
+        self.has_objects = TAG in claim.payload and objects.has_any(claim.payload)
         if resolved.signature_error and (mismatch := resolved.signature_error(len(args), *kwargs)):
             raise UnknownTask(f"{claim.task} does not take the job's arguments: {mismatch}.")
         self.resolved = resolved
@@ -74,6 +93,17 @@ class Attempt:
                 args = [compat.TaskContext(task_result=result), *args]
         return args, kwargs
 
+    def load(self, args: Any) -> tuple[Any, Any]:
+        """Give the arguments with their objects built, once middleware has chosen the tenant."""
+        payload = self.claim.payload
+        given, kwargs = call(self.slot, self.claim, objects.load, (payload, self._fetch([payload])))
+        # A task that takes a context has that ahead of the stored arguments.
+        return [*args[: len(args) - len(given)], *given], kwargs
+
+    def _fetch(self, texts: list[str]) -> Any:
+        with blame.own_queries():
+            return call(self.slot, self.claim, objects.fetch, (texts,))
+
     def announce_start(self, job: Claim, *, has_receivers: bool) -> results.Result:
         self.has_receivers = True
         result = results.of_record(results.record_of(job, self.started))
@@ -85,6 +115,8 @@ class Attempt:
         return result
 
     def call(self, resolved: ResolvedTask, args: Any, kwargs: Any) -> Report:
+        if self.has_objects:
+            args, kwargs = self.load(args)
         self.was_called = True
         value = call(self.slot, self.claim, resolved.task.func, args, kwargs, resolved.is_async)
         return self.succeed(resolved, value)
@@ -109,7 +141,7 @@ class Attempt:
         claim, task = suspension.as_now(self.claim), self.task
         span = Span(self.started, since(claim))
         may_rerun = not self.was_called or (task is not None and task.on_interrupt != "dead")
-        if self.resolved is None and isinstance(error, UnknownTask):
+        if isinstance(error, UnknownTask if self.resolved is None else UnknownType):
             setback = retry_policy.after_unknown_task(claim, error)
         elif suspended := suspension.among(error):
             setback = Setback(claim.id, claim.number, "suspended", suspended.delay, *span)

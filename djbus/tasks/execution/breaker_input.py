@@ -10,7 +10,7 @@ from djbus.tasks.execution.reports import Report
 from djbus.tasks.reporting import job_signals
 
 # These deaths do not show that a service which the task depends on is failing.
-_NEUTRAL = ("aborted", "unknown_task", "unstorable_result", "step_error")
+_NEUTRAL = ("aborted", "unknown_task", "unstorable_result", "step_error", "row_deleted")
 
 
 def attempts(breaker: Breaker, reports: Iterable[Report]) -> Iterator[Attempt]:

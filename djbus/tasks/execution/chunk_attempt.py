@@ -1,10 +1,11 @@
 """One call of a chunked task, and the outcome that it gives each of its items."""
 
 import logging
-from functools import cached_property
+from collections.abc import Callable
+from functools import cached_property, partial
 from typing import Any
 
-from djbus.exceptions import UnknownTask
+from djbus.exceptions import JobTimeout, StoppedOnRequest, UnknownTask
 from djbus.store.claims import Claim
 from djbus.store.outcomes import Setback, Success
 from djbus.tasks.execution import chunk_values, reports, subprocesses
@@ -13,10 +14,10 @@ from djbus.tasks.execution.current_job import running
 from djbus.tasks.execution.progress import progress
 from djbus.tasks.execution.reports import ChunkReport, Report
 from djbus.tasks.execution.retry_policy import Span
-from djbus.tasks.execution.slot import Slot
+from djbus.tasks.execution.slot import Slot, call
 from djbus.tasks.execution.splitting import FailedCalls, split
 from djbus.tasks.reporting import job_log, job_secrets, job_signals
-from djbus.tasks.serialization import codec, errors
+from djbus.tasks.serialization import codec, errors, objects
 from djbus.tasks.serialization.secret_values import Scrubber
 
 # No smaller chunk would be spared these deaths.
@@ -35,17 +36,19 @@ class ChunkAttempt(Attempt):
 
     def prepare(self, resolved: ResolvedTask) -> tuple[Any, Any]:
         self.task = resolved.task
-        values = self._read_items()
-        if not values:
-            raise Final(self._report([]))
-        self.claim = self._leader._replace(members=self._items)
-        running.set(self._items[0]._replace(members=self._items))
+        values = self._read_items(codec.outline)
+        self.has_objects = any(objects.has_any(item.payload) for item in self._items)
         self.resolved = resolved
         if resolved.timeout is not None:
             self.slot.limit(resolved.timeout)
         for item in self._items if job_signals.runs_have_receivers() else ():
             self.announce_start(item, has_receivers=True)
         return [values], {}
+
+    def load(self, args: Any) -> tuple[Any, Any]:
+        """The rows of all items are read together, and one that is gone fails its item alone."""
+        read = partial(objects.load, fetched=self._fetch([item.payload for item in self._items]))
+        return [self._read_items(lambda text: call(self.slot, self.claim, read, (text,)))], {}
 
     def succeed(self, resolved: ResolvedTask, value: object) -> Report:
         outcomes = chunk_values.outcomes_of(self.claim.task, value, len(self._items))
@@ -128,16 +131,22 @@ class ChunkAttempt(Attempt):
             level = logging.INFO if reports.is_narrowed_for_discard(report) else logging.WARNING
             reports.log_split(level, put_back, trace_id, self._scrub)
 
-    def _read_items(self) -> list[Any]:
+    def _read_items(self, read: Callable[[str], Any]) -> list[Any]:
         readable, values = [], []
         for item in self._items:
             try:
-                values.append(chunk_values.item_of(item.task, *codec.decode(item.payload)))
+                values.append(chunk_values.item_of(item.task, *read(item.payload)))
+            except (JobTimeout, StoppedOnRequest):
+                raise
             except Exception as error:  # noqa: BLE001
                 self._unreadable.append(self._attempt_of(item).fail(error))
             else:
                 readable.append(item)
         self._items = tuple(readable)
+        if not values:
+            raise Final(self._report([]))
+        self.claim = self._leader._replace(members=self._items)
+        running.set(self._items[0]._replace(members=self._items))
         return values
 
     def _attempt_of(self, item: Claim) -> Attempt:

@@ -17,7 +17,7 @@ from djbus.tasks.batches import Batch
 from djbus.tasks.execution import blame, suspension
 from djbus.tasks.execution.progress import progress
 from djbus.tasks.hooks import Hook
-from djbus.tasks.serialization import codec
+from djbus.tasks.serialization import objects
 from djbus.tasks.serialization.facts import Facts
 
 
@@ -188,6 +188,7 @@ class Results(Sequence[Any]):
         self._job, self._count = job, count
         self._start = 0
         self._page: list[dependencies.Kept] = []
+        self._rows: Mapping[Any, Any] = {}
 
     def __len__(self) -> int:
         return self._count
@@ -214,7 +215,7 @@ class Results(Sequence[Any]):
                 f"The result of job {kept.job} was not kept until job {self._job} was enqueued. "
                 "Give its task a longer keep, or enqueue both in one transaction."
             )
-        return None if kept.result is None else codec.decode(kept.result)
+        return objects.load(kept.result, self._rows)
 
     async def __aiter__(self) -> AsyncIterator[Any]:
         for rank in range(self._count):
@@ -234,6 +235,7 @@ class Results(Sequence[Any]):
     def _load(self, start: int) -> None:
         with blame.own_queries():
             self._start, self._page = start, dependencies.results(Caller(), int(self._job), start)
+            self._rows = objects.fetch(kept.result for kept in self._page)
         # The children of a `call` rank after the job's own dependencies.
         del self._page[self._count - start :]
         if not self._page:

@@ -24,7 +24,7 @@ from djbus.tasks.execution.splitting import FailedCalls
 from djbus.tasks.execution.suspension import stretches
 from djbus.tasks.hooks import Hook
 from djbus.tasks.reporting import job_log, job_signals, tracing
-from djbus.tasks.serialization import codec, overrides
+from djbus.tasks.serialization import codec, objects, overrides
 from djbus.tasks.serialization.facts import Facts
 
 logger = logging.getLogger("djbus")
@@ -93,7 +93,9 @@ class Executor:
             slot.limit(None)
 
     def may_query(self, claim: Claim) -> bool:
-        """Whether `steps` runs middleware, receivers or the guard of a deploy job."""
+        """Whether `steps` loads objects, or runs middleware, receivers or a deploy job's guard."""
+        if any(objects.has_any(job.payload) for job in claim.members or (claim,)):
+            return True
         is_guarded = '"deploy"' in (claim.overrides or "")
         return is_guarded or bool(self._wrappers) or job_signals.runs_have_receivers()
 
@@ -110,6 +112,8 @@ class Executor:
                 run = self._as_declared(run, resolved)
             args, kwargs = run.prepare(resolved)
             with self._middleware(run):
+                if run.has_objects:
+                    args, kwargs = run.load(args)
                 run.was_called = True
                 value = yield resolved.task.func(*args, **kwargs)
             report = run.succeed(resolved, value)

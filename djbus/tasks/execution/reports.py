@@ -23,6 +23,7 @@ _DEATHS = {
     "crashed": "it crashed its process",
     "interrupted": "it may not run again after an interruption",
     "unknown_task": "no worker has its task",
+    "row_deleted": "a row that it was given is gone",
     "step_error": "one of its steps cannot work as it is written",
     "unstorable_result": "its result cannot be stored",
 }

@@ -13,8 +13,10 @@ from djbus.exceptions import (
     BusError,
     JobTimeout,
     Retry,
+    RowDeleted,
     StepError,
     UnknownTask,
+    UnknownType,
     UnstorableStep,
     WorkerLost,
 )
@@ -63,6 +65,8 @@ def after_error(
     if isinstance(error, StepError):
         is_result = isinstance(error, UnstorableStep)
         return death(claim, span, error, "unstorable_result" if is_result else "step_error")
+    if isinstance(error, RowDeleted):
+        return death(claim, span, error, "row_deleted")
     if isinstance(error, Abort):
         return death(claim, span, error, "aborted")
     if not isinstance(error, Retry) and retry_on is not None and not covers(retry_on, error):
@@ -110,12 +114,13 @@ def timeout_error(timeout: float, stack: str, *, was_stuck: bool = False) -> Job
 def after_unknown_task(claim: Claim, error: UnknownTask) -> Setback:
     waited = claim.past.unknown_for or 0.0
     if waited >= UNKNOWN_TASK_PATIENCE:
-        final_error = UnknownTask(f"{error} No worker could run the job for an hour.")
+        final_error = type(error)(f"{error} No worker could run the job for an hour.")
         final_error.__cause__ = error.__cause__
         return death(claim, Span(0, 0), final_error, "unknown_task")
     # The job is retried often at first, for the new half of a rolling deploy, then each minute.
     delay = min(max(waited / 4, 1), 60)
-    failure = describe(error) if registry.is_broken_import(error) else None
+    has_news = isinstance(error, UnknownType) or registry.is_broken_import(error)
+    failure = describe(error) if has_news else None
     return Setback(claim.id, claim.number, "unknown_task", delay, failure=failure)
 
 

@@ -6,15 +6,18 @@ import json
 import math
 import re
 from collections.abc import Callable, Mapping, Sequence
-from functools import cache
+from datetime import datetime
+from enum import Enum
+from functools import cache, partial
 from typing import Any, TypeVar
 
-from django.db.models import Model
+from django.db.models import Model, QuerySet
 from django.utils.datastructures import MultiValueDict
 from django.utils.functional import LazyObject, Promise
 
 from djbus.conf import values
-from djbus.tasks.serialization.tags import DESCRIBED, TAG, Event, describe, revive
+from djbus.tasks.serialization import classes, objects, registered, rows
+from djbus.tasks.serialization.tags import DESCRIBED, TAG, Event, Unbuilt, describe, revive
 
 T = TypeVar("T")
 DEEPEST = 100
@@ -23,6 +26,7 @@ UNSTORABLE = re.compile("[\0\ud800-\udfff]")
 _LARGEST_INTEGER = 10**4000
 _SCALARS = frozenset((str, int, float, bool, type(None)))
 _CONTAINERS = frozenset((list, tuple, dict))
+_COMMON = frozenset((datetime, *DESCRIBED))
 _WORTH_REMEMBERING = 100
 _dumps = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), check_circular=False).encode
 
@@ -41,9 +45,12 @@ class Refusal(Exception):
         return f"{inside} {self.reason}"
 
 
-def encode(value: object, typed: bool, limit: int, depth: int = 0) -> str:
-    """With `typed` off, values follow Django's rules: tuples become lists and bytes strings."""
-    text = _dumps(_Writer(typed, limit).write(value, depth))
+def encode(value: object, typed: bool, limit: int, depth: int = 0, *, enums: bool = False) -> str:
+    """With `typed` off, values follow Django's rules: tuples become lists and bytes strings.
+
+    With `enums` off, a member that is also a plain value, such as a choice, is written as that.
+    """
+    text = _dumps(_Writer(typed, limit, enums).write(value, depth))
     if len(text) > limit or (not text.isascii() and len(text.encode()) > limit):
         raise _too_large(limit)
     return text
@@ -57,11 +64,21 @@ def _too_large(limit: int) -> Refusal:
     )
 
 
-class _Writer:
-    __slots__ = ("limit", "room", "seen", "typed")
+def _check_text(text: str) -> None:
+    if found := UNSTORABLE.search(text):
+        what = "a NUL character" if found[0] == "\0" else "a lone surrogate"
+        raise Refusal(f"contains {what}, which PostgreSQL cannot store")
 
-    def __init__(self, typed: bool, limit: int) -> None:
-        self.typed = typed
+
+def _too_deep() -> Refusal:
+    return Refusal(f"is nested more than {DEEPEST} levels deep, or contains itself", located=False)
+
+
+class _Writer:
+    __slots__ = ("enums", "limit", "room", "seen", "typed")
+
+    def __init__(self, typed: bool, limit: int, enums: bool) -> None:
+        self.typed, self.enums = typed, enums
         # Counts down a lower bound of the size, so a huge value is refused before it is walked.
         self.room = self.limit = limit
         # By id and depth: the container, which keeps its id taken, its size and its JSON form.
@@ -70,14 +87,17 @@ class _Writer:
     def write(self, value: Any, depth: int) -> object:
         if type(value) in _CONTAINERS:
             return self._once(value, depth + 1)
-        # A lazy object passes isinstance() as whatever it wraps.
-        if type(value) not in _SCALARS and isinstance(value, LazyObject):
-            raise Refusal(_unsupported(value))
+        if type(value) not in _SCALARS:
+            if self.typed and type(value) in _COMMON:
+                return self._described(value)
+            if self.typed and (written := self._object(value, depth + 1)):
+                return written
+            # A lazy object passes isinstance() as whatever it wraps.
+            if isinstance(value, LazyObject):
+                raise Refusal(_unsupported(value))
         if isinstance(value, str):
             self._spend(len(value) + 2)
-            if found := UNSTORABLE.search(value):
-                what = "a NUL character" if found[0] == "\0" else "a lone surrogate"
-                raise Refusal(f"contains {what}, which PostgreSQL cannot store")
+            _check_text(value)
             return value
         if isinstance(value, int):
             if abs(value) >= _LARGEST_INTEGER:
@@ -94,15 +114,56 @@ class _Writer:
             return self._bytes(value, depth)
         if isinstance(value, Mapping | Sequence):
             return self._container(value, depth + 1)
+        if self.typed and isinstance(value, set | frozenset):
+            for item in value:
+                self._check_key(item)
+            # Equal sets must give equal text, in every process, for a unique key.
+            items = sorted(self._container(list(value), depth + 1), key=_dumps)
+            return {TAG: ["set" if isinstance(value, set) else "frozenset", items]}
         if self.typed and isinstance(value, DESCRIBED):
-            kind, data = describe(value)
-            self._spend(len(TAG) + len(kind) + len(data))
-            return {TAG: [kind, data]}
+            return self._described(value)
         if self.typed and isinstance(value, Event):
             parts = [value.id, value.topic, value.payload, value.headers]
             parts += [value.published_at.timestamp(), value.replayed_from]
             return {TAG: ["event", self.write(parts, depth)]}
         raise Refusal(_unsupported(value))
+
+    def _described(self, value: Any) -> object:
+        kind, data = describe(value)
+        self._spend(len(TAG) + len(kind) + len(data))
+        if kind.endswith("path"):
+            _check_text(str(data))
+        return {TAG: [kind, data]}
+
+    def _object(self, value: Any, depth: int) -> object:
+        """Write an instance of one of the project's classes. Any other value gives None."""
+        try:
+            found = self._describe(value)
+        except ValueError as error:
+            raise Refusal(str(error)) from None
+        if found is None:
+            return None
+        if depth > DEEPEST:
+            raise _too_deep()
+        self._spend(len(TAG) + len(found.kind))
+        return {TAG: [found.kind, [self.write(part, depth) for part in found.data]]}
+
+    def _describe(self, value: Any) -> Unbuilt | None:
+        kind = type(value)
+        if kind is Unbuilt:
+            return value  # type: ignore[no-any-return]
+        if kind in registered.by_class:
+            return Unbuilt("registered", registered.describe(value))
+        if isinstance(value, Model):
+            return Unbuilt("model", rows.describe(value))
+        if issubclass(kind, Enum):
+            is_plain = isinstance(value, (str, int, float, bytes, tuple, *DESCRIBED))
+            if is_plain and not (self.enums and classes.is_importable(kind)):
+                return None
+            return Unbuilt("enum", classes.describe_enum(value))
+        if classes.is_dataclass(kind) and not isinstance(value, Event | Mapping | Sequence):
+            return Unbuilt("dataclass", classes.describe_dataclass(value))
+        return None
 
     def _spend(self, size: int) -> None:
         self.room -= size
@@ -130,10 +191,9 @@ class _Writer:
             self.seen[id(value), depth] = (value, before - self.room, written)
         return written
 
-    def _container(self, value: Any, depth: int) -> object:
+    def _container(self, value: Any, depth: int) -> Any:
         if depth > DEEPEST:
-            reason = f"is nested more than {DEEPEST} levels deep, or contains itself"
-            raise Refusal(reason, located=False)
+            raise _too_deep()
         if isinstance(value, MultiValueDict):
             raise Refusal("would lose its repeated values; pass .dict() or dict(.lists())")
         try:
@@ -162,6 +222,8 @@ class _Writer:
 
     def _check_key(self, key: object, depth: int = 0) -> None:
         """A key that was read back as a list or a dict could not be hashed."""
+        if self.typed and type(key) in registered.by_class:
+            return
         if isinstance(key, tuple):
             if not self.typed:
                 raise Refusal("has a tuple as its key; djbus.task can carry that")
@@ -174,14 +236,22 @@ class _Writer:
 def _unsupported(value: object) -> str:
     kind = value.__class__.__name__
     if isinstance(value, Model):
-        return f"is a model instance ({kind}); pass its primary key instead"
+        return (
+            f"is a model instance ({kind}), which Django's own @task cannot carry; "
+            "djbus.task can, or pass its primary key"
+        )
+    if isinstance(value, QuerySet):
+        return f"is a QuerySet of {value.model.__name__}; pass list() of it, or what to filter by"
     if isinstance(value, Promise):
         return "is a lazy value; pass str() of it instead"
     if isinstance(value, LazyObject):
         return f"is a lazy object; pass a plain {kind} instead"
-    if isinstance(value, DESCRIBED):
+    is_known = type(value) in registered.by_class or classes.is_dataclass(type(value))
+    if is_known or isinstance(value, (*DESCRIBED, set, frozenset, Enum)):
         return f"is a {kind}, which Django's own @task cannot carry; djbus.task can"
-    return f"is of type {kind}, which cannot be stored; pass JSON values"
+    return (
+        f"is of type {kind}, which cannot be stored; pass JSON values, or use djbus.register_type"
+    )
 
 
 def subscripts(path: Sequence[object]) -> str:
@@ -191,9 +261,16 @@ def subscripts(path: Sequence[object]) -> str:
 
 _read_plain = json.JSONDecoder().raw_decode
 _read_tagged = json.JSONDecoder(object_hook=revive).raw_decode
+_read_lazily = json.JSONDecoder(object_hook=partial(revive, build=objects.lazily)).raw_decode
 
 
 def decode(text: str) -> Any:
+    """Read a value outside its job, with no query. `objects.load` reads it for the job itself."""
+    return (_read_lazily if TAG in text else _read_plain)(text)[0]
+
+
+def outline(text: str) -> Any:
+    """Read a value without the project's code: what needs a class of that stays `Unbuilt`."""
     return (_read_tagged if TAG in text else _read_plain)(text)[0]
 
 

@@ -16,9 +16,11 @@ def pack_arguments(task: OwnTask, args: Sequence[Any], kwargs: Mapping[str, Any]
         text = f"[[{','.join(map(str, args))}],{{}}]"
         if len(text) <= limit:
             return text
+    # A keyword may be a member of a `TextChoices`, and is stored as its plain text.
+    kwargs = {str.__str__(name): value for name, value in kwargs.items()} if kwargs else kwargs
     try:
         # The two levels of the envelope do not count towards the limit of nesting.
-        return codec.encode([list(args), kwargs], typed, limit, depth=-2)
+        return codec.encode([list(args), kwargs], typed, limit, depth=-2, enums=True)
     except codec.Refusal as refusal:
         step = refusal.path[-2] if refusal.path[1:] else _largest(args, kwargs)
         name = task.parameters.name_at(step) if isinstance(step, int) else repr(step)
@@ -35,7 +37,7 @@ def pack_result(task: OwnTask, value: object) -> str | None:
     if value is None:
         return None
     try:
-        return codec.encode(value, task.is_typed, conf.current().max_payload)
+        return codec.encode(value, task.is_typed, conf.current().max_payload, enums=True)
     except codec.Refusal as refusal:
         what = f"its result{refusal.explain()}"
         raise PayloadError(f"{task.module_path} ran to its end, but {what}.") from None

@@ -31,9 +31,20 @@ def digest(text: str) -> str:
     return f"{REDACTED}{names.digest(text)}"
 
 
+class _SetsInOrder(Formatter):
+    """Python prints a set in an order that differs from one process to the next."""
+
+    def convert_field(self, value: Any, conversion: str | None) -> Any:
+        if isinstance(value, set | frozenset):
+            return f"{{{', '.join(sorted(map(repr, value)))}}}"
+        return super().convert_field(value, conversion)
+
+
 def fill(template: str, arguments: Mapping[str, Any], secret: SecretArguments) -> str:
     """Fill in a template, and give the digest of the whole if any of its fields is secret."""
     text = fill_template(template, arguments)
+    if "{" in text:
+        text = _SetsInOrder().vformat(template, (), arguments)
     for field, name, steps in _fields(template):
         if secret.has_name(name) or any(map(secret.matches, steps)):
             return digest(text)

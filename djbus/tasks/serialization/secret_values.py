@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
-from djbus.tasks.serialization import codec, redaction
+from djbus.tasks.serialization import codec, objects, redaction
 from djbus.tasks.serialization.secret_arguments import SecretArguments
 from djbus.tasks.serialization.secret_runs import DISTINCTIVE, Runs, spellings
 from djbus.tasks.serialization.tags import REDACTED, Event
@@ -38,11 +38,13 @@ def inside(secret: SecretArguments, value: object, *, is_secret: bool = False) -
     """The text of each secret that a value holds."""
     if isinstance(value, Event):
         value = [value.payload, value.headers]
+    elif type(value) not in _SCALARS and (held := objects.contents(value)) is not None:
+        value = held
     if isinstance(value, Mapping):
         for key, one in value.items():
             if (hidden := is_secret or secret.matches(key)) or type(one) not in _SCALARS:
                 yield from inside(secret, one, is_secret=hidden)
-    elif isinstance(value, list | tuple):
+    elif isinstance(value, list | tuple | set | frozenset):
         for one in value:
             if is_secret or type(one) not in _SCALARS:
                 yield from inside(secret, one, is_secret=is_secret)
@@ -121,7 +123,7 @@ class Scrubber:
         if is_plain and not redaction.may_name_a_secret(str(call)):
             return set()
         try:
-            args, kwargs = codec.decode(call) if isinstance(call, str) else call
+            args, kwargs = codec.outline(call) if isinstance(call, str) else call
             return of_call(self.secret, args, kwargs) - {""}
         except (
             ValueError,

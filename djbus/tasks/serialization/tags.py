@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
+from pathlib import Path, PurePath, PurePosixPath, PureWindowsPath
 from typing import Any
 from uuid import UUID
 from zoneinfo import ZoneInfo
@@ -12,7 +13,7 @@ from zoneinfo import ZoneInfo
 TAG = "__djbus__"
 # What is shown in place of a value that DJBUS["REDACT"] hides.
 REDACTED = "[redacted]"
-DESCRIBED = (UUID, Decimal, date, time, timedelta)
+DESCRIBED = (UUID, Decimal, date, time, timedelta, PurePath)
 
 
 @dataclass(frozen=True)
@@ -28,7 +29,32 @@ class Event:
     replayed_from: str | None = None
 
 
-def describe(value: UUID | Decimal | date | time | timedelta) -> tuple[str, Sequence[object]]:
+@dataclass(frozen=True, eq=False)
+class Unbuilt:
+    """A model, dataclass, enum or registered type as it is stored, read without its class."""
+
+    kind: str
+    # The name of its class or type, and then what that is built from.
+    data: list[Any]
+
+    def __post_init__(self) -> None:
+        match self.kind, self.data:
+            case (
+                ("model", [str(), dict(), str()])
+                | ("dataclass", [str(), dict()] | [str(), dict(), dict()])
+                | ("enum", [str(), str() | list()] | [str(), str(), _])
+                | ("registered", [str(), _])
+            ):
+                return
+        raise ValueError(f"that is not how a {self.kind} is stored")
+
+
+def describe(
+    value: UUID | Decimal | date | time | timedelta | PurePath,
+) -> tuple[str, Sequence[object]]:
+    if isinstance(value, PurePath):
+        pure = "windows_path" if isinstance(value, PureWindowsPath) else "posix_path"
+        return "path" if isinstance(value, Path) else pure, str(value)
     if isinstance(value, datetime | time):
         zone = value.tzinfo.key if isinstance(value.tzinfo, ZoneInfo) else None
         kind = "datetime" if isinstance(value, datetime) else "time"
@@ -60,15 +86,22 @@ _READERS: dict[str, Callable[[Any], object]] = {
     "decimal": Decimal,
     "dict": dict,
     "event": _event,
+    "frozenset": frozenset,
+    "path": Path,
+    "posix_path": PurePosixPath,
+    "set": set,
     "time": lambda data: _moment(time.fromisoformat, data),
     "timedelta": lambda data: timedelta(*data),
     "tuple": tuple,
     "uuid": UUID,
+    "windows_path": PureWindowsPath,
 }
+# The kinds of value that need the project's classes.
+OBJECTS = ("model", "dataclass", "enum", "registered")
 
 
-def revive(mapping: dict[str, Any]) -> object:
+def revive(mapping: dict[str, Any], build: Callable[[Unbuilt], object] = lambda one: one) -> object:
     if TAG not in mapping:
         return mapping
     kind, data = mapping[TAG]
-    return _READERS[kind](data)
+    return build(Unbuilt(kind, data)) if kind in OBJECTS else _READERS[kind](data)
