@@ -1,5 +1,6 @@
 """An order's way from payment to parcel."""
 
+from dataclasses import dataclass
 from datetime import timedelta
 from decimal import Decimal
 from uuid import UUID
@@ -15,6 +16,7 @@ from example_project.shop.tasks.stock import publish_stock, reorder
 from example_project.shop.tenancy import BY_STORE
 
 BY_ORDER = {"order": "{order_id}"}
+BY_ITS_KEY = {"order": "{order.pk}"}
 TIME_TO_APPROVE = timedelta(minutes=2)
 
 
@@ -29,8 +31,9 @@ def fulfil_order(order_id: UUID, amount: Decimal) -> str:
         job.atomic_step("put back", put_back, order_id)
         return "Not approved"
     job.sleep("cool off", timedelta(seconds=3))
-    tracking: str = job.call("parcel", djbus.job(ship_order, order_id))
-    job.call("invoice", djbus.job(render_invoice, order_id))
+    order = Order.objects.here().get(id=order_id)
+    tracking: str = job.call("parcel", djbus.job(ship_order, order))
+    job.call("invoice", djbus.job(render_invoice, order))
     return tracking
 
 
@@ -76,24 +79,28 @@ def change_stock(product: Product, by: int) -> None:
     publish_stock.enqueue(product.id, product.stock)
 
 
-@djbus.task(queue_name="waits", timeout=10, labels=BY_ORDER)
-async def ship_order(order_id: UUID) -> str:
-    """A coroutine, which leaves a delayed job behind."""
-    order = await Order.objects.here().aget(id=order_id)
-    tracking = await partners.book_parcel(order_id)
+@djbus.task(queue_name="waits", timeout=10, labels=BY_ITS_KEY)
+async def ship_order(order: Order) -> str:
+    """A coroutine, which leaves a delayed job behind. Its order is read afresh as it starts."""
+    tracking = await partners.book_parcel(order.pk)
     await sync_to_async(order.move_to)(Order.Status.SHIPPED, f"Shipped, as parcel {tracking}.")
     later = send_letter.using(delay=timedelta(seconds=20), priority=-10)
     await later.aenqueue(order.email, f"{order}: how did we do?")
     return tracking
 
 
-@djbus.task(queue_name="documents", labels=BY_ORDER, fair=BY_STORE, keep=timedelta(days=30))
-def render_invoice(order_id: UUID) -> dict[str, int]:
+@dataclass(frozen=True)
+class Invoice:
+    order: Order
+    pages: int
+
+
+@djbus.task(queue_name="documents", labels=BY_ITS_KEY, fair=BY_STORE, keep=timedelta(days=30))
+def render_invoice(order: Order) -> Invoice:
     """Takes seconds, in the worker group for slow work."""
-    order = Order.objects.here().get(id=order_id)
     pages = partners.print_invoice(order.quantity)
     order.notes.create(text="The invoice is ready.")
     invoice = EmailMessage(f"{order}: your invoice", "It is attached.", to=[order.email])
     invoice.attach("invoice.txt", f"{order}: {order.total}")
     invoice.send()
-    return {"pages": pages}
+    return Invoice(order, pages)
