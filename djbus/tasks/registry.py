@@ -57,11 +57,11 @@ def imported() -> list[OwnTask]:
     """`declared()`, and the tasks of Django's own `@task`, which registers them nowhere."""
     modules = (one for one in list(sys.modules.values()) if type(one) is type(sys))
     values = (value for module in modules for value in list(vars(module).values()))
-    found = {one.module_path: one for one in values if issubclass(type(one), compat.Task)}
+    found = {one.module_path: one for one in values if compat.is_task(one)}
     for path, task in found.items():
         # Another module may hold a copy that `using` made.
         own = getattr(sys.modules.get(task.func.__module__), "__dict__", {}).get(task.name)
-        found[path] = own if issubclass(type(own), compat.Task) else task
+        found[path] = own if compat.is_task(own) else task
     return [_with_settings(task) for task in (found | _declared).values()]
 
 
@@ -130,10 +130,9 @@ def at(path: str) -> AnyTask:
     found = vars(_import(module, path)).get(name)
     if found is None:
         raise UnknownTask(f"{path} does not exist in this code.")
-    if not issubclass(type(found), compat.Task):
+    if not compat.is_task(found):
         raise UnknownTask(f"{path} is not a task.")
-    task: AnyTask = found
-    return task
+    return found
 
 
 def is_broken_import(error: UnknownTask) -> bool:
