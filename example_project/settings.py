@@ -42,8 +42,8 @@ DJBUS = {
     "KEEP_FINISHED": timedelta(hours=1),
     "LEASE": 10,
     "MIDDLEWARE": ["example_project.shop.tenancy.StoreJobMiddleware"],
-    "TASK_OPTIONS": {"djbus.contrib.mail.tasks.deliver": {"queue_name": "mail", "priority": 10}},
     "TASK_OPTIONS": {
+        "djbus.contrib.mail.tasks.deliver": {"queue_name": "mail", "priority": 10},
         # No partner may hold a thread for long, whichever task or subscriber calls it.
         "queue:partner-*": {"timeout": "30s"},
         # The accountant asks about these long after the other jobs have gone.
