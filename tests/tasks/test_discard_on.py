@@ -139,8 +139,9 @@ def misspelt(name):
     by_path.func(name)
 
 
-def test_wrong_path_is_a_system_check_error_and_covers_nothing():
+def test_wrong_path_is_a_system_check_error_and_covers_nothing(monkeypatch):
     task = djbus.task(discard_on=["no.such.Error", GONE])(misspelt)
+    monkeypatch.setitem(globals(), "misspelt", task)
     try:
         [message] = checks.check_error_paths()
         codes = [code(run(task.enqueue(name))) for name in ("gone", "bug")]
@@ -274,3 +275,11 @@ def test_workers_discard_and_go_on_to_the_next_job_of_the_key(runbus):
     ended = [code(djbus.wait(one)) for one in (gone, kept, dependant, coroutine)]
     assert ended == ["discarded", "succeeded", "cancelled", "discarded"]
     assert notes() == ["kept", "began"]
+
+
+@pytest.mark.parametrize(("covered", "ends"), [(GONE, "discarded"), (KeyError, "dead")])
+def test_argument_whose_row_was_deleted(covered, ends):
+    result = echo.using(discard_on=covered).enqueue(Note.objects.create(text="brief"))
+    Note.objects.all().delete()
+
+    assert code(run(result)) == ends

@@ -1,4 +1,4 @@
-"""Django's own line about a failed task."""
+"""What Django says of a failed task: its line in the log, and its words."""
 
 import io
 import logging
@@ -7,6 +7,8 @@ import pytest
 
 import djbus
 from djbus import compat, testing
+from tests.tasks import framework
+from tests.tasks.samples import run
 
 pytestmark = pytest.mark.django_db
 
@@ -44,3 +46,16 @@ def test_stream_that_both_loggers_write_to_has_the_death_once(log, monkeypatch):
 
     assert log.getvalue().count("Traceback") == 1
     assert "state=FAILED" not in log.getvalue()
+
+
+@framework.task
+def give_a_class(value=None):
+    return ValueError
+
+
+def test_unsupported_type_is_refused_in_djangos_words():
+    with pytest.raises(TypeError, match="Unsupported type"):
+        give_a_class.enqueue(ValueError)
+
+    [error] = run(give_a_class.enqueue()).errors
+    assert (error.exception_class, "Unsupported type" in error.traceback) == (TypeError, True)

@@ -45,6 +45,10 @@ class Refusal(Exception):
         return f"{inside} {self.reason}"
 
 
+class UnsupportedType(Refusal):
+    """The value is refused for its type, and not for its size or its content."""
+
+
 def encode(value: object, typed: bool, limit: int, depth: int = 0, *, enums: bool = False) -> str:
     """With `typed` off, values follow Django's rules: tuples become lists and bytes strings.
 
@@ -94,7 +98,7 @@ class _Writer:
                 return written
             # A lazy object passes isinstance() as whatever it wraps.
             if isinstance(value, LazyObject):
-                raise Refusal(_unsupported(value))
+                raise UnsupportedType(_unsupported(value))
         if isinstance(value, str):
             self._spend(len(value) + 2)
             _check_text(value)
@@ -126,7 +130,7 @@ class _Writer:
             parts = [value.id, value.topic, value.payload, value.headers]
             parts += [value.published_at.timestamp(), value.replayed_from]
             return {TAG: ["event", self.write(parts, depth)]}
-        raise Refusal(_unsupported(value))
+        raise UnsupportedType(_unsupported(value))
 
     def _described(self, value: Any) -> object:
         kind, data = describe(value)

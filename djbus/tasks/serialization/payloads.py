@@ -25,7 +25,15 @@ def pack_arguments(task: OwnTask, args: Sequence[Any], kwargs: Mapping[str, Any]
         step = refusal.path[-2] if refusal.path[1:] else _largest(args, kwargs)
         name = task.parameters.name_at(step) if isinstance(step, int) else repr(step)
         what = f"argument {name}{refusal.explain(skip=2)}"
-        raise PayloadError(f"Cannot enqueue {task.module_path}: {what}.") from None
+        message = f"Cannot enqueue {task.module_path}: {what}."
+        if _is_refused_by_django(task, refusal):
+            message = f"Unsupported type. {message}"
+        raise PayloadError(message) from None
+
+
+def _is_refused_by_django(task: OwnTask, refusal: codec.Refusal) -> bool:
+    """A task of Django's own `@task` gets the error that Django's backends would give it."""
+    return not task.is_typed and isinstance(refusal, codec.UnsupportedType)
 
 
 def _largest(args: Sequence[Any], kwargs: Mapping[str, Any]) -> int | str:
@@ -39,5 +47,7 @@ def pack_result(task: OwnTask, value: object) -> str | None:
     try:
         return codec.encode(value, task.is_typed, conf.current().max_payload, enums=True)
     except codec.Refusal as refusal:
-        what = f"its result{refusal.explain()}"
-        raise PayloadError(f"{task.module_path} ran to its end, but {what}.") from None
+        message = f"{task.module_path} ran to its end, but its result{refusal.explain()}."
+        if _is_refused_by_django(task, refusal):
+            raise TypeError(f"Unsupported type. {message}") from None
+        raise PayloadError(message) from None
