@@ -6,6 +6,7 @@ other options of a stored job do not apply there.
 
 import json
 from collections.abc import Mapping, Sequence
+from functools import wraps
 from typing import Any
 
 from django.conf import settings
@@ -71,6 +72,17 @@ class _Wrapper(OwnTask):
         return json.loads(payloads.pack_result(self, value) or "null")
 
 
+def _run_by_func(wrapper: _Wrapper) -> _Wrapper:
+    """Give a copy whose function does what `call` does, for a backend that never uses `call`."""
+
+    @wraps(wrapper.func)
+    def func(*args: Any, **kwargs: Any) -> Any:
+        context = [calling.new_context(wrapper, args, kwargs)] if wrapper.takes_context else []
+        return wrapper.call(*context, *args, **kwargs)
+
+    return unchecked(_Wrapper, wrapper, func=func)
+
+
 def _kept_by(backend: compat.BaseTaskBackend) -> "list[compat.TaskResult[..., Any]] | None":
     """The list in which a DummyBackend keeps what it was given."""
     kept = getattr(backend, "results", None)
@@ -85,6 +97,8 @@ def _enqueue_wrapped(
     payload = payloads.pack_arguments(task, args, kwargs)
     any_queue = "QUEUES" not in settings.TASKS[backend.alias]
     wrapper = unchecked(_Wrapper, task, queue_name="default" if any_queue else task.queue_name)
+    if not compat.IMMEDIATE_USES_CALL:
+        wrapper = _run_by_func(wrapper)
 
     job_labels = labels.for_job(task, args, kwargs)
     job = current_job.UnstoredJob(task.queue_name, job_labels, len(task.after))
