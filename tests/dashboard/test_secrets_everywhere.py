@@ -172,7 +172,6 @@ def test_no_output_has_a_secret(ana, settings, monkeypatch, caplog, capsys, mail
     assert {name: found[0] for name, text in outputs.items() if (found := leak.search(text))} == {}
     for name in ("dlq/", "cli", "mcp", "log", "mail", "spans"):
         assert "ana cannot use [redacted]" in outputs[name], name
-    assert "state=FAILED\nTraceback" in outputs["log"]
     assert "cannot report ['ana', '[redacted]']" in outputs["mail"]
     assert "with base 10: '[redacted]'" in outputs["log"]
     assert "no account has" in outputs["entries"]

@@ -1,7 +1,7 @@
 """The line that Django's own receiver logs on `django.tasks` for a job that has failed.
 
 For a dead job it is an ERROR, as with Django's backends. But djbus has logged that death too, in
-more detail, so Django's line is never mailed, and goes only where djbus's did not.
+more detail, so Django's line goes only to the handlers that djbus's did not reach.
 """
 
 import logging
@@ -40,19 +40,14 @@ def route(record: logging.LogRecord) -> bool:
         record.exc_info = type(error), error, record.exc_info[2]
     if not (job.is_dead and job_log.logger.isEnabledFor(logging.ERROR)):
         return True
-    # A project that gives Django's logger a level of its own has asked for all of its lines.
-    reached = [] if compat.task_logger.level else _destinations_of_djbus()
-    # Calling the handlers here passes by Sentry, which would make a second event.
+    # Calling the handlers here also passes by Sentry, which would make a second event.
+    reached = [_destination(handler) for handler in _error_handlers(job_log.logger)]
+    if not job_log.logger.hasHandlers() and logging.lastResort:
+        reached.append(_destination(logging.lastResort))
     for handler in _error_handlers(compat.task_logger):
         if not isinstance(handler, AdminEmailHandler) and _destination(handler) not in reached:
             handler.handle(record)
     return False
-
-
-def _destinations_of_djbus() -> list[object]:
-    if not job_log.logger.hasHandlers() and logging.lastResort:
-        return [_destination(logging.lastResort)]
-    return [_destination(handler) for handler in _error_handlers(job_log.logger)]
 
 
 def _error_handlers(logger: logging.Logger) -> Iterator[logging.Handler]:
