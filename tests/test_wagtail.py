@@ -96,4 +96,4 @@ def test_search_of_a_new_wagtail_site_works_through_runbus(empty_database, tmp_p
 
     assert status["verdict"] == "ok", status
     assert runbus.stop() == 0
-    assert "ERROR" not in runbus.output + runbus.log
+    assert not re.search("ERROR|Traceback", runbus.output + runbus.log)

@@ -47,7 +47,14 @@ SLOW = (
     "streams/test_delivery.py",
 )
 # At the end of a run, one of these would keep a process busy while the others have nothing to do.
-LONGEST = ("upgrade/", "test_install.py", "soak/test_soak.py", "test_demo.py", "scripts/")
+LONGEST = (
+    "upgrade/",
+    "test_install.py",
+    "test_wagtail.py",
+    "soak/test_soak.py",
+    "test_demo.py",
+    "scripts/",
+)
 
 
 def pytest_addoption(parser):
