@@ -36,6 +36,7 @@ def test_death_is_an_error_without_secrets_and_a_discard_is_none(log, caplog):
     assert f"ERROR Task id={result.id} " in text
     assert (text.count("ERROR"), "LookupError: no door takes" in text) == (1, True)
     assert "hunter2" not in text
+    assert (text.count("state=FAILED"), text.count("Traceback")) == (2, 1)
     assert [one.name for one in caplog.records if one.levelname == "ERROR"] == ["djbus"]
 
 

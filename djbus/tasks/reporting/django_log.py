@@ -32,13 +32,12 @@ def route(record: logging.LogRecord) -> bool:
     if (job := failed.get()) is None or record.funcName != "log_task_finished":
         return True
     if not job.is_dead:
-        record.levelno, record.levelname = logging.INFO, "INFO"
-        if not compat.task_logger.isEnabledFor(logging.INFO):
-            return False
+        record.levelno, record.levelname, record.exc_info = logging.INFO, "INFO", None
+        return compat.task_logger.isEnabledFor(logging.INFO)
     if record.exc_info and record.exc_info[1] is not None and (scrub := job.scrubber()):
         error = errors.scrubbed(record.exc_info[1], scrub)
         record.exc_info = type(error), error, record.exc_info[2]
-    if not (job.is_dead and job_log.logger.isEnabledFor(logging.ERROR)):
+    if not job_log.logger.isEnabledFor(logging.ERROR):
         return True
     # Calling the handlers here also passes by Sentry, which would make a second event.
     reached = [_destination(handler) for handler in _error_handlers(job_log.logger)]
