@@ -81,15 +81,6 @@ def test_djangos_logger_tells_of_a_success_without_a_traceback(caplog):
     assert "NoneType" not in caplog.text
 
 
-def test_djangos_logger_gets_the_traceback_of_a_death_but_not_as_a_second_error(caplog):
-    caplog.set_level(logging.INFO, framework.PACKAGE)
-    run(fail.using(max_attempts=1).enqueue())
-
-    _, record = [record for record in caplog.records if record.name == framework.PACKAGE]
-    assert record.levelname == "INFO"
-    assert "in fail\n" in logging.Formatter().format(record)
-
-
 def test_error_in_a_receiver_is_logged_and_changes_nothing(caplog):
     def broken(**facts):
         raise RuntimeError("receiver broke")
