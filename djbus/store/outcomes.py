@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from operator import itemgetter
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from djbus.db import Call, Link, Rows
 from djbus.db.caller import Caller
@@ -63,6 +63,8 @@ class Setback(NamedTuple):
     # For an item of a chunk that failed as a whole: the most items that its next chunk may have.
     chunk_most: int | None = None
     shared_by: int | None = None
+    # For a job that runs again: new values for some of its columns. See `record_failures`.
+    changes: dict[str, Any] | None = None
 
 
 Outcome = Success | Setback

@@ -95,6 +95,8 @@ class Task(FunctionLike, _Base[P, R]):
     is_subscriber: ClassVar[bool] = False
     # False for another project's subscriber, whose options that project has settled.
     is_configurable: ClassVar[bool] = True
+    # For a task of another library: the subclass of `Attempt` that runs its jobs. See `Library`.
+    attempt_class: ClassVar[Any] = None
 
     if TYPE_CHECKING:
         __name__: ClassVar[str]
@@ -339,6 +341,16 @@ class Routing(NamedTuple):
 
 
 routing: Hook[Routing] = Hook(provider="djbus.tasks.routing")
+
+
+class Library(NamedTuple):
+    """The tasks of another library, which go by their names and need not be at any path."""
+
+    find: Callable[[str], OwnTask | None]
+    tasks: Callable[[], Iterable[OwnTask]]
+
+
+library: Hook[Library] = Hook()
 
 
 def _unpickle(kind: type[T], path: str, state: dict[str, Any]) -> T:

@@ -12,7 +12,7 @@ from django.utils.module_loading import autodiscover_modules
 
 from djbus import compat
 from djbus.exceptions import BusError, InvalidOption, NotConfigured, UnknownTask
-from djbus.tasks.definition import AnyTask, OwnTask, adopt, as_own
+from djbus.tasks.definition import AnyTask, OwnTask, adopt, as_own, library
 
 # A failed import is not tried again for this many seconds, however many jobs name it.
 _RETRY_IMPORT_AFTER = 5.0
@@ -49,8 +49,13 @@ def _discover(*installed: AppConfig) -> None:
 
 
 def declared() -> list[OwnTask]:
-    """The tasks of `djbus.task` and `djbus.subscribe` that have been imported so far."""
-    return [_with_settings(task) for task in list(_declared.values())]
+    """The tasks of `djbus.task`, `djbus.subscribe` and a `Library` that are imported so far."""
+    return [_with_settings(task) for task in _by_path().values()]
+
+
+def _by_path() -> dict[str, OwnTask]:
+    others = library.current.tasks() if library.current else ()
+    return {task.module_path: task for task in others} | _declared
 
 
 def imported() -> list[OwnTask]:
@@ -62,7 +67,7 @@ def imported() -> list[OwnTask]:
         # Another module may hold a copy that `using` made.
         own = getattr(sys.modules.get(task.func.__module__), "__dict__", {}).get(task.name)
         found[path] = own if compat.is_task(own) else task
-    return [_with_settings(task) for task in (found | _declared).values()]
+    return [_with_settings(task) for task in (found | _by_path()).values()]
 
 
 def _with_settings(task: AnyTask) -> OwnTask:
@@ -123,6 +128,15 @@ def at(path: str) -> AnyTask:
     # A subscriber's name need not be a path, so it is found by its declaration.
     if (named := _declared.get(path)) and named.is_subscriber:
         return named
+    try:
+        return _in_module(path)
+    except UnknownTask:
+        if library.current and (named := library.current.find(path)):
+            return named
+        raise
+
+
+def _in_module(path: str) -> AnyTask:
     module, _, name = path.rpartition(".")
     if module.rpartition(".")[2] in ("", "__main__"):
         raise UnknownTask(f"{path} is not in a module that a worker can import.")

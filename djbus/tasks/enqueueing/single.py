@@ -158,11 +158,18 @@ def builder_for(task: OwnTask) -> RowBuilder:
     return _builders(task, conf.current())
 
 
-def enqueue(task: OwnTask, args: Sequence[Any], kwargs: Mapping[str, Any]) -> results.Result:
+def enqueue(
+    task: OwnTask,
+    args: Sequence[Any],
+    kwargs: Mapping[str, Any],
+    build: Callable[[Sequence[Any], Mapping[str, Any]], JobRow] | None = None,
+) -> results.Result:
+    """`build` makes the row, for a caller that has more to put in it than the task's options."""
+    build = build or builder_for(task).build
     if not ((find := tracing.finder.current) and (tracer := find())):
-        return _store(task, builder_for(task).build(args, kwargs))
+        return _store(task, build(args, kwargs))
     with tracer.sending("send", task.queue_name.strip(), task.module_path) as span:
-        result = _store(task, tracing.stamp(builder_for(task).build(args, kwargs), span.trace))
+        result = _store(task, tracing.stamp(build(args, kwargs), span.trace))
         span.sent(1, result.id)
         return result
 
@@ -233,6 +240,8 @@ def deduplicated(task: OwnTask, row: JobRow, job: inserts.Inserted) -> results.R
 
 def declaration_of(task: OwnTask) -> OwnTask:
     """The task as a worker will find it."""
+    if task.attempt_class:
+        return task
     try:
         declared = registry.at(task.module_path)
         if declared.func is task.func:

@@ -51,6 +51,8 @@ class ResolvedTask(NamedTuple):
     signature_error: Callable[..., str | None] | None
     timeout: float | None
     is_chunked: bool
+    # Whether a plain `Attempt` cannot run it.
+    is_special: bool
 
 
 class Attempt:

@@ -67,7 +67,7 @@ class Executor:
         span = tracing.processing(claim) if tracing.finder.current else None
         try:
             resolved = self._resolve(claim, slot)
-            if resolved.is_chunked or claim.members:
+            if resolved.is_special or claim.members:
                 run = self._as_declared(run, resolved)
             args, kwargs = run.prepare(resolved)
             if self._wrappers or resolved.task.atomic:
@@ -108,7 +108,7 @@ class Executor:
         span = tracing.processing(claim) if tracing.finder.current else None
         try:
             resolved, value = self._resolve(claim, slot), None
-            if resolved.is_chunked or claim.members:
+            if resolved.is_special or claim.members:
                 run = self._as_declared(run, resolved)
             args, kwargs = run.prepare(resolved)
             with self._middleware(run):
@@ -153,14 +153,17 @@ class Executor:
 
     def _as_declared(self, run: Attempt, resolved: ResolvedTask) -> Attempt:
         """A task may have become chunked, or ceased to be, since its jobs were enqueued."""
+        kind: type[Attempt] = resolved.task.attempt_class or Attempt
         if not isinstance(run, ChunkAttempt):
+            if not resolved.is_chunked:
+                return kind(run.claim, run.slot)
             return ChunkAttempt(run.claim, run.slot, self._failed_calls)
         if resolved.is_chunked:
             return run
         if len(run.claim.members or ()) > 1:
             raise Final(run.disband())
         running.set(alone := run.claim._replace(members=None))
-        return Attempt(alone, run.slot)
+        return kind(alone, run.slot)
 
     def _close(self, run: Attempt, report: Report, span: tracing.Processing | None) -> None:
         run.close(report, span.trace_id if span else None, verbose=self._verbose)
@@ -207,8 +210,10 @@ def _resolve_task(path: str, changes: str | None, queue: str | None) -> Resolved
     task = adopt(overrides.apply(registry.resolve(path), changes), queue)
     signature_error = task.parameters.signature_error if task.is_typed else None
     timeout = task.timeout or conf.current().timeout
-    is_async = inspect.iscoroutinefunction(task.func)
-    return ResolvedTask(task, is_async, signature_error, timeout, task.chunk is not None)
+    is_async = inspect.iscoroutinefunction(task.func) and not task.attempt_class
+    is_chunked = task.chunk is not None
+    is_special = is_chunked or task.attempt_class is not None
+    return ResolvedTask(task, is_async, signature_error, timeout, is_chunked, is_special)
 
 
 def task_of(claim: Claim) -> OwnTask:

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, Self
 
 from djbus import compat, private_apis
 from djbus.store.declarations import Declared
-from djbus.tasks.definition import OwnTask, as_own
+from djbus.tasks.definition import OwnTask, as_own, library
 from djbus.tasks.parameters import ItemParameters, Parameters
 from djbus.tasks.serialization import redaction
 
@@ -103,6 +103,8 @@ class SecretArguments(NamedTuple):
         found: Any = getattr(sys.modules.get(module), "__dict__", {}).get(name)
         if compat.is_task(found):
             versions.append(ParameterNames.of(as_own(found)))
+        elif library.current and (found := library.current.find(path)):
+            versions.append(ParameterNames.of(found))
         return cls(versions, not versions and module.partition(".")[0] in sys.modules)
 
     def in_keys(self) -> Self:

@@ -1,0 +1,39 @@
+"""The Celery job that the calling code is part of, as the sender and a result backend see it."""
+
+from collections.abc import Callable
+from contextvars import ContextVar
+from dataclasses import dataclass, field
+from typing import Any
+
+from djbus.contrib.celery.messages import Message
+from djbus.store.claims import Claim
+from djbus.store.rows import JobRow
+
+
+@dataclass(slots=True)
+class Run:
+    claim: Claim
+    # The Celery task, and the request that its tracer is given.
+    task: Any
+    request: dict[str, Any]
+    message: Message
+    is_called: bool = False
+    # Whether the task's function has returned or raised, and the tracer is dealing with that.
+    has_ended: bool = False
+    # The job as the task's `retry` has sent it again.
+    retry: JobRow | None = None
+    # The writes to make after the tracer, in the transaction that stores the job's outcome.
+    # While they are made this is None, and so whatever they send is enqueued at once.
+    last_writes: list[Callable[[], object]] | None = field(default_factory=list)
+
+
+current: ContextVar[Run | None] = ContextVar("djbus_celery_run", default=None)
+
+
+def with_outcome(write: Callable[[], object]) -> None:
+    """Have a write commit together with the running job's outcome. Outside a job, make it now."""
+    run = current.get()
+    if run is None or run.last_writes is None:
+        write()
+    else:
+        run.last_writes.append(write)

@@ -1,0 +1,187 @@
+"""Celery builds, routes and announces a message as ever, and its producer makes a job of it."""
+
+import json
+from collections.abc import Callable, Mapping, Sequence
+from datetime import datetime
+from functools import cached_property, lru_cache, partial
+from typing import Any, NoReturn
+
+import kombu
+from celery.app import amqp
+from celery.utils.time import maybe_make_aware
+from kombu.common import Broadcast
+from kombu.transport import base
+
+from djbus import conf
+from djbus.conf.schema import Settings
+from djbus.contrib.celery import declarations, messages, running
+from djbus.contrib.celery.declarations import CeleryTask
+from djbus.contrib.celery.messages import Message
+from djbus.db.caller import Caller
+from djbus.exceptions import BusError, InvalidOption
+from djbus.store.rows import Extras, JobRow
+from djbus.tasks.definition import OwnTask, adopt
+from djbus.tasks.enqueueing import labels, single
+
+# These brokers take the message with the lowest priority first. The others take the highest.
+_LOWEST_FIRST = ("redis", "sentinel", "valkey")
+_HIGHEST_PRIORITY = 100
+
+
+class _NoBroker(base.Transport):
+    driver_type = driver_name = "djbus"
+
+    def establish_connection(self) -> NoReturn:
+        raise BusError(
+            "This Celery app has no broker: its messages are djbus's jobs. In place of remote "
+            "control and events, use `manage.py bus` or the dashboard."
+        )
+
+
+class _Connection(kombu.Connection):
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(transport=_NoBroker)
+
+
+class AMQP(amqp.AMQP):
+    Connection = BrokerConnection = _Connection
+
+    @cached_property
+    def producer(self) -> "_Producer":
+        return _Producer(self.app)
+
+    @cached_property
+    def create_task_message(self) -> Callable[..., Any]:
+        def create(
+            task_id: str, name: str, args: Any, kwargs: Any, countdown: Any, *rest: Any, **more: Any
+        ) -> Any:
+            message = self.as_task_v2(task_id, name, args, kwargs, countdown, *rest, **more)
+            # A countdown runs on the database's clock, which the header `eta` knows nothing of.
+            message.properties["countdown"] = countdown
+            return message._replace(sent_event=None)
+
+        return create
+
+    def _create_task_sender(self) -> Callable[..., Any]:
+        send = super()._create_task_sender()
+
+        def send_as_job(producer: Any, name: str, message: Any, **options: Any) -> None:
+            queue = self._queue_of(name, options)
+            send(self.producer, name, message, **{**options, "retry": False, "job_queue": queue})
+
+        return send_as_job
+
+    def _queue_of(self, name: str, options: Mapping[str, Any]) -> str:
+        """Refuse a route on which an exchange would have a say."""
+        queue = options.get("queue") or self.default_queue
+        queue = self.queues[queue] if isinstance(queue, str) else queue
+        own = queue.exchange or self.default_exchange
+        exchange, key = options.get("exchange"), options.get("routing_key")
+        kind = options.get("exchange_type") or own.type
+        if isinstance(queue, Broadcast) or kind not in ("direct", "topic"):
+            what = f"the broadcast queue or {kind} exchange {own.name!r}"
+        elif exchange and getattr(exchange, "name", exchange) != own.name:
+            what = f"the exchange {getattr(exchange, 'name', exchange)!r}"
+        elif key and key != queue.routing_key and (exchange or kind == "topic"):
+            what = f"the routing key {key!r}"
+        else:
+            return str(queue.name)
+        raise InvalidOption(
+            f"Cannot send {name} to {what}: a job is in exactly one queue. "
+            "Name that with queue= or in task_routes."
+        )
+
+
+class _Producer:
+    serializer = None
+
+    def __init__(self, app: Any) -> None:
+        self.app, self.connection = app, _Connection()
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(kombu.Producer(self.connection), name)
+
+    def publish(
+        self, body: Any, *, headers: dict[str, Any], serializer: str, job_queue: str, **given: Any
+    ) -> None:
+        app, priority = self.app, given.get("priority")
+        properties = {"reply_to": given.get("reply_to"), "priority": priority}
+        message, args, kwargs = messages.pack(
+            body, headers, properties, serializer, messages.accepted(app)
+        )
+        run, declared = running.current.get(), declarations.named(app, headers["task"])
+        is_retry = run is not None and _is_retry(run, headers)
+        queue = job_queue if is_retry or job_queue != app.conf.task_default_queue else None
+        task = _placed(declared, queue, job_priority(app, priority), conf.current())
+        build = partial(row_of, app, task, message, given.get("countdown"))
+        if run and is_retry:
+            # The header keeps the count that the job began with. Its attempts add the rest.
+            kept = {**headers, "retries": run.message.headers["retries"]}
+            message = message._replace(headers=kept)
+            run.retry = row_of(app, task, message, given.get("countdown"), args, kwargs)
+        elif run and _is_part_of_outcome(run, headers):
+            row = build(args, kwargs)
+            running.with_outcome(partial(single.enqueue, task, args, kwargs, lambda *_: row))
+        else:
+            single.enqueue(task, args, kwargs, build)
+
+
+def _is_retry(run: running.Run, headers: Mapping[str, Any]) -> bool:
+    request = run.request
+    again = (request["id"], request["task"], request["retries"] + 1)
+    return run.retry is None and (headers["id"], headers["task"], headers["retries"]) == again
+
+
+def _is_part_of_outcome(run: running.Run, headers: Mapping[str, Any]) -> bool:
+    """Whether the tracer sends this as a callback, or the task as its own replacement."""
+    is_replacement = headers["replaced_task_nesting"] > run.request["replaced_task_nesting"]
+    is_callback = run.has_ended and run.message.canvas is not None
+    return (is_replacement or is_callback) and not Caller().in_transaction
+
+
+def is_lowest_first(app: Any) -> bool:
+    """Whether the project's priorities were written for a broker that takes 0 first."""
+    broker = app.conf.broker_transport or app.conf.broker_write_url or ""
+    return any(name in str(broker).partition("://")[0] for name in _LOWEST_FIRST)
+
+
+def job_priority(app: Any, priority: int | None) -> int | None:
+    if priority is None:
+        return None
+    size = max(0, min(int(priority), _HIGHEST_PRIORITY))
+    return -size if is_lowest_first(app) else size
+
+
+@lru_cache(maxsize=1024)
+def _placed(task: CeleryTask, queue: str | None, priority: int | None, _: Settings) -> OwnTask:
+    return adopt(task, queue, priority)
+
+
+def row_of(
+    app: Any,
+    task: OwnTask,
+    message: Message,
+    countdown: float | None,
+    args: Sequence[Any],
+    kwargs: Mapping[str, Any],
+) -> JobRow:
+    assert isinstance(task, CeleryTask)
+    row, headers = single.builder_for(task).build(args, kwargs), message.headers
+    retries_itself = hasattr(task.celery_task, "_orig_run")
+    attempts = declarations.most_attempts(task.celery_task) if retries_itself else 1
+    template = row.template._replace(max_attempts=task.max_attempts or attempts)
+    if countdown:
+        template = template._replace(delay=max(float(countdown), 0))
+    elif headers["eta"]:
+        template = template._replace(run_after=_moment(app, headers["eta"]))
+    if headers["expires"]:
+        row = row.adding(Extras(expires_at=_moment(app, headers["expires"]).isoformat()))
+    job_labels = {**json.loads(row.labels or "{}"), messages.LABEL: labels.text(headers["id"])}
+    row = row._replace(template=template, labels=json.dumps(job_labels, ensure_ascii=False))
+    return row.with_facts({messages.FACT: message.as_fact()})
+
+
+def _moment(app: Any, text: str) -> datetime:
+    """Celery's workers read a time that has no zone as UTC, unless `enable_utc` is off."""
+    zone = None if app.conf.enable_utc else app.timezone
+    return single.instant(maybe_make_aware(datetime.fromisoformat(text), zone))
