@@ -49,7 +49,7 @@ ENQUEUE_AGAIN = JobAction(
     ),
     consequence=_("Each gets a new job with the same task and arguments."),
     states=("succeeded", "cancelled", "discarded", "expired"),
-    for_deliveries=False,
+    needs_plain_job=True,
     may_pass_over=True,
 )
 REDRIVE = JobAction(
@@ -73,7 +73,7 @@ EDIT = JobAction(
     needs_payloads=True,
     states=("dead",),
     one_at_a_time=True,
-    for_deliveries=False,
+    needs_plain_job=True,
 )
 DISCARD = JobAction(
     "discard",

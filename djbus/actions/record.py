@@ -62,6 +62,7 @@ class JobAction(Action):
     # Lists of jobs have a button for it wherever its states are.
     in_lists: bool = True
     one_at_a_time: bool = False
-    for_deliveries: bool = True
+    # It works on a job's arguments, and those of a delivery or of queued mail are not its content.
+    needs_plain_job: bool = False
     # It can pass over a job in the right state, such as one whose unique key is taken.
     may_pass_over: bool = False

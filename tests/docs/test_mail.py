@@ -2,8 +2,6 @@ import django
 import pytest
 from django.core import checks, mail
 
-import djbus
-import djbus.testing
 from djbus.models import Job
 from tests.docs.pages import DOCS, blocks
 
@@ -13,7 +11,7 @@ needs_mailers = pytest.mark.skipif(django.VERSION < (6, 1), reason="MAILERS came
 
 
 def run(block):
-    exec(block, names := {"djbus": djbus, "mail": mail})
+    exec(block, names := {})
     return names
 
 

@@ -11,7 +11,7 @@ from django.core.mail.backends.base import BaseEmailBackend
 from django.utils.encoding import force_str
 
 from djbus.contrib.mail import messages
-from djbus.tasks.serialization.errors import LONGEST_MESSAGE, class_path, storable
+from djbus.tasks.serialization.errors import LONGEST_MESSAGE, storable
 from djbus.tasks.serialization.tags import REDACTED
 
 # Django's default is to wait for a silent server for ever.
@@ -45,7 +45,7 @@ def send(backend: BaseEmailBackend, message: EmailMessage) -> dict[str, Miss]:
     except smtplib.SMTPResponseException as error:
         rest = _of_reply(error.smtp_code, error.smtp_error, message, may_be_final=is_open)
     except Exception as error:  # noqa: BLE001
-        reason = f"{class_path(type(error))}: {_without_content(str(error), message)}"
+        reason = f"{type(error).__name__}: {_without_content(str(error), message)}"
         rest = Miss(reason, is_open and _is_permanent(error))
     finally:
         # An error in saying goodbye must not have an accepted message sent again.

@@ -19,8 +19,8 @@ class MailRefused(Abort):
     """The message was refused for good, for some or all of its recipients."""
 
 
-# The attempts last for about a day. A transaction would forget who has the message at each failure.
-@task(max_attempts=60, backoff=Backoff(base=10, cap="30m"), atomic=False)
+# The attempts last for about a day.
+@task(max_attempts=60, backoff=Backoff(base=10, cap="30m"))
 def deliver(*, mail: str, using: str | None = None, **summary: Any) -> None:
     """Send the `QueuedMail` with the id `mail`. The summary is there for operators to read."""
     # The error is raised here, where an error tracker finds no content among the variables.

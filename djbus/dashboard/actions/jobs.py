@@ -55,8 +55,8 @@ def _perform(visit: Visit, action: JobAction) -> HttpResponse:
             # The filter of a key that may not be searched for matches nothing already.
             with suppress(ValueError):
                 selection = selection.waiting_on(hidden_keys.resolve(snapshot, key))
-        if not action.for_deliveries:
-            selection = selection.without_deliveries()
+        if action.needs_plain_job:
+            selection = selection.only_plain()
         if isinstance(form, forms.EditForm) and selection.ids:
             form.job = selection.ids[0]
         # Older jobs can come to match, by changing state, while the question is on the screen.
@@ -74,7 +74,7 @@ def _perform(visit: Visit, action: JobAction) -> HttpResponse:
         chosen = selection.in_batches(options.pop("most", None))
         scope = activity.WAITING_ON + key if key else selection.scope
         entry = bulk.apply(action.name, chosen, visit.operator, scope=scope, **options)
-    is_whole = entry and not (entry.facts.get("skipped") or selection.spared_deliveries)
+    is_whole = entry and not (entry.facts.get("skipped") or selection.spared)
     why = None if is_whole else refusals.explain(action, selection)
     if entry is None:
         nothing = _("Nothing was done: no chosen job is in a state for that any more.")

@@ -12,7 +12,7 @@ from djbus.insight.base.snapshot import Snapshot
 from djbus.insight.jobs.filters import Filter
 from djbus.insight.jobs.reads import FINISHED, WAITING
 from djbus.limits import names
-from djbus.models import DeadJob, Dependency, FinishedJob, Job, Step
+from djbus.models import DeadJob, Dependency, FinishedJob, Job, QueuedMail, Step
 
 _BATCH = 1000
 
@@ -25,16 +25,18 @@ class Selection:
     # The filter in words, and the moment of the choice, if the operator chose them by a filter.
     scope: str = ""
     as_of: str = ""
-    spared_deliveries: bool = False
+    # The tasks of the jobs that were named, but that `only_plain` left out.
+    spared: frozenset[str] = frozenset()
 
-    def without_deliveries(self) -> "Selection":
-        named = self.jobs.filter(id__in=self.ids, event__isnull=False)
-        spared = set(named.values_list("id", flat=True))
+    def only_plain(self) -> "Selection":
+        """Leave out deliveries and queued mail."""
+        plain = Q(event__isnull=True) & ~Q(task=QueuedMail.TASK)
+        spared = dict(self.jobs.filter(~plain, id__in=self.ids).values_list("id", "task"))
         return replace(
             self,
-            jobs=self.jobs.filter(event__isnull=True),
+            jobs=self.jobs.filter(plain),
             ids=[job for job in self.ids if job not in spared],
-            spared_deliveries=bool(spared),
+            spared=frozenset(spared.values()),
         )
 
     def waiting_on(self, key: str) -> "Selection":
