@@ -198,6 +198,33 @@ def test_edited_or_repeated_job_says_why_it_sends_nothing(smtp):
     assert smtp.recipients == [[ANA]]
 
 
+def test_dashboard_says_what_was_refused_and_neither_edits_nor_repeats_mail(smtp):
+    smtp.replies["DATA"] = ["550 No such user"]
+    send(ANA), send(BEN)
+    drain()
+    dead, sent = DeadJob.objects.get().id, FinishedJob.objects.get().id
+    operator = staff(is_superuser=True)
+
+    assert f"550 No such user (for {ANA})." in str(djbus.why(dead))
+    assert ANA not in staff("view_bus").open(f"/bus/jobs/{dead}/").html
+    assert operator.open(f"/bus/jobs/{dead}/").button("redrive")
+    for action, job in (("edit", dead), ("enqueue_again", sent)):
+        assert f"/actions/{action}/" not in operator.open(f"/bus/jobs/{job}/").html
+        report = operator.press(f"/bus/actions/{action}/?job={job}", confirm=1)
+        assert "Queued mail cannot be edited" in report.text
+    assert not Job.objects.exists()
+
+
+def test_pattern_that_makes_tasks_atomic_has_nobody_get_a_message_twice(route, settings, smtp):
+    route(with_mailers=False)
+    settings.DJBUS = {**settings.DJBUS, "TASK_OPTIONS": {"*": {"atomic": True}}}
+    smtp.replies[BEN] = ["451 Later"]
+    send(ANA, BEN)
+    drain()
+
+    assert smtp.recipients == [[ANA], [BEN]]
+
+
 def test_error_reports_bypass_the_queue(settings, smtp, ledger):
     settings.ADMINS = ADMINS
     fail.using(max_attempts=1).enqueue("report")

@@ -13,6 +13,7 @@ from django.utils import timezone
 import djbus
 from djbus.models import Job
 from tests.dashboard import rows
+from tests.dashboard.visitor import staff
 from tests.tasks.samples import echo, run
 from tests.tasks.shapes import Access, Account, Login, Parcel, Size
 
@@ -46,6 +47,18 @@ def test_job_shows_its_values_and_links_a_model_for_those_who_may_view_it(ana):
         Permission.objects.get(codename="view_group")
     )
     assert link in ana.open(f"/bus/jobs/{job}/").html
+
+
+def test_key_of_a_deleted_row_is_shown_only_with_payloads(ana):
+    result = echo.enqueue(Group.objects.create(pk=918273, name="gone"))
+    Group.objects.all().delete()
+    url = f"/bus/jobs/{run(result).id}/"
+
+    assert "auth.Group 918273 does not exist" in ana.open(url).one(id="bus-reason").text
+    assert "decoder.py" not in result.errors[0].traceback
+    limited = staff("view_bus")
+    assert "has been deleted" in limited.open(url).one(id="bus-reason").text
+    assert "918273" not in limited.open(url).html + limited.open("/bus/jobs/").html
 
 
 def test_secret_fields_are_hidden(ana):

@@ -5,10 +5,13 @@ from typing import Any, Literal
 
 from djbus.conf.language import gettext as _
 from djbus.conf.language import ngettext
+from djbus.insight.base import privacy
 from djbus.insight.base.wording import Phrase, last_word, number, say
+from djbus.tasks.serialization.errors import cut
 
 # A scheduler that leaves a due job for this long is not doing its work.
 OVERDUE_AFTER = 60.0
+_LONGEST_QUOTE = 300
 
 Verdict = Literal["ok", "degraded", "stalled"]
 
@@ -33,6 +36,14 @@ class Reason:
 def finding(verdict: Verdict, code: str, phrase: Phrase, **facts: Any) -> Reason:
     """Make a reason for the health verdict."""
     return Reason(code, phrase, {"verdict": verdict, **facts})
+
+
+def error_text(message: str) -> Phrase | None:
+    """Quote an error's message for a reader who sees payloads, as it may repeat the arguments."""
+    if not privacy.sees_payloads():
+        return None
+    quote = cut(message, _LONGEST_QUOTE).rstrip(".")
+    return say(_("The error was: %(cause)s"), cause=f"{quote}.")
 
 
 def cause_of_death(cause: str | None, error_class: str, attempts: int | None = None) -> Phrase:

@@ -5,7 +5,7 @@ from typing import Any
 from djbus.conf.language import gettext as _
 from djbus.conf.language import ngettext
 from djbus.exceptions import UnknownType
-from djbus.insight.base.reasons import Reason, cause_of_death
+from djbus.insight.base.reasons import Reason, cause_of_death, error_text
 from djbus.insight.base.wording import (
     BatchId,
     JobId,
@@ -22,6 +22,7 @@ from djbus.insight.jobs import chain_reasons, step_reasons
 from djbus.insight.jobs.circumstances import Circumstances
 from djbus.insight.jobs.reads import JobView
 from djbus.limits import names
+from djbus.models import QueuedMail
 from djbus.tasks.execution.retry_policy import CRASHES_BEFORE_SOLITUDE
 from djbus.tasks.registry import BROKEN_IMPORT
 from djbus.tasks.serialization.errors import class_path
@@ -161,8 +162,8 @@ def dead(job: JobView, world: Circumstances) -> Reason:
         phrase = say(_("A worker could not load its task: %(cause)s"), cause=facts["message"])
     elif job.cause == "unknown_task" and facts["error"] == class_path(UnknownType):
         phrase = say(_("A worker could not read a value: %(cause)s"), cause=facts["message"])
-    elif job.cause == "row_deleted":
-        phrase += say(_("The error was: %(cause)s"), cause=facts["message"])
+    elif job.cause == "row_deleted" or job.task == QueuedMail.TASK:
+        phrase += error_text(facts["message"])
     if job.redrives:
         pattern = ngettext("Redriven once before.", "Redriven %(n)s times before.", job.redrives)
         phrase += say(pattern, n=number(job.redrives))

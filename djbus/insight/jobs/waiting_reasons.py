@@ -5,7 +5,7 @@ from typing import Any
 
 from djbus.conf.language import gettext as _
 from djbus.exceptions import UnknownTask, UnknownType
-from djbus.insight.base.reasons import OVERDUE_AFTER, Reason
+from djbus.insight.base.reasons import OVERDUE_AFTER, Reason, error_text
 from djbus.insight.base.wording import (
     Deadline,
     JobId,
@@ -109,7 +109,7 @@ def scheduled(job: JobView, world: Circumstances) -> Reason:
         )
         phrase = _timed(job, world, pattern)
         if job.failure:
-            phrase += say(_("The error was: %(cause)s"), cause=job.failure.message)
+            phrase += error_text(job.failure.message)
         return Reason("scheduled", phrase, {**job.error_facts, **facts})
     if job.cause == "snoozed":
         pattern = _("The task snoozed, spending no attempt; it runs again %(when)s.")

@@ -9,6 +9,7 @@ from typing import Any
 
 from django.db.models import Model
 
+from djbus.exceptions import RowDeleted
 from djbus.tasks.serialization import classes, registered, rows
 from djbus.tasks.serialization.rows import LazyRow, Row
 from djbus.tasks.serialization.tags import OBJECTS, TAG, Unbuilt, revive
@@ -67,7 +68,11 @@ def load(text: str | None, fetched: Mapping[Row, Model] | None = None) -> Any:
             return rows.instance_of(Row.read(*one.data), found)
         return _BUILDERS[one.kind](*one.data)
 
-    return json.loads(text, object_hook=partial(revive, build=build) if TAG in text else None)
+    try:
+        return json.loads(text, object_hook=partial(revive, build=build) if TAG in text else None)
+    except RowDeleted as error:
+        # The frames of the JSON decoder would make a missing row look like a fault in parsing.
+        raise error.with_traceback(None) from None
 
 
 def contents(value: Any) -> object:
