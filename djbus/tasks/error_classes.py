@@ -14,7 +14,8 @@ OPTIONS = ("retry_on", "discard_on")
 
 
 def read(value: object) -> tuple[ErrorClass, ...]:
-    given = tuple(value) if isinstance(value, list | tuple | set | frozenset) else (value,)
+    items = (values.split(value) or value) if isinstance(value, str) else value
+    given = tuple(items) if isinstance(items, list | tuple | set | frozenset) else (items,)
     if not all(_is_class(one) or _is_path(one) for one in given):
         raise values.refusal("an exception class, its dotted path, or a tuple of them", value)
     return given

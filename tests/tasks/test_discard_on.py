@@ -30,7 +30,7 @@ def read(pk=0):
     return Note.objects.get(pk=pk).text
 
 
-@djbus.task(discard_on=[GONE], retry_on="builtins.OSError")
+@djbus.task(discard_on=[GONE], retry_on=" builtins.EOFError, builtins.OSError ")
 def by_path(name):
     raise {"gone": Note.DoesNotExist, "slow": TimeoutError, "bug": KeyError}[name]
 
