@@ -14,11 +14,12 @@ class DjbusConfig(AppConfig):
 
     def ready(self) -> None:
         from djbus import checks, compat
-        from djbus.contrib.checks import check_mail
+        from djbus.contrib import adapters
+        from djbus.contrib.checks import check_celery, check_mail
         from djbus.db import routines
         from djbus.deploy import continuations, guard
         from djbus.events import outbox
-        from djbus.runtime import admin_mail
+        from djbus.runtime import admin_mail, extension
         from djbus.store import sequences
         from djbus.streams import tickets
         from djbus.tasks import batches
@@ -28,9 +29,10 @@ class DjbusConfig(AppConfig):
         from djbus.telemetry import traces
         from djbus.workflows import followups
 
-        for check in (*checks.ALL, check_mail):
+        for check in (*checks.ALL, check_mail, check_celery):
             register(check, "djbus")
         executor.origin_guard.register(guard.require_declared)
+        extension.finder.register(adapters.celery_host)
         finder.register(continuations.of_running_job)
         batches.after_cancel.register(followups.after_commit)
         traces.install()

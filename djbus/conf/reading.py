@@ -133,7 +133,7 @@ def _workers(faults: list[str], raw: object) -> tuple[WorkerGroup, ...]:
         raise values.refusal("groups with different names", list(raw))
     path = 'DJBUS["WORKERS"]["{}"]'
     return tuple(
-        WorkerGroup(values.name(name), **section(path.format(name), group, GROUP, faults))
+        WorkerGroup.of(values.name(name), section(path.format(name), group, GROUP, faults))
         for name, group in raw.items()
     )
 

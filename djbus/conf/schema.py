@@ -2,7 +2,7 @@
 
 import pickle
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from django.conf import settings
@@ -26,6 +26,17 @@ class WorkerGroup:
     max_jobs: int | None = None
     max_memory_mb: float | None = None
     max_lifetime: float | None = None
+    # The keys that the settings or the command line gave.
+    given: frozenset[str] = field(default=frozenset(), compare=False, repr=False)
+
+    @classmethod
+    def of(cls, name: str, given: Mapping[str, Any]) -> "WorkerGroup":
+        return cls(name, **given, given=frozenset(given))
+
+    def with_defaults(self, defaults: Mapping[str, Any]) -> "WorkerGroup":
+        """A default number of processes suits only the default size of each."""
+        kept = self.given | ({"processes"} if self.given & {"threads", "coroutines"} else set())
+        return replace(self, **{key: value for key, value in defaults.items() if key not in kept})
 
     @property
     def job_slots(self) -> int:

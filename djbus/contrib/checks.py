@@ -9,6 +9,17 @@ from django.core.checks import CheckMessage, Error
 from django.utils.module_loading import import_string
 
 from djbus.conf import reading
+from djbus.contrib import adapters
+from djbus.tasks import registry
+
+
+def check_celery(**kwargs: Any) -> list[CheckMessage]:
+    registry.discover()
+    if (host := adapters.celery_host()) is None:
+        return []
+    from djbus.contrib.celery import checks
+
+    return checks.inspect(host.app)
 
 
 def check_mail(**kwargs: Any) -> list[CheckMessage]:

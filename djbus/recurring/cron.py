@@ -9,6 +9,7 @@ from functools import lru_cache
 from zoneinfo import ZoneInfo
 
 from cronsim import CronSim, CronSimError
+from cronsim.explain import Expression
 
 _NICKNAMES = {
     "yearly": "0 0 1 1 *",
@@ -107,10 +108,15 @@ def _unwrapped(field: str, first: int, count: int) -> str:
     return ",".join(map(listed, field.split(",")))
 
 
-def ticks_after(expression: str, zone: ZoneInfo, moment: datetime) -> Iterator[datetime]:
-    """Give the ticks after `moment`, in UTC and in rising order."""
+def ticks_after(
+    expression: str, zone: ZoneInfo, moment: datetime, both_days: bool = False
+) -> Iterator[datetime]:
+    """Give the ticks after `moment`, in UTC and in rising order.
+
+    With `both_days`, a date must match the day and the weekday, where cron asks for either.
+    """
     # cronsim carries a fixed time over a change of the clocks only if it has five fields.
-    for start in _minutes(expression.split()[-5:], zone, moment - timedelta(minutes=1)):
+    for start in _minutes(expression.split()[-5:], zone, moment - timedelta(minutes=1), both_days):
         for second in _seconds(expression):
             # Around a repeated hour, a minute can come twice or lie in the past.
             if (tick := start + second) > moment:
@@ -123,10 +129,16 @@ def _seconds(expression: str) -> list[timedelta]:
     return [timedelta(seconds=n) for n in sorted(CronSim(expression, _SOME_DAY).seconds)]
 
 
-def _minutes(fields: list[str], zone: ZoneInfo, moment: datetime) -> Iterator[datetime]:
-    expression = " ".join(fields)
+def _minutes(
+    fields: list[str], zone: ZoneInfo, moment: datetime, both_days: bool
+) -> Iterator[datetime]:
+    def times_after(start: datetime) -> CronSim:
+        times = CronSim(" ".join(fields), start)
+        times.day_and |= both_days
+        return times
+
     if "*" not in (fields[0][0], fields[1][0]):
-        return (time.astimezone(UTC) for time in CronSim(expression, moment.astimezone(zone)))
+        return (time.astimezone(UTC) for time in times_after(moment.astimezone(zone)))
     # Given the zone, cronsim would lose ticks after a change by half an hour.
     wall_time = min(
         (moment + ahead).astimezone(zone).replace(tzinfo=None) - ahead
@@ -134,7 +146,7 @@ def _minutes(fields: list[str], zone: ZoneInfo, moment: datetime) -> Iterator[da
     )
     # The search must end even if every time that it names is one that the clocks skip.
     end = wall_time + _HORIZON
-    passes = itertools.tee(itertools.takewhile(end.__gt__, CronSim(expression, wall_time)))
+    passes = itertools.tee(itertools.takewhile(end.__gt__, times_after(wall_time)))
     return heapq.merge(*(_instants(times, zone, fold) for fold, times in enumerate(passes)))
 
 
@@ -146,5 +158,7 @@ def _instants(wall_times: Iterator[datetime], zone: ZoneInfo, fold: int) -> Iter
             yield instant
 
 
-def in_words(expression: str) -> str:
-    return CronSim(expression, _SOME_DAY).explain()
+def in_words(expression: str, both_days: bool = False) -> str:
+    parsed = Expression(expression.split())
+    parsed.day_and |= both_days
+    return parsed.explain()

@@ -42,16 +42,18 @@ def read(value: object) -> str | float:
 class Schedule(NamedTuple):
     rule: str | float
     zone: str
+    # A date must match both the day and the weekday of a cron expression.
+    both_days: bool = False
 
     @classmethod
     def of(cls, definition: Mapping[str, Any]) -> "Schedule":
-        return cls(definition["schedule"], definition["timezone"])
+        return cls(definition["schedule"], definition["timezone"], "both_days" in definition)
 
     def after(self, cursor: datetime, moment: datetime | None = None) -> Iterator[datetime]:
         """The ticks after `moment`, if that is later. Those of an interval count from `cursor`."""
         moment = max(cursor, moment or cursor)
         if isinstance(self.rule, str):
-            return cron.ticks_after(self.rule, ZoneInfo(self.zone), moment)
+            return cron.ticks_after(self.rule, ZoneInfo(self.zone), moment, self.both_days)
         interval = timedelta(seconds=self.rule)
         return (cursor + interval * n for n in itertools.count((moment - cursor) // interval + 1))
 

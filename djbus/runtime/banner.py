@@ -11,6 +11,7 @@ from djbus.conf import routes
 from djbus.conf.revision import Revision
 from djbus.conf.schema import Settings, WorkerGroup
 from djbus.db.caller import Caller
+from djbus.runtime import extension
 from djbus.runtime.dev_server import SITE_URL
 from djbus.runtime.logs import printable
 from djbus.runtime.process.spawn import ChildConfig
@@ -44,6 +45,7 @@ def compose(config: ChildConfig, revision: Revision | None, health_url: str | No
             )
             for group in settings.workers
         ),
+        *extension.current().banner(settings.workers),
         *(
             (kind, ", ".join(keys[:_MOST_KEYS]) + ", ..." * bool(keys[_MOST_KEYS:]))
             for kind in ("deploy", "recurring", "subscriber")

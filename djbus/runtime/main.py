@@ -13,7 +13,7 @@ from djbus import conf
 from djbus.conf import revision
 from djbus.conf.schema import WorkerGroup
 from djbus.exceptions import BusError
-from djbus.runtime import banner, database_wait, logs, manifest, reloader
+from djbus.runtime import banner, database_wait, extension, logs, manifest, reloader
 from djbus.runtime.process import child_loop, posix
 from djbus.runtime.process.shared_state import nameless_file
 from djbus.runtime.process.sockets import Waker
@@ -57,6 +57,7 @@ def serve_as_child() -> None:
         raise BusError("--child is for the processes that runbus starts by itself.")
     child_loop.prepare(config)
     ROLES[config.role](config).serve()
+    extension.current().stop_child(config.role)
 
 
 def supervise(
@@ -111,6 +112,7 @@ def supervise(
                 logger.info("Started.", extra={"detail": text})
         for fault in entries.faults:
             logger.warning("An entry is skipped: %s", fault)
+        extension.current().start_supervisor(launch.groups)
         database_wait.close_connections()
         supervisor.run()
     if supervisor.failure:

@@ -12,6 +12,7 @@ from djbus.deploy import entries as deploy
 from djbus.events import routes
 from djbus.recurring import entries as recurring
 from djbus.recurring import ticking
+from djbus.runtime import extension
 from djbus.store import declarations
 from djbus.store.declarations import Declared
 from djbus.tasks import registry
@@ -35,7 +36,7 @@ class Reading(NamedTuple):
 
 
 def read() -> Reading:
-    registry.discover()
+    added = extension.current()
     settings = conf.current()
     faults: list[str] = []
     doubts: list[str] = []
@@ -44,6 +45,7 @@ def read() -> Reading:
         *recurring.read(settings.recurring_tasks, faults),
         *skipped.declarations("DEPLOY_TASKS", settings.deploy_tasks, faults),
         *skipped.declarations("RECURRING_TASKS", settings.recurring_tasks, faults),
+        *added.declarations(faults),
         *routes.declarations(),
         *limit_keys.declared_sizes(),
         *secret_arguments.declarations(registry.imported()),

@@ -9,14 +9,15 @@ from djbus import conf
 from djbus.db import time_travel
 from djbus.db.caller import Caller
 from djbus.models import RecurringTask, RecurringTaskRun
-from djbus.runtime import manifest
+from djbus.runtime import extension, manifest
 from djbus.store.declarations import Declared
 from djbus.testing.runner import PROCESS, PunctualTicker
 
 
 def declare(caller: Caller) -> Sequence[Declared]:
     """Put the entries of the settings in force. A project with none is spared the manifest."""
-    declared = manifest.read().declared if conf.current().recurring_tasks else ()
+    has_entries = conf.current().recurring_tasks or extension.current().has_entries()
+    declared = manifest.read().declared if has_entries else ()
     if any(one.kind == "recurring" for one in declared):
         manifest.declare(caller, PROCESS, "", conf.current().lease, declared)
     if time_travel.is_on():

@@ -5,7 +5,7 @@ from typing import Any
 
 import celery
 
-from djbus.contrib.celery import declarations, execution, sending
+from djbus.contrib.celery import commands, declarations, execution, sending
 
 declarations.CeleryTask.attempt_class = execution.CeleryAttempt
 
@@ -14,6 +14,8 @@ class Celery(celery.Celery):
     """A Celery app whose messages are jobs, which `runbus` runs: `app = Celery("shop")`."""
 
     amqp_cls = sending.AMQP
+    Worker = property(commands.worker)
+    Beat = staticmethod(commands.beat)
 
     def on_init(self) -> None:
         declarations.add_app(self)

@@ -14,9 +14,9 @@ from djbus.recurring.schedules import Schedule
 
 
 def in_words(definition: Mapping[str, Any]) -> str:
-    rule, zone = Schedule.of(definition)
+    rule, zone, both_days = Schedule.of(definition)
     if isinstance(rule, str):
-        return f"{_cron_in_words(rule)} ({zone})"
+        return f"{_cron_in_words(rule, both_days)} ({zone})"
     for size, one, many in (
         (86_400, _("Every day"), _("Every %(n)s days")),
         (3600, _("Every hour"), _("Every %(n)s hours")),
@@ -28,11 +28,11 @@ def in_words(definition: Mapping[str, Any]) -> str:
     return _("Every second") if rule == 1 else _("Every %(n)s seconds") % {"n": seconds}
 
 
-def _cron_in_words(expression: str) -> str:
+def _cron_in_words(expression: str, both_days: bool = False) -> str:
     """cronsim speaks only English. Other languages have words for the commonest schedules."""
     # A language without a catalogue also gives "en", and so gets English.
     if pgettext("the code of this language", "en") == "en":
-        return cron.in_words(expression)
+        return cron.in_words(expression, both_days)
     if match := re.fullmatch(r"(\d+) (\d+) \* \* ([*0-7])", expression):
         time = f"{int(match[2]):02}:{int(match[1]):02}"
         if match[3] == "*":

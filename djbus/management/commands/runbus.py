@@ -97,16 +97,17 @@ class Command(BaseCommand):
 
     def _serve(self, options: dict[str, Any]) -> None:
         # Imported here, since only Unix can import them.
-        from djbus.runtime import dev_server, logs, main, reloader
+        from djbus.runtime import dev_server, extension, logs, main, reloader
         from djbus.runtime.process import spawn, terminal
 
         terminal.ignore_closed_output()
         if options["child"]:
             main.serve_as_child()
             return
+        defaults = extension.current().group_defaults()
         launch = main.Launch(
             self._command or spawn.module_command(),
-            _groups(options),
+            tuple(group.with_defaults(defaults) for group in _groups(options)),
             has_scheduler=options["only"] != "workers",
             burst=options["burst"],
             verbosity=options["verbosity"],
@@ -183,7 +184,7 @@ def _groups(options: dict[str, Any]) -> tuple[WorkerGroup, ...]:
         except ValueError as error:
             raise CommandError(f"--{name} {error}.") from None
     if sizing:
-        return (WorkerGroup(**sizing),)
+        return (WorkerGroup.of(WorkerGroup.name, sizing),)
     known = {group.name: group for group in conf.current().workers}
     by_lowercase = {name.casefold(): group for name, group in known.items()}
     chosen = []

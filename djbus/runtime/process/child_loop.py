@@ -13,7 +13,7 @@ from djbus.db.caller import Caller
 from djbus.db.loop import Loop
 from djbus.db.session import Session
 from djbus.deploy import guard
-from djbus.runtime import logs
+from djbus.runtime import extension, logs
 from djbus.runtime.process import posix
 from djbus.runtime.process.job_monitor import JobMonitor
 from djbus.runtime.process.shared_state import LONGEST_PAUSE, SharedState, stamp
@@ -21,7 +21,6 @@ from djbus.runtime.process.sockets import Channel, Waker
 from djbus.runtime.process.spawn import ChildConfig
 from djbus.store.hints import Hints
 from djbus.store.processes import process_name
-from djbus.tasks import registry
 from djbus.tasks.execution import current_job
 from djbus.tasks.reporting import job_signals
 
@@ -36,7 +35,7 @@ def prepare(config: ChildConfig) -> None:
             connections[alias].settings_dict["NAME"] = name
     Caller().adopt_schema(config.schema)
     logs.configure(config.verbosity, config.role, config.log_format)
-    registry.discover()
+    extension.current().start_child(config.role, config.group)
     name = process_name(os.getpid(), config.nonce)
     job_signals.send_now(name, signals.process_initialized, process=name, role=config.role)
     connections.close_all()

@@ -16,7 +16,7 @@ from djbus.deploy.firing import Deployer
 from djbus.events.relay import Relay
 from djbus.limits import breakers, waking
 from djbus.recurring.ticking import Ticker
-from djbus.runtime import manifest
+from djbus.runtime import extension, manifest
 from djbus.runtime.process import rescue
 from djbus.runtime.process.child_loop import ChildLoop
 from djbus.runtime.process.spawn import ChildConfig
@@ -90,6 +90,7 @@ class Scheduler(ChildLoop):
             _Duty(self._sweep_steps),
             _Duty(self._reconcile),
             self._ticking,
+            *map(_Duty, extension.current().duties()),
             _Duty(partial(deployer.step, self.session)),
             _Duty(self._prune),
             _Duty(self._discard_dead),

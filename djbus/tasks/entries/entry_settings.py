@@ -43,7 +43,8 @@ _READERS: reading.Readers = {
 
 
 def place_of(setting: str, key: object) -> str:
-    return f'DJBUS["{setting}"]["{key}"]'
+    """A name in lower case is another library's setting, and no key of `DJBUS`."""
+    return f'DJBUS["{setting}"]["{key}"]' if setting.isupper() else f'{setting}["{key}"]'
 
 
 def read(
