@@ -35,7 +35,7 @@ def international():
         from_email="Zoë <zoe@bücher.example>",
         to=['"Müller, Jörg" <j@bücher.example>', Address("Ana", "ana", "example.com")],
         cc=[gettext_lazy("cc@example.com")],
-        bcc=["hidden@example.com"],
+        bcc=["hidden@example.com", "株式会社サンプル商事 営業部 山田太郎様 <yamada@example.com>"],
         reply_to=["Señor <reply@example.com>"],
         headers={"X-Lazy": gettext_lazy("Yes"), "List-Unsubscribe": "<https://example.com/u>"},
     )

@@ -1,5 +1,7 @@
 """The real backend, behind the queue."""
 
+from email.utils import parseaddr
+
 from django.conf import settings
 from django.core import mail
 from django.core.exceptions import ImproperlyConfigured
@@ -60,5 +62,6 @@ def envelope(backend: BaseEmailBackend, addresses: list[str], encoding: str | No
         return [backend.prep_address(one) for one in addresses]
     if isinstance(backend, smtp.EmailBackend):
         charset = encoding or settings.DEFAULT_CHARSET
-        return [mail.message.sanitize_address(one, charset) for one in addresses]
+        # The name is left out: a long one comes back folded, which Django would refuse at sending.
+        return [parseaddr(mail.message.sanitize_address(one, charset))[1] for one in addresses]
     return [str(one) for one in addresses]
