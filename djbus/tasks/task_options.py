@@ -18,6 +18,7 @@ from djbus.limits.kinds import KINDS, Fair
 from djbus.tasks import error_classes, options
 
 _QUEUE = "queue:"
+_MAIL = "djbus.contrib.mail.tasks.deliver"
 _PATH = re.compile(r"(?!\d)\w+(\.(?!\d)\w+)+")
 
 
@@ -127,13 +128,23 @@ def _entries(settings: Settings) -> list[Entry]:
     return entries
 
 
-def for_task(*names: str) -> list[Entry]:
+@lru_cache(maxsize=4096)
+def _matching(settings: Settings, *names: str, of_queue: bool) -> tuple[Entry, ...]:
+    entries = _entries(settings)
+    return tuple(one for one in entries if one.is_for_queue == of_queue and one.matches(names))
+
+
+def for_task(*names: str) -> tuple[Entry, ...]:
     """The patterns that match any of a task's names, from the broadest to the narrowest."""
-    return [one for one in _entries(conf.current()) if not one.is_for_queue and one.matches(names)]
+    found = _matching(conf.current(), *names, of_queue=False)
+    if _MAIL in names:
+        # A rollback would forget who has the message, and the retry would send it to them again.
+        return tuple(one._replace(options={**one.options, "atomic": False}) for one in found)
+    return found
 
 
-def for_queue(name: str) -> list[Entry]:
-    return [one for one in _entries(conf.current()) if one.is_for_queue and one.matches([name])]
+def for_queue(name: str) -> tuple[Entry, ...]:
+    return _matching(conf.current(), name, of_queue=True)
 
 
 def merge(*layers: Mapping[str, Any]) -> dict[str, Any]:

@@ -14,7 +14,7 @@ from django.core.management import call_command
 from django.db import DatabaseError, connection, transaction
 
 import djbus
-from djbus import testing
+from djbus import conf, testing
 from djbus.contrib.checks import check_mail
 from djbus.contrib.mail import EmailBackend
 from djbus.contrib.mail.tasks import deliver
@@ -215,14 +215,28 @@ def test_dashboard_says_what_was_refused_and_neither_edits_nor_repeats_mail(smtp
     assert not Job.objects.exists()
 
 
-def test_pattern_that_makes_tasks_atomic_has_nobody_get_a_message_twice(route, settings, smtp):
-    route(with_mailers=False)
-    settings.DJBUS = {**settings.DJBUS, "TASK_OPTIONS": {"*": {"atomic": True}}}
-    smtp.replies[BEN] = ["451 Later"]
+@pytest.mark.parametrize("key", ["*", "queue:default"])
+def test_new_setting_does_not_make_waiting_mail_atomic(settings, smtp, key):
+    smtp.replies = {BEN: ["452 Full"]}
     send(ANA, BEN)
+    settings.DJBUS = {**getattr(settings, "DJBUS", {}), "TASK_OPTIONS": {key: {"atomic": True}}}
+
     drain()
 
     assert smtp.recipients == [[ANA], [BEN]]
+
+
+def test_message_that_outlived_its_job_is_pruned_with_it():
+    send(ANA)
+    send(BEN)
+    left, waiting = QueuedMail.objects.order_by("job_id")
+    djbus.cancel(left.job_id)
+    # The first release knows nothing of the table, so it ends a job and leaves this row.
+    left.save(force_insert=True)
+
+    testing.advance(conf.current().keep_finished + 1)
+
+    assert list(QueuedMail.objects.all()) == [waiting]
 
 
 def test_error_reports_bypass_the_queue(settings, smtp, ledger):

@@ -78,13 +78,11 @@ class EmailBackend(mailers.QueuingBackend):
 
 def _enqueue(prepared: list[Prepared]) -> None:
     alias = conf.current().database
-    # A failed attempt must not forget who has the message. Only `using` outranks `TASK_OPTIONS`.
-    task = deliver.using(atomic=False)
     with transaction.atomic(alias):
         for row, arguments in prepared:
             # The row comes first, since in a test the job may run as it is enqueued.
             row.save(using=alias, force_insert=True)
-            if (job_id := task.enqueue(**arguments).id).isdecimal():
+            if (job_id := deliver.enqueue(**arguments).id).isdecimal():
                 QueuedMail.objects.filter(id=row.id).update(job_id=job_id)
 
 

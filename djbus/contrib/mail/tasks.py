@@ -19,8 +19,8 @@ class MailRefused(Abort):
     """The message was refused for good, for some or all of its recipients."""
 
 
-# The attempts last for about a day.
-@task(max_attempts=60, backoff=Backoff(base=10, cap="30m"))
+# The attempts last for about a day. `task_options.for_task` says why it is never atomic.
+@task(max_attempts=60, backoff=Backoff(base=10, cap="30m"), atomic=False)
 def deliver(*, mail: str, using: str | None = None, **summary: Any) -> None:
     """Send the `QueuedMail` with the id `mail`. The summary is there for operators to read."""
     # The error is raised here, where an error tracker finds no content among the variables.

@@ -65,6 +65,10 @@ BEGIN
     ), gone_dependencies AS (
         DELETE FROM djbus_dependency d
         WHERE d.job_id = ANY (ARRAY(SELECT g.id FROM gone g WHERE g.dependencies IS NOT NULL))
+    ), gone_mail AS (
+        -- The routines of 0.1.0 leave the message of a mail job that they discard or cancel.
+        DELETE FROM djbus_queuedmail m
+        WHERE m.job_id = ANY (ARRAY(SELECT g.id FROM gone g WHERE g.may_have_failed))
     )
     DELETE FROM djbus_failedevent e WHERE e.job_id = ANY (ARRAY(
         SELECT g.id FROM gone g WHERE g.may_have_failed
