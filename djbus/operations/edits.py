@@ -86,11 +86,19 @@ def with_keys(job: int, payload: str) -> dict[str, object]:
 
 def refuse_new_modules(payload: str, earlier: str | None) -> None:
     """Typing the path of a class must not be a way to have any module imported, and so run."""
-    for one in objects.within(payload):
-        module = one.data[0].partition(":")[0]
-        is_known = module in sys.modules or f'"{module}:' in (earlier or "")
-        if one.kind in ("dataclass", "enum") and not is_known:
-            raise PayloadError(_("The class %s is not in use here.") % one.data[0])
+    known = set(sys.modules)
+    # An edit may be mending a payload that cannot be read.
+    with suppress(Exception):
+        known.update(_classes_in(earlier))
+    for module, path in _classes_in(payload).items():
+        if module not in known:
+            raise PayloadError(_("The class %s is not in use here.") % path)
+
+
+def _classes_in(payload: str | None) -> dict[str, str]:
+    """Give the path of one class for each module that reading the payload would import."""
+    paths = (one.data[0] for one in objects.within(payload) if one.kind in ("dataclass", "enum"))
+    return {path.partition(":")[0]: path for path in paths}
 
 
 def _declared_labels(dead: DeadJob, payload: str) -> dict[str, str]:

@@ -86,7 +86,7 @@ def test_edit_keeps_the_types_and_makes_the_labels_again(ana):
 
 
 def test_neither_a_page_nor_an_edit_imports_a_module(ana):
-    stored, plain = rows.job("dead", args=[STRANGER]), rows.job("dead", args=[1])
+    stored, plain = rows.job("dead", args=[STRANGER]), rows.job("dead", args=["tabnanny:Thing"])
     question = ana.press(ana.refresh(f"/bus/jobs/{plain}/").button("edit"))
     answer = ana.answer(question, payload=json.dumps({"args": [STRANGER]}))
 
