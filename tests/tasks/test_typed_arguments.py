@@ -133,6 +133,13 @@ def test_fields_and_members_may_change_between_deploys():
     assert (parcel.return_value, renamed.return_value) == (Parcel(Size.BIG), Colour.RED)
 
 
+def test_code_without_the_class_gets_the_value_of_a_plain_member():
+    result = echo.enqueue([Colour.RED, Level.HIGH])
+    Job.objects.update(payload=Job.objects.get().payload.replace(SHAPES, "other_project.models"))
+
+    assert repr(run(result).return_value) == "['red', 3]"
+
+
 @pytest.mark.parametrize(
     ("kind", "data", "words"),
     [

@@ -122,18 +122,32 @@ def describe_enum(member: Enum) -> list[Any]:
     if isinstance(member, Flag):
         unnamed = member.value - sum(one.value for one in member)
         return [path, [*(one.name for one in member), *([unnamed] if unnamed else [])]]
-    return [path, member.name, *([member.value] if isinstance(member, Choices) else [])]
+    if isinstance(member, Choices):
+        return [path, member.name, member.value]
+    # The `value` of such a member may be something else, such as a tuple with a label.
+    if isinstance(member, str):
+        return [path, member.name, str.__str__(member)]
+    return [path, member.name, *([int(member)] if isinstance(member, int) else [])]
 
 
-def build_enum(path: str, name: str | list[str | int], *value: object) -> Enum:
-    if not issubclass(kind := _class_at(path), Enum):
+def build_enum(path: str, name: str | list[str | int], *value: object) -> object:
+    try:
+        kind = _class_at(path)
+    except UnknownType:
+        # Code without the class, such as another project's subscriber, expects the plain value.
+        if value:
+            return value[0]
+        raise
+    if not issubclass(kind, Enum):
         raise UnknownType(f"The class {path} is not an enum.")
     members = kind.__members__
     try:
         if issubclass(kind, Flag):
             bits = (one if isinstance(one, int) else members[one].value for one in name)
             return kind(reduce(or_, bits, 0))
-        # A choice goes by its value, as it does in the model's column.
-        return {one.value: one for one in kind}[value[0]] if value else members[str(name)]
+        if value and issubclass(kind, Choices):
+            # A choice goes by its value, as it does in the model's column.
+            return {one.value: one for one in kind}[value[0]]
+        return members[str(name)]
     except (KeyError, ValueError):
         raise UnknownType(f"The class {path} has no member {name}.") from None
