@@ -36,6 +36,6 @@ def check_mail(**kwargs: Any) -> list[CheckMessage]:
     for place, entry in entries.items():
         with suppress(ImportError):
             find_fault = getattr(import_string(entry.get("BACKEND", "")), "djbus_fault", None)
-            if find_fault and (fault := find_fault(entry.get("OPTIONS", {}).get("using"))):
+            if find_fault and (fault := find_fault(entry.get("OPTIONS", {}))):
                 messages.append(Error(f"{place} cannot send mail: {fault}", id="djbus.E005"))
     return messages

@@ -276,6 +276,14 @@ def test_check_names_a_real_backend_that_cannot_send(route, with_mailers, real, 
     assert (check_mail()[0].id, words in check_mail()[0].msg) == ("djbus.E005", True)
 
 
+@pytest.mark.skipif(django.VERSION < (6, 1), reason="MAILERS came in Django 6.1.")
+def test_check_names_options_that_belong_to_the_real_backend(settings):
+    queued = {"BACKEND": QUEUED, "OPTIONS": {"using": "real", "host": "127.0.0.1"}}
+    settings.MAILERS = {**settings.MAILERS, "default": queued}
+
+    assert "cannot pass host on" in check_mail()[0].msg
+
+
 def test_check_wants_a_real_backend_only_if_mail_is_queued(route, settings):
     route(REAL, with_mailers=False)
     settings.DJBUS = {}

@@ -8,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextvars import copy_context
 from typing import Any
 
+from django.core.exceptions import ImproperlyConfigured
 from django.core.mail import EmailMessage
 from django.core.mail.backends.base import BaseEmailBackend
 from django.db import Error, connections, transaction
@@ -44,6 +45,15 @@ class EmailBackend(mailers.QueuingBackend):
                 "Give the real backend such options in the settings."
             )
         self.fail_silently, self.using = fail_silently, using
+
+    @classmethod
+    def djbus_fault(cls, options: dict[str, Any]) -> str | None:
+        """What the system check should say against these options, or the real backend."""
+        try:
+            mailers.real_backend(cls(**options).using)
+        except (ImproperlyConfigured, ValueError) as error:
+            return str(error)
+        return None
 
     def send_messages(self, email_messages: Sequence[EmailMessage]) -> int:
         """Give the number of messages that were enqueued. If one is refused, none is."""

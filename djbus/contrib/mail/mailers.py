@@ -4,7 +4,6 @@ from email.utils import parseaddr
 
 from django.conf import settings
 from django.core import mail
-from django.core.exceptions import ImproperlyConfigured
 from django.core.mail.backends import console, dummy, filebased, smtp
 from django.core.mail.backends.base import BaseEmailBackend
 
@@ -16,15 +15,6 @@ LEADS_BACK = "leads back to djbus's mail backend, so no mail would ever be sent"
 
 class QueuingBackend(BaseEmailBackend):
     """The base of djbus's backend, by which the modules below it know one."""
-
-    @staticmethod
-    def djbus_fault(using: str | None) -> str | None:
-        """What the system check should say against the real backend."""
-        try:
-            real_backend(using)
-        except (ImproperlyConfigured, ValueError) as error:
-            return str(error)
-        return None
 
 
 def real_backend(using: str | None) -> BaseEmailBackend:
