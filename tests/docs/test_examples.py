@@ -25,18 +25,6 @@ client.force_login(User.objects.create_superuser("ana"))
 print(client.get("/bus/jobs/?state=succeeded").text)
 """
 
-THROUGH_CELERY = """
-import celery
-from celery.contrib.testing.worker import start_worker
-
-app = celery.Celery(broker="memory://", backend="cache+memory://")
-app.conf.broker_transport_options = {"polling_interval": 0.01}
-import shop.tasks
-sent = app.send_task("shop.tasks.send_receipt", [7], {"shop_id": 2})
-with start_worker(app, perform_ping_check=False):
-    sent.get(timeout=20, interval=0.01)
-"""
-
 DJANGOS_TASK = """
 import importlib, django
 task = importlib.import_module("django.tasks" if django.VERSION[0] > 5 else "django_tasks").task
@@ -95,15 +83,20 @@ def test_readme_sets_up_a_new_project(empty_database, tmp_path):
     assert "send_receipt" in python("manage.py", "shell", "-c", VISIT)
 
 
-def test_forwarder_turns_a_message_of_celery_into_a_job(site):
-    [tasks] = blocks(DOCS / "from-celery.md")
-    project = site(code={"shop/tasks.py": tasks}, INSTALLED_APPS=["djbus", "shop"])
+def test_celerys_task_runs_as_a_job_after_one_changed_line(site):
+    app, tasks = blocks(DOCS / "from-celery.md")
+    code = {
+        "mysite/celery.py": app,
+        "shop/tasks.py": tasks,
+        "shop/__init__.py": "import mysite.celery",
+    }
+    project = site(code=code, INSTALLED_APPS=["djbus", "shop"], CELERY_WORKER_CONCURRENCY=1)
 
-    project.shell(THROUGH_CELERY)
+    project.shell("from shop.tasks import send_receipt; send_receipt.delay(7, shop_id=2)")
     project.manage("runbus", "--burst")
 
     job = FinishedJob.objects.get()
-    assert (job.queue, job.result) == ("mail", '"receipt for order 7 of shop 2"')
+    assert (job.queue, job.result) == ("celery", '"receipt for order 7 of shop 2"')
 
 
 def test_waiting_jobs_move_from_django_tasks_db_once(site, empty_database):

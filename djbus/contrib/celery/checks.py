@@ -15,6 +15,7 @@ _SCHEDULERS = ("celery.beat", "django_celery_beat")
 _UNSENT_SIGNALS = {
     "heartbeat_sent": "For a liveness probe, use runbus --health-port.",
     "task_received": "Use task_prerun.",
+    "task_rejected": "Use djbus.signals.job_died.",
     "task_unknown": "Use djbus.signals.job_postponed.",
     "worker_before_create_process": "Use worker_process_init.",
     "beat_embedded_init": "Use beat_init.",
@@ -37,7 +38,7 @@ def inspect(app: Any) -> list[CheckMessage]:
 
 def _settings(conf: Any) -> Iterator[tuple[str, str]]:
     for name, default in DEFAULTS.items():
-        if (advice := setting_table.advice(name)) and conf.get(name) not in (default, None):
+        if (advice := setting_table.advice(name, conf)) and conf.get(name) not in (default, None):
             yield f"Celery's setting {name} has no effect under djbus.", advice
     if (kind := pool.kind(conf)) in ("gevent", "eventlet", "custom"):
         instead = "processes" if kind == "custom" else f"up to {pool.MOST_FOR_GREEN} threads"

@@ -1,6 +1,7 @@
 """What becomes of each of Celery's settings. One that a later Celery adds is reported."""
 
 from fnmatch import fnmatchcase
+from typing import Any
 
 _HONOURED = """
     accept_content enable_utc imports include timezone beat_schedule beat_scheduler result_*
@@ -10,7 +11,7 @@ _HONOURED = """
     task_reject_on_worker_lost task_remote_tracebacks task_repr_maxlevels task_serializer
     task_soft_time_limit task_time_limit task_store_errors_even_if_ignored task_track_started
     task_allow_error_cb_on_chord_header worker_concurrency worker_pool worker_disable_rate_limits
-    worker_max_memory_per_child worker_max_tasks_per_child
+    worker_max_memory_per_child worker_max_tasks_per_child task_retry_on_worker_lost
 """
 # A result backend that the project keeps reads these.
 _OF_BACKENDS = """
@@ -35,7 +36,7 @@ _ADVICE = {
     'entry to DJBUS["RECURRING_TASKS"], with "missed": "skip".',
     "beat_enable_remote_control worker_pool_restarts": "Use manage.py bus, or the dashboard.",
     "security_*": "Jobs are not signed. The database's own permissions guard them.",
-    "task_acks_on_* task_retry_on_worker_lost": "A job that fails or times out is dead, and can "
+    "task_acks_on_*": "A job that fails or times out is dead, and can "
     "be redriven. After a crash, acks_late decides.",
     "task_default_exchange_type worker_direct": "There are no exchanges. Route by queue name.",
     "task_protocol": "Jobs use protocol 2.",
@@ -50,8 +51,10 @@ _ADVICE = {
 UNKNOWN = "djbus does not know this setting."
 
 
-def advice(name: str) -> str | None:
+def advice(name: str, conf: Any) -> str | None:
     """What to tell a project that has changed the setting, if anything."""
+    if fnmatchcase(name, "result_*expires") and not conf.result_backend:
+        return 'A result is kept as long as its job: see DJBUS["KEEP_FINISHED"].'
     if any(fnmatchcase(name, pattern) for pattern in _QUIET):
         return None
     for patterns, text in _ADVICE.items():
