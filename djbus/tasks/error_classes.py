@@ -3,6 +3,7 @@
 A declared path is imported only when it is needed, so it may name a model that is not yet loaded.
 """
 
+import builtins
 from contextlib import suppress
 from pkgutil import resolve_name
 from typing import TypeAlias
@@ -29,7 +30,7 @@ def load(one: ErrorClass) -> type[BaseException]:
     if not isinstance(one, str):
         return one
     try:
-        found: type[BaseException] = resolve_name(one)
+        found: type[BaseException] = vars(builtins).get(one) or resolve_name(one)
     except Exception as error:
         raise ValueError(f"names {one}, which cannot be imported: {error}") from error
     if not _is_class(found):
@@ -51,4 +52,7 @@ def _is_class(value: object) -> bool:
 
 
 def _is_path(value: object) -> bool:
-    return isinstance(value, str) and "." in value and all(map(str.isidentifier, value.split(".")))
+    if not isinstance(value, str):
+        return False
+    is_dotted = "." in value and all(map(str.isidentifier, value.split(".")))
+    return is_dotted or _is_class(vars(builtins).get(value))

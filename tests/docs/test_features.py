@@ -137,7 +137,7 @@ def test_schedules_in_the_docs_can_be_read():
 
 def test_examples_of_operations_and_the_dashboard_run(examples):
     assert "SMTP is down" in str(examples("operations.md").reason)
-    assert examples("dashboard.md").urlpatterns[-1].app_name == "djbus"
+    assert examples("dashboard.md").urlpatterns[0].app_name == "djbus"
 
 
 @pytest.mark.parametrize("name", ["settings.md", "workers.md"])

@@ -135,6 +135,10 @@ def test_paths_name_errors_for_both_options():
     assert list(map(code, results)) == ["discarded", "retrying", "dead"]
 
 
+def test_built_in_error_needs_no_module():
+    assert read.using(discard_on="KeyError, OSError").discard_on == (KeyError, OSError)
+
+
 def misspelt(name):
     by_path.func(name)
 
