@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from benchmarks import machine
-from benchmarks.contenders import CONTENDERS, STEP_PEERS
+from benchmarks.contenders import CONTENDERS, ONLY_IN
 from benchmarks.exceptions import TrialError
 from benchmarks.plan import Plan
 from benchmarks.report import Target, verdicts
@@ -71,12 +71,12 @@ def main() -> None:
             options.repeats,
             options.parts,
         )
-        queues = replace(plan, contenders=[one for one in plan.contenders if one not in STEP_PEERS])
         print(f"# Benchmarks at scale {plan.scale:g}, medians of {plan.repeats}\n")
         print(machine.describe(server.url, plan.contenders), flush=True)
         for name in options.scenarios:
             print(name, file=sys.stderr)
-            report = SCENARIOS[name](plan if name == "steps" else queues)
+            taking_part = [one for one in plan.contenders if ONLY_IN.get(one, name) == name]
+            report = SCENARIOS[name](replace(plan, contenders=taking_part))
             targets += report.targets
             if options.chart and report.chart:
                 options.chart.write_text(report.chart)

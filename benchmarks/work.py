@@ -39,7 +39,7 @@ def topic(number: int) -> str:
     return f"approvals.{number}.given"
 
 
-def outside_django(name: str, url: str) -> Callable[[int], None]:
+def prepare(name: str, url: str) -> None:
     """For a peer that is no Django app. Its threads keep their connections from job to job."""
     if name == "orm":
         import django
@@ -50,4 +50,8 @@ def outside_django(name: str, url: str) -> Callable[[int], None]:
         databases = {"default": django_database(url)}
         settings.configure(DATABASES=databases, INSTALLED_APPS=["benchmarks.project"])
         django.setup()
+
+
+def outside_django(name: str, url: str) -> Callable[[int], None]:
+    prepare(name, url)
     return {"orm": orm, "wait": wait}[name]

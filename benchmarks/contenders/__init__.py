@@ -12,11 +12,13 @@ CONTENDERS = {
     "django-tasks-db": "django_tasks_db:DjangoTasksDb",
     "procrastinate": "procrastinate:Procrastinate",
     "celery": "celery:CeleryOnRedis",
+    "djbus-celery": "djbus_celery:CeleryOnDjbus",
     "dbos": "dbos:Dbos",
     "django-absurd": "django_absurd:DjangoAbsurd",
 }
-# These take part in the scenario `steps`, and in no other.
 STEP_PEERS = ("dbos", "django-absurd")
+# Each of these takes part in one scenario, and in no other.
+ONLY_IN = {**dict.fromkeys(STEP_PEERS, "steps"), "djbus-celery": "celery"}
 
 
 def load(name: str) -> type[Contender]:

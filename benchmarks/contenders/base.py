@@ -16,6 +16,8 @@ class Entry:
     threads: int | None = None
     batch_size: int | None = None
     pooled: bool = False
+    # Celery runs a worker of its solo pool as each process, in place of one prefork pool.
+    solo: bool = False
     # No worker runs: djbus's claim and completion are looped inside PostgreSQL.
     sql_alone: bool = False
     admin: bool = False
@@ -34,7 +36,8 @@ class Entry:
         task = f", {self.task}" if self.task != "noop" else ""
         keep = f", keeping {self.keep:g} s" if self.keep else ""
         keys = f", {self.keys:,} keys" if self.keys > 1 else ""
-        return self.name + batch + task + keys + keep + (", on a pool" if self.pooled else "")
+        pool = ", on a pool" if self.pooled else ", solo" if self.solo else ""
+        return self.name + batch + task + keys + keep + pool
 
     @property
     def sizing(self) -> str:

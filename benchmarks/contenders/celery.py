@@ -1,46 +1,29 @@
 import os
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import cache
 
 from celery import Celery
 from redis import Redis
 
 from benchmarks import work
 from benchmarks.contenders.base import Contender
-from benchmarks.ledger import record
+from benchmarks.project import celery_tasks
 
 QUEUE = "celery"
 # The hash in which Celery's Redis transport keeps a message from delivery to acknowledgement.
 UNACKNOWLEDGED = "unacked"
 
 app = Celery("benchmarks")
-app.conf.update(task_acks_late=True, task_ignore_result=True)
+app.conf.update(celery_tasks.CONFIG)
 
-
-@app.task(name="noop")
-def noop(number: int) -> None:
-    record(number)
-
-
-@app.task(name="real")
-def real(number: int) -> None:
-    _body()(number)
-
-
-@cache
-def _body() -> Callable[[int], None]:
-    return work.outside_django(os.environ["BENCHMARK_TASK"], os.environ["BENCHMARK_URL"])
-
-
-if os.environ.get("BENCHMARK_TASK", "noop") != "noop":
+if "BENCHMARK_TASK" in os.environ:
     # Before the pool forks, so that no job pays for the imports.
-    _body()
+    work.prepare(os.environ["BENCHMARK_TASK"], os.environ["BENCHMARK_URL"])
 
 
 class CeleryOnRedis(Contender):
-    """Celery's prefork pool. It keeps no history, and its Redis writes nothing to disk."""
+    """Celery keeps no history, and its Redis writes nothing to disk."""
 
     packages = ("celery", "redis")
     drain_share = 0.04
@@ -62,19 +45,24 @@ class CeleryOnRedis(Contender):
 
     def enqueue_each(self, numbers: range) -> None:
         for number in numbers:
-            noop.delay(number)
+            celery_tasks.noop.delay(number)
 
     def enqueue_many(self, numbers: range) -> None:
         # It has no bulk call: a group also publishes one message at a time.
-        task = noop if self.entry.task == "noop" else real
+        task = app.tasks[self.entry.task]
         with app.producer_or_acquire() as producer:
             for number in numbers:
                 task.apply_async((number,), producer=producer)
 
     def worker_commands(self) -> list[list[str]]:
-        worker = [sys.executable, "-m", "celery", "--app", __name__, "worker", "--pool", "prefork"]
-        alone = ["--without-gossip", "--without-mingle", "--without-heartbeat"]
-        return [[*worker, "--concurrency", str(self.entry.processes), *alone]]
+        worker = [sys.executable, "-m", "celery", "--app", __name__, "worker"]
+        worker += ["--without-gossip", "--without-mingle", "--without-heartbeat"]
+        if self.entry.batch_size:
+            worker += ["--prefetch-multiplier", str(self.entry.batch_size)]
+        if self.entry.solo:
+            solo = [*worker, "--pool", "solo", "--concurrency", "1", "--hostname"]
+            return [[*solo, f"worker{number}@%h"] for number in range(self.entry.processes)]
+        return [[*worker, "--pool", "prefork", "--concurrency", str(self.entry.processes)]]
 
     def is_empty(self) -> bool:
         return not self._redis.exists(QUEUE, UNACKNOWLEDGED)

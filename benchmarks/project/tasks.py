@@ -75,3 +75,6 @@ if "djbus" in settings.INSTALLED_APPS:
     from benchmarks.project.djbus_chunks import *  # noqa: F403
     from benchmarks.project.djbus_shares import *  # noqa: F403
     from benchmarks.project.djbus_steps import *  # noqa: F403
+
+if getattr(settings, "WITH_CELERY", False):
+    from benchmarks.project.djbus_celery import app  # noqa: F401

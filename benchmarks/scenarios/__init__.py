@@ -7,6 +7,7 @@ from benchmarks.report import Report
 from benchmarks.scenarios import (
     backlog,
     bulk,
+    celery,
     chunks,
     cost,
     dashboard,
@@ -34,6 +35,7 @@ SCENARIOS: dict[str, Callable[[Plan], Report]] = {
     "single": single.run,
     "latency": latency.run,
     "realistic": realistic.run,
+    "celery": celery.run,
     "distance": distance.run,
     "backlog": backlog.run,
     "idle": idle.run,

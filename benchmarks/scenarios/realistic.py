@@ -20,8 +20,13 @@ BATCH_SIZES = (10, 100)
 
 
 def measure(plan: Plan, trial: Trial) -> Drain:
+    entry = trial.contender.entry
+    jobs = min(JOBS[entry.task], FEWER.get(entry.name, JOBS[entry.task]))
+    return drain_with_accounts(trial, plan.size(jobs))
+
+
+def drain_with_accounts(trial: Trial, jobs: int) -> Drain:
     entry, database = trial.contender.entry, trial.contender.database
-    jobs = plan.size(min(JOBS[entry.task], FEWER.get(entry.name, JOBS[entry.task])))
     database.execute("CREATE TABLE account (id integer PRIMARY KEY, name text, balance integer)")
     database.execute("INSERT INTO account SELECT n, n, 0 FROM generate_series(0, %s) n", [jobs])
     trial.fill(jobs)
