@@ -18,7 +18,7 @@ def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item
 
 
 def pytest_runtest_logreport(report: pytest.TestReport) -> None:
-    if hasattr(report, "wasxfail"):
+    if report.skipped and hasattr(report, "wasxfail"):
         outcome = outcomes.Outcome("xfailed", report.wasxfail)
     elif isinstance(report.longrepr, tuple):
         outcome = outcomes.Outcome("skipped", report.longrepr[2])

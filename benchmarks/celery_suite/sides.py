@@ -10,14 +10,14 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 import psycopg
-from pytest import ExitCode
+import pytest
 
 from benchmarks import redis_server
 from benchmarks.workers import ROOT
 from scripts.devdb import PrivateServer
 
 FILES = ["t/integration/test_tasks.py", "t/integration/test_canvas.py"]
-FINISHED = (ExitCode.OK, ExitCode.TESTS_FAILED, ExitCode.NO_TESTS_COLLECTED)
+FINISHED = (pytest.ExitCode.OK, pytest.ExitCode.TESTS_FAILED, pytest.ExitCode.NO_TESTS_COLLECTED)
 
 # A side gives the environment of a shard, from the shard's number and the URL of its Redis.
 Side = Callable[[int, str], dict[str, str]]

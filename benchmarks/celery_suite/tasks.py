@@ -11,8 +11,7 @@ from djbus.contrib.celery import Celery
 class App(Celery):
     """Many tests skip unless `result_backend` names Redis. So it does, and is not heeded."""
 
-    def _get_backend(self):
-        return Backend(app=self)
+    backend_cls = "djbus://"
 
 
 testing.Celery = Celery if os.environ["SUITE_RESULTS"] == "redis" else App
