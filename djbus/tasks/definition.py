@@ -97,6 +97,8 @@ class Task(FunctionLike, _Base[P, R]):
     is_configurable: ClassVar[bool] = True
     # For a task of another library: the subclass of `Attempt` that runs its jobs. See `Library`.
     attempt_class: ClassVar[Any] = None
+    # Whether a worker may reserve its jobs ahead even if they have `on_interrupt="dead"`.
+    is_always_prefetched: ClassVar[bool] = False
 
     if TYPE_CHECKING:
         __name__: ClassVar[str]
@@ -179,6 +181,11 @@ class Task(FunctionLike, _Base[P, R]):
         if self.chunk:
             return item_parameters_of(self.func)
         return parameters_of(self.func, self.takes_context)
+
+    @property
+    def retried_errors(self) -> tuple[ErrorClass, ...] | None:
+        """The errors after which a job has another attempt. None stands for all."""
+        return self.retry_on
 
     @property
     def limits(self) -> dict[str, Limit]:

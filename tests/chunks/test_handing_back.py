@@ -54,7 +54,7 @@ def test_reserved_chunk_has_no_strays_and_goes_back_whole(in_flight, leaders):
 
 def test_crash_blames_the_running_chunk_and_not_the_reserved_one(in_flight, files, leaders):
     running = frozenset([leaders[0].id])
-    crash = ChildExit("worker", running, "It crashed", abrupt=True, running=running)
+    crash = ChildExit("worker", running, "It crashed", running=running)
     crash = crash.with_chunks(journal.chunks(files))
     jobs = sorted(processes.running_jobs(Caller(), "worker"))
     assert [crash.setback_for(job, "").kind for job in jobs] == ["crashed"] * 4 + ["unstarted"] * 4

@@ -14,6 +14,7 @@ from django.apps import apps as django_apps
 from djbus.conf.reading import MOST_ATTEMPTS
 from djbus.limits.kinds import RateLimit
 from djbus.tasks.definition import Library, OwnTask, library, undeclared
+from djbus.tasks.error_classes import ErrorClass
 from djbus.tasks.parameters import Parameters
 
 _apps: list[weakref.ref[Any]] = []
@@ -46,6 +47,14 @@ class CeleryTask(OwnTask):
     celery_name: str
     # The Celery task itself, or None if this process only sends to its name.
     celery_task: Any
+
+    # Most Celery tasks are never run twice, and a claim for each job would be too slow for them.
+    is_always_prefetched = True
+
+    @property
+    def retried_errors(self) -> tuple[ErrorClass, ...] | None:
+        """Celery retries only when asked. So does djbus, unless `TASK_OPTIONS` asks for it."""
+        return self.retry_on if self.max_attempts or self.retry_on else ()
 
     @property
     def module_path(self) -> str:
@@ -83,6 +92,11 @@ def named(app: Any, name: str) -> CeleryTask:
 @lru_cache(maxsize=4096)
 def of(source: Any) -> CeleryTask:
     options: dict[str, Any] = {"on_interrupt": "rerun" if _may_rerun(source) else "dead"}
+    if source.throws:
+        throws = source.throws
+        options["discard_on"] = (throws,) if isinstance(throws, type) else tuple(throws)
+    if source.time_limit:
+        options["timeout"] = float(source.time_limit)
     if source.rate_limit and not source.app.conf.worker_disable_rate_limits:
         options["rate_limit"] = _rate_limit(source.rate_limit)
     return undeclared(
@@ -91,8 +105,7 @@ def of(source: Any) -> CeleryTask:
         celery_name=source.name,
         celery_task=source,
         queue_name=source.app.conf.task_default_queue,
-        # A queue's default in `TASK_OPTIONS` must not give it retries that it never asked for.
-        from_decorator=frozenset([*options, "max_attempts"]),
+        from_decorator=frozenset(options),
         **options,
     )
 

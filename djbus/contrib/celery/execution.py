@@ -1,68 +1,178 @@
 """One attempt at a Celery task: its tracer runs, and the state that it ends in is the outcome."""
 
-from typing import Any
+from collections.abc import Callable
+from functools import partial
+from typing import Any, NoReturn
 
-from celery import states
-from celery.utils.nodenames import gethostname
+from billiard.einfo import ExceptionInfo
+from celery import exceptions, signals, states
+from celery.app import trace
+from celery.app.task import Context
 from django.db import transaction
 
-from djbus.contrib.celery import messages, running, tracers
+from djbus.contrib.celery import messages, retries, running, sending, soft_limits, tracers
 from djbus.contrib.celery.declarations import CeleryTask
 from djbus.contrib.celery.messages import Message
 from djbus.contrib.celery.running import Run
 from djbus.db.caller import Caller
+from djbus.exceptions import JobTimeout, Snooze
+from djbus.steps import transactions
 from djbus.store import outcomes
-from djbus.store.outcomes import Success
+from djbus.store.outcomes import Setback, Success
+from djbus.store.rows import JobRow
+from djbus.tasks.definition import adopt
 from djbus.tasks.execution import retry_policy
 from djbus.tasks.execution.attempt import Attempt, Final, ResolvedTask, since
 from djbus.tasks.execution.reports import Report
 from djbus.tasks.execution.retry_policy import Span
 from djbus.tasks.execution.slot import call
 
+_FOR_THE_TRACER = (exceptions.Retry, exceptions.Ignore, exceptions.Reject)
+
 
 class CeleryAttempt(Attempt):
-    __slots__ = ()
+    # Once the attempt is known to have failed: its report, which `fail` gives for its error.
+    _ending: Report | None = None
 
     def call(self, resolved: ResolvedTask, args: Any, kwargs: Any) -> Report:
         assert isinstance(resolved.task, CeleryTask)
         claim, task = self.claim, resolved.task.celery_task
-        message = Message.of(claim.facts)
-        assert message is not None
-        accept = messages.accepted(task.app)
-        args, kwargs = message.restore(args, kwargs, accept)
-        request = {
-            **message.headers,
-            **message.load_canvas(accept),
-            "task": task.name,
-            "reply_to": message.properties["reply_to"],
-            "correlation_id": message.headers["id"],
-            "hostname": gethostname(),
-            "is_eager": False,
-            "delivery_info": {"exchange": "", "routing_key": claim.queue, "priority": None},
-        }
-        run = Run(claim, task, request, message)
+        message = Message.of(claim.facts) or Message.for_job(claim.id)
+        if sending.BY_NAME in message.properties:
+            self._take_options(resolved.task, message, args, kwargs)
+        args, kwargs = message.restore(task.app, args, kwargs)
+        request = message.request(task.app, task.name, claim.queue, retries.count(claim, message))
+        request["delivery_info"]["redelivered"] = claim.crashes > 0
+        if (limit := request["timelimit"][0]) and limit != task.time_limit:
+            self.slot.limit(limit)
+        run = Run(claim, task, request, message, self.call_function)
         token = running.current.set(run)
         try:
-            self.was_called = True
-            traced = (request["id"], args, kwargs, request)
-            value, info, *_ = call(self.slot, claim, tracers.tracer_of(task), traced)
-            if info is None or info.state == states.IGNORED:
-                report = self.succeed(resolved, None if info else self._result(run, value))
-            else:
-                span = Span(self.started, since(claim))
-                setback = retry_policy.death(claim, span, info.retval, "exhausted")
-                report = Report(claim, setback, info.retval, has_receivers=True)
+            report = self._trace(resolved, run, args, kwargs)
             if run.last_writes:
                 report = self._store(run, report)
         finally:
             running.current.reset(token)
-        if report.error is not None:
-            raise Final(report)
+        if report.error is None:
+            return report
+        # Middleware sees the error, and the transaction of an atomic task is rolled back.
+        self._ending = report
+        raise report.error
+
+    def fail(self, error: BaseException) -> Report:
+        ending, self._ending = self._ending, None
+        if ending and ending.error is error:
+            return ending
+        report = super().fail(error)
+        setback = report.outcome
+        is_last = 1 < self.claim.max_attempts <= self.claim.attempt
+        if isinstance(setback, Setback) and setback.death == "not_retryable" and is_last:
+            return report._replace(outcome=setback._replace(death="exhausted"))
         return report
 
-    def _result(self, run: Run, value: object) -> object:
-        """What the job's own row keeps of the task's return value."""
-        return messages.shown(value)
+    def _take_options(self, task: CeleryTask, message: Message, args: Any, kwargs: Any) -> None:
+        """Hand a job back with its task's limits and labels, which its sender could not know."""
+        claim, app = self.claim, task.celery_task.app
+        properties = {key: one for key, one in message.properties.items() if key != sending.BY_NAME}
+        priority = sending.job_priority(app, properties.get("priority"))
+        placed = adopt((task.unconfigured or task), claim.queue, priority)
+        message = message._replace(properties=properties)
+        row = sending.row_of(app, placed, message, None, args, kwargs, claim.labels)
+        changes = retries.changes(row, row.template.max_attempts)
+        raise Final(Report(claim, Setback(claim.id, claim.number, "unstarted", changes=changes)))
+
+    def _trace(self, resolved: ResolvedTask, run: Run, args: Any, kwargs: Any) -> Report:
+        self.was_called = True
+        traced = (run.request["id"], args, kwargs, run.request)
+        try:
+            value, info, *_ = call(self.slot, self.claim, tracers.tracer_of(run.task), traced)
+        except exceptions.Reject as rejection:
+            return self._reject(run, args, kwargs, rejection)
+        except BaseException as error:  # noqa: BLE001
+            return self._after_escape(run, args, kwargs, error)
+        if run.retry:
+            return self._retry(run, run.retry, info and info.retval)
+        if info is None or info.state == states.IGNORED:
+            return self.succeed(resolved, None if info else messages.shown(value))
+        if info.state == states.REJECTED:
+            return self._reject(run, args, kwargs, info.retval)
+        # A `Retry` that the task made itself has sent no message, and so is an error like others.
+        return self.fail(info.retval)
+
+    def call_function(self, run: Run, function: Callable[[], Any]) -> Any:
+        """The tracer calls the task's function through this."""
+        if soft_limit := run.request["timelimit"][1] or run.task.soft_time_limit:
+            function = partial(soft_limits.call_within, soft_limit, function)
+        if transactions.is_inside_test():
+            function = transactions.recoverable()(function)
+        try:
+            value = function()
+        except _FOR_THE_TRACER:
+            raise
+        except Exception as error:  # noqa: BLE001
+            self._raise_for_tracer(run, error)
+        finally:
+            run.has_ended = True
+        if run.retry:
+            # With `throw=False` the function goes on, but its callbacks belong to a later attempt.
+            raise exceptions.Retry(exc=run.retry_cause)
+        return value
+
+    def _raise_for_tracer(self, run: Run, error: Exception) -> NoReturn:
+        """Celery must not record a failure if the job is going to run again."""
+        if run.retry:
+            raise exceptions.Retry(exc=error) from error
+        report = self.fail(error)
+        assert isinstance(report.outcome, Setback)
+        if report.outcome.kind in ("dead", "discarded"):
+            raise error
+        raise Final(report)
+
+    def _retry(self, run: Run, row: JobRow, raised: BaseException | None) -> Report:
+        most, error = retries.most_attempts(run, row), retries.as_error(run, row, raised)
+        claim, span = self.claim._replace(max_attempts=most), Span(self.started, since(self.claim))
+        failure = retry_policy.failure_of(claim, error)
+        setback = Setback(claim.id, claim.number, "failed", error.delay or 0, *span, failure)
+        setback = setback._replace(changes=retries.changes(row, most))
+        return Report(claim, setback, error, has_receivers=True)
+
+    def _reject(self, run: Run, args: Any, kwargs: Any, error: Any) -> Report:
+        """Only a message that is acknowledged late can be put back. Any other is a dead letter."""
+        if error.requeue and run.task.acks_late:
+            return self.fail(Snooze(0))
+        self._tell_celery(run, args, kwargs, error, _record_rejection)
+        setback = retry_policy.death(
+            self.claim, Span(self.started, since(self.claim)), error, "aborted"
+        )
+        return Report(self.claim, setback, error, has_receivers=True)
+
+    def _after_escape(self, run: Run, args: Any, kwargs: Any, error: BaseException) -> Report:
+        """The tracer did not see this error, as Celery's own would not see its process end."""
+        report = self.fail(error)
+        if getattr(report.outcome, "kind", None) in ("dead", "discarded"):
+            is_late = isinstance(error, JobTimeout)
+            limit = run.request["timelimit"][0] or (self.resolved and self.resolved.timeout)
+            lost = exceptions.WorkerLostError(f"The task raised {type(error).__name__}.")
+            seen = exceptions.TimeLimitExceeded(limit) if is_late else lost
+            self._tell_celery(run, args, kwargs, seen, _record_failure)
+        return report
+
+    def _tell_celery(
+        self, run: Run, args: Any, kwargs: Any, error: Exception, record: Callable[..., None]
+    ) -> None:
+        request = Context(run.request, args=args, kwargs=kwargs, called_directly=False)
+
+        def tell() -> None:
+            run.task.request_stack.push(request)
+            try:
+                raise error
+            except Exception:  # noqa: BLE001
+                record(run.task, request, error)
+            finally:
+                run.task.request_stack.pop()
+
+        run.has_ended = True
+        call(self.slot, self.claim, tell)
 
     def _store(self, run: Run, report: Report) -> Report:
         caller = Caller()
@@ -75,3 +185,22 @@ class CeleryAttempt(Attempt):
             is_stored = outcomes.complete(caller, report.outcome, 0)
             transaction.set_rollback(not is_stored, caller.alias)
         return report._replace(settled=is_stored)
+
+
+def _record_failure(task: Any, request: Any, error: Exception) -> None:
+    trace.TraceInfo(states.FAILURE, error).handle_error_state(task, request)
+    task.after_return(states.FAILURE, error, request.id, request.args, request.kwargs, None)
+
+
+def _record_rejection(task: Any, request: Any, error: Exception) -> None:
+    is_stored = not request.ignore_result or task.store_errors_even_if_ignored
+    task.backend.mark_as_failure(request.id, error, request=request, store_result=is_stored)
+    signals.task_failure.send(
+        sender=task,
+        task_id=request.id,
+        exception=error,
+        args=request.args,
+        kwargs=request.kwargs,
+        traceback=error.__traceback__,
+        einfo=ExceptionInfo(),
+    )

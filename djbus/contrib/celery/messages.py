@@ -13,6 +13,7 @@ from decimal import Decimal
 from typing import Any, NamedTuple, Self
 from uuid import UUID
 
+from celery.utils.nodenames import gethostname
 from kombu import serialization
 from kombu.utils import json as kombu_json
 
@@ -58,6 +59,13 @@ class Message(NamedTuple):
         parts = kombu_json.loads(text) if "__type__" in text else json.loads(text)
         return cls({**_USUAL, "timelimit": [None, None], "stamps": {}, **parts[0]}, *parts[1:6])
 
+    @classmethod
+    def for_job(cls, job: int) -> Self:
+        """The message of a job that Celery did not send."""
+        task_id = str(UUID(int=job))
+        headers = {**_USUAL, "stamps": {}, "id": task_id, "root_id": task_id}
+        return cls(headers, {}, "application/json", "utf-8")
+
     def as_fact(self) -> str:
         """The fact is text, because PostgreSQL's JSON cannot hold every header."""
         headers = {
@@ -68,16 +76,35 @@ class Message(NamedTuple):
         text: str = kombu_json.dumps([headers, *self[1:]], separators=(",", ":"))
         return text
 
-    def load_canvas(self, accept: set[str] | None) -> dict[str, Any]:
-        return dict(self._load(self.canvas, accept) if self.canvas else _NO_CANVAS)
+    def request(self, app: Any, name: str, queue: str, retries: int) -> dict[str, Any]:
+        """What Celery's worker would give the tracer for this message, less the arguments."""
+        headers, properties = self.headers, self.properties
+        return {
+            **headers,
+            **(self._load(app, self.canvas) if self.canvas else _NO_CANVAS),
+            **properties.get("reprs", {}),
+            "task": name,
+            "retries": retries,
+            "properties": properties,
+            "reply_to": properties.get("reply_to"),
+            "correlation_id": headers["id"],
+            "hostname": gethostname(),
+            "is_eager": False,
+            "delivery_info": {
+                "exchange": "",
+                "routing_key": queue,
+                "priority": properties.get("priority"),
+                "redelivered": False,
+            },
+        }
 
     def restore(
-        self, args: list[Any], kwargs: dict[str, Any], accept: set[str] | None
+        self, app: Any, args: list[Any], kwargs: dict[str, Any]
     ) -> tuple[list[Any], dict[str, Any]]:
         """Replace the payload's placeholders. An argument that an operator has edited stays."""
         if not self.arguments:
             return args, kwargs
-        sent_args, sent_kwargs = self._load(self.arguments, accept)
+        sent_args, sent_kwargs = self._load(app, self.arguments)
         sent = {**dict(enumerate(sent_args)), **sent_kwargs}
 
         def pick(place: int | str, stored: Any) -> Any:
@@ -88,8 +115,8 @@ class Message(NamedTuple):
             {name: pick(name, one) for name, one in kwargs.items()},
         )
 
-    def _load(self, text: str, accept: set[str] | None) -> Any:
-        data = base64.b64decode(text)
+    def _load(self, app: Any, text: str) -> Any:
+        data, accept = base64.b64decode(text), accepted(app)
         return serialization.loads(data, self.content_type, self.content_encoding, accept=accept)
 
 

@@ -17,11 +17,14 @@ class Run:
     task: Any
     request: dict[str, Any]
     message: Message
-    is_called: bool = False
+    # The task's function is called through this, once. Later calls are the task's own.
+    around_call: Callable[["Run", Callable[[], Any]], Any] | None
     # Whether the task's function has returned or raised, and the tracer is dealing with that.
     has_ended: bool = False
     # The job as the task's `retry` has sent it again.
     retry: JobRow | None = None
+    # The error that the task was handling as it did so.
+    retry_cause: BaseException | None = None
     # The writes to make after the tracer, in the transaction that stores the job's outcome.
     # While they are made this is None, and so whatever they send is enqueued at once.
     last_writes: list[Callable[[], object]] | None = field(default_factory=list)

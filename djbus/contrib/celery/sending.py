@@ -1,6 +1,7 @@
 """Celery builds, routes and announces a message as ever, and its producer makes a job of it."""
 
 import json
+import sys
 from collections.abc import Callable, Mapping, Sequence
 from datetime import datetime
 from functools import cached_property, lru_cache, partial
@@ -26,6 +27,10 @@ from djbus.tasks.enqueueing import labels, single
 # These brokers take the message with the lowest priority first. The others take the highest.
 _LOWEST_FIRST = ("redis", "sentinel", "valkey")
 _HIGHEST_PRIORITY = 100
+# A message has this property if its sender did not know the task, and so its options.
+BY_NAME = "by_name"
+# A caller gives these to keep the arguments out of Celery's log.
+_REPRS = ("argsrepr", "kwargsrepr")
 
 
 class _NoBroker(base.Transport):
@@ -58,6 +63,7 @@ class AMQP(amqp.AMQP):
             message = self.as_task_v2(task_id, name, args, kwargs, countdown, *rest, **more)
             # A countdown runs on the database's clock, which the header `eta` knows nothing of.
             message.properties["countdown"] = countdown
+            message.properties["reprs"] = {name: more[name] for name in _REPRS if more.get(name)}
             return message._replace(sent_event=None)
 
         return create
@@ -104,21 +110,26 @@ class _Producer:
     def publish(
         self, body: Any, *, headers: dict[str, Any], serializer: str, job_queue: str, **given: Any
     ) -> None:
-        app, priority = self.app, given.get("priority")
-        properties = {"reply_to": given.get("reply_to"), "priority": priority}
+        app, countdown = self.app, given.get("countdown")
+        run, declared = running.current.get(), declarations.named(app, headers["task"])
+        properties = {name: given[name] for name in ("reply_to", "reprs") if given.get(name)}
+        if (priority := given.get("priority")) is not None:
+            properties["priority"] = priority
+        if declared.celery_task is None:
+            properties[BY_NAME] = True
         message, args, kwargs = messages.pack(
             body, headers, properties, serializer, messages.accepted(app)
         )
-        run, declared = running.current.get(), declarations.named(app, headers["task"])
         is_retry = run is not None and _is_retry(run, headers)
         queue = job_queue if is_retry or job_queue != app.conf.task_default_queue else None
         task = _placed(declared, queue, job_priority(app, priority), conf.current())
-        build = partial(row_of, app, task, message, given.get("countdown"))
+        build = partial(row_of, app, task, message, countdown)
         if run and is_retry:
             # The header keeps the count that the job began with. Its attempts add the rest.
             kept = {**headers, "retries": run.message.headers["retries"]}
-            message = message._replace(headers=kept)
-            run.retry = row_of(app, task, message, given.get("countdown"), args, kwargs)
+            message, job_labels = message._replace(headers=kept), run.claim.labels
+            run.retry = row_of(app, task, message, countdown, args, kwargs, job_labels)
+            run.retry_cause = sys.exception()
         elif run and _is_part_of_outcome(run, headers):
             row = build(args, kwargs)
             running.with_outcome(partial(single.enqueue, task, args, kwargs, lambda *_: row))
@@ -164,12 +175,18 @@ def row_of(
     countdown: float | None,
     args: Sequence[Any],
     kwargs: Mapping[str, Any],
+    kept_labels: str | None = None,
 ) -> JobRow:
+    """`kept_labels` are those of the job that the row is to change."""
     assert isinstance(task, CeleryTask)
-    row, headers = single.builder_for(task).build(args, kwargs), message.headers
-    retries_itself = hasattr(task.celery_task, "_orig_run")
-    attempts = declarations.most_attempts(task.celery_task) if retries_itself else 1
-    template = row.template._replace(max_attempts=task.max_attempts or attempts)
+    kept = json.loads(kept_labels) if kept_labels else None
+    row, headers = single.builder_for(task).build(args, kwargs, kept), message.headers
+    template = row.template
+    if task.retried_errors == ():
+        # Only `autoretry_for` tells in advance that a task may have more than one attempt.
+        retries_itself = hasattr(task.celery_task, "_orig_run")
+        attempts = declarations.most_attempts(task.celery_task) if retries_itself else 1
+        template = template._replace(max_attempts=attempts)
     if countdown:
         template = template._replace(delay=max(float(countdown), 0))
     elif headers["eta"]:

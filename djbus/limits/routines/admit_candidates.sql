@@ -85,7 +85,7 @@ BEGIN
     SELECT j.id, j.ctid, j.queue COLLATE "default", j.priority, j.position,
         j.waits_on COLLATE "default", j.source_key, j.is_last, j.state = 'blocked', j.is_locked,
         j.run_at < p_moment - interval '2 s', coalesce(j.expires_at <= p_moment, false),
-        coalesce(j.limits ?| '{rate,discard,until_started,once}', false),
+        coalesce(j.limits ?| '{rate,discard,until_started}' OR j.limits @> '{"once": true}', false),
         j.crashes = 0 AND (j.limits ? 'chunk') IS NOT TRUE
         AND CASE WHEN j.payload <> '' THEN octet_length(j.payload) ELSE (
             SELECT octet_length(e.payload) + octet_length(e.headers)

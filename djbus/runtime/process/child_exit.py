@@ -21,8 +21,9 @@ class ChildExit(NamedTuple):
     how: str = ""
     # The jobs that were past their timeouts, each with its error.
     timed_out: Mapping[int, JobTimeout] = {}
-    # The child did not get to store its outcomes, so any job that it held may have run.
-    abrupt: bool = False
+    # The child ended with outcomes that are neither stored nor in its journal, so any job that it
+    # held may have run. Otherwise one that is not running and has no outcome was never started.
+    lost_outcomes: bool = False
     # The jobs that were running as it ended, in a crash or not.
     running: frozenset[int] = frozenset()
     # The outcomes in its journal, by job and claim.
@@ -44,7 +45,8 @@ class ChildExit(NamedTuple):
             if size > 1:
                 return splitting.split(job, size, span, errors.describe(error))
             return retry_policy.after_error(job, span, error, _imported_task(job))
-        if leader in self.crashed_jobs or (job.runs_once and self.abrupt):
+        may_have_run = leader in self.running or self.lost_outcomes
+        if leader in self.crashed_jobs or (job.runs_once and may_have_run):
             setback = retry_policy.after_crash(job, self.how, revision)
             # After one more crash each item needs a process of its own, so halves are too large.
             return setback._replace(chunk_most=math.isqrt(size)) if size > 1 else setback

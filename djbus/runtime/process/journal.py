@@ -14,7 +14,6 @@ import os
 import struct
 import threading
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
 from typing import Any
 from zlib import crc32
 
@@ -37,6 +36,7 @@ class Journal:
         self._current, self._other = files
         self._unstored: dict[tuple[int, int], bytes] = {}
         self._lock = threading.Lock()
+        self.has_failed = False
         self._memory = _fill(self._current, b"")
 
     def record(self, outcome: Outcome) -> None:
@@ -65,16 +65,22 @@ class Journal:
             pop(claim, None)
 
     def _write_or_switch(self, entry: bytes) -> None:
-        # A process that is out of memory or descriptors still stores its outcomes itself.
-        with self._lock, suppress(OSError):
+        with self._lock:
             try:
                 self._memory.write(entry)
             except ValueError:
-                # Once it is closed, every other writer waits for the lock.
-                self._memory.close()
-                self._memory = _fill(self._other, b"".join(self._unstored.copy().values()))
-                self._current, self._other = self._other, self._current
-                os.ftruncate(self._other, 0)
+                self._switch()
+
+    def _switch(self) -> None:
+        try:
+            # Once it is closed, every other writer waits for the lock.
+            self._memory.close()
+            self._memory = _fill(self._other, b"".join(self._unstored.copy().values()))
+            self._current, self._other = self._other, self._current
+            os.ftruncate(self._other, 0)
+        except OSError:
+            # A process that is out of memory or descriptors still stores its outcomes itself.
+            self.has_failed = True
 
 
 def _fill(file: int, entries: bytes) -> mmap.mmap:

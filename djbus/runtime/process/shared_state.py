@@ -66,6 +66,8 @@ class SharedState:
     stack_replies = _Number(13)
     # When the database last failed a step of its loop, as it does for a lock or a full disk.
     refused_at = _Number(14)
+    # An outcome could not be written to its journal.
+    journal_failed = _Number(15)
 
     def __init__(self, descriptor: int) -> None:
         self.cells = memoryview(mmap.mmap(descriptor, 0)).cast("q")

@@ -159,7 +159,8 @@ class SupervisedChild(Child):
         how = f"Process {self.name} {ending}"
         abrupt = was_killed or crashed
         finished = journal.recover(self.journal) if abrupt else {}
-        child_exit = ChildExit(self.name, blamed, how, timed_out, abrupt, running, finished)
+        has_lost = abrupt and bool(shared.journal_failed)
+        child_exit = ChildExit(self.name, blamed, how, timed_out, has_lost, running, finished)
         self._heartbeat.record_exit(child_exit.with_chunks(journal.chunks(self.journal)))
         self._heartbeat.announce(signals.process_stopped, self.name, crashed=crashed)
         self.close()

@@ -120,6 +120,8 @@ class ThreadPool:
             self.journal.record_items(report)
         elif report.settled is None:
             self.journal.record(report.outcome)
+        if self.journal.has_failed:
+            self._shared.journal_failed = True
 
     def _finish(self, report: Report) -> None:
         self._done.append(report)

@@ -91,7 +91,7 @@ class Call:
             name = self._chunk_name(chunk, declared, limits)
             limits.update(chunk=name, chunk_size=chunk.size, chunk_wait=chunk.wait)
         if task.on_interrupt == "dead":
-            limits["once"] = True
+            limits["once"] = "prefetched" if task.is_always_prefetched else True
         if follows:
             limits["follows"] = follows
         return Extras(limits=limits, on_conflict=unique.on_conflict if unique else None)

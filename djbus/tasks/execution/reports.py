@@ -18,7 +18,7 @@ from djbus.tasks.serialization.secret_values import Scrubber
 
 _DEATHS = {
     "exhausted": "that was its last attempt",
-    "not_retryable": "that error is not in its retry_on",
+    "not_retryable": "its task does not retry on that error",
     "aborted": "the task aborted it",
     "crashed": "it crashed its process",
     "interrupted": "it may not run again after an interruption",

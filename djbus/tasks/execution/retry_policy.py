@@ -59,7 +59,7 @@ def after_error(
     claim: Claim | RunningJob, span: Span, error: BaseException, task: AnyTask | None
 ) -> Setback:
     own = adopt(task) if task else None
-    retry_on = own.retry_on if own else None
+    retry_on = own.retried_errors if own else None
     if own and own.discard_on and _is_discarded(own.discard_on, error):
         return Setback(claim.id, claim.number, "discarded", 0, *span, failure_of(claim, error))
     if isinstance(error, StepError):

@@ -7,6 +7,9 @@
 -- `p_ids` is sorted, and `p_failures` holds an object for each id. A job that is ready again at
 -- once goes to a lane ahead of the jobs that have never been claimed. So it keeps its turn, and
 -- does not land behind the position that workers have already scanned to.
+--
+-- A job that goes back may have `changes`: its new queue, priority, max_attempts, payload, labels,
+-- facts, limits and expiry. It keeps its unique and ordered keys, since it holds those.
 CREATE FUNCTION djbus_record_failures(
     p_ids bigint[], p_claims integer[], p_failures jsonb, p_revision text
 ) RETURNS TABLE (
@@ -39,7 +42,7 @@ BEGIN
         SELECT * INTO failure FROM jsonb_to_record(p_failures -> (job.entry - 1)) AS r (
             kind text, delay float8, started bigint, finished bigint, death text,
             error_class text, message text, traceback text, revision text, step integer,
-            chunk_most integer, shared_by integer
+            chunk_most integer, shared_by integer, changes jsonb
         );
         job_id := job.id;
         name := job.queue;
@@ -111,6 +114,22 @@ BEGIN
             dead_details := dead_details
                 || jsonb_build_array(failure.death, failure.error_class, failure.message);
         ELSE
+            IF failure.changes IS NOT NULL THEN
+                UPDATE djbus_job j SET
+                    queue = c.queue, priority = c.priority, max_attempts = c.max_attempts,
+                    payload = c.payload, labels = c.labels,
+                    facts = coalesce(j.facts, '{}') || c.facts,
+                    limits = nullif(
+                        (coalesce(j.limits, '{}') - 'once')
+                            || (coalesce(c.limits, '{}') - '{unique,until_started,order}'::text[]),
+                        '{}'
+                    )
+                FROM jsonb_to_record(failure.changes) AS c (
+                    queue text, priority integer, max_attempts integer, payload text, labels jsonb,
+                    facts jsonb, limits jsonb
+                )
+                WHERE j.id = job.id RETURNING j.queue INTO name;
+            END IF;
             job.crashes := CASE WHEN failure.kind = 'crashed' THEN job.crashes + 1
                 WHEN failure.kind IN ('failed', 'snoozed') THEN 0 ELSE job.crashes END;
             UPDATE djbus_job j SET
@@ -140,7 +159,8 @@ BEGIN
                 END,
                 attempts = j.attempts + (failure.kind = 'failed')::integer,
                 started_at = coalesce(j.started_at, began),
-                expires_at = CASE WHEN began IS NULL THEN j.expires_at END,
+                expires_at = CASE WHEN began IS NULL THEN j.expires_at
+                    ELSE (failure.changes ->> 'expires_at')::timestamptz END,
                 cause = CASE WHEN failure.kind IN ('snoozed', 'unknown_task') THEN failure.kind
                     WHEN failure.kind = 'unstarted' AND failure.error_class IS NOT NULL
                         AND failure.chunk_most IS NULL THEN 'outage' END,
