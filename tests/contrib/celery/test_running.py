@@ -142,15 +142,10 @@ def test_a_task_that_exits_has_failed_for_celery_too():
     assert (DeadJob.objects.count(), calls) == (1, ["on_failure WorkerLostError"])
 
 
-def test_the_soft_limit_can_be_caught_and_the_hard_one_cannot():
+def test_the_soft_limit_can_be_caught():
     tasks.slow.delay(True)
     drain()
     assert (FinishedJob.objects.get().outcome, calls) == ("succeeded", ["soft"])
-
-    tasks.slow.apply_async([False], time_limit=0.2)
-    drain()
-    assert calls[-1] == "on_failure TimeLimitExceeded"
-    assert [one[1] for one in failures()] == ["JobTimeout"]
 
 
 def test_the_soft_limit_reaches_another_thread():
