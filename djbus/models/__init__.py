@@ -10,6 +10,7 @@ from djbus.models.processes import Declaration, Manifest, Process
 from djbus.models.statistics import Gauge, Release, Rollup, Series, Tally, Total, VacuumDebt
 from djbus.models.steps import EventWait, Step, Wakeup
 from djbus.models.streams import StreamMessage, StreamSpan
+from djbus.models.values import StoredValue
 from djbus.models.workflows import Batch, BatchChange, Dependency, Followup
 
 __all__ = [

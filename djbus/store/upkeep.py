@@ -12,7 +12,12 @@ EXPIRE_BATCH = 2000
 PRUNE_BATCH = 5000
 ROLL_UP_EVERY = 4.0
 # Jobs go first, since an event or a batch is kept for as long as some of its jobs are.
-_PRUNERS = {"prune_jobs": PRUNE_BATCH, "prune_events": 2000, "prune_batches": 1000}
+_PRUNERS = {
+    "prune_jobs": PRUNE_BATCH,
+    "prune_events": 2000,
+    "prune_batches": 1000,
+    "prune_values": 1000,
+}
 
 
 class Promotion(NamedTuple):
@@ -53,7 +58,7 @@ def _end(link: Link, call: Call) -> list[int]:
 
 
 def prune(link: Link, keep: float) -> bool:
-    """Delete one batch each of old finished jobs, events and batches. True if there may be more."""
+    """Delete one batch each of old jobs, events, batches and values. True if there may be more."""
     has_more = False
     for routine, most in _PRUNERS.items():
         [[(seen,)]] = link.run(Call(routine, [keep, most]))

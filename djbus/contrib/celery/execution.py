@@ -1,5 +1,6 @@
 """One attempt at a Celery task: its tracer runs, and the state that it ends in is the outcome."""
 
+import logging
 from collections.abc import Callable
 from functools import partial
 from typing import Any, NoReturn
@@ -8,17 +9,23 @@ from billiard.einfo import ExceptionInfo
 from celery import exceptions, signals, states
 from celery.app import trace
 from celery.app.task import Context
-from django.db import transaction
 
-from djbus.contrib.celery import messages, retries, running, sending, soft_limits, tracers
+from djbus.contrib.celery import (
+    messages,
+    results,
+    retries,
+    running,
+    sending,
+    soft_limits,
+    storing,
+    tracers,
+)
 from djbus.contrib.celery.declarations import CeleryTask
 from djbus.contrib.celery.messages import Message
 from djbus.contrib.celery.running import Run
-from djbus.db.caller import Caller
 from djbus.exceptions import JobTimeout, Snooze
 from djbus.steps import transactions
-from djbus.store import outcomes
-from djbus.store.outcomes import Setback, Success
+from djbus.store.outcomes import Setback
 from djbus.store.rows import JobRow
 from djbus.tasks.definition import adopt
 from djbus.tasks.execution import retry_policy
@@ -27,12 +34,16 @@ from djbus.tasks.execution.reports import Report
 from djbus.tasks.execution.retry_policy import Span
 from djbus.tasks.execution.slot import call
 
+logger = logging.getLogger("djbus")
+
 _FOR_THE_TRACER = (exceptions.Retry, exceptions.Ignore, exceptions.Reject)
 
 
 class CeleryAttempt(Attempt):
     # Once the attempt is known to have failed: its report, which `fail` gives for its error.
     _ending: Report | None = None
+    # The run of an atomic task that has failed, whose last writes must outlast its rollback.
+    _rolled_back: Run | None = None
 
     def call(self, resolved: ResolvedTask, args: Any, kwargs: Any) -> Report:
         assert isinstance(resolved.task, CeleryTask)
@@ -46,13 +57,18 @@ class CeleryAttempt(Attempt):
         if (limit := request["timelimit"][0]) and limit != task.time_limit:
             self.slot.limit(limit)
         run = Run(claim, task, request, message, self.call_function)
+        results.load_endings().before_trace(run)
         token = running.current.set(run)
         try:
             report = self._trace(resolved, run, args, kwargs)
-            if run.last_writes:
-                report = self._store(run, report)
         finally:
             running.current.reset(token)
+        if not resolved.task.atomic:
+            report = storing.with_outcome(run, self.slot, report) if run.last_writes else report
+        elif report.error is None:
+            storing.write(run, self.slot)
+        elif run.last_writes:
+            self._rolled_back = run
         if report.error is None:
             return report
         # Middleware sees the error, and the transaction of an atomic task is rolled back.
@@ -62,6 +78,8 @@ class CeleryAttempt(Attempt):
     def fail(self, error: BaseException) -> Report:
         ending, self._ending = self._ending, None
         if ending and ending.error is error:
+            if self._rolled_back:
+                return self._store_after_rollback(self._rolled_back, ending)
             return ending
         report = super().fail(error)
         setback = report.outcome
@@ -69,6 +87,13 @@ class CeleryAttempt(Attempt):
         if isinstance(setback, Setback) and setback.death == "not_retryable" and is_last:
             return report._replace(outcome=setback._replace(death="exhausted"))
         return report
+
+    def _store_after_rollback(self, run: Run, report: Report) -> Report:
+        try:
+            return storing.with_outcome(run, self.slot, report)
+        except BaseException:
+            logger.exception("Celery could not be told that job %s failed.", self.claim.id)
+            return report
 
     def _take_options(self, task: CeleryTask, message: Message, args: Any, kwargs: Any) -> None:
         """Hand a job back with its task's limits and labels, which its sender could not know."""
@@ -93,9 +118,13 @@ class CeleryAttempt(Attempt):
         if run.retry:
             return self._retry(run, run.retry, info and info.retval)
         if info is None or info.state == states.IGNORED:
-            return self.succeed(resolved, None if info else messages.shown(value))
+            results.load_endings().after_success(run)
+            if run.result is None and info is None:
+                run.result = messages.shown(value)
+            return self.succeed(resolved, run.result)
         if info.state == states.REJECTED:
             return self._reject(run, args, kwargs, info.retval)
+        results.load_endings().after_failure(run)
         # A `Retry` that the task made itself has sent no message, and so is an error like others.
         return self.fail(info.retval)
 
@@ -148,6 +177,8 @@ class CeleryAttempt(Attempt):
 
     def _after_escape(self, run: Run, args: Any, kwargs: Any, error: BaseException) -> Report:
         """The tracer did not see this error, as Celery's own would not see its process end."""
+        # The tracer may have got as far as the callbacks of a success.
+        run.last_writes = []
         report = self.fail(error)
         if getattr(report.outcome, "kind", None) in ("dead", "discarded"):
             is_late = isinstance(error, JobTimeout)
@@ -173,18 +204,7 @@ class CeleryAttempt(Attempt):
 
         run.has_ended = True
         call(self.slot, self.claim, tell)
-
-    def _store(self, run: Run, report: Report) -> Report:
-        caller = Caller()
-        writes, run.last_writes = run.last_writes or [], None
-        with transaction.atomic(caller.alias):
-            for write in writes:
-                write()
-            if not isinstance(report.outcome, Success):
-                return report
-            is_stored = outcomes.complete(caller, report.outcome, 0)
-            transaction.set_rollback(not is_stored, caller.alias)
-        return report._replace(settled=is_stored)
+        results.load_endings().after_failure(run)
 
 
 def _record_failure(task: Any, request: Any, error: Exception) -> None:

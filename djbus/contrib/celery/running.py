@@ -23,6 +23,10 @@ class Run:
     has_ended: bool = False
     # The job as the task's `retry` has sent it again.
     retry: JobRow | None = None
+    # The state and the result that the task has last stored for itself, in djbus's backend.
+    meta: dict[str, Any] | None = None
+    # What the job's row is to keep, if the backend has not left that to the return value.
+    result: Any = None
     # The error that the task was handling as it did so.
     retry_cause: BaseException | None = None
     # The writes to make after the tracer, in the transaction that stores the job's outcome.

@@ -15,7 +15,7 @@ from kombu.transport import base
 
 from djbus import conf
 from djbus.conf.schema import Settings
-from djbus.contrib.celery import declarations, messages, running
+from djbus.contrib.celery import declarations, messages, results, running
 from djbus.contrib.celery.declarations import CeleryTask
 from djbus.contrib.celery.messages import Message
 from djbus.db.caller import Caller
@@ -29,6 +29,7 @@ _LOWEST_FIRST = ("redis", "sentinel", "valkey")
 _HIGHEST_PRIORITY = 100
 # A message has this property if its sender did not know the task, and so its options.
 BY_NAME = "by_name"
+_PROPERTIES = ("reply_to", "reprs", "was_named")
 # A caller gives these to keep the arguments out of Celery's log.
 _REPRS = ("argsrepr", "kwargsrepr")
 
@@ -112,7 +113,7 @@ class _Producer:
     ) -> None:
         app, countdown = self.app, given.get("countdown")
         run, declared = running.current.get(), declarations.named(app, headers["task"])
-        properties = {name: given[name] for name in ("reply_to", "reprs") if given.get(name)}
+        properties = {name: given[name] for name in _PROPERTIES if given.get(name)}
         if (priority := given.get("priority")) is not None:
             properties["priority"] = priority
         if declared.celery_task is None:
@@ -195,7 +196,9 @@ def row_of(
         row = row.adding(Extras(expires_at=_moment(app, headers["expires"]).isoformat()))
     job_labels = {**json.loads(row.labels or "{}"), messages.LABEL: labels.text(headers["id"])}
     row = row._replace(template=template, labels=json.dumps(job_labels, ensure_ascii=False))
-    return row.with_facts({messages.FACT: message.as_fact()})
+    row = row.with_facts({messages.FACT: message.as_fact()})
+    with_handler: Callable[..., JobRow] = results.load_endings().with_handler
+    return with_handler(app, message, row)
 
 
 def _moment(app: Any, text: str) -> datetime:

@@ -34,6 +34,7 @@ BEGIN
         created_at = created_at - passed, finished_at = finished_at - passed,
         cancelled_at = cancelled_at - passed, marks = '[]';
     UPDATE djbus_streammessage SET due_at = due_at - passed, placed_at = placed_at - passed;
+    UPDATE djbus_storedvalue SET stored_at = stored_at - passed, kept_from = kept_from - passed;
     UPDATE djbus_breaker SET opened_at = opened_at - passed, open_until = open_until - passed;
     UPDATE djbus_declaration SET omitted_since = omitted_since - passed;
     UPDATE djbus_deploytask SET retry_at = retry_at - passed;
