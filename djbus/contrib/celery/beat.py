@@ -165,7 +165,7 @@ class Sender(beat.Scheduler):
 
 
 @task(atomic=True)
-def send_entry(key: str) -> None:
+def send_entry(name: str) -> None:
     app = apps()[0]
-    entry = beat.ScheduleEntry(**{**entries_of(app)[key], "name": key, "app": app})
+    entry = beat.ScheduleEntry(**{**entries_of(app)[name], "name": name, "app": app})
     Sender(app).send(entry)

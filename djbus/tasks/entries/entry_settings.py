@@ -106,7 +106,8 @@ def _call(entry: Mapping[str, Any], outline: bool) -> StoredCall:
             raise ValueError(f"has arguments that do not fit {task.module_path}: {signature_error}")
     try:
         payload = payloads.pack_arguments(task, args, kwargs)
-        if "queue_name" in entry:
+        # Django's rules for a task and its queue do not bind another library's.
+        if "queue_name" in entry and not task.attempt_class:
             routing.validate(unchecked(type(task), task, queue_name=entry["queue_name"]))
     except (BusError, compat.InvalidTask) as error:
         raise ValueError(f"cannot be enqueued: {error}") from None
