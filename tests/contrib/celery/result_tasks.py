@@ -78,6 +78,13 @@ def grow(self, number):
 
 
 @task(bind=True)
+def twice(self, value, is_first=True):
+    if is_first:
+        self.signature_from_request(kwargs={"is_first": False}).delay()
+    return value
+
+
+@task(bind=True)
 def again(self):
     if not self.request.retries:
         raise self.retry(exc=KeyError("later"), countdown=60)

@@ -7,6 +7,7 @@ from celery.backends.cache import CacheBackend
 from celery.exceptions import ChordError, TaskRevokedError
 from celery.exceptions import TimeoutError as CeleryTimeout
 from django.db import transaction
+from django.urls import reverse
 
 import djbus
 from djbus import testing
@@ -14,7 +15,6 @@ from djbus.contrib.celery import Celery
 from djbus.db.caller import Caller
 from djbus.exceptions import BusError
 from djbus.models import DeadJob, FinishedJob, Job, StoredValue
-from djbus.operations import steps
 from djbus.store import upkeep
 from tests.contrib.celery import result_tasks as tasks
 from tests.contrib.celery.result_tasks import add, app, check, echo, errback
@@ -152,12 +152,9 @@ def test_nested_canvases_give_celerys_results():
 
 
 def test_a_member_that_runs_again_is_counted_once():
-    late = add.s(2, 2).set(countdown=60)
-    result = chord([add.s(1, 1), late], echo.s())()
+    result = chord([tasks.twice.s(2), add.s(2, 2).set(countdown=60)], echo.s())()
     drain()
-    steps.enqueue_again([FinishedJob.objects.get().id])
-    drain()
-    assert tasks.calls == []
+    assert (FinishedJob.objects.count(), tasks.calls) == (2, [])
 
     prune("48h")
     drain()
@@ -180,13 +177,16 @@ def test_a_redrive_lets_a_failed_canvas_go_on():
     assert (app.AsyncResult(result.id).get(), tasks.calls) == ([2, 5], [[2, 5], [2, 5]])
 
 
-def test_errbacks_are_called_once_and_need_no_further_job():
+@pytest.mark.parametrize("atomic", [False, True])
+def test_errbacks_are_called_once_and_need_no_further_job(settings, atomic):
+    settings.DJBUS = {"TASK_OPTIONS": {"results.check": {"atomic": atomic}}}
     tasks.broken.add(1)
     result = check.apply_async((1,), link_error=[errback.s(), tasks.errback_job.s()])
     drain()
 
     assert tasks.calls == [(result.id, "KeyError"), result.id]
     assert [job.task for job in FinishedJob.objects.all()] == ["results.errback_job"]
+    assert result.result.args == (1, "broken")
 
 
 @pytest.mark.parametrize("end", ["revoke", "control", "cancel", "discard", "expire"])
@@ -206,6 +206,15 @@ def test_a_member_that_never_runs_is_revoked_and_fails_its_chord(end):
     with pytest.raises(TaskRevokedError):
         first.get()
     assert (state(result), tasks.calls) == ("FAILURE", [(result.id, "ChordError")])
+
+
+def test_the_job_that_reports_an_end_shows_no_argument(admin_client):
+    sent = add.apply_async(("hunter2", 1), link_error=errback.s())
+    sent.revoke()
+
+    page = admin_client.get(reverse("djbus:job", args=[Job.objects.get().id])).text
+    assert "report_end" in page
+    assert "hunter2" not in page
 
 
 def test_a_task_that_is_revoked_before_it_is_sent_never_runs():

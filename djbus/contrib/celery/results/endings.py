@@ -12,6 +12,7 @@ from billiard.einfo import ExceptionInfo
 from celery import signals, states
 from celery.app.task import Context
 from celery.exceptions import TaskRevokedError
+from django.db import transaction
 from django.db.models import F, Func, JSONField, Value
 from django.views.decorators.debug import sensitive_variables
 
@@ -47,6 +48,9 @@ def before_trace(run: Run) -> None:
     was_named = bool(run.message.properties.get("was_named"))
     if revoking.is_revoked(run.request["id"], run.claim, was_named=was_named):
         raise StoppedOnRequest("The task was revoked.")
+    if run.request["chord"] and "add_to_chord" not in vars(run.task):
+        # A crash between counting a new member and sending it would leave the chord waiting.
+        run.task.add_to_chord = transaction.atomic(Caller().alias)(run.task.add_to_chord)
 
 
 def after_success(run: Run) -> None:
