@@ -69,7 +69,7 @@ def test_nothing_runs_twice_without_acks_late_and_nothing_vanishes(site, ledger,
     shop = site(code=CODE, INSTALLED_APPS=["djbus", "shop"], DJBUS={"GRACE": 0.2, "DRAIN": 0.2})
     send = Celery(set_as_current=False).send_task
     shop.shell("from shop.celery import quick\nfor n in range(400): quick.delay(n)")
-    host = shop.runbus("--only", "workers", "--processes", "1")
+    host = shop.runbus("--processes", "1")
 
     assert ends() == [("quick", "interrupted"), *[("quick", "succeeded")] * 399]
     assert sorted(map(int, (shop.path / "quick").read_text().split())) == list(range(400))
