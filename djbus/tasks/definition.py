@@ -187,6 +187,9 @@ class Task(FunctionLike, _Base[P, R]):
         """The errors after which a job has another attempt. None stands for all."""
         return self.retry_on
 
+    def attempts_allowed(self, default: int) -> int:
+        return self.max_attempts or default
+
     @property
     def limits(self) -> dict[str, Limit]:
         """The limits that are set, by the names of their options."""

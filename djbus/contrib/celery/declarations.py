@@ -56,6 +56,12 @@ class CeleryTask(OwnTask):
         """Celery retries only when asked. So does djbus, unless `TASK_OPTIONS` asks for it."""
         return self.retry_on if self.max_attempts or self.retry_on else ()
 
+    def attempts_allowed(self, default: int) -> int:
+        """Only `autoretry_for` tells in advance that a task may have more than one attempt."""
+        if self.retried_errors != ():
+            return self.max_attempts or default
+        return most_attempts(self.celery_task) if hasattr(self.celery_task, "_orig_run") else 1
+
     @property
     def module_path(self) -> str:
         return self.celery_name

@@ -54,7 +54,7 @@ class RowBuilder:
             task=task.module_path,
             queue=values.name(task.queue_name),
             priority=int(task.priority),
-            max_attempts=task.max_attempts or settings.max_attempts,
+            max_attempts=task.attempts_allowed(settings.max_attempts),
             keep=task.keep,
             overrides=overrides.pack(task, self._declared),
             run_after=task.run_after and instant(task.run_after),
