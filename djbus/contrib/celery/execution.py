@@ -9,6 +9,7 @@ from billiard.einfo import ExceptionInfo
 from celery import exceptions, signals, states
 from celery.app import trace
 from celery.app.task import Context
+from django.db import transaction
 
 from djbus.contrib.celery import (
     messages,
@@ -23,6 +24,7 @@ from djbus.contrib.celery import (
 from djbus.contrib.celery.declarations import CeleryTask
 from djbus.contrib.celery.messages import Message
 from djbus.contrib.celery.running import Run
+from djbus.db.caller import Caller
 from djbus.exceptions import JobTimeout, Snooze
 from djbus.steps import transactions
 from djbus.store.outcomes import Setback
@@ -44,6 +46,8 @@ class CeleryAttempt(Attempt):
     _ending: Report | None = None
     # The run of an atomic task that has failed, whose last writes must outlast its rollback.
     _rolled_back: Run | None = None
+    # Whether an atomic task's function has failed, and its savepoint has undone its writes.
+    _is_undone = False
 
     def call(self, resolved: ResolvedTask, args: Any, kwargs: Any) -> Report:
         assert isinstance(resolved.task, CeleryTask)
@@ -63,6 +67,9 @@ class CeleryAttempt(Attempt):
             report = self._trace(resolved, run, args, kwargs)
         finally:
             running.current.reset(token)
+        if self._is_undone and not transactions.is_broken(Caller().connection):
+            # What `on_failure`, `on_retry` and the result backend wrote commits with the failure.
+            return storing.with_outcome(run, self.slot, report)
         if not resolved.task.atomic:
             report = storing.with_outcome(run, self.slot, report) if run.last_writes else report
         elif report.error is None:
@@ -132,20 +139,31 @@ class CeleryAttempt(Attempt):
         """The tracer calls the task's function through this."""
         if soft_limit := run.request["timelimit"][1] or run.task.soft_time_limit:
             function = partial(soft_limits.call_within, soft_limit, function)
-        if transactions.is_inside_test():
+        function = partial(_stop_at_retry, run, function)
+        if self.task and self.task.atomic:
+            function = partial(self._in_savepoint, function)
+        elif transactions.is_inside_test():
             function = transactions.recoverable()(function)
         try:
-            value = function()
+            return function()
         except _FOR_THE_TRACER:
             raise
         except Exception as error:  # noqa: BLE001
             self._raise_for_tracer(run, error)
         finally:
             run.has_ended = True
-        if run.retry:
-            # With `throw=False` the function goes on, but its callbacks belong to a later attempt.
-            raise exceptions.Retry(exc=run.retry_cause)
-        return value
+
+    def _in_savepoint(self, function: Callable[[], Any]) -> Any:
+        try:
+            with transaction.atomic(Caller().alias):
+                try:
+                    return function()
+                except exceptions.Ignore as ignore:
+                    ignored = ignore
+        except Exception:
+            self._is_undone = True
+            raise
+        raise ignored
 
     def _raise_for_tracer(self, run: Run, error: Exception) -> NoReturn:
         """Celery must not record a failure if the job is going to run again."""
@@ -205,6 +223,14 @@ class CeleryAttempt(Attempt):
         run.has_ended = True
         call(self.slot, self.claim, tell)
         results.load_endings().after_failure(run)
+
+
+def _stop_at_retry(run: Run, function: Callable[[], Any]) -> Any:
+    """With `throw=False` the function goes on, but its callbacks belong to a later attempt."""
+    value = function()
+    if run.retry:
+        raise exceptions.Retry(exc=run.retry_cause)
+    return value
 
 
 def _record_failure(task: Any, request: Any, error: Exception) -> None:

@@ -53,8 +53,9 @@ class AMQP(amqp.AMQP):
     Connection = BrokerConnection = _Connection
 
     @cached_property
-    def producer(self) -> "_Producer":
-        return _Producer(self.app)
+    def producer(self) -> Any:
+        """Celery wants a producer at hand to send a task, but the sender never uses this one."""
+        return kombu.Producer(_Connection(), auto_declare=False)
 
     @cached_property
     def create_task_message(self) -> Callable[..., Any]:
@@ -70,11 +71,11 @@ class AMQP(amqp.AMQP):
         return create
 
     def _create_task_sender(self) -> Callable[..., Any]:
-        send = super()._create_task_sender()
+        send, jobs = super()._create_task_sender(), _JobProducer(self.app)
 
         def send_as_job(producer: Any, name: str, message: Any, **options: Any) -> None:
             queue = self._queue_of(name, options)
-            send(self.producer, name, message, **{**options, "retry": False, "job_queue": queue})
+            send(jobs, name, message, **{**options, "retry": False, "job_queue": queue})
 
         return send_as_job
 
@@ -99,14 +100,9 @@ class AMQP(amqp.AMQP):
         )
 
 
-class _Producer:
-    serializer = None
-
+class _JobProducer:
     def __init__(self, app: Any) -> None:
-        self.app, self.connection = app, _Connection()
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(kombu.Producer(self.connection), name)
+        self.app = app
 
     def publish(
         self, body: Any, *, headers: dict[str, Any], serializer: str, job_queue: str, **given: Any
@@ -146,9 +142,10 @@ def _is_retry(run: running.Run, headers: Mapping[str, Any]) -> bool:
 
 def _is_part_of_outcome(run: running.Run, headers: Mapping[str, Any]) -> bool:
     """Whether the tracer sends this as a callback, or the task as its own replacement."""
-    is_replacement = headers["replaced_task_nesting"] > run.request["replaced_task_nesting"]
-    is_callback = run.has_ended and run.message.canvas is not None
-    return (is_replacement or is_callback) and not Caller().in_transaction
+    # `replace` raises `Ignore`, which rolls back any transaction that the task has open.
+    if headers["replaced_task_nesting"] > run.request["replaced_task_nesting"]:
+        return True
+    return run.has_ended and run.message.canvas is not None and not Caller().in_transaction
 
 
 def is_lowest_first(app: Any) -> bool:
@@ -179,15 +176,9 @@ def row_of(
     kept_labels: str | None = None,
 ) -> JobRow:
     """`kept_labels` are those of the job that the row is to change."""
-    assert isinstance(task, CeleryTask)
     kept = json.loads(kept_labels) if kept_labels else None
     row, headers = single.builder_for(task).build(args, kwargs, kept), message.headers
     template = row.template
-    if task.retried_errors == ():
-        # Only `autoretry_for` tells in advance that a task may have more than one attempt.
-        retries_itself = hasattr(task.celery_task, "_orig_run")
-        attempts = declarations.most_attempts(task.celery_task) if retries_itself else 1
-        template = template._replace(max_attempts=attempts)
     if countdown:
         template = template._replace(delay=max(float(countdown), 0))
     elif headers["eta"]:

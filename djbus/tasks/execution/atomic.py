@@ -91,6 +91,9 @@ class Transaction(CommitFlag):
 
     def _complete(self, caller: Caller, report: Report) -> bool:
         """False if the job is fenced, or any item of a chunk."""
+        if report.settled is not None:
+            # The attempt has stored its own outcome in this transaction.
+            return report.settled
         if isinstance(report, ChunkReport):
             ended = (item.outcome for item in report.items)
             self._completed = [outcome for outcome in ended if isinstance(outcome, Success)]

@@ -5,6 +5,7 @@ import time
 import celery
 from celery.exceptions import Ignore, Reject, SoftTimeLimitExceeded
 from django.contrib.auth.models import Group
+from django.db import transaction
 
 from djbus.contrib.celery import Celery
 
@@ -67,7 +68,8 @@ def automatic(is_covered):
 def decide(self, how):
     calls.append(how)
     if how == "replace":
-        return self.replace(add.s(1, 2))
+        with transaction.atomic():
+            return self.replace(add.s(1, 2))
     if how == "ignore":
         raise Ignore
     if len(calls) == 1:

@@ -4,9 +4,10 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from celery.exceptions import SoftTimeLimitExceeded
+from django.contrib.auth.models import Group
 
 from djbus import testing
-from djbus.contrib.celery import soft_limits
+from djbus.contrib.celery import declarations, soft_limits
 from djbus.db.caller import Caller
 from djbus.models import DeadJob, FailedEvent, FinishedJob, Job
 from djbus.store import moves
@@ -168,3 +169,31 @@ def test_a_rate_limit_holds_even_for_a_sender_that_lacks_the_task():
     drain()
     assert calls == ["ran", "ran"]
     assert not any("once" in job.limits for job in FinishedJob.objects.all())
+
+
+def test_an_atomic_task_rolls_back_its_own_writes_but_not_those_of_on_failure(settings):
+    settings.DJBUS = {"TASK_OPTIONS": {"write": {"atomic": True}}}
+    tasks.write.delay("kept", fails=False)
+    tasks.write.delay("undone", fails=True)
+    drain()
+
+    assert sorted(Group.objects.values_list("name", flat=True)) == ["audit", "kept"]
+    assert DeadJob.objects.count() == 1
+
+
+def test_an_atomic_task_retries_and_is_replaced(settings):
+    settings.DJBUS = {"TASK_OPTIONS": {"*": {"atomic": True}}}
+    tasks.again.delay(0, until=1, throw=False)
+    testing.drain()
+    tasks.decide.delay("replace")
+    testing.drain()
+
+    assert calls[2:] == [(1, 1, "celery"), "replace", (1, 2)]
+
+
+def test_a_job_that_celery_did_not_send_runs_once():
+    job = declarations.of(tasks.app.tasks["fail"]).enqueue("odd")
+    drain()
+
+    dead = DeadJob.objects.get(id=job.id)
+    assert (dead.max_attempts, calls) == (1, ["on_failure ValueError"])

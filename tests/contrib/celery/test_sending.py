@@ -97,7 +97,7 @@ def test_link_error_runs_for_a_final_failure():
     tasks.fail.apply_async(["odd"], link_error=tasks.note.si("failed"))
     testing.drain(raise_errors=False)
 
-    assert calls == [(("failed",), {}), "on_failure ValueError"]
+    assert calls == ["on_failure ValueError", (("failed",), {})]
 
 
 def test_routes_choose_the_queue_and_task_options_move_the_rest(settings):
