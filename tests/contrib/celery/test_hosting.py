@@ -122,13 +122,15 @@ def test_runbus_is_the_worker_and_beat(project, packages):
     )
     site.shell("import proj.celery; from proj.jobs import parent; parent.delay()")
     host = site.runbus()
-    wait_for(lambda: counts(site)["tick"] > 2 and counts(site)["worker_process_init"] == 2)
-    wait_for(lambda: counts(site)["child"])
+    wait_for(lambda: counts(site)["tick"] > 2 and counts(site)["child"])
+    # A worker that is still starting would be killed, and so send no signal as it ends.
+    wait_for(lambda: sum(worker.ready for worker in host.workers()) == 2, interval=0.15)
     assert host.stop() == 0
     assert "2 processes of 1 thread" in host.output
     assert "as under prefork" in host.output
     once = ("worker_ready", "worker_shutting_down", "worker_shutdown", "beat_init")
-    assert [counts(site)[name] for name in (*once, "worker_process_shutdown")] == [1, 1, 1, 1, 2]
+    each = ("worker_process_init", "worker_process_shutdown")
+    assert [counts(site)[name] for name in (*once, *each)] == [1, 1, 1, 1, 2, 2]
     seen = notes(site)
     assert [detail for what, detail, _ in seen if what == "sentry"] == [["It broke.", "celery"]]
     [trace] = [detail for what, detail, _ in seen if what == "run/proj.jobs.parent"]
