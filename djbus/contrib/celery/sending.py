@@ -21,7 +21,7 @@ from djbus.contrib.celery.messages import Message
 from djbus.db.caller import Caller
 from djbus.exceptions import BusError, InvalidOption
 from djbus.store.rows import Extras, JobRow
-from djbus.tasks.definition import OwnTask, adopt
+from djbus.tasks.definition import OwnTask, adopt, unchecked
 from djbus.tasks.enqueueing import labels, single
 
 # These brokers take the message with the lowest priority first. The others take the highest.
@@ -163,7 +163,11 @@ def job_priority(app: Any, priority: int | None) -> int | None:
 
 @lru_cache(maxsize=1024)
 def _placed(task: CeleryTask, queue: str | None, priority: int | None, _: Settings) -> OwnTask:
-    return adopt(task, queue, priority)
+    placed = adopt(task, queue, priority)
+    if task.celery_task is not None:
+        return placed
+    # Templates need the names of the task's parameters, so the worker fills those in.
+    return unchecked(CeleryTask, placed, labels={}, fair=None, concurrency=None, rate_limit=None)
 
 
 def row_of(

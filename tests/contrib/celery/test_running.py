@@ -171,6 +171,15 @@ def test_a_rate_limit_holds_even_for_a_sender_that_lacks_the_task():
     assert not any("once" in job.limits for job in FinishedJob.objects.all())
 
 
+def test_templates_are_filled_in_for_a_sender_that_lacks_the_task(settings):
+    settings.DJBUS = {"TASK_OPTIONS": {"add": {"labels": {"y": "{y}"}, "fair": "{x}"}}}
+    tasks.Celery(set_as_current=False).send_task("add", [1, 2])
+    testing.drain()
+
+    job = FinishedJob.objects.get()
+    assert (calls, job.labels["y"], job.limits["fair"][-1]) == ([(1, 2)], "2", "1")
+
+
 def test_an_atomic_task_rolls_back_its_own_writes_but_not_those_of_on_failure(settings):
     settings.DJBUS = {"TASK_OPTIONS": {"write": {"atomic": True}}}
     tasks.write.delay("kept", fails=False)

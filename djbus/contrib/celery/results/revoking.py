@@ -1,6 +1,7 @@
 """Remote control. A revoke cancels a job, and everything else is refused."""
 
 import time
+from functools import lru_cache
 from typing import Any, NoReturn
 
 from celery import states
@@ -14,7 +15,7 @@ from djbus.exceptions import BusError
 from djbus.models import StoredValue
 from djbus.operations import steps
 from djbus.store import values
-from djbus.store.claims import Claim
+from djbus.store.claims import Claim, Receipt
 
 # A job that was reserved for longer than this many seconds may have been revoked meanwhile.
 _LONG_RESERVED = 0.25
@@ -59,9 +60,15 @@ def is_revoked(task_id: str, claim: Claim, *, was_named: bool) -> bool:
     `was_named` says that its id was known before it was sent. Most other jobs need no query.
     """
     was_reserved = time.monotonic() - claim.receipt.received > _LONG_RESERVED
-    if not (was_named or was_reserved or claim.number > 1):
-        return False
-    return StoredValue.objects.filter(key=_key(task_id)).exists()
+    if was_reserved or ((was_named or claim.number > 1) and _has_any(claim.receipt)):
+        return StoredValue.objects.filter(key=_key(task_id)).exists()
+    return False
+
+
+@lru_cache(maxsize=8)
+def _has_any(_: Receipt) -> bool:
+    """The jobs of one claim share this query, or a group's members would each make their own."""
+    return StoredValue.objects.filter(key__startswith=_key("")).exists()
 
 
 def _key(task_id: str) -> str:
