@@ -224,8 +224,9 @@ def test_a_task_that_is_revoked_before_it_is_sent_never_runs():
     drain()
 
     assert (state(result), result.parent.get(), tasks.calls) == ("REVOKED", 2, [])
-    result.parent.revoke()
-    assert state(result.parent) == "SUCCESS"
+    app.backend.mark_as_started("elsewhere")
+    assert app.control.revoke([result.parent.id, "elsewhere"], reply=True)
+    assert (state(result.parent), app.backend.get_state("elsewhere")) == ("SUCCESS", "STARTED")
 
 
 def test_other_remote_control_is_refused_by_name():

@@ -24,7 +24,7 @@ _LONG_RESERVED = 0.25
 class Control(control.Control):
     def revoke(
         self, task_id: Any, destination: Any = None, terminate: bool = False, **options: Any
-    ) -> None:
+    ) -> list[dict[str, Any]] | None:
         """Cancel the tasks that wait, and with `terminate` those that run."""
         caller, backend = Caller(), self.app.backend
         with transaction.atomic(caller.alias):
@@ -39,8 +39,10 @@ class Control(control.Control):
                 if found.state != "cancelled":
                     # The task is reserved, or is to be retried, or has not been sent yet.
                     values.put(caller, _key(found.name), b"")
-                if found.job is None:
+                # A task with no job but a state of its own was started by a worker of Celery's.
+                if found.job is None and backend.get_state(found.name) == states.PENDING:
                     backend.mark_as_revoked(found.name, "revoked")
+        return [{"djbus": {"ok": f"tasks {task_id} revoked"}}] if options.get("reply") else None
 
     def broadcast(self, command: str, *args: Any, **kwargs: Any) -> NoReturn:
         raise BusError(
