@@ -161,6 +161,13 @@ def test_a_member_that_runs_again_is_counted_once():
     assert (result.get(follow_parents=False), tasks.calls) == ([2, 4], [[2, 4]])
 
 
+def test_get_raises_the_error_of_a_member_that_fails_as_it_waits(transactional_db):
+    tasks.broken.add(1)
+    result = chord([check.s(1), check.s(2)], echo.s())()
+    with pytest.raises(KeyError):
+        result.get(timeout=40, on_interval=lambda *_: drain())
+
+
 def test_a_redrive_lets_a_failed_canvas_go_on():
     tasks.broken.add(1)
     body = echo.s().on_error(errback.s())

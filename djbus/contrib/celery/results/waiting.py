@@ -26,6 +26,9 @@ class Waiting:
     ) -> Any:
         _refuse_if_endless(result)
         [(_, meta)] = self.get_many([result.id], **options)
+        if meta["status"] in states.PROPAGATE_STATES and options.get("on_interval"):
+            # This raises the error of a member or an earlier link, as a later `get` would.
+            options["on_interval"]()
         result._maybe_set_cache(meta)
         return result.maybe_throw(propagate=propagate, callback=callback)
 
