@@ -163,6 +163,9 @@ def test_shop_works_until_ctrl_c_which_leaves_nothing_running(start):
     for task in ("report_stock", "warn_buyer"):
         browser.wait_for('id="job-', f"{bus}jobs/?state=succeeded&task={task}")
 
+    # Celery's beat entry has started a chord, whose body has run.
+    browser.wait_for('id="job-', f"{bus}jobs/?state=succeeded&task=name_best_store")
+
     assert "Unrouted" in browser.get(f"{bus}events/?q=stock.low")
     browser.wait_for("Timeout", f"{bus}events/?state=dead")
     processes = browser.get(f"{bus}processes/")
