@@ -29,7 +29,7 @@ _LOWEST_FIRST = ("redis", "sentinel", "valkey")
 _HIGHEST_PRIORITY = 100
 # A message has this property if its sender did not know the task, and so its options.
 BY_NAME = "by_name"
-_PROPERTIES = ("reply_to", "reprs", "was_named")
+_PROPERTIES = ("reply_to", "reprs", "was_named", "app_id", "message_id", "user_id", "timestamp")
 # A caller gives these to keep the arguments out of Celery's log.
 _REPRS = ("argsrepr", "kwargsrepr")
 
