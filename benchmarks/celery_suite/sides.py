@@ -19,23 +19,22 @@ from scripts.devdb import PrivateServer
 FILES = ["t/integration/test_tasks.py", "t/integration/test_canvas.py"]
 FINISHED = (pytest.ExitCode.OK, pytest.ExitCode.TESTS_FAILED, pytest.ExitCode.NO_TESTS_COLLECTED)
 
-# A side gives the environment of a shard, from the shard's number and the URL of its Redis.
-Side = Callable[[int, str], dict[str, str]]
+# A side gives the environment of a shard, from the shard's number.
+Side = Callable[[int], dict[str, str]]
 
 
 @contextmanager
 def on_redis() -> Iterator[Side]:
-    yield lambda shard, redis_url: {"TEST_BROKER": redis_url}
+    yield lambda shard: {}
 
 
 @contextmanager
 def on_djbus(results: str) -> Iterator[Side]:
     with PrivateServer() as server, psycopg.connect(server.url, autocommit=True) as database:
 
-        def environment(shard: int, redis_url: str) -> dict[str, str]:
+        def environment(shard: int) -> dict[str, str]:
             database.execute(f"CREATE DATABASE shard{shard}")
             return {
-                "TEST_BROKER": "memory://",
                 "SUITE_RESULTS": results,
                 "PYTEST_PLUGINS": f"{__package__}.djbus_plugin",
                 "DJANGO_SETTINGS_MODULE": f"{__package__}.settings",
@@ -64,8 +63,9 @@ def run(
         for shard in range(options.shards):
             # The tests' tasks leave their traces in Redis, whichever side runs them.
             url = stack.enter_context(redis_server.running())
-            environment = inherited | environment_of(shard, url)
+            environment = inherited | environment_of(shard)
             environment |= {
+                "TEST_BROKER": url,
                 "TEST_BACKEND": url,
                 "REDIS_HOST": str(urlsplit(url).hostname),
                 "REDIS_PORT": str(urlsplit(url).port),
