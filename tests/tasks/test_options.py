@@ -111,7 +111,7 @@ def test_duration_has_several_spellings(option, spelling):
     [
         *[("max_attempts", wrong) for wrong in (0, -1, 1.5, True, "many", 10**5000)],
         *[("backoff", wrong) for wrong in (-1, "soon", [1, 2], float("inf"), Backoff)],
-        *[("retry_on", wrong) for wrong in ("OSError", OSError(), (OSError, int))],
+        *[("retry_on", wrong) for wrong in ("print", OSError(), (OSError, int))],
         *[("discard_on", wrong) for wrong in ("a, b.C", True, ["builtins.OSError", None])],
         *[("keep", wrong) for wrong in (-1, True, float("nan"), timedelta.max)],
         *[("labels", wrong) for wrong in ("shop", ["shop"], {"": "x"}, {1: "x"})],
