@@ -12,6 +12,7 @@ from celery.app.task import Context
 from django.db import transaction
 
 from djbus.contrib.celery import (
+    declarations,
     messages,
     results,
     retries,
@@ -57,7 +58,7 @@ class CeleryAttempt(Attempt):
             self._take_options(resolved.task, message, args, kwargs)
         args, kwargs = message.restore(task.app, args, kwargs)
         request = message.request(task.app, task.name, claim.queue, retries.count(claim, message))
-        request["delivery_info"]["redelivered"] = claim.crashes > 0
+        request["delivery_info"]["redelivered"] |= claim.crashes > 0
         if (limit := request["timelimit"][0]) and limit != task.time_limit:
             self.slot.limit(limit)
         run = Run(claim, task, request, message, self.call_function)
@@ -104,14 +105,18 @@ class CeleryAttempt(Attempt):
 
     def _take_options(self, task: CeleryTask, message: Message, args: Any, kwargs: Any) -> None:
         """Hand a job back with its task's limits and labels, which its sender could not know."""
-        claim, app = self.claim, task.celery_task.app
         properties = {key: one for key, one in message.properties.items() if key != sending.BY_NAME}
-        priority = sending.job_priority(app, properties.get("priority"))
-        placed = adopt((task.unconfigured or task), claim.queue, priority)
-        message = message._replace(properties=properties)
-        row = sending.row_of(app, placed, message, None, args, kwargs, claim.labels)
+        claim, message = self.claim, message._replace(properties=properties)
+        row = self._row(task, message, args, kwargs)
         changes = retries.changes(row, row.template.max_attempts)
         raise Final(Report(claim, Setback(claim.id, claim.number, "unstarted", changes=changes)))
+
+    def _row(self, task: CeleryTask, message: Message, args: Any, kwargs: Any) -> JobRow:
+        """This job as it would be with that message."""
+        app = task.celery_task.app
+        priority = sending.job_priority(app, message.properties.get("priority"))
+        placed = adopt((task.unconfigured or task), self.claim.queue, priority)
+        return sending.row_of(app, placed, message, None, args, kwargs, self.claim.labels)
 
     def _trace(self, resolved: ResolvedTask, run: Run, args: Any, kwargs: Any) -> Report:
         self.was_called = True
@@ -186,12 +191,21 @@ class CeleryAttempt(Attempt):
     def _reject(self, run: Run, args: Any, kwargs: Any, error: Any) -> Report:
         """Only a message that is acknowledged late can be put back. Any other is a dead letter."""
         if error.requeue and run.task.acks_late:
-            return self.fail(Snooze(0))
+            return self._requeue(run, args, kwargs)
         self._tell_celery(run, args, kwargs, error, _record_rejection)
         setback = retry_policy.death(
             self.claim, Span(self.started, since(self.claim)), error, "aborted"
         )
         return Report(self.claim, setback, error, has_receivers=True)
+
+    def _requeue(self, run: Run, args: Any, kwargs: Any) -> Report:
+        """A task may requeue itself until its message says that it has been delivered before."""
+        message = run.message._replace(properties={**run.message.properties, "redelivered": True})
+        row = self._row(declarations.of(run.task), message, args, kwargs)
+        report = self.fail(Snooze(0))
+        assert isinstance(report.outcome, Setback)
+        changes = retries.changes(row, self.claim.max_attempts)
+        return report._replace(outcome=report.outcome._replace(changes=changes))
 
     def _after_escape(self, run: Run, args: Any, kwargs: Any, error: BaseException) -> Report:
         """The tracer did not see this error, as Celery's own would not see its process end."""

@@ -94,7 +94,7 @@ class Message(NamedTuple):
                 "exchange": "",
                 "routing_key": queue,
                 "priority": properties.get("priority"),
-                "redelivered": False,
+                "redelivered": "redelivered" in properties,
             },
         }
 

@@ -72,7 +72,7 @@ def decide(self, how):
             return self.replace(add.s(1, 2))
     if how == "ignore":
         raise Ignore
-    if len(calls) == 1:
+    if len(calls) < 3 and not self.request.delivery_info["redelivered"]:
         raise Reject("not now", requeue=how == "requeue")
     return None
 
