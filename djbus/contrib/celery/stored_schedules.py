@@ -5,11 +5,13 @@ import math
 from time import monotonic
 from typing import Any
 
+from celery.beat import SchedulingError
 from django.db import InterfaceError, OperationalError, router, transaction
 from django_celery_beat.models import PeriodicTask, PeriodicTasks
 from django_celery_beat.schedulers import ModelEntry
 
-from djbus.contrib.celery import beat
+from djbus.contrib.celery import beat, declarations
+from djbus.tasks.decorator import task
 
 logger = logging.getLogger("djbus")
 
@@ -83,7 +85,7 @@ class StoredSchedules:
                 entry = ModelEntry(row, self._app)
                 is_due, wait = entry.is_due()
                 if is_due:
-                    beat.Sender(self._app).send(entry)
+                    self._send(entry)
                     next(entry).save()
                 # The next look disables a row that is to run once.
                 return 0 if is_due and row.one_off else float(wait or _LOOK_EVERY)
@@ -92,3 +94,18 @@ class StoredSchedules:
         except Exception:
             logger.exception("The periodic task %s could not be sent.", row.name if row else pk)
             return _RETRY_AFTER
+
+    def _send(self, entry: Any) -> None:
+        """A tick that cannot be sent becomes a job, whose death shows in health and the DLQ."""
+        try:
+            with transaction.atomic(self._alias):
+                beat.Sender(self._app).send(entry)
+        except SchedulingError:
+            queue = entry.model.queue or self._app.conf.task_default_queue
+            send_periodic_task.using(queue_name=queue).enqueue(entry.name)
+
+
+@task(atomic=True, max_attempts=1)
+def send_periodic_task(name: str) -> None:
+    app = declarations.apps()[0]
+    beat.Sender(app).send(ModelEntry(PeriodicTask.objects.get(name=name), app))

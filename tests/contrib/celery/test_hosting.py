@@ -8,7 +8,7 @@ from collections import Counter
 import pytest
 from django.db import connection
 
-from djbus.models import Job
+from djbus.models import DeadJob, Job
 from tests.support.waiting import wait_for
 
 # Their own pins exclude the newest Django and OpenTelemetry, so they are not in the test extra.
@@ -181,7 +181,9 @@ def test_two_hosts_run_the_tasks_of_django_celery_beat_once(project, packages, r
     hosts = site.runbus("--processes", "1"), site.runbus("--only", "scheduler")
     wait_for(lambda: min(counts(site)["often"], counts(site)["declared"]) >= 2)
     wait_for(lambda: counts(site)["once"] and hosts[1].output)
-    wait_for(lambda: "The periodic task broken could not be sent" in hosts[0].log + hosts[1].log)
+    unsent = wait_for(DeadJob.objects.first)
+    assert unsent.task.endswith(".send_periodic_task")
+    assert "broken" in unsent.payload
     assert [host.stop() for host in hosts] == [0, 0]
     assert counts(site).keys() == {"often", "declared", "once"}
     assert counts(site)["once"] == 1
