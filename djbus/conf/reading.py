@@ -16,6 +16,11 @@ MOST_ATTEMPTS = 1_000_000_000
 Readers = Mapping[str, Callable[[object], object]]
 
 
+def attempts_limit(most: int) -> int | str:
+    """A job's `max_attempts` as people read it. The highest value stands for no limit."""
+    return most if most < MOST_ATTEMPTS else "∞"
+
+
 def _alias(value: object) -> str:
     alias = values.name(value)
     if alias not in settings.DATABASES:

@@ -7,6 +7,7 @@ from djbus.cli import job_actions, job_filters, lists, queue_names
 from djbus.cli.exits import Exit
 from djbus.cli.subcommands import Options, argument, subcommand
 from djbus.cli.terminal import Terminal, Toned
+from djbus.conf.reading import attempts_limit
 from djbus.insight.base import inputs
 from djbus.insight.base.shapes import Shape
 from djbus.insight.base.snapshot import reading
@@ -38,8 +39,15 @@ def _list(terminal: Terminal, options: Options, state: str) -> None:
 
 
 def _row(job: Shape) -> list[object]:
-    state, attempts = lists.badge(job["state"]), f"{job['attempts']}/{job['max_attempts']}"
-    return [job["id"], state, job["queue"], attempts, job["task"], job["reason"]]
+    attempts = f"{job['attempts']}/{attempts_limit(job['max_attempts'])}"
+    return [
+        job["id"],
+        lists.badge(job["state"]),
+        job["queue"],
+        attempts,
+        job["task"],
+        job["reason"],
+    ]
 
 
 @subcommand("why", "Say why a job is in its state, and what happens next.", lists.ID)
@@ -63,7 +71,7 @@ def _print(terminal: Terminal, job: Shape) -> None:
         "Task": job["task"],
         "Queue": job["queue"],
         "Priority": str(job["priority"]),
-        "Attempts": f"{job['attempts']} of {job['max_attempts']}",
+        "Attempts": f"{job['attempts']} of {attempts_limit(job['max_attempts'])}",
         **{name.title(): job[name] for name in ("redrives", "batch", "parent", "topic", "process")},
         **{name.title(): _pairs(job[name]) for name in ("labels", "keys", "origin")},
         "Enqueued": lists.when(job["enqueued_at"]),

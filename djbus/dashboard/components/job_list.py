@@ -71,7 +71,7 @@ def reason_html(row: Explained) -> SafeString:
 
 
 def attempts_of(job: JobView) -> str:
-    return f"{number(job.attempts_begun)} / {number(job.max_attempts)}"
+    return f"{number(job.attempts_begun)} / {job.attempts_limit}"
 
 
 def label_links(job: JobView) -> list[tuple[str, str]]:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Any, NamedTuple
 
+from djbus.conf.reading import attempts_limit
 from djbus.insight.base import privacy
 from djbus.insight.base.snapshot import Snapshot
 from djbus.insight.jobs import steps
@@ -163,6 +164,10 @@ class JobView:
     @property
     def attempts_begun(self) -> int:
         return self.attempts + (self.state == "running")
+
+    @property
+    def attempts_limit(self) -> str:
+        return str(attempts_limit(self.max_attempts))
 
 
 def load(snapshot: Snapshot, ids: Sequence[int], *, whole: bool = False) -> list[JobView]:

@@ -145,7 +145,7 @@ def retrying(job: JobView, world: Circumstances) -> Reason:
     failed = say(
         _("Attempt %(n)s of %(most)s failed with %(error)s"),
         n=number(job.attempts),
-        most=number(job.max_attempts),
+        most=job.attempts_limit,
         error=last_word(facts["error"]),
     )
     phrase = _timed(job, world, _("%(failed)s; next %(when)s."), failed=failed)

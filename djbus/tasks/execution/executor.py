@@ -185,14 +185,18 @@ class Executor:
                     return run.call(resolved, args, kwargs)
                 transaction.run(work)
                 is_complete = True
+                if done[0].settled and done[0].error:
+                    # The attempt has committed its own failure, which middleware must see too.
+                    raise done[0].error
         except atomic.Fenced:
             return run.fenced(done[0])
         except BaseException as error:
-            if not transaction.is_committed:
-                raise
-            message = "Job %s committed, but what ran after the commit failed."
-            extra = job_log.facts(run.claim)
-            job_log.write(logging.ERROR, message, run.claim.id, exc_info=error, extra=extra)
+            if not (is_complete and error is done[0].error):
+                if not transaction.is_committed:
+                    raise
+                message = "Job %s committed, but what ran after the commit failed."
+                extra = job_log.facts(run.claim)
+                job_log.write(logging.ERROR, message, run.claim.id, exc_info=error, extra=extra)
         if transaction.is_committed:
             return run.committed(done[0])
         if not is_complete:

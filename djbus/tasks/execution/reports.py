@@ -6,6 +6,7 @@ from datetime import timedelta
 from typing import Any, NamedTuple
 
 from djbus import compat, signals
+from djbus.conf.reading import attempts_limit
 from djbus.exceptions import JobTimeout, WorkerLost
 from djbus.store.claims import Claim
 from djbus.store.outcomes import Outcome, Setback, Success
@@ -99,7 +100,7 @@ def log(report: Report, trace_id: str | None = None, scrub: Scrubber | None = No
     subject = f"Job %s {job_log.literal(claim.task)}, attempt %s of %s, ran %.3f s"
 
     def write(level: int, ending: str, *parts: object, **options: Any) -> None:
-        facts = (claim.id, claim.attempt, claim.max_attempts, took, *parts)
+        facts = (claim.id, claim.attempt, attempts_limit(claim.max_attempts), took, *parts)
         job_log.write(level, f"{subject} and {ending}", *facts, extra=extra, **options)
 
     if isinstance(outcome, Success):

@@ -1,0 +1,57 @@
+"""What middleware and operators are told about a Celery job."""
+
+from contextlib import contextmanager
+from io import StringIO
+
+import pytest
+from django.core.management import call_command
+
+from djbus import testing
+from djbus.contrib.celery import declarations
+from djbus.models import DeadJob, Job
+from djbus.tasks.definition import adopt
+from tests.contrib.celery import run_tasks as tasks
+
+pytestmark = pytest.mark.django_db
+seen = []
+
+
+class Watching:
+    @contextmanager
+    def around_run(self, job):
+        try:
+            yield
+        except Exception as error:
+            seen.append(type(error))
+            raise
+
+
+@pytest.mark.parametrize("atomic", [False, True])
+@pytest.mark.django_db(transaction=True)
+def test_middleware_sees_a_tasks_error(settings, caplog, atomic):
+    options = {"write": {"atomic": atomic}}
+    settings.DJBUS = {"MIDDLEWARE": [f"{__name__}.Watching"], "TASK_OPTIONS": options}
+    seen.clear()
+    tasks.write.delay("undone", fails=True)
+    testing.drain(raise_errors=False)
+
+    assert seen == [ValueError]
+    assert DeadJob.objects.get().attempts == 1
+    assert "committed" not in caplog.text
+
+
+def test_unlimited_retries_are_not_shown_as_a_number(monkeypatch):
+    monkeypatch.setattr(tasks.again, "max_retries", None)
+    tasks.again.delay(0, countdown=3600)
+    testing.drain()
+    call_command("bus", "show", str(Job.objects.get().id), stdout=(out := StringIO()))
+
+    assert "1 of ∞" in out.getvalue()
+    assert "000,000" not in out.getvalue()
+
+
+def test_task_options_can_ask_for_a_rerun_after_a_crash(settings):
+    late = declarations.of(tasks.app.tasks["decide"])
+    assert adopt(late).dies_of_faults
+    settings.DJBUS = {"TASK_OPTIONS": {"decide": {"on_interrupt": "rerun"}}}
+    assert not adopt(late).dies_of_faults
