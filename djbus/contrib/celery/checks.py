@@ -110,5 +110,5 @@ def _worker_parts(app: Any) -> Iterator[tuple[str, str]]:
 
 def _receivers(app: Any) -> Iterator[tuple[str, str]]:
     for name, hint in _UNSENT_SIGNALS.items():
-        if getattr(getattr(signals, name, None), "receivers", None):
+        if getattr(signals, name).receivers:
             yield f"The Celery signal {name} has a receiver, but runbus never sends it.", hint

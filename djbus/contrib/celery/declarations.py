@@ -63,7 +63,7 @@ class CeleryTask(OwnTask):
         entries = task_options.for_task(self.celery_name)
         is_chosen = any("on_interrupt" in entry.options for entry in entries)
         source = self.celery_task
-        return not (is_chosen or source.reject_on_worker_lost or _retries_if_lost(source))
+        return not (is_chosen or source.reject_on_worker_lost or source.retry_on_worker_lost)
 
     def attempts_allowed(self, default: int) -> int:
         """Only `autoretry_for` tells in advance that a task may have more than one attempt."""
@@ -106,7 +106,7 @@ def named(app: Any, name: str) -> CeleryTask:
 
 @lru_cache(maxsize=4096)
 def of(source: Any) -> CeleryTask:
-    may_rerun = source.acks_late or _retries_if_lost(source)
+    may_rerun = source.acks_late or source.retry_on_worker_lost
     options: dict[str, Any] = {"on_interrupt": "rerun" if may_rerun else "dead"}
     if source.throws:
         throws = source.throws
@@ -136,10 +136,6 @@ def _undeclared(app: Any, name: str) -> CeleryTask:
         queue_name=app.conf.task_default_queue,
         on_interrupt="dead",
     )
-
-
-def _retries_if_lost(source: Any) -> bool:
-    return bool(getattr(source, "retry_on_worker_lost", False))
 
 
 def _rate_limit(limit: str | float) -> RateLimit | None:

@@ -132,7 +132,7 @@ class CeleryAttempt(Attempt):
         if info is None or info.state == states.IGNORED:
             results.load_endings().after_success(run)
             if run.result is None and info is None:
-                run.result = messages.shown(value)
+                run.result = messages.shown_result(value)
             return self.succeed(resolved, run.result)
         if info.state == states.REJECTED:
             return self._reject(run, args, kwargs, info.retval)

@@ -17,6 +17,7 @@ from celery.utils.nodenames import gethostname
 from kombu import serialization
 from kombu.utils import json as kombu_json
 
+from djbus import conf
 from djbus.tasks.serialization import codec
 
 FACT = "celery"
@@ -160,9 +161,25 @@ def shown(value: Any, replaced: list[object] | None = None, outer: tuple[int, ..
             return kind(shown(one, replaced, outer) for one in value)
         if all(map(_is_exact, value)):
             return {key: shown(one, replaced, outer) for key, one in value.items()}
+    return _placeholder(value, replaced)
+
+
+def shown_result(value: Any, replaced: list[object] | None = None) -> Any:
+    """What a job's row keeps of a return value. One that is too large must not fail the job."""
+    if value is None:
+        return None
+    kept = shown(value, replaced)
+    try:
+        codec.encode(kept, True, conf.current().max_payload)
+    except codec.Refusal:
+        return _placeholder(value, replaced)
+    return kept
+
+
+def _placeholder(value: object, replaced: list[object] | None) -> str:
     if replaced is not None:
         replaced.append(value)
-    return f"<{kind.__name__}>"
+    return f"<{type(value).__name__}>"
 
 
 def _is_exact(value: Any) -> bool:

@@ -8,7 +8,7 @@ from django.core.management import call_command
 
 from djbus import testing
 from djbus.contrib.celery import declarations
-from djbus.models import DeadJob, Job
+from djbus.models import DeadJob, FinishedJob, Job
 from djbus.tasks.definition import adopt
 from tests.contrib.celery import run_tasks as tasks
 
@@ -55,3 +55,16 @@ def test_task_options_can_ask_for_a_rerun_after_a_crash(settings):
     assert adopt(late).dies_of_faults
     settings.DJBUS = {"TASK_OPTIONS": {"decide": {"on_interrupt": "rerun"}}}
     assert not adopt(late).dies_of_faults
+
+
+def test_an_ignored_result_that_is_too_large_to_show_does_not_end_its_chain(settings):
+    @tasks.app.task(name="large", shared=False, ignore_result=True)
+    def large():
+        return "x" * 3000
+
+    settings.DJBUS = {"MAX_PAYLOAD": 2000}
+    (large.s() | tasks.add.si(1, 2)).delay()
+    testing.drain()
+
+    results = FinishedJob.objects.order_by("id").values_list("task", "result")
+    assert list(results) == [("large", '"<str>"'), ("add", "3")]

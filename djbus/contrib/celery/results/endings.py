@@ -130,8 +130,8 @@ def _revoke(source: Any, request: Any, outcome: str, *, terminated: bool, stores
     reason = "expired" if expired else "terminated" if terminated else "revoked"
     backend.mark_as_revoked(request.id, reason, request=request, store_result=stores)
     # Celery leaves the rest of the chain pending, and so a chord that it is in waits for ever.
-    if pass_on := getattr(backend, "_fail_chain", None):
-        pass_on(request.chain, TaskRevokedError(reason), store_result=stores, state=states.REVOKED)
+    error = TaskRevokedError(reason)
+    backend._fail_chain(request.chain, error, store_result=stores, state=states.REVOKED)
     signals.task_revoked.send(
         sender=source, request=request, terminated=terminated, signum=None, expired=expired
     )
