@@ -47,7 +47,7 @@ class CeleryAttempt(Attempt):
     _ending: Report | None = None
     # The run of an atomic task that has failed, whose last writes must outlast its rollback.
     _rolled_back: Run | None = None
-    # Whether an atomic task's function has failed, and its savepoint has undone its writes.
+    # Whether an atomic task's function has left no writes, as it failed or was never called.
     _is_undone = False
 
     def call(self, resolved: ResolvedTask, args: Any, kwargs: Any) -> Report:
@@ -127,6 +127,9 @@ class CeleryAttempt(Attempt):
             return self._reject(run, args, kwargs, rejection)
         except BaseException as error:  # noqa: BLE001
             return self._after_escape(run, args, kwargs, error)
+        if run.around_call and resolved.task.atomic:
+            # `before_start` has raised, and a rollback would undo the errbacks and a chord's count.
+            self._is_undone = True
         if run.retry:
             return self._retry(run, run.retry, info and info.retval)
         if info is None or info.state == states.IGNORED:

@@ -3,6 +3,7 @@
 from contextlib import contextmanager
 from io import StringIO
 
+import celery
 import pytest
 from django.core.management import call_command
 
@@ -68,3 +69,18 @@ def test_an_ignored_result_that_is_too_large_to_show_does_not_end_its_chain(sett
 
     results = FinishedJob.objects.order_by("id").values_list("task", "result")
     assert list(results) == [("large", '"<str>"'), ("add", "3")]
+
+
+def test_an_atomic_member_that_fails_before_it_starts_fails_its_chord(settings):
+    class Refusing(celery.Task):
+        def before_start(self, task_id, args, kwargs):
+            raise ValueError("not ready")
+
+    @tasks.app.task(name="refused", shared=False, base=Refusing)
+    def refused(): ...
+
+    settings.DJBUS = {"TASK_OPTIONS": {"refused": {"atomic": True}}}
+    result = celery.chord([refused.s(), tasks.add.s(1, 2)], tasks.note.s()).delay()
+    testing.drain(raise_errors=False)
+
+    assert (result.state, DeadJob.objects.get().task) == ("FAILURE", "refused")
