@@ -17,7 +17,7 @@ from djbus.tasks.serialization.secret_values import Scrubber
 
 logger = logging.getLogger("djbus")
 
-_LIBRARIES = {"djbus", "asgiref", *sys.stdlib_module_names}
+_LIBRARIES = {"djbus", "asgiref", "celery", *sys.stdlib_module_names}
 # The entry of `facts` by which `write` knows the job's secrets. It never reaches a record.
 SCRUBBER = "_scrubber"
 Raised = tuple[type[BaseException], BaseException, TracebackType]
@@ -54,7 +54,7 @@ def raised(error: BaseException | None) -> Raised | None:
     A tracker would group errors by djbus's frames, and show the payload among their variables.
     """
     frames = error.__traceback__ if error is not None else None
-    while frames and str(frames.tb_frame.f_globals.get("__name__")).split(".")[0] in _LIBRARIES:
+    while frames and errors.module_of(frames).split(".")[0] in _LIBRARIES:
         frames = frames.tb_next
     if error is None or frames is None:
         return None

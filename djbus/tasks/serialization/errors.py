@@ -4,7 +4,7 @@ import contextlib
 import gc
 import traceback
 from collections.abc import Callable
-from pathlib import Path
+from types import TracebackType
 from typing import Any
 
 from djbus.exceptions import BusError, Retry
@@ -14,7 +14,8 @@ from djbus.tasks.serialization.redaction import without_digest
 
 LONGEST_MESSAGE = 2000
 LONGEST_TRACEBACK = 20_000
-_HERE = str(Path(__file__).parents[1])
+# The modules that call a task. A stored traceback begins below their frames.
+_CALLERS = ("djbus.tasks.", "djbus.contrib.celery.", "celery.app.")
 _MAIN_THREAD_HINT = (
     'To give a sync task the main thread, serve its queue with a worker group that has "threads": 1'
     ' and no "coroutines".'
@@ -23,6 +24,10 @@ _MAIN_THREAD_HINT = (
 
 def class_path(error_class: type) -> str:
     return storable(f"{error_class.__module__}.{error_class.__qualname__}", 500)
+
+
+def module_of(frames: TracebackType) -> str:
+    return str(frames.tb_frame.f_globals.get("__name__"))
 
 
 def _message(error: BaseException) -> str:
@@ -51,7 +56,7 @@ def describe(error: BaseException, scrub: Callable[[str], str] = without_digest)
     subject = _behind_retry(error)
     path, message = class_path(type(subject)), _message(subject)
     frames = error.__traceback__
-    while frames and frames.tb_next and frames.tb_frame.f_code.co_filename.startswith(_HERE):
+    while frames and frames.tb_next and module_of(frames).startswith(_CALLERS):
         frames = frames.tb_next
     try:
         trace = "".join(traceback.format_exception(type(error), error, frames))

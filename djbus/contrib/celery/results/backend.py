@@ -149,4 +149,6 @@ def _show_progress(run: Run, state: str, meta: Any) -> None:
     said: Any = meta if isinstance(meta, dict) else {}
     job.progress(0, None, state)
     with suppress(InvalidOption):
-        job.progress(said.get("current", said.get("done", 0)), said.get("total"), state)
+        done = said.get("current", said.get("done", 0))
+        # Beside a count, the usual name of the state adds nothing.
+        job.progress(done, said.get("total"), "" if done and state == "PROGRESS" else state)
