@@ -15,7 +15,7 @@ from djbus.tasks.serialization.redaction import without_digest
 LONGEST_MESSAGE = 2000
 LONGEST_TRACEBACK = 20_000
 # The modules that call a task. A stored traceback begins below their frames.
-_CALLERS = ("djbus.tasks.", "djbus.contrib.celery.", "celery.app.")
+_CALLERS = ("djbus.tasks.", "djbus.contrib.celery.", "celery.app.", "contextlib")
 _MAIN_THREAD_HINT = (
     'To give a sync task the main thread, serve its queue with a worker group that has "threads": 1'
     ' and no "coroutines".'
