@@ -8,6 +8,7 @@ from djbus import actions
 from djbus.conf.language import CONTEXT
 from djbus.dashboard import links, static
 from djbus.dashboard.components import buttons, markup, tables
+from djbus.insight.base.wording import error_name
 
 register = template.Library()
 
@@ -15,6 +16,7 @@ register.filter("words", markup.words)
 register.filter("cells", tables.cells_html)
 register.filter("badge", markup.badge)
 register.filter("breakable", markup.breakable)
+register.filter("error_name", error_name)
 register.simple_tag(links.to, name="bus_url")
 register.simple_tag(static.url, name="bus_asset")
 

@@ -84,13 +84,16 @@ def test_readme_sets_up_a_new_project(empty_database, tmp_path):
 
 
 def test_celerys_task_runs_as_a_job_after_one_changed_line(site):
-    app, tasks = blocks(DOCS / "from-celery.md")
+    app, options, tasks = blocks(DOCS / "from-celery.md")
     code = {
         "mysite/celery.py": app,
         "shop/tasks.py": tasks,
         "shop/__init__.py": "import mysite.celery",
     }
     project = site(code=code, INSTALLED_APPS=["djbus", "shop"], CELERY_WORKER_CONCURRENCY=1)
+    project.write(
+        "site_settings.py", f"{(project.path / 'site_settings.py').read_text()}\n{options}"
+    )
 
     project.shell("from shop.tasks import send_receipt; send_receipt.delay(7, shop_id=2)")
     project.manage("runbus", "--burst")

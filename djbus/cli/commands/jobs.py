@@ -11,7 +11,7 @@ from djbus.conf.reading import attempts_limit
 from djbus.insight.base import inputs
 from djbus.insight.base.shapes import Shape
 from djbus.insight.base.snapshot import reading
-from djbus.insight.base.wording import last_word
+from djbus.insight.base.wording import error_name, last_word
 from djbus.insight.jobs import shapes
 
 _HEADINGS = (">Id", "State", "Queue", ">Tries", "Task", "Reason")
@@ -87,7 +87,7 @@ def _print(terminal: Terminal, job: Shape) -> None:
     _print_steps(terminal, job["steps"])
     seen = set()
     for failure in job["failures"]["items"]:
-        brief = f"{failure['error']}: {failure['message']}"
+        brief = f"{error_name(failure['error'])}: {failure['message']}"
         text = brief if failure["traceback"] in seen else failure["traceback"] or brief
         aside = ", before progress gave the attempts back" * failure["before_progress"]
         terminal.section(f"{failure['summary']}, {failure['failed_at']}{aside}", text)
@@ -101,7 +101,7 @@ def _print_steps(terminal: Terminal, steps: Shape) -> None:
         head = f"{step['number']}. {step['name']} ({step['kind']}), {step['started_at']}"
         lines.append(f"{'>' if step['current'] else ' '} {head}: {step['text']}")
         if step["error"]:
-            lines.append(f"     {step['error']}: {step['message'] or ''}")
+            lines.append(f"     {error_name(step['error'])}: {step['message'] or ''}")
         if step["result"] and not step["progress"]:
             lines.append(f"     {step['result']}")
         if step["result_cut"]:

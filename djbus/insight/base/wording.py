@@ -198,5 +198,10 @@ def role_in_words(role: str) -> str:
     }.get(role, role)
 
 
+def error_name(path: str) -> str:
+    """An error's class as Python's own tracebacks name it."""
+    return path.removeprefix("builtins.")
+
+
 def last_word(path: str) -> str:
     return path.rpartition(".")[2]

@@ -123,7 +123,7 @@ def log(report: Report, trace_id: str | None = None, scrub: Scrubber | None = No
             extra["detail"] = failure.traceback
         kind = job_log.literal(failure.error_class.removeprefix("builtins."))
         if outcome.kind == "discarded":
-            ending = f"is discarded, as that error is in its discard_on. {kind}: %s"
+            ending = f"is discarded, as its task discards on that error. {kind}: %s"
             extra.pop("detail", None)
             write(logging.INFO, ending, failure.message)
         elif outcome.death:
