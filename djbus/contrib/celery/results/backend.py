@@ -10,7 +10,7 @@ from celery.backends.base import BaseBackend
 from celery.result import result_from_tuple
 from kombu.utils.encoding import ensure_bytes
 
-from djbus import conf, private_apis
+from djbus import private_apis
 from djbus.contrib.celery import messages, running
 from djbus.contrib.celery.results import completion, lookup
 from djbus.contrib.celery.results.chords import Chords
@@ -24,7 +24,6 @@ from djbus.exceptions import InvalidOption
 from djbus.models import FinishedJob, StoredValue
 from djbus.store import values
 from djbus.tasks.execution.current_job import RunningJobInfo
-from djbus.tasks.serialization import codec
 
 
 class Backend(Chords, Waiting, BaseBackend):
@@ -70,12 +69,7 @@ class Backend(Chords, Waiting, BaseBackend):
         replaced: list[object] = []
         if result is not None:
             value = self.decode(self.encode(result)) if self._is_plain else result
-            run.result = messages.shown(value, replaced)
-            try:
-                codec.encode(run.result, True, conf.current().max_payload)
-            except codec.Refusal:
-                run.result = f"<{type(result).__name__}>"
-                return False
+            run.result = messages.shown_result(value, replaced)
         return self._is_plain and not replaced and not run.task.request.children
 
     def _put_own(self, run: Run, meta: Meta) -> None:
