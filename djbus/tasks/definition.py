@@ -187,14 +187,6 @@ class Task(FunctionLike, _Base[P, R]):
         """The errors after which a job has another attempt. None stands for all."""
         return self.retry_on
 
-    @property
-    def dies_of_faults(self) -> bool:
-        """Whether its job may run again only if its host was lost or stopped.
-
-        A crash of its process, or a database that fails its own query, then makes the job dead.
-        """
-        return False
-
     def attempts_allowed(self, default: int) -> int:
         return self.max_attempts or default
 

@@ -13,7 +13,6 @@ from django.apps import apps as django_apps
 
 from djbus.conf.reading import MOST_ATTEMPTS
 from djbus.limits.kinds import RateLimit
-from djbus.tasks import task_options
 from djbus.tasks.definition import Library, OwnTask, library, undeclared
 from djbus.tasks.error_classes import ErrorClass
 from djbus.tasks.parameters import Parameters
@@ -57,14 +56,6 @@ class CeleryTask(OwnTask):
         """Celery retries only when asked. So does djbus, unless `TASK_OPTIONS` asks for it."""
         return self.retry_on if self.max_attempts or self.retry_on else ()
 
-    @property
-    def dies_of_faults(self) -> bool:
-        """With `acks_late` alone, Celery delivers a message again only if a whole worker ends."""
-        entries = task_options.for_task(self.celery_name)
-        is_chosen = any("on_interrupt" in entry.options for entry in entries)
-        source = self.celery_task
-        return not (is_chosen or source.reject_on_worker_lost or source.retry_on_worker_lost)
-
     def attempts_allowed(self, default: int) -> int:
         """Only `autoretry_for` tells in advance that a task may have more than one attempt."""
         if self.retried_errors != ():
@@ -106,8 +97,7 @@ def named(app: Any, name: str) -> CeleryTask:
 
 @lru_cache(maxsize=4096)
 def of(source: Any) -> CeleryTask:
-    may_rerun = source.acks_late or source.retry_on_worker_lost
-    options: dict[str, Any] = {"on_interrupt": "rerun" if may_rerun else "dead"}
+    options: dict[str, Any] = {"on_interrupt": "rerun" if _may_rerun(source) else "dead"}
     if source.throws:
         throws = source.throws
         options["discard_on"] = (throws,) if isinstance(throws, type) else tuple(throws)
@@ -136,6 +126,12 @@ def _undeclared(app: Any, name: str) -> CeleryTask:
         queue_name=app.conf.task_default_queue,
         on_interrupt="dead",
     )
+
+
+def _may_rerun(source: Any) -> bool:
+    if source.retry_on_worker_lost:
+        return True
+    return bool(source.acks_late) and source.reject_on_worker_lost is not False
 
 
 def _rate_limit(limit: str | float) -> RateLimit | None:

@@ -9,7 +9,7 @@ from djbus.exceptions import BusError, JobTimeout
 from djbus.store.outcomes import Outcome, Setback
 from djbus.store.processes import RunningJob
 from djbus.tasks import registry
-from djbus.tasks.definition import OwnTask, adopt
+from djbus.tasks.definition import AnyTask, adopt
 from djbus.tasks.execution import retry_policy, splitting
 from djbus.tasks.serialization import errors, overrides
 
@@ -45,8 +45,6 @@ class ChildExit(NamedTuple):
             if size > 1:
                 return splitting.split(job, size, span, errors.describe(error))
             return retry_policy.after_error(job, span, error, _imported_task(job))
-        if leader in self.crashed_jobs and (task := _imported_task(job)) and task.dies_of_faults:
-            job = job._replace(runs_once=True)
         may_have_run = leader in self.running or self.lost_outcomes
         if leader in self.crashed_jobs or (job.runs_once and may_have_run):
             setback = retry_policy.after_crash(job, self.how, revision)
@@ -56,7 +54,7 @@ class ChildExit(NamedTuple):
         return Setback(job.id, job.claim, "unstarted", started=started)
 
 
-def _imported_task(job: RunningJob) -> OwnTask | None:
+def _imported_task(job: RunningJob) -> AnyTask | None:
     """The job's task if it is imported already, as a supervisor must import no task code.
 
     Without the task, the default back-off applies.

@@ -143,7 +143,6 @@ class Attempt:
         claim, task = suspension.as_now(self.claim), self.task
         span = Span(self.started, since(claim))
         may_rerun = not self.was_called or (task is not None and task.on_interrupt != "dead")
-        is_spared = may_rerun and not (self.was_called and task and task.dies_of_faults)
         if isinstance(error, UnknownTask if self.resolved is None else UnknownType):
             setback = retry_policy.after_unknown_task(claim, error)
         elif suspended := suspension.among(error):
@@ -156,7 +155,7 @@ class Attempt:
         elif may_rerun and self._is_outage(error):
             started = self.started if self.was_called else None
             setback = retry_policy.after_outage(claim, error, started)
-        elif is_spared and (spared := _after_failed_query(claim, error, self.started)):
+        elif may_rerun and (spared := _after_failed_query(claim, error, self.started)):
             setback = spared
         elif not isinstance(error, Abort | JobTimeout) and subprocesses.was_cut_off(claim, error):
             error = retry_policy.cut_off_error(error)

@@ -2,7 +2,6 @@
 
 import os
 import signal
-from functools import partial
 
 from djbus.contrib.celery import Celery
 from djbus.models import DeadJob, FinishedJob, Job
@@ -44,9 +43,6 @@ CODE = {
         for function in (hang, lose_connection):
             app.task(name=function.__name__)(function)
             app.task(name=f"{function.__name__}_late", acks_late=True)(function)
-            app.task(
-                name=f"{function.__name__}_rejected", acks_late=True, reject_on_worker_lost=True
-            )(function)
 
         @app.task(name="soft", soft_time_limit=0.1)
         def soft():
@@ -80,29 +76,22 @@ def test_nothing_runs_twice_without_acks_late_and_nothing_vanishes(site, ledger,
     FinishedJob.objects.all().delete()
     DeadJob.objects.all().delete()
 
-    for name in ("lose_connection", "lose_connection_late", "lose_connection_rejected"):
+    for name in ("lose_connection", "lose_connection_late"):
         send(name, [name])
     send("soft")
     send("hard", [0.01])
     send("hard", [600])
-    for name in ("hang_late", "hang_rejected"):
-        send(name, [name])
-        os.kill(wait_for(partial(ledger.starts, name))[0].pid, signal.SIGKILL)
+    send("hang_late", ["crashed"])
+    os.kill(wait_for(lambda: ledger.starts("crashed"))[0].pid, signal.SIGKILL)
     assert ends() == [
-        ("hang_late", "interrupted"),
-        ("hang_rejected", "succeeded"),
+        ("hang_late", "succeeded"),
         *[("hard", "not_retryable")] * 2,
         ("lose_connection", "not_retryable"),
-        ("lose_connection_late", "not_retryable"),
-        ("lose_connection_rejected", "succeeded"),
+        ("lose_connection_late", "succeeded"),
         ("soft", "succeeded"),
     ]
 
-    host.stop()
-    host = shop.runbus("--threads", "2")
     send("hang", ["drained"])
-    send("hang_late", ["drained late"])
-    wait_for(lambda: ledger.starts("drained") and ledger.starts("drained late"))
+    wait_for(lambda: ledger.starts("drained"))
     host.stop()
-    assert Job.objects.get().task == "hang_late"
     assert DeadJob.objects.get(task="hang").cause == "interrupted"

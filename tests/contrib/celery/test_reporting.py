@@ -8,9 +8,7 @@ import pytest
 from django.core.management import call_command
 
 from djbus import testing
-from djbus.contrib.celery import declarations
 from djbus.models import DeadJob, FinishedJob, Job
-from djbus.tasks.definition import adopt
 from tests.contrib.celery import run_tasks as tasks
 
 pytestmark = pytest.mark.django_db
@@ -49,13 +47,6 @@ def test_unlimited_retries_are_not_shown_as_a_number(monkeypatch):
 
     assert "1 of ∞" in out.getvalue()
     assert "000,000" not in out.getvalue()
-
-
-def test_task_options_can_ask_for_a_rerun_after_a_crash(settings):
-    late = declarations.of(tasks.app.tasks["decide"])
-    assert adopt(late).dies_of_faults
-    settings.DJBUS = {"TASK_OPTIONS": {"decide": {"on_interrupt": "rerun"}}}
-    assert not adopt(late).dies_of_faults
 
 
 def test_an_ignored_result_that_is_too_large_to_show_does_not_end_its_chain(settings):
