@@ -11,8 +11,6 @@ class QueuedMail(BusModel):
     The routine `finish_jobs` deletes it when the job ends in any way but death.
     """
 
-    TASK = "djbus.contrib.mail.tasks.deliver"
-
     id = models.UUIDField(primary_key=True, default=uuid4)
     # Null if the job runs as it is enqueued, or on another task backend.
     job_id = models.BigIntegerField(null=True)

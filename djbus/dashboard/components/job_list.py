@@ -22,7 +22,7 @@ from djbus.insight.jobs import commands, explain, listing, payloads
 from djbus.insight.jobs.explain import Explained
 from djbus.insight.jobs.filters import Filter
 from djbus.insight.jobs.reads import FINISHED, WAITING, JobView
-from djbus.models import QueuedMail
+from djbus.store.mail import MAIL_TASK
 
 _TABS = {
     "all": (_("All"), _("Jobs appear here as soon as a task is enqueued.")),
@@ -56,7 +56,7 @@ def action_buttons(visit: Visit, job: JobView, *, in_a_row: bool = False) -> Saf
     if job.event is not None:
         return delivery_buttons(visit, job, few=in_a_row)
     fitting = offered(visit, [job.state], one_job=True)
-    if job.task == QueuedMail.TASK:
+    if job.task == MAIL_TASK:
         fitting = [action for action in fitting if not action.needs_plain_job]
     return markup.spaced(job_buttons(visit, job, fitting, in_a_row=in_a_row))
 

@@ -22,7 +22,7 @@ from djbus.insight.jobs import chain_reasons, step_reasons
 from djbus.insight.jobs.circumstances import Circumstances
 from djbus.insight.jobs.reads import JobView
 from djbus.limits import names
-from djbus.models import QueuedMail
+from djbus.store.mail import MAIL_TASK
 from djbus.tasks.execution.retry_policy import CRASHES_BEFORE_SOLITUDE
 from djbus.tasks.registry import BROKEN_IMPORT
 from djbus.tasks.serialization.errors import class_path
@@ -162,7 +162,7 @@ def dead(job: JobView, world: Circumstances) -> Reason:
         phrase = say(_("A worker could not load its task: %(cause)s"), cause=facts["message"])
     elif job.cause == "unknown_task" and facts["error"] == class_path(UnknownType):
         phrase = say(_("A worker could not read a value: %(cause)s"), cause=facts["message"])
-    elif job.cause == "row_deleted" or job.task == QueuedMail.TASK:
+    elif job.cause == "row_deleted" or job.task == MAIL_TASK:
         phrase += error_text(facts["message"])
     if job.redrives:
         pattern = ngettext("Redriven once before.", "Redriven %(n)s times before.", job.redrives)

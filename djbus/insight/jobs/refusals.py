@@ -10,12 +10,13 @@ from djbus.conf.language import gettext as _
 from djbus.conf.language import ngettext
 from djbus.insight.base.wording import JobId, Phrase, number, say
 from djbus.insight.jobs.selections import Selection
-from djbus.models import DeadJob, Job, QueuedMail
+from djbus.models import DeadJob, Job
+from djbus.store.mail import MAIL_TASK
 
 
 def explain(action: JobAction, chosen: Selection) -> Phrase | None:
     """Call it after the action, as it looks at the jobs that are left."""
-    if QueuedMail.TASK in chosen.spared:
+    if MAIL_TASK in chosen.spared:
         return say(_("Queued mail cannot be edited, nor sent again once its job has finished."))
     if chosen.spared:
         return say(_("That is not for deliveries. Use Replay or Edit and retry, on their event."))

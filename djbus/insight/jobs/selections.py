@@ -12,7 +12,8 @@ from djbus.insight.base.snapshot import Snapshot
 from djbus.insight.jobs.filters import Filter
 from djbus.insight.jobs.reads import FINISHED, WAITING
 from djbus.limits import names
-from djbus.models import DeadJob, Dependency, FinishedJob, Job, QueuedMail, Step
+from djbus.models import DeadJob, Dependency, FinishedJob, Job, Step
+from djbus.store.mail import MAIL_TASK
 
 _BATCH = 1000
 
@@ -30,7 +31,7 @@ class Selection:
 
     def only_plain(self) -> "Selection":
         """Leave out deliveries and queued mail."""
-        plain = Q(event__isnull=True) & ~Q(task=QueuedMail.TASK)
+        plain = Q(event__isnull=True) & ~Q(task=MAIL_TASK)
         spared = dict(self.jobs.filter(~plain, id__in=self.ids).values_list("id", "task"))
         return replace(
             self,
