@@ -10,6 +10,7 @@ from django.apps import apps
 from django.core.checks import CheckMessage, Warning
 
 from djbus.contrib.celery import declarations, pool, setting_table
+from djbus.tasks.definition import adopt
 
 _SCHEDULERS = ("celery.beat", "django_celery_beat")
 _UNSENT_SIGNALS = {
@@ -30,7 +31,7 @@ def inspect(app: Any) -> list[CheckMessage]:
         *(Warning(text, hint=hint, id="djbus.W020") for text, hint in _settings(app.conf)),
         *(
             Warning(text, hint=hint, id="djbus.W021")
-            for find in (_exchanges, _scheduler, _other_apps, _worker_parts, _receivers)
+            for find in (_exchanges, _scheduler, _other_apps, _worker_parts, _handlers, _receivers)
             for text, hint in find(app)
         ),
     ]
@@ -106,6 +107,16 @@ def _worker_parts(app: Any) -> Iterator[tuple[str, str]]:
                     f"The Celery task {name} has a {part} of its own, which runbus does not use.",
                     "Use its handlers, such as on_failure. For batches, see djbus.Chunk.",
                 )
+
+
+def _handlers(app: Any) -> Iterator[tuple[str, str]]:
+    for name, task in app.tasks.items():
+        if adopt(declarations.of(task)).on_failure:
+            yield (
+                f"TASK_OPTIONS gives the Celery task {name} an on_failure, so its errbacks, its "
+                "chain and its chord are not told if it crashes, expires or is cancelled.",
+                "Use link_error in its place.",
+            )
 
 
 def _receivers(app: Any) -> Iterator[tuple[str, str]]:

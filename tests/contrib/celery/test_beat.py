@@ -131,7 +131,7 @@ def test_only_settings_that_lose_their_effect_are_named(app):
     ]
 
 
-def test_unsupported_parts_are_named(app, monkeypatch):
+def test_unsupported_parts_are_named(app, monkeypatch, settings):
     class Probe(bootsteps.Step): ...
 
     class Batched(Task):
@@ -147,7 +147,8 @@ def test_unsupported_parts_are_named(app, monkeypatch):
         task_routes={"feeds.*": {"routing_key": "feeds"}, "mail.*": {"queue": "mail"}},
         beat_scheduler="redbeat.RedBeatScheduler",
     )
-    names = ("queue all", "feeds.*", "redbeat", "Probe", "batched", "heartbeat_sent")
+    settings.DJBUS = {"TASK_OPTIONS": {"batched": {"on_failure": "tests.project.tasks.noop"}}}
+    names = ("queue all", "feeds.*", "redbeat", "Probe", "batched", "on_failure", "heartbeat_sent")
     for name, text in zip(names, messages("W021"), strict=True):
         assert name in text
 
