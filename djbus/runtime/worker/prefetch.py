@@ -27,7 +27,8 @@ class Prefetch:
         if self._mean is not None:
             mean = self._mean + (mean - self._mean) * jobs / (jobs + _SMOOTHING_JOBS)
         self._mean = mean
-        fitting = int(self._threads * _HORIZON / max(mean, 1e-6))
+        # A lone thread reserves for twice as long, or its claims would cost a tenth of its jobs.
+        fitting = int(max(self._threads, 2) * _HORIZON / max(mean, 1e-6))
         most = _MOST_WITH_KEYS if self.has_limit_keys else _MOST_RESERVED
         self.reserve = min(fitting, self.reserve + _GROWTH * jobs, most)
 

@@ -32,7 +32,7 @@ from djbus.workflows import followups
 logger = logging.getLogger("djbus")
 
 # While jobs are reserved, outcomes are stored at least this often.
-_SAVE_EVERY = 0.02
+_SAVE_EVERY = 0.05
 # Claims stop while this many outcomes wait for a slow signal receiver.
 _MOST_UNANNOUNCED = 2000
 
