@@ -40,7 +40,8 @@ def job(task: "compat.Task[P, Any]", /, *args: P.args, **kwargs: P.kwargs) -> Jo
     """Describe a call to enqueue later: `djbus.job(send_receipt, 7, shop_id=1)`."""
     if not compat.is_task(task):
         raise InvalidOption(f"djbus.job() takes a task first, not {type(task).__name__}.")
-    return JobSpec(task, args, kwargs)
+    # This is several times quicker than a named tuple's own constructor.
+    return tuple.__new__(JobSpec, (task, args, kwargs))
 
 
 def enqueue_many(jobs: Iterable[JobSpec]) -> list[str]:

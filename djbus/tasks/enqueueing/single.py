@@ -31,6 +31,8 @@ from djbus.tasks.serialization import overrides, payloads
 inline_runner: Hook[Callable[[str, int], results.Result | None]] = Hook()
 # The job whose `call` is enqueueing its children.
 parent: ContextVar[int | None] = ContextVar("djbus_parent", default=None)
+# This is several times quicker than a named tuple's own constructor.
+_make = tuple.__new__
 # Later times, moved to another zone, would leave the range of Python's datetime.
 _TIMES = (datetime(1970, 1, 1, tzinfo=UTC), datetime(9999, 1, 1, tzinfo=UTC))
 
@@ -93,7 +95,7 @@ class RowBuilder:
             raise PayloadError(f"Cannot enqueue {task.module_path}: {signature_error}.")
         payload = payloads.pack_arguments(task, args, kwargs)
         if self.is_plain and not kept_labels:
-            return JobRow(self.template, payload, None)
+            return _make(JobRow, (self.template, payload, None, NO_EXTRAS))
         return self.complete(payload, args, kwargs, kept_labels)
 
     def complete(
@@ -114,7 +116,7 @@ class RowBuilder:
         template = self.template
         if template.overrides and (hidden := labels.without_copies(task, args, kwargs)):
             template = template._replace(overrides=overrides.pack(task, self._declared, hidden))
-        return JobRow(template, payload, job_labels, extras)
+        return _make(JobRow, (template, payload, job_labels, extras))
 
     def _with_limits(
         self, args: Sequence[Any], kwargs: Mapping[str, Any], job_labels: str | None
