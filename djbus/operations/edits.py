@@ -13,8 +13,9 @@ from djbus.models import DeadJob
 from djbus.operations import stored_secrets
 from djbus.store import facts
 from djbus.tasks import middleware, registry
+from djbus.tasks.adoption import adopt
 from djbus.tasks.commands import run_command
-from djbus.tasks.definition import OwnTask, adopt
+from djbus.tasks.definition import OwnTask
 from djbus.tasks.enqueueing import labels
 from djbus.tasks.entries.stored_call import StoredCall
 from djbus.tasks.serialization import codec, objects, overrides, secret_keys

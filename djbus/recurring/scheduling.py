@@ -12,8 +12,8 @@ from djbus.db.caller import Caller
 from djbus.exceptions import InvalidOption
 from djbus.recurring import entries, ticking
 from djbus.tasks import options
+from djbus.tasks.adoption import adopt
 from djbus.tasks.bulk import JobSpec
-from djbus.tasks.definition import adopt
 from djbus.tasks.entries.entry_settings import description as read_description
 from djbus.tasks.entries.stored_call import StoredCall
 from djbus.tasks.options import read_option

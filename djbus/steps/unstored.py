@@ -15,8 +15,8 @@ from djbus.steps.log import unpack
 from djbus.steps.sources import Source
 from djbus.store.steps import Wait
 from djbus.tasks import calling
+from djbus.tasks.adoption import as_own
 from djbus.tasks.bulk import JobSpec
-from djbus.tasks.definition import as_own
 from djbus.tasks.execution import chunk_values
 from djbus.tasks.execution.current_job import running
 

@@ -8,7 +8,8 @@ from djbus import compat, conf
 from djbus.conf import values
 from djbus.conf.schema import Settings
 from djbus.tasks import results
-from djbus.tasks.definition import AnyTask, OwnTask, adopt, as_own
+from djbus.tasks.adoption import adopt, as_own
+from djbus.tasks.definition import AnyTask, OwnTask
 from djbus.tasks.django_task import DjangoTask
 from djbus.tasks.enqueueing import single
 

@@ -8,7 +8,8 @@ from typing import Any
 from django.utils import timezone
 
 from djbus import compat
-from djbus.tasks.definition import OwnTask, adopt
+from djbus.tasks.adoption import adopt
+from djbus.tasks.definition import OwnTask
 from djbus.tasks.execution.current_job import UnstoredJob, running
 from djbus.tasks.execution.progress import progress
 

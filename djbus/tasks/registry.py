@@ -12,7 +12,8 @@ from django.utils.module_loading import autodiscover_modules
 
 from djbus import compat
 from djbus.exceptions import BusError, InvalidOption, NotConfigured, UnknownTask
-from djbus.tasks.definition import AnyTask, OwnTask, adopt, as_own, library
+from djbus.tasks.adoption import adopt, as_own
+from djbus.tasks.definition import AnyTask, OwnTask, library
 
 # A failed import is not tried again for this many seconds, however many jobs name it.
 _RETRY_IMPORT_AFTER = 5.0

@@ -14,8 +14,9 @@ from django.conf import settings
 from djbus import compat, private_apis
 from djbus.exceptions import InvalidOption, PayloadError
 from djbus.tasks import calling, definition, registry, results
+from djbus.tasks.adoption import adopt
 from djbus.tasks.backend import Backend
-from djbus.tasks.definition import AnyTask, OwnTask, adopt, unchecked
+from djbus.tasks.definition import AnyTask, OwnTask, unchecked
 from djbus.tasks.enqueueing import labels
 from djbus.tasks.execution import chunk_values, current_job
 from djbus.tasks.execution.progress import progress

@@ -7,7 +7,8 @@ from djbus import compat, conf
 from djbus.conf import values
 from djbus.exceptions import BusError, UnknownTask
 from djbus.tasks import registry, routing, task_options
-from djbus.tasks.definition import OwnTask, adopt
+from djbus.tasks.adoption import adopt
+from djbus.tasks.definition import OwnTask
 from djbus.tasks.task_options import Entry
 
 

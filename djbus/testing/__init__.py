@@ -25,7 +25,8 @@ from djbus.store.steps import NEVER
 from djbus.streams import log
 from djbus.streams.handle import Stream, stream
 from djbus.tasks import registry, results
-from djbus.tasks.definition import AnyTask, adopt
+from djbus.tasks.adoption import adopt
+from djbus.tasks.definition import AnyTask
 from djbus.tasks.enqueueing import single
 from djbus.tasks.execution import reports
 from djbus.tasks.options import read_option

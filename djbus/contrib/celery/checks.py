@@ -10,7 +10,7 @@ from django.apps import apps
 from django.core.checks import CheckMessage, Warning
 
 from djbus.contrib.celery import declarations, pool, setting_table
-from djbus.tasks.definition import adopt
+from djbus.tasks.adoption import adopt
 
 _SCHEDULERS = ("celery.beat", "django_celery_beat")
 _UNSENT_SIGNALS = {

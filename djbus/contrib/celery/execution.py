@@ -30,7 +30,7 @@ from djbus.exceptions import JobTimeout, Snooze
 from djbus.steps import transactions
 from djbus.store.outcomes import Setback
 from djbus.store.rows import JobRow
-from djbus.tasks.definition import adopt
+from djbus.tasks.adoption import adopt
 from djbus.tasks.execution import retry_policy
 from djbus.tasks.execution.attempt import Attempt, Final, ResolvedTask, since
 from djbus.tasks.execution.reports import Report

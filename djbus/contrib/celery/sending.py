@@ -21,7 +21,8 @@ from djbus.contrib.celery.messages import Message
 from djbus.db.caller import Caller
 from djbus.exceptions import BusError, InvalidOption
 from djbus.store.rows import Extras, JobRow
-from djbus.tasks.definition import OwnTask, adopt, unchecked
+from djbus.tasks.adoption import adopt
+from djbus.tasks.definition import OwnTask, unchecked
 from djbus.tasks.enqueueing import labels, single
 
 # These brokers take the message with the lowest priority first. The others take the highest.

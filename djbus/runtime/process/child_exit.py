@@ -9,7 +9,8 @@ from djbus.exceptions import BusError, JobTimeout
 from djbus.store.outcomes import Outcome, Setback
 from djbus.store.processes import RunningJob
 from djbus.tasks import registry
-from djbus.tasks.definition import AnyTask, adopt
+from djbus.tasks.adoption import adopt
+from djbus.tasks.definition import AnyTask
 from djbus.tasks.execution import retry_policy, splitting
 from djbus.tasks.serialization import errors, overrides
 

@@ -9,7 +9,8 @@ from uuid import UUID
 from djbus.conf import values
 from djbus.exceptions import PayloadError, UnknownTask
 from djbus.tasks import middleware, registry
-from djbus.tasks.definition import OwnTask, adopt
+from djbus.tasks.adoption import adopt
+from djbus.tasks.definition import OwnTask
 from djbus.tasks.serialization import codec, secret_keys, secret_values
 
 MOST_LABELS = 32

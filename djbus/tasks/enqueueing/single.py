@@ -20,7 +20,8 @@ from djbus.limits import names
 from djbus.store import inserts, records
 from djbus.store.rows import NO_EXTRAS, Extras, JobRow, Template
 from djbus.tasks import batches, continuations, middleware, registry, results
-from djbus.tasks.definition import OwnTask, adopt
+from djbus.tasks.adoption import adopt
+from djbus.tasks.definition import OwnTask
 from djbus.tasks.enqueueing import dependencies, labels, limit_keys, receiving
 from djbus.tasks.enqueueing.limit_cache import LimitCache
 from djbus.tasks.hooks import Hook

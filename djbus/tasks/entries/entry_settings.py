@@ -8,7 +8,8 @@ from djbus import compat
 from djbus.conf import reading, values
 from djbus.exceptions import BusError
 from djbus.tasks import commands, registry, routing
-from djbus.tasks.definition import OwnTask, adopt, unchecked
+from djbus.tasks.adoption import adopt
+from djbus.tasks.definition import OwnTask, unchecked
 from djbus.tasks.entries.stored_call import StoredCall
 from djbus.tasks.serialization import payloads
 from djbus.tasks.serialization.errors import storable

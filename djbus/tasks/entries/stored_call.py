@@ -9,7 +9,8 @@ from typing import Any, NamedTuple
 
 from djbus.store.rows import Extras, JobRow
 from djbus.tasks import registry
-from djbus.tasks.definition import OwnTask, adopt
+from djbus.tasks.adoption import adopt
+from djbus.tasks.definition import OwnTask
 from djbus.tasks.enqueueing import dependencies, single
 from djbus.tasks.reporting import job_secrets
 from djbus.tasks.serialization import codec, errors, overrides

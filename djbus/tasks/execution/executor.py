@@ -12,7 +12,8 @@ from djbus.exceptions import BusError, UnknownTask
 from djbus.store import facts
 from djbus.store.claims import Claim
 from djbus.tasks import middleware, registry
-from djbus.tasks.definition import OwnTask, adopt
+from djbus.tasks.adoption import adopt
+from djbus.tasks.definition import OwnTask
 from djbus.tasks.execution import atomic, subprocesses
 from djbus.tasks.execution.attempt import Attempt, Final, ResolvedTask
 from djbus.tasks.execution.chunk_attempt import ChunkAttempt

@@ -25,7 +25,8 @@ from djbus.store.outcomes import Failure, Setback
 from djbus.store.processes import RunningJob
 from djbus.store.records import read_failures
 from djbus.tasks import registry
-from djbus.tasks.definition import AnyTask, adopt
+from djbus.tasks.adoption import adopt
+from djbus.tasks.definition import AnyTask
 from djbus.tasks.error_classes import ErrorClass, covers
 from djbus.tasks.execution.blame import Outage
 from djbus.tasks.reporting import job_secrets

@@ -12,7 +12,8 @@ from djbus.exceptions import InvalidOption, UnknownTask
 from djbus.limits.kinds import KINDS
 from djbus.store import facts
 from djbus.tasks import error_classes
-from djbus.tasks.definition import AnyTask, OwnTask, Task, as_own, unchecked
+from djbus.tasks.adoption import as_own
+from djbus.tasks.definition import AnyTask, OwnTask, Task, unchecked
 from djbus.tasks.options import JobOptions, names
 from djbus.tasks.serialization import codec
 

@@ -8,7 +8,8 @@ from typing import Any, NamedTuple, Self
 
 from djbus import compat, private_apis
 from djbus.store.declarations import Declared
-from djbus.tasks.definition import OwnTask, as_own, library
+from djbus.tasks.adoption import as_own
+from djbus.tasks.definition import OwnTask, library
 from djbus.tasks.parameters import ItemParameters, Parameters
 from djbus.tasks.serialization import redaction
 
