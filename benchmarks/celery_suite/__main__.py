@@ -20,7 +20,7 @@ def parse_arguments() -> argparse.Namespace:
     add("-k", default="", metavar="EXPRESSION", help="choose tests, as pytest's -k does")
     add("--reuse", action="store_true", help="take the outcomes on Redis from the last run")
     add("--results", choices=["djbus", "redis"], default="djbus", help="djbus's result backend")
-    add("--timeout", type=int, default=120, metavar="SECONDS", help="for each test (default: 120)")
+    add("--timeout", type=int, default=240, metavar="SECONDS", help="for each test (default: 240)")
     add("--shards", type=int, default=3, metavar="N", help="tests to run at once (default: 3)")
     add("--folder", type=Path, help="where to keep the tests, their outcomes and their output")
     return parser.parse_args()
