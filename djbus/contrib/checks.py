@@ -14,6 +14,8 @@ from djbus.tasks import registry
 
 
 def check_celery(**kwargs: Any) -> list[CheckMessage]:
+    if reading.of_project()[1]:
+        return []
     registry.discover()
     if (host := adapters.celery_host()) is None:
         return []

@@ -28,6 +28,7 @@ def log(monkeypatch):
 
 
 def test_death_is_an_error_without_secrets_and_a_discard_is_none(log, caplog):
+    caplog.set_level(logging.INFO, compat.task_logger.name)
     result = unlock.enqueue("hunter2")
     unlock.using(discard_on=LookupError).enqueue("hunter2")
     testing.drain(raise_errors=False)

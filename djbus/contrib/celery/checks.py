@@ -10,7 +10,7 @@ from django.apps import apps
 from django.core.checks import CheckMessage, Warning
 
 from djbus.contrib.celery import declarations, pool, setting_table
-from djbus.tasks.adoption import adopt
+from djbus.tasks import task_options
 
 _SCHEDULERS = ("celery.beat", "django_celery_beat")
 _UNSENT_SIGNALS = {
@@ -110,8 +110,8 @@ def _worker_parts(app: Any) -> Iterator[tuple[str, str]]:
 
 
 def _handlers(app: Any) -> Iterator[tuple[str, str]]:
-    for name, task in app.tasks.items():
-        if adopt(declarations.of(task)).on_failure:
+    for name in app.tasks:
+        if any(entry.options.get("on_failure") for entry in task_options.for_task(name)):
             yield (
                 f"TASK_OPTIONS gives the Celery task {name} an on_failure, so its errbacks, its "
                 "chain and its chord are not told if it crashes, expires or is cancelled.",

@@ -37,7 +37,11 @@ _OF_POSTGRESQL = {
     },
 }
 # These are on expressions, which each version of PostgreSQL prints its own way, so names must do.
-_OF_EXPRESSIONS = {"djbus_job": ("djbus_job_fair", "djbus_job_fair_waiters", "djbus_job_items")}
+_OF_EXPRESSIONS = {
+    "djbus_job": ("djbus_job_fair", "djbus_job_fair_waiters", "djbus_job_items", "djbus_job_named"),
+    "djbus_deadjob": ("djbus_deadjob_named",),
+    "djbus_finishedjob": ("djbus_finishedjob_named",),
+}
 
 
 class Column(NamedTuple):
