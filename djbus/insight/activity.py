@@ -73,7 +73,7 @@ def _key_scrubbers(ids: list[int]) -> dict[int, Callable[[str], str]]:
 
 def facts_of(entry: Activity) -> dict[str, Any]:
     """The entry's facts, without any key or label that the reader may not see."""
-    hidden = [activity_keys.SCRUBBED]
+    hidden = [activity_keys.SCRUBBED, "press"]
     if not privacy.sees_payloads():
         # These may be made from a job's arguments. A published topic is on the list of events.
         hidden += ["step_name", "row"]

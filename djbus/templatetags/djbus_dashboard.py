@@ -1,8 +1,11 @@
 """For the dashboard's own templates."""
 
+import secrets
+
 from django import template
 from django.template.base import Parser, Token
 from django.templatetags import i18n
+from django.utils.html import format_html
 
 from djbus import actions
 from djbus.conf.language import CONTEXT
@@ -24,6 +27,12 @@ register.simple_tag(static.url, name="bus_asset")
 @register.simple_tag
 def bus_button(name: str, **query: object) -> str:
     return buttons.button(actions.ALL[name], **query)
+
+
+@register.simple_tag
+def bus_once() -> str:
+    """The token by which the server knows a form that is sent twice."""
+    return format_html('<input type="hidden" name="once" value="{}">', secrets.token_hex(12))
 
 
 @register.tag("translate")

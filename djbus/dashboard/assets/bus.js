@@ -152,6 +152,25 @@
 
   const on = (name, handler) => document.addEventListener(name, handler);
 
+  // The second click of a double one may land on a button that has moved under the pointer.
+  function dropSecondClick(event) {
+    if (event.detail < 2 || !event.target.closest(".bus [type=submit]")) return;
+    event.preventDefault();
+    event.stopPropagation();
+  }
+  document.addEventListener("click", dropSecondClick, true);
+
+  // The server acts once for each token, which a button keeps until a second after its report.
+  let press = {};
+  on("htmx:configRequest", ({ detail }) => {
+    if (detail.elt.form?.id !== "bus-form") return;
+    if (press.path !== detail.path || Date.now() - press.doneAt > 1000) {
+      press = { path: detail.path, token: crypto.getRandomValues(new Uint32Array(3)).join("-") };
+    }
+    detail.parameters.once = press.token;
+  });
+  on("bus:done", () => (press.doneAt = Date.now()));
+
   on("click", ({ target }) => {
     const toggle = target.closest(".bus-toggle");
     if (toggle) {
