@@ -1,1 +1,1 @@
-"""`manage.py bus mcp`: read-only tools for assistants."""
+"""Read-only tools for assistants: `manage.py bus mcp`, and what `api/` serves."""

@@ -3,8 +3,6 @@
 from collections.abc import Callable
 from typing import Annotated
 
-from pydantic import Field, StrictInt
-
 from djbus.insight.base.paging import MOST_ROWS, PAGE_SIZE, Paging
 from djbus.insight.base.shapes import Shape
 from djbus.insight.base.snapshot import Snapshot
@@ -20,11 +18,12 @@ from djbus.insight.statistics import reads as statistics_reads
 from djbus.insight.workflows import shapes as batch_shapes
 
 
-def _about(text: str) -> object:
-    return Field(description=text)
+def _about(text: str) -> str:
+    """A parameter's description is plain text, since the JSON API works without pydantic."""
+    return text
 
 
-def _one_of(*choices: str) -> object:
+def _one_of(*choices: str) -> str:
     """Not an enum, so that "Dead" is understood, and a refusal has djbus's words."""
     return _about(f"One of: {', '.join(choices)}.")
 
@@ -32,14 +31,14 @@ def _one_of(*choices: str) -> object:
 _TIME = "ISO 8601, or a duration back such as 2h"
 Page = Annotated[int, _about("From 1. Ask for the next while has_more is true.")]
 Limit = Annotated[int, _about(f"Rows on a page, from 1 to {MOST_ROWS}.")]
-Id = Annotated[StrictInt | str, _about("Its id.")]
+Id = Annotated[int | str, _about("Its id.")]
 Payloads = Annotated[bool, _about("Add arguments, results and error text, if the server allows.")]
 Search = Annotated[str | None, _about("An id, or part of a task's name.")]
 Queue = Annotated[str | None, _about("The queue's name.")]
 Task = Annotated[str | None, _about("The task's path, or the end of it.")]
 Label = Annotated[str | None, _about("KEY or KEY=VALUE.")]
 Key = Annotated[str | None, _about("A unique, concurrency, rate, order or fair key.")]
-Batch = Annotated[StrictInt | str | None, _about("The id of a batch, for its members.")]
+Batch = Annotated[int | str | None, _about("The id of a batch, for its members.")]
 Error = Annotated[str | None, _about("The exception's class.")]
 Since = Annotated[str | None, _about(f"Enqueued since: {_TIME}.")]
 Until = Annotated[str | None, _about(f"Enqueued before: {_TIME}.")]
@@ -49,7 +48,10 @@ TOOLS: list[Callable[..., Shape]] = []
 
 
 def tool(function: Callable[..., Shape]) -> Callable[..., Shape]:
-    """The server passes the snapshot, and has the last word on `include_payloads`."""
+    """The server passes the snapshot, and has the last word on `include_payloads`.
+
+    The tool's name also gives it a path in the JSON API: see `api/paths.py`.
+    """
     TOOLS.append(function)
     return function
 
