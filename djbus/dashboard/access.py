@@ -122,5 +122,7 @@ def _to_login(request: HttpRequest, site: AdminSite, htmx: HtmxDetails) -> HttpR
     if page := htmx.current_url_abs_path:
         back = urlsplit(page)._replace(fragment="").geturl()
     login = f"{reverse('admin:login', current_app=site.name)}?{urlencode({'next': back})}"
+    if not htmx:
+        return HttpResponseRedirect(login)
     # htmx would follow a redirect, and put the login form inside the page.
-    return HttpResponseClientRedirect(login) if htmx else HttpResponseRedirect(login)
+    return HttpResponseClientRedirect(login, headers={"Bus-Login": "1"})

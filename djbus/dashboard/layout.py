@@ -17,7 +17,7 @@ from djbus import conf
 from djbus.conf.language import gettext as _
 from djbus.dashboard import links
 from djbus.dashboard.access import Visit, guarded
-from djbus.dashboard.sections import PAGES
+from djbus.dashboard.sections import PAGES, navigation
 from djbus.db.caller import Caller
 from djbus.exceptions import NotConfigured
 from djbus.insight.base.paging import LAST_PAGE, PAGE_SIZE, Page
@@ -49,7 +49,7 @@ def show(visit: Visit, section: str, content: Content) -> HttpResponse:
         "request": request,
         "visit": visit,
         "section": section,
-        "sections": [(page, title, links.to(page)) for page, title in PAGES.items()],
+        "navigation": navigation,
         **content.context,
     }
     # A page that refreshes should learn that its job has gone, not that refreshing failed.

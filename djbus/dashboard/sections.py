@@ -1,4 +1,4 @@
-"""The dashboard's pages as a section of the admin's index and sidebar."""
+"""The dashboard's pages, in its own navigation and in the admin's index and sidebar."""
 
 from functools import wraps
 from typing import Any
@@ -10,21 +10,42 @@ from djbus.conf import routes
 from djbus.conf.language import gettext_lazy as _
 from djbus.dashboard import links
 
-PAGES = {
-    "overview": _("Overview"),
-    "jobs": _("Jobs"),
-    "batches": _("Batches"),
-    "queues": _("Queues"),
-    "processes": _("Processes"),
-    "events": _("Events"),
-    "dlq": _("Dead jobs"),
-    "locks": _("Locks"),
-    "deploy": _("Deploy"),
-    "recurring": _("Recurring"),
-    "outbox": _("Outbox"),
-    "insights": _("Insights"),
-    "activity": _("Activity"),
-}
+GROUPS = (
+    (
+        _("Monitor"),
+        {"overview": _("Overview"), "insights": _("Insights"), "activity": _("Activity")},
+    ),
+    (
+        _("Work"),
+        {
+            "jobs": _("Jobs"),
+            "batches": _("Batches"),
+            "dlq": _("Dead jobs"),
+        },
+    ),
+    (
+        _("Capacity"),
+        {"queues": _("Queues"), "processes": _("Processes"), "locks": _("Locks")},
+    ),
+    (
+        _("Triggers"),
+        {
+            "events": _("Events"),
+            "outbox": _("Outbox"),
+            "recurring": _("Recurring"),
+            "deploy": _("Deploy"),
+        },
+    ),
+)
+PAGES = {page: title for _group, pages in GROUPS for page, title in pages.items()}
+
+
+def navigation() -> list[tuple[object, list[tuple[str, object, str]]]]:
+    """Each group's title, with the name, the title and the URL of its pages."""
+    return [
+        (group, [(page, title, links.to(page)) for page, title in pages.items()])
+        for group, pages in GROUPS
+    ]
 
 
 def add_to_every_admin_site() -> None:
@@ -46,22 +67,21 @@ def add_to_every_admin_site() -> None:
 
 
 def _section(request: HttpRequest) -> dict[str, Any]:
-    urls = {page: links.to(page) for page in PAGES}
-    home = urls["overview"]
-    if request.path != home:
-        # The sidebar marks each link that the path contains, and every page's contains this one.
-        urls["overview"] += "#content"
+    home = links.to("overview")
+    is_inside = request.resolver_match and "djbus" in request.resolver_match.app_names
+    # The dashboard's own pages have their navigation, which the sidebar must not repeat.
+    listed = {"overview": _("Jobs and events")} if is_inside else PAGES
     entries = [
         {
             "model": None,
             "name": str(title),
             "object_name": page,
             "perms": {"add": False, "change": False, "delete": False, "view": True},
-            "admin_url": urls[page],
+            "admin_url": links.to(page),
             "add_url": None,
             "view_only": True,
         }
-        for page, title in PAGES.items()
+        for page, title in listed.items()
     ]
     section = {"name": str(_("Bus")), "app_label": "djbus", "app_url": home}
     return {**section, "has_module_perms": True, "models": entries}

@@ -13,6 +13,8 @@ from djbus.dashboard import links
 _FILES = {
     "bus.css": ("djbus.dashboard", "assets/bus.css", "text/css"),
     "graph.css": ("djbus.dashboard", "assets/graph.css", "text/css"),
+    "themes.css": ("djbus.dashboard", "assets/themes.css", "text/css"),
+    "fit.js": ("djbus.dashboard", "assets/fit.js", "text/javascript"),
     "bus.js": ("djbus.dashboard", "assets/bus.js", "text/javascript"),
     "streams.js": ("djbus.dashboard", "assets/streams.js", "text/javascript"),
     "htmx.js": ("django_htmx", "static/django_htmx/htmx-2.min.js", "text/javascript"),

@@ -133,12 +133,11 @@ def test_assets_need_no_login_and_only_the_current_version_is_cached(ana):
 def test_admin_index_and_sidebar_list_the_pages_for_those_who_may_view():
     viewer = staff("view_bus")
     index = viewer.open("/admin/").one(id="content-main").one(class_="app-djbus")
-    sidebar = viewer.open("/bus/jobs/").one(id="nav-sidebar")
+    sidebar = viewer.open("/admin/password_change/").one(id="nav-sidebar")
     listed = {
         routes.page_url(name, 1) for name in {*routes.PAGES} - {"job", "queue", "event", "batch"}
     }
 
     for section in (index, sidebar):
-        assert {link["href"].partition("#")[0] for link in section.all("a")} == listed
-    assert [row.one("th").text for row in sidebar.all("tr", class_="current-model")] == ["Jobs"]
+        assert {link["href"] for link in section.all("a")} == listed
     assert "/bus/" not in staff().open("/admin/").html

@@ -4,6 +4,8 @@
 (() => {
   const EVERY = 5000;
   const SOONEST = 700;
+  // A pointer that has not moved for this long is resting, not aiming.
+  const AIMING = 2000;
   const byId = (id) => document.getElementById(id);
   const live = byId("bus-live");
   const dialog = byId("bus-dialog");
@@ -16,7 +18,11 @@
   let updatedAt = new Date();
   let failed = false;
   let pointerDown = false;
-  let afterAction = false;
+  let movedAt = -Infinity;
+  // How many actions were done: by now, when the last refresh was asked for, and when it was shown.
+  const actions = { done: 0, asked: 0, shown: 0 };
+  let isForSelection = false;
+  let wouldLoseTicks = false;
   let kept = null;
   let source = null;
   let soon = null;
@@ -30,6 +36,9 @@
     history.replaceState(null, "", url);
   }
 
+  const pointedAt = () => live.querySelector(".bus-actions button:hover");
+  const ticked = () => all("input[name=id]:checked").map((box) => box.id);
+
   function isActing() {
     const selection = getSelection();
     const fields = all("input[type=text], input[type=search]");
@@ -37,7 +46,7 @@
       dialog.open ||
       pointerDown ||
       // Rows must not move under a pointer that is about to press one of their buttons.
-      live.querySelector(".bus-actions button:hover") !== null ||
+      (pointedAt() !== null && Date.now() - movedAt < AIMING) ||
       (!selection.isCollapsed && live.contains(selection.anchorNode)) ||
       fields.some((field) => field === document.activeElement || field.value !== field.defaultValue)
     );
@@ -47,7 +56,8 @@
     const status = byId("bus-freshness");
     if (!status) return;
     const time = clock.format(updatedAt);
-    const state = isPaused() ? "paused" : isActing() ? "held" : "fresh";
+    const isHeld = isActing() || (wouldLoseTicks && ticked().length > 0);
+    const state = isPaused() ? "paused" : isHeld ? "held" : "fresh";
     status.textContent = status.dataset[state].replace("{time}", time);
     const warning = byId("bus-stale");
     const text = failed ? warning.dataset.text.replace("{time}", time) : "";
@@ -97,9 +107,11 @@
 
   function remember() {
     const focused = live.contains(document.activeElement) && document.activeElement;
+    const pointed = pointedAt();
     return {
       focus: focused && [keyOf(focused), matchesOf(keyOf(focused)).indexOf(focused)],
-      checked: afterAction ? [] : all("input[name=id]:checked").map((box) => box.id),
+      checked: ticked(),
+      pointed: pointed && [keyOf(pointed), pointed.getBoundingClientRect().top],
       expanded: all("details[id]").map((details) => [details.id, details.open]),
       scrolled: all("[id][tabindex]").map((pane) => [pane.id, pane.scrollLeft, pane.scrollTop]),
       rows: all(".bus-toggle").map((toggle) => [toggle.id, toggle.ariaExpanded === "true"]),
@@ -107,7 +119,7 @@
     };
   }
 
-  function restore({ focus, checked, expanded, scrolled, rows, page }) {
+  function restore({ focus, checked, pointed, expanded, scrolled, rows, page }) {
     for (const id of checked) if (byId(id)) byId(id).checked = true;
     for (const [id, open] of expanded) if (byId(id)) byId(id).open = open;
     for (const [id, open] of rows) if (byId(id)) setRow(byId(id), open);
@@ -116,7 +128,12 @@
       const matches = matchesOf(focus[0]);
       (matches[focus[1]] ?? matches[0] ?? live).focus({ preventScroll: true });
     }
-    scrollTo(...page);
+    scrollTo({ left: page[0], top: page[1], behavior: "instant" });
+    // The button under a resting pointer stays there, though rows have come or gone above it.
+    const [button, another] = pointed ? matchesOf(pointed[0]) : [];
+    if (button && !another) {
+      scrollBy({ top: button.getBoundingClientRect().top - pointed[1], behavior: "instant" });
+    }
   }
 
   function setRow(toggle, open) {
@@ -142,13 +159,19 @@
     watch();
   }
 
-  function complain() {
-    const report = byId("bus-report");
+  // An open dialog stays, with all that was typed into it, and can be sent again.
+  function complain(text = byId("bus-report").dataset.failed) {
     const line = Object.assign(document.createElement("p"), { className: "bus-note bus-bad" });
-    line.textContent = report.dataset.failed;
-    dialog.close();
-    report.replaceChildren(line);
+    line.textContent = text;
+    if (!dialog.open) return byId("bus-report").replaceChildren(line);
+    byId("bus-complaint")?.remove();
+    Object.assign(line, { id: "bus-complaint", role: "alert" });
+    (dialog.querySelector(".bus-question > .bus-row:last-child") ?? dialog.firstChild).prepend(line);
   }
+
+  const hasTyping = () =>
+    dialog.open &&
+    [...dialog.querySelectorAll("textarea, input")].some((one) => one.value !== one.defaultValue);
 
   const on = (name, handler) => document.addEventListener(name, handler);
 
@@ -193,23 +216,42 @@
     showSelection();
   });
   on("pointerdown", ({ button }) => (pointerDown = button === 0));
+  on("pointermove", () => (movedAt = Date.now()));
   on("pointerup", () => (pointerDown = false));
   on("pointercancel", () => (pointerDown = false));
   on("visibilitychange", tick);
 
+  on("htmx:beforeRequest", ({ detail: { elt } }) => {
+    if (elt === live) actions.asked = actions.done;
+    else if (elt.matches("[form=bus-form]")) isForSelection = elt.matches("[data-needs-selection]");
+  });
+  on("htmx:beforeOnLoad", (event) => {
+    if (!event.detail.xhr.getResponseHeader("Bus-Login") || !hasTyping()) return;
+    event.preventDefault();
+    complain(dialog.dataset.loggedOut);
+  });
   on("htmx:beforeSwap", ({ detail }) => {
+    const brings = (text) => detail.serverResponse.includes(text);
+    if (detail.target.id === "bus-dialog-body" && detail.shouldSwap && !brings("bus-question")) {
+      detail.shouldSwap = false;
+      complain();
+    }
     if (detail.target !== live || !detail.shouldSwap) return;
     // A proxy's own login page is a 200 too.
     failed = !detail.xhr.getResponseHeader("Bus-Page");
     // The answer to a button that has left the page would be lost.
     const isAwaited = live.querySelector(".htmx-request") !== null;
-    detail.shouldSwap = !failed && !isAwaited && (afterAction || !isActing());
+    // New jobs push ticked ones off the page, so the list waits for what the operator does to them.
+    wouldLoseTicks = !failed && ticked().some((id) => !brings(`id="${id}"`));
+    const isDue = actions.asked > actions.shown || !(isActing() || wouldLoseTicks);
+    detail.shouldSwap = !failed && !isAwaited && isDue;
     kept = remember();
   });
   on("htmx:afterSwap", ({ detail }) => {
     if (detail.target === live) {
       updatedAt = new Date();
-      afterAction = false;
+      actions.shown = actions.asked;
+      wouldLoseTicks = false;
       restore(kept);
       dress();
     } else if (detail.target.id === "bus-dialog-body") {
@@ -227,9 +269,19 @@
   on("htmx:afterRequest", () => queueMicrotask(showFreshness));
   on("bus:done", () => {
     dialog.close();
-    afterAction = true;
+    if (isForSelection) for (const id of ticked()) byId(id).checked = false;
+    actions.done += 1;
+    movedAt = -Infinity;
     refresh();
   });
+
+  // This script runs before the dashboard's htmx, so an htmx that is here already is a theme's.
+  // Another htmx 2 shares the page in peace. Any other keeps all that is outside the dashboard.
+  if (window.htmx && !window.htmx.version?.startsWith("2.")) {
+    on("DOMContentLoaded", () => {
+      htmx.config.disableSelector = "body :not(.bus, .bus *, :has(.bus))";
+    });
+  }
 
   dress();
   setInterval(tick, EVERY);
