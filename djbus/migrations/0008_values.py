@@ -1,7 +1,7 @@
 from django.db import migrations, models
 
 from djbus.models.base import NameField
-from djbus.store.schema.operations import add_expression_index
+from djbus.store.schema.operations import AddColumn, add_expression_index
 
 
 class Migration(migrations.Migration):
@@ -20,6 +20,7 @@ class Migration(migrations.Migration):
             )
             for table in ("job", "finishedjob", "deadjob")
         ),
+        AddColumn("streammessage", "envelope", models.TextField(null=True)),
         migrations.CreateModel(
             name="StoredValue",
             fields=[

@@ -12,6 +12,8 @@ class StreamMessage(BusModel):
     event = models.TextField()
     data = models.TextField(blank=True)
     is_json = models.BooleanField()
+    # JSON that says who gets it, if not everyone does: see `streams/audience.py`.
+    envelope = models.TextField(null=True)  # noqa: DJ001
     # A newer message with this key replaces it, until it is placed.
     key = models.TextField(null=True)  # noqa: DJ001
     due_at = models.DateTimeField()

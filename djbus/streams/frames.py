@@ -1,6 +1,7 @@
 """The format of server-sent events."""
 
 RESERVED_PREFIX = "djbus-"
+MARK = f"{RESERVED_PREFIX}mark"
 # Browsers wait this long before they reconnect.
 OPENING = b"retry: 1000\n\n"
 HURRIED_OPENING = b"retry: 10\n\n"
@@ -38,4 +39,4 @@ def state(text: str) -> bytes:
 
 def mark(position: int | str) -> bytes:
     """Tell the browser where to resume. It is an event because scripts see ids only on events."""
-    return f"id: {position}\nevent: {RESERVED_PREFIX}mark\ndata:\n\n".encode()
+    return f"id: {position}\nevent: {MARK}\ndata:\n\n".encode()

@@ -16,7 +16,7 @@ from djbus.conf import values
 from djbus.db import Call
 from djbus.db.caller import Caller
 from djbus.exceptions import InvalidOption, PayloadError
-from djbus.streams import frames, log, names, tickets
+from djbus.streams import audience, frames, log, names, tickets
 from djbus.tasks.reporting import job_signals
 
 WINDOW = 0.05
@@ -50,22 +50,32 @@ class Stream:
         event: str = "message",
         coalesce: str | int | None = None,
         window: float | timedelta | str = WINDOW,
+        *,
+        to: object = audience.EVERYONE,
+        exclude: object = None,
     ) -> None:
         """Send a `SafeString` as HTML, other text escaped, and the rest as JSON, on commit.
 
-        djbus.stream("order", 7).send({"status": "shipped"}, coalesce="status")
+            djbus.stream("order", 7).send({"status": "shipped"}, coalesce="status")
+
+        Only the users in `to` get it, and the page that made the request `exclude` does not.
         """
         event = _read("event", _event, event)
         key = None if coalesce is None else _read("coalesce", _key, coalesce)
         seconds = _read("window", lambda one: values.duration(one, 0, LONGEST_WINDOW), window)
         is_json = not isinstance(data, str | Promise)
+        text = _pack(data, is_json)
+        users = _read("to", audience.read_users, to)
+        chosen = audience.Audience(users, _read("exclude", audience.read_excluded, exclude))
+        if users is not None and not users:
+            return
+        columns = audience.Addressed(event, text, chosen).columns()
+        waiting = [chosen.coalescing_key(key), seconds] if key else [None, 0]
         caller = Caller()
-        message = [self.name, event, _pack(data, is_json), is_json, key, seconds if key else 0]
-        caller.run(Call("stream_send", message))
+        caller.run(Call("stream_send", [self.name, *columns[:2], is_json, *waiting, columns[2]]))
         log.place_on_commit(caller)
-        job_signals.send_about(
-            f"the stream {self.name}", signals.stream_sent, stream=self, event=event, data=data
-        )
+        sent = {"stream": self, "event": event, "data": data, "to": users}
+        job_signals.send_about(f"the stream {self.name}", signals.stream_sent, **sent)
 
     async def asend(
         self,
@@ -73,17 +83,30 @@ class Stream:
         event: str = "message",
         coalesce: str | int | None = None,
         window: float | timedelta | str = WINDOW,
+        *,
+        to: object = audience.EVERYONE,
+        exclude: object = None,
     ) -> None:
-        await sync_to_async(self.send)(data, event, coalesce, window)
+        await sync_to_async(self.send)(data, event, coalesce, window, to=to, exclude=exclude)
 
-    def url(self, *, user: object = None, expires: float | timedelta | str | None = None) -> str:
-        """Return the signed path for an `EventSource`, which misses nothing sent from now on."""
+    def url(
+        self,
+        *,
+        user: object = None,
+        expires: float | timedelta | str | None = None,
+        request: object = None,
+    ) -> str:
+        """Return the signed path for an `EventSource`, which misses nothing sent from now on.
+
+        With `request`, it is for that request's user and page, as the template tag's is.
+        """
         caller = Caller()
         # Connect first, or the time that connecting takes would be missing from the request's age.
         caller.connection.ensure_connection()
         caller.schema()
         position = log.position_ago(caller, tickets.age_of_request())
-        return tickets.issue(self.name, position, user, expires).url()
+        user = getattr(request, "user", None) if user is None else user
+        return tickets.issue(self.name, position, user, expires).url(request)
 
 
 def stream(*parts: object, job: object = None, batch: object = None) -> Stream:

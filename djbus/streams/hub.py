@@ -18,6 +18,7 @@ from djbus.db.listener import Listener
 from djbus.db.loop import Loop
 from djbus.db.session import Session
 from djbus.streams import frames, log, names, replay, states
+from djbus.streams.audience import Outgoing, Reader
 
 STATES_EVERY = 0.25
 # The hub always pauses this long, so that a flood of notifications is read in batches.
@@ -37,10 +38,20 @@ _OVERHEAD = 64
 class Viewer:
     """The frames that wait for one browser. The hub's lock guards every attribute."""
 
-    __slots__ = ("_frames", "_size", "is_dropped", "loop", "position", "ready", "state", "stream")
+    __slots__ = (
+        "_frames",
+        "_size",
+        "is_dropped",
+        "loop",
+        "position",
+        "reader",
+        "ready",
+        "state",
+        "stream",
+    )
 
-    def __init__(self, stream: str, position: int | None) -> None:
-        self.stream, self.position = stream, position
+    def __init__(self, stream: str, position: int | None, reader: Reader) -> None:
+        self.stream, self.position, self.reader = stream, position, reader
         self.loop, self.ready = asyncio.get_running_loop(), asyncio.Event()
         self.state: str | None = None
         self.is_dropped = False
@@ -197,21 +208,22 @@ class Hub(Loop):
         if page.has_gap:
             self._start_from(head.position)
             return
-        by_stream: dict[str, list[bytes]] = defaultdict(list)
+        by_stream: dict[str, list[log.Message]] = defaultdict(list)
         for one in page.messages:
-            by_stream[one.stream].append(frames.message(one.position, one.event, one.data))
+            by_stream[one.stream].append(one)
+        outgoing = {stream: log.outgoing(messages) for stream, messages in by_stream.items()}
         to_wake: list[Viewer] = []
         with _lock:
-            for stream, parts in by_stream.items():
-                chunk = b"".join(parts)
+            for stream, messages in outgoing.items():
                 for viewer in self._live.get(stream, ()):
-                    viewer.give(chunk)
-                    to_wake.append(viewer)
+                    if chunk := messages.to(viewer.reader):
+                        viewer.give(chunk)
+                        to_wake.append(viewer)
             self._position = page.position
         _wake(to_wake)
 
     def _catch_up(self, session: Session, chosen: list[Viewer], head: int) -> None:
-        pages: dict[tuple[str, int | None], tuple[bytes, int]] = {}
+        pages: dict[tuple[str, int | None], tuple[Outgoing, int]] = {}
         for viewer in chosen:
             if (place := (viewer.stream, viewer.position)) not in pages:
                 pages[place] = replay.page(session, *place, head)
@@ -219,8 +231,8 @@ class Hub(Loop):
                 if viewer not in self._behind:
                     continue
                 del self._behind[viewer]
-                chunk, viewer.position = pages[place]
-                viewer.give(chunk + frames.mark(viewer.position))
+                missed, viewer.position = pages[place]
+                viewer.give(missed.to(viewer.reader) + frames.mark(viewer.position))
                 if viewer.position == head:
                     self._live[viewer.stream].add(viewer)
                     if not names.parts_of(viewer.stream) and not self._states_at:

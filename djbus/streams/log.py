@@ -2,7 +2,7 @@
 
 import logging
 import math
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from functools import partial
 from typing import NamedTuple
 
@@ -11,6 +11,8 @@ from django.db import Error
 from djbus import conf
 from djbus.db import Call, Link
 from djbus.db.caller import Caller
+from djbus.streams import frames
+from djbus.streams.audience import Addressed, Outgoing
 
 logger = logging.getLogger("djbus")
 
@@ -31,6 +33,7 @@ class Message(NamedTuple):
     stream: str
     event: str
     data: str
+    envelope: str | None
 
 
 class Page(NamedTuple):
@@ -54,6 +57,13 @@ def read(link: Link, streams: Collection[str], after: int, upto: int) -> Page:
         return Page([], upto, has_gap=False)
     [[*rows, (end, *_)]] = link.run(Call("stream_read", [list(streams), after, upto, PAGE_BYTES]))
     return Page([Message(*row) for row in rows], abs(end), has_gap=end < 0)
+
+
+def outgoing(messages: Iterable[Message]) -> Outgoing:
+    opened = (
+        (one.position, Addressed.of_row(one.event, one.data, one.envelope)) for one in messages
+    )
+    return Outgoing((frames.message(at, one.event, one.data), one.audience) for at, one in opened)
 
 
 def position_ago(link: Link, seconds: float) -> int:

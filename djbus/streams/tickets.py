@@ -11,6 +11,7 @@ from django.urls import reverse
 from djbus import conf, private_apis
 from djbus.conf import routes, values
 from djbus.exceptions import InvalidOption, NotConfigured
+from djbus.streams import audience
 
 _SALT = "djbus.streams"
 _request_began: ContextVar[float | None] = ContextVar("djbus_request_began", default=None)
@@ -28,13 +29,14 @@ class Ticket(NamedTuple):
     # A permission that is checked in place of the project's `authorize` function.
     permission: str | None = None
 
-    def url(self) -> str:
+    def url(self, request: object = None) -> str:
         if not (namespaces := routes.namespaces()):
             raise NotConfigured(
                 'A stream needs path("bus/", include("djbus.urls")) in urlpatterns.'
             )
         token = signing.Signer(salt=_SALT).sign_object(list(self), compress=True)
-        return reverse(f"{namespaces[0]}:stream", args=[token])
+        path = reverse(f"{namespaces[0]}:stream", args=[token])
+        return f"{path}?page={page}" if (page := audience.rendered_page(request)) else path
 
     @classmethod
     def read(cls, token: str) -> Self | None:

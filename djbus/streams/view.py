@@ -18,7 +18,7 @@ from django.views.decorators.http import require_GET
 
 from djbus import conf, private_apis
 from djbus.conf import routes
-from djbus.streams import frames, hub, replay
+from djbus.streams import audience, frames, hub, replay
 from djbus.streams.handle import Stream
 from djbus.streams.tickets import Ticket
 
@@ -61,18 +61,22 @@ async def stream(request: HttpRequest, token: str) -> HttpResponseBase:
 
 async def _serve(request: HttpRequest, ticket: Ticket) -> HttpResponseBase:
     can_stay = isinstance(request, ASGIRequest)
-    if ticket.user or conf.current().streams.authorize:
+    user = None
+    # Whoever is logged in gets their own messages even at an address that is bound to nobody.
+    if ticket.user or request.COOKIES or conf.current().streams.authorize:
         loop = asyncio.get_running_loop()
         async with _check_semaphores.setdefault(loop, asyncio.Semaphore(_CHECKS_AT_ONCE)):
-            if not await sync_to_async(_allows)(request, ticket, can_stay):
-                return _refusal("This stream is not for you.")
+            is_allowed, user = await sync_to_async(_admit)(request, ticket, can_stay)
+        if not is_allowed:
+            return _refusal("This stream is not for you.")
+    reader = audience.Reader(user, audience.pages_in(",".join(request.GET.getlist("page"))))
     last = _LAST_ID.fullmatch(request.headers.get("Last-Event-ID") or request.GET.get("after", ""))
     # What was sent before the address was made is not its holder's to read.
     position = max(int(last[1]), ticket.position or 0) if last else ticket.position
     if can_stay:
-        return StreamingHttpResponse(_response_body(ticket, position), headers=_HEADERS)
+        return StreamingHttpResponse(_response_body(ticket, position, reader), headers=_HEADERS)
     seen_state = (last and last[2]) or ""
-    body = await sync_to_async(replay.whole_response)(ticket.stream, position, seen_state)
+    body = await sync_to_async(replay.whole_response)(ticket.stream, position, seen_state, reader)
     return HttpResponse(body, headers=_HEADERS)
 
 
@@ -80,20 +84,25 @@ def _refusal(text: str) -> HttpResponse:
     return HttpResponseForbidden(text, content_type="text/plain")
 
 
-def _allows(request: HttpRequest, ticket: Ticket, will_stay: bool) -> bool:
+def _admit(request: HttpRequest, ticket: Ticket, will_stay: bool) -> tuple[bool, str | None]:
+    """Say whether the request may connect, and give the id of its user if it has one."""
     try:
         user: Any = getattr(request, "user", None)
-        if ticket.user and not (user and user.is_authenticated and str(user.pk) == ticket.user):
-            return False
-        if ticket.permission:
-            return bool(user.has_perm(ticket.permission))
-        check = conf.current().streams.check()
-        answer = check is None or check(request, Stream(ticket.stream))
-        # A decorator can hide that the check is async, and a coroutine would count as a yes.
-        return bool(async_to_sync(_awaited)(answer) if inspect.isawaitable(answer) else answer)
+        user_id = str(user.pk) if user and user.is_authenticated else None
+        is_owner = not ticket.user or user_id == ticket.user
+        return is_owner and _allows(request, ticket, user), user_id
     finally:
         if will_stay:
             _close_connections()
+
+
+def _allows(request: HttpRequest, ticket: Ticket, user: Any) -> bool:
+    if ticket.permission:
+        return bool(user.has_perm(ticket.permission))
+    check = conf.current().streams.check()
+    answer = check is None or check(request, Stream(ticket.stream))
+    # A decorator can hide that the check is async, and a coroutine would count as a yes.
+    return bool(async_to_sync(_awaited)(answer) if inspect.isawaitable(answer) else answer)
 
 
 async def _awaited(answer: Awaitable[object]) -> object:
@@ -115,9 +124,11 @@ async def _give_up_thread() -> None:
         private_apis.end_sync_thread()
 
 
-async def _response_body(ticket: Ticket, position: int | None) -> AsyncIterator[bytes]:
+async def _response_body(
+    ticket: Ticket, position: int | None, reader: audience.Reader
+) -> AsyncIterator[bytes]:
     await _give_up_thread()
-    viewer = hub.Viewer(ticket.stream, position)
+    viewer = hub.Viewer(ticket.stream, position, reader)
     ends_at = viewer.loop.time() + min(ticket.expires_at - time.time(), LONGEST_RESPONSE)
     source, timer = hub.join(viewer), None
     try:

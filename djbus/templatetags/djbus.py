@@ -2,7 +2,6 @@
 
 import json
 from datetime import timedelta
-from typing import Any
 
 from django import template
 from django.utils.html import format_html
@@ -26,7 +25,8 @@ def djbus_stream(
     expires: float | timedelta | str | None = None,
 ) -> str:
     """A stream's URL for the request's user: `sse-connect="{% djbus_stream "order" 7 %}"`."""
-    return stream(*parts, job=job, batch=batch).url(user=_viewer(context, user), expires=expires)
+    watched = stream(*parts, job=job, batch=batch)
+    return watched.url(user=user, expires=expires, request=_request(context))
 
 
 @register.simple_tag(takes_context=True)
@@ -57,7 +57,7 @@ def djbus_progress(
     return format_html(
         '<djbus-progress src="{}" data-words="{}"><progress aria-label="{}"></progress> '
         '<span role="status"></span><div></div></djbus-progress>{}',
-        ticket.url(),
+        ticket.url(_request(context)),
         json.dumps(_words(), ensure_ascii=False),
         _("Progress"),
         djbus_script(context),
@@ -66,8 +66,11 @@ def djbus_progress(
 
 def _viewer(context: template.Context, user: object) -> object:
     """The user that a tag names, or else the one that the page is rendered for."""
-    request: Any = getattr(context, "request", None) or context.get("request")
-    return getattr(request, "user", None) if user is None else user
+    return getattr(_request(context), "user", None) if user is None else user
+
+
+def _request(context: template.Context) -> object:
+    return getattr(context, "request", None) or context.get("request")
 
 
 def _words() -> dict[str, str]:

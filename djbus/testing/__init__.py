@@ -4,11 +4,10 @@ Jobs take the same path as in a worker, so retries, middleware and signals behav
 production.
 """
 
-import json
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import timedelta
-from typing import Any, NamedTuple
+from typing import Any
 
 from djbus import compat, conf
 from djbus.conf import values
@@ -19,11 +18,10 @@ from djbus.events import relay, topics
 from djbus.events.encoding import EncodedEvent
 from djbus.exceptions import BusError, InvalidOption
 from djbus.limits import waking
-from djbus.models import Job, PublishedEvent, StreamMessage
+from djbus.models import Job, PublishedEvent
 from djbus.store import records, upkeep
 from djbus.store.steps import NEVER
 from djbus.streams import log
-from djbus.streams.handle import Stream, stream
 from djbus.tasks import registry, results
 from djbus.tasks.adoption import adopt
 from djbus.tasks.definition import AnyTask
@@ -33,16 +31,11 @@ from djbus.tasks.options import read_option
 from djbus.tasks.reporting import operator_signals
 from djbus.tasks.serialization.tags import Event
 from djbus.testing import ticks
+from djbus.testing.messages import Sent as Sent
+from djbus.testing.messages import streamed
 from djbus.testing.runner import Runner, catch_up
 
 __all__ = ["advance", "drain", "enqueued", "inline", "published", "streamed"]
-
-
-class Sent(NamedTuple):
-    stream: Stream
-    event: str
-    # Text as it was sent, and JSON decoded.
-    data: Any
 
 
 def drain(*, scheduled: bool = False, raise_errors: bool = True, max_jobs: int = 10_000) -> int:
@@ -133,17 +126,4 @@ def published(pattern: str = "#") -> list[Event]:
         .decode()
         for one in PublishedEvent.objects.order_by("id")
         if matcher.match(one.topic)
-    ]
-
-
-def streamed(*parts: object, job: object = None, batch: object = None) -> list[Sent]:
-    """List the kept messages of `djbus.stream(...)`, or of all streams, oldest first."""
-    messages = StreamMessage.objects.order_by("id")
-    if parts or job is not None or batch is not None:
-        is_given = len(parts) == 1 and isinstance(parts[0], Stream)
-        chosen: Any = parts[0] if is_given else stream(*parts, job=job, batch=batch)
-        messages = messages.filter(stream=chosen.name)
-    return [
-        Sent(Stream(one.stream), one.event, json.loads(one.data) if one.is_json else one.data)
-        for one in messages
     ]

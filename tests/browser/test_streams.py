@@ -192,3 +192,27 @@ def test_shop_exports_its_orders_across_a_restart_of_the_server(page, site, empt
     with page.expect_download() as download:
         page.get_by_role("link", name="Download orders.csv").click()
     assert download.value.path().read_text().startswith("id,quantity,total,status")
+
+
+def test_only_the_tab_that_caused_a_message_goes_without_it(page):
+    post = (
+        "text => fetch('/say/', {method: 'POST', body: new URLSearchParams({text})}).then(() => 1)"
+    )
+    ajax = "text => htmx.ajax('POST', '/say/', {values: {text}, swap: 'none'})"
+    other = page.context.new_page()
+    with serving_asgi() as origin:
+        # Both tabs have the very same HTML, as from a cache.
+        html = page.goto(f"{origin}/htmx/").text()
+        other.route("**/htmx/", lambda route: route.fulfill(body=html, content_type="text/html"))
+        other.goto(f"{origin}/htmx/")
+        page.evaluate(ajax, "htmx")
+        page.evaluate(post, "fetch")
+        other.evaluate(post, "reply")
+        expect(page.locator("li")).to_have_text(["reply"])
+        expect(other.locator("li")).to_have_text(["htmx", "fetch"])
+        page.evaluate(post, "late")
+    other.close()
+    order.send(mark_safe("<li>missed</li>"))
+    refuse_one_request(port := urlsplit(origin).port)
+    with serving_asgi(port):
+        expect(page.locator("li")).to_have_text(["reply", "missed"])

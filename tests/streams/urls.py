@@ -5,6 +5,8 @@ from importlib import resources
 from django.http import HttpResponse
 from django.template import RequestContext, Template
 from django.urls import path
+from django.utils.html import format_html
+from django.views.decorators.csrf import csrf_exempt
 
 import djbus
 from tests import urls
@@ -35,6 +37,12 @@ def slow_page(request):
     return render(request, '{% load djbus %}{% djbus_stream "order" 7 %}')
 
 
+@csrf_exempt
+def say(request):
+    djbus.stream("order", 7).send(format_html("<li>{}</li>", request.POST["text"]), exclude=request)
+    return HttpResponse()
+
+
 def script(request, name):
     file = resources.files("django_htmx") / "static/django_htmx" / name
     return HttpResponse(file.read_bytes(), content_type="text/javascript")
@@ -58,6 +66,7 @@ def cannot_tell(request, stream):
 
 urlpatterns = [
     *urls.urlpatterns,
+    path("say/", say),
     path("slow/", slow_page),
     path("htmx/", render, {"source": HTMX}),
     path("plain/", render, {"source": PLAIN}),

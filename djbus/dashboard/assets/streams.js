@@ -6,7 +6,60 @@
   if (customElements.get("djbus-progress")) return;
 
   const MOST_REFUSALS = 8;
-  const resumed = (url, id) => (id ? `${url.split("?")[0]}?after=${id}` : url);
+
+  function resumed(url, id) {
+    if (!id) return url;
+    const [path, query] = url.split("?");
+    const parameters = new URLSearchParams(query);
+    parameters.set("after", id);
+    return `${path}?${parameters}`;
+  }
+
+  // For `exclude=request`, each stream that this page opens has an id, and its requests list them.
+  // The ids are made here, since a cache or a duplicated tab gives the same HTML to two pages.
+  const ids = new Map();
+  const open = new Map();
+  const isOwn = (url) => url.origin === location.origin;
+  const listed = () => [...open.keys()].slice(-50).map(idOf).join();
+  const headers = () => (open.size ? { "Djbus-Page": listed() } : {});
+  window.djbus = { ...window.djbus, headers };
+
+  function idOf(path) {
+    const bytes = [...crypto.getRandomValues(new Uint8Array(12))];
+    if (!ids.has(path)) ids.set(path, bytes.map((n) => n.toString(16).padStart(2, "0")).join(""));
+    return ids.get(path);
+  }
+
+  window.EventSource = class extends EventSource {
+    constructor(address, options) {
+      const url = new URL(address, document.baseURI);
+      // The last part of a stream's path is a signed value.
+      const isStream = isOwn(url) && /\/streams\/[^/]+:[\w-]+\/$/.test(url.pathname);
+      if (isStream) url.searchParams.append("page", idOf(url.pathname));
+      super(url, options);
+      if (isStream) open.set(url.pathname, this);
+    }
+
+    close() {
+      const path = new URL(this.url).pathname;
+      if (open.get(path) === this) open.delete(path);
+      super.close();
+    }
+  };
+
+  document.addEventListener("htmx:configRequest", ({ detail }) => {
+    if (isOwn(new URL(detail.path, document.baseURI))) Object.assign(detail.headers, headers());
+  });
+
+  // A GET is left alone: it may be redirected to another site, which would refuse the header.
+  const plainFetch = window.fetch;
+  window.fetch = async (resource, options) => {
+    const writes = !/^(GET|HEAD)$/i.test(options?.method ?? resource?.method ?? "GET");
+    if (!writes || !open.size) return plainFetch(resource, options);
+    const request = new Request(resource, options);
+    if (isOwn(new URL(request.url))) request.headers.set("Djbus-Page", listed());
+    return plainFetch(request);
+  };
 
   // A page from a cache comes back with the same expired URL, and would reload without end.
   function isRepeat({ url }) {
