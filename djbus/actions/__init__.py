@@ -9,6 +9,7 @@ from djbus.actions.entries import *
 from djbus.actions.events import *
 from djbus.actions.jobs import *
 from djbus.actions.limits import *
+from djbus.actions.manual import *
 from djbus.actions.processes import *
 from djbus.actions.queues import *
 from djbus.actions.record import ALL as ALL

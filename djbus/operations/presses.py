@@ -62,6 +62,12 @@ def once(press: Press) -> Iterator[None]:
         _current.reset(token)
 
 
+def refuse_early() -> None:
+    """For an action whose first press would make its second look faulty, as by taking a key."""
+    if press := _current.get():
+        press.refuse_a_repeat()
+
+
 def store(facts: dict[str, Any], **fields: object) -> "Activity":
     """Add a row of Activity, as the effect of the current press if there is one."""
     from djbus.models import Activity

@@ -1,8 +1,9 @@
 """Recurring entries that the project makes and removes as it runs."""
 
 import json
+from collections.abc import Mapping
 from datetime import datetime, timedelta
-from typing import Literal
+from typing import Any, Literal
 from zoneinfo import ZoneInfo
 
 from djbus import conf
@@ -45,12 +46,19 @@ def schedule(
     clean = options.read(given, entries.READERS, f"the recurring entry {name!r}")
     call = StoredCall.of(task, job.args, job.kwargs)
     clean.update(call=call._asdict(), description=read_description(description))
-    definition = json.dumps(entries.with_defaults(clean))
-    [[(outcome,)]] = Caller().run(Call("recurring_put", [name, None, definition]))
+    put(Caller(), name, entries.with_defaults(clean))
+
+
+def put(caller: Caller, key: str, definition: Mapping[str, Any]) -> None:
+    [[(outcome,)]] = caller.run(Call("recurring_put", [key, None, json.dumps(definition)]))
     if outcome == "declared":
-        raise _declared(name)
+        raise _declared(key)
     if outcome == "written":
-        ticking.aim(Caller(), [name])
+        ticking.aim(caller, [key])
+
+
+def is_in_settings(key: str) -> bool:
+    return any(key == str(own).strip() for own in conf.current().recurring_tasks)
 
 
 def unschedule(key: str) -> bool:
@@ -64,7 +72,7 @@ def unschedule(key: str) -> bool:
 
 def _key(key: object, operation: str) -> str:
     name = read_option(f"The key of {operation}()", values.name, key)
-    if any(name == str(own).strip() for own in conf.current().recurring_tasks):
+    if is_in_settings(name):
         raise _declared(name)
     return name
 

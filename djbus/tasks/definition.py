@@ -67,6 +67,7 @@ class Task(FunctionLike, _Base[P, R]):
     atomic: bool = False
     keep: float | None = None
     aliases: tuple[str, ...] = ()
+    manual: bool = False
     labels: Mapping[str, str] = field(default_factory=dict, hash=False)
     # What `using(delay=...)` sets. The name `delay` is left to tell Celery's users what to write.
     start_delay: float | None = None
@@ -180,6 +181,12 @@ class Task(FunctionLike, _Base[P, R]):
         if self.chunk:
             return item_parameters_of(self.func)
         return parameters_of(self.func, self.takes_context)
+
+    @property
+    def is_manual(self) -> bool:
+        """Whether staff may start it. A broad pattern must not offer them `run_command`."""
+        is_djbus = self.func.__module__.partition(".")[0] == "djbus"
+        return self.manual and not (self.is_subscriber or is_djbus)
 
     @property
     def retried_errors(self) -> tuple[ErrorClass, ...] | None:

@@ -54,6 +54,7 @@ class JobOptions(TypedDict, total=False):
 
 class TaskOptions(JobOptions, total=False):
     aliases: str | Sequence[str] | None
+    manual: bool | None
 
 
 def _labels(value: object) -> dict[str, str]:
@@ -138,6 +139,7 @@ OF_DECORATOR: Readers = {
     **_SHARED,
     "takes_context": values.flag,
     "aliases": values.names,
+    "manual": values.flag,
     "chunk": _limit(Chunk, "100, wait=2"),
 }
 OF_USING: Readers = {

@@ -116,7 +116,7 @@ class Parameters:
         """Name the arguments of a call that a decorator changes, if their places are certain."""
         if self._signature is self._called:
             return None
-        parameters = sorted([*self._consumed, *self._all], key=lambda one: one.kind)
+        parameters = self.listed()
         try:
             if not any(one.kind is one.VAR_KEYWORD for one in parameters):
                 parameters.append(inspect.Parameter("_others", inspect.Parameter.VAR_KEYWORD))
@@ -126,6 +126,10 @@ class Parameters:
         # The decorator may put a missing argument before the others, or after them.
         needed = (one for one in parameters if one.kind in _POSITIONAL and one.default is one.empty)
         return None if args and any(one.name not in bound.arguments for one in needed) else bound
+
+    def listed(self) -> list[inspect.Parameter]:
+        """Each parameter that a caller can give a value, in order."""
+        return sorted([*self._consumed, *self._all], key=lambda one: one.kind)
 
     def name_at(self, index: int) -> str:
         if index < len(self._all) and self._all[index].kind in _POSITIONAL:

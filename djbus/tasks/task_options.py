@@ -91,6 +91,7 @@ _OF_PATTERN: reading.Readers = {
     **{option: partial(_limit, option) for option in KINDS},
     **dict.fromkeys(error_classes.OPTIONS, error_classes.read_and_load),
     "backend": _refused("These options are for the tasks that reach djbus's backend."),
+    "manual": values.flag,
     "queue_name": values.name,
     "priority": lambda value: values.whole(value, -100, 100),
 }

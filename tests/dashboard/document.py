@@ -105,7 +105,12 @@ class Document(Element):
         """What the question's form would send."""
         form = self.one("form", class_="bus-question")
         sent = {area["name"]: [area.source] for area in form.all("textarea")}
-        sent |= {one["name"]: [one.all("option")[0]["value"]] for one in form.all("select")}
+        for select in form.all("select"):
+            options = select.all("option")
+            chosen = [one for one in options if "selected" in one.attrs] or options
+            sent[select["name"]] = [chosen[0]["value"]]
         for field in form.all("input", name=True):
-            sent.setdefault(field["name"], []).append(field.attrs.get("value", ""))
+            is_box = field.attrs.get("type") == "checkbox"
+            if not is_box or "checked" in field.attrs:
+                sent.setdefault(field["name"], []).append(field.attrs.get("value", "on" * is_box))
         return sent

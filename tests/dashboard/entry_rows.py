@@ -4,6 +4,7 @@ from datetime import timedelta
 
 from django.utils import timezone
 
+import djbus
 from djbus.db.caller import Caller
 from djbus.deploy import entries as deploy_entries
 from djbus.deploy.firing import Deployer
@@ -19,10 +20,12 @@ from djbus.models import (
 from djbus.recurring import entries as recurring_entries
 from djbus.recurring.ticking import Ticker
 from djbus.runtime import manifest
+from tests.manual.tasks import tidy_up
 
 # Unlike the jobs of `rows`, an entry names a task that exists: Run now has to import it.
 NOOP = {"task": "tests.project.tasks.noop"}
 DAILY = {**NOOP, "schedule": "0 8 * * *"}
+MANUAL = tidy_up.module_path
 MODELS = {"deploy": DeployTask, "recurring": RecurringTask}
 LEASE = 600
 
@@ -82,6 +85,12 @@ def ticked(key, job=None, **fields):
     at = timezone.now() - timedelta(seconds=40)
     times = {"at": at, "tick": at, "first_tick": None if job else at}
     return RecurringTaskRun.objects.create(key=key, job_id=job, **{**times, **fields})
+
+
+def by_hand(key="tidy"):
+    """A run-time schedule of a manual task."""
+    djbus.schedule(key, djbus.job(tidy_up, days=3), "0 8 * * *")
+    return key
 
 
 def some(jobs, prefix=""):

@@ -256,7 +256,9 @@
       dress();
     } else if (detail.target.id === "bus-dialog-body") {
       if (!dialog.open) dialog.showModal();
-      dialog.querySelector("[aria-invalid], textarea, select, input:not([type=hidden]), [data-close]").focus();
+      // A form that comes back leads to what is new in it: an error, or a schedule's next runs.
+      const news = dialog.querySelector("[aria-invalid], #bus-preview[data-new]");
+      (news ?? dialog.querySelector("textarea, select, input:not([type=hidden]), [data-close]")).focus();
     }
   });
   for (const name of ["htmx:responseError", "htmx:sendError", "htmx:timeout"]) {

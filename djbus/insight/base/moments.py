@@ -30,6 +30,23 @@ def read(text: str, now: datetime) -> datetime:
     raise ValueError(advice % {"text": text})
 
 
+def either_way(text: str, now: datetime) -> datetime | None:
+    """Parse a time that may be past or future, so a duration needs "in" or "ago".
+
+    The result is naive unless the text fixes the instant. Any other text gives None.
+    """
+    with suppress(ValueError, OverflowError):
+        if text.startswith("in ") and (seconds := span(text[3:])) is not None:
+            return now + timedelta(seconds=seconds)
+        if text == "now" or text.endswith(" ago"):
+            return _ago(text, now)
+        if text.startswith("tomorrow"):
+            today = _of_day(text.replace("tomorrow", "today"), now)
+            return today and today + timedelta(days=1)
+        return (_of_day(text, now) or _iso(text) or _written(text)) if text else None
+    return None
+
+
 def end(typed: str, now: datetime) -> datetime | float | None:
     """Parse the end of a pause into seconds from now or a future time. Empty text gives None."""
     text = " ".join(typed.lower().split())

@@ -1,12 +1,13 @@
 """The stock, and the suppliers who refill it."""
 
 from decimal import Decimal
+from typing import Literal
 
 from django.db.models import F, Sum
 
 import djbus
 from example_project.shop import partners
-from example_project.shop.models import Product
+from example_project.shop.models import Product, Store
 from example_project.shop.tasks.mail import send_letter
 
 BUYER = "buyer@example.com"
@@ -25,10 +26,28 @@ def reorder(product: Product) -> None:
         djbus.publish("stock.low", {"product": product.id, "left": product.stock})
 
 
-@djbus.task
+@djbus.task(manual=True)
 def take_inventory() -> dict[str, Decimal]:
     """What each store's stock is worth. Whoever reads the result gets Decimals, not strings."""
     return dict(Product.objects.values_list("store").annotate(worth=Sum(F("stock") * F("price"))))
+
+
+@djbus.task(manual=True, atomic=True)
+def change_prices(
+    store: Store,
+    percent: Decimal,
+    direction: Literal["up", "down"] = "down",
+    only: list[Product] | None = None,
+    dry_run: bool = True,
+) -> dict[str, Decimal]:
+    """Raise or lower a store's prices. A dry run only says what they would be."""
+    factor = 1 + (percent if direction == "up" else -percent) / 100
+    products = [one for one in Product.objects.filter(store=store) if not only or one in only]
+    for product in products:
+        product.price = max(round(product.price * factor, 2), Decimal("0.01"))
+    if not dry_run:
+        Product.objects.bulk_update(products, ["price"])
+    return {product.name: product.price for product in products}
 
 
 @djbus.task(
