@@ -6,6 +6,7 @@ from example_project.shop import views
 urlpatterns = [
     path("", views.home, name="home"),
     path("stores/<slug:store>/", views.storefront, name="storefront"),
+    path("stores/<slug:store>/say/", views.say, name="say"),
     path("stores/<slug:store>/orders/<uuid:order_id>/", views.order, name="order"),
     path("stores/<slug:store>/exports/", views.start_export, name="exports"),
     path("stores/<slug:store>/exports/<int:job>/", views.export, name="export"),

@@ -15,3 +15,7 @@ class OrderForm(forms.Form):
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, label_suffix="", **kwargs)
         self.fields["product"].queryset = Product.objects.here()
+
+
+class RemarkForm(forms.Form):
+    text = forms.CharField(max_length=200)

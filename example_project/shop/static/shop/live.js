@@ -10,3 +10,18 @@ async function refresh() {
 }
 
 if (document.querySelector("[data-live]")) setInterval(() => document.hidden || refresh(), 1000);
+
+// The counter is a stream. What this page says comes back as the response, and not as a message.
+const heard = document.getElementById("heard");
+if (heard) {
+  const show = (html) => heard.insertAdjacentHTML("afterbegin", html);
+  new EventSource(heard.dataset.url).addEventListener("message", ({ data }) => show(data));
+  document.getElementById("say").addEventListener("submit", async (event) => {
+    event.preventDefault();
+    const form = event.target;
+    const response = await fetch(form.action, { method: "POST", body: new FormData(form) });
+    if (!response.ok) return;
+    show(await response.text());
+    form.reset();
+  });
+}
