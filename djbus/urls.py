@@ -13,6 +13,7 @@ from djbus.dashboard.pages import (
     processes,
     queues,
     statistics,
+    tasks,
     workflows,
 )
 from djbus.streams import view as streams
@@ -24,6 +25,8 @@ urlpatterns = [
     path("", health.overview_page, name="overview"),
     path("jobs/", jobs.jobs_page, name="jobs"),
     path("jobs/<int:number>/", jobs.job_page, name="job"),
+    path("tasks/", tasks.tasks_page, name="tasks"),
+    path("tasks/<path:path>/", tasks.task_page, name="task"),
     path("batches/", workflows.batches_page, name="batches"),
     path("batches/<int:number>/", workflows.batch_page, name="batch"),
     path("queues/", queues.queues_page, name="queues"),

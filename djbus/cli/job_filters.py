@@ -15,6 +15,8 @@ _FLAGS = {
     "key": ("KEY", "With this unique, concurrency, rate, order or fair key."),
     "batch": ("ID", "Members of this batch."),
     "error": ("CLASS", "That died of this exception."),
+    "message": ("TEXT", "Whose error has this text. A whole message stands for its problem."),
+    "problem": ("KEY", "Of this problem, as `dlq --json` names it."),
     "since": ("TIME", f"Enqueued since then: {_TIME}."),
     "until": ("TIME", "Enqueued before then."),
 }
@@ -34,7 +36,7 @@ def add(parser: Parser, *, dead: bool = False, states: str = "", without: str = 
     if states:
         group.add_argument("--state", action=_Once, help=f"One of: {states}.")
     for name, (metavar, text) in _FLAGS.items():
-        if name != without and (dead or name != "error"):
+        if name != without and (dead or name not in ("error", "message", "problem")):
             group.add_argument(f"--{name}", action=_Once, metavar=metavar, help=text)
     if not dead:
         group.add_argument("--deliveries", action="store_true", help="Events' deliveries too.")

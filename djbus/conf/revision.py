@@ -20,6 +20,7 @@ VARIABLES = (
     "RAILWAY_GIT_COMMIT_SHA",
     "FLY_IMAGE_REF",
 )
+_adopted: str | None = None
 
 
 class Revision(NamedTuple):
@@ -39,6 +40,17 @@ def find() -> Revision | None:
 def name() -> str:
     """Return the name of the revision, or "" if no source gives one."""
     return found.name if (found := find()) else ""
+
+
+def adopt(name: str) -> None:
+    """Have a child of `runbus` go by its supervisor's revision, whatever is on disk by now."""
+    global _adopted
+    _adopted = name
+
+
+def of_worker() -> str:
+    """The revision to store with an outcome. Outside `runbus`, only the setting gives one."""
+    return (conf.current().revision or "") if _adopted is None else _adopted
 
 
 def _candidates() -> Iterator[tuple[str | None, str]]:

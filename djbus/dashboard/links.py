@@ -27,15 +27,26 @@ def _path(
 
 
 def to_queue(name: str) -> str:
+    return to("queue", _token(name))
+
+
+def to_task(path: str, **query: object) -> str:
+    return to("task", _token(path), **query)
+
+
+def _token(name: str) -> str:
     """Servers decode %2F and browsers drop "..", so the name is escaped with "~" instead."""
     escaped = quote(name, safe="").replace("~", "%7E")
     if not escaped.strip("."):
         escaped = escaped.replace(".", "%2E")
-    return to("queue", escaped.replace("%", "~"))
+    return escaped.replace("%", "~")
 
 
 def queue_of(token: str) -> str:
     return unquote(token.replace("%", "%25").replace("~", "%"))
+
+
+task_of = queue_of
 
 
 def here(request: HttpRequest, **changes: object) -> str:

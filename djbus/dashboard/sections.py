@@ -19,6 +19,7 @@ GROUPS = (
         _("Work"),
         {
             "jobs": _("Jobs"),
+            "tasks": _("Tasks"),
             "batches": _("Batches"),
             "dlq": _("Dead jobs"),
         },

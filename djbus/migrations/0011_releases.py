@@ -1,5 +1,45 @@
-from django.db import migrations
+from django.db import migrations, models
+
+from djbus.models.base import NameField
+from djbus.store.schema.operations import AddColumn
 
 
 class Migration(migrations.Migration):
+    atomic = False
     dependencies = [("djbus", "0010_logs")]
+
+    operations = [
+        AddColumn("deadjob", "fingerprint", models.BigIntegerField(null=True)),
+        AddColumn("release", "withdrawn", models.TextField(null=True)),
+        AddColumn("tally", "revision", models.TextField(null=True)),
+        AddColumn("tally", "is_retry", models.BooleanField(null=True)),
+        # This is last, since it is the one step that could not be run again.
+        migrations.CreateModel(
+            name="TaskRevision",
+            fields=[
+                (
+                    "pk",
+                    models.CompositePrimaryKey(
+                        "task",
+                        "revision",
+                        blank=True,
+                        editable=False,
+                        primary_key=True,
+                        serialize=False,
+                    ),
+                ),
+                ("task", NameField()),
+                ("revision", NameField()),
+                ("first_at", models.DateTimeField()),
+                ("last_at", models.DateTimeField()),
+                ("succeeded", models.BigIntegerField()),
+                ("failed", models.BigIntegerField()),
+                ("first_attempts", models.BigIntegerField()),
+                ("first_failures", models.BigIntegerField()),
+                ("run_seconds", models.FloatField()),
+                ("runs", models.JSONField()),
+                ("latest", models.JSONField()),
+            ],
+            options={"abstract": False, "default_permissions": ()},
+        ),
+    ]

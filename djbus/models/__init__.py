@@ -7,7 +7,16 @@ from djbus.models.jobs import DeadJob, Ending, FailedEvent, FinishedJob, IdMark,
 from djbus.models.limits import Breaker, FairKey, Lock, Queue, TaskPause
 from djbus.models.mail import QueuedMail
 from djbus.models.processes import Declaration, Manifest, Process
-from djbus.models.statistics import Gauge, Release, Rollup, Series, Tally, Total, VacuumDebt
+from djbus.models.statistics import (
+    Gauge,
+    Release,
+    Rollup,
+    Series,
+    Tally,
+    TaskRevision,
+    Total,
+    VacuumDebt,
+)
 from djbus.models.steps import EventWait, Step, Wakeup
 from djbus.models.streams import StreamMessage, StreamSpan
 from djbus.models.values import StoredValue

@@ -199,6 +199,8 @@ class DeadJob(EndedJob):
     cause = models.TextField(choices=Cause)
     error_class = NameField()
     message = models.TextField()
+    # See `message_fingerprint.sql`. Release 0.1.0 leaves it null.
+    fingerprint = models.BigIntegerField(null=True)
     watcher = models.TextField(null=True)  # noqa: DJ001
     # The ordered key that it holds up.
     order_key = NameField(null=True)

@@ -19,6 +19,9 @@ class Tally(BusModel):
     wait_bucket = models.SmallIntegerField(null=True)
     run_seconds = models.FloatField(null=True)
     longest_run = models.FloatField(null=True)
+    # The revision of the worker, and whether an earlier attempt of these jobs had failed.
+    revision = models.TextField(null=True)  # noqa: DJ001
+    is_retry = models.BooleanField(null=True)
 
     def __str__(self) -> str:
         return f"{self.jobs} {self.outcome}"
@@ -50,7 +53,10 @@ class Rollup(BusModel):
 
 
 class Series(BusModel):
-    """Histograms of "run" and "wait" times, and in bucket 0 the greatest "depth", of all jobs."""
+    """Histograms of "run" and "wait" times, and in bucket 0 the greatest "depth", of all jobs.
+
+    An hour's "peak" is the most attempts that ended in one of its minutes.
+    """
 
     id = models.BigAutoField(primary_key=True)
     span = models.IntegerField()
@@ -93,12 +99,38 @@ class Total(BusModel):
         return f"{self.jobs} {self.kind}"
 
 
+class TaskRevision(BusModel):
+    """All the attempts of one task that workers of one revision have made."""
+
+    pk = models.CompositePrimaryKey("task", "revision")
+    task = NameField()
+    revision = NameField()
+    first_at = models.DateTimeField()
+    last_at = models.DateTimeField()
+    succeeded = models.BigIntegerField()
+    failed = models.BigIntegerField()
+    # Unlike retries, first attempts are independent evidence: one bad job adds only one failure.
+    first_attempts = models.BigIntegerField()
+    first_failures = models.BigIntegerField()
+    # The run times of the attempts that succeeded: their sum, and their number by bucket.
+    run_seconds = models.FloatField()
+    runs = models.JSONField()
+    # The last 200 attempts, the newest first: the bucket of each run time, or -1 for a failure.
+    # Failed retries are left out.
+    latest = models.JSONField()
+
+    def __str__(self) -> str:
+        return f"{self.task} on {self.revision}"
+
+
 class Release(BusModel):
-    """A `runbus` started on another revision than the one before it."""
+    """A `runbus` started on another revision than the one before it, or that one was withdrawn."""
 
     id = models.BigAutoField(primary_key=True)
     at = models.DateTimeField()
     revision = models.TextField()
+    # If the fleet went back to `revision` as the last `runbus` of a newer one left, that one.
+    withdrawn = models.TextField(null=True)  # noqa: DJ001
 
     def __str__(self) -> str:
         return self.revision

@@ -15,7 +15,7 @@ from djbus.recurring import ticking
 from djbus.runtime import extension
 from djbus.store import declarations
 from djbus.store.declarations import Declared
-from djbus.tasks import registry
+from djbus.tasks import catalogue, registry
 from djbus.tasks.enqueueing import limit_keys
 from djbus.tasks.entries import skipped
 from djbus.tasks.serialization import secret_arguments
@@ -48,6 +48,7 @@ def read() -> Reading:
         *added.declarations(faults),
         *routes.declarations(),
         *limit_keys.declared_sizes(),
+        *catalogue.declarations(registry.imported()),
         *secret_arguments.declarations(registry.imported()),
     )
     return Reading(declared, faults, doubts)

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from operator import itemgetter
 from typing import Any, Literal, NamedTuple
 
+from djbus.conf.revision import of_worker
 from djbus.db import Call, Link, Rows
 from djbus.db.caller import Caller
 from djbus.store.arrays import integers
@@ -96,8 +97,9 @@ class OutcomeBatch:
             results = {job.id: job.result for job in self._successes if job.result is not None}
             results_json = json.dumps(results, ensure_ascii=False) if results else None
             finished = ["succeeded", *map(integers, numbers), results_json]
-            if any(shared_by):
-                finished += [None, None, integers(count or 1 for count in shared_by)]
+            if any(shared_by) or self.revision:
+                shares = integers(count or 1 for count in shared_by) if any(shared_by) else None
+                finished += [None, None, shares, self.revision]
             calls.append(Call("finish_jobs", finished))
         if self._setbacks:
             records = [
@@ -167,7 +169,7 @@ def still_claimed(link: Link, outcomes: Sequence[Outcome]) -> list[Outcome]:
 
 def complete(caller: Caller, success: Success, lease: float) -> bool:
     """End one job in the transaction of its task, waiting for its row. False if fenced."""
-    outcome_batch = OutcomeBatch([success])
+    outcome_batch = OutcomeBatch([success], of_worker())
     outcome_batch.read(
         caller.run(Call("lock_for_atomic", [success.id, lease]), *outcome_batch.calls())[1:]
     )
@@ -180,7 +182,7 @@ def complete_items(
     caller: Caller, items: Sequence[tuple[int, int]], successes: Sequence[Success], lease: float
 ) -> bool:
     """`complete`, for a chunk with these ids and claim numbers. False if any item is fenced."""
-    outcome_batch = OutcomeBatch(successes)
+    outcome_batch = OutcomeBatch(successes, of_worker())
     ids, numbers = zip(*sorted(items), strict=True)
     lock = Call("lock_chunk_for_atomic", [integers(ids), integers(numbers), lease])
     [(holds_all,)], *finished = caller.run(lock, *outcome_batch.calls())

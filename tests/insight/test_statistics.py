@@ -194,7 +194,7 @@ def test_each_change_of_revision_is_marked_once():
         fleet.register("supervisor", revision=revision)
     fleet.register("worker", revision="c")
 
-    assert [revision for _, revision in figures().releases] == ["a", "b", "a"]
+    assert [change.revision for change in figures().releases] == ["a", "b", "a"]
 
 
 def test_old_host_that_registers_anew_marks_no_release():

@@ -57,9 +57,7 @@ def with_outcome(run: Run, slot: Slot, report: Report) -> Report:
 
 def _store(caller: Caller, outcome: Outcome, idle_limit: float) -> outcomes.OutcomeBatch:
     caller.run(Call("lock_for_atomic", [outcome.id, idle_limit]))
-    stored = outcomes.settle(
-        caller, [outcome], revision.name() if isinstance(outcome, Setback) else ""
-    )
+    stored = outcomes.settle(caller, [outcome], revision.of_worker())
     if stored.hints:
         hints.send_on_commit(caller, stored.hints)
     return stored

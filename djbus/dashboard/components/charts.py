@@ -11,9 +11,19 @@ from django.utils.formats import date_format
 from django.utils.html import format_html
 from django.utils.safestring import SafeString
 
+from djbus.conf.language import gettext
+from djbus.conf.language import gettext_lazy as _
 from djbus.dashboard.components import markup
-from djbus.insight.base.wording import Phrase
-from djbus.insight.statistics.reads import Figures
+from djbus.insight.base.wording import Phrase, amount
+from djbus.insight.statistics import captions
+from djbus.insight.statistics.reads import Timeline
+
+_OUTCOMES = {
+    "succeeded": (_("Succeeded"), "good"),
+    "failed": (_("Failed, tried again"), "warn"),
+    "dead": (_("Died"), "bad"),
+    "dropped": (_("Cancelled, discarded or expired"), "quiet"),
+}
 
 
 class Line(NamedTuple):
@@ -40,7 +50,7 @@ class Chart:
     key: str
     title: str
     caption: Phrase
-    figures: Figures
+    figures: Timeline
     lines: Sequence[Line]
     show: Callable[[float], str]
     # Stacked bars, instead of lines.
@@ -65,7 +75,9 @@ class Chart:
             "width": _text(width),
             "bar_width": _text(width * 0.8),
             "hovers": [(_text(n * width), self._hover(*row)) for n, row in enumerate(table)],
-            "releases": [(_text(self._place(at)), name) for at, name in self.figures.releases],
+            "releases": [
+                (_text(self._place(one.at)), one.revision) for one in self.figures.releases
+            ],
             "table": table[::-1],
         }
 
@@ -93,6 +105,12 @@ class Chart:
         window = self.figures.window
         within_a_day = window.step * window.points <= 86_400
         return date_format(markup.local(moment), "H:i" if within_a_day else markup.day_and_time())
+
+
+def of_outcomes(figures: Timeline) -> Chart:
+    lines = [Line(*_OUTCOMES[name], counts) for name, counts in figures.outcomes.items()]
+    caption = captions.outcomes(figures)
+    return Chart("outcomes", gettext("Outcomes"), caption, figures, lines, amount, bars=True)
 
 
 def _path(values: Sequence[float | None], top: float, *, closed: bool = False) -> str:

@@ -21,6 +21,8 @@ from djbus.insight.base.wording import (
     Phrase,
     QueueName,
     RevisionName,
+    TaskName,
+    last_word,
 )
 from djbus.tasks.serialization.tags import REDACTED
 
@@ -65,6 +67,9 @@ _BADGES = {
     "cancelling": (_("Cancelling"), "warn"),
     "fired": (_("Fired"), "good"),
     "not_needed": (_("Not needed"), "quiet"),
+    "regressed": (_("Regressed"), "bad"),
+    "fails_more": (_("Fails more"), "bad"),
+    "slower": (_("Slower"), "warn"),
     "ok": (_("OK"), "good"),
     "degraded": (_("DEGRADED"), "warn"),
     "warning": (_("Warning"), "warn"),
@@ -88,6 +93,8 @@ def words(value: object) -> SafeString:
         case KeyName():
             key = value.text.partition(":")[2]
             return format_html('<a href="{}"><code>{}</code></a>', links.to("locks", q=key), key)
+        case TaskName():
+            return link(links.to_task(value.text), words(Name(last_word(value.text))))
         case RevisionName():
             return format_html('<code title="{}">{}</code>', value.text, str(value))
         case Name():

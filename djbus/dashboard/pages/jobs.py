@@ -174,7 +174,12 @@ class ProblemTable(tables.Table):
 def _problem_cells(
     visit: Visit, snapshot: Snapshot, chosen: Filter, problem: Problem
 ) -> list[Cell]:
-    only = {"task": problem.task, "error": problem.error_class, "exact": "1"}
+    only = {
+        "task": problem.task,
+        "error": problem.error_class,
+        "problem": problem.key,
+        "exact": "1",
+    }
     query = {**chosen.given, "scope": "all", **only}
     about = f"{last_word(problem.task)}, {last_word(problem.error_class)}"
     offered = (actions.REDRIVE, actions.DISCARD)

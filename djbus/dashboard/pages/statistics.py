@@ -9,33 +9,21 @@ from djbus.conf.language import gettext
 from djbus.conf.language import gettext_lazy as _
 from djbus.dashboard import links
 from djbus.dashboard.access import Visit
-from djbus.dashboard.components import markup, tables
+from djbus.dashboard.components import charts, markup, periods, tables
 from djbus.dashboard.components.charts import Chart, Line
 from djbus.dashboard.components.tables import Cell
 from djbus.dashboard.layout import Content, page
 from djbus.insight.base.snapshot import Snapshot
-from djbus.insight.base.wording import Moment, amount, duration, number
+from djbus.insight.base.wording import Moment, amount, duration, number, percent
 from djbus.insight.statistics import captions, reads
 from djbus.insight.statistics.reads import Figures, TaskFigures, Timings
+from djbus.insight.tasks import revisions
 
-_PERIODS = {
-    "1h": _("1 hour"),
-    "6h": _("6 hours"),
-    "24h": _("24 hours"),
-    "7d": _("7 days"),
-    "30d": _("30 days"),
-}
-_OUTCOMES = {
-    "succeeded": (_("Succeeded"), "good"),
-    "failed": (_("Failed, tried again"), "warn"),
-    "dead": (_("Died"), "bad"),
-    "dropped": (_("Cancelled, discarded or expired"), "quiet"),
-}
 _seconds = partial(duration, exact=True)
 
 
 def _task_cells(task: TaskFigures) -> list[Cell]:
-    link = markup.link(links.to("jobs", task=task.task), markup.breakable(task.task))
+    link = markup.link(links.to_task(task.task), markup.breakable(task.task))
     return [
         Cell(_("Task"), link, "bus-wide"),
         Cell(_("Attempts"), number(task.attempts), "bus-number"),
@@ -57,7 +45,7 @@ class FailingTable(tables.Table):
     caption = _("Most failing tasks")
 
     def cells(self, task: TaskFigures) -> list[Cell]:
-        share = gettext("%(n)s%%") % {"n": amount(100 * task.failures / task.attempts)}
+        share = percent(task.failures / task.attempts)
         return [
             *_task_cells(task),
             Cell(_("Failures"), number(task.failures), "bus-number"),
@@ -71,35 +59,33 @@ def _percentiles(timings: Timings) -> list[Line]:
 
 
 def _charts(figures: Figures) -> Sequence[Chart]:
-    pace = [Line(_("Attempts a minute"), "info", captions.attempts_a_minute(figures))]
-    outcomes = [Line(*_OUTCOMES[name], counts) for name, counts in figures.outcomes.items()]
+    is_mean = figures.window.step > 60
+    name = _("Attempts a minute, on average") if is_mean else _("Attempts a minute")
+    pace = [Line(name, "info", captions.attempts_a_minute(figures))]
     depth = [Line(_("Ready jobs"), "info", figures.depth)]
     drawn = {
         "throughput": (gettext("Throughput"), captions.throughput, pace, amount),
-        "outcomes": (gettext("Outcomes"), captions.outcomes, outcomes, amount),
         "run": (gettext("Run time"), captions.run_time, _percentiles(figures.run), _seconds),
         "wait": (gettext("Wait time"), captions.wait_time, _percentiles(figures.wait), _seconds),
         "depth": (gettext("Queue depth"), captions.depth, depth, amount),
     }
-    return [
-        Chart(key, title, caption(figures), figures, lines, show, bars=key == "outcomes")  # type: ignore[arg-type]
+    first, *others = (
+        Chart(key, title, caption(figures), figures, lines, show)  # type: ignore[arg-type]
         for key, (title, caption, lines, show) in drawn.items()
-    ]
+    )
+    return [first, charts.of_outcomes(figures), *others]
 
 
 @page("insights")
 def insights_page(visit: Visit, snapshot: Snapshot) -> Content:
-    typed = "".join(visit.request.GET.get("period", "").lower().split())
-    period = typed if typed in _PERIODS else "1h"
+    period = periods.chosen(visit, "1h")
     figures = reads.figures(snapshot, reads.WINDOWS[period])
     context = {
-        "periods": [
-            (title, links.to("insights", period=key), key == period)
-            for key, title in _PERIODS.items()
-        ],
+        "periods": periods.tabs(visit, period),
+        "regressions": revisions.reasons(snapshot),
         "zone": timezone.get_current_timezone_name(),
         "charts": _charts(figures),
-        "releases": [(name, Moment(at, snapshot.now)) for at, name in figures.releases[::-1]],
+        "releases": [(one, Moment(one.at, snapshot.now)) for one in figures.releases[::-1]],
         "slowest": SlowestTable(visit, snapshot, figures.slowest),
         "failing": FailingTable(visit, snapshot, figures.most_failing),
     }

@@ -56,6 +56,13 @@ class QueueName(Name):
     pass
 
 
+class TaskName(Name):
+    """A task. `text` is its path, of which only the last word is shown."""
+
+    def __str__(self) -> str:
+        return f"`{last_word(self.text)}`"
+
+
 class KeyName(Name):
     """The key of a limit. `text` is the stored name, whose leading kind is not shown."""
 
@@ -171,6 +178,10 @@ def amount(value: float) -> str:
     """Format a number, with decimals only if it is below 10."""
     shown = round(value, 0 if value >= 10 else 1 if value >= 0.1 else 2)
     return number(shown, 0 if shown == int(shown) else 1 if shown >= 0.1 else 2)
+
+
+def percent(share: float) -> str:
+    return _("%(n)s%%") % {"n": amount(100 * share)}
 
 
 def duration(seconds: float, *, exact: bool = False) -> str:

@@ -1,7 +1,6 @@
 """The JSON of the verdict, the overview's numbers, figures over time, and operators' activity."""
 
 from djbus.insight import activity as activity_log
-from djbus.insight.base import inputs, moments
 from djbus.insight.base.paging import Paging, counted
 from djbus.insight.base.shapes import Shape
 from djbus.insight.base.snapshot import Snapshot
@@ -31,8 +30,7 @@ def status(snapshot: Snapshot) -> Shape:
 
 
 def figures(snapshot: Snapshot, period: object) -> Shape:
-    by_length = {moments.span(one): one for one in WINDOWS}
-    name = inputs.choice("period", by_length.get(moments.span(str(period)), period), WINDOWS)
+    name = statistics_reads.period_named(period)
     found = statistics_reads.figures(snapshot, WINDOWS[name])
     said = captions.throughput, captions.outcomes, captions.run_time, captions.wait_time
     return {
@@ -44,7 +42,8 @@ def figures(snapshot: Snapshot, period: object) -> Shape:
         "wait_seconds": _percentiles(found.wait),
         "slowest": [_task(one) for one in found.slowest],
         "most_failing": [_task(one) for one in found.most_failing],
-        "releases": [{"revision": revision, "at": at} for at, revision in found.releases],
+        "releases": [change._asdict() for change in found.releases],
+        "peak_attempts_a_minute": found.peak,
         "series": {"step_seconds": found.window.step, **found.outcomes, "ready": found.depth},
     }
 

@@ -28,6 +28,7 @@ from djbus.insight.processes import fleet
 from djbus.insight.processes.fleet import Service
 from djbus.insight.queues import reads as queue_reads
 from djbus.insight.queues.reads import QueueState
+from djbus.insight.tasks import revisions
 
 _MOST_QUEUES_NAMED = 10
 # While the database stops workers, these would blame the processes and advise starting others.
@@ -103,6 +104,7 @@ def _of_tables(snapshot: Snapshot) -> list[Reason]:
     waiting = [queue.name for queue in queue_reads.worst_first(snapshot) if queue.oldest]
     reasons = [*row_locks.reasons(snapshot, waiting), *of_queues[:_MOST_QUEUES_NAMED]]
     reasons += _of_fleet(snapshot, lost, next_due)
+    reasons += revisions.reasons(snapshot)
     reasons += [*_of_jobs(unknown, died_lately, newest_death), *feature_reasons.read(snapshot)]
     if others := len(of_queues[_MOST_QUEUES_NAMED:]):
         pattern = ngettext(

@@ -5,13 +5,11 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import NamedTuple
 
-from django.db.models import Count as SqlCount
-from django.db.models import Max
-
 from djbus.insight.base.paging import PAGE_SIZE, Page
 from djbus.insight.base.reasons import cause_of_death
 from djbus.insight.base.snapshot import Snapshot, among
 from djbus.insight.base.wording import CAP, Count, Phrase
+from djbus.insight.errors import groups
 from djbus.insight.jobs import reads
 from djbus.insight.jobs.filters import Filter
 from djbus.models import DeadJob
@@ -34,6 +32,7 @@ class Problem(NamedTuple):
     # The message and the time are those of the newest such job.
     message: str
     died_at: datetime
+    key: str
 
 
 @dataclass(frozen=True)
@@ -45,45 +44,44 @@ class Summary:
 
 
 def summarise(snapshot: Snapshot, chosen: Filter, page: int, size: int = PAGE_SIZE) -> Summary:
-    dead = DeadJob.objects.filter(chosen.where())
-    by_kind = dead.values_list("task", "error_class", "queue")
+    found = groups.of_dead_jobs(snapshot, chosen.where())
     with snapshot.planner_free():
-        kinds = list(by_kind.annotate(n=SqlCount("*"), job=Max("id"), died=Max("finished_at")))
         labels = _labels(snapshot, chosen)
 
-    sizes: Counter[tuple[str, str]] = Counter()
-    newest: dict[tuple[str, str], tuple[datetime, int]] = {}
     tallies: dict[str, Counter[str]] = {"queue": Counter(), "task": Counter(), "error": Counter()}
-    for task, error, queue, jobs, job, died_at in kinds:
-        sizes[task, error] += jobs
-        newest[task, error] = max((died_at, job), newest.get((task, error), (died_at, job)))
-        for name, value in (("queue", queue), ("task", task), ("error", error)):
-            tallies[name][value] += jobs
+    for group in found:
+        tallies["queue"].update(group.queues)
+        tallies["task"][group.task] += group.jobs
+        tallies["error"][group.error_class] += group.jobs
 
-    keys: Page[tuple[str, str]] = Page.cut(
-        sorted(sizes, key=lambda key: (-sizes[key], key)), page, size
-    )
+    shown: Page[groups.Group] = Page.cut(found, page, size)
     samples = DeadJob.objects.only("cause", "message")
-    by_id = samples.in_bulk(among(newest[key][1] for key in keys.rows))
+    by_id = samples.in_bulk(among(group.newest for group in shown.rows))
     scrubbers = reads.scrubbers(snapshot, [*by_id, *(job for _, _, job in labels)])
-    problems = []
-    for key in keys.rows:
-        died_at, job = newest[key]
-        if sample := by_id.get(job):
-            cause = cause_of_death(sample.cause, key[1])
-            message = scrubbers[job](sample.message) if job in scrubbers else ""
-            problems.append(Problem(*key, Count.capped(sizes[key]), cause, message, died_at))
+    problems = [
+        Problem(
+            group.task,
+            group.error_class,
+            Count.capped(group.jobs),
+            cause_of_death(sample.cause, group.error_class),
+            scrubbers[group.newest](sample.message) if group.newest in scrubbers else "",
+            group.died_at,
+            group.key,
+        )
+        for group in shown.rows
+        if (sample := by_id.get(group.newest))
+    ]
     choices = {
         name: [(value, Count.capped(jobs)) for value, jobs in tally.most_common(_MOST_CHOICES)]
         for name, tally in tallies.items()
     }
-    total = Count.capped(sizes.total())
+    total = Count.capped(tallies["task"].total())
     sampled = [
         (label, Count.capped(jobs, more=total.more))
         for label, jobs, job in labels
         if job in scrubbers and _is_shown(label, scrubbers[job])
     ]
-    return Summary(total, keys.showing(problems), {**choices, "label": sampled})
+    return Summary(total, shown.showing(problems), {**choices, "label": sampled})
 
 
 def _is_shown(label: str, scrub: Scrubber) -> bool:

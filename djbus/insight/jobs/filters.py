@@ -12,6 +12,7 @@ from django.db.models import Q
 from djbus.conf.language import gettext as _
 from djbus.insight.base import moments, privacy
 from djbus.insight.base.snapshot import Snapshot, remembered
+from djbus.insight.errors import conditions as error_conditions
 from djbus.insight.jobs import hidden_keys
 from djbus.limits import names
 from djbus.models import Batch
@@ -20,6 +21,7 @@ from djbus.tasks.serialization.codec import UNSTORABLE
 from djbus.tasks.serialization.tags import REDACTED
 
 NAMES = ("q", "queue", "task", "label", "key", "batch", "error", "since", "until")
+NAMES += error_conditions.NAMES
 _LONGEST = 500
 _ID = re.compile(r"(?:job)?\s*#?\s*(\d[\d,.\s]*)", re.IGNORECASE)
 _BATCH = re.compile(r"(?:batch)?\s*#?\s*(\d{1,18})", re.IGNORECASE)
@@ -97,7 +99,9 @@ class Filter:
         return bool(self.given)
 
     def __str__(self) -> str:
-        return ", ".join(f"{name}: {text}" for name, text in self.given.items())
+        # Activity keeps these words, and shows them to those who may not read messages.
+        shown = self.given | ({"message": "…"} if "message" in self.given else {})
+        return ", ".join(f"{name}: {text}" for name, text in shown.items())
 
     @property
     def is_one_job(self) -> bool:
@@ -120,14 +124,14 @@ class Filter:
 
 
 def read(snapshot: Snapshot, typed: Mapping[str, object], *, dead: bool = False) -> Filter:
-    """Parse typed filters. Only with `dead` is "error" one of them."""
+    """Parse typed filters. Only with `dead` are "error", "message" and "problem" among them."""
     found = Filter(exact=dead and bool(typed.get("exact")))
     # A batch counts the deliveries among its members, so its list has them too.
     batch = str(typed.get("batch") or "").strip()
     found.only_jobs = not (dead or typed.get("deliveries") or batch)
     for name in NAMES:
         text = str(typed.get(name) or "").strip()
-        if not text or (name == "error" and not dead):
+        if not text or (name in ("error", *error_conditions.NAMES) and not dead):
             continue
         found.given[name] = UNSTORABLE.sub("\ufffd", text[:_LONGEST])
         try:
@@ -135,6 +139,8 @@ def read(snapshot: Snapshot, typed: Mapping[str, object], *, dead: bool = False)
                 raise ValueError(_("A filter is up to 500 characters, with no NUL."))
             if found.exact and name in _COLUMNS:
                 found.conditions[name] = Q((_COLUMNS[name], text))
+            elif name in error_conditions.NAMES:
+                found.conditions[name] = error_conditions.read(snapshot, name, text, found.where())
             else:
                 found.conditions[name] = _condition(snapshot, name, text)
         except ValueError as error:

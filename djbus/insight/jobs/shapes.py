@@ -105,6 +105,7 @@ def problems(
         {
             "task": problem.task,
             "error": problem.error_class,
+            "problem": problem.key,
             "jobs": problem.jobs,
             "cause": problem.cause,
             "newest_at": Moment(problem.died_at, snapshot.now),

@@ -3,7 +3,7 @@
 from djbus.conf.language import gettext as _
 from djbus.conf.language import ngettext
 from djbus.insight.base.wording import Phrase, amount, duration, number, say
-from djbus.insight.statistics.reads import Figures, Timings
+from djbus.insight.statistics.reads import Figures, TaskFigures, Timeline, Timings
 
 
 def attempts_a_minute(figures: Figures) -> list[float]:
@@ -20,10 +20,10 @@ def throughput(figures: Figures) -> Phrase:
         "%(n)s attempts ended; at the peak, %(peak)s a minute.",
         total,
     )
-    return say(pattern, n=number(total), peak=amount(max(attempts_a_minute(figures))))
+    return say(pattern, n=number(total), peak=amount(figures.peak))
 
 
-def outcomes(figures: Figures) -> Phrase:
+def outcomes(figures: Timeline) -> Phrase:
     totals = {name: sum(counts) for name, counts in figures.outcomes.items()}
     if not any(totals.values()):
         return say(_("No job ended or failed in this period."))
@@ -39,6 +39,14 @@ def run_time(figures: Figures) -> Phrase:
         "Half of the attempts ran within %(p50)s, 95%% within %(p95)s, 99%% within %(p99)s."
     )
     return _timings(figures.run, pattern)
+
+
+def mean_run(task: TaskFigures) -> Phrase:
+    if task.mean_run is None:
+        return say(_("No attempt was timed in this period."))
+    mean, longest = (duration(one, exact=True) for one in (task.mean_run, task.longest_run))
+    pattern = _("An attempt ran for %(mean)s on average, and the longest for %(longest)s.")
+    return say(pattern, mean=mean, longest=longest)
 
 
 def wait_time(figures: Figures) -> Phrase:

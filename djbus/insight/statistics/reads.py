@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Any, NamedTuple
 
+from djbus.insight.base import inputs, moments
 from djbus.insight.base.snapshot import Snapshot
 from djbus.store.arrays import texts
 
@@ -31,26 +32,34 @@ WINDOWS = {
 _RECENT = Window(60, 60, 30)
 
 _START = "SELECT date_bin(%s * interval '1 s', clock_timestamp(), 'epoch') - %s * interval '1 s'"
-_POINT = "floor(date_part('epoch', r.start - %(start)s) / %(step)s)::integer"
-_WITHIN = "r.span = %(span)s AND r.start >= %(start)s"
+POINT = "floor(date_part('epoch', r.start - %(start)s) / %(step)s)::integer"
+WITHIN = "r.span = %(span)s AND r.start >= %(start)s"
 _SUMS = "sum(r.succeeded)::bigint, sum(r.failed)::bigint, sum(r.dead)::bigint"
 _OUTCOMES = f"""
-    SELECT {_POINT}, {_SUMS}, sum(r.dropped)::bigint FROM djbus_rollup r WHERE {_WITHIN} GROUP BY 1
+    SELECT {POINT}, {_SUMS}, sum(r.dropped)::bigint FROM djbus_rollup r WHERE {WITHIN} GROUP BY 1
 """
 _TASKS = f"""
     SELECT r.task, {_SUMS}, sum(r.run_seconds) / nullif(sum(r.timed_runs), 0), max(r.longest_run)
-    FROM djbus_rollup r WHERE {_WITHIN} GROUP BY r.task
+    FROM djbus_rollup r WHERE {WITHIN} GROUP BY r.task
 """
 _SERIES = f"""
-    SELECT {_POINT}, r.kind, r.bucket, sum(r.value)::bigint, max(r.value) FROM djbus_series r
-    WHERE {_WITHIN} GROUP BY 1, 2, 3
+    SELECT {POINT}, r.kind, r.bucket, sum(r.value)::bigint, max(r.value) FROM djbus_series r
+    WHERE {WITHIN} GROUP BY 1, 2, 3
+"""
+# Release 0.1.0 kept no peaks. For its hours there are the minutes, for two days, and then the mean.
+_PEAK = """
+    SELECT max(attempts)::float8 FROM (
+        SELECT sum(r.succeeded + r.failed + r.dead) AS attempts FROM djbus_rollup r
+        WHERE r.span = 60 AND r.start >= %(start)s AND r.start < %(until)s GROUP BY r.start
+    ) minutes
 """
 _RELEASES = """
-    SELECT r.at, r.revision FROM djbus_release r WHERE r.at >= %(start)s ORDER BY r.id DESC LIMIT 50
+    SELECT r.at, r.revision, r.withdrawn FROM djbus_release r
+    WHERE r.at >= %(start)s ORDER BY r.id DESC LIMIT 50
 """
 _ATTEMPTS = f"""
-    SELECT r.queue, {_POINT}, sum(r.succeeded + r.failed + r.dead)::bigint FROM djbus_rollup r
-    WHERE {_WITHIN} AND r.queue = ANY (%(queues)s::text[]) GROUP BY 1, 2
+    SELECT r.queue, {POINT}, sum(r.succeeded + r.failed + r.dead)::bigint FROM djbus_rollup r
+    WHERE {WITHIN} AND r.queue = ANY (%(queues)s::text[]) GROUP BY 1, 2
 """
 
 
@@ -77,36 +86,74 @@ class Timings(NamedTuple):
     overall: Mapping[int, float | None]
 
 
+class Change(NamedTuple):
+    """A row of `Release`."""
+
+    at: datetime
+    revision: str
+    withdrawn: str | None
+
+
 @dataclass(frozen=True)
-class Figures:
+class Timeline:
     window: Window
     starts: Sequence[datetime]
     outcomes: Mapping[str, Sequence[int]]
+    releases: Sequence[Change]
+
+
+@dataclass(frozen=True)
+class Figures(Timeline):
+    # The most attempts that ended in one minute, however long a point of the window is.
+    peak: float
     run: Timings
     wait: Timings
     depth: Sequence[int | None]
-    releases: Sequence[tuple[datetime, str]]
     slowest: Sequence[TaskFigures]
     most_failing: Sequence[TaskFigures]
 
 
-def _bounds(snapshot: Snapshot, window: Window) -> Any:
+def period_named(typed: object) -> str:
+    """Read the name of a window, in any spelling of its length."""
+    by_length = {moments.span(one): one for one in WINDOWS}
+    return inputs.choice("period", by_length.get(moments.span(str(typed)), typed), WINDOWS)
+
+
+def bounds_of(snapshot: Snapshot, window: Window) -> Any:
     [(start,)] = snapshot.rows(_START, [window.step, window.step * (window.points - 1)])
     return {"start": start, "step": window.step, "span": window.span}
 
 
+def starts_of(bounds: Any, window: Window) -> list[datetime]:
+    return [bounds["start"] + timedelta(seconds=window.step * n) for n in range(window.points)]
+
+
+def releases(snapshot: Snapshot, bounds: Any) -> list[Change]:
+    return [Change(*row) for row in reversed(snapshot.rows(_RELEASES, bounds))]
+
+
+def by_task(snapshot: Snapshot, window: Window) -> list[TaskFigures]:
+    with snapshot.planner_free():
+        return [TaskFigures(*row) for row in snapshot.rows(_TASKS, bounds_of(snapshot, window))]
+
+
 def figures(snapshot: Snapshot, window: Window) -> Figures:
-    bounds, points = _bounds(snapshot, window), range(window.points)
+    bounds, points = bounds_of(snapshot, window), range(window.points)
     with snapshot.planner_free():
         sums = {point: rest for point, *rest in snapshot.rows(_OUTCOMES, bounds)}
         tasks = [TaskFigures(*row) for row in snapshot.rows(_TASKS, bounds)]
         series = snapshot.rows(_SERIES, bounds)
+        peaks = {point: most for point, kind, _, _, most in series if kind == "peak"}
+        covered = min(peaks, default=window.points) + 1
+        until = bounds["start"] + timedelta(seconds=window.step * covered)
+        [(busiest,)] = snapshot.rows(_PEAK, bounds | {"until": until})
+    means = [0, *(sum(counts[:3]) * 60 / window.step for counts in sums.values())]
     depth = {point: most for point, kind, _, _, most in series if kind == "depth"}
     timed = [task for task in tasks if task.mean_run is not None]
     failing = [task for task in tasks if task.failures]
     return Figures(
         window=window,
-        starts=[bounds["start"] + timedelta(seconds=window.step * point) for point in points],
+        starts=starts_of(bounds, window),
         outcomes={
             outcome: [sums[point][column] if point in sums else 0 for point in points]
             for column, outcome in enumerate(OUTCOMES)
@@ -114,7 +161,8 @@ def figures(snapshot: Snapshot, window: Window) -> Figures:
         run=_timings([row for row in series if row[1] == "run"], points),
         wait=_timings([row for row in series if row[1] == "wait"], points),
         depth=[depth.get(point) for point in points],
-        releases=snapshot.rows(_RELEASES, bounds)[::-1],
+        releases=releases(snapshot, bounds),
+        peak=max(busiest or 0, *peaks.values(), *means),
         slowest=sorted(timed, key=lambda task: -(task.mean_run or 0))[:_TOP],
         most_failing=sorted(failing, key=lambda task: -task.failures)[:_TOP],
     )
@@ -145,7 +193,7 @@ def percentile(histogram: Counter[int], rank: int) -> float | None:
 
 def recent_attempts(snapshot: Snapshot, queues: Sequence[str]) -> dict[str, list[int]]:
     """For each queue, count the attempts that ended in each of the last 30 minutes."""
-    bounds = {**_bounds(snapshot, _RECENT), "queues": texts(queues)}
+    bounds = {**bounds_of(snapshot, _RECENT), "queues": texts(queues)}
     found = {(queue, point): ended for queue, point, ended in snapshot.rows(_ATTEMPTS, bounds)}
     return {
         queue: [found.get((queue, point), 0) for point in range(_RECENT.points)] for queue in queues

@@ -9,6 +9,7 @@ from time import monotonic
 from django.db import connections
 
 from djbus import conf, signals
+from djbus.conf import revision
 from djbus.db.caller import Caller
 from djbus.db.loop import Loop
 from djbus.db.session import Session
@@ -28,6 +29,7 @@ from djbus.tasks.reporting import job_signals
 def prepare(config: ChildConfig) -> None:
     posix.end_with_parent()
     conf.adopt(config.settings)
+    revision.adopt(config.revision)
     guard.adopt(config.declared, config.revision)
     for alias, name in config.database_names.items():
         if alias in connections and connections[alias].settings_dict["NAME"] != name:

@@ -9,10 +9,11 @@
 -- `p_started` and `p_finished` are microseconds since the claim, so no host's clock is involved.
 -- `p_details` maps an id to its result, or if an error ended it to [cause, class, message].
 -- `p_shared_by` says how many items of a chunk share each job's run time.
+-- `p_revision` is that of the code that ran the jobs. A dead job has its own, after its message.
 CREATE FUNCTION djbus_finish_jobs(
     p_outcome text, p_ids bigint[], p_claims integer[], p_started bigint[], p_finished bigint[],
     p_details jsonb, p_by text = NULL, p_cause text = NULL, p_shared_by integer[] = NULL,
-    OUT ids bigint[], OUT freed text[], OUT has_followups boolean
+    p_revision text = NULL, OUT ids bigint[], OUT freed text[], OUT has_followups boolean
 ) LANGUAGE plpgsql {pinned} AS $$
 DECLARE
     moment timestamptz := clock_timestamp();
@@ -94,12 +95,13 @@ BEGIN
         INSERT INTO djbus_deadjob (
             id, {carried}, run_at, started_at, last_started_at, finished_at, attempts, redrives,
             queue, payload, labels, limits, process, on_failure, cause, error_class, message,
-            watcher, order_key
+            watcher, order_key, fingerprint
         )
         SELECT id, {carried}, run_at, coalesce(started_at, began), began, ended,
             attempts + (process IS NOT NULL)::integer, redrives, queue, payload, labels, limits,
             process, on_failure || '{"fired": true}', detail ->> 0, detail ->> 1, detail ->> 2,
-            watcher, CASE WHEN NOT limits ? 'skip' THEN order_key END
+            watcher, CASE WHEN NOT limits ? 'skip' THEN order_key END,
+            djbus_message_fingerprint(detail ->> 2)
         FROM ending WHERE p_outcome = 'dead';
     END IF;
     IF p_outcome NOT IN ('succeeded', 'dead') THEN
@@ -127,20 +129,25 @@ BEGIN
         RETURNING j.run_at, djbus_time_since_claim(j.claimed_at, j.id, p_ids, p_started) AS began,
             coalesce(djbus_time_since_claim(j.claimed_at, j.id, p_ids, p_finished), moment) AS ended,
             j.queue, j.id, {j.carried}, j.started_at, j.attempts, j.redrives, j.payload, j.labels,
-            j.limits, j.process, j.on_failure
+            j.limits, j.process, j.on_failure, j.crashes
     ), tallied AS (
         INSERT INTO djbus_tally (
-            at, queue, task, outcome, jobs, run_bucket, wait_bucket, run_seconds, longest_run
+            at, queue, task, outcome, jobs, run_bucket, wait_bucket, run_seconds, longest_run,
+            revision, is_retry
         )
         SELECT moment, queue, task, p_outcome, count(*), djbus_histogram_bucket(ran),
-            djbus_histogram_bucket(waited), sum(ran), max(ran)
+            djbus_histogram_bucket(waited), sum(ran), max(ran), revision, is_retry
         FROM (
             SELECT queue, task, date_part('epoch', ended - began) / CASE WHEN p_shared_by IS NULL
                     THEN 1 ELSE p_shared_by[width_bucket(id, p_ids)] END AS ran,
-                date_part('epoch', began - run_at) AS waited
+                date_part('epoch', began - run_at) AS waited,
+                attempts + crashes > 0 AS is_retry,
+                CASE WHEN p_outcome = 'dead' THEN p_details -> id::text ->> 3 ELSE p_revision END
+                    AS revision
             FROM gone OFFSET 0
         ) timed
-        GROUP BY queue, task, djbus_histogram_bucket(ran), djbus_histogram_bucket(waited)
+        GROUP BY queue, task, revision, is_retry,
+            djbus_histogram_bucket(ran), djbus_histogram_bucket(waited)
     )
     INSERT INTO djbus_finishedjob (
         id, {carried}, run_at, started_at, last_started_at, finished_at, attempts, redrives, queue,

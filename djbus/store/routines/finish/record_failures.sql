@@ -75,10 +75,12 @@ BEGIN
 
         IF failure.kind IN ('failed', 'crashed') AND NOT cancelled THEN
             INSERT INTO djbus_tally (
-                at, queue, task, outcome, jobs, run_bucket, wait_bucket, run_seconds, longest_run
+                at, queue, task, outcome, jobs, run_bucket, wait_bucket, run_seconds, longest_run,
+                revision, is_retry
             )
             SELECT moment, job.queue, job.task, 'failed', 1, djbus_histogram_bucket(t.ran),
-                djbus_histogram_bucket(date_part('epoch', began - job.run_at)), t.ran, t.ran
+                djbus_histogram_bucket(date_part('epoch', began - job.run_at)), t.ran, t.ran,
+                coalesce(failure.revision, p_revision), job.attempts + job.crashes > 0
             FROM (
                 SELECT (failure.finished - failure.started) / 1e6::float8
                     / coalesce(failure.shared_by, 1) AS ran
@@ -111,8 +113,10 @@ BEGIN
             dead_started := dead_started || failure.started;
             dead_finished := dead_finished || failure.finished;
             dead_shared_by := dead_shared_by || coalesce(failure.shared_by, 1);
-            dead_details := dead_details
-                || jsonb_build_array(failure.death, failure.error_class, failure.message);
+            dead_details := dead_details || jsonb_build_array(
+                failure.death, failure.error_class, failure.message,
+                coalesce(failure.revision, p_revision)
+            );
         ELSE
             IF failure.changes IS NOT NULL THEN
                 UPDATE djbus_job j SET

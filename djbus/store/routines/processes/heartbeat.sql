@@ -32,14 +32,19 @@ BEGIN
         RETURNING p.id, p.role, p.revision, p.started_at, p.xmax = 0 AS inserted
     ), released AS (
         INSERT INTO djbus_release (at, revision)
-        SELECT w.started_at, w.revision FROM written w
+        SELECT greatest(w.started_at, (SELECT r.at FROM djbus_release r ORDER BY r.id DESC LIMIT 1)),
+            w.revision
+        FROM written w
         WHERE w.inserted AND w.role = 'supervisor' AND w.revision <> '' AND NOT EXISTS (
             SELECT FROM (
-                SELECT r.revision, r.at FROM djbus_release r ORDER BY r.id DESC LIMIT 1
+                SELECT r.revision, r.at, r.withdrawn FROM djbus_release r ORDER BY r.id DESC LIMIT 1
             ) newest
-            WHERE newest.revision = w.revision OR newest.at > w.started_at
+            -- A host that was only cut off undoes the mark of its withdrawal.
+            WHERE newest.revision = w.revision
+                OR (newest.at > w.started_at AND newest.withdrawn IS DISTINCT FROM w.revision)
         )
     )
     SELECT w.id FROM written w WHERE w.inserted;
+    PERFORM djbus_mark_return();
 END
 $$;

@@ -19,6 +19,7 @@ BEGIN
         ('djbus_series', 'span = 60 AND start < $2 ORDER BY start'),
         ('djbus_rollup', 'span = 3600 AND start < $1 ORDER BY start'),
         ('djbus_series', 'span = 3600 AND start < $1 ORDER BY start'),
+        ('djbus_taskrevision', 'last_at < $1'),
         ('djbus_activity', 'at < $1 ORDER BY at'),
         ('djbus_declaration', 'omitted_since < $1 AND NOT in_force'),
         ('djbus_release', 'at < $1 AND id < (SELECT max(r.id) FROM djbus_release r) ORDER BY id'),

@@ -4,6 +4,8 @@
 CREATE FUNCTION djbus_roll_up(p_limit integer) RETURNS bigint LANGUAGE plpgsql {pinned} AS $$
 DECLARE
     tallies bigint;
+    of_revisions djbus_tally[];
+    minutes timestamptz[];
 BEGIN
     IF NOT pg_try_advisory_xact_lock(hashtext('djbus statistics'), 0) THEN
         RETURN 0;
@@ -12,7 +14,7 @@ BEGIN
         DELETE FROM djbus_tally t
         WHERE t.id = ANY (ARRAY(SELECT o.id FROM djbus_tally o ORDER BY o.id LIMIT p_limit))
         RETURNING t.at, t.queue, t.task, t.outcome, t.jobs, t.run_bucket, t.wait_bucket,
-            t.run_seconds, t.longest_run
+            t.run_seconds, t.longest_run, t AS whole
     ), spans AS (
         SELECT t.*, s.span, date_bin(s.span * interval '1 s', t.at, 'epoch') AS start
         FROM taken t, unnest(ARRAY[60, 3600]) s (span)
@@ -51,7 +53,20 @@ BEGIN
         WHERE outcome IN ('succeeded', 'failed', 'dead') GROUP BY ROLLUP (queue) HAVING count(*) > 0
         ON CONFLICT (name) DO UPDATE SET ended = g.ended + excluded.ended
     )
-    SELECT count(*) INTO tallies FROM taken;
+    SELECT count(*), array_agg(whole) FILTER (WHERE (whole).revision <> ''),
+        array_agg(DISTINCT date_bin('1 min', at, 'epoch'))
+    INTO tallies, of_revisions, minutes FROM taken;
+    IF of_revisions IS NOT NULL THEN
+        PERFORM djbus_roll_up_revisions(of_revisions);
+    END IF;
+    -- An hour keeps the count of its busiest minute, which outlives the minute's own rows.
+    INSERT INTO djbus_series AS s (span, start, kind, bucket, value)
+    SELECT 3600, date_bin('1 h', m.start, 'epoch'), 'peak', 0, max(ended.attempts)
+    FROM unnest(minutes) m (start), LATERAL (
+        SELECT sum(r.succeeded + r.failed + r.dead) AS attempts FROM djbus_rollup r
+        WHERE r.span = 60 AND r.start = m.start
+    ) ended GROUP BY 2
+    ON CONFLICT (span, start, kind, bucket) DO UPDATE SET value = greatest(s.value, excluded.value);
     RETURN tallies;
 END
 $$;

@@ -1,0 +1,1 @@
+"""Errors in groups, by their messages."""

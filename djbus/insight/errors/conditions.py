@@ -1,0 +1,70 @@
+"""The filters "message" and "problem" of dead jobs."""
+
+from collections.abc import Sequence
+
+from django.db.models import Q
+
+from djbus.conf.language import gettext as _
+from djbus.insight.base import privacy
+from djbus.insight.base.snapshot import Snapshot
+from djbus.insight.errors import groups
+from djbus.insight.jobs import reads
+from djbus.models import DeadJob
+from djbus.store.arrays import texts
+
+NAMES = ("message", "problem")
+_MOST_GROUPS = 200
+_NEWEST_CHECKED = 100
+_NOTHING = Q(id__lt=0)
+_FINGERPRINTS = "SELECT djbus_message_fingerprint(text) FROM unnest(%s::text[]) text"
+
+
+def read(snapshot: Snapshot, name: str, text: str, others: Q) -> Q:
+    """`others` is what the other filters ask for, which leaves fewer jobs to look at."""
+    if name == "message":
+        return _message(snapshot, text, others)
+    found = (one for one in groups.of_dead_jobs(snapshot, others) if one.key == text.lower())
+    return next((one.where() for one in found), _NOTHING)
+
+
+def _message(snapshot: Snapshot, text: str, others: Q) -> Q:
+    """A whole message stands for its group. Any other text is looked for as it was typed.
+
+    A match counts only if it is in the message as shown, so a hidden value cannot be guessed.
+    """
+    if not privacy.sees_payloads():
+        raise ValueError(_("Error messages are hidden from you, so they cannot be searched."))
+    [typed] = _fingerprints(snapshot, [text])
+    # A bare number is not a request for every message that is only a number.
+    if any(map(str.isalpha, text)):
+        alike = [one for one in groups.of_dead_jobs(snapshot, others) if one.fingerprint == typed]
+        shown = _shown(snapshot, [one.newest for one in alike[:_MOST_GROUPS]])
+        if typed in _fingerprints(snapshot, list(shown.values())):
+            return groups.having([typed])
+
+    contains = Q(message__icontains=text)
+    matching = groups.of_dead_jobs(snapshot, others & contains)
+    if len(matching) > _MOST_GROUPS:
+        pattern = _("That text is in the messages of over %(n)s problems. Give more of it.")
+        raise ValueError(pattern % {"n": _MOST_GROUPS})
+    newest = DeadJob.objects.filter(others & contains).order_by("-id").values_list("id", flat=True)
+    with snapshot.planner_free():
+        checked = {*(one.newest for one in matching), *newest[:_NEWEST_CHECKED]}
+    shown = _shown(snapshot, list(checked))
+    hidden = {job for job in checked if text.casefold() not in shown.get(job, "").casefold()}
+    visible = [one.fingerprint for one in matching if one.newest not in hidden]
+    if not visible:
+        return _NOTHING
+    if not hidden:
+        return contains
+    return contains & ~Q(id__in=sorted(hidden)) & groups.having(visible)
+
+
+def _fingerprints(snapshot: Snapshot, messages: Sequence[str]) -> list[int]:
+    return [one for (one,) in snapshot.rows(_FINGERPRINTS, [texts(messages)])]
+
+
+def _shown(snapshot: Snapshot, ids: Sequence[int]) -> dict[int, str]:
+    scrubbers = reads.scrubbers(snapshot, ids, whole=True)
+    messages = DeadJob.objects.filter(id__in=scrubbers).values_list("id", "message")
+    return {job: scrubbers[job](message) for job, message in messages}

@@ -1,0 +1,1 @@
+"""Tasks: what each declares, how it does, and which release made it worse."""
