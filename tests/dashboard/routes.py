@@ -30,7 +30,7 @@ def page_url(name, job, event=None, batch=None):
     if name == "event":
         job = event or (PublishedEvent.objects.order_by("id").last() or event_rows.publish()).id
     [route] = (one.pattern for one in urls.urlpatterns if one.name == name)
-    examples = {"number": job, "token": "mail"}
+    examples = {"number": job, "token": rows.TASK if name == "task" else "mail"}
     return reverse(f"djbus:{name}", kwargs={part: examples[part] for part in route.converters})
 
 

@@ -207,7 +207,7 @@ def test_number_of_queries_does_not_depend_on_the_rows_shown(ana, name):
         event_rows.register(f"shop.late{n}", "orders.#")
         rows.figures(**own, minutes=10 + n)
         Activity.objects.create(at=rows.ago(), action="resume", facts={"queue": f"q{n}"})
-        failure.pk, failure.claim = None, n + 2
+        failure.pk, failure.claim, failure.error_class = None, n + 2, f"shop.Error{n}"
         failure.save()
     many, large = measure()
 

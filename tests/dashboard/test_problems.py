@@ -10,7 +10,7 @@ from djbus.insight.errors import groups
 from djbus.insight.jobs import shapes
 from djbus.models import Activity, DeadJob
 from tests.dashboard import rows
-from tests.dashboard.visitor import Visitor, staff
+from tests.dashboard.visitor import staff
 
 pytestmark = pytest.mark.django_db
 
@@ -69,7 +69,7 @@ def test_message_cannot_be_used_to_guess_what_is_hidden():
 
 
 def test_each_problem_has_its_row_whose_link_and_buttons_reach_only_its_jobs(ana):
-    viewer = Visitor(staff("view_bus"))
+    viewer = staff("view_bus")
     declined = die("Order 1 was declined", "Order 2 was declined", "Order 3 was declined")
     others = die("No stock of 5", "No stock of 6", "The bank is closed")
 

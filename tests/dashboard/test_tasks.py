@@ -13,7 +13,7 @@ from djbus.runtime import manifest
 from djbus.store import outcomes, processes, upkeep
 from djbus.store.outcomes import Failure, Setback, Success
 from tests.dashboard import rows
-from tests.dashboard.visitor import Visitor, staff
+from tests.dashboard.visitor import staff
 from tests.insight import fleet
 
 pytestmark = pytest.mark.django_db
@@ -170,7 +170,7 @@ def test_unknown_task_has_no_page(ana):
 
 
 def test_errors_are_grouped_and_their_messages_need_the_permission(ana):
-    viewer = Visitor(staff("view_bus"))
+    viewer = staff("view_bus")
     host = start("v1")
     work(host, 3, failing=25)
     work(host, 2, failing=25, message="<b>Bank</b> is closed")

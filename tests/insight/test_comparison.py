@@ -67,9 +67,9 @@ def test_real_breakage_is_found_soon_and_is_not_dropped_while_it_lasts():
         failing, slow = attempts(chance, 500, failing=0.64), attempts(chance, 500, typical=3)
         for count in range(40, 500, 20):
             found = judged(before, failing[:count])
-            assert found and (found.fails, found.slowdown) == (True, None), (seed, count)
+            assert (found.fails, found.slowdown) == (True, None), (seed, count)
             found = judged(before, slow[:count])
-            assert found and not found.fails, (seed, count)
+            assert not found.fails, (seed, count)
             assert found.slowdown == pytest.approx(30, rel=0.4)
 
 

@@ -196,8 +196,8 @@ def _charts(history: History) -> list[Chart]:
 
 
 @page("tasks")
-def task_page(visit: Visit, snapshot: Snapshot, path: str) -> Content:
-    path, period = inputs.search(links.task_of(path)), periods.chosen(visit, "24h")
+def task_page(visit: Visit, snapshot: Snapshot, token: str) -> Content:
+    path, period = inputs.search(links.task_of(token)), periods.chosen(visit, "24h")
     title = gettext("Task %(name)s") % {"name": path}
     if (found := details.read(snapshot, path, WINDOWS[period])) is None:
         notice = _("No running code declares this task, and no job of it has been seen lately.")
