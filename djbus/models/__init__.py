@@ -5,6 +5,7 @@ from djbus.models.entries import DeployTask, DeployTaskRun, RecurringTask, Recur
 from djbus.models.events import OutboxEvent, PublishedEvent, Relay, Roster
 from djbus.models.jobs import DeadJob, Ending, FailedEvent, FinishedJob, IdMark, Job
 from djbus.models.limits import Breaker, FairKey, Lock, Queue, TaskPause
+from djbus.models.logs import JobLog
 from djbus.models.mail import QueuedMail
 from djbus.models.processes import Declaration, Manifest, Process
 from djbus.models.statistics import (

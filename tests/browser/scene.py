@@ -47,6 +47,7 @@ def fill(runbus):
     entries("4f2a9c1", jobs.succeeded.id, jobs.running.id, jobs.dead.id)
     jobs.event = events()
     fleet(jobs.running.id)
+    rows.log(jobs.running.id)
     jobs.batch = batches(jobs)
     return jobs
 

@@ -16,6 +16,7 @@ from djbus.models import (
     FairKey,
     FinishedJob,
     Job,
+    JobLog,
     Lock,
     Process,
     Queue,
@@ -156,6 +157,14 @@ def locks(process, key="shop:7", task="shop.tasks.print"):
     job("blocked", task=task, limits=None, waits_on=names.of_task(task))
 
 
+def log(job_id):
+    first = [[1200, "INFO", "shop.tasks", "Sending <b>7</b>"], [1900, "stdout", "", "x" * 40]]
+    last = [[8000, "WARNING", "shop.tasks", "Slow"], [9000, "ERROR", "shop.tasks", "No\n  reply"]]
+    counts = {"claim": 1, "attempt": 1, "redrives": 0, "jobs": 1, "written": 1238, "left_out": 1234}
+    lines = json.dumps([first, last])
+    JobLog.objects.create(job_id=job_id, claimed_at=ago(minutes=1), lines=lines, **counts)
+
+
 def everything():
     """Something for each part of each page. Gives a job's id for each state."""
     supervisor = process("supervisor")
@@ -164,6 +173,7 @@ def everything():
     worker = process(supervisor=supervisor.id, queues=["mail", "empty"], **facts)
     locks(worker.id)
     ids = {state: job(state, args=[1], labels={"shop": "7"}) for state in STATES}
+    log(ids["running"])
     Job.objects.filter(state="running").update(process=worker.id)
     worker.progress = {str(ids["running"]): [1234.5, 5000, "resizing"]}
     worker.save()

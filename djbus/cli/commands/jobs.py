@@ -3,7 +3,7 @@
 from functools import partial
 
 from djbus import actions
-from djbus.cli import job_actions, job_filters, lists, queue_names
+from djbus.cli import job_actions, job_filters, job_logs, lists, queue_names
 from djbus.cli.exits import Exit
 from djbus.cli.subcommands import Options, argument, subcommand
 from djbus.cli.terminal import Terminal, Toned
@@ -85,6 +85,7 @@ def _print(terminal: Terminal, job: Shape) -> None:
     terminal.section("Arguments", job["arguments"])
     terminal.section("Result", job["result"])
     _print_steps(terminal, job["steps"])
+    job_logs.show(terminal, job["logs"])
     seen = set()
     for failure in job["failures"]["items"]:
         brief = f"{error_name(failure['error'])}: {failure['message']}"
@@ -116,7 +117,7 @@ def _print_steps(terminal: Terminal, steps: Shape) -> None:
 
 @subcommand(
     "show",
-    "Show a job, with its arguments, result, steps and failures.",
+    "Show a job, with its arguments, result, steps, logs and failures.",
     lists.ID,
     argument("--step", "Show the steps around this one, and more of its result.", metavar="N"),
     *lists.PAGING,

@@ -105,6 +105,9 @@
   const matchesOf = (key) =>
     all("a, button, input, summary, [tabindex]").filter((element) => keyOf(element) === key);
 
+  const isAtEnd = (pane) => pane.scrollHeight - pane.scrollTop - pane.clientHeight < 4;
+  const toEnd = (pane) => pane?.scrollTo(0, pane.scrollHeight);
+
   function remember() {
     const focused = live.contains(document.activeElement) && document.activeElement;
     const pointed = pointedAt();
@@ -114,16 +117,20 @@
       pointed: pointed && [keyOf(pointed), pointed.getBoundingClientRect().top],
       expanded: all("details[id]").map((details) => [details.id, details.open]),
       scrolled: all("[id][tabindex]").map((pane) => [pane.id, pane.scrollLeft, pane.scrollTop]),
+      // A log that was at its end stays there as it grows.
+      following: all("[data-follow]").filter(isAtEnd).map((pane) => pane.id),
       rows: all(".bus-toggle").map((toggle) => [toggle.id, toggle.ariaExpanded === "true"]),
       page: [scrollX, scrollY],
     };
   }
 
-  function restore({ focus, checked, pointed, expanded, scrolled, rows, page }) {
+  function restore({ focus, checked, pointed, expanded, scrolled, following, rows, page }) {
     for (const id of checked) if (byId(id)) byId(id).checked = true;
     for (const [id, open] of expanded) if (byId(id)) byId(id).open = open;
     for (const [id, open] of rows) if (byId(id)) setRow(byId(id), open);
     for (const [id, left, top] of scrolled) byId(id)?.scrollTo(left, top);
+    for (const pane of all("[data-follow]")) if (!scrolled.some(([id]) => id === pane.id)) toEnd(pane);
+    for (const id of following) toEnd(byId(id));
     if (focus) {
       const matches = matchesOf(focus[0]);
       (matches[focus[1]] ?? matches[0] ?? live).focus({ preventScroll: true });
@@ -286,5 +293,6 @@
   }
 
   dress();
+  all("[data-follow]").forEach(toEnd);
   setInterval(tick, EVERY);
 })();

@@ -14,6 +14,7 @@ from djbus.dashboard.components import (
     buttons,
     graph_drawing,
     job_list,
+    log_list,
     markup,
     row_links,
     step_list,
@@ -113,6 +114,7 @@ def job_page(visit: Visit, snapshot: Snapshot, number: int) -> Content:
         context["stack"] = attempts.stack_of(snapshot, one)
     if visit.sees_payloads:
         context["arguments"] = commands.arguments_of(one)
+        context["logs"] = log_list.read(visit, snapshot, one.id)
         context["row_links"] = row_links.of_job(visit, one)
         if one.state == "succeeded":
             context["result"] = commands.result(one)

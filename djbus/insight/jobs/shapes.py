@@ -24,6 +24,7 @@ from djbus.insight.jobs import (
 from djbus.insight.jobs.explain import Explained
 from djbus.insight.jobs.filters import Filter
 from djbus.insight.jobs.reads import JobView
+from djbus.insight.logs import reads as logs
 from djbus.limits import names
 from djbus.models import FailedEvent, Job, PublishedEvent
 from djbus.tasks.serialization.errors import LONGEST_MESSAGE, cut
@@ -88,6 +89,11 @@ def one(
         **(_payloads(explained.job, payloads.LONGEST_SHOWN) if with_payloads else {}),
         "failures": paging.shape(shown, failures, total),
         "steps": step_timeline.shape(snapshot, explained, chosen, with_payloads=with_payloads),
+        **(
+            {"logs": logs.shape(number, explained.job.redrives, paging.page)}
+            if with_payloads
+            else {}
+        ),
     }
 
 

@@ -162,5 +162,14 @@ BEGIN
     FROM gone
     WHERE p_outcome <> 'dead'
         AND (p_outcome <> 'succeeded' OR keep IS DISTINCT FROM interval '0' OR id = ANY (needed));
+
+    -- An atomic task's older snapshot could not delete a log that its worker has since added to.
+    IF has_unkept AND current_setting('transaction_isolation') = 'read committed' THEN
+        IF EXISTS (
+            SELECT FROM djbus_joblog l WHERE l.job_id BETWEEN p_ids[1] AND p_ids[cardinality(p_ids)]
+        ) THEN
+            PERFORM djbus_delete_logs(ids);
+        END IF;
+    END IF;
 END
 $$;

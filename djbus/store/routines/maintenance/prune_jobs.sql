@@ -1,4 +1,4 @@
--- Delete finished jobs whose retention is over, with their failures and dependencies: at most
+-- Delete finished jobs whose retention is over, with their failures, logs and dependencies: at most
 -- `p_limit` that go by KEEP_FINISHED, and as many with a `keep` of their own. Gives how many it
 -- dealt with.
 --
@@ -73,6 +73,13 @@ BEGIN
     DELETE FROM djbus_failedevent e WHERE e.job_id = ANY (ARRAY(
         SELECT g.id FROM gone g WHERE g.may_have_failed
     ));
+    IF EXISTS (
+        SELECT FROM djbus_joblog l
+        WHERE l.job_id BETWEEN (SELECT min(n.id) FROM unnest(ids) n (id))
+            AND (SELECT max(n.id) FROM unnest(ids) n (id))
+    ) THEN
+        PERFORM djbus_delete_logs(ids);
+    END IF;
     RETURN cardinality(ids);
 END
 $$;

@@ -17,6 +17,7 @@ BEGIN
         started_at = started_at - passed, last_started_at = last_started_at - passed,
         finished_at = finished_at - passed;
     UPDATE djbus_failedevent SET started_at = started_at - passed, failed_at = failed_at - passed;
+    UPDATE djbus_joblog SET claimed_at = claimed_at - passed;
     UPDATE djbus_queue SET paused_at = paused_at - passed, paused_until = paused_until - passed;
     UPDATE djbus_taskpause SET paused_at = paused_at - passed, paused_until = paused_until - passed;
     UPDATE djbus_fairkey SET paused_at = paused_at - passed, paused_until = paused_until - passed;

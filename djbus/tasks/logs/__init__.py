@@ -1,0 +1,1 @@
+"""Keeping what a job logs or prints."""
