@@ -22,7 +22,7 @@
   const isOwn = (url) => url.origin === location.origin;
   const listed = () => [...open.keys()].slice(-50).map(idOf).join();
   const headers = () => (open.size ? { "Djbus-Page": listed() } : {});
-  window.djbus = { ...window.djbus, headers };
+  window.djbusHeaders = headers;
 
   function idOf(path) {
     const bytes = [...crypto.getRandomValues(new Uint8Array(12))];
