@@ -8,7 +8,10 @@ DELIVERY_EDIT = Action(
     _("Edit and retry"),
     _("Edited the payload of delivery %(job)s, and retried it."),
     question=_("Edit and retry delivery %(id)s"),
-    consequence=_("It runs now, with all its attempts. Only this delivery gets the new payload."),
+    consequence=_(
+        "It is ready again, with all its attempts. Only this delivery gets the new payload. "
+        "A hidden value that you leave in its place is kept."
+    ),
     agree=_("Retry"),
     needs_payloads=True,
 )

@@ -69,7 +69,9 @@ EDIT = JobAction(
     question=lambda n: ngettext(
         "Edit and redrive %(n)s dead job", "Edit and redrive %(n)s dead jobs", n
     ),
-    consequence=_("It runs again with these arguments. The old ones are not kept."),
+    consequence=_(
+        "It runs again with these arguments. A hidden value that you leave in its place is kept."
+    ),
     needs_payloads=True,
     states=("dead",),
     one_at_a_time=True,

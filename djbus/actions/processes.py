@@ -14,7 +14,13 @@ PROCESS_QUIET = Action(
 PROCESS_UNQUIET = Action(
     "process_unquiet",
     _("Resume"),
-    _("Let the process %(process)s claim again."),
+    (
+        _(
+            "Took back the order to %(process)s, but it stays quiet until its supervisor "
+            "%(supervisor)s is resumed."
+        ),
+        _("Let the process %(process)s claim again."),
+    ),
     refusal=_PROCESS_ENDED,
 )
 PROCESS_STOP = Action(

@@ -112,7 +112,15 @@ def _on_named(action: JobAction, terminal: Terminal, numbers: list[int], to: str
         causes.append(f"Also passed over: {listed(rest[:100], more=len(rest) > 100)}.")
     if reached + len(unfit) < len(numbers):
         left = selections.of_ids(action.states, numbers)
-        causes.append(refusals.explain(action, left) or "Not every job was reached.")
+        why = refusals.explain(action, left)
+        if (
+            action is actions.RUN_NOW
+            and not (why or unfit)
+            and (why := refusals.already_first(left))
+        ):
+            terminal.remark(None if reached else why)
+            return
+        causes.append(why or "Not every job was reached.")
     raise Exit.REFUSED.error("\n".join(map(str, causes)))
 
 

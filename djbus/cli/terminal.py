@@ -21,6 +21,7 @@ from djbus.cli import columns
 from djbus.cli.exits import Exit
 from djbus.insight.base.shapes import plain
 from djbus.insight.base.wording import say
+from djbus.insight.health import holdups
 from djbus.insight.health.shapes import activity_entry
 from djbus.models import Activity
 from djbus.runtime.logs import printable
@@ -122,6 +123,8 @@ class Terminal:
         done = [activity_entry(entry) for entry in entries if entry]
         text = say("%(text)s", text=" ".join(str(one["text"]) for one in done) or otherwise)
         self.answer({"text": text, "done": done}, lambda: self.say(text))
+        for entry in filter(None, entries):
+            self.remark(holdups.after(entry))
 
     def confirm(self, question: object) -> None:
         """Returns only after a yes."""

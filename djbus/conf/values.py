@@ -159,10 +159,15 @@ def names(value: object) -> tuple[str, ...]:
     return tuple(dict.fromkeys(name(one) for parts in listed for one in parts))
 
 
+def nearest(word: object, known: Iterable[str]) -> str | None:
+    by_lower_case = {item.lower(): item for item in known}
+    found = difflib.get_close_matches(str(word)[:100].strip().lower(), by_lower_case, n=1)
+    return by_lower_case[found[0]] if found else None
+
+
 def suggestion(word: object, known: Iterable[str]) -> str:
     """Suggest the nearest valid spelling, or list all of them if none is near."""
     by_lower_case = {item.lower(): item for item in known}
-    nearest = difflib.get_close_matches(str(word)[:100].strip().lower(), by_lower_case, n=1)
-    if nearest:
-        return f"Did you mean {by_lower_case[nearest[0]]!r}?"
+    if meant := nearest(word, by_lower_case.values()):
+        return f"Did you mean {meant!r}?"
     return f"Choose from: {', '.join(by_lower_case.values())}."

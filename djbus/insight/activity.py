@@ -6,7 +6,7 @@ from typing import Any
 from django.db.models import Q
 
 from djbus import actions
-from djbus.actions import JobAction
+from djbus.actions import Action, JobAction
 from djbus.conf.language import gettext as _
 from djbus.conf.language import ngettext
 from djbus.insight.base import privacy
@@ -36,7 +36,7 @@ WAITING_ON = "waiting on "
 GRAPH_OF = "graph of "
 # How a stored fact is shown, if not as plain text.
 _SHOWN_AS: dict[str, Callable[[Any], object]] = {
-    **dict.fromkeys(("key", "task", "process", "subscriber", "event"), Name),
+    **dict.fromkeys(("key", "task", "process", "supervisor", "subscriber", "event"), Name),
     **dict.fromkeys(("topic", "step_name", "row"), Name),
     **dict.fromkeys(("job", "delivery"), JobId),
     **dict.fromkeys(("lock", "fair_key"), KeyName),
@@ -73,6 +73,9 @@ def _key_scrubbers(ids: list[int]) -> dict[int, Callable[[str], str]]:
 
 def facts_of(entry: Activity) -> dict[str, Any]:
     """The entry's facts, without any key or label that the reader may not see."""
+    if entry.action not in actions.ALL:
+        # Nothing tells which facts of an unknown action are private.
+        return {}
     hidden = [activity_keys.SCRUBBED, "press"]
     if not privacy.sees_payloads():
         # These may be made from a job's arguments. A published topic is on the list of events.
@@ -82,7 +85,21 @@ def facts_of(entry: Activity) -> dict[str, Any]:
 
 
 def describe(entry: Activity) -> Phrase:
-    action = actions.ALL[entry.action]
+    """A newer release may have stored an action, or facts, that this one has no words for."""
+    try:
+        str(phrase := _in_words(actions.ALL[entry.action], entry))
+    except (LookupError, TypeError, ValueError):
+        pattern = _("Did %(action)s, which this version of djbus cannot describe.")
+        return say(pattern, action=Name(entry.action))
+    return phrase
+
+
+def as_a_sentence(report: Phrase, reason: str) -> Phrase:
+    """The report of a pause ends with its reason, which may lack a full stop."""
+    return with_full_stop(report) if reason[-1:].isalnum() else report
+
+
+def _in_words(action: Action, entry: Activity) -> Phrase:
     if isinstance(action, JobAction):
         return _about_jobs(action, facts_of(entry))
     parts = {
@@ -91,7 +108,7 @@ def describe(entry: Activity) -> Phrase:
     }
     phrase = Phrase(actions.pattern(action.report, parts), parts)
     if entry.facts.get("unused"):
-        phrase = with_full_stop(phrase) if entry.facts.get("reason", ".")[-1:].isalnum() else phrase
+        phrase = as_a_sentence(phrase, entry.facts.get("reason", ""))
         phrase += say(_("No job with that key was ready or running."))
     if action is actions.RETIRE and (n := entry.facts.get("pending")):
         pattern = ngettext(
@@ -128,6 +145,13 @@ def _about_jobs(action: JobAction, facts: Mapping[str, Any]) -> Phrase:
     if 0 < woken < facts["count"]:
         pattern = ngettext("That ended %(n)s sleep.", "That ended %(n)s sleeps.", woken)
         phrase += say(pattern, n=number(woken))
+    if n := facts.get("asked"):
+        pattern = ngettext(
+            "%(n)s was running, and was asked to stop.",
+            "%(n)s were running, and were asked to stop.",
+            n,
+        )
+        phrase += say(pattern, n=number(n))
     if n := facts.get("skipped"):
         pattern = ngettext(
             "%(n)s other was not in a state for that.",

@@ -9,8 +9,12 @@ from djbus.insight.base.snapshot import Snapshot, reading
 from djbus.insight.base.wording import JobId, Name, Phrase, listed, number, say
 from djbus.insight.jobs import reads
 from djbus.insight.jobs.selections import Selection
+from djbus.insight.limits import holders
 from djbus.insight.limits.locks import is_held_by
 from djbus.insight.processes import fleet
+from djbus.insight.queues import fair_keys
+from djbus.insight.queues import reads as queues
+from djbus.insight.queues.pauses import Pause
 from djbus.insight.workflows.batches import BatchView
 from djbus.limits import names
 
@@ -105,3 +109,17 @@ def before_stopping(member: fleet.Member) -> Question:
         effect = _("Its jobs get the drain time to finish. A new worker takes its place.")
     question = before(actions.PROCESS_STOP, pid=member.pid, host=member.host)
     return question._replace(consequence=say(effect))
+
+
+def standing_pause(snapshot: Snapshot, kind: str, name: str) -> Pause | None:
+    """The pause of a queue, a task or a fair key that a new one would replace."""
+    if kind == "queue":
+        pause = queues.named(snapshot, name).pause
+    else:
+        pause = (holders.paused_tasks if kind == "task" else fair_keys.paused)(snapshot).get(name)
+    return None if pause is None or pause.failures else pause
+
+
+def replacing(pause: Pause, snapshot: Snapshot, kind: str) -> Phrase:
+    warning = _("It is paused already. A new pause replaces this one, with its reason and its end:")
+    return say(warning) + pause.sentence(snapshot.now, kind)

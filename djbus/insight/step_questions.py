@@ -15,6 +15,7 @@ from djbus.insight.base import privacy
 from djbus.insight.base.snapshot import Snapshot
 from djbus.insight.base.wording import JobId, Name, listed, number, say
 from djbus.insight.events import subscriptions
+from djbus.insight.health import holdups
 from djbus.insight.jobs import refusals
 from djbus.insight.jobs.reads import JobView
 from djbus.insight.jobs.selections import Selection
@@ -75,6 +76,8 @@ def with_fate_of_steps(
 def before_jobs(snapshot: Snapshot, action: JobAction, chosen: Selection, count: int) -> Question:
     """`questions.before_jobs`, with what the action does to steps, sleeps and waits."""
     question = questions.before_jobs(snapshot, action, chosen, count)
+    if not action.ends_as and (holdup := holdups.of_jobs(snapshot, chosen.jobs)):
+        question = question.followed_by(holdup)
     with snapshot.planner_free():
         if action is not actions.RUN_NOW:
             return with_fate_of_steps(question, action, chosen.jobs.values("id"))

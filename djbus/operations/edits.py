@@ -13,12 +13,12 @@ from djbus.models import DeadJob
 from djbus.operations import stored_secrets
 from djbus.store import facts
 from djbus.tasks import middleware, registry
-from djbus.tasks.adoption import adopt
+from djbus.tasks.adoption import adopt, as_own
 from djbus.tasks.commands import run_command
 from djbus.tasks.definition import OwnTask
 from djbus.tasks.enqueueing import labels
 from djbus.tasks.entries.stored_call import StoredCall
-from djbus.tasks.serialization import codec, objects, overrides, secret_keys
+from djbus.tasks.serialization import codec, objects, overrides, secret_keys, signatures
 from djbus.tasks.serialization.secret_arguments import ParameterNames, SecretArguments
 from djbus.tasks.serialization.tags import REDACTED, revive
 
@@ -28,7 +28,7 @@ def _no_constant(name: str) -> NoReturn:
 
 
 def read_arguments(text: str) -> str:
-    """Read `{"args": [...], "kwargs": {...}}`. Only a worker can tell if they fit the task."""
+    """Read `{"args": [...], "kwargs": {...}}`."""
     given = _parse(text)
     if isinstance(given, dict) and set(given) <= {"args", "kwargs"}:
         args, kwargs = given.get("args", []), given.get("kwargs", {})
@@ -62,6 +62,7 @@ def with_keys(job: int, payload: str) -> dict[str, object]:
     if dead is None:
         return {"payload": payload}
     refuse_new_modules(payload, dead.payload)
+    _refuse_a_misfit(dead.task, payload)
     # Only keys and middleware, which are functions, need the task's code.
     if dead.limits is None and not middleware.current().on_enqueue:
         with suppress(ValueError):
@@ -83,6 +84,20 @@ def with_keys(job: int, payload: str) -> dict[str, object]:
         return {"payload": payload}
     edit = {"payload": payload, "labels": json.loads(row.labels or "null")}
     return edit if dead.limits is None else {**edit, "limits": row.extras.limits}
+
+
+def _refuse_a_misfit(path: str, payload: str) -> None:
+    """Refuse arguments that no worker would take, as the job would wait for one for an hour."""
+    args, kwargs = codec.outline(payload)
+    misfit = None
+    if (signature := (stored_secrets.declared(path) or {}).get("signature")) is not None:
+        misfit = signatures.misfit(signature, len(args), kwargs)
+    elif path.rpartition(".")[0] in sys.modules:
+        with suppress(BusError, compat.InvalidTask):
+            misfit = as_own(registry.resolve(path)).parameters.signature_error(len(args), *kwargs)
+    if misfit:
+        refusal = _("These arguments do not fit %(task)s: %(cause)s.")
+        raise PayloadError(refusal % {"task": path, "cause": misfit})
 
 
 def refuse_new_modules(payload: str, earlier: str | None) -> None:
@@ -168,8 +183,8 @@ def _refuse_marker(payload: str) -> None:
     if REDACTED in payload.lower():
         raise PayloadError(
             _(
-                "%s stands for a hidden value, and would be saved in its place. "
-                "Type the real value, or redrive the job unchanged."
+                "%s stands for a hidden value only in the place where it was. "
+                "Put it back there, or type the real value."
             )
             % REDACTED
         )

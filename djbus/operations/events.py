@@ -10,7 +10,15 @@ from djbus.events import encoding, publishing, subscribers
 from djbus.events.encoding import EncodedEvent
 from djbus.exceptions import WrongState
 from djbus.models import Activity, DeadJob, EventWait, FinishedJob, Job, PublishedEvent
-from djbus.operations import activity, declarations, delivery_rows, edits, steps, stored_secrets
+from djbus.operations import (
+    activity,
+    declarations,
+    delivery_rows,
+    edit_history,
+    edits,
+    steps,
+    stored_secrets,
+)
 from djbus.store import moves
 from djbus.tasks.reporting import job_signals, operator_signals
 from djbus.workflows import followups
@@ -49,11 +57,12 @@ def reroute(job: int, subscriber: str, by: str) -> Activity:
     return entry
 
 
-def edit(job: int, payload: object, by: str) -> Activity:
+def edit(job: int, payload: object, by: str, before: str = "") -> Activity:
     """Retry a delivery with another payload. The event and its other deliveries keep theirs."""
     caller = Caller()
     with transaction.atomic(caller.alias):
         delivery_rows.revise(job, None, payload)
+        edit_history.add(job, by, before)
         entry = activity.record(actions.DELIVERY_EDIT, by, delivery=job)
     operator_signals.send(caller, signals.job_redriven, [job])
     return entry
@@ -70,6 +79,11 @@ def replay(number: int, subscriber: str, by: str) -> Activity:
         copy = copy._replace(replayed_from=event.event_id, labels=_labels(event, subscriber))
         [stored] = publishing.send([copy], lambda table, encoded: [route])
         job = stored.deliveries[0].job
+        made = PublishedEvent.objects.filter(event_id=copy.id).values("id")
+        # A key's holder may take the new event in place of its own, as when it is debounced.
+        if stored.deliveries[0].is_duplicate and not Job.objects.filter(id=job, event__in=made):
+            refusal = _("Nothing was done: job %s holds the unique key that it would have.")
+            raise WrongState(refusal % job)
         return activity.record(
             actions.REPLAY, by, delivery=job, subscriber=subscriber, event=event.event_id
         )

@@ -21,7 +21,11 @@ def send_command(process: str, what: str, by: str) -> Activity | None:
             return None
         hints.send_on_commit(caller, hints.Hints(vague=True))
         send_about(process, signals.process_ordered, process=process, order=what, by=by)
-        return activity.record(actions.ALL[f"process_{what}"], by, process=process)
+        facts = {"process": process}
+        quiet = Process.objects.filter(id__in=chosen.values("supervisor"), wish="quiet")
+        if what == "unquiet" and (supervisor := quiet.first()):
+            facts["supervisor"] = supervisor.id
+        return activity.record(actions.ALL[f"process_{what}"], by, **facts)
 
 
 def ask_for_stack(job: int) -> bool:

@@ -50,6 +50,8 @@ def test_metrics_are_for_staff_who_may_view_the_bus_and_probes_for_anyone():
 def test_action_is_for_an_operator_who_posts_with_the_csrf_token(name, ana, settings):
     settings.MIDDLEWARE = [one for one in settings.MIDDLEWARE if "Csrf" not in one]
     url = routes.action_url(name)
+    if name == "process_unquiet":
+        rows.Process.objects.update(wish="quiet")
     refused = [staff(), staff("operate_bus"), staff("view_bus"), staff("view_bus", "view_payloads")]
 
     assert {login_then(one.post(url, CONFIRMED)["Location"]) for one in outsiders()} == {"/bus/"}

@@ -55,15 +55,16 @@ def test_action_on_one_job_reaches_only_it_and_asks_first_if_destructive(ana, na
 
 @each_action
 def test_action_on_the_selected_counts_them_and_says_how_many_it_passed_over(ana, name):
-    ids, running = distinct(name, ["mail"] * 3), rows.job("running")
+    state = "dead" if name == "cancel" else "running"
+    ids, other = distinct(name, ["mail"] * 3), rows.job(state)
     url = ana.refresh(EFFECTS[name][0]).button(name, "scope=selected")
 
-    question = ana.press(url, id=[ids[0], ids[2], running])
+    question = ana.press(url, id=[ids[0], ids[2], other])
     assert " 2 " in question.one("h2").text
     report = ana.answer(question)
 
     assert reached(name, ids) == [ids[0], ids[2]]
-    assert rows.state_of(running) == "running"
+    assert rows.state_of(other) == state
     has_other_causes = name in ("redrive", "enqueue_again")
     why = "passed over" if has_other_causes else "not in a state for that"
     assert f"1 other was {why}" in report.text

@@ -88,7 +88,7 @@ def test_edit_never_saves_the_marker_and_changes_that_delivery_alone(ana, event)
     assert json.loads(question.fields["payload"][0]) == {"id": 7, "card": {"token": "[redacted]"}}
 
     for typed, words in {
-        question.fields["payload"][0]: "stands for a hidden value",
+        '{"id": 7, "note": "[redacted]"}': "stands for a hidden value",
         '{"id": 7, "a": ["\\u005bREDACTED]"]}': "stands for a hidden value",
         "{": "cannot be read as JSON",
         '{"number": 8}': "KeyError: 'id'",

@@ -42,11 +42,18 @@ def test_outbox_shows_what_waits_and_why_it_is_not_moving(ana, monkeypatch):
 
 
 def test_outbox_that_cannot_be_read_or_has_no_table_says_so(ana, monkeypatch):
+    def assert_unknown(why):
+        page = ana.refresh(OUTBOX)
+        [reason] = (one for one in djbus.health().reasons if one.code == "outbox_stuck")
+        assert [one.text for one in page.all("dd")] == ["Unknown"] * 2
+        assert why in page.text
+        assert why in str(reason)
+
     into_outbox(monkeypatch, at=None)
 
     query("ALTER TABLE djbus_outboxevent DROP COLUMN topic")
-    assert "cannot read that database" in ana.refresh(OUTBOX).text
+    assert_unknown("cannot read that database")
 
     query("DROP TABLE djbus_outboxevent")
     monkeypatch.setattr(outbox, "_has_table", set())
-    assert "manage.py migrate --database default" in ana.refresh(OUTBOX).text
+    assert_unknown("manage.py migrate --database default")

@@ -133,7 +133,11 @@ def test_secret_options_of_a_command_are_hidden_everywhere(ana):
 
     for page in pages:
         assert ("hush" in page.html, "plain one" in page.text) == (False, True)
-    assert "hidden value" in ana.answer(pages[-1]).one(class_="errorlist").text
+    typed = json.loads(pages[-1].fields["payload"][0])
+    typed["args"].insert(1, "--all")
+    ana.answer(pages[-1], payload=json.dumps(typed))
+    kept = [["sync", "--all", *words[1:]], {"token": "hush"}]
+    assert json.loads(Job.objects.get(id=job).payload) == kept
 
 
 def test_hidden_label_links_to_its_key_and_stays_off_the_record(ana):
@@ -163,7 +167,7 @@ def test_edit_that_would_save_the_marker_is_refused(ana):
     question = ana.press(f"/bus/actions/edit/?job={job}")
     [offered] = question.fields["payload"]
 
-    for text in (offered, offered.replace("[r", "\\u005bR")):
+    for text in (offered.replace("password", "note"), offered.replace("[r", "\\u005bR")):
         assert "hidden value" in ana.answer(question, payload=text).one(class_="errorlist").text
     assert rows.state_of(job) == "dead"
 

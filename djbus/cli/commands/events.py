@@ -48,6 +48,7 @@ def _print(terminal: Terminal, event: Shape) -> None:
         lambda one: [one["job"], lists.badge(one["state"]), one["subscriber"], one["text"]],
         "No subscriber got it.",
     )
+    terminal.section("Replays", "\n".join(map(str, event["replays"])))
     if event["woke"]["items"]:
         terminal.say()
         terminal.say(Toned("Jobs that it woke", "strong"))

@@ -13,7 +13,7 @@ from djbus.insight.base import inputs
 from djbus.insight.base.shapes import Shape
 from djbus.insight.base.snapshot import reading
 from djbus.insight.base.wording import RevisionName, size
-from djbus.insight.processes import fleet, shapes
+from djbus.insight.processes import fleet, orders, shapes
 from djbus.operations import processes as operations
 
 _HEADINGS = ("Process", "Role", "Status", ">Busy", ">Memory", "Revision", "What it is doing")
@@ -45,18 +45,21 @@ def processes(terminal: Terminal, options: Options) -> None:
 def _command(action: Action, terminal: Terminal, options: Options) -> None:
     name = inputs.name("process", options.id)
     with reading() as snapshot:
-        members = fleet.read(snapshot).by_id
-    if (member := members.get(inputs.meant(name, members))) is None:
+        members, order = fleet.read(snapshot), action.name.removeprefix("process_")
+    if (member := members.by_id.get(inputs.meant(name, members.by_id))) is None:
         raise Exit.REFUSED.error(f"There is no process {name!r}. `bus processes` has the ids.")
     if member.role not in ("supervisor", "worker"):
         raise Exit.REFUSED.error(
             f"That is for a supervisor or a worker, not a {member.role} process."
         )
+    if refusal := orders.refusal(members, member, order):
+        raise Exit.REFUSED.error(str(refusal))
+    if needless := orders.needless(member, order):
+        terminal.report(otherwise=needless)
+        return
     if action is actions.PROCESS_STOP:
         terminal.confirm(questions.before_stopping(member))
-    entry = operations.send_command(
-        member.id, action.name.removeprefix("process_"), terminal.operator
-    )
+    entry = operations.send_command(member.id, order, terminal.operator)
     if entry is None:
         raise Exit.REFUSED.error(action.refusal)
     terminal.report(entry)

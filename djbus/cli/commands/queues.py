@@ -92,7 +92,7 @@ def _until(given: object, now: datetime) -> datetime | float | None:
     _TASK,
     _KEY,
     argument("--reason", "Shown to all who wonder why its jobs wait.", default=""),
-    argument("--until", "Such as 2h, 18:00 or 2026-03-09T14:00.", metavar="TIME"),
+    argument("--until", "Such as 2h, 9pm or 2026-03-09T14:00.", metavar="TIME"),
 )
 def pause(terminal: Terminal, options: Options) -> None:
     now = timezone.now()
@@ -101,6 +101,9 @@ def pause(terminal: Terminal, options: Options) -> None:
     # A queue or a task may be paused ahead of its first job, but a task only by its whole path.
     if warning and subject.kind == "task" and "." not in subject.name:
         raise Exit.REFUSED.error(warning)
+    with reading() as snapshot:
+        if standing := questions.standing_pause(snapshot, *subject):
+            terminal.remark(questions.replacing(standing, snapshot, subject.kind))
     terminal.report(pauses.pause_on_record(subject, options.reason, until, terminal.operator))
     if until:
         at = until if isinstance(until, datetime) else now + timedelta(seconds=until)

@@ -1,11 +1,14 @@
 """The one view that changes anything."""
 
 from collections.abc import Callable
+from datetime import tzinfo
 from typing import Any
+from zoneinfo import ZoneInfo
 
 from django.core.exceptions import PermissionDenied
 from django.db import ProgrammingError
 from django.http import Http404, HttpResponse
+from django.utils import timezone
 from django.utils.crypto import salted_hmac
 from django.views.decorators.http import require_POST
 
@@ -50,7 +53,7 @@ def act(visit: Visit, name: str) -> HttpResponse:
     if not visit.may(action):
         raise PermissionDenied
     try:
-        with presses.once(_press(visit)):
+        with presses.once(_press(visit)), timezone.override(_zone(visit)):
             return _HANDLERS[action](visit, action)
     except presses.Repeated as repeat:
         what = say(_("That was done already, and was not done twice."))
@@ -70,3 +73,11 @@ def _press(visit: Visit) -> presses.Press:
     # The digest is keyed, as a form may hold secrets.
     digest = salted_hmac("djbus press", sent, algorithm="sha256").hexdigest()[:32]
     return presses.Press(digest, has_token=bool(posted.get("once")))
+
+
+def _zone(visit: Visit) -> tzinfo:
+    """The browser's zone, in which times are typed and reported. Without one, the project's."""
+    try:
+        return ZoneInfo(visit.request.POST.get("zone", "")[:64])
+    except (LookupError, ValueError, OSError):
+        return timezone.get_current_timezone()

@@ -10,9 +10,13 @@ from djbus.dashboard.access import Visit
 from djbus.dashboard.components import buttons, dialogs, markup
 from djbus.exceptions import BusError, EntryNotFound, NotConfigured, WrongState
 from djbus.insight import questions
-from djbus.insight.base.wording import Name, say
+from djbus.insight.base.snapshot import reading
+from djbus.insight.base.wording import JobId, Name, say
 from djbus.insight.entries import deploys, schedules
+from djbus.models import DeployTaskRun, Job, RecurringTaskRun
 from djbus.operations import entries
+
+_RECENT_RUNS = 20
 
 
 def entry_buttons(kind: str, entry: deploys.EntryView | schedules.EntryView) -> SafeString:
@@ -24,8 +28,22 @@ def entry_buttons(kind: str, entry: deploys.EntryView | schedules.EntryView) -> 
     )
 
 
+def _key_holder(kind: str, key: str) -> int | None:
+    """A recent job of the entry that holds the unique key which another would need."""
+    runs = (DeployTaskRun if kind == "deploy" else RecurringTaskRun).objects.filter(key=key)
+    with reading():
+        recent = list(runs.order_by("-id").values_list("job_id", flat=True)[:_RECENT_RUNS])
+        holders = Job.objects.filter(id__in=recent, unique_key__isnull=False)
+        return holders.values_list("id", flat=True).first()
+
+
 def _perform(visit: Visit, action: Action) -> HttpResponse:
     (kind, verb), key = action.name.split("_"), visit.name_in("key")
+    if verb == "run" and (holder := _key_holder(kind, key)):
+        pattern = _(
+            "Nothing was done: job %(job)s of %(key)s has not ended, and its task is unique."
+        )
+        return dialogs.report(visit, say(pattern, job=JobId(holder), key=Name(key)), done=False)
     if action.question and not dialogs.is_answered(visit):
         return dialogs.ask(visit, questions.before(action, key=key))
     try:

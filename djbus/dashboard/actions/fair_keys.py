@@ -7,6 +7,7 @@ from djbus.actions import Action
 from djbus.conf.language import gettext as _
 from djbus.dashboard.access import Visit
 from djbus.dashboard.actions import forms
+from djbus.dashboard.actions.pauses import ask_or_pause
 from djbus.dashboard.components import dialogs
 from djbus.insight import questions
 from djbus.insight.base.snapshot import reading
@@ -26,8 +27,6 @@ def act(visit: Visit, action: Action) -> HttpResponse:
     try:
         with reading() as snapshot:
             name = hidden_keys.resolve(snapshot, typed)
-            pause = reads.paused(snapshot).get(name)
-            standing = pause and pause.sentence(snapshot.now, "key")
             weight = reads.set_weights(snapshot, [name]).get(name)
     except ValueError:
         name = ""
@@ -41,17 +40,11 @@ def act(visit: Visit, action: Action) -> HttpResponse:
         return dialogs.conclude(visit, action, entry, name=key)
     question = questions.before(action, key=names.split(shown)[1])
     if action is actions.PAUSE:
-        form = dialogs.form_of(visit, forms.PauseForm)
-        if not form.is_valid():
-            return dialogs.ask(
-                visit, question.preceded_by(standing) if standing else question, form
-            )
-        entry = pauses.pause_on_record(subject, by=visit.operator, **form.cleaned_data)
-    else:
-        form = dialogs.form_of(visit, forms.WeightForm, weight=weight and f"{weight:.10g}")
-        if not form.is_valid():
-            return dialogs.ask(visit, question, form)
-        entry = fair_keys.set_weight_on_record(name, form.cleaned_data["weight"], visit.operator)
+        return ask_or_pause(visit, subject, question)
+    form = dialogs.form_of(visit, forms.WeightForm, weight=weight and f"{weight:.10g}")
+    if not form.is_valid():
+        return dialogs.ask(visit, question, form)
+    entry = fair_keys.set_weight_on_record(name, form.cleaned_data["weight"], visit.operator)
     return dialogs.conclude(visit, action, entry, key=key)
 
 

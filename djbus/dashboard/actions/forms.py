@@ -8,8 +8,10 @@ from django.utils import timezone
 
 from djbus.conf import values
 from djbus.conf.language import gettext_lazy as _
+from djbus.dashboard.actions.edits import whole_arguments, whole_payload
 from djbus.exceptions import PayloadError
 from djbus.insight.base import moments
+from djbus.insight.jobs.reads import JobView
 from djbus.limits.kinds import LEAST_WEIGHT, MOST_WEIGHT
 from djbus.operations import edits
 
@@ -36,12 +38,14 @@ class PauseForm(forms.Form):
         max_length=500,
         help_text=_("Shown to everyone who wonders why these jobs wait."),
     )
-    until = forms.CharField(
-        label=_("Until"),
-        required=False,
-        max_length=100,
-        help_text=_("Such as 2h, 18:00 or tomorrow 9:00. Leave it empty to pause until resumed."),
-    )
+    until = forms.CharField(label=_("Until"), required=False, max_length=100)
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.fields["until"].help_text = _(
+            "Such as 2h, 18:00 or tomorrow 9am, in %(zone)s time. Leave it empty to pause until "
+            "resumed."
+        ) % {"zone": timezone.get_current_timezone_name()}
 
     def clean_until(self) -> datetime | float | None:
         try:
@@ -77,14 +81,17 @@ class EditForm(forms.Form):
     )
     queue = QueueField()
 
-    # The dead job, whose keys follow its arguments.
-    job = 0
+    # The dead job, whose keys follow its arguments and whose hidden values are kept.
+    job: JobView | None = None
 
     def clean_payload(self) -> dict[str, object]:
+        if (job := self.job) is None:
+            return {}
         try:
-            return edits.with_keys(self.job, edits.read_arguments(self.cleaned_data["payload"]))
+            typed = whole_arguments(job, self.cleaned_data["payload"])
+            return edits.with_keys(job.id, edits.read_arguments(typed))
         except PayloadError as error:
-            raise forms.ValidationError(str(error)) from None
+            raise forms.ValidationError(job.scrub(str(error))) from None
 
 
 class PayloadForm(forms.Form):
@@ -92,11 +99,14 @@ class PayloadForm(forms.Form):
         label=_("Payload"), widget=forms.Textarea({"rows": 12, "spellcheck": "false"})
     )
 
+    # The delivery, whose hidden values are kept.
+    job: JobView
+
     def clean_payload(self) -> object:
         try:
-            return edits.read_payload(self.cleaned_data["payload"])
+            return edits.read_payload(whole_payload(self.job, self.cleaned_data["payload"]))
         except PayloadError as error:
-            raise forms.ValidationError(str(error)) from None
+            raise forms.ValidationError(self.job.scrub(str(error))) from None
 
 
 class PublishForm(forms.Form):

@@ -10,12 +10,13 @@ from djbus import actions
 from djbus.actions import Action, JobAction
 from djbus.conf.language import gettext as _
 from djbus.dashboard.access import Visit, valid_ids
-from djbus.dashboard.actions import forms
+from djbus.dashboard.actions import cancels, forms
 from djbus.dashboard.components import buttons, dialogs
 from djbus.insight import activity, questions, step_questions
 from djbus.insight.base import privacy
 from djbus.insight.base.snapshot import Snapshot, reading
 from djbus.insight.base.wording import say
+from djbus.insight.health import holdups
 from djbus.insight.jobs import commands, filters, hidden_keys, reads, refusals, selections
 from djbus.insight.jobs.selections import Selection
 from djbus.insight.questions import Question
@@ -44,6 +45,8 @@ def _perform(visit: Visit, action: JobAction) -> HttpResponse:
     query = visit.request.GET
     if action.one_at_a_time and "job" not in query:
         raise Http404
+    if action is actions.CANCEL and (answer := cancels.with_running_jobs(visit)):
+        return answer
     at_once = "job" in query and not (action.one_at_a_time or action.destructive)
     at_once = at_once and not _asks_about_steps(action, list(valid_ids(query.getlist("job")[:1])))
     kind = _FORMS.get(action, Form)
@@ -57,32 +60,46 @@ def _perform(visit: Visit, action: JobAction) -> HttpResponse:
                 selection = selection.waiting_on(hidden_keys.resolve(snapshot, key))
         if action.needs_plain_job:
             selection = selection.only_plain()
-        if isinstance(form, forms.EditForm) and selection.ids:
-            form.job = selection.ids[0]
+        if isinstance(form, forms.EditForm):
+            form.job = next(iter(reads.load(snapshot, selection.ids, whole=True)), None)
+        doubted = _doubt_the_queue(visit, snapshot, form)
         # Older jobs can come to match, by changing state, while the question is on the screen.
         agreed = form.is_valid() and not dialogs.has_grown(visit, lambda: selection.count(snapshot))
         count = 0 if agreed else selection.count(snapshot)
         question = _question(snapshot, action, selection, count, form, key) if count else None
     if question:
         ids = [("id", job) for job in selection.ids]
-        carried = [*ids, ("as_of", selection.as_of), ("counted", count)]
+        carried = [*ids, ("as_of", selection.as_of), ("counted", count), *doubted]
         return dialogs.ask(visit, question, form, carried)
 
     entry = None
     if agreed:
         options = dict(form.cleaned_data)
         chosen = selection.in_batches(options.pop("most", None))
+        if isinstance(form, forms.EditForm) and form.job:
+            options["before"] = commands.arguments_of(form.job)
         scope = activity.WAITING_ON + key if key else selection.scope
         entry = bulk.apply(action.name, chosen, visit.operator, scope=scope, **options)
     is_whole = entry and not (entry.facts.get("skipped") or selection.spared)
     why = None if is_whole else refusals.explain(action, selection)
     if entry is None:
+        why = why or (refusals.already_first(selection) if action is actions.RUN_NOW else None)
         nothing = _("Nothing was done: no chosen job is in a state for that any more.")
         what = say(_("Nothing was done.")) + why if why else say(nothing)
         return dialogs.report(visit, what, done=False)
     rest = _rest(visit, action, selection, form, entry) if entry.facts.get("unfinished") else ""
-    what = activity.describe(entry) + why
+    what = activity.describe(entry) + why + holdups.after(entry)
     return dialogs.report(visit, what, done=entry.facts["count"] > 0, rest=rest)
+
+
+def _doubt_the_queue(visit: Visit, snapshot: Snapshot, form: Form) -> list[tuple[str, str]]:
+    """Ask once more about a name that looks misspelt, as a ready job cannot be moved again."""
+    queue = form.cleaned_data.get("queue") if form.is_valid() else None
+    if not queue or queue == visit.request.POST.get("doubted"):
+        return []
+    if doubt := holdups.of_misspelt_queue(snapshot, queue):
+        form.add_error("queue", str(doubt + say(_("To use it all the same, confirm again."))))
+    return [("doubted", queue)] if doubt else []
 
 
 def _asks_about_steps(action: JobAction, job: list[int]) -> bool:

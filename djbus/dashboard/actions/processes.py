@@ -9,7 +9,7 @@ from djbus.dashboard.access import Visit
 from djbus.dashboard.components import buttons, dialogs, markup
 from djbus.insight import questions
 from djbus.insight.base.snapshot import reading
-from djbus.insight.processes import fleet
+from djbus.insight.processes import fleet, orders
 from djbus.operations import processes
 
 
@@ -24,12 +24,14 @@ def process_buttons(member: fleet.Member) -> SafeString:
 
 def _command(visit: Visit, action: Action) -> HttpResponse:
     with reading() as snapshot:
-        member = fleet.read(snapshot).by_id.get(visit.request.GET.get("process", ""))
-    if member is None:
+        members, order = fleet.read(snapshot), action.name.removeprefix("process_")
+    if (member := members.by_id.get(visit.request.GET.get("process", ""))) is None:
         return dialogs.conclude(visit, action, None)
+    if why := orders.refusal(members, member, order) or orders.needless(member, order):
+        return dialogs.report(visit, why, done=False)
     if action is actions.PROCESS_STOP and not dialogs.is_answered(visit):
         return dialogs.ask(visit, questions.before_stopping(member))
-    entry = processes.send_command(member.id, action.name.removeprefix("process_"), visit.operator)
+    entry = processes.send_command(member.id, order, visit.operator)
     return dialogs.conclude(visit, action, entry)
 
 

@@ -8,7 +8,8 @@ from djbus.actions import Action
 from djbus.conf.language import gettext as _
 from djbus.dashboard import links
 from djbus.dashboard.access import Visit
-from djbus.dashboard.actions import fair_keys, forms
+from djbus.dashboard.actions import fair_keys
+from djbus.dashboard.actions.pauses import ask_or_pause
 from djbus.dashboard.components import buttons, dialogs
 from djbus.exceptions import WrongState
 from djbus.insight import activity, questions
@@ -39,19 +40,16 @@ def _subject(visit: Visit) -> Subject:
 def _pause(visit: Visit, action: Action) -> HttpResponse:
     if "key" in visit.request.GET:
         return fair_keys.act(visit, action)
-    subject, form = _subject(visit), dialogs.form_of(visit, forms.PauseForm)
-    if form.is_valid():
-        entry = pauses.pause_on_record(subject, by=visit.operator, **form.cleaned_data)
-        return dialogs.conclude(visit, action, entry)
+    subject = _subject(visit)
     if subject.kind == "queue":
-        return dialogs.ask(visit, questions.before(action, queue=subject.name), form)
+        return ask_or_pause(visit, subject, questions.before(action, queue=subject.name))
     # The title has room only for the end of a task's path.
     place = "name" if "subscriber" in visit.request.GET else "task"
     question = questions.before(action, **{place: Name(subject.name)})
     title = actions.pattern(action.question, {place: subject.name}) % {
         place: last_word(subject.name)
     }
-    return dialogs.ask(visit, question._replace(title=title), form)
+    return ask_or_pause(visit, subject, question._replace(title=title))
 
 
 def _resume(visit: Visit, action: Action) -> HttpResponse:

@@ -17,6 +17,7 @@ from djbus.dashboard.access import Visit
 from djbus.dashboard.components import markup
 from djbus.insight import activity, questions
 from djbus.insight.base.wording import Phrase
+from djbus.insight.health import holdups
 from djbus.insight.questions import Question
 from djbus.models import Activity
 
@@ -54,7 +55,7 @@ def conclude(visit: Visit, action: Action, entry: Activity | None, **parts: obje
     """Report the row of Activity. Without one, give the action's refusal, filled with `parts`."""
     if entry is None:
         return report(visit, questions.phrase(action.refusal, **parts), done=False)
-    return report(visit, activity.describe(entry))
+    return report(visit, activity.describe(entry) + holdups.after(entry))
 
 
 def report(

@@ -1,7 +1,7 @@
 """The Deploy and Recurring pages."""
 
 from collections.abc import Sequence
-from datetime import UTC
+from datetime import UTC, datetime
 from typing import Any
 
 from django.utils.formats import date_format
@@ -9,7 +9,7 @@ from django.utils.html import format_html, format_html_join
 from django.utils.safestring import SafeString
 
 from djbus import actions
-from djbus.conf.language import gettext, pgettext_lazy
+from djbus.conf.language import gettext, pgettext, pgettext_lazy
 from djbus.conf.language import gettext_lazy as _
 from djbus.dashboard import layout, links
 from djbus.dashboard.access import Visit
@@ -157,7 +157,9 @@ class RecurringTable(tables.Table):
             _entry_cell(self.visit, self.snapshot, "recurring", entry),
             Cell(_("Schedule"), schedule, "bus-phrase"),
             _state_cell(self.visit, self.snapshot, entry),
-            Cell(_("Next runs"), _next_ticks(entry) or None, "bus-time bus-ticks"),
+            Cell(
+                _("Next runs"), _next_ticks(entry, self.snapshot.now) or None, "bus-time bus-ticks"
+            ),
             Cell(_("Last run"), entry.last_run and self._last_run(entry.last_run), "bus-time"),
             action_cell(entry_buttons("recurring", entry)),
         ]
@@ -171,10 +173,14 @@ class RecurringTable(tables.Table):
         return markup.with_aside(badge, self.when(view.run.at))
 
 
-def _next_ticks(entry: schedules.EntryView) -> SafeString:
+def _next_ticks(entry: schedules.EntryView, now: datetime) -> SafeString:
     zone = schedules.zone_of(entry.definition) or UTC
     has_seconds = any(tick.at.second for tick in entry.next_ticks)
-    pattern = markup.day_and_time() + (":s T" if has_seconds else " T")
+    years = {at.astimezone(zone).year for at in (now, *(tick.at for tick in entry.next_ticks))}
+    with_year = pgettext("a format of Django's date filter", "M j, Y, H:i")
+    pattern = (with_year if len(years) > 1 else markup.day_and_time()) + (
+        ":s T" if has_seconds else " T"
+    )
     times = (
         [markup.time_element(tick.at, date_format(tick.at.astimezone(zone), pattern))]
         for tick in entry.next_ticks

@@ -173,6 +173,7 @@ def event_page(visit: Visit, snapshot: Snapshot, number: int) -> Content:
     context = {
         "woken": WokenTable(visit, snapshot, woken, "woke-page"),
         "event": found,
+        "replays": reads.replays(snapshot, found),
         "published": Moment(found.published_at, snapshot.now),
         "original": found.replayed_from and links.to("events", q=found.replayed_from),
         "deliveries": OutcomeTable(visit, snapshot, shown.showing(rows)),

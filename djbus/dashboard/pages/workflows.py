@@ -61,7 +61,7 @@ class BatchTable(tables.Table):
             Cell(_("Progress"), _progress(batch), "bus-wide bus-meter"),
             Cell(_("Failed"), in_digits(batch.dead + batch.dropped), "bus-number"),
             Cell(_("Rate"), batch_reasons.pace(batch), "bus-time"),
-            Cell(_("Time left"), batch_reasons.time_left(batch), "bus-time"),
+            Cell(_("Time left"), batch_reasons.time_left(self.snapshot, batch), "bus-time"),
             Cell(_("Created"), Moment(batch.created_at, batch.now), "bus-time"),
             action_cell(batch_buttons(batch)),
         ]
@@ -130,7 +130,7 @@ def batch_page(visit: Visit, snapshot: Snapshot, number: int) -> Content:
     }
     times = {
         _("Rate"): batch_reasons.pace(one),
-        _("Time left"): batch_reasons.time_left(one),
+        _("Time left"): batch_reasons.time_left(snapshot, one),
         _("Created"): Moment(one.created_at, snapshot.now),
         _("Took"): one.took is not None and duration(one.took, exact=True),
     }

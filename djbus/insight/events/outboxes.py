@@ -31,7 +31,8 @@ class OutboxView(NamedTuple):
     alias: str
     status: str
     phrase: Phrase
-    pending: Count = Count(0)
+    # None if the outbox cannot be read.
+    pending: Count | None = None
     # The first page of the pending events.
     events: Sequence[Pending] = ()
     error: str = ""
@@ -49,7 +50,7 @@ def _read(snapshot: Snapshot, alias: str) -> OutboxView:
     try:
         with transaction.atomic(alias):
             if not outbox.exists(alias):
-                return OutboxView(alias, "idle", say("%(advice)s", advice=outbox.advice(alias)))
+                return OutboxView(alias, "unknown", say("%(advice)s", advice=outbox.advice(alias)))
             rows: Any = outbox.rows(alias).values_list("event_id", "topic", "published_at", Now())
             events = [
                 Pending(row[0], row[1], (row[3] - row[2]).total_seconds())
@@ -58,7 +59,7 @@ def _read(snapshot: Snapshot, alias: str) -> OutboxView:
             pending = Count.capped(outbox.rows(alias)[: CAP + 1].count())
     except Error as error:
         phrase = say(_("This process cannot read that database."))
-        return OutboxView(alias, "failing", phrase, error=stored_call.fault_of(error))
+        return OutboxView(alias, "unknown", phrase, error=stored_call.fault_of(error))
     relay = Relay.objects.filter(alias=alias).first()
     view = OutboxView(alias, "", say(""), pending, events, relay.error if relay else "")
     status, phrase = _status(snapshot, view, relay)

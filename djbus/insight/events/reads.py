@@ -8,15 +8,16 @@ from typing import Any, NamedTuple
 from django.db.models import Exists, Max, OuterRef, Q, QuerySet, TextField, Value
 from django.db.models.functions import Concat
 
+from djbus import actions
 from djbus.conf.language import gettext as _
 from djbus.events import topics
 from djbus.insight.base.paging import PAGE_SIZE, Page
 from djbus.insight.base.snapshot import Snapshot, among
-from djbus.insight.base.wording import CAP, Count, Name, Phrase, say
-from djbus.insight.jobs import explain
+from djbus.insight.base.wording import CAP, Count, JobId, Moment, Name, Phrase, say
+from djbus.insight.jobs import edits, explain
 from djbus.insight.jobs.explain import Explained
 from djbus.insight.jobs.listing import LIVE_TABS
-from djbus.models import DeadJob, Job, PublishedEvent, Step
+from djbus.models import Activity, DeadJob, Job, PublishedEvent, Step
 
 # A search for part of a topic, or by a pattern, looks at this many of the newest events.
 SEARCHED = 200_000
@@ -133,5 +134,22 @@ def deliveries(
             phrase = say(_("Its unique key made one job of this event and another.")) + phrase
         elif explained.job.task != name:
             phrase = say(_("Rerouted to %(name)s."), name=Name(explained.job.task)) + phrase
+        for edit in edits.of(explained.job, snapshot.now)[:1]:
+            phrase = edit.phrase + phrase
         made.append(Delivery(name, job, explained.job.state, phrase, explained))
     return made
+
+
+def replays(snapshot: Snapshot, event: PublishedEvent) -> list[Phrase]:
+    """Say who replayed the event and to whom, the newest first."""
+    since = Activity.objects.filter(action=actions.REPLAY.name, at__gte=event.published_at)
+    return [
+        say(
+            _("Replayed to %(subscriber)s by %(by)s %(when)s, as job %(job)s."),
+            subscriber=Name(one.facts["subscriber"]),
+            by=one.by,
+            when=Moment(one.at, snapshot.now),
+            job=JobId(one.facts["delivery"]),
+        )
+        for one in since.filter(facts__event=event.event_id).order_by("-at")[:PAGE_SIZE]
+    ]

@@ -53,6 +53,7 @@ def one(snapshot: Snapshot, event_id: object, paging: Paging, *, with_payloads: 
     return {
         **made,
         "deliveries": paging.shape(shown, deliveries, Count.capped(len(event.deliveries))),
+        "replays": reads.replays(snapshot, event),
         "woke": paging.shape(woken, jobs),
     }
 

@@ -44,7 +44,11 @@ def _of_graphs(snapshot: Snapshot) -> Iterator[Reason]:
 
 def _of_outboxes(snapshot: Snapshot) -> Iterator[Reason]:
     for view in outboxes.read(snapshot):
-        if view.status in ("stalled", "failing"):
+        if view.pending is None:
+            pattern = _("What waits in the outbox of %(alias)s is unknown.")
+            phrase = say(pattern, alias=Name(view.alias)) + view.phrase
+            yield finding("degraded", "outbox_stuck", phrase, alias=view.alias, waited=None)
+        elif view.status in ("stalled", "failing"):
             pattern = _("Events in the outbox of %(alias)s: %(n)s.")
             phrase = say(pattern, alias=Name(view.alias), n=view.pending) + view.phrase
             verdict: Verdict = "stalled" if view.pending else "degraded"

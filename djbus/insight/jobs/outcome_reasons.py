@@ -113,6 +113,16 @@ def succeeded(job: JobView, world: Circumstances) -> Reason:
 def dropped(job: JobView, world: Circumstances) -> Reason:
     when = Moment(job.finished_at or world.now, world.now)
     facts = {"finished_at": job.finished_at, "by": job.ended_by, "cause": job.cause}
+    if job.state == "cancelled" and job.process and job.started_at and job.finished_at:
+        facts["seconds"] = seconds = (job.finished_at - job.started_at).total_seconds()
+        reason = _dropped(job, world, when, facts)
+        attempt = _("Attempt %(n)s had run for %(time)s.")
+        ran = say(attempt, n=number(job.attempts), time=duration(seconds, exact=True))
+        return Reason(reason.code, reason.phrase + ran, reason.facts)
+    return _dropped(job, world, when, facts)
+
+
+def _dropped(job: JobView, world: Circumstances, when: Moment, facts: dict[str, Any]) -> Reason:
     if job.cause == "dependency":
         return chain_reasons.cancelled(job, world)
     if job.cause == "parent":
@@ -144,6 +154,13 @@ def dropped(job: JobView, world: Circumstances) -> Reason:
         full = _("Discarded %(when)s, as every slot of %(key)s was taken. It will not run.")
         phrase = say(full, when=when, key=KeyName(name))
         return Reason(job.state, phrase, {**facts, "key": names.split(name)[1]})
+    if "seconds" in facts:
+        pattern = (
+            _("Cancelled by %(by)s %(when)s, as it ran.")
+            if job.ended_by
+            else _("Cancelled %(when)s, as it ran.")
+        )
+        return Reason(job.state, say(pattern, by=job.ended_by, when=when), facts)
     pattern = {
         ("cancelled", True): _("Cancelled by %(by)s %(when)s. It will not run."),
         ("cancelled", False): _("Cancelled %(when)s. It will not run."),

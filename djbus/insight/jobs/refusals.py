@@ -27,6 +27,13 @@ def explain(action: JobAction, chosen: Selection) -> Phrase | None:
     return _duplicate(chosen.jobs) if action is actions.ENQUEUE_AGAIN else None
 
 
+def already_first(chosen: Selection) -> Phrase | None:
+    """Call it after a "Run now" that moved no job."""
+    if not chosen.jobs.filter(state="ready").exists():
+        return None
+    return say(_("The chosen jobs that are ready are as far ahead in line as they can go."))
+
+
 def waiting_for_events(jobs: QuerySet[Any]) -> Phrase | None:
     waiting = jobs.filter(state="scheduled", cause="waiting_for_event")
     count, first = waiting.aggregate(count=Count("id"), first=Min("id")).values()

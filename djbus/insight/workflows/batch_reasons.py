@@ -1,10 +1,12 @@
 """Why a batch has not finished, or how it did."""
 
 from collections import Counter
+from datetime import timedelta
 from typing import Any, NamedTuple
 
 from django.db.models.functions import Left
 
+from djbus.conf.clock import utc
 from djbus.conf.language import gettext as _
 from djbus.conf.language import ngettext
 from djbus.insight.base.reasons import Reason
@@ -31,6 +33,9 @@ from djbus.insight.workflows.batches import BatchView
 from djbus.models import Job
 
 _MOST_SAID = 6
+_MOST_SAMPLED = 200
+# An estimate that is wrong by fewer seconds than this is still shown.
+_LEEWAY = 2
 
 
 class Wait(NamedTuple):
@@ -42,8 +47,9 @@ class Wait(NamedTuple):
 
 def explain(snapshot: Snapshot, batch: BatchView) -> Reason:
     """Give a reason: waiting, finishing, succeeded, failed, cancelling or cancelled."""
-    names = ("total", "pending", "succeeded", "dead", "dropped", "rate", "seconds_left")
+    names = ("total", "pending", "succeeded", "dead", "dropped", "rate")
     facts: dict[str, Any] = {name: getattr(batch, name) for name in (*names, "cancelled_by")}
+    facts["seconds_left"] = seconds_left(snapshot, batch)
     code = batch.status
     if batch.pending:
         waits = _waits(snapshot, batch)
@@ -75,10 +81,33 @@ def pace(batch: BatchView) -> str | None:
     return _("%(n)s an hour") % {"n": amount(batch.rate * 3600)}
 
 
-def time_left(batch: BatchView) -> str | None:
-    if batch.seconds_left is None:
+def time_left(snapshot: Snapshot, batch: BatchView) -> str | None:
+    if (left := seconds_left(snapshot, batch)) is None:
         return None
-    return _("about %(time)s") % {"time": duration(max(batch.seconds_left, 1))}
+    return _("about %(time)s") % {"time": duration(max(left, 1))}
+
+
+def seconds_left(snapshot: Snapshot, batch: BatchView) -> float | None:
+    """The estimate from the batch's rate, unless its pending jobs are seen not to keep to that."""
+    if (left := batch.seconds_left) is None:
+        return None
+    margin = timedelta(seconds=min(left, 10**9) + _LEEWAY)
+    tasks, keys = holders.paused_tasks(snapshot), fair_keys.paused(snapshot)
+    members = Job.objects.filter(filters.in_batch(snapshot, batch.id)).order_by("batch", "id")
+    fields = ("state", "queue", "task", "limits__fair", "run_at", "claimed_at")
+    first = list(members.values_list(*fields)[:_MOST_SAMPLED])
+    for state, _queue, task, key, run_at, claimed_at in first:
+        if state == "running":
+            is_late = utc(claimed_at) < snapshot.now - margin
+        else:
+            is_late = utc(run_at) > snapshot.now + margin or task in tasks or key in keys
+        if is_late:
+            return None
+    waiting_in = {queue for state, queue, *_rest in first if state != "running"}
+    if any(queue_reads.named(snapshot, queue).obstacle() for queue in waiting_in):
+        return None
+    is_blocked = first and all(state == "blocked" for state, *_rest in first)
+    return None if is_blocked and snapshot.now.timestamp() > batch.marks[-1][0] + left else left
 
 
 def _waits(snapshot: Snapshot, batch: BatchView) -> list[tuple[Wait, int]]:

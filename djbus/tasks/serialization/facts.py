@@ -1,7 +1,7 @@
 """The facts of a stored job, as values. `store/facts.py` says where they are kept."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple, Protocol, Self
 
 from djbus.store import facts
@@ -24,12 +24,15 @@ class Facts(NamedTuple):
     trace: str | None = None
     # The job whose `call` made this one.
     parent: int | None = None
+    # What `operations/edit_history.py` keeps of each edit by an operator, the oldest first.
+    edits: Sequence[Mapping[str, Any]] = ()
 
     @classmethod
     def of(cls, job: StoredJob) -> Self:
         _, found = facts.separate(job.overrides, job.facts)
         origin = codec.decode(json.dumps(found["origin"])) if "origin" in found else {}
-        return cls(origin, found.get("about", {}), found.get("trace"), found.get("parent"))
+        about, edits = found.get("about", {}), found.get("edits", ())
+        return cls(origin, about, found.get("trace"), found.get("parent"), edits)
 
     @property
     def trace_id(self) -> str | None:

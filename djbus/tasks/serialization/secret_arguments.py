@@ -11,7 +11,7 @@ from djbus.store.declarations import Declared
 from djbus.tasks.adoption import as_own
 from djbus.tasks.definition import OwnTask, library
 from djbus.tasks.parameters import ItemParameters, Parameters
-from djbus.tasks.serialization import redaction
+from djbus.tasks.serialization import redaction, signatures
 
 KIND = "parameters"
 
@@ -98,7 +98,7 @@ class SecretArguments(NamedTuple):
     def find(cls, path: str, declared: Mapping[str, Any] | None = None) -> Self:
         """Join what a `runbus` declared with what this process has imported. It imports nothing."""
         versions = []
-        if declared:
+        if declared and declared.keys() != {"signature"}:
             versions.append(ParameterNames.read(declared))
         module, _, name = path.rpartition(".")
         found: Any = getattr(sys.modules.get(module), "__dict__", {}).get(name)
@@ -142,8 +142,11 @@ def declarations(imported: Iterable[OwnTask]) -> Iterator[Declared]:
         if task.is_subscriber:
             continue
         names, templates = ParameterNames.of(task), _templates(task)
-        if any(names) or templates:
-            yield Declared(KIND, path, names._asdict() | templates)
+        definition = names._asdict() | templates if any(names) or templates else {}
+        if (signature := signatures.outline(task.parameters)) is not None:
+            definition["signature"] = signature
+        if definition:
+            yield Declared(KIND, path, definition)
 
 
 def _templates(task: OwnTask) -> dict[str, Any]:

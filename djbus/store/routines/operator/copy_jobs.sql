@@ -39,7 +39,7 @@ BEGIN
             -- `store/facts.py` says why that is in `overrides` too.
             CASE WHEN c.overrides::jsonb ? 'origin' THEN (c.overrides::jsonb - 'origin')::text
                 ELSE c.overrides END,
-            nullif(c.facts - 'origin' - 'parent', '{}'), c.labels, c.keep,
+            nullif(c.facts - 'origin' - 'parent' - 'edits', '{}'), c.labels, c.keep,
             c.limits - 'chunk_most', c.limits ->> 'unique', c.limits ->> 'order',
             c.on_failure - 'fired',
             c.dependencies, CASE WHEN c.dependencies > 0 THEN 'after:' END
