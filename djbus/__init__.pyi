@@ -2,6 +2,7 @@
 from djbus import exceptions as exceptions
 from djbus import signals as signals
 from djbus import testing as testing
+from djbus.alerts.alert import Alert as Alert
 from djbus.conf.backoff import Backoff as Backoff
 from djbus.deploy.web import RevisionMiddleware as RevisionMiddleware
 from djbus.events.outbox import Router as Router

@@ -19,6 +19,7 @@ class DjbusConfig(AppConfig):
         from djbus.db import routines
         from djbus.deploy import continuations, guard
         from djbus.events import outbox
+        from djbus.models import alerts  # noqa: F401
         from djbus.runtime import admin_mail, extension
         from djbus.store import sequences
         from djbus.streams import tickets
@@ -33,6 +34,7 @@ class DjbusConfig(AppConfig):
             register(check, "djbus")
         executor.origin_guard.register(guard.require_declared)
         extension.finder.register(adapters.celery_host)
+        extension.alert_watch.register(_alert_watch)
         finder.register(continuations.of_running_job)
         batches.after_cancel.register(followups.after_commit)
         traces.install()
@@ -49,6 +51,12 @@ class DjbusConfig(AppConfig):
             from djbus.dashboard import sections
 
             sections.add_to_every_admin_site()
+
+
+def _alert_watch(is_burst: bool) -> Any:
+    from djbus.alerts.watch import Watch
+
+    return Watch(burst=is_burst)
 
 
 def _repair_routines(using: str, verbosity: int = 0, **kwargs: Any) -> None:

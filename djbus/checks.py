@@ -31,6 +31,15 @@ def check_settings(**kwargs: Any) -> list[CheckMessage]:
     return messages
 
 
+def check_alerts(**kwargs: Any) -> list[CheckMessage]:
+    parsed, faults = reading.of_project()
+    if faults or not parsed.alerts.to:
+        return []
+    from djbus.alerts import checks
+
+    return checks.of_destinations(parsed.alerts.to)
+
+
 def check_tasks(**kwargs: Any) -> list[CheckMessage]:
     registry.discover()
     if routing.tasks_is_set():
@@ -202,6 +211,7 @@ def _url_line(prefix: str) -> str:
 
 ALL = (
     check_settings,
+    check_alerts,
     check_tasks,
     check_task_options,
     check_handlers,

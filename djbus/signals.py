@@ -111,3 +111,8 @@ process_lost = Signal()
 supervisor_started = Signal()
 supervisor_draining = Signal()
 supervisor_stopped = Signal()
+
+# Sent in one scheduler of the fleet as a problem opens, and as it is over. Given: the `alert`.
+alert_changed = Signal()
+# A try at sending failed. Given: the `alert`, the name of the `destination`, and the `cause`.
+alert_failed = Signal()

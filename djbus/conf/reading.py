@@ -7,7 +7,7 @@ from typing import Any
 
 from django.conf import settings
 
-from djbus.conf import values
+from djbus.conf import alerts, values
 from djbus.conf.backoff import Backoff
 from djbus.conf.schema import Breaker, Settings, Streams, TaskOptions, WorkerGroup
 from djbus.exceptions import NotConfigured
@@ -94,6 +94,12 @@ GROUP: Readers = {
     "max_memory_mb": _optional(lambda value: values.number(value, 1, 2**30)),
     "max_lifetime": _optional(lambda value: values.duration(value, 1)),
 }
+_ALERTS: Readers = {
+    "to": alerts.read_destinations,
+    "repeat": _optional(lambda value: values.duration(value, 1)),
+    "url": _optional(alerts.read_site),
+    "ignore": alerts.read_codes,
+}
 _BACKOFF: Readers = {
     "base": values.duration,
     "cap": values.duration,
@@ -129,6 +135,12 @@ def _breaker(faults: list[str], raw: object) -> Breaker:
     given = section('DJBUS["BREAKER"]', raw, _BREAKER, faults)
     given.setdefault("max_pause", max(Breaker.max_pause, given.get("pause", 0)))
     return Breaker(**given)
+
+
+def _alerts(faults: list[str], raw: object) -> alerts.Alerts:
+    """None or False turns alerts off, and any other value but a dict is short for its "to"."""
+    given = raw if isinstance(raw, Mapping) else {"to": None if raw is False else raw}
+    return alerts.Alerts(**section('DJBUS["ALERTS"]', given, _ALERTS, faults))
 
 
 def _workers(faults: list[str], raw: object) -> tuple[WorkerGroup, ...]:
@@ -168,6 +180,7 @@ def read(raw: object) -> tuple[Settings, list[str]]:
         "EMAIL_BACKEND": _optional(values.name),
         "OUTBOX": lambda value: tuple(map(_alias, values.names(value))),
         "STREAMS": lambda raw: Streams(**section('DJBUS["STREAMS"]', raw, STREAMS, faults)),
+        "ALERTS": partial(_alerts, faults),
         "WORKERS": partial(_workers, faults),
         "TASK_OPTIONS": lambda value: TaskOptions(_entries(value)),
         "DEPLOY_TASKS": _entries,

@@ -9,6 +9,7 @@ from django.conf import settings
 from django.db import connections
 from django.utils.module_loading import import_string
 
+from djbus.conf.alerts import Alerts
 from djbus.conf.backoff import Backoff
 from djbus.exceptions import NotConfigured
 
@@ -121,6 +122,7 @@ class Settings:
     email_backend: str | None = None
     outbox: tuple[str, ...] = ("default",)
     streams: Streams = Streams()
+    alerts: Alerts = field(default_factory=Alerts)
     workers: tuple[WorkerGroup, ...] = (WorkerGroup(),)
     task_options: TaskOptions = field(default_factory=TaskOptions)
     # Entries stay unparsed here, so that a faulty one is skipped without failing the rest.

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Annotated
 
+from djbus.insight.alerts import reads as alert_reads
 from djbus.insight.base.paging import MOST_ROWS, PAGE_SIZE, Paging
 from djbus.insight.base.shapes import Shape
 from djbus.insight.base.snapshot import Snapshot
@@ -60,6 +61,12 @@ def tool(function: Callable[..., Shape]) -> Callable[..., Shape]:
 def get_health(snapshot: Snapshot) -> Shape:
     """Start here. The verdict (ok, degraded or stalled), its reasons, and jobs by state."""
     return health_shapes.status(snapshot)
+
+
+@tool
+def list_alerts(snapshot: Snapshot) -> Shape:
+    """The alerts that are open or lately over, and whether each destination is being reached."""
+    return alert_reads.shape(snapshot)
 
 
 @tool

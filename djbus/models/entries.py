@@ -112,6 +112,7 @@ class RecurringTaskRun(Run):
         indexes = [
             index("djbus_recurring_run_of", "key", "id"),
             index("djbus_recurring_run_job", "job_id"),
+            index("djbus_recurring_skips", "skipped", "at", where=Q(skipped__isnull=False)),
         ]
         constraints = [
             models.UniqueConstraint(name="djbus_recurring_tick_once", fields=["key", "tick"])

@@ -52,6 +52,7 @@ def compose(config: ChildConfig, revision: Revision | None, health_url: str | No
             if (keys := [one.key for one in config.declared if one.kind == kind])
         ),
         *([] if config.has_scheduler else [("scheduler", "none here; another host must run one")]),
+        *([("alerts", ", ".join(map(str, told)))] if (told := _told(config)) else []),
         ("sessions", f"up to {_connections(config)} database connections from this host"),
         *([("probes", f"{health_url}/livez, /readyz and /metrics")] if health_url else []),
         ("wake-up", f"{wake_up}polling every {settings.poll:g} s"),
@@ -61,6 +62,10 @@ def compose(config: ChildConfig, revision: Revision | None, health_url: str | No
     ]
     title = f"djbus {_version()} on Django {django.get_version()}"
     return "\n".join([title, *(printable(f"  {name:<10} {text}") for name, text in rows)])
+
+
+def _told(config: ChildConfig) -> tuple[object, ...]:
+    return config.settings.alerts.destinations if config.has_scheduler else ()
 
 
 def _pages(site_url: str) -> list[tuple[str, str]]:
@@ -87,7 +92,8 @@ def _connections(config: ChildConfig) -> int:
     settings = config.settings
     workers = sum(group.connections for group in settings.workers)
     scheduler = 1 + len(settings.outboxes) if config.has_scheduler else 0
-    return 1 + bool(settings.listen_alias) + scheduler + workers
+    alerts = 1 + len(told) if (told := _told(config)) else 0
+    return 1 + bool(settings.listen_alias) + scheduler + alerts + workers
 
 
 def _count(number: int, one: str, many: str) -> str:

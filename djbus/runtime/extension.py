@@ -1,7 +1,7 @@
-"""What an adapter for another library's tasks adds to `runbus`."""
+"""What is added to `runbus` from above: an adapter for another library's tasks, and alerts."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any
+from typing import Any, Protocol
 
 from djbus.conf.schema import WorkerGroup
 from djbus.store.declarations import Declared
@@ -40,6 +40,14 @@ class Extension:
         """Called in a child that has drained."""
 
 
+class AlertWatch(Protocol):
+    def start(self) -> None: ...
+
+    def stop(self) -> None: ...
+
+
+# A scheduler calls this with whether it is part of a burst.
+alert_watch: Hook[Callable[[bool], AlertWatch]] = Hook()
 finder: Hook[Callable[[], Extension | None]] = Hook()
 
 

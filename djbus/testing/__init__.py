@@ -7,7 +7,7 @@ production.
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import timedelta
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from djbus import compat, conf
 from djbus.conf import values
@@ -35,7 +35,10 @@ from djbus.testing.messages import Sent as Sent
 from djbus.testing.messages import streamed
 from djbus.testing.runner import Runner, catch_up
 
-__all__ = ["advance", "drain", "enqueued", "inline", "published", "streamed"]
+if TYPE_CHECKING:
+    from djbus.alerts.alert import Alert
+
+__all__ = ["advance", "alerts", "drain", "enqueued", "inline", "published", "streamed"]
 
 
 def drain(*, scheduled: bool = False, raise_errors: bool = True, max_jobs: int = 10_000) -> int:
@@ -113,6 +116,13 @@ def enqueued(task: AnyTask | None = None) -> "list[compat.TaskResult[..., Any]]"
     registry.discover()
     found = (records.find(Caller(), number) for number in waiting.values_list("id", flat=True))
     return [results.of_record(record) for record in found if record]
+
+
+def alerts() -> "list[Alert]":
+    """List the alerts that there is cause for now, but those about `runbus`. None is sent."""
+    from djbus.testing import alerting
+
+    return alerting.present()
 
 
 def published(pattern: str = "#") -> list[Event]:

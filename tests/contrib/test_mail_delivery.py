@@ -14,7 +14,8 @@ from django.core.management import call_command
 from django.db import DatabaseError, connection, transaction
 
 import djbus
-from djbus import conf, testing
+from djbus import Alert, conf, testing
+from djbus.alerts import mail as alert_mail
 from djbus.contrib.checks import check_mail
 from djbus.contrib.mail import EmailBackend
 from djbus.contrib.mail.tasks import deliver
@@ -22,7 +23,6 @@ from djbus.exceptions import InvalidOption
 from djbus.models import DeadJob, FailedEvent, FinishedJob, Job, QueuedMail
 from tests.contrib.conftest import QUEUED, REAL
 from tests.dashboard.visitor import staff
-from tests.project.tasks import fail
 from tests.telemetry.test_errors import ADMINS
 
 pytestmark = [pytest.mark.usefixtures("route"), pytest.mark.filterwarnings("ignore:.*deprecated")]
@@ -239,10 +239,9 @@ def test_message_that_outlived_its_job_is_pruned_with_it():
     assert list(QueuedMail.objects.all()) == [waiting]
 
 
-def test_error_reports_bypass_the_queue(settings, smtp, ledger):
+def test_error_reports_bypass_the_queue(settings, smtp):
     settings.ADMINS = ADMINS
-    fail.using(max_attempts=1).enqueue("report")
-    drain()
+    alert_mail.send(alert_mail.admins(), Alert("test", sentence="A test."))
     assert (len(smtp.received), Job.objects.count(), FinishedJob.objects.count()) == (1, 0, 0)
 
     with transaction.atomic():

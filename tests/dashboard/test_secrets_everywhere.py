@@ -123,7 +123,7 @@ def test_no_output_has_a_secret(ana, settings, monkeypatch, caplog, capsys, mail
     monkeypatch.setattr(trace, "_TRACER_PROVIDER", recorder.provider)
     mailer = AdminEmailHandler(include_html=True)
     mailer.setLevel(logging.ERROR)
-    monkeypatch.setattr(logging.getLogger("django"), "handlers", [mailer])
+    monkeypatch.setattr(logging.getLogger("djbus"), "handlers", [mailer])
     settings.ADMINS = ADMINS
     caplog.set_level(logging.DEBUG, "djbus")
     caplog.set_level(logging.INFO, compat.task_logger.name)

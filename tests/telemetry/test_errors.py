@@ -10,8 +10,9 @@ from pathlib import Path
 import django
 import pytest
 
-from djbus import compat, task, testing
+from djbus import compat, signals, task, testing
 from djbus.models import DeadJob
+from djbus.runtime.admin_mail import report_jobs
 from tests.project.tasks import fail
 from tests.support.waiting import wait_for
 from tests.telemetry import traced
@@ -50,7 +51,7 @@ ADMINS = ["ops@example.com"] if django.VERSION >= (6, 0) else [("Ops", "ops@exam
 LABELS = {"shop": "7", "api_token": "hunter2"}
 
 
-def test_each_death_reaches_sentry_and_the_admins_once_with_its_facts(site):
+def test_each_death_reaches_sentry_and_a_mail_handler_once_with_its_facts(site):
     deployed = site(
         startup=SENTRY,
         code={"shop/tasks.py": TASKS},
@@ -58,6 +59,12 @@ def test_each_death_reaches_sentry_and_the_admins_once_with_its_facts(site):
         ADMINS=ADMINS,
         EMAIL_BACKEND="django.core.mail.backends.filebased.EmailBackend",
         EMAIL_FILE_PATH="mail",
+        LOGGING={
+            "version": 1,
+            "disable_existing_loggers": False,
+            "handlers": {"mail": {"class": "django.utils.log.AdminEmailHandler", "level": "ERROR"}},
+            "loggers": {"djbus": {"handlers": ["mail"]}},
+        },
     )
     deployed.shell(f"""
         from shop import tasks
@@ -80,7 +87,6 @@ def test_each_death_reaches_sentry_and_the_admins_once_with_its_facts(site):
     wait_for(lambda: DeadJob.objects.count() == 6)
     assert host.stop() == 0
 
-    assert "ERROR   worker" in host.log
     events = [json.loads(line) for line in (deployed.path / "events").read_text().splitlines()]
     deaths = {one["extra"]["job_id"]: one for one in events if "job_id" in one["extra"]}
     assert len(events) == len(deaths) + 1, "the one other event is of the crashed process"
@@ -151,11 +157,30 @@ def test_receiver_gets_the_variables_of_a_job_that_has_no_secret(db, ledger, cap
     assert "plain" in [variables.get("name") for variables in seen]
 
 
-def test_death_is_the_only_error_record_and_one_mail(die, caplog, mailoutbox):
+def test_death_is_the_only_error_record_and_its_mail_is_left_to_alerts(die, caplog, mailoutbox):
     die()
 
     assert [one.name for one in caplog.records if one.levelno > logging.INFO] == ["djbus"]
-    assert len(mailoutbox) == 1
+    assert mailoutbox == []
+
+
+def test_mail_handler_of_the_root_logger_leaves_deaths_to_alerts(die, mailoutbox, monkeypatch):
+    monkeypatch.setattr(logging.getLogger(), "handlers", logging.getLogger("django").handlers)
+    die()
+
+    assert mailoutbox == []
+
+
+@pytest.mark.parametrize("propagates", [True, False])
+def test_failing_receiver_is_mailed_once_if_at_all(die, mailoutbox, monkeypatch, propagates):
+    monkeypatch.setattr(logging.getLogger("djbus"), "propagate", propagates)
+    monkeypatch.setattr(report_jobs, "_reported_at", {})
+    traced.fail.using(max_attempts=1).enqueue()
+    signals.job_died.connect(receiver := lambda **_: 1 / 0)
+    die()
+    signals.job_died.disconnect(receiver)
+
+    assert ["The receiver" in one.subject for one in mailoutbox] == [True] * propagates
 
 
 def test_no_second_mail_where_the_project_has_its_own_handler(die, mailoutbox, monkeypatch):
@@ -165,13 +190,6 @@ def test_no_second_mail_where_the_project_has_its_own_handler(die, mailoutbox, m
     die()
 
     assert len(mailoutbox) == 1
-
-
-def test_no_mail_from_a_logger_that_does_not_propagate(die, mailoutbox, monkeypatch):
-    monkeypatch.setattr(logging.getLogger("djbus"), "propagate", False)
-    die()
-
-    assert mailoutbox == []
 
 
 def test_handler_that_raises_loses_no_outcome(die, monkeypatch):

@@ -5,7 +5,6 @@ import pytest
 from djbus import testing
 from djbus.models import DeadJob, Job
 from djbus.runtime.admin_mail import report_jobs
-from tests.support.commands import WORKERS_ONLY
 from tests.support.waiting import stays_true, wait_for
 from tests.telemetry import queued_mail
 from tests.telemetry.test_errors import ADMINS
@@ -22,12 +21,13 @@ def mail_is_queued(db, settings, monkeypatch):
 
 def test_death_of_a_report_is_not_reported_even_by_another_process(runbus):
     groups = {"first": {"queues": "first"}, "second": {"queues": "default"}}
-    host = runbus(WORKERS_ONLY, DJBUS={"WORKERS": groups}, ADMINS=ADMINS, EMAIL_BACKEND=BACKEND)
+    own = {"WORKERS": groups, "ALERTS": {"repeat": None}, "LEASE": 2}
+    host = runbus(DJBUS=own, ADMINS=ADMINS, EMAIL_BACKEND=BACKEND)
 
     queued_mail.deliver.using(queue_name="first").enqueue("A customer's receipt")
 
     wait_for(lambda: DeadJob.objects.count() >= 2)
-    stays_true(lambda: (DeadJob.objects.count(), Job.objects.count()) == (2, 0), 0.5)
+    stays_true(lambda: (DeadJob.objects.count(), Job.objects.count()) == (2, 0), 1.5)
     assert host.log.count("it is dead") == 2
 
 
@@ -43,6 +43,6 @@ def test_nor_through_a_handler_of_the_project(mail_is_queued, monkeypatch):
 
 def test_error_that_a_report_may_have_caused_is_not_mailed_again_and_again(mail_is_queued):
     for _ in range(10):
-        logging.getLogger("djbus").error("A process has crashed.")
+        logging.getLogger("djbus").error("A receiver failed.", exc_info=ValueError())
 
-    assert Job.objects.count() == 2
+    assert Job.objects.count() == 1

@@ -58,7 +58,7 @@ class EmailBackend(mailers.QueuingBackend):
     def send_messages(self, email_messages: Sequence[EmailMessage]) -> int:
         """Give the number of messages that were enqueued. If one is refused, none is."""
         real = mailers.real_backend(self.using)
-        if _is_error_report():
+        if _is_error_report() or any(hasattr(one, "djbus_is_urgent") for one in email_messages):
             real.fail_silently = self.fail_silently
             return real.send_messages(email_messages)
         prepared = [self._prepare(one, real) for one in email_messages if one.recipients()]

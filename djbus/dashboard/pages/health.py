@@ -5,11 +5,12 @@ from typing import Any
 
 from djbus import actions
 from djbus.conf.language import gettext_lazy as _
-from djbus.dashboard import layout, links
+from djbus.dashboard import layout, places
 from djbus.dashboard.access import Visit
 from djbus.dashboard.components import buttons, markup, tables
 from djbus.dashboard.components.tables import Cell
 from djbus.dashboard.layout import Content, page
+from djbus.dashboard.pages import alerts
 from djbus.dashboard.pages.queues import queue_table
 from djbus.insight import activity
 from djbus.insight.base.reasons import Reason
@@ -24,23 +25,6 @@ from djbus.models import Activity, FailedEvent
 _QUEUES_SHOWN = 8
 _FAILURES_SHOWN = 8
 _VERDICTS = {"ok": _("OK"), "degraded": _("DEGRADED"), "stalled": _("STALLED")}
-# The page that explains a card, or a reason of the verdict.
-_PLACES: dict[str, tuple[str, str | None]] = {
-    **{state: ("jobs", state) for state in ("ready", "running", "retrying", "blocked")},
-    **dict.fromkeys(("deploy", "deploy_failed", "deploy_waiting"), ("deploy", None)),
-    **dict.fromkeys(("recurring", "recurring_failing", "recurring_overdue"), ("recurring", None)),
-    **dict.fromkeys(("task_paused", "breaker_open", "ordered_behind_dead"), ("locks", None)),
-    "deploy_skipped": ("deploy", None),
-    "recurring_skipped": ("recurring", None),
-    "job_locked": ("jobs", "ready"),
-    "outbox_stuck": ("outbox", None),
-    "queues": ("queues", None),
-    "more_queues": ("queues", None),
-    **dict.fromkeys(("dead", "dead_jobs", "waiting_for_dead"), ("dlq", None)),
-    "throughput": ("insights", None),
-    "worker_lost": ("jobs", "running"),
-    "unknown_task": ("jobs", "scheduled"),
-}
 
 
 class FailureTable(tables.Table):
@@ -58,21 +42,13 @@ class FailureTable(tables.Table):
         ]
 
 
-def _place(subject: str, key: str | None = None) -> str:
-    name, state = _PLACES.get(subject, ("processes", None))
-    return links.to(name, state=state, key=key)
-
-
 def _finding(reason: Reason) -> dict[str, Any]:
     queue = reason.facts.get("queue")
-    url = links.to_queue(queue) if queue else _place(reason.code, reason.facts.get("key"))
-    if reason.code in ("vacuum_held", "dead_tuples"):
-        url = "#bus-database"
     resume = ""
     if reason.code in ("queue_paused", "task_paused", "breaker_open"):
         subject = {"queue": queue} if queue else {"task": reason.facts["task"]}
         resume = buttons.button(actions.RESUME, *subject.values(), **subject)
-    return {"reason": reason, "url": url, "resume": resume}
+    return {"reason": reason, "url": places.of_reason(reason), "resume": resume}
 
 
 @page("overview")
@@ -90,8 +66,9 @@ def overview_page(visit: Visit, snapshot: Snapshot) -> Content:
 def _figures(visit: Visit, snapshot: Snapshot) -> dict[str, Any]:
     states = worst_first(snapshot)
     return {
-        "cards": [(card, _place(card.key)) for card in cards.read(snapshot)],
+        "cards": [(card, places.of_subject(card.key)) for card in cards.read(snapshot)],
         "queues": queue_table(visit, snapshot, states[:_QUEUES_SHOWN]),
+        "alerts": alerts.section(visit, snapshot),
         "more_queues": len(states) > _QUEUES_SHOWN,
         "signs": [(sign, markup.tone_of(sign.level)) for sign in vacuum.signs(snapshot)],
         "failures": FailureTable(

@@ -7,7 +7,7 @@ from typing import get_args
 
 from djbus.conf.language import gettext as _
 from djbus.insight.base.wording import Name, say
-from djbus.insight.doctor import drift, installation, server, waiting
+from djbus.insight.doctor import alerts, drift, installation, server, waiting
 from djbus.insight.doctor.findings import Finding, Level
 
 logger = logging.getLogger("djbus")
@@ -23,6 +23,7 @@ _EXAMINATIONS: dict[str, Callable[[], Iterable[Finding]]] = {
     "schema": drift.examine,
     "queues": waiting.queues,
     "tasks": waiting.tasks,
+    "alerts": alerts.examine,
     "dead_tuples": server.dead_tuples,
     "bloat": server.bloat,
     "vacuum": server.vacuum_holders,

@@ -7,6 +7,7 @@ from django.core.management.base import BaseCommand, CommandParser
 
 from djbus.cli import subcommands
 from djbus.cli.commands import (
+    alerts,
     database,
     entries,
     events,
@@ -38,6 +39,7 @@ _SUBCOMMANDS = [
     workflows.batches,
     *(events.events, publish.publish, events.subscribers),
     *(entries.deploy, entries.recurring),
+    alerts.alerts,
     *(health.stats, health.activity, health.doctor),
     database.reindex,
     mcp.serve,

@@ -1,5 +1,6 @@
-"""Passing the `djbus` logger's errors to the handler with which Django mails `ADMINS`.
+"""Passing the errors that no alert covers to the handler with which Django mails `ADMINS`.
 
+Those are errors raised outside a task's attempt, as by a signal's receiver or an `on_commit` hook.
 `pass_on` is a filter, since a handler on that logger would stop Python from printing its warnings.
 """
 
@@ -18,6 +19,8 @@ from django.conf import settings
 from django.db import connections
 from django.utils.log import AdminEmailHandler
 
+from djbus import conf
+from djbus.conf.alerts import ADMINS
 from djbus.runtime.admin_mail import report_jobs
 from djbus.tasks import block_threads
 from djbus.tasks.serialization.errors import LONGEST_TRACEBACK, loggable, storable
@@ -74,9 +77,20 @@ def pass_on(record: logging.LogRecord) -> bool:
         return True
     for handler in (*_mailers("djbus"), *_mailers(None)):
         _guard(handler)
-    if record.levelno >= logging.ERROR and not _is_routed() and report_jobs.may_report(record):
+    is_wanted = record.levelno >= logging.ERROR and record.exc_info and not _is_death(record)
+    if is_wanted and not _is_routed() and report_jobs.may_report(record, is_rationed=True):
         (_mail_thread.put if _mail_thread else _send)(copy.copy(record))
     return True
+
+
+def _is_death(record: logging.LogRecord) -> bool:
+    return bool(getattr(record, "is_dead", False))
+
+
+def _is_left_to_alerts(record: logging.LogRecord, handler: logging.Handler) -> bool:
+    """A handler of the root logger was not put there for djbus, and would mail every death."""
+    is_general = handler not in _mailers("djbus")
+    return is_general and _is_death(record) and ADMINS in conf.current().alerts.destinations
 
 
 def _guard(handler: logging.Handler) -> None:
@@ -88,9 +102,9 @@ def _guard(handler: logging.Handler) -> None:
     def emit(record: logging.LogRecord) -> None:
         if record.name != "djbus":
             unguarded(record)
-        elif report_jobs.may_report(record):
+        elif not _is_left_to_alerts(record, handler) and report_jobs.may_report(record):
             with report_jobs.marking():
-                unguarded(_as_mail(record) if hasattr(record, "has_secrets") else record)
+                unguarded(_as_mail(record))
 
     vars(handler)["emit"] = emit
 

@@ -13,8 +13,8 @@ from contextvars import ContextVar
 from djbus.store.claims import Claim
 from djbus.tasks.execution.current_job import running
 from djbus.tasks.reporting import tracing
+from djbus.tasks.reporting.job_log import REPORT_TRACE_ID
 
-_TRACE_ID = b"djbus own report".hex()
 _REPEAT_AFTER = 3600.0
 
 _is_mailing = ContextVar("djbus_is_mailing", default=False)
@@ -23,7 +23,7 @@ _is_mailing = ContextVar("djbus_is_mailing", default=False)
 class _Tracer(tracing.Sending):
     """Stands in for the project's tracer, if it has one, while a report is being sent."""
 
-    trace = f"00-{_TRACE_ID}-{1:016x}-00"
+    trace = f"00-{REPORT_TRACE_ID}-{1:016x}-00"
 
     def __init__(self) -> None:
         self._find_other: Callable[[], tracing.Tracer | None] | None = None
@@ -63,7 +63,7 @@ _reported_at: dict[tuple[str, int, str], float] = {}
 
 def _serves_a_report() -> bool:
     job = running.get()
-    return _is_mailing.get() or bool(job and job.overrides and _TRACE_ID in job.overrides)
+    return _is_mailing.get() or bool(job and job.overrides and REPORT_TRACE_ID in job.overrides)
 
 
 def follow() -> None:
@@ -82,11 +82,14 @@ def marking() -> Iterator[None]:
         _is_mailing.reset(token)
 
 
-def may_report(record: logging.LogRecord) -> bool:
-    """False if the sending of a report caused this record, or may have."""
-    if _serves_a_report() or getattr(record, "trace_id", None) == _TRACE_ID:
+def may_report(record: logging.LogRecord, *, is_rationed: bool = False) -> bool:
+    """False if the sending of a report caused this record, or may have.
+
+    Of records that are rationed, one of each kind is reported in an hour.
+    """
+    if _serves_a_report() or getattr(record, "trace_id", None) == REPORT_TRACE_ID:
         return False
-    if hasattr(record, "attempt") or not _tracer.has_enqueued:
+    if not is_rationed and (hasattr(record, "attempt") or not _tracer.has_enqueued):
         return True
     # The record of a crashed process or a failed receiver does not tell whose job was the cause.
     place, now = (record.pathname, record.lineno, str(record.msg)), time.monotonic()

@@ -93,7 +93,7 @@ def _log(lost: Sequence[tuple[RunningJob, Setback, Failure]]) -> None:
                 logging.ERROR if dead else logging.WARNING,
                 f"Job %s {job_log.literal(job.task)}{what}. %s",
                 *(job.id, len(others) or job.attempt, failure.message),
-                extra=job_log.facts(job),
+                extra=job_log.facts(job) | ({"is_dead": True} if dead else {}),
                 exc_info=job_log.JobDied(job.task, failure.error_class) if dead else None,
             )
     if len(lines) > _MOST_LINES:

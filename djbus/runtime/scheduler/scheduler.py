@@ -105,8 +105,17 @@ class Scheduler(ChildLoop):
         self._trust_beats_at = monotonic() + min(self._settings.lease / 4, 3)
         self._rescue_is_pending = False
         self._look_again_at = 0.0
+        has_alerts = bool(self._settings.alerts.destinations)
+        self._alerts = extension.alert_watch.require()(config.burst) if has_alerts else None
+
+    def serve(self) -> None:
+        super().serve()
+        if self._alerts:
+            self._alerts.stop()
 
     def start(self) -> None:
+        if self._alerts:
+            self._alerts.start()
         for alias in self._settings.outboxes:
             loop = _OutboxLoop(self.config, alias)
             threading.Thread(target=loop.run, name="relay", daemon=True).start()

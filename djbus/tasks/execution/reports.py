@@ -129,6 +129,7 @@ def log(report: Report, trace_id: str | None = None, scrub: Scrubber | None = No
         elif outcome.death:
             ending = f"failed; it is dead, as {_DEATHS[outcome.death]}. {kind}: %s"
             shown = raised or job_log.JobDied(claim.task, failure.error_class)
+            extra["is_dead"] = True
             write(logging.ERROR, ending, failure.message, exc_info=shown)
         else:
             ending = f"failed; next attempt in %.1f s. {kind}: %s"

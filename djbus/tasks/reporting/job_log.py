@@ -20,6 +20,8 @@ logger = logging.getLogger("djbus")
 _LIBRARIES = {"djbus", "asgiref", "celery", *sys.stdlib_module_names}
 # The entry of `facts` by which `write` knows the job's secrets. It never reaches a record.
 SCRUBBER = "_scrubber"
+# The trace of the jobs that a mail backend enqueues to send djbus's own reports and alerts.
+REPORT_TRACE_ID = b"djbus own report".hex()
 Raised = tuple[type[BaseException], BaseException, TracebackType]
 
 

@@ -1,0 +1,1 @@
+"""The problems to alert about, and what has been sent."""
