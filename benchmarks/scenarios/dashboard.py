@@ -22,6 +22,10 @@ PAGES = [
     "jobs/?state=ready&page=400",
     "jobs/?page=400",
     "jobs/7/",
+    "tasks/",
+    "tasks/?period=30d&sort=failures",
+    "tasks/shop.tasks.task_3/",
+    "tasks/shop.tasks.task_3/?period=30d",
     "queues/",
     "queues/queue-3/",
     "processes/",
@@ -43,6 +47,8 @@ FILTERED = [
     "jobs/?since=2h",
     "jobs/?until=6d",
     "dlq/?error=Error1",
+    "dlq/?message=no+answer",
+    "dlq/?message=No+answer+for+order+7",
     "dlq/?label=shop=42",
 ]
 

@@ -20,10 +20,11 @@ FROM jobs WHERE id <= {finished};
 INSERT INTO djbus_deadjob (
     id, enqueued_at, run_at, started_at, last_started_at, finished_at, claim, attempts,
     max_attempts, redrives, priority, task, queue, payload, labels, process, cause, error_class,
-    message
+    message, fingerprint
 )
 SELECT id, at, at, at, at, at + interval '1 min', 5, 5, 5, 0, 0, task, queue, payload, labels,
-    'web-1:100:abcdef', 'exhausted', 'shop.errors.Error' || id % 3, 'No answer for order ' || id
+    'web-1:100:abcdef', 'exhausted', 'shop.errors.Error' || id % 3, 'No answer for order ' || id,
+    djbus_message_fingerprint('No answer for order 1')
 FROM jobs WHERE id > {finished} AND id <= {finished} + {dead};
 
 INSERT INTO djbus_job (
@@ -79,4 +80,20 @@ FROM spans, generate_series(0, 49) n ORDER BY start;
 INSERT INTO djbus_series (span, start, kind, bucket, value)
 SELECT span, start, kind, bucket, span / 60
 FROM spans, unnest(ARRAY['run', 'wait']) kind, generate_series(25, 74) bucket
+UNION ALL SELECT span, start, 'peak', 0, 400 FROM spans WHERE span = 3600
 UNION ALL SELECT span, start, 'depth', 0, 700000 FROM spans ORDER BY start;
+
+-- Ten releases a day. The one that runs has broken every tenth task.
+INSERT INTO djbus_release (at, revision)
+SELECT now() - n * interval '144 min', CASE n WHEN 1 THEN 'a1b2c3' ELSE 'r' || n END
+FROM generate_series(900, 1, -1) n;
+
+INSERT INTO djbus_taskrevision (
+    task, revision, first_at, last_at, succeeded, failed, first_attempts, first_failures,
+    run_seconds, runs, latest
+)
+SELECT 'shop.tasks.task_' || n, revision, at, at + interval '144 min', 1000 - failed, failed, 1000,
+    failed, 40, jsonb_build_object('45', 1000 - failed),
+    to_jsonb(array_fill(CASE WHEN failed > 20 THEN -1 ELSE 45 END, ARRAY[200]))
+FROM djbus_release, generate_series(0, 49) n,
+    LATERAL (SELECT CASE WHEN revision = 'a1b2c3' AND n % 10 = 3 THEN 640 ELSE 20 END) f (failed);

@@ -20,8 +20,8 @@ class Migration(migrations.Migration):
                 (
                     "pk",
                     models.CompositePrimaryKey(
-                        "task",
                         "revision",
+                        "task",
                         blank=True,
                         editable=False,
                         primary_key=True,
@@ -40,6 +40,12 @@ class Migration(migrations.Migration):
                 ("runs", models.JSONField()),
                 ("latest", models.JSONField()),
             ],
-            options={"abstract": False, "default_permissions": ()},
+            options={
+                "abstract": False,
+                "default_permissions": (),
+                "indexes": [
+                    models.Index(name="djbus_revisions_of_task", fields=["task", "first_at"])
+                ],
+            },
         ),
     ]

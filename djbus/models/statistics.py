@@ -2,7 +2,7 @@
 
 from django.db import models
 
-from djbus.models.base import BusModel, NameField
+from djbus.models.base import BusModel, NameField, index
 
 
 class Tally(BusModel):
@@ -102,7 +102,7 @@ class Total(BusModel):
 class TaskRevision(BusModel):
     """All the attempts of one task that workers of one revision have made."""
 
-    pk = models.CompositePrimaryKey("task", "revision")
+    pk = models.CompositePrimaryKey("revision", "task")
     task = NameField()
     revision = NameField()
     first_at = models.DateTimeField()
@@ -118,6 +118,9 @@ class TaskRevision(BusModel):
     # The last 200 attempts, the newest first: the bucket of each run time, or -1 for a failure.
     # Failed retries are left out.
     latest = models.JSONField()
+
+    class Meta(BusModel.Meta):
+        indexes = [index("djbus_revisions_of_task", "task", "first_at")]
 
     def __str__(self) -> str:
         return f"{self.task} on {self.revision}"

@@ -7,7 +7,7 @@ from types import SimpleNamespace
 from django.utils import timezone
 
 import djbus
-from djbus.models import FailedEvent, Process, Release, Rollout, Rollup, Series
+from djbus.models import FailedEvent, Process, Release, Rollout, Rollup, Series, TaskRevision
 from tests.browser import tasks
 from tests.dashboard import batch_rows, entry_rows, event_rows, rows
 from tests.dashboard.entry_rows import DAILY, NOOP
@@ -17,6 +17,7 @@ from tests.support.waiting import wait_for
 
 LONG_QUEUE = "partner_webhooks_for_the_european_wholesale_market_second_generation"
 LONG_KEY = "rebuild_the_search_index_of_every_regional_subsidiary_after_the_merger"
+REGRESSED = tasks.charge.module_path
 
 
 def fill(runbus):
@@ -141,6 +142,13 @@ def _silent_process():
 def _history():
     now = timezone.now().replace(second=0, microsecond=0)
     Release.objects.create(at=now - timedelta(minutes=20), revision="b81d07e")
+    for revision, minutes, failed in (("b81d07e", 20, 2), ("4f2a9c1", 1, 64)):
+        at = now - timedelta(minutes=minutes)
+        counts = {"succeeded": 100 - failed, "failed": failed, "first_failures": failed}
+        TaskRevision.objects.create(
+            **{"task": REGRESSED, "revision": revision, "first_at": at, "last_at": at, **counts},
+            **{"first_attempts": 100, "run_seconds": 9, "runs": {50: 100 - failed}, "latest": []},
+        )
     rollups, series = [], []
     for ago in range(1, 60):
         minute = {"span": 60, "start": now - timedelta(minutes=ago)}

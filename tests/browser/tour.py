@@ -5,7 +5,7 @@ from playwright.sync_api import expect
 import djbus
 from djbus.dashboard import links
 from djbus.dashboard.sections import PAGES
-from tests.browser.scene import LONG_KEY, LONG_QUEUE
+from tests.browser.scene import LONG_KEY, LONG_QUEUE, REGRESSED
 from tests.dashboard import step_rows
 from tests.fair.tasks import work
 
@@ -46,7 +46,7 @@ def full(page, jobs):
     for state in ("running", "retrying", "succeeded", "dead"):
         yield from _pages(page, {f"job-{state}": links.to("job", getattr(jobs, state).id)})
 
-    yield from _pages(page, {"dlq": links.to("dlq")})
+    yield from _pages(page, {"task": links.to_task(REGRESSED), "dlq": links.to("dlq")})
     yield from _dialog(page, "redrive", "Redrive all jobs that match")
     yield from _dialog(page, "discard", "Discard all jobs that match")
     page.get_by_role("button", name=f"Edit and redrive job {jobs.dead.id}").click()

@@ -82,7 +82,7 @@ def insights_page(visit: Visit, snapshot: Snapshot) -> Content:
     figures = reads.figures(snapshot, reads.WINDOWS[period])
     context = {
         "periods": periods.tabs(visit, period),
-        "regressions": revisions.reasons(snapshot),
+        "regressions": revisions.summary(snapshot),
         "zone": timezone.get_current_timezone_name(),
         "charts": _charts(figures),
         "releases": [(one, Moment(one.at, snapshot.now)) for one in figures.releases[::-1]],

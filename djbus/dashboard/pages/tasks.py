@@ -126,7 +126,7 @@ def tasks_page(visit: Visit, snapshot: Snapshot) -> Content:
     table.sorting = _sorting(visit, order, reverse=reverse)
     context = {
         "periods": periods.tabs(visit, period),
-        "regressions": revisions.reasons(snapshot),
+        "regressions": revisions.summary(snapshot),
         "search": search,
         "carried": [(name, query[name]) for name in ("period", "sort", "reverse") if name in query],
         "tasks": table,

@@ -14,7 +14,7 @@ from djbus.store.arrays import texts
 
 NAMES = ("message", "problem")
 _MOST_GROUPS = 200
-_NEWEST_CHECKED = 100
+_NEWEST_CHECKED = 50
 _NOTHING = Q(id__lt=0)
 _FINGERPRINTS = "SELECT djbus_message_fingerprint(text) FROM unnest(%s::text[]) text"
 
@@ -37,8 +37,7 @@ def _message(snapshot: Snapshot, text: str, others: Q) -> Q:
     [typed] = _fingerprints(snapshot, [text])
     # A bare number is not a request for every message that is only a number.
     if any(map(str.isalpha, text)):
-        alike = [one for one in groups.of_dead_jobs(snapshot, others) if one.fingerprint == typed]
-        shown = _shown(snapshot, [one.newest for one in alike[:_MOST_GROUPS]])
+        shown = _shown(snapshot, _newest(snapshot, others & groups.having([typed])))
         if typed in _fingerprints(snapshot, list(shown.values())):
             return groups.having([typed])
 
@@ -47,9 +46,7 @@ def _message(snapshot: Snapshot, text: str, others: Q) -> Q:
     if len(matching) > _MOST_GROUPS:
         pattern = _("That text is in the messages of over %(n)s problems. Give more of it.")
         raise ValueError(pattern % {"n": _MOST_GROUPS})
-    newest = DeadJob.objects.filter(others & contains).order_by("-id").values_list("id", flat=True)
-    with snapshot.planner_free():
-        checked = {*(one.newest for one in matching), *newest[:_NEWEST_CHECKED]}
+    checked = {*(one.newest for one in matching), *_newest(snapshot, others & contains)}
     shown = _shown(snapshot, list(checked))
     hidden = {job for job in checked if text.casefold() not in shown.get(job, "").casefold()}
     visible = [one.fingerprint for one in matching if one.newest not in hidden]
@@ -58,6 +55,12 @@ def _message(snapshot: Snapshot, text: str, others: Q) -> Q:
     if not hidden:
         return contains
     return contains & ~Q(id__in=sorted(hidden)) & groups.having(visible)
+
+
+def _newest(snapshot: Snapshot, where: Q) -> list[int]:
+    ids = DeadJob.objects.filter(where).order_by("-id").values_list("id", flat=True)
+    with snapshot.planner_free():
+        return list(ids[:_NEWEST_CHECKED])
 
 
 def _fingerprints(snapshot: Snapshot, messages: Sequence[str]) -> list[int]:

@@ -104,7 +104,7 @@ def _of_tables(snapshot: Snapshot) -> list[Reason]:
     waiting = [queue.name for queue in queue_reads.worst_first(snapshot) if queue.oldest]
     reasons = [*row_locks.reasons(snapshot, waiting), *of_queues[:_MOST_QUEUES_NAMED]]
     reasons += _of_fleet(snapshot, lost, next_due)
-    reasons += revisions.reasons(snapshot)
+    reasons += revisions.summary(snapshot)
     reasons += [*_of_jobs(unknown, died_lately, newest_death), *feature_reasons.read(snapshot)]
     if others := len(of_queues[_MOST_QUEUES_NAMED:]):
         pattern = ngettext(

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from djbus.conf.language import gettext as _
+from djbus.conf.language import ngettext
 from djbus.insight.base.reasons import Reason, finding
 from djbus.insight.base.snapshot import Snapshot, remembered
 from djbus.insight.base.wording import (
@@ -14,6 +15,7 @@ from djbus.insight.base.wording import (
     TaskName,
     amount,
     duration,
+    number,
     percent,
     say,
 )
@@ -23,6 +25,7 @@ from djbus.insight.tasks.comparison import Record, Regression
 from djbus.store.arrays import texts
 
 MOST_REVISIONS = 10
+_MOST_NAMED = 10
 # Figures are compared only for tasks that pass this rough test, which keeps the verdict quick.
 _SUSPECTS = """
     SELECT DISTINCT r.task FROM djbus_taskrevision r
@@ -71,7 +74,7 @@ def running(snapshot: Snapshot) -> set[str]:
 
 @remembered
 def regressions(snapshot: Snapshot) -> list[Regression]:
-    """The worst comes first."""
+    """Failures come first. The order is steady, so that a list that is cut keeps its members."""
     arguments = {
         "running": texts(live := running(snapshot)),
         "fewest": comparison.FEWEST_ATTEMPTS,
@@ -86,11 +89,25 @@ def regressions(snapshot: Snapshot) -> list[Regression]:
         for record in known:
             if record.revision in live and (one := comparison.regression(record, known)):
                 found.setdefault((task, one.since.revision), one)
-    return sorted(found.values(), key=lambda one: (-one.fails * one.since.failed, one.since.task))
+    return sorted(found.values(), key=lambda one: (not one.fails, one.since.task))
+
+
+def summary(snapshot: Snapshot) -> list[Reason]:
+    """The first few reasons, and one for the rest, as a release can break every task at once."""
+    found = reasons(snapshot)
+    if others := len(found[_MOST_NAMED:]):
+        pattern = ngettext(
+            "%(n)s more task does worse since a release.",
+            "%(n)s more tasks do worse since a release.",
+            others,
+        )
+        phrase = say(pattern, n=number(others))
+        found[_MOST_NAMED:] = [finding("degraded", "more_tasks_regressed", phrase, tasks=others)]
+    return found
 
 
 def reasons(snapshot: Snapshot, task: str | None = None) -> list[Reason]:
-    """For the verdict. Jobs still flow, so it is never "stalled", which would fail a probe."""
+    """Jobs still flow, so the verdict is never "stalled", which would fail a probe."""
     return [
         finding(
             "degraded",
