@@ -1,5 +1,6 @@
 """Reads the `DJBUS` setting into `Settings`, checking the range of each key."""
 
+import logging
 import re
 from collections.abc import Callable, Mapping
 from functools import partial
@@ -9,7 +10,7 @@ from django.conf import settings
 
 from djbus.conf import alerts, values
 from djbus.conf.backoff import Backoff
-from djbus.conf.schema import Breaker, Settings, Streams, TaskOptions, WorkerGroup
+from djbus.conf.schema import Breaker, Logs, Settings, Streams, TaskOptions, WorkerGroup
 from djbus.exceptions import NotConfigured
 
 MOST_ATTEMPTS = 1_000_000_000
@@ -143,6 +144,23 @@ def _alerts(faults: list[str], raw: object) -> alerts.Alerts:
     return alerts.Alerts(**section('DJBUS["ALERTS"]', given, _ALERTS, faults))
 
 
+def _level(value: object) -> int:
+    named = logging.getLevelNamesMapping()
+    if isinstance(value, str) and value.strip().upper() in named:
+        return named[value.strip().upper()]
+    try:
+        return values.whole(value, 0, 1000)
+    except ValueError:
+        raise values.refusal('a level of logging, such as "INFO" or "DEBUG"', value) from None
+
+
+def _logs(faults: list[str], raw: object) -> Logs | None:
+    if isinstance(raw, bool):
+        return Logs() if raw else None
+    readers: Readers = {"level": _level, "max_bytes": lambda one: values.whole(one, 256, 2**22)}
+    return Logs(**section('DJBUS["LOGS"]', raw, readers, faults))
+
+
 def _workers(faults: list[str], raw: object) -> tuple[WorkerGroup, ...]:
     if not isinstance(raw, Mapping) or not raw:
         raise values.refusal("a dict of one or more named worker groups", raw)
@@ -179,6 +197,7 @@ def read(raw: object) -> tuple[Settings, list[str]]:
         "PROJECT": _optional(values.name),
         "EMAIL_BACKEND": _optional(values.name),
         "OUTBOX": lambda value: tuple(map(_alias, values.names(value))),
+        "LOGS": _optional(partial(_logs, faults)),
         "STREAMS": lambda raw: Streams(**section('DJBUS["STREAMS"]', raw, STREAMS, faults)),
         "ALERTS": partial(_alerts, faults),
         "WORKERS": partial(_workers, faults),

@@ -63,6 +63,12 @@ class Breaker:
 
 
 @dataclass(frozen=True)
+class Logs:
+    level: int = 20
+    max_bytes: int = 65_536
+
+
+@dataclass(frozen=True)
 class Streams:
     keep: float = 600.0
     expires: float = 86_400.0
@@ -121,6 +127,7 @@ class Settings:
     project: str | None = None
     email_backend: str | None = None
     outbox: tuple[str, ...] = ("default",)
+    logs: Logs | None = Logs()
     streams: Streams = Streams()
     alerts: Alerts = field(default_factory=Alerts)
     workers: tuple[WorkerGroup, ...] = (WorkerGroup(),)

@@ -20,6 +20,7 @@ from django.core.management.base import BaseCommand, CommandError
 from djbus import conf
 from djbus.conf import values
 from djbus.tasks.definition import Task, undeclared
+from djbus.tasks.logs.capture import listen_to
 from djbus.tasks.serialization.errors import storable
 
 LONGEST_OUTPUT = 20_000
@@ -99,7 +100,8 @@ def _run_command(name: str, /, *args: str, **options: Any) -> str:
         if not options.get("force_color") and "--force-color" not in args:
             options["no_color"] = True
         try:
-            _call_command(name, *args, **{"stdout": printed, "stderr": printed, **options})
+            with listen_to(printed, "stdout"):
+                _call_command(name, *args, **{"stdout": printed, "stderr": printed, **options})
         except Exception as error:
             if text := printed.excerpt.text():
                 error.add_note(f"The command's output:\n{text}")

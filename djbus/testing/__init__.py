@@ -17,12 +17,14 @@ from djbus.db.caller import Caller
 from djbus.events import relay, topics
 from djbus.events.encoding import EncodedEvent
 from djbus.exceptions import BusError, InvalidOption
+from djbus.insight.logs import reads as log_reads
+from djbus.insight.logs.reads import LogLine
 from djbus.limits import waking
 from djbus.models import Job, PublishedEvent
 from djbus.store import records, upkeep
 from djbus.store.steps import NEVER
 from djbus.streams import log
-from djbus.tasks import registry, results
+from djbus.tasks import ids, registry, results
 from djbus.tasks.adoption import adopt
 from djbus.tasks.definition import AnyTask
 from djbus.tasks.enqueueing import single
@@ -38,7 +40,7 @@ from djbus.testing.runner import Runner, catch_up
 if TYPE_CHECKING:
     from djbus.alerts.alert import Alert
 
-__all__ = ["advance", "alerts", "drain", "enqueued", "inline", "published", "streamed"]
+__all__ = ["advance", "alerts", "drain", "enqueued", "inline", "logged", "published", "streamed"]
 
 
 def drain(*, scheduled: bool = False, raise_errors: bool = True, max_jobs: int = 10_000) -> int:
@@ -123,6 +125,17 @@ def alerts() -> "list[Alert]":
     from djbus.testing import alerting
 
     return alerting.present()
+
+
+def logged(job: ids.JobRef) -> list[LogLine]:
+    """List the kept lines that a job has logged or printed, in all its attempts, oldest first.
+
+    assert [line.text for line in logged(result)] == ["Charging order 7"]
+    """
+    if not records.find(Caller(), number := ids.job_id(job)):
+        raise ids.not_found(number)
+    runs = log_reads.page(number, 1, size=10_000).rows
+    return [line for run in runs for line in run.first + run.last]
 
 
 def published(pattern: str = "#") -> list[Event]:

@@ -17,6 +17,7 @@ from djbus.models import Job
 from djbus.private_apis import CommitHook
 from djbus.recurring.schedules import Plan, Schedule, plan
 from djbus.recurring.ticking import Ticker
+from djbus.runtime.worker.log_queue import LogQueue
 from djbus.steps.transactions import inside_test
 from djbus.store import chunks, claims, moves, outcomes, positions, upkeep
 from djbus.store.claims import Range
@@ -26,6 +27,7 @@ from djbus.tasks.execution import breaker_input, reports
 from djbus.tasks.execution.executor import Executor
 from djbus.tasks.execution.slot import Slot, Unlimited
 from djbus.tasks.execution.splitting import FailedCalls
+from djbus.tasks.logs.capture import capture
 from djbus.tasks.reporting import operator_signals
 from djbus.workflows import followups
 
@@ -150,8 +152,9 @@ class Runner:
     def _run(self, caller: Caller, claim: claims.Claim) -> reports.Report:
         must_commit = not caller.connection.in_atomic_block
         executor = Executor(0, must_commit=must_commit, failed_calls=self._failed_calls)
-        with _as_if_autocommit(caller.connection) as hooks, inside_test():
+        with _as_if_autocommit(caller.connection) as hooks, inside_test(), capture:
             report = executor.run(claim, self.slot)
+        (logs := LogQueue()).collect()
         if breaker := conf.current().breaker:
             for change in breakers.record(
                 caller, breaker, breaker_input.attempts(breaker, [report])
@@ -160,6 +163,7 @@ class Runner:
         jobs = reports.of_jobs([report])
         unsettled = [job.outcome for job in jobs if job.settled is None]
         cancelled = outcomes.settle(caller, unsettled, conf.current().revision or "").cancelled
+        logs.store(caller)
         if keys := {key for job in jobs if job.claim.keys for key in job.claim.keys.split("\n")}:
             waking.wake(caller, sorted(keys))
         for hook, robust in hooks:

@@ -20,7 +20,7 @@ from djbus.runtime import extension, manifest
 from djbus.runtime.process import rescue
 from djbus.runtime.process.child_loop import ChildLoop
 from djbus.runtime.process.spawn import ChildConfig
-from djbus.store import hints, processes, sequences, upkeep
+from djbus.store import hints, logs, processes, sequences, upkeep
 from djbus.store.hints import LOOK_AGAIN, Hints
 from djbus.store.upkeep import ROLL_UP_EVERY
 from djbus.streams import log
@@ -75,7 +75,7 @@ class Scheduler(ChildLoop):
         self._waking = _Duty(self._wake)
         self._freed: set[str] = set()
         self._swept_to = self._rechecked_to = ""
-        self._steps_swept_to = 0
+        self._steps_swept_to = self._logs_swept_to = 0
         self._followups = _Duty(self._run_followups)
         self._duties = [
             # This is first, because the others take numbers from the sequences.
@@ -88,6 +88,7 @@ class Scheduler(ChildLoop):
             _Duty(self._sweep),
             _Duty(self._recheck),
             _Duty(self._sweep_steps),
+            _Duty(self._sweep_logs),
             _Duty(self._reconcile),
             self._ticking,
             *map(_Duty, extension.current().duties()),
@@ -199,6 +200,10 @@ class Scheduler(ChildLoop):
     def _sweep_steps(self) -> float:
         self._steps_swept_to = upkeep.sweep_steps(self.session, self._steps_swept_to)
         return 2 if self._steps_swept_to else 5
+
+    def _sweep_logs(self) -> float:
+        self._logs_swept_to = logs.sweep(self.session, self._logs_swept_to)
+        return 2 if self._logs_swept_to else 10
 
     def _sweep(self) -> float:
         found = waking.wake(self.session, (), self._swept_to)

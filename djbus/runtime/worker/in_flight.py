@@ -16,6 +16,7 @@ from djbus.runtime.process import refusals
 from djbus.runtime.process.journal import Journal
 from djbus.runtime.process.recovery import Recovered
 from djbus.runtime.process.signal_thread import SignalThread
+from djbus.runtime.worker.log_queue import LogQueue
 from djbus.store import hints, outcomes
 from djbus.store.claims import Claim
 from djbus.store.outcomes import Outcome, OutcomeBatch, Setback, Success
@@ -63,12 +64,18 @@ class InFlight:
         self._died_instead: set[tuple[int, int]] = set()
         # The reply to the last `save`, until `account` has read it.
         self._unaccounted: OutcomeBatch | None = None
-        self.save_at = math.inf
+        self._save_at = math.inf
+        self._logs = LogQueue()
         self.wakeups = Wakeups()
 
     def __len__(self) -> int:
         """A chunk that is reserved or running counts as one."""
-        return len(self._claims) - self._followers + self._signal_thread.backlog
+        held = len(self._claims) - self._followers + self._signal_thread.backlog
+        return held or int(self._logs.is_behind)
+
+    @property
+    def save_at(self) -> float:
+        return min(self._save_at, self._logs.due_at)
 
     def take(self, claims: Sequence[Claim]) -> None:
         self._claims.update([claim[:2] for claim in claims])
@@ -80,6 +87,7 @@ class InFlight:
                 self._journal.record_chunk(leader)
 
     def finish(self, reports: Sequence[Report]) -> None:
+        self._logs.collect()
         jobs = of_jobs(reports)
         self._followers -= len(jobs) - len(reports)
         for report in jobs:
@@ -119,7 +127,8 @@ class InFlight:
                 self._queue_outcome(self._refused.pop())
         batch = outcomes.first_batch(self._unsaved.values())
         outcome_batch = OutcomeBatch(batch, self._revision)
-        calls = outcome_batch.calls()
+        # Logs come after the outcomes, so that none is written for a job that is not kept.
+        calls = [*outcome_batch.calls(), *(log_calls := self._logs.calls())]
         try:
             results = self._link.run(*calls, *also) if calls or also else []
         except Exception as error:
@@ -127,7 +136,9 @@ class InFlight:
                 return self.save(*also, waking=waking)
             self._in_doubt.update(outcome.id for outcome in batch)
             raise
-        outcome_batch.read(results[: len(calls)])
+        outcome_batch.read(results[: len(calls) - len(log_calls)])
+        if log_calls:
+            self._logs.read(results[len(calls) - 1])
         self.wakeups.free(outcome_batch.freed)
         self.wakeups.needs_followups |= outcome_batch.has_followups
         self.wakeups.done(waking)
@@ -158,12 +169,12 @@ class InFlight:
             self._resolve_unwritten(unwritten)
         self._in_doubt.intersection_update(self._unsaved)
         retry_at = time.monotonic() + outcomes.LOCK_RETRY if self._unsaved else math.inf
-        self.save_at = 0 if left_out else min(retry_at, self._retry_refused_at)
+        self._save_at = 0 if left_out else min(retry_at, self._retry_refused_at)
         hints.send(self._link, outcome_batch.hints)
         return outcome_batch.hints
 
     def _queue_outcome(self, outcome: Outcome) -> None:
-        self.save_at = 0
+        self._save_at = 0
         queued = self._unsaved.setdefault(outcome.id, outcome)
         if queued is not outcome:
             # This process was written off and then claimed the same job again.

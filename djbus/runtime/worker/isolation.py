@@ -14,6 +14,9 @@ import time
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, suppress
 
+import psycopg
+
+from djbus.db.session import Session
 from djbus.exceptions import WorkerLost
 from djbus.runtime.process import journal, recovery
 from djbus.runtime.process.child_exit import ChildExit
@@ -24,6 +27,7 @@ from djbus.runtime.process.job_slot import JobSlot
 from djbus.runtime.process.signal_thread import SignalThread
 from djbus.runtime.process.spawn import Child, ChildConfig
 from djbus.runtime.worker.in_flight import InFlight
+from djbus.runtime.worker.log_queue import LogQueue
 from djbus.runtime.worker.thread_pool import unstarted
 from djbus.store.claims import Claim
 from djbus.store.outcomes import LOCK_RETRY
@@ -32,6 +36,8 @@ from djbus.tasks.execution import reports, retry_policy
 from djbus.tasks.execution.executor import Executor
 from djbus.tasks.execution.progress import PUBLISH_EVERY, progress
 from djbus.tasks.execution.reports import Report
+from djbus.tasks.logs.capture import capture
+from djbus.tasks.logs.recording import STORE_AFTER
 
 logger = logging.getLogger("djbus")
 
@@ -164,12 +170,14 @@ class Solo(ChildLoop):
             claim: Claim = pickle.load(stream)
         threading.Thread(target=self._end_with_parent, daemon=True).start()
         threading.Thread(target=self._keep_sending_progress, name="progress", daemon=True).start()
+        threading.Thread(target=self._keep_storing_log, name="log", daemon=True).start()
         self._in_flight = InFlight(
             self.session, self.config.revision, SignalThread(self.waker.wake)
         )
         self._in_flight.take([claim])
         outcomes = journal.Journal(self.config.journal)
         install_hooks()
+        capture.start()
         self.monitor.slots = [slot := JobSlot(self.shared, 0)]
         slot.attach({ThreadConnections()})
         self.shared.ready, self.shared.running[0] = True, claim.id
@@ -199,6 +207,14 @@ class Solo(ChildLoop):
                 time.sleep(PUBLISH_EVERY)
                 if progress.changed:
                     progress.publish(self._send_progress)
+
+    def _keep_storing_log(self) -> None:
+        """The job has the main thread, and is likely to crash before the loop gets that."""
+        queue, session = LogQueue(), Session(self.config.role, self.config.schema)
+        while True:
+            time.sleep(STORE_AFTER / 2)
+            with suppress(psycopg.Error):
+                queue.store(session)
 
     def _send_progress(self, by_job: Mapping[str, object]) -> None:
         self.channel.socket.sendall(f"{json.dumps(by_job)}\n".encode())

@@ -27,6 +27,8 @@ from djbus.tasks.execution import breaker_input
 from djbus.tasks.execution.executor import Executor
 from djbus.tasks.execution.progress import PUBLISH_EVERY, progress
 from djbus.tasks.execution.reports import of_jobs
+from djbus.tasks.logs.capture import capture
+from djbus.tasks.logs.recording import recorder
 from djbus.workflows import followups
 
 logger = logging.getLogger("djbus")
@@ -74,7 +76,8 @@ class Worker(ChildLoop):
         # To store its outcomes, it may outlive its supervisor, if a shell waits to bound that.
         posix.end_with_parent(at_once=not self.config.host_mark)
         connections.install_hooks()
-        progress.on_change = self.waker.wake
+        progress.on_change = recorder.on_change = self.waker.wake
+        capture.start()
         if not self._lends_main_thread:
             self._pool.start()
         self.shared.ready = True

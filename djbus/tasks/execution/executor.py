@@ -24,6 +24,7 @@ from djbus.tasks.execution.slot import Slot, Unlimited, call, entered
 from djbus.tasks.execution.splitting import FailedCalls
 from djbus.tasks.execution.suspension import stretches
 from djbus.tasks.hooks import Hook
+from djbus.tasks.logs.recording import recorder
 from djbus.tasks.reporting import job_log, job_signals, tracing
 from djbus.tasks.serialization import codec, objects, overrides
 from djbus.tasks.serialization.facts import Facts
@@ -58,6 +59,7 @@ class Executor:
         self._by_queue = bool(conf.current().task_options)
         self._imported: set[str] = set()
         self._verbose = logger.isEnabledFor(logging.DEBUG)
+        self._keeps_logs = conf.current().logs is not None
 
     def run(self, claim: Claim, slot: Slot = _UNLIMITED) -> Report:
         """Run the job. It never raises: whatever the task does becomes an outcome."""
@@ -66,8 +68,10 @@ class Executor:
         )
         token = running.set(claim)
         span = tracing.processing(claim) if tracing.finder.current else None
+        log = None
         try:
             resolved = self._resolve(claim, slot)
+            log = recorder.begin(claim) if self._keeps_logs else None
             if resolved.is_special or claim.members:
                 run = self._as_declared(run, resolved)
             args, kwargs = run.prepare(resolved)
@@ -77,6 +81,8 @@ class Executor:
                 report = run.call(resolved, args, kwargs)
         except BaseException as error:  # noqa: BLE001
             report = run.fail(error)
+        if log:
+            recorder.end(log)
         running.reset(token)
         has_leftovers = progress.by_job or stretches or subprocesses.parents
         if span or self._verbose or report.error is not None or has_leftovers:
@@ -107,8 +113,10 @@ class Executor:
         )
         running.set(claim)
         span = tracing.processing(claim) if tracing.finder.current else None
+        log = None
         try:
             resolved, value = self._resolve(claim, slot), None
+            log = recorder.begin(claim) if self._keeps_logs else None
             if resolved.is_special or claim.members:
                 run = self._as_declared(run, resolved)
             args, kwargs = run.prepare(resolved)
@@ -120,6 +128,8 @@ class Executor:
             report = run.succeed(resolved, value)
         except BaseException as error:  # noqa: BLE001
             report = run.fail(error)
+        if log:
+            recorder.end(log)
         self._close(run, report, span)
         slot.release()
         return report

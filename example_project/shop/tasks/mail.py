@@ -1,14 +1,19 @@
 """Letters to customers."""
 
+import logging
+
 import djbus
 from example_project.shop.models import Letter, Order, Store
 from example_project.shop.tenancy import current_store, in_store
+
+logger = logging.getLogger(__name__)
 
 
 @djbus.task(queue_name="mail", priority=10, rate_limit=djbus.RateLimit(30, per=10, key="smtp"))
 def send_letter(to: str, subject: str) -> None:
     """The mail server takes only so many, so a newsletter goes out little by little."""
     Letter.objects.create(store_id=current_store(), to=to, subject=subject)
+    logger.info("Sent %r to %s", subject, to)
 
 
 @djbus.task(atomic=True)

@@ -1,5 +1,6 @@
 """Each task writes in the ledger what it did, and under which release."""
 
+import logging
 import time
 
 from django.conf import settings
@@ -12,6 +13,7 @@ STARTS_AN_HOUR = 3
 
 
 def done(name, value=None):
+    logging.getLogger(__name__).info("Done: %s", name)
     Ledger().record("done", name, value=repr(value), release=settings.RELEASE)
     return value
 
