@@ -19,7 +19,6 @@ class DjbusConfig(AppConfig):
         from djbus.db import routines
         from djbus.deploy import continuations, guard
         from djbus.events import outbox
-        from djbus.models import alerts  # noqa: F401
         from djbus.runtime import admin_mail, extension
         from djbus.store import sequences
         from djbus.streams import tickets

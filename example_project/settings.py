@@ -36,6 +36,7 @@ else:
 DJBUS = {
     # Only Django before 6.1 needs this.
     "EMAIL_BACKEND": LETTER_BOX,
+    "ALERTS": {"to": ["example_project.shop.on_call.tell"]},
     # Far shorter than the defaults, so that there is something to watch.
     "BACKOFF": {"base": 1, "cap": 10},
     "DRAIN": 10,

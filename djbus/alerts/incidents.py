@@ -14,7 +14,7 @@ from djbus.alerts.alert import Alert
 from djbus.conf.clock import utc
 from djbus.insight.alerts import problems
 from djbus.insight.base.snapshot import reading
-from djbus.models.alerts import AlertWatch, Incident, Notice
+from djbus.models import AlertWatch, Incident, Notice
 from djbus.signals import alert_changed
 from djbus.tasks.reporting import job_signals
 

@@ -19,7 +19,7 @@ from djbus import conf
 from djbus.alerts import incidents, mail, webhook
 from djbus.alerts.alert import Alert
 from djbus.conf.alerts import Destination
-from djbus.models.alerts import Notice
+from djbus.models import Notice
 from djbus.signals import alert_failed
 from djbus.tasks.reporting import job_log, job_signals
 

@@ -34,6 +34,7 @@ def of_reason(reason: Reason) -> str:
     if reason.code in ("vacuum_held", "dead_tuples"):
         return f"{links.to('overview')}#bus-database"
     if reason.code == "dead_jobs" and "task" in facts:
-        return links.to("dlq", task=facts["task"], error=facts["error"], exact=1)
+        only = {name: facts[name] for name in ("task", "error", "problem")}
+        return links.to("dlq", **only, exact=1)
     queue = facts.get("queue")
     return links.to_queue(queue) if queue else of_subject(reason.code, facts.get("key"))

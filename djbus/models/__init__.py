@@ -1,6 +1,7 @@
 """djbus's tables. The names in `__all__` are public; the others, and all fields, may change."""
 
 from djbus.models.activity import Activity
+from djbus.models.alerts import AlertWatch, Incident, Notice
 from djbus.models.entries import DeployTask, DeployTaskRun, RecurringTask, RecurringTaskRun, Rollout
 from djbus.models.events import OutboxEvent, PublishedEvent, Relay, Roster
 from djbus.models.jobs import DeadJob, Ending, FailedEvent, FinishedJob, IdMark, Job

@@ -15,8 +15,7 @@ from djbus.alerts import incidents, sending
 from djbus.alerts.watch import Watch
 from djbus.db.caller import Caller
 from djbus.insight.doctor import alerts as doctor
-from djbus.models import DeadJob, Job, RecurringTask
-from djbus.models.alerts import AlertWatch, Incident, Notice
+from djbus.models import AlertWatch, DeadJob, Incident, Job, Notice, RecurringTask
 from djbus.recurring.ticking import Ticker
 from tests.alerts import receivers
 from tests.support.waiting import wait_for
@@ -76,7 +75,7 @@ def test_many_deaths_are_one_alert_that_repeats_and_ends(alerts, told):
     look()
     [first] = told
     assert (first.code, first.facts["jobs"], first.resolved) == ("dead_jobs", 30, False)
-    assert str(first).startswith(f"30 jobs of `{charge.module_path}` died in the last hour.")
+    assert str(first).startswith(f"30 jobs of `{charge.module_path}` died in the last hour")
     assert first.url.startswith("https://shop.example.com/bus/dlq/?task=")
     assert not any(word in repr(first) for word in ("private-card", "bank"))
 
@@ -104,6 +103,18 @@ def test_flood_of_different_errors_is_cut_short(alerts, told):
         look()
 
     assert sorted(one.code for one in told) == ["dead_jobs"] * 10 + ["more_dead_jobs"]
+
+
+def test_each_message_is_a_group_but_only_a_few_of_one_error(admin_client):
+    for card in ("order 1", "order 22", "ana", "bo", "cy", "di"):
+        charge.enqueue(card)
+    testing.drain(raise_errors=False)
+
+    found = testing.alerts()
+    assert [one.facts.get("jobs") for one in found] == [2, 1, 1, None]
+    assert found[-1].facts["groups"] == 2
+    page = admin_client.get(found[0].url).content.decode()
+    assert ("refused order" in page, "refused cy" in page) == (True, False)
 
 
 def test_problem_must_last_and_does_not_flap(alerts, told):

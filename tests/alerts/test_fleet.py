@@ -1,5 +1,4 @@
-from djbus.models import DeadJob
-from djbus.models.alerts import Notice
+from djbus.models import DeadJob, Notice
 from tests.support.waiting import stays_true, wait_for
 from tests.telemetry import traced
 

@@ -16,7 +16,7 @@ from djbus.insight.base.reasons import finding
 from djbus.insight.base.shapes import Shape
 from djbus.insight.base.snapshot import reading
 from djbus.insight.base.wording import say
-from djbus.models.alerts import Incident
+from djbus.models import Incident
 
 _NOBODY = 'No one is sent alerts. Set DJBUS["ALERTS"], or ADMINS with DEBUG off.'
 

@@ -12,7 +12,7 @@ from djbus.dashboard.components import tables
 from djbus.dashboard.components.tables import Cell
 from djbus.insight.alerts import reads
 from djbus.insight.base.snapshot import Snapshot
-from djbus.models.alerts import Incident
+from djbus.models import Incident
 
 
 class AlertTable(tables.Table):

@@ -2,8 +2,12 @@
 
 import hashlib
 import json
+from collections import Counter
 from collections.abc import Collection, Iterator
+from datetime import timedelta
 from typing import NamedTuple
+
+from django.db.models import Q
 
 from djbus.conf.language import gettext as _
 from djbus.conf.language import ngettext
@@ -11,22 +15,17 @@ from djbus.insight.base import privacy
 from djbus.insight.base.reasons import OVERDUE_AFTER, Reason, cause_of_death, finding
 from djbus.insight.base.snapshot import Snapshot
 from djbus.insight.base.wording import CAP, JobId, Name, duration, number, say
+from djbus.insight.errors import groups as error_groups
 from djbus.insight.health import verdict
+from djbus.models import DeadJob
 from djbus.tasks.reporting.job_log import REPORT_TRACE_ID
 
 DEATHS = ("dead_jobs", "more_dead_jobs")
 MOST_GROUPS = 10
+# Messages that name a customer would make a group, and so an alert, of every death.
+_MOST_ALIKE = 3
 # These facts tell two problems of one code apart. The others change while a problem lasts.
-_SUBJECTS = ("queue", "task", "error", "group", "alias", "entry", "revision")
-_DEAD = """
-    SELECT task, error_class, count(*), (array_agg(cause ORDER BY finished_at DESC))[1], max(id)
-    FROM (
-        SELECT d.task, d.error_class, d.cause, d.finished_at, d.id FROM djbus_deadjob d
-        WHERE d.finished_at > now() - interval '1 hour'
-            AND strpos(coalesce(d.overrides, ''), %s) = 0
-        ORDER BY d.finished_at DESC LIMIT %s
-    ) lately GROUP BY 1, 2 ORDER BY 3 DESC, 1, 2
-"""
+_SUBJECTS = ("queue", "task", "error", "problem", "alias", "entry", "revision")
 # A restart that costs a frequent entry a few ticks is no problem, if its last tick then runs.
 _MISSED = """
     SELECT r.key FROM djbus_recurringtaskrun r
@@ -65,10 +64,9 @@ def read(snapshot: Snapshot, known: Collection[str] = (), *, only_deaths: bool =
     with privacy.reader(sees_payloads=False):
         others = [] if only_deaths else _others(snapshot)
         groups = snapshot.unless_locked(_groups) or []
-    groups.sort(key=lambda one: key_of(one) not in known)
     is_read = not snapshot.is_locked_out
     return Findings(
-        {key_of(one): one for one in (*others, *groups[:MOST_GROUPS], *_rest(groups))},
+        {key_of(one): one for one in (*others, *_told_apart(groups, known))},
         has_all_deaths=is_read and sum(one.facts["jobs"] for one in groups) < CAP,
         has_all_others=is_read and not only_deaths,
     )
@@ -80,21 +78,39 @@ def _others(snapshot: Snapshot) -> list[Reason]:
 
 
 def _groups(snapshot: Snapshot) -> list[Reason]:
-    found = []
-    for task, error, jobs, cause, job in snapshot.rows(_DEAD, [REPORT_TRACE_ID, CAP]):
-        pattern = ngettext(
-            "%(n)s job of %(task)s died in the last hour.",
-            "%(n)s jobs of %(task)s died in the last hour.",
-            jobs,
-        )
-        phrase = say(pattern, n=number(jobs), task=Name(task)) + cause_of_death(cause, error)
-        facts = {"task": task, "error": error, "jobs": jobs, "job": job}
-        found.append(finding("degraded", "dead_jobs", phrase, **facts))
-    return found
+    lately = DeadJob.objects.filter(finished_at__gt=snapshot.now - timedelta(hours=1))
+    # The death of a job that carries an alert would cause another alert, without end.
+    lately = lately.exclude(overrides__contains=REPORT_TRACE_ID)
+    if not lately.exists():
+        return []
+    newest = lately.order_by("-finished_at").values("id")[:CAP]
+    found = error_groups.of_dead_jobs(snapshot, Q(id__in=newest))
+    samples = DeadJob.objects.filter(id__in=[one.newest for one in found])
+    causes = dict(samples.values_list("id", "cause"))
+    return [_of_group(one, causes.get(one.newest)) for one in found]
 
 
-def _rest(groups: list[Reason]) -> Iterator[Reason]:
-    if rest := len(groups[MOST_GROUPS:]):
+def _of_group(group: error_groups.Group, cause: str | None) -> Reason:
+    pattern = ngettext(
+        "%(n)s job of %(task)s died in the last hour: job %(job)s.",
+        "%(n)s jobs of %(task)s died in the last hour, such as job %(job)s.",
+        group.jobs,
+    )
+    phrase = say(pattern, n=number(group.jobs), task=Name(group.task), job=JobId(group.newest))
+    phrase += cause_of_death(cause, group.error_class)
+    facts = {"task": group.task, "error": group.error_class, "problem": group.key}
+    return finding("degraded", "dead_jobs", phrase, **facts, jobs=group.jobs, job=group.newest)
+
+
+def _told_apart(groups: list[Reason], known: Collection[str]) -> Iterator[Reason]:
+    """Give the groups that get an alert of their own, and then one reason for the rest."""
+    alike: Counter[tuple[str, str]] = Counter()
+    for group in sorted(groups, key=lambda one: key_of(one) not in known):
+        kind = (group.facts["task"], group.facts["error"])
+        if alike.total() < MOST_GROUPS and alike[kind] < _MOST_ALIKE:
+            alike[kind] += 1
+            yield group
+    if rest := len(groups) - alike.total():
         pattern = ngettext(
             "Jobs died of %(n)s more error in the last hour.",
             "Jobs died of %(n)s more errors in the last hour.",

@@ -11,7 +11,7 @@ from djbus.conf.language import ngettext
 from djbus.insight.base.shapes import Shape
 from djbus.insight.base.snapshot import Snapshot
 from djbus.insight.base.wording import Moment, Name, Phrase, number, say
-from djbus.models.alerts import AlertWatch, Incident, Notice
+from djbus.models import AlertWatch, Incident, Notice
 
 _MOST_OPEN = 100
 _MOST_RESOLVED = 5
