@@ -10,6 +10,7 @@ from django.core.checks import CheckMessage, Error, Warning
 from django.db import DEFAULT_DB_ALIAS, connections, router
 
 from djbus import compat
+from djbus.api.checks import check_api_token
 from djbus.conf import reading, routes
 from djbus.dashboard import links
 from djbus.db.caller import needs_postgresql
@@ -222,4 +223,5 @@ ALL = (
     check_driver,
     check_dashboard,
     check_shadowed_urls,
+    check_api_token,
 )

@@ -2,6 +2,7 @@
 
 from django.urls import path
 
+from djbus.api import views as api
 from djbus.dashboard import access, static
 from djbus.dashboard.actions import dispatch
 from djbus.dashboard.pages import (
@@ -44,5 +45,6 @@ urlpatterns = [
     path("actions/<slug:name>/", dispatch.act, name="action"),
     path("streams/<str:token>/", streams.stream, name="stream"),
     path("assets/<slug:version>/<str:name>", static.asset, name="asset"),
+    *api.patterns(),
     *telemetry.routes(access.may_view),
 ]

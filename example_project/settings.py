@@ -42,6 +42,8 @@ DJBUS = {
     "DRAIN": 10,
     "KEEP_FINISHED": timedelta(hours=1),
     "LEASE": 10,
+    # With it, /bus/api/ and /bus/mcp answer. scripts/demo makes one, and prints it.
+    "API_TOKEN": os.environ.get("SHOP_API_TOKEN"),
     "MIDDLEWARE": ["example_project.shop.tenancy.StoreJobMiddleware"],
     "TASK_OPTIONS": {
         "djbus.contrib.mail.tasks.deliver": {"queue_name": "mail", "priority": 10},

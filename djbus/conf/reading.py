@@ -193,6 +193,8 @@ def read(raw: object) -> tuple[Settings, list[str]]:
         "MAX_PAYLOAD": lambda value: values.whole(value, 16, 2**27),
         "REDACT": lambda value: tuple(dict.fromkeys((*Settings.redact, *values.names(value)))),
         "METRICS_TOKEN": _optional(_token),
+        "API_TOKEN": _optional(_token),
+        "API_PAYLOADS": values.flag,
         "REVISION": _revision,
         "PROJECT": _optional(values.name),
         "EMAIL_BACKEND": _optional(values.name),

@@ -24,6 +24,18 @@ from django.utils.translation import get_language
 V = TypeVar("V", bound=Callable[..., Any])
 
 
+class OptionalPattern(URLPattern):
+    """A route that exists only while `is_on()`. Otherwise its path is left to the project."""
+
+    def __init__(self, route: URLPattern, is_on: Callable[[], bool]) -> None:
+        super().__init__(route.pattern, route.callback, route.default_args, route.name)
+        self.is_on = is_on
+
+    def resolve(self, path: str) -> ResolverMatch | None:
+        match = super().resolve(path)
+        return match if match and self.is_on() else None
+
+
 @lru_cache(maxsize=16)
 def _find(resolver: URLResolver, app: str) -> tuple[str, ...]:
     found = list(resolver.app_dict.get(app, []))
@@ -51,6 +63,8 @@ def prefix(namespace: str) -> str:
 def shadowed(namespace: str, patterns: Iterable[URLPattern]) -> Iterator[tuple[str, ResolverMatch]]:
     """Give a URL of each of djbus's patterns that leads to another view, with that view."""
     for pattern in patterns:
+        if isinstance(pattern, OptionalPattern) and not pattern.is_on():
+            continue
         values = dict.fromkeys(pattern.pattern.regex.groupindex, 1)
         try:
             path = "/" + _path(f"{namespace}:{pattern.name}", **values)

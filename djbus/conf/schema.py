@@ -123,6 +123,8 @@ class Settings:
         *("credential", "card_number", "cvv"),
     )
     metrics_token: str | None = field(default=None, repr=False)
+    api_token: str | None = field(default=None, repr=False)
+    api_payloads: bool = False
     revision: str | None = None
     project: str | None = None
     email_backend: str | None = None

@@ -11,7 +11,7 @@ from tests.dashboard import event_rows, rows
 
 pytestmark = pytest.mark.xdist_group("browser")
 ROUTES = {pattern.name for pattern in urls.urlpatterns}
-NOT_PAGES = {"asset", "stream", "metrics", "livez", "readyz"}
+NOT_PAGES = {"asset", "stream", "metrics", "livez", "readyz", "api", "api_call", "mcp"}
 # The dialogs that are left out have the markup of one of these.
 QUESTIONS = {*actions.ON_JOBS, "pause", "delete", "release", "delivery_reroute"}
 QUESTIONS -= {"stop", "cancel_graph"}

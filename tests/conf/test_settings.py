@@ -25,6 +25,8 @@ DEFAULTS = {
     "MAX_PAYLOAD": 1_048_576,
     "REDACT": [],
     "METRICS_TOKEN": None,
+    "API_TOKEN": None,
+    "API_PAYLOADS": False,
     "STREAMS": {"keep": 600, "expires": 86_400, "authorize": None},
     "REVISION": None,
     "PROJECT": None,

@@ -9,11 +9,12 @@ from tests.dashboard import batch_rows, entry_rows, event_rows, rows, step_rows
 
 # For programs: they answer in plain text, and never lead to the login.
 TELEMETRY = ["metrics", "livez", "readyz"]
+API = ["api", "api_call", "mcp"]
 # The others have tests of their own.
 PAGES = [
     one.name
     for one in urls.urlpatterns
-    if one.name not in ("action", "stream", "asset", *TELEMETRY)
+    if one.name not in ("action", "stream", "asset", *TELEMETRY, *API)
 ]
 ACTIONS = list(dispatch.BY_PATH)
 # It only reads.

@@ -1,0 +1,1 @@
+"""The read-only tools over HTTP: as plain JSON under `api/`, and as MCP at `mcp`."""
