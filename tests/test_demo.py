@@ -9,7 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 from urllib.error import HTTPError
 from urllib.parse import urlencode
-from urllib.request import HTTPCookieProcessor, ProxyHandler, build_opener
+from urllib.request import HTTPCookieProcessor, ProxyHandler, Request, build_opener
 
 import psutil
 import pytest
@@ -59,6 +59,10 @@ class Demo:
     def family(self):
         self.printed("Shop")
         return psutil.Process(self.process.pid).children(recursive=True)
+
+    def supervisors(self):
+        children = psutil.Process(self.process.pid).children()
+        return [one for one in children if re.search("runbus|djbus", " ".join(one.cmdline()[:3]))]
 
     def exits_cleanly(self):
         assert self.process.wait(PATIENCE) == 0, self.output.read_text()
@@ -174,6 +178,16 @@ def test_shop_works_until_ctrl_c_which_leaves_nothing_running(start):
 
     # The job has woken and slept, and its child has found the order through its store.
     browser.wait_for("Shipped, as parcel", order)
+
+    token, health = re.fullmatch(r".*Bearer (\S+)' (\S+)", demo.printed("API")).groups()
+    assert "verdict" in browser.get(Request(health, headers={"Authorization": f"Bearer {token}"}))
+
+    # Stop on the dashboard ends runbus as this signal does.
+    [supervisor] = demo.supervisors()
+    supervisor.terminate()
+    wait_for(lambda: "runbus ended with status 0" in demo.output.read_text())
+    assert "Place an order" in browser.get(storefront)
+    wait_for(lambda: len(demo.supervisors()) == 1 and demo.supervisors()[0].children())
 
     family = demo.family()
     assert listening_hosts([psutil.Process(demo.process.pid), *family]) == {"127.0.0.1"}

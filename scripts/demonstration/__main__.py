@@ -44,6 +44,7 @@ def main() -> None:
     os.environ.setdefault("DJBUS_REVISION", "demo-1")
     os.environ["SHOP_DEBUG"] = "0"
     os.environ["SHOP_SECRET_KEY"] = secrets.token_urlsafe(50)
+    os.environ["SHOP_API_TOKEN"] = secrets.token_urlsafe(18)
     with ExitStack() as stack:
         if not os.environ.get("DJBUS_DATABASE_URL"):
             print("Starting PostgreSQL")

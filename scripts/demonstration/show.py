@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from queue import Empty, SimpleQueue
 
+from django.conf import settings
 from django.contrib.auth.models import User
 from django.core.management import call_command
 
@@ -25,6 +26,7 @@ def run(seconds: float) -> None:
     print("Migrating the example shop")
     call_command("migrate", verbosity=0)
     password = create_login()
+    token = settings.DJBUS["API_TOKEN"]
     tally = Tally()
     print("Starting runbus and the web server")
     with Workers() as workers, web_server() as url, stop_requests() as requests:
@@ -33,6 +35,7 @@ def run(seconds: float) -> None:
             f"  Shop    {url}/\n"
             f"  Admin   {url}/admin/\n"
             f"  Login   {USERNAME} / {password}\n"
+            f"  API     curl -H 'Authorization: Bearer {token}' {url}/bus/api/health\n"
             f"  Log     {workers.log}\n\n"
             "Customers are ordering. Some jobs fail on purpose. Ctrl-C stops everything.\n"
         )
@@ -70,7 +73,7 @@ def keep_busy(seconds: float, requests: SimpleQueue[int], workers: Workers, tall
         with suppress(Empty):
             requests.get(timeout=max(0, min(pause, deadline - time.monotonic())))
             return
-        workers.require_running()
+        workers.keep_running()
         if time.monotonic() >= deadline:
             return
         if sys.stdout.isatty():
