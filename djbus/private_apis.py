@@ -8,8 +8,9 @@ import contextvars
 import functools
 import inspect
 import sys
+import threading
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import Executor, ThreadPoolExecutor
 from typing import Any, TextIO
 
@@ -25,6 +26,7 @@ from django.http import HttpResponseBase
 from django.views.decorators import debug
 from psycopg import generators
 from psycopg.adapt import AdaptersMap
+from psycopg.pq import TransactionStatus
 from psycopg.pq.abc import PGresult
 
 CommitHook = Callable[[], object]
@@ -95,6 +97,74 @@ def await_results(raw: psycopg.Connection[Any]) -> list[PGresult]:
     """The results of what was sent with libpq's `send_query`."""
     results: list[PGresult] = raw.wait(generators.execute(raw.pgconn))
     return results
+
+
+def before_each_transaction(
+    raw: psycopg.Connection[Any], hook: Callable[[psycopg.Connection[Any]], None]
+) -> None:
+    """Call the hook just before a transaction begins, or a statement that is one by itself.
+
+    The hook may run queries. It may leave libpq believing that a transaction is open, which the
+    answer to the next statement corrects.
+    """
+    kind, libpq = type(raw), raw.pgconn
+    entered_pipeline, is_unsent = None, False
+
+    def call() -> None:
+        nonlocal entered_pipeline
+        pipeline = entered_pipeline = raw._pipeline
+        if pipeline:
+            raw._pipeline = None
+            libpq.exit_pipeline_mode()
+        try:
+            hook(raw)
+        finally:
+            raw._pipeline = pipeline
+        if pipeline:
+            libpq.enter_pipeline_mode()
+
+    def begin_statement() -> bytes:
+        call()
+        return kind._get_tx_start_command(raw)
+
+    def start_query() -> Iterator[Any]:
+        nonlocal is_unsent
+        is_unsent = False
+        if not raw.autocommit:
+            yield from kind._start_query(raw)
+        # The statements of one pipeline share a transaction.
+        elif libpq.transaction_status == TransactionStatus.IDLE and (
+            raw._pipeline is None or raw._pipeline is not entered_pipeline
+        ):
+            call()
+            is_unsent = True
+
+    def wait(*args: Any, **kwargs: Any) -> Any:
+        nonlocal is_unsent
+        try:
+            return kind.wait(raw, *args, **kwargs)
+        except Exception:
+            # psycopg refused the statement's parameters, so no answer has come to correct libpq.
+            is_open = libpq.transaction_status == TransactionStatus.INTRANS
+            if is_unsent and is_open and not raw._pipeline:
+                libpq.send_query(b"")
+                kind.wait(raw, generators.execute(libpq))
+            raise
+        finally:
+            is_unsent = False
+
+    vars(raw).update(
+        lock=threading.RLock(),
+        wait=wait,
+        _start_query=start_query,
+        _get_tx_start_command=begin_statement,
+    )
+
+
+def call_transaction_hook(raw: psycopg.Connection[Any]) -> None:
+    """A statement that is sent without a cursor must call the hook itself."""
+    if "_start_query" in vars(raw):
+        raw.wait(raw._start_query())
 
 
 def client_state_restorer(raw: psycopg.Connection[Any]) -> Callable[[Any], None]:

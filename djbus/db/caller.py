@@ -156,6 +156,7 @@ def _call_without_cursor(
         for one in arguments
     ]
     with raw.lock:
+        private_apis.call_transaction_hook(raw)
         raw.pgconn.send_query(b"%b(%b)" % (name.encode(), b",".join(literals)))
         result = raw.wait(generators.execute(raw.pgconn))[0]
     if result.status != ExecStatus.TUPLES_OK:

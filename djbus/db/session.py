@@ -23,6 +23,7 @@ from djbus.db import Call, Rows
 
 # Windows has no poll(), and select() elsewhere fails on a descriptor above 1,023.
 _Selector = getattr(selectors, "PollSelector", selectors.SelectSelector)
+_OF_SESSION_STATE = (errors.InsufficientPrivilege, errors.ReadOnlySqlTransaction)
 
 
 class Session:
@@ -54,14 +55,14 @@ class Session:
             raise
         finally:
             if self._connection is not None:
-                self._roll_back(self._connection.pgconn)
+                self._follow_error(self._connection.pgconn, "ROLLBACK")
 
-    def _roll_back(self, libpq: PGconn) -> None:
+    def _follow_error(self, libpq: PGconn, statement: str) -> None:
         try:
             while libpq.is_busy():
                 self._await(libpq, selectors.EVENT_READ)
             libpq.get_result()
-            self._exchange("ROLLBACK", (), None)
+            self._exchange(statement, (), None)
         except psycopg.Error:
             self.close()
 
@@ -76,7 +77,11 @@ class Session:
         once_sent, self.once_sent = self.once_sent, None
         try:
             return self._exchange(statements, arguments, once_sent)
-        except BaseException:
+        except BaseException as error:
+            if isinstance(error, _OF_SESSION_STATE) and self._connection is not None:
+                # A pooler would lend the same server session again, with the role or setting that
+                # a job left there. It discards one whose client goes during a transaction.
+                self._follow_error(self._connection.pgconn, "BEGIN")
             # Whatever the error: a session that began on a read-only server stays read-only.
             self.close()
             raise

@@ -42,7 +42,7 @@ def connect(entry=None, *, autocommit=True):
 def query(sql, params=None):
     with connection.cursor() as cursor:
         cursor.execute(routines.bind(sql), params)
-        return cursor.fetchall() if cursor.description else None
+        return cursor.fetchall() if cursor.description is not None else None
 
 
 def sessions(application="%"):

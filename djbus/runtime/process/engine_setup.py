@@ -10,7 +10,7 @@ import psycopg
 from django.db.backends.base.base import BaseDatabaseWrapper
 from django.db.backends.postgresql.base import DatabaseWrapper
 
-from djbus.runtime.process.session_reset import Raw
+from djbus.runtime.process.messages import Raw
 
 
 class _Driver:
@@ -56,14 +56,3 @@ def connect(
             if raw is None or (kept and raw is not kept):
                 driver.raw.close()
     return raw, driver.was_used or raw is not driver.raw
-
-
-def repeat_in_transaction(wrapper: BaseDatabaseWrapper, raw: Raw) -> None:
-    """A pooler would lend the server session to another client if the engine committed."""
-    vars(raw)["commit"] = lambda: None
-    try:
-        given, _ = connect(wrapper, wrapper.get_connection_params(), raw)
-    finally:
-        del vars(raw)["commit"]
-    if given is not raw:
-        given.close()

@@ -20,14 +20,16 @@ from django.db.backends.signals import connection_created
 from psycopg.pq import TransactionStatus
 
 from djbus import conf, private_apis
-from djbus.runtime.process import engine_setup, forks
-from djbus.runtime.process.session_reset import Raw, SessionReset, is_alive
+from djbus.runtime.process import engine_setup, forks, messages, session_reset
+from djbus.runtime.process.messages import Raw
+from djbus.runtime.process.pooled_reset import PooledReset
+from djbus.runtime.process.session_reset import SessionReset
 from djbus.runtime.process.wrapper_state import WrapperState
 from djbus.tasks.execution import blame
 
 logger = logging.getLogger("djbus")
 
-# A connection that worked this recently is taken to be alive.
+# A connection that worked this recently, and has nothing to read, is taken to be alive.
 _FRESH = 1.0
 _expired_before = 0.0
 _resizing = threading.Lock()
@@ -167,20 +169,30 @@ class KeptConnection:
         if longest and session.used > session.opened + longest:
             return None
         try:
-            session.reset.start(session.raw, self._set_up)
+            session.reset.start(session.raw)
         except Exception:
             logger.debug("A session could not be reset, so it is closed.", exc_info=True)
             return None
         return session
 
     def _set_up(self) -> None:
-        wrapper = self.wrapper
-        # Neither the job's tenant nor its execute wrappers may have a part in the set-up.
-        with self._state.set_aside():
-            if (session := _session_of(wrapper.connection)) and session.needs_engine:
-                engine_setup.repeat_in_transaction(wrapper, session.raw)
-            private_apis.configure_session(wrapper)
-            connection_created.send(sender=type(wrapper), connection=wrapper)
+        """Repeat the project's set-up, inside the transaction of a reset behind a pooler."""
+        wrapper, raw = self.wrapper, self.wrapper.connection
+        # The pooler would lend the server session to another client after a commit.
+        vars(raw)["commit"] = lambda: None
+        try:
+            # Neither the job's tenant nor its execute wrappers may have a part in the set-up.
+            with self._state.set_aside():
+                # A receiver's `atomic` block then makes a savepoint.
+                wrapper.autocommit = False
+                if (session := _session_of(raw)) and session.needs_engine:
+                    given, _ = engine_setup.connect(wrapper, wrapper.get_connection_params(), raw)
+                    if given is not raw:
+                        given.close()
+                private_apis.configure_session(wrapper)
+                connection_created.send(sender=type(wrapper), connection=wrapper)
+        finally:
+            del vars(raw)["commit"]
 
     def _close(self) -> None:
         """Stands in for the wrapper's `close`, which a job may call too."""
@@ -204,17 +216,6 @@ class KeptConnection:
 
     def _connect(self) -> None:
         """Stands in for the wrapper's `connect`."""
-        self._attach()
-        if (session := _session_of(self.wrapper.connection)) and session.reset.is_shared:
-            try:
-                with self.wrapper.wrap_database_errors:
-                    session.reset.begin_job(session.raw, self._set_up)
-            except BaseException:
-                session.is_spoiled = True
-                self._close()
-                raise
-
-    def _attach(self) -> None:
         wrapper, attributes = self.wrapper, vars(self.wrapper)
         session = self._take_idle()
         if session and session.needs_engine:
@@ -222,6 +223,7 @@ class KeptConnection:
                 parameters, session.raw
             )
         elif session:
+            session.reset.begin_job(self._set_up)
             attributes.update(session.attributes)
             if self._is_plain and not private_apis.has_receiver_besides(
                 connection_created, forks.note
@@ -252,7 +254,9 @@ class KeptConnection:
                 if session.opened >= _expired_before:
                     session.reset.finish(session.raw)
                     is_fresh = time.monotonic() - session.used < _FRESH
-                    is_usable = is_alive(session.raw, is_fresh=is_fresh)
+                    if not is_fresh or messages.is_readable(session.raw):
+                        messages.ask(session.raw, b"SELECT 1")
+                    is_usable = True
         finally:
             if not is_usable:
                 session.raw.close()
@@ -266,11 +270,18 @@ class KeptConnection:
         added = {name: one for name, one in vars(wrapper).items() if before.get(name) is not one}
         # From here on a failure closes the connection, or gives it back to its pool.
         wrapper.connection = raw
-        if _session_of(raw) is None:
+        if (session := _session_of(raw)) is None:
             now = time.monotonic()
             # The engine sets the role again, and may need the first role's rights until then.
-            reset = SessionReset(raw, wrapper.timezone_name, keeps_role=not needs_engine)
-            vars(raw)["djbus_session"] = _Session(raw, reset, added, now, now, needs_engine)
+            zone = wrapper.timezone_name
+            settings = session_reset.first_settings(raw, zone, keeps_role=not needs_engine)
+            if session_reset.is_pooled(raw):
+                reset: SessionReset = PooledReset(raw, settings, wrapper.alias)
+            else:
+                reset = SessionReset(raw, settings)
+            session = _Session(raw, reset, added, now, now, needs_engine)
+            vars(raw)["djbus_session"] = session
+        session.reset.begin_job(self._set_up)
         return raw
 
 

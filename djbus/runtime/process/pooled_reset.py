@@ -1,0 +1,143 @@
+"""Keeping jobs apart behind a pooler, which may lend each transaction another server session.
+
+A job marks each server session that it uses, in the setting `djbus.job`. Before each transaction
+it reads the mark, and resets a session that is not its own. The pooler's other clients count on the
+project's set-up, so a reset repeats that. It spares locks and the like that no job has left.
+"""
+
+import contextlib
+import secrets
+from collections.abc import Callable
+
+import psycopg
+
+from djbus import private_apis
+from djbus.db.session import Session
+from djbus.runtime.process import session_reset
+from djbus.runtime.process.messages import (
+    Raw,
+    ask,
+    ask_and_keep_session,
+    ask_each,
+    passes_flush,
+    send,
+)
+
+_MARK = "pg_catalog.current_setting('djbus.job', true)"
+_READ_MARK = f"SELECT {_MARK}".encode()
+# A mark ends in this if another client's lock, cursor or table was in the session before the job.
+_SPARE = "+"
+# A pooler sets these for each client. Any other setting may be what a stranger left behind.
+_POOLER_SETTINGS = {
+    "application_name",
+    "client_connection_check_interval",
+    "client_encoding",
+    "DateStyle",
+    "IntervalStyle",
+    "standard_conforming_strings",
+    "TimeZone",
+}
+_ANY_LOCKS = b"""
+    SELECT EXISTS (
+        SELECT FROM pg_catalog.pg_lock_status() WHERE locktype = 'advisory' AND pid IN (%s)
+    )
+"""
+_IDLE_LOCKERS = """
+    SELECT pid FROM pg_catalog.pg_locks JOIN pg_catalog.pg_stat_activity USING (pid)
+    WHERE locktype = 'advisory' AND state = 'idle' AND pid = ANY (%s::pg_catalog.int4[])
+"""
+_UNLOCK_IF_MARKED = f"""
+    SELECT pg_catalog.pg_backend_pid(),
+        CASE WHEN {_MARK} = %s THEN pg_catalog.pg_advisory_unlock_all() END
+"""
+
+
+class PooledReset(session_reset.SessionReset):
+    def __init__(self, raw: Raw, settings: dict[str, str], alias: str) -> None:
+        super().__init__(raw, {name: settings[name] for name in _POOLER_SETTINGS & settings.keys()})
+        self._alias = alias
+        self._keeps_session = passes_flush(raw)
+        self._set_up: Callable[[], object] = bool
+        # The mark is empty between jobs, and while djbus's own statements run.
+        self._mark = ""
+        # The job's server sessions by process id, and whether each holds what must be spared.
+        self._visited: dict[str, bool] = {}
+        private_apis.before_each_transaction(raw, self._enter)
+
+    def begin_job(self, set_up: Callable[[], object]) -> None:
+        self._set_up, self._mark, self._visited = set_up, secrets.token_hex(8), {}
+
+    def is_held(self, raw: Raw) -> bool:
+        [[backend, is_held]] = ask(raw, session_reset.HOLDINGS)
+        return is_held == "t" and self._visited.get(backend) is False
+
+    def start(self, raw: Raw) -> None:
+        mark, self._mark = self._mark, ""
+        missed = {backend for backend, spares in self._visited.items() if not spares}
+        missed.discard(self._reset(raw, is_leaving=True))
+        send(raw, b"COMMIT")
+        self._is_pending = True
+        if missed:
+            self.finish(raw)
+            self._release_locks(raw, mark, missed)
+
+    def _enter(self, raw: Raw) -> None:
+        """Leaves the connection on a server session that holds nothing of another job's."""
+        mark, self._mark = self._mark, ""
+        if not mark:
+            return
+        try:
+            if self._visited and self._ask(raw, b"BEGIN", _READ_MARK, b"COMMIT").startswith(mark):
+                return
+            spares = self._visited[self._reset(raw, is_leaving=False)]
+            self._ask(raw, f"SET djbus.job = '{mark}{_SPARE * spares}'".encode(), b"COMMIT")
+        except BaseException:
+            # The pooler then closes the server session too, which may be half reset.
+            raw.close()
+            raise
+        finally:
+            self._mark = mark
+
+    def _ask(self, raw: Raw, *statements: bytes) -> str:
+        if self._keeps_session:
+            rows = ask_and_keep_session(raw, *statements)
+        else:
+            rows = ask_each(raw, b";".join(statements))
+        return rows[0][0] if rows else ""
+
+    def _reset(self, raw: Raw, *, is_leaving: bool) -> str:
+        """Reset the session that is lent now, in a transaction that stays open, and give its id."""
+        statements = b"BEGIN;" + _READ_MARK + b";" + self._settings + session_reset.HOLDINGS
+        [mark], *_, [backend, holdings] = ask_each(raw, statements)
+        is_held = holdings == "t"
+        # A job's own `RESET ALL` wipes its mark, and not what it holds.
+        is_own = not mark and self._visited.get(backend) is False
+        is_left = bool(mark) and not mark.endswith(_SPARE)
+        if is_held and (is_left or (is_own and is_leaving)):
+            prepared = ask(raw, session_reset.DROP_HOLDINGS + session_reset.PREPARED_BY_SQL)
+            ask(raw, session_reset.deallocate(raw, prepared))
+        self._visited[backend] = is_held and not (is_left or is_own)
+        self._set_up()
+        return backend
+
+    def _release_locks(self, raw: Raw, mark: str, backends: set[str]) -> None:
+        """A lock would stop other jobs until one of them happened on its session.
+
+        A pooler cannot be asked for one session, so this borrows one after another. It does so only
+        while a wanted one is idle, and so never waits with the others in hand.
+        """
+        [[is_locked]] = ask(raw, _ANY_LOCKS % ",".join(backends).encode())
+        if is_locked == "f":
+            return
+        with contextlib.ExitStack() as borrowed, contextlib.suppress(psycopg.Error):
+            is_wanted = True
+            while is_wanted:
+                session = borrowed.enter_context(
+                    contextlib.closing(Session("reset", "", self._alias))
+                )
+                session.execute("BEGIN")
+                borrowed.callback(session.execute, "COMMIT")
+                [[(backend, _)]] = session.execute(_UNLOCK_IF_MARKED, [mark])
+                backends.discard(str(backend))
+                [lockers] = session.execute(_IDLE_LOCKERS, [[int(one) for one in backends]])
+                is_wanted = bool(lockers)
