@@ -127,6 +127,10 @@ class Parameters:
         needed = (one for one in parameters if one.kind in _POSITIONAL and one.default is one.empty)
         return None if args and any(one.name not in bound.arguments for one in needed) else bound
 
+    def called_with(self) -> list[inspect.Parameter]:
+        """The parameters that decide whether a call fits."""
+        return list(self._called.parameters.values())
+
     def listed(self) -> list[inspect.Parameter]:
         """Each parameter that a caller can give a value, in order."""
         return sorted([*self._consumed, *self._all], key=lambda one: one.kind)

@@ -1,7 +1,7 @@
 """Every question and report says what will happen, or what did."""
 
 import json
-from datetime import timedelta
+from datetime import datetime, timedelta
 from zoneinfo import ZoneInfo
 
 import pytest
@@ -10,6 +10,7 @@ from django.utils import timezone
 
 import djbus
 from djbus.db.caller import Caller
+from djbus.insight.base import moments
 from djbus.models import Activity, DeadJob, Job, Process, PublishedEvent, Queue
 from djbus.runtime import manifest
 from djbus.tasks.serialization.secret_arguments import declarations
@@ -138,6 +139,12 @@ def test_hidden_value_stays_with_what_it_belongs_to_and_cannot_be_brought_out(an
     ana.answer(question, payload=json.dumps(typed))
 
     assert json.loads(Job.objects.get().payload) == [[2, "hush"], {"accounts": accounts[1:]}]
+    timeline = ana.refresh(f"/bus/jobs/{job}/").one(class_="bus-timeline").text
+    for shown in (timeline, bus("show", str(job)).out):
+        assert ("edited by ana" in shown, '"name": "a"' in shown) == (True, True)
+        assert "hush" not in shown
+    blind = staff("view_bus").refresh(f"/bus/jobs/{job}/").text
+    assert ("edited by ana" in blind, '"name"' in blind) == (True, False)
 
 
 def test_cancel_of_ticked_jobs_stops_the_running_one_too(ana):
@@ -167,6 +174,23 @@ def test_pause_ends_by_the_visitors_clock(ana, zone):
     assert zone in question.text
     assert f"18:00, {zone} time" in report.text
     assert Queue.objects.get().paused_until.astimezone(ZoneInfo(zone)).hour == 18
+
+
+@pytest.mark.parametrize(
+    ("typed", "meant"),
+    [
+        *[(one, "03-09 21:00") for one in ("9pm", "9 P.M.", "until 9pm", "today at 9pm")],
+        *[(one, "03-10 09:00") for one in ("9am", "Tomorrow 9am", "9 am tomorrow", "wed at 9:00")],
+        *[(one, "03-10 00:00") for one in ("midnight", "12am", "tomorrow")],
+        ("12:30pm", "03-09 12:30"),
+        ("tuesday 9am", "03-16 09:00"),
+        ("2027-03-20 9.15pm", "03-20 21:15"),
+    ],
+)
+def test_spellings_of_a_pauses_end(typed, meant):
+    with timezone.override(zone := ZoneInfo("Asia/Tokyo")):
+        end = moments.end(typed, datetime(2027, 3, 9, 10, tzinfo=zone))
+    assert f"{end.astimezone(zone):%m-%d %H:%M}" == meant
 
 
 @pytest.mark.parametrize("zone", ["Mars/Base", "../x", "Asia", "\0"])

@@ -83,6 +83,8 @@ def _print(terminal: Terminal, job: Shape) -> None:
     }
     terminal.facts(found)
     terminal.section("Arguments", job["arguments"])
+    for edit in job["edits"]:
+        terminal.section(f"{edit['text']} Before the edit", edit["before"] or "()")
     terminal.section("Result", job["result"])
     _print_steps(terminal, job["steps"])
     job_logs.show(terminal, job["logs"])

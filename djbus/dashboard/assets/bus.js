@@ -193,6 +193,7 @@
   // The server acts once for each token, which a button keeps until a second after its report.
   let press = {};
   on("htmx:configRequest", ({ detail }) => {
+    if (detail.verb === "post") detail.parameters.zone = clock.resolvedOptions().timeZone;
     if (detail.elt.form?.id !== "bus-form") return;
     if (press.path !== detail.path || Date.now() - press.doneAt > 1000) {
       press = { path: detail.path, token: crypto.getRandomValues(new Uint32Array(3)).join("-") };
@@ -271,7 +272,7 @@
   for (const name of ["htmx:responseError", "htmx:sendError", "htmx:timeout"]) {
     on(name, ({ detail }) => {
       if (detail.elt === live) failed = true;
-      else complain();
+      else complain(detail.xhr.status === 403 ? byId("bus-report").dataset.forbidden : undefined);
     });
   }
   // A failure is announced after the request's end, in the same turn.

@@ -43,6 +43,7 @@ _BADGES = {
     "busy": (_("Busy"), "active"),
     "flowing": (_("Flowing"), "good"),
     "unserved": (_("No worker"), "warn"),
+    "unknown": (_("Unknown"), "warn"),
     "idle": (_("Idle"), "quiet"),
     "up": (_("Up"), "good"),
     "starting": (_("Starting"), "info"),

@@ -26,7 +26,7 @@ from djbus.dashboard.pages.events import event_link
 from djbus.insight.base.snapshot import Snapshot
 from djbus.insight.base.wording import KeyName, Moment, QueueName, last_word
 from djbus.insight.events.reads import backlog
-from djbus.insight.jobs import attempts, commands, dead, explain, filters, reads
+from djbus.insight.jobs import attempts, commands, dead, edits, explain, filters, reads
 from djbus.insight.jobs.dead import Problem
 from djbus.insight.jobs.filters import Filter
 from djbus.insight.limits import holders
@@ -99,6 +99,7 @@ def job_page(visit: Visit, snapshot: Snapshot, number: int) -> Content:
             (failure, attempts.headline(one, failure), Moment(failure.failed_at, snapshot.now))
             for failure in failures.rows
         ],
+        "edits": edits.among(one, failures, snapshot.now),
         "given_back": attempts.given_back(one, failures.rows),
         "steps": step_list.read(visit, snapshot, explained),
         "first_page": failures.number == 1,

@@ -8,16 +8,19 @@ from django.conf import settings
 from django.utils import dateparse, formats, timezone
 
 from djbus.conf import values
+from djbus.conf.clock import utc
 from djbus.conf.language import gettext as _
 
 _DAYS_BACK = {"today": 0, "yesterday": 1}
 _DATES = ("%d.%m.%Y", "%d %B %Y", "%d %b %Y", "%B %d %Y", "%b %d %Y")
 _TIMES = ("", " %H:%M", " %H:%M:%S")
+_WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
+_HALF_DAY = re.compile(r"(?<![\w:.])(1[0-2]|0?[1-9])(?:[:.](\d\d))? ?([ap])\.?m\b\.?")
 
 
 def read(text: str, now: datetime) -> datetime:
     """Parse a duration back from now, such as "2h", or a date or time in the current zone."""
-    tidy = " ".join(text.lower().split())
+    tidy = _tidy(text)
     now = now if timezone.is_aware(now) else now.replace(tzinfo=timezone.get_default_timezone())
     with suppress(ValueError, OverflowError):
         found = _ago(tidy, now) or _of_day(tidy, now) or _iso(tidy) or _written(tidy)
@@ -35,6 +38,7 @@ def either_way(text: str, now: datetime) -> datetime | None:
 
     The result is naive unless the text fixes the instant. Any other text gives None.
     """
+    text = _tidy(text)
     with suppress(ValueError, OverflowError):
         if text.startswith("in ") and (seconds := span(text[3:])) is not None:
             return now + timedelta(seconds=seconds)
@@ -49,7 +53,7 @@ def either_way(text: str, now: datetime) -> datetime | None:
 
 def end(typed: str, now: datetime) -> datetime | float | None:
     """Parse the end of a pause into seconds from now or a future time. Empty text gives None."""
-    text = " ".join(typed.lower().split())
+    text = _tidy(typed).removeprefix("until ").removeprefix("at ")
     seconds = span(text.removeprefix("for ").removeprefix("in "))
     if not text or (seconds and seconds <= values.LONGEST_DURATION):
         return seconds
@@ -65,11 +69,31 @@ def span(typed: str) -> float | None:
 
 def _coming(text: str, now: datetime) -> datetime:
     """Parse a future time. A time of day without a date means the next such time."""
-    match = re.fullmatch(r"(tomorrow)? ?(\d\d?:\d\d)?", text)
-    if match and (match[1] or read(text, now) <= now):
-        today = timezone.localdate(now) if timezone.is_aware(now) else now.date()
-        text = f"{today + timedelta(days=1)} {match[2] or '00:00'}"
+    match = re.fullmatch(r"([a-z]*) ?(\d\d?:\d\d(?::\d\d)?)?", text)
+    if match is None:
+        return read(text, now)
+    today, clock = timezone.localdate(utc(now)), match[2] or "00:00"
+    ahead = {"": (0, 1), "tomorrow": (1,)}.get(match[1], ())
+    for weekday, name in enumerate(_WEEKDAYS):
+        if match[1] in (name, name[:3]):
+            ahead = (days := (weekday - today.weekday()) % 7, days + 7)
+    with suppress(ValueError):
+        for days in ahead:
+            if (found := read(f"{today + timedelta(days=days)} {clock}", now)) > now:
+                return found
     return read(text, now)
+
+
+def _tidy(typed: str) -> str:
+    """Lower case, with a time of day last and on the 24-hour clock."""
+    text = " ".join(typed.lower().split()).replace("noon", "12:00").replace("midnight", "00:00")
+    text = _HALF_DAY.sub(_on_24_hours, text)
+    text = re.sub(r"^(?:at )?(\d\d?:\d\d),? (?:on )?(tomorrow|\w+day)$", r"\2 \1", text)
+    return re.sub(r"(?<=\w),? at (?=\d)", " ", text)
+
+
+def _on_24_hours(match: re.Match[str]) -> str:
+    return f"{int(match[1]) % 12 + 12 * (match[3] == 'p'):02}:{match[2] or '00'}"
 
 
 def _ago(text: str, now: datetime) -> datetime | None:

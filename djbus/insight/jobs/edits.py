@@ -5,8 +5,10 @@ from typing import NamedTuple
 
 from djbus.conf.language import gettext as _
 from djbus.insight.base import privacy
+from djbus.insight.base.paging import Page
 from djbus.insight.base.wording import Moment, Phrase, say
 from djbus.insight.jobs.reads import JobView
+from djbus.models import FailedEvent
 from djbus.tasks.serialization.facts import Facts
 
 
@@ -33,3 +35,13 @@ def of(job: JobView, now: datetime) -> list[Edit]:
         )
         for one in reversed(Facts.of(job).edits)
     ]
+
+
+def among(job: JobView, failures: Page[FailedEvent], now: datetime) -> list[tuple[int, Edit]]:
+    """Each edit, with the id of the failed attempt that it came after, or 0 to come last."""
+    found = []
+    for edit in of(job, now):
+        after = next((one for one in failures.rows if one.claim <= edit.claim), None)
+        if after or not failures.has_more:
+            found.append((after.id if after else 0, edit))
+    return found

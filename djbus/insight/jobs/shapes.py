@@ -14,6 +14,7 @@ from djbus.insight.jobs import (
     attempts,
     commands,
     dead,
+    edits,
     explain,
     filters,
     listing,
@@ -87,6 +88,10 @@ def one(
     return {
         **_job(snapshot, explained),
         **(_payloads(explained.job, payloads.LONGEST_SHOWN) if with_payloads else {}),
+        "edits": [
+            {"text": edit.phrase, **({"before": edit.before} if with_payloads else {})}
+            for edit in edits.of(explained.job, snapshot.now)
+        ],
         "failures": paging.shape(shown, failures, total),
         "steps": step_timeline.shape(snapshot, explained, chosen, with_payloads=with_payloads),
         **(

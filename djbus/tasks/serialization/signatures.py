@@ -11,7 +11,7 @@ def outline(parameters: Parameters) -> list[list[Any]] | None:
     """The name and kind of each parameter, and whether it is optional. None if any call fits."""
     if not (parameters.signature_error(0, "?") or parameters.signature_error(255)):
         return None
-    called = parameters._called.parameters.values()
+    called = parameters.called_with()
     return [[one.name, one.kind.name, one.default is not one.empty] for one in called]
 
 
