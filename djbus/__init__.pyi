@@ -1,4 +1,5 @@
 # The public names. Type checkers read this file, and so does `__init__.py`, to load them lazily.
+from djbus import contrib as contrib
 from djbus import exceptions as exceptions
 from djbus import signals as signals
 from djbus import testing as testing
@@ -21,6 +22,7 @@ from djbus.insight.base.reasons import Reason as Reason
 from djbus.insight.health.verdict import Health as Health
 from djbus.insight.health.verdict import health as health
 from djbus.insight.jobs.explain import why as why
+from djbus.insight.search.results import jobs as jobs
 from djbus.limits.kinds import Chunk as Chunk
 from djbus.limits.kinds import Concurrency as Concurrency
 from djbus.limits.kinds import Fair as Fair

@@ -37,7 +37,7 @@ PAGES = [
 ]
 # Filters that match many jobs, few and none; the last two make a list look at every job.
 FILTERED = [
-    "jobs/?q=7",
+    "jobs/?q=job+7",
     "jobs/?queue=queue-3",
     "jobs/?task=shop.tasks.task_3",
     "jobs/?task=shop.tasks.rare",
@@ -51,6 +51,17 @@ FILTERED = [
     "dlq/?message=No+answer+for+order+7",
     "dlq/?label=shop=42",
 ]
+# The first step of searches by argument, which match the oldest jobs, every job, and none.
+SEARCHES = [
+    "jobs/?q=7",
+    "jobs/?arg=order_id=17",
+    "jobs/?state=finished&arg=order_id=2900000",
+    "jobs/?arg=email=customer@example.com",
+    "jobs/?arg=name=customer@example.com",
+    "jobs/?q=nobody@example.org",
+    "dlq/?arg=order_id=3000017",
+]
+SEARCH_LIMIT = 1.0
 
 
 def measure(sizes: dict[str, int], trial: Trial) -> dict[str, tuple[float, int]]:
@@ -75,7 +86,7 @@ def measure(sizes: dict[str, int], trial: Trial) -> dict[str, tuple[float, int]]
         return time.monotonic() - began
 
     results = {}
-    for page in PAGES + FILTERED:
+    for page in PAGES + FILTERED + SEARCHES:
         with CaptureQueriesContext(connection) as queries:
             visit(page)
         count = len(queries)
@@ -99,9 +110,14 @@ def run(plan: Plan) -> Report:
         for page, took in seconds.items()
     ]
     targets = []
-    for name, pages in (("slowest page", PAGES), ("slowest filtered page", FILTERED)):
+    for name, pages, limit in (
+        ("slowest page", PAGES, LIMIT),
+        ("slowest filtered page", FILTERED, LIMIT),
+        ("slowest search", SEARCHES, SEARCH_LIMIT),
+    ):
         slowest = max(pages, key=seconds.__getitem__)
         measured = f"{milliseconds(seconds[slowest])}, /bus/{slowest}"
-        targets.append(Target(name, "under 300 ms", measured, seconds[slowest] < LIMIT))
+        goal = f"under {limit * 1000:,.0f} ms"
+        targets.append(Target(name, goal, measured, seconds[slowest] < limit))
     title = "The dashboard, with {waiting:,} waiting, {finished:,} finished and {dead:,} dead jobs"
     return Report([Table(title.format(**sizes), ["page", "median", "queries"], rows)], targets)

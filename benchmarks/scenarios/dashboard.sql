@@ -9,6 +9,10 @@ SELECT n AS id, now() - interval '7 days' * (1 - n / {total}.0) AS at,
 FROM generate_series(1, {total}) n;
 SELECT setval('djbus_job_id_seq', {total});
 
+INSERT INTO djbus_declaration (digest, kind, key, definition, introduced_at, in_force)
+SELECT name, 'parameters', 'shop.tasks.' || name, '{{"positional": ["order_id"]}}', now(), true
+FROM (SELECT 'task_' || n FROM generate_series(0, 49) n UNION ALL SELECT 'rare') tasks (name);
+
 INSERT INTO djbus_finishedjob (
     id, enqueued_at, run_at, started_at, last_started_at, finished_at, claim, attempts,
     max_attempts, redrives, priority, task, queue, payload, labels, process, outcome

@@ -104,6 +104,7 @@ def guarded(view: Callable[Concatenate[Visit, P], HttpResponse]) -> Callable[...
         if not allows("djbus.view_bus"):
             raise PermissionDenied
         request.current_app = site.name
+        _join_arguments(request)
         partial = bool(htmx) and not htmx.history_restore_request
         visit = Visit(
             request, site, partial, allows("djbus.operate_bus"), allows("djbus.view_payloads")
@@ -115,6 +116,14 @@ def guarded(view: Callable[Concatenate[Visit, P], HttpResponse]) -> Callable[...
 
     # Pages read in a snapshot of their own, and actions commit batch by batch.
     return routes.standalone(never_cache(csrf_protect(guard)))
+
+
+def _join_arguments(request: HttpRequest) -> None:
+    """Links and buttons keep one value of each parameter, so several of `arg` become one."""
+    if len(given := request.GET.getlist("arg")) > 1:
+        query = request.GET.copy()
+        query["arg"] = ", ".join(filter(str.strip, given))
+        request.GET = query  # type: ignore[assignment]
 
 
 def _to_login(request: HttpRequest, site: AdminSite, htmx: HtmxDetails) -> HttpResponse:

@@ -4,6 +4,7 @@ from django.contrib import admin
 from django.db.models import QuerySet
 from django.http import HttpRequest
 
+from djbus.contrib.admin import JobsMixin
 from example_project.shop.models import Letter, Order, OrderNote, Product, Store
 from example_project.shop.tasks.mail import send_newsletter
 from example_project.shop.tasks.stock import reorder
@@ -26,7 +27,7 @@ class StoreAdmin(admin.ModelAdmin):
 
 
 @admin.register(Product)
-class ProductAdmin(admin.ModelAdmin):
+class ProductAdmin(JobsMixin, admin.ModelAdmin):
     list_display = ["name", "store", "price", "stock", "on_order"]
     list_filter = ["store"]
     readonly_fields = ["on_order"]
@@ -44,7 +45,7 @@ class OrderNoteInline(admin.TabularInline):
 
 
 @admin.register(Order)
-class OrderAdmin(admin.ModelAdmin):
+class OrderAdmin(JobsMixin, admin.ModelAdmin):
     list_display = ["__str__", "store", "product", "quantity", "total", "status", "placed_at"]
     list_filter = ["store", "status", "card"]
     search_fields = ["email"]

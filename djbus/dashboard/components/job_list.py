@@ -15,13 +15,14 @@ from djbus.dashboard.actions.jobs import offered
 from djbus.dashboard.actions.steps import job_buttons
 from djbus.dashboard.components import buttons, markup, tables
 from djbus.dashboard.components.tables import Cell, action_cell
-from djbus.insight.base.paging import PAGE_SIZE, Page
+from djbus.insight.base.paging import PAGE_SIZE, Page, Paging
 from djbus.insight.base.snapshot import Snapshot
-from djbus.insight.base.wording import Count, JobId, QueueName, number, size
+from djbus.insight.base.wording import Count, JobId, Phrase, QueueName, number, say, size
 from djbus.insight.jobs import commands, explain, listing, payloads
 from djbus.insight.jobs.explain import Explained
 from djbus.insight.jobs.filters import Filter
 from djbus.insight.jobs.reads import FINISHED, WAITING, JobView
+from djbus.insight.search import calls, pages
 from djbus.store.mail import MAIL_TASK
 
 _TABS = {
@@ -70,6 +71,19 @@ def reason_html(row: Explained) -> SafeString:
     return format_html(bar, markup.words(row.reason), *amounts, _("Progress"))
 
 
+def task_html(visit: Visit, job: JobView) -> SafeString:
+    """The task's path, which ends in the call for those who may see payloads."""
+    if not visit.sees_payloads:
+        return markup.with_aside(markup.breakable(job.task), job.topic)
+    module, dot, name = job.task[:300].rpartition(".")
+    call = calls.shown(job)
+    path = markup.dotted(module + dot + ("" if call.startswith(name[:20]) else name))
+    html = format_html(
+        '<span class="bus-path">{}<span class="bus-call">{}</span></span>', path, call
+    )
+    return markup.with_aside(html, job.topic)
+
+
 def attempts_of(job: JobView) -> str:
     return f"{number(job.attempts_begun)} / {job.attempts_limit}"
 
@@ -84,8 +98,8 @@ class JobTable(tables.Table):
     caption = _("Jobs")
     template = "djbus/parts/job_table.html"
 
-    def __init__(self, *args: Any, selectable: bool) -> None:
-        self.selectable = selectable
+    def __init__(self, *args: Any, selectable: bool, matched: Mapping[int, object] = {}) -> None:
+        self.selectable, self.matched = selectable, matched
         super().__init__(*args)
 
     def cells(self, record: Explained) -> list[Cell]:
@@ -95,8 +109,12 @@ class JobTable(tables.Table):
         select = format_html(box + 'aria-label="{1}">', job.id, label)
         return [
             *([Cell(_("Select"), select, "bus-select")] if self.selectable else []),
-            Cell(_("Id"), self._id_and_toggle(job.id), "bus-id"),
-            Cell(_("Task"), markup.with_aside(markup.breakable(job.task), job.topic), "bus-wide"),
+            Cell(
+                _("Id"),
+                markup.with_aside(self._id_and_toggle(job.id), self.matched.get(job.id)),
+                "bus-id",
+            ),
+            Cell(_("Task"), task_html(self.visit, job), "bus-wide"),
             Cell(_("Queue"), QueueName(job.queue)),
             Cell(_("State"), markup.badge(job.state)),
             Cell(_("Attempts"), attempts_of(job), "bus-number"),
@@ -139,13 +157,20 @@ def _tab_of(visit: Visit) -> str:
 
 def read(visit: Visit, snapshot: Snapshot, tab: str, chosen: Filter) -> dict[str, Any]:
     """The context for `parts/job_list.html`."""
-    found = listing.page(snapshot, tab, chosen, layout.page_number(visit))
+    paging, cursor = Paging(layout.page_number(visit)), visit.request.GET.get("cursor", "")
+    search = pages.page(snapshot, tab, chosen, paging, cursor) if chosen.searches else None
+    found = search.page if search else listing.page(snapshot, tab, chosen, *paging)
+    matched = _matched(chosen, search)
     shown = found.showing(explain.explain(snapshot, found.rows))
     states = {"all": (*WAITING, *FINISHED), "finished": FINISHED}.get(tab, (tab,))
     bulk = offered(visit, states, one_job=False)
     matching = {**chosen.as_query(), "scope": "all", "state": tab}
     return {
-        "table": JobTable(visit, snapshot, shown, selectable=bool(bulk)),
+        "table": JobTable(visit, snapshot, shown, selectable=bool(bulk), matched=matched),
+        "search": search,
+        "which": _which(chosen, search),
+        "progress": search and search.progress(snapshot.now),
+        "further_url": search and links.here(visit.request, cursor=search.cursor),
         "chosen": chosen,
         "tab": tab,
         "shown": shown,
@@ -158,11 +183,37 @@ def read(visit: Visit, snapshot: Snapshot, tab: str, chosen: Filter) -> dict[str
     }
 
 
+def _matched(chosen: Filter, search: pages.Found | None) -> dict[int, object]:
+    """What a number found each job by."""
+    if not (search and chosen.is_one_job):
+        return {}
+    by_id, by_value = _("has this id"), _("has this value")
+    return {job.id: by_id if job.id == search.by_id else by_value for job in search.page.rows}
+
+
+def _which(chosen: Filter, search: pages.Found | None) -> Phrase | None:
+    if not (search and chosen.is_one_job and search.page.rows):
+        return None
+    if search.by_id is None:
+        pattern = _("These jobs have the value %(value)s in their arguments. It is not their id.")
+    else:
+        pattern = _(
+            "The first job has the id %(value)s. Any others have that value in their arguments."
+        )
+    return say(str(pattern), value=chosen.given["q"])
+
+
 def read_with_tabs(visit: Visit, snapshot: Snapshot, chosen: Filter) -> dict[str, Any]:
     """The context for `parts/tabs.html` too, with the tab that the address asks for."""
-    tab, counts = _tab_of(visit), listing.counts(chosen)
+    tab = _tab_of(visit)
     jobs = read(visit, snapshot, tab, chosen)
-    return {**jobs, "counts": counts, "tabs": _tabs(visit, tab, counts, jobs["shown"])}
+    search = jobs["search"]
+    counts = pages.counts(snapshot, chosen, tab, search) if search else listing.counts(chosen)
+    return {
+        **jobs,
+        "counts": counts,
+        "tabs": _tabs(visit, tab, counts, jobs["shown"], goes_on=bool(jobs["progress"])),
+    }
 
 
 def state_tabs(
@@ -175,15 +226,17 @@ def state_tabs(
     ]
 
 
-def _tabs(visit: Visit, current: str, counts: Mapping[str, Count], shown: Page[Any]) -> list[Tab]:
+def _tabs(
+    visit: Visit, current: str, counts: Mapping[str, Count], shown: Page[Any], *, goes_on: bool
+) -> list[Tab]:
     seen = (shown.number - 1) * PAGE_SIZE + len(shown.rows)
     made = []
     for tab, (title, _empty) in _TABS.items():
         count = counts[tab]
         if tab == current and (shown.rows or shown.number == 1):
             # The list looked further than the count did.
-            exact = not shown.has_more
-            count = Count(seen) if exact else Count(max(seen, count.value), count.more)
+            exact = not (shown.has_more or goes_on)
+            count = Count(seen) if exact else Count(max(seen, count.value), count.more or goes_on)
         url = links.here(visit.request, state=tab * (tab != "all"), page=None, open=None)
         made.append(Tab(title, count, url, tab == ("finished" if current in FINISHED else current)))
     return made

@@ -23,6 +23,12 @@ def _parts(task: str, payload: str) -> tuple[list[str], object] | None:
         return None
 
 
+def without_secrets(task: str, payload: str) -> str:
+    """Any job's payload, with the values of a command's secret options hidden."""
+    parts = _parts(task, payload)
+    return json.dumps(parts) if parts else payload
+
+
 def arguments(
     task: str, payload: str, secret: SecretArguments, longest: int = payloads.LONGEST_SHOWN
 ) -> str:
@@ -48,5 +54,4 @@ def result(job: JobView, longest: int = payloads.LONGEST_SHOWN) -> str:
 
 
 def editable(job: JobView) -> str:
-    parts = _parts(job.task, payload := job.payload or "")
-    return payloads.editable(json.dumps(parts) if parts else payload, job.scrub.secret)
+    return payloads.editable(without_secrets(job.task, job.payload or ""), job.scrub.secret)

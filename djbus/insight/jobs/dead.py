@@ -12,6 +12,7 @@ from djbus.insight.base.wording import CAP, Count, Phrase
 from djbus.insight.errors import groups
 from djbus.insight.jobs import reads
 from djbus.insight.jobs.filters import Filter
+from djbus.insight.search import scan
 from djbus.models import DeadJob
 from djbus.tasks.serialization import redaction
 from djbus.tasks.serialization.secret_values import Scrubber
@@ -44,6 +45,7 @@ class Summary:
 
 
 def summarise(snapshot: Snapshot, chosen: Filter, page: int, size: int = PAGE_SIZE) -> Summary:
+    chosen = scan.settled(snapshot, chosen, DeadJob.objects.all())
     found = groups.of_dead_jobs(snapshot, chosen.where())
     with snapshot.planner_free():
         labels = _labels(snapshot, chosen)

@@ -1,11 +1,12 @@
 """What an operator typed to narrow a list of jobs."""
 
 import re
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 from functools import reduce
 from operator import or_
+from typing import NamedTuple
 
 from django.db.models import Q
 
@@ -14,16 +15,30 @@ from djbus.insight.base import moments, privacy
 from djbus.insight.base.snapshot import Snapshot, remembered
 from djbus.insight.errors import conditions as error_conditions
 from djbus.insight.jobs import hidden_keys
+from djbus.insight.search import terms
 from djbus.limits import names
 from djbus.models import Batch
 from djbus.tasks.serialization import redaction
 from djbus.tasks.serialization.codec import UNSTORABLE
 from djbus.tasks.serialization.tags import REDACTED
 
-NAMES = ("q", "queue", "task", "label", "key", "batch", "error", "since", "until")
+NAMES: tuple[str, ...] = (
+    "q",
+    "arg",
+    "about",
+    "queue",
+    "task",
+    "label",
+    "key",
+    "batch",
+    "error",
+    "since",
+    "until",
+)
 NAMES += error_conditions.NAMES
 _LONGEST = 500
 _ID = re.compile(r"(?:job)?\s*#?\s*(\d[\d,.\s]*)", re.IGNORECASE)
+_CALL = re.compile(r"([\w.]+)\((.*)\)", re.DOTALL)
 _BATCH = re.compile(r"(?:batch)?\s*#?\s*(\d{1,18})", re.IGNORECASE)
 _KNOWN = """
     SELECT DISTINCT queue, task FROM (
@@ -81,6 +96,13 @@ _PERIOD_BOUNDS = f"""
 """
 
 
+class Search(NamedTuple):
+    """It finds the jobs whose arguments hold every term, and those that meet `otherwise`."""
+
+    terms: Sequence[terms.Term]
+    otherwise: Q = Q()
+
+
 @dataclass
 class Filter:
     # The filters as they were typed, without the empty ones.
@@ -94,6 +116,8 @@ class Filter:
     exact: bool = False
     # Whether the deliveries of events are left out.
     only_jobs: bool = False
+    # The filters on arguments, which SQL alone cannot decide: see `search/scan.py`.
+    searches: dict[str, Search] = field(default_factory=dict)
 
     def __bool__(self) -> bool:
         return bool(self.given)
@@ -101,15 +125,28 @@ class Filter:
     def __str__(self) -> str:
         # Activity keeps these words, and shows them to those who may not read messages.
         shown = self.given | ({"message": "…"} if "message" in self.given else {})
-        return ", ".join(f"{name}: {text}" for name, text in shown.items())
+        # It hides from them what follows "search:".
+        titles = {"q": "search"} if "q" in self.searches else {}
+        return ", ".join(f"{titles.get(name, name)}: {text}" for name, text in shown.items())
 
     @property
     def is_one_job(self) -> bool:
         return bool(_ID.fullmatch(self.given.get("q", "")))
 
+    @property
+    def job_id(self) -> int | None:
+        """The id that was searched for."""
+        match = _ID.fullmatch(self.given.get("q", ""))
+        return min(int(re.sub(r"\D", "", match[1])), 10**18) if match else None
+
+    def narrowed_to(self, found: Q) -> "Filter":
+        """Put a condition in the place of its searches."""
+        return replace(self, searches={}, conditions={**self.conditions, "found": found})
+
     def within(self, queue: str) -> "Filter":
         given, conditions = {**self.given, "queue": queue}, {**self.conditions}
-        return Filter(given, self.errors, conditions | {"queue": Q(queue=queue)}, True, self.exact)
+        conditions["queue"] = Q(queue=queue)
+        return replace(self, given=given, conditions=conditions, exact_queue=True, only_jobs=False)
 
     def as_query(self) -> dict[str, str]:
         """Return the query parameters from which `read` makes this filter again."""
@@ -119,6 +156,10 @@ class Filter:
         return {**query, "exact": "1"} if self.exact else query
 
     def where(self, *, without: str = "") -> Q:
+        """With a search it matches nothing, so that no action reaches more than was meant."""
+        return _NOTHING if self.searches else self.besides_searches(without=without)
+
+    def besides_searches(self, *, without: str = "") -> Q:
         kind = Q(event__isnull=True) if self.only_jobs else Q()
         return Q(*(one for name, one in self.conditions.items() if name != without)) & kind
 
@@ -128,7 +169,7 @@ def read(snapshot: Snapshot, typed: Mapping[str, object], *, dead: bool = False)
     found = Filter(exact=dead and bool(typed.get("exact")))
     # A batch counts the deliveries among its members, so its list has them too.
     batch = str(typed.get("batch") or "").strip()
-    found.only_jobs = not (dead or typed.get("deliveries") or batch)
+    found.only_jobs = not (dead or typed.get("deliveries") or batch or typed.get("about"))
     for name in NAMES:
         text = str(typed.get(name) or "").strip()
         if not text or (name in ("error", *error_conditions.NAMES) and not dead):
@@ -140,7 +181,13 @@ def read(snapshot: Snapshot, typed: Mapping[str, object], *, dead: bool = False)
             if found.exact and name in _COLUMNS:
                 found.conditions[name] = Q((_COLUMNS[name], text))
             elif name in error_conditions.NAMES:
-                found.conditions[name] = error_conditions.read(snapshot, name, text, found.where())
+                found.conditions[name] = error_conditions.read(
+                    snapshot, name, text, found.besides_searches()
+                )
+            elif name in ("arg", "about"):
+                found.searches[name] = Search(_terms(name, text))
+            elif name == "q":
+                _read_search(snapshot, found, text, names_only="search" in typed)
             else:
                 found.conditions[name] = _condition(snapshot, name, text)
         except ValueError as error:
@@ -149,6 +196,26 @@ def read(snapshot: Snapshot, typed: Mapping[str, object], *, dead: bool = False)
     if only := UNSTORABLE.sub("\ufffd", str(typed.get("only") or "")[:_LONGEST]):
         return found.within(only)
     return found
+
+
+def _terms(name: str, text: str) -> list[terms.Term]:
+    if not privacy.sees_payloads():
+        raise ValueError(_("Only those who may see payloads can search by arguments."))
+    return [terms.about(text)] if name == "about" else terms.read(text)
+
+
+def _read_search(snapshot: Snapshot, found: Filter, text: str, *, names_only: bool) -> None:
+    """Read a call, a name with a value, or else text that is an id, part of a task or a value."""
+    if call := _CALL.fullmatch(text):
+        found.conditions["q"] = _condition(snapshot, "task", call[1])
+        if inside := call[2].strip():
+            found.searches["q"] = Search(_terms("arg", inside))
+    elif terms.has_name(text):
+        found.searches["q"] = Search(_terms("arg", text))
+    elif names_only or not privacy.sees_payloads() or (found.is_one_job and not text[0].isdigit()):
+        found.conditions["q"] = _condition(snapshot, "q", text)
+    else:
+        found.searches["q"] = Search(terms.read(text), _condition(snapshot, "q", text))
 
 
 @remembered

@@ -16,7 +16,7 @@ from djbus.models import DeadJob, FinishedJob, Job
 LIVE_TABS = ("ready", "scheduled", "running", "retrying", "blocked")
 
 
-def _sources(tab: str) -> tuple[list[QuerySet[Any]], tuple[str, ...]]:
+def sources_of(tab: str) -> tuple[list[QuerySet[Any]], tuple[str, ...]]:
     """Where a tab's jobs are, and their order: one that an index gives without a sort."""
     if tab == "all":
         return [Job.objects.all(), FinishedJob.objects.all(), DeadJob.objects.all()], ("-id",)
@@ -38,7 +38,7 @@ def _sources(tab: str) -> tuple[list[QuerySet[Any]], tuple[str, ...]]:
 def page(
     snapshot: Snapshot, tab: str, chosen: Filter, number: int, size: int = PAGE_SIZE
 ) -> Page[reads.JobView]:
-    sources, order = _sources(tab)
+    sources, order = sources_of(tab)
     if tab in ("finished", "succeeded") and {"since", "until"} & set(chosen.given):
         # A period is a range of ids.
         order = ("-id",)
@@ -93,7 +93,7 @@ def _count_members(chosen: Filter) -> dict[str, Count]:
 
 
 def _count(tab: str, chosen: Filter) -> Count:
-    sources, order = _sources(tab)
+    sources, order = sources_of(tab)
     narrow, rest = Q(), chosen.where()
     if tab == "ready" and "queue" in chosen.conditions:
         narrow, rest = chosen.conditions["queue"], chosen.where(without="queue")

@@ -36,7 +36,7 @@ def _load(text: str) -> Any:
     return json.loads(text, object_hook=hide)
 
 
-def _load_call(payload: str, secret: SecretArguments) -> tuple[list[Any], dict[str, Any]]:
+def load_call(payload: str, secret: SecretArguments) -> tuple[list[Any], dict[str, Any]]:
     args, kwargs = _load(payload)
     pairs = kwargs[TAG][1] if TAG in kwargs else kwargs.items()
     named = {key: REDACTED if secret.has_name(key) else value for key, value in pairs}
@@ -47,18 +47,18 @@ def _load_call(payload: str, secret: SecretArguments) -> tuple[list[Any], dict[s
     )
 
 
-def _literal(value: Any) -> str:
+def literal(value: Any) -> str:
     match value:
         case {"__djbus__": ["tuple", list(items)]}:
-            return f"({', '.join(map(_literal, items))}{',' * (len(items) == 1)})"
+            return f"({', '.join(map(literal, items))}{',' * (len(items) == 1)})"
         case {"__djbus__": ["dict", list(pairs)]}:
-            return "{" + ", ".join(f"{_literal(k)}: {_literal(v)}" for k, v in pairs) + "}"
+            return "{" + ", ".join(f"{literal(k)}: {literal(v)}" for k, v in pairs) + "}"
         case {"__djbus__": ["datetime" | "time" as kind, [str(text), *_]]}:
             return f'{kind}("{text}")'
         case {"__djbus__": ["event", [_, topic, payload, *_]]}:
-            return f"Event({_literal(topic)}, {_literal(payload)})"
+            return f"Event({literal(topic)}, {literal(payload)})"
         case {"__djbus__": ["set" | "frozenset" as kind, list(items)]}:
-            inside = "{" + ", ".join(map(_literal, items)) + "}" if items else ""
+            inside = "{" + ", ".join(map(literal, items)) + "}" if items else ""
             return inside if items and kind == "set" else f"{kind}({inside})"
         case {"__djbus__": ["model", [str(label), dict(key), str(database)]]}:
             using = {} if database == DEFAULT_DB_ALIAS else {"using": database}
@@ -68,7 +68,7 @@ def _literal(value: Any) -> str:
         ):
             return _call(path.rpartition(":")[2], fields)
         case {"__djbus__": ["registered", [str(name), data]]}:
-            return f"{name}({_literal(data)})"
+            return f"{name}({literal(data)})"
         case {"__djbus__": ["enum", [str(path), member, *_]]}:
             kind, parts = path.rpartition(":")[2], member if isinstance(member, list) else [member]
             shown = (
@@ -77,17 +77,17 @@ def _literal(value: Any) -> str:
             )
             return " | ".join(shown)
         case {"__djbus__": [str(kind), data]}:
-            inside = ", ".join(map(_literal, data)) if isinstance(data, list) else _literal(data)
+            inside = ", ".join(map(literal, data)) if isinstance(data, list) else literal(data)
             return f"{kind}({inside})"
         case dict():
-            return "{" + ", ".join(f"{_literal(k)}: {_literal(v)}" for k, v in value.items()) + "}"
+            return "{" + ", ".join(f"{literal(k)}: {literal(v)}" for k, v in value.items()) + "}"
         case list():
-            return f"[{', '.join(map(_literal, value))}]"
+            return f"[{', '.join(map(literal, value))}]"
     return json.dumps(value, ensure_ascii=False) if isinstance(value, str) else repr(value)
 
 
 def _call(name: str, fields: Mapping[str, Any]) -> str:
-    return f"{name}({', '.join(f'{key}={_literal(one)}' for key, one in fields.items())})"
+    return f"{name}({', '.join(f'{key}={literal(one)}' for key, one in fields.items())})"
 
 
 class ShownRow(NamedTuple):
@@ -100,7 +100,7 @@ class ShownRow(NamedTuple):
 def rows(payload: str, result: str | None, secret: SecretArguments) -> list[ShownRow]:
     """List the model instances of a job, leaving out any that is hidden or has a hidden key."""
     try:
-        return list(_rows_in([*_load_call(payload, secret), _load(result or "null")]))
+        return list(_rows_in([*load_call(payload, secret), _load(result or "null")]))
     except _UNREADABLE:
         return []
 
@@ -109,7 +109,7 @@ def _rows_in(value: Any) -> Iterator[ShownRow]:
     match value:
         case {"__djbus__": ["model", [str(label), dict(key), str(database)]]}:
             if REDACTED not in key.values():
-                yield ShownRow(_literal(value), label, list(key.values()), database)
+                yield ShownRow(literal(value), label, list(key.values()), database)
         case dict():
             yield from _rows_in(list(value.values()))
         case list() | tuple():
@@ -120,9 +120,9 @@ def _rows_in(value: Any) -> Iterator[ShownRow]:
 def arguments(payload: str, secret: SecretArguments, longest: int = LONGEST_SHOWN) -> str:
     """Show arguments as a call would have them, one to a line."""
     try:
-        args, kwargs = _load_call(payload, secret)
+        args, kwargs = load_call(payload, secret)
         pairs = kwargs[TAG][1] if TAG in kwargs else kwargs.items()
-        lines = [*map(_literal, args), *(f"{key}={_literal(value)}" for key, value in pairs)]
+        lines = [*map(literal, args), *(f"{key}={literal(value)}" for key, value in pairs)]
     except _UNREADABLE:
         return _("(cannot be read)")
     return storable(",\n".join(lines), longest)
@@ -130,14 +130,14 @@ def arguments(payload: str, secret: SecretArguments, longest: int = LONGEST_SHOW
 
 def result(text: str | None, longest: int = LONGEST_SHOWN) -> str:
     try:
-        return storable(_literal(_load(text or "null")), longest)
+        return storable(literal(_load(text or "null")), longest)
     except _UNREADABLE:
         return _("(cannot be read)")
 
 
 def editable(payload: str, secret: SecretArguments) -> str:
     try:
-        args, kwargs = _load_call(payload, secret)
+        args, kwargs = load_call(payload, secret)
     except _UNREADABLE:
         args, kwargs = [], {}
     text = json.dumps({"args": args, "kwargs": kwargs}, ensure_ascii=False, indent=2)

@@ -11,6 +11,7 @@ from django.utils import dateparse, timezone
 from djbus.insight.base.snapshot import Snapshot
 from djbus.insight.jobs.filters import Filter
 from djbus.insight.jobs.reads import FINISHED, WAITING
+from djbus.insight.search import scan
 from djbus.limits import names
 from djbus.models import DeadJob, Dependency, FinishedJob, Job, Step
 from djbus.store.mail import MAIL_TASK
@@ -105,6 +106,7 @@ def of_filter(
         newest = jobs.model.objects.aggregate(top=Max("id"))["top"] or 0
         as_of = f"{newest} {snapshot.now.isoformat()}"
     scope = ", ".join(filter(None, [f"state: {tab}" * (tab in (*WAITING, *FINISHED)), str(chosen)]))
+    chosen = scan.settled(snapshot, chosen, jobs)
     return Selection(jobs.filter(chosen.where(), _before(as_of, jobs)), (), scope, as_of)
 
 

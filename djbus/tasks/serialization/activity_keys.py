@@ -7,8 +7,8 @@ from typing import Any
 # A row with this fact was stored without secrets. The first release stored keys as they were.
 SCRUBBED = "scrubbed"
 _KEY = re.compile(r"(^\w+:)(.*)", re.DOTALL)
-# A typed label or key may hold anything, so all of a scope that follows one counts as its text.
-_SCOPE = re.compile(r"(^waiting on \w+:|\blabel: |\bkey: )(.*)", re.DOTALL)
+# A typed label, key or argument may hold anything, so all of a scope after one counts as its text.
+_SCOPE = re.compile(r"(^waiting on \w+:|\b(?:label|key|search|arg|about): )(.*)", re.DOTALL)
 _PATTERNS = {"lock": _KEY, "fair_key": _KEY, "scope": _SCOPE}
 
 
