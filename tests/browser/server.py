@@ -9,6 +9,8 @@ from django.core.servers.basehttp import ThreadedWSGIServer
 from django.test.testcases import QuietWSGIRequestHandler
 
 POLICY = ("Content-Security-Policy", "default-src 'self'")
+# Otherwise every page asks again for each of the admin's styles and scripts.
+KEEP = ("Cache-Control", "max-age=3600")
 
 
 @contextmanager
@@ -16,7 +18,8 @@ def serving():
     project = StaticFilesHandler(WSGIHandler())
 
     def application(environ, start_response):
-        return project(environ, lambda status, headers: start_response(status, [*headers, POLICY]))
+        more = [POLICY, KEEP] if environ["PATH_INFO"].startswith("/static/") else [POLICY]
+        return project(environ, lambda status, headers: start_response(status, [*headers, *more]))
 
     with ThreadedWSGIServer(("127.0.0.1", 0), QuietWSGIRequestHandler) as server:
         server.set_app(application)

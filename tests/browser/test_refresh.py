@@ -6,6 +6,8 @@ from playwright.sync_api import expect
 
 import djbus
 from djbus.insight.base.paging import PAGE_SIZE
+from djbus.models import Job
+from tests.dashboard import rows as stored
 from tests.project.tasks import noop
 
 pytestmark = pytest.mark.xdist_group("browser")
@@ -75,6 +77,82 @@ def test_a_refresh_keeps_the_operators_place(page):
 
     page.reload()
     expect(row.get_by_role("button", name="Details")).to_have_attribute("aria-expanded", "true")
+
+
+def test_ticks_stay_as_new_jobs_arrive_and_through_an_action_on_another_row(page):
+    ticked, other = (noop.using(delay=3600).enqueue() for _ in range(2))
+    page.goto("/bus/jobs/")
+    box = page.get_by_label(f"Select job {ticked.id}", exact=True)
+    box.check()
+    page.get_by_role("button", name=f"Run now job {other.id}").click()
+    expect(page.locator(f"#job-{other.id} .bus-badge")).to_have_text("Ready")
+    expect(box).to_be_checked()
+
+    djbus.enqueue_many(djbus.job(noop) for _ in range(PAGE_SIZE))
+    page.evaluate(REFRESH_TO_THE_END)
+    expect(box).to_be_checked()
+    expect(page.locator("#bus-freshness")).to_contain_text("Held while you work")
+
+    page.get_by_role("button", name="Run now the selected jobs").click()
+    page.get_by_role("dialog").locator(".bus-primary").click()
+    expect(page.locator("tr[id^=job-]")).to_have_count(PAGE_SIZE)
+    expect(page.locator("[data-selected]")).to_have_text("0")
+
+
+def test_a_moving_pointer_holds_the_rows_and_a_resting_one_only_its_button(page):
+    job = noop.using(delay=3600).enqueue()
+    djbus.enqueue_many(djbus.job(noop) for _ in range(20))
+    page.goto("/bus/jobs/")
+    row = page.locator(f"#job-{job.id}")
+    row.get_by_role("button", name="Run now").click()
+    expect(row.locator(".bus-badge")).to_have_text("Ready")
+
+    cancel = row.get_by_role("button", name="Cancel")
+    page.clock.run_for(4000)
+    cancel.hover()
+    place, before = cancel.bounding_box()["y"], requests(page)
+    page.clock.run_for(1000)
+    assert requests(page) == before
+
+    djbus.enqueue_many(djbus.job(noop) for _ in range(2))
+    assert tick(page) == 1
+    expect(page.locator("tr[id^=job-]")).to_have_count(23)
+    assert cancel.bounding_box()["y"] == pytest.approx(place, abs=1)
+
+    djbus.cancel(job.id)
+    assert tick(page) == 1
+    expect(row.locator(".bus-badge")).to_have_text("Cancelled")
+
+
+def test_a_dialog_keeps_its_text_until_the_server_has_it(page):
+    job = stored.job("dead")
+    page.goto("/bus/dlq/")
+    page.get_by_role("button", name=f"Edit and redrive job {job}").click()
+    dialog = page.get_by_role("dialog")
+    field, save = dialog.get_by_label("Arguments"), dialog.locator(".bus-primary")
+    typed = '{"args": ["typed"], "kwargs": {}}'
+    field.fill(typed)
+    for fault in (
+        lambda route: route.abort(),
+        lambda route: route.fulfill(status=502, body="Bad gateway"),
+        lambda route: route.fulfill(status=200, body="The login of a proxy"),
+    ):
+        page.route("**/actions/**", fault, times=1)
+        save.click()
+        expect(dialog.get_by_role("alert")).to_contain_text("did not confirm")
+        expect(field).to_have_value(typed)
+        dialog.get_by_role("alert").evaluate("line => (line.textContent = '')")
+
+    [session], cookies = Session.objects.all(), page.context.cookies()
+    Session.objects.all().delete()
+    save.click()
+    expect(dialog.get_by_role("alert")).to_contain_text("you are logged out")
+
+    session.save()
+    page.context.add_cookies(cookies)
+    save.click()
+    expect(dialog).to_be_hidden()
+    assert "typed" in str(Job.objects.get(pk=job).payload)
 
 
 def test_a_hidden_tab_asks_nothing_and_catches_up_when_shown(page):

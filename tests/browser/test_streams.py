@@ -27,6 +27,13 @@ NOTE_MARKS = """
       detail.source.addEventListener("djbus-mark", (event) => (window.mark = event.lastEventId));
     });
 """
+# The swap has not settled yet, so htmx takes its target for a changed element.
+PROCESS_AT_EACH_MESSAGE = """() => {
+    const connect = htmx.createEventSource;
+    window.connections = 0;
+    htmx.createEventSource = (url) => (connections++, connect(url));
+    document.addEventListener("htmx:sseMessage", () => htmx.process(document.body));
+}"""
 LIST_CARTS = """
     const list = document.querySelector("ul");
     new EventSource(list.dataset.url).addEventListener("cart", ({ data }) => {
@@ -81,16 +88,21 @@ def test_htmx_doubles_nothing_when_it_processes_the_page_again_or_goes_back_to_i
         page.goto(f"{origin}/htmx/")
         order.send(mark_safe("<li>one</li>"))
         expect(page.locator("li")).to_have_text(["one"])
-        # Until a swap has settled the list has a class, and htmx takes it for a changed element.
-        expect(page.locator(".htmx-settling")).to_have_count(0)
-        page.evaluate("htmx.process(document.body)")
+        page.evaluate(PROCESS_AT_EACH_MESSAGE)
         order.send(mark_safe("<li>two</li>"))
         expect(page.locator("li")).to_have_text(["one", "two"])
+        order.send(mark_safe('<li sse-swap="note" hx-swap="beforeend">three</li>'))
+        expect(page.locator("li")).to_have_text(["one", "two", "three"])
+        expect(page.locator(".htmx-added")).to_have_count(0)
+        for mark in "!?":
+            order.send(mark, event="note")
+        expect(page.locator("li")).to_have_text(["one", "two", "three!?"])
+        assert page.evaluate("connections") == 0
         page.get_by_role("link").click()
         expect(page.locator("li")).to_have_count(0)
-        order.send(mark_safe("<li>three</li>"))
+        order.send(mark_safe("<li>four</li>"))
         page.go_back()
-        expect(page.locator("li")).to_have_text(["one", "two", "three"])
+        expect(page.locator("li")).to_have_text(["one", "two", "three!?", "four"])
 
 
 def test_plain_event_source_misses_and_doubles_nothing_across_a_restart(page):

@@ -80,8 +80,8 @@
   }
 
   // After an error page, as from a proxy during a deploy, and on going back in its history, htmx
-  // opens a new EventSource, which has no Last-Event-ID. So the id goes into the element's URL, but
-  // only meanwhile: htmx.process() would connect an element that has changed a second time.
+  // opens a new EventSource, which has no Last-Event-ID. So the id goes into the element's URL
+  // until that has opened.
   const holders = new WeakMap();
   const lastIds = new WeakMap();
   const note = ({ target, lastEventId }) => lastIds.set(target, lastEventId);
@@ -113,6 +113,37 @@
   document.addEventListener("htmx:beforeHistorySave", () => {
     document.querySelectorAll("[sse-connect], [data-sse-connect]").forEach(keepPlace);
   });
+
+  // htmx.process() sets up anew each element whose attributes have changed, if only by the class
+  // that a swap gives it for 20 ms. The extension would then connect or listen a second time, so
+  // the event is kept from it, and the element is given back the connection that htmx forgot.
+  const wirings = new WeakMap();
+  const read = (element, name) => element.getAttribute(name) ?? element.getAttribute(`data-${name}`);
+  const stateOf = (element) => element["htmx-internal-data"] ?? {};
+
+  document.addEventListener("htmx:afterProcessNode", (event) => {
+    const element = event.target;
+    const holder = element.closest("[sse-connect], [data-sse-connect]");
+    if (!holder || !read(holder, "sse-connect").includes("/streams/")) return;
+    const address = resumed(read(holder, "sse-connect"), 1);
+    const asked = [address, read(element, "sse-swap"), read(element, "hx-trigger")].join(" ");
+    const known = wirings.get(element);
+    if (known?.asked === asked && known.holder === holder) {
+      event.preventDefault();
+      stateOf(element).sseEventSource = known.source;
+      return;
+    }
+    known?.source?.close();
+    if (known?.address === address) keepPlace(element);
+    const wiring = { address, asked, holder };
+    wirings.set(element, wiring);
+    queueMicrotask(() => (wiring.source ??= stateOf(element).sseEventSource));
+  });
+  document.addEventListener("htmx:sseOpen", ({ target, detail: { source } }) => {
+    if (!wirings.has(target)) return;
+    stateOf(target).sseEventSource = wirings.get(target).source = source;
+  });
+  document.addEventListener("htmx:beforeCleanupElement", ({ target }) => wirings.delete(target));
 
   class Progress extends HTMLElement {
     refusals = 0;
