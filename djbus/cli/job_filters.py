@@ -5,10 +5,14 @@ from typing import Any
 
 from djbus.cli.exits import Exit
 from djbus.cli.subcommands import Options, Parser
+from djbus.insight.search import terms
+from djbus.tasks import registry
 
 _TIME = "such as 2h, yesterday or 2026-03-09T14:00"
 _FLAGS = {
     "search": ("TEXT", "An id, or part of a task's name."),
+    "arg": ("[NAME=]VALUE", "With this argument, at any depth. It can be given several times."),
+    "about": ("MODEL:KEY", "With this object among its arguments, such as shop.Order:17."),
     "queue": ("NAME", "In this queue."),
     "task": ("NAME", "Of this task: its path, or the end of that."),
     "label": ("KEY[=VALUE]", "With this label."),
@@ -26,7 +30,12 @@ class _Once(argparse.Action):
     """If the last of two won, an action would reach jobs that the first was meant to spare."""
 
     def __call__(self, parser: Parser, options: Options, value: Any, flag: Any = None) -> None:
-        if getattr(options, self.dest) is not None:
+        earlier = getattr(options, self.dest)
+        if earlier is not None and self.dest == "arg":
+            if not (terms.has_name(earlier.strip()) and terms.has_name(value.strip())):
+                parser.error(f"each of several {flag} needs a name, as in order_id=17")
+            value = f"{earlier}, {value}"
+        elif earlier is not None:
             parser.error(f"{flag} can be given only once")
         setattr(options, self.dest, value)
 
@@ -48,6 +57,11 @@ def given(options: Options) -> dict[str, object]:
         # An empty filter is likely an unset shell variable, and must not match every job.
         if not str(text).strip():
             raise Exit.USAGE.error(f"--{name} is empty.")
+    if {"arg", "about"} & set(found) or "=" in found.get("search", ""):
+        # The tasks give the names of positional arguments, even if no runbus has declared them.
+        registry.discover()
+    # A script that cancels `--search 17` means that job, and not each one with such an argument.
+    found |= {"names_only": True} if "search" in found else {}
     return found | ({"deliveries": True} if getattr(options, "deliveries", False) else {})
 
 

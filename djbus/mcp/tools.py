@@ -34,7 +34,12 @@ Page = Annotated[int, _about("From 1. Ask for the next while has_more is true.")
 Limit = Annotated[int, _about(f"Rows on a page, from 1 to {MOST_ROWS}.")]
 Id = Annotated[int | str, _about("Its id.")]
 Payloads = Annotated[bool, _about("Add arguments, results and error text, if the server allows.")]
-Search = Annotated[str | None, _about("An id, or part of a task's name.")]
+Search = Annotated[str | None, _about("An id, part of a task's name, or an argument's value.")]
+Argument = Annotated[
+    str | None, _about("NAME=VALUE, several of those, or a value. The server must allow payloads.")
+]
+About = Annotated[str | None, _about("An object among the arguments, such as shop.Order:17.")]
+Cursor = Annotated[str | None, _about("The search.cursor of an answer, to look further back.")]
 Queue = Annotated[str | None, _about("The queue's name.")]
 Task = Annotated[str | None, _about("The task's path, or the end of it.")]
 Label = Annotated[str | None, _about("KEY or KEY=VALUE.")]
@@ -92,6 +97,9 @@ def list_jobs(
     snapshot: Snapshot,
     state: Annotated[str, _one_of(*job_shapes.STATES)] = "all",
     search: Search = None,
+    arg: Argument = None,
+    about: About = None,
+    cursor: Cursor = None,
     queue: Queue = None,
     task: Task = None,
     label: Label = None,
@@ -104,8 +112,12 @@ def list_jobs(
     limit: Limit = PAGE_SIZE,
     include_payloads: Payloads = False,
 ) -> Shape:
-    """Jobs that match every filter given, each with the reason for its state."""
+    """Jobs that match every filter given, each with the reason for its state.
+
+    A search whose answer has search.cursor has not looked everywhere: call again with that cursor.
+    """
     given = {"search": search, "queue": queue, "task": task, "label": label, "key": key}
+    given |= {"arg": arg, "about": about, "cursor": cursor}
     more = {"batch": batch, "since": since, "until": until, "deliveries": deliveries}
     paging = Paging.read(page, limit)
     return job_shapes.page(snapshot, state, given | more, paging, with_payloads=include_payloads)
@@ -139,6 +151,9 @@ def list_dead_jobs(
     snapshot: Snapshot,
     grouped: Annotated[bool, _about("One row for each task and error, with a count.")] = False,
     search: Search = None,
+    arg: Argument = None,
+    about: About = None,
+    cursor: Cursor = None,
     queue: Queue = None,
     task: Task = None,
     error: Error = None,
@@ -153,6 +168,7 @@ def list_dead_jobs(
 ) -> Shape:
     """The dead-letter queue: jobs that failed for good, the newest first."""
     given = {"search": search, "queue": queue, "task": task, "label": label, "key": key}
+    given |= {"arg": arg, "about": about, "cursor": cursor}
     more = {"batch": batch, "since": since, "until": until, "error": error}
     paging = Paging.read(page, limit)
     if grouped:

@@ -9,6 +9,7 @@ from djbus.cli.subcommands import Options, argument, subcommand
 from djbus.cli.terminal import Terminal, Toned
 from djbus.conf.reading import attempts_limit
 from djbus.insight.base import inputs
+from djbus.insight.base.paging import Paging
 from djbus.insight.base.shapes import Shape
 from djbus.insight.base.snapshot import reading
 from djbus.insight.base.wording import error_name, last_word
@@ -27,25 +28,40 @@ def jobs(terminal: Terminal, options: Options) -> None:
 def _list(terminal: Terminal, options: Options, state: str) -> None:
     given, paging = job_filters.given(options), lists.paging(options)
     state = inputs.choice("state", state, shapes.STATES)
-    with reading() as snapshot:
-        page = shapes.page(snapshot, state, given, paging, with_payloads=terminal.wants_json)
-    lists.show(terminal, page, _HEADINGS, _row, "No job matches.")
+    page = _whole_page(state, given, paging)
+    row = partial(_row, with_call="search" in page)
+    lists.show(terminal, page, _HEADINGS, row, "No job matches.")
     if terminal.wants_json:
         return
+    if "search" in page:
+        terminal.remark(page["search"]["doubt"])
+    elif (number := str(given.get("search", "")).strip()).isdecimal():
+        terminal.remark(f"That looked for the id. For jobs with that value: --arg {number}")
     if page["deliveries_left_out"]:
         terminal.remark("Deliveries of events match too, and are left out. Add --deliveries.")
     if not page["items"] and "queue" in given:
         terminal.remark(queue_names.find(given["queue"]).warning)
 
 
-def _row(job: Shape) -> list[object]:
+def _whole_page(state: str, given: dict[str, object], paging: Paging) -> Shape:
+    """A search goes on until it has filled the page or looked everywhere."""
+    cursor = ""
+    while True:
+        with reading() as snapshot:
+            asked = {**given, "cursor": cursor}
+            page = shapes.page(snapshot, state, asked, paging, with_payloads=True)
+        if not (cursor := page.get("search", {}).get("cursor")):
+            return page
+
+
+def _row(job: Shape, *, with_call: bool) -> list[object]:
     attempts = f"{job['attempts']}/{attempts_limit(job['max_attempts'])}"
     return [
         job["id"],
         lists.badge(job["state"]),
         job["queue"],
         attempts,
-        job["task"],
+        job["call"] if with_call else job["task"],
         job["reason"],
     ]
 

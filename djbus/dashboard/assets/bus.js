@@ -160,6 +160,8 @@
   }
 
   function dress() {
+    // A search that has not looked everywhere takes its next step at once.
+    if (byId("bus-search")?.hasAttribute("data-unfinished")) setTimeout(tick);
     for (const time of all("time[datetime]")) time.title = exact.format(new Date(time.dateTime));
     showSelection();
     showFreshness();
@@ -237,6 +239,10 @@
     if (!event.detail.xhr.getResponseHeader("Bus-Login") || !hasTyping()) return;
     event.preventDefault();
     complain(dialog.dataset.loggedOut);
+  });
+  on("htmx:configRequest", ({ detail }) => {
+    const cursor = detail.elt === live && byId("bus-search")?.dataset.cursor;
+    if (cursor) detail.parameters.cursor = cursor;
   });
   on("htmx:beforeSwap", ({ detail }) => {
     const brings = (text) => detail.serverResponse.includes(text);

@@ -187,7 +187,7 @@ def read(snapshot: Snapshot, typed: Mapping[str, object], *, dead: bool = False)
             elif name in ("arg", "about"):
                 found.searches[name] = Search(_terms(name, text))
             elif name == "q":
-                _read_search(snapshot, found, text, names_only="search" in typed)
+                _read_search(snapshot, found, text, names_only=typed.get("names_only") is True)
             else:
                 found.conditions[name] = _condition(snapshot, name, text)
         except ValueError as error:

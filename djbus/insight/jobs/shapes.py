@@ -6,10 +6,10 @@ from datetime import datetime
 
 from djbus.exceptions import InvalidOption
 from djbus.insight.base import inputs
-from djbus.insight.base.paging import Paging, counted
+from djbus.insight.base.paging import Page, Paging, counted
 from djbus.insight.base.shapes import Shape
 from djbus.insight.base.snapshot import Snapshot
-from djbus.insight.base.wording import Moment
+from djbus.insight.base.wording import Count, Moment
 from djbus.insight.jobs import (
     attempts,
     commands,
@@ -26,6 +26,8 @@ from djbus.insight.jobs.explain import Explained
 from djbus.insight.jobs.filters import Filter
 from djbus.insight.jobs.reads import JobView
 from djbus.insight.logs import reads as logs
+from djbus.insight.search import calls, pages
+from djbus.insight.search.scan import Scan
 from djbus.limits import names
 from djbus.models import FailedEvent, Job, PublishedEvent
 from djbus.tasks.serialization.errors import LONGEST_MESSAGE, cut
@@ -46,13 +48,47 @@ def page(
     chosen = job_filter(snapshot, given, dead=tab == "dead")
     if chosen.is_one_job:
         chosen = replace(chosen, only_jobs=False)
+    if chosen.searches:
+        cursor = str(given.get("cursor") or "")
+        found = pages.page(snapshot, tab, chosen, paging, cursor)
+        return _found(snapshot, found, paging, chosen, tab, with_payloads=with_payloads)
     shown = listing.page(snapshot, tab, chosen, *paging)
-    items = [
+    items = _items(snapshot, shown, with_payloads=with_payloads)
+    is_last = shown.rows and not shown.has_more
+    made = paging.shape(shown, items, None if is_last else listing.total(tab, chosen))
+    return {**made, "deliveries_left_out": _leaves_out_deliveries(snapshot, tab, chosen)}
+
+
+def _items(snapshot: Snapshot, shown: Page[JobView], *, with_payloads: bool) -> list[Shape]:
+    return [
         _job(snapshot, one) | (_payloads(one.job, _LONGEST_IN_A_LIST) if with_payloads else {})
         for one in explain.explain(snapshot, shown.rows)
     ]
-    is_last = shown.rows and not shown.has_more
-    made = paging.shape(shown, items, None if is_last else listing.total(tab, chosen))
+
+
+def _found(
+    snapshot: Snapshot,
+    found: pages.Found,
+    paging: Paging,
+    chosen: Filter,
+    tab: str,
+    *,
+    with_payloads: bool,
+) -> Shape:
+    """A page of a search, which says how far it got if it has yet to fill that."""
+    items = _items(snapshot, found.page, with_payloads=with_payloads)
+    if chosen.is_one_job:
+        items = [one | {"matched": "id" if one["id"] == found.by_id else "value"} for one in items]
+    made = paging.shape(found.page, items)
+    if found.reached:
+        made["total"] = Count(made["total"].value, more=True)
+    made["search"] = {
+        "finished": found.reached is None,
+        "reached": found.reached and found.reached[0],
+        "cursor": found.cursor if found.reached else None,
+        "text": found.progress(snapshot.now),
+        "doubt": found.doubt(),
+    }
     return {**made, "deliveries_left_out": _leaves_out_deliveries(snapshot, tab, chosen)}
 
 
@@ -61,6 +97,9 @@ def _leaves_out_deliveries(snapshot: Snapshot, tab: str, chosen: Filter) -> bool
     states = [state for state in listing.LIVE_TABS if tab in ("all", state)]
     if not (chosen.only_jobs and states and PublishedEvent.objects.exists()):
         return False
+    if chosen.searches:
+        pending = Job.objects.filter(state__in=states, event__isnull=False)
+        return bool(Scan(snapshot, [pending], replace(chosen, only_jobs=False)).step(1).hits)
     matching = replace(chosen, only_jobs=False).where()
     with snapshot.planner_free():
         return Job.objects.filter(matching, state__in=states, event__isnull=False).exists()
@@ -162,6 +201,7 @@ def _job(snapshot: Snapshot, explained: Explained) -> Shape:
 def _payloads(job: reads.JobView, longest: int) -> Shape:
     """Arguments or a result that were too large to load for a list are None."""
     return {
+        "call": calls.shown(job),
         "arguments": job.payload and commands.arguments_of(job, longest),
         "result": job.result and commands.result(job, longest),
         "message": job.failure and cut(job.failure.message, min(longest, LONGEST_MESSAGE)),
