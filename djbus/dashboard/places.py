@@ -10,6 +10,7 @@ _PLACES: dict[str, tuple[str, str | None]] = {
     **dict.fromkeys(("task_paused", "breaker_open", "ordered_behind_dead"), ("locks", None)),
     **dict.fromkeys(("recurring_missed", "recurring_held_up"), ("recurring", None)),
     "more_dead_jobs": ("dlq", None),
+    "more_tasks_regressed": ("tasks", None),
     "test": ("overview", None),
     "deploy_skipped": ("deploy", None),
     "recurring_skipped": ("recurring", None),
@@ -36,5 +37,7 @@ def of_reason(reason: Reason) -> str:
     if reason.code == "dead_jobs" and "task" in facts:
         only = {name: facts[name] for name in ("task", "error", "problem")}
         return links.to("dlq", **only, exact=1)
+    if reason.code == "task_regressed":
+        return links.to_task(facts["task"])
     queue = facts.get("queue")
     return links.to_queue(queue) if queue else of_subject(reason.code, facts.get("key"))

@@ -1,6 +1,7 @@
 """Imitations of the services that a shop calls. They are slow and they fail, on no network."""
 
 import asyncio
+import os
 import random
 import time
 from decimal import Decimal
@@ -22,6 +23,11 @@ class TooManyRequests(Exception):
 def charge(card: str, amount: Decimal, *, reference: UUID, attempt: int) -> str:
     """Return the payment's id. A repeated `reference` is the same payment, not a second one."""
     time.sleep(random.uniform(0.05, 0.2))
+    # A worker of this revision shows how the dashboard tells of a bad release.
+    if os.environ.get("DJBUS_REVISION") == "bad-canary":
+        time.sleep(1)
+        if random.random() < 0.64:
+            raise TimeoutError(f"The bank lost payment {reference}.")
     if card == "declined":
         raise CardDeclined(f"The bank declined {amount}.")
     if card == "flaky" and attempt <= 2:

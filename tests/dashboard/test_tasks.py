@@ -86,6 +86,7 @@ def test_every_surface_says_which_release_broke_the_task(ana, canary):
     assert "declined" not in str(reason.facts)
     for url in ("/bus/", "/bus/insights/", "/bus/tasks/", PAGE):
         assert said in ana.refresh(url).text, url
+    assert PAGE in [one["href"] for one in ana.refresh("/bus/").all("a", class_="bus-button")]
     assert ana.get("/bus/readyz").status_code == 200
     page = ana.refresh(PAGE)
     assert page.column("Revisions", "Attempts") == ["100", "100"]

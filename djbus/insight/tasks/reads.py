@@ -80,6 +80,8 @@ def everything(snapshot: Snapshot, window: Window, search: str = "") -> list[Tas
         )
         for path in sorted({*definitions, *figures})
         if search.casefold() in path.casefold()
+        # Those of djbus's own tasks that a project does not use would only puzzle it.
+        and (path in figures or not path.startswith("djbus."))
     ]
 
 

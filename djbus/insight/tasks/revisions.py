@@ -40,11 +40,15 @@ _SUSPECTS = """
     )
 """
 _RECORDS = """
-    WITH released AS MATERIALIZED (SELECT revision, min(at) AS at FROM djbus_release GROUP BY 1)
+    WITH released AS MATERIALIZED (
+        SELECT m.revision, min(m.at) AS at FROM djbus_release m GROUP BY 1
+    )
     SELECT r.task, r.revision, least(r.first_at, released.at), r.last_at, r.succeeded, r.failed,
         r.first_attempts, r.first_failures, r.run_seconds, r.runs::json, r.latest::json
     FROM unnest(%(tasks)s::text[]) asked (task), LATERAL (
-        SELECT * FROM djbus_taskrevision o WHERE o.task = asked.task
+        SELECT o.task, o.revision, o.first_at, o.last_at, o.succeeded, o.failed, o.first_attempts,
+            o.first_failures, o.run_seconds, o.runs, o.latest
+        FROM djbus_taskrevision o WHERE o.task = asked.task
         ORDER BY o.first_at DESC LIMIT %(most)s
     ) r LEFT JOIN released ON released.revision = r.revision
 """

@@ -14,7 +14,7 @@ BEGIN
         DELETE FROM djbus_tally t
         WHERE t.id = ANY (ARRAY(SELECT o.id FROM djbus_tally o ORDER BY o.id LIMIT p_limit))
         RETURNING t.at, t.queue, t.task, t.outcome, t.jobs, t.run_bucket, t.wait_bucket,
-            t.run_seconds, t.longest_run, t AS whole
+            t.run_seconds, t.longest_run, (t.*)::djbus_tally AS whole
     ), spans AS (
         SELECT t.*, s.span, date_bin(s.span * interval '1 s', t.at, 'epoch') AS start
         FROM taken t, unnest(ARRAY[60, 3600]) s (span)
