@@ -143,6 +143,18 @@ class Terminal:
         if reply.strip().lower() not in ("y", "yes"):
             raise Exit.REFUSED.error("Nothing was done.")
 
+    def ask_secret(self, name: str) -> str:
+        """Ask for a value without showing it. Without a terminal, the answer is empty."""
+        if not (self._stdin and self._stdin.isatty()):
+            return ""
+        try:
+            return getpass.getpass(f"{name}: ")
+        except EOFError:
+            return ""
+
+    def read(self) -> str:
+        return str(self._stdin.read())
+
     @contextmanager
     def progress(self, label: str, total: int | None) -> Iterator[Callable[[int], None]]:
         """Gives a function that moves the bar on by so many. Only a terminal shows the bar."""

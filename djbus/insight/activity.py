@@ -38,7 +38,7 @@ GRAPH_OF = "graph of "
 _SHOWN_AS: dict[str, Callable[[Any], object]] = {
     **dict.fromkeys(("key", "task", "process", "supervisor", "subscriber", "event"), Name),
     **dict.fromkeys(("topic", "step_name", "row"), Name),
-    **dict.fromkeys(("job", "delivery"), JobId),
+    **dict.fromkeys(("job", "delivery", "twin"), JobId),
     **dict.fromkeys(("lock", "fair_key"), KeyName),
     "weight": exactly,
     "queue": QueueName,

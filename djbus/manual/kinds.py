@@ -1,6 +1,5 @@
 """For each annotation, how a value of it is read from text and written as text."""
 
-import csv
 import json
 import re
 from collections import abc
@@ -23,7 +22,7 @@ from django.utils import timezone
 
 from djbus.conf import values
 from djbus.conf.language import gettext as _
-from djbus.manual import members, scalars
+from djbus.manual import members, scalars, texts
 from djbus.manual.scalars import Unreadable
 from djbus.tasks.serialization import classes, registered
 from djbus.tasks.serialization.secret_arguments import SecretArguments
@@ -68,7 +67,7 @@ def of(annotation: Any, depth: int = 0) -> Kind:
     if depth > _DEEPEST:
         raise Unsupported
     if annotation in (Any, object):
-        return Kind(_anything, _anything_text, _("Text, or JSON such as 17 or [1, 2]."))
+        return Kind(texts.anything, texts.anything_text, _("Text, or JSON such as 17 or [1, 2]."))
     if origin in (Union, UnionType):
         return _either([one for one in parts if one is not NoneType], NoneType in parts, inner)
     if origin is Literal:
@@ -106,7 +105,7 @@ def _scalars() -> dict[type, Kind]:
 
 def _of_class(kind: type, inner: Callable[[Any], Kind]) -> Kind:
     if known := registered.by_class.get(kind):
-        return Kind(partial(_load, known), lambda value: _anything_text(known.dump(value)))
+        return Kind(partial(_load, known), lambda value: texts.anything_text(known.dump(value)))
     if issubclass(kind, Flag):
         bits = _many(list, [_choice(list(kind))])
         return replace(bits, read=lambda given: reduce(or_, bits.read(given), kind(0)))  # type: ignore[call-overload]
@@ -141,56 +140,8 @@ def _number(read: Callable[[str | Decimal], object], hint: str) -> Kind:
     return Kind(from_either, hint=hint, is_number=True)
 
 
-def parse_json(text: str) -> Any:
-    def refuse(word: str) -> None:
-        raise ValueError(word)
-
-    try:
-        return json.loads(
-            text.lstrip("\ufeff"), parse_float=Decimal, parse_int=Decimal, parse_constant=refuse
-        )
-    except json.JSONDecodeError as error:
-        raise Unreadable(_("This cannot be read as JSON: %s.") % error) from None
-    except (ValueError, ArithmeticError, RecursionError):
-        raise Unreadable(_("This JSON is nested too deeply, or has an unfit number.")) from None
-
-
-def _plain(parsed: Any) -> object:
-    """Turn the numbers of parsed JSON into those that `json.loads` would give."""
-    if isinstance(parsed, Decimal):
-        return scalars.integer(parsed) if parsed.as_tuple().exponent == 0 else scalars.real(parsed)
-    if isinstance(parsed, dict):
-        return {name: _plain(one) for name, one in parsed.items()}
-    return list(map(_plain, parsed)) if isinstance(parsed, list) else parsed
-
-
-class Typed(str):
-    """Text as a person typed it, unlike a string inside JSON, which is known to be a string."""
-
-
-def _anything(given: object) -> object:
-    if not isinstance(given, Typed):
-        return _plain(given)
-    try:
-        parsed = parse_json(given)
-    except Unreadable:
-        if given.lstrip().startswith(("[", "{")):
-            raise
-        return {"True": True, "False": False, "None": None}.get(given.strip(), str(given))
-    # A version such as 1.10, or a code such as 12e3, would not survive as a number.
-    is_changed = isinstance(parsed, Decimal) and str(_plain(parsed)) != given.strip()
-    return str(given) if is_changed else _plain(parsed)
-
-
-def _anything_text(value: object) -> str:
-    with suppress(Unreadable):
-        if isinstance(value, str) and value and _anything(Typed(value)) == value:
-            return value
-    return json.dumps(value, ensure_ascii=False)
-
-
 def _load(known: registered.Registered, given: object) -> object:
-    for data in (_anything(given), str(given)):
+    for data in (texts.anything(given), str(given)):
         with suppress(Exception):
             return known.load(data)
     raise Unreadable(_("This cannot be read as %(type)s.") % {"type": known.kind.__name__})
@@ -272,11 +223,11 @@ def _row(model: type[Model], given: object) -> Model:
     fields, parts = model._meta.pk_fields, [given]
     if len(fields) > 1:
         parts = given if isinstance(given, list) else list(values.split(_string(given)))
-    texts: list[object] = [_string(part).strip() for part in parts]
+    typed: list[object] = [_string(part).strip() for part in parts]
     if _has_numbers(model):
-        texts = [scalars.integer(str(texts[0]).removeprefix("#"))]
+        typed = [scalars.integer(str(typed[0]).removeprefix("#"))]
     with suppress(ValidationError, ValueError):
-        key = {one.attname: one.to_python(text) for one, text in zip(fields, texts, strict=True)}
+        key = {one.attname: one.to_python(text) for one, text in zip(fields, typed, strict=True)}
         if found := model._base_manager.filter(**key).first():
             return found
     raise Unreadable(_("No row of %(model)s has that key.") % {"model": model._meta.label})
@@ -291,31 +242,6 @@ def read_part(kind: Kind, given: object, place: object) -> object:
         raise Unreadable(f"{place}: {error}") from None
 
 
-def _items(text: str, is_number: bool) -> list[Any]:
-    """Split at the strongest separator that there is, so that an item can hold the weaker."""
-    text = text.removeprefix("\ufeff").strip()
-    if text.startswith("["):
-        try:
-            return list(parse_json(text))
-        except Unreadable:
-            if not text.endswith("]") or "{" in text:
-                raise
-            return list(map(Typed, values.split(f"{text[:-1]},]")))
-    if is_number:
-        marks = (r",?\s*[\r\n;\t]", r",\s", r"[,\s、]")
-        text = re.sub(r"[^\S\r\n\t]", " ", text).replace("\N{FULLWIDTH COMMA}", ",")
-        parts = re.split(next((one for one in marks if re.search(one, text)), ","), text)
-        if any(re.fullmatch(r"0\d\d(\.\d+)?", one) for one in parts):
-            raise Unreadable(_("Write the numbers of a list without marks for thousands."))
-    elif "\n" in text:
-        parts = [line.strip().removesuffix(",") for line in text.splitlines()]
-    elif '"' in text and len(text) < csv.field_size_limit():
-        parts = next(csv.reader([text.replace("\r", " ")], skipinitialspace=True))
-    else:
-        parts = values.split(text)
-    return [Typed(part) for one in parts if (part := one.strip().removesuffix("," * is_number))]
-
-
 def _many(build: type, kinds: list[Kind], *, is_fixed: bool = False) -> Kind:
     def paired(items: Sequence[object]) -> list[tuple[Kind, object]]:
         if is_fixed and len(items) != len(kinds):
@@ -324,7 +250,7 @@ def _many(build: type, kinds: list[Kind], *, is_fixed: bool = False) -> Kind:
 
     def read(given: object) -> object:
         is_number = all(one.is_number for one in kinds)
-        items = given if isinstance(given, list) else _items(_string(given), is_number)
+        items = given if isinstance(given, list) else texts.items_in(_string(given), is_number)
         if len(items) > MOST_ITEMS:
             raise Unreadable(_("A list can have at most %(n)s items.") % {"n": MOST_ITEMS})
         found = [
@@ -339,9 +265,9 @@ def _many(build: type, kinds: list[Kind], *, is_fixed: bool = False) -> Kind:
     def write(value: Any) -> str:
         items = sorted(value, key=str) if isinstance(value, abc.Set) else list(value)
         if all(one.control != "lines" and item is not None for one, item in paired(items)):
-            texts = [kind.write(item) for kind, item in paired(items)]
-            if _items("\n".join(texts), is_number=False) == texts:
-                return "\n".join(texts)
+            lines = [kind.write(item) for kind, item in paired(items)]
+            if texts.items_in("\n".join(lines), is_number=False) == lines:
+                return "\n".join(lines)
         return json.dumps([_part(*pair) for pair in paired(items)], ensure_ascii=False)
 
     hint = _("One on each line, or with commas between.")
@@ -357,7 +283,7 @@ def _many(build: type, kinds: list[Kind], *, is_fixed: bool = False) -> Kind:
 
 def _part(kind: Kind, value: object) -> object:
     """A value as it stands inside JSON."""
-    if value is None or kind.read is _anything or type(value) in (bool, int, float, str):
+    if value is None or kind.read is texts.anything or type(value) in (bool, int, float, str):
         return value
     if kind.control != "lines":
         return kind.write(value)
@@ -365,16 +291,9 @@ def _part(kind: Kind, value: object) -> object:
     return json.loads(text) if text.startswith(("[", "{")) else text
 
 
-def _object(given: object) -> dict[str, Any]:
-    found = (parse_json(given) if given.strip() else {}) if isinstance(given, str) else given
-    if not isinstance(found, dict):
-        raise Unreadable(_("Enter a JSON object, with names and values in braces."))
-    return found
-
-
 def _mapping(keys: Kind, items: Kind) -> Kind:
     def read(given: object) -> object:
-        pairs = _object(given).items()
+        pairs = texts.object_in(given).items()
         return {read_part(keys, key, key): read_part(items, one, key) for key, one in pairs}
 
     def write(value: Any) -> str:
@@ -394,7 +313,7 @@ def _record(kind: type, inner: Callable[[Any], Kind]) -> Kind:
                 raise
 
     def read(given: object) -> object:
-        typed = _object(given)
+        typed = texts.object_in(given)
         required = {one.name for one in known if one.is_required}
         if not required <= typed.keys() <= kinds.keys():
             raise Unreadable(hint)

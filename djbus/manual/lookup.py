@@ -1,25 +1,39 @@
 """Finding the task that an operator names."""
 
+import sys
 from collections.abc import Collection
 from contextlib import suppress
+from typing import Any
 
+from djbus import compat
 from djbus.conf import values
 from djbus.conf.language import gettext as _
-from djbus.exceptions import UnknownTask, WrongState
+from djbus.exceptions import BusError, UnknownTask, WrongState
 from djbus.models import Declaration
-from djbus.tasks import registry
+from djbus.tasks import catalogue, registry
 from djbus.tasks.adoption import adopt
-from djbus.tasks.definition import OwnTask
-from djbus.tasks.entries import manual
+from djbus.tasks.definition import OwnTask, library
 
 
 def manual_among(paths: Collection[str]) -> set[str]:
     """Those of the tasks that staff may start. It imports nothing, and makes at most one query."""
-    imported = {path: manual.if_imported(path) for path in set(paths)}
+    imported = {path: _if_imported(path) for path in set(paths)}
     found = {path for path, task in imported.items() if task and task.is_manual}
     if others := [path for path, task in imported.items() if task is None]:
         found.update(_declared().intersection(others))
     return found
+
+
+def _if_imported(path: str) -> OwnTask | None:
+    """The task at this path with its options, if this process has it. It imports nothing."""
+    module, _, name = path.rpartition(".")
+    found: Any = getattr(sys.modules.get(module), "__dict__", {}).get(name)
+    if not compat.is_task(found):
+        found = library.current and library.current.find(path)
+    with suppress(BusError):
+        if found and found.module_path == path:
+            return adopt(found)
+    return None
 
 
 def all_manual() -> list[str]:
@@ -29,7 +43,9 @@ def all_manual() -> list[str]:
 
 
 def _declared() -> set[str]:
-    rows = Declaration.objects.filter(kind=manual.KIND, in_force=True)
+    rows = Declaration.objects.filter(
+        kind=catalogue.KIND, in_force=True, definition__is_manual=True
+    )
     return set(rows.values_list("key", flat=True))
 
 

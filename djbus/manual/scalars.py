@@ -53,12 +53,8 @@ def _without_groups(typed: str, whole: bool) -> str:
         # 1,200 and 1.200 are read only where the language and the type leave no doubt.
         is_point = match[1] == formats.get_format("DECIMAL_SEPARATOR")
         if is_point == whole:
-            raise Unreadable(
-                _(
-                    "That mark could set off thousands or decimals. "
-                    "Leave out the first, or add a 0 after the second."
-                )
-            )
+            advice = _("That could be thousands or decimals. Write it like 1234, or like 1.2340.")
+            raise Unreadable(_("Enter a whole number, such as 1200.") if whole else advice)
         return text.replace(match[1], "." if is_point else "")
     if match := _GROUPED.fullmatch(text):
         return match[1].replace(match[2], "") + (f".{match[3]}" if match[3] else "")

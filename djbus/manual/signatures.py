@@ -11,9 +11,10 @@ from djbus import conf
 from djbus.conf.language import gettext as _
 from djbus.exceptions import InvalidOption
 from djbus.manual import kinds, members
-from djbus.manual.kinds import Kind, Typed, Unsupported
+from djbus.manual.kinds import Kind, Unsupported
 from djbus.manual.members import COMPUTED, NOTHING, Member
 from djbus.manual.scalars import Unreadable
+from djbus.manual.texts import Typed
 from djbus.tasks.bulk import JobSpec
 from djbus.tasks.definition import OwnTask
 from djbus.tasks.serialization import codec, secret_values
@@ -48,7 +49,8 @@ class Field:
     def keeps_unseen_value(self) -> bool:
         """Whether leaving it empty stands for a value that it does not show."""
         is_empty = isinstance(self.value, str | list | tuple | set | dict | None) and not self.value
-        return self.value is not NOTHING and not self.text and not is_empty
+        is_known = self.value is not NOTHING and self.value is not COMPUTED
+        return is_known and not self.text and not is_empty
 
     @property
     def is_required(self) -> bool:
@@ -132,7 +134,8 @@ class Signature:
         """Pass each argument by name if it can be, so that it survives a change of their order."""
         listed = self.task.parameters.listed()
         rest = [given.get(one.name, ()) for one in listed if one.kind is one.VAR_POSITIONAL]
-        args, kwargs = [], {}
+        args: list[Any] = []
+        kwargs: dict[str, Any] = {}
         for one in listed:
             if one.kind is one.POSITIONAL_ONLY or (one.kind < one.VAR_POSITIONAL and any(rest)):
                 args.append(given.get(one.name, one.default))
@@ -159,7 +162,9 @@ def _read(field: Field, typed: Mapping[str, Any], faults: dict[str, str]) -> Any
             return _read_record(field, typed, faults)
         return _read_value(field, typed)
     except Unreadable as error:
-        faults[field.name] = str(error)
+        # The advice on an object may quote its keys, or the words of its class.
+        may_tell = field.is_secret and field.kind.control == "lines" and typed.get(field.name) != ""
+        faults[field.name] = _("This cannot be read.") if may_tell else str(error)
     except RecursionError:
         faults[field.name] = _("This is nested more than %s levels deep.") % codec.DEEPEST
     return NOTHING

@@ -21,6 +21,7 @@ def declarations(imported: Iterable[OwnTask]) -> Iterator[Declared]:
         definition = {
             "queue_name": task.queue_name,
             "is_subscriber": task.is_subscriber,
+            "is_manual": task.is_manual,
             "options": [[name, storable(text, _LONGEST)] for name, text in _options(task)],
         }
         yield Declared(KIND, path, definition)

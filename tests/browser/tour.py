@@ -6,8 +6,9 @@ import djbus
 from djbus.dashboard import links
 from djbus.dashboard.sections import PAGES
 from tests.browser.scene import LONG_KEY, LONG_QUEUE, REGRESSED
-from tests.dashboard import step_rows
+from tests.dashboard import entry_rows, step_rows
 from tests.fair.tasks import work
+from tests.manual import tasks as manual_tasks
 
 
 def _pages(page, urls):
@@ -96,6 +97,15 @@ def full(page, jobs):
     for kind in ("deploy", "recurring"):
         page.goto(links.to(kind, key=LONG_KEY, paused=1))
         yield from _dialog(page, f"{kind}_run", "Run now")
+
+    page.goto(links.to("recurring", key=entry_rows.by_hand(), paused=1))
+    yield from _dialog(page, "schedule_edit", "Edit")
+    page.goto(links.to("recurring", paused=1))
+    page.get_by_role("button", name="Add schedule").click()
+    page.get_by_role("dialog").get_by_label("Task").select_option(manual_tasks.ship.module_path)
+    page.get_by_role("button", name="Continue").click()
+    expect(page.get_by_label("parcel.size")).to_be_visible()
+    yield "dialog-schedule"
 
     page.goto(links.to("jobs", state="finished", paused=1))
     yield from _dialog(page, "enqueue_again", "Enqueue again all jobs that match")

@@ -3,7 +3,7 @@
 from django.urls import reverse
 
 from djbus import urls
-from djbus.dashboard.actions import dispatch, entries, events, jobs, processes, steps
+from djbus.dashboard.actions import dispatch, entries, events, jobs, manual, processes, steps
 from djbus.models import PublishedEvent
 from tests.dashboard import batch_rows, entry_rows, event_rows, rows, step_rows
 
@@ -63,6 +63,9 @@ def action_url(name):
     if action in steps.HANDLERS:
         job = step_rows.waiting() if name == "publish" else step_rows.dead_at_a_row()
         return f"/bus/actions/{name}/?job={job}" + "&step=1" * (name == "redrive_from")
+    if action in manual.HANDLERS:
+        query = f"key={entry_rows.by_hand()}" if "_" in name else f"task={entry_rows.MANUAL}"
+        return f"/bus/actions/{name}/?{query}"
     if name == "batch_cancel":
         return f"/bus/actions/batch_cancel/?batch={batch_rows.batch(members=[rows.job()])}"
     if name == "set_weight":

@@ -60,7 +60,12 @@ def test_action_is_for_an_operator_who_posts_with_the_csrf_token(name, ana, sett
     assert ana.client.post(url, CONFIRMED).status_code == 403
     assert not Activity.objects.exists()
 
-    assert ana.post(url, CONFIRMED).status_code == 302
+    answer = ana.post(url, CONFIRMED)
+    if name in ("schedule", "schedule_edit"):
+        # These show their next runs before they save.
+        form = ana.confirm(url, schedule="@weekly")
+        answer = ana.post(url, form.fields)
+    assert answer.status_code == 302
     assert [one.by for one in Activity.objects.all()] == ["ana"] * (name not in routes.UNRECORDED)
 
 

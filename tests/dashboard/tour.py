@@ -7,7 +7,7 @@ from django.db import transaction
 
 from djbus import conf
 from djbus.models import Activity, Job
-from tests.dashboard import routes, step_rows
+from tests.dashboard import entry_rows, routes, step_rows
 from tests.dashboard.document import Document
 
 
@@ -32,7 +32,8 @@ def follow_links(visitor, home):
 
 
 def take(visitor, home):
-    """Needs `rows.everything()`, to which it adds only two jobs with steps."""
+    """Needs `rows.everything()`, to which it adds only two jobs with steps and a schedule."""
+    entry_rows.by_hand()
     with_steps = [f"{home}jobs/{job}/" for job in (step_rows.waiting(), step_rows.dead_at_a_row())]
     pages = follow_links(visitor, home)
     assert {page.response.resolver_match.url_name for page in pages.values()} == {*routes.PAGES}
@@ -43,7 +44,7 @@ def take(visitor, home):
     front = pages[home]
     assets = [one["src"] for one in front.all("script", src=True)]
     assets += [one["href"] for one in front.all("link", href=True)]
-    assert [visitor.get(url).status_code for url in assets if url.startswith(home)] == [200] * 3
+    assert {visitor.get(url).status_code for url in assets if url.startswith(home)} == {200}
 
     buttons = {}
     for url, page in pages.items():
@@ -57,19 +58,27 @@ def take(visitor, home):
     return pages
 
 
+def _typed(question):
+    if question.all("select", name="task"):
+        return {"task": entry_rows.MANUAL}
+    return {"schedule": "@weekly"} if "schedule" in question.fields else {}
+
+
 def _press(visitor, url, page, target):
     """Without the script, so that each redirect is tried as well."""
     before = Activity.objects.count()
+    # Other manual tasks have arguments that must be typed.
+    target = re.sub(r"(/(?:start|schedule)/\?task=).*", rf"\g<1>{entry_rows.MANUAL}", target)
     sent = {field["name"]: field["value"] for field in page.one(id="bus-form").all("input")}
     sent["id"] = [box["value"] for box in page.all("input", name="id")]
     response = visitor.post(target, sent)
-    # Redriving from a step asks twice.
-    for _ in range(2):
+    # A new schedule asks for its task, then for its timing, and then shows its next runs.
+    for _ in range(3):
         if response.status_code != 200:
             break
         question = Document(response)
         target = question.one("form", class_="bus-question")["action"]
-        response = visitor.post(target, question.fields)
+        response = visitor.post(target, question.fields | _typed(question))
     assert response.status_code == 302, target
     assert response["Location"] in (url, url.partition("queues/")[0] + "queues/"), target
     if target.split("/")[-2] in routes.UNRECORDED:

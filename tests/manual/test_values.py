@@ -12,8 +12,8 @@ import pytest
 from django.utils import timezone, translation
 
 from djbus.manual import kinds
-from djbus.manual.kinds import Typed
 from djbus.manual.scalars import Unreadable
+from djbus.manual.texts import Typed
 from tests.manual.tasks import Parcel, Post, Size
 
 
@@ -100,7 +100,7 @@ def test_each_spelling_gives_the_value_and_so_does_the_text_that_a_form_shows(
     ("annotation", "text", "advice"),
     [
         (int, "1.5", "whole number"),
-        (int, "1.200", "thousands or decimals"),
+        (int, "1.000", "whole number"),
         (Decimal, "1,200", "thousands or decimals"),
         (int, "9" * 5000, "at most 100 digits"),
         (float, "nan", "Enter a number"),

@@ -11,10 +11,10 @@ from djbus.cli.terminal import Terminal
 from djbus.conf import values
 from djbus.exceptions import PayloadError
 from djbus.insight.base import inputs
-from djbus.manual import kinds, lookup, scalars
-from djbus.manual.kinds import Typed
+from djbus.manual import lookup, scalars, texts
 from djbus.manual.scalars import Unreadable
 from djbus.manual.signatures import Faults, Field, Signature
+from djbus.manual.texts import Typed
 from djbus.operations import manual
 from djbus.tasks.adoption import as_own
 from djbus.tasks.reporting import job_secrets
@@ -76,7 +76,7 @@ def _changes(options: Options) -> dict[str, Any]:
     for flag, (option, read) in readers.items():
         try:
             if (text := getattr(options, flag)) is not None:
-                changes[option] = read(text)  # type: ignore[operator]
+                changes[option] = read(text)
         except Unreadable as error:
             raise Exit.USAGE.error(f"--{flag}: {error}") from None
         except ValueError as error:
@@ -88,7 +88,7 @@ def _json(terminal: Terminal, flag: str, text: str | None, kind: type) -> Any:
     if text is None:
         return kind()
     try:
-        found = kinds.parse_json(terminal.read() if text == "-" else text)
+        found = texts.parse_json(terminal.read() if text == "-" else text)
     except Unreadable as error:
         raise Exit.USAGE.error(f"{flag}: {error}") from None
     if not isinstance(found, kind):

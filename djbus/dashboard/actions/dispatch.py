@@ -23,6 +23,7 @@ from djbus.dashboard.actions import (
     fair_keys,
     jobs,
     limits,
+    manual,
     processes,
     queues,
     steps,
@@ -35,10 +36,9 @@ from djbus.insight import activity
 from djbus.insight.base.wording import say
 from djbus.operations import presses
 
+_TOPICS = (entries, events, fair_keys, jobs, limits, manual, processes, queues, steps, workflows)
 _HANDLERS: dict[Action, Callable[[Visit, Any], HttpResponse]] = {
-    action: handler
-    for topic in (entries, events, fair_keys, jobs, limits, processes, queues, steps, workflows)
-    for action, handler in topic.HANDLERS.items()
+    action: handler for topic in _TOPICS for action, handler in topic.HANDLERS.items()
 }
 BY_PATH = {one.path or one.name: one for one in _HANDLERS if one is not actions.CANCEL_GRAPH}
 

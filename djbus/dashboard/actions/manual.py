@@ -56,7 +56,8 @@ def _refusing(handler: Handler) -> Handler:
         # Django's report of a crash would otherwise list what was typed.
         visit.request.sensitive_post_parameters = "__ALL__"  # type: ignore[attr-defined]
         if dialogs.is_answered(visit):
-            presses.refuse_early()
+            with reading():
+                presses.refuse_early()
         try:
             return handler(visit, action)
         except NotConfigured:
@@ -70,6 +71,8 @@ def _refusing(handler: Handler) -> Handler:
 def _question(action: Action, task: OwnTask, **parts: object) -> Question:
     path, queue = Name(task.module_path), QueueName(task.queue_name)
     question = questions.before(action, task=path, queue=queue, **parts)
+    title = questions.phrase(action.question, task=task.name, **parts)
+    question = question._replace(title=str(title))
     summary = " ".join(inspect.cleandoc(task.func.__doc__ or "").partition("\n\n")[0].split())
     return question.preceded_by(say("%(summary)s", summary=summary)) if summary else question
 

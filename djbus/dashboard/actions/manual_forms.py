@@ -9,8 +9,8 @@ from django.http import QueryDict
 from djbus.conf import values
 from djbus.conf.language import gettext
 from djbus.conf.language import gettext_lazy as _
-from djbus.manual.kinds import Typed
 from djbus.manual.signatures import Faults, Field, Signature
+from djbus.manual.texts import Typed
 from djbus.models import RecurringTask
 from djbus.recurring import entries, scheduling
 from djbus.tasks.bulk import JobSpec
@@ -27,6 +27,9 @@ class _Argument(forms.Field):
 
     def __init__(self, field: Field, *, is_again: bool) -> None:
         hints = [field.kind.hint]
+        if field.is_secret and field.kind.choices:
+            named = ", ".join(text for text, _label in field.kind.choices)
+            hints.append(gettext("Choose from: %(choices)s.") % {"choices": named})
         if field.keeps_unseen_value:
             hints.append(gettext("Leave it empty to keep the value that it has."))
         elif not field.is_required and not field.text and field.kind.control != "checkbox":

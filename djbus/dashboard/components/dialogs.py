@@ -41,10 +41,11 @@ def ask(
     question: Question,
     form: forms.Form | None = None,
     carried: Iterable[tuple[str, object]] = (),
+    **more: object,
 ) -> HttpResponse:
     """The `carried` names and values come back with the answer."""
     urls = {"back": _back(visit), "url": visit.request.get_full_path()}
-    context = {"question": question, "form": form or (), "carried": carried, **urls}
+    context = {"question": question, "form": form or (), "carried": carried, **urls, **more}
     if visit.partial:
         return render(visit.request, "djbus/parts/question.html", context)
     page = layout.Content("parts/question", {**context, "whole_page": True}, question.title)

@@ -14,14 +14,17 @@ from djbus.conf.language import gettext_lazy as _
 from djbus.dashboard import layout, links
 from djbus.dashboard.access import Visit
 from djbus.dashboard.actions.entries import entry_buttons
+from djbus.dashboard.actions.manual import schedule_buttons
 from djbus.dashboard.components import buttons, markup, tables
 from djbus.dashboard.components.tables import Cell, action_cell
 from djbus.dashboard.layout import Content, page
+from djbus.insight.base.paging import Page
 from djbus.insight.base.snapshot import Snapshot
 from djbus.insight.base.wording import JobId, Name, Phrase, RevisionName, listed, number, say
 from djbus.insight.entries import deploys, runs, schedule_words, schedules
 from djbus.insight.entries.deploys import LiveRevision
 from djbus.insight.entries.runs import RunView
+from djbus.manual import lookup
 from djbus.models import DeployTaskRun
 
 _RUNS_PAGE = "runs-page"
@@ -146,11 +149,18 @@ def deploy_page(visit: Visit, snapshot: Snapshot) -> Content:
 class RecurringTable(tables.Table):
     caption = _("Recurring tasks")
 
+    def __init__(self, visit: Visit, snapshot: Snapshot, shown: Page[schedules.EntryView]) -> None:
+        self.manual = lookup.manual_among([one.definition["call"]["task"] for one in shown.rows])
+        super().__init__(visit, snapshot, shown)
+
     def cells(self, entry: schedules.EntryView) -> list[Cell]:
         definition, notes = entry.definition, []
         if (definition["missed"], definition["overlap"]) != ("once", True):
             notes.append(schedule_words.policies(definition))
-        if not entry.in_settings:
+        offered = [entry_buttons("recurring", entry)]
+        if not entry.in_settings and definition["call"]["task"] in self.manual:
+            offered.append(schedule_buttons(entry.key))
+        elif not entry.in_settings:
             notes.append(gettext("Made by djbus.schedule."))
         schedule = markup.with_aside(schedule_words.in_words(definition), " ".join(notes))
         return [
@@ -161,7 +171,7 @@ class RecurringTable(tables.Table):
                 _("Next runs"), _next_ticks(entry, self.snapshot.now) or None, "bus-time bus-ticks"
             ),
             Cell(_("Last run"), entry.last_run and self._last_run(entry.last_run), "bus-time"),
-            action_cell(entry_buttons("recurring", entry)),
+            action_cell(markup.spaced(offered)),
         ]
 
     def _last_run(self, view: RunView[Any]) -> SafeString:

@@ -10,6 +10,7 @@ from djbus.conf.language import gettext
 from djbus.conf.language import gettext_lazy as _
 from djbus.dashboard import layout, links
 from djbus.dashboard.access import Visit
+from djbus.dashboard.actions.manual import task_buttons
 from djbus.dashboard.actions.queues import pause_button
 from djbus.dashboard.components import charts, markup, periods, tables
 from djbus.dashboard.components.charts import Chart, Line
@@ -35,6 +36,7 @@ from djbus.insight.statistics.reads import WINDOWS
 from djbus.insight.tasks import details, reads, revisions
 from djbus.insight.tasks.details import RevisionView
 from djbus.insight.tasks.reads import History, TaskView
+from djbus.manual import lookup
 
 # The columns of the list, by the name of their order.
 _HEADINGS = {
@@ -122,6 +124,9 @@ def tasks_page(visit: Visit, snapshot: Snapshot) -> Content:
     shown = layout.cut(visit, reads.in_order(tasks, order, reverse=reverse))
     paused = holders.paused_tasks(snapshot)
     rows = [_task_cells(visit, snapshot, task, paused) for task in shown.rows]
+    if manual := lookup.manual_among([task.path for task in shown.rows]):
+        for cells, task in zip(rows, shown.rows, strict=True):
+            cells.append(tables.action_cell(task_buttons(task.path) if task.path in manual else ""))
     table = TaskTable(visit, snapshot, shown.showing(rows))
     table.sorting = _sorting(visit, order, reverse=reverse)
     context = {
@@ -213,6 +218,7 @@ def task_page(visit: Visit, snapshot: Snapshot, token: str) -> Content:
         "options": _options(task.options),
         "jobs_url": links.to("jobs", task=path, deliveries=1 if is_subscriber else None),
         "dead_url": links.to("dlq", task=path),
+        "manual_buttons": task_buttons(path) if lookup.manual_among([path]) else "",
         "pause_button": pause_button(kind, path, is_paused=path in paused, in_full=True),
         "regressions": found.reasons,
         "periods": periods.tabs(visit, period),

@@ -9,6 +9,7 @@ from djbus.cli import subcommands
 from djbus.cli.commands import (
     alerts,
     database,
+    enqueue,
     entries,
     events,
     fair_keys,
@@ -31,6 +32,7 @@ _REDRIVE = next(replace(one, name="redrive") for one in jobs.dlq.below if one.na
 _SUBCOMMANDS = [
     health.status,
     *(jobs.jobs, jobs.show, jobs.why, jobs.cancel, jobs.run_now),
+    enqueue.enqueue,
     *(queues.queues, queues.pause, queues.resume, queues.purge),
     *(fair_keys.keys, fair_keys.set_weight),
     *(jobs.dlq, _REDRIVE),
