@@ -22,6 +22,7 @@ DEFAULTS = {
     "LISTEN": True,
     "KEEP_FINISHED": timedelta(days=7),
     "KEEP_DEAD": None,
+    "LOGS": {"level": "INFO", "max_bytes": 65_536},
     "MAX_PAYLOAD": 1_048_576,
     "REDACT": [],
     "METRICS_TOKEN": None,
