@@ -12,8 +12,8 @@ from psycopg import sql
 from psycopg.pq import TransactionStatus
 
 from djbus import private_apis
-from djbus.runtime.process import thread_locals
-from djbus.runtime.process.session_reset import Raw
+from djbus.runtime.cleanup import thread_locals
+from djbus.runtime.cleanup.session_reset import Raw
 
 _SETTINGS = """
     SELECT name, pg_catalog.current_setting(name) FROM (

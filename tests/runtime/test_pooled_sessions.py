@@ -10,8 +10,8 @@ from django.db.backends.signals import connection_created
 from psycopg import errors
 
 from djbus.db.session import Session
-from djbus.runtime.process import messages
-from djbus.runtime.process.kept_connection import KeptConnection
+from djbus.runtime.cleanup import messages
+from djbus.runtime.cleanup.kept_connection import KeptConnection
 from tests.runtime.test_poolers import pooled  # noqa: F401
 from tests.support.databases import connect, query
 from tests.support.proxy import Link, Proxy

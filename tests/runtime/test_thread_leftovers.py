@@ -13,8 +13,8 @@ from django.db import connections
 from django.db.backends.postgresql.base import DatabaseWrapper
 from django.db.utils import ConnectionHandler
 
-from djbus.runtime.process import thread_locals, thread_state
-from djbus.runtime.process.kept_connection import KeptConnection
+from djbus.runtime.cleanup import thread_locals, thread_state
+from djbus.runtime.cleanup.kept_connection import KeptConnection
 from tests.runtime.test_poolers import pooled  # noqa: F401
 from tests.support.databases import connect
 from tests.support.waiting import wait_for

@@ -17,7 +17,7 @@ import psycopg
 from asgiref.sync import async_to_sync
 
 from djbus.exceptions import StoppedOnRequest
-from djbus.runtime.process.connections import ThreadConnections
+from djbus.runtime.cleanup.connections import ThreadConnections
 from djbus.runtime.process.shared_state import SharedState, stamp
 from djbus.store.claims import Claim
 from djbus.tasks.execution.slot import CLEANUP

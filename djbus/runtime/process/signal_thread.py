@@ -16,8 +16,8 @@ from typing import Any, cast
 from django.db import connections
 
 from djbus.db.caller import Caller
+from djbus.runtime.cleanup.connections import ThreadConnections
 from djbus.runtime.process import stacks
-from djbus.runtime.process.connections import ThreadConnections
 from djbus.runtime.process.job_slot import JobSlot
 from djbus.runtime.process.shared_state import SharedState, age
 from djbus.store.claims import Claim

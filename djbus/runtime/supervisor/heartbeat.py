@@ -23,7 +23,8 @@ from djbus.db.caller import Caller
 from djbus.db.loop import Loop
 from djbus.db.session import Session
 from djbus.runtime import manifest
-from djbus.runtime.process import connections, journal, recovery, refusals, rescue
+from djbus.runtime.cleanup import connections
+from djbus.runtime.process import journal, recovery, refusals, rescue
 from djbus.runtime.process.child_exit import ChildExit
 from djbus.runtime.process.shared_state import SharedState
 from djbus.runtime.process.signal_thread import SignalThread

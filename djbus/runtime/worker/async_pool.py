@@ -15,8 +15,8 @@ from time import monotonic
 from typing import Any, ParamSpec, TypeVar
 
 from djbus import private_apis
-from djbus.runtime.process import thread_locals
-from djbus.runtime.process.connections import Belongings, ThreadConnections
+from djbus.runtime.cleanup import thread_locals
+from djbus.runtime.cleanup.connections import Belongings, ThreadConnections
 from djbus.runtime.process.job_slot import JobSlot
 from djbus.runtime.process.shared_state import SharedState
 from djbus.runtime.process.sockets import Waker

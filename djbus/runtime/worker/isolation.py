@@ -18,10 +18,10 @@ import psycopg
 
 from djbus.db.session import Session
 from djbus.exceptions import WorkerLost
+from djbus.runtime.cleanup.connections import ThreadConnections, install_hooks
 from djbus.runtime.process import journal, recovery
 from djbus.runtime.process.child_exit import ChildExit
 from djbus.runtime.process.child_loop import ChildLoop
-from djbus.runtime.process.connections import ThreadConnections, install_hooks
 from djbus.runtime.process.deadlines import LONGEST_START, StartupDeadline, StuckJobs
 from djbus.runtime.process.job_slot import JobSlot
 from djbus.runtime.process.signal_thread import SignalThread

@@ -10,7 +10,7 @@ from queue import SimpleQueue
 from time import monotonic
 from typing import NoReturn
 
-from djbus.runtime.process.connections import ThreadConnections
+from djbus.runtime.cleanup.connections import ThreadConnections
 from djbus.runtime.process.job_slot import JobSlot
 from djbus.runtime.process.journal import Journal
 from djbus.runtime.process.shared_state import SharedState

@@ -8,7 +8,8 @@ from time import monotonic
 
 from djbus.db.caller import Caller
 from djbus.limits import breakers, waking
-from djbus.runtime.process import connections, posix
+from djbus.runtime.cleanup import connections
+from djbus.runtime.process import posix
 from djbus.runtime.process.child_loop import ChildLoop
 from djbus.runtime.process.journal import Journal
 from djbus.runtime.process.signal_thread import SignalThread

@@ -11,7 +11,7 @@ import psycopg
 from psycopg import sql
 
 from djbus import private_apis
-from djbus.runtime.process.messages import Raw, Rows, ask, receive, send
+from djbus.runtime.cleanup.messages import Raw, Rows, ask, receive, send
 
 # The server would otherwise finish a killed worker's query beside the job's next run. The setting
 # is missing before PostgreSQL 14, and a value that the project chose stays.

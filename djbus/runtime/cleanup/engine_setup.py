@@ -10,7 +10,7 @@ import psycopg
 from django.db.backends.base.base import BaseDatabaseWrapper
 from django.db.backends.postgresql.base import DatabaseWrapper
 
-from djbus.runtime.process.messages import Raw
+from djbus.runtime.cleanup.messages import Raw
 
 
 class _Driver:

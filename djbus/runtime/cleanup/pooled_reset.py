@@ -13,8 +13,8 @@ import psycopg
 
 from djbus import private_apis
 from djbus.db.session import Session
-from djbus.runtime.process import session_reset
-from djbus.runtime.process.messages import (
+from djbus.runtime.cleanup import session_reset
+from djbus.runtime.cleanup.messages import (
     Raw,
     ask,
     ask_and_keep_session,

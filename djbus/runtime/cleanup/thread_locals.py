@@ -14,8 +14,8 @@ from asgiref.sync import SyncToAsync
 from django.db import connections
 from django.db.backends.base.base import BaseDatabaseWrapper
 
-from djbus.runtime.process import thread_state
-from djbus.runtime.process.thread_state import values_of
+from djbus.runtime.cleanup import thread_state
+from djbus.runtime.cleanup.thread_state import values_of
 
 # These keep connections and handles in theirs, and nothing of a job's. Celery sets its current app
 # once, and without it would send to a default broker.

@@ -10,9 +10,9 @@ from django.db.backends.base.base import BaseDatabaseWrapper
 from django.db.backends.signals import connection_created
 
 from djbus import private_apis
-from djbus.runtime.process import forks, thread_locals
-from djbus.runtime.process.kept_connection import KeptConnection, Suspended
-from djbus.runtime.process.kept_connection import expire_all as expire_all
+from djbus.runtime.cleanup import forks, thread_locals
+from djbus.runtime.cleanup.kept_connection import KeptConnection, Suspended
+from djbus.runtime.cleanup.kept_connection import expire_all as expire_all
 
 _Left = tuple[dict[KeptConnection, Suspended], thread_locals.Values]
 _local = threading.local()

@@ -20,17 +20,19 @@ from django.db.backends.signals import connection_created
 from psycopg.pq import TransactionStatus
 
 from djbus import conf, private_apis
-from djbus.runtime.process import engine_setup, forks, messages, session_reset
-from djbus.runtime.process.messages import Raw
-from djbus.runtime.process.pooled_reset import PooledReset
-from djbus.runtime.process.session_reset import SessionReset
-from djbus.runtime.process.wrapper_state import WrapperState
+from djbus.runtime.cleanup import engine_setup, forks, messages, session_reset
+from djbus.runtime.cleanup.messages import Raw
+from djbus.runtime.cleanup.pooled_reset import PooledReset
+from djbus.runtime.cleanup.session_reset import SessionReset
+from djbus.runtime.cleanup.wrapper_state import WrapperState
 from djbus.tasks.execution import blame
 
 logger = logging.getLogger("djbus")
 
 # A connection that worked this recently, and has nothing to read, is taken to be alive.
 _FRESH = 1.0
+# Within this time, the answer to its reset is proof enough.
+_JUST_NOW = 0.002
 _expired_before = 0.0
 _resizing = threading.Lock()
 
@@ -81,6 +83,9 @@ class KeptConnection:
             and not self._settings["OPTIONS"].get("assume_role")
         )
         self._idle: _Session | None = None
+        if wrapper.connection is None:
+            # Each job leaves it so, and an unchanged wrapper is quick to restore.
+            wrapper.autocommit = False
         vars(wrapper).update(connect=self._connect, close=self._close)
         self._state = WrapperState(wrapper)
 
@@ -253,8 +258,8 @@ class KeptConnection:
             with contextlib.suppress(psycopg.Error):
                 if session.opened >= _expired_before:
                     session.reset.finish(session.raw)
-                    is_fresh = time.monotonic() - session.used < _FRESH
-                    if not is_fresh or messages.is_readable(session.raw):
+                    idle = time.monotonic() - session.used
+                    if idle > _FRESH or (idle > _JUST_NOW and messages.is_readable(session.raw)):
                         messages.ask(session.raw, b"SELECT 1")
                     is_usable = True
         finally:
