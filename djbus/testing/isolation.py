@@ -13,7 +13,7 @@ from psycopg.pq import TransactionStatus
 
 from djbus import private_apis
 from djbus.runtime.cleanup import thread_locals
-from djbus.runtime.cleanup.session_reset import Raw
+from djbus.runtime.cleanup.messages import Raw
 
 _SETTINGS = """
     SELECT name, pg_catalog.current_setting(name) FROM (
