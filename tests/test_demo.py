@@ -62,7 +62,7 @@ class Demo:
 
     def supervisors(self):
         children = psutil.Process(self.process.pid).children()
-        return [one for one in children if re.search("runbus|djbus", " ".join(one.cmdline()[:3]))]
+        return [one for one in children if re.search("runbus|supervisor", " ".join(one.cmdline()))]
 
     def exits_cleanly(self):
         assert self.process.wait(PATIENCE) == 0, self.output.read_text()
