@@ -59,6 +59,8 @@ def take(visitor, home):
 
 
 def _typed(question):
+    if "delivery_edit" in question.one("form", class_="bus-question")["action"]:
+        return {"payload": '{"id": 8}'}
     if question.all("select", name="task"):
         return {"task": entry_rows.MANUAL}
     return {"schedule": "@weekly"} if "schedule" in question.fields else {}

@@ -111,7 +111,8 @@ def test_rate_is_recent_and_a_batch_that_stands_still_has_none():
     still = replace(moving, now=batch.now + timedelta(minutes=5))
 
     def words(one):
-        return batch_reasons.pace(one), batch_reasons.time_left(one)
+        with reading() as snapshot:
+            return batch_reasons.pace(one), batch_reasons.time_left(snapshot, one)
 
     assert words(moving) == ("10 a second", "about 60 s")
     assert words(slow) == ("8 an hour", "about 3 days")

@@ -99,10 +99,11 @@ def test_open_transaction_that_extends_a_batch_holds_up_no_other_member(runbus, 
 def test_cancelling_a_batch_stops_its_running_members(runbus, ledger):
     runbus(DJBUS={"GRACE": 0.1}).registered()
     with djbus.batch(on_failure=djbus.job(report, "failed")) as batch:
-        collect.using(after=[hold.enqueue("running")]).enqueue()
+        collect.using(after=[running := hold.enqueue("running")]).enqueue()
     wait_for(ledger.starts)
     batch.cancel()
     assert wait_for(lambda: called_back(ledger)) == [("failed", (2, 0, 0, 2))]
+    assert "Attempt 1 had run for" in str(djbus.why(running))
 
 
 def test_handlers_behind_an_uncommitted_duplicate_hold_up_no_other_workflow(runbus, ledger):

@@ -33,7 +33,9 @@ def _key_holder(kind: str, key: str) -> int | None:
     runs = (DeployTaskRun if kind == "deploy" else RecurringTaskRun).objects.filter(key=key)
     with reading():
         recent = list(runs.order_by("-id").values_list("job_id", flat=True)[:_RECENT_RUNS])
-        holders = Job.objects.filter(id__in=recent, unique_key__isnull=False)
+        holders = Job.objects.filter(
+            id__in=[one for one in recent if one], unique_key__isnull=False
+        )
         return holders.values_list("id", flat=True).first()
 
 

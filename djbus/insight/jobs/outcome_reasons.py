@@ -112,7 +112,7 @@ def succeeded(job: JobView, world: Circumstances) -> Reason:
 
 def dropped(job: JobView, world: Circumstances) -> Reason:
     when = Moment(job.finished_at or world.now, world.now)
-    facts = {"finished_at": job.finished_at, "by": job.ended_by, "cause": job.cause}
+    facts: dict[str, Any] = {"finished_at": job.finished_at, "by": job.ended_by, "cause": job.cause}
     if job.state == "cancelled" and job.process and job.started_at and job.finished_at:
         facts["seconds"] = seconds = (job.finished_at - job.started_at).total_seconds()
         reason = _dropped(job, world, when, facts)
