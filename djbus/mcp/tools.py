@@ -16,6 +16,8 @@ from djbus.insight.limits import shapes as limit_shapes
 from djbus.insight.processes import shapes as process_shapes
 from djbus.insight.queues import shapes as queue_shapes
 from djbus.insight.statistics import reads as statistics_reads
+from djbus.insight.tasks import shapes as task_shapes
+from djbus.insight.tasks.reads import ORDERS
 from djbus.insight.workflows import shapes as batch_shapes
 
 
@@ -149,7 +151,7 @@ def why(snapshot: Snapshot, id: Id) -> Shape:
 @tool
 def list_dead_jobs(
     snapshot: Snapshot,
-    grouped: Annotated[bool, _about("One row for each task and error, with a count.")] = False,
+    grouped: Annotated[bool, _about("One row for each task, error and message.")] = False,
     search: Search = None,
     arg: Argument = None,
     about: About = None,
@@ -157,6 +159,8 @@ def list_dead_jobs(
     queue: Queue = None,
     task: Task = None,
     error: Error = None,
+    message: Annotated[str | None, _about("Part of the error's message, or all of it.")] = None,
+    problem: Annotated[str | None, _about("The `problem` of a grouped row.")] = None,
     label: Label = None,
     key: Key = None,
     batch: Batch = None,
@@ -170,10 +174,39 @@ def list_dead_jobs(
     given = {"search": search, "queue": queue, "task": task, "label": label, "key": key}
     given |= {"arg": arg, "about": about, "cursor": cursor}
     more = {"batch": batch, "since": since, "until": until, "error": error}
+    more |= {"message": message, "problem": problem}
     paging = Paging.read(page, limit)
     if grouped:
         return job_shapes.problems(snapshot, given | more, paging, with_payloads=include_payloads)
     return job_shapes.page(snapshot, "dead", given | more, paging, with_payloads=include_payloads)
+
+
+@tool
+def list_tasks(
+    snapshot: Snapshot,
+    period: Annotated[str, _one_of(*statistics_reads.WINDOWS)] = "24h",
+    search: Annotated[str | None, _about("Part of a task's path.")] = None,
+    sort: Annotated[str, _one_of(*ORDERS)] = "attempts",
+    reverse: Annotated[bool, _about("Sort the other way.")] = False,
+    page: Page = 1,
+    limit: Limit = PAGE_SIZE,
+) -> Shape:
+    """Every task: its options, attempts, failure rate, run times, and any release that broke it."""
+    paging = Paging.read(page, limit)
+    return task_shapes.page(
+        snapshot, paging, period=period, search=search, sort=sort, reverse=reverse
+    )
+
+
+@tool
+def get_task(
+    snapshot: Snapshot,
+    task: Annotated[str, _about("The task's path, or the end of it.")],
+    period: Annotated[str, _one_of(*statistics_reads.WINDOWS)] = "24h",
+    include_payloads: Payloads = False,
+) -> Shape:
+    """One task: its figures over time, each revision beside the one before, and its errors."""
+    return task_shapes.one(snapshot, task, period, with_payloads=include_payloads)
 
 
 @tool

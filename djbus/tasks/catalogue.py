@@ -34,9 +34,17 @@ def _options(task: OwnTask) -> Iterator[tuple[str, str]]:
         if value is None or value is False or value == {} or value == _UNSAID.get(name):
             continue
         if name in _DURATIONS and isinstance(value, int | float):
-            yield name, f"{value:.10g}s"
+            yield name, _span(value)
         elif name != "queue_name":
             yield name, _written(value)
+
+
+def _span(seconds: float) -> str:
+    """Write a duration exactly, as an option would take it."""
+    for unit, size in (("d", 86_400), ("h", 3600), ("m", 60)):
+        if seconds and seconds % size == 0:
+            return f"{seconds / size:.10g}{unit}"
+    return f"{seconds:.10g}s"
 
 
 def _written(value: object) -> str:

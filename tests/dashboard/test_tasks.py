@@ -1,9 +1,10 @@
 """Tasks and their revisions, from stored outcomes to the verdict, the pages and the command."""
 
+import json
 from io import StringIO
 
 import pytest
-from django.core.management import call_command
+from django.core.management import CommandError, call_command
 
 import djbus
 from djbus import testing
@@ -150,14 +151,14 @@ def test_list_has_declared_tasks_that_never_ran_with_their_options_and_sorts(ana
 
     def listed(**query):
         page = ana.refresh("/bus/tasks/", q=" Dashboard.TEST_tasks.", **query)
-        return [one.rpartition(".")[2] for one in page.column("Tasks", "Task")], page
+        return [one.rpartition(".")[2].split()[0] for one in page.column("Tasks", "Task")], page
 
     names, page = listed()
     assert names == ["gone", "charge", "refund"]
     assert page.column("Tasks", "Failure rate")[:2] == ["2.8%", "20%"]
-    assert page.column("Tasks", "Options")[::2] == [
-        "Not declared",
-        "max_attempts=30 timeout=120s concurrency=Concurrency(limit=500, key=<lambda>)",
+    assert page.column("Tasks", "Task")[0].endswith("Not declared")
+    assert page.column("Tasks", "Options")[2:] == [
+        "max_attempts=30 timeout=2m concurrency=Concurrency(limit=500, key=<lambda>)",
     ]
     assert listed(sort="Failures")[0] == ["charge", "gone", "refund"]
     assert listed(sort="mean", reverse=1)[0] == ["gone", "charge", "refund"]
@@ -191,3 +192,19 @@ def test_peak_is_the_busiest_minute_in_every_period_even_after_the_minutes_have_
     said = {caption(period) for period in ("1h", "6h", "24h", "7d", "30d")}
     Rollup.objects.filter(span=60).delete()
     assert {*said, caption("30d")} == {"166 attempts ended; at the peak, 166 a minute."}
+
+
+def test_command_lists_tasks_and_shows_one_by_the_end_of_its_path(canary):
+    [first, *_] = json.loads(bus("tasks", "--sort", "Failures", "--json"))["items"]
+    one = json.loads(bus("tasks", "TEST_tasks.charge", "--period", "1 hour", "--json"))
+
+    assert (first["task"], first["failure_rate"]) == (charge.module_path, 0.32)
+    assert [reason["code"] for reason in first["reasons"]] == ["task_regressed"]
+    compared = [(each["revision"], each["previous_revision"]) for each in one["revisions"]]
+    assert compared == [("v3", "v2"), ("v2", None)]
+    assert [(each["attempts"], each["revisions"]) for each in one["errors"]] == [(64, ["v3"])]
+    assert "was declined" in " ".join(bus("tasks", charge.module_path).split())
+    assert "32%" in bus("tasks", "--search", "charge")
+    for words, cause in ((["nothing"], "No task"), (["--sort", "age"], "Choose from")):
+        with pytest.raises(CommandError, match=cause):
+            bus("tasks", *words)

@@ -36,6 +36,7 @@ def test_payloads_need_both_the_server_and_the_call():
     entry_rows.fail("deploy", "backfill", "PRIVATE")
     entry_rows.fail("recurring", "backfill", "PRIVATE")
     needed = {"why": {"id": dead}, "get_job": {"id": str(dead)}, "list_runs": {"kind": "deploy"}}
+    needed["get_task"] = {"task": rows.TASK}
     needed["get_batch"] = {"id": batch_rows.newest()}
     needed["get_event"] = {"id": PublishedEvent.objects.latest("id").event_id}
     calls = [(tool.__name__, needed.get(tool.__name__, {})) for tool in TOOLS]

@@ -93,12 +93,11 @@ def _task_cells(
 ) -> list[Cell]:
     url = links.to_task(task.path, period=periods.chosen(visit, ""))
     name = markup.link(url, markup.breakable(task.path))
-    about = markup.spaced(filter(None, [_badges(snapshot, task, paused), _options(task.options)]))
     return [
-        Cell(_HEADINGS["task"], name, "bus-wide"),
+        Cell(_HEADINGS["task"], markup.spaced([name, _badges(snapshot, task, paused)]), "bus-wide"),
         Cell(_HEADINGS["queue"], task.queue and QueueName(task.queue)),
         *_figures(task),
-        Cell(_("Options"), about or None, "bus-sentence bus-options"),
+        Cell(_("Options"), _options(task.options) or None, "bus-sentence bus-options"),
     ]
 
 
@@ -167,7 +166,7 @@ class RevisionTable(tables.Table):
             Cell(_("Attempts"), number(record.attempts), "bus-number"),
             Cell(_("Failure rate"), failed, "bus-number"),
             Cell(_("Mean run"), mean, "bus-number"),
-            Cell("p95", _seconds(view.run_time(95)), "bus-number"),
+            Cell("p95 (±13%)", _seconds(view.run_time(95)), "bus-number"),
         ]
 
 

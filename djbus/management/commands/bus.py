@@ -20,6 +20,7 @@ from djbus.cli.commands import (
     processes,
     publish,
     queues,
+    tasks,
     workflows,
 )
 from djbus.cli.terminal import Terminal
@@ -33,6 +34,7 @@ _SUBCOMMANDS = [
     health.status,
     *(jobs.jobs, jobs.show, jobs.why, jobs.cancel, jobs.run_now),
     enqueue.enqueue,
+    tasks.tasks,
     *(queues.queues, queues.pause, queues.resume, queues.purge),
     *(fair_keys.keys, fair_keys.set_weight),
     *(jobs.dlq, _REDRIVE),
