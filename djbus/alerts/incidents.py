@@ -54,8 +54,8 @@ def take_turn() -> bool:
     return AlertWatch.objects.get_or_create(key=_watch_key(), defaults={"due_at": until})[1]
 
 
-def look(*, only_deaths: bool = False) -> None:
-    """Bring the incidents into line with the problems that there are now."""
+def look(*, only_deaths: bool = False) -> bool:
+    """Bring the incidents into line with the problems that there are now. True if all is well."""
     with reading() as snapshot:
         now = utc(snapshot.now)
         known = set(Incident.objects.filter(resolved_at=None).values_list("key", flat=True))
@@ -63,8 +63,8 @@ def look(*, only_deaths: bool = False) -> None:
         drafts = {key: drafting.of_reason(reason) for key, reason in found.reasons.items()}
     pace, stamp = Pace.current(), snapshot.now
     mine = AlertWatch(key=_watch_key(), due_at=stamp)
-    AlertWatch.objects.bulk_create([mine], ignore_conflicts=True)
     with transaction.atomic(conf.current().database):
+        AlertWatch.objects.bulk_create([mine], ignore_conflicts=True)
         watches = list(AlertWatch.objects.select_for_update().order_by("key"))
         # A look that took long must not undo a later one.
         if all(one.looked_at is None or utc(one.looked_at) <= now for one in watches):
@@ -72,6 +72,7 @@ def look(*, only_deaths: bool = False) -> None:
             _address(lasting)
         due_at = stamp + timedelta(seconds=pace.look * 0.9)
         AlertWatch.objects.filter(key=mine.key).update(looked_at=stamp, due_at=due_at)
+    return not (drafts or known)
 
 
 def _update(

@@ -14,6 +14,8 @@ from djbus.db.loop import Loop
 logger = logging.getLogger("djbus")
 _PRUNE_EVERY = 600
 _WAIT_AT_EXIT = 3.0
+# The verdict takes some fifty queries, so while all is well it is left out of every second look.
+_VERDICT_RESTS = 1.5
 
 
 class Watch(Loop):
@@ -25,7 +27,7 @@ class Watch(Loop):
         self._senders = [sending.Sender(one) for one in conf.current().alerts.destinations]
         self._threads: dict[str, threading.Thread] = {}
         self._retry_at: dict[str, float] = {}
-        self._look_at = self._prune_at = 0.0
+        self._look_at = self._verdict_at = self._prune_at = 0.0
         self._wake, self._is_stopping = threading.Event(), False
         self._stepping = threading.Lock()
 
@@ -81,9 +83,12 @@ class Watch(Loop):
     def _look_if_due(self) -> None:
         if monotonic() < self._look_at:
             return
-        self._look_at = monotonic() + incidents.Pace.current().look
+        now, pace = monotonic(), incidents.Pace.current()
+        self._look_at = now + pace.look
         if incidents.take_turn():
-            incidents.look(only_deaths=self._burst)
+            is_resting = now < self._verdict_at
+            if incidents.look(only_deaths=self._burst or is_resting) and not is_resting:
+                self._verdict_at = now + pace.look * _VERDICT_RESTS
             if monotonic() >= self._prune_at:
                 self._prune_at = monotonic() + _PRUNE_EVERY
                 incidents.prune()
