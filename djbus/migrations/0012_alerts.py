@@ -54,6 +54,7 @@ class Migration(migrations.Migration):
                 (
                     "incident",
                     models.ForeignKey(
+                        db_constraint=False,
                         db_index=False,
                         on_delete=models.CASCADE,
                         related_name="notices",

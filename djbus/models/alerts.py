@@ -40,7 +40,9 @@ class Notice(BusModel):
     """What one destination has been told of one incident."""
 
     id = models.UUIDField(primary_key=True, default=uuid4)
-    incident = models.ForeignKey(Incident, models.CASCADE, related_name="notices", db_index=False)
+    incident = models.ForeignKey(
+        Incident, models.CASCADE, related_name="notices", db_index=False, db_constraint=False
+    )
     # A `Destination.key`.
     destination = NameField()
     told_at = models.DateTimeField(null=True)

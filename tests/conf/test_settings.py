@@ -29,6 +29,7 @@ DEFAULTS = {
     "API_TOKEN": None,
     "API_PAYLOADS": False,
     "STREAMS": {"keep": 600, "expires": 86_400, "authorize": None},
+    "ALERTS": {"repeat": "1h", "url": None, "ignore": []},
     "REVISION": None,
     "PROJECT": None,
     "EMAIL_BACKEND": None,

@@ -18,6 +18,7 @@ SETTINGS = inventory.settings()
 TABLES = {
     "DJBUS": "settings.md",
     'DJBUS["WORKERS"]["*"]': "settings.md",
+    'DJBUS["ALERTS"]': "alerts.md",
     'DJBUS["BREAKER"]': "operations.md",
     'DJBUS["DEPLOY_TASKS"]["*"]': "deploy.md",
     'DJBUS["RECURRING_TASKS"]["*"]': "recurring.md",
@@ -42,16 +43,18 @@ def test_every_setting_is_documented(path):
 
 
 @pytest.mark.parametrize(
-    ("page", "names", "columns"),
+    ("pages", "names", "columns"),
     [
-        ("signals.md", inventory.signals, 1),
-        ("settings.md", inventory.check_ids, 1),
-        ("operations.md", reason_codes.read, 2),
+        (["signals.md"], inventory.signals, 1),
+        (["settings.md"], inventory.check_ids, 1),
+        (["operations.md", "alerts.md"], reason_codes.read, 2),
     ],
     ids=["signals", "system checks", "reason codes"],
 )
-def test_each_has_a_row_in_its_table(page, names, columns):
-    assert missing(names(), tabled(DOCS / page, columns)) == []
+def test_each_has_a_row_in_its_table(pages, names, columns):
+    documented = {name for page in pages for name in tabled(DOCS / page, columns)}
+
+    assert missing(names(), documented) == []
 
 
 def test_every_command_has_a_page():

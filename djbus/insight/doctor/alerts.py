@@ -11,8 +11,8 @@ from djbus.insight.doctor.findings import Finding, snapshot_with_timeouts
 
 def examine() -> Iterator[Finding]:
     if not conf.current().alerts.destinations:
-        remedy = say(_("To hear of problems, set %(key)s."), key=Name('DJBUS["ALERTS"]'))
-        yield Finding("note", "no_alerts", say(_("No one is sent alerts.")), remedy)
+        advice = say(_("To hear of problems, set %(key)s."), key=Name('DJBUS["ALERTS"]'))
+        yield Finding("ok", "no_alerts", say(_("No one is sent alerts.")) + advice)
         return
     with snapshot_with_timeouts() as snapshot:
         standings, incidents = reads.standings(snapshot), reads.incidents(snapshot)
