@@ -43,3 +43,11 @@ def test_letter_is_kept_in_its_store(product):
     send_letter.enqueue("ana@example.com", "Welcome")
 
     assert Letter.objects.get(subject="Welcome").store == product.store
+
+
+def test_an_orders_page_in_the_admin_lists_its_jobs(admin_client, product):
+    order = place_order(product, 1, "ana@example.com", Order.Card.GOOD)
+
+    page = admin_client.get(f"/admin/shop/order/{order.pk}/change/")
+
+    assert "fulfil_order(order_id=" in page.text
