@@ -217,7 +217,7 @@ def test_redrive_to_a_queue_that_nobody_serves(ana):
     rows.process(queues=["mail"])
     jobs = rows.jobs(2, "dead")
     doubt = ana.answer(ana.press(act("redrive", scope="selected"), id=jobs[0]), queue="mial")
-    assert "Did you mean `mail`?" in doubt.text
+    assert "Did you mean mail" in doubt.text
     assert not Job.objects.exists()
 
     assert "No live worker serves mial" in ana.answer(doubt).text
@@ -263,3 +263,16 @@ def test_activity_that_this_version_has_no_words_for(action):
 
     assert f"Did {action}, which" in staff("view_bus").refresh("/bus/activity/").text
     assert f"Did `{action}`, which" in " ".join(bus("activity").out.split())
+
+
+def test_edits_pauses_and_estimates_with_naive_times(ana, settings):
+    settings.USE_TZ = False
+    job = rows.job("dead")
+    ana.confirm(act("edit", job=job))
+    marks = [[rows.ago(seconds=seconds).timestamp(), 0] for seconds in (100, 1)]
+    batch_rows.batch(members=[job], total=99, succeeded=99, marks=marks)
+
+    assert "edited by ana" in ana.refresh(f"/bus/jobs/{job}/").text
+    assert ana.refresh("/bus/batches/").column("Batches", "Time left") == ["\N{EM DASH}"]
+    report = ana.confirm(act("pause", queue="mail"), until="9pm", zone="Asia/Tokyo")
+    assert "21:00, Asia/Tokyo time" in report.text

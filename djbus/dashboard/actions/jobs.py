@@ -11,7 +11,7 @@ from djbus.actions import Action, JobAction
 from djbus.conf.language import gettext as _
 from djbus.dashboard.access import Visit, valid_ids
 from djbus.dashboard.actions import cancels, forms
-from djbus.dashboard.components import buttons, dialogs
+from djbus.dashboard.components import buttons, dialogs, markup
 from djbus.insight import activity, questions, step_questions
 from djbus.insight.base import privacy
 from djbus.insight.base.snapshot import Snapshot, reading
@@ -98,7 +98,9 @@ def _doubt_the_queue(visit: Visit, snapshot: Snapshot, form: Form) -> list[tuple
     if not queue or queue == visit.request.POST.get("doubted"):
         return []
     if doubt := holdups.of_misspelt_queue(snapshot, queue):
-        form.add_error("queue", str(doubt + say(_("To use it all the same, confirm again."))))
+        form.add_error(
+            "queue", markup.words(doubt + say(_("To use it all the same, confirm again.")))
+        )
     return [("doubted", queue)] if doubt else []
 
 

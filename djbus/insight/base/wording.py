@@ -102,7 +102,7 @@ class Moment:
     now: datetime
 
     def __str__(self) -> str:
-        seconds = (self.at - self.now).total_seconds()
+        seconds = (utc(self.at) - utc(self.now)).total_seconds()
         if abs(seconds) < 1:
             return _("just now") if seconds <= 0 else _("in a moment")
         pattern = _("%(duration)s ago") if seconds < 0 else _("in %(duration)s")

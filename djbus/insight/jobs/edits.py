@@ -3,6 +3,7 @@
 from datetime import datetime
 from typing import NamedTuple
 
+from djbus.conf.clock import utc
 from djbus.conf.language import gettext as _
 from djbus.insight.base import privacy
 from djbus.insight.base.paging import Page
@@ -29,7 +30,7 @@ def of(job: JobView, now: datetime) -> list[Edit]:
     )
     return [
         Edit(
-            say(pattern, by=one["by"], when=Moment(datetime.fromisoformat(one["at"]), now)),
+            say(pattern, by=one["by"], when=Moment(datetime.fromisoformat(one["at"]), utc(now))),
             one["claim"],
             job.scrub(one["before"]) if privacy.sees_payloads() else None,
         )

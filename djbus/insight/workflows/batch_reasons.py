@@ -91,23 +91,23 @@ def seconds_left(snapshot: Snapshot, batch: BatchView) -> float | None:
     """The estimate from the batch's rate, unless its pending jobs are seen not to keep to that."""
     if (left := batch.seconds_left) is None:
         return None
-    margin = timedelta(seconds=min(left, 10**9) + _LEEWAY)
+    now, margin = utc(snapshot.now), timedelta(seconds=min(left, 10**9) + _LEEWAY)
     tasks, keys = holders.paused_tasks(snapshot), fair_keys.paused(snapshot)
     members = Job.objects.filter(filters.in_batch(snapshot, batch.id)).order_by("batch", "id")
     fields = ("state", "queue", "task", "limits__fair", "run_at", "claimed_at")
     first = list(members.values_list(*fields)[:_MOST_SAMPLED])
     for state, _queue, task, key, run_at, claimed_at in first:
         if state == "running":
-            is_late = utc(claimed_at) < snapshot.now - margin
+            is_late = utc(claimed_at) < now - margin
         else:
-            is_late = utc(run_at) > snapshot.now + margin or task in tasks or key in keys
+            is_late = utc(run_at) > now + margin or task in tasks or key in keys
         if is_late:
             return None
     waiting_in = {queue for state, queue, *_rest in first if state != "running"}
     if any(queue_reads.named(snapshot, queue).obstacle() for queue in waiting_in):
         return None
     is_blocked = first and all(state == "blocked" for state, *_rest in first)
-    return None if is_blocked and snapshot.now.timestamp() > batch.marks[-1][0] + left else left
+    return None if is_blocked and now.timestamp() > batch.marks[-1][0] + left else left
 
 
 def _waits(snapshot: Snapshot, batch: BatchView) -> list[tuple[Wait, int]]:
