@@ -2,7 +2,9 @@
 
 from collections.abc import Sequence
 
-from django.db.models import Q
+from django.db.models import F, Q
+from django.db.models.functions import Collate
+from django.db.models.lookups import IContains
 
 from djbus.conf.language import gettext as _
 from djbus.insight.base import privacy
@@ -41,7 +43,9 @@ def _message(snapshot: Snapshot, text: str, others: Q) -> Q:
         if typed in _fingerprints(snapshot, list(shown.values())):
             return groups.having([typed])
 
-    contains = Q(message__icontains=text)
+    # Folding the case of ASCII alone is several times quicker.
+    column = Collate("message", "C") if text.isascii() else F("message")
+    contains = Q(IContains(column, text))
     matching = groups.of_dead_jobs(snapshot, others & contains)
     if len(matching) > _MOST_GROUPS:
         pattern = _("That text is in the messages of over %(n)s problems. Give more of it.")

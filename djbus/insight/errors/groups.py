@@ -66,6 +66,8 @@ def of_dead_jobs(snapshot: Snapshot, where: Q | None = None) -> list[Group]:
     dead = DeadJob.objects.filter(where or Q()).values(*_COLUMNS)
     sql, arguments = dead.query.get_compiler(dead.db, elide_empty=False).as_sql()
     with snapshot.planner_free():
+        # The planner expects a text to match few jobs, and would sort all that do.
+        snapshot.rows("SET LOCAL enable_sort = off")
         rows = snapshot.rows(_GROUPS.format(dead=sql), arguments)
     found: dict[tuple[str, str, int], Group] = {}
     for task, error, fingerprint, queue, jobs, newest, died_at in rows:
