@@ -29,12 +29,12 @@ from djbus.insight.base.wording import (
     percent,
     say,
 )
-from djbus.insight.errors.of_task import ErrorGroup
 from djbus.insight.limits import holders
 from djbus.insight.statistics import captions
 from djbus.insight.statistics.reads import WINDOWS
 from djbus.insight.tasks import details, reads, revisions
 from djbus.insight.tasks.details import RevisionView
+from djbus.insight.tasks.error_groups import ErrorGroup
 from djbus.insight.tasks.reads import History, TaskView
 from djbus.manual import lookup
 

@@ -13,9 +13,8 @@ from django.db.models import Q
 from djbus.conf.language import gettext as _
 from djbus.insight.base import moments, privacy
 from djbus.insight.base.snapshot import Snapshot, remembered
-from djbus.insight.errors import conditions as error_conditions
 from djbus.insight.jobs import hidden_keys
-from djbus.insight.search import terms
+from djbus.insight.search import messages, terms
 from djbus.limits import names
 from djbus.models import Batch
 from djbus.tasks.serialization import redaction
@@ -35,7 +34,7 @@ NAMES: tuple[str, ...] = (
     "since",
     "until",
 )
-NAMES += error_conditions.NAMES
+NAMES += messages.NAMES
 _LONGEST = 500
 _ID = re.compile(r"(?:job)?\s*#?\s*(\d[\d,.\s]*)", re.IGNORECASE)
 _CALL = re.compile(r"([\w.]+)\((.*)\)", re.DOTALL)
@@ -172,7 +171,7 @@ def read(snapshot: Snapshot, typed: Mapping[str, object], *, dead: bool = False)
     found.only_jobs = not (dead or typed.get("deliveries") or batch or typed.get("about"))
     for name in NAMES:
         text = str(typed.get(name) or "").strip()
-        if not text or (name in ("error", *error_conditions.NAMES) and not dead):
+        if not text or (name in ("error", *messages.NAMES) and not dead):
             continue
         found.given[name] = UNSTORABLE.sub("\ufffd", text[:_LONGEST])
         try:
@@ -180,8 +179,8 @@ def read(snapshot: Snapshot, typed: Mapping[str, object], *, dead: bool = False)
                 raise ValueError(_("A filter is up to 500 characters, with no NUL."))
             if found.exact and name in _COLUMNS:
                 found.conditions[name] = Q((_COLUMNS[name], text))
-            elif name in error_conditions.NAMES:
-                found.conditions[name] = error_conditions.read(
+            elif name in messages.NAMES:
+                found.conditions[name] = messages.read(
                     snapshot, name, text, found.besides_searches()
                 )
             elif name in ("arg", "about"):

@@ -5,10 +5,9 @@ from typing import NamedTuple
 
 from djbus.insight.base.reasons import Reason
 from djbus.insight.base.snapshot import Snapshot
-from djbus.insight.errors import of_task
 from djbus.insight.jobs import filters
 from djbus.insight.statistics.reads import Window, percentile
-from djbus.insight.tasks import comparison, reads, revisions
+from djbus.insight.tasks import comparison, error_groups, reads, revisions
 from djbus.insight.tasks.comparison import Record
 from djbus.insight.tasks.reads import History, TaskView
 
@@ -35,7 +34,7 @@ class Details(NamedTuple):
     history: History
     reasons: Sequence[Reason]
     revisions: Sequence[RevisionView]
-    errors: of_task.Errors
+    errors: error_groups.Errors
 
 
 def read(snapshot: Snapshot, path: str, window: Window) -> Details | None:
@@ -50,7 +49,7 @@ def read(snapshot: Snapshot, path: str, window: Window) -> Details | None:
     compared = [
         RevisionView(one, _before(one, records), one.revision in running) for one in records
     ]
-    errors = of_task.read(snapshot, path, history.starts[0])
+    errors = error_groups.read(snapshot, path, history.starts[0])
     return Details(task, history, revisions.reasons(snapshot, path), compared, errors)
 
 
