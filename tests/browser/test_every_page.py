@@ -4,6 +4,7 @@ from urllib.parse import urlsplit
 
 import pytest
 from django.urls import resolve
+from playwright.sync_api import expect
 
 from djbus import actions, urls
 from tests.browser import audit, scene, tour
@@ -46,7 +47,8 @@ def test_processes_fit_beside_the_sidebar_on_a_laptop(page):
     rows.process(revision="3f9c2ab71d04", memory=250 * 2**20)
     page.set_viewport_size({"width": 1280, "height": 800})
     page.goto("/bus/processes/?paused=1")
-    assert page.locator("#table-processtable").evaluate("box => box.scrollWidth <= box.clientWidth")
+    expect(page.locator("#table-processtable thead")).to_be_visible()
+    assert audit.out_of_view(page) == []
 
 
 def test_the_audit_and_the_policy_notice_faults(page, errors):
@@ -57,7 +59,7 @@ def test_the_audit_and_the_policy_notice_faults(page, errors):
           live.insertAdjacentHTML("beforeend", "<p>Plain</p><p>Dark</p><p>Pale</p>");
           live.children[3].style.color = "#222";
           live.children[4].style.color = "#ddd";
-          live.style.width = "600px";
+          live.style.width = live.children[0].style.width = "600px";
         }"""
     )
     found = "\n".join(audit.faults(page))
@@ -65,4 +67,5 @@ def test_the_audit_and_the_policy_notice_faults(page, errors):
     assert "light: color-contrast" in found
     assert "dark: color-contrast" in found
     assert "phone: HTML scrolls" in found
+    assert "phone:  is cut off" in found
     assert "style-src" in errors.pop()

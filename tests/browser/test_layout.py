@@ -2,6 +2,7 @@
 
 import pytest
 from django.conf import settings as test_settings
+from django.contrib.auth.models import Group
 from playwright.sync_api import expect
 
 from djbus.dashboard import links
@@ -9,7 +10,7 @@ from djbus.models import DeadJob
 from scripts.devdb.ports import free_port
 from tests.browser import audit, scene
 from tests.dashboard import rows
-from tests.project.tasks import noop
+from tests.project.tasks import mark, noop
 from tests.support.waiting import wait_for
 
 pytestmark = pytest.mark.xdist_group("browser")
@@ -18,6 +19,21 @@ THEMES = {
     "jazzmin": {"JAZZMIN_UI_TWEAKS": {"default_theme_mode": "auto"}},
     "grappelli": {},
 }
+GROUP_ADMIN = """
+from django.contrib import admin
+from django.contrib.auth.models import Group
+from djbus.contrib.admin import JobsMixin
+
+admin.site.unregister(Group)
+admin.site.register(Group, type("GroupAdmin", (JobsMixin, admin.ModelAdmin), {"fields": ["name"]}))
+"""
+URLS = """
+from django.apps import apps
+from tests.urls import include, path, urlpatterns
+
+if apps.is_installed("grappelli"):
+    urlpatterns.append(path("grappelli/", include("grappelli.urls")))
+"""
 _COVERED = """(buttons) => buttons.filter((button) => {
   button.scrollIntoView({ block: "end", behavior: "instant" });
   const { x, y, width, height } = button.getBoundingClientRect();
@@ -66,11 +82,13 @@ def test_a_report_is_in_view_and_leaves_every_button_within_reach(page):
 
 @pytest.mark.parametrize("theme", THEMES)
 def test_pages_and_a_dialog_under_an_admin_theme(page, site, theme):
-    copied = ("MIDDLEWARE", "TEMPLATES", "ROOT_URLCONF", "STATIC_URL")
+    copied = ("MIDDLEWARE", "TEMPLATES", "STATIC_URL")
     project = site(
+        code={"shop/__init__.py": "", "shop/admin.py": GROUP_ADMIN, "shop/urls.py": URLS},
+        ROOT_URLCONF="shop.urls",
         **{name: getattr(test_settings, name) for name in copied},
         **THEMES[theme],
-        INSTALLED_APPS=[theme, *test_settings.INSTALLED_APPS],
+        INSTALLED_APPS=[theme, *test_settings.INSTALLED_APPS, "shop"],
         ALLOWED_HOSTS=["127.0.0.1"],
     )
     address = f"127.0.0.1:{free_port()}"
@@ -85,7 +103,7 @@ def test_pages_and_a_dialog_under_an_admin_theme(page, site, theme):
         if theme == "unfold":
             # It reads the system's scheme only as a page loads, so its own switch is used.
             page.evaluate("to => Alpine.$data(document.documentElement).adminTheme = to", scheme)
-        wait_for(lambda: page.locator("#bus-dialog").evaluate(_PAINT) == scheme)
+        wait_for(lambda: page.locator(".bus-button").first.evaluate(_PAINT) == scheme)
 
     page.goto(f"http://{address}/admin/")
     expect(page.locator("a[href='/bus/dlq/']").first).to_be_attached()
@@ -97,6 +115,7 @@ def test_pages_and_a_dialog_under_an_admin_theme(page, site, theme):
     page.get_by_role("button", name=f"Edit and redrive job {dead}").click()
     dialog = page.locator("#bus-dialog")
     expect(dialog).to_be_visible()
+    assert dialog.evaluate(_PAINT) == "light"
     assert audit.faults(page, ".bus", await_scheme) == []
     dialog.get_by_role("button", name="Edit and redrive").click()
     expect(page.get_by_role("button", name="Dismiss")).to_be_in_viewport(ratio=1)
@@ -105,3 +124,10 @@ def test_pages_and_a_dialog_under_an_admin_theme(page, site, theme):
     # A theme's own htmx would send each of them again.
     assert len(posts) == 2
     assert covered(page) == []
+
+    group = Group.objects.create(name="Packers")
+    job = mark.enqueue({"group_id": group.pk})
+    page.goto(f"http://{address}/admin/auth/group/{group.pk}/change/")
+    assert audit.faults(page, ".bus", await_scheme) == []
+    page.get_by_role("button", name=f"Cancel job {job.id}").click()
+    expect(page.get_by_role("heading", name="Cancel 1 waiting job?")).to_be_visible()

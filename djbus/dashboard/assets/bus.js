@@ -180,7 +180,7 @@
 
   const hasTyping = () =>
     dialog.open &&
-    [...dialog.querySelectorAll("textarea, input")].some((one) => one.value !== one.defaultValue);
+    [...dialog.querySelectorAll("textarea, input:not([type=hidden])")].some((one) => one.value);
 
   const on = (name, handler) => document.addEventListener(name, handler);
 
@@ -292,8 +292,9 @@
   });
 
   // This script runs before the dashboard's htmx, so an htmx that is here already is a theme's.
-  // Another htmx 2 shares the page in peace. Any other keeps all that is outside the dashboard.
-  if (window.htmx && !window.htmx.version?.startsWith("2.")) {
+  // Each keeps to its own part. Only an htmx 2 knows what another htmx 2 has set up already.
+  if (window.htmx?.config.disableSelector) htmx.config.disableSelector += ", .bus";
+  if (window.htmx && !htmx.version?.startsWith("2.")) {
     on("DOMContentLoaded", () => {
       htmx.config.disableSelector = "body :not(.bus, .bus *, :has(.bus))";
     });
