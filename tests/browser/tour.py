@@ -31,7 +31,7 @@ def _dialog(page, name, button):
 
 def empty(page):
     urls = {name: links.to(name) for name in PAGES} | {"event": links.to("event", 404)}
-    urls["batch"] = links.to("batch", 404)
+    urls |= {"batch": links.to("batch", 404), "task": links.to_task("shop.tasks.gone")}
     yield from _pages(page, {**urls, "job": links.to("job", 404), "queue": links.to_queue("mail")})
     yield from _dialog(page, "delete", "Delete")
     # As a browser without the script would post it.
@@ -51,6 +51,7 @@ def full(page, jobs):
     yield from _dialog(page, "redrive", "Redrive all jobs that match")
     yield from _dialog(page, "discard", "Discard all jobs that match")
     page.get_by_role("button", name=f"Edit and redrive job {jobs.dead.id}").click()
+    page.get_by_role("dialog").get_by_label("Arguments").fill("{")
     page.get_by_role("dialog").get_by_role("button", name="Edit and redrive").click()
     expect(page.locator("dialog .errorlist")).to_be_visible()
     yield "dialog-edit"
