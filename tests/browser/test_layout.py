@@ -128,6 +128,9 @@ def test_pages_and_a_dialog_under_an_admin_theme(page, site, theme):
     group = Group.objects.create(name="Packers")
     job = mark.enqueue({"group_id": group.pk})
     page.goto(f"http://{address}/admin/auth/group/{group.pk}/change/")
-    assert audit.faults(page, ".bus", await_scheme) == []
+    found = audit.faults(page, ".bus", await_scheme)
+    # Grappelli's own form is wider than a phone.
+    own = ["phone: HTML scrolls"] if theme == "grappelli" else []
+    assert [fault.rsplit(" ", 2)[0] for fault in found] == own, found
     page.get_by_role("button", name=f"Cancel job {job.id}").click()
     expect(page.get_by_role("heading", name="Cancel 1 waiting job?")).to_be_visible()
