@@ -18,6 +18,7 @@ from djbus.insight.doctor import alerts as doctor
 from djbus.models import AlertWatch, DeadJob, Incident, Job, Notice, RecurringTask
 from djbus.recurring.ticking import Ticker
 from tests.alerts import receivers
+from tests.dashboard import test_tasks as releases
 from tests.support.waiting import wait_for
 from tests.telemetry.test_errors import ADMINS
 
@@ -274,3 +275,16 @@ def test_commands_send_with_no_runbus(alerts, settings, webhook, told):
     webhook.status = 404
     with pytest.raises(CommandError, match="did not reach"):
         bus("alerts", "test")
+
+
+def test_release_that_broke_a_task(alerts, told):
+    alerts(TELL)
+    old, new = releases.start("v2"), releases.start("v3")
+    releases.work(new, 50, failing=16)
+    releases.work(old, 100)
+    look()
+    look()
+
+    [alert] = [one for one in told if one.code == "task_regressed"]
+    assert (alert.facts["revision"], alert.url) == ("v3", releases.PAGE)
+    assert "has failed 64% of its attempts" in str(alert)
