@@ -142,7 +142,8 @@ def test_admin_index_and_sidebar_list_the_pages_for_those_who_may_view():
     index = viewer.open("/admin/").one(id="content-main").one(class_="app-djbus")
     sidebar = viewer.open("/admin/password_change/").one(id="nav-sidebar")
     listed = {
-        routes.page_url(name, 1) for name in {*routes.PAGES} - {"job", "queue", "event", "batch"}
+        routes.page_url(name, 1)
+        for name in {*routes.PAGES} - {"job", "queue", "event", "batch", "task"}
     }
 
     for section in (index, sidebar):
