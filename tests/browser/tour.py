@@ -47,6 +47,10 @@ def full(page, jobs):
     for state in ("running", "retrying", "succeeded", "dead"):
         yield from _pages(page, {f"job-{state}": links.to("job", getattr(jobs, state).id)})
 
+    page.goto(links.to("jobs", q=jobs.dead.id, paused=1))
+    expect(page.locator("#bus-which")).to_be_visible()
+    yield "search"
+
     yield from _pages(page, {"task": links.to_task(REGRESSED), "dlq": links.to("dlq")})
     yield from _dialog(page, "redrive", "Redrive all jobs that match")
     yield from _dialog(page, "discard", "Discard all jobs that match")
