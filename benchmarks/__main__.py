@@ -49,7 +49,8 @@ def parse_arguments() -> argparse.Namespace:
     add("--pool", action=argparse.BooleanOptionalAction, default=True,
         help="also try pgqueuer's best batch size on a connection pool")  # fmt: skip
     add("--parts", nargs="+", choices=PARTS, default=PARTS, metavar="NAME",
-        help="the parts of the scenarios steps, shares and chunks to run")  # fmt: skip
+        help="the parts to run, of the scenarios that have parts")  # fmt: skip
+    add("--hosts", type=count, default=24, metavar="N", help="the size of the fleet in fleet")
     add("--scale", type=factor, default=1.0, help="multiplies every number of jobs")
     add("-r", "--repeats", type=count, default=1, metavar="N", help="report medians of N trials")
     add("--chart", type=Path, metavar="FILE", help="draw the drain rates there, as SVG")
@@ -70,6 +71,7 @@ def main() -> None:
             options.scale,
             options.repeats,
             options.parts,
+            options.hosts,
         )
         print(f"# Benchmarks at scale {plan.scale:g}, medians of {plan.repeats}\n")
         print(machine.describe(server.url, plan.contenders), flush=True)

@@ -22,6 +22,7 @@ class Plan:
     scale: float
     repeats: int
     parts: list[str]
+    hosts: int
 
     def size(self, jobs: int) -> int:
         return max(20, round(jobs * self.scale))

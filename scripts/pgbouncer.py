@@ -24,6 +24,9 @@ unix_socket_dir =
 auth_type = scram-sha-256
 auth_file = {users}
 pool_mode = transaction
+max_client_conn = 1000
+log_connections = 0
+log_disconnections = 0
 default_pool_size = {size}
 """
 _PATIENCE = 30

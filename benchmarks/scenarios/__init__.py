@@ -15,6 +15,7 @@ from benchmarks.scenarios import (
     drain,
     events,
     fairness,
+    fleet,
     idle,
     latency,
     limits,
@@ -39,6 +40,7 @@ SCENARIOS: dict[str, Callable[[Plan], Report]] = {
     "distance": distance.run,
     "backlog": backlog.run,
     "idle": idle.run,
+    "fleet": fleet.run,
     "snapshot": snapshot.run,
     "cost": cost.run,
     "prune": prune.run,
@@ -53,4 +55,4 @@ SCENARIOS: dict[str, Callable[[Plan], Report]] = {
     "streams": streams.run,
     "dashboard": dashboard.run,
 }
-PARTS = [*steps.PARTS, *shares.PARTS, *chunks.PARTS]
+PARTS = [*steps.PARTS, *shares.PARTS, *chunks.PARTS, *fleet.PARTS]
