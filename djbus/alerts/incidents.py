@@ -58,8 +58,9 @@ def look(*, only_deaths: bool = False) -> bool:
     """Bring the incidents into line with the problems that there are now. True if all is well."""
     with reading() as snapshot:
         now = utc(snapshot.now)
-        known = set(Incident.objects.filter(resolved_at=None).values_list("key", flat=True))
-        found = problems.read(snapshot, known, only_deaths=only_deaths)
+        known = dict(Incident.objects.filter(resolved_at=None).values_list("key", "opened_at"))
+        told = {key for key, opened_at in known.items() if opened_at}
+        found = problems.read(snapshot, told, only_deaths=only_deaths)
         drafts = {key: drafting.of_reason(reason) for key, reason in found.reasons.items()}
     pace, stamp = Pace.current(), snapshot.now
     mine = AlertWatch(key=_watch_key(), due_at=stamp)

@@ -77,6 +77,10 @@ class Migration(migrations.Migration):
                 ],
             },
         ),
+        migrations.AddField(model_name="process", name="slot", field=models.TextField(null=True)),
+        migrations.AddField(
+            model_name="process", name="restarts", field=models.JSONField(null=True)
+        ),
         migrations.AddIndex(
             model_name="recurringtaskrun",
             index=models.Index(

@@ -28,8 +28,12 @@ class Process(BusModel):
     threads = models.IntegerField()
     ready = models.BooleanField()
     draining = models.BooleanField()
-    # What its supervisor has found: "stalled", "quiet", "deaf", or why it is being replaced.
+    # What its supervisor has found: "stalled", "quiet", "deaf", "crashed", or why it is being
+    # replaced. A child that has crashed keeps its row until its replacement has one.
     condition = models.TextField(null=True)  # noqa: DJ001
+    # Its place under its supervisor, which its replacement takes over, and the crashes there.
+    slot = models.TextField(null=True)  # noqa: DJ001
+    restarts = models.JSONField(null=True)
     # The recycling limits and other unusual options of its group.
     setup = models.JSONField(null=True)
     # What an operator has asked of it: "quiet" or "stop".

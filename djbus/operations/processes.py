@@ -19,6 +19,10 @@ def send_command(process: str, what: str, by: str) -> Activity | None:
         changes = {"wish": None if what == "unquiet" else what, "wished_by": storable(by, 200)}
         if not chosen.exclude(wish="stop").update(**changes):
             return None
+        if what != "stop" and (one := chosen.first()) and one.supervisor and one.slot:
+            # A worker that is being recycled already has its replacement beside it.
+            same_slot = Process.objects.filter(supervisor=one.supervisor, slot=one.slot)
+            same_slot.exclude(wish="stop").update(**changes)
         hints.send_on_commit(caller, hints.Hints(vague=True))
         send_about(process, signals.process_ordered, process=process, order=what, by=by)
         facts = {"process": process}

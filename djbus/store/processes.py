@@ -34,6 +34,10 @@ class Registration:
     memory: int | None = None
     job_rate: float | None = None
     failure_rate: float | None = None
+    slot: str = ""
+    restarts: Mapping[str, object] | None = None
+    # The supervisor last knew its slot to be quiet.
+    quiet: bool = False
     born: float = field(default_factory=time.monotonic)
 
 

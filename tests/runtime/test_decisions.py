@@ -144,7 +144,7 @@ def test_restarts_slow_down_until_a_child_lives_long(had_started, waits):
     assert (backoff.after_crash(10, had_started=True), backoff.failed_starts) == (0, 0)
 
 
-def test_worker_is_recycled_at_each_limit_unless_it_is_quiet(shared):
+def test_worker_is_recycled_at_each_limit(shared):
     group = WorkerGroup(max_lifetime=60, max_memory_mb=100)
 
     def limit(age=0, megabytes=0):
@@ -156,8 +156,6 @@ def test_worker_is_recycled_at_each_limit_unless_it_is_quiet(shared):
     assert (limit(megabytes=100), limit(megabytes=101)) == ("", "max_memory_mb")
     shared.reached_max_jobs = True
     assert limit() == "max_jobs"
-    shared.quiet = True
-    assert limit(age=600, megabytes=1000) == ""
 
 
 def test_first_limits_of_siblings_are_spread_between_half_and_all():

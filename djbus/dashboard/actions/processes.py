@@ -18,7 +18,7 @@ def process_buttons(member: fleet.Member) -> SafeString:
     if member.role not in ("supervisor", "worker") or is_leaving:
         return SafeString()
     switch = actions.PROCESS_UNQUIET if member.command == "quiet" else actions.PROCESS_QUIET
-    offered = (switch, actions.PROCESS_STOP)
+    offered = (switch,) if member.has_ended else (switch, actions.PROCESS_STOP)
     return markup.spaced(buttons.button(one, member.id, process=member.id) for one in offered)
 
 

@@ -48,6 +48,7 @@ _BADGES = {
     "up": (_("Up"), "good"),
     "starting": (_("Starting"), "info"),
     "draining": (_("Draining"), "warn"),
+    "crashed": (_("Crashed"), "bad"),
     "silent": (_("Silent"), "bad"),
     "waiting": (_("Waiting"), "info"),
     "held": (_("Held"), "warn"),

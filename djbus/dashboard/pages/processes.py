@@ -26,8 +26,10 @@ class ProcessTable(tables.Table):
     caption = _("Processes")
 
     def cells(self, member: Member) -> list[Cell]:
-        is_alive, uptime = member.status != "silent", self.snapshot.age(member.started_at)
-        status = markup.with_badge(member.status, fleet.read(self.snapshot).describe(member))
+        is_alive = member.status != "silent" and not member.has_ended
+        uptime = self.snapshot.age(member.started_at)
+        badge = "failing" if member.is_in_crash_loop and member.status == "up" else member.status
+        status = markup.with_badge(badge, fleet.read(self.snapshot).describe(member))
         wear = is_alive and fleet.wear(member, uptime)
         queues = (gettext(", then ") if member.setup.get("strict") else ", ").join(member.queues)
         memory = size(member.memory) if is_alive and member.memory else None

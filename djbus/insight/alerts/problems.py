@@ -16,7 +16,7 @@ from djbus.insight.base.reasons import OVERDUE_AFTER, Reason, cause_of_death, fi
 from djbus.insight.base.snapshot import Snapshot
 from djbus.insight.base.wording import CAP, JobId, Name, duration, number, say
 from djbus.insight.errors import groups as error_groups
-from djbus.insight.health import verdict
+from djbus.insight.health import crash_loops, verdict
 from djbus.models import DeadJob
 from djbus.tasks.reporting.job_log import REPORT_TRACE_ID
 
@@ -25,7 +25,7 @@ MOST_GROUPS = 10
 # Messages that name a customer would make a group, and so an alert, of every death.
 _MOST_ALIKE = 3
 # These facts tell two problems of one code apart. The others change while a problem lasts.
-_SUBJECTS = ("queue", "task", "error", "problem", "alias", "entry", "revision")
+_SUBJECTS = ("queue", "task", "error", "problem", "alias", "entry", "revision", "group")
 # A restart that costs a frequent entry a few ticks is no problem, if its last tick then runs.
 _MISSED = """
     SELECT r.key FROM djbus_recurringtaskrun r
@@ -62,7 +62,7 @@ def key_of(reason: Reason) -> str:
 def read(snapshot: Snapshot, known: Collection[str] = (), *, only_deaths: bool = False) -> Findings:
     """Find the problems, as a reader without payloads. Groups that are `known` keep their place."""
     with privacy.reader(sees_payloads=False):
-        others = [] if only_deaths else _others(snapshot)
+        others = [] if only_deaths else _others(snapshot, known)
         groups = snapshot.unless_locked(_groups) or []
     is_read = not snapshot.is_locked_out
     return Findings(
@@ -72,8 +72,14 @@ def read(snapshot: Snapshot, known: Collection[str] = (), *, only_deaths: bool =
     )
 
 
-def _others(snapshot: Snapshot) -> list[Reason]:
+def _others(snapshot: Snapshot, known: Collection[str]) -> list[Reason]:
     reasons = [one for one in verdict.assess(snapshot).reasons if one.code not in DEATHS]
+    # A problem that has been told stays, or it would be called over.
+    untold = [one for one in reasons if key_of(one) not in known]
+    symptoms = snapshot.unless_locked(
+        lambda same: [one for one in untold if crash_loops.is_symptom(same, one)]
+    )
+    reasons = [one for one in reasons if one not in (symptoms or ())]
     return reasons + (snapshot.unless_locked(lambda one: list(_of_ticks(one))) or [])
 
 

@@ -24,6 +24,7 @@ from djbus.insight.base.wording import (
     say,
 )
 from djbus.insight.database import obstacles, row_locks
+from djbus.insight.health import crash_loops
 from djbus.insight.processes import fleet
 from djbus.insight.processes.fleet import Service
 from djbus.insight.queues import reads as queue_reads
@@ -117,7 +118,7 @@ def _of_tables(snapshot: Snapshot) -> list[Reason]:
             one.code in ("not_claiming", "no_scheduler") and _stalls(one) for one in reasons
         )
         reasons[0].facts["verdict"] = "stalled" if stalled else "degraded"
-    return reasons
+    return [*crash_loops.reasons(snapshot, reasons), *reasons]
 
 
 def _stalls(reason: Reason) -> bool:

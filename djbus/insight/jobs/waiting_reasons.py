@@ -46,6 +46,10 @@ def _timed(job: JobView, world: Circumstances, future: str, **parts: object) -> 
     if _is_overdue(job, world):
         if world.fleet.has_scheduler:
             late = _("It fell due %(when)s, but the scheduler has not made it ready. Read its log.")
+        elif any(
+            one.role == "scheduler" and one.status == "crashed" for one in world.fleet.members
+        ):
+            late = _("It fell due %(when)s, but the scheduler has crashed. See Processes for why.")
         else:
             late = _(
                 "It fell due %(when)s, but no scheduler is running to make it ready. Start runbus."

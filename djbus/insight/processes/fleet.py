@@ -1,7 +1,7 @@
 """The processes of every `runbus`, and how each is doing."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import cached_property
 from typing import Any
@@ -11,6 +11,7 @@ from djbus.conf.language import ngettext
 from djbus.conf.patterns import QueuePatterns
 from djbus.insight.base.snapshot import Snapshot, remembered
 from djbus.insight.base.wording import Name, Phrase, duration, number, say
+from djbus.insight.processes.restarts import Restarts
 
 _MOST_JOBS_SHOWN = 6
 _PROCESSES = """
@@ -20,7 +21,8 @@ _PROCESSES = """
         date_part('epoch', p.lease), p.started_at,
         date_part('epoch', clock_timestamp() - p.beat_at),
         cardinality(held.ids), held.ids[:least(p.threads, %s)],
-        coalesce(p.condition, ''), coalesce(p.setup, '{}')::json, p.attempts, p.wish, p.wished_by
+        coalesce(p.condition, ''), coalesce(p.setup, '{}')::json, p.attempts, p.wish, p.wished_by,
+        p.restarts::json
     FROM djbus_process p, LATERAL (
         -- A chunk takes one thread, so only its first item is counted.
         SELECT coalesce(array_agg(job.id ORDER BY job.claimed_at, job.id), '{}') AS ids FROM (
@@ -70,6 +72,7 @@ class Member:
     attempts: int | None
     command: str | None
     commanded_by: str | None
+    restarts: Restarts | None = None
 
     @property
     def status(self) -> str:
@@ -77,11 +80,29 @@ class Member:
             return "silent"
         if self.condition == "stalled":
             return "stalled"
+        if self.has_ended or (self.is_in_crash_loop and not self.ready):
+            return "crashed"
         if self.draining:
             return "draining"
         if self.condition == "quiet":
             return "quiet"
         return "up" if self.ready else "starting"
+
+    @property
+    def has_ended(self) -> bool:
+        return self.condition == "crashed"
+
+    @property
+    def is_in_crash_loop(self) -> bool:
+        is_current = self.silent_for < self.lease and not self.draining
+        return bool(self.restarts and self.restarts.is_loop and is_current)
+
+    def restart_story(self) -> Phrase | None:
+        """Give the last exit and the restarts in its place, and any next try."""
+        if self.restarts is None:
+            return None
+        outlook = self.restarts.outlook(is_vacant=self.has_ended)
+        return self.restarts.history() + (outlook if self.status == "crashed" else None)
 
     @property
     def busy(self) -> int:
@@ -135,6 +156,8 @@ class Service:
     def trouble(self) -> Phrase:
         """Say why none of the workers is healthy, and what happens next."""
         statuses = {worker.status for worker in self.workers}
+        if crashed := [worker for worker in self.workers if worker.status == "crashed"]:
+            return say(_("One has crashed.")) + crashed[0].restart_story()
         if "starting" in statuses:
             return say(_("One is starting; if this lasts, read its log."))
         if "stalled" in statuses:
@@ -178,6 +201,12 @@ class Fleet:
 
     def describe(self, member: Member) -> Phrase:
         """Give a process's status with its cause, and say what happens next."""
+        if member.status == "crashed":
+            pattern = _("It keeps crashing.") if member.is_in_crash_loop else _("It has crashed.")
+            return say(pattern) + member.restart_story()
+        return self._describe_status(member) + member.restart_story()
+
+    def _describe_status(self, member: Member) -> Phrase:
         if member.status == "silent":
             cause = say(
                 _("No heartbeat for %(silence)s, limit %(lease)s."),
@@ -261,7 +290,14 @@ def _at_work(member: Member) -> Phrase:
 @remembered
 def read(snapshot: Snapshot) -> Fleet:
     rows = snapshot.rows(_PROCESSES, [_MOST_JOBS_SHOWN])
-    return Fleet([Member(*row) for row in rows])
+    members = []
+    for *columns, restarts in rows:
+        member = Member(*columns)
+        if restarts:
+            story = Restarts.read(restarts, member.started_at, snapshot.now)
+            member = replace(member, restarts=story)
+        members.append(member)
+    return Fleet(members)
 
 
 def wear(member: Member, uptime: float) -> str:

@@ -13,6 +13,8 @@ def refusal(members: Fleet, member: Member, order: str) -> Phrase | None:
     if member.status == "silent":
         pattern = _("Nothing was done: that process has had no heartbeat for %(time)s.")
         return say(pattern, time=duration(member.silent_for))
+    if member.has_ended and order == "stop":
+        return say(_("Nothing was done: that process has crashed. Its supervisor starts another."))
     supervisor = members.by_id.get(member.supervisor or "")
     is_held = supervisor and supervisor.command == "quiet"
     if order == "unquiet" and member.command is None and is_held:

@@ -27,4 +27,7 @@ def _process(snapshot: Snapshot, member: Member) -> Shape:
         "memory_bytes": member.memory,
         "started_at": Moment(member.started_at, snapshot.now),
         "silent_seconds": member.silent_for,
+        "restarts": member.restarts.count if member.restarts else 0,
+        "crash_loop": member.is_in_crash_loop,
+        "last_exit": member.restarts and member.restarts.shape(is_vacant=member.has_ended),
     }

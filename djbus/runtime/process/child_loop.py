@@ -71,6 +71,9 @@ class ChildLoop(Loop):
         os._exit(1)
 
     def serve(self) -> None:
+        if self.config.stderr is not None:
+            os.dup2(self.config.stderr, 2)
+            os.close(self.config.stderr)
         with self.waker.on_stop_signal(self._drain, until_exit=True):
             posix.hold_stop_signals(held=False)
             posix.give_forks_ordinary_signals()

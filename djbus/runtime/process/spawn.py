@@ -64,6 +64,8 @@ class ChildConfig:
     stacks: int = -1
     # The descriptors of the `Journal` of a child that runs jobs.
     journal: tuple[int, ...] = ()
+    # The descriptor of the real standard error, if the child starts with a stand-in.
+    stderr: int | None = None
 
     @classmethod
     def received(cls) -> "ChildConfig | None":
@@ -80,7 +82,13 @@ class ChildConfig:
 class Child:
     """The parent's end of a child process."""
 
-    def __init__(self, config: ChildConfig, role: str, group: WorkerGroup | None = None) -> None:
+    def __init__(
+        self,
+        config: ChildConfig,
+        role: str,
+        group: WorkerGroup | None = None,
+        startup_output: int | None = None,
+    ) -> None:
         nonce, self._mark = new_nonce(), config.host_mark + secrets.token_hex(8)
         shared = SharedState.allocate(group.job_slots if group else 0)
         self._stacks, self._stacks_lock = nameless_file(), threading.Lock()
@@ -97,7 +105,9 @@ class Child:
             shared=shared,
             stacks=self._stacks,
             journal=self.journal,
+            stderr=None if startup_output is None else os.dup(2),
         )
+        borrowed = () if config.stderr is None else (config.stderr,)
         self.channel = Channel(ours)
         try:
             self.shared = SharedState(shared)
@@ -108,12 +118,14 @@ class Child:
                 self.process = subprocess.Popen(
                     [*config.command, "--child", role],
                     stdin=config_file,
+                    stderr=startup_output,
                     pass_fds=(
                         theirs.fileno(),
                         shared,
                         self._stacks,
                         config.host_lock,
                         *self.journal,
+                        *borrowed,
                     ),
                     env={
                         **environment_for(config.command),
@@ -126,7 +138,8 @@ class Child:
             raise
         finally:
             theirs.close()
-            os.close(shared)
+            for descriptor in (shared, *borrowed):
+                os.close(descriptor)
         self.name = process_name(self.process.pid, nonce)
 
     def kill(self) -> None:
@@ -204,13 +217,15 @@ class Child:
         except psutil.Error:
             return False
 
+    def fatal_signal(self) -> str:
+        code, names = self.process.returncode, {one.value: one.name for one in signal.Signals}
+        return names.get(-code, f"signal {-code}") if code < 0 else ""
+
     def how_it_ended(self) -> str:
-        code = self.process.returncode
-        if code >= 0:
-            return f"exited with status {code}"
-        names = {one.value: one.name for one in signal.Signals}
-        hint = ", perhaps for using too much memory" if -code == signal.SIGKILL else ""
-        return f"was killed by {names.get(-code, f'signal {-code}')}{hint}"
+        if not (name := self.fatal_signal()):
+            return f"exited with status {self.process.returncode}"
+        hint = ", perhaps for using too much memory" if name == "SIGKILL" else ""
+        return f"was killed by {name}{hint}"
 
 
 def time_to_leave(settings: Settings) -> float:

@@ -62,6 +62,9 @@ class Heartbeat(Loop):
         self._exits: list[ChildExit] = []
         # By process, when to try again at an outcome that PostgreSQL has refused.
         self._settle_at: dict[str, float] = {}
+        # A process that has ended keeps its row until its slot has another, so that an operator
+        # sees the vacancy, and an order to be quiet passes on.
+        self._ended: set[str] = set()
         self._gone: list[str] = []
         self._registered: set[str] = set()
         self._beat_at = self._fetched_at = 0.0
@@ -72,6 +75,7 @@ class Heartbeat(Loop):
         self._signal_thread = SignalThread(self._wake.set)
         # By process, "quiet" or "stop". The supervisor's loop carries them out.
         self.commands: dict[str, str] = {}
+        self.quiet_slots: set[str] = set()
         # When its last step ended, and when one last succeeded.
         self.stepped_at, self.succeeded_at = monotonic(), -math.inf
 
@@ -103,8 +107,10 @@ class Heartbeat(Loop):
 
     def update(self, process: str, **facts: Any) -> None:
         with self._lock:
-            self._registrations[process] = replace(self._registrations[process], **facts)
-            self._beat_now()
+            # A child that crashes in a drain may have lost its row already.
+            if registration := self._registrations.get(process):
+                self._registrations[process] = replace(registration, **facts)
+                self._beat_now()
 
     def record_exit(self, child_exit: ChildExit) -> None:
         with self._lock:
@@ -144,8 +150,7 @@ class Heartbeat(Loop):
             if self._settle(child_exit):
                 with self._lock:
                     self._exits.remove(child_exit)
-                    del self._registrations[child_exit.process], self._stats[child_exit.process]
-                    self._gone.append(child_exit.process)
+                    self._ended.add(child_exit.process)
                     self._beat_at = 0
         delay = LOCK_RETRY if self._exits else _COMMANDS_EVERY
         if self._after_step:
@@ -161,17 +166,29 @@ class Heartbeat(Loop):
             if monotonic() < self._beat_at:
                 return
             self._beat_at = monotonic() + self._lease / 4
-            registrations = [
-                self._stats[one.id].add_to(one) for one in self._registrations.values()
-            ]
+            known = self._registrations.values()
+            serving = any(one.role == "supervisor" and not one.draining for one in known)
+            for process in self._ended.difference(self._newest().values() if serving else ()):
+                del self._registrations[process], self._stats[process]
+                self._ended.remove(process)
+                self._gone.append(process)
+            registrations = [self._report(one) for one in known]
         # The manifest goes first, so that no worker claims before its declarations are in force.
-        self._declare(
-            serving=any(one.role == "supervisor" and not one.draining for one in registrations)
-        )
+        self._declare(serving=serving)
         new = processes.beat(self._session, registrations, self._lease, self._gone)
         if new & self._registered:
             logger.warning("This host was written off after a silence, and has registered anew.")
         self._registered, self._gone = {process.id for process in registrations}, []
+        if new:
+            self._fetched_at = 0
+
+    def _newest(self) -> dict[str, str]:
+        """By slot, the last process to have filled it."""
+        return {one.slot: one.id for one in self._registrations.values()}
+
+    def _report(self, one: Registration) -> Registration:
+        one = replace(one, quiet=one.slot in self.quiet_slots)
+        return self._stats[one.id].add_to(one) if one.id in self._children else one
 
     def _declare(self, *, serving: bool) -> None:
         if serving and not declarations.renew(self._session, self._manifest, self._lease):
@@ -184,15 +201,20 @@ class Heartbeat(Loop):
 
     def _fetch_commands(self) -> None:
         with self._lock:
-            children = dict(self._children)
+            children, newest = dict(self._children), self._newest()
         is_busy = any(child.shared.is_busy for child in children.values() if child)
         if monotonic() - self._fetched_at < (_COMMANDS_EVERY * 0.9 if is_busy else self._lease / 4):
             return
         self._fetched_at = monotonic()
-        pending = processes.pending_commands(self._session, list(children))
+        pending = processes.pending_commands(self._session, list({*children, *newest.values()}))
         self.commands = {process: command for process, command, *_ in pending if command}
+        for slot, process in newest.items():
+            if self.commands.get(process) == "quiet":
+                self.quiet_slots.add(slot)
+            elif process in self._registered and process not in self.commands:
+                self.quiet_slots.discard(slot)
         for process, _, wants_stacks, cancelled in pending:
-            if (child := children[process]) is None:
+            if (child := children.get(process)) is None:
                 continue
             if cancelled:
                 _ask_to_stop(child, set(cancelled))

@@ -14,6 +14,7 @@ from djbus.runtime.process import journal
 from djbus.runtime.process.child_exit import ChildExit
 from djbus.runtime.process.deadlines import StartupDeadline, StuckJobs
 from djbus.runtime.process.spawn import Child, ChildConfig
+from djbus.runtime.supervisor.crashes import Crashes, StartupOutput
 from djbus.runtime.supervisor.heartbeat import Heartbeat
 from djbus.runtime.supervisor.watchdog import Watchdog
 from djbus.store.hints import Hints
@@ -33,10 +34,19 @@ _REPLACEMENT_CAUSES = {
 
 class SupervisedChild(Child):
     def __init__(
-        self, config: ChildConfig, heartbeat: Heartbeat, supervisor: str, group: WorkerGroup | None
+        self,
+        config: ChildConfig,
+        heartbeat: Heartbeat,
+        supervisor: str,
+        group: WorkerGroup | None,
+        slot: str,
+        crashes: Crashes,
     ) -> None:
         role = "worker" if group else "scheduler"
-        super().__init__(config, role, group)
+        # Only a slot that has had a crash is worth the detour of its children's first lines.
+        self.output = StartupOutput() if crashes.count else None
+        super().__init__(config, role, group, self.output and self.output.descriptor)
+        self.slot = slot
         self._settings, self._heartbeat, self.group = config.settings, heartbeat, group
         self.started_at = now = monotonic()
         self.kill_at = math.inf
@@ -59,12 +69,20 @@ class SupervisedChild(Child):
             queues=group.queues,
             threads=group.job_slots,
             setup=group.setup(),
+            slot=slot,
+            restarts=crashes.as_of(now),
+            born=now,
         )
         heartbeat.register(registration, self)
 
     @property
     def is_healthy(self) -> bool:
         return bool(self.shared.ready) and not (self.shared.failing or self._watchdog.is_stalled)
+
+    def close(self) -> None:
+        super().close()
+        if self.output:
+            self.output.close()
 
     def drain(self, seconds: float | None = None) -> None:
         """Have the child finish its jobs and exit. Kill it after `seconds`, or its drain time."""
@@ -90,6 +108,8 @@ class SupervisedChild(Child):
 
     def watch(self) -> bool:
         """Kill the child if its time is up. True once it has ended, for whatever reason."""
+        if self.output:
+            self.output.pass_on()
         stuck = self._stuck_jobs.find(monotonic())
         if self.shared.stopping and self.kill_at == math.inf:
             # The child got a stop signal that its supervisor did not.

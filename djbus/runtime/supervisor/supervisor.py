@@ -14,6 +14,7 @@ from djbus.runtime.process.child_exit import ChildExit
 from djbus.runtime.process.sockets import Waker
 from djbus.runtime.process.spawn import ChildConfig
 from djbus.runtime.process.stop_request import StopRequest
+from djbus.runtime.supervisor.alert_cover import AlertCover
 from djbus.runtime.supervisor.burst import Burst
 from djbus.runtime.supervisor.heartbeat import Heartbeat
 from djbus.runtime.supervisor.supervised_child import SupervisedChild
@@ -43,6 +44,7 @@ class Supervisor:
         if config.has_scheduler:
             self._slots.append(WorkerSlot(config, self._heartbeat, None))
         self._burst = Burst(config, self._slots, waker.wake)
+        self._alert_cover = AlertCover(config)
         self._tell_scheduler_at = 0.0
         self._stepped_at = monotonic()
         self._stop_handled = (False, False)
@@ -89,6 +91,7 @@ class Supervisor:
             self._heartbeat.record_exit(ChildExit(self._name))
             heartbeat.join(_LAST_WRITES)
             self._heartbeat.abandon()
+            self._alert_cover.close()
         if heartbeat.is_alive():
             logger.warning("Could not sign off; a rescue will return any jobs after the lease.")
         logger.info("Stopped.")
@@ -105,6 +108,8 @@ class Supervisor:
             siblings = (other for other in self._slots if other.group == slot.group)
             slot.recycle(siblings_are_up=all(other.is_up for other in siblings))
             slot.watch()
+            if slot.role == "scheduler":
+                self._alert_cover.follow(is_needed=slot.crashes.is_loop and not self._draining)
         if self._config.burst:
             self.failure = self.failure or self._burst.failure
         if not self._draining and (self._burst.is_over or self.failure):
@@ -136,7 +141,8 @@ class Supervisor:
             self._drain()
         for child in filter(lambda child: child.group, self._children):
             command = commands.get(child.name)
-            if (quiet := "quiet" in (own, command)) != child.shared.quiet:
+            quiet = own == "quiet" or child.slot in self._heartbeat.quiet_slots
+            if quiet != child.shared.quiet:
                 child.shared.quiet = quiet
                 child.channel.send(Hints(vague=True))
             if command == "stop" and not child.shared.stopping:

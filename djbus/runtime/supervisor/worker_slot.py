@@ -6,10 +6,12 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from time import monotonic
+from typing import Any
 
 from djbus.conf.schema import WorkerGroup
 from djbus.runtime.process.shared_state import SharedState
 from djbus.runtime.process.spawn import ChildConfig
+from djbus.runtime.supervisor.crashes import Crashes
 from djbus.runtime.supervisor.heartbeat import Heartbeat, memory_of
 from djbus.runtime.supervisor.supervised_child import SupervisedChild
 
@@ -31,7 +33,11 @@ class WorkerSlot:
         """`rank` is the slot's place in its group. It staggers the first recycling."""
         self._config, self._heartbeat, self.group, self._rank = config, heartbeat, group, rank
         self.role = "worker" if group else "scheduler"
+        self._name = f"{group.name}:{rank}" if group else "scheduler"
         self._current: SupervisedChild | None = None
+        # The name and the start of the last child, whose row stands for the slot.
+        self._newest: tuple[str, float] | None = None
+        self.crashes = Crashes()
         self._retiring: list[SupervisedChild] = []
         self.backoff = RestartBackoff()
         self._filled_at = self.fill_at = 0.0
@@ -58,9 +64,12 @@ class WorkerSlot:
             self._signalled = None
         group = self.group and staggered(self.group, self._rank)
         try:
-            self._current = SupervisedChild(self._config, self._heartbeat, supervisor, group)
+            self._current = child = SupervisedChild(
+                self._config, self._heartbeat, supervisor, group, self._name, self.crashes
+            )
+            self._newest = (child.name, child.started_at)
         except OSError as error:
-            wait = self._back_off(had_started=False)
+            wait = self._back_off(had_started=False, error_class="OSError", message=str(error))
             logger.error("No %s could be started; next try in %g s: %s", self.role, wait, error)
 
     def recycle(self, *, siblings_are_up: bool) -> None:
@@ -86,6 +95,11 @@ class WorkerSlot:
                 self._retiring, self._current, self.fill_at = [*self._retiring, child], None, 0
             elif child is not self._current and self.is_up and not child.shared.draining:
                 child.retire()
+        if self._current and self.is_up:
+            was_loop = self.crashes.is_loop
+            self.crashes.note_running(monotonic() - self._filled_at)
+            if was_loop and not self.crashes.is_loop:
+                self._publish_crashes()
 
     def _remove(self, child: SupervisedChild) -> None:
         if child is not self._current:
@@ -96,7 +110,14 @@ class WorkerSlot:
         self._current = None
         if (hung := child.startup_deadline.complaint) or child.crashed:
             had_started = bool(child.shared.ready) and not hung
-            wait = self._back_off(had_started=had_started)
+            killer = "" if hung else child.fatal_signal()
+            wait = self._back_off(
+                had_started=had_started,
+                hung=bool(hung),
+                signal=killer,
+                status=None if hung or killer else child.process.returncode,
+                **(child.output.error() if child.output and not (had_started or killer) else {}),
+            )
             how = hung or child.how_it_ended() + ("" if had_started else " as it started")
             logger.error(
                 "Process %s %s. A new %s starts in %g s.", child.name, how, self.role, wait
@@ -104,10 +125,22 @@ class WorkerSlot:
         elif not child.replaced_because:
             self._signalled = child.name
 
-    def _back_off(self, *, had_started: bool) -> float:
-        wait = self.backoff.after_crash(monotonic() - self._filled_at, had_started=had_started)
-        self.fill_at = monotonic() + wait
+    def _back_off(self, *, had_started: bool, **last_exit: Any) -> float:
+        now = monotonic()
+        wait = self.backoff.after_crash(now - self._filled_at, had_started=had_started)
+        self.fill_at = now + wait
+        self.crashes.add(now, now - self._filled_at, wait, had_started=had_started, **last_exit)
+        if self._newest and any(child.name == self._newest[0] for child in self._retiring):
+            # No process could be made, and the one that was to be replaced still lives.
+            self._publish_crashes()
+        else:
+            self._publish_crashes(condition="crashed", ready=False, draining=False)
         return wait
+
+    def _publish_crashes(self, **facts: Any) -> None:
+        if self._newest:
+            process, born = self._newest
+            self._heartbeat.update(process, restarts=self.crashes.as_of(born), **facts)
 
 
 def staggered(group: WorkerGroup, rank: int) -> WorkerGroup:
@@ -122,8 +155,7 @@ def limit_reached(
     group: WorkerGroup, shared: SharedState, age: float, memory: Callable[[], int]
 ) -> str:
     """The name of the limit for which a worker is to be recycled, if any."""
-    # The replacement of a worker that an operator has quieted would take jobs again.
-    if not shared.ready or shared.quiet:
+    if not shared.ready:
         return ""
     if shared.reached_max_jobs:
         return "max_jobs"
