@@ -2,7 +2,7 @@ from django.db import migrations, models
 
 
 class Migration(migrations.Migration):
-    dependencies = [("djbus", "0009_search")]
+    dependencies = [("djbus", "0008_values")]
 
     operations = [
         migrations.CreateModel(

@@ -8,7 +8,7 @@ _OPTIONS = {"abstract": False, "default_permissions": ()}
 
 
 class Migration(migrations.Migration):
-    dependencies = [("djbus", "0011_releases")]
+    dependencies = [("djbus", "0010_releases")]
 
     operations = [
         migrations.CreateModel(

@@ -6,7 +6,7 @@ from djbus.store.schema.operations import AddColumn
 
 class Migration(migrations.Migration):
     atomic = False
-    dependencies = [("djbus", "0010_logs")]
+    dependencies = [("djbus", "0009_logs")]
 
     operations = [
         AddColumn("deadjob", "fingerprint", models.BigIntegerField(null=True)),

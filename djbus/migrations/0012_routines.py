@@ -2,4 +2,4 @@ from djbus.store.schema.operations import RoutinesMigration
 
 
 class Migration(RoutinesMigration):
-    dependencies = [("djbus", "0012_alerts")]
+    dependencies = [("djbus", "0011_alerts")]
