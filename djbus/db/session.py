@@ -13,6 +13,7 @@ from typing import Any
 
 import psycopg
 from django.db import connections
+from django.db.backends.postgresql.base import DatabaseWrapper
 from psycopg import errors
 from psycopg.adapt import Transformer
 from psycopg.pq import ExecStatus
@@ -23,6 +24,7 @@ from djbus.db import Call, Rows
 
 # Windows has no poll(), and select() elsewhere fails on a descriptor above 1,023.
 _Selector = getattr(selectors, "PollSelector", selectors.SelectSelector)
+_DJANGOS_OWN = DatabaseWrapper.get_new_connection
 _OF_SESSION_STATE = (errors.InsufficientPrivilege, errors.ReadOnlySqlTransaction)
 
 
@@ -112,11 +114,16 @@ class Session:
             self._transformer = Transformer(plain)
             # Otherwise a session that was given up on would wait on for its lock, and they pile up.
             self._preamble = [f"SET LOCAL statement_timeout = {math.ceil(self._patience * 900)}"]
-            if self.execute("SHOW transaction_isolation") != [[("read committed",)]]:
+            # A pooler may lend a server session with the isolation or role of a running job.
+            is_pooled = self.is_pooled()
+            if is_pooled or self.execute("SHOW transaction_isolation") != [[("read committed",)]]:
                 self._preamble.append("SET TRANSACTION ISOLATION LEVEL READ COMMITTED")
             if role := wrapper.settings_dict["OPTIONS"].get("assume_role"):
                 quoted = role.replace('"', '""').replace("%", "%%")
                 self._preamble.append(f'SET LOCAL ROLE "{quoted}"')
+            # A custom engine may have chosen the role as it connected.
+            elif is_pooled and type(wrapper).get_new_connection is _DJANGOS_OWN:
+                self._preamble.append("SET LOCAL role TO DEFAULT")
         return self._connection.pgconn
 
     def _open(self, wrapper: Any) -> psycopg.Connection[Any]:

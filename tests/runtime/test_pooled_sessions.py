@@ -2,6 +2,7 @@
 
 import random
 from contextlib import ExitStack, closing, contextmanager
+from types import SimpleNamespace
 
 import pytest
 from django.db import DataError, connections, transaction
@@ -9,8 +10,9 @@ from django.db.backends.postgresql.base import DatabaseWrapper
 from django.db.backends.signals import connection_created
 from psycopg import errors
 
+from djbus.db import Call
 from djbus.db.session import Session
-from djbus.runtime.cleanup import messages
+from djbus.runtime.cleanup import messages, pooled_reset
 from djbus.runtime.cleanup.kept_connection import KeptConnection
 from tests.runtime.test_poolers import pooled  # noqa: F401
 from tests.support.databases import connect, query
@@ -128,6 +130,20 @@ def test_lock_in_a_session_that_the_job_has_left_is_released(thread, pooled):  #
     wait_for(lambda: not query(LOCKS))
 
 
+def test_lock_in_a_session_that_another_client_is_using_is_released(thread, pooled, monkeypatch):  # noqa: F811
+    kept = thread()
+    with connect(pooled) as other:
+        kept.wrapper.cursor().execute("SELECT pg_advisory_lock(1)")
+        other.execute("BEGIN")
+        assert other.execute(LOOK).fetchone() == ("shop", [1])
+        waiting = SimpleNamespace(monotonic=lambda: 0, sleep=lambda _: other.commit())
+        monkeypatch.setattr(pooled_reset, "time", waiting)
+
+        kept.release(1)
+
+    assert not query(LOCKS)
+
+
 def test_job_keeps_its_state_on_a_quiet_pool_and_runs_any_statement(thread):
     kept = thread()
     with using(kept.wrapper) as cursor:
@@ -172,3 +188,16 @@ def test_what_a_job_has_set_fails_djbuss_own_statement_only_once(thread, left):
         with pytest.raises((errors.InsufficientPrivilege, errors.ReadOnlySqlTransaction)):
             session.execute(write)
         assert session.execute(write) == []
+
+
+def test_a_running_jobs_role_and_isolation_do_not_reach_djbuss_routines(thread):
+    left = "SET ROLE pg_monitor; SET default_transaction_isolation = serializable"
+    with closing(Session("test", "public", "pooled")) as session:
+        thread().wrapper.cursor().execute("SELECT")
+        session.run(Call("lock_for_atomic", [0, 60]))
+        connections["pooled"].cursor().execute(left)
+
+        statements, arguments = session._message([Call("lock_for_atomic", [0, 60])])
+        *_, shown = session.execute(f"{statements}; SHOW transaction_isolation", arguments)
+
+    assert shown == [("read committed",)]

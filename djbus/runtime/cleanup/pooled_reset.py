@@ -7,6 +7,7 @@ project's set-up, so a reset repeats that. It spares locks and the like that no 
 
 import contextlib
 import secrets
+import time
 from collections.abc import Callable
 
 import psycopg
@@ -37,14 +38,12 @@ _POOLER_SETTINGS = {
     "standard_conforming_strings",
     "TimeZone",
 }
-_ANY_LOCKS = b"""
-    SELECT EXISTS (
-        SELECT FROM pg_catalog.pg_lock_status() WHERE locktype = 'advisory' AND pid IN (%s)
-    )
-"""
-_IDLE_LOCKERS = """
-    SELECT pid FROM pg_catalog.pg_locks JOIN pg_catalog.pg_stat_activity USING (pid)
-    WHERE locktype = 'advisory' AND state = 'idle' AND pid = ANY (%s::pg_catalog.int4[])
+_LOCK_PATIENCE, _LOCK_POLL = 2.0, 0.01
+# The session that asks is lent to this client, so it is as good as idle.
+_LOCKERS = """
+    SELECT pid, state = 'idle' OR pid = pg_catalog.pg_backend_pid()
+    FROM pg_catalog.pg_lock_status() JOIN pg_catalog.pg_stat_activity USING (pid)
+    WHERE locktype = 'advisory' AND granted AND pid = ANY ('{%s}')
 """
 _UNLOCK_IF_MARKED = f"""
     SELECT pg_catalog.pg_backend_pid(),
@@ -123,13 +122,24 @@ class PooledReset(session_reset.SessionReset):
     def _release_locks(self, raw: Raw, mark: str, backends: set[str]) -> None:
         """A lock would stop other jobs until one of them happened on its session.
 
-        A pooler cannot be asked for one session, so this borrows one after another. It does so only
-        while a wanted one is idle, and so never waits with the others in hand.
+        Another client may be using that session just now, so this tries for a while.
         """
-        [[is_locked]] = ask(raw, _ANY_LOCKS % ",".join(backends).encode())
-        if is_locked == "f":
-            return
-        with contextlib.ExitStack() as borrowed, contextlib.suppress(psycopg.Error):
+        give_up_at = time.monotonic() + _LOCK_PATIENCE
+        with contextlib.suppress(psycopg.Error):
+            while backends and time.monotonic() < give_up_at:
+                lockers = ask(raw, (_LOCKERS % ",".join(backends)).encode())
+                backends = {backend for backend, _ in lockers}
+                if any(is_idle == "t" for _, is_idle in lockers):
+                    self._unlock_idle(mark, backends)
+                if backends:
+                    time.sleep(_LOCK_POLL)
+
+    def _unlock_idle(self, mark: str, backends: set[str]) -> None:
+        """A pooler cannot be asked for one session, so this borrows one after another.
+
+        It does so only while a wanted one is idle, and so never waits with the others in hand.
+        """
+        with contextlib.ExitStack() as borrowed:
             is_wanted = True
             while is_wanted:
                 session = borrowed.enter_context(
@@ -139,5 +149,5 @@ class PooledReset(session_reset.SessionReset):
                 borrowed.callback(session.execute, "COMMIT")
                 [[(backend, _)]] = session.execute(_UNLOCK_IF_MARKED, [mark])
                 backends.discard(str(backend))
-                [lockers] = session.execute(_IDLE_LOCKERS, [[int(one) for one in backends]])
-                is_wanted = bool(lockers)
+                [lockers] = session.execute(_LOCKERS % ",".join(backends))
+                is_wanted = any(is_idle for _, is_idle in lockers)
