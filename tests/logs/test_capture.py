@@ -1,9 +1,11 @@
 """What is kept of a job's output, and what is left as it was."""
 
+import io
 import logging
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from contextvars import Context
 
 import pytest
 from asgiref.sync import async_to_sync, sync_to_async
@@ -86,6 +88,41 @@ def test_handlers_levels_and_the_last_resort_are_as_they_were(monkeypatch, capsy
     assert [(one.msg, one.funcName) for one in seen] == [("loud", "body")]
     assert capsys.readouterr().err == "last resort\n"
     assert (dict(vars(logging.Logger)), threading.Thread.start, dict(vars(sys.stdout))) == before
+
+
+@pytest.mark.parametrize(
+    ("configured", "kept"),
+    [({}, ["httpx loud", "django"]), ({"django": {"level": "INFO"}}, ["httpx loud"])],
+)
+def test_a_level_that_the_project_has_set_holds(settings, monkeypatch, caplog, configured, kept):
+    settings.DJBUS = {"LOGS": {"level": "DEBUG"}}
+    monkeypatch.setitem(settings.LOGGING, "loggers", configured)
+    caplog.set_level(logging.WARNING, "httpx")
+    caplog.set_level(logging.INFO, "django")
+
+    def body():
+        logging.getLogger("httpx").info("httpx")
+        logging.getLogger("httpx.client").info("its child")
+        logging.getLogger("httpx").warning("httpx loud")
+        logging.getLogger("django.request").debug("django")
+
+    assert texts(run(body)) == kept
+
+
+def test_bytes_are_kept_once_and_in_order_with_text(monkeypatch):
+    console = io.TextIOWrapper(io.BufferedWriter(raw := io.BytesIO()), "utf-8")
+    monkeypatch.setattr(sys, "stdout", console)
+
+    def body():
+        Context().run(print, "no job's")
+        print("text")
+        for piece in (b"caf\xc3", bytearray(b"\xa9 \xff\n"), memoryview(b"token=abc\n")):
+            sys.stdout.buffer.write(piece)
+        print("end", flush=True)
+
+    assert texts(run(body)) == ["text", r"café \xff", "token=[redacted]", "end"]
+    assert raw.getvalue() == b"no job's\ntext\ncaf\xc3\xa9 \xff\ntoken=abc\nend\n"
+    assert not console.write_through
 
 
 def test_a_loggers_filters_apply(monkeypatch):

@@ -4,6 +4,7 @@ import pytest
 from django.urls import reverse
 
 from djbus.mcp.server import BusServer
+from djbus.tasks.commands import run_command
 from djbus.testing import drain
 from tests.cli.console import bus, data
 from tests.dashboard.visitor import staff
@@ -47,3 +48,15 @@ def test_mcp_gives_logs_only_with_payloads():
     [run] = given.structured_content["logs"]["items"]
     assert [line["text"] for line in run["lines"]] == ["PRIVATE", "PRIVATE"]
     assert "PRIVATE" not in unasked.model_dump_json() + refused.model_dump_json()
+
+
+@pytest.mark.django_db
+def test_a_commands_output_is_shown_once_and_its_records_too():
+    code = "print(6 * 707, '\\ntoken=x', 6 * 707); import logging as l; l.root.info(7 * 707)"
+    job = run_command.enqueue("shell", "-v", "0", "-c", code)
+    drain()
+    page = staff("view_bus", "view_payloads").open(reverse("djbus:job", args=[job.id]))
+    assert page.one(id="result").text.count("4242") == 2
+    assert ("4242" in page.one(id="log").text, "4949" in page.one(id="log").text) == (False, True)
+    shown = bus("show", job.id).out
+    assert (shown.count("4242"), shown.count("4949")) == (2, 1)

@@ -17,10 +17,10 @@ _PAGE = "log-page"
 _TONES = {"WARNING": "warn", "ERROR": "bad", "CRITICAL": "bad"}
 
 
-def read(visit: Visit, snapshot: Snapshot, job: int) -> dict[str, Any] | None:
+def read(visit: Visit, snapshot: Snapshot, job: int, output: str) -> dict[str, Any] | None:
     """The context of `parts/logs.html`, or None for a job that has written nothing."""
-    page = reads.page(job, layout.page_number(visit, _PAGE))
-    if not page.rows and page.number == 1:
+    page = reads.page(job, layout.page_number(visit, _PAGE), output=output)
+    if not (page.rows or page.has_more) and page.number == 1:
         return None
     runs = [
         (run, _html(run), lines and Moment(lines[0].at, snapshot.now))

@@ -115,7 +115,7 @@ def job_page(visit: Visit, snapshot: Snapshot, number: int) -> Content:
         context["stack"] = attempts.stack_of(snapshot, one)
     if visit.sees_payloads:
         context["arguments"] = commands.arguments_of(one)
-        context["logs"] = log_list.read(visit, snapshot, one.id)
+        context["logs"] = log_list.read(visit, snapshot, one.id, commands.output(one))
         context["row_links"] = row_links.of_job(visit, one)
         if one.state == "succeeded":
             context["result"] = commands.result(one)

@@ -53,5 +53,10 @@ def result(job: JobView, longest: int = payloads.LONGEST_SHOWN) -> str:
     return storable(job.scrub(text), longest)
 
 
+def output(job: JobView) -> str:
+    """What a command printed, as far as its result shows it. Other jobs give nothing."""
+    return result(job) if job.task == run_command.module_path and job.result else ""
+
+
 def editable(job: JobView) -> str:
     return payloads.editable(without_secrets(job.task, job.payload or ""), job.scrub.secret)

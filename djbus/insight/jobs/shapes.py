@@ -124,6 +124,7 @@ def one(
         if paging.page > 1 or shown.has_more
         else None
     )
+    output = commands.output(explained.job) if with_payloads else ""
     return {
         **_job(snapshot, explained),
         **(_payloads(explained.job, payloads.LONGEST_SHOWN) if with_payloads else {}),
@@ -134,7 +135,7 @@ def one(
         "failures": paging.shape(shown, failures, total),
         "steps": step_timeline.shape(snapshot, explained, chosen, with_payloads=with_payloads),
         **(
-            {"logs": logs.shape(number, explained.job.redrives, paging.page)}
+            {"logs": logs.shape(number, explained.job.redrives, paging.page, output)}
             if with_payloads
             else {}
         ),

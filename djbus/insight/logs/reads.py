@@ -12,6 +12,7 @@ from djbus.insight.base.paging import Page, Paging, counted
 from djbus.insight.base.shapes import Shape
 from djbus.insight.base.wording import number
 from djbus.models import JobLog
+from djbus.tasks.logs import cleaning
 
 # Each run may have as much as `LOGS` allows, so a page has few of them.
 RUNS_A_PAGE = 10
@@ -51,17 +52,32 @@ class RunLog(NamedTuple):
         return pattern % {"n": number(self.left_out)}
 
 
-def page(job: int, page_number: int, size: int = RUNS_A_PAGE) -> Page[RunLog]:
-    """A page of the job's runs that wrote anything. The first has the newest, oldest first."""
+def page(job: int, page_number: int, size: int = RUNS_A_PAGE, output: str = "") -> Page[RunLog]:
+    """A page of the job's runs that wrote anything. The first has the newest, oldest first.
+
+    `output` is what the last run printed, if that is shown as its result and so not repeated here.
+    """
     newest = JobLog.objects.filter(job_id=job).order_by("-claim")
     found: Page[JobLog] = Page.cut(newest, page_number, size)
     holders = {row.holder for row in found.rows if row.holder}
     claims = {row.holder_claim for row in found.rows if row.holder_claim}
     shared = JobLog.objects.filter(job_id__in=holders, claim__in=claims) if holders else ()
     held: dict[object, JobLog] = {(row.job_id, row.claim): row for row in shared}
-    return found.showing(
-        [_run(row, held.get((row.holder, row.holder_claim), row)) for row in found.rows[::-1]]
-    )
+    runs = [_run(row, held.get((row.holder, row.holder_claim), row)) for row in found.rows[::-1]]
+    if output and runs and page_number == 1:
+        rest = _without(runs.pop(), output)
+        runs += [rest] if rest.first or rest.last else []
+    return found.showing(runs)
+
+
+def _without(run: RunLog, output: str) -> RunLog:
+    """The output is cleaned as the lines were, apart from the arguments that it hides already."""
+    shown = {cleaning.printable(one) for one in cleaning.without_secrets(output, str).splitlines()}
+
+    def others(lines: list[LogLine]) -> list[LogLine]:
+        return [line for line in lines if line.logger or line.text not in shown]
+
+    return run._replace(first=others(run.first), last=others(run.last))
 
 
 def _run(row: JobLog, source: JobLog) -> RunLog:
@@ -79,8 +95,8 @@ def _run(row: JobLog, source: JobLog) -> RunLog:
     return RunLog(*facts, lines(first), lines(last), source.left_out)
 
 
-def shape(job: int, redrives: int, page_number: int) -> Shape:
-    shown = page(job, page_number)
+def shape(job: int, redrives: int, page_number: int, output: str) -> Shape:
+    shown = page(job, page_number, output=output)
     items = (
         {
             "attempt": run.attempt,

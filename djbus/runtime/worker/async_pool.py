@@ -26,7 +26,7 @@ from djbus.tasks.execution.executor import Executor
 from djbus.tasks.execution.job_context import Contexts
 from djbus.tasks.execution.reports import Report
 from djbus.tasks.execution.retry_policy import CRASHES_BEFORE_ISOLATION
-from djbus.tasks.logs import capture
+from djbus.tasks.logs import subtasks
 from djbus.tasks.serialization.errors import release_locals
 
 # A sync task that has found no thread for this long goes back, where a pause can hold it.
@@ -90,7 +90,7 @@ class AsyncPool(ThreadPool):
     ) -> None:
         super().__init__(shared, waker, executor, run_alone)
         self.loop = asyncio.new_event_loop()
-        self.loop.set_task_factory(capture.create_task)
+        self.loop.set_task_factory(subtasks.create_task)
         self._free = self.slots[::-1]
         self._tasks: set[asyncio.Task[None]] = set()
         self._is_async: dict[str, bool] = {}

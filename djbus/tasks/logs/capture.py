@@ -1,24 +1,25 @@
-"""Listening to `logging`, to the standard streams, and to the threads that a job starts.
+"""Listening to `logging` and to the standard streams.
 
 A handler would get only what the loggers' levels let through, would miss a logger that does not
 propagate, and would silence `logging.lastResort`. So two methods of `Logger` are wrapped instead.
 Both give what they always did, and have returned before a handler runs and looks at the stack.
 """
 
-import asyncio
 import logging
 import sys
 import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
-from contextvars import copy_context
 from functools import partial, wraps
 from typing import Any
 
+from django.conf import settings
+from django.utils.log import DEFAULT_LOGGING
+
 from djbus import compat, conf
-from djbus.tasks.logs import stack
-from djbus.tasks.logs.recording import Helper, Writer, current
+from djbus.tasks.logs import stack, subtasks
+from djbus.tasks.logs.recording import Writer, call_as, current
 
 # These tell of a job's life, which its page shows anyway. They would give every job a log.
 _FRAMEWORKS = frozenset(("djbus", compat.task_logger.name, "celery.app.trace"))
@@ -28,6 +29,24 @@ _formatter = logging.Formatter()
 def _is_wanted(logger: logging.Logger, level: int) -> bool:
     wanted = conf.current().logs
     return wanted is not None and level >= wanted.level and logger.name not in _FRAMEWORKS
+
+
+def _has_chosen_level(logger: logging.Logger) -> bool:
+    """The root's level and Django's defaults say what reaches a console, and silence nobody."""
+    while logger.parent:
+        if logger.level and not _has_djangos_level(logger):
+            return True
+        logger = logger.parent
+    return False
+
+
+def _has_djangos_level(logger: logging.Logger) -> bool:
+    defaults: Any = DEFAULT_LOGGING["loggers"]
+    return (
+        logger.name in defaults
+        and logging.getLevelName(logger.level) == defaults[logger.name].get("level")
+        and "level" not in (settings.LOGGING or {}).get("loggers", {}).get(logger.name, {})
+    )
 
 
 def _keep(writer: Writer, record: logging.LogRecord) -> None:
@@ -62,6 +81,7 @@ def _listening_level_test(plain: Any) -> Any:
         if current.get() and _is_wanted(logger, level):
             with suppress(Exception):
                 is_off = logger.disabled or logger.manager.disable >= level
+                is_off = is_off or _has_chosen_level(logger)
                 if not is_off and (record := stack.record_being_dropped(logger, level)):
                     # The logger's filters may hide something. No handler gets the record.
                     logger.filter(record)
@@ -71,62 +91,19 @@ def _listening_level_test(plain: Any) -> Any:
 
 
 def _listening_write(name: str, plain: Any) -> Any:
-    def write(text: str) -> Any:
-        written = plain(text)
-        if (writer := current.get()) and not stack.is_inside_handler():
-            with suppress(Exception):
+    def write(text: Any) -> Any:
+        if not (writer := current.get()):
+            return plain(text)
+        # A stream passes its text on to its buffer, which would keep it a second time.
+        written = call_as(None, plain, text)
+        with suppress(Exception):
+            # A wrapper that has since replaced the stream may pass on the text of several jobs.
+            is_direct = isinstance(text, str) or getattr(getattr(sys, name), "write_through", True)
+            if is_direct and not stack.is_inside_handler():
                 writer.write(lambda lines: lines.print(name, text))
         return written
 
     return write
-
-
-def _as(writer: Writer | None, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
-    token = current.set(writer)
-    try:
-        return function(*args, **kwargs)
-    finally:
-        current.reset(token)
-
-
-def _helping_start(plain: Any) -> Any:
-    def start(thread: threading.Thread) -> None:
-        if writer := current.get():
-            helper, plain_run = Helper(writer.log), thread.run
-
-            def run() -> None:
-                try:
-                    _as(helper, plain_run)
-                finally:
-                    helper.end()
-                    # The cycle would keep the thread's object until the next collection.
-                    vars(thread).pop("run", None)
-
-            thread.run = run  # type: ignore[method-assign]
-        plain(thread)
-
-    return start
-
-
-def _helping_submit(plain: Any) -> Any:
-    def submit(pool: object, fn: Any, /, *args: Any, **kwargs: Any) -> Any:
-        if not (writer := current.get()):
-            return plain(pool, fn, *args, **kwargs)
-        # A thread that the pool starts now serves others too, so only this call is the job's.
-        return _as(None, plain, pool, partial(_as, writer, fn), *args, **kwargs)
-
-    return submit
-
-
-def create_task(loop: asyncio.AbstractEventLoop, work: Any, **options: Any) -> "asyncio.Task[Any]":
-    """The task factory of an event loop that jobs share."""
-    if options.get("context") is not None or not (writer := current.get()):
-        return asyncio.Task(work, loop=loop, **options)
-    helper, context = Helper(writer.log), copy_context()
-    context.run(current.set, helper)
-    task = asyncio.Task(work, loop=loop, **{**options, "context": context})
-    task.add_done_callback(helper.end)
-    return task
 
 
 @contextmanager
@@ -141,12 +118,22 @@ def _wrapped(owner: Any, name: str, around: Callable[[Any], Any]) -> Iterator[No
             setattr(owner, name, plain) if was_own else delattr(owner, name)
 
 
-def listen_to(stream: object, name: str) -> ExitStack:
+def listen_to(stream: Any, name: str) -> ExitStack:
     """The stream stays the same object, since handlers and commands hold on to it."""
     listening = ExitStack()
-    with suppress(AttributeError, TypeError):
+    with suppress(AttributeError, TypeError, ValueError, OSError):
         listening.enter_context(_wrapped(stream, "write", partial(_listening_write, name)))
+        if not stream.write_through:
+            # Text that waited in the stream would reach the buffer during another job's call.
+            stream.reconfigure(write_through=True)
+            listening.callback(_hold_text_again, stream)
+        listening.enter_context(_wrapped(stream.buffer, "write", partial(_listening_write, name)))
     return listening
+
+
+def _hold_text_again(stream: Any) -> None:
+    with suppress(ValueError, OSError):
+        stream.reconfigure(write_through=False)
 
 
 class _Capture:
@@ -163,8 +150,9 @@ class _Capture:
             enter = self._installed.enter_context
             enter(_wrapped(logging.Logger, "filter", _listening_filter))
             enter(_wrapped(logging.Logger, "isEnabledFor", _listening_level_test))
-            enter(_wrapped(threading.Thread, "start", _helping_start))
-            enter(_wrapped(ThreadPoolExecutor, "submit", _helping_submit))
+            enter(_wrapped(threading.Thread, "start", subtasks.helping_start))
+            enter(_wrapped(threading.Thread, "join", subtasks.helping_join))
+            enter(_wrapped(ThreadPoolExecutor, "submit", subtasks.helping_submit))
             enter(listen_to(sys.stdout, "stdout"))
             if sys.stderr is not sys.stdout:
                 enter(listen_to(sys.stderr, "stderr"))

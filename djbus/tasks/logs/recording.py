@@ -1,5 +1,6 @@
 """The logs of this process's attempts, and which of them the calling code writes to."""
 
+import codecs
 import math
 import os
 import re
@@ -8,6 +9,7 @@ from collections import deque
 from collections.abc import Callable
 from contextvars import ContextVar
 from time import monotonic
+from typing import Any
 
 from djbus import conf
 from djbus.conf.schema import Logs
@@ -35,13 +37,19 @@ class Lines:
         self.lock = threading.RLock()
         # What each thread has printed to each stream since its last line end.
         self._unended: dict[tuple[int, str], str] = {}
+        # The same for the first bytes of a character.
+        self._undecoded: dict[tuple[int, str], bytes] = {}
         self._scrub = job_secrets.of_claim(claim)
 
     def record(self, level: str, logger: str, text: str) -> None:
         self._add(level, cleaning.printable(logger), self._hidden(text).rstrip("\n"))
 
-    def print(self, stream: str, text: str) -> None:
+    def print(self, stream: str, text: str | bytes) -> None:
         key = threading.get_ident(), stream
+        if not isinstance(text, str):
+            data = self._undecoded.pop(key, b"") + text
+            text, used = codecs.utf_8_decode(data, "backslashreplace", False)
+            self._undecoded[key] = data[used:]
         begun = self._unended.pop(key, "")
         ended, line_end, rest = _LINE_END.sub("\n", begun + text).rpartition("\n")
         for line in self._hidden(ended).split("\n") if line_end else ():
@@ -57,6 +65,12 @@ class Lines:
         while self._unended:
             (_, stream), text = self._unended.popitem()
             self._add(stream, "", self._hidden(text))
+
+    def extend(self, other: "Lines") -> None:
+        with other.lock, self.lock:
+            self.excerpt.extend(other.excerpt)
+        for key, text in other._unended.items():
+            self._unended[key] = self._unended.get(key, "") + text
 
     def _hidden(self, text: str) -> str:
         return cleaning.without_secrets(text, self._scrub)
@@ -107,35 +121,53 @@ class Helper:
     """A thread or an asyncio task that a job has started.
 
     It may be a service, such as the consumer of a queue, that goes on to work for other jobs. So
-    once another job has run beside it, its lines are held until it ends, which a service does not.
+    once another job has run beside it, its lines are held until it ends or its job waits for its
+    end, neither of which happens to a service. They then go to the code that started it.
     """
 
-    __slots__ = ("_has_ended", "_held", "_latest", "log")
+    __slots__ = ("_held", "_latest", "_lock", "_starter", "is_own", "log")
 
-    def __init__(self, log: AttemptLog) -> None:
-        self.log = log
+    def __init__(self, starter: "Writer") -> None:
+        self.log: AttemptLog = starter.log
+        self._starter = starter
         self._latest = recorder.latest if len(recorder.running) == 1 else None
         self._held: Lines | None = None
-        self._has_ended = False
+        self._lock = threading.RLock()
+        self.is_own = False
+        if isinstance(starter, Helper):
+            # A task that keeps starting its successor would otherwise make an endless chain.
+            starter._receiver()
 
     def write(self, act: Callable[[Lines], None]) -> None:
-        if self._has_ended or self._latest is recorder.latest:
-            self.log.write(act)
-        elif self.log in recorder.running:
-            self._held = self._held or Lines(self.log.claim)
-            act(self._held)
+        with self._lock:
+            if self.is_own or self._latest is recorder.latest:
+                self._receiver().write(act)
+            elif self.log in recorder.running:
+                self._held = self._held or Lines(self.log.claim)
+                act(self._held)
+
+    def note_waiter(self) -> None:
+        """The calling code waits for this helper to end, or ends it."""
+        if (waiter := current.get()) and waiter.log is self.log:
+            self.release()
+
+    def release(self) -> None:
+        with self._lock:
+            self.is_own, held, self._held = True, self._held, None
+            if held is not None:
+                self._receiver().write(lambda lines: lines.extend(held))
 
     def end(self, _task: object = None) -> None:
-        self._has_ended, held, self._held = True, self._held, None
-        if held is None:
-            return
-        held.end_lines()
+        with self._lock:
+            if self._held is not None:
+                self._held.end_lines()
+            self.release()
 
-        def merge(lines: Lines) -> None:
-            with held.lock, lines.lock:
-                lines.excerpt.extend(held.excerpt)
-
-        self.log.write(merge)
+    def _receiver(self) -> "Writer":
+        starter = self._starter
+        while isinstance(starter, Helper) and starter.is_own:
+            starter = self._starter = starter._starter
+        return starter
 
 
 Writer = AttemptLog | Helper
@@ -143,6 +175,16 @@ current: ContextVar[Writer | None] = ContextVar("djbus_log", default=None)
 if hasattr(os, "register_at_fork"):
     # Nothing stores the lines of a fork, and another thread may have held their lock.
     os.register_at_fork(after_in_child=lambda: current.set(None))
+
+
+def call_as(
+    writer: Writer | None, function: Callable[..., Any], /, *args: Any, **kwargs: Any
+) -> Any:
+    token = current.set(writer)
+    try:
+        return function(*args, **kwargs)
+    finally:
+        current.reset(token)
 
 
 class Recorder:
