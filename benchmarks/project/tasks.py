@@ -28,6 +28,12 @@ def one_for_each_key(function: Callable[[int], None]) -> Any:
     return None
 
 
+def at_its_own_rate(function: Callable[[int], None]) -> Any:
+    if "djbus" not in settings.INSTALLED_APPS:
+        return None
+    return task(function, rate_limit=import_string("djbus.RateLimit")(1, key="{number}"))
+
+
 def in_order(function: Callable[[int], None]) -> Any:
     return task(function, ordered=True) if "djbus" in settings.INSTALLED_APPS else None
 
@@ -55,6 +61,11 @@ def one_minute(number: int) -> None:
 
 @one_for_each_key
 def keyed(number: int) -> None:
+    record(number)
+
+
+@at_its_own_rate
+def rated(number: int) -> None:
     record(number)
 
 

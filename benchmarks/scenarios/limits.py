@@ -1,4 +1,4 @@
-"""What limits cost: jobs spread over 1,000 concurrency keys, and jobs on one ordered key."""
+"""What limits cost: 1,000 concurrency keys, a rate key for each job, and one ordered key."""
 
 from functools import partial
 
@@ -14,12 +14,19 @@ JOBS = {
     ("djbus", "noop"): 100_000,
     ("djbus", "keyed"): 50_000,
     ("dj-queue", "keyed"): 5_000,
+    ("djbus", "rated"): 30_000,
     ("djbus", "ordered"): 5_000,
 }
-WORK = {"noop": "no limits", "keyed": "1,000 keys, 1 slot each", "ordered": "one ordered key"}
-SHARE_OF_PLAIN = 0.3
+WORK = {
+    "noop": "no limits",
+    "keyed": "1,000 keys, 1 slot each",
+    "rated": "a rate key for each job",
+    "ordered": "one ordered key",
+}
+SHARE_OF_PLAIN = 0.5
+SHARE_OF_KEYED = 0.5
 TIMES_DJ_QUEUE = 10
-ORDERED_RATE = 500
+ORDERED_RATE = 1200
 
 
 def measure(plan: Plan, trial: Trial) -> Drain:
@@ -49,12 +56,15 @@ def run(plan: Plan) -> Report:
 
 
 def _targets(rates: dict[tuple[str, str], float], sizing: str) -> list[Target]:
-    plain, keyed, ordered = (rates["djbus", task] for task in ("noop", "keyed", "ordered"))
+    plain, keyed, rated, ordered = (rates["djbus", task] for task in WORK)
     name = f"1,000 concurrency keys, {sizing}"
     wanted = f"{SHARE_OF_PLAIN:.0%} of the plain rate"
     targets = [Target(name, wanted, f"{keyed / plain:.0%}", keyed >= SHARE_OF_PLAIN * plain)]
     if peer := rates.get(("dj-queue", "keyed")):
         wanted = f"{TIMES_DJ_QUEUE}x dj-queue"
         targets.append(Target(name, wanted, times(keyed, peer), keyed >= TIMES_DJ_QUEUE * peer))
-    name, wanted = f"one ordered key, {sizing}", f"{ORDERED_RATE} jobs/s"
+    name = f"a rate key for each job, {sizing}"
+    wanted = f"{SHARE_OF_KEYED:.0%} of the rate over concurrency keys"
+    targets.append(Target(name, wanted, f"{rated / keyed:.0%}", rated >= SHARE_OF_KEYED * keyed))
+    name, wanted = f"one ordered key, {sizing}", f"{ORDERED_RATE:,} jobs/s"
     return [*targets, Target(name, wanted, f"{ordered:,.0f} jobs/s", ordered >= ORDERED_RATE)]

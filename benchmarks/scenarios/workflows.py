@@ -21,7 +21,7 @@ LINKS = 5_000
 SHARE_OF_PLAIN = 0.7
 # How much more each job of the wide fan may cost than each of the narrow one.
 MOST_GROWTH = 1.25
-LINK_RATE = 500
+LINK_RATE = 1200
 
 
 def _tasks() -> Any:
@@ -104,7 +104,7 @@ def run(plan: Plan) -> Report:
             ),
             Target(
                 f"a chain, {entry.sizing}",
-                f"{LINK_RATE} links/s",
+                f"{LINK_RATE:,} links/s",
                 f"{link_rate:,.0f} links/s",
                 link_rate >= LINK_RATE,
             ),
