@@ -82,6 +82,23 @@ def test_it_ends_when_the_task_recovers_and_begins_again_if_it_relapses():
         assert judged(good, bad + good + bad[:60])
 
 
+def test_rare_task_is_cleared_after_a_few_good_attempts_and_not_by_chance():
+    def daily(runs):
+        return regression(record(2, runs, until=2 + len(runs)), [before])
+
+    before, good = record(1, [0.1] * 100), [0.1] * 20
+    assert daily([None] * 15 + good[:4])
+    assert daily([None] * 15 + good[:5]) is None
+    assert daily([None] * 15 + good[:8] + [None]) is None
+    assert daily([None] * 15 + good[:8] + [None] * 6)
+    assert daily([3] * 15 + good[:4])
+    assert daily([3] * 15 + good[:12]) is None
+    for seed in range(200):
+        bad = attempts(random.Random(seed), 120, failing=0.64)
+        assert all(daily(bad[:count]) for count in range(40, 120, 4)), seed
+        assert daily(bad + good) is None, seed
+
+
 def test_trouble_that_both_revisions_have_is_not_the_release_s():
     chance = random.Random(2)
     good = attempts(chance, 5000)

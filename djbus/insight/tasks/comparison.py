@@ -8,7 +8,8 @@ import math
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from datetime import datetime
+from datetime import datetime, timedelta
+from itertools import takewhile
 from typing import NamedTuple
 
 FEWEST_ATTEMPTS = 15
@@ -22,6 +23,8 @@ _DEVIATIONS = 4.9
 _DECISIVE = math.log(1e5)
 # Outcomes are stored in batches, successes first, so a shorter run of either can mislead.
 _SHORTEST_RUN = 50
+# The attempts of a rare task come too far apart to share a batch.
+_SHORTEST_RARE_RUN = 5
 _BUCKETS_TO_A_DOUBLING = 3
 
 
@@ -140,30 +143,66 @@ def _has_broken(new: Record, old: Record) -> bool:
     good, bad = (
         one.first_failures / max(one.first_failures + one.succeeded, 1) for one in (old, new)
     )
-    good, bad = min(max(good, 0.02), 0.9), min(bad, 0.95)
-    weights = math.log((1 - bad) / (1 - good)), math.log(bad / good)
+    good = min(max(good, 0.02), 0.9)
+    weights = _weights(good, bad)
     of_new, of_old = ([weights[mark == FAILED] for mark in one.latest] for one in (new, old))
-    return _is_lasting_and_new(of_new, of_old)
+    return _is_lasting_and_new(of_new, of_old, _SHORTEST_RUN) and not _has_mended(new, good)
+
+
+def _weights(good: float, bad: float) -> tuple[float, float]:
+    """The evidence of a success, and of a failure, that the share which fails is the bad one."""
+    bad = min(bad, 0.95)
+    return math.log((1 - bad) / (1 - good)), math.log(bad / good)
+
+
+def _has_mended(new: Record, good: float) -> bool:
+    """Weigh the latest attempts against the rest, whose share of failures they would dilute."""
+    failures, fewest = 0, _shortest_run(new)
+    for count, mark in enumerate(new.latest[:_SHORTEST_RUN], 1):
+        failures += mark == FAILED
+        rest = new.first_failures + new.succeeded - count
+        if count < fewest or rest < FEWEST_BEFORE:
+            continue
+        if (bad := (new.first_failures - failures) / rest) > good:
+            of_success, of_failure = _weights(good, bad)
+            evidence = of_success * (count - failures) + of_failure * failures
+            if abs(evidence) >= _DECISIVE:
+                return evidence < 0
+    return False
+
+
+def _shortest_run(record: Record) -> int:
+    """The attempts that it takes to end the blame: a day's, so that one burst cannot."""
+    days = (record.last_at - record.released_at) / timedelta(days=1)
+    return min(max(math.ceil(record.attempts / max(days, 1)), _SHORTEST_RARE_RUN), _SHORTEST_RUN)
 
 
 def _slowdown(new: Record, old: Record) -> float | None:
     if (times := runs_longer(new, old)) is None:
         return None
-    bad, good = _middle(new), _middle(old)
-    slope, between = (bad - good) / _variance(new, old), (bad + good) / 2
+    slow = _before_quick_run(new, (_middle(new) + _middle(old)) / 2)
+    bad, good = _middle(slow), _middle(old)
+    slope, between = (bad - good) / _variance(slow, old), (bad + good) / 2
     of_new, of_old = (
         [max(-1, min(slope * (mark - between), 1)) for mark in one.latest if mark != FAILED]
         for one in (new, old)
     )
-    return times if _is_lasting_and_new(of_new, of_old) else None
+    return times if _is_lasting_and_new(of_new, of_old, _shortest_run(new)) else None
 
 
-def _is_lasting_and_new(of_new: Sequence[float], of_old: Sequence[float]) -> bool:
+def _before_quick_run(record: Record, bucket: float) -> Record:
+    """Leave out the latest successes below that bucket, which would blur how slow it has been."""
+    marks = (mark for mark in record.latest if mark != FAILED)
+    runs = record.runs - Counter(takewhile(lambda mark: mark < bucket, marks))
+    return replace(record, runs=runs, succeeded=runs.total()) if runs.total() > 1 else record
+
+
+def _is_lasting_and_new(of_new: Sequence[float], of_old: Sequence[float], fewest: int) -> bool:
     """Each number is the evidence of one attempt for the trouble, the newest first.
 
     Trouble that the old revision had at its end, or has beside the new one, is not the release's.
     """
-    has_recovered = _evidence(of_new, _SHORTEST_RUN) < 0
+    has_recovered = _evidence(of_new, fewest) < 0
     beside = min(max(len(of_new), FEWEST_ATTEMPTS), _SHORTEST_RUN)
     return not has_recovered and _evidence(of_old, beside) < _DECISIVE
 
