@@ -65,10 +65,12 @@ def of_dead_jobs(snapshot: Snapshot, where: Q | None = None) -> list[Group]:
     """Group the dead jobs, or those that match `where`. The largest group comes first."""
     dead = DeadJob.objects.filter(where or Q()).values(*_COLUMNS)
     sql, arguments = dead.query.get_compiler(dead.db, elide_empty=False).as_sql()
-    with snapshot.planner_free():
-        # The planner expects a text to match few jobs, and would sort all that do.
-        snapshot.rows("SET LOCAL enable_sort = off")
-        rows = snapshot.rows(_GROUPS.format(dead=sql), arguments)
+    # A filter by message asks for the same groups as the page that it filters.
+    if (rows := snapshot.memo.get(asked := (sql, repr(arguments)))) is None:
+        with snapshot.planner_free():
+            # The planner expects a text to match few jobs, and would sort all that do.
+            snapshot.rows("SET LOCAL enable_sort = off")
+            rows = snapshot.memo[asked] = snapshot.rows(_GROUPS.format(dead=sql), arguments)
     found: dict[tuple[str, str, int], Group] = {}
     for task, error, fingerprint, queue, jobs, newest, died_at in rows:
         key = (task, error, fingerprint)

@@ -44,6 +44,8 @@ def page(
         order = ("-id",)
     indexed = not chosen or tab in ("running", "retrying", "blocked")
     indexed |= tab == "ready" and set(chosen.given) == {"queue"}
+    # The planner expects few messages to match, and would sort all that do.
+    indexed |= tab == "dead" and bool({"message", "problem", "error"} & set(chosen.given))
     indexed &= "batch" not in chosen.given
     end = number * size + 1
     with nullcontext() if indexed else snapshot.planner_free():

@@ -17,6 +17,7 @@ from djbus.store.arrays import texts
 NAMES = ("message", "problem")
 _MOST_GROUPS = 200
 _NEWEST_CHECKED = 50
+_FEW = 1000
 _NOTHING = Q(id__lt=0)
 _FINGERPRINTS = "SELECT djbus_message_fingerprint(text) FROM unnest(%s::text[]) text"
 
@@ -39,18 +40,24 @@ def _message(snapshot: Snapshot, text: str, others: Q) -> Q:
     [typed] = _fingerprints(snapshot, [text])
     # A bare number is not a request for every message that is only a number.
     if any(map(str.isalpha, text)):
-        shown = _shown(snapshot, _newest(snapshot, others & groups.having([typed])))
+        shown = _shown(snapshot, _newest(others & groups.having([typed]), _NEWEST_CHECKED))
         if typed in _fingerprints(snapshot, list(shown.values())):
             return groups.having([typed])
 
     # Folding the case of ASCII alone is several times quicker.
     column = Collate("message", "C") if text.isascii() else F("message")
     contains = Q(IContains(column, text))
+    newest = _newest(others & contains, _FEW)
+    if not newest:
+        return _NOTHING
+    if len(newest) < _FEW:
+        # The rest of the answer then need not read every message again.
+        contains = Q(id__in=newest)
     matching = groups.of_dead_jobs(snapshot, others & contains)
     if len(matching) > _MOST_GROUPS:
         pattern = _("That text is in the messages of over %(n)s problems. Give more of it.")
         raise ValueError(pattern % {"n": _MOST_GROUPS})
-    checked = {*(one.newest for one in matching), *_newest(snapshot, others & contains)}
+    checked = {*(one.newest for one in matching), *newest[:_NEWEST_CHECKED]}
     shown = _shown(snapshot, list(checked))
     hidden = {job for job in checked if text.casefold() not in shown.get(job, "").casefold()}
     visible = [one.fingerprint for one in matching if one.newest not in hidden]
@@ -61,10 +68,8 @@ def _message(snapshot: Snapshot, text: str, others: Q) -> Q:
     return contains & ~Q(id__in=sorted(hidden)) & groups.having(visible)
 
 
-def _newest(snapshot: Snapshot, where: Q) -> list[int]:
-    ids = DeadJob.objects.filter(where).order_by("-id").values_list("id", flat=True)
-    with snapshot.planner_free():
-        return list(ids[:_NEWEST_CHECKED])
+def _newest(where: Q, most: int) -> list[int]:
+    return list(DeadJob.objects.filter(where).order_by("-id").values_list("id", flat=True)[:most])
 
 
 def _fingerprints(snapshot: Snapshot, messages: Sequence[str]) -> list[int]:
