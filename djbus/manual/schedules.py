@@ -49,7 +49,7 @@ def arguments_of(entry: RecurringTask, task: OwnTask) -> dict[str, Any]:
     return found
 
 
-def call_of(job: JobSpec, entry: RecurringTask | None) -> dict[str, Any]:
+def call_of(job: JobSpec, entry: RecurringTask | None, *, is_retyped: bool) -> dict[str, Any]:
     """An edit keeps the options and the middleware's labels that the entry was made with."""
     task = adopt(job.task)
     if entry is None:
@@ -57,7 +57,7 @@ def call_of(job: JobSpec, entry: RecurringTask | None) -> dict[str, Any]:
     old = entry.definition["call"]
     task = adopt(overrides.apply(job.task, old["overrides"]), old["queue_name"], old["priority"])
     row = single.builder_for(task).build(job.args, job.kwargs, old["labels"] or {})
-    if _is_same_call(task, row.payload, old["payload"]):
+    if not is_retyped and _is_same_call(task, row.payload, old["payload"]):
         return dict(old)
     return {**old, "payload": row.payload, "labels": json.loads(row.labels or "{}")}
 

@@ -22,6 +22,8 @@ from djbus.tasks.serialization.secret_arguments import SecretArguments
 
 # How many dataclasses inside each other are shown field by field. Deeper ones are typed as JSON.
 _DEEPEST = 3
+# In place of a field's text, this drops the value that is stored for it.
+CLEARED: Any = object()
 
 
 class Faults(Exception):
@@ -44,6 +46,8 @@ class Field:
     parts: Sequence["Field"] = ()
     # Whether it is a part of a dataclass that may be left out as a whole.
     is_in_optional: bool = False
+    # What it becomes once a stored value is cleared. It is NOTHING if there must be a value.
+    when_cleared: Any = NOTHING
 
     @property
     def keeps_unseen_value(self) -> bool:
@@ -51,6 +55,10 @@ class Field:
         is_empty = isinstance(self.value, str | list | tuple | set | dict | None) and not self.value
         is_known = self.value is not NOTHING and self.value is not COMPUTED
         return is_known and not self.text and not is_empty
+
+    @property
+    def can_be_cleared(self) -> bool:
+        return self.keeps_unseen_value and self.when_cleared is not NOTHING
 
     @property
     def is_required(self) -> bool:
@@ -109,14 +117,18 @@ class Signature:
         # A yes or a no gives nothing away, and a password field could not ask for one.
         is_secret = is_secret and kind.control != "checkbox"
         text = "" if is_secret or parts else self._text(kind, value)
-        return Field(name, kind, value, text, is_secret, parts, is_in_optional)
+        cleared = None if kind.takes_none else member.default
+        cleared = cleared if name.partition(".")[0] in self._stored else NOTHING
+        return Field(name, kind, value, text, is_secret, parts, is_in_optional, cleared)
 
     def _text(self, kind: Kind, value: Any) -> str:
         if value is None or value is NOTHING or value is COMPUTED:
             return ""
         # A default need not be of the type that its annotation names.
         with suppress(Exception):
-            if not any(secret_values.inside(self._secret, value)):
+            # The keys of `**kwargs` are names of arguments, which a task can mark as secret.
+            is_marked = isinstance(value, Mapping) and any(map(self._secret.has_name, value))
+            if not (is_marked or any(secret_values.inside(self._secret, value))):
                 return kind.write(value)
         return ""
 
@@ -179,18 +191,27 @@ def _read_record(field: Field, typed: Mapping[str, Any], faults: dict[str, str])
         if field.kind.takes_none:
             return None
     boxes = [one for one in leaves if one.kind.control != "checkbox"]
-    if field.kind.takes_none and boxes and all(typed.get(one.name) == "" for one in boxes):
+    is_unseen = all(one.keeps_unseen_value for one in boxes)
+    if field.kind.takes_none and not is_unseen and all(typed.get(one.name) == "" for one in boxes):
         return None
     before, given = len(faults), {}
     for part in field.parts:
         value = _read(part, typed, faults)
         if (value := part.value if value is NOTHING else value) is not COMPUTED:
             given[part.name.rpartition(".")[2]] = value
-    return kinds.build(field.kind.record, given) if len(faults) == before else NOTHING
+    try:
+        return kinds.build(field.kind.record, given) if len(faults) == before else NOTHING
+    except Unreadable:
+        # The class's own words may quote a secret that was kept, or tell of it.
+        if any(one.keeps_unseen_value and _is_unchanged(one, typed) for one in leaves):
+            raise Unreadable(_("This cannot be read.")) from None
+        raise
 
 
 def _read_value(field: Field, typed: Mapping[str, Any]) -> Any:
     kind, given = field.kind, typed.get(field.name, NOTHING)
+    if given is CLEARED:
+        return field.when_cleared
     if field.value is not NOTHING and _is_unchanged(field, typed):
         # The value itself is passed, since its text may be less exact.
         return field.value if field.text and given is not NOTHING else NOTHING

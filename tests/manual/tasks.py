@@ -89,3 +89,22 @@ def private(n: int = 1) -> None: ...
 
 @django_task
 def plain(n: int, day: date | None = None) -> None: ...
+
+
+@dataclass
+class Login:
+    user: str
+    password: str
+
+    def __post_init__(self):
+        if self.user == "root":
+            raise ValueError(f"root cannot have {self.password}")
+
+
+@djbus.task(manual=True)
+@sensitive_variables("pin")
+def connect(login: Login, token: str | None = None, **more: str) -> None: ...
+
+
+@djbus.task(manual=True)
+def annotate(note: Note) -> None: ...

@@ -236,3 +236,47 @@ def test_only_run_time_schedules_of_manual_tasks_can_be_changed(operator):
             assert why in operator.press(f"/bus/actions/{action}/?key={key}", confirm="1").text
     assert "Deleted the schedule mine" in operator.confirm(page.button("schedule_delete")).text
     assert {one.key for one in RecurringTask.objects.all()} == {"fixed", "private"}
+
+
+EDIT = "/bus/actions/schedule_edit/?key=s"
+
+
+def test_an_edit_can_clear_a_secret_that_is_optional(operator):
+    djbus.schedule("s", djbus.job(tasks.sync, 1, SECRET, 7777, {"password": SECRET}), "@daily")
+    question = operator.press(EDIT)
+    boxes = [one["name"] for one in question.all("input", type="checkbox")]
+    assert boxes == ["arg-clear-pin", "arg-clear-extra", "overlap"]
+    cleared = dict.fromkeys(boxes[:2], "on")
+    assert "not both" in errors(operator.answer(question, **cleared, **typed(pin="1")))["arg-pin"]
+    operator.answer(question, **cleared)
+    kept = {"shop": 1, "api_token": SECRET, "pin": 4321, "extra": None}
+    assert json.loads(stored("s")["call"]["payload"]) == [[], kept]
+
+
+@pytest.mark.parametrize("rule", ["@daily", timedelta(hours=6)])
+def test_an_edit_answers_a_right_guess_at_a_secret_as_a_wrong_one(operator, rule):
+    def answers(guess):
+        djbus.schedule("s", djbus.job(tasks.sync, 1, SECRET), rule)
+        preview = operator.confirm(EDIT, previewed="", **typed(api_token=guess))
+        report = operator.answer(preview, **typed(api_token=guess))
+        payload = stored("s")["call"]["payload"].replace(guess, "")
+        return preview.fields["previewed"], report.text, payload
+
+    assert answers(SECRET) == answers("tok-000000000000")
+
+
+def test_an_edit_shows_no_secret_of_a_dataclass_or_of_further_keywords(operator):
+    job = djbus.job(tasks.connect, tasks.Login("ana", SECRET), pin="77x77")
+    djbus.schedule("s", job, "@daily")
+    page = operator.confirm(EDIT, **typed(login__user="root"))
+    assert errors(page) == {"arg-login.user": "This cannot be read."}
+    assert SECRET not in page.response.text
+    assert "77x77" not in page.response.text
+
+
+def test_a_schedule_whose_row_is_gone_can_be_given_another(operator):
+    gone, other = Note.objects.create(), Note.objects.create()
+    djbus.schedule("s", djbus.job(tasks.annotate, gone), "@daily")
+    gone.delete()
+    assert "Changed the schedule" in operator.confirm(EDIT, **typed(note=str(other.pk))).text
+    assert codec.decode(stored("s")["call"]["payload"])[1] == {"note": other}

@@ -163,11 +163,13 @@ def _definition(form: ScheduleForm, entry: RecurringTask | None) -> dict[str, An
     if definition["schedule"] != old.get("schedule"):
         # This rule belongs to an expression that came from Celery.
         definition.pop("both_days", None)
+    is_retyped = entry is not None and form.replaces_unseen_value()
+    if is_retyped:
+        # It counts as a change even if it is the same, or the answer would confirm a guess.
+        definition["retyped"] = old.get("retyped", 0) + 1
     try:
-        return {
-            **definition,
-            "call": schedules.call_of(form.job, entry) if form.job else old["call"],
-        }
+        call = form.job and schedules.call_of(form.job, entry, is_retyped=is_retyped)
+        return {**definition, "call": call or old["call"]}
     except Exception as error:  # noqa: BLE001
         _refuse_call(form, error)
         return None

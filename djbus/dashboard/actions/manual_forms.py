@@ -9,7 +9,7 @@ from django.http import QueryDict
 from djbus.conf import values
 from djbus.conf.language import gettext
 from djbus.conf.language import gettext_lazy as _
-from djbus.manual.signatures import Faults, Field, Signature
+from djbus.manual.signatures import CLEARED, Faults, Field, Signature
 from djbus.manual.texts import Typed
 from djbus.models import RecurringTask
 from djbus.recurring import entries, scheduling
@@ -18,6 +18,7 @@ from djbus.tasks.entries import entry_settings
 
 # A parameter may have any name, such as "next" or "action", which the form needs for itself.
 _PREFIX = "arg-"
+_CLEAR = f"{_PREFIX}clear-"
 # This names the secrets that had been typed, which a page that comes back does not have.
 TYPED_SECRETS = "typed-secret"
 
@@ -74,24 +75,36 @@ class CallForm(forms.Form):
         self._leaves = signature.leaves() if signature else []
         for one in self._leaves:
             self.fields[_PREFIX + one.name] = _Argument(one, is_again=self.is_bound)
+            if one.can_be_cleared:
+                label = gettext("Clear %(name)s") % {"name": one.name}
+                self.fields[_CLEAR + one.name] = forms.BooleanField(label=label, required=False)
+
+    def replaces_unseen_value(self) -> bool:
+        unseen = (one.name for one in self._leaves if one.keeps_unseen_value)
+        names = (start + name for name in unseen for start in (_PREFIX, _CLEAR))
+        return any(self._posted.get(name, "").strip() for name in names)
 
     def typed_secrets(self) -> list[tuple[str, str]]:
         secrets = (one.name for one in self._leaves if one.is_secret)
         return [(TYPED_SECRETS, name) for name in secrets if self._posted.get(_PREFIX + name)]
 
     def clean(self) -> None:
-        typed = {}
+        typed: dict[str, Any] = {}
+        faults = {}
         for one in self._leaves:
             text = self.cleaned_data.get(_PREFIX + one.name)
             if isinstance(text, bool):
                 text = str(text).lower()
             if text is not None:
                 typed[one.name] = Typed(text.replace("\r\n", "\n"))
-        faults = {}
+            if self.cleaned_data.get(_CLEAR + one.name):
+                typed[one.name] = CLEARED
+                if text and text.strip():
+                    faults[one.name] = gettext("Type a new value or clear it, not both.")
         try:
             self.job = self._signature.read(typed) if self._signature else None
         except Faults as error:
-            faults = error.by_name
+            faults |= error.by_name
         for name in self._posted.getlist(TYPED_SECRETS):
             if typed.get(name) == "":
                 faults[name] = gettext("Type it again, as a secret is never sent back to the page.")
