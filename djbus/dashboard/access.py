@@ -2,7 +2,8 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from datetime import tzinfo
 from functools import wraps
 from typing import Concatenate, ParamSpec
 from urllib.parse import urlsplit
@@ -11,6 +12,7 @@ from django.contrib.admin import AdminSite
 from django.core.exceptions import PermissionDenied
 from django.http import Http404, HttpRequest, HttpResponse, HttpResponseRedirect
 from django.urls import get_resolver, get_urlconf, reverse
+from django.utils import timezone
 from django.utils.cache import patch_vary_headers
 from django.utils.http import urlencode
 from django.views.decorators.cache import never_cache
@@ -37,6 +39,8 @@ class Visit:
     partial: bool
     may_operate: bool
     sees_payloads: bool
+    # The zone that the project has chosen for this request. An action then runs in the browser's.
+    zone: tzinfo = field(default_factory=timezone.get_current_timezone)
 
     def typed(self, name: str) -> str:
         """A parameter of the address, as text that a query can take."""

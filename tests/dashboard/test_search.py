@@ -265,3 +265,61 @@ def test_from_code_the_results_are_a_lazy_sequence():
     for bad in ({"state": "x"}, {"args": [1]}, {"about": Group()}, {"task": 3}, {"queue": ""}):
         with pytest.raises(InvalidOption):
             djbus.jobs(**bad)
+
+
+@pytest.mark.parametrize(("jobs", "calls"), [(4, 1000), (1000, 2)])
+def test_an_action_searches_a_stretch_at_a_time_and_misses_no_job(ana, monkeypatch, jobs, calls):
+    monkeypatch.setattr(scan, "MOST_JOBS", jobs)
+    monkeypatch.setattr(scan, "MOST_CALLS", calls)
+    monkeypatch.setattr(scan, "_STEPS_OF_AN_ACTION", 1)
+    made = {enqueue(send_receipt, order): order for order in [3] * 5 + [17, 17, 3] * 3}
+    url, reports = links.to("action", "cancel", scope="all", arg="order_id=17"), 0
+    while url:
+        page = ana.press(url)
+        if page.all("form", class_="bus-question"):
+            page = ana.answer(page)
+        url = next((one["formaction"] for one in page.all("button") if "Go on" in one.text), "")
+        assert ("Newer ones may match too" in page.text) == bool(url)
+        reports += 1
+    assert reports >= 3
+    states = [rows.state_of(job) for job in made]
+    assert states == ["cancelled" if order == 17 else "ready" for order in made.values()]
+
+
+def test_an_answer_keeps_to_the_stretch_that_was_asked_about(ana, monkeypatch):
+    monkeypatch.setattr(scan, "MOST_CALLS", 2)
+    monkeypatch.setattr(scan, "_STEPS_OF_AN_ACTION", 1)
+    jobs = [enqueue(send_receipt, 17) for _ in range(4)]
+    question = ana.press(links.to("action", "cancel", scope="all", arg="order_id=17"))
+    djbus.cancel(jobs[0])
+    ana.answer(question)
+    assert [rows.state_of(job) for job in jobs] == ["cancelled"] * 2 + ["ready"] * 2
+
+
+def test_dead_jobs_are_counted_for_one_step_and_for_those_that_are_listed(ana, monkeypatch):
+    monkeypatch.setattr(scan, "MOST_JOBS", 3)
+    for order in (17, 3, 3, 3, 17):
+        rows.job("dead", kwargs={"order_id": order})
+    page = ana.open(links.to("dlq"), arg="order_id=17")
+    assert page.column("Problems", "Jobs") == ["1+"]
+    assert page.all(id="bus-partial")
+    further = ana.open(page.one(id="bus-progress").one("a", class_="bus-button")["href"])
+    assert further.column("Problems", "Jobs") == ["2+"]
+    with reading() as snapshot:
+        asked = (snapshot, {"arg": "order_id=17"}, Paging())
+        assert not shapes.problems(*asked, with_payloads=False)["search"]["finished"]
+        assert shapes.problems(*asked, with_payloads=False, to_the_end=True)["jobs"] == (2, False)
+
+
+def test_a_time_in_a_filter_means_the_same_to_the_list_and_to_its_buttons(ana, settings):
+    settings.TIME_ZONE = "UTC"
+    early, late = (rows.job(enqueued_at=datetime(2026, 3, 9, at, tzinfo=UTC)) for at in (3, 9))
+    assert found(ana, until="2026-03-09 14:00") == [late, early]
+    page = ana.open(links.to("jobs"), until="2026-03-09 14:00", zone="Asia/Tokyo")
+    assert page.jobs == [early]
+    assert "Cancel 1 waiting" in ana.press(page.button("cancel", "scope=all"), zone="UTC").text
+    plain = ana.open(links.to("jobs"), until="2026-03-09 14:00").button("cancel", "scope=all")
+    assert "Cancel 2 waiting" in ana.press(plain, zone="Asia/Tokyo").text
+    for zone in ("Mars/Base", "../x", "Asia", "\0"):
+        faulty = ana.open(links.to("jobs"), since="2h", zone=zone)
+        assert (faulty.jobs, "is not a time zone" in faulty.text) == ([], True)

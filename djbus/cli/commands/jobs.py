@@ -162,7 +162,7 @@ run_now = job_actions.declare(
 def dlq(terminal: Terminal, options: Options) -> None:
     given, paging = job_filters.given(options), lists.paging(options)
     with reading() as snapshot:
-        page = shapes.problems(snapshot, given, paging, with_payloads=True)
+        page = shapes.problems(snapshot, given, paging, with_payloads=True, to_the_end=True)
     headings = (">Jobs", "Task", "Error", "Newest", "Why they died")
     lists.show(
         terminal,

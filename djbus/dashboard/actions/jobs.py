@@ -5,6 +5,7 @@ from contextlib import suppress
 
 from django.forms import Form
 from django.http import Http404, HttpResponse
+from django.utils import timezone
 
 from djbus import actions
 from djbus.actions import Action, JobAction
@@ -15,7 +16,7 @@ from djbus.dashboard.components import buttons, dialogs, markup
 from djbus.insight import activity, questions, step_questions
 from djbus.insight.base import privacy
 from djbus.insight.base.snapshot import Snapshot, reading
-from djbus.insight.base.wording import say
+from djbus.insight.base.wording import JobId, Phrase, say
 from djbus.insight.health import holdups
 from djbus.insight.jobs import commands, filters, hidden_keys, reads, refusals, selections
 from djbus.insight.jobs.selections import Selection
@@ -24,7 +25,7 @@ from djbus.limits import names
 from djbus.models import Activity, Job, Step
 from djbus.operations import bulk
 
-_NO_FILTERS = ("scope", "state", "only", "exact", "after", "as_of", "most", "deliveries")
+_NO_FILTERS = ("scope", "state", "only", "exact", "after", "as_of", "most", "deliveries", "zone")
 _FORMS: dict[Action, type[Form]] = {
     actions.REDRIVE: forms.RedriveForm,
     actions.EDIT: forms.EditForm,
@@ -70,6 +71,9 @@ def _perform(visit: Visit, action: JobAction) -> HttpResponse:
     if question:
         ids = [("id", job) for job in selection.ids]
         carried = [*ids, ("as_of", selection.as_of), ("counted", count), *doubted]
+        if selection.reached:
+            question = question.followed_by(_unsearched(selection))
+            carried.append(("up_to", selection.reached))
         return dialogs.ask(visit, question, form, carried)
 
     entry = None
@@ -82,13 +86,18 @@ def _perform(visit: Visit, action: JobAction) -> HttpResponse:
         entry = bulk.apply(action.name, chosen, visit.operator, scope=scope, **options)
     is_whole = entry and not (entry.facts.get("skipped") or selection.spared)
     why = None if is_whole else refusals.explain(action, selection)
+    rest = _rest(visit, action, selection, form, entry)
+    if entry is None and rest:
+        what = say(_("Nothing was done.")) + why + _unsearched(selection)
+        return dialogs.report(visit, what, done=False, rest=rest)
     if entry is None:
         why = why or (refusals.already_first(selection) if action is actions.RUN_NOW else None)
         nothing = _("Nothing was done: no chosen job is in a state for that any more.")
         what = say(_("Nothing was done.")) + why if why else say(nothing)
         return dialogs.report(visit, what, done=False)
-    rest = _rest(visit, action, selection, form, entry) if entry.facts.get("unfinished") else ""
     what = activity.describe(entry) + why + holdups.after(entry)
+    if rest and not entry.facts.get("unfinished"):
+        what += _unsearched(selection)
     return dialogs.report(visit, what, done=entry.facts["count"] > 0, rest=rest)
 
 
@@ -112,12 +121,25 @@ def _asks_about_steps(action: JobAction, job: list[int]) -> bool:
         return action is actions.ENQUEUE_AGAIN and Step.objects.filter(job_id__in=job).exists()
 
 
-def _rest(visit: Visit, action: Action, selection: Selection, form: Form, entry: Activity) -> str:
+def _unsearched(selection: Selection) -> Phrase:
+    pattern = _(
+        "The search has looked from the oldest job up to %(job)s. Newer ones may match too."
+    )
+    return say(pattern, job=JobId(selection.reached))
+
+
+def _rest(
+    visit: Visit, action: Action, selection: Selection, form: Form, entry: Activity | None
+) -> str:
     """A button that goes on after the last job. Starting again could repeat jobs, or pass a cap."""
-    query = {**visit.request.GET.dict(), "after": entry.facts["unfinished"]}
-    query["as_of"] = selection.as_of
-    if most := form.cleaned_data.get("most"):
-        query["most"] = most - entry.facts["count"]
+    facts = entry.facts if entry else {"count": 0}
+    after = facts.get("unfinished") or selection.reached
+    most = form.cleaned_data.get("most") if form.is_valid() else None
+    if not after or most == facts["count"]:
+        return ""
+    query = {**visit.request.GET.dict(), "after": after, "as_of": selection.as_of}
+    if most:
+        query["most"] = most - facts["count"]
     return buttons.button(action, "", _("Go on with the rest"), **query)
 
 
@@ -138,14 +160,17 @@ def _selection(visit: Visit, snapshot: Snapshot, action: JobAction) -> Selection
         return selections.of_ids(action.states, valid_ids(posted.getlist("id")))
     if query.get("scope") != "all":
         raise Http404
-    chosen = filters.read(snapshot, query.dict(), dead="dead" in action.states)
+    # The filter must mean what it meant on the page, whatever zone the browser is in.
+    with timezone.override(visit.zone):
+        chosen = filters.read(snapshot, query.dict(), dead="dead" in action.states)
     if {name for name in query if str(query[name]).strip()} - {*chosen.given, *_NO_FILTERS}:
         # To pass over a filter that does not apply would reach more jobs than were meant.
         return selections.of_ids(action.states, [])
     tab, as_of = query.get("state", "all"), posted.get("as_of") or query.get("as_of")
-    selection = selections.of_filter(snapshot, action.states, tab, chosen, as_of)
     # An `after` that is no id leaves no job, rather than every job.
-    return selection.after(next(valid_ids([query.get("after", "0")]), 10**18))
+    after = next(valid_ids([query.get("after", "0")]), 10**18)
+    stretch = selections.Stretch(after, next(valid_ids(posted.getlist("up_to")), 0))
+    return selections.of_filter(snapshot, action.states, tab, chosen, as_of, stretch)
 
 
 def _question(

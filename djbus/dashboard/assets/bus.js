@@ -192,6 +192,17 @@
   }
   document.addEventListener("click", dropSecondClick, true);
 
+  // A time that is typed into a filter is by the browser's clock, unless a zone is typed with it.
+  on("formdata", ({ target, formData }) => {
+    if (!target.matches(".bus-filters")) return;
+    const { since, until, zone } = target.elements;
+    const isTyped = (field) => field?.value && field.value !== field.defaultValue;
+    if (!since?.value && !until?.value) formData.delete("zone");
+    else if ([since, until].some(isTyped) && !isTyped(zone)) {
+      formData.set("zone", clock.resolvedOptions().timeZone);
+    }
+  });
+
   // The server acts once for each token, which a button keeps until a second after its report.
   let press = {};
   on("htmx:configRequest", ({ detail }) => {

@@ -200,7 +200,10 @@ def _problem_cells(
 @page("dlq")
 def dlq_page(visit: Visit, snapshot: Snapshot) -> Content:
     chosen = filters.read(snapshot, visit.request.GET.dict(), dead=True)
-    summary = dead.summarise(snapshot, chosen, layout.page_number(visit, _PROBLEMS_PAGE))
+    jobs = job_list.read(visit, snapshot, "dead", chosen)
+    listed = [one.job.id for one in jobs["shown"].rows]
+    number = layout.page_number(visit, _PROBLEMS_PAGE)
+    summary = dead.summarise(snapshot, chosen, number, also=listed)
     rows = [_problem_cells(visit, snapshot, chosen, one) for one in summary.problems.rows]
 
     def choice(name: str, value: str) -> tuple[str, str, bool]:
@@ -214,7 +217,8 @@ def dlq_page(visit: Visit, snapshot: Snapshot) -> Content:
         if summary.choices[name]
     ]
     context = {
-        **job_list.read(visit, snapshot, "dead", chosen),
+        **jobs,
+        "is_partial": summary.is_partial,
         "total": summary.total,
         "problems": ProblemTable(visit, snapshot, summary.problems.showing(rows), _PROBLEMS_PAGE),
         "facets": facets,

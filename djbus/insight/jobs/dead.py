@@ -1,9 +1,12 @@
 """The dead-letter queue as a few problems instead of many jobs."""
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from typing import NamedTuple
+
+from django.db.models import Q
 
 from djbus.insight.base.paging import PAGE_SIZE, Page
 from djbus.insight.base.reasons import cause_of_death
@@ -42,10 +45,33 @@ class Summary:
     problems: Page[Problem]
     # For each filter, its most common values among these jobs.
     choices: dict[str, list[tuple[str, Count]]]
+    # Whether a search by arguments stopped before the oldest job, so that there may be more.
+    is_partial: bool
 
 
-def summarise(snapshot: Snapshot, chosen: Filter, page: int, size: int = PAGE_SIZE) -> Summary:
-    chosen = scan.settled(snapshot, chosen, DeadJob.objects.all())
+def _searched(
+    snapshot: Snapshot, chosen: Filter, also: Sequence[int], to_the_end: bool
+) -> tuple[Filter, bool]:
+    if not chosen.searches:
+        return chosen, False
+    search = scan.Scan(snapshot, [DeadJob.objects.all()], chosen)
+    hits, reached = (search.among(Q()), 0) if to_the_end else search.step(CAP + 1)
+    if reached:
+        hits += search.among(Q(id__in=also))
+    return scan.settled(chosen, hits), bool(reached)
+
+
+def summarise(
+    snapshot: Snapshot,
+    chosen: Filter,
+    page: int,
+    size: int = PAGE_SIZE,
+    *,
+    also: Sequence[int] = (),
+    to_the_end: bool = False,
+) -> Summary:
+    """A search by arguments takes one step. `also` has jobs that it is known to find further on."""
+    chosen, is_partial = _searched(snapshot, chosen, also, to_the_end)
     found = groups.of_dead_jobs(snapshot, chosen.where())
     with snapshot.planner_free():
         labels = _labels(snapshot, chosen)
@@ -64,7 +90,7 @@ def summarise(snapshot: Snapshot, chosen: Filter, page: int, size: int = PAGE_SI
         Problem(
             group.task,
             group.error_class,
-            Count.capped(group.jobs),
+            Count.capped(group.jobs, more=is_partial),
             cause_of_death(sample.cause, group.error_class),
             scrubbers[group.newest](sample.message) if group.newest in scrubbers else "",
             group.died_at,
@@ -74,16 +100,19 @@ def summarise(snapshot: Snapshot, chosen: Filter, page: int, size: int = PAGE_SI
         if (sample := by_id.get(group.newest))
     ]
     choices = {
-        name: [(value, Count.capped(jobs)) for value, jobs in tally.most_common(_MOST_CHOICES)]
+        name: [
+            (value, Count.capped(jobs, more=is_partial))
+            for value, jobs in tally.most_common(_MOST_CHOICES)
+        ]
         for name, tally in tallies.items()
     }
-    total = Count.capped(tallies["task"].total())
+    total = Count.capped(tallies["task"].total(), more=is_partial)
     sampled = [
         (label, Count.capped(jobs, more=total.more))
         for label, jobs, job in labels
         if job in scrubbers and _is_shown(label, scrubbers[job])
     ]
-    return Summary(total, shown.showing(problems), {**choices, "label": sampled})
+    return Summary(total, shown.showing(problems), {**choices, "label": sampled}, is_partial)
 
 
 def _is_shown(label: str, scrub: Scrubber) -> bool:

@@ -3,12 +3,14 @@
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from datetime import datetime, timedelta
+from datetime import datetime, timedelta, tzinfo
 from functools import reduce
 from operator import or_
 from typing import NamedTuple
+from zoneinfo import ZoneInfo
 
 from django.db.models import Q
+from django.utils import timezone
 
 from djbus.conf.language import gettext as _
 from djbus.insight.base import moments, privacy
@@ -185,6 +187,10 @@ def read(snapshot: Snapshot, typed: Mapping[str, object], *, dead: bool = False)
                 )
             elif name in ("arg", "about"):
                 found.searches[name] = Search(_terms(name, text))
+            elif name in ("since", "until"):
+                with timezone.override(_zone(found, typed)):
+                    moment = moments.read(text, snapshot.now)
+                found.conditions[name] = (since if name == "since" else until)(snapshot, moment)
             elif name == "q":
                 _read_search(snapshot, found, text, names_only=typed.get("names_only") is True)
             else:
@@ -195,6 +201,17 @@ def read(snapshot: Snapshot, typed: Mapping[str, object], *, dead: bool = False)
     if only := UNSTORABLE.sub("\ufffd", str(typed.get("only") or "")[:_LONGEST]):
         return found.within(only)
     return found
+
+
+def _zone(found: Filter, typed: Mapping[str, object]) -> tzinfo:
+    """The zone of typed times. It stays with the filter, so that links and buttons carry it."""
+    if not (name := str(typed.get("zone") or "").strip()):
+        return timezone.get_current_timezone()
+    found.given["zone"] = name = UNSTORABLE.sub("\ufffd", name[:64])
+    try:
+        return ZoneInfo(name)
+    except (LookupError, ValueError, OSError):
+        raise ValueError(_("“%(zone)s” is not a time zone.") % {"zone": name}) from None
 
 
 def _terms(name: str, text: str) -> list[terms.Term]:
@@ -226,10 +243,6 @@ def known_names(snapshot: Snapshot) -> tuple[set[str], set[str]]:
 
 def _condition(snapshot: Snapshot, name: str, text: str) -> Q:
     lowered = text.casefold()
-    if name == "since":
-        return since(snapshot, moments.read(text, snapshot.now))
-    if name == "until":
-        return until(snapshot, moments.read(text, snapshot.now))
     if name == "label":
         return _label(snapshot, text)
     if name == "key":

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC
-from typing import Any
+from typing import Any, NamedTuple
 
 from django.db.models import Max, Q, QuerySet
 from django.utils import dateparse, timezone
@@ -19,6 +19,15 @@ from djbus.store.mail import MAIL_TASK
 _BATCH = 1000
 
 
+class Stretch(NamedTuple):
+    """The ids that one request deals with."""
+
+    # Where the request before it stopped.
+    after: int = 0
+    # How far the search had got when its question was asked, or 0 for no bound.
+    up_to: int = 0
+
+
 @dataclass(frozen=True)
 class Selection:
     jobs: QuerySet[Any]
@@ -29,6 +38,8 @@ class Selection:
     as_of: str = ""
     # The tasks of the jobs that were named, but that `only_plain` left out.
     spared: frozenset[str] = frozenset()
+    # The last id that a search by arguments looked at, if later jobs may match too.
+    reached: int = 0
 
     def only_plain(self) -> "Selection":
         """Leave out deliveries and queued mail."""
@@ -65,10 +76,6 @@ class Selection:
         with snapshot.planner_free():
             return calls.exclude(state="done").exists()
 
-    def after(self, reached: int) -> "Selection":
-        """What is left for an action that got as far as this id."""
-        return replace(self, jobs=self.jobs.filter(id__gt=reached))
-
     def in_batches(self, most: int | None = None) -> Iterator[Sequence[int]]:
         """Their ids, oldest first, each batch read just before it is used."""
         if self.ids and most is None:
@@ -97,17 +104,34 @@ def of_ids(states: Sequence[str], named: Iterable[int]) -> Selection:
 
 
 def of_filter(
-    snapshot: Snapshot, states: Sequence[str], tab: str, chosen: Filter, as_of: str | None
+    snapshot: Snapshot,
+    states: Sequence[str],
+    tab: str,
+    chosen: Filter,
+    as_of: str | None,
+    stretch: Stretch | None = None,
 ) -> Selection:
-    """Given the `as_of` of an earlier selection, it spares the jobs that came after that."""
+    """Given the `as_of` of an earlier selection, it spares the jobs that came after that.
+
+    With a `stretch`, as a web request must end, a search by arguments may stop part of the way.
+    """
     on_tab = {"all": states, "finished": FINISHED}.get(tab, (tab,))
     jobs = _table([state for state in states if state in on_tab])
     if not as_of:
         newest = jobs.model.objects.aggregate(top=Max("id"))["top"] or 0
         as_of = f"{newest} {snapshot.now.isoformat()}"
     scope = ", ".join(filter(None, [f"state: {tab}" * (tab in (*WAITING, *FINISHED)), str(chosen)]))
-    chosen = scan.settled(snapshot, chosen, jobs)
-    return Selection(jobs.filter(chosen.where(), _before(as_of, jobs)), (), scope, as_of)
+    jobs, reached = jobs.filter(_before(as_of, jobs), id__gt=stretch.after if stretch else 0), 0
+    if chosen.searches:
+        search = scan.Scan(snapshot, [jobs], chosen)
+        if stretch:
+            below = stretch.up_to + 1 if stretch.up_to else scan.NEWEST
+            hits, reached = search.upwards(stretch.after, below)
+            reached = reached or stretch.up_to
+        else:
+            hits = search.among(Q())
+        chosen = scan.settled(chosen, hits)
+    return Selection(jobs.filter(chosen.where()), (), scope, as_of, reached=reached)
 
 
 def _before(as_of: str, jobs: QuerySet[Any]) -> Q:

@@ -149,9 +149,15 @@ def why(snapshot: Snapshot, job: object) -> Shape:
 
 
 def problems(
-    snapshot: Snapshot, given: Mapping[str, object], paging: Paging, *, with_payloads: bool
+    snapshot: Snapshot,
+    given: Mapping[str, object],
+    paging: Paging,
+    *,
+    with_payloads: bool,
+    to_the_end: bool = False,
 ) -> Shape:
-    summary = dead.summarise(snapshot, job_filter(snapshot, given, dead=True), *paging)
+    chosen = job_filter(snapshot, given, dead=True)
+    summary = dead.summarise(snapshot, chosen, *paging, to_the_end=to_the_end)
     items = (
         {
             "task": problem.task,
@@ -164,7 +170,11 @@ def problems(
         }
         for problem in summary.problems.rows
     )
-    return {**paging.shape(summary.problems, items), "jobs": summary.total}
+    made = {**paging.shape(summary.problems, items), "jobs": summary.total}
+    if summary.is_partial:
+        text = "Older jobs may match too. The list that is not grouped goes on to them."
+        made["search"] = {"finished": False, "text": text}
+    return made
 
 
 def _job(snapshot: Snapshot, explained: Explained) -> Shape:

@@ -28,6 +28,8 @@ NEWEST = 2**63 - 1
 # A step looks at this many jobs of each table, and reads the calls of fewer.
 MOST_JOBS = 300_000
 MOST_CALLS = 2_000
+# An action may take as long as this many steps.
+_STEPS_OF_AN_ACTION = 10
 _BYTES_OF_A_JOB, _BYTES_OF_A_CALL = 128, 500
 _BATCH = 250
 _PAYLOAD = "CASE WHEN payload <> '' THEN payload ELSE djbus_job_payload(payload, event) END"
@@ -45,7 +47,7 @@ class Hit(NamedTuple):
 
 class Step(NamedTuple):
     hits: list[Hit]
-    # The step has looked at every job from this id up. It is 0 once none is left.
+    # The last id that the step has looked at. It is 0 once none is left.
     reached: int
 
 
@@ -73,19 +75,30 @@ class Scan:
                 return Step(hits, row[0])
         return Step(hits, floor if floor > above + 1 else 0)
 
+    def upwards(self, above: int, below: int) -> Step:
+        """Look through one table from its oldest job up, which is the order of an action."""
+        [source] = self._sources
+        between = source.model.objects.filter(id__gt=above, id__lt=below).order_by("id")
+        edge = _edge(between, MOST_JOBS * _STEPS_OF_AN_ACTION)
+        jobs = source.filter(id__lt=edge or below).reverse()
+        hits: list[Hit] = []
+        spent = 0
+        while batch := list(jobs.filter(id__gt=above)[:_BATCH]):
+            for row in batch:
+                is_hit, cost = self._judge(*row)
+                hits += [Hit(*row[:2])] * is_hit
+                spent, above = spent + cost, row[0]
+                if spent >= MOST_CALLS * _STEPS_OF_AN_ACTION:
+                    return Step(hits, above if between.filter(id__gt=above).exists() else 0)
+        return Step(hits, edge and edge - 1)
+
     def among(self, condition: Q) -> list[Hit]:
         """Every hit among the jobs that meet a condition, however many there are."""
         return [Hit(*row[:2]) for row in self._rows(condition, NEWEST) if self._judge(*row)[0]]
 
     def _floor(self, below: int, above: int, jobs: int) -> int:
-        """Ids have gaps of any size, so a step is measured in rows, and in fewer of large ones."""
-        floor = above
-        for source in self._sources:
-            rows = source.model.objects.filter(id__lt=below, id__gt=above).order_by("-id")
-            sizes = rows.values_list(RawSQL("octet_length(payload)", []), flat=True)[:_BATCH]
-            share = jobs // max(sum(sizes) // _BATCH // _BYTES_OF_A_JOB, 1) or 1
-            floor = max([floor, *rows.values_list("id", flat=True)[share : share + 1]])
-        return floor + 1
+        tables = (one.model.objects.filter(id__lt=below, id__gt=above) for one in self._sources)
+        return max([above, *(_edge(rows.order_by("-id"), jobs) for rows in tables)]) + 1
 
     def _candidates(self, jobs: QuerySet[Any]) -> QuerySet[Any]:
         tab = {FinishedJob: Value("finished"), DeadJob: Value("dead")}.get(jobs.model, "state")
@@ -138,6 +151,16 @@ class Scan:
         return self._secrets[task]
 
 
+def _edge(rows: QuerySet[Any], jobs: int) -> int:
+    """The first id past a step's share of these rows, or 0 if there is none.
+
+    Ids have gaps of any size, so a step is measured in rows, and in fewer of large ones.
+    """
+    sizes = rows.values_list(RawSQL("octet_length(payload)", []), flat=True)[:_BATCH]
+    share = jobs // max(sum(sizes) // _BATCH // _BYTES_OF_A_JOB, 1) or 1
+    return next(iter(rows.values_list("id", flat=True)[share : share + 1]), 0)
+
+
 def _spotted(term: Term) -> Q:
     """The payloads that may hold the value. `_is_spotted` is the same test."""
     text, value = f'({routines.bind(_PAYLOAD)}) COLLATE "C"', term.value
@@ -155,9 +178,7 @@ def _is_spotted(term: Term, text: str) -> bool:
     return has_all and re.search(term.value.pattern, text, re.ASCII) is not None
 
 
-def settled(snapshot: Snapshot, chosen: Filter, jobs: QuerySet[Any]) -> Filter:
-    """The filter with its searches replaced by the ids of all that they find among these jobs."""
-    if not chosen.searches:
-        return chosen
-    ids = integers(hit.id for hit in Scan(snapshot, [jobs], chosen).among(Q()))
+def settled(chosen: Filter, hits: Sequence[Hit]) -> Filter:
+    """The filter with its searches replaced by the ids that they have found."""
+    ids = integers(hit.id for hit in hits)
     return chosen.narrowed_to(Q(id__in=RawSQL("SELECT unnest(%s::bigint[])", [ids])))
