@@ -7,6 +7,7 @@ import threading
 import time
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from enum import IntFlag
 from functools import partial
 from weakref import WeakKeyDictionary
 
@@ -27,12 +28,28 @@ AHEAD = 0.0007
 HELD_FOR = WINDOW + AHEAD
 # After any hint, a scheduler looks for due jobs again this soon, as a later hint may be held back.
 LOOK_AGAIN = 0.1
+# How long after a hint a worker looks, if its turn is `BACKUP` or `LAST`.
+BACKUP_LOOK, LAST_LOOK = 0.02, 1.0
 _LONGEST_PAYLOAD = 7000
 _MOST_LANES = 200
 # The scheduler's sweep finds the keys that do not fit.
 _MOST_KEYS = 20
 # A payload has this word among its keys, because the first release looks for it there.
 _FOLLOWUPS = "followups"
+
+
+class Turn(IntFlag):
+    """What a supervisor asks of a worker with a hint. Hints that are merged ask for each thing."""
+
+    NONE = 0
+    # Claim, as every other worker does.
+    EVERYONE = 1
+    # Claim, and pass on whatever there is no room for.
+    FIRST = 2
+    # Look in a moment, in case the first could not, and pass on in the same way.
+    BACKUP = 4
+    # Look within a second, in case neither could.
+    LAST = 8
 
 
 @dataclass
@@ -49,6 +66,11 @@ class Hints:
     keys: set[str] = field(default_factory=set)
     # A job's end has left work for `workflows/followups.py`.
     followups: bool = False
+    # About how many jobs became ready, and so how many workers are worth waking.
+    jobs: int = field(default=0, compare=False)
+    # The workers that have no room for these jobs, and the supervisors that have begun to drain.
+    unable: set[str] = field(default_factory=set)
+    turn: Turn = Turn.NONE
 
     @classmethod
     def of_followups(cls) -> "Hints":
@@ -57,10 +79,13 @@ class Hints:
     def __bool__(self) -> bool:
         return bool(self.places) or self.vague or self.due_in < math.inf
 
-    def add(self, queue: str, place: int | None, due_in: float | None = None) -> None:
+    def add(
+        self, queue: str, place: int | None, due_in: float | None = None, jobs: int = 1
+    ) -> None:
         if due_in is not None:
             self.due_in = min(self.due_in, due_in)
         if place is not None:
+            self.jobs += jobs
             key = (queue, positions.lane_of(place))
             if key in self.places or len(self.places) < _MOST_LANES:
                 self.places[key] = min(place, self.places.get(key, place))
@@ -78,7 +103,10 @@ class Hints:
 
     def merge(self, other: "Hints") -> None:
         for (queue, _), place in other.places.items():
-            self.add(queue, place)
+            self.add(queue, place, jobs=0)
+        self.jobs += other.jobs
+        self.unable |= other.unable
+        self.turn |= other.turn
         self.due_in = min(self.due_in, other.due_in)
         self.vague |= other.vague
         self.free(other.keys, followups=other.followups)
@@ -87,7 +115,10 @@ class Hints:
         due_in = self.due_in if self.due_in < math.inf else None
         places = [(queue, place) for (queue, _), place in self.places.items()]
         keys = [*self.keys, _FOLLOWUPS] if self.followups else [*self.keys]
-        text = json.dumps([places, due_in, self.vague, keys])
+        parts = [places, due_in, self.vague, keys]
+        if self.jobs > len(places) or self.unable or self.turn:
+            parts.append([self.jobs, [*self.unable], self.turn])
+        text = json.dumps(parts)
         return text if len(text) <= _LONGEST_PAYLOAD else json.dumps([[], due_in, True])
 
     @classmethod
@@ -104,7 +135,11 @@ class Hints:
                 hints.add(queue.encode().decode(), int(place))
             hints.add("", None, None if due_in is None else float(due_in))
             hints.vague |= bool(vague)
-        except (ValueError, TypeError, LookupError, AttributeError, RecursionError):
+            if rest[1:]:
+                jobs, unable, turn = rest[1][:3]
+                hints.jobs, hints.unable = int(jobs), set(map(str, unable))
+                hints.turn = Turn(turn & 15)
+        except (ValueError, TypeError, LookupError, AttributeError, RecursionError, OverflowError):
             return cls(due_in=0, vague=True)
         return hints
 
@@ -145,7 +180,12 @@ _uncommitted: WeakKeyDictionary[object, Hints] = WeakKeyDictionary()
 def send(link: Link, hints: Hints) -> None:
     """Notify of work that is already committed."""
     if hints and (due := throttle.take_turn(hints)):
-        link.run(Call("notify", [due.encode()]))
+        send_now(link, due)
+
+
+def send_now(link: Link, hints: Hints) -> None:
+    """Notify of something that no worker would find by looking again, so it must not be held."""
+    link.run(Call("notify", [hints.encode()]))
 
 
 def send_on_commit(caller: Caller, hints: Hints) -> None:

@@ -88,6 +88,6 @@ def insert_many(
     new_work = hints.Hints()
     for number, job_ids, _, position, due_in in results:
         ids += job_ids
-        new_work.add(templates[number]["queue"], position, due_in)
+        new_work.add(templates[number]["queue"], position, due_in, len(job_ids))
     hints.send_on_commit(caller, new_work)
     return sorted(ids), results[0][2]

@@ -83,10 +83,15 @@ def beat(
     link: Link, living: Sequence[Registration], lease: float, gone: Sequence[str] = ()
 ) -> set[str]:
     """Renew the leases of `living` and delete `gone`. Gives the ids that had no row yet."""
+    [rows] = link.run(beating(living, lease, gone))
+    return {process for (process,) in rows}
+
+
+def beating(living: Sequence[Registration], lease: float, gone: Sequence[str]) -> Call:
+    """The call that `beat` makes, to be run with others."""
     now = time.monotonic()
     records = [{**asdict(process), "uptime": now - process.born} for process in living]
-    [rows] = link.run(Call("heartbeat", [json.dumps(records), lease, texts(gone)]))
-    return {process for (process,) in rows}
+    return Call("heartbeat", [json.dumps(records), lease, texts(gone)])
 
 
 def report_progress(link: Link, process: str, by_job: Mapping[str, object]) -> None:

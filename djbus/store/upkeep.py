@@ -32,6 +32,7 @@ def promote(link: Link, horizon: datetime | None = None) -> Promotion:
     hints = Hints()
     for queue, position in lanes or ():
         hints.add(queue, position)
+    hints.jobs = promoted
     if promoted == PROMOTE_BATCH:
         return Promotion(hints, 0)
     return Promotion(hints, math.inf if due_in is None else max(due_in, 0))

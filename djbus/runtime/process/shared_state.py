@@ -9,7 +9,7 @@ import tempfile
 
 # A child's loop renews `stepped_at` at least this often, in seconds, even with nothing to do.
 LONGEST_PAUSE = 1.0
-_HEADER = 16
+_HEADER = 17
 _COLUMNS = 5
 
 
@@ -68,6 +68,8 @@ class SharedState:
     refused_at = _Number(14)
     # An outcome could not be written to its journal.
     journal_failed = _Number(15)
+    # For a scheduler whose duties others do: how many times as long it waits between them.
+    slowed_by = _Number(16)
 
     def __init__(self, descriptor: int) -> None:
         self.cells = memoryview(mmap.mmap(descriptor, 0)).cast("q")

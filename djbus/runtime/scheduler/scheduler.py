@@ -1,4 +1,7 @@
-"""The scheduler's loop over its periodic duties. Any number of hosts may run them at once."""
+"""The scheduler's loop over its periodic duties. Any number of hosts may run them at once.
+
+In a fleet, two schedulers keep the full pace, and all the others together add about one more.
+"""
 
 import math
 import threading
@@ -31,6 +34,8 @@ _RESCUE_BATCH = 1000
 _LONGEST_OUTBOX_WAIT = 0.25
 # Unless it has more to do, a duty rests for at least this many times what it took.
 _REST = 5
+# A ticker that has not looked for 5 s takes itself to have been down, and may skip ticks.
+_LONGEST_TICK_GAP = 3.0
 # The SQLSTATEs of a lost connection, a read-only server, exhausted resources and a shutdown.
 _OUTAGES = ("08", "25006", "53", "57P")
 
@@ -41,10 +46,15 @@ class _Duty:
     run: Callable[[], float]
     due: float = 0.0
     rests_until: float = 0.0
+    # The longest that a scheduler may leave it to others.
+    longest_gap: float = math.inf
+    ran_at: float = -math.inf
+    # What `run` last gave.
+    delay: float = 0.0
 
-    @property
-    def next_at(self) -> float:
-        return max(self.due, self.rests_until)
+    def next_at(self, slowed_by: int) -> float:
+        gap = max(self.delay, 1) * slowed_by if slowed_by and self.delay > 0 else 0
+        return max(self.due, self.rests_until, self.ran_at + min(gap, self.longest_gap))
 
 
 class _OutboxLoop(Loop):
@@ -71,7 +81,9 @@ class Scheduler(ChildLoop):
         self._promotion = _Duty(self._promote)
         deploys = () if config.burst else config.declared
         deployer = Deployer(deploys, config.revision, config.settings.lease)
-        self._ticking = _Duty(partial(Ticker(config.declared).step, self.session))
+        self._ticking = _Duty(
+            partial(Ticker(config.declared).step, self.session), longest_gap=_LONGEST_TICK_GAP
+        )
         self._waking = _Duty(self._wake)
         self._freed: set[str] = set()
         self._swept_to = self._rechecked_to = ""
@@ -91,7 +103,7 @@ class Scheduler(ChildLoop):
             _Duty(self._sweep_logs),
             _Duty(self._reconcile),
             self._ticking,
-            *map(_Duty, extension.current().duties()),
+            *(_Duty(run, longest_gap=0) for run in extension.current().duties()),
             _Duty(partial(deployer.step, self.session)),
             _Duty(self._prune),
             _Duty(self._discard_dead),
@@ -101,7 +113,7 @@ class Scheduler(ChildLoop):
             _Duty(self._track_vacuum_lag, due=monotonic() + 10),
         ]
         self._rescue_every = min(self._settings.lease / 4, 1)
-        self._last_rescue = monotonic()
+        self._awake_at = monotonic()
         # The database may only just have come back, with living hosts yet to reconnect.
         self._trust_beats_at = monotonic() + min(self._settings.lease / 4, 3)
         self._rescue_is_pending = False
@@ -134,8 +146,10 @@ class Scheduler(ChildLoop):
             self._waking.due = min(self._waking.due, monotonic() + hints.due_in)
 
     def step(self) -> float:
+        self._notice_suspension()
+        slowed_by = self.shared.slowed_by
         for duty in self._duties:
-            if (began := monotonic()) >= duty.next_at:
+            if (began := monotonic()) >= duty.next_at(slowed_by):
                 try:
                     delay = duty.run()
                 except Exception as error:
@@ -147,13 +161,14 @@ class Scheduler(ChildLoop):
                 now = monotonic()
                 rest = min((now - began) * _REST, self._rescue_every) if delay > 0 else 0
                 duty.due, duty.rests_until = now + delay, now + rest
+                duty.ran_at, duty.delay = now, delay
         more_ticks = self._ticking.due <= monotonic()
         self.shared.idle = not (self._rescue_is_pending or more_ticks)
         if not self.shared.ready:
             # The supervisor relays no hints to a child that is starting, so look once more.
             self.shared.ready = True
             self.on_hints(Hints(due_in=0))
-        return min(duty.next_at for duty in self._duties) - monotonic()
+        return min(duty.next_at(slowed_by) for duty in self._duties) - monotonic()
 
     def _failed(self, duty: _Duty, error: Exception, took: float) -> None:
         state = getattr(error, "sqlstate", None) or "08"
@@ -248,13 +263,17 @@ class Scheduler(ChildLoop):
             breakers.close_all(self.session)
         return 0 if upkeep.prune_statistics(self.session) else 600
 
-    def _rescue(self) -> float:
-        """Give back the jobs of processes whose heartbeat has been silent for a lease."""
+    def _notice_suspension(self) -> None:
         lease, now = self._settings.lease, monotonic()
-        if now - self._last_rescue > lease * 0.75:
+        if now - self._awake_at > lease * 0.75:
             # The host was suspended, and its own supervisor has not had time to beat yet.
             self._trust_beats_at = now + lease
-        self._last_rescue = now
+        self._awake_at = now
+
+    def _rescue(self) -> float:
+        """Give back the jobs of processes whose heartbeat has been silent for a lease."""
+        self._notice_suspension()
+        lease, now = self._settings.lease, monotonic()
         if self._trust_beats_at - now > lease / 4:
             return self._rescue_every
 

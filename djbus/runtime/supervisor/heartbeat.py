@@ -29,7 +29,8 @@ from djbus.runtime.process.child_exit import ChildExit
 from djbus.runtime.process.shared_state import SharedState
 from djbus.runtime.process.signal_thread import SignalThread
 from djbus.runtime.process.spawn import Child, ChildConfig
-from djbus.store import declarations, processes
+from djbus.runtime.supervisor.rota import Rota
+from djbus.store import declarations, hints, peers, processes
 from djbus.store.outcomes import LOCK_RETRY
 from djbus.store.processes import Registration
 from djbus.tasks.reporting import job_signals
@@ -45,7 +46,11 @@ _SHORTEST_SPAN = 0.4
 class Heartbeat(Loop):
     name = "supervisor"
 
-    def __init__(self, config: ChildConfig, after_step: Callable[[Session], float] | None) -> None:
+    def __init__(
+        self, config: ChildConfig, name: str, after_step: Callable[[Session], float] | None
+    ) -> None:
+        self._supervisor = name
+        self.rota = Rota(name)
         self._session = Session("supervisor", config.schema)
         self._lease = config.settings.lease
         self._revision = config.revision
@@ -175,12 +180,21 @@ class Heartbeat(Loop):
             registrations = [self._report(one) for one in known]
         # The manifest goes first, so that no worker claims before its declarations are in force.
         self._declare(serving=serving)
-        new = processes.beat(self._session, registrations, self._lease, self._gone)
+        beat = processes.beating(registrations, self._lease, self._gone)
+        written, found = self._session.run(beat, peers.REQUEST)
+        new = {process for (process,) in written}
         if new & self._registered:
             logger.warning("This host was written off after a silence, and has registered anew.")
         self._registered, self._gone = {process.id for process in registrations}, []
         if new:
             self._fetched_at = 0
+        self._follow(peers.receive(found), serving=serving)
+
+    def _follow(self, found: list[peers.Peer], *, serving: bool) -> None:
+        if not serving and self.rota.is_relied_on:
+            # The others would otherwise leave work to this host until their next heartbeats.
+            hints.send_now(self._session, hints.Hints(unable={self._supervisor}))
+        self.rota.follow(found)
 
     def _newest(self) -> dict[str, str]:
         """By slot, the last process to have filled it."""

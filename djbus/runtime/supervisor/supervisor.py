@@ -5,6 +5,7 @@ import os
 import selectors
 import socket
 import threading
+from dataclasses import replace
 from time import monotonic, sleep
 
 from djbus import signals
@@ -17,9 +18,10 @@ from djbus.runtime.process.stop_request import StopRequest
 from djbus.runtime.supervisor.alert_cover import AlertCover
 from djbus.runtime.supervisor.burst import Burst
 from djbus.runtime.supervisor.heartbeat import Heartbeat
+from djbus.runtime.supervisor.relay import Relay, setup_of
 from djbus.runtime.supervisor.supervised_child import SupervisedChild
 from djbus.runtime.supervisor.worker_slot import WorkerSlot
-from djbus.store.hints import CHANNEL, LOOK_AGAIN, Hints
+from djbus.store.hints import CHANNEL, Hints
 from djbus.store.processes import Registration, new_nonce, process_name
 
 logger = logging.getLogger("djbus")
@@ -33,7 +35,7 @@ class Supervisor:
     def __init__(self, config: ChildConfig, waker: Waker, stop: StopRequest) -> None:
         self._config, self._waker, self._stop = config, waker, stop
         self._name = process_name(os.getpid(), new_nonce())
-        self._heartbeat = Heartbeat(config, self._check_burst if config.burst else None)
+        self._heartbeat = Heartbeat(config, self._name, self._check_burst if config.burst else None)
         alias, groups = config.settings.listen_alias, config.settings.workers
         self._listener = Listener(config.schema, alias, CHANNEL, self._relay) if alias else None
         self._slots = [
@@ -45,7 +47,7 @@ class Supervisor:
             self._slots.append(WorkerSlot(config, self._heartbeat, None))
         self._burst = Burst(config, self._slots, waker.wake)
         self._alert_cover = AlertCover(config)
-        self._tell_scheduler_at = 0.0
+        self._hint_relay = Relay(self._heartbeat.rota, config.settings.poll)
         self._stepped_at = monotonic()
         self._stop_handled = (False, False)
         self._condition = ""
@@ -70,9 +72,8 @@ class Supervisor:
 
     def run(self) -> None:
         host, revision = socket.gethostname(), self._config.revision
-        self._heartbeat.register(
-            Registration(self._name, None, "supervisor", host, os.getpid(), revision, ready=True)
-        )
+        own = Registration(self._name, None, "supervisor", host, os.getpid(), revision, ready=True)
+        self._heartbeat.register(replace(own, setup=setup_of(self._config)))
         heartbeat = threading.Thread(target=self._heartbeat.run, name="heartbeat", daemon=True)
         heartbeat.start()
         self._heartbeat.announce(signals.supervisor_started, self._name)
@@ -109,6 +110,7 @@ class Supervisor:
             slot.recycle(siblings_are_up=all(other.is_up for other in siblings))
             slot.watch()
             if slot.role == "scheduler":
+                self._hint_relay.pace(slot.children)
                 self._alert_cover.follow(is_needed=slot.crashes.is_loop and not self._draining)
         if self._config.burst:
             self.failure = self.failure or self._burst.failure
@@ -180,16 +182,8 @@ class Supervisor:
 
     def _relay(self, payloads: list[str]) -> None:
         """Pass the listener's notifications on to the children."""
-        hints, now = Hints.from_payloads(payloads), monotonic()
-        if hints.vague:
+        if self._hint_relay.pass_on(payloads, self._children).vague:
             self._heartbeat.check_commands_now()
-        for child in self._children:
-            if child.group is None:
-                if hints.due_in >= LOOK_AGAIN and now < self._tell_scheduler_at:
-                    continue
-                self._tell_scheduler_at = now + LOOK_AGAIN / 2
-            if child.shared.ready:
-                child.channel.send(hints)
 
     def _check_burst(self, session: Session) -> float:
         return self._burst.check(session, lambda: self._heartbeat.is_settled)

@@ -4,6 +4,8 @@ The claim itself is SQL, called through `djbus.store.claims`. The worker sends t
 built here in the round trip that stores its outcomes.
 """
 
+import math
+
 from djbus.conf.patterns import QueuePatterns
 from djbus.conf.schema import WorkerGroup
 from djbus.db import Call, Link
@@ -11,9 +13,9 @@ from djbus.runtime.worker.cursors import Cursors
 from djbus.runtime.worker.fair_lanes import Division, FairLanes
 from djbus.runtime.worker.prefetch import MOST_JOBS_PER_CLAIM, Prefetch
 from djbus.runtime.worker.standby import REST, StandbyCursors
-from djbus.store import claims
+from djbus.store import claims, hints
 from djbus.store.claims import ClaimResult
-from djbus.store.hints import HELD_FOR, WINDOW, Hints
+from djbus.store.hints import BACKUP_LOOK, HELD_FOR, LAST_LOOK, WINDOW, Hints, Turn
 
 # The seconds between claims while the supervisor has not registered this process.
 _UNREGISTERED_WAIT = 0.05
@@ -30,6 +32,8 @@ _LONGEST_REST = 30.0
 _LONGEST_DEFERRAL = 0.05
 # A survey visits every open lane, so the next also waits this long for each that is still open.
 _REST_A_LANE = 0.0002
+# A worker that has no room for the jobs that it was called to calls this many others.
+_PASS_TO = 3
 _NOTHING = Division([], 0)
 
 
@@ -53,11 +57,24 @@ class Claimer:
         self._claim_at = self._surveyed_at = 0.0
         # Whether the open lanes came from a hint just now, so that no survey need come first.
         self._was_hinted = False
+        # While other workers rely on this one: from when a survey shows all that it was called to.
+        self._called_for = math.inf
 
     def on_hints(self, hints: Hints, now: float) -> None:
-        self._was_hinted |= not self.cursors and not hints.vague
-        self.cursors.add_hints(hints)
-        self.scan_timer.hinted(now)
+        turn = hints.turn or Turn.EVERYONE
+        # A worker that has jobs to claim anyway must take these too in their order.
+        if turn & (Turn.EVERYONE | Turn.FIRST) or hints.vague or self.cursors:
+            self._was_hinted |= not self.cursors and not hints.vague
+            self.cursors.add_hints(hints)
+            self.scan_timer.hinted(now)
+        else:
+            self.cursors.rewind(hints)
+            if Turn.BACKUP in turn:
+                self.scan_timer.hinted(now + BACKUP_LOOK)
+            self.scan_timer.want(now + LAST_LOOK)
+        if turn & (Turn.FIRST | Turn.BACKUP):
+            wait = HELD_FOR if Turn.FIRST in turn else HELD_FOR + BACKUP_LOOK
+            self._called_for = min(self._called_for, now + wait)
 
     def capacity(self) -> int:
         """How many more jobs the threads and the prefetch have room for."""
@@ -66,19 +83,38 @@ class Claimer:
     def plan(self, room: int, now: float) -> tuple[Division, int]:
         """Survey the index if that is due, and give the sources and the limit of the next claim."""
         was_hinted, self._was_hinted = self._was_hinted, False
+        if room <= 0 and now >= self.pass_on_at:
+            self._pass_on(now)
         if room <= 0 or now < self._claim_at:
             return _NOTHING, 0
         if self.cursors and not was_hinted:
             self.scan_timer.want(now)
         if now >= self._survey_at():
-            self._surveyed_at = now
-            from_head = self.scan_timer.may_start_from_head(now)
-            survey = claims.survey(self._link, *self.cursors.to_survey(from_head=from_head))
-            self.cursors.surveyed(survey.heads, from_head=from_head)
-            self.scan_timer.surveyed(now, survey.seconds, from_head=from_head)
+            self._survey(now)
+            if not self.cursors and now >= self._called_for:
+                self._called_for = math.inf
         if isinstance(self.cursors, StandbyCursors):
             return self._stand_by(self.cursors, room, now)
         return self._divide(room, now)
+
+    @property
+    def pass_on_at(self) -> float:
+        """When a worker that has no room should look for jobs that were left to it."""
+        return max(self._called_for, self.scan_timer.allowed_at)
+
+    def _pass_on(self, now: float) -> None:
+        self._survey(now)
+        if left := self.cursors.heads():
+            left.jobs, left.unable = _PASS_TO, {self._process}
+            hints.send_now(self._link, left)
+        self._called_for = math.inf
+
+    def _survey(self, now: float) -> None:
+        self._surveyed_at = now
+        from_head = self.scan_timer.may_start_from_head(now)
+        survey = claims.survey(self._link, *self.cursors.to_survey(from_head=from_head))
+        self.cursors.surveyed(survey.heads, from_head=from_head)
+        self.scan_timer.surveyed(now, survey.seconds, from_head=from_head)
 
     def _divide(self, room: int, now: float) -> tuple[Division, int]:
         ranges, suspects = self.cursors.to_claim()
@@ -165,14 +201,14 @@ class ScanTimer:
     def __init__(self, poll: float) -> None:
         self._poll = poll
         self._wanted = 0.0
-        self._allowed = 0.0
+        self.allowed_at = 0.0
         self._allowed_from_head = 0.0
         # Until this time, jobs may be committed whose notifications are held back.
         self._window_ends = 0.0
 
     @property
     def next_at(self) -> float:
-        return max(self._wanted, self._allowed)
+        return max(self._wanted, self.allowed_at)
 
     def may_start_from_head(self, now: float) -> bool:
         return now >= self._allowed_from_head
@@ -183,7 +219,7 @@ class ScanTimer:
     def defer(self, now: float) -> None:
         """Let a moment pass before the next survey, unless that is long overdue."""
         if now < self._wanted + _LONGEST_DEFERRAL:
-            self._allowed = max(self._allowed, now + WINDOW)
+            self.allowed_at = max(self.allowed_at, now + WINDOW)
 
     def hinted(self, now: float) -> None:
         self._window_ends = now + HELD_FOR
@@ -194,11 +230,11 @@ class ScanTimer:
         self._wanted = began + self._poll
         if from_head:
             self._allowed_from_head = began + min(cost * _FROM_HEAD_REST, _LONGEST_REST)
-            self._allowed = began + min(cost * _ONWARD_REST, 0.05)
+            self.allowed_at = began + min(cost * _ONWARD_REST, 0.05)
             if began >= self._window_ends:
                 self._window_ends = 0
         else:
-            self._allowed = began + min(cost * _ONWARD_REST, self._poll)
+            self.allowed_at = began + min(cost * _ONWARD_REST, self._poll)
         if self._window_ends > began:
             self.want(self._window_ends)
         elif self._window_ends:

@@ -69,6 +69,19 @@ class Cursors:
         for (queue, _), position in hints.places.items():
             self.hint(queue, position)
 
+    def rewind(self, hints: Hints) -> None:
+        """Have surveys cover jobs that are left to others, in case those do not take them."""
+        for lane, position in hints.places.items():
+            if lane in self._dry:
+                self._dry[lane] = min(self._dry[lane], position)
+
+    def heads(self) -> Hints:
+        """Where the open lanes begin."""
+        hints = Hints()
+        for (queue, _), cursor in self._open.items():
+            hints.add(queue, cursor)
+        return hints
+
     def hint(self, queue: str, position: int) -> None:
         """Note a job that became ready. An unknown lane is read from its start, for older jobs."""
         if self._patterns.match(queue):

@@ -297,4 +297,6 @@ class Worker(ChildLoop):
             wake = min(wake, now + _SAVE_EVERY)
         if self._room() > 0:
             wake = min(wake, self._claimer.next_at(now))
+        else:
+            wake = min(wake, self._claimer.pass_on_at)
         return wake - now
