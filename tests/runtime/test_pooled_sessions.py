@@ -2,7 +2,6 @@
 
 import random
 from contextlib import ExitStack, closing, contextmanager
-from types import SimpleNamespace
 
 import pytest
 from django.db import DataError, connections, transaction
@@ -12,7 +11,7 @@ from psycopg import errors
 
 from djbus.db import Call
 from djbus.db.session import Session
-from djbus.runtime.cleanup import messages, pooled_reset
+from djbus.runtime.cleanup import messages
 from djbus.runtime.cleanup.kept_connection import KeptConnection
 from tests.runtime.test_poolers import pooled  # noqa: F401
 from tests.support.databases import connect, query
@@ -130,18 +129,37 @@ def test_lock_in_a_session_that_the_job_has_left_is_released(thread, pooled):  #
     wait_for(lambda: not query(LOCKS))
 
 
-def test_lock_in_a_session_that_another_client_is_using_is_released(thread, pooled, monkeypatch):  # noqa: F811
+def test_lock_in_a_session_that_another_client_is_using_is_released(thread, pooled):  # noqa: F811
     kept = thread()
     with connect(pooled) as other:
         kept.wrapper.cursor().execute("SELECT pg_advisory_lock(1)")
         other.execute("BEGIN")
         assert other.execute(LOOK).fetchone() == ("shop", [1])
-        waiting = SimpleNamespace(monotonic=lambda: 0, sleep=lambda _: other.commit())
-        monkeypatch.setattr(pooled_reset, "time", waiting)
 
         kept.release(1)
+        assert query(LOCKS)
+        other.commit()
 
-    assert not query(LOCKS)
+    wait_for(lambda: not query(LOCKS))
+
+
+@pytest.mark.parametrize("ending", ["suspended", "failed", "closed"])
+def test_lock_of_a_job_whose_connection_is_closed_is_released(thread, ending):
+    kept = thread()
+    kept.wrapper.cursor().execute("SELECT")
+    kept.release(1)
+    kept.wrapper.cursor().execute("SELECT pg_advisory_lock(1)")
+    assert query(LOCKS)
+
+    if ending == "suspended":
+        kept.suspend().close()
+    elif ending == "failed":
+        kept.mark_for_cancel()
+    else:
+        kept.wrapper.close()
+    kept.release(2)
+
+    wait_for(lambda: not query(LOCKS))
 
 
 def test_job_keeps_its_state_on_a_quiet_pool_and_runs_any_statement(thread):

@@ -5,16 +5,12 @@ it reads the mark, and resets a session that is not its own. The pooler's other 
 project's set-up, so a reset repeats that. It spares locks and the like that no job has left.
 """
 
-import contextlib
+import os
 import secrets
-import time
 from collections.abc import Callable
 
-import psycopg
-
 from djbus import private_apis
-from djbus.db.session import Session
-from djbus.runtime.cleanup import session_reset
+from djbus.runtime.cleanup import pooled_locks, session_reset
 from djbus.runtime.cleanup.messages import (
     Raw,
     ask,
@@ -24,8 +20,7 @@ from djbus.runtime.cleanup.messages import (
     send,
 )
 
-_MARK = "pg_catalog.current_setting('djbus.job', true)"
-_READ_MARK = f"SELECT {_MARK}".encode()
+_READ_MARK = f"SELECT {pooled_locks.MARK}".encode()
 # A mark ends in this if another client's lock, cursor or table was in the session before the job.
 _SPARE = "+"
 # A pooler sets these for each client. Any other setting may be what a stranger left behind.
@@ -38,17 +33,6 @@ _POOLER_SETTINGS = {
     "standard_conforming_strings",
     "TimeZone",
 }
-_LOCK_PATIENCE, _LOCK_POLL = 2.0, 0.01
-# The session that asks is lent to this client, so it is as good as idle.
-_LOCKERS = """
-    SELECT pid, state = 'idle' OR pid = pg_catalog.pg_backend_pid()
-    FROM pg_catalog.pg_lock_status() JOIN pg_catalog.pg_stat_activity USING (pid)
-    WHERE locktype = 'advisory' AND granted AND pid = ANY ('{%s}')
-"""
-_UNLOCK_IF_MARKED = f"""
-    SELECT pg_catalog.pg_backend_pid(),
-        CASE WHEN {_MARK} = %s THEN pg_catalog.pg_advisory_unlock_all() END
-"""
 
 
 class PooledReset(session_reset.SessionReset):
@@ -62,6 +46,9 @@ class PooledReset(session_reset.SessionReset):
         # The job's server sessions by process id, and whether each holds what must be spared.
         self._visited: dict[str, bool] = {}
         private_apis.before_each_transaction(raw, self._enter)
+        # A fork must leave its parent's locks alone.
+        self._process = os.getpid()
+        vars(raw)["close"] = lambda: self._close(raw)
 
     def begin_job(self, set_up: Callable[[], object]) -> None:
         self._set_up, self._mark, self._visited = set_up, secrets.token_hex(8), {}
@@ -72,13 +59,23 @@ class PooledReset(session_reset.SessionReset):
 
     def start(self, raw: Raw) -> None:
         mark, self._mark = self._mark, ""
-        missed = {backend for backend, spares in self._visited.items() if not spares}
+        missed = self._own_sessions()
         missed.discard(self._reset(raw, is_leaving=True))
         send(raw, b"COMMIT")
         self._is_pending = True
         if missed:
             self.finish(raw)
-            self._release_locks(raw, mark, missed)
+            pooled_locks.release(self._alias, mark, missed, raw)
+
+    def _own_sessions(self) -> set[str]:
+        return {backend for backend, spares in self._visited.items() if not spares}
+
+    def _close(self, raw: Raw) -> None:
+        """Stands in for `close`, which ends no server session here and so releases no lock."""
+        mark, self._mark = self._mark, ""
+        type(raw).close(raw)
+        if mark and os.getpid() == self._process and (backends := self._own_sessions()):
+            pooled_locks.release_in_background(self._alias, mark, backends)
 
     def _enter(self, raw: Raw) -> None:
         """Leaves the connection on a server session that holds nothing of another job's."""
@@ -118,36 +115,3 @@ class PooledReset(session_reset.SessionReset):
         self._visited[backend] = is_held and not (is_left or is_own)
         self._set_up()
         return backend
-
-    def _release_locks(self, raw: Raw, mark: str, backends: set[str]) -> None:
-        """A lock would stop other jobs until one of them happened on its session.
-
-        Another client may be using that session just now, so this tries for a while.
-        """
-        give_up_at = time.monotonic() + _LOCK_PATIENCE
-        with contextlib.suppress(psycopg.Error):
-            while backends and time.monotonic() < give_up_at:
-                lockers = ask(raw, (_LOCKERS % ",".join(backends)).encode())
-                backends = {backend for backend, _ in lockers}
-                if any(is_idle == "t" for _, is_idle in lockers):
-                    self._unlock_idle(mark, backends)
-                if backends:
-                    time.sleep(_LOCK_POLL)
-
-    def _unlock_idle(self, mark: str, backends: set[str]) -> None:
-        """A pooler cannot be asked for one session, so this borrows one after another.
-
-        It does so only while a wanted one is idle, and so never waits with the others in hand.
-        """
-        with contextlib.ExitStack() as borrowed:
-            is_wanted = True
-            while is_wanted:
-                session = borrowed.enter_context(
-                    contextlib.closing(Session("reset", "", self._alias))
-                )
-                session.execute("BEGIN")
-                borrowed.callback(session.execute, "COMMIT")
-                [[(backend, _)]] = session.execute(_UNLOCK_IF_MARKED, [mark])
-                backends.discard(str(backend))
-                [lockers] = session.execute(_LOCKERS % ",".join(backends))
-                is_wanted = any(is_idle for _, is_idle in lockers)
