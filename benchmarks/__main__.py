@@ -14,8 +14,8 @@ from benchmarks.scenarios import PARTS, SCENARIOS
 from scripts.devdb import PrivateServer
 from scripts.devdb.errors import ServerError
 
-# Enough that no contender waits for a buffer or a checkpoint in the middle of a trial.
-SERVER_SETTINGS = {"shared_buffers": "512MB", "max_wal_size": "4GB"}
+# Enough that no contender waits for a buffer or a checkpoint in a trial, and that a fleet fits.
+SERVER_SETTINGS = {"shared_buffers": "512MB", "max_wal_size": "4GB", "max_connections": "300"}
 
 
 def count(text: str) -> int:
