@@ -12,6 +12,7 @@ from django.http import QueryDict
 from djbus.conf import values
 from djbus.exceptions import InvalidOption
 from djbus.insight.base.shapes import Shape
+from djbus.insight.search import terms
 from djbus.mcp import calls
 
 _TYPE_NAMES = {
@@ -31,6 +32,9 @@ def read(tool: calls.Tool, in_path: Mapping[str, str], query: QueryDict) -> dict
         given.setdefault(key.strip().lower().replace("-", "_"), []).extend(texts)
     calls.refuse_unknown("This path", given, [name for name in known if name not in in_path])
     given |= {name: [text] for name, text in in_path.items()}
+    pairs = [one.strip() for one in given.get("arg", []) if one.strip()]
+    if all(map(terms.has_name, pairs)):
+        given["arg"] = [", ".join(pairs)]
     found = {}
     for name, parameter in known.items():
         try:

@@ -8,6 +8,7 @@ from djbus.insight.base.paging import Paging
 from djbus.insight.base.snapshot import reading
 from djbus.insight.errors import groups
 from djbus.insight.jobs import shapes
+from djbus.insight.search import messages
 from djbus.models import Activity, DeadJob
 from tests.dashboard import rows
 from tests.dashboard.visitor import staff
@@ -66,6 +67,14 @@ def test_message_cannot_be_used_to_guess_what_is_hidden():
     assert matching(message="Refused opensesame") == matching(message="opens") == []
     with privacy.reader(sees_payloads=False), pytest.raises(InvalidOption, match="hidden"):
         matching(message="refused")
+
+
+def test_a_hidden_text_does_not_count_towards_too_many_problems(monkeypatch):
+    monkeypatch.setattr(messages, "_MOST_GROUPS", 1)
+    die("Refused opensesame", "Refused and lost opensesame", kwargs={"password": "opensesame"})
+    assert matching(message="opens") == []
+    with pytest.raises(InvalidOption, match="Give more"):
+        matching(message="fused")
 
 
 def test_each_problem_has_its_row_whose_link_and_buttons_reach_only_its_jobs(ana):

@@ -53,14 +53,15 @@ def _message(snapshot: Snapshot, text: str, others: Q) -> Q:
     if len(newest) < _FEW:
         # The rest of the answer then need not read every message again.
         contains = Q(id__in=newest)
-    matching = groups.of_dead_jobs(snapshot, others & contains)
-    if len(matching) > _MOST_GROUPS:
-        pattern = _("That text is in the messages of over %(n)s problems. Give more of it.")
-        raise ValueError(pattern % {"n": _MOST_GROUPS})
+    matching = groups.of_dead_jobs(snapshot, others & contains)[:_FEW]
     checked = {*(one.newest for one in matching), *newest[:_NEWEST_CHECKED]}
     shown = _shown(snapshot, list(checked))
     hidden = {job for job in checked if text.casefold() not in shown.get(job, "").casefold()}
     visible = [one.fingerprint for one in matching if one.newest not in hidden]
+    # Only shown matches count, or this refusal would tell of a hidden one.
+    if len(visible) > _MOST_GROUPS:
+        pattern = _("That text is in the messages of over %(n)s problems. Give more of it.")
+        raise ValueError(pattern % {"n": _MOST_GROUPS})
     if not visible:
         return _NOTHING
     if not hidden:
