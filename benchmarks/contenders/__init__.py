@@ -15,10 +15,11 @@ CONTENDERS = {
     "djbus-celery": "djbus_celery:CeleryOnDjbus",
     "dbos": "dbos:Dbos",
     "django-absurd": "django_absurd:DjangoAbsurd",
+    "bare-loop": "bare_loop:BareLoop",
 }
 STEP_PEERS = ("dbos", "django-absurd")
 # Each of these takes part in one scenario, and in no other.
-ONLY_IN = {**dict.fromkeys(STEP_PEERS, "steps"), "djbus-celery": "celery"}
+ONLY_IN = {**dict.fromkeys(STEP_PEERS, "steps"), "djbus-celery": "celery", "bare-loop": "realistic"}
 
 
 def load(name: str) -> type[Contender]:

@@ -55,4 +55,4 @@ SCENARIOS: dict[str, Callable[[Plan], Report]] = {
     "streams": streams.run,
     "dashboard": dashboard.run,
 }
-PARTS = [*steps.PARTS, *shares.PARTS, *chunks.PARTS, *fleet.PARTS]
+PARTS = [*steps.PARTS, *shares.PARTS, *chunks.PARTS, *fleet.PARTS, *realistic.PARTS]

@@ -1,6 +1,8 @@
 """Jobs that do something: an ORM read and write, or 20 ms of waiting, eight at a time."""
 
+from collections.abc import Iterator
 from functools import partial
+from statistics import median
 
 from benchmarks import contenders, work
 from benchmarks.contenders.base import Entry
@@ -17,6 +19,8 @@ JOBS = {"orm": 10_000, "wait": 3_000}
 FEWER = {"django-tasks-db": 2_500, "dj-queue": 3_000, "procrastinate": 4_000, "celery": 6_000}
 WORK = {"orm": "an ORM read and write", "wait": f"{work.WAIT * 1000:g} ms of waiting"}
 BATCH_SIZES = (10, 100)
+BARE = "bare-loop"
+SHARE_OF_BARE = 0.85
 
 
 def measure(plan: Plan, trial: Trial) -> Drain:
@@ -44,19 +48,45 @@ def _entries(name: str, task: str) -> list[Entry]:
     return [Entry(name, PROCESSES, AT_ONCE // PROCESSES, size, task=task) for size in sizes]
 
 
-def run(plan: Plan) -> Report:
-    rows, targets = [], []
-    for task, title in WORK.items():
-        entries = [entry for name in plan.contenders for entry in _entries(name, task)]
-        results = plan.measure(entries, partial(measure, plan))
-        rates = {entry: median_rate(drains) for entry, drains in results.items()}
-        ours = next((rate for entry, rate in rates.items() if entry.name == "djbus"), None)
-        for entry, rate in rates.items():
-            who = [entry.label, f"{entry.processes} x {entry.threads or 1}"]
-            rows.append([*who, f"{results[entry][0].jobs:,}", f"{rate:,.0f}", times(ours, rate)])
-        peers = [entry for entry in rates if entry.name != "djbus"]
-        if ours and (best := max(peers, key=rates.__getitem__, default=None)):
-            measured = f"{times(ours, rates[best])} {best.label}"
-            targets.append(Target(title, "ahead of every peer", measured, ours > rates[best]))
+def _against(ours: list[Drain], theirs: list[Drain]) -> tuple[float, str]:
+    """The median ratio of the trials that ran side by side, and that in words with its spread."""
+    ratios = [own.rate / other.rate for own, other in zip(ours, theirs, strict=True)]
+    spread = f" ({min(ratios):.2f} to {max(ratios):.2f})" if ratios[1:] else ""
+    return median(ratios), times(median(ratios), 1) + spread
+
+
+def _targets(title: str, ours: list[Drain], results: dict[Entry, list[Drain]]) -> Iterator[Target]:
+    if peers := [entry for entry in results if entry.name not in ("djbus", BARE)]:
+        best = max(peers, key=lambda entry: median_rate(results[entry]))
+        ratio, words = _against(ours, results[best])
+        yield Target(title, "ahead of every peer", f"{words} {best.label}", ratio > 1)
+    for entry, drains in results.items():
+        if entry.name == BARE:
+            ratio, words = _against(ours, drains)
+            yield Target(title, f"{SHARE_OF_BARE}x a bare loop", words, ratio >= SHARE_OF_BARE)
+
+
+def _compare(task: str, plan: Plan) -> Report:
+    entries = [entry for name in plan.contenders for entry in _entries(name, task)]
+    results = plan.measure(entries, partial(measure, plan))
+    ours = next((drains for entry, drains in results.items() if entry.name == "djbus"), None)
+    rows = [
+        [
+            entry.label,
+            f"{entry.processes} x {entry.threads or 1}",
+            f"{drains[0].jobs:,}",
+            f"{median_rate(drains):,.0f}",
+            _against(ours, drains)[1] if ours else "",
+        ]
+        for entry, drains in results.items()
+    ]
     columns = ["contender", "processes x threads", "jobs", "jobs/s", "djbus's rate against it"]
-    return Report([Table(f"Realistic jobs, {AT_ONCE} at a time", columns, rows)], targets)
+    table = Table(f"Jobs with {WORK[task]}, {AT_ONCE} at a time", columns, rows)
+    return Report([table], list(_targets(WORK[task], ours, results)) if ours else [])
+
+
+PARTS = {task: partial(_compare, task) for task in WORK}
+
+
+def run(plan: Plan) -> Report:
+    return plan.run_parts(PARTS)
