@@ -5,7 +5,6 @@ silent, and cost as much as the database does for a small claim.
 """
 
 import math
-import selectors
 import time
 from collections.abc import Callable, Sequence
 from types import SimpleNamespace
@@ -21,9 +20,8 @@ from psycopg.pq.abc import PGconn
 
 from djbus import conf
 from djbus.db import Call, Rows
+from djbus.db.libpq import is_busy, read
 
-# Windows has no poll(), and select() elsewhere fails on a descriptor above 1,023.
-_Selector = getattr(selectors, "PollSelector", selectors.SelectSelector)
 _DJANGOS_OWN = DatabaseWrapper.get_new_connection
 _OF_SESSION_STATE = (errors.InsufficientPrivilege, errors.ReadOnlySqlTransaction)
 
@@ -61,8 +59,8 @@ class Session:
 
     def _follow_error(self, libpq: PGconn, statement: str) -> None:
         try:
-            while libpq.is_busy():
-                self._await(libpq, selectors.EVENT_READ)
+            while is_busy(libpq):
+                self._await(libpq)
             libpq.get_result()
             self._exchange(statement, (), None)
         except psycopg.Error:
@@ -93,7 +91,7 @@ class Session:
         libpq, deadline = self._connect(), time.monotonic() + timeout
         while True:
             payloads = [one.extra.decode() for one in iter(libpq.notifies, None)]
-            if payloads or not self._read(libpq, max(deadline - time.monotonic(), 0)):
+            if payloads or not read(libpq, max(deadline - time.monotonic(), 0)):
                 return payloads
 
     def is_pooled(self) -> bool:
@@ -153,13 +151,13 @@ class Session:
         literals = [b"NULL" if one is None else literal(one) for one in arguments]
         libpq.send_query(statements.encode() % tuple(literals))
         while libpq.flush():
-            self._await(libpq, selectors.EVENT_READ | selectors.EVENT_WRITE)
+            self._await(libpq, to_write=True)
         if once_sent:
             once_sent()
         results: list[Rows] = []
         while True:
-            while libpq.is_busy():
-                self._await(libpq, selectors.EVENT_READ)
+            while is_busy(libpq):
+                self._await(libpq)
             if (result := libpq.get_result()) is None:
                 return results
             if result.status == ExecStatus.TUPLES_OK:
@@ -168,16 +166,10 @@ class Session:
             elif result.status != ExecStatus.COMMAND_OK:
                 raise errors.error_from_result(result)
 
-    def _await(self, libpq: PGconn, events: int) -> None:
+    def _await(self, libpq: PGconn, *, to_write: bool = False) -> None:
         patience = self._patience
         # A second look, because the time may have run out while this host was suspended.
-        if not (self._read(libpq, patience, events) or self._read(libpq, patience / 10, events)):
-            raise psycopg.OperationalError(f"no answer for {patience:g} s")
-
-    def _read(self, libpq: PGconn, timeout: float, events: int = selectors.EVENT_READ) -> bool:
-        with _Selector() as selector:
-            selector.register(libpq.socket, events)
-            if not selector.select(timeout):
-                return False
-        libpq.consume_input()
-        return True
+        for seconds in (patience, patience / 10):
+            if read(libpq, seconds, or_write=to_write):
+                return
+        raise psycopg.OperationalError(f"no answer for {patience:g} s")

@@ -1,7 +1,6 @@
 """djbus's own connections, on other engines and platforms."""
 
 import select
-import selectors
 from contextlib import closing
 
 import pytest
@@ -36,7 +35,6 @@ def test_session_connects_through_the_engine_and_outside_its_pool(monkeypatch):
 
 def test_session_needs_no_poll(monkeypatch):
     monkeypatch.delattr(select, "poll")
-    monkeypatch.setattr(session, "_Selector", selectors.SelectSelector)
 
     with closing(Session("listener", "")) as own:
         own.execute("LISTEN here; NOTIFY here, 'hello'")

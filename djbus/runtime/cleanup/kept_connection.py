@@ -255,13 +255,14 @@ class KeptConnection:
             return None
         is_usable = False
         try:
-            with contextlib.suppress(psycopg.Error):
-                if session.opened >= _expired_before:
-                    session.reset.finish(session.raw)
-                    idle = time.monotonic() - session.used
-                    if idle > _FRESH or (idle > _JUST_NOW and messages.is_readable(session.raw)):
-                        messages.ask(session.raw, b"SELECT 1")
-                    is_usable = True
+            if session.opened >= _expired_before:
+                session.reset.finish(session.raw)
+                idle = time.monotonic() - session.used
+                if idle > _FRESH or (idle > _JUST_NOW and messages.is_readable(session.raw)):
+                    messages.ask(session.raw, b"SELECT 1")
+                is_usable = True
+        except psycopg.Error:
+            pass
         finally:
             if not is_usable:
                 session.raw.close()

@@ -8,11 +8,14 @@ from psycopg.pq import ExecStatus, PipelineStatus
 from psycopg.pq.abc import PGresult
 
 from djbus import private_apis
+from djbus.db import libpq
 
 Raw = psycopg.Connection[Any]
 Rows = list[list[str]]
 
 _FLUSH_PATIENCE = 2.0
+# A wait ends this often, so that a job's timeout can reach its thread.
+_LONGEST_WAIT = 0.1
 
 
 def ask(raw: Raw, statements: bytes) -> Rows:
@@ -34,6 +37,21 @@ def send(raw: Raw, statements: bytes) -> None:
 def receive(raw: Raw) -> Rows:
     """The rows of the last statement. The server runs none after one that fails."""
     return _rows(private_apis.await_results(raw)[-1])
+
+
+def receive_between_jobs(raw: Raw) -> Rows:
+    """`receive`, but quicker among busy threads. The last job's notifications are dropped."""
+    connection, last = raw.pgconn, None
+    if connection.flush():
+        return receive(raw)
+    connection.consume_input()
+    while True:
+        while libpq.is_busy(connection):
+            libpq.read(connection, _LONGEST_WAIT)
+        if (result := connection.get_result()) is None:
+            libpq.drop_notifications(connection)
+            return _rows(last) if last else []
+        last = result
 
 
 def ask_and_keep_session(raw: Raw, *statements: bytes) -> Rows:

@@ -11,7 +11,7 @@ import psycopg
 from psycopg import sql
 
 from djbus import private_apis
-from djbus.runtime.cleanup.messages import Raw, Rows, ask, receive, send
+from djbus.runtime.cleanup.messages import Raw, Rows, ask, receive_between_jobs, send
 
 # The server would otherwise finish a killed worker's query beside the job's next run. The setting
 # is missing before PostgreSQL 14, and a value that the project chose stays.
@@ -90,7 +90,7 @@ class SessionReset:
         """Raises if the session could not be reset."""
         if self._is_pending:
             self._is_pending = False
-            if prepared := receive(raw):
+            if prepared := receive_between_jobs(raw):
                 ask(raw, deallocate(raw, prepared))
             self._restore_client(raw)
 
