@@ -3,7 +3,9 @@
 import math
 import re
 import unicodedata
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
 from uuid import UUID
@@ -21,10 +23,21 @@ _GROUPED = re.compile(r"([+-]?[1-9]\d{0,2}([ _',.])\d{3}(?:\2\d{3})*)(?:(?!\2)[.
 _ONE_MARK = re.compile(r"[+-]?[1-9]\d{0,2}([.,])\d{3}")
 _DAY_OR_MONTH_FIRST = re.compile(r"(\d\d?)[/-](\d\d?)[/-](\d{2,4})\b")
 _TWELVE_HOURS = re.compile(r"(?<![\d:])\d\d?(:\d\d){0,2} ?[ap]m$")
+_is_lasting = ContextVar("djbus_is_lasting", default=False)
 
 
 class Unreadable(ValueError):
     """Its message says what to type. It never repeats the value, which may be a secret."""
+
+
+@contextmanager
+def lasting() -> Iterator[None]:
+    """Refuse "yesterday" and the like, which a schedule would seem to work out at each run."""
+    token = _is_lasting.set(True)
+    try:
+        yield
+    finally:
+        _is_lasting.reset(token)
 
 
 def tidy(text: str) -> str:
@@ -153,6 +166,11 @@ def _moment(typed: str) -> datetime | None:
         text = f"{numbers[3]}-{month}-{of_month}{text[numbers.end() :]}"
     text = re.sub(r"^(\d\d?)-([a-z]+)-", r"\1 \2 ", text)
     text = _TWELVE_HOURS.sub(lambda found: clock(found[0]).isoformat(), text)
-    found = moments.either_way(text, datetime.now(UTC))
+    now = datetime.now(UTC)
+    found = moments.either_way(text, now)
+    if _is_lasting.get() and found != moments.either_way(text, now + timedelta(days=400)):
+        raise Unreadable(
+            _("Every run gets the same value, so write the date in full, such as 2026-03-09.")
+        )
     # The first and the last year would overflow when they are moved to another zone.
     return found if found and 1 < found.year < 9999 else None

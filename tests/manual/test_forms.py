@@ -198,6 +198,14 @@ def test_a_schedule_is_saved_only_once_its_next_runs_have_been_shown(operator):
     assert errors(again) == {"key": "Another entry has that key."}
 
 
+@pytest.mark.parametrize("day", ["yesterday", "Today", "tomorrow"])
+def test_a_schedule_refuses_a_date_that_would_seem_to_move_with_each_run(operator, day):
+    form = operator.confirm(url("schedule", tasks.index), schedule="@daily", **typed(item=day))
+    assert "Every run gets the same value" in errors(form)["arg-item"]
+    assert not errors(operator.answer(form, **typed(item="9 March 2026")))
+    assert "Started" in operator.confirm(url("start", tasks.index), **typed(item=day)).text
+
+
 def test_an_edit_keeps_the_secrets_and_the_options_that_it_does_not_show(operator):
     task = tasks.sync.using(queue_name="slow", max_attempts=2)
     djbus.schedule("s", djbus.job(task, 1, SECRET, extra={"password": SECRET}), timedelta(hours=6))

@@ -9,6 +9,7 @@ from django.http import QueryDict
 from djbus.conf import values
 from djbus.conf.language import gettext
 from djbus.conf.language import gettext_lazy as _
+from djbus.manual import scalars
 from djbus.manual.signatures import CLEARED, Faults, Field, Signature
 from djbus.manual.texts import Typed
 from djbus.models import RecurringTask
@@ -164,6 +165,10 @@ class ScheduleForm(CallForm):
             del self.fields["key"]
         # The timing comes last, next to the runs that it gives.
         self.order_fields([name for name in self.fields if name.startswith(_PREFIX)])
+
+    def clean(self) -> None:
+        with scalars.lasting():
+            super().clean()
 
     def clean_key(self) -> str:
         key: str = self.cleaned_data["key"]
