@@ -20,6 +20,7 @@ Tool = Callable[..., Shape]
 LONGEST_STATEMENT = "30s"
 # An assistant may fire off dozens of calls, and the workers need the connections.
 MOST_AT_ONCE = 4
+_ON_PAYLOADS = ("arg", "about", "message")
 
 
 class DatabaseFailed(BusError):
@@ -41,6 +42,8 @@ def refuse_unknown(owner: str, given: Iterable[str], known: list[str]) -> None:
 def answer(tool: Tool, arguments: Mapping[str, Any], *, withheld: str | None) -> Shape:
     """`withheld` says why this server sends no payloads, and is None if it may send them."""
     with privacy.reader(sees_payloads=withheld is None):
+        if withheld and (searches := [one for one in _ON_PAYLOADS if arguments.get(one)]):
+            raise InvalidOption(f"{searches[0]!r} searches payloads, but {withheld}.")
         if arguments.get("include_payloads") and withheld:
             found = _read(tool, {**arguments, "include_payloads": False})
             return {**found, "note": f"Payloads are withheld: {withheld}."}

@@ -113,6 +113,8 @@ def test_payloads_need_both_the_setting_and_the_request(api, settings):
         return [one.content.decode() for one in replies]
 
     assert all("PRIVATE" not in one and "API_PAYLOADS" in one for one in texts(True))
+    refused = api.get("/bus/api/jobs", {"arg": "PRIVATE"})
+    assert (refused.status_code, "API_PAYLOADS" in refused.json()["error"]) == (400, True)
     settings.DJBUS = {"API_TOKEN": TOKEN, "API_PAYLOADS": True}
     assert all("PRIVATE" not in one for one in texts(False))
     assert all("PRIVATE" in one and "hush" not in one for one in texts(True))

@@ -53,5 +53,5 @@ def test_an_assistant_goes_on_with_a_cursor_and_only_where_payloads_are_allowed(
 
     limited = calls.answer(tools.list_jobs, asked, withheld="no")
     assert [job["id"] for job in limited["items"]] == [first]
-    with pytest.raises(InvalidOption, match="may see payloads"):
+    with pytest.raises(InvalidOption, match="'arg' searches payloads, but no"):
         calls.answer(tools.list_jobs, {"arg": "order_id=x"}, withheld="no")
