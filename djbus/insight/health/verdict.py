@@ -160,7 +160,10 @@ def _of_fleet(snapshot: Snapshot, lost: int, next_due: datetime | None) -> Itera
         phrase = say(_("No worker is running, so no job can start. Start runbus."))
         yield finding("degraded", "nothing_running", phrase)
     elif not (workers := Service(members.workers)).healthy:
-        phrase = say(_("No worker is taking jobs.")) + workers.trouble()
+        phrase = say(_("No worker is taking jobs."))
+        # A crash loop is told by a reason of its own.
+        if not any(one.is_in_crash_loop for one in members.workers):
+            phrase += workers.trouble()
         yield finding("degraded", "nothing_running", phrase)
 
     for condition in ("stalled", "deaf"):
