@@ -208,3 +208,7 @@ def test_command_lists_tasks_and_shows_one_by_the_end_of_its_path(canary):
     for words, cause in ((["nothing"], "No task"), (["--sort", "age"], "Choose from")):
         with pytest.raises(CommandError, match=cause):
             bus("tasks", *words)
+
+
+def test_run_times_of_a_single_hour_are_drawn_as_dots(ana, canary):
+    assert len(ana.open(PAGE).all("path", class_="bus-dot")) == 2

@@ -70,7 +70,7 @@ class Chart:
             "scale": [self.show(top), self.show(top / 2), "0"],
             "times": [times[0], times[len(times) // 2], times[-1]],
             "bars": self._bars(columns, top, width) if self.bars else [],
-            "paths": [(line.tone, _path(line.values, top)) for line in self.lines if not self.bars],
+            "paths": [] if self.bars else self._paths(top),
             "area": _path(self.lines[0].values, top, closed=True) if len(self.lines) == 1 else "",
             "width": _text(width),
             "bar_width": _text(width * 0.8),
@@ -80,6 +80,11 @@ class Chart:
             ],
             "table": table[::-1],
         }
+
+    def _paths(self, top: float) -> list[tuple[str, str]]:
+        """A value without neighbours is drawn again, thick enough to be seen."""
+        dots = [(f"{line.tone} bus-dot", _path(_alone(line.values), top)) for line in self.lines]
+        return [*((line.tone, _path(line.values, top)) for line in self.lines), *dots]
 
     def _bars(self, columns: Sequence[Sequence[float | None]], top: float, width: float) -> Any:
         bars = []
@@ -111,6 +116,11 @@ def of_outcomes(figures: Timeline) -> Chart:
     lines = [Line(*_OUTCOMES[name], counts) for name, counts in figures.outcomes.items()]
     caption = captions.outcomes(figures)
     return Chart("outcomes", gettext("Outcomes"), caption, figures, lines, amount, bars=True)
+
+
+def _alone(values: Sequence[float | None]) -> list[float | None]:
+    around = zip([None, *values[:-1]], values, [*values[1:], None], strict=True)
+    return [value if before is None and after is None else None for before, value, after in around]
 
 
 def _path(values: Sequence[float | None], top: float, *, closed: bool = False) -> str:
