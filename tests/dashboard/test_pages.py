@@ -52,7 +52,7 @@ def test_job_keeps_one_address_through_its_life(ana, ledger):
     testing.drain()
 
     last = page()
-    assert last.one(id="arguments").text == '"parcel", times=2'
+    assert last.one(id="arguments").text == 'name="parcel", times=2'
     assert last.one(id="result").text == '"parcel"'
     attempts = last.one(class_="bus-timeline").all("details")
     assert ["ConnectionError: parcel failed" in one.text for one in attempts] == [True, True]

@@ -77,6 +77,27 @@ def test_a_row_shows_the_call_only_to_those_who_may_see_payloads(ana):
     assert "987654" not in staff("view_bus").open(links.to("jobs")).html
 
 
+def test_a_job_s_page_names_the_arguments_that_were_passed_by_position(ana):
+    page = ana.open(f"/bus/jobs/{enqueue(unlock, 'front', '4711')}/")
+    assert 'door="front", pin="[redacted]"' in page.text
+
+
+def test_a_word_and_a_number_are_read_as_people_say_them(ana):
+    wanted = [
+        enqueue(send_receipt, 17),
+        enqueue(refund, {"order": 17}),
+        enqueue(send_receipt, 1, note="order 17"),
+    ][::-1]
+    send_receipt.enqueue(170, note=17)
+    assert found(ana, q="Order 17") == wanted
+    for typed in ("order #17", "order#17", "ORDER  17"):
+        assert found(ana, q=typed)[-2:] == wanted[1:], typed
+    assert found(ana, q="order id 17") == found(ana, q="order_id 17") == wanted[2:]
+    refund.enqueue(1, password=4711)
+    assert found(ana, q="password 4711") == []
+    assert "such as order_id=17" in ana.open(links.to("jobs"), q="receipt for order 17").text
+
+
 def test_a_name_finds_its_value_however_it_was_passed(ana):
     wanted = [
         enqueue(send_receipt, 17),

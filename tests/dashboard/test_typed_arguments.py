@@ -37,8 +37,8 @@ def test_job_shows_its_values_and_links_a_model_for_those_who_may_view_it(ana):
         page = ana.open(f"/bus/jobs/{job}/")
 
     assert page.one(id="arguments").text == (
-        f"[Parcel(size=Size.BIG, content=auth.Group(id={group.pk}), tags=frozenset()), {{1}}, "
-        'Access.READ | Access.WRITE, posix_path("a")]'
+        f"value=[Parcel(size=Size.BIG, content=auth.Group(id={group.pk}), tags=frozenset()), "
+        '{1}, Access.READ | Access.WRITE, posix_path("a")]'
     )
     assert not any('"auth_group"."name"' in query["sql"] for query in queries)
     link = f"/admin/auth/group/{group.pk}/change/"

@@ -30,6 +30,7 @@ from djbus.insight.jobs import attempts, commands, dead, edits, explain, filters
 from djbus.insight.jobs.dead import Problem
 from djbus.insight.jobs.filters import Filter
 from djbus.insight.limits import holders
+from djbus.insight.search import calls
 from djbus.insight.workflows import graphs
 from djbus.streams.handle import stream
 
@@ -114,7 +115,7 @@ def job_page(visit: Visit, snapshot: Snapshot, number: int) -> Content:
     if visit.sees_payloads and one.state == "running":
         context["stack"] = attempts.stack_of(snapshot, one)
     if visit.sees_payloads:
-        context["arguments"] = commands.arguments_of(one)
+        context["arguments"] = calls.listed(one)
         context["logs"] = log_list.read(visit, snapshot, one.id, commands.output(one))
         context["row_links"] = row_links.of_job(visit, one)
         if one.state == "succeeded":

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 from djbus.insight.base.wording import last_word
@@ -59,7 +60,7 @@ class Call(NamedTuple):
         for name, value in self.kwargs.items():
             yield from leaves(value, ((str(name),),))
 
-    def __str__(self) -> str:
+    def parts(self) -> list[str]:
         rest = {one.rest for one in self.secret.versions[-1:]}
         names = [self.names_at(index) for index in range(len(self.args))]
         is_named = all(len(one) == 1 and one[0] not in rest for one in names)
@@ -68,7 +69,7 @@ class Call(NamedTuple):
             for name, value in zip(names, self.args, strict=True)
         ]
         parts += [f"{name}={payloads.literal(value)}" for name, value in self.kwargs.items()]
-        return ", ".join(parts)
+        return parts
 
 
 def shown(job: JobView) -> str:
@@ -77,10 +78,19 @@ def shown(job: JobView) -> str:
         return _cut(commands.arguments_of(job))
     call = Call.read(job.task, job.payload, job.scrub.secret) if job.payload else None
     try:
-        inside = "…" if call is None else _cut(str(call))
+        inside = "…" if call is None else _cut(", ".join(call.parts()))
     except UNREADABLE:
         inside = "…"
     return f"{_cut(last_word(job.task))}({inside})"
+
+
+def listed(job: JobView) -> str:
+    """The arguments in full, one to a line, with the names that are known."""
+    if job.payload and job.task != run_command.module_path:
+        with suppress(*UNREADABLE):
+            if call := Call.read(job.task, job.payload, job.scrub.secret):
+                return storable(",\n".join(call.parts()), payloads.LONGEST_SHOWN)
+    return commands.arguments_of(job)
 
 
 def _cut(text: str) -> str:

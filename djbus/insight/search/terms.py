@@ -25,6 +25,7 @@ MOST_TERMS = 20
 _NAME = r"""[^\W\d][\w.\-]*(?:\[["']?[\w\-]+["']?\][\w.\-]*)*"""
 _PAIR = re.compile(rf"({_NAME})\s*==?\s*(.*)", re.DOTALL)
 _WITH_COLON = re.compile(rf"({_NAME})\s*:\s*(\S.*)", re.DOTALL)
+_WITH_NUMBER = re.compile(r"([^\W\d]\w*(?: id)?)(?:\s*#|\s)\s*(\d+)", re.IGNORECASE)
 # A quoted value is matched first, so that nothing inside it starts another pair.
 _BREAK = re.compile(rf"""=\s*(?:"(?:[^"\\]|\\.)*"|'[^']*')|([\s,]+)(?={_NAME}\s*=)""")
 _SEPARATORS = re.compile(r"[\W_]+")
@@ -41,7 +42,7 @@ class Term(NamedTuple):
     databases: frozenset[str] = frozenset()
     # Whether the object counts under any name, where it was passed as itself.
     is_anywhere: bool = False
-    # "shop:7" may be a name and its value, or all one value.
+    # "shop:7" or "order 17" may be a name and its value, or all one value.
     whole: Value | None = None
 
     def matches(self, leaf: Leaf) -> bool:
@@ -96,12 +97,15 @@ def has_name(text: str) -> bool:
 
 
 def read(text: str) -> list[Term]:
-    """Read `order_id=17`, several of those, or a value alone. Raises ValueError."""
+    """Read `order_id=17`, several of those, `order 17`, or a value alone. Raises ValueError."""
     if not has_name(text):
         _check_shown("", text)
         whole, pair = Value(_unquoted(text)), _WITH_COLON.fullmatch(text)
         if pair and not redaction.is_secret(pair[1]):
             return [Term((_plain(pair[1]),), Value(_unquoted(pair[2])), whole=whole)]
+        if (spoken := _WITH_NUMBER.fullmatch(text)) and not redaction.is_secret(spoken[1]):
+            names = tuple(_plain(spoken[1] + ending) for ending in ("", "id", "pk", "number"))
+            return [Term(names, Value(spoken[2]), whole=whole)]
         return [Term((), whole)]
     found = []
     for pair in filter(None, map(_PAIR.fullmatch, _pairs(text))):
