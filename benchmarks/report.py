@@ -1,6 +1,7 @@
 """Figures and targets as Markdown."""
 
-from collections.abc import Sequence
+import statistics
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
 
@@ -33,6 +34,23 @@ class Report:
     targets: list[Target] = field(default_factory=list)
     # An SVG document.
     chart: str | None = None
+
+
+@dataclass(frozen=True)
+class Ratio:
+    """Of trials that ran in turn: the median of the pairs' ratios, and their spread."""
+
+    median: float
+    least: float
+    most: float
+
+    @classmethod
+    def of(cls, ours: Iterable[float], theirs: Iterable[float]) -> "Ratio":
+        ratios = [one / other for one, other in zip(ours, theirs, strict=True)]
+        return cls(statistics.median(ratios), min(ratios), max(ratios))
+
+    def __str__(self) -> str:
+        return f"{self.median:,.2f}x ({self.least:,.2f} to {self.most:,.2f})"
 
 
 def verdicts(targets: Sequence[Target]) -> Table:

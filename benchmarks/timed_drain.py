@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from statistics import median
 
 from benchmarks.ledger import Start, check_exactly_once
+from benchmarks.report import Ratio
 from benchmarks.trial import Trial
 from benchmarks.workers import Memory
 
@@ -23,6 +24,10 @@ class Drain:
 
 def median_rate(drains: list[Drain]) -> float:
     return median(drain.rate for drain in drains)
+
+
+def rate_ratio(ours: list[Drain], theirs: list[Drain]) -> Ratio:
+    return Ratio.of((drain.rate for drain in ours), (drain.rate for drain in theirs))
 
 
 def time_drain(

@@ -149,8 +149,9 @@ else:
 
 def is_task(value: object) -> "TypeGuard[Task[..., Any]]":
     """Whether this is a task of either framework. It wakes no lazy object, and imports nothing."""
-    of_backport = getattr(sys.modules.get("django_tasks.backends.base"), "Task", Task)
-    return issubclass(type(value), (Task, of_backport))
+    return issubclass(type(value), Task) or issubclass(
+        type(value), getattr(sys.modules.get("django_tasks.backends.base"), "Task", Task)
+    )
 
 
 def task_options(given: Mapping[str, Any]) -> dict[str, Any]:

@@ -167,6 +167,12 @@ def call_transaction_hook(raw: psycopg.Connection[Any]) -> None:
         raw.wait(raw._start_query())
 
 
+def begin_if_due(raw: psycopg.Connection[Any]) -> None:
+    """psycopg sends BEGIN only with a transaction's first statement through a cursor."""
+    with raw.lock:
+        raw.wait(raw._start_query())
+
+
 def client_state_restorer(raw: psycopg.Connection[Any]) -> Callable[[Any], None]:
     """Gives a function that brings back a connection's options, handlers and adapters of now.
 

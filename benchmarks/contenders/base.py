@@ -71,8 +71,8 @@ class Contender(ABC):
         """Enqueue with one call and one commit for each job."""
 
     @abstractmethod
-    def enqueue_many(self, numbers: range) -> None:
-        """Build the arguments and enqueue them in the fastest way that it offers."""
+    def enqueue_many(self, numbers: range | list[str]) -> None:
+        """Enqueue in the fastest way that it offers. Texts are for jobs that will not run."""
 
     @abstractmethod
     def worker_commands(self) -> list[list[str]]:

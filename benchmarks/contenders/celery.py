@@ -47,7 +47,7 @@ class CeleryOnRedis(Contender):
         for number in numbers:
             celery_tasks.noop.delay(number)
 
-    def enqueue_many(self, numbers: range) -> None:
+    def enqueue_many(self, numbers: range | list[str]) -> None:
         # It has no bulk call: a group also publishes one message at a time.
         task = app.tasks[self.entry.task]
         with app.producer_or_acquire() as producer:

@@ -22,7 +22,7 @@ class DjQueue(DjangoBackend):
             "OPTIONS": {"workers": [workers]},
         }
 
-    def enqueue_many(self, numbers: range) -> None:
+    def enqueue_many(self, numbers: range | list[str]) -> None:
         task = getattr(self.tasks, self.entry.task)
         task.get_backend().enqueue_all([(task, (number,), {}) for number in numbers])
 

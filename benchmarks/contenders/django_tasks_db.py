@@ -18,7 +18,7 @@ class DjangoTasksDb(DjangoBackend):
     def backend(self) -> dict[str, Any]:
         return {"BACKEND": "django_tasks_db.DatabaseBackend", "QUEUES": ["default"]}
 
-    def enqueue_many(self, numbers: range) -> None:
+    def enqueue_many(self, numbers: range | list[str]) -> None:
         # It has no bulk call; one commit for all is the nearest thing.
         with transaction.atomic():
             self.enqueue_each(numbers)

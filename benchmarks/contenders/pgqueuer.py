@@ -47,8 +47,8 @@ class Pgqueuer(Contender):
 
         self._run(enqueue())
 
-    def enqueue_many(self, numbers: range) -> None:
-        payloads = [b"%d" % number for number in numbers]
+    def enqueue_many(self, numbers: range | list[str]) -> None:
+        payloads = [str(number).encode() for number in numbers]
         self._run(self._queries.enqueue(["noop"] * len(numbers), payloads, [0] * len(numbers)))
 
     def worker_commands(self) -> list[list[str]]:

@@ -31,7 +31,7 @@ class Procrastinate(Contender):
         for number in numbers:
             self._task.defer(number=number)
 
-    def enqueue_many(self, numbers: range) -> None:
+    def enqueue_many(self, numbers: range | list[str]) -> None:
         self._task.batch_defer(*({"number": number} for number in numbers))
 
     def worker_commands(self) -> list[list[str]]:

@@ -8,12 +8,12 @@ from benchmarks import bare_sql, chart
 from benchmarks.contenders.base import Entry
 from benchmarks.plan import Plan
 from benchmarks.report import Report, Table, Target, times
-from benchmarks.timed_drain import Drain, median_rate, time_drain
+from benchmarks.timed_drain import Drain, median_rate, rate_ratio, time_drain
 from benchmarks.trial import Trial
 from benchmarks.workers import Memory
 
 JOBS = 100_000
-TIMES_PGQUEUER = 2
+TIMES_PGQUEUER = 2.5
 TIMES_DJANGO_BACKEND = 30
 DJANGO_BACKENDS = ("dj-queue", "django-tasks-db")
 SHARE_OF_SQL = 0.8
@@ -49,8 +49,8 @@ def run(plan: Plan) -> Report:
                 memory_rows.append([*cells, workers, _sizes([d.total_memory for d in drains])])
         if bare:
             cells = ["djbus's SQL alone", str(processes), f"{plan.size(JOBS):,}"]
-            rows.append([*cells, f"{bare:,.0f}", times(ours, bare)])
-            targets += _targets(own.sizing, bests, bare)
+            rows.append([*cells, f"{median_rate(bare):,.0f}", times(ours, median_rate(bare))])
+            targets += _targets(own, results, bare)
     who = ["contender", "processes"]
     memory_columns = [*who, "workers, RSS / PSS", "with supervisors and the rest, RSS / PSS"]
     tables = [
@@ -60,23 +60,27 @@ def run(plan: Plan) -> Report:
     return Report(tables, targets, chart.svg(panels))
 
 
-def _targets(sizing: str, rates: dict[str, float], bare: float) -> list[Target]:
-    backends = [rates[name] for name in DJANGO_BACKENDS if name in rates]
+def _targets(
+    own: Entry, results: dict[Entry, list[Drain]], bare: list[Drain] | None
+) -> list[Target]:
+    def best_of(*names: str) -> list[Drain] | None:
+        chosen = [drains for entry, drains in results.items() if entry.name in names]
+        return max(chosen, key=median_rate, default=None)
+
     marks = [
-        (TIMES_PGQUEUER, "pgqueuer's best", rates.get("pgqueuer")),
-        (TIMES_DJANGO_BACKEND, "the best Django backend", max(backends, default=None)),
+        (TIMES_PGQUEUER, "pgqueuer's best", best_of("pgqueuer")),
+        (TIMES_DJANGO_BACKEND, "the best Django backend", best_of(*DJANGO_BACKENDS)),
         (SHARE_OF_SQL, "the SQL alone", bare),
     ]
-    ours = rates["djbus"]
     return [
-        Target(f"drain, {sizing}", f"{factor}x {whose}", times(ours, rate), ours >= factor * rate)
-        for factor, whose, rate in marks
-        if rate
+        Target(f"drain, {own.sizing}", f"{factor}x {whose}", str(ratio), ratio.median >= factor)
+        for factor, whose, theirs in marks
+        if theirs and (ratio := rate_ratio(results[own], theirs))
     ]
 
 
-def _drains(plan: Plan, processes: int) -> tuple[dict[Entry, list[Drain]], float | None]:
-    """Each entry's drains, and the rate of djbus's SQL alone."""
+def _drains(plan: Plan, processes: int) -> tuple[dict[Entry, list[Drain]], list[Drain] | None]:
+    """Each entry's drains, and those of djbus's SQL alone."""
     jobs = plan.size(JOBS)
     drain, alone = partial(_measure_entry, jobs), Entry("djbus", processes, sql_alone=True)
     entries = [
@@ -90,7 +94,7 @@ def _drains(plan: Plan, processes: int) -> tuple[dict[Entry, list[Drain]], float
     if plan.try_pool and (best := _best_pgqueuer(results)):
         results |= plan.measure([replace(best, pooled=True)], drain)
     ordered = sorted(results.items(), key=lambda item: plan.contenders.index(item[0].name))
-    return dict(ordered), median_rate(bare) if bare else None
+    return dict(ordered), bare
 
 
 def _best_pgqueuer(results: dict[Entry, list[Drain]]) -> Entry | None:

@@ -1,6 +1,6 @@
 """The calling thread's Django connection, and with it the caller's transaction."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import closing, nullcontext
 from functools import partial
 from typing import Any, NoReturn
@@ -13,6 +13,7 @@ from psycopg.pq import Escaping, ExecStatus, TransactionStatus
 
 from djbus import conf, private_apis
 from djbus.db import Call, Rows, routines, time_travel
+from djbus.db.sent_ahead import SentAhead
 from djbus.exceptions import NotConfigured, NotMigrated
 
 _UNDEFINED = ("42883", "42P01", "3F000")
@@ -88,6 +89,34 @@ class Caller:
         except ProgrammingError as error:
             self._explain(error)
         return results
+
+    @property
+    def can_send_ahead(self) -> bool:
+        """A statement that is sent ahead passes no cursor, so nothing may be watching those."""
+        connection = self.connection
+        return not (private_apis.watches_queries(connection) or connection.execute_wrappers)
+
+    def send_ahead(self, call: Call) -> Callable[[], Rows]:
+        """Start the call within a transaction, and give the function that waits for its rows."""
+        connection, raw = self.connection, self.connection.connection
+        # An engine with a pool of its own lends a proxy, and a pipeline keeps its own order.
+        if not isinstance(raw, psycopg.Connection) or raw.pgconn.pipeline_status:
+            return self.run(call)[0].copy
+        marks = ", ".join(f"${number}" for number in range(1, len(call.arguments) + 1))
+        statement = f"SELECT * FROM {self.schema()}.{routines.name(call.routine)}({marks})"
+        connection.validate_no_broken_transaction()
+        with connection.wrap_database_errors:
+            private_apis.begin_if_due(raw)
+            sent = SentAhead(raw, statement, call.arguments)
+
+        def rows() -> Rows:
+            try:
+                with connection.wrap_database_errors:
+                    return sent.rows()
+            except ProgrammingError as error:
+                self._explain(error)
+
+        return rows
 
     def call_procedure(self, routine: str, arguments: Sequence[str | int | None]) -> list[Any]:
         """Give its OUT parameters, each None or something that `int` or `float` can read."""

@@ -1,7 +1,7 @@
 """New jobs, written on the caller's connection and in the caller's transaction."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from datetime import datetime
 from typing import NamedTuple
 
@@ -66,28 +66,39 @@ def _notify_on_commit(caller: Caller, rows: Sequence[JobRow], results: Rows) -> 
 
 
 def insert_many(
-    caller: Caller, rows: Sequence[JobRow], batch: int | None = None
-) -> tuple[list[int], datetime]:
-    """Insert jobs that have no unique key. Gives their ids, in order, and when it was done."""
+    caller: Caller, rows: Sequence[JobRow], batch: int | None = None, *, ahead: bool = False
+) -> Callable[[], tuple[list[int], datetime]]:
+    """Insert jobs that have no unique key. Gives a function for their ids, in order, and the time.
+
+    With `ahead`, the server works on until that function is called.
+    """
     shared, payloads, labels, extras = zip(*map(JobRow.dump, rows), strict=True)
-    numbers: dict[Template, int] = {}
-    uses = [numbers.setdefault(template, len(numbers)) for template in shared]
+    numbers: dict[Template, int] = {shared[0]: 0}
+    if shared.count(shared[0]) == len(shared):
+        uses = "{" + "0," * (len(shared) - 1) + "0}"
+    else:
+        uses = integers([numbers.setdefault(template, len(numbers)) for template in shared])
     templates = [{"number": number, **template._asdict()} for template, number in numbers.items()]
     distinct = {text: number for number, text in enumerate(dict.fromkeys(extras), 1)}
     arguments = [
         json.dumps(templates, ensure_ascii=False, default=datetime.isoformat),
-        integers(uses),
+        uses,
         "\n".join(payloads),
         "\n".join([text or "" for text in labels]),
         "\n".join([text or "" for text in distinct]),
         integers([distinct[text] for text in extras] if any(distinct) else []),
         batch,
     ]
-    [results] = caller.run(Call("enqueue_many", arguments))
-    ids: list[int] = []
-    new_work = hints.Hints()
-    for number, job_ids, _, position, due_in in results:
-        ids += job_ids
-        new_work.add(templates[number]["queue"], position, due_in, len(job_ids))
-    hints.send_on_commit(caller, new_work)
-    return sorted(ids), results[0][2]
+    call = Call("enqueue_many", arguments)
+    answer = caller.send_ahead(call) if ahead else caller.run(call)[0].copy
+
+    def inserted() -> tuple[list[int], datetime]:
+        ids: list[int] = []
+        new_work, results = hints.Hints(), answer()
+        for number, job_ids, _, position, due_in in results:
+            ids += job_ids
+            new_work.add(templates[number]["queue"], position, due_in, len(job_ids))
+        hints.send_on_commit(caller, new_work)
+        return sorted(ids), results[0][2]
+
+    return inserted

@@ -1,6 +1,6 @@
 """`djbus.job` and `djbus.enqueue_many`."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import nullcontext
 from datetime import datetime
 from typing import Any, NamedTuple, ParamSpec
@@ -22,6 +22,8 @@ from djbus.tasks.reporting import job_signals, tracing
 P = ParamSpec("P")
 
 _JOBS_A_STATEMENT = 5000
+# The server inserts one statement while the next is built, so the first is small and they double.
+_JOBS_IN_THE_FIRST = 250
 _CHARACTERS_A_STATEMENT = 4 * 2**20
 
 
@@ -68,6 +70,9 @@ class _Writer:
         self._caller, self._trace = Caller(), trace
         self._batch = batches.open_batch(self._caller)
         self._ids: list[str] = []
+        self._sends_ahead = self._caller.can_send_ahead
+        self._most = _JOBS_IN_THE_FIRST if self._sends_ahead else _JOBS_A_STATEMENT
+        self._unanswered: Callable[[], tuple[list[int], datetime]] | None = None
         self._start_statement()
 
     def _start_statement(self) -> None:
@@ -84,18 +89,30 @@ class _Writer:
         # Tests that swap djbus for another backend may have no database.
         is_stored = routing.djbus_is_a_backend()
         with transaction.atomic(self._caller.alias) if is_stored else nullcontext():
-            for index, spec in enumerate(jobs):
-                if type(spec) is not JobSpec:
-                    raise InvalidOption(
-                        f"enqueue_many() takes what djbus.job() makes, but item {index} is of type "
-                        f"{type(spec).__name__}."
-                    )
-                try:
-                    self._add(spec)
-                except PayloadError as error:
-                    raise PayloadError(f"Item {index}: {error}") from None
-            self._flush()
+            try:
+                self._add_all(jobs)
+            finally:
+                # If that statement failed, its error is the cause of any other.
+                self._take_answer()
         return self._ids
+
+    def _add_all(self, jobs: Iterable[JobSpec]) -> None:
+        for index, spec in enumerate(jobs):
+            if type(spec) is not JobSpec:
+                raise InvalidOption(
+                    f"enqueue_many() takes what djbus.job() makes, but item {index} is of type "
+                    f"{type(spec).__name__}."
+                )
+            try:
+                self._add(spec)
+            except PayloadError as error:
+                raise PayloadError(f"Item {index}: {error}") from None
+        self._flush()
+
+    def _take_answer(self) -> None:
+        answer, self._unanswered = self._unanswered, None
+        if answer:
+            self._ids += map(str, answer()[0])
 
     def _add(self, spec: JobSpec) -> None:
         given, args, kwargs = spec
@@ -104,6 +121,7 @@ class _Writer:
             # A job that runs inline, or whose backend has its own `enqueue`, is enqueued by itself.
             if single.inline_runner.current or type(backend).enqueue is not Backend.enqueue:
                 self._flush()
+                self._take_answer()
                 self._ids.append(spec.enqueue().id)
                 return
             assert isinstance(backend, Backend)
@@ -117,10 +135,12 @@ class _Writer:
         self._rows.append(row)
         self._tasks.append(task)
         self._size += len(row.payload)
-        if len(self._rows) >= _JOBS_A_STATEMENT or self._size >= _CHARACTERS_A_STATEMENT:
+        if len(self._rows) >= self._most or self._size >= _CHARACTERS_A_STATEMENT:
+            self._most = min(2 * self._most, _JOBS_A_STATEMENT)
             self._flush()
 
     def _flush(self) -> None:
+        self._take_answer()
         rows = (
             [tracing.stamp(row, self._trace) for row in self._rows] if self._trace else self._rows
         )
@@ -135,8 +155,10 @@ class _Writer:
                 rows[index] = dependencies.attach(rows[index], None, after, waits)
         if any(row.is_unique for row in rows):
             self._insert_unique(rows)
+        elif rows and self._sends_ahead and not (followed or job_signals.enqueues_have_receivers()):
+            self._unanswered = inserts.insert_many(self._caller, rows, self._batch, ahead=True)
         elif rows:
-            ids, enqueued_at = inserts.insert_many(self._caller, rows, self._batch)
+            ids, enqueued_at = inserts.insert_many(self._caller, rows, self._batch)()
             self._ids += map(str, ids)
             if job_signals.enqueues_have_receivers():
                 for task, job_id, row in zip(self._tasks, ids, rows, strict=True):

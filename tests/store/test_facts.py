@@ -90,7 +90,7 @@ def test_copy_has_every_fact_but_the_origin():
     "insert",
     [
         inserts.insert,
-        lambda caller, row: inserts.insert_many(caller, [row]),
+        lambda caller, row: inserts.insert_many(caller, [row])(),
         lambda caller, row: inserts.insert_each(caller, [row]),
     ],
     ids=["one", "many", "each"],

@@ -1,12 +1,16 @@
 import pytest
 from asgiref.sync import async_to_sync
-from django.db import connection
+from django.db import IntegrityError, connection
 from django.test.utils import CaptureQueriesContext
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 import djbus
 from djbus import testing
 from djbus.models import Job
+from djbus.tasks.serialization import codec
 from tests.project.models import Note
+from tests.support.databases import query
 from tests.tasks import framework
 from tests.tasks.listening import listening
 from tests.tasks.samples import echo, note, notes, plain_echo
@@ -123,3 +127,46 @@ def test_job_is_not_enqueued_until_asked():
 def test_job_takes_a_task_and_not_its_function():
     with pytest.raises(TypeError, match="takes a task first, not function"):
         djbus.job(echo.func)
+
+
+def test_generator_that_queries_finds_the_statements_that_were_sent_ahead():
+    seen = []
+
+    def jobs():
+        for n in range(1000):
+            if n % 250 == 0:
+                seen.append(Job.objects.count())
+                echo.enqueue("single")
+            yield djbus.job(echo, n)
+
+    ids = djbus.enqueue_many(jobs())
+
+    payloads = dict(Job.objects.values_list("id", "payload"))
+    assert [payloads[int(id)] for id in ids] == [f"[[{n}],{{}}]" for n in range(1000)]
+    assert (seen, len(payloads)) == ([0, 251, 252, 753], 1004)
+
+
+@pytest.mark.parametrize("queries", [False, True])
+def test_error_of_a_statement_that_was_sent_ahead_is_raised_and_leaves_no_job(queries):
+    query("ALTER TABLE djbus_job ADD CONSTRAINT not_seven CHECK (payload <> '[[7],{}]')")
+    jobs = (djbus.job(echo, n + (queries and Note.objects.count())) for n in range(300))
+
+    with pytest.raises(IntegrityError, match="not_seven"):
+        djbus.enqueue_many(jobs)
+
+    assert not Job.objects.exists()
+
+
+FLAT = st.none() | st.booleans() | st.integers() | st.text(max_size=8)
+
+
+@settings(derandomize=True, database=None, deadline=None, max_examples=300)
+@given(
+    st.lists(FLAT, max_size=3),
+    st.dictionaries(st.text(max_size=3) | st.just(codec.TAG), FLAT, max_size=2),
+    st.sampled_from([40, 1000]),
+)
+def test_short_way_of_encoding_gives_the_same_text(args, kwargs, limit):
+    if text := codec.encode_flat_call(args, kwargs, limit):
+        assert text == codec.encode([args, kwargs], True, limit, depth=-2)
+    assert codec.encode_flat_call([1, "é"], {"to": None}, 1000) == '[[1,"é"],{"to":null}]'

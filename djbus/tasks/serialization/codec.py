@@ -9,6 +9,8 @@ from collections.abc import Callable, Mapping, Sequence
 from datetime import datetime
 from enum import Enum
 from functools import cache, partial
+from itertools import chain
+from json.encoder import encode_basestring
 from typing import Any, TypeVar
 
 from django.db.models import Model, QuerySet
@@ -24,6 +26,8 @@ DEEPEST = 100
 UNSTORABLE = re.compile("[\0\ud800-\udfff]")
 # Python refuses to print or parse integers of more than 4,300 digits.
 _LARGEST_INTEGER = 10**4000
+_LARGEST_KEY = 2**64
+_CONSTANTS = {True: "true", False: "false", None: "null"}
 _SCALARS = frozenset((str, int, float, bool, type(None)))
 _CONTAINERS = frozenset((list, tuple, dict))
 _COMMON = frozenset((datetime, *DESCRIBED))
@@ -58,6 +62,34 @@ def encode(value: object, typed: bool, limit: int, depth: int = 0, *, enums: boo
     if len(text) > limit or (not text.isascii() and len(text.encode()) > limit):
         raise _too_large(limit)
     return text
+
+
+def encode_flat_call(args: Sequence[Any], kwargs: Mapping[str, Any], limit: int) -> str | None:
+    """`encode([args, kwargs])` without its walk, for a short call of plain numbers and texts.
+
+    Most calls are such. Any other gives None, and so does one that `encode` might refuse.
+    """
+    parts = []
+    # A character takes at most four bytes.
+    room = limit // 4
+    for value in (*args, *chain(*kwargs.items())) if kwargs else args:
+        kind = type(value)
+        if kind is int and -_LARGEST_KEY < value < _LARGEST_KEY:
+            parts.append(str(value))
+        elif kind is str and (room := room - len(value)) > 0 and value.isprintable():
+            parts.append(encode_basestring(value))
+        elif kind is bool or value is None:
+            parts.append(_CONSTANTS[value])
+        else:
+            return None
+    keywords = ""
+    if kwargs:
+        if TAG in kwargs or any(type(name) is not str for name in kwargs):
+            return None
+        pairs = zip(parts[len(args) :: 2], parts[len(args) + 1 :: 2], strict=True)
+        keywords, parts = ",".join(map(":".join, pairs)), parts[: len(args)]
+    text = f"[[{','.join(parts)}],{{{keywords}}}]"
+    return text if len(text) <= limit // 4 else None
 
 
 def _too_large(limit: int) -> Refusal:

@@ -8,18 +8,11 @@ from djbus.exceptions import PayloadError
 from djbus.tasks.definition import OwnTask
 from djbus.tasks.serialization import codec
 
-_LARGEST_KEY = 2**64
-
 
 def pack_arguments(task: OwnTask, args: Sequence[Any], kwargs: Mapping[str, Any]) -> str:
     typed, limit = task.is_typed, conf.current().max_payload
-    for arg in args:
-        if type(arg) is not int or abs(arg) >= _LARGEST_KEY:
-            break
-    else:
-        # Most jobs carry nothing but primary keys, and those need no walk.
-        if not kwargs and len(text := f"[[{','.join(map(str, args))}],{{}}]") <= limit:
-            return text
+    if text := codec.encode_flat_call(args, kwargs, limit):
+        return text
     # A keyword may be a member of a `TextChoices`, and is stored as its plain text.
     kwargs = {str.__str__(name): value for name, value in kwargs.items()} if kwargs else kwargs
     try:
