@@ -5,8 +5,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any, NoReturn
 
-from billiard.einfo import ExceptionInfo
-from celery import exceptions, signals, states
+from celery import exceptions, states
 from celery.app import trace
 from celery.app.task import Context
 from django.db import transaction
@@ -24,6 +23,7 @@ from djbus.contrib.celery import (
 )
 from djbus.contrib.celery.declarations import CeleryTask
 from djbus.contrib.celery.messages import Message
+from djbus.contrib.celery.results import failures
 from djbus.contrib.celery.running import Run
 from djbus.db.caller import Caller
 from djbus.exceptions import JobTimeout, Snooze
@@ -257,13 +257,4 @@ def _record_failure(task: Any, request: Any, error: Exception) -> None:
 
 def _record_rejection(task: Any, request: Any, error: Exception) -> None:
     is_stored = not request.ignore_result or task.store_errors_even_if_ignored
-    task.backend.mark_as_failure(request.id, error, request=request, store_result=is_stored)
-    signals.task_failure.send(
-        sender=task,
-        task_id=request.id,
-        exception=error,
-        args=request.args,
-        kwargs=request.kwargs,
-        traceback=error.__traceback__,
-        einfo=ExceptionInfo(),
-    )
+    failures.record(task, request, error, stores=is_stored)

@@ -8,7 +8,6 @@ from contextlib import suppress
 from functools import partial
 from typing import Any
 
-from billiard.einfo import ExceptionInfo
 from celery import signals, states
 from celery.app.task import Context
 from celery.exceptions import TaskRevokedError
@@ -18,7 +17,7 @@ from django.views.decorators.debug import sensitive_variables
 
 from djbus.contrib.celery import declarations, running
 from djbus.contrib.celery.messages import Message
-from djbus.contrib.celery.results import chords, completion, lookup, revoking
+from djbus.contrib.celery.results import chords, completion, failures, lookup, revoking
 from djbus.contrib.celery.results.backend import Backend
 from djbus.contrib.celery.running import Run
 from djbus.db.caller import Caller
@@ -91,7 +90,7 @@ def report_end(*args: Any, **kwargs: Any) -> None:
     stores = not ignores or source.store_errors_even_if_ignored
     with completion.on_behalf_of(source, request, record.id):
         if cause.error and (failure := lookup.last_failure(source.backend, record.id)):
-            _fail(source, request, *failure, stores=stores)
+            failures.record(source, request, *failure, stores=stores)
         else:
             was_running = record.last_started_at is not None
             _revoke(source, request, cause.outcome, terminated=was_running, stores=stores)
@@ -106,23 +105,6 @@ def _source(name: str) -> Any:
     blank = type("Unknown", (app.Task,), {"name": name})()
     blank.bind(app)
     return blank
-
-
-def _fail(source: Any, request: Any, error: BaseException, traceback: str, *, stores: bool) -> None:
-    source.backend.mark_as_failure(request.id, error, traceback, request, store_result=stores)
-    try:
-        raise error
-    except BaseException:  # noqa: BLE001
-        info = ExceptionInfo()
-    signals.task_failure.send(
-        sender=source,
-        task_id=request.id,
-        exception=error,
-        args=request.args,
-        kwargs=request.kwargs,
-        traceback=error.__traceback__,
-        einfo=info,
-    )
 
 
 def _revoke(source: Any, request: Any, outcome: str, *, terminated: bool, stores: bool) -> None:
