@@ -5,6 +5,7 @@ import sys
 import threading
 from contextvars import copy_context
 from functools import partial
+from types import MethodType
 from typing import Any
 
 from djbus.tasks.logs.recording import Helper, call_as, current
@@ -19,7 +20,7 @@ def helping_start(plain: Any) -> Any:
             target = getattr(thread, "_target", None)
             vars(thread)["djbus_log"] = helper, (type(thread), getattr(target, "__code__", target))
 
-            def run() -> None:
+            def run(_: threading.Thread) -> None:
                 try:
                     call_as(helper, plain_run)
                 finally:
@@ -28,7 +29,8 @@ def helping_start(plain: Any) -> Any:
                     vars(thread).pop("run", None)
                     vars(thread).pop("djbus_log", None)
 
-            thread.run = run  # type: ignore[method-assign]
+            # Sentry takes the function out of the method, and calls it with the thread.
+            thread.run = MethodType(run, thread)  # type: ignore[method-assign]
         plain(thread)
 
     return start
