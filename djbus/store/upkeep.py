@@ -73,6 +73,12 @@ def sweep_steps(link: Link, above: int) -> int:
     return int(cursor)
 
 
+def fingerprint_dead(link: Link, above: int) -> int:
+    """Fill in the fingerprints that some dead jobs lack. Gives the next `above`, or 0 if done."""
+    [[(cursor,)]] = link.run(Call("fingerprint_dead", [above]))
+    return int(cursor)
+
+
 def roll_up(link: Link, read_gauges_every: float) -> bool:
     """Add one batch of tallies to the statistics. True if there may be more."""
     calls = Call("roll_up", [PRUNE_BATCH]), Call("read_gauges", [read_gauges_every])

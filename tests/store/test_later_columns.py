@@ -176,6 +176,7 @@ def use_events_and_streams(subscribe):
 
 def use_upkeep():
     testing.advance(100 * 86_400)
+    call("fingerprint_dead", 0)
     call("discard_dead", 0, 100)
     call("prune_statistics", 100)
     call("track_vacuum_lag")

@@ -55,14 +55,17 @@ def test_dead_jobs_stay_unless_keep_dead_is_set(db, settings):
     assert not models.FailedEvent.objects.exists()
 
 
-def test_scheduler_discards_the_dead(runbus):
-    dead = fail.using(max_attempts=1).enqueue()
+def test_scheduler_discards_the_dead_and_fingerprints_those_that_stay(runbus):
+    dead, recent = (fail.using(max_attempts=1).enqueue() for _ in range(2))
     testing.drain(raise_errors=False)
-    models.DeadJob.objects.update(finished_at=ago(2))
+    fingerprint = models.DeadJob.objects.get(id=recent.id).fingerprint
+    models.DeadJob.objects.update(fingerprint=None)
+    models.DeadJob.objects.filter(id=dead.id).update(finished_at=ago(2))
 
     runbus("--only", "scheduler", DJBUS={"KEEP_DEAD": DAY})
 
     wait_for(lambda: djbus.why(dead).code == "discarded")
+    wait_for(lambda: models.DeadJob.objects.get().fingerprint == fingerprint)
 
 
 @pytest.mark.parametrize(("kind", "model"), [("queue", models.Queue), ("task", models.TaskPause)])

@@ -15,8 +15,8 @@ from djbus.db import routines
 from djbus.insight.base.snapshot import Snapshot
 from djbus.models import DeadJob
 
-# A job that died under release 0.1.0 has no fingerprint. Making one is slow, so messages that
-# differ only in their digits are first put together.
+# A job that died under release 0.1.0 has no fingerprint until a scheduler gives it one. Making one
+# is slow, so messages that differ only in their digits are first put together.
 _GROUPS = """
     SELECT task, error_class, coalesce(fingerprint, djbus_message_fingerprint(text)), queue, jobs,
         newest, died_at

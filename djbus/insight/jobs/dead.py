@@ -73,8 +73,7 @@ def summarise(
     """A search by arguments takes one step. `also` has jobs that it is known to find further on."""
     chosen, is_partial = _searched(snapshot, chosen, also, to_the_end)
     found = groups.of_dead_jobs(snapshot, chosen.where())
-    with snapshot.planner_free():
-        labels = _labels(snapshot, chosen)
+    labels = _labels(snapshot, chosen)
 
     tallies: dict[str, Counter[str]] = {"queue": Counter(), "task": Counter(), "error": Counter()}
     for group in found:

@@ -87,7 +87,7 @@ class Scheduler(ChildLoop):
         self._waking = _Duty(self._wake)
         self._freed: set[str] = set()
         self._swept_to = self._rechecked_to = ""
-        self._steps_swept_to = self._logs_swept_to = 0
+        self._steps_swept_to = self._logs_swept_to = self._fingerprinted_to = 0
         self._followups = _Duty(self._run_followups)
         self._duties = [
             # This is first, because the others take numbers from the sequences.
@@ -107,6 +107,7 @@ class Scheduler(ChildLoop):
             _Duty(partial(deployer.step, self.session)),
             _Duty(self._prune),
             _Duty(self._discard_dead),
+            _Duty(self._fingerprint_dead),
             _Duty(self._place_stream_events),
             _Duty(self._roll_up, due=monotonic() + 1),
             _Duty(self._prune_statistics, due=monotonic() + 10),
@@ -247,6 +248,10 @@ class Scheduler(ChildLoop):
         discarded = upkeep.discard_dead(self.session, self._settings.keep_dead)
         operator_signals.dropped(self.session, "discarded", discarded, set(discarded))
         return 0 if len(discarded) == upkeep.EXPIRE_BATCH else 5
+
+    def _fingerprint_dead(self) -> float:
+        self._fingerprinted_to = upkeep.fingerprint_dead(self.session, self._fingerprinted_to)
+        return 0.05 if self._fingerprinted_to else 3600
 
     def _track_vacuum_lag(self) -> float:
         upkeep.track_vacuum_lag(self.session)
