@@ -1,10 +1,15 @@
 """Every page and dialog. A tour puts each on the screen in turn, and yields its name."""
 
+from django.conf import settings
+from django.db.models.functions import Now
+from django.test import override_settings
 from playwright.sync_api import expect
 
 import djbus
+from djbus.alerts import incidents
 from djbus.dashboard import links
 from djbus.dashboard.sections import PAGES
+from djbus.models import Incident, Notice
 from tests.browser.scene import LONG_KEY, LONG_QUEUE, REGRESSED
 from tests.dashboard import entry_rows, step_rows
 from tests.fair.tasks import work
@@ -42,10 +47,26 @@ def empty(page):
     yield "question"
 
 
+def _alerts(page):
+    """The overview with open alerts, one that is over, and a destination that fails."""
+    alerts = {"to": ["ops@example.com", "builtins.repr"]}
+    with override_settings(DJBUS={**getattr(settings, "DJBUS", {}), "ALERTS": alerts}):
+        incidents.look()
+        Notice.objects.filter(id=Notice.objects.first().id).update(failures=2, error="HTTP 503")
+        Incident.objects.update(opened_at=Now())
+        Incident.objects.filter(code="task_regressed").update(resolved_at=Now())
+        page.goto(links.to("overview", paused=1))
+        expect(page.get_by_role("table", name="Alerts")).to_contain_text("Resolved")
+        expect(page.get_by_text("could not be sent")).to_be_visible()
+        yield "alerts"
+
+
 def full(page, jobs):
     yield from _pages(page, {name: links.to(name) for name in PAGES if name != "dlq"})
     for state in ("running", "retrying", "succeeded", "dead"):
         yield from _pages(page, {f"job-{state}": links.to("job", getattr(jobs, state).id)})
+
+    yield from _alerts(page)
 
     page.goto(links.to("jobs", q=jobs.dead.id, paused=1))
     expect(page.locator("#bus-which")).to_be_visible()
