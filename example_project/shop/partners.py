@@ -23,11 +23,6 @@ class TooManyRequests(Exception):
 def charge(card: str, amount: Decimal, *, reference: UUID, attempt: int) -> str:
     """Return the payment's id. A repeated `reference` is the same payment, not a second one."""
     time.sleep(random.uniform(0.05, 0.2))
-    # A worker of this revision shows how the dashboard tells of a bad release.
-    if os.environ.get("DJBUS_REVISION") == "bad-canary":
-        time.sleep(1)
-        if random.random() < 0.64:
-            raise TimeoutError(f"The bank lost payment {reference}.")
     if card == "declined":
         raise CardDeclined(f"The bank declined {amount}.")
     if card == "flaky" and attempt <= 2:
@@ -40,6 +35,11 @@ def charge(card: str, amount: Decimal, *, reference: UUID, attempt: int) -> str:
 async def book_parcel(reference: UUID) -> str:
     """Return the tracking number."""
     await asyncio.sleep(random.uniform(0.1, 0.5))
+    # A worker of this revision shows how the dashboard tells of a bad release.
+    if os.environ.get("DJBUS_REVISION") == "bad-canary":
+        await asyncio.sleep(2)
+        if random.random() < 0.8:
+            raise ConnectionError(f"The carrier lost parcel {reference}.")
     return reference.hex[-10:].upper()
 
 
