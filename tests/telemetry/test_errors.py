@@ -12,6 +12,7 @@ import pytest
 
 from djbus import compat, signals, task, testing
 from djbus.models import DeadJob
+from djbus.runtime import admin_mail
 from djbus.runtime.admin_mail import report_jobs
 from tests.project.tasks import fail
 from tests.support.waiting import wait_for
@@ -181,6 +182,18 @@ def test_failing_receiver_is_mailed_once_if_at_all(die, mailoutbox, monkeypatch,
     signals.job_died.disconnect(receiver)
 
     assert ["The receiver" in one.subject for one in mailoutbox] == [True] * propagates
+
+
+def test_error_without_an_exception_is_mailed_once_if_no_alert_tells_of_it(
+    settings, mailoutbox, monkeypatch
+):
+    settings.ADMINS = ADMINS
+    monkeypatch.setattr(report_jobs, "_reported_at", {})
+    logging.getLogger("djbus").error("The outbox cannot be relayed.")
+    for process in ("web-1:7", "web-1:8"):
+        logging.getLogger("djbus").error("Process %s crashed.", process, extra=admin_mail.WANTED)
+
+    assert [one.subject for one in mailoutbox] == ["[Django] ERROR: Process web-1:7 crashed."]
 
 
 def test_no_second_mail_where_the_project_has_its_own_handler(die, mailoutbox, monkeypatch):

@@ -1,6 +1,6 @@
 """Passing the errors that no alert covers to the handler with which Django mails `ADMINS`.
 
-Those are errors raised outside a task's attempt, as by a signal's receiver or an `on_commit` hook.
+Those are errors raised outside an attempt, as by a receiver, and those marked `WANTED`.
 `pass_on` is a filter, since a handler on that logger would stop Python from printing its warnings.
 """
 
@@ -26,6 +26,8 @@ from djbus.tasks import block_threads
 from djbus.tasks.serialization.errors import LONGEST_TRACEBACK, loggable, storable
 
 JOB_FIELDS = ("job_id", "task", "queue", "attempt", "labels", "trace_id")
+# The `extra` of an error that has no exception, and of which no alert would tell.
+WANTED = {"has_no_alert": True}
 _LONGEST_SUBJECT = 400
 _MOST_WAITING = 100
 _WAIT_AT_EXIT = 3.0
@@ -77,7 +79,8 @@ def pass_on(record: logging.LogRecord) -> bool:
         return True
     for handler in (*_mailers("djbus"), *_mailers(None)):
         _guard(handler)
-    is_wanted = record.levelno >= logging.ERROR and record.exc_info and not _is_death(record)
+    has_no_alert = record.exc_info or getattr(record, "has_no_alert", False)
+    is_wanted = record.levelno >= logging.ERROR and has_no_alert and not _is_death(record)
     if is_wanted and not _is_routed() and report_jobs.may_report(record, is_rationed=True):
         (_mail_thread.put if _mail_thread else _send)(copy.copy(record))
     return True

@@ -15,6 +15,7 @@ import psycopg
 from djbus.db import Link
 from djbus.db.session import Session
 from djbus.exceptions import BusError
+from djbus.runtime import admin_mail
 from djbus.store import outcomes
 from djbus.store.outcomes import Failure, Outcome, OutcomeBatch, Setback, Success
 from djbus.tasks.serialization import errors, redaction
@@ -120,4 +121,4 @@ def _without_secrets(result: str | None) -> str:
 @functools.lru_cache(maxsize=4096)
 def _complain_once(claim: tuple[int, int], reason: str) -> None:
     message = "Job %s stays running until PostgreSQL stops refusing its outcome: %s"
-    logger.error(message, claim[0], reason)
+    logger.error(message, claim[0], reason, extra=admin_mail.WANTED)

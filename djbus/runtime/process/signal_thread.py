@@ -16,6 +16,7 @@ from typing import Any, cast
 from django.db import connections
 
 from djbus.db.caller import Caller
+from djbus.runtime import admin_mail
 from djbus.runtime.cleanup.connections import ThreadConnections
 from djbus.runtime.process import stacks
 from djbus.runtime.process.job_slot import JobSlot
@@ -108,7 +109,6 @@ class SignalThread:
                 return
             self._sent += 1
             self._start_sender()
-        logger.error(
-            "A receiver does not stop, so a new thread sends signals. It is here:\n%s", where
-        )
+        message = "A receiver does not stop, so a new thread sends signals. It is here:\n%s"
+        logger.error(message, where, extra=admin_mail.WANTED)
         self._on_progress()

@@ -18,6 +18,7 @@ import psycopg
 
 from djbus.db.session import Session
 from djbus.exceptions import WorkerLost
+from djbus.runtime import admin_mail
 from djbus.runtime.cleanup.connections import ThreadConnections, install_hooks
 from djbus.runtime.process import journal, recovery
 from djbus.runtime.process.child_exit import ChildExit
@@ -83,7 +84,8 @@ def _run_in_own_process(config: ChildConfig, claim: Claim, slot: JobSlot) -> Rep
     try:
         child = Child(config, "solo")
     except OSError as error:
-        logger.error("No process could be started for job %s: %s", claim.id, error)
+        message = "No process could be started for job %s: %s"
+        logger.error(message, claim.id, error, extra=admin_mail.WANTED)
         return postponed
     deadline = StartupDeadline(child.name, child.shared, time.monotonic())
     with child.channel.socket as channel:
@@ -99,7 +101,7 @@ def _run_in_own_process(config: ChildConfig, claim: Claim, slot: JobSlot) -> Rep
 
     if not child.shared.ready:
         how = deadline.complaint or f"{child.how_it_ended()} as it started"
-        logger.error("The process for job %s %s.", claim.id, how)
+        logger.error("The process for job %s %s.", claim.id, how, extra=admin_mail.WANTED)
         return postponed
     if child.shared.idle:
         return Report(claim, postponed.outcome, settled=True)
