@@ -93,6 +93,13 @@ def test_ticks_stay_as_new_jobs_arrive_and_through_an_action_on_another_row(page
     expect(box).to_be_checked()
     expect(page.locator("#bus-freshness")).to_contain_text("Held while you work")
 
+    page.get_by_role("button", name=f"Cancel job {other.id}", exact=True).click()
+    page.get_by_role("dialog").locator(".bus-primary, .bus-danger").click()
+    expect(page.locator("tr[id^=job-]")).to_have_count(PAGE_SIZE + 1)
+    expect(box).to_be_checked()
+    page.get_by_role("button", name=f"Cancel job {ticked.id}", exact=True).click()
+    page.get_by_role("dialog").locator("[data-close]").click()
+
     page.get_by_role("button", name="Run now the selected jobs").click()
     page.get_by_role("dialog").locator(".bus-primary").click()
     expect(page.locator("tr[id^=job-]")).to_have_count(PAGE_SIZE)

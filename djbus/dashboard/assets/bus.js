@@ -22,6 +22,8 @@
   // How many actions were done: by now, when the last refresh was asked for, and when it was shown.
   const actions = { done: 0, asked: 0, shown: 0 };
   let isForSelection = false;
+  // The row whose own button was pressed last, if it was a row's.
+  let actedRow = null;
   let wouldLoseTicks = false;
   let kept = null;
   let source = null;
@@ -108,12 +110,29 @@
   const isAtEnd = (pane) => pane.scrollHeight - pane.scrollTop - pane.clientHeight < 4;
   const toEnd = (pane) => pane?.scrollTo(0, pane.scrollHeight);
 
+  // Each is a copy of a ticked row, with the row of its details.
+  const tickedRows = () =>
+    all("tr[id]:has(input[name=id]:checked)").map((row) =>
+      [row, row.nextElementSibling]
+        .filter((one) => one === row || one?.matches(".bus-details"))
+        .map((one) => one.cloneNode(true)),
+    );
+
+  // An action on one row renews the list, and new jobs may have pushed the ticked ones off it.
+  function putBack(rows) {
+    const body = live.querySelector("tbody:has(input[name=id])");
+    for (const copy of rows.filter(([row]) => body && !byId(row.id)).flat()) {
+      htmx.process(body.appendChild(copy));
+    }
+  }
+
   function remember() {
     const focused = live.contains(document.activeElement) && document.activeElement;
     const pointed = pointedAt();
     return {
       focus: focused && [keyOf(focused), matchesOf(keyOf(focused)).indexOf(focused)],
       checked: ticked(),
+      tickedRows: actedRow ? tickedRows().filter(([row]) => row.id !== actedRow.id) : [],
       pointed: pointed && [keyOf(pointed), pointed.getBoundingClientRect().top],
       expanded: all("details[id]").map((details) => [details.id, details.open]),
       scrolled: all("[id][tabindex]").map((pane) => [pane.id, pane.scrollLeft, pane.scrollTop]),
@@ -244,7 +263,10 @@
 
   on("htmx:beforeRequest", ({ detail: { elt } }) => {
     if (elt === live) actions.asked = actions.done;
-    else if (elt.matches("[form=bus-form]")) isForSelection = elt.matches("[data-needs-selection]");
+    else if (elt.matches("[form=bus-form]")) {
+      isForSelection = elt.matches("[data-needs-selection]");
+      actedRow = elt.closest("tr[id]:has(input[name=id])");
+    }
   });
   on("htmx:beforeOnLoad", (event) => {
     if (!event.detail.xhr.getResponseHeader("Bus-Login") || !hasTyping()) return;
@@ -277,6 +299,7 @@
       updatedAt = new Date();
       actions.shown = actions.asked;
       wouldLoseTicks = false;
+      putBack(kept.tickedRows);
       restore(kept);
       dress();
     } else if (detail.target.id === "bus-dialog-body") {
