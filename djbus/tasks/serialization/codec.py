@@ -72,7 +72,8 @@ def encode_flat_call(args: Sequence[Any], kwargs: Mapping[str, Any], limit: int)
     parts = []
     # A character takes at most four bytes.
     room = limit // 4
-    for value in (*args, *chain(*kwargs.items())) if kwargs else args:
+    flat: Sequence[Any] = (*args, *chain(*kwargs.items())) if kwargs else args
+    for value in flat:
         kind = type(value)
         if kind is int and -_LARGEST_KEY < value < _LARGEST_KEY:
             parts.append(str(value))
