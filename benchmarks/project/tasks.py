@@ -54,6 +54,12 @@ def wait(number: int) -> None:
 
 
 @task
+def fifth_of_a_second(number: int) -> None:
+    record(number)
+    time.sleep(0.2)
+
+
+@task
 def one_minute(number: int) -> None:
     record(number)
     time.sleep(60)

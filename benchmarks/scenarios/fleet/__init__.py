@@ -13,7 +13,8 @@ from benchmarks.scenarios.fleet.loads import CLIENTS, Load, Result, Sizes, measu
 IDLE_SECONDS = 8
 TRICKLE = 80
 EACH_CLIENT = 40
-BACKLOG = 200_000
+SLOW_A_HOST = 120
+BACKLOG = 100_000
 MOST_GROWTH = 2
 
 # The routines that a scheduler calls as time passes, one for each duty.
@@ -48,7 +49,8 @@ def _delay(result: Result, share: float) -> float:
 _IDLE_TIME = "idle: PostgreSQL, % of a core"
 _IDLE_QUERIES = "idle: queries/s"
 _TRICKLE_TIME = "trickle: PostgreSQL, us a job"
-_BACKLOG_TIME = "backlog: PostgreSQL, us a job"
+_BACKLOG_TIME = "backlog of no-ops: PostgreSQL, us a job"
+_SLOW_TIME = "backlog of 200 ms jobs: PostgreSQL, us a job"
 _FIGURES: dict[str, Callable[[Result], float]] = {
     _IDLE_TIME: lambda one: one.idle.server / one.idle.seconds * 100,
     _IDLE_QUERIES: lambda one: _idle_rate(one, "transactions"),
@@ -59,9 +61,12 @@ _FIGURES: dict[str, Callable[[Result], float]] = {
     "trickle: schedulers' duties a job": lambda one: _calls(one, *_DUTIES),
     "trickle: enqueue to start, median, ms": lambda one: _delay(one, 0.5),
     "trickle: enqueue to start, p95, ms": lambda one: _delay(one, 0.95),
+    _SLOW_TIME: lambda one: _microseconds(one, one.slow),
+    "backlog of 200 ms jobs: jobs/s": lambda one: one.slow.jobs / one.slow.usage.seconds,
+    "backlog of 200 ms jobs: waiting for a lock": lambda one: one.slow.usage.lock_waits,
     _BACKLOG_TIME: lambda one: _microseconds(one, one.backlog),
-    "backlog: jobs/s": lambda one: one.backlog.jobs / one.backlog.usage.seconds,
-    "backlog: sessions waiting for a lock": lambda one: one.backlog.usage.lock_waits,
+    "backlog of no-ops: jobs/s": lambda one: one.backlog.jobs / one.backlog.usage.seconds,
+    "backlog of no-ops: waiting for a lock": lambda one: one.backlog.usage.lock_waits,
     f"{CLIENTS} clients: enqueues/s": lambda one: one.crowd_rate,
     f"{CLIENTS} clients: PostgreSQL, us a job": lambda one: _microseconds(one, one.crowd),
     f"{CLIENTS} clients: sessions waiting to notify": lambda one: one.crowd.usage.notify_waits,
@@ -80,7 +85,7 @@ def _number(figure: float) -> str:
 def _compare(pooled: bool, plan: Plan) -> Report:
     entry, route = Entry("djbus", 2), "through PgBouncer" if pooled else "direct"
     seconds = max(IDLE_SECONDS * plan.scale, 2)
-    sizes = Sizes(seconds, plan.size(TRICKLE), plan.size(EACH_CLIENT), plan.size(BACKLOG))
+    sizes = Sizes(seconds, *map(plan.size, (TRICKLE, EACH_CLIENT, SLOW_A_HOST, BACKLOG)))
     fleets = (partial(measure, hosts, pooled, sizes) for hosts in (1, plan.hosts))
     results = plan.compare([entry], *fleets)
     if not all(results):
@@ -88,7 +93,7 @@ def _compare(pooled: bool, plan: Plan) -> Report:
     one, many = (_medians(result[entry]) for result in results)
     rows = [[name, _number(one[name]), _number(many[name])] for name in _FIGURES]
     table = Table(f"A fleet, {route}", ["", "1 host", f"{plan.hosts} hosts"], rows)
-    limits = dict.fromkeys((_TRICKLE_TIME, _BACKLOG_TIME), MOST_GROWTH)
+    limits = dict.fromkeys((_TRICKLE_TIME, _SLOW_TIME, _BACKLOG_TIME), MOST_GROWTH)
     limits |= dict.fromkeys((_IDLE_TIME, _IDLE_QUERIES), plan.hosts)
     targets = [
         Target(

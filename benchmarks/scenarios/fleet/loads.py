@@ -1,4 +1,4 @@
-"""One fleet, put through four loads in turn: none, a trickle, a crowd of clients and a backlog."""
+"""One fleet, put through its loads in turn: none, a trickle, a crowd of clients and backlogs."""
 
 import json
 import multiprocessing
@@ -11,7 +11,9 @@ from dataclasses import dataclass
 from multiprocessing.synchronize import Barrier
 
 from django.db import connections, transaction
+from django.utils.module_loading import import_string
 
+import djbus
 from benchmarks.exceptions import TrialError
 from benchmarks.scenarios.fleet.meter import Meter, Usage
 from benchmarks.trial import DATABASE, Trial
@@ -35,6 +37,7 @@ class Sizes:
     idle_seconds: float
     trickle: int
     each_client: int
+    slow_a_host: int
     backlog: int
 
 
@@ -52,6 +55,8 @@ class Result:
     delays: list[float]
     crowd: Load
     crowd_rate: float
+    # Backlogs of jobs that wait, and of no-ops.
+    slow: Load
     backlog: Load
 
 
@@ -60,18 +65,22 @@ def measure(hosts: int, pooled: bool, sizes: Sizes, trial: Trial) -> Result:
     database.execute(f"ALTER DATABASE {DATABASE} SET track_functions = 'pl'")
     with _route(pooled), Workers(trial.contender.worker_commands() * hosts) as workers:
         children = hosts * (trial.contender.entry.processes + 1)
-        workers.wait(
-            lambda: database.execute(_READY).fetchall() == [(children,)], "the hosts", every=0.5
-        )
+
+        def ready() -> int:
+            return int(database.execute(_READY).fetchall()[0][0])
+
+        while (seen := ready()) < children:
+            workers.wait(lambda: ready() > seen, "the hosts to start", every=0.5)
         fleet = _Fleet(trial, workers)
         fleet.warm_up(hosts * _WARM_UP_A_HOST)
         idle = fleet.idle(sizes.idle_seconds)
         trickle, sent_at = fleet.trickle(sizes.trickle)
         crowd, crowd_rate = fleet.crowd(sizes.each_client)
-        backlog = fleet.backlog(sizes.backlog)
+        slow = fleet.backlog("fifth_of_a_second", hosts * sizes.slow_a_host)
+        backlog = fleet.backlog("noop", sizes.backlog)
     starts = trial.verified_starts(fleet.sent)
     delays = sorted(one.time - sent_at[one.number] for one in starts if one.number in sent_at)
-    return Result(idle, trickle, delays, crowd, crowd_rate, backlog)
+    return Result(idle, trickle, delays, crowd, crowd_rate, slow, backlog)
 
 
 @contextmanager
@@ -155,10 +164,11 @@ class _Fleet:
         # Its session must still be there when the meter is read.
         gate.wait()
 
-    def backlog(self, jobs: int) -> Load:
+    def backlog(self, name: str, jobs: int) -> Load:
         """All the jobs appear with one commit, and the enqueue is not counted."""
+        task = import_string(f"benchmarks.project.tasks.{name}")
         with transaction.atomic():
-            self._trial.contender.enqueue_many(self._numbers(jobs))
+            djbus.enqueue_many(djbus.job(task, number) for number in self._numbers(jobs))
             meter = Meter(self._database)
         self._finish(meter)
         return Load(jobs, meter.read())
