@@ -84,7 +84,8 @@ def test_readme_sets_up_a_new_project(empty_database, tmp_path):
 
 
 def test_celerys_task_runs_as_a_job_after_one_changed_line(site):
-    app, options, tasks = blocks(DOCS / "from-celery.md")
+    app, tasks = blocks(DOCS / "from-celery.md")
+    [options] = blocks(DOCS / "celery.md")
     code = {
         "mysite/celery.py": app,
         "shop/tasks.py": tasks,

@@ -7,6 +7,7 @@ import unittest
 
 import pytest
 from django.contrib.auth.models import AnonymousUser
+from django.core.management import call_command
 from django.template import Context, Template
 
 import djbus
@@ -18,7 +19,7 @@ from djbus.models import FinishedJob, Job
 from djbus.recurring import entries as recurring
 from djbus.recurring import schedules
 from djbus.tasks import options, registry
-from tests.docs.pages import DOCS, PAGES
+from tests.docs.pages import DOCS, PAGES, blocks
 
 
 def text_of(name):
@@ -75,7 +76,7 @@ def test_examples_of_testing_pass(examples, case, name):
 
 @pytest.mark.parametrize("name", ["waits", "goes_out_in_the_morning"])
 def test_examples_of_testing_with_pytest_pass(examples, bus, name):
-    getattr(examples("testing.md"), f"test_reminder_{name}")(bus)
+    getattr(examples("test-tools.md"), f"test_reminder_{name}")(bus)
 
 
 def test_examples_of_limits_run(examples):
@@ -107,6 +108,33 @@ def test_examples_of_streams_run(examples, settings):
     source = "".join(re.findall(r"```html\n(.*?)```", text_of("streams.md"), re.DOTALL))
     context = {"result": page.result, "order": {"pk": 7}, "user": AnonymousUser()}
     assert Template(source).render(Context(context)).count("/bus/streams/") == 3
+
+
+def test_example_of_an_audience_keeps_the_notice_for_its_user(examples, rf, django_user_model):
+    request = rf.post("/", {"text": "Hi"})
+    request.user = django_user_model.objects.create(username="ana")
+
+    examples("audiences.md").say(request, 1)
+
+    assert [one.data for one in testing.streamed(to=request.user)] == ["<li>Hi</li>", "Sent"]
+    assert [one.data for one in testing.streamed(to=None)] == ["<li>Hi</li>"]
+
+
+def test_example_of_discarding_ends_the_job_of_a_deleted_user(examples):
+    examples("discarding.md").welcome.enqueue(7)
+    testing.drain()
+
+    assert FinishedJob.objects.get().outcome == "discarded"
+
+
+def test_example_of_a_manual_task_starts_from_the_shell(examples):
+    page = examples("manual-tasks.md")
+    [line] = blocks(DOCS / "manual-tasks.md", "sh")
+
+    call_command(*line.split()[2:])
+
+    [job] = testing.enqueued(page.close_books)
+    assert (job.kwargs["shops"], job.kwargs["dry_run"]) == ([3, 7], False)
 
 
 def test_examples_of_events_run(examples, capsys):
