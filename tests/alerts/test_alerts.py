@@ -1,4 +1,5 @@
 import json
+import re
 from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
 from io import StringIO
@@ -179,6 +180,9 @@ def test_failure_is_shown_and_retried_in_order(alerts, webhook, told, caplog, ad
     findings = list(doctor.examine())
     assert [one.code for one in findings][:3] == ["alerts_failing", "alerts", "alert_open"]
     page = admin_client.get("/bus/").content.decode()
+    assert re.search(
+        r"""href="/bus/dlq/\?task=[^"]+">Look into it""", page.partition("bus-alerts")[2]
+    )
     for text in (caplog.text, page, bus("alerts"), bus("alerts", "--json"), str(findings)):
         assert f"HTTP {status}" in text
         assert "s3cr3t" not in text

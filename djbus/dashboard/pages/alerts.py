@@ -1,6 +1,7 @@
 """The overview's section on alerts."""
 
 from typing import Any
+from urllib.parse import urlsplit
 
 from django.utils.html import format_html, format_html_join
 
@@ -25,10 +26,15 @@ class AlertTable(tables.Table):
         # The stored sentence has its names between backticks.
         parts = enumerate(incident.sentence.split("`"))
         marked = ([format_html("<code>{}</code>", one) if n % 2 else one] for n, one in parts)
+        sentence = format_html_join("", "{}", marked)
+        if incident.url and not incident.resolved_at:
+            # The stored address has a host, which may be a guess.
+            place = urlsplit(incident.url)._replace(scheme="", netloc="").geturl()
+            sentence = format_html('{} <a href="{}">{}</a>', sentence, place, _("Look into it"))
         return [
             Cell(_("State"), format_html('<span class="bus-badge bus-{}">{}</span>', *state)),
             Cell(_("When"), self.when(incident.resolved_at or incident.began_at), "bus-time"),
-            Cell(_("What"), format_html_join("", "{}", marked), "bus-sentence"),
+            Cell(_("What"), sentence, "bus-sentence"),
         ]
 
 
