@@ -115,7 +115,7 @@ class Hints:
         due_in = self.due_in if self.due_in < math.inf else None
         places = [(queue, place) for (queue, _), place in self.places.items()]
         keys = [*self.keys, _FOLLOWUPS] if self.followups else [*self.keys]
-        parts = [places, due_in, self.vague, keys]
+        parts: list[object] = [places, due_in, self.vague, keys]
         if self.jobs > len(places) or self.unable or self.turn:
             parts.append([self.jobs, [*self.unable], self.turn])
         text = json.dumps(parts)
