@@ -10,9 +10,10 @@ from benchmarks.plan import Plan
 from benchmarks.report import Report, Table, Target
 from benchmarks.scenarios.fleet.loads import CLIENTS, Load, Result, Sizes, measure
 
-IDLE_SECONDS = 8
+# This spans one heartbeat of each host.
+IDLE_SECONDS = 5
 TRICKLE = 80
-EACH_CLIENT = 40
+EACH_CLIENT = 30
 SLOW_A_HOST = 120
 BACKLOG = 100_000
 MOST_GROWTH = 2

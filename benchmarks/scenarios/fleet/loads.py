@@ -23,12 +23,12 @@ from scripts import pgbouncer
 CLIENTS = 50
 POOL_SIZE = 20
 TRICKLE_RATE = 10
-# Long enough for each host to have heard of all the others.
-_SETTLING = 6
-# Until the sessions have reported their calls.
+# A session that has gone quiet reports its calls 10 s late, and a busy one a second late.
+_SETTLING = 10.5
 _REPORTING = 1.5
 _SAMPLE_EVERY = 0.02
 _WARM_UP_A_HOST = 20
+_WARM_UP_GAP = 0.005
 _READY = "SELECT count(*) FROM djbus_process WHERE ready AND role <> 'supervisor'"
 
 
@@ -106,12 +106,11 @@ class _Fleet:
 
     def warm_up(self, jobs: int) -> None:
         """A session plans each routine's statements when it first runs them."""
-        until = time.monotonic() + _SETTLING
         for _ in range(jobs):
             self._trial.contender.enqueue_each(self._numbers(1))
-            time.sleep((_SETTLING - _REPORTING) / jobs)
+            time.sleep(_WARM_UP_GAP)
         self._finish()
-        self._rest(max(until - time.monotonic(), _REPORTING))
+        self._rest(_SETTLING)
 
     def idle(self, seconds: float) -> Usage:
         meter = Meter(self._database)
