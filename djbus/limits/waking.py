@@ -10,7 +10,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from djbus.db import Call, Link, Rows
-from djbus.store.arrays import texts
+from djbus.store.arrays import integers, texts
 from djbus.store.hints import Hints
 
 
@@ -25,6 +25,8 @@ class AdmitResult(NamedTuple):
     discarded: Sequence[int] = ()
     # Some jobs may be claimed only for a thread that is idle.
     wants_idle: bool = False
+    # Jobs that wait for a thread must start within this many seconds of the request.
+    start_within: float = math.inf
 
     @classmethod
     def of(cls, summary: Mapping[str, Any] | None) -> "AdmitResult":
@@ -39,6 +41,7 @@ class AdmitResult(NamedTuple):
             summary["parked"],
             summary["discarded"],
             summary["wants_idle"],
+            summary["start_within"] or math.inf,
         )
 
 
@@ -74,6 +77,12 @@ def wake(link: Link, keys: Iterable[str] = (), sweep_after: str | None = None) -
     return WakeResult(
         AdmitResult.of(summary), math.inf if next_in is None else next_in, cursor, has_backlog
     )
+
+
+def return_starts(link: Link, claims: Iterable[tuple[int, int]]) -> None:
+    """Take back the starts of these claims, whose jobs never began. A repeat would take more."""
+    ids, numbers = zip(*sorted(claims), strict=True)
+    link.run(Call("return_starts", [integers(ids), integers(numbers)]))
 
 
 def restamp(link: Link, fair_key: str) -> None:

@@ -66,7 +66,9 @@ class Model:
         """Whether `job` may not pass this waiter. Fair jobs of one priority take turns instead."""
         if waiter.expires <= self.now or self.is_paused(waiter.tenant):
             return False
-        if waiter.tenant or job.tenant:
+        # Among fair jobs, one that runs again waits for a new turn even if it has no fair key.
+        comes_back = waiter.claim and any(one.tenant for one in self.jobs.values())
+        if waiter.tenant or job.tenant or comes_back:
             return waiter.priority > job.priority
         return waiter.rank < job.rank
 

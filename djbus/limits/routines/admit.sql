@@ -230,7 +230,10 @@ BEGIN
                     job.concurrency_key, job.rate_key, job.order_key, job.line_key, job.pause_key
                 )) IS NOT TRUE
                     AND (NOT job.is_blocked OR (job.may_skip_scan AND job.queue = ANY (p_served))),
-                job.must_start_now, last_slot[job.concurrency_key], names[job.rate_key], job.per,
+                job.must_start_now OR (job.rate_key > 0 AND NOT djbus_may_reserve_start(
+                    job.per, job.count - rate_used, taken[job.rate_key]
+                )) IS TRUE,
+                last_slot[job.concurrency_key], names[job.rate_key], job.per,
                 CASE WHEN job.concurrency_key > 0 AND job.source_key IS DISTINCT FROM job.rate_key
                     THEN names[job.concurrency_key] ELSE names[job.rate_key] END
             )::djbus_admitted_job;
@@ -312,6 +315,7 @@ BEGIN
     )
     SELECT json_build_object(
         'ready', distributed.ready, 'wants_idle', distributed.wants_idle, 'parked', parked,
+        'start_within', distributed.start_within,
         'discarded', discarded, 'unfinished', coalesce(bool_or(n.at_once), false),
         'alarms', coalesce(json_agg(
             json_build_array(n.name, date_part('epoch', n.opens_at - clock_timestamp()))

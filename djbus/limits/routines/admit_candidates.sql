@@ -19,6 +19,7 @@ CREATE FUNCTION djbus_admit_candidates(
     -- `is_locked` means by this transaction. A woken job `has_lapsed` once its 2 s are over.
     is_blocked boolean, is_locked boolean, has_lapsed boolean, is_expired boolean,
     -- The job must not wait in a worker's prefetch, as its limits count the claim as its start.
+    -- For a rate key, `may_reserve_start` has a say too.
     must_start_now boolean,
     -- The job is small and no suspect of a crash, so a claim may take it straight from its key.
     -- An item must be woken instead, since only a scan makes a chunk.
@@ -50,7 +51,7 @@ BEGIN
                 CASE WHEN head.order_key IS NULL THEN 2000 ELSE (head.id = k.holder)::integer END
             WHEN 'task' THEN CASE WHEN head.task = ANY (paused) THEN 0 ELSE 2000 END
             WHEN 'line' THEN 1 + least(djbus_limit_size(head.limits, head.sizes, 'size'), 20)
-            -- Jobs with a rate are claimed a few at a time, and each claim reads these again.
+            -- Jobs with a rate may be claimed a few at a time, and each claim reads these again.
             ELSE 1 + least(greatest(djbus_limit_size(head.limits, head.sizes, 'count') - (
                 djbus_rate_usage(
                     k.name, 0, djbus_limit_size(head.limits, head.sizes, 'per'), p_moment
@@ -85,7 +86,11 @@ BEGIN
     SELECT j.id, j.ctid, j.queue COLLATE "default", j.priority, j.position,
         j.waits_on COLLATE "default", j.source_key, j.is_last, j.state = 'blocked', j.is_locked,
         j.run_at < p_moment - interval '2 s', coalesce(j.expires_at <= p_moment, false),
-        coalesce(j.limits ?| '{rate,discard,until_started}' OR j.limits @> '{"once": true}', false),
+        coalesce(
+            j.limits ?| '{discard,until_started}' OR j.limits @> '{"once": true}'
+                OR j.limits ?& '{rate,chunk}',
+            false
+        ),
         j.crashes = 0 AND (j.limits ? 'chunk') IS NOT TRUE
         AND CASE WHEN j.payload <> '' THEN octet_length(j.payload) ELSE (
             SELECT octet_length(e.payload) + octet_length(e.headers)

@@ -4,32 +4,37 @@
 -- takes its turn by weight (see `woken_position`), and notes its stamp for `stamp_waiters`.
 -- At one priority ready jobs come before waiters, so that a long chain cannot starve other queues.
 -- `ready` has [queue, first position] for each lane in which a job was woken or left unclaimed.
+-- Jobs with a rate key that are reserved must begin `start_within` seconds of the caller's message.
 CREATE FUNCTION djbus_distribute_admitted(
     p_admitted djbus_admitted_job[], p_unblock tid[], p_limit integer, p_idle integer,
     p_margin boolean, OUT ids bigint[], OUT addresses tid[], OUT slots integer[],
-    OUT wants_idle boolean, OUT ready json
+    OUT wants_idle boolean, OUT ready json, OUT start_within float8
 ) LANGUAGE plpgsql {pinned} AS $$
 DECLARE
     claimed integer;
-    has_rate boolean;
+    shortest_per float8;
 BEGIN
     p_admitted := ARRAY(
         SELECT job FROM unnest(p_admitted) job
         ORDER BY job.is_claimable DESC, job.priority DESC, job.is_blocked, job.id
     );
-    SELECT count(*), coalesce(bool_or(job.must_start_now), false) INTO claimed, wants_idle
+    SELECT count(*),
+        coalesce(bool_or(job.must_start_now OR (job.rate_key IS NOT NULL AND NOT p_margin)), false)
+    INTO claimed, wants_idle
     FROM unnest(p_admitted[:p_limit]) job WHERE job.is_claimable;
     IF wants_idle THEN
         claimed := least(claimed, p_idle);
     END IF;
 
     SELECT array_agg(job.id), array_agg(job.address), array_agg(job.slot),
-        bool_or(job.rate_key IS NOT NULL)
-    INTO ids, addresses, slots, has_rate
+        min(job.per) FILTER (WHERE job.rate_key IS NOT NULL)
+    INTO ids, addresses, slots, shortest_per
     FROM (SELECT * FROM unnest(p_admitted[:claimed]) ORDER BY id) job;
-    IF has_rate THEN
-        PERFORM djbus_record_starts(job.rate_key, count(*), min(job.per), max(job.per), p_margin)
-        FROM unnest(p_admitted[:claimed]) job WHERE job.rate_key IS NOT NULL GROUP BY job.rate_key;
+    IF shortest_per IS NOT NULL THEN
+        -- A fifth of the margin is left for the way from a thread to the task's first line.
+        start_within := 0.8 * djbus_start_margin(shortest_per)
+            + date_part('epoch', clock_timestamp() - statement_timestamp());
+        PERFORM djbus_record_starts(p_admitted[:claimed], p_margin);
     END IF;
 
     ready := '[]';

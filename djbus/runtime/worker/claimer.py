@@ -159,6 +159,7 @@ class Claimer:
         else:
             self._width = 1
         self.prefetch.has_limit_keys = admitted is not None
+        self.prefetch.start_within = admitted.start_within if admitted else math.inf
         if admitted and admitted.wants_idle:
             self.prefetch.limit(0)
         if not self.cursors:

@@ -1,5 +1,7 @@
 """How many jobs a worker reserves beyond those that its threads are running."""
 
+import math
+
 # Reserve about this many seconds of work.
 _HORIZON = 0.05
 # A reserved job that has not started after this many seconds goes back.
@@ -20,6 +22,8 @@ class Prefetch:
         self.reserve = 0
         # Whether the latest claim met any job with a limit key.
         self.has_limit_keys = False
+        # How soon its jobs had to start, if any had a rate key.
+        self.start_within = math.inf
 
     def observe(self, jobs: int, seconds: float) -> None:
         """Adapt the reserve to `jobs` that have ended after running for `seconds` in all."""
@@ -27,8 +31,9 @@ class Prefetch:
         if self._mean is not None:
             mean = self._mean + (mean - self._mean) * jobs / (jobs + _SMOOTHING_JOBS)
         self._mean = mean
+        horizon = min(_HORIZON, self.start_within / 4)
         # A lone thread reserves for twice as long, or its claims would cost a tenth of its jobs.
-        fitting = int(max(self._threads, 2) * _HORIZON / max(mean, 1e-6))
+        fitting = int(max(self._threads, 2) * horizon / max(mean, 1e-6))
         most = _MOST_WITH_KEYS if self.has_limit_keys else _MOST_RESERVED
         self.reserve = min(fitting, self.reserve + _GROWTH * jobs, most)
 

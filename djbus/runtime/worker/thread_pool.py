@@ -1,6 +1,7 @@
 """Running jobs: a worker's task threads, and the reserved (claimed) jobs that wait for them."""
 
 import logging
+import math
 import os
 import threading
 from collections import deque
@@ -64,6 +65,8 @@ class ThreadPool:
         self._wake_at = -1
         # The reserved jobs for which no thread has been woken yet.
         self._unwoken = 0
+        # The jobs that were submitted, and whose reports are yet to be collected.
+        self._unfinished = 0
         self._is_stopped = False
 
     def start(self) -> None:
@@ -79,12 +82,18 @@ class ThreadPool:
         self._is_stopped = True
         self._wakeups.put(None)
 
-    def submit(self, claims: Sequence[Claim], start_by: float) -> None:
+    def submit(self, claims: Sequence[Claim], start_by: float, queued_by: float = math.inf) -> None:
         """Reserve these jobs. If they are many and outcomes wait, leave `wake_threads` for later.
 
         Busy threads would keep the GIL from the caller, and so delay its next database call.
+        Those that find no idle thread must also start by `queued_by`.
         """
-        self.reserved.extend([(claim, start_by) for claim in claims])
+        idle = len(claims)
+        if queued_by < start_by:
+            idle = max(len(self.slots) - self._unfinished, 0)
+        self.reserved.extend([(claim, start_by) for claim in claims[:idle]])
+        self.reserved.extend([(claim, queued_by) for claim in claims[idle:]])
+        self._unfinished += len(claims)
         self._unwoken += len(claims)
         if len(claims) < _MANY or not self._done:
             self.wake_threads()
@@ -103,7 +112,9 @@ class ThreadPool:
     def collect(self) -> list[Report]:
         self._wake_at = -1
         take = self._done.popleft
-        return [take() for _ in range(len(self._done))]
+        reports = [take() for _ in range(len(self._done))]
+        self._unfinished -= len(reports)
+        return reports
 
     def wake_when(self, reserved: int) -> bool:
         """Wake the loop once a job is done and at most that many are reserved. True if already."""

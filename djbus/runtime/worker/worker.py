@@ -14,7 +14,7 @@ from djbus.runtime.process.child_loop import ChildLoop
 from djbus.runtime.process.journal import Journal
 from djbus.runtime.process.signal_thread import SignalThread
 from djbus.runtime.process.spawn import ChildConfig, end_with_programs, time_to_leave
-from djbus.runtime.worker import isolation
+from djbus.runtime.worker import isolation, rate_starts
 from djbus.runtime.worker.async_pool import AsyncPool
 from djbus.runtime.worker.claimer import Claimer
 from djbus.runtime.worker.fair_lanes import Division
@@ -193,6 +193,8 @@ class Worker(ChildLoop):
             self.shared.failures += failures
         if len(spans) < len(reports):
             self._prefetch.limit(0)
+            if unused := rate_starts.unused(reports):
+                waking.return_starts(self.session, unused)
         return len(spans) < len(reports)
 
     def _report_to_breaker(self) -> None:
@@ -282,7 +284,9 @@ class Worker(ChildLoop):
             return None
         self._in_flight.take(result.claims)
         # A reply that lay unread for long may be for jobs that have since been rescued.
-        self._pool.submit(result.claims, min(now + PATIENCE, sent_at + self._lease * 0.75))
+        start_by = min(now + PATIENCE, sent_at + self._lease * 0.75)
+        within = result.admit_result.start_within if result.admit_result else math.inf
+        self._pool.submit(result.claims, start_by, sent_at + within)
         self._claimer.record(division, limit, result, now)
         return result.admit_result
 
