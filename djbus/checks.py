@@ -16,7 +16,6 @@ from djbus.dashboard import links
 from djbus.db.caller import needs_postgresql
 from djbus.events.subscribers import Subscriber
 from djbus.exceptions import BusError, NotConfigured
-from djbus.runtime import manifest
 from djbus.tasks import error_classes, middleware, registry, routing, task_options_check
 from djbus.tasks.enqueueing import single
 
@@ -102,6 +101,9 @@ def check_entries(**kwargs: Any) -> list[CheckMessage]:
     """Faulty entries are warnings, so that one stops neither `migrate` nor the other entries."""
     if _settings_are_faulty() or check_handlers():
         return []
+    # Imported here, since a process that runs no checks reads no schedules.
+    from djbus.runtime import manifest
+
     found = manifest.read()
     skipped = "runbus skips this entry, and runs the others."
     return [

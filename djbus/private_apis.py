@@ -1,8 +1,9 @@
-"""The undocumented parts of Django, psycopg, asgiref and `concurrent.futures` that djbus needs.
+"""The undocumented parts of Django, psycopg, asgiref and Python's own library that djbus needs.
 
 A new version of any of them may change these, so `tests/test_private_apis.py` tries each.
 """
 
+import atexit
 import contextlib
 import contextvars
 import functools
@@ -316,3 +317,8 @@ def add_thread(pool: ThreadPoolExecutor) -> None:
     while pool._idle_semaphore.acquire(blocking=False):
         continue
     ThreadPoolExecutor.submit(pool, int)
+
+
+def run_exit_handlers() -> None:
+    """Call what `atexit` has, the newest first, in a fork that will end without returning."""
+    atexit._run_exitfuncs()

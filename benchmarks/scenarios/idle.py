@@ -9,13 +9,14 @@ from benchmarks.machine import processor_time, sessions
 from benchmarks.plan import Plan
 from benchmarks.report import Report, Table, Target
 from benchmarks.trial import Trial
-from benchmarks.workers import Workers
+from benchmarks.workers import Memory, Workers
 
 SECONDS = 30
 # Some duties first run 10 s after the start.
 SETTLING = 12
 MOST_OF_A_CORE = 0.01
 MOST_QUERIES = 10
+MOST_MEMORY = 110
 
 # Each message that runbus sends is one transaction.
 _TRANSACTIONS = """
@@ -27,7 +28,9 @@ def measure(seconds: float, trial: Trial) -> tuple[float, ...]:
     trial.fill(1)
     with trial.workers() as workers:
         trial.await_starts(workers, 1)
-        return load(seconds, trial, workers)
+        used = load(seconds, trial, workers)
+        memory = Memory.of(process.pid for process in workers.family())
+        return (*used, (memory.pss or 0) / 2**20)
 
 
 def load(seconds: float, trial: Trial, workers: Workers) -> tuple[float, ...]:
@@ -51,11 +54,14 @@ def run(plan: Plan) -> Report:
     trials = plan.measure([entry], partial(measure, max(SECONDS * plan.scale, 5))).get(entry)
     if not trials:
         return Report([])
-    own, server, queries = map(median, zip(*trials, strict=True))
-    columns = ["runbus, of a core", "its sessions, of a core", "queries/s"]
-    table = Table("Idle", columns, [[f"{own:.2%}", f"{server:.2%}", f"{queries:.1f}"]])
+    own, server, queries, memory = map(median, zip(*trials, strict=True))
+    columns = ["runbus, of a core", "its sessions, of a core", "queries/s", "memory, MiB of PSS"]
+    row = [f"{own:.2%}", f"{server:.2%}", f"{queries:.1f}", f"{memory:.0f}" if memory else "-"]
     targets = [
         Target("idle", f"under {MOST_OF_A_CORE:.0%} of a core", f"{own:.2%}", own < MOST_OF_A_CORE),
         Target("idle", f"under {MOST_QUERIES} queries/s", f"{queries:.1f}", queries < MOST_QUERIES),
     ]
-    return Report([table], targets)
+    if memory:
+        goal = f"memory of at most {MOST_MEMORY} MiB of PSS"
+        targets.append(Target("idle", goal, f"{memory:.1f}", memory <= MOST_MEMORY))
+    return Report([Table("Idle", columns, [row])], targets)

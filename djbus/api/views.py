@@ -3,6 +3,7 @@
 import inspect
 from collections.abc import Callable
 from functools import wraps
+from typing import Any
 
 from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.urls import URLPattern, path, re_path
@@ -10,13 +11,8 @@ from django.views.decorators.cache import never_cache
 from django.views.decorators.csrf import csrf_exempt
 
 from djbus import conf, private_apis
-from djbus.api import answers, arguments, paths
 from djbus.conf import routes, values
 from djbus.exceptions import BusError, NotConfigured
-from djbus.insight.base.shapes import Shape
-from djbus.insight.base.table_locks import TableLocked
-from djbus.mcp import calls
-from djbus.mcp.tools import TOOLS
 from djbus.telemetry import token
 
 View = Callable[..., HttpResponse]
@@ -32,6 +28,10 @@ def patterns() -> list[URLPattern]:
 
 
 def index(request: HttpRequest) -> HttpResponse:
+    # The tools import all of `insight`, which a process that only loads the URLs does without.
+    from djbus.api import arguments, paths
+    from djbus.mcp.tools import TOOLS
+
     items = [
         {
             "path": request.path + paths.of(tool),
@@ -45,6 +45,11 @@ def index(request: HttpRequest) -> HttpResponse:
 
 
 def call(request: HttpRequest, rest: str) -> HttpResponse:
+    from djbus.api import answers, arguments, paths
+    from djbus.insight.base.table_locks import TableLocked
+    from djbus.mcp import calls
+    from djbus.mcp.tools import TOOLS
+
     if (found := paths.find(rest)) is None:
         hint = values.suggestion(rest, map(paths.of, TOOLS))
         return _error(404, "not_found", f"The API has no path {values.brief(rest)}. {hint}")
@@ -95,7 +100,7 @@ def _guarded(view: View, *methods: str) -> View:
     return routes.standalone(csrf_exempt(never_cache(guard)))
 
 
-def _json(shape: Shape, status: int = 200, **headers: str) -> HttpResponse:
+def _json(shape: dict[str, Any], status: int = 200, **headers: str) -> HttpResponse:
     headers["X-Content-Type-Options"] = "nosniff"
     return JsonResponse(shape, status=status, headers=headers)
 

@@ -8,30 +8,29 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, NamedTuple
 
 from django.db import connections
+from django.utils.module_loading import import_string
 
 from djbus import conf
 from djbus.conf import revision
 from djbus.conf.schema import WorkerGroup
 from djbus.exceptions import BusError
-from djbus.runtime import banner, database_wait, extension, logs, manifest, reloader
-from djbus.runtime.process import child_loop, posix
+from djbus.runtime import extension, logs
+from djbus.runtime.process import child_loop, fork, posix
 from djbus.runtime.process.shared_state import nameless_file
 from djbus.runtime.process.sockets import Waker
 from djbus.runtime.process.spawn import ChildConfig, orphans_killed_at_death, time_to_leave
 from djbus.runtime.process.stop_request import StopRequest
-from djbus.runtime.scheduler.scheduler import Scheduler
-from djbus.runtime.worker.isolation import Solo
-from djbus.runtime.worker.worker import Worker
 
 if TYPE_CHECKING:
     from djbus.runtime.supervisor.health_server import Exporter
 
 logger = logging.getLogger("djbus")
 
-ROLES: dict[str, type[child_loop.ChildLoop]] = {
-    "worker": Worker,
-    "scheduler": Scheduler,
-    "solo": Solo,
+# A process imports only its own role's code.
+_ROLES = {
+    "worker": "djbus.runtime.worker.worker.Worker",
+    "scheduler": "djbus.runtime.scheduler.scheduler.Scheduler",
+    "solo": "djbus.runtime.worker.isolation.Solo",
 }
 
 
@@ -55,8 +54,17 @@ def serve_as_child() -> None:
     config = ChildConfig.received()
     if config is None:
         raise BusError("--child is for the processes that runbus starts by itself.")
+    _serve(config)
+
+
+def _serve_as_fork(descriptors: list[int]) -> None:
+    _serve(ChildConfig.received_by_fork(descriptors))
+
+
+def _serve(config: ChildConfig) -> None:
+    role: type[child_loop.ChildLoop] = import_string(_ROLES[config.role])
     child_loop.prepare(config)
-    ROLES[config.role](config).serve()
+    role(config).serve()
     extension.current().stop_child(config.role)
 
 
@@ -65,17 +73,23 @@ def supervise(
 ) -> None:
     """Run until stopped. `exporter` answers /metrics on the health port."""
     # Imported here, since children start faster without them.
+    from djbus.runtime import banner, database_wait, manifest, reloader
     from djbus.runtime.supervisor.health_server import HealthServer
     from djbus.runtime.supervisor.supervisor import Supervisor
 
     code_revision, entries = revision.find(), manifest.read()
-    logs.configure(launch.verbosity, "supervisor", launch.log_format)
-    if launch.sets_title:
-        posix.set_title("supervisor")
-    stop = StopRequest()
-    if launch.is_reloaded:
-        reloader.follow(stop)
     with ExitStack() as stack:
+        scheduler = None
+        # A script that calls `runbus` may hold anything, so only the command itself is forked.
+        if launch.has_scheduler and launch.sets_title:
+            database_wait.close_connections()
+            scheduler = stack.enter_context(fork.waiting(_serve_as_fork))
+        logs.configure(launch.verbosity, "supervisor", launch.log_format)
+        if launch.sets_title:
+            posix.set_title("supervisor")
+        stop = StopRequest()
+        if launch.is_reloaded:
+            reloader.follow(stop)
         waker = stack.enter_context(closing(Waker()))
         stack.enter_context(waker.on_stop_signal(stop.on_signal, until_exit=launch.sets_title))
         server = launch.health and stack.enter_context(HealthServer(*launch.health, exporter))
@@ -99,6 +113,7 @@ def supervise(
             burst=launch.burst,
             log_format=launch.log_format,
             has_scheduler=launch.has_scheduler,
+            fork=scheduler,
         )
         stack.callback(os.close, config.host_lock)
         supervisor = Supervisor(config, waker, stop)

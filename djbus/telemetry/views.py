@@ -1,6 +1,7 @@
 """`metrics`, `livez` and `readyz` of the web side."""
 
 from collections.abc import Callable
+from typing import TYPE_CHECKING
 
 from django.db import Error
 from django.http import HttpRequest, HttpResponse
@@ -11,15 +12,27 @@ from django.views.decorators.http import require_safe
 from djbus import private_apis
 from djbus.conf import language
 from djbus.conf.routes import standalone
-from djbus.insight.health import verdict
+from djbus.insight.base.snapshot import Snapshot
 from djbus.runtime.logs import printable
 from djbus.telemetry import token
 from djbus.telemetry.readings import Reader
 
+if TYPE_CHECKING:
+    from djbus.insight.health.verdict import Health
+
 _REFUSAL = 'Send DJBUS["METRICS_TOKEN"] as a bearer token, or log in as staff with djbus.view_bus.'
+
+
+def _assess(snapshot: Snapshot) -> "Health":
+    # The verdict imports most of `insight`, which a process that only loads the URLs does without.
+    from djbus.insight.health import verdict
+
+    return verdict.assess(snapshot)
+
+
 # Anyone may ask, so asking often must not make work for the database. The answer is for programs
 # and their logs, so it is in English.
-_health = Reader("verdict", language.english()(verdict.assess), keep=2)
+_health = Reader("verdict", language.english()(_assess), keep=2)
 
 
 def routes(may_view: Callable[[HttpRequest], bool]) -> list[URLPattern]:

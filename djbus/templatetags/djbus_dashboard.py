@@ -1,31 +1,42 @@
-"""For the dashboard's own templates."""
+"""For the dashboard's own templates.
+
+Django imports every app's tags with its first template, so these import the dashboard on first use.
+"""
 
 import secrets
+from functools import cache
 
 from django import template
 from django.template.base import Parser, Token
 from django.templatetags import i18n
 from django.utils.html import format_html
+from django.utils.module_loading import import_string
 
-from djbus import actions
 from djbus.conf.language import CONTEXT
 from djbus.dashboard import links, static
-from djbus.dashboard.components import buttons, markup, tables
-from djbus.insight.base.wording import error_name
 
 register = template.Library()
 
-register.filter("words", markup.words)
-register.filter("cells", tables.cells_html)
-register.filter("badge", markup.badge)
-register.filter("breakable", markup.breakable)
-register.filter("error_name", error_name)
+
+def _add_filter(name: str, dotted: str) -> None:
+    load = cache(lambda: import_string(dotted))
+    register.filter(name, lambda value: load()(value))
+
+
+_add_filter("words", "djbus.dashboard.components.markup.words")
+_add_filter("cells", "djbus.dashboard.components.tables.cells_html")
+_add_filter("badge", "djbus.dashboard.components.markup.badge")
+_add_filter("breakable", "djbus.dashboard.components.markup.breakable")
+_add_filter("error_name", "djbus.insight.base.wording.error_name")
 register.simple_tag(links.to, name="bus_url")
 register.simple_tag(static.url, name="bus_asset")
 
 
 @register.simple_tag
 def bus_button(name: str, **query: object) -> str:
+    from djbus import actions
+    from djbus.dashboard.components import buttons
+
     return buttons.button(actions.ALL[name], **query)
 
 

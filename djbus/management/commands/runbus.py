@@ -97,13 +97,15 @@ class Command(BaseCommand):
 
     def _serve(self, options: dict[str, Any]) -> None:
         # Imported here, since only Unix can import them.
-        from djbus.runtime import dev_server, extension, logs, main, reloader
+        from djbus.runtime import extension, logs, main
         from djbus.runtime.process import spawn, terminal
 
         terminal.ignore_closed_output()
         if options["child"]:
             main.serve_as_child()
             return
+        from djbus.runtime import dev_server, reloader
+
         defaults = extension.current().group_defaults()
         launch = main.Launch(
             self._command or spawn.module_command(),

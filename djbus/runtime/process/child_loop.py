@@ -43,6 +43,7 @@ def prepare(config: ChildConfig) -> None:
     connections.close_all()
     # Batches of jobs set off full collections, which need not walk all that start-up has built.
     gc.freeze()
+    posix.release_free_memory()
 
 
 class ChildLoop(Loop):

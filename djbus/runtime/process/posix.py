@@ -41,6 +41,12 @@ def end_with_parent(*, at_once: bool = True) -> None:
         ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL if at_once else 0)
 
 
+def release_free_memory() -> None:
+    """Have glibc give back what start-up has freed, which it would keep for good."""
+    if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
+        trim(0)
+
+
 def give_forks_ordinary_signals() -> None:
     """With the inherited handlers, terminating a task's fork would drain its worker instead."""
 

@@ -1,4 +1,4 @@
-"""Starting a child: a fresh interpreter, never a fork of a live Django."""
+"""Starting a child: a fresh interpreter, or for the first scheduler a waiting `Fork`."""
 
 import logging
 import os
@@ -19,6 +19,7 @@ from typing import NoReturn
 from djbus.conf.schema import Settings, WorkerGroup
 from djbus.exceptions import BusError
 from djbus.runtime.process import journal, posix, stacks
+from djbus.runtime.process.fork import Fork
 from djbus.runtime.process.shared_state import SharedState, nameless_file
 from djbus.runtime.process.sockets import Channel
 from djbus.store.declarations import Declared
@@ -54,6 +55,8 @@ class ChildConfig:
     burst: bool = False
     log_format: str = "text"
     has_scheduler: bool = True
+    # The process that waits to be the first scheduler. Only the supervisor has it.
+    fork: Fork | None = None
     role: str = "supervisor"
     group: WorkerGroup | None = None
     nonce: str = ""
@@ -78,6 +81,16 @@ class ChildConfig:
             raise BusError(message) from error
         return config
 
+    @classmethod
+    def received_by_fork(cls, descriptors: list[int]) -> "ChildConfig":
+        """Also gives the fork the standard input and the environment of a fresh child."""
+        config_file, channel, shared, stacks, host_lock = descriptors
+        os.dup2(config_file, 0)
+        with os.fdopen(config_file, "rb") as file:
+            config: ChildConfig = pickle.load(file)
+        os.environ[_LINEAGE] = _lineage(config.mark)
+        return replace(config, channel=channel, shared=shared, stacks=stacks, host_lock=host_lock)
+
 
 class Child:
     """The parent's end of a child process."""
@@ -95,8 +108,10 @@ class Child:
         self._collect_stacks_by, self._was_signalled = 0.0, False
         self.journal = () if role == "scheduler" else journal.allocate()
         ours, theirs = socket.socketpair()
+        fork = config.fork if role == "scheduler" else None
         config = replace(
             config,
+            fork=None,
             role=role,
             group=group,
             nonce=nonce,
@@ -115,24 +130,19 @@ class Child:
             with posix.stop_signals_held(), os.fdopen(nameless_file(), "w+b") as config_file:
                 pickle.dump(config, config_file)
                 config_file.seek(0)
-                self.process = subprocess.Popen(
-                    [*config.command, "--child", role],
-                    stdin=config_file,
-                    stderr=startup_output,
-                    pass_fds=(
-                        theirs.fileno(),
-                        shared,
-                        self._stacks,
-                        config.host_lock,
-                        *self.journal,
-                        *borrowed,
-                    ),
-                    env={
-                        **environment_for(config.command),
-                        _LINEAGE: f"{os.environ.get(_LINEAGE, '')} {self._mark}".strip(),
-                        _VARIABLE: "1",
-                    },
-                )
+                passed = (theirs.fileno(), shared, self._stacks, config.host_lock)
+                self.process: Fork | subprocess.Popen[bytes]
+                if fork and fork.is_waiting and fork.poll() is None:
+                    self.process = fork.start([config_file.fileno(), *passed])
+                else:
+                    marks = {_LINEAGE: _lineage(self._mark), _VARIABLE: "1"}
+                    self.process = subprocess.Popen(
+                        [*config.command, "--child", role],
+                        stdin=config_file,
+                        stderr=startup_output,
+                        pass_fds=(*passed, *self.journal, *borrowed),
+                        env=environment_for(config.command) | marks,
+                    )
         except BaseException:
             self.close()
             raise
@@ -219,13 +229,17 @@ class Child:
 
     def fatal_signal(self) -> str:
         code, names = self.process.returncode, {one.value: one.name for one in signal.Signals}
-        return names.get(-code, f"signal {-code}") if code < 0 else ""
+        return names.get(-code, f"signal {-code}") if code and code < 0 else ""
 
     def how_it_ended(self) -> str:
         if not (name := self.fatal_signal()):
             return f"exited with status {self.process.returncode}"
         hint = ", perhaps for using too much memory" if name == "SIGKILL" else ""
         return f"was killed by {name}{hint}"
+
+
+def _lineage(mark: str) -> str:
+    return f"{os.environ.get(_LINEAGE, '')} {mark}".strip()
 
 
 def time_to_leave(settings: Settings) -> float:

@@ -45,7 +45,7 @@ class SupervisedChild(Child):
         role = "worker" if group else "scheduler"
         # Only a slot that has had a crash is worth the detour of its children's first lines.
         self.output = StartupOutput() if crashes.count else None
-        super().__init__(config, role, group, self.output and self.output.descriptor)
+        super().__init__(config, role, group, self.output.descriptor if self.output else None)
         self.slot = slot
         self._settings, self._heartbeat, self.group = config.settings, heartbeat, group
         self.started_at = now = monotonic()
