@@ -13,6 +13,8 @@ from benchmarks.report import Report, Table, Target, milliseconds, times
 from benchmarks.trial import Trial
 
 JOBS = 400
+# A queue's first jobs are not typical: its caches are empty, and djbus checks a new id sequence.
+EARLIER = 1000
 WARM_UP = 10
 FLIGHT = 0.01
 REST = 0.005
@@ -31,18 +33,21 @@ def measure(jobs: int, trial: Trial) -> Latency:
     if trial.contender.poll_interval:
         jobs = max(20, jobs // 4)
     rests = random.Random(0)
-    sent_at = []
+    sent_at, first = {}, EARLIER + WARM_UP
+    trial.fill(EARLIER)
     with trial.workers() as workers:
-        for number in range(WARM_UP + jobs):
-            sent_at.append(time.monotonic())
+        trial.await_starts(workers, EARLIER)
+        trial.await_stored(workers)
+        for number in range(EARLIER, first + jobs):
+            sent_at[number] = time.monotonic()
             trial.contender.enqueue_each(range(number, number + 1))
             # Sleeping first keeps the harness off the processor while the job is on its way.
             time.sleep(FLIGHT)
             trial.await_starts(workers, number + 1)
             time.sleep(REST + rests.uniform(0, spread))
         trial.await_stored(workers)
-    starts = trial.verified_starts(WARM_UP + jobs)
-    delays = sorted(s.time - sent_at[s.number] for s in starts if s.number >= WARM_UP)
+    starts = trial.verified_starts(first + jobs)
+    delays = sorted(s.time - sent_at[s.number] for s in starts if s.number >= first)
     return Latency(jobs, median(delays), delays[math.ceil(0.99 * jobs) - 1])
 
 
