@@ -90,8 +90,8 @@ class Channel:
         except ConnectionError:
             return None
         *lines, self._unread = (self._unread + data).split(b"\n")
-        hints = Hints()
-        for line in lines:
+        hints = Hints.decode(lines[0].decode()) if lines else Hints()
+        for line in lines[1:]:
             hints.merge(Hints.decode(line.decode()))
         return hints if data else None
 

@@ -19,7 +19,8 @@ CREATE PROCEDURE djbus_enqueue_and_notify(
 DECLARE
     moment timestamptz;
     job record;
-    notifies_early boolean;
+    emitter oid;
+    notifies_early boolean := false;
     setting text;
 BEGIN
     IF p_rest IS NULL THEN
@@ -58,11 +59,15 @@ BEGIN
         RETURN;
     END IF;
     -- With a synchronous standby, a claim might wait for less than this caller does.
-    notifies_early := place IS NOT NULL AND current_setting('synchronous_standby_names') = ''
-        AND has_function_privilege(coalesce(
-            to_regprocedure('pg_catalog.pg_logical_emit_message(bool,text,text,bool)'),
-            to_regprocedure('pg_catalog.pg_logical_emit_message(bool,text,text)')
-        ), 'EXECUTE');
+    IF place IS NOT NULL AND current_setting('synchronous_standby_names') = '' THEN
+        -- A constant is looked up only once, and only in the branch that runs.
+        IF current_setting('server_version_num')::integer < 170000 THEN
+            emitter := 'pg_catalog.pg_logical_emit_message(bool, text, text)'::regprocedure;
+        ELSE
+            emitter := 'pg_catalog.pg_logical_emit_message(bool, text, text, bool)'::regprocedure;
+        END IF;
+        notifies_early := has_function_privilege(emitter, 'EXECUTE');
+    END IF;
     IF notifies_early THEN
         setting := set_config('synchronous_commit', 'off', true);
     ELSE
