@@ -25,6 +25,7 @@ from djbus.runtime.cleanup.messages import Raw
 from djbus.runtime.cleanup.pooled_reset import PooledReset
 from djbus.runtime.cleanup.session_reset import SessionReset
 from djbus.runtime.cleanup.wrapper_state import WrapperState
+from djbus.store import task_sessions
 from djbus.tasks.execution import blame
 
 logger = logging.getLogger("djbus")
@@ -270,14 +271,20 @@ class KeptConnection:
 
     def _open(self, parameters: dict[str, Any], kept: Raw | None = None) -> Any:
         wrapper, before = self.wrapper, vars(self.wrapper).copy()
+        if name := task_sessions.names.get(wrapper.alias):
+            # Given as it connects, the name costs the resets nothing.
+            parameters = {"fallback_application_name": name, **parameters}
         raw, needs_engine = engine_setup.connect(wrapper, parameters, kept)
         if wrapper.vendor != "postgresql" or not isinstance(raw, psycopg.Connection):
             return raw
-        added = {name: one for name, one in vars(wrapper).items() if before.get(name) is not one}
+        added = {key: one for key, one in vars(wrapper).items() if before.get(key) is not one}
         # From here on a failure closes the connection, or gives it back to its pool.
         wrapper.connection = raw
         if (session := _session_of(raw)) is None:
             now = time.monotonic()
+            # Django's pool connects with parameters of its own.
+            if name and not raw.info.parameter_status("application_name"):
+                messages.ask(raw, f"SET application_name = '{name}'".encode())
             # The engine sets the role again, and may need the first role's rights until then.
             zone = wrapper.timezone_name
             settings = session_reset.first_settings(raw, zone, keeps_role=not needs_engine)

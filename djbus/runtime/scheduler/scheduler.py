@@ -23,7 +23,7 @@ from djbus.runtime import extension, manifest
 from djbus.runtime.process import rescue
 from djbus.runtime.process.child_loop import ChildLoop
 from djbus.runtime.process.spawn import ChildConfig
-from djbus.store import hints, logs, processes, sequences, upkeep
+from djbus.store import hints, logs, processes, sequences, task_sessions, upkeep
 from djbus.store.hints import LOOK_AGAIN, Hints
 from djbus.store.upkeep import ROLL_UP_EVERY
 from djbus.streams import log
@@ -89,10 +89,15 @@ class Scheduler(ChildLoop):
         self._swept_to = self._rechecked_to = ""
         self._steps_swept_to = self._logs_swept_to = self._fingerprinted_to = 0
         self._followups = _Duty(self._run_followups)
+        self._lost_sessions = _Duty(
+            partial(task_sessions.end_lost, self.session, config.schema, config.settings.lease),
+            longest_gap=0,
+        )
         self._duties = [
             # This is first, because the others take numbers from the sequences.
             _Duty(self._keep_sequences),
             _Duty(self._rescue),
+            self._lost_sessions,
             _Duty(self._expire),
             self._promotion,
             self._waking,
@@ -287,6 +292,8 @@ class Scheduler(ChildLoop):
         if self._rescue_is_pending:
             return min(self._trust_beats_at - now, self._rescue_every)
         stored = rescue.store(self.session, rescue.setbacks_of(self.session, orphans))
+        if orphans:
+            self._lost_sessions.due = 0
         rescue.announce_lost(orphans, stored)
         rescue.announce(self.session, stored)
         return 0 if len(stored.setbacks) == _RESCUE_BATCH else self._rescue_every

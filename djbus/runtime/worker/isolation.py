@@ -30,6 +30,7 @@ from djbus.runtime.process.spawn import Child, ChildConfig
 from djbus.runtime.worker.in_flight import InFlight
 from djbus.runtime.worker.log_queue import LogQueue
 from djbus.runtime.worker.thread_pool import unstarted
+from djbus.store import task_sessions
 from djbus.store.claims import Claim
 from djbus.store.outcomes import LOCK_RETRY
 from djbus.store.processes import RunningJob
@@ -179,6 +180,7 @@ class Solo(ChildLoop):
         self._in_flight.take([claim])
         outcomes = journal.Journal(self.config.journal)
         install_hooks()
+        task_sessions.adopt(self.config.schema, claim.receipt.process)
         capture.start()
         self.monitor.slots = [slot := JobSlot(self.shared, 0)]
         slot.attach({ThreadConnections()})
