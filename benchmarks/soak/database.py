@@ -58,13 +58,17 @@ _UNFENCED = """
 
 
 class Database:
+    def __init__(self, settings: dict[str, str] = SETTINGS) -> None:
+        self._settings = settings
+
     def __enter__(self) -> Self:
         # Held while there is no primary.
         self._whole = threading.RLock()
         self._session: psycopg.Connection[Any] | None = None
         with ExitStack() as self._servers:
-            self.primary = self._servers.enter_context(PrivateServer(SETTINGS))
-            self._standby = self._standby_of(self.primary)
+            self.primary = self._servers.enter_context(PrivateServer(self._settings))
+            if "synchronous_standby_names" in self._settings:
+                self._standby = self._standby_of(self.primary)
             self._servers = self._servers.pop_all()
         return self
 
@@ -123,4 +127,4 @@ class Database:
             session.close()
 
     def _standby_of(self, source: PrivateServer) -> PrivateServer:
-        return self._servers.enter_context(PrivateServer(SETTINGS, standby_of=source))
+        return self._servers.enter_context(PrivateServer(self._settings, standby_of=source))

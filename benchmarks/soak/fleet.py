@@ -32,6 +32,9 @@ def environment(
 
 
 class Host:
+    # The command that `runbus` is started through, if any.
+    launcher: tuple[str, ...] = ()
+
     def __init__(self, number: int, folder: Path, proxy: Proxy, lease: float) -> None:
         self.name, self.proxy = f"host-{number + 1}", proxy
         self.log = folder / f"{self.name}.log"
@@ -52,7 +55,7 @@ class Host:
         with self.log.open("ab") as log:
             self._supervisors.append(
                 subprocess.Popen(
-                    [sys.executable, "-m", "django", "runbus", *self._flags],
+                    [*self.launcher, sys.executable, "-m", "django", "runbus", *self._flags],
                     cwd=self._folder,
                     env=variables,
                     stdin=subprocess.DEVNULL,

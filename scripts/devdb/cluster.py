@@ -110,8 +110,8 @@ class Cluster:
         self, programs: Path, port: int, settings: Mapping[str, str]
     ) -> subprocess.Popen[bytes]:
         """Run the server as a child of this process, and return once it takes connections."""
-        address = {"listen_addresses": HOST, "port": str(port), "unix_socket_directories": ""}
-        options = [f"--{name}={value}" for name, value in {**settings, **address}.items()]
+        chosen = {"listen_addresses": HOST, **settings, "port": port, "unix_socket_directories": ""}
+        options = [f"--{name}={value}" for name, value in chosen.items()]
         self.log.touch(mode=0o600)
         with self.log.open("ab") as log:
             log_start = log.tell()

@@ -1,0 +1,1 @@
+"""Drills: short runs on real networks and servers, which say what held. See docs/soak.md."""

@@ -1,0 +1,1 @@
+"""A deploy rolls across hosts in network namespaces, and one is cut off half-way."""
