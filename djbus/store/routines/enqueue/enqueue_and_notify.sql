@@ -4,12 +4,6 @@
 -- If `p_held` is null, it does not notify. Otherwise `p_held` is empty, or is an earlier
 -- notification that the throttle held back, which is sent too. The payload has the format of
 -- `Hints.encode`.
---
--- The workers hear of a ready job while the caller waits for the disk. The insert commits without
--- that wait, and the call ends with a second commit, which waits for all the log before it. So the
--- job is on disk before the caller learns of it. It is also on disk before it starts, since a claim
--- always waits, and comes later in the same log.
---
 -- A procedure that commits can have no SET clause, so it names the schema itself.
 CREATE PROCEDURE djbus_enqueue_and_notify(
     p_task text, p_queue text, p_priority integer, p_max_attempts integer, p_payload text,
@@ -19,9 +13,6 @@ CREATE PROCEDURE djbus_enqueue_and_notify(
 DECLARE
     moment timestamptz;
     job record;
-    emitter oid;
-    notifies_early boolean := false;
-    setting text;
 BEGIN
     IF p_rest IS NULL THEN
         -- The commonest job is inserted here, which saves the cost of calling `enqueue`.
@@ -54,40 +45,15 @@ BEGIN
         RETURN;
     END IF;
 
-    -- A full notification queue raises an error, which must not fail the enqueue.
-    IF pg_notification_queue_usage() >= 0.9 THEN
-        RETURN;
-    END IF;
-    -- With a synchronous standby, a claim might wait for less than this caller does.
-    IF place IS NOT NULL AND current_setting('synchronous_standby_names') = '' THEN
-        -- A constant is looked up only once, and only in the branch that runs.
-        IF current_setting('server_version_num')::integer < 170000 THEN
-            emitter := 'pg_catalog.pg_logical_emit_message(bool, text, text)'::regprocedure;
-        ELSE
-            emitter := 'pg_catalog.pg_logical_emit_message(bool, text, text, bool)'::regprocedure;
+    COMMIT;
+    -- A full notification queue raises an error, but the job is committed and must not fail.
+    IF pg_notification_queue_usage() < 0.9 THEN
+        IF p_held <> '' THEN
+            p_held := pg_notify('djbus', p_held);
         END IF;
-        notifies_early := has_function_privilege(emitter, 'EXECUTE');
-    END IF;
-    IF notifies_early THEN
-        setting := set_config('synchronous_commit', 'off', true);
-    ELSE
-        COMMIT;
-    END IF;
-    IF p_held <> '' THEN
-        p_held := pg_notify('djbus', p_held);
-    END IF;
-    p_held := pg_notify('djbus', CASE
-        WHEN place IS NULL THEN '[[],' || due_in || ',false]'
-        ELSE '[[[' || to_json(p_queue) || ',' || place || ']],null,false]' END);
-    IF notifies_early THEN
-        COMMIT;
-        -- Only a transaction that wrote to the log waits for the disk. This message is rolled back,
-        -- so that no reader of logical decoding is given it.
-        BEGIN
-            PERFORM pg_catalog.pg_logical_emit_message(true, 'djbus', '');
-            RAISE SQLSTATE 'DJ000';
-        EXCEPTION WHEN SQLSTATE 'DJ000' THEN
-        END;
+        p_held := pg_notify('djbus', CASE
+            WHEN place IS NULL THEN '[[],' || due_in || ',false]'
+            ELSE '[[[' || to_json(p_queue) || ',' || place || ']],null,false]' END);
     END IF;
 END
 $$;
