@@ -32,7 +32,7 @@ def is_busy(connection: PGconn) -> bool:
     """Whether `get_result` would have to wait for the server."""
     if _library is None:
         return bool(connection.is_busy())
-    return bool(_library.PQisBusy(connection.pgconn_ptr))  # type: ignore[attr-defined]
+    return bool(_library.PQisBusy(connection.pgconn_ptr))
 
 
 def read(connection: PGconn, timeout: float, *, or_write: bool = False) -> bool:
@@ -55,5 +55,5 @@ def drop_notifications(connection: PGconn) -> None:
         while connection.notifies():
             continue
         return
-    while notification := _library.PQnotifies(connection.pgconn_ptr):  # type: ignore[attr-defined]
+    while notification := _library.PQnotifies(connection.pgconn_ptr):
         _library.PQfreemem(notification)

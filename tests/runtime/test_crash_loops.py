@@ -100,7 +100,7 @@ def test_loop_takes_three_crashes_and_ends_with_a_child_that_lasts(lived, is_loo
         assert not crashes.is_loop
         crashes.add(0, lived, 0, had_started=True)
     crashes.note_running(lived)
-    assert crashes.is_loop is is_loop
+    assert (crashes.is_loop, crashes.is_lone) == (is_loop, not is_loop)
     crashes.note_running(lived * 5)
     assert not crashes.is_loop
 

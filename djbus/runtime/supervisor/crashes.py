@@ -22,6 +22,8 @@ class Crashes:
     def __init__(self) -> None:
         self.count = self._streak = 0
         self.is_loop = False
+        # Whether the last child had run for long, so that its crash is no sign of a loop.
+        self.is_lone = False
         self._last: dict[str, Any] = {}
         self._ended_at = self._next_at = self._proof = 0.0
 
@@ -29,7 +31,8 @@ class Crashes:
         """`last` has the facts of `insight.processes.restarts.Restarts` about this exit."""
         had_started = last["had_started"]
         self.count += 1
-        self._streak = 1 if had_started and lived >= _STREAK_ENDS_AFTER else self._streak + 1
+        self.is_lone = had_started and lived >= _STREAK_ENDS_AFTER
+        self._streak = 1 if self.is_lone else self._streak + 1
         self.is_loop = self._streak >= (3 if had_started else 2)
         self._last, self._ended_at, self._next_at = last, now, now + wait
         proof = min(max(2 * lived, _SHORTEST_PROOF), _STREAK_ENDS_AFTER)

@@ -9,6 +9,7 @@ from time import monotonic
 from typing import Any
 
 from djbus.conf.schema import WorkerGroup
+from djbus.runtime import admin_mail
 from djbus.runtime.process.shared_state import SharedState
 from djbus.runtime.process.spawn import ChildConfig
 from djbus.runtime.supervisor.crashes import Crashes
@@ -119,9 +120,9 @@ class WorkerSlot:
                 **(child.output.error() if child.output and not (had_started or killer) else {}),
             )
             how = hung or child.how_it_ended() + ("" if had_started else " as it started")
-            logger.error(
-                "Process %s %s. A new %s starts in %g s.", child.name, how, self.role, wait
-            )
+            message = "Process %s %s. A new %s starts in %g s."
+            extra = admin_mail.WANTED if self.crashes.is_lone else None
+            logger.error(message, child.name, how, self.role, wait, extra=extra)
         elif not child.replaced_because:
             self._signalled = child.name
 
