@@ -5,11 +5,13 @@ import random
 import time
 from dataclasses import dataclass
 from functools import partial
+from itertools import product
+from operator import attrgetter
 from statistics import median
 
 from benchmarks.contenders.base import Entry
 from benchmarks.plan import Plan
-from benchmarks.report import Report, Table, Target, milliseconds, times
+from benchmarks.report import Ratio, Report, Table, Target, milliseconds, times
 from benchmarks.trial import Trial
 
 JOBS = 400
@@ -68,15 +70,13 @@ def run(plan: Plan) -> Report:
         for entry, trials in results.items()
     ]
     columns = ["contender", "jobs", *figures, "its median against djbus's"]
-    targets = [
-        Target(
-            f"enqueue to start, {name}",
-            f"no slower than {peer}'s {milliseconds(figure[peer])}",
-            milliseconds(figure["djbus"]),
-            figure["djbus"] <= figure[peer],
-        )
-        for name, figure in figures.items()
-        for peer in ("pgqueuer", "celery")
-        if {"djbus", peer} <= figure.keys()
-    ]
+    trials_of = {entry.name: trials for entry, trials in results.items()}
+    targets = []
+    for name, peer in product(figures, ("pgqueuer", "celery")):
+        if {"djbus", peer} <= trials_of.keys():
+            ratio = Ratio.of(*(map(attrgetter(name), trials_of[one]) for one in ("djbus", peer)))
+            wanted = f"under 1x {peer}'s"
+            targets.append(
+                Target(f"enqueue to start, {name}", wanted, str(ratio), ratio.median < 1)
+            )
     return Report([Table("Enqueue to start on an idle worker", columns, rows)], targets)

@@ -5,8 +5,8 @@ from functools import partial
 from benchmarks.contenders.base import Entry
 from benchmarks.exceptions import TrialError
 from benchmarks.plan import Plan
-from benchmarks.report import Report, Table, Target, times
-from benchmarks.timed_drain import Drain, median_rate, time_drain
+from benchmarks.report import Report, Table, Target
+from benchmarks.timed_drain import Drain, median_rate, rate_ratio, time_drain
 from benchmarks.trial import Trial
 
 # By contender and task. dj-queue gets fewer, but enough for jobs to wait on every key.
@@ -45,26 +45,30 @@ def run(plan: Plan) -> Report:
     for processes in plan.processes:
         entries = [Entry(name, processes, task=task) for name, task in JOBS]
         results = plan.measure(entries, partial(measure, plan))
-        rates = {(one.name, one.task): median_rate(drains) for one, drains in results.items()}
+        by_work = {(one.name, one.task): drains for one, drains in results.items()}
         for entry, drains in results.items():
             who = [entry.name, WORK[entry.task], str(processes)]
-            rows.append([*who, f"{drains[0].jobs:,}", f"{rates[entry.name, entry.task]:,.0f}"])
+            rows.append([*who, f"{drains[0].jobs:,}", f"{median_rate(drains):,.0f}"])
         if "djbus" in plan.contenders:
-            targets += _targets(rates, entries[0].sizing)
+            targets += _targets(by_work, entries[0].sizing)
     columns = ["contender", "work", "processes", "jobs", "jobs/s"]
     return Report([Table("Limits", columns, rows)], targets)
 
 
-def _targets(rates: dict[tuple[str, str], float], sizing: str) -> list[Target]:
-    plain, keyed, rated, ordered = (rates["djbus", task] for task in WORK)
-    name = f"1,000 concurrency keys, {sizing}"
-    wanted = f"{SHARE_OF_PLAIN:.0%} of the plain rate"
-    targets = [Target(name, wanted, f"{keyed / plain:.0%}", keyed >= SHARE_OF_PLAIN * plain)]
-    if peer := rates.get(("dj-queue", "keyed")):
-        wanted = f"{TIMES_DJ_QUEUE}x dj-queue"
-        targets.append(Target(name, wanted, times(keyed, peer), keyed >= TIMES_DJ_QUEUE * peer))
-    name = f"a rate key for each job, {sizing}"
-    wanted = f"{SHARE_OF_KEYED:.0%} of the rate over concurrency keys"
-    targets.append(Target(name, wanted, f"{rated / keyed:.0%}", rated >= SHARE_OF_KEYED * keyed))
+def _targets(drains: dict[tuple[str, str], list[Drain]], sizing: str) -> list[Target]:
+    plain, keyed, rated, ordered = (drains["djbus", task] for task in WORK)
+    peer = drains.get(("dj-queue", "keyed"))
+    marks = [
+        ("1,000 concurrency keys", keyed, SHARE_OF_PLAIN, "the plain rate", plain),
+        ("1,000 concurrency keys", keyed, TIMES_DJ_QUEUE, "dj-queue", peer),
+        ("a rate key for each job", rated, SHARE_OF_KEYED, "concurrency keys", keyed),
+    ]
+    targets = [
+        Target(f"{name}, {sizing}", f"{factor}x {whose}", str(ratio), ratio.median >= factor)
+        for name, ours, factor, whose, theirs in marks
+        if theirs and (ratio := rate_ratio(ours, theirs))
+    ]
+    rate, rates = median_rate(ordered), [drain.rate for drain in ordered]
+    measured = f"{rate:,.0f} jobs/s ({min(rates):,.0f} to {max(rates):,.0f})"
     name, wanted = f"one ordered key, {sizing}", f"{ORDERED_RATE:,} jobs/s"
-    return [*targets, Target(name, wanted, f"{ordered:,.0f} jobs/s", ordered >= ORDERED_RATE)]
+    return [*targets, Target(name, wanted, measured, rate >= ORDERED_RATE)]

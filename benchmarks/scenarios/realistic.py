@@ -2,14 +2,13 @@
 
 from collections.abc import Iterator
 from functools import partial
-from statistics import median
 
 from benchmarks import contenders, work
 from benchmarks.contenders.base import Entry
 from benchmarks.exceptions import TrialError
 from benchmarks.plan import Plan
-from benchmarks.report import Report, Table, Target, times
-from benchmarks.timed_drain import Drain, median_rate, time_drain
+from benchmarks.report import Report, Table, Target
+from benchmarks.timed_drain import Drain, median_rate, rate_ratio, time_drain
 from benchmarks.trial import Trial
 
 AT_ONCE = 8
@@ -48,22 +47,16 @@ def _entries(name: str, task: str) -> list[Entry]:
     return [Entry(name, PROCESSES, AT_ONCE // PROCESSES, size, task=task) for size in sizes]
 
 
-def _against(ours: list[Drain], theirs: list[Drain]) -> tuple[float, str]:
-    """The median ratio of the trials that ran side by side, and that in words with its spread."""
-    ratios = [own.rate / other.rate for own, other in zip(ours, theirs, strict=True)]
-    spread = f" ({min(ratios):.2f} to {max(ratios):.2f})" if ratios[1:] else ""
-    return median(ratios), times(median(ratios), 1) + spread
-
-
 def _targets(title: str, ours: list[Drain], results: dict[Entry, list[Drain]]) -> Iterator[Target]:
     if peers := [entry for entry in results if entry.name not in ("djbus", BARE)]:
         best = max(peers, key=lambda entry: median_rate(results[entry]))
-        ratio, words = _against(ours, results[best])
-        yield Target(title, "ahead of every peer", f"{words} {best.label}", ratio > 1)
+        ratio = rate_ratio(ours, results[best])
+        yield Target(title, "ahead of every peer", f"{ratio} {best.label}", ratio.median > 1)
     for entry, drains in results.items():
         if entry.name == BARE:
-            ratio, words = _against(ours, drains)
-            yield Target(title, f"{SHARE_OF_BARE}x a bare loop", words, ratio >= SHARE_OF_BARE)
+            ratio = rate_ratio(ours, drains)
+            wanted = f"{SHARE_OF_BARE}x a bare loop"
+            yield Target(title, wanted, str(ratio), ratio.median >= SHARE_OF_BARE)
 
 
 def _compare(task: str, plan: Plan) -> Report:
@@ -76,7 +69,7 @@ def _compare(task: str, plan: Plan) -> Report:
             f"{entry.processes} x {entry.threads or 1}",
             f"{drains[0].jobs:,}",
             f"{median_rate(drains):,.0f}",
-            _against(ours, drains)[1] if ours else "",
+            str(rate_ratio(ours, drains)) if ours else "",
         ]
         for entry, drains in results.items()
     ]
