@@ -62,6 +62,7 @@ def log_in(page: Page, url: str, name: str, password: str) -> None:
 def photograph(page: Page, name: str, last: Locator) -> None:
     """Saves the page from its top down to the end of `last`."""
     page.mouse.move(0, 0)
+    page.evaluate("scrollTo(0, 0)")
     box = last.bounding_box()
     page.set_viewport_size({"width": WIDTH, "height": round(box["y"] + box["height"]) + 8})
     image = IMAGES / f"{name}.png"
