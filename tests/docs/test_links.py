@@ -19,7 +19,9 @@ def anchors(page):
     return [re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings]
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize(
+    "page", [*PAGES, README.with_name("CHANGELOG.md")], ids=lambda page: page.name
+)
 def test_links_lead_somewhere(page):
     broken = [
         f"{target.name}#{anchor}"
