@@ -13,6 +13,7 @@ from djbus.db import Call
 from djbus.db.session import Session
 from djbus.runtime.cleanup import messages
 from djbus.runtime.cleanup.kept_connection import KeptConnection
+from djbus.store import task_sessions
 from tests.runtime.test_poolers import pooled  # noqa: F401
 from tests.support.databases import connect, query
 from tests.support.proxy import Link, Proxy
@@ -219,3 +220,15 @@ def test_a_running_jobs_role_and_isolation_do_not_reach_djbuss_routines(thread):
         *_, shown = session.execute(f"{statements}; SHOW transaction_isolation", arguments)
 
     assert shown == [("read committed",)]
+
+
+def test_other_clients_never_bear_the_name_by_which_task_sessions_are_ended(
+    thread,
+    pooled,  # noqa: F811
+    monkeypatch,
+):
+    monkeypatch.setitem(task_sessions.names, "pooled", "djbus-task of a worker")
+    thread().wrapper.cursor().execute("SELECT 1")
+
+    with connect(pooled) as other:
+        assert "djbus-task" not in other.execute("SHOW application_name").fetchone()[0]

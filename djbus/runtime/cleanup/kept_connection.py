@@ -271,9 +271,6 @@ class KeptConnection:
 
     def _open(self, parameters: dict[str, Any], kept: Raw | None = None) -> Any:
         wrapper, before = self.wrapper, vars(self.wrapper).copy()
-        if name := task_sessions.names.get(wrapper.alias):
-            # Given as it connects, the name costs the resets nothing.
-            parameters = {"fallback_application_name": name, **parameters}
         raw, needs_engine = engine_setup.connect(wrapper, parameters, kept)
         if wrapper.vendor != "postgresql" or not isinstance(raw, psycopg.Connection):
             return raw
@@ -282,13 +279,14 @@ class KeptConnection:
         wrapper.connection = raw
         if (session := _session_of(raw)) is None:
             now = time.monotonic()
-            # Django's pool connects with parameters of its own.
-            if name and not raw.info.parameter_status("application_name"):
+            name, is_pooled = task_sessions.names.get(wrapper.alias), session_reset.is_pooled(raw)
+            # A pooler passes the name on to clients that have none, which might be ended for it.
+            if name and not (is_pooled or raw.info.parameter_status("application_name")):
                 messages.ask(raw, f"SET application_name = '{name}'".encode())
             # The engine sets the role again, and may need the first role's rights until then.
             zone = wrapper.timezone_name
             settings = session_reset.first_settings(raw, zone, keeps_role=not needs_engine)
-            if session_reset.is_pooled(raw):
+            if is_pooled:
                 reset: SessionReset = PooledReset(raw, settings, wrapper.alias)
             else:
                 reset = SessionReset(raw, settings)

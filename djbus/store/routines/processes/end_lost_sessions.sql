@@ -1,7 +1,6 @@
 -- End each task session of a process that was written off, if another session waits for it or its
 -- transaction has stood still for `p_patience` seconds. Gives those, and the open transactions of
--- silent processes that are spared for now. An idle session that holds nobody up is left alone,
--- since a pooler's keeps the name of its last client and may be lent again at any moment.
+-- silent processes that are spared for now. An idle session that holds nobody up is left alone.
 CREATE FUNCTION djbus_end_lost_sessions(p_prefix text, p_patience float8)
 RETURNS TABLE (backend integer, was_ended boolean) LANGUAGE plpgsql {pinned} AS $$
 DECLARE
