@@ -87,8 +87,10 @@ def waiting(serve: Callable[[list[int]], None]) -> Iterator[Fork | None]:
 
 def _is_safe() -> bool:
     """A thread of the project's would be missing in the fork, and its open files shared."""
+    if not (sys.platform == "linux" and hasattr(os, "fork")):
+        return False
     try:
-        if sys.platform != "linux" or len(list(Path("/proc/self/task").iterdir())) > 1:
+        if len(list(Path("/proc/self/task").iterdir())) > 1:
             return False
         descriptors = [int(one.name) for one in Path("/proc/self/fd").iterdir()]
     except OSError:
