@@ -8,6 +8,7 @@ from django.contrib import admin
 from django.contrib.auth.models import User
 
 from djbus import testing
+from djbus.runtime.process import terminal
 from djbus.tasks import registry
 from tests.docs.pages import DOCS, blocks
 from tests.project.tasks import fail, noop
@@ -52,3 +53,13 @@ def test_death_links_to_the_site_and_is_not_worth_telling(examples, settings, ca
 
     assert alert.url.startswith("https://shop.example.com/")
     assert capsys.readouterr().out == ""
+
+
+def test_printed_line_reaches_a_file_at_once(tmp_path, monkeypatch):
+    path = tmp_path / "stdout"
+    with path.open("w") as stdout:
+        monkeypatch.setattr(sys, "__stdout__", stdout)
+        terminal.flush_each_line()
+        print("Sent a receipt", file=stdout)
+
+        assert path.read_text() == "Sent a receipt\n"

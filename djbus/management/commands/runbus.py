@@ -101,6 +101,7 @@ class Command(BaseCommand):
         from djbus.runtime.process import spawn, terminal
 
         terminal.ignore_closed_output()
+        terminal.flush_each_line()
         if options["child"]:
             main.serve_as_child()
             return

@@ -8,6 +8,12 @@ import sys
 from typing import Any
 
 
+def flush_each_line() -> None:
+    """Python holds 8 KiB back from a file or a pipe, where a job's `print` could wait for days."""
+    if isinstance(sys.__stdout__, io.TextIOWrapper) and not sys.__stdout__.closed:
+        sys.__stdout__.reconfigure(line_buffering=True)
+
+
 def ignore_closed_output() -> None:
     """Once a terminal or a pipe has closed, discard what is written to it.
 
