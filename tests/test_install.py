@@ -11,7 +11,7 @@ import django
 import pytest
 
 from scripts.devdb.folders import CLONE
-from tests.dashboard import routes
+from tests.dashboard import routes, rows
 
 SET_UP = """
 INSTALLED_APPS += ["djbus"]
@@ -179,6 +179,7 @@ def test_new_project_runs_a_job_and_shows_it_with_only_the_set_up_lines(
     evaluate("djbus.publish('orders.paid', 7)")
     batch = manage("shell", "-v0", "-c", "import djbus\nwith djbus.batch() as b: print(b.id)")
     pages = [routes.page_url(name, job, event=1, batch=int(batch)) for name in routes.PAGES]
+    pages = [url.replace(rows.TASK, "mysite.tasks.add") for url in pages]
     assets = manage("shell", "-v0", "-c", VISIT.format(urls=pages)).split()
 
     assert {"bus.css", "bus.js", "htmx.js"} < {url.rpartition("/")[2] for url in assets}

@@ -20,6 +20,8 @@ StopMode = Literal["fast", "immediate"]
 
 SUPERUSER = "postgres"
 PATIENCE = 120
+# Only this setting makes a server listen beyond loopback, for hosts in network namespaces.
+ALSO_ON = "djbus.also_listen_on"
 STOP_SIGNALS = {"fast": signal.SIGINT, "immediate": signal.SIGQUIT}
 
 
@@ -110,7 +112,9 @@ class Cluster:
         self, programs: Path, port: int, settings: Mapping[str, str]
     ) -> subprocess.Popen[bytes]:
         """Run the server as a child of this process, and return once it takes connections."""
-        chosen = {"listen_addresses": HOST, **settings, "port": port, "unix_socket_directories": ""}
+        addresses = ",".join(filter(None, [HOST, settings.get(ALSO_ON)]))
+        fixed = {"listen_addresses": addresses, "port": port, "unix_socket_directories": ""}
+        chosen = {**settings, **fixed}
         options = [f"--{name}={value}" for name, value in chosen.items()]
         self.log.touch(mode=0o600)
         with self.log.open("ab") as log:

@@ -173,7 +173,8 @@ def test_api_imports_nothing_of_the_extra():
         sys.modules.update(mcp=None, pydantic=None, anyio=None)
         django.setup()
         from djbus.api import views
-        print(views.mcp(None).status_code, len(views.TOOLS))
+        from djbus.mcp.tools import TOOLS
+        print(views.mcp(None).status_code, len(TOOLS))
     """
     words = [sys.executable, "-c", inspect.cleandoc(program)]
     printed = subprocess.run(words, capture_output=True, text=True, check=True).stdout

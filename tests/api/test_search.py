@@ -16,5 +16,5 @@ def test_it_takes_several_arguments_but_only_where_it_may_send_payloads(client, 
         url = "/bus/api/jobs?arg=order_id=17&arg=note=a"
         return client.get(url, headers={"Authorization": f"Bearer {TOKEN}"}).json()
 
-    assert "Only those who may see payloads" in answer()["error"]
+    assert "API_PAYLOADS" in answer()["error"]
     assert [one["id"] for one in answer(API_PAYLOADS=True)["items"]] == [job]

@@ -79,14 +79,15 @@ def test_cancelling_one_the_selected_and_all_that_match(page):
     assert str(Job.objects.get().id) == spared.id
 
 
-def test_an_edit_is_refused_until_the_hidden_value_is_typed(page):
+def test_an_edit_that_does_not_fit_is_refused_in_its_dialog(page):
     job = charge.enqueue(7, token="old")
     djbus.testing.drain(raise_errors=False)
     page.goto("/bus/dlq/")
     press(page, f"Edit and redrive job {job.id}")
     dialog = page.get_by_role("dialog")
+    dialog.get_by_label("Arguments").fill('{"args": [8], "kwargs": {"tokn": "new"}}')
     press(dialog, "Edit and redrive")
-    expect(dialog).to_contain_text("stands for a hidden value")
+    expect(dialog.get_by_label("Arguments")).to_have_attribute("aria-invalid", "true")
     expect(dialog.get_by_label("Arguments")).to_be_focused()
     assert DeadJob.objects.exists()
 

@@ -13,7 +13,8 @@ from tests.dashboard.document import Document
 
 def _kind(url):
     parts = urlsplit(url)
-    return re.sub(r"\d+", "0", parts.path), frozenset(parse_qs(parts.query))
+    path = re.sub(r"/tasks/[^/]+/$", "/tasks/any/", parts.path)
+    return re.sub(r"\d+", "0", path), frozenset(parse_qs(parts.query))
 
 
 def follow_links(visitor, home):
@@ -39,7 +40,7 @@ def take(visitor, home):
     assert {page.response.resolver_match.url_name for page in pages.values()} == {*routes.PAGES}
     running = f"{home}jobs/{Job.objects.filter(state='running').latest('id').id}/"
     pages[running] = visitor.open(running)
-    pages |= {url: visitor.open(url) for url in with_steps}
+    pages |= {url: visitor.open(url) for url in (*with_steps, f"{home}tasks/{entry_rows.MANUAL}/")}
     visitor.refresh(home)
     front = pages[home]
     assets = [one["src"] for one in front.all("script", src=True)]
@@ -50,7 +51,8 @@ def take(visitor, home):
     for url, page in pages.items():
         for button in page.all("button", formaction=True):
             buttons.setdefault(_kind(button["formaction"]), (url, page, button["formaction"]))
-    assert {path.split("/")[-2] for path, _ in buttons} == {*routes.ACTIONS}
+    unmatched = {path.split("/")[-2] for path, _ in buttons} ^ {*routes.ACTIONS}
+    assert not unmatched, unmatched
     for url, page, target in buttons.values():
         with transaction.atomic(conf.current().database):
             _press(visitor, url, page, target)

@@ -12,7 +12,7 @@ def test_part_of_a_name_finds_a_job_in_the_middle_of_a_long_backlog(db):
     Job.objects.filter(pk=rare).update(task="shop.tasks.send_receipt")
 
     with reading() as snapshot:
-        for typed in ({"q": "Receipt"}, {"task": "send_receipt"}):
+        for typed in ({"q": "Receipt", "names_only": True}, {"task": "send_receipt"}):
             found = Job.objects.filter(filters.read(snapshot, typed).where())
             assert [str(job.pk) for job in found] == [rare]
         assert not Job.objects.filter(filters.read(snapshot, {"task": "receipt"}).where())

@@ -34,7 +34,8 @@ def test_each_way_to_give_arguments_makes_the_same_job(words):
 @pytest.mark.parametrize("parcel", ["parcel.size=very big", 'parcel={"size": 2}'])
 def test_a_dataclass_is_given_whole_or_by_its_fields(parcel):
     note = Note.objects.create()
-    data("enqueue", "ship", str(note.pk), parcel, "price=1", "at=now", "anything=x", "ids=1")
+    others = ["price=1", "at=now", "anything=x", "ids=1"]
+    data("enqueue", "manual.tasks.ship", str(note.pk), parcel, *others)
     assert (call()[1]["note"], call()[1]["parcel"]) == (note, Parcel(Size.VERY_BIG))
 
 

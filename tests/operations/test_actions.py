@@ -70,6 +70,10 @@ STORED = [
         "Published the event `e` on `t`. It reached 1 waiting job and 2 subscribers.",
     ),
     ("redrive_from", {"job": 7, "step": 2}, "Redrove job 7 from step 2."),
+    ("start", {"task": "a.b", "job": 7}, "Started `a.b` as job 7."),
+    ("schedule", {"task": "a.b", "key": "k"}, "Scheduled `a.b` as `k`."),
+    ("schedule_edit", {"task": "a.b", "key": "k"}, "Changed the schedule `k` of `a.b`."),
+    ("schedule_delete", {"task": "a.b", "key": "k"}, "Deleted the schedule `k` of `a.b`."),
     ("skip_row", {"job": 7, "row": "9"}, "Skipped the row `9` of job 7, and redrove it."),
 ]
 

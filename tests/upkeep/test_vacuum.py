@@ -165,4 +165,4 @@ def test_overview_states_each_threshold_and_shows_a_holder_as_text(admin, impati
 
     assert "Warning at 10%, problem at 20%" in page
     assert "Warning at 0 s, problem at 0 s." in page
-    assert (page.count("&lt;i&gt;report"), 'href="#bus-database"' in page) == (2, True)
+    assert (page.count("&lt;i&gt;report"), '/#bus-database"' in page) == (2, True)

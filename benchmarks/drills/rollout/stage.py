@@ -17,6 +17,7 @@ from benchmarks.soak.database import TABLES, Database
 from benchmarks.soak.ledger import Ledger
 from benchmarks.soak.stage import Stage
 from scripts.devdb import django_database
+from scripts.devdb.cluster import ALSO_ON
 
 # The next run of a hostage must wait for this row, as for any row that the lost run has written.
 _CONTESTED = "CREATE UNIQUE INDEX ON soak_effect (token) WHERE token ~ '^hostages-'"
@@ -60,6 +61,6 @@ def _database() -> Iterator[Database]:
             print(f"host all all {clients} scram-sha-256", file=rules, flush=True)
         # The server runs as another user.
         Path(rules.name).chmod(0o644)
-        settings = {"listen_addresses": f"127.0.0.1,{network.BRIDGE}", "hba_file": rules.name}
+        settings = {ALSO_ON: str(network.BRIDGE), "hba_file": rules.name}
         with Database({**settings, "fsync": "off"}) as database:
             yield database
