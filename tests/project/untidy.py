@@ -89,6 +89,17 @@ def fork(query_first):
     return before, backend(), children
 
 
+def session_name():
+    with connection.cursor() as cursor:
+        return cursor.execute("SHOW application_name").fetchone()[0]
+
+
+@djbus.task(max_attempts=1)
+def session_names_across_a_fork():
+    with multiprocessing.get_context("fork").Pool(1) as pool:
+        return session_name(), pool.apply(session_name)
+
+
 class Ballast:
     pass
 

@@ -2,6 +2,7 @@ import signal
 
 import pytest
 
+from tests.project import untidy
 from tests.project.models import Note
 from tests.project.tasks import write_note_atomically
 from tests.support.commands import WORKERS_ONLY
@@ -35,3 +36,12 @@ def test_next_run_is_not_held_up_by_the_locks_of_a_silent_host(
     assert returned(job) == second.pid
     assert Note.objects.count() == 1
     assert [failure.spent for failure in failures()] == [False]
+
+
+def test_fork_that_may_outlive_its_worker_is_not_named_after_it(runbus):
+    runbus(WORKERS_ONLY)
+
+    own, forked = returned(untidy.session_names_across_a_fork.enqueue())
+
+    assert own.startswith("djbus-task ")
+    assert forked == ""

@@ -9,6 +9,7 @@ import psycopg
 from django.db.backends.base.base import BaseDatabaseWrapper
 
 from djbus import private_apis
+from djbus.store import task_sessions
 
 _wrappers: WeakValueDictionary[int, BaseDatabaseWrapper] = WeakValueDictionary()
 _sockets: WeakValueDictionary[int, psycopg.Connection[Any]] = WeakValueDictionary()
@@ -26,6 +27,8 @@ def note(connection: BaseDatabaseWrapper, **kwargs: Any) -> None:
 def disown_connections() -> None:
     """Call this in the child."""
     _inherited.append(private_apis.take_pools())
+    # The child may outlive its worker, and must not then be taken for a lost one's task.
+    task_sessions.names.clear()
     # An inherited cursor must not reach the server, and the server must see the parent's death.
     nowhere = os.open(os.devnull, os.O_RDWR)
     for raw in list(_sockets.values()):
