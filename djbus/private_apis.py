@@ -76,6 +76,11 @@ def forget_transaction(connection: BaseDatabaseWrapper) -> None:
     connection.atomic_blocks, connection.savepoint_ids = [], []
 
 
+def atomic_depth(connection: BaseDatabaseWrapper) -> int:
+    """How many `atomic` blocks are open within the transaction's outermost."""
+    return len(connection.savepoint_ids)
+
+
 def on_new_wrapper(receiver: Callable[[BaseDatabaseWrapper], None]) -> None:
     """Django sends no signal as it makes a thread's wrapper for an alias."""
     create = connections.create_connection

@@ -49,6 +49,13 @@ def test_manual_transaction_has_no_commit_hook(own, autocommit):
         assert private_apis.can_hook_commit(own) is autocommit
 
 
+def test_atomic_blocks_are_counted(db):
+    before = private_apis.atomic_depth(connection)
+
+    with transaction.atomic():
+        assert private_apis.atomic_depth(connection) == before + 1
+
+
 def test_commit_hooks_are_listed(db):
     transaction.on_commit(print, robust=True)
 

@@ -1,5 +1,6 @@
 """`djbus.job` and `djbus.enqueue_many`."""
 
+from collections import deque
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import nullcontext
 from datetime import datetime
@@ -8,7 +9,7 @@ from typing import Any, NamedTuple, ParamSpec
 from asgiref.sync import sync_to_async
 from django.db import transaction
 
-from djbus import compat, signals
+from djbus import compat, private_apis, signals
 from djbus.db.caller import Caller
 from djbus.exceptions import DuplicateJob, InvalidOption, PayloadError
 from djbus.store import inserts
@@ -63,8 +64,11 @@ async def aenqueue_many(jobs: Iterable[JobSpec]) -> list[str]:
     return await sync_to_async(enqueue_many)(jobs)
 
 
+_Statement = tuple[list[JobRow], list[OwnTask], dependencies.After, dict[int, list[int]]]
+
+
 class _Writer:
-    """Holds one statement's worth of jobs at a time, however many there are."""
+    """Holds one statement's worth of jobs at a time, unless they are yielded within `atomic`."""
 
     def __init__(self, trace: str | None) -> None:
         self._caller, self._trace = Caller(), trace
@@ -73,6 +77,8 @@ class _Writer:
         self._sends_ahead = self._caller.can_send_ahead
         self._most = _JOBS_IN_THE_FIRST if self._sends_ahead else _JOBS_A_STATEMENT
         self._unanswered: Callable[[], tuple[list[int], datetime]] | None = None
+        self._unsent: deque[_Statement] = deque()
+        self._depth = 0
         self._start_statement()
 
     def _start_statement(self) -> None:
@@ -89,6 +95,7 @@ class _Writer:
         # Tests that swap djbus for another backend may have no database.
         is_stored = routing.djbus_is_a_backend()
         with transaction.atomic(self._caller.alias) if is_stored else nullcontext():
+            self._depth = private_apis.atomic_depth(self._caller.connection)
             try:
                 self._add_all(jobs)
             finally:
@@ -137,9 +144,23 @@ class _Writer:
         self._size += len(row.payload)
         if len(self._rows) >= self._most or self._size >= _CHARACTERS_A_STATEMENT:
             self._most = min(2 * self._most, _JOBS_A_STATEMENT)
-            self._flush()
+            # A generator that rolled back a savepoint of its own would take the statement with it.
+            if private_apis.atomic_depth(self._caller.connection) > self._depth:
+                self._end_statement()
+            else:
+                self._flush()
+
+    def _end_statement(self) -> None:
+        self._unsent.append((self._rows, self._tasks, self._needed, self._after))
+        self._start_statement()
 
     def _flush(self) -> None:
+        self._end_statement()
+        while self._unsent:
+            self._rows, self._tasks, self._needed, self._after = self._unsent.popleft()
+            self._send()
+
+    def _send(self) -> None:
         self._take_answer()
         rows = (
             [tracing.stamp(row, self._trace) for row in self._rows] if self._trace else self._rows

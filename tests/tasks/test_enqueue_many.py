@@ -1,6 +1,6 @@
 import pytest
 from asgiref.sync import async_to_sync
-from django.db import IntegrityError, connection
+from django.db import IntegrityError, connection, transaction
 from django.test.utils import CaptureQueriesContext
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -155,6 +155,19 @@ def test_error_of_a_statement_that_was_sent_ahead_is_raised_and_leaves_no_job(qu
         djbus.enqueue_many(jobs)
 
     assert not Job.objects.exists()
+
+
+def test_savepoint_that_a_generator_rolls_back_takes_no_job_with_it():
+    def jobs():
+        for n in range(800):
+            with transaction.atomic():
+                yield djbus.job(echo, n)
+                transaction.set_rollback(n == 249)
+
+    ids = djbus.enqueue_many(jobs())
+
+    payloads = dict(Job.objects.values_list("id", "payload"))
+    assert [payloads.get(int(id)) for id in ids] == [f"[[{n}],{{}}]" for n in range(800)]
 
 
 FLAT = st.none() | st.booleans() | st.integers() | st.text(max_size=8)
