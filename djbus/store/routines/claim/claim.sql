@@ -31,8 +31,10 @@ DECLARE
     moment timestamptz := clock_timestamp();
     ready_by timestamptz := coalesce(moment - make_interval(secs => p_standby), 'infinity');
     newest bigint := pg_sequence_last_value('djbus_job_id_seq');
-    paused text[] := djbus_paused_queues();
-    paused_tasks text[] := djbus_paused_tasks();
+    is_alive boolean;
+    may_be_paused boolean;
+    paused text[] := '{}';
+    paused_tasks text[] := '{}';
     needs_admitting boolean := p_freed <> '{}';
     exhausted_ranges integer := 0;
     next_position bigint;
@@ -51,10 +53,18 @@ DECLARE
 BEGIN
     -- This lock lets `jobs_of_process` wait for a claim that has yet to commit.
     PERFORM pg_advisory_xact_lock(hashtext('djbus'), hashtext(p_process));
-    IF p_registered AND NOT EXISTS (
+    SELECT EXISTS (
         SELECT FROM djbus_process p WHERE p.id = p_process AND p.beat_at + p.lease > moment
-    ) THEN
+    ), EXISTS (SELECT FROM djbus_queue q WHERE q.paused_at IS NOT NULL)
+        OR EXISTS (SELECT FROM djbus_taskpause p WHERE p.paused_at IS NOT NULL)
+        OR EXISTS (SELECT FROM djbus_breaker b WHERE b.open_until IS NOT NULL)
+    INTO is_alive, may_be_paused;
+    IF p_registered AND NOT is_alive THEN
         RETURN;
+    END IF;
+    IF may_be_paused THEN
+        paused := djbus_paused_queues();
+        paused_tasks := djbus_paused_tasks();
     END IF;
     -- A claim that a server crash could undo would issue its claim number twice.
     IF current_setting('synchronous_commit') = 'off' THEN
@@ -116,12 +126,15 @@ BEGIN
         END IF;
         p_served := p_served || p_fair_queue;
     END IF;
-    -- The clock is read again: a breaker's pause that ended just after `moment` is not in `paused`,
-    -- and all of that breaker's jobs would start at once.
-    IF EXISTS (SELECT FROM djbus_breaker b WHERE b.open_until <= (SELECT clock_timestamp())) THEN
-        addresses := djbus_pick_breaker_probe(addresses);
-        -- No waiter is claimed straight from its key, because that would bypass the breaker.
-        p_served := '{}';
+    IF may_be_paused THEN
+        -- The clock is read again: a breaker's pause that ended just after `moment` is not in
+        -- `paused`, and all of that breaker's jobs would start at once.
+        PERFORM FROM djbus_breaker b WHERE b.open_until <= (SELECT clock_timestamp()) LIMIT 1;
+        IF FOUND THEN
+            addresses := djbus_pick_breaker_probe(addresses);
+            -- No waiter is claimed straight from its key, because that would bypass the breaker.
+            p_served := '{}';
+        END IF;
     END IF;
     IF p_standby IS NOT NULL THEN
         -- A waiter becomes ready only now, so it is left to the other workers.
