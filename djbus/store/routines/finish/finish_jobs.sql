@@ -61,7 +61,14 @@ BEGIN
     may_be_needed := p_outcome <> 'dead' AND EXISTS (
         SELECT FROM djbus_dependency d WHERE d.needs BETWEEN p_ids[1] AND p_ids[cardinality(p_ids)]
     );
-    IF has_members OR has_handlers OR may_be_needed THEN
+    IF may_be_needed AND cardinality(p_ids) = 1 AND ids = p_ids AND p_outcome = 'succeeded'
+        AND NOT has_members
+    THEN
+        -- A shortcut for one link of a chain, of which `may_be_needed` is exact.
+        INSERT INTO djbus_followup (job_id) VALUES (ids[1]);
+        needed := ids;
+        has_followups := true;
+    ELSIF has_members OR has_handlers OR may_be_needed THEN
         SELECT w.* INTO needed, has_followups FROM djbus_write_followups(
             p_outcome, ids, addresses, p_details, p_cause, has_members, has_handlers, may_be_needed
         ) w;
