@@ -24,6 +24,16 @@ BEGIN
     IF EXISTS (SELECT FROM djbus_wakeup w WHERE w.id > 0) THEN
         RETURN QUERY SELECT * FROM djbus_take_wakeups(NULL, p_spares_own);
     END IF;
+    -- A scheduler that took the lock for nothing would make a worker put off its own round, and one
+    -- that failed to take it would keep trying for as long as a worker ran a chain.
+    IF NOT p_spares_own THEN
+        IF NOT EXISTS (SELECT FROM djbus_followup f WHERE f.id > 0)
+            AND NOT EXISTS (SELECT FROM djbus_job j WHERE j.waits_on = 'after:')
+            AND NOT EXISTS (SELECT FROM djbus_batchchange c WHERE c.id > 0)
+        THEN
+            RETURN;
+        END IF;
+    END IF;
     IF NOT pg_try_advisory_xact_lock(hashtext('djbus followups'), 0) THEN
         RETURN NEXT ('again', NULL, NULL, NULL, 0.004)::djbus_followup_result;
         RETURN;
@@ -34,7 +44,10 @@ BEGIN
         FROM djbus_followup WHERE coalesce(retry_at <= moment, true) ORDER BY id LIMIT 1000
     ) f;
 
-    IF ended IS NOT NULL THEN
+    -- For one link of a chain, a look for a successor costs less than the call.
+    IF ended IS NOT NULL AND (cardinality(ended) > 1 OR EXISTS (
+        SELECT FROM djbus_job j WHERE j.waits_on = 'after:' || ended[1] AND j.dependencies = 0
+    )) THEN
         PERFORM djbus_detach_successors(ended);
     END IF;
     IF has_failures THEN
