@@ -34,7 +34,7 @@ def strict_project(settings, monkeypatch):
     required = "django.contrib.auth.middleware.LoginRequiredMiddleware"
     settings.MIDDLEWARE = [*settings.MIDDLEWARE, required]
     monkeypatch.setitem(connection.settings_dict, "ATOMIC_REQUESTS", True)
-    monkeypatch.setattr(views, "_health", readings.Reader("verdict", views.verdict.assess))
+    monkeypatch.setattr(views, "_health", readings.Reader("verdict", views._assess))
 
 
 def ask(name, visitor=None, headers=None):

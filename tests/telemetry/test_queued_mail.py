@@ -26,7 +26,7 @@ def test_death_of_a_report_is_not_reported_even_by_another_process(runbus):
 
     queued_mail.deliver.using(queue_name="first").enqueue("A customer's receipt")
 
-    wait_for(lambda: DeadJob.objects.count() >= 2)
+    wait_for(lambda: DeadJob.objects.count() >= 2 and not Job.objects.exists())
     stays_true(lambda: (DeadJob.objects.count(), Job.objects.count()) == (2, 0), 1.5)
     assert host.log.count("it is dead") == 2
 

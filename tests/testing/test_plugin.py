@@ -79,4 +79,4 @@ def test_tests_of_the_shop_pass(empty_database, tmp_path):
     (tmp_path / "pytest.ini").write_text("[pytest]\nDJANGO_SETTINGS_MODULE = shop_settings")
     flags = ["-c", "pytest.ini", "-p", "pytest_django.plugin", "--strict-markers"]
 
-    assert "4 passed" in run_pytest(*flags, ROOT / "example_project", cwd=tmp_path)
+    assert "5 passed" in run_pytest(*flags, ROOT / "example_project", cwd=tmp_path)
