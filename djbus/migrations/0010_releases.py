@@ -1,7 +1,7 @@
 from django.db import migrations, models
 
 from djbus.models.base import NameField
-from djbus.store.schema.operations import AddColumn
+from djbus.store.schema.operations import AddColumn, AddIndexConcurrently
 
 
 class Migration(migrations.Migration):
@@ -13,6 +13,16 @@ class Migration(migrations.Migration):
         AddColumn("release", "withdrawn", models.TextField(null=True)),
         AddColumn("tally", "revision", models.TextField(null=True)),
         AddColumn("tally", "is_retry", models.BooleanField(null=True)),
+        AddColumn("process", "slot", models.TextField(null=True)),
+        AddColumn("process", "restarts", models.JSONField(null=True)),
+        AddIndexConcurrently(
+            "recurringtaskrun",
+            models.Index(
+                condition=models.Q(("skipped__isnull", False)),
+                fields=["skipped", "at"],
+                name="djbus_recurring_skips",
+            ),
+        ),
         # This is last, since it is the one step that could not be run again.
         migrations.CreateModel(
             name="TaskRevision",

@@ -77,16 +77,4 @@ class Migration(migrations.Migration):
                 ],
             },
         ),
-        migrations.AddField(model_name="process", name="slot", field=models.TextField(null=True)),
-        migrations.AddField(
-            model_name="process", name="restarts", field=models.JSONField(null=True)
-        ),
-        migrations.AddIndex(
-            model_name="recurringtaskrun",
-            index=models.Index(
-                condition=models.Q(("skipped__isnull", False)),
-                fields=["skipped", "at"],
-                name="djbus_recurring_skips",
-            ),
-        ),
     ]
