@@ -166,7 +166,7 @@ def test_death_is_the_only_error_record_and_its_mail_is_left_to_alerts(die, capl
 
 
 def test_mail_handler_of_the_root_logger_leaves_deaths_to_alerts(die, mailoutbox, monkeypatch):
-    monkeypatch.setattr(logging.getLogger(), "handlers", logging.getLogger("django").handlers)
+    monkeypatch.setattr(logging.getLogger(), "handlers", [*logging.getLogger("django").handlers])
     die()
 
     assert mailoutbox == []
