@@ -10,8 +10,9 @@ FROM generate_series(1, {total}) n;
 SELECT setval('djbus_job_id_seq', {total});
 
 INSERT INTO djbus_declaration (digest, kind, key, definition, introduced_at, in_force)
-SELECT name, 'parameters', 'shop.tasks.' || name, '{{"positional": ["order_id"]}}', now(), true
-FROM (SELECT 'task_' || n FROM generate_series(0, 49) n UNION ALL SELECT 'rare') tasks (name);
+SELECT kind || name, kind, 'shop.tasks.' || name, definition::jsonb, now(), true
+FROM (SELECT 'task_' || n FROM generate_series(0, 49) n UNION ALL SELECT 'rare') tasks (name),
+    (VALUES ('parameters', '{{"positional": ["order_id"]}}'), ('task', '{{}}')) d (kind, definition);
 
 INSERT INTO djbus_finishedjob (
     id, enqueued_at, run_at, started_at, last_started_at, finished_at, claim, attempts,

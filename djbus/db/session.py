@@ -1,4 +1,4 @@
-"""djbus's own connections: outside Django's pool, with no session state and no endless wait.
+"""djbus's own connections: outside Django's pool, fit for a pooler, and with no endless wait.
 
 They are driven through libpq itself. psycopg's cursors have no timeout for a server that has gone
 silent, and cost as much as the database does for a small claim.
@@ -19,7 +19,7 @@ from psycopg.pq import ExecStatus
 from psycopg.pq.abc import PGconn
 
 from djbus import conf
-from djbus.db import Call, Rows
+from djbus.db import Call, Rows, prepared
 from djbus.db.libpq import is_busy, read
 
 _DJANGOS_OWN = DatabaseWrapper.get_new_connection
@@ -27,21 +27,36 @@ _OF_SESSION_STATE = (errors.InsufficientPrivilege, errors.ReadOnlySqlTransaction
 
 
 class Session:
-    """Connects when first used, and again after any error."""
+    """Connects when first used, and again after any error.
 
-    def __init__(self, role: str, schema: str, alias: str | None = None) -> None:
+    With `prepares` it has the server keep its calls, unless there is a pooler between them.
+    """
+
+    def __init__(
+        self, role: str, schema: str, alias: str | None = None, *, prepares: bool = False
+    ) -> None:
         self._role = role
         self._schema = schema
         self._alias = alias or conf.current().database
         self._patience = conf.current().lease / 2
         self._connection: psycopg.Connection[Any] | None = None
         self._preamble: list[str] = []
+        self._prepares = prepares
+        self._prepared: prepared.PreparedCalls | None = None
         # Called once, as the next message has left and before its answer is awaited.
         self.once_sent: Callable[[], None] | None = None
 
     def run(self, *calls: Call) -> list[Rows]:
         """One round trip: the statements of a single message share a transaction."""
-        return self.execute(*self._message(calls))
+        self._connect()
+        if (known := self._prepared) is None:
+            return self.execute(*self._message(calls))
+        try:
+            return self.execute(*self._message(calls, known.sql))
+        except prepared.LOST:
+            # The message has failed whole, so it can go again.
+            self._prepares = False
+            return self.run(*calls)
 
     def rehearse(self, *calls: Call) -> None:
         """Raise what `run` would, but change nothing. The server's error keeps the connection."""
@@ -66,8 +81,10 @@ class Session:
         except psycopg.Error:
             self.close()
 
-    def _message(self, calls: Sequence[Call]) -> tuple[str, list[object]]:
-        statements = [call.sql(self._schema) for call in calls]
+    def _message(
+        self, calls: Sequence[Call], sql: Callable[[Call], str] | None = None
+    ) -> tuple[str, list[object]]:
+        statements = [sql(call) if sql else call.sql(self._schema) for call in calls]
         self._connect()
         arguments = [argument for call in calls for argument in call.arguments]
         return "; ".join(self._preamble + statements), arguments
@@ -114,6 +131,8 @@ class Session:
             self._preamble = [f"SET LOCAL statement_timeout = {math.ceil(self._patience * 900)}"]
             # A pooler may lend a server session with the isolation or role of a running job.
             is_pooled = self.is_pooled()
+            may_prepare = self._prepares and not is_pooled
+            self._prepared = prepared.PreparedCalls(self._schema) if may_prepare else None
             if is_pooled or self.execute("SHOW transaction_isolation") != [[("read committed",)]]:
                 self._preamble.append("SET TRANSACTION ISOLATION LEVEL READ COMMITTED")
             if role := wrapper.settings_dict["OPTIONS"].get("assume_role"):

@@ -4,7 +4,9 @@ from collections.abc import Iterable
 
 
 def integers(numbers: Iterable[int]) -> str:
-    return "{" + ",".join(map(str, numbers)) + "}"
+    # One format takes half the time of a call of `str` for each number.
+    numbers = tuple(numbers)
+    return "{" + ("%d," * len(numbers) % numbers)[:-1] + "}"
 
 
 def texts(items: Iterable[str | None]) -> str:

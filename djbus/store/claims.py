@@ -4,7 +4,7 @@ import json
 import time
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import datetime, timedelta
 from operator import itemgetter
 from typing import NamedTuple
 
@@ -61,7 +61,8 @@ class Claim(NamedTuple):
     attempts: int
     max_attempts: int
     crashes: int
-    enqueued_at: datetime
+    # The microseconds from its enqueue to this claim. A time would cost more to send and read.
+    age: int
     past_json: str | None
     # The keys that its end is likely to free, one to a line. This is None only if its end concerns
     # no other job, because it has no limits, no batch and no dependencies.
@@ -77,6 +78,10 @@ class Claim(NamedTuple):
     @property
     def attempt(self) -> int:
         return self.attempts + 1
+
+    @property
+    def enqueued_at(self) -> datetime:
+        return self.receipt.claimed_at - timedelta(microseconds=self.age)
 
     @property
     def past(self) -> EarlierClaims:

@@ -93,8 +93,8 @@ class OutcomeBatch:
     def calls(self) -> list[Call]:
         calls = []
         if self._successes:
-            *numbers, _, shared_by = zip(*self._successes, strict=True)
-            results = {job.id: job.result for job in self._successes if job.result is not None}
+            *numbers, texts, shared_by = zip(*self._successes, strict=True)
+            results = {job: text for job, text in zip(numbers[0], texts, strict=True) if text}
             results_json = json.dumps(results, ensure_ascii=False) if results else None
             finished = ["succeeded", *map(integers, numbers), results_json]
             if any(shared_by) or self.revision:
@@ -139,15 +139,16 @@ class OutcomeBatch:
 
 def first_batch(outcomes: Iterable[Outcome]) -> list[Outcome]:
     """As many of the outcomes as one message should carry."""
-    batch, room = [], _MOST_CHARACTERS
-    for outcome in outcomes:
-        batch.append(outcome)
-        if type(outcome) is Success:
-            room -= len(outcome.result or "")
-        elif type(outcome) is Setback and outcome.failure:
+    batch, room = list(outcomes), _MOST_CHARACTERS
+    for outcome in batch:
+        if isinstance(outcome, Success):
+            if not outcome.result:
+                continue
+            room -= len(outcome.result)
+        elif outcome.failure:
             room -= len(outcome.failure.traceback)
         if room < 0:
-            break
+            return batch[: batch.index(outcome) + 1]
     return batch
 
 

@@ -51,6 +51,7 @@ _KNOWN = """
         UNION ALL (SELECT d.queue, d.task FROM djbus_deadjob d ORDER BY d.id DESC LIMIT 2000)
     ) seen
 """
+_DECLARED = "SELECT 1 FROM djbus_declaration d WHERE d.kind = 'task' AND d.key = %s AND d.in_force"
 _LABELS_ALIKE = """
     SELECT DISTINCT key, value FROM (
         (SELECT j.labels FROM djbus_job j ORDER BY j.id DESC LIMIT 2000)
@@ -265,9 +266,10 @@ def _condition(snapshot: Snapshot, name: str, text: str) -> Q:
         # The database finds names not seen lately, but folds only the case of ASCII letters.
         alike = {one for one in tasks if lowered in one.casefold()}
         return Q(task__in=sorted({text, *alike})) | Q(task__icontains=text)
-    alike = {one for one in tasks if f".{one}".casefold().endswith(f".{lowered}")}
-    if text in alike:
+    # No index serves a search for the end of a name, so a task that seldom runs must be known too.
+    if text in tasks or snapshot.rows(_DECLARED, [text]):
         return Q(task=text)
+    alike = {one for one in tasks if f".{one}".casefold().endswith(f".{lowered}")}
     return Q(task__in=sorted({text, *alike})) | Q(task__iendswith=f".{text}")
 
 

@@ -55,9 +55,7 @@ def take() -> Values:
     if (used := this.state.used()) != this.kept:
         known, this.kept = set(map(id, this.kept)), []
         for reference in used:
-            if (local := reference()) is None:
-                continue
-            if id(reference) in known or _is_left_alone(local):
+            if (local := reference()) is None or id(reference) in known or _is_left_alone(local):
                 this.kept.append(reference)
             else:
                 taken.append((local, values_of(local).copy()))

@@ -27,12 +27,19 @@ class _OneMarker:
         probe = threading.local()
         [[watcher]] = [one for one in gc.get_referents(probe) if type(one) is set]
         self._marker = weakref.ref(watcher())
+        # While these are held none can go, so the same count means that no local is new.
+        self._watchers: list[Any] = []
+        self._used: list[Reference] = []
 
     def used(self) -> list[Reference]:
-        watchers: list[Any] = weakref.getweakrefs(self._marker())
-        return [drop.__self__[0] for one in watchers if (drop := one.__callback__)]
+        if weakref.getweakrefcount(self._marker()) != len(self._watchers):
+            self._watchers.clear()
+            self._watchers = weakref.getweakrefs(self._marker())
+            self._used = [drop.__self__[0] for one in self._watchers if (drop := one.__callback__)]
+        return self._used
 
     def forget(self, local: threading.local) -> None:
+        self._watchers.clear()
         watchers: list[Any] = weakref.getweakrefs(self._marker())
         for one in watchers:
             if (drop := one.__callback__) and drop.__self__[0]() is local:

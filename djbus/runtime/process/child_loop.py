@@ -25,6 +25,10 @@ from djbus.store.processes import process_name
 from djbus.tasks.execution import current_job
 from djbus.tasks.reporting import job_signals
 
+# A batch of jobs makes more objects than Python allows between collections, and frees them itself.
+_THRESHOLD = 20_000
+_DEFAULT_THRESHOLDS = (700, 2000)
+
 
 def prepare(config: ChildConfig) -> None:
     posix.end_with_parent()
@@ -43,6 +47,8 @@ def prepare(config: ChildConfig) -> None:
     connections.close_all()
     # Batches of jobs set off full collections, which need not walk all that start-up has built.
     gc.freeze()
+    if gc.get_threshold()[0] in _DEFAULT_THRESHOLDS:
+        gc.set_threshold(_THRESHOLD)
     posix.release_free_memory()
 
 
@@ -51,7 +57,7 @@ class ChildLoop(Loop):
         self.config = config
         self.name = config.role
         self.process = process_name(os.getpid(), config.nonce)
-        self.session = Session(config.role, config.schema)
+        self.session = Session(config.role, config.schema, prepares=True)
         self.shared = SharedState(config.shared)
         os.close(config.shared)
         current_job.stop_flags.register(self.shared)

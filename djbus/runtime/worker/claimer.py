@@ -12,10 +12,11 @@ from djbus.db import Call, Link
 from djbus.runtime.worker.cursors import Cursors
 from djbus.runtime.worker.fair_lanes import Division, FairLanes
 from djbus.runtime.worker.prefetch import MOST_JOBS_PER_CLAIM, Prefetch
+from djbus.runtime.worker.scan_timer import ScanTimer
 from djbus.runtime.worker.standby import REST, StandbyCursors
 from djbus.store import claims, hints
 from djbus.store.claims import ClaimResult
-from djbus.store.hints import BACKUP_LOOK, HELD_FOR, LAST_LOOK, WINDOW, Hints, Turn
+from djbus.store.hints import BACKUP_LOOK, HELD_FOR, LAST_LOOK, Hints, Turn
 
 # The seconds between claims while the supervisor has not registered this process.
 _UNREGISTERED_WAIT = 0.05
@@ -23,13 +24,6 @@ _UNREGISTERED_WAIT = 0.05
 _WIDEST_SCAN = 2500
 # A scan that gave enough chunks may have been too wide, so the next is this much of it.
 _NARROWING = 0.9
-# After a survey, the next waits for this many times what it cost.
-_ONWARD_REST = 20
-_FROM_HEAD_REST = 40
-# What a round trip costs beside the server's own time.
-_OVERHEAD = 0.0002
-_LONGEST_REST = 30.0
-_LONGEST_DEFERRAL = 0.05
 # A survey visits every open lane, so the next also waits this long for each that is still open.
 _REST_A_LANE = 0.0002
 # A worker that has no room for the jobs that it was called to calls this many others.
@@ -59,6 +53,7 @@ class Claimer:
         self._was_hinted = False
         # While other workers rely on this one: from when a survey shows all that it was called to.
         self._called_for = math.inf
+        self._expected: tuple[str, int] | None = None
 
     def on_hints(self, hints: Hints, now: float) -> None:
         turn = hints.turn or Turn.EVERYONE
@@ -76,6 +71,12 @@ class Claimer:
             wait = HELD_FOR if Turn.FIRST in turn else HELD_FOR + BACKUP_LOOK
             self._called_for = min(self._called_for, now + wait)
 
+    def expect(self, queue: str, position: int, now: float) -> None:
+        """Have the next claim look at the end of this job's lane, whatever a survey finds."""
+        self._expected = queue, position
+        self.cursors.expect(queue, position)
+        self.scan_timer.defer(now)
+
     def capacity(self) -> int:
         """How many more jobs the threads and the prefetch have room for."""
         return min(self._slots + self.prefetch.reserve - self.unfinished, MOST_JOBS_PER_CLAIM)
@@ -83,6 +84,7 @@ class Claimer:
     def plan(self, room: int, now: float) -> tuple[Division, int]:
         """Survey the index if that is due, and give the sources and the limit of the next claim."""
         was_hinted, self._was_hinted = self._was_hinted, False
+        expected, self._expected = self._expected, None
         if room <= 0 and now >= self.pass_on_at:
             self._pass_on(now)
         if room <= 0 or now < self._claim_at:
@@ -93,6 +95,8 @@ class Claimer:
             self._survey(now)
             if not self.cursors and now >= self._called_for:
                 self._called_for = math.inf
+            if expected:
+                self.cursors.expect(*expected)
         if isinstance(self.cursors, StandbyCursors):
             return self._stand_by(self.cursors, room, now)
         return self._divide(room, now)
@@ -111,7 +115,7 @@ class Claimer:
 
     def _survey(self, now: float) -> None:
         self._surveyed_at = now
-        from_head = self.scan_timer.may_start_from_head(now)
+        from_head = self.scan_timer.may_start_from_head(now, has_backlog=bool(self.cursors))
         survey = claims.survey(self._link, *self.cursors.to_survey(from_head=from_head))
         self.cursors.surveyed(survey.heads, from_head=from_head)
         self.scan_timer.surveyed(now, survey.seconds, from_head=from_head)
@@ -193,51 +197,6 @@ class Claimer:
         return division, limit
 
     def _survey_at(self) -> float:
-        return max(self.scan_timer.next_at, self._surveyed_at + len(self.cursors) * _REST_A_LANE)
-
-
-class ScanTimer:
-    """When a worker surveys the ready index: promptly, but as a small share of its time."""
-
-    def __init__(self, poll: float) -> None:
-        self._poll = poll
-        self._wanted = 0.0
-        self.allowed_at = 0.0
-        self._allowed_from_head = 0.0
-        # Until this time, jobs may be committed whose notifications are held back.
-        self._window_ends = 0.0
-
-    @property
-    def next_at(self) -> float:
-        return max(self._wanted, self.allowed_at)
-
-    def may_start_from_head(self, now: float) -> bool:
-        return now >= self._allowed_from_head
-
-    def want(self, now: float) -> None:
-        self._wanted = min(self._wanted, now)
-
-    def defer(self, now: float) -> None:
-        """Let a moment pass before the next survey, unless that is long overdue."""
-        if now < self._wanted + _LONGEST_DEFERRAL:
-            self.allowed_at = max(self.allowed_at, now + WINDOW)
-
-    def hinted(self, now: float) -> None:
-        self._window_ends = now + HELD_FOR
-        self.want(self._window_ends)
-
-    def surveyed(self, began: float, cost: float, *, from_head: bool) -> None:
-        cost += _OVERHEAD
-        self._wanted = began + self._poll
-        if from_head:
-            self._allowed_from_head = began + min(cost * _FROM_HEAD_REST, _LONGEST_REST)
-            self.allowed_at = began + min(cost * _ONWARD_REST, 0.05)
-            if began >= self._window_ends:
-                self._window_ends = 0
-        else:
-            self.allowed_at = began + min(cost * _ONWARD_REST, self._poll)
-        if self._window_ends > began:
-            self.want(self._window_ends)
-        elif self._window_ends:
-            # The job of a held-back notification may have committed behind a cursor.
-            self.want(self._allowed_from_head)
+        lanes = len(self.cursors)
+        rest = max(lanes * _REST_A_LANE, self.scan_timer.backlog_rest) if lanes else 0
+        return max(self.scan_timer.next_at, self._surveyed_at + rest)

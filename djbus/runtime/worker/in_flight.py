@@ -6,7 +6,7 @@ import math
 import time
 from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
-from operator import attrgetter
+from operator import attrgetter, itemgetter
 from typing import NamedTuple
 
 from djbus.db import Call, Rows
@@ -29,6 +29,8 @@ _MOST_ALARMS = 1000
 _MOST_QUEUES = 64
 _MOST_A_CALL = 2000
 _members_of = attrgetter("members")
+# The id and the claim number, of a claim or of an outcome.
+_key_of = itemgetter(slice(2))
 
 
 class Due(NamedTuple):
@@ -78,7 +80,7 @@ class InFlight:
         return min(self._save_at, self._logs.due_at)
 
     def take(self, claims: Sequence[Claim]) -> None:
-        self._claims.update([claim[:2] for claim in claims])
+        self._claims.update(map(_key_of, claims))
         for leader in filter(_members_of, claims):
             items = leader.members or ()
             self._claims.update([item[:2] for item in items])
@@ -91,14 +93,14 @@ class InFlight:
         jobs = of_jobs(reports)
         self._followers -= len(jobs) - len(reports)
         for report in jobs:
-            outcome = report.outcome
-            if (keys := report.claim.keys) is not None:
-                self._expect_wakeups(report.claim, keys)
-            if report.has_receivers:
+            claim, outcome, _, has_receivers, settled = report
+            if (keys := claim.keys) is not None:
+                self._expect_wakeups(claim, keys)
+            if has_receivers:
                 self._to_announce[outcome[:2]] = report
-            if report.settled is None:
+            if settled is None:
                 self._queue_outcome(outcome)
-            elif report.settled:
+            elif settled:
                 self._stored([outcome])
             else:
                 self._fenced(outcome)
@@ -158,8 +160,11 @@ class InFlight:
         written = outcome_batch.outcomes
         if unwritten:
             written = [outcome for outcome in written if outcome.id in outcome_batch.written]
-        for outcome in written:
-            del self._unsaved[outcome.id]
+        if len(written) == len(self._unsaved) and not unwritten:
+            self._unsaved.clear()
+        else:
+            for outcome in written:
+                del self._unsaved[outcome.id]
         for outcome in written if outcome_batch.cancelled else ():
             if outcome.id in outcome_batch.cancelled:
                 self._to_announce.pop(outcome[:2], None)
@@ -209,7 +214,7 @@ class InFlight:
                 self._fenced(outcome)
 
     def _stored(self, stored: Sequence[Outcome]) -> None:
-        keys = [outcome[:2] for outcome in stored]
+        keys = list(map(_key_of, stored))
         if self._to_announce:
             reports = [self._to_announce.pop(key) for key in keys if key in self._to_announce]
             if reports:

@@ -7,6 +7,7 @@ import threading
 from collections import deque
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from itertools import repeat
 from queue import SimpleQueue
 from time import monotonic
 from typing import NoReturn
@@ -91,8 +92,8 @@ class ThreadPool:
         idle = len(claims)
         if queued_by < start_by:
             idle = max(len(self.slots) - self._unfinished, 0)
-        self.reserved.extend([(claim, start_by) for claim in claims[:idle]])
-        self.reserved.extend([(claim, queued_by) for claim in claims[idle:]])
+        self.reserved.extend(zip(claims[:idle], repeat(start_by)))
+        self.reserved.extend(zip(claims[idle:], repeat(queued_by)))
         self._unfinished += len(claims)
         self._unwoken += len(claims)
         if len(claims) < _MANY or not self._done:

@@ -35,7 +35,7 @@ from djbus.workflows import followups
 logger = logging.getLogger("djbus")
 
 # While jobs are reserved, outcomes are stored at least this often.
-_SAVE_EVERY = 0.05
+_SAVE_EVERY = 0.075
 # Claims stop while this many outcomes wait for a slow signal receiver.
 _MOST_UNANNOUNCED = 2000
 
@@ -172,7 +172,7 @@ class Worker(ChildLoop):
             self._fair_lanes.settle(reports)
         if (claim := reports[-1].claim).dependencies:
             # The next link of a chain is likely to come here, and can be claimed as it is released.
-            self._cursors.expect(claim.queue, claim.position)
+            self._claimer.expect(claim.queue, claim.position, now)
         # The jobs may have enqueued others.
         self._claimer.scan_timer.want(now)
         spans = [
@@ -187,12 +187,11 @@ class Worker(ChildLoop):
                 attempts = sum(job.outcome.finished is not None for job in jobs)
                 # However quick its calls, a worker reserves no more items than it would jobs.
                 self._prefetch.limit(2 * MOST_JOBS_PER_CLAIM * len(reports) // len(jobs))
-            raised = [job.outcome for job in jobs if job.error is not None]
-            failures = sum(bool(getattr(outcome, "failure", None)) for outcome in raised)
             self.shared.attempts += attempts
-            self.shared.failures += failures
+            if raised := [outcome for _, outcome, error, _, _ in jobs if error is not None]:
+                self.shared.failures += sum(bool(getattr(one, "failure", None)) for one in raised)
         if len(spans) < len(reports):
-            self._prefetch.limit(0)
+            self._prefetch.handed_back(len(reports) - len(spans))
             if unused := rate_starts.unused(reports):
                 waking.return_starts(self.session, unused)
         return len(spans) < len(reports)
@@ -255,7 +254,7 @@ class Worker(ChildLoop):
         """How many jobs are worth claiming now."""
         if self.shared.draining or self.shared.quiet:
             return 0
-        has_enough = len(self._pool.reserved) > self._prefetch.reserve // 2
+        has_enough = len(self._pool.reserved) > self._prefetch.low_mark
         if has_enough or self._signal_thread.backlog > _MOST_UNANNOUNCED:
             return 0
         room = self._claimer.capacity()
@@ -291,7 +290,7 @@ class Worker(ChildLoop):
         return result.admit_result
 
     def _delay(self, now: float) -> float:
-        if self._pool.wake_when(self._prefetch.reserve // 2):
+        if self._pool.wake_when(self._prefetch.low_mark):
             return 0
         self._pool.wake_threads()
         wake = min(self._audit_at, self._in_flight.save_at, self._wakeups.due_at)

@@ -12,6 +12,7 @@
 -- With `p_standby` it takes only jobs that have been ready for that many seconds. The caller ends
 -- its ranges where younger jobs begin, so that those are not read: see `overflow`.
 --
+-- A job's `age` is the microseconds from its enqueue to this claim.
 -- After the jobs comes one row that has only a `summary`. There is no row at all if the process is
 -- not registered as alive, since a rescue would take away whatever it claimed.
 CREATE FUNCTION djbus_claim(
@@ -24,7 +25,7 @@ CREATE FUNCTION djbus_claim(
 ) RETURNS TABLE (
     id bigint, claim integer, place bigint, task text, queue text, payload text, overrides text,
     facts text, labels text, attempts integer, max_attempts integer, crashes smallint,
-    enqueued_at timestamptz, earlier_claims text, keys text, batch bigint, dependencies integer,
+    age bigint, earlier_claims text, keys text, batch bigint, dependencies integer,
     fair_key text, summary json
 ) LANGUAGE plpgsql {pinned} AS $$
 DECLARE
@@ -193,7 +194,8 @@ BEGIN
         RETURNING j.id, j.claim, j.position, j.task, j.queue, coalesce(nullif(j.payload, ''), (
                 SELECT djbus_delivery_payload(e.*) FROM djbus_publishedevent e WHERE e.id = j.event
             ), ''), j.overrides, j.facts::text,
-            j.labels::text, j.attempts, j.max_attempts, j.crashes, j.enqueued_at,
+            j.labels::text, j.attempts, j.max_attempts, j.crashes,
+            (date_part('epoch', moment - j.enqueued_at) * 1e6)::bigint,
             CASE WHEN j.claim > 1 THEN json_build_array(
                 extract(epoch FROM j.started_at), j.redrives,
                 extract(epoch FROM moment - j.unknown_since), djbus_failure_history(j.id)
