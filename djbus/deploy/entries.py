@@ -5,7 +5,7 @@ from graphlib import CycleError, TopologicalSorter
 from typing import Any
 
 from djbus.conf import reading, values
-from djbus.store.declarations import Declared
+from djbus.store.fleet.declarations import Declared
 from djbus.tasks.entries import entry_settings
 
 KIND = "deploy"

@@ -10,7 +10,7 @@ from djbus.db import Call, Link
 from djbus.deploy import entries, gate
 from djbus.deploy.gate import Situation
 from djbus.store import hints
-from djbus.store.declarations import Declared
+from djbus.store.fleet.declarations import Declared
 from djbus.store.hints import Hints
 from djbus.tasks.entries import stored_call
 from djbus.tasks.entries.stored_call import StoredCall

@@ -8,7 +8,7 @@ from djbus.db.caller import Caller
 from djbus.deploy import entries, gate
 from djbus.exceptions import UnknownTask
 from djbus.models import DeployTaskRun, Release, Step
-from djbus.store.declarations import Declared
+from djbus.store.fleet.declarations import Declared
 
 _adopted: tuple[Iterable[Declared], str] | None = None
 

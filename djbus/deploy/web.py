@@ -14,8 +14,8 @@ from django.http import HttpRequest
 from djbus import conf
 from djbus.conf import revision
 from djbus.db.caller import Caller
-from djbus.store import processes
-from djbus.store.processes import Registration
+from djbus.store.fleet import processes
+from djbus.store.fleet.processes import Registration
 
 logger = logging.getLogger("djbus")
 

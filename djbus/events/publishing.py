@@ -20,8 +20,8 @@ from djbus.events.routes import Route, Table
 from djbus.exceptions import InvalidOption, PayloadError
 from djbus.store import hints
 from djbus.store.arrays import texts
+from djbus.store.fleet.processes import RunningJob
 from djbus.store.hints import Hints
-from djbus.store.processes import RunningJob
 from djbus.tasks import middleware
 from djbus.tasks.enqueueing import labels, single
 from djbus.tasks.options import Duration

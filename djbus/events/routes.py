@@ -10,7 +10,7 @@ from djbus.events import subscribers
 from djbus.events.subscribers import Subscriber
 from djbus.events.topics import Matcher
 from djbus.exceptions import PayloadError
-from djbus.store.declarations import Declared
+from djbus.store.fleet.declarations import Declared
 from djbus.store.rows import JobRow
 from djbus.tasks import registry
 from djbus.tasks.enqueueing.single import RowBuilder

@@ -6,7 +6,7 @@ from django.db.models.functions import Now
 
 from djbus.db.caller import Caller
 from djbus.models import Declaration
-from djbus.store import declarations
+from djbus.store.fleet import declarations
 
 
 def retire(caller: Caller, kind: str, key: str) -> bool:

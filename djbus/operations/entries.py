@@ -14,7 +14,7 @@ from djbus.models import Activity, Declaration, DeployTask, Manifest, RecurringT
 from djbus.operations import activity, declarations
 from djbus.recurring import ticking
 from djbus.store import hints
-from djbus.store.declarations import Declared
+from djbus.store.fleet.declarations import Declared
 from djbus.tasks.entries import skipped, stored_call
 from djbus.tasks.reporting.job_signals import send_about
 from djbus.tasks.serialization.errors import storable

@@ -7,7 +7,7 @@ from django.conf import settings
 
 from djbus.conf import reading, values
 from djbus.recurring import schedules, zones
-from djbus.store.declarations import Declared
+from djbus.store.fleet.declarations import Declared
 from djbus.tasks.entries import entry_settings
 
 KIND = "recurring"

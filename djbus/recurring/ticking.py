@@ -20,7 +20,7 @@ from djbus.recurring import entries, schedules
 from djbus.recurring.schedules import Plan, Schedule
 from djbus.store import hints, inserts
 from djbus.store.arrays import texts
-from djbus.store.declarations import Declared
+from djbus.store.fleet.declarations import Declared
 from djbus.store.hints import Hints
 from djbus.store.rows import JobRow
 from djbus.tasks.entries import stored_call

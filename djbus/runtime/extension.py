@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, Protocol
 
 from djbus.conf.schema import WorkerGroup
-from djbus.store.declarations import Declared
+from djbus.store.fleet.declarations import Declared
 from djbus.tasks import registry
 from djbus.tasks.hooks import Hook
 

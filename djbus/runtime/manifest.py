@@ -13,8 +13,8 @@ from djbus.events import routes
 from djbus.recurring import entries as recurring
 from djbus.recurring import ticking
 from djbus.runtime import extension
-from djbus.store import declarations
-from djbus.store.declarations import Declared
+from djbus.store.fleet import declarations
+from djbus.store.fleet.declarations import Declared
 from djbus.tasks import catalogue, registry
 from djbus.tasks.enqueueing import limit_keys
 from djbus.tasks.entries import skipped

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import fields, is_dataclass
 
 from djbus import compat
-from djbus.store.declarations import Declared
+from djbus.store.fleet.declarations import Declared
 from djbus.tasks import options
 from djbus.tasks.definition import OwnTask
 from djbus.tasks.serialization import redaction

@@ -10,7 +10,7 @@ from djbus.db import time_travel
 from djbus.db.caller import Caller
 from djbus.models import RecurringTask, RecurringTaskRun
 from djbus.runtime import extension, manifest
-from djbus.store.declarations import Declared
+from djbus.store.fleet.declarations import Declared
 from djbus.testing.runner import PROCESS, PunctualTicker
 
 

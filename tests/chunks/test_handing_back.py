@@ -11,8 +11,9 @@ from djbus.runtime.process.child_exit import ChildExit
 from djbus.runtime.process.signal_thread import SignalThread
 from djbus.runtime.worker.in_flight import InFlight
 from djbus.runtime.worker.thread_pool import unstarted
-from djbus.store import claims, positions, processes
+from djbus.store import claims, positions
 from djbus.store.claims import Range
+from djbus.store.fleet import processes
 from tests.project.chunking import act
 
 pytestmark = pytest.mark.django_db

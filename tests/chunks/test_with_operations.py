@@ -9,7 +9,8 @@ from djbus.insight.queues import fair_keys as usage
 from djbus.limits import waking
 from djbus.models import DeadJob, Job
 from djbus.runtime.process import rescue
-from djbus.store import moves, outcomes, processes
+from djbus.store import moves, outcomes
+from djbus.store.fleet import processes
 from djbus.store.outcomes import Success
 from tests.chunks.item_tasks import by_tenant, index
 from tests.chunks.test_forming import claim_all, filling, items_of, pass_time, put, sizes

@@ -8,7 +8,7 @@ from djbus.db.caller import Caller
 from djbus.events import subscribers
 from djbus.models import DeadJob, Job, OutboxEvent, PublishedEvent
 from djbus.runtime import manifest
-from djbus.store.declarations import Declared
+from djbus.store.fleet.declarations import Declared
 
 BY_ID = {"ordered": vars(djbus.Ordered("order:{event.payload[id]}"))}
 ORDER = {"id": 7, "card": {"token": "hush"}}

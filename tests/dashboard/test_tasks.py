@@ -11,7 +11,8 @@ from djbus import testing
 from djbus.db.caller import Caller
 from djbus.models import Declaration, Process, Release, Rollup, TaskRevision
 from djbus.runtime import manifest
-from djbus.store import outcomes, processes, upkeep
+from djbus.store import outcomes, upkeep
+from djbus.store.fleet import processes
 from djbus.store.outcomes import Failure, Setback, Success
 from tests.dashboard import rows
 from tests.dashboard.visitor import staff

@@ -13,7 +13,7 @@ from djbus.insight.base.snapshot import reading
 from djbus.insight.entries import deploys
 from djbus.models import DeployTask, DeployTaskRun, Process, Release, Rollout
 from djbus.runtime import manifest
-from djbus.store.processes import new_nonce
+from djbus.store.fleet.processes import new_nonce
 from tests.insight.fleet import LEASE, register
 
 ROLES = ("supervisor", "scheduler", "worker")

@@ -6,7 +6,7 @@ import djbus
 from djbus.db.caller import Caller
 from djbus.events.subscribers import KIND
 from djbus.runtime import manifest
-from djbus.store.declarations import Declared
+from djbus.store.fleet.declarations import Declared
 from djbus.tasks import registry
 
 

@@ -7,7 +7,7 @@ import djbus
 from djbus import testing
 from djbus.insight.base import privacy
 from djbus.insight.base.snapshot import reading
-from djbus.insight.jobs import turns
+from djbus.insight.jobs.reasons import turns
 from djbus.insight.queues import counts
 from djbus.insight.queues import reads as queue_reads
 from djbus.insight.workflows import batch_reasons, batches

@@ -7,7 +7,8 @@ from django.db.models import F
 
 from djbus.db.caller import Caller
 from djbus.models import Process
-from djbus.store import claims, outcomes, positions, processes
+from djbus.store import claims, outcomes, positions
+from djbus.store.fleet import processes
 
 LEASE = 600
 _pids = count(1)

@@ -9,8 +9,8 @@ from djbus import testing
 from djbus.db.caller import Caller
 from djbus.insight.base.snapshot import reading
 from djbus.insight.base.wording import Count, JobId
-from djbus.insight.jobs import circumstances, explain
 from djbus.insight.jobs import reads as job_reads
+from djbus.insight.jobs.reasons import circumstances, explain
 from djbus.insight.limits import locks, waiters
 from djbus.models import DeadJob, FinishedJob
 from djbus.operations import steps

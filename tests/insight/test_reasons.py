@@ -11,12 +11,12 @@ from djbus import testing
 from djbus.db.caller import Caller
 from djbus.exceptions import JobNotFound
 from djbus.insight.base import wording
-from djbus.insight.jobs import turns
+from djbus.insight.jobs.reasons import turns
 from djbus.models import Gauge, Job
 from djbus.operations import steps
-from djbus.store import processes
+from djbus.store.fleet import processes
+from djbus.store.fleet.processes import RunningJob
 from djbus.store.outcomes import Success
-from djbus.store.processes import RunningJob
 from djbus.tasks.execution import retry_policy
 from tests.insight import fleet
 from tests.tasks.samples import echo, fail, run

@@ -13,8 +13,8 @@ from djbus.conf.patterns import QueuePatterns
 from djbus.conf.schema import WorkerGroup
 from djbus.db.caller import Caller
 from djbus.insight.base.snapshot import reading
-from djbus.insight.jobs import explain
 from djbus.insight.jobs import reads as job_reads
+from djbus.insight.jobs.reasons import explain
 from djbus.limits import waking
 from djbus.models import FairKey, Job
 from djbus.runtime.worker.claimer import Claimer

@@ -9,7 +9,7 @@ from djbus.limits import waking
 from djbus.models import FinishedJob, Job, Lock
 from djbus.runtime import manifest
 from djbus.store import outcomes, upkeep
-from djbus.store.declarations import Declared
+from djbus.store.fleet.declarations import Declared
 from djbus.store.outcomes import Setback
 from tests.limits.desk import Desk, ids, versions
 from tests.project.tasks import mark, noop

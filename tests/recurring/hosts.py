@@ -7,7 +7,8 @@ from djbus.models import Job, RecurringTask, RecurringTaskRun
 from djbus.recurring import entries
 from djbus.recurring.ticking import Ticker
 from djbus.runtime import manifest
-from djbus.store import processes, upkeep
+from djbus.store import upkeep
+from djbus.store.fleet import processes
 from tests.support.databases import query
 
 NOOP = "tests.project.tasks.noop"

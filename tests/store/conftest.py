@@ -4,8 +4,9 @@ import pytest
 
 from djbus.db.caller import Caller
 from djbus.db.session import Session
-from djbus.store import claims, positions, processes
+from djbus.store import claims, positions
 from djbus.store.claims import Range
+from djbus.store.fleet import processes
 
 WHOLE_QUEUE = [Range("default", 0, positions.END)]
 

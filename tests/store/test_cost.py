@@ -9,7 +9,8 @@ from djbus.conf.patterns import QueuePatterns
 from djbus.db import Call
 from djbus.db.caller import Caller
 from djbus.runtime.worker.cursors import Cursors
-from djbus.store import claims, outcomes, processes, records, upkeep
+from djbus.store import claims, outcomes, records, upkeep
+from djbus.store.fleet import processes
 from djbus.store.outcomes import Failure, Setback, Success
 from tests.project.tasks import noop
 from tests.store.conftest import WHOLE_QUEUE

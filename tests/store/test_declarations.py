@@ -6,8 +6,9 @@ from django.utils import timezone
 from djbus.db import Call, routines
 from djbus.db.caller import Caller
 from djbus.models import Declaration, Ending, Manifest
-from djbus.store import declarations, upkeep
-from djbus.store.declarations import Declared
+from djbus.store import upkeep
+from djbus.store.fleet import declarations
+from djbus.store.fleet.declarations import Declared
 from tests.support.databases import connect
 
 pytestmark = pytest.mark.django_db

@@ -1,6 +1,7 @@
 import djbus
 from djbus.models import DeadJob, FailedEvent, FinishedJob, Job, Process
-from djbus.store import outcomes, processes
+from djbus.store import outcomes
+from djbus.store.fleet import processes
 from djbus.store.outcomes import Failure, Setback, Success
 from tests.project.tasks import mark, noop
 from tests.support.databases import connect, query

@@ -11,7 +11,8 @@ from djbus.db import Call, routines
 from djbus.db.caller import Caller
 from djbus.limits import breakers
 from djbus.models import Breaker, DeadJob, DeployTaskRun, FinishedJob, Job, RecurringTaskRun
-from djbus.store import claims, moves, processes
+from djbus.store import claims, moves
+from djbus.store.fleet import processes
 from djbus.store.rows import JobRow, Template
 from djbus.tasks import registry
 from tests.limits.desk import Desk

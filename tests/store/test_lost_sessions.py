@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from djbus.db.caller import Caller
-from djbus.store import task_sessions
+from djbus.store.fleet import task_sessions
 from tests.support.databases import connect, query, sessions
 from tests.support.waiting import wait_for
 

@@ -12,7 +12,7 @@ from djbus.db.caller import Caller
 from djbus.models import Declaration, Manifest, Process, Rollup
 from djbus.runtime import manifest
 from djbus.store import upkeep
-from djbus.store.declarations import Declared
+from djbus.store.fleet.declarations import Declared
 
 pytestmark = pytest.mark.django_db
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from textwrap import dedent
 
 from djbus import insight
-from djbus.insight.jobs import limit_reasons
+from djbus.insight.jobs.reasons import limit_reasons
 from djbus.insight.queues.reads import QueueState
 from djbus.models import FinishedJob
 

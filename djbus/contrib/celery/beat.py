@@ -16,7 +16,7 @@ from djbus.conf import values
 from djbus.contrib.celery import messages, sending
 from djbus.contrib.celery.declarations import apps
 from djbus.recurring import entries as recurring
-from djbus.store.declarations import Declared
+from djbus.store.fleet.declarations import Declared
 from djbus.tasks.decorator import task
 from djbus.tasks.entries import entry_settings, skipped
 

@@ -11,7 +11,7 @@ from djbus.conf.schema import WorkerGroup
 from djbus.contrib.celery import beat, declarations, lifecycle, pool
 from djbus.contrib.celery.commands import DRAIN
 from djbus.runtime.extension import Extension
-from djbus.store.declarations import Declared
+from djbus.store.fleet.declarations import Declared
 
 
 class _IdleFixup(DjangoWorkerFixup):

@@ -18,10 +18,11 @@ from djbus.dashboard.components.tables import Cell, action_cell
 from djbus.insight.base.paging import PAGE_SIZE, Page, Paging
 from djbus.insight.base.snapshot import Snapshot
 from djbus.insight.base.wording import Count, JobId, Phrase, QueueName, number, say, size
-from djbus.insight.jobs import commands, explain, listing, payloads
-from djbus.insight.jobs.explain import Explained
+from djbus.insight.jobs import commands, listing, payloads
 from djbus.insight.jobs.filters import Filter
 from djbus.insight.jobs.reads import FINISHED, WAITING, JobView
+from djbus.insight.jobs.reasons import explain
+from djbus.insight.jobs.reasons.explain import Explained
 from djbus.insight.search import calls, pages
 from djbus.store.mail import MAIL_TASK
 

@@ -18,8 +18,9 @@ from djbus.insight.base.paging import Paging
 from djbus.insight.base.snapshot import reading
 from djbus.insight.base.table_locks import TableLocked
 from djbus.insight.base.wording import JobId
-from djbus.insight.jobs import explain, filters
-from djbus.insight.jobs.explain import Explained
+from djbus.insight.jobs import filters
+from djbus.insight.jobs.reasons import explain
+from djbus.insight.jobs.reasons.explain import Explained
 from djbus.insight.search import pages, terms
 from djbus.tasks.serialization import redaction
 

@@ -9,7 +9,7 @@ from djbus.dashboard.access import Visit
 from djbus.insight.base.snapshot import Snapshot
 from djbus.insight.base.wording import Moment, number, size
 from djbus.insight.jobs import step_timeline
-from djbus.insight.jobs.explain import Explained
+from djbus.insight.jobs.reasons.explain import Explained
 from djbus.insight.jobs.step_timeline import Line
 
 _TONES = {"done": "good", "failed": "bad", "caught": "warn", "running": "active", "waiting": "info"}

@@ -23,7 +23,7 @@ from djbus.insight.events import outboxes, reads, subscriptions
 from djbus.insight.events.reads import Delivery, Summary
 from djbus.insight.events.subscriptions import SubscriberView
 from djbus.insight.jobs import payloads
-from djbus.insight.jobs.explain import Explained
+from djbus.insight.jobs.reasons.explain import Explained
 from djbus.models import PublishedEvent
 
 _TABS = {

@@ -26,9 +26,10 @@ from djbus.dashboard.pages.events import event_link
 from djbus.insight.base.snapshot import Snapshot
 from djbus.insight.base.wording import KeyName, Moment, QueueName, last_word
 from djbus.insight.events.reads import backlog
-from djbus.insight.jobs import attempts, commands, dead, edits, explain, filters, reads
+from djbus.insight.jobs import attempts, commands, dead, edits, filters, reads
 from djbus.insight.jobs.dead import Problem
 from djbus.insight.jobs.filters import Filter
+from djbus.insight.jobs.reasons import explain
 from djbus.insight.limits import holders
 from djbus.insight.search import calls
 from djbus.insight.workflows import graphs

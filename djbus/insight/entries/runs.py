@@ -15,7 +15,8 @@ from djbus.deploy import continuations
 from djbus.insight.base.paging import PAGE_SIZE, Page
 from djbus.insight.base.snapshot import Snapshot, remembered
 from djbus.insight.base.wording import JobId, Moment, Phrase, duration, last_word, say
-from djbus.insight.jobs import commands, explain, payloads, step_reasons, steps
+from djbus.insight.jobs import commands, payloads, steps
+from djbus.insight.jobs.reasons import explain, step_reasons
 from djbus.models import Declaration
 from djbus.models.entries import DeployTaskRun, RecurringTaskRun, Run
 from djbus.store.arrays import integers

@@ -14,9 +14,10 @@ from djbus.events import topics
 from djbus.insight.base.paging import PAGE_SIZE, Page
 from djbus.insight.base.snapshot import Snapshot, among
 from djbus.insight.base.wording import CAP, Count, JobId, Moment, Name, Phrase, say
-from djbus.insight.jobs import edits, explain
-from djbus.insight.jobs.explain import Explained
+from djbus.insight.jobs import edits
 from djbus.insight.jobs.listing import LIVE_TABS
+from djbus.insight.jobs.reasons import explain
+from djbus.insight.jobs.reasons.explain import Explained
 from djbus.models import Activity, DeadJob, Job, PublishedEvent, Step
 
 # A search for part of a topic, or by a pattern, looks at this many of the newest events.

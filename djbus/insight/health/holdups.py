@@ -12,7 +12,8 @@ from djbus.conf.language import gettext as _
 from djbus.insight.base.snapshot import Snapshot, reading
 from djbus.insight.base.table_locks import TableLocked
 from djbus.insight.base.wording import JobId, Name, Phrase, QueueName, say
-from djbus.insight.jobs import explain, filters
+from djbus.insight.jobs import filters
+from djbus.insight.jobs.reasons import explain
 from djbus.insight.limits import holders
 from djbus.insight.processes import orders
 from djbus.insight.queues import fair_keys

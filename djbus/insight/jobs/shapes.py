@@ -15,16 +15,16 @@ from djbus.insight.jobs import (
     commands,
     dead,
     edits,
-    explain,
     filters,
     listing,
     payloads,
     reads,
     step_timeline,
 )
-from djbus.insight.jobs.explain import Explained
 from djbus.insight.jobs.filters import Filter
 from djbus.insight.jobs.reads import JobView
+from djbus.insight.jobs.reasons import explain
+from djbus.insight.jobs.reasons.explain import Explained
 from djbus.insight.logs import reads as logs
 from djbus.insight.search import calls, pages
 from djbus.insight.search.scan import Scan

@@ -19,9 +19,10 @@ from djbus.insight.base.wording import (
     say,
     with_full_stop,
 )
-from djbus.insight.jobs import reads, step_reasons, steps
-from djbus.insight.jobs.explain import Explained
+from djbus.insight.jobs import reads, steps
 from djbus.insight.jobs.reads import FINISHED
+from djbus.insight.jobs.reasons import step_reasons
+from djbus.insight.jobs.reasons.explain import Explained
 from djbus.insight.jobs.steps import Entry, StepView
 
 

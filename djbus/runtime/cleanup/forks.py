@@ -9,7 +9,7 @@ import psycopg
 from django.db.backends.base.base import BaseDatabaseWrapper
 
 from djbus import private_apis
-from djbus.store import task_sessions
+from djbus.store.fleet import task_sessions
 
 _wrappers: WeakValueDictionary[int, BaseDatabaseWrapper] = WeakValueDictionary()
 _sockets: WeakValueDictionary[int, psycopg.Connection[Any]] = WeakValueDictionary()

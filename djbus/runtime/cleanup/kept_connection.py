@@ -25,7 +25,7 @@ from djbus.runtime.cleanup.messages import Raw
 from djbus.runtime.cleanup.pooled_reset import PooledReset
 from djbus.runtime.cleanup.session_reset import SessionReset
 from djbus.runtime.cleanup.wrapper_state import WrapperState
-from djbus.store import task_sessions
+from djbus.store.fleet import task_sessions
 from djbus.tasks.execution import blame
 
 logger = logging.getLogger("djbus")

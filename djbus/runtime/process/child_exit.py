@@ -6,8 +6,8 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from djbus.exceptions import BusError, JobTimeout
+from djbus.store.fleet.processes import RunningJob
 from djbus.store.outcomes import Outcome, Setback
-from djbus.store.processes import RunningJob
 from djbus.tasks import registry
 from djbus.tasks.adoption import adopt
 from djbus.tasks.definition import AnyTask

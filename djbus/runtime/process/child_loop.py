@@ -20,8 +20,8 @@ from djbus.runtime.process.job_monitor import JobMonitor
 from djbus.runtime.process.shared_state import LONGEST_PAUSE, SharedState, stamp
 from djbus.runtime.process.sockets import Channel, Waker
 from djbus.runtime.process.spawn import ChildConfig
+from djbus.store.fleet.processes import process_name
 from djbus.store.hints import Hints
-from djbus.store.processes import process_name
 from djbus.tasks.execution import current_job
 from djbus.tasks.reporting import job_signals
 

@@ -5,7 +5,6 @@ It never uses the database, so it works while the child's loop waits on that.
 
 import faulthandler
 import logging
-import os
 import threading
 import time
 from collections import Counter
@@ -17,9 +16,7 @@ from djbus.runtime.process import posix, stacks
 from djbus.runtime.process.job_slot import JobSlot
 from djbus.runtime.process.shared_state import SharedState, stamp
 from djbus.runtime.process.spawn import ChildConfig
-from djbus.store import task_sessions
 from djbus.store.claims import Claim
-from djbus.store.processes import process_name
 from djbus.tasks.execution import retry_policy, subprocesses
 
 logger = logging.getLogger("djbus")
@@ -40,8 +37,6 @@ class JobMonitor:
     def start(self) -> None:
         faulthandler.register(stacks.DUMP_SIGNAL, self._config.stacks, all_threads=True)
         subprocesses.watch()
-        if self._config.role == "worker":
-            task_sessions.adopt(self._config.schema, process_name(os.getpid(), self._config.nonce))
         self._mark_responsive()
         threading.Thread(target=self._serve, name="djbus-monitor", daemon=True).start()
 

@@ -11,8 +11,8 @@ from djbus.limits import breakers
 from djbus.runtime.process import refusals
 from djbus.store import hints, records
 from djbus.store.arrays import texts
+from djbus.store.fleet.processes import Orphan, RunningJob
 from djbus.store.outcomes import Failure, Setback
-from djbus.store.processes import Orphan, RunningJob
 from djbus.tasks.execution import breaker_input, retry_policy
 from djbus.tasks.reporting import job_log, job_signals, operator_signals
 from djbus.tasks.serialization.errors import class_path

@@ -22,8 +22,8 @@ from djbus.runtime.process import journal, posix, stacks
 from djbus.runtime.process.fork import Fork
 from djbus.runtime.process.shared_state import SharedState, nameless_file
 from djbus.runtime.process.sockets import Channel
-from djbus.store.declarations import Declared
-from djbus.store.processes import new_nonce, process_name
+from djbus.store.fleet.declarations import Declared
+from djbus.store.fleet.processes import new_nonce, process_name
 
 logger = logging.getLogger("djbus")
 

@@ -23,7 +23,8 @@ from djbus.runtime import extension, manifest
 from djbus.runtime.process import rescue
 from djbus.runtime.process.child_loop import ChildLoop
 from djbus.runtime.process.spawn import ChildConfig
-from djbus.store import hints, logs, processes, sequences, task_sessions, upkeep
+from djbus.store import hints, logs, sequences, upkeep
+from djbus.store.fleet import processes, task_sessions
 from djbus.store.hints import LOOK_AGAIN, Hints
 from djbus.store.upkeep import ROLL_UP_EVERY
 from djbus.streams import log

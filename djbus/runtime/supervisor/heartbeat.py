@@ -30,9 +30,10 @@ from djbus.runtime.process.shared_state import SharedState
 from djbus.runtime.process.signal_thread import SignalThread
 from djbus.runtime.process.spawn import Child, ChildConfig
 from djbus.runtime.supervisor.rota import Rota
-from djbus.store import declarations, hints, peers, processes
+from djbus.store import hints
+from djbus.store.fleet import declarations, peers, processes
+from djbus.store.fleet.processes import Registration
 from djbus.store.outcomes import LOCK_RETRY
-from djbus.store.processes import Registration
 from djbus.tasks.reporting import job_signals
 
 logger = logging.getLogger("djbus")

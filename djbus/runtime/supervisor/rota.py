@@ -9,7 +9,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
 
-from djbus.store.peers import Peer
+from djbus.store.fleet.peers import Peer
 
 # A host whose worker had no room is passed over for this many seconds.
 FULL_FOR = 1.0

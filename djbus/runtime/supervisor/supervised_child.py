@@ -17,8 +17,8 @@ from djbus.runtime.process.spawn import Child, ChildConfig
 from djbus.runtime.supervisor.crashes import Crashes, StartupOutput
 from djbus.runtime.supervisor.heartbeat import Heartbeat
 from djbus.runtime.supervisor.watchdog import Watchdog
+from djbus.store.fleet.processes import Registration
 from djbus.store.hints import Hints
-from djbus.store.processes import Registration
 
 logger = logging.getLogger("djbus")
 

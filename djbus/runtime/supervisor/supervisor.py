@@ -21,8 +21,8 @@ from djbus.runtime.supervisor.heartbeat import Heartbeat
 from djbus.runtime.supervisor.relay import Relay, setup_of
 from djbus.runtime.supervisor.supervised_child import SupervisedChild
 from djbus.runtime.supervisor.worker_slot import WorkerSlot
+from djbus.store.fleet.processes import Registration, new_nonce, process_name
 from djbus.store.hints import CHANNEL, Hints
-from djbus.store.processes import Registration, new_nonce, process_name
 
 logger = logging.getLogger("djbus")
 

@@ -30,10 +30,10 @@ from djbus.runtime.process.spawn import Child, ChildConfig
 from djbus.runtime.worker.in_flight import InFlight
 from djbus.runtime.worker.log_queue import LogQueue
 from djbus.runtime.worker.thread_pool import unstarted
-from djbus.store import task_sessions
 from djbus.store.claims import Claim
+from djbus.store.fleet import task_sessions
+from djbus.store.fleet.processes import RunningJob
 from djbus.store.outcomes import LOCK_RETRY
-from djbus.store.processes import RunningJob
 from djbus.tasks.execution import reports, retry_policy
 from djbus.tasks.execution.executor import Executor
 from djbus.tasks.execution.progress import PUBLISH_EVERY, progress

@@ -18,11 +18,13 @@ from djbus.runtime.worker import isolation, rate_starts
 from djbus.runtime.worker.async_pool import AsyncPool
 from djbus.runtime.worker.claimer import Claimer
 from djbus.runtime.worker.fair_lanes import Division
-from djbus.runtime.worker.in_flight import Due, InFlight
+from djbus.runtime.worker.in_flight import InFlight
 from djbus.runtime.worker.main_thread import SignalState
 from djbus.runtime.worker.prefetch import MOST_JOBS_PER_CLAIM, PATIENCE
 from djbus.runtime.worker.thread_pool import ThreadPool, crash_worker
-from djbus.store import claims, hints, processes
+from djbus.runtime.worker.wakeups import Due
+from djbus.store import claims, hints
+from djbus.store.fleet import processes, task_sessions
 from djbus.store.hints import Hints
 from djbus.tasks.execution import breaker_input
 from djbus.tasks.execution.executor import Executor
@@ -76,6 +78,7 @@ class Worker(ChildLoop):
     def start(self) -> None:
         # To store its outcomes, it may outlive its supervisor, if a shell waits to bound that.
         posix.end_with_parent(at_once=not self.config.host_mark)
+        task_sessions.adopt(self.config.schema, self.process)
         connections.install_hooks()
         progress.on_change = recorder.on_change = self.waker.wake
         capture.start()

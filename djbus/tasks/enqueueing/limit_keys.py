@@ -22,7 +22,7 @@ from djbus.limits.kinds import (
     Size,
     read_weight,
 )
-from djbus.store.declarations import Declared
+from djbus.store.fleet.declarations import Declared
 from djbus.store.rows import Extras
 from djbus.tasks import registry
 from djbus.tasks.definition import OwnTask

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 
-from djbus.store.declarations import Declared
+from djbus.store.fleet.declarations import Declared
 from djbus.tasks.entries.entry_settings import place_of
 from djbus.tasks.serialization.errors import storable
 

@@ -21,8 +21,8 @@ from djbus.exceptions import (
     WorkerLost,
 )
 from djbus.store.claims import Claim
+from djbus.store.fleet.processes import RunningJob
 from djbus.store.outcomes import Failure, Setback
-from djbus.store.processes import RunningJob
 from djbus.store.records import read_failures
 from djbus.tasks import registry
 from djbus.tasks.adoption import adopt

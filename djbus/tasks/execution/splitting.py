@@ -10,8 +10,8 @@ from dataclasses import dataclass
 from djbus import conf
 from djbus.exceptions import Retry
 from djbus.store.claims import Claim
+from djbus.store.fleet.processes import RunningJob
 from djbus.store.outcomes import Failure, Setback
-from djbus.store.processes import RunningJob
 from djbus.tasks.definition import OwnTask
 from djbus.tasks.execution.retry_policy import Span
 

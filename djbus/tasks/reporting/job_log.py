@@ -9,7 +9,7 @@ from typing import Any
 
 from djbus.exceptions import BusError
 from djbus.store.claims import Claim
-from djbus.store.processes import RunningJob
+from djbus.store.fleet.processes import RunningJob
 from djbus.tasks.reporting import job_secrets
 from djbus.tasks.serialization import errors, redaction
 from djbus.tasks.serialization.facts import Facts

@@ -7,7 +7,7 @@ from functools import lru_cache
 from typing import Any, NamedTuple, Self
 
 from djbus import compat, private_apis
-from djbus.store.declarations import Declared
+from djbus.store.fleet.declarations import Declared
 from djbus.tasks.adoption import as_own
 from djbus.tasks.definition import OwnTask, library
 from djbus.tasks.parameters import ItemParameters, Parameters

@@ -13,7 +13,7 @@ from djbus.db import Call
 from djbus.db.session import Session
 from djbus.runtime.cleanup import messages
 from djbus.runtime.cleanup.kept_connection import KeptConnection
-from djbus.store import task_sessions
+from djbus.store.fleet import task_sessions
 from tests.runtime.test_poolers import pooled  # noqa: F401
 from tests.support.databases import connect, query
 from tests.support.proxy import Link, Proxy

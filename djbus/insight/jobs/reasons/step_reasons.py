@@ -8,8 +8,8 @@ from djbus.conf.language import ngettext
 from djbus.insight.base.reasons import Reason
 from djbus.insight.base.wording import JobId, Name, Phrase, duration, listed, number, say
 from djbus.insight.jobs import steps
-from djbus.insight.jobs.circumstances import Circumstances
 from djbus.insight.jobs.reads import FINISHED, JobView
+from djbus.insight.jobs.reasons.circumstances import Circumstances
 from djbus.insight.jobs.steps import Backfill, StepView
 from djbus.tasks.serialization.tags import REDACTED
 

@@ -10,10 +10,11 @@ from djbus.insight.base.snapshot import Snapshot
 from djbus.insight.database import obstacles, row_locks
 from djbus.insight.database.obstacles import Obstacle
 from djbus.insight.database.row_locks import RowLock
-from djbus.insight.jobs import chunks, turns
+from djbus.insight.jobs import chunks
 from djbus.insight.jobs import reads as job_reads
 from djbus.insight.jobs.reads import JobView
-from djbus.insight.jobs.turns import Turn
+from djbus.insight.jobs.reasons import turns
+from djbus.insight.jobs.reasons.turns import Turn
 from djbus.insight.limits import holders
 from djbus.insight.limits.holders import Holders, LimitUsage
 from djbus.insight.processes import fleet

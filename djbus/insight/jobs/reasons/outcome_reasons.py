@@ -18,9 +18,9 @@ from djbus.insight.base.wording import (
     say,
     with_full_stop,
 )
-from djbus.insight.jobs import chain_reasons, step_reasons
-from djbus.insight.jobs.circumstances import Circumstances
 from djbus.insight.jobs.reads import JobView
+from djbus.insight.jobs.reasons import chain_reasons, step_reasons
+from djbus.insight.jobs.reasons.circumstances import Circumstances
 from djbus.limits import names
 from djbus.store.mail import MAIL_TASK
 from djbus.tasks.execution.retry_policy import CRASHES_BEFORE_SOLITUDE

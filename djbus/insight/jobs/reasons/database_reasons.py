@@ -3,8 +3,8 @@
 from djbus.conf.language import gettext as _
 from djbus.insight.base.reasons import Reason
 from djbus.insight.base.wording import Moment, Phrase, say
-from djbus.insight.jobs.circumstances import Circumstances
 from djbus.insight.jobs.reads import JobView
+from djbus.insight.jobs.reasons.circumstances import Circumstances
 
 # With these codes a job would move on if the database let it. Its refusals also silence workers.
 _FREE_TO_MOVE = ("waiting_turn", "workers_busy", "no_healthy_worker", "running", "worker_lost")

@@ -5,8 +5,8 @@ from djbus.conf.language import ngettext
 from djbus.insight.base.reasons import Reason
 from djbus.insight.base.wording import Phrase, number, say
 from djbus.insight.jobs import chunks
-from djbus.insight.jobs.circumstances import Circumstances
 from djbus.insight.jobs.reads import WAITING, JobView
+from djbus.insight.jobs.reasons.circumstances import Circumstances
 
 
 def added_to(reason: Reason, job: JobView, world: Circumstances) -> Reason:

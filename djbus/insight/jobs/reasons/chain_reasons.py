@@ -6,8 +6,8 @@ from djbus.conf.language import gettext as _
 from djbus.conf.language import ngettext
 from djbus.insight.base.reasons import Reason
 from djbus.insight.base.wording import JobId, Moment, Phrase, number, say
-from djbus.insight.jobs.circumstances import Chain, Circumstances
 from djbus.insight.jobs.reads import JobView
+from djbus.insight.jobs.reasons.circumstances import Chain, Circumstances
 from djbus.insight.jobs.steps import StepView
 
 

@@ -9,18 +9,18 @@ from djbus.insight.base.reasons import Reason
 from djbus.insight.base.snapshot import Snapshot, reading
 from djbus.insight.base.wording import KeyName, Phrase
 from djbus.insight.database import obstacles
-from djbus.insight.jobs import (
+from djbus.insight.jobs import reads
+from djbus.insight.jobs.reads import JobView
+from djbus.insight.jobs.reasons import (
     chunk_reasons,
     circumstances,
     database_reasons,
     outcome_reasons,
-    reads,
     ready_reasons,
     step_reasons,
     waiting_reasons,
 )
-from djbus.insight.jobs.circumstances import Circumstances
-from djbus.insight.jobs.reads import JobView
+from djbus.insight.jobs.reasons.circumstances import Circumstances
 from djbus.tasks import ids
 
 

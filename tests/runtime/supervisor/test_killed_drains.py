@@ -6,7 +6,7 @@ from django.db import transaction
 from djbus.db.caller import Caller
 from djbus.models import Job, Process
 from djbus.runtime.process import rescue
-from djbus.store import processes
+from djbus.store.fleet import processes
 from tests.project.tasks import hold
 from tests.support.commands import WORKERS_ONLY
 from tests.support.databases import query

@@ -7,10 +7,10 @@ from djbus.conf.language import gettext as _
 from djbus.conf.language import ngettext
 from djbus.insight.base.reasons import Reason
 from djbus.insight.base.wording import Count, Moment, Phrase, QueueName, duration, say
-from djbus.insight.jobs import limit_reasons, turns
-from djbus.insight.jobs.circumstances import Circumstances
 from djbus.insight.jobs.reads import JobView
-from djbus.insight.jobs.turns import Turn
+from djbus.insight.jobs.reasons import limit_reasons, turns
+from djbus.insight.jobs.reasons.circumstances import Circumstances
+from djbus.insight.jobs.reasons.turns import Turn
 from djbus.limits import names
 
 

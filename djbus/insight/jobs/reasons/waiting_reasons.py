@@ -18,9 +18,10 @@ from djbus.insight.base.wording import (
     say,
     with_full_stop,
 )
-from djbus.insight.jobs import chain_reasons, chunks, limit_reasons, step_reasons
-from djbus.insight.jobs.circumstances import Circumstances
+from djbus.insight.jobs import chunks
 from djbus.insight.jobs.reads import JobView
+from djbus.insight.jobs.reasons import chain_reasons, limit_reasons, step_reasons
+from djbus.insight.jobs.reasons.circumstances import Circumstances
 from djbus.insight.jobs.steps import StepView
 from djbus.tasks.execution.retry_policy import UNKNOWN_TASK_PATIENCE
 from djbus.tasks.serialization.errors import class_path

@@ -12,7 +12,7 @@ from djbus.models import DeadJob, FinishedJob, Job
 from djbus.operations import entries, processes, queues, steps
 from djbus.runtime.process import rescue
 from djbus.store import claims, positions
-from djbus.store import processes as fleet
+from djbus.store.fleet import processes as fleet
 from djbus.tasks.execution import retry_policy
 from tests.project.tasks import fail, mark
 from tests.support.waiting import wait_for

@@ -15,7 +15,8 @@ from djbus.runtime.scheduler.scheduler import _Duty
 from djbus.runtime.supervisor.relay import Relay
 from djbus.runtime.supervisor.rota import Rota
 from djbus.runtime.worker.claimer import Claimer
-from djbus.store import hints, peers, processes
+from djbus.store import hints
+from djbus.store.fleet import peers, processes
 from djbus.store.hints import Hints, Turn
 from tests.project.tasks import hold, mark
 from tests.support.commands import WORKERS_ONLY

@@ -7,8 +7,8 @@ from djbus.conf.language import gettext as _
 from djbus.conf.language import ngettext
 from djbus.insight.base.reasons import Reason
 from djbus.insight.base.wording import Count, JobId, KeyName, Phrase, duration, listed, say
-from djbus.insight.jobs.circumstances import Circumstances
 from djbus.insight.jobs.reads import JobView
+from djbus.insight.jobs.reasons.circumstances import Circumstances
 from djbus.insight.limits.holders import Holder, Holders, LimitUsage, rate_in_words, slots_in_words
 from djbus.limits import names
 

@@ -1,0 +1,1 @@
+"""What the store knows of running processes: their rows, sessions and declarations."""
