@@ -25,10 +25,6 @@ from djbus.store.hints import Hints
 from djbus.tasks.execution import current_job
 from djbus.tasks.reporting import job_signals
 
-# A batch of jobs makes more objects than Python allows between collections, and frees them itself.
-_THRESHOLD = 20_000
-_DEFAULT_THRESHOLDS = (700, 2000)
-
 
 def prepare(config: ChildConfig) -> None:
     posix.end_with_parent()
@@ -47,8 +43,6 @@ def prepare(config: ChildConfig) -> None:
     connections.close_all()
     # Batches of jobs set off full collections, which need not walk all that start-up has built.
     gc.freeze()
-    if gc.get_threshold()[0] in _DEFAULT_THRESHOLDS:
-        gc.set_threshold(_THRESHOLD)
     posix.release_free_memory()
 
 

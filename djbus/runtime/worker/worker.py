@@ -18,6 +18,7 @@ from djbus.runtime.worker import isolation, rate_starts
 from djbus.runtime.worker.async_pool import AsyncPool
 from djbus.runtime.worker.claimer import Claimer
 from djbus.runtime.worker.fair_lanes import Division
+from djbus.runtime.worker.gc_allowance import GcAllowance
 from djbus.runtime.worker.in_flight import InFlight
 from djbus.runtime.worker.main_thread import SignalState
 from djbus.runtime.worker.prefetch import MOST_JOBS_PER_CLAIM, PATIENCE
@@ -69,6 +70,7 @@ class Worker(ChildLoop):
         self._breaker_attempts: list[breakers.Attempt] = []
         # The result of the last run of follow-ups, until its hints and signals are sent.
         self._followups: followups.Round | None = None
+        self._gc_allowance = GcAllowance()
         self._progress_at = 0.0
         self._audited_at = monotonic()
         self._audit_at = self._audited_at + self._lease
@@ -197,6 +199,7 @@ class Worker(ChildLoop):
             self._prefetch.handed_back(len(reports) - len(spans))
             if unused := rate_starts.unused(reports):
                 waking.return_starts(self.session, unused)
+        self._gc_allowance.fit(self._prefetch.reserve)
         return len(spans) < len(reports)
 
     def _report_to_breaker(self) -> None:

@@ -222,6 +222,14 @@ def test_a_running_jobs_role_and_isolation_do_not_reach_djbuss_routines(thread):
     assert shown == [("read committed",)]
 
 
+def test_a_worker_prepares_nothing_in_a_poolers_sessions(thread):
+    thread().wrapper.cursor().execute("SELECT")
+    with closing(Session("worker", "public", "pooled", prepares=True)) as session:
+        session.run(Call("peers"))
+
+        assert session.execute("SELECT name FROM pg_prepared_statements") == [[]]
+
+
 def test_other_clients_never_bear_the_name_by_which_task_sessions_are_ended(
     thread,
     pooled,  # noqa: F811

@@ -56,6 +56,25 @@ def test_tenant_is_forgotten_wherever_the_thread_kept_it_but_libraries_keep_thei
     assert basket.tenant == "main"
 
 
+def test_a_new_local_is_forgotten_although_another_has_gone_meanwhile():
+    def jobs():
+        handler = ConnectionHandler({"default": connections["default"].settings_dict})
+        assert handler["default"]
+        thread_locals.clear()
+        assert thread_locals.clear() == []
+        del handler
+        gc.collect()
+        local = threading.local()
+        local.tenant = "acme"
+
+        thread_locals.clear()
+
+        assert vars(local) == {}
+
+    with ThreadPoolExecutor(1) as thread:
+        thread.submit(jobs).result()
+
+
 def test_python_with_another_layout_of_locals_runs_and_still_forgets_a_tenant(monkeypatch, request):
     local = threading.local()
     monkeypatch.setattr(thread_state._OneMarker, "used", lambda self: [])

@@ -1,0 +1,57 @@
+"""How much a worker reserves, and how often it looks around while it has a backlog."""
+
+import gc
+
+import pytest
+
+from djbus.runtime.worker.gc_allowance import GcAllowance
+from djbus.runtime.worker.prefetch import Prefetch
+from djbus.runtime.worker.scan_timer import ScanTimer
+
+
+def run_quick_jobs(prefetch, claims):
+    for _ in range(claims):
+        jobs = prefetch.reserve + 4
+        prefetch.observe(jobs, jobs * 1e-5)
+
+
+def test_after_a_hand_back_the_reserve_stays_below_what_started_in_time_and_then_recovers():
+    prefetch = Prefetch(4)
+    run_quick_jobs(prefetch, 6)
+    full = prefetch.reserve
+
+    prefetch.handed_back(full - 800)
+    run_quick_jobs(prefetch, 10)
+    assert 200 < prefetch.reserve < 800
+
+    run_quick_jobs(prefetch, 30)
+    assert prefetch.reserve == full
+
+
+def test_a_backlog_puts_off_surveys_for_a_second_at_most_and_not_after_a_hint():
+    timer = ScanTimer(poll=3600)
+    timer.surveyed(10, 0.001, from_head=True)
+
+    assert timer.may_start_from_head(10.5, has_backlog=False)
+    assert not timer.may_start_from_head(10.5, has_backlog=True)
+    assert timer.may_start_from_head(11, has_backlog=True)
+    assert timer.backlog_rest > 0
+
+    timer.hinted(10.4)
+    assert timer.may_start_from_head(10.5, has_backlog=True)
+    assert timer.backlog_rest == 0
+
+
+@pytest.mark.parametrize("chosen", [0, 500])
+def test_the_collector_returns_to_the_threshold_that_the_project_chose(request, chosen):
+    before = gc.get_threshold()
+    request.addfinalizer(lambda: gc.set_threshold(*before))
+    allowance = GcAllowance()
+    allowance.fit(1000)
+    gc.set_threshold(chosen)
+
+    allowance.fit(2000)
+    assert gc.get_threshold()[0] > 2000 if chosen else gc.get_threshold()[0] == 0
+
+    allowance.fit(0)
+    assert gc.get_threshold() == (chosen, *before[1:])
