@@ -21,7 +21,7 @@ from djbus.exceptions import Snooze as Snooze
 from djbus.insight.base.reasons import Reason as Reason
 from djbus.insight.health.verdict import Health as Health
 from djbus.insight.health.verdict import health as health
-from djbus.insight.jobs.explain import why as why
+from djbus.insight.jobs.reasons.explain import why as why
 from djbus.insight.search.results import jobs as jobs
 from djbus.limits.kinds import Chunk as Chunk
 from djbus.limits.kinds import Concurrency as Concurrency
