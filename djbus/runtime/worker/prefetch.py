@@ -49,7 +49,9 @@ class Prefetch:
 
     def handed_back(self, jobs: int) -> None:
         """Reserve no more than did start in time. A starved host is slow between its jobs too."""
-        self._ceiling = max((self.reserve - jobs) / 2, self.reserve / 4, _LOWEST_CEILING)
+        # With no reserve, these are the last of a hand-back that was counted, or a breaker's.
+        if jobs and self.reserve:
+            self._ceiling = max((self.reserve - jobs) / 2, self.reserve / 4, _LOWEST_CEILING)
         self.reserve = 0
 
     def limit(self, jobs: int) -> None:

@@ -41,6 +41,11 @@ def unstarted(claim: Claim, delay: float = 0, chunk_most: int | None = None) -> 
     return ChunkReport.of(Report(claim, setback), items)
 
 
+def is_handed_back(report: Report) -> bool:
+    """Whether the job went back from the reserve, and not for a reason of its own."""
+    return report.outcome == Setback(report.claim.id, report.claim.number, "unstarted")
+
+
 def crash_worker() -> NoReturn:
     """End the process, so that the supervisor gives back a job that would be held for ever."""
     logger.exception("A worker failed outside a task, so it ends.")

@@ -22,7 +22,7 @@ from djbus.runtime.worker.gc_allowance import GcAllowance
 from djbus.runtime.worker.in_flight import InFlight
 from djbus.runtime.worker.main_thread import SignalState
 from djbus.runtime.worker.prefetch import MOST_JOBS_PER_CLAIM, PATIENCE
-from djbus.runtime.worker.thread_pool import ThreadPool, crash_worker
+from djbus.runtime.worker.thread_pool import ThreadPool, crash_worker, is_handed_back
 from djbus.runtime.worker.wakeups import Due
 from djbus.store import claims, hints
 from djbus.store.fleet import processes, task_sessions
@@ -196,7 +196,7 @@ class Worker(ChildLoop):
             if raised := [outcome for _, outcome, error, _, _ in jobs if error is not None]:
                 self.shared.failures += sum(bool(getattr(one, "failure", None)) for one in raised)
         if len(spans) < len(reports):
-            self._prefetch.handed_back(len(reports) - len(spans))
+            self._prefetch.handed_back(sum(map(is_handed_back, reports)))
             if unused := rate_starts.unused(reports):
                 waking.return_starts(self.session, unused)
         self._gc_allowance.fit(self._prefetch.reserve)
