@@ -14,8 +14,7 @@ class GcAllowance:
         self._usual = self._set = gc.get_threshold()[0]
 
     def fit(self, reserve: int) -> None:
-        # The project may choose its own threshold at any time, and 0 turns collections off.
-        if (current := gc.get_threshold()[0]) != self._set:
-            self._usual = current
-        self._set = self._usual and self._usual + _OBJECTS_A_JOB * reserve
-        gc.set_threshold(self._set)
+        # A threshold of 0 turns collections off, and one that a task has set is left alone.
+        if self._usual and gc.get_threshold()[0] == self._set:
+            self._set = self._usual + _OBJECTS_A_JOB * reserve
+            gc.set_threshold(self._set)

@@ -91,12 +91,14 @@ def test_a_backlog_puts_off_surveys_for_a_second_at_most_and_not_after_a_hint():
 def test_the_collector_returns_to_the_threshold_that_the_project_chose(request, chosen):
     before = gc.get_threshold()
     request.addfinalizer(lambda: gc.set_threshold(*before))
-    allowance = GcAllowance()
-    allowance.fit(1000)
     gc.set_threshold(chosen)
+    allowance = GcAllowance()
 
     allowance.fit(2000)
     assert gc.get_threshold()[0] > 2000 if chosen else gc.get_threshold()[0] == 0
-
     allowance.fit(0)
     assert gc.get_threshold() == (chosen, *before[1:])
+
+    gc.set_threshold(123)
+    allowance.fit(2000)
+    assert gc.get_threshold()[0] == 123
