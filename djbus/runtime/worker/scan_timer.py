@@ -12,7 +12,7 @@ _OVERHEAD = 0.0002
 _LONGEST_REST = 30.0
 _LONGEST_DEFERRAL = 0.05
 # A worker with a backlog has hints for what is more urgent, and otherwise surveys only this often.
-_BACKLOG_ONWARD, _BACKLOG_FROM_HEAD = 0.075, 1.0
+_BACKLOG_ONWARD, _BACKLOG_FROM_HEAD = 0.075, 0.25
 
 
 class ScanTimer:

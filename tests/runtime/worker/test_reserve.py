@@ -73,17 +73,17 @@ def test_the_reserve_is_soon_full_again_after_a_job_that_went_back_but_was_not_l
     assert prefetch.reserve == full
 
 
-def test_a_backlog_puts_off_surveys_for_a_second_at_most_and_not_after_a_hint():
+def test_a_backlog_puts_off_surveys_briefly_whatever_the_poll_and_not_after_a_hint():
     timer = ScanTimer(poll=3600)
     timer.surveyed(10, 0.001, from_head=True)
 
-    assert timer.may_start_from_head(10.5, has_backlog=False)
-    assert not timer.may_start_from_head(10.5, has_backlog=True)
-    assert timer.may_start_from_head(11, has_backlog=True)
+    assert timer.may_start_from_head(10.2, has_backlog=False)
+    assert not timer.may_start_from_head(10.2, has_backlog=True)
+    assert timer.may_start_from_head(10.3, has_backlog=True)
     assert timer.backlog_rest > 0
 
-    timer.hinted(10.4)
-    assert timer.may_start_from_head(10.5, has_backlog=True)
+    timer.hinted(10.1)
+    assert timer.may_start_from_head(10.2, has_backlog=True)
     assert timer.backlog_rest == 0
 
 
