@@ -11,7 +11,7 @@ from benchmarks.report import Ratio, Report, Table, Target
 from benchmarks.trial import Trial
 
 JOBS = 100_000
-CALL_SIZES = (1_000, 10_000, 100_000)
+CALL_SIZES = (100, 1_000, 10_000, 100_000)
 WARM_UP = 20
 TIMES_PGQUEUER = 2
 

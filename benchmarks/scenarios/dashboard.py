@@ -41,6 +41,7 @@ FILTERED = [
     "jobs/?queue=queue-3",
     "jobs/?task=shop.tasks.task_3",
     "jobs/?task=shop.tasks.rare",
+    "jobs/?task=rare",
     "jobs/?state=finished&task=shop.tasks.rare",
     "jobs/?label=shop=42",
     "jobs/?queue=nowhere",

@@ -82,6 +82,7 @@ def run(plan: Plan) -> Report:
         results = plan.compare([entry], *(partial(measure, size) for measure, size in sized))
         *drains, narrow_fans, wide_fans = (result[entry] for result in results)
         plain_rate, batch_rate, link_rate = map(median_rate, drains)
+        link_rates = [drain.rate for drain in drains[-1]]
         narrow_cost, wide_cost = median(narrow_fans), median(wide_fans)
         rates = (plain_rate, batch_rate, link_rate, 1 / narrow_cost, 1 / wide_cost)
         rows += [
@@ -105,7 +106,7 @@ def run(plan: Plan) -> Report:
             Target(
                 f"a chain, {entry.sizing}",
                 f"{LINK_RATE:,} links/s",
-                f"{link_rate:,.0f} links/s",
+                f"{link_rate:,.0f} links/s ({min(link_rates):,.0f} to {max(link_rates):,.0f})",
                 link_rate >= LINK_RATE,
             ),
         ]

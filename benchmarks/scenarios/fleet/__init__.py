@@ -7,7 +7,7 @@ from statistics import median
 
 from benchmarks.contenders.base import Entry
 from benchmarks.plan import Plan
-from benchmarks.report import Report, Table, Target
+from benchmarks.report import Ratio, Report, Table, Target
 from benchmarks.scenarios.fleet.loads import CLIENTS, Load, Result, Sizes, measure
 
 # This spans one heartbeat of each host.
@@ -100,10 +100,11 @@ def _compare(pooled: bool, plan: Plan) -> Report:
         Target(
             f"{plan.hosts} hosts, {route}; {name}",
             f"at most {most} times one host's",
-            f"{many[name] / one[name]:.2f}x",
-            many[name] <= most * one[name],
+            str(ratio),
+            ratio.median <= most,
         )
         for name, most in limits.items()
+        for ratio in [Ratio.of(*(map(_FIGURES[name], side[entry]) for side in reversed(results)))]
     ]
     return Report([table], targets)
 
