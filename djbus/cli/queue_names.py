@@ -7,7 +7,7 @@ from djbus.cli.exits import Exit
 from djbus.conf import values
 from djbus.insight.base import inputs
 from djbus.insight.base.snapshot import reading
-from djbus.insight.jobs import filters
+from djbus.insight.jobs import seen_names
 from djbus.insight.queues import reads
 
 
@@ -27,7 +27,7 @@ def among(kind: str, name: str, known: Collection[str]) -> Meant:
 def find(given: object) -> Meant:
     text = inputs.name("queue", given)
     with reading() as snapshot:
-        known = {*filters.known_names(snapshot)[0], *reads.read(snapshot)}
+        known = {*seen_names.read(snapshot)[0], *reads.read(snapshot)}
     return among("queue", inputs.meant(text, known), known)
 
 

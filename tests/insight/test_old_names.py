@@ -1,12 +1,16 @@
 """A search finds a task that has not run lately."""
 
+from datetime import timedelta
+
+import pytest
 from django.db.models import Q
 from django.utils import timezone
 
 import djbus
 from djbus.insight.base.snapshot import reading
 from djbus.insight.jobs import filters
-from djbus.models import Declaration, Job
+from djbus.models import Declaration, FinishedJob, Job
+from djbus.testing import drain
 from tests.project.tasks import noop
 
 
@@ -34,3 +38,23 @@ def test_path_of_a_declared_task_is_matched_exactly_so_that_an_index_serves(db):
 
     with reading() as snapshot:
         assert filters.read(snapshot, {"task": path}).conditions == {"task": Q(task=path)}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("known_from", ["a declaration", "nothing but the old job"])
+def test_short_name_finds_a_finished_job_in_the_middle_of_the_history(db, known_from):
+    rare = djbus.enqueue_many(djbus.job(noop) for _ in range(2002))[0]
+    drain()
+    path, then = "shop.tasks.close_the_year", timezone.now() - timedelta(days=300)
+    FinishedJob.objects.filter(pk=rare).update(task=path)
+    if known_from == "a declaration":
+        Declaration.objects.create(
+            digest="d", kind="task", key=path, definition={}, introduced_at=then, in_force=True
+        )
+    else:
+        FinishedJob.objects.filter(pk=rare).update(finished_at=then)
+
+    with reading() as snapshot:
+        for typed in ({"q": "The_Year", "names_only": True}, {"task": "close_the_year"}):
+            found = FinishedJob.objects.filter(filters.read(snapshot, typed).where())
+            assert [str(job.pk) for job in found] == [rare]

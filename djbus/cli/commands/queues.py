@@ -16,7 +16,7 @@ from djbus.insight.base.shapes import Shape
 from djbus.insight.base.snapshot import reading
 from djbus.insight.base.wording import KeyName, Moment, Name, amount
 from djbus.insight.events import subscriptions
-from djbus.insight.jobs import filters
+from djbus.insight.jobs import seen_names
 from djbus.insight.limits import holders
 from djbus.insight.queues import shapes
 from djbus.operations import fair_keys, pauses
@@ -53,7 +53,7 @@ def _subject(options: Options) -> tuple[Subject, str]:
         return Subject("queue", name), warning
     text = inputs.name("task", options.task)
     with reading() as snapshot:
-        seen = filters.known_names(snapshot)[1]
+        seen = seen_names.read(snapshot)[1]
         known = {*seen, *holders.paused_tasks(snapshot), *subscriptions.known(snapshot)}
     name, warning = queue_names.among("task", _task_meant(text, known), known)
     if warning and set(name) & set("*,"):

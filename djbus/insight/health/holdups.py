@@ -12,7 +12,7 @@ from djbus.conf.language import gettext as _
 from djbus.insight.base.snapshot import Snapshot, reading
 from djbus.insight.base.table_locks import TableLocked
 from djbus.insight.base.wording import JobId, Name, Phrase, QueueName, say
-from djbus.insight.jobs import filters
+from djbus.insight.jobs import seen_names
 from djbus.insight.jobs.reasons import explain
 from djbus.insight.limits import holders
 from djbus.insight.processes import orders
@@ -65,7 +65,7 @@ def _obstacles(snapshot: Snapshot, destinations: Iterable[Destination]) -> Itera
 
 def of_misspelt_queue(snapshot: Snapshot, name: str) -> Phrase | None:
     """Warn of a queue that nothing knows or serves, if its name is near that of another."""
-    known = {*filters.known_names(snapshot)[0], *queues.read(snapshot)}
+    known = {*seen_names.read(snapshot)[0], *queues.read(snapshot)}
     if name in known or not (obstacle := queues.named(snapshot, name).obstacle()):
         return None
     meant = values.nearest(name, sorted(known))

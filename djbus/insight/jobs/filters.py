@@ -14,8 +14,8 @@ from django.utils import timezone
 
 from djbus.conf.language import gettext as _
 from djbus.insight.base import moments, privacy
-from djbus.insight.base.snapshot import Snapshot, remembered
-from djbus.insight.jobs import hidden_keys
+from djbus.insight.base.snapshot import Snapshot
+from djbus.insight.jobs import hidden_keys, seen_names
 from djbus.insight.search import messages, terms
 from djbus.limits import names
 from djbus.models import Batch
@@ -41,17 +41,6 @@ _LONGEST = 500
 _ID = re.compile(r"(?:job)?\s*#?\s*(\d[\d,.\s]*)", re.IGNORECASE)
 _CALL = re.compile(r"([\w.]+)\((.*)\)", re.DOTALL)
 _BATCH = re.compile(r"(?:batch)?\s*#?\s*(\d{1,18})", re.IGNORECASE)
-_KNOWN = """
-    SELECT DISTINCT queue, task FROM (
-        SELECT r.queue, r.task FROM djbus_rollup r
-        WHERE r.span = 3600 AND r.start > now() - interval '8 days'
-        UNION ALL (SELECT j.queue, j.task FROM djbus_job j ORDER BY j.id DESC LIMIT 2000)
-        UNION ALL (SELECT j.queue, j.task FROM djbus_job j ORDER BY j.id LIMIT 2000)
-        UNION ALL (SELECT f.queue, f.task FROM djbus_finishedjob f ORDER BY f.id DESC LIMIT 2000)
-        UNION ALL (SELECT d.queue, d.task FROM djbus_deadjob d ORDER BY d.id DESC LIMIT 2000)
-    ) seen
-"""
-_DECLARED = "SELECT 1 FROM djbus_declaration d WHERE d.kind = 'task' AND d.key = %s AND d.in_force"
 _LABELS_ALIKE = """
     SELECT DISTINCT key, value FROM (
         (SELECT j.labels FROM djbus_job j ORDER BY j.id DESC LIMIT 2000)
@@ -235,15 +224,7 @@ def _read_search(snapshot: Snapshot, found: Filter, text: str, *, names_only: bo
         found.searches["q"] = Search(terms.read(text), _condition(snapshot, "q", text))
 
 
-@remembered
-def known_names(snapshot: Snapshot) -> tuple[set[str], set[str]]:
-    """Return the queues and the tasks that were seen lately."""
-    rows = snapshot.rows(_KNOWN)
-    return ({row[0] for row in rows}, {row[1] for row in rows})
-
-
 def _condition(snapshot: Snapshot, name: str, text: str) -> Q:
-    lowered = text.casefold()
     if name == "label":
         return _label(snapshot, text)
     if name == "key":
@@ -258,19 +239,9 @@ def _condition(snapshot: Snapshot, name: str, text: str) -> Q:
     if name == "q" and (match := _ID.fullmatch(text)):
         number = int(re.sub(r"\D", "", match[1]))
         return Q(id=number) if number < 10**18 else _NOTHING
-    queues, tasks = known_names(snapshot)
     if name == "queue":
-        alike = {one for one in queues if one.casefold() == lowered}
-        return Q(queue=text if text in alike or len(alike) != 1 else alike.pop())
-    if name == "q":
-        # The database finds names not seen lately, but folds only the case of ASCII letters.
-        alike = {one for one in tasks if lowered in one.casefold()}
-        return Q(task__in=sorted({text, *alike})) | Q(task__icontains=text)
-    # No index serves a search for the end of a name, so a task that seldom runs must be known too.
-    if text in tasks or snapshot.rows(_DECLARED, [text]):
-        return Q(task=text)
-    alike = {one for one in tasks if f".{one}".casefold().endswith(f".{lowered}")}
-    return Q(task__in=sorted({text, *alike})) | Q(task__iendswith=f".{text}")
+        return seen_names.queue(snapshot, text)
+    return (seen_names.part_of_task if name == "q" else seen_names.task)(snapshot, text)
 
 
 def _key(text: str) -> Q:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from djbus.insight.base.reasons import Reason
 from djbus.insight.base.snapshot import Snapshot
-from djbus.insight.jobs import filters
+from djbus.insight.jobs import seen_names
 from djbus.insight.statistics.reads import Window, percentile
 from djbus.insight.tasks import comparison, error_groups, reads, revisions
 from djbus.insight.tasks.comparison import Record
@@ -43,7 +43,7 @@ def read(snapshot: Snapshot, path: str, window: Window) -> Details | None:
     task = TaskView(path, reads.declared(snapshot).get(path, {}), history.total)
     records = revisions.records(snapshot, [path])[path]
     has_run = records or any(map(any, history.outcomes.values()))
-    if not (task.definition or has_run or path in filters.known_names(snapshot)[1]):
+    if not (task.definition or has_run or path in seen_names.read(snapshot)[1]):
         return None
     running = revisions.running(snapshot)
     compared = [

@@ -7,7 +7,7 @@ from djbus.insight.base.paging import Paging
 from djbus.insight.base.shapes import Shape
 from djbus.insight.base.snapshot import Snapshot
 from djbus.insight.base.wording import Count, Moment
-from djbus.insight.jobs import filters
+from djbus.insight.jobs import seen_names
 from djbus.insight.statistics.reads import WINDOWS, period_named
 from djbus.insight.tasks import details, reads, revisions
 from djbus.insight.tasks.details import RevisionView
@@ -70,7 +70,7 @@ def one(snapshot: Snapshot, task: object, period: object, *, with_payloads: bool
 
 def _meant(snapshot: Snapshot, typed: str) -> str:
     """The end of a path will do, in any letter case, if only one task has it."""
-    known = {*reads.declared(snapshot), *filters.known_names(snapshot)[1]}
+    known = {*reads.declared(snapshot), *seen_names.read(snapshot)[1]}
     alike = sorted(one for one in known if f".{one}".casefold().endswith(f".{typed.casefold()}"))
     if typed in known or not alike:
         return typed
