@@ -10,8 +10,13 @@ import djbus
 from djbus.insight.base.snapshot import reading
 from djbus.insight.jobs import filters
 from djbus.models import Declaration, FinishedJob, Job
-from djbus.testing import drain
 from tests.project.tasks import noop
+from tests.support.databases import query
+
+FINISH_ALL = """
+    SELECT djbus_finish_jobs('expired', array_agg(id ORDER BY id), NULL, NULL, NULL, NULL)
+    FROM djbus_job
+"""
 
 
 def test_part_of_a_name_finds_a_job_in_the_middle_of_a_long_backlog(db):
@@ -40,11 +45,10 @@ def test_path_of_a_declared_task_is_matched_exactly_so_that_an_index_serves(db):
         assert filters.read(snapshot, {"task": path}).conditions == {"task": Q(task=path)}
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("known_from", ["a declaration", "nothing but the old job"])
 def test_short_name_finds_a_finished_job_in_the_middle_of_the_history(db, known_from):
     rare = djbus.enqueue_many(djbus.job(noop) for _ in range(2002))[0]
-    drain()
+    query(FINISH_ALL)
     path, then = "shop.tasks.close_the_year", timezone.now() - timedelta(days=300)
     FinishedJob.objects.filter(pk=rare).update(task=path)
     if known_from == "a declaration":

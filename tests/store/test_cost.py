@@ -50,16 +50,19 @@ class Meter:
         return self._pages
 
     def run(self, *calls: Call):
-        # The first run also plans, and marks dead index entries.
-        for _ in range(2):
-            self._pages = 0
+        # The first run also plans and marks dead index entries. Another test's DDL can make any
+        # one run plan again.
+        runs = []
+        for _ in range(3):
+            runs.append(0)
             self.session.execute("BEGIN")
             for call in calls:
                 sql = f"EXPLAIN (ANALYZE, BUFFERS, FORMAT JSON) {call.sql(Caller().schema())}"
                 [[([report],)]] = self.session.execute(sql, list(call.arguments))
                 plan = report["Plan"]
-                self._pages += plan["Shared Hit Blocks"] + plan["Shared Read Blocks"]
+                runs[-1] += plan["Shared Hit Blocks"] + plan["Shared Read Blocks"]
             self.session.execute("ROLLBACK")
+        self._pages = min(runs)
         raise Measured
 
 

@@ -26,9 +26,11 @@ def test_death_of_a_report_is_not_reported_even_by_another_process(runbus):
 
     queued_mail.deliver.using(queue_name="first").enqueue("A customer's receipt")
 
-    wait_for(lambda: DeadJob.objects.count() >= 2 and not Job.objects.exists())
-    stays_true(lambda: (DeadJob.objects.count(), Job.objects.count()) == (2, 0), 1.5)
-    assert host.log.count("it is dead") == 2
+    # With so short a lease, a slow start is worth an alert of its own.
+    reports = DeadJob.objects.filter(payload__contains="died")
+    wait_for(lambda: reports.exists() and not Job.objects.exists())
+    stays_true(lambda: reports.count() == 1, 1.5)
+    assert host.log.count(" died in the last hour") == 1
 
 
 def test_nor_through_a_handler_of_the_project(mail_is_queued, monkeypatch):
