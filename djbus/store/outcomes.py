@@ -67,6 +67,16 @@ class Setback(NamedTuple):
     # For a job that runs again: new values for some of its columns. See `record_failures`.
     changes: dict[str, Any] | None = None
 
+    @property
+    def is_hand_back(self) -> bool:
+        """Whether the job goes back from a worker's reserve, and not for a reason of its own."""
+        return self == Setback(self.id, self.claim, "unstarted")
+
+    def as_record(self) -> dict[str, Any]:
+        fields = self._asdict() | {"failure": None}
+        fields |= self.failure._asdict() if self.failure else {}
+        return {name: value for name, value in fields.items() if value is not None}
+
 
 Outcome = Success | Setback
 
@@ -102,18 +112,15 @@ class OutcomeBatch:
                 finished += [None, None, shares, self.revision]
             calls.append(Call("finish_jobs", finished))
         if self._setbacks:
-            records = [
-                setback._asdict() | {"failure": None} | setback.failure._asdict()
-                if setback.failure
-                else setback._asdict()
-                for setback in self._setbacks
-            ]
+            records = [setback.as_record() for setback in self._setbacks]
             arguments = [
                 integers(setback.id for setback in self._setbacks),
                 integers(setback.claim for setback in self._setbacks),
                 json.dumps(records, ensure_ascii=False),
                 self.revision,
             ]
+            if len(unstarted := [one.id for one in self._setbacks if one.is_hand_back]) > 1:
+                arguments.append(integers(unstarted))
             calls.append(Call("record_failures", arguments))
         return calls
 

@@ -13,5 +13,6 @@ def unused(reports: Iterable[Report]) -> list[tuple[int, int]]:
         for claim, outcome, *_ in reports
         if "\nrate:" in f"\n{claim.keys}"
         and not claim.members
-        and outcome == Setback(claim.id, claim.number, "unstarted")
+        and isinstance(outcome, Setback)
+        and outcome.is_hand_back
     ]

@@ -42,8 +42,7 @@ def unstarted(claim: Claim, delay: float = 0, chunk_most: int | None = None) -> 
 
 
 def is_handed_back(report: Report) -> bool:
-    """Whether the job went back from the reserve, and not for a reason of its own."""
-    return report.outcome == Setback(report.claim.id, report.claim.number, "unstarted")
+    return isinstance(report.outcome, Setback) and report.outcome.is_hand_back
 
 
 def crash_worker() -> NoReturn:

@@ -10,8 +10,11 @@
 --
 -- A job that goes back may have `changes`: its new queue, priority, max_attempts, payload, labels,
 -- facts, limits and expiry. It keeps its unique and ordered keys, since it holds those.
+--
+-- `p_unstarted` may name the jobs that only go back from a worker's reserve: see `hand_back`.
 CREATE FUNCTION djbus_record_failures(
-    p_ids bigint[], p_claims integer[], p_failures jsonb, p_revision text
+    p_ids bigint[], p_claims integer[], p_failures jsonb, p_revision text,
+    p_unstarted bigint[] = NULL
 ) RETURNS TABLE (
     job_id bigint, name text, place bigint, due_in float8, freed text[], has_followups boolean,
     cancelled boolean
@@ -28,6 +31,10 @@ DECLARE
     dead_details jsonb[];
     dead_shared_by integer[];
 BEGIN
+    IF p_unstarted IS NOT NULL THEN
+        RETURN QUERY SELECT h.job_id, h.name, h.place, NULL::float8, h.freed, false, false
+        FROM djbus_hand_back(p_unstarted, p_ids, p_claims) h;
+    END IF;
     FOR job IN
         SELECT j.id, j.claim, j.claimed_at, j.attempts, j.redrives, j.crashes, j.task, j.queue,
             j.process, j.run_at, j.limits, j.cancelled_by, width_bucket(j.id, p_ids) AS entry,
