@@ -62,3 +62,19 @@ def test_short_name_finds_a_finished_job_in_the_middle_of_the_history(db, known_
         for typed in ({"q": "The_Year", "names_only": True}, {"task": "close_the_year"}):
             found = FinishedJob.objects.filter(filters.read(snapshot, typed).where())
             assert [str(job.pk) for job in found] == [rare]
+
+
+@pytest.mark.parametrize("earlier_tallies", [0, 2000])
+def test_short_name_finds_a_finished_job_that_no_scheduler_has_counted(db, earlier_tallies):
+    rare = djbus.enqueue_many(djbus.job(noop) for _ in range(2002))[0]
+    Job.objects.filter(pk=rare).update(task="shop.tasks.close_the_year")
+    query(
+        "INSERT INTO djbus_tally (at, queue, task, outcome, jobs)"
+        " SELECT now(), 'default', 'a.task', 'expired', 1 FROM generate_series(1, %s)",
+        [earlier_tallies],
+    )
+    query(FINISH_ALL)
+
+    with reading() as snapshot:
+        chosen = filters.read(snapshot, {"task": "close_the_year"})
+        assert [str(job.pk) for job in FinishedJob.objects.filter(chosen.where())] == [rare]

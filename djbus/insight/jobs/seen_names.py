@@ -8,23 +8,25 @@ from djbus.insight.base.snapshot import Snapshot, remembered
 from djbus.models import FinishedJob
 
 _LATELY = "now() - interval '8 days'"
+_MOST_TALLIES = 2000
 _SEEN = f"""
     SELECT DISTINCT queue, task FROM (
         SELECT r.queue, r.task FROM djbus_rollup r
         WHERE r.span = 3600 AND r.start > {_LATELY} - interval '1 hour'
+        UNION ALL (SELECT t.queue, t.task FROM djbus_tally t ORDER BY t.id LIMIT {_MOST_TALLIES})
         UNION ALL (SELECT j.queue, j.task FROM djbus_job j ORDER BY j.id DESC LIMIT 2000)
         UNION ALL (SELECT j.queue, j.task FROM djbus_job j ORDER BY j.id LIMIT 2000)
         UNION ALL (SELECT f.queue, f.task FROM djbus_finishedjob f ORDER BY f.id DESC LIMIT 2000)
         UNION ALL (SELECT d.queue, d.task FROM djbus_deadjob d ORDER BY d.id DESC LIMIT 2000)
     ) seen
 """
-# Statistics lag behind while no scheduler runs, and these cover the tasks that end meanwhile.
 _DECLARED = "SELECT d.key FROM djbus_declaration d WHERE d.kind = 'task'"
-_HAS_OLDER_HISTORY = f"""
+# Some jobs ended before the statistics that `_SEEN` reads, or no scheduler has rolled them up.
+_HAS_UNSEEN_HISTORY = f"""
     SELECT least(
         (SELECT min(f.finished_at) FROM djbus_finishedjob f WHERE f.keep_until IS NULL),
         (SELECT min(f.finished_at) FROM djbus_finishedjob f WHERE f.keep_until IS NOT NULL)
-    ) < {_LATELY}
+    ) < {_LATELY} OR EXISTS (SELECT FROM djbus_tally t ORDER BY t.id OFFSET {_MOST_TALLIES})
 """
 
 
@@ -73,6 +75,6 @@ def _among(snapshot: Snapshot, names: set[str], pattern: Q) -> Q:
     It is slow and no index serves it, so it is kept from the rows that it cannot add.
     """
     unseen = ~Q(task__in=sorted(_tasks(snapshot))) & pattern
-    if snapshot.rows(_HAS_OLDER_HISTORY) != [(True,)]:
+    if snapshot.rows(_HAS_UNSEEN_HISTORY) != [(True,)]:
         unseen &= Q(_OutsideHistory())
     return Q(task__in=sorted(names)) | unseen
